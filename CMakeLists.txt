@@ -1,0 +1,76 @@
+cmake_minimum_required(VERSION 3.22)
+project(tapegrad LANGUAGES CXX)
+
+option(TAPEGRAD_PYTHON "Build the Python extension" ON)
+option(TAPEGRAD_TESTS "Build the C++ tests" OFF)
+option(TAPEGRAD_WERROR "Treat warnings as errors" OFF)
+option(TAPEGRAD_SYSTEM_BLAS "Link the system's BLAS and LAPACK instead of bundling OpenBLAS" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# Only the loops get -O3: a clean build has to fit four minutes on two cores.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno
+                    $<$<BOOL:${TAPEGRAD_WERROR}>:-Werror>)
+include_directories(csrc)
+find_package(Threads REQUIRED)
+
+if(TAPEGRAD_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
+include(cmake/Blas.cmake)
+
+# The vector loops, once for each instruction set.
+file(GLOB simd_sources CONFIGURE_DEPENDS csrc/kernels/simd/*.cpp)
+function(add_instruction_set name)
+  add_library(simd_${name} OBJECT ${simd_sources})
+  target_compile_definitions(simd_${name} PRIVATE TG_ISA=${name})
+  target_compile_options(simd_${name} PRIVATE -O3 -ffp-contract=fast -fno-trapping-math -Wno-psabi ${ARGN})
+  target_sources(tapegrad PRIVATE $<TARGET_OBJECTS:simd_${name}>)
+endfunction()
+
+# Everything but the bindings: a C++ library that knows nothing of Python.
+file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/kernels/*.cpp)
+file(GLOB other_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/autograd/*.cpp csrc/ops/*.cpp csrc/transforms/*.cpp)
+add_library(tapegrad STATIC ${kernel_sources} ${other_sources})
+target_link_libraries(tapegrad PUBLIC tapegrad_blas Threads::Threads)
+target_precompile_headers(tapegrad PRIVATE <algorithm> <atomic> <cmath> <complex> <memory> <mutex> <optional> <span>
+                          <string> <vector>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # At -O2, GCC vectorizes only loops that need no tail.
+  set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fvect-cost-model=dynamic")
+endif()
+
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
+endif()
+
+if(TAPEGRAD_PYTHON)
+  find_package(pybind11 3 CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+  python_add_library(_C MODULE WITH_SOABI ${binding_sources})
+  target_link_libraries(_C PRIVATE tapegrad pybind11::headers)
+  target_precompile_headers(_C PRIVATE <pybind11/pybind11.h> <complex> <span>)
+  if(APPLE)
+    set_target_properties(_C PROPERTIES INSTALL_RPATH "@loader_path/_libs")
+  else()
+    set_target_properties(_C PROPERTIES INSTALL_RPATH "$ORIGIN/_libs")
+  endif()
+  install(TARGETS _C LIBRARY DESTINATION tapegrad)
+endif()
+
+if(TAPEGRAD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,227 @@
+#include "core/allocator.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include "core/error.h"
+
+namespace tg {
+namespace {
+
+constexpr size_t kSmallStep = 64;
+constexpr int kSmallClasses = kSmallBlock / kSmallStep + 1;
+constexpr int64_t kSmallCacheBytes = 8 << 20;  // for each thread
+constexpr int kClassesPerDoubling = 8;
+constexpr int kLargeClasses = 64 * kClassesPerDoubling;
+constexpr size_t kMappedBlock = 256 << 10;  // from here on, blocks go back to the system when evicted
+constexpr size_t kHugePage = 2 << 20;
+
+// A cached block holds the link to the next one.
+struct FreeBlock {
+  FreeBlock* next;
+};
+
+int64_t cache_limit() {
+  static const int64_t limit = [] {
+    if (const char* megabytes = std::getenv("TAPEGRAD_CACHE_MB")) {
+      return std::clamp<int64_t>(std::strtoll(megabytes, nullptr, 10), 0, INT32_MAX) << 20;
+    }
+    return static_cast<int64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 8;
+  }();
+  return limit;
+}
+
+[[noreturn]] void fail_to_allocate(size_t bytes) {
+  fail<ErrorKind::OutOfMemory>("out of memory: cannot allocate ", bytes, " bytes");
+}
+
+// Small blocks are cached by each thread, without a lock.
+
+struct SmallCache {
+  FreeBlock* heads[kSmallClasses];
+  int64_t room;  // bytes that it may still take; zero until the thread allocates, and once it exits
+  bool is_open;
+};
+constinit thread_local SmallCache small_cache{};
+
+struct SmallCacheLifetime {
+  SmallCacheLifetime() { small_cache.room = std::min(kSmallCacheBytes, cache_limit()); }
+  ~SmallCacheLifetime() {
+    small_cache.room = 0;
+    for (FreeBlock*& head : small_cache.heads) {
+      while (head) std::free(std::exchange(head, head->next));
+    }
+  }
+};
+
+[[gnu::noinline]] void* allocate_small_block(size_t bytes) {
+  if (!std::exchange(small_cache.is_open, true)) {
+    static thread_local const SmallCacheLifetime lifetime;
+  }
+  void* block = std::malloc(bytes);
+  if (!block) fail_to_allocate(bytes);
+  return block;
+}
+
+size_t small_class(size_t bytes) { return std::max<size_t>((bytes + kSmallStep - 1) / kSmallStep, 1); }
+
+// Large blocks share one cache.
+
+struct SizeClass {
+  int index;
+  size_t bytes;
+};
+
+SizeClass large_class(size_t bytes) {
+  const int shift = static_cast<int>(std::bit_width(bytes - 1)) - 4;
+  const size_t steps = ((bytes - 1) >> shift) + 1;  // 9 to 16
+  return {shift * kClassesPerDoubling + static_cast<int>(steps) - 9, steps << shift};
+}
+
+size_t class_bytes(int index) {
+  return static_cast<size_t>(index % kClassesPerDoubling + 9) << (index / kClassesPerDoubling);
+}
+
+// With the cache off every block comes from malloc, where a sanitizer can watch it.
+bool is_mapped(size_t bytes) { return bytes >= kMappedBlock && cache_limit() > 0; }
+
+void* take_from_system(size_t bytes) {
+  if (!is_mapped(bytes)) return std::aligned_alloc(64, bytes);
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (bytes >= kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+void return_to_system(void* block, size_t bytes) {
+  if (is_mapped(bytes)) {
+    munmap(block, bytes);
+  } else {
+    std::free(block);
+  }
+}
+
+class LargeCache {
+ public:
+  static LargeCache& instance() {
+    // Never destroyed: tensors may outlive static destructors.
+    static LargeCache* const cache = [] {
+      const auto unlock = [] { instance().mutex_.unlock(); };
+      pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
+      return new LargeCache;
+    }();
+    return *cache;
+  }
+
+  void* take(size_t requested) {
+    if (requested > static_cast<size_t>(INT64_MAX) / 2) fail_to_allocate(requested);
+    const SizeClass size = large_class(requested);
+    const auto bytes = static_cast<int64_t>(size.bytes);
+    const std::scoped_lock lock(mutex_);
+    last_use_[size.index] = ++clock_;
+    void* block = heads_[size.index] ? pop(size.index) : take_fresh(bytes);
+    if (!block) fail_to_allocate(requested);
+    stats_.in_use += bytes;
+    stats_.peak = std::max(stats_.peak, stats_.in_use);
+    highest_in_use_ = std::max(highest_in_use_, stats_.in_use);
+    return block;
+  }
+
+  void give(void* block, size_t requested) {
+    const SizeClass size = large_class(requested);
+    const std::scoped_lock lock(mutex_);
+    stats_.in_use -= static_cast<int64_t>(size.bytes);
+    stats_.cached += static_cast<int64_t>(size.bytes);
+    heads_[size.index] = new (block) FreeBlock{heads_[size.index]};
+    shrink_to(cache_limit());
+  }
+
+  template <class Action>
+  auto locked(Action action) {
+    const std::scoped_lock lock(mutex_);
+    return action(stats_);
+  }
+
+  void release() {
+    const std::scoped_lock lock(mutex_);
+    shrink_to(0);
+  }
+
+ private:
+  // Shapes that keep changing must not pile up: the total held stays near the most ever in use.
+  void* take_fresh(int64_t bytes) {
+    constexpr int64_t kSlack = 16 << 20;
+    const int64_t in_use = stats_.in_use + bytes;
+    const int64_t highest = std::max(highest_in_use_, in_use);
+    shrink_to(highest - in_use + highest / 4 + kSlack);
+    if (void* block = take_from_system(bytes)) return block;
+    shrink_to(0);
+    return take_from_system(bytes);
+  }
+
+  void* pop(int index) {
+    stats_.cached -= static_cast<int64_t>(class_bytes(index));
+    return std::exchange(heads_[index], heads_[index]->next);
+  }
+
+  // Evicts from the size that was asked for longest ago.
+  void shrink_to(int64_t limit) {
+    while (stats_.cached > limit) {
+      int oldest = -1;
+      for (int i = 0; i < kLargeClasses; ++i) {
+        if (heads_[i] && (oldest < 0 || last_use_[i] < last_use_[oldest])) oldest = i;
+      }
+      return_to_system(pop(oldest), class_bytes(oldest));
+    }
+  }
+
+  std::mutex mutex_;
+  FreeBlock* heads_[kLargeClasses] = {};
+  uint64_t last_use_[kLargeClasses] = {};
+  uint64_t clock_ = 0;
+  int64_t highest_in_use_ = 0;
+  MemoryStats stats_;
+};
+
+}  // namespace
+
+void* allocate(size_t bytes) {
+  if (bytes > kSmallBlock) return LargeCache::instance().take(bytes);
+  const size_t index = small_class(bytes);
+  SmallCache& cache = small_cache;
+  FreeBlock* block = cache.heads[index];
+  if (!block) return allocate_small_block(index * kSmallStep);
+  cache.heads[index] = block->next;
+  cache.room += static_cast<int64_t>(index * kSmallStep);
+  return block;
+}
+
+void deallocate(void* block, size_t bytes) noexcept {
+  if (bytes > kSmallBlock) return LargeCache::instance().give(block, bytes);
+  const size_t index = small_class(bytes);
+  SmallCache& cache = small_cache;
+  if (cache.room <= 0) return std::free(block);
+  cache.heads[index] = new (block) FreeBlock{cache.heads[index]};
+  cache.room -= static_cast<int64_t>(index * kSmallStep);
+}
+
+MemoryStats memory_stats() {
+  return LargeCache::instance().locked([](const MemoryStats& stats) { return stats; });
+}
+
+void reset_peak_memory() {
+  LargeCache::instance().locked([](MemoryStats& stats) { stats.peak = stats.in_use; });
+}
+
+void release_cached_memory() { LargeCache::instance().release(); }
+
+}  // namespace tg

@@ -1,0 +1,55 @@
+// The reference-counted memory behind a tensor and its views.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "core/ref.h"
+
+namespace tg {
+
+enum class Device : uint8_t { Cpu };
+
+class Storage {
+ public:
+  static Ref<Storage> create(int64_t bytes);
+  // Memory that belongs to someone else, such as a NumPy array, which `owner` keeps alive.
+  static Ref<Storage> borrow(void* data, int64_t bytes, std::shared_ptr<void> owner, bool is_writable);
+
+  std::byte* data() const { return data_; }
+  int64_t bytes() const { return bytes_; }
+  Device device() const { return device_; }
+  bool is_writable() const { return is_writable_; }
+  bool is_borrowed() const { return owner_ != nullptr; }
+  bool has_one_owner() const { return references_.load(std::memory_order_acquire) == 1; }
+
+  // Every write raises the version, which is how a saved value is found to have changed.
+  uint64_t version() const { return version_.load(std::memory_order_relaxed); }
+  const char* last_writer() const { return last_writer_.load(std::memory_order_relaxed); }
+  void note_write(const char* op) {
+    last_writer_.store(op, std::memory_order_relaxed);
+    version_.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
+  void release() {
+    if (has_one_owner() || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
+  }
+
+ private:
+  Storage(std::byte* data, int64_t bytes) : data_(data), bytes_(bytes) {}
+  void destroy() noexcept;
+
+  std::atomic<int32_t> references_{1};
+  Device device_ = Device::Cpu;
+  bool is_writable_ = true;
+  std::byte* data_;
+  int64_t bytes_;
+  std::atomic<uint64_t> version_{0};
+  std::atomic<const char*> last_writer_{""};
+  std::shared_ptr<void> owner_;
+};
+
+}  // namespace tg

@@ -1,0 +1,30 @@
+// Scaled dot-product attention over a batch of heads, and rotary position embedding.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tg::kernels {
+
+// q (..., heads, queries, dim), k (..., groups, keys, dim), v (..., groups, keys, value_dim), with heads a
+// multiple of groups. The mask is bool or additive, and broadcasts to (..., heads, queries, keys).
+struct AttentionInputs {
+  const Tensor &q, &k, &v;
+  const Tensor& mask;        // may be undefined
+  const Tensor& random_key;  // undefined without dropout
+};
+
+struct Attention {
+  double scale, dropout;
+  bool is_causal;
+
+  // statistics (..., heads, queries, 2) keeps what the backward pass needs of each query's softmax.
+  void forward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics) const;
+  void backward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics, const Tensor& dout,
+                const Tensor& dq, const Tensor& dk, const Tensor& dv) const;
+};
+
+// Turns the pairs of x (..., length, dim) by the angles whose cos and sin are (length, dim / 2).
+void rope(const Tensor& x, const Tensor& cos, const Tensor& sin, bool is_interleaved, bool is_inverse,
+          const Tensor& y);
+
+}  // namespace tg::kernels

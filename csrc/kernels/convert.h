@@ -1,0 +1,25 @@
+// Conversion of contiguous runs between any two dtypes.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tg::kernels {
+
+// Complex numbers lose their imaginary part. Floats truncate to int64, saturating and with NaN as 0, and
+// then wrap to a narrower integer.
+void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64_t count);
+
+// The first element, as a T.
+template <class T>
+T read(const Tensor& tensor) {
+  T value{};
+  convert(tensor.bytes(), tensor.dtype(), &value, dtype_of<T>(), 1);
+  return value;
+}
+
+template <class T>
+void write(const Tensor& tensor, T value) {
+  convert(&value, dtype_of<T>(), tensor.bytes(), tensor.dtype(), 1);
+}
+
+}  // namespace tg::kernels

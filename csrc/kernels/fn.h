@@ -1,0 +1,30 @@
+// The names of the elementwise loops.
+#pragma once
+
+#include <cstdint>
+
+namespace tg {
+
+// clang-format off
+enum class Fn : uint8_t {
+  // Arithmetic.
+  Add, Sub, Mul, Div, Neg, Conj, Abs, Sign, Square, Cube, Reciprocal, Sqrt, Rsqrt, Pow, Hypot,
+  MulAdd, Lerp, Fmod, Remainder, FloorDivide, TruncDivide, Floor, Ceil, Round, Trunc,
+  // Exponentials and trigonometry.
+  Exp, Expm1, Log, Log1p, Log2, Log10, LogAddExp, XLogY,
+  Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
+  // Special functions.
+  Erf, Erfc, Erfinv, Lgamma, Polygamma, Logit,
+  // Activations, and their backward passes.
+  Relu, ReluBackward, Sigmoid, SigmoidBackward, TanhBackward, Silu, SiluBackward,
+  Gelu, GeluBackward, GeluTanh, GeluTanhBackward,
+  // Comparison, logic and selection.
+  Eq, Ne, Lt, Le, Gt, Ge, IsNan, IsInf, IsFinite, LogicalAnd, LogicalOr, LogicalXor, LogicalNot,
+  BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseNot, ShiftLeft, ShiftRight,
+  Maximum, Minimum, Clamp, Where,
+  Count
+};
+// clang-format on
+inline constexpr int kFnCount = static_cast<int>(Fn::Count);
+
+}  // namespace tg

@@ -1,0 +1,241 @@
+#include "kernels/index.h"
+
+#include <cmath>
+
+#include "core/thread_pool.h"
+#include "kernels/copy.h"
+#include "kernels/cursor.h"
+#include "kernels/isa.h"
+#include "kernels/map.h"
+
+namespace tg::kernels {
+namespace {
+
+// The index without the repeats of its broadcast dimensions.
+Tensor without_repeats(const Tensor& index) {
+  Shape shape = index.shape();
+  for (int d = 0; d < shape.size(); ++d)
+    shape[d] = index.stride(d) == 0 ? std::min<int64_t>(shape[d], 1) : shape[d];
+  return shape == index.shape() ? index : index.restrided(shape, index.strides());
+}
+
+[[noreturn]] void fail_on_index(const Indexing& indexing, const Tensor& index, int64_t flat, int64_t size,
+                                int dim) {
+  const int64_t value = index.data<int64_t>()[flat];
+  Shape position = index.shape();
+  for (int d = position.size() - 1; d >= 0; flat /= index.size(d--)) position[d] = flat % index.size(d);
+  for (int i = 0; i < indexing.after_rank && position.size() > 1 && index.size(position.size() - 1) == 1; ++i)
+    position.pop_back();
+  const bool is_rows = dim == 0 && indexing.after_rank == 1;
+  fail<ErrorKind::Index>(
+      indexing.op, ": index ", value, " at position ", position, " is outside ",
+      is_rows ? concat("a table of ", size, " rows") : concat("dimension ", dim, " of size ", size));
+}
+
+// The table's element for position p of the selection is at origins[p] + wrap(index[p]) step.
+struct Addresses {
+  Tensor origins, index;
+  int64_t size, step;
+
+  Addresses(const Indexing& indexing, const Tensor& table, const Operands& indices, const Shape& selection) {
+    const int first_dim = table.rank() - indexing.after_rank - indices.size();
+    Strides strides = table.strides().first(first_dim) + Strides(indexing.picked_rank, 0) +
+                      table.strides().last(indexing.after_rank);
+    for (int i = 0; i < indices.size(); ++i)
+      check_indices(indexing, indices[i], table.size(first_dim + i), first_dim + i);
+    if (count_elements(selection) == 0) return;
+    int64_t shift = 0;
+    if (indices.size() == 1) {
+      index = contiguous(without_repeats(indices[0]), DType::Int64);
+      size = table.size(first_dim);
+      step = table.stride(first_dim) * item_size(table.dtype());
+    } else {
+      const int end_dim = first_dim + indices.size();
+      const Extent extent = extent_of(table.shape().first(end_dim).last(indices.size()),
+                                      table.strides().first(end_dim).last(indices.size()));
+      index = element_offsets(table, first_dim, indices, -extent.lowest);
+      shift = extent.lowest;
+      size = extent.length();
+      step = item_size(table.dtype());
+    }
+    index = index.expanded(selection);
+    origins = table.restrided(selection, std::move(strides), shift);
+  }
+
+  // Another thread may have changed the index since it was checked, which must not lead out of the table.
+  int64_t offset(const std::byte* at) const {
+    const int64_t value = *reinterpret_cast<const int64_t*>(at);
+    const int64_t wrapped = value < 0 ? value + size : value;
+    return static_cast<uint64_t>(wrapped) < static_cast<uint64_t>(size) ? wrapped * step : 0;
+  }
+
+ private:
+  static Tensor element_offsets(const Tensor& table, int first_dim, const Operands& indices, int64_t start) {
+    Tensor offsets = Tensor::number(start);
+    for (int i = 0; i < indices.size(); ++i) {
+      const Tensor wrapped = copied(without_repeats(indices[i]), DType::Int64);
+      for (int64_t& value : std::span(wrapped.data<int64_t>(), wrapped.numel()))
+        value += value < 0 ? table.size(first_dim + i) : 0;
+      const Tensor stride = Tensor::number(table.stride(first_dim + i));
+      Tensor sum = Tensor::empty(broadcast_shapes("index", offsets.shape(), wrapped.shape()), DType::Int64);
+      map(Fn::MulAdd, DType::Int64, {&wrapped, &stride, &offsets}, sum);
+      offsets = std::move(sum);
+    }
+    return offsets;
+  }
+};
+
+// Calls visit(table's element, selection's element) for positions [begin, end), or visit_row with a count
+// where both lie side by side.
+template <class T, class Visit, class VisitRow>
+void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, int64_t end, Visit visit,
+          VisitRow visit_row) {
+  Cursor origin(addresses.origins, begin);
+  Cursor index(addresses.index, begin);
+  Cursor picked(selection, begin);
+  for (int64_t count = 0; begin < end; begin += count) {
+    count = std::min({end - begin, origin.run(), index.run(), picked.run()});
+    std::byte* table_at = origin.at();
+    std::byte* picked_at = picked.at();
+    const std::byte* index_at = index.at();
+    const int64_t steps[] = {origin.step(), index.step(), picked.step()};
+    if (steps[1] == 0 && steps[0] == sizeof(T) && steps[2] == sizeof(T)) {
+      visit_row(reinterpret_cast<T*>(table_at + addresses.offset(index_at)), reinterpret_cast<T*>(picked_at),
+                count);
+    } else {
+      for (int64_t i = 0; i < count; ++i) {
+        visit(*reinterpret_cast<T*>(table_at + i * steps[0] + addresses.offset(index_at + i * steps[1])),
+              *reinterpret_cast<T*>(picked_at + i * steps[2]));
+      }
+    }
+    origin.advance(count);
+    index.advance(count);
+    picked.advance(count);
+  }
+}
+
+// Slices of the dimensions before the indexed ones cannot collide, so only those go to different threads.
+template <class T, class Visit>
+void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection,
+                  Visit visit) {
+  const int64_t slice = count_elements(selection.shape().last(indexing.picked_rank + indexing.after_rank));
+  parallel_ranges(selection.numel() / slice, grain_for(2 * slice), [&](int64_t begin, int64_t end) {
+    walk<T>(addresses, selection, begin * slice, end * slice, visit,
+            [&](T* __restrict to, const T* from, int64_t count) {
+              for (int64_t i = 0; i < count; ++i) visit(to[i], from[i]);
+            });
+  });
+}
+
+template <class T>
+void scatter_arithmetic(const Indexing& indexing, Combine combine, const Addresses& addresses,
+                        const Tensor& selection) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  if (combine == Combine::Add) {
+    scatter_with<Wrapping>(indexing, addresses, selection, [](Wrapping& to, Wrapping from) { to += from; });
+  } else if (combine == Combine::Multiply) {
+    scatter_with<Wrapping>(indexing, addresses, selection, [](Wrapping& to, Wrapping from) { to *= from; });
+  } else if constexpr (!std::is_same_v<T, Complex>) {
+    scatter_with<T>(indexing, addresses, selection, [is_max = combine == Combine::Max](T& to, T from) {
+      if (std::isnan(from) || (is_max ? from > to : from < to)) to = from;
+    });
+  }
+}
+
+}  // namespace
+
+void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
+  const Tensor values = contiguous(without_repeats(index), DType::Int64);
+  const int64_t* data = values.data<int64_t>();
+  const uint64_t lowest = indexing.wraps_negative ? -size : 0;
+  const uint64_t span = size - lowest;
+  parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    // Without branches: an index is inside when its distance from the lowest is neither negative nor too
+    // large.
+    uint64_t signs = 0;
+    for (int64_t i = begin; i < end; ++i) signs |= (data[i] - lowest) | (span - 1 - (data[i] - lowest));
+    for (int64_t i = begin; i < end && signs >> 63 != 0; ++i) {
+      if (data[i] - lowest >= span) fail_on_index(indexing, values, i, size, dim);
+    }
+  });
+}
+
+void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
+  const Addresses addresses(indexing, table, indices, selection.shape());
+  with_item_of_size(item_size(table.dtype()), [&]<class T>(T) {
+    parallel_ranges(selection.numel(), grain_for(2), [&](int64_t begin, int64_t end) {
+      walk<T>(
+          addresses, selection, begin, end, [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); },
+          [](const T* from, T* to, int64_t count) { std::memcpy(to, from, count * sizeof(T)); });
+    });
+  });
+}
+
+void scatter(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
+             const Tensor& selection) {
+  // Many additions into few places would stall in float32.
+  constexpr int64_t kLongSum = 4096;
+  const int64_t picks =
+      count_elements(selection.shape().without_last(indexing.after_rank).last(indexing.picked_rank));
+  const bool is_long = is_floating(table.dtype()) && combine == Combine::Add && picks > kLongSum &&
+                       selection.numel() > table.numel();
+  const DType dtype = combine == Combine::Assign ? table.dtype()
+                      : is_long                  ? DType::Float64
+                                                 : compute_dtype(table.dtype());
+  const Tensor target = dtype == table.dtype() ? table : copied(table, dtype);
+  const Addresses addresses(indexing, target, indices, selection.shape());
+  if (selection.numel() == 0) return;
+  const Tensor source = dtype == selection.dtype()
+                            ? selection
+                            : copied(without_repeats(selection), dtype).expanded(selection.shape());
+  if (combine == Combine::Assign) {
+    with_item_of_size(item_size(dtype), [&]<class T>(T) {
+      scatter_with<T>(indexing, addresses, source,
+                      [](T& to, const T& from) { std::memcpy(&to, &from, sizeof(T)); });
+    });
+  } else {
+    with_compute_type(dtype,
+                      [&]<class T>(T) { scatter_arithmetic<T>(indexing, combine, addresses, source); });
+  }
+  if (dtype != table.dtype()) copy(target, table);
+}
+
+void spread(const Tensor& from, const Tensor& zeroed_view) {
+  if (!zeroed_view.overlaps_itself()) return copy(from, zeroed_view);
+  const Extent extent = extent_of(zeroed_view.shape(), zeroed_view.strides());
+  const Tensor flat = zeroed_view.restrided({extent.length()}, {1}, extent.lowest);
+  const Tensor offsets = Tensor::empty(zeroed_view.shape(), DType::Int64);
+  Cursor cursor(zeroed_view, 0);
+  for (int64_t i = 0; i < offsets.numel(); ++i, cursor.advance(1)) {
+    offsets.data<int64_t>()[i] = (cursor.at() - flat.bytes()) / item_size(flat.dtype());
+  }
+  scatter({"unfold", offsets.rank(), 0, false}, Combine::Add, flat, {&offsets}, from);
+}
+
+int64_t count_true(const Tensor& mask) {
+  const Tensor flags = contiguous(mask, DType::Bool);
+  return flags.numel() - std::count(flags.data<uint8_t>(), flags.data<uint8_t>() + flags.numel(), 0);
+}
+
+void true_positions(const Tensor& mask, const Tensor& out) {
+  if (out.numel() == 0) return;
+  const Tensor flags = contiguous(mask, DType::Bool);
+  const int rank = mask.rank();
+  const int64_t width = mask.size(-1);
+  int64_t* next = out.data<int64_t>();
+  const int64_t* const end = next + out.numel();
+  Shape row(rank, 0);
+  for (const uint8_t* at = flags.data<uint8_t>(); at < flags.data<uint8_t>() + flags.numel(); at += width) {
+    int64_t* const row_start = next;
+    for (int64_t i = 0; i < width && next < end; ++i) {
+      next[rank - 1] = i;
+      next += static_cast<int64_t>(at[i] != 0) * rank;
+    }
+    for (int d = 0; d < rank - 1; ++d) {
+      for (int64_t* position = row_start; position < next; position += rank) position[d] = row[d];
+    }
+    for (int d = rank - 2; d >= 0 && ++row[d] == mask.size(d); --d) row[d] = 0;
+  }
+}
+
+}  // namespace tg::kernels

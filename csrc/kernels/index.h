@@ -1,0 +1,36 @@
+// Reading and writing at positions that integer tensors give.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tg::kernels {
+
+// A table (before..., n1, ..., nk, after...) is indexed by k tensors, which broadcast to the shape of the
+// selection (before..., picked..., after...). An index may vary along any of those dimensions, so this one
+// form covers gather, index_select, embedding and advanced indexing.
+struct Indexing {
+  const char* op;
+  int picked_rank;
+  int after_rank;
+  bool wraps_negative;
+};
+
+// Raises an IndexError that names the first index outside [0, size), or [-size, size).
+void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim);
+
+// These check every index before they write anything.
+void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection);
+
+// Positions that are hit more than once take their values in row-major order.
+enum class Combine : uint8_t { Assign, Add, Multiply, Max, Min };
+void scatter(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
+             const Tensor& selection);
+
+// Copies into a view of zeros. Positions of the view that share an element add up.
+void spread(const Tensor& from, const Tensor& zeroed_view);
+
+int64_t count_true(const Tensor& mask);
+// out (count_true, rank) = the coordinates of the true elements.
+void true_positions(const Tensor& mask, const Tensor& out);
+
+}  // namespace tg::kernels

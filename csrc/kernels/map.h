@@ -1,0 +1,16 @@
+// Runs an elementwise function over broadcast operands of any layout and dtype.
+#pragma once
+
+#include "core/tensor.h"
+#include "kernels/fn.h"
+
+namespace tg::kernels {
+
+// Whether the function exists for operands whose common dtype is `dtype`.
+bool can_map(Fn fn, DType dtype);
+
+// out = fn(inputs...), computed for the common dtype `dtype`. An input may be the same view as `out`, but
+// must not overlap it in any other way.
+void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out);
+
+}  // namespace tg::kernels

@@ -1,0 +1,157 @@
+// The elementwise functions that have vector loops; kernels/scalar_functions.cpp has the rest.
+#include "kernels/simd/math.h"
+
+namespace tg::simd::TG_ISA {
+namespace {
+
+// Whole vectors and the tail run the same instructions, so a result never depends on its position.
+template <class T, class Function, int... I>
+void map_loop(const void* const* in, void* out, int64_t count) {
+  const T* const inputs[] = {static_cast<const T*>(in[I])...};
+  for_vectors<T>(count, [&](auto at) TG_LAMBDA_INLINE {
+    at.store(static_cast<T*>(out), Function{}(at.load(inputs[I])...));
+  });
+}
+
+template <class T>
+struct Installer {
+  Loops<T>& loops;
+
+  template <class Function>
+  void operator()(Fn fn, Function) const {
+    using V = Vec<T>;
+    MapLoop& loop = loops.map[static_cast<int>(fn)];
+    if constexpr (std::is_invocable_v<Function, V>) {
+      loop = map_loop<T, Function, 0>;
+    } else if constexpr (std::is_invocable_v<Function, V, V>) {
+      loop = map_loop<T, Function, 0, 1>;
+    } else {
+      loop = map_loop<T, Function, 0, 1, 2>;
+    }
+  }
+};
+
+template <class T>
+void install_arithmetic(Installer<T> define) {
+  using V = Vec<T>;
+  define(Fn::Add, [](V a, V b) { return a + b; });
+  define(Fn::Sub, [](V a, V b) { return a - b; });
+  define(Fn::Mul, [](V a, V b) { return a * b; });
+  define(Fn::Div, [](V a, V b) { return a / b; });
+  define(Fn::Neg, [](V x) { return -x; });
+  define(Fn::Abs, [](V x) { return abs(x); });
+  define(Fn::Sign, [](V x) { return is_nan(x) ? x : indicator<V>(x > 0) - indicator<V>(x < 0); });
+  define(Fn::Square, [](V x) { return x * x; });
+  define(Fn::Cube, [](V x) { return x * x * x; });
+  define(Fn::Reciprocal, [](V x) { return 1 / x; });
+  define(Fn::Sqrt, [](V x) { return sqrt(x); });
+  define(Fn::Rsqrt, [](V x) { return 1 / sqrt(x); });
+  define(Fn::MulAdd, [](V a, V b, V c) { return a * b + c; });
+  define(Fn::Lerp, [](V a, V b, V weight) {
+    // Exact at both ends. When b - a overflows, each end is weighted by itself.
+    const V span = b - a;
+    const V from_nearer_end = weight < T{0.5} ? a + weight * span : b - (1 - weight) * span;
+    const V weighted = (weight == 1 ? V{} : a * (1 - weight)) + (weight == 0 ? V{} : b * weight);
+    return abs(span) == kInfinity<T> ? weighted : from_nearer_end;
+  });
+  define(Fn::Floor, [](V x) { return floor(x); });
+  define(Fn::Ceil, [](V x) { return -floor(-x); });
+  define(Fn::Round, [](V x) { return round(x); });
+  define(Fn::Trunc, [](V x) { return copysign(floor(abs(x)), x); });
+}
+
+template <class T>
+void install_transcendental(Installer<T> define) {
+  using V = Vec<T>;
+  define(Fn::Exp, [](V x) TG_LAMBDA_INLINE { return exp(x); });
+  define(Fn::Expm1, [](V x) { return expm1(x); });
+  define(Fn::Log, [](V x) TG_LAMBDA_INLINE { return log(x); });
+  define(Fn::Log1p, [](V x) { return log1p(x); });
+  define(Fn::Log2, [](V x) { return log2(x); });
+  define(Fn::Sin, [](V x) TG_LAMBDA_INLINE { return sin(x); });
+  define(Fn::Cos, [](V x) TG_LAMBDA_INLINE { return cos(x); });
+  define(Fn::Tanh, [](V x) TG_LAMBDA_INLINE { return tanh(x); });
+  define(Fn::Erf, [](V x) { return erf(x); });
+  define(Fn::Erfc, [](V x) { return erfc(x); });
+  define(Fn::LogAddExp, [](V a, V b) { return maximum(a, b) + log1p(exp(a == b ? V{} : -abs(a - b))); });
+}
+
+// x times a gate in [0, 1] that is exactly zero at -inf, where the product's limit is zero too.
+template <class V>
+TG_INLINE V gated(V x, V gate) {
+  return at_least(x, splat<V>(-kHighest<Element<V>>)) * gate;
+}
+
+// gelu_tanh(x) = x sigmoid(x (kLinear + kCubic x^2))
+constexpr double kGeluLinear = 2 * kTwoOverSqrtPi * kSqrtHalf;
+constexpr double kGeluCubic = kGeluLinear * 0.044715;
+
+template <class T>
+void install_activations(Installer<T> define) {
+  using V = Vec<T>;
+  define(Fn::Relu, [](V x) { return at_least(x, V{}); });
+  define(Fn::ReluBackward, [](V seed, V y) { return y <= 0 ? V{} : seed; });
+  define(Fn::TanhBackward, [](V seed, V y) { return seed * ((1 - y) * (1 + y)); });
+  define(Fn::Sigmoid, [](V x) TG_LAMBDA_INLINE { return Logistic(x).value; });
+  define(Fn::SigmoidBackward, [](V seed, V y) { return seed * (y * (1 - y)); });
+  // The backward passes clamp x to where the slope is flat, which keeps 0 * inf out of them.
+  define(Fn::Silu, [](V x) TG_LAMBDA_INLINE { return gated(x, Logistic(x).value); });
+  define(Fn::SiluBackward, [](V seed, V x) TG_LAMBDA_INLINE {
+    x = clamp(x, -1e3, 1e3);
+    const Logistic s(x);
+    return seed * (s.value * (x * s.complement + 1));
+  });
+  define(Fn::Gelu, [](V x) TG_LAMBDA_INLINE { return gated(x, Normal(x).cdf); });
+  define(Fn::GeluBackward, [](V seed, V x) TG_LAMBDA_INLINE {
+    const Normal normal(x);
+    return seed * (clamp(x, -40, 40) * normal.density + normal.cdf);
+  });
+  define(Fn::GeluTanh, [](V x) TG_LAMBDA_INLINE {
+    return gated(x, Logistic(x * (x * x * T{kGeluCubic} + T{kGeluLinear})).value);
+  });
+  define(Fn::GeluTanhBackward, [](V seed, V x) TG_LAMBDA_INLINE {
+    x = clamp(x, -40, 40);
+    const Logistic s(x * (x * x * T{kGeluCubic} + T{kGeluLinear}));
+    return seed * (s.value * (x * s.complement * (x * x * T{3 * kGeluCubic} + T{kGeluLinear}) + 1));
+  });
+}
+
+// Truth values are 0 and 1 in the type of the operands; the caller narrows them to bool.
+template <class T>
+void install_comparisons(Installer<T> define) {
+  using V = Vec<T>;
+  define(Fn::Eq, [](V a, V b) { return indicator<V>(a == b); });
+  define(Fn::Ne, [](V a, V b) { return indicator<V>(a != b); });
+  define(Fn::Lt, [](V a, V b) { return indicator<V>(a < b); });
+  define(Fn::Le, [](V a, V b) { return indicator<V>(a <= b); });
+  define(Fn::Gt, [](V a, V b) { return indicator<V>(a > b); });
+  define(Fn::Ge, [](V a, V b) { return indicator<V>(a >= b); });
+  define(Fn::IsNan, [](V x) { return indicator<V>(is_nan(x)); });
+  define(Fn::IsInf, [](V x) { return indicator<V>(abs(x) == kInfinity<T>); });
+  define(Fn::IsFinite, [](V x) { return indicator<V>(abs(x) < kInfinity<T>); });
+  define(Fn::LogicalAnd, [](V a, V b) { return indicator<V>((a != 0) & (b != 0)); });
+  define(Fn::LogicalOr, [](V a, V b) { return indicator<V>((a != 0) | (b != 0)); });
+  define(Fn::LogicalXor, [](V a, V b) { return indicator<V>((a != 0) ^ (b != 0)); });
+  define(Fn::LogicalNot, [](V x) { return indicator<V>(x == 0); });
+  define(Fn::Maximum, [](V a, V b) { return maximum(a, b); });
+  define(Fn::Minimum, [](V a, V b) { return minimum(a, b); });
+  define(Fn::Clamp, [](V x, V low, V high) { return minimum(maximum(x, low), high); });
+  define(Fn::Where, [](V condition, V a, V b) { return condition != 0 ? a : b; });
+}
+
+template <class T>
+void install(Loops<T>& loops) {
+  install_arithmetic<T>({loops});
+  install_transcendental<T>({loops});
+  install_activations<T>({loops});
+  install_comparisons<T>({loops});
+}
+
+}  // namespace
+
+void install_elementwise(Table& table) {
+  install(table.f32);
+  install(table.f64);
+}
+
+}  // namespace tg::simd::TG_ISA

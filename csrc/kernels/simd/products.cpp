@@ -1,0 +1,203 @@
+#include "kernels/simd/products.h"
+
+namespace tg::simd::TG_ISA {
+namespace {
+
+// A tile of c lives in registers: 6 rows of 4 vectors in 32 registers, or of 2 vectors in 16.
+constexpr int kTileRows = 6;
+constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;
+// A panel of b, this deep and one tile wide, is packed once and stays in cache for a block of a's rows.
+constexpr int64_t kPanelDepth = 384;
+constexpr int64_t kBlockRows = 384;
+
+template <int Lanes, int Distance>
+constexpr int upper_row_lane(int lane) {
+  return (lane & Distance) != 0 ? Lanes + lane - Distance : lane;
+}
+template <int Lanes, int Distance>
+constexpr int lower_row_lane(int lane) {
+  return (lane & Distance) != 0 ? Lanes + lane : lane + Distance;
+}
+
+// Swaps the off-diagonal blocks of each size in turn.
+template <class T, int Distance = kLanes<T> / 2>
+TG_INLINE void transpose_registers(Vec<T>* rows) {
+  if constexpr (Distance > 0) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes<T>; ++i) {
+      if ((i & Distance) != 0) continue;
+      const Vec<T> upper = rows[i];
+      rows[i] = shuffle<upper_row_lane<kLanes<T>, Distance>>(upper, rows[i + Distance]);
+      rows[i + Distance] = shuffle<lower_row_lane<kLanes<T>, Distance>>(upper, rows[i + Distance]);
+    }
+    transpose_registers<T, Distance / 2>(rows);
+  }
+}
+
+template <class T>
+void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+  Vec<T> square[kLanes<T>];
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes<T>; ++i) square[i] = load(from + i * from_stride);
+  transpose_registers<T>(square);
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes<T>; ++i) store(to + i * to_stride, square[i]);
+}
+
+template <class T, bool Pads>
+void transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows, int64_t columns) {
+  constexpr int64_t kSide = kLanes<T>;
+  for (int64_t r = 0; r < rows; r += kSide) {
+    for (int64_t c = 0; c < columns; c += kSide) {
+      const T* source = from + r * from_stride + c;
+      T* target = to + c * to_stride + r;
+      const int64_t height = smaller(kSide, rows - r);
+      const int64_t width = smaller(kSide, columns - c);
+      if (height == kSide && width == kSide) {
+        transpose_square(source, from_stride, target, to_stride);
+        continue;
+      }
+      alignas(kVectorBytes) T edge[kSide * kSide];
+      for (int64_t i = 0; i < kSide; ++i) {
+        store(edge + i * kSide, i < height ? load_first(source + i * from_stride, width) : Vec<T>{});
+      }
+      transpose_square(edge, kSide, edge, kSide);
+      for (int64_t i = 0; i < width; ++i) {
+        store_first(target + i * to_stride, load(edge + i * kSide), Pads ? kSide : height);
+      }
+    }
+  }
+}
+
+// Rows [row, row + Rows) of a product whose b has contiguous rows of whole vectors.
+template <class T, int Rows, int Vectors>
+TG_INLINE void multiply_tile(const Product<T>& p, int64_t row) {
+  constexpr int64_t kStep = kLanes<T>;
+  const int64_t last_count = p.n - (Vectors - 1) * kStep;
+  const int64_t a_stride = p.a.row_stride;
+  const int64_t a_step = p.a.column_stride;
+  const int64_t b_step = p.b.row_stride;
+  const int64_t c_stride = p.c_stride;
+  const T* a = p.a.data + row * a_stride;
+  const T* b = p.b.data;
+  T* c = p.c + row * c_stride;
+
+  Vec<T> sums[Rows][Vectors] = {};
+  for (int64_t left = p.k; left > 0; --left, a += a_step, b += b_step) {
+    Vec<T> b_row[Vectors];
+#pragma GCC unroll 4
+    for (int j = 0; j < Vectors; ++j) b_row[j] = load(b + j * kStep);
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i) {
+      const auto a_element = splat<Vec<T>>(a[i * a_stride]);
+#pragma GCC unroll 4
+      for (int j = 0; j < Vectors; ++j) sums[i][j] += a_element * b_row[j];
+    }
+  }
+
+  const T* addend = p.accumulate ? c : p.bias;
+  const int64_t addend_stride = p.accumulate ? c_stride : 0;
+#pragma GCC unroll 8
+  for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 4
+    for (int j = 0; j < Vectors; ++j) {
+      const auto finish = [&](auto at) TG_LAMBDA_INLINE {
+        at.store(c + i * c_stride, addend ? sums[i][j] + at.load(addend + i * addend_stride) : sums[i][j]);
+      };
+      if (j + 1 < Vectors || last_count == kStep) {
+        finish(Cursor<T, false>{j * kStep});
+      } else {
+        finish(Cursor<T, true>{j * kStep, last_count});
+      }
+    }
+  }
+}
+
+template <class T, int Vectors = kTileVectors>
+void multiply_panel(const Product<T>& p) {
+  if constexpr (Vectors > 1) {
+    if (p.n <= (Vectors - 1) * kLanes<T>) return multiply_panel<T, Vectors - 1>(p);
+  }
+  // Narrow tiles take more rows, to keep enough independent sums in flight.
+  constexpr int kRows = 2 * Vectors <= kTileVectors ? 8 : kTileRows;
+  int64_t row = 0;
+  for (; row + kRows <= p.m; row += kRows) multiply_tile<T, kRows, Vectors>(p, row);
+  for (; row + 4 <= p.m; row += 4) multiply_tile<T, 4, Vectors>(p, row);
+  for (; row + 2 <= p.m; row += 2) multiply_tile<T, 2, Vectors>(p, row);
+  if (row < p.m) multiply_tile<T, 1, Vectors>(p, row);
+}
+
+// Packing pays unless b's rows are already close together, or few rows of a will read them.
+template <class T>
+bool is_worth_packing(const Product<T>& panel) {
+  constexpr int64_t kCompactBytes = 32 << 10;
+  if (panel.b.column_stride != 1 || panel.n % kLanes<T> != 0) return true;
+  const int64_t spread = panel.b.row_stride * panel.k * static_cast<int64_t>(sizeof(T));
+  return panel.b.row_stride > kTileVectors * kLanes<T> && panel.m > 2 * kTileRows && spread > kCompactBytes;
+}
+
+}  // namespace
+
+template <class T>
+void pack(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t stride) {
+  if (from.column_stride != 1 && from.row_stride == 1) {
+    return transpose<T, true>(from.data, from.column_stride, to, stride, columns, rows);
+  }
+  for (int64_t r = 0; r < rows; ++r, to += stride) {
+    const T* row = from.data + r * from.row_stride;
+    for_vectors<T>(columns, [&](auto at) TG_LAMBDA_INLINE {
+      Vec<T> values{};
+      if (from.column_stride == 1) {
+        values = at.load(row);
+      } else if (from.column_stride == 0) {
+        values = at.pad(splat<Vec<T>>(*row), 0);
+      } else {
+        for (int64_t i = 0; i < at.count; ++i) values[i] = row[(at.index + i) * from.column_stride];
+      }
+      store(to + at.index, values);
+    });
+  }
+}
+
+template <class T>
+void multiply(const Product<T>& product) {
+  constexpr int64_t kWidth = kTileVectors * kLanes<T>;
+  alignas(64) T packed[kPanelDepth * kWidth];
+  const int64_t steps = (product.k + kPanelDepth - 1) / kPanelDepth;
+  const int64_t depth = (product.k + steps - 1) / steps;
+  for (int64_t row = 0; row < product.m; row += kBlockRows) {
+    for (int64_t inner = 0; inner < product.k; inner += depth) {
+      for (int64_t column = 0; column < product.n; column += kWidth) {
+        Product<T> panel{smaller(kBlockRows, product.m - row),
+                         smaller(kWidth, product.n - column),
+                         smaller(depth, product.k - inner),
+                         starting_at(product.a, row, inner),
+                         starting_at(product.b, inner, column),
+                         product.c + row * product.c_stride + column,
+                         product.c_stride,
+                         product.accumulate || inner > 0,
+                         product.bias ? product.bias + column : nullptr};
+        if (is_worth_packing(panel)) {
+          const int64_t stride = (panel.n + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
+          pack(panel.b, panel.k, panel.n, packed, stride);
+          panel.b = {packed, stride, 1};
+        }
+        multiply_panel(panel);
+      }
+    }
+  }
+}
+
+template void multiply(const Product<float>&);
+template void multiply(const Product<double>&);
+template void pack(Matrix<const float>, int64_t, int64_t, float*, int64_t);
+template void pack(Matrix<const double>, int64_t, int64_t, double*, int64_t);
+
+void install_products(Table& table) {
+  table.f32.multiply = multiply<float>;
+  table.f64.multiply = multiply<double>;
+  table.f32.transpose = transpose<float, false>;
+  table.f64.transpose = transpose<double, false>;
+}
+
+}  // namespace tg::simd::TG_ISA

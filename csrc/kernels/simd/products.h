@@ -1,0 +1,27 @@
+// The register-tiled matrix product on one thread, which attention builds on too.
+#pragma once
+
+#include "kernels/simd/vec.h"
+
+namespace tg::simd::TG_ISA {
+
+// Each element of c sums over k in an order that depends on k alone. k is at least 1.
+template <class T>
+void multiply(const Product<T>& product);
+
+// Copies `from` (rows, columns) into contiguous rows `stride` apart, padded with zeros to whole vectors.
+template <class T>
+void pack(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t stride);
+
+template <class T>
+TG_INLINE Matrix<T> transposed(Matrix<T> matrix) {
+  return {matrix.data, matrix.column_stride, matrix.row_stride};
+}
+
+template <class T>
+TG_INLINE Matrix<T> starting_at(Matrix<T> matrix, int64_t row, int64_t column = 0) {
+  matrix.data += row * matrix.row_stride + column * matrix.column_stride;
+  return matrix;
+}
+
+}  // namespace tg::simd::TG_ISA
