@@ -1,0 +1,366 @@
+#include "autograd/backward.h"
+
+#include <bit>
+
+#include "autograd/basic_ops.h"
+#include "autograd/node.h"
+#include "autograd/tape.h"
+#include "core/blocking.h"
+
+namespace tg {
+namespace {
+
+template <class T>
+using List = std::vector<T, CachingAllocator<T>>;
+
+// From a vertex's stamp to its number in this pass, by open addressing.
+class VertexNumbers {
+ public:
+  // The number, which is -1 and waits to be set if the stamp is new.
+  int& operator[](uint64_t stamp) {
+    if (2 * count_ >= entries_.size()) grow();
+    Entry& entry = find(stamp);
+    if (entry.stamp == 0) ++count_;
+    entry.stamp = stamp;
+    return entry.number;
+  }
+
+ private:
+  struct Entry {
+    uint64_t stamp = 0;
+    int number = -1;
+  };
+
+  Entry& find(uint64_t stamp) {
+    size_t at = stamp * 0x9E3779B97F4A7C15 >> (64 - std::countr_zero(entries_.size()));
+    while (entries_[at].stamp != 0 && entries_[at].stamp != stamp) at = (at + 1) & (entries_.size() - 1);
+    return entries_[at];
+  }
+  void grow() {
+    const List<Entry> old = std::exchange(entries_, List<Entry>(4 * entries_.size()));
+    for (const Entry& entry : old) {
+      if (entry.stamp != 0) find(entry.stamp) = entry;
+    }
+  }
+
+  List<Entry> entries_ = List<Entry>(64);
+  size_t count_ = 0;
+};
+
+struct Slot {
+  const Shape& shape;
+  DType dtype;
+};
+
+Slot slot_of(const Vertex& vertex, int slot) {
+  if (vertex.is_leaf) {
+    const auto& cell = static_cast<const GradientCell&>(vertex);
+    return {cell.shape, cell.dtype};
+  }
+  const Node::Output& output = static_cast<const Node&>(vertex).outputs[slot];
+  return {output.shape, output.dtype};
+}
+
+// A view that only we hold need not keep its base, which would make its buffer look shared.
+void forget_base(const Var& gradient) {
+  if (gradient.has_one_owner() && gradient.current().base) {
+    gradient.state().base = {};
+    gradient.state().is_cut = false;
+  }
+}
+
+// Adds into whichever buffer nobody else can see.
+void accumulate(Var& total, Var term) {
+  if (!total) {
+    total = std::move(term);
+    return;
+  }
+  if (total.current().is_plain() && term.current().is_plain()) {
+    if (!is_exclusive(total)) std::swap(total, term);
+    if (is_exclusive(total)) return apply_into("backward", add, {total, term}, VarSpan(&total, 1));
+  }
+  total = add(total, term);
+}
+
+// One backward pass. The gradients in flight belong to it, not to the Vars.
+class Pass {
+ public:
+  struct Settings {
+    bool frees;        // the saved values, as it passes
+    bool keeps_edges;  // saved values come back differentiable
+    bool fills_grads;  // of leaves, and of Vars that retain theirs
+  };
+
+  Pass(std::span<const Port> roots, std::span<const Port> targets, Settings settings)
+      : roots_(roots), targets_(targets), settings_(settings) {
+    discover();
+    choose_order();
+  }
+
+  // Returns the targets' gradients, in the shapes and dtypes of their slots.
+  Vars run(VarSpan seeds) {
+    for (size_t i = 0; i < roots_.size(); ++i)
+      deliver("the seed", roots_[i], number_of(roots_[i].edge), seeds[i]);
+    for (const auto& [key, number] : order_) visit(visits_[number]);
+    Vars results;
+    for (const Port& target : targets_)
+      results.push_back(gradient_at(number_of(target.edge), target.edge.slot));
+    gradients_.clear();
+    return results;
+  }
+
+ private:
+  struct Visit {
+    const std::shared_ptr<Vertex>* vertex;  // the roots keep the whole graph alive
+    uint64_t key;                           // higher keys go first
+    int first_gradient;
+    int first_link = -1;  // where the numbers of a node's inputs start; -1 if it will not run
+    bool is_target = false;
+    bool is_wanted = false;
+  };
+
+  Var& gradient_at(int number, int slot) { return gradients_[visits_[number].first_gradient + slot]; }
+
+  int number_of(const Edge& edge) {
+    const Vertex& vertex = *edge.target;
+    int& number = numbers_[vertex.stamp];
+    if (number < 0) {
+      number = static_cast<int>(visits_.size());
+      visits_.push_back({&edge.target, vertex.is_leaf ? UINT64_MAX : 2 * vertex.stamp + 1, gradient_count_});
+      gradient_count_ += vertex.is_leaf ? 1 : static_cast<const Node&>(vertex).outputs.size();
+    }
+    return number;
+  }
+
+  void discover() {
+    // Nothing older than every target can lead to one.
+    uint64_t oldest = targets_.empty() ? 0 : UINT64_MAX;
+    for (const Port& target : targets_) oldest = std::min(oldest, target.edge.target->stamp);
+    for (const Port& root : roots_) number_of(root.edge);
+    for (size_t i = 0; i < visits_.size(); ++i) {  // NOLINT(modernize-loop-convert): the list grows
+      const Vertex& vertex = **visits_[i].vertex;
+      if (vertex.is_leaf || vertex.stamp <= oldest) continue;
+      visits_[i].first_link = static_cast<int>(links_.size());
+      for (const Port& input : static_cast<const Node&>(vertex).inputs) {
+        links_.push_back(input.edge ? number_of(input.edge) : -1);
+        // A leaf comes right after its last consumer, so its gradient is handed over as early as it can be.
+        if (input.edge && input.edge.target->is_leaf) {
+          visits_[links_.back()].key = std::min(visits_[links_.back()].key, 2 * vertex.stamp);
+        }
+      }
+    }
+    for (const Port& target : targets_) {
+      const int number = number_of(target.edge);
+      visits_[number].is_target = visits_[number].is_wanted = true;
+    }
+    gradients_.resize(gradient_count_);
+  }
+
+  void choose_order() {
+    order_.reserve(visits_.size());
+    for (size_t i = 0; i < visits_.size(); ++i) order_.emplace_back(visits_[i].key, i);
+    if (!std::ranges::is_sorted(order_, std::greater())) std::ranges::sort(order_, std::greater());
+    for (auto entry = order_.rbegin(); entry != order_.rend(); ++entry) {
+      Visit& visit = visits_[entry->second];
+      const auto is_wanted = [&](int link) { return link >= 0 && visits_[link].is_wanted; };
+      const bool runs =
+          targets_.empty() || (visit.first_link >= 0 && std::ranges::any_of(links_of(visit), is_wanted));
+      if (!runs) visit.first_link = -1;
+      visit.is_wanted |= runs;
+    }
+  }
+
+  std::span<const int> links_of(const Visit& visit) const {
+    return {links_.data() + visit.first_link,
+            static_cast<size_t>(static_cast<const Node&>(**visit.vertex).inputs.size())};
+  }
+
+  // Undoes the consumer's broadcasting and casts, and adds the gradient to its slot.
+  void deliver(const char* from, const Port& port, int number, Var gradient) {
+    if (!gradient || !visits_[number].is_wanted) return;
+    const Slot slot = slot_of(*port.edge.target, port.edge.slot);
+    if (gradient.shape() != port.shape) {
+      if (!broadcasts_to(port.shape, gradient.shape())) {
+        fail("backward: ", from, " gave a gradient of shape ", gradient.shape(), " for an input of shape ",
+             port.shape);
+      }
+      gradient = sum_to(is_half(gradient.dtype()) ? cast(gradient, slot.dtype) : gradient, port.shape);
+    }
+    if (gradient.dtype() != slot.dtype) gradient = cast(gradient, slot.dtype);
+    if (port.shape != slot.shape) gradient = reshape(gradient, slot.shape);
+    forget_base(gradient);
+    accumulate(gradient_at(number, port.edge.slot), std::move(gradient));
+  }
+
+  void notify(const Vertex& vertex, Var* gradients) const {
+    const std::vector<Watcher> watchers = vertex.watchers();
+    for (const Watcher& watcher : watchers) {
+      Var& gradient = gradients[watcher.slot];
+      if (!watcher.hook || !gradient) continue;
+      // A hook may write to its argument, so that must be a buffer of its own.
+      if (!is_exclusive(gradient)) gradient = clone(gradient);
+      const Var replacement = watcher.hook->call(gradient);
+      if (!replacement) continue;
+      if (replacement.shape() != gradient.shape() ||
+          category(replacement.dtype()) != category(gradient.dtype())) {
+        fail("backward: a hook turned a gradient of shape ", gradient.shape(), " and ", gradient.dtype(),
+             " into ", replacement.shape(), " and ", replacement.dtype());
+      }
+      gradient = cast(replacement, gradient.dtype());
+    }
+    for (const Watcher& watcher : watchers) {
+      const std::shared_ptr<GradientCell> cell = settings_.fills_grads ? watcher.keeper.lock() : nullptr;
+      if (cell && gradients[watcher.slot]) cell->add(cast(gradients[watcher.slot], cell->dtype));
+    }
+  }
+
+  void visit(const Visit& visit) {
+    if (!visit.is_wanted) return;
+    Vertex& vertex = **visit.vertex;
+    Var* gradients = &gradients_[visit.first_gradient];
+    if (vertex.is_watched()) notify(vertex, gradients);
+    if (vertex.is_leaf) {
+      if (settings_.fills_grads && *gradients) static_cast<GradientCell&>(vertex).add(std::move(*gradients));
+    } else if (visit.first_link >= 0) {
+      run_node(visit, static_cast<Node&>(vertex), gradients);
+    }
+  }
+
+  void run_node(const Visit& visit, Node& node, Var* gradients) {
+    if (std::none_of(gradients, gradients + node.outputs.size(),
+                     [](const Var& g) { return static_cast<bool>(g); }))
+      return;
+    const std::span<const int> links = links_of(visit);
+    Vars results;
+    {
+      Vars seeds;
+      for (int i = 0; i < node.outputs.size(); ++i)
+        seeds.push_back(visit.is_target ? gradients[i] : std::move(gradients[i]));
+      SmallVector<bool, 8> needs;
+      for (const int link : links) needs.push_back(link >= 0 && visits_[link].is_wanted);
+      Vars inputs;
+      Vars outputs;
+      node.restore(inputs, outputs, settings_.keeps_edges ? visit.vertex : nullptr, settings_.frees);
+      const Saved saved(inputs, outputs, {needs.begin(), needs.end()}, node.inputs.data());
+      if (node.op->reads_a_part() && try_adding_in_place(node, links[0], seeds, saved)) return;
+      results = node.op->vjp(seeds, saved);
+    }
+    for (int i = 0; i < results.size(); ++i) {
+      if (links[i] >= 0) deliver(node.op->name(), node.inputs[i], links[i], std::move(results[i]));
+    }
+  }
+
+  // Spares each read of a part a full-size tensor of zeros.
+  bool try_adding_in_place(const Node& node, int number, VarSpan seeds, const Saved& saved) {
+    const Port& port = node.inputs[0];
+    const Slot slot = slot_of(*port.edge.target, port.edge.slot);
+    Var& total = gradient_at(number, port.edge.slot);
+    const auto is_plain = [](const Var& var) { return !var || var.current().is_plain(); };
+    if (!is_plain(total) || !is_plain(seeds[0]) || !std::ranges::all_of(saved.inputs(), is_plain))
+      return false;
+    if (!total) total = zeros(slot.shape, slot.dtype);
+    const bool is_reshaped = port.shape != slot.shape;
+    if (!is_exclusive(total) || (is_reshaped && !total.value().is_contiguous()))
+      total = copy_of(total, slot.dtype);
+    node.op->add_vjp(is_reshaped ? view(total, port.shape) : total, seeds, saved);
+    return true;
+  }
+
+  std::span<const Port> roots_, targets_;
+  Settings settings_;
+  VertexNumbers numbers_;
+  List<Visit> visits_;
+  List<int> links_;
+  List<std::pair<uint64_t, int>> order_;
+  List<Var> gradients_;
+  int gradient_count_ = 0;
+};
+
+std::vector<Port> ports_of(const char* op, const char* role, VarSpan vars) {
+  std::vector<Port> ports;
+  for (const Var& var : vars) {
+    ports.push_back(port_of(var.settled()));
+    if (ports.back().edge) continue;
+    if (var.requires_grad())
+      fail(op, ": cannot differentiate through an open func transform; use func.grad inside it");
+    fail(op, ": ", role, " ", ports.size() - 1,
+         " has no gradient: it has requires_grad=False and no recorded op made it");
+  }
+  return ports;
+}
+
+Vars checked_seeds(const char* op, VarSpan outputs, VarSpan given) {
+  if (outputs.empty()) fail(op, ": needs at least one output");
+  if (!given.empty() && given.size() != outputs.size())
+    fail(op, ": got ", given.size(), " gradients for ", outputs.size(), " outputs");
+  Vars seeds;
+  for (int i = 0; i < outputs.size(); ++i) {
+    const Var& output = outputs[i];
+    if (given.empty() || !given[i]) {
+      if (output.numel() != 1 || is_complex(output.dtype())) {
+        fail(op, ": needs a real scalar, not ", output.dtype(), " of shape ", output.shape(),
+             "; reduce it, or pass a gradient");
+      }
+      seeds.push_back(full(output.shape(), 1, output.dtype()));
+    } else if (given[i].shape() != output.shape() ||
+               is_complex(given[i].dtype()) != is_complex(output.dtype())) {
+      fail(op, ": a gradient of ", given[i].dtype(), " and shape ", given[i].shape(),
+           " does not fit an output of ", output.dtype(), " and shape ", output.shape());
+    } else {
+      seeds.push_back(frozen(given[i]));
+    }
+  }
+  return seeds;
+}
+
+// The caller owns what it gets: no two results share a buffer, with each other or with a seed.
+Vars hand_over(Vars gradients, std::span<const Port> inputs) {
+  for (int i = 0; i < gradients.size(); ++i) {
+    Var& gradient = gradients[i];
+    if (!gradient) continue;
+    gradient = cast(gradient, inputs[i].dtype);
+    if (gradient.shape() != inputs[i].shape) gradient = reshape(gradient, inputs[i].shape);
+    forget_base(gradient);
+    const Tensor& value = gradient.value();
+    const bool is_private = gradient.has_one_owner() && !gradient.state().base && value.is_dense();
+    if (gradient.state().is_plain() ? !is_exclusive(gradient) : !is_private) gradient = clone(gradient);
+  }
+  return gradients;
+}
+
+Vars run_pass(std::span<const Port> roots, VarSpan seeds, std::span<const Port> targets,
+              Pass::Settings settings) {
+  const LongWork long_work;
+  return Pass(roots, targets, settings).run(seeds);
+}
+
+}  // namespace
+
+void backward(VarSpan outputs, VarSpan seeds, BackwardOptions options, VarSpan inputs) {
+  if (thread_modes.level)
+    fail("backward: cannot be called inside a func transform; use func.grad or func.vjp");
+  const std::vector<Port> roots = ports_of("backward", "output", outputs);
+  const std::vector<Port> targets = ports_of("backward", "input", inputs);
+  const Vars checked = checked_seeds("backward", outputs, seeds);
+  for (const Var& input : inputs) input.settled().retain_grad();
+  const Recording recording(options.create_graph);
+  run_pass(roots, checked, targets, {!options.retain_graph, options.create_graph, true});
+}
+
+Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds, BackwardOptions options) {
+  if (inputs.empty()) fail<ErrorKind::Value>("grad: needs at least one input");
+  const std::vector<Port> roots = ports_of("grad", "output", outputs);
+  const std::vector<Port> targets = ports_of("grad", "input", inputs);
+  const Vars checked = checked_seeds("grad", outputs, seeds);
+  const Recording recording(options.create_graph);
+  return hand_over(run_pass(roots, checked, targets, {!options.retain_graph, options.create_graph, false}),
+                   targets);
+}
+
+Vars pull_back(std::span<const Port> outputs, VarSpan seeds, std::span<const Port> inputs,
+               bool retain_graph) {
+  if (inputs.empty()) return {};
+  return hand_over(run_pass(outputs, seeds, inputs, {!retain_graph, false, false}), inputs);
+}
+
+}  // namespace tg

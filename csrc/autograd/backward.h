@@ -1,0 +1,24 @@
+// Reverse mode: walks the graph from its outputs, latest node first.
+#pragma once
+
+#include <optional>
+
+#include "autograd/op.h"
+
+namespace tg {
+
+struct BackwardOptions {
+  bool retain_graph = false;
+  bool create_graph = false;
+};
+
+// Adds into the .grad of every leaf, or of `inputs` alone. An undefined or missing seed is 1, for a scalar.
+void backward(VarSpan outputs, VarSpan seeds = {}, BackwardOptions options = {}, VarSpan inputs = {});
+
+// Returns the gradients, and runs only the nodes that lead to `inputs`. An unused input's is undefined.
+Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds = {}, BackwardOptions options = {});
+
+// The same on bare edges, in whatever recording mode the caller set. Saved values come without their edges.
+Vars pull_back(std::span<const Port> outputs, VarSpan seeds, std::span<const Port> inputs, bool retain_graph);
+
+}  // namespace tg

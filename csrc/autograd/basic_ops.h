@@ -1,0 +1,48 @@
+// The few ops that the engine itself needs: add, copy and cast, reshape, expand, sum and fill.
+#pragma once
+
+#include "autograd/pointwise.h"
+
+namespace tg {
+
+extern const Pointwise add;
+
+// An undefined term is zero.
+Var add_optional(const Var& a, const Var& b);
+
+// A real tensor is its own conjugate.
+Var conj(const Var& x);
+
+// `cast` and `contiguous` return x itself when there is nothing to do. `clone` and `cast` keep the memory
+// order, and the others give a contiguous result or these strides for the last dimensions.
+Var cast(const Var& x, DType dtype);
+Var clone(const Var& x);
+Var contiguous(const Var& x);
+Var copy_of(const Var& x, DType dtype, const Strides& trailing = {});
+
+// `trailing` for the last dimensions, and strides that leave room for it before them.
+Strides strides_ending_in(const Shape& shape, const Strides& trailing);
+
+// Fills in a -1, and checks the number of elements.
+Shape resolve_shape(const char* op, Shape shape, const Shape& from);
+Var view(const Var& x, const Shape& shape);
+// A view if the strides allow it, and otherwise a copy.
+Var reshape(const Var& x, const Shape& shape);
+
+Var expand(const Var& x, const Shape& shape);
+// Returns x itself when it has the shape.
+Var broadcast_to(const Var& x, const Shape& shape);
+
+// Integers sum to int64.
+Var sum_over(const Var& x, DimSet dims, bool keepdim);
+Var mean_over(const Var& x, DimSet dims, bool keepdim);
+// Undoes broadcasting.
+Var sum_to(const Var& x, const Shape& shape);
+// A reduction's result or seed, with size 1 in place of the reduced dimensions.
+Var keep_dims(const Var& reduced, DimSet dims, const Shape& input_shape);
+
+Var full(const Shape& shape, const Var& value, DType dtype);
+Var zeros(const Shape& shape, DType dtype);
+inline Var zeros_like(const Var& x) { return zeros(x.shape(), x.dtype()); }
+
+}  // namespace tg

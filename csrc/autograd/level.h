@@ -1,0 +1,47 @@
+// The interface through which transforms take part in `apply`.
+#pragma once
+
+#include "autograd/op.h"
+
+namespace tg {
+
+// Takes an op in place of the plain path.
+class Interceptor {
+ public:
+  virtual ~Interceptor() = default;
+  virtual Vars intercept(const Op& op, VarSpan inputs) = 0;
+};
+
+// One call of grad, jvp or vmap. An op goes to the highest level among its inputs, which unwraps them,
+// applies the op's rule and wraps the results.
+class Level : public Interceptor, public std::enable_shared_from_this<Level> {
+ public:
+  // Later levels have higher numbers, and so has every Var made after this one opened.
+  uint64_t number() const { return number_; }
+  bool is_open() const { return is_open_.load(std::memory_order_relaxed); }
+  Level* enclosing() const { return enclosing_; }
+
+  virtual void open();
+  virtual void close();
+
+  // Whether a wrapper stands for a whole batch, and its inner Var has one more dimension.
+  virtual bool is_batching() const { return false; }
+  // The key that a random op inside this level uses.
+  virtual Var random_key(const Var& key) { return key; }
+
+  Var wrap(const Var& inner);
+  bool owns(const Var& var) const { return var && var.current().level.get() == this; }
+  Var unwrap(const Var& var) const { return owns(var) ? var.state().inner : var; }
+  Vars unwrap(VarSpan vars) const;
+
+  // A wrapper that outlives its level acts as its value, which a batched one cannot.
+  void check_escape() const;
+
+ private:
+  uint64_t number_ = 0;
+  std::atomic<bool> is_open_{false};
+  std::shared_ptr<Level> while_open_;  // itself: the thread points to it
+  Level* enclosing_ = nullptr;
+};
+
+}  // namespace tg

@@ -1,0 +1,205 @@
+#include "autograd/node.h"
+
+#include "autograd/basic_ops.h"
+#include "autograd/level.h"
+#include "autograd/tape.h"
+
+namespace tg {
+namespace {
+
+// While a node is being destroyed, the nodes that die with it wait here, so a long chain needs no deep stack.
+struct Graveyard {
+  SmallVector<std::shared_ptr<void>, 8> owners;
+  SmallVector<Var, 4> vars;
+};
+constinit thread_local Graveyard* graveyard = nullptr;
+
+}  // namespace
+
+void Vertex::add_hook(int slot, std::shared_ptr<Hook> hook) {
+  const std::scoped_lock lock(mutex_);
+  watchers_.push_back({slot, std::move(hook), {}});
+  is_watched_ = true;
+}
+
+void Vertex::remove_hook(const Hook* hook) {
+  const std::vector<Watcher> outlive_the_lock = watchers();
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.hook.get() == hook; });
+}
+
+void Vertex::keep_gradient(int slot, const std::shared_ptr<GradientCell>& keeper) {
+  stop_keeping(keeper);
+  const std::scoped_lock lock(mutex_);
+  watchers_.push_back({slot, nullptr, keeper});
+  is_watched_ = true;
+}
+
+bool Vertex::stop_keeping(const std::shared_ptr<GradientCell>& keeper) {
+  const std::scoped_lock lock(mutex_);
+  return std::erase_if(watchers_, [&](const Watcher& watcher) { return watcher.keeper.lock() == keeper; }) >
+         0;
+}
+
+void Vertex::take_watchers(Vertex& other) {
+  const std::scoped_lock lock(mutex_, other.mutex_);
+  watchers_.swap(other.watchers_);
+  is_watched_ = !watchers_.empty();
+}
+
+std::vector<Watcher> Vertex::watchers() const {
+  const std::scoped_lock lock(mutex_);
+  return watchers_;
+}
+
+Var GradientCell::get() const {
+  const std::scoped_lock lock(mutex_);
+  return gradient_;
+}
+
+void GradientCell::set(Var gradient) {
+  const std::scoped_lock lock(mutex_);
+  std::swap(gradient_, gradient);
+}
+
+void GradientCell::add(Var gradient) {
+  if (!is_open) return;
+  Var replaced;
+  const std::scoped_lock lock(mutex_);
+  if (!gradient_) {
+    gradient_ = is_exclusive(gradient) && gradient.value().is_contiguous() ? std::move(gradient)
+                                                                           : copy_of(gradient, dtype);
+  } else if (!is_recording() && gradient_.current().is_plain() && gradient.current().is_plain() &&
+             gradient_.value().storage().is_writable() && !gradient_.value().overlaps_itself()) {
+    tg::add.in_place("backward", gradient_, {gradient_, gradient});
+  } else {
+    replaced = std::exchange(gradient_, tg::add(gradient_, gradient));
+  }
+}
+
+void GradientCell::abandon() {
+  is_open = false;
+  set({});
+}
+
+Node::Node(const Op& recorded, std::shared_ptr<Level> at_level)
+    : Vertex(false), op(Ref<const Op>::share(recorded)), level(std::move(at_level)) {}
+
+Node::~Node() {
+  const auto bury_in = [this](Graveyard& yard) {
+    for (Port& input : inputs) {
+      if (input.edge.target.use_count() == 1) yard.owners.emplace_back(std::move(input.edge.target));
+      input.edge.target = nullptr;
+    }
+    for (Snapshot& snapshot : saved_) {
+      if (snapshot.tangent) yard.owners.emplace_back(std::move(snapshot.tangent));
+      if (snapshot.below) yard.vars.emplace_back(std::move(snapshot.below));
+    }
+  };
+  if (graveyard) {
+    bury_in(*graveyard);
+    return;
+  }
+  Graveyard yard;
+  graveyard = &yard;
+  bury_in(yard);
+  const auto free_last = [](auto& list) {
+    const auto last = std::move(list.back());
+    list.pop_back();
+  };
+  while (!yard.owners.empty() || !yard.vars.empty())
+    yard.owners.empty() ? free_last(yard.vars) : free_last(yard.owners);
+  graveyard = nullptr;
+}
+
+std::shared_ptr<Node> Node::record(const Op& op, VarSpan inputs, VarSpan outputs,
+                                   const std::shared_ptr<Level>& level) {
+  const int candidates = std::min(outputs.size(), op.differentiable_outputs());
+  const auto is_differentiable = [](const Var& output) {
+    return output && is_inexact(output.state().value.dtype());
+  };
+  if (std::none_of(outputs.begin(), outputs.begin() + candidates, is_differentiable)) return nullptr;
+
+  auto node = std::allocate_shared<Node>(CachingAllocator<Node>(), op, level);
+  node->inputs.reserve(inputs.size());
+  for (const Var& input : inputs) {
+    Port& port = node->inputs.emplace_back();
+    if (!input) continue;
+    const VarState& state = input.state();
+    if (state.level == level) port.edge = state.edge;
+    port.shape = state.value.shape();
+    port.dtype = state.value.dtype();
+  }
+  node->outputs.resize(outputs.size());
+  for (int i = 0; i < candidates; ++i) {
+    if (!is_differentiable(outputs[i])) continue;
+    VarState& state = outputs[i].state();
+    node->outputs[i].shape = state.value.shape();
+    node->outputs[i].dtype = state.value.dtype();
+    state.edge = {node, i};
+  }
+  if (Tape* tape = thread_modes.tape) tape->note(node, inputs, outputs);
+  return node;
+}
+
+void Node::save_one(const Var& var, int index, bool is_output) {
+  if (!var) return;
+  const VarState& state = var.state();
+  Var below = level ? frozen(state.level == level ? state.inner : var) : Var();
+  saved_.emplace_back(state.value, state.value.storage().version(), level ? nullptr : state.tangent,
+                      std::move(below), index, is_output);
+}
+
+void Node::save(VarSpan input_vars, VarSpan output_vars) {
+  constexpr int kBits = 32;
+  uint32_t needs = 0;
+  for (int i = 0; i < inputs.size(); ++i) needs |= inputs[i].edge ? 1U << std::min(i, kBits - 1) : 0;
+  const Reads reads = op->reads(needs);
+  for (int i = 0; i < input_vars.size() && reads.inputs != 0; ++i) {
+    if ((reads.inputs >> std::min(i, kBits - 1) & 1) != 0) save_one(input_vars[i], i, false);
+  }
+  for (int i = 0; i < output_vars.size() && reads.outputs != 0; ++i) {
+    if ((reads.outputs >> std::min(i, kBits - 1) & 1) != 0) save_one(output_vars[i], i, true);
+  }
+}
+
+void Node::restore(Vars& input_vars, Vars& output_vars, const std::shared_ptr<Vertex>* self, bool frees) {
+  input_vars.resize(inputs.size());
+  output_vars.resize(outputs.size());
+  const std::scoped_lock lock(mutex_);
+  if (is_freed_) {
+    fail("backward: ", op->name(),
+         " freed its saved values in an earlier pass; pass retain_graph=True to that one");
+  }
+  for (const Snapshot& snapshot : saved_) {
+    if (snapshot.value.storage().version() == snapshot.version) continue;
+    fail("backward: ", op->name(), " saved its ", snapshot.is_output ? "output" : "input", ", which ",
+         snapshot.value.storage().last_writer(),
+         " later changed in place; write x = x + y, or change a clone()");
+  }
+  for (Snapshot& snapshot : saved_) {
+    Edge edge;
+    if (self && !snapshot.is_output) edge = inputs[snapshot.index].edge;
+    if (self && snapshot.is_output && is_inexact(outputs[snapshot.index].dtype) &&
+        snapshot.index < op->differentiable_outputs()) {
+      edge = {*self, snapshot.index};
+    }
+    Var var;
+    if (level) {
+      var = edge ? level->wrap(snapshot.below) : snapshot.below;
+    } else {
+      var = Var(frees ? std::move(snapshot.value) : snapshot.value);
+      var.state().tangent = snapshot.tangent;
+    }
+    if (edge) var.state().edge = std::move(edge);
+    (snapshot.is_output ? output_vars : input_vars)[snapshot.index] = std::move(var);
+  }
+  if (frees && !saved_.empty()) {
+    is_freed_ = true;
+    saved_.clear();
+  }
+}
+
+Port port_of(const Var& var) { return {var.current().edge, var.shape(), var.dtype()}; }
+
+}  // namespace tg

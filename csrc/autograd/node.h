@@ -1,0 +1,111 @@
+// The graph: nodes, which their outputs own, and the gradient cells of leaves.
+#pragma once
+
+#include <mutex>
+
+#include "autograd/op.h"
+
+namespace tg {
+
+// Sees a gradient once all its parts have arrived, and may return another in its place.
+class Hook {
+ public:
+  virtual ~Hook() = default;
+  virtual Var call(const Var& gradient) const = 0;
+};
+
+// Either a hook, or the cell of a Var that retains its gradient.
+struct Watcher {
+  int slot = 0;
+  std::shared_ptr<Hook> hook;
+  std::weak_ptr<GradientCell> keeper;
+};
+
+// Something that gradients flow into.
+struct Vertex {
+  explicit Vertex(bool leaf) : is_leaf(leaf) {}
+
+  void add_hook(int slot, std::shared_ptr<Hook> hook);
+  void remove_hook(const Hook* hook);
+  void keep_gradient(int slot, const std::shared_ptr<GradientCell>& keeper);
+  // Returns whether it was keeping one.
+  bool stop_keeping(const std::shared_ptr<GradientCell>& keeper);
+  void take_watchers(Vertex& other);
+  std::vector<Watcher> watchers() const;
+  bool is_watched() const { return is_watched_.load(std::memory_order_relaxed); }
+
+  const uint64_t stamp = next_stamp();
+  const bool is_leaf;
+
+ protected:
+  // Never held while a Var or a hook dies, since that may need the host's lock.
+  mutable std::mutex mutex_;
+
+ private:
+  std::atomic<bool> is_watched_{false};
+  std::vector<Watcher> watchers_;
+};
+
+struct GradientCell : Vertex {
+  GradientCell(Shape value_shape, DType value_dtype)
+      : Vertex(true), shape(std::move(value_shape)), dtype(at_least_float32(value_dtype)) {}
+
+  Var get() const;
+  void set(Var gradient);
+  void add(Var gradient);
+  void abandon();
+
+  const Shape shape;
+  const DType dtype;
+  std::atomic<bool> is_open{false};  // false once its Var is frozen or gone
+
+ private:
+  Var gradient_;
+};
+
+// One recorded application of an op.
+struct Node : Vertex {
+  struct Output {
+    Shape shape;
+    DType dtype;
+  };
+
+  Node(const Op& recorded, std::shared_ptr<Level> at_level);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  // Gives the outputs their edges. Only inputs of the node's level connect to it.
+  static std::shared_ptr<Node> record(const Op& op, VarSpan inputs, VarSpan outputs,
+                                      const std::shared_ptr<Level>& level);
+  // Keeps what the op's vjp will read.
+  void save(VarSpan input_vars, VarSpan output_vars);
+  // Fills in the saved values. With `self`, they come with their edges, so that the rule is recorded.
+  void restore(Vars& input_vars, Vars& output_vars, const std::shared_ptr<Vertex>* self, bool frees);
+
+  const Ref<const Op> op;
+  const std::shared_ptr<Level> level;
+  SmallVector<Port, 2> inputs;
+  SmallVector<Output, 1> outputs;
+
+ private:
+  // Not the Var, which a later write may change; and without the edge, or an output would own itself.
+  struct Snapshot {
+    Tensor value;
+    uint64_t version;
+    std::shared_ptr<Tangent> tangent;
+    Var below;  // at a level: the value as the levels under it see it
+    int index;
+    bool is_output;
+  };
+
+  void save_one(const Var& var, int index, bool is_output);
+
+  SmallVector<Snapshot, 2> saved_;
+  bool is_freed_ = false;
+};
+
+// The Var's edge, with its shape and dtype.
+Port port_of(const Var& var);
+
+}  // namespace tg

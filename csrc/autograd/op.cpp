@@ -1,0 +1,35 @@
+#include "autograd/op.h"
+
+#include "autograd/basic_ops.h"
+
+namespace tg {
+
+Spec Spec::like(const Tensor& tensor, DType dtype) {
+  return {tensor.shape(), dtype,
+          tensor.is_contiguous() ? Strides() : dense_strides_like(tensor.shape(), tensor.strides())};
+}
+
+bool Batch::only_batched(int i) const { return is_batched[i] && std::ranges::count(is_batched, true) == 1; }
+
+Var Batch::expanded(int i) const {
+  return is_batched[i] || !inputs[i] ? inputs[i] : expand(inputs[i], Shape{size} + inputs[i].shape());
+}
+
+Var Batch::aligned(int i, int sample_rank) const {
+  if (!is_batched[i] || rank(i) >= sample_rank) return inputs[i];
+  return view(inputs[i], Shape{size} + Shape(sample_rank - rank(i), 1) + inputs[i].shape().last(rank(i)));
+}
+
+Vars Op::composite(VarSpan) const { fail<ErrorKind::NotImplemented>(name_, ": has no composite"); }
+
+void Op::add_vjp(const Var&, VarSpan, const Saved&) const {
+  fail<ErrorKind::NotImplemented>(name_, ": cannot add into a gradient");
+}
+
+void Op::release() const noexcept {
+  if (references_.load(std::memory_order_relaxed) != 0 &&
+      references_.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    delete this;
+}
+
+}  // namespace tg

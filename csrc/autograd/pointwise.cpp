@@ -1,0 +1,160 @@
+#include "autograd/pointwise.h"
+
+#include "autograd/basic_ops.h"
+#include "autograd/write.h"
+#include "kernels/copy.h"
+#include "kernels/map.h"
+
+namespace tg {
+namespace {
+
+bool are_all_numbers(const Operands& in) {
+  for (int i = 0; i < in.size(); ++i) {
+    if (!in[i].is_number()) return false;
+  }
+  return true;
+}
+
+// A zero divisor stops these halfway, which must not leave a target half written.
+bool can_fail(Fn fn, DType dtype) { return !is_inexact(dtype) && fn >= Fn::Fmod && fn <= Fn::TruncDivide; }
+
+}  // namespace
+
+constinit const Partial kFlat{
+    kNothing, [](const Var& seed, const Point&) { return zeros(seed.shape(), seed.dtype()); }};
+constinit const Partial kUnit{kNothing, [](const Var& seed, const Point&) { return seed; }};
+
+Var Point::operand(int i) const {
+  const Var& input = saved_.input(i);
+  return input.value().is_number() ? input : cast(input, dtype_);
+}
+
+Var Pointwise::operator()(const Var& x) const { return apply(*this, VarSpan(&x, 1)); }
+Var Pointwise::operator()(const Var& x, const Var& y) const { return apply(*this, {x, y}); }
+Var Pointwise::operator()(const Var& x, const Var& y, const Var& z) const { return apply(*this, {x, y, z}); }
+
+DType Pointwise::common_dtype(const Operands& in) const {
+  DType dtype = in[first_value()].dtype();
+  bool is_uniform = !in[first_value()].is_number();
+  for (int i = first_value() + 1; i < in.size(); ++i) {
+    is_uniform &= in[i].is_number() ? category(in[i].dtype()) <= category(dtype) : in[i].dtype() == dtype;
+  }
+  if (!is_uniform && are_all_numbers(in)) {
+    // A formula's constants keep their full precision.
+    for (int i = first_value(); i < in.size(); ++i) dtype = promote(dtype, in[i].dtype());
+    return typing_ == Typing::Inexact ? promote(dtype, DType::Float64) : dtype;
+  }
+  if (!is_uniform) {
+    Promotion promotion;
+    for (int i = first_value(); i < in.size(); ++i) promotion.add(in[i]);
+    dtype = promotion.result();
+  }
+  return typing_ == Typing::Inexact ? inexact_dtype(dtype) : dtype;
+}
+
+Specs Pointwise::infer(const Operands& in) const {
+  const DType dtype = common_dtype(in);
+  if (!kernels::can_map(fn_, dtype) || (typing_ == Typing::Signed && dtype == DType::Bool)) {
+    fail(name(), ": is not defined for ", dtype, dtype == DType::Bool ? "; use ~, ^ or the logical ops" : "");
+  }
+  Specs specs(1);
+  Spec& out = specs[0];
+  out.dtype = typing_ == Typing::Predicate ? DType::Bool : dtype;
+  out.is_number = are_all_numbers(in);
+  out.shape = in[0].shape();
+  for (int i = 1; i < in.size(); ++i) {
+    if (in[i].rank() > 0 && in[i].shape() != out.shape)
+      out.shape = broadcast_shapes(name(), out.shape, in[i].shape());
+  }
+  // The result keeps the memory order of the first operand of its size, so the loop stays flat.
+  for (int i = 0; i < in.size(); ++i) {
+    if (in[i].shape() != out.shape) continue;
+    if (!in[i].is_contiguous()) out.strides = dense_strides_like(out.shape, in[i].strides());
+    break;
+  }
+  return specs;
+}
+
+void Pointwise::run(const Operands& in, const Operands& out) const {
+  const DType dtype = common_dtype(in);
+  if (typing_ == Typing::Predicate && is_half(dtype) && arity_ == 2) {
+    // Rounded first, so that a 16-bit 0.1 equals the number 0.1.
+    const Tensor rounded[] = {in[0].dtype() == dtype ? in[0] : kernels::copied(in[0], dtype),
+                              in[1].dtype() == dtype ? in[1] : kernels::copied(in[1], dtype)};
+    return kernels::map(fn_, dtype, {&rounded[0], &rounded[1]}, out[0]);
+  }
+  kernels::map(fn_, dtype, in, out[0]);
+}
+
+Reads Pointwise::reads(uint32_t needs) const {
+  unsigned parts = 0;
+  for (int i = 0; i < arity_; ++i) parts |= (needs >> i & 1) != 0 ? partials_[i].reads : 0;
+  return {parts & ~kOut, (parts & kOut) != 0 ? 1U : 0U};
+}
+
+// A complex gradient is the seed times the conjugate of the derivative.
+Vars Pointwise::vjp(VarSpan seeds, const Saved& saved) const {
+  const Var& seed = seeds[0];
+  const Point at(saved, seed.dtype());
+  Vars gradients(arity_);
+  for (int i = 0; i < arity_; ++i) {
+    const Partial& partial = partials_[i];
+    if (!saved.needs(i) || !partial.chain) continue;
+    const bool conjugates = is_complex(seed.dtype()) && partial.reads != kNothing;
+    gradients[i] = conjugates ? conj(partial.chain(conj(seed), at)) : partial.chain(seed, at);
+  }
+  return gradients;
+}
+
+Vars Pointwise::jvp(VarSpan tangents, const Saved& saved) const {
+  const DType dtype = saved.output().dtype();
+  const Point at(saved, dtype);
+  Var total;
+  for (int i = 0; i < arity_; ++i) {
+    if (tangents[i] && partials_[i].chain)
+      total = add_optional(total, partials_[i].chain(cast(tangents[i], dtype), at));
+  }
+  return {total};
+}
+
+Vars Pointwise::batch(const Batch& batch) const {
+  int rank = 0;
+  Promotion promotion;
+  for (int i = 0; i < arity_; ++i) {
+    rank = std::max(rank, batch.rank(i));
+    const Tensor& value = batch.inputs[i].value();
+    if (i >= first_value()) promotion.add(value.dtype(), value.is_number() ? 0 : 1 + (batch.rank(i) > 0));
+  }
+  Vars inputs;
+  for (int i = 0; i < arity_; ++i) {
+    inputs.push_back(batch.aligned(i, rank));
+    // A batch of 0-d samples has dimensions, and would weigh more in promotion than its samples do.
+    if (i >= first_value() && batch.is_batched[i] && batch.rank(i) == 0)
+      inputs[i] = cast(inputs[i], promotion.result());
+  }
+  return apply_all(*this, inputs);
+}
+
+void Pointwise::in_place(const char* writer, const Var& target, VarSpan inputs) const {
+  const bool is_direct =
+      !is_write_tracked(target) && std::ranges::none_of(inputs, is_tracked) && !can_fail(fn_, target.dtype());
+  const Tensor& elements = target.value();
+  const uint32_t saved_inputs = is_direct ? 0 : reads(kAll).inputs;
+  Vars operands;
+  for (int i = 0; i < inputs.size(); ++i) {
+    // A rule needs the old values; a loop must not read what it has already written.
+    const Tensor& input = inputs[i].value();
+    const bool is_endangered = is_direct
+                                   ? !input.is_same_view(elements) && input.may_overlap(elements)
+                                   : (saved_inputs >> i & 1) != 0 && &input.storage() == &elements.storage();
+    operands.push_back(is_endangered ? clone(inputs[i]) : inputs[i]);
+  }
+  if (!is_direct) return write_result(writer, target, apply(*this, operands));
+  Operands values;
+  for (const Var& operand : operands) values.add(operand.value());
+  const Specs specs = infer(values);
+  check_result_fits(writer, specs[0].shape, specs[0].dtype, target);
+  apply_into(writer, *this, operands, VarSpan(&target, 1));
+}
+
+}  // namespace tg

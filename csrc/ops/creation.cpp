@@ -1,0 +1,150 @@
+#include "ops/creation.h"
+
+#include <array>
+#include <cmath>
+
+#include "autograd/families.h"
+#include "autograd/write.h"
+#include "core/thread_pool.h"
+#include "kernels/convert.h"
+#include "ops/arithmetic.h"
+#include "ops/logic.h"
+#include "ops/views.h"
+
+namespace tg {
+namespace {
+
+class Empty final : public Constant {
+ public:
+  Empty(Shape shape, DType dtype) : Constant("empty"), shape_(std::move(shape)), dtype_(dtype) {}
+  Specs infer(const Operands&) const override { return {{shape_, dtype_}}; }
+  void run(const Operands&, const Operands&) const override {}
+
+ private:
+  Shape shape_;
+  DType dtype_;
+};
+
+// start + i step, computed in T.
+template <class T>
+class Range final : public Constant {
+ public:
+  Range(T start, T step, int64_t count, DType dtype)
+      : Constant("arange"), start_(start), step_(step), count_(count), dtype_(dtype) {}
+
+  Specs infer(const Operands&) const override { return {{{count_}, dtype_}}; }
+  void run(const Operands&, const Operands& out) const override {
+    using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+    constexpr int64_t kBlock = 4096;
+    parallel_ranges(count_, grain_for(1), [&](int64_t begin, int64_t end) {
+      Wrapping values[kBlock];
+      for (int64_t first = begin; first < end; first += kBlock) {
+        const int64_t count = std::min(kBlock, end - first);
+        for (int64_t i = 0; i < count; ++i)
+          values[i] =
+              static_cast<Wrapping>(start_) + static_cast<Wrapping>(first + i) * static_cast<Wrapping>(step_);
+        kernels::convert(values, dtype_of<T>(), out[0].bytes() + first * item_size(dtype_), dtype_, count);
+      }
+    });
+  }
+
+ private:
+  T start_, step_;
+  int64_t count_;
+  DType dtype_;
+};
+
+void check_single(const char* op, const Var& value) {
+  if (value.rank() > 0) fail(op, ": expected a number or a 0-d tensor, not shape ", value.shape());
+}
+
+// In float64 or complex128.
+Var evenly_spaced(const char* op, const Var& start, const Var& end, int64_t steps) {
+  check_single(op, start);
+  check_single(op, end);
+  if (steps < 0) fail(op, ": cannot take ", steps, " steps");
+  const DType wide = promote(DType::Float64, promote(start.dtype(), end.dtype()));
+  const Var first = cast(start, wide);
+  const Var last = cast(end, wide);
+  const Var positions = apply<Range<double>>({}, 0, 1, steps, DType::Float64);
+  const int64_t gaps = std::max<int64_t>(steps - 1, 1);
+  // Multiplying before dividing keeps whole numbers whole; lerp makes the ends exact and cannot overflow.
+  const Var inside = first + positions * (last - first) / gaps;
+  const Var interpolated = lerp(first, last, positions / gaps);
+  return where(logical_and(isfinite(inside), lt(positions, gaps)), inside, interpolated);
+}
+
+DType spaced_dtype(const Var& values, std::optional<DType> dtype) {
+  return dtype.value_or(default_dtype_like(values.dtype()));
+}
+
+}  // namespace
+
+Var empty(const Shape& shape, DType dtype) { return apply<Empty>({}, shape, dtype); }
+
+Var fill_value(const char* op, const Var& value, DType dtype) {
+  if (!value.value().is_number()) return cast(value, dtype);
+  const auto number = kernels::read<Complex>(value.value());
+  if (!is_complex(dtype) && dtype != DType::Bool && number.imag() != 0)
+    fail(op, ": a complex number does not fit ", dtype);
+  bool fits = true;
+  if (is_integer(dtype)) {
+    const IntegerRange range = integer_range(dtype);
+    // PyTorch lets a negative integer wrap into uint8, and scripts fill masks with -1.
+    const auto lowest = static_cast<double>(
+        dtype == DType::UInt8 && is_integer(value.dtype()) ? -range.highest : range.lowest);
+    fits = value.dtype() == dtype ||
+           (std::trunc(number.real()) >= lowest && number.real() < static_cast<double>(range.highest) + 1);
+  } else if (is_inexact(dtype) && std::isfinite(number.real())) {
+    const FloatLimits limits = float_limits(dtype);
+    fits = std::abs(number.real()) <= limits.highest * (1 + limits.epsilon / 4);
+  }
+  if (!fits) fail(op, ": the value ", number.real(), " cannot be converted to ", dtype, " without overflow");
+  return category(value.dtype()) <= category(dtype) ? value : cast(value, dtype);
+}
+
+Var arange(int64_t count) { return apply<Range<int64_t>>({}, 0, 1, count, DType::Int64); }
+
+Var arange(const Var& start, const Var& end, const Var& step, std::optional<DType> dtype) {
+  bool is_integral = true;
+  for (const Var& bound : {start, end, step}) {
+    check_single("arange", bound);
+    if (is_complex(bound.dtype())) fail("arange: is not defined for complex numbers");
+    if (is_tracked(bound)) fail("arange: has no derivative by its bounds; use linspace, or detach() them");
+    is_integral &= !is_inexact(bound.dtype());
+  }
+  const auto [first, last, stride] =
+      std::array{kernels::read<double>(start.value()), kernels::read<double>(end.value()),
+                 kernels::read<double>(step.value())};
+  const double count = std::ceil((last - first) / stride);
+  if (!(count >= 0 && count < 0x1p62) || !std::isfinite(stride) || (last - first) * stride < 0) {
+    fail("arange: cannot go from ", first, " to ", last, " in steps of ", stride);
+  }
+  if (!is_integral)
+    return apply<Range<double>>({}, first, stride, static_cast<int64_t>(count),
+                                dtype.value_or(default_dtype()));
+  // Doubles cannot count exactly above 2^53.
+  const auto from = kernels::read<int64_t>(start.value());
+  const auto by = kernels::read<int64_t>(step.value());
+  const __int128_t distance = __int128_t{kernels::read<int64_t>(end.value())} - from;
+  const auto exact = static_cast<int64_t>(distance / by + (distance % by != 0 ? 1 : 0));
+  return apply<Range<int64_t>>({}, from, by, exact, dtype.value_or(DType::Int64));
+}
+
+Var linspace(const Var& start, const Var& end, int64_t steps, std::optional<DType> dtype) {
+  const Var values = evenly_spaced("linspace", start, end, steps);
+  return cast(values, spaced_dtype(values, dtype));
+}
+
+Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::optional<DType> dtype) {
+  const Var values = pow(base, evenly_spaced("logspace", start, end, steps));
+  return cast(values, spaced_dtype(values, dtype));
+}
+
+Var eye(int64_t rows, int64_t columns, DType dtype) {
+  Var result = zeros({rows, columns}, dtype);
+  write("eye", diagonal(result), 1);
+  return result;
+}
+
+}  // namespace tg

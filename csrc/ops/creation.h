@@ -1,0 +1,24 @@
+// Tensors made from nothing: ranges, identities and blank memory.
+#pragma once
+
+#include "autograd/basic_ops.h"
+
+namespace tg {
+
+Var empty(const Shape& shape, DType dtype);
+
+// A value to store in tensors of `dtype`. A number that does not fit is refused, not wrapped.
+Var fill_value(const char* op, const Var& value, DType dtype);
+
+// 0, 1, ..., count - 1 in int64.
+Var arange(int64_t count);
+// The bounds are numbers or 0-d tensors. Integers give int64 unless a dtype is named.
+Var arange(const Var& start, const Var& end, const Var& step, std::optional<DType> dtype);
+
+// Both ends are exact, and may be tensors with gradients.
+Var linspace(const Var& start, const Var& end, int64_t steps, std::optional<DType> dtype);
+Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::optional<DType> dtype);
+
+Var eye(int64_t rows, int64_t columns, DType dtype);
+
+}  // namespace tg

@@ -1,0 +1,29 @@
+// Elementwise comparison, logic, bits and selection.
+#pragma once
+
+#include "autograd/pointwise.h"
+
+namespace tg {
+
+extern const Pointwise eq, ne, lt, le, gt, ge, isnan, isinf, isfinite;
+extern const Pointwise logical_and, logical_or, logical_xor, logical_not;
+extern const Pointwise bitwise_and, bitwise_or, bitwise_xor, bitwise_left_shift, bitwise_right_shift;
+// Ties share the gradient.
+extern const Pointwise maximum, minimum;
+// At a bound, the gradient goes to the input.
+extern const Pointwise clamp_min, clamp_max;
+
+Var bitwise_not(const Var& x);
+
+// The branch not taken gets a gradient of zero, and its values never reach the result.
+Var where(const Var& condition, const Var& a, const Var& b);
+Var masked_fill(const Var& x, const Var& mask, const Var& value);
+
+// Either bound may be undefined.
+Var clamp(const Var& x, const Var& low, const Var& high);
+Var nan_to_num(const Var& x, std::optional<double> nan, std::optional<double> posinf,
+               std::optional<double> neginf);
+
+Var isclose(const Var& a, const Var& b, double rtol, double atol, bool equal_nan);
+
+}  // namespace tg

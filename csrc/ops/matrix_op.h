@@ -1,0 +1,40 @@
+// What the linear algebra ops share.
+#pragma once
+
+#include "autograd/families.h"
+#include "ops/arithmetic.h"
+#include "ops/creation.h"
+#include "ops/logic.h"
+#include "ops/products.h"
+#include "ops/rearrange.h"
+#include "ops/reductions.h"
+#include "ops/views.h"
+
+namespace tg {
+
+// Works on the last two dimensions, so the vmap rule is the op itself.
+class MatrixOp : public Op {
+ public:
+  using Op::Op;
+  Vars batch(const Batch& batch) const override { return batch_by_expanding(*this, batch); }
+};
+
+// (x, value) -> value. It gives rules to a function of x that was computed outside the graph.
+class Attached : public MatrixOp {
+ public:
+  using MatrixOp::MatrixOp;
+  Specs infer(const Operands& in) const final { return {{in[1].shape(), in[1].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const final;
+  Reads reads(uint32_t) const final { return {1, 1}; }
+};
+
+void check_matrices(const char* op, const Var& a);
+void check_square(const char* op, const Var& a);
+
+inline Var matmul(const Var& a, const Var& b, const Var& c) { return matmul(matmul(a, b), c); }
+inline Var identity_mask(const Var& square) { return eye(square.size(-1), square.size(-1), DType::Bool); }
+inline Var hermitian_part(const Var& a) { return (a + adjoint(a)) / 2; }
+// (...) -> (..., 1, 1)
+inline Var as_matrix_factor(const Var& x) { return view(x, x.shape() + Shape{1, 1}); }
+
+}  // namespace tg

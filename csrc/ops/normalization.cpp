@@ -1,0 +1,128 @@
+#include "ops/normalization.h"
+
+#include "autograd/families.h"
+#include "kernels/normalize.h"
+#include "ops/arithmetic.h"
+#include "ops/logic.h"
+#include "ops/reductions.h"
+
+namespace tg {
+namespace {
+
+struct Settings {
+  kernels::Normalization kernel;
+  Shape shape;  // of the normalized dimensions
+
+  DimSet dims() const { return {"layer_norm", {}, shape.size()}; }
+  Var row_mean(const Var& x) const { return mean_over(x, dims(), true); }
+};
+
+// z = (x - mean) / sqrt(variance + epsilon), and that inverse deviation, in simple ops.
+struct Standardized {
+  Var z, scale;
+
+  Standardized(const Var& x, const Settings& settings) {
+    z = cast(x, at_least_float32(x.dtype()));
+    if (settings.kernel.is_centred) {
+      z = z - settings.row_mean(detach(z));
+      z = z - settings.row_mean(z);
+    }
+    // Huge rows are measured in a larger unit, so that their squares do not overflow.
+    const Var unit = clamp_min(settings.row_mean(abs(detach(z))), 1);
+    scale = rsqrt(settings.row_mean(square(z / unit)) + settings.kernel.epsilon / unit / unit) / unit;
+    z = z * scale;
+  }
+};
+
+// (seed, x, weight) -> the gradients of x, the weight and the bias that are wanted
+class NormBackward final : public FusedBackward {
+ public:
+  NormBackward(Settings settings, const Saved& saved)
+      : FusedBackward("layer_norm_backward"),
+        settings_(std::move(settings)),
+        needs_{saved.needs(0), saved.needs(1), saved.needs(2)} {}
+
+  Specs infer(const Operands& in) const override {
+    const Spec parameter{settings_.shape, at_least_float32(in[1].dtype())};
+    return {needs_[0] ? Spec{in[1].shape(), in[1].dtype()} : Spec::unwanted(),
+            needs_[1] ? parameter : Spec::unwanted(), needs_[2] ? parameter : Spec::unwanted()};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    settings_.kernel.backward(in[0], in[1], in[2], out[0], out[1], out[2]);
+  }
+
+  // With g = seed weight:  dx = (g - mean(g) - z mean(g z)) scale
+  Vars composite(VarSpan inputs) const override {
+    const auto [z, scale] = Standardized(inputs[1], settings_);
+    const Var seed = cast(inputs[0], z.dtype());
+    Vars gradients(3);
+    if (needs_[0]) {
+      const Var g = inputs[2] ? seed * inputs[2] : seed;
+      const Var across = g - z * settings_.row_mean(g * z);
+      gradients[0] = cast((settings_.kernel.is_centred ? across - settings_.row_mean(g) : across) * scale,
+                          inputs[1].dtype());
+    }
+    if (needs_[1]) gradients[1] = sum_to(seed * z, settings_.shape);
+    if (needs_[2]) gradients[2] = sum_to(seed, settings_.shape);
+    return gradients;
+  }
+
+ private:
+  Settings settings_;
+  bool needs_[3];
+};
+
+// (x, weight, bias) -> y
+class Norm final : public Fused {
+ public:
+  Norm(const char* name, Settings settings) : Fused(name), settings_(std::move(settings)) {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    settings_.kernel.forward(in[0], in[1], in[2], out[0]);
+  }
+  Reads reads(uint32_t needs) const override { return {(needs & 1) != 0 ? 3U : 1U, 0}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return apply_all<NormBackward>({seeds[0], saved.input(0), saved.input(1)}, settings_, saved);
+  }
+  Vars batch(const Batch& batch) const override {
+    return batch.only_batched(0) ? apply_all(*this, batch.inputs) : Vars();
+  }
+  Vars composite(VarSpan inputs) const override {
+    const Var z = Standardized(inputs[0], settings_).z;
+    return {cast(add_optional(inputs[1] ? z * inputs[1] : z, inputs[2]), inputs[0].dtype())};
+  }
+
+ private:
+  Settings settings_;
+};
+
+Var normalize(const char* op, const Var& x, const Shape& shape, const Var& weight, const Var& bias,
+              double epsilon, bool is_centred) {
+  if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
+  if (shape.empty() || shape.size() > x.rank() || x.shape().last(shape.size()) != shape) {
+    fail(op, ": an input of shape ", x.shape(), " does not end in the normalized shape ", shape);
+  }
+  for (const Var& parameter : {weight, bias}) {
+    if (!parameter ||
+        (parameter.shape() == shape && at_least_float32(parameter.dtype()) == at_least_float32(x.dtype())))
+      continue;
+    fail(op, ": expected a weight and a bias of ", x.dtype(), " and shape ", shape, ", not ",
+         parameter.dtype(), " and ", parameter.shape());
+  }
+  return apply<Norm>({x, weight, bias}, op, Settings{{count_elements(shape), epsilon, is_centred}, shape});
+}
+
+}  // namespace
+
+Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, const Var& bias,
+               double epsilon) {
+  return normalize("layer_norm", x, normalized_shape, weight, bias, epsilon, true);
+}
+
+Var rms_norm(const Var& x, const Shape& normalized_shape, const Var& weight, std::optional<double> epsilon) {
+  return normalize("rms_norm", x, normalized_shape, weight, {},
+                   epsilon.value_or(float_limits(at_least_float32(x.dtype())).epsilon), false);
+}
+
+}  // namespace tg

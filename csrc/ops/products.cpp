@@ -1,0 +1,222 @@
+#include "ops/products.h"
+
+#include "autograd/families.h"
+#include "kernels/matmul.h"
+#include "ops/arithmetic.h"
+#include "ops/logic.h"
+#include "ops/rearrange.h"
+#include "ops/reductions.h"
+#include "ops/views.h"
+
+namespace tg {
+namespace {
+
+void check_dtypes(const char* op, DType a, DType b) {
+  if (a != b) fail(op, ": the operands' dtypes differ: ", a, " and ", b, "; convert one with to()");
+  if (a == DType::Bool) fail(op, ": is not defined for bool");
+}
+
+// (..., n) -> (rows, n)
+Var as_rows(const Var& x) {
+  return x.rank() == 2 ? x : reshape(x, {count_elements(x.shape().without_last(1)), x.size(-1)});
+}
+
+// (a, b, bias) -> a b + bias, where either operand may be used transposed. That spares the rules the
+// nodes of their transposes, and makes `linear` the same op.
+class Matmul final : public Op {
+ public:
+  constexpr Matmul(const char* name, bool transposes_a, bool transposes_b)
+      : Op(name), transposes_a_(transposes_a), transposes_b_(transposes_b) {}
+
+  Specs infer(const Operands& in) const override {
+    const Tensor& a = in[0];
+    const Tensor& b = in[1];
+    Shape shape = b.rank() == 2
+                      ? a.shape().without_last(2)
+                      : broadcast_shapes(name(), a.shape().without_last(2), b.shape().without_last(2));
+    shape.push_back(a.size(transposes_a_ ? -1 : -2));
+    shape.push_back(b.size(transposes_b_ ? -2 : -1));
+    return {{std::move(shape), a.dtype()}};
+  }
+
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::matmul(transposes_a_ ? in[0].transposed() : in[0], transposes_b_ ? in[1].transposed() : in[1],
+                    in.size() > 2 ? in[2] : Tensor(), out[0]);
+  }
+
+  Reads reads(uint32_t needs) const override { return {(needs & 1) << 1 | (needs >> 1 & 1), 0}; }
+
+  // With A and B as they are used:  dA = seed B^H,  dB = A^H seed.
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& seed = seeds[0];
+    Vars gradients(saved.input_count());
+    if (saved.needs(0)) {
+      const Var b = conj(saved.input(1));
+      gradients[0] =
+          transposes_a_ ? multiply(b, transposes_b_, seed, true) : multiply(seed, false, b, !transposes_b_);
+    }
+    if (saved.needs(1)) {
+      // One matrix that served a whole batch sums over it inside the product.
+      const bool folds = saved.shape(1).size() == 2 && !transposes_a_;
+      const Var a = conj(folds ? as_rows(saved.input(0)) : saved.input(0));
+      const Var rows = folds ? as_rows(seed) : seed;
+      gradients[1] =
+          transposes_b_ ? multiply(rows, true, a, transposes_a_) : multiply(a, !transposes_a_, rows, false);
+    }
+    if (saved.input_count() > 2 && saved.needs(2)) gradients[2] = seed;
+    return gradients;
+  }
+
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    Var total = tangents.size() > 2 ? tangents[2] : Var();
+    if (tangents[0]) total = add_optional(total, apply(*this, {tangents[0], saved.input(1)}));
+    if (tangents[1]) total = add_optional(total, apply(*this, {saved.input(0), tangents[1]}));
+    return {total};
+  }
+
+  Vars batch(const Batch& batch) const override {
+    const int rank = std::max(batch.rank(0), batch.rank(1));
+    const bool has_bias = batch.inputs.size() > 2;
+    const Var a = batch.aligned(0, rank);
+    const Var b = batch.aligned(1, rank);
+    if (has_bias && batch.is_batched[2]) return {apply(*this, {a, b}) + batch.aligned(2, rank)};
+    return {has_bias ? apply(*this, {a, b, batch.inputs[2]}) : apply(*this, {a, b})};
+  }
+
+  static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b);
+
+ private:
+  bool transposes_a_, transposes_b_;
+};
+
+const Matmul matmul_ops[2][2] = {{{"matmul", false, false}, {"matmul", false, true}},
+                                 {{"matmul", true, false}, {"matmul", true, true}}};
+const Matmul linear_op{"linear", false, true};
+
+Var Matmul::multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b) {
+  return apply(matmul_ops[transposes_a ? 1 : 0][transposes_b ? 1 : 0], {a, b});
+}
+
+// The dimensions of a tensor that are not among `chosen`.
+Dims other_dims(DimSet chosen, int rank) {
+  Dims others;
+  for (int d = 0; d < rank; ++d) {
+    if (!chosen.has(d, rank)) others.push_back(d);
+  }
+  return others;
+}
+
+}  // namespace
+
+Var matmul(const Var& a, const Var& b) {
+  check_dtypes("matmul", a.dtype(), b.dtype());
+  if (a.rank() == 0 || b.rank() == 0)
+    fail("matmul: cannot multiply ", a.shape(), " by ", b.shape(), "; use * for a 0-d tensor");
+  if (const int64_t rows = b.size(b.rank() > 1 ? -2 : -1); a.size(-1) != rows) {
+    fail("matmul: cannot multiply ", a.shape(), " by ", b.shape(), ": ", a.size(-1), " != ", rows);
+  }
+  if (a.rank() > 1 && b.rank() > 1) return Matmul::multiply(a, false, b, false);
+  const Var product =
+      Matmul::multiply(a.rank() > 1 ? a : unsqueeze(a, 0), false, b.rank() > 1 ? b : unsqueeze(b, 1), false);
+  Shape shape = product.shape().without_last(2);
+  if (a.rank() > 1) shape.push_back(a.size(-2));
+  if (b.rank() > 1) shape.push_back(b.size(-1));
+  return view(product, shape);
+}
+
+Var product_of_ranks(const char* op, const Var& a, int a_rank, const Var& b, int b_rank) {
+  if (a.rank() != a_rank || b.rank() != b_rank || (a_rank == 3 && a.size(0) != b.size(0))) {
+    fail(op, ": cannot multiply ", a.shape(), " by ", b.shape(), ": needs ", a_rank, " and ", b_rank,
+         " dimensions", a_rank == 3 ? " and one batch size" : "", "; matmul broadcasts");
+  }
+  return matmul(a, b);
+}
+
+Var linear(const Var& x, const Var& weight, const Var& bias) {
+  check_dtypes("linear", x.dtype(), weight.dtype());
+  if (bias) check_dtypes("linear", x.dtype(), bias.dtype());
+  if (x.rank() == 0 || weight.rank() == 0 || weight.rank() > 2 || x.size(-1) != weight.size(-1)) {
+    fail("linear: an input of shape ", x.shape(), " does not fit a weight of shape ", weight.shape(),
+         ": their last sizes must be equal");
+  }
+  if (weight.rank() == 1) return add_optional(matmul(x, weight), bias);
+  if (x.rank() == 1) return view(linear(unsqueeze(x, 0), weight, bias), {weight.size(0)});
+  if (bias && bias.rank() == 1 && bias.size(0) == weight.size(0)) return apply(linear_op, {x, weight, bias});
+  return add_optional(apply(linear_op, {x, weight}), bias);
+}
+
+Var add_product(const char* op, const Var& input, const Var& product, const Var& beta, const Var& alpha) {
+  check_dtypes(op, input.dtype(), product.dtype());
+  if (!broadcasts_to(input.shape(), product.shape()))
+    fail(op, ": cannot add shape ", input.shape(), " to a product of shape ", product.shape());
+  const Var scaled = is_number(alpha, 1) ? product : product * alpha;
+  if (is_number(beta, 0)) return where(true, scaled, input);
+  return is_number(beta, 1) ? scaled + input : mul_add(input, beta, scaled);
+}
+
+Var outer(const Var& a, const Var& b) {
+  if (a.rank() != 1 || b.rank() != 1)
+    fail("outer: needs two vectors, not shapes ", a.shape(), " and ", b.shape());
+  return unsqueeze(a, 1) * b;
+}
+
+Var kron(const Var& a, const Var& b) {
+  Shape left;
+  Shape right;
+  Shape result;
+  for (int d = -std::max(a.rank(), b.rank()); d < 0; ++d) {
+    const int64_t outer_size = -d <= a.rank() ? a.size(d) : 1;
+    const int64_t inner_size = -d <= b.rank() ? b.size(d) : 1;
+    left.append({outer_size, 1});
+    right.append({1, inner_size});
+    result.push_back(checked_multiply("kron", outer_size, inner_size));
+  }
+  return reshape(view(a, left) * view(b, right), result);
+}
+
+Var cross(const Var& a, const Var& b, std::optional<int64_t> dim) {
+  if (a.dtype() != b.dtype()) check_dtypes("cross", a.dtype(), b.dtype());
+  const int64_t d =
+      dim ? wrap_dim("cross", *dim, a.rank()) : std::ranges::find(a.shape(), 3) - a.shape().begin();
+  if (a.rank() != b.rank() || d >= a.rank() || a.size(d) != 3 || b.size(d) != 3) {
+    fail("cross: shapes ", a.shape(), " and ", b.shape(),
+         " need one rank, and size 3 in the dimension of the vectors");
+  }
+  const Vars u = unbind(a, d);
+  const Vars v = unbind(b, d);
+  return stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]}, d);
+}
+
+Var trace(const Var& x) {
+  if (x.rank() != 2) fail("trace: needs a matrix, not shape ", x.shape());
+  return sum(diagonal(x));
+}
+
+Var tensordot(const Var& a, const Var& b, const Dims& a_dims, const Dims& b_dims) {
+  check_dtypes("tensordot", a.dtype(), b.dtype());
+  const DimSet a_set = a_dims.empty() ? DimSet() : DimSet("tensordot", a_dims, a.rank());
+  const DimSet b_set = b_dims.empty() ? DimSet() : DimSet("tensordot", b_dims, b.rank());
+  bool fits =
+      a_set.size() == a_dims.size() && b_set.size() == b_dims.size() && a_dims.size() == b_dims.size();
+  Shape a_shape = a.shape();
+  Shape b_shape = b.shape();
+  for (int i = 0; fits && i < a_dims.size(); ++i) {
+    int64_t& left = a_shape.at(a_dims[i]);
+    int64_t& right = b_shape.at(b_dims[i]);
+    fits = left == right || left == 1 || right == 1;
+    left = right = left == 1 ? right : left;
+  }
+  if (!fits)
+    fail("tensordot: cannot contract dimensions ", a_dims, " of ", a.shape(), " with ", b_dims, " of ",
+         b.shape());
+  const Shape rows = a_set.reduce(a_shape, false);
+  const Shape columns = b_set.reduce(b_shape, false);
+  const int64_t inner = a_set.count(a_shape);
+  const Var left = reshape(permute(broadcast_to(a, a_shape), other_dims(a_set, a.rank()) + a_dims),
+                           {count_elements(rows), inner});
+  const Var right = reshape(permute(broadcast_to(b, b_shape), b_dims + other_dims(b_set, b.rank())),
+                            {inner, count_elements(columns)});
+  return view(matmul(left, right), rows + columns);
+}
+
+}  // namespace tg

@@ -1,0 +1,25 @@
+// Matrix products, and the products built on them.
+#pragma once
+
+#include "autograd/var.h"
+
+namespace tg {
+
+// Batched and broadcast; a vector counts as one row or one column.
+Var matmul(const Var& a, const Var& b);
+// The same, for operands of exactly these ranks and with no broadcasting.
+Var product_of_ranks(const char* op, const Var& a, int a_rank, const Var& b, int b_rank);
+
+// x (..., in) weight (out, in)^T + bias (out,), which may be undefined.
+Var linear(const Var& x, const Var& weight, const Var& bias = {});
+
+// beta input + alpha product. When beta is 0 the input is not read, so its NaNs do not spread.
+Var add_product(const char* op, const Var& input, const Var& product, const Var& beta, const Var& alpha);
+
+Var outer(const Var& a, const Var& b);
+Var kron(const Var& a, const Var& b);
+Var cross(const Var& a, const Var& b, std::optional<int64_t> dim);
+Var trace(const Var& x);
+Var tensordot(const Var& a, const Var& b, const Dims& a_dims, const Dims& b_dims);
+
+}  // namespace tg

@@ -1,0 +1,264 @@
+#include "ops/random.h"
+
+#include <chrono>
+#include <cmath>
+#include <functional>
+
+#include <unistd.h>
+
+#include "autograd/families.h"
+#include "autograd/level.h"
+#include "autograd/tape.h"
+#include "autograd/write.h"
+#include "kernels/convert.h"
+#include "kernels/copy.h"
+#include "kernels/random.h"
+#include "ops/arithmetic.h"
+#include "ops/creation.h"
+#include "ops/functions.h"
+#include "ops/logic.h"
+#include "ops/reductions.h"
+#include "ops/scans.h"
+#include "ops/sorting.h"
+#include "ops/views.h"
+
+namespace tg {
+namespace {
+
+// state -> (state, key): hands out the state and counts it as used, in one step even across threads.
+class NextKey final : public Constant {
+ public:
+  NextKey() : Constant("next_key") {}
+  Specs infer(const Operands& in) const override { return Specs(2, {in[0].shape(), DType::Int64}); }
+  void run(const Operands&, const Operands& out) const override {
+    out[1].data<uint64_t>()[0] = out[0].data<uint64_t>()[0];
+    out[1].data<uint64_t>()[1] = __atomic_fetch_add(out[0].data<uint64_t>() + 1, 1, __ATOMIC_RELAXED);
+  }
+};
+const NextKey next_key_op;
+
+// keys (batch..., 2) -> values (batch..., shape...)
+class Draw final : public Constant {
+ public:
+  using Kernel = std::function<void(const Tensor& keys, const Tensor& out)>;
+  Draw(const char* name, Shape shape, DType dtype, Kernel kernel)
+      : Constant(name), shape_(std::move(shape)), dtype_(dtype), kernel_(std::move(kernel)) {}
+
+  Specs infer(const Operands& in) const override {
+    return {{in[0].shape().without_last(1) + shape_, dtype_}};
+  }
+  void run(const Operands& in, const Operands& out) const override { kernel_(in[0], out[0]); }
+
+ private:
+  Shape shape_;
+  DType dtype_;
+  Kernel kernel_;
+};
+
+// (x, key) -> x with elements dropped. The backward pass draws the mask again, so none is stored.
+class Dropout final : public Fused {
+ public:
+  explicit Dropout(double probability) : Fused("dropout"), probability_(probability) {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::dropout(in[1], probability_, in[0], out[0]);
+  }
+  Reads reads(uint32_t) const override { return {.inputs = 2}; }
+  bool has_rule(Mode) const override { return true; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return apply_all(*this, {seeds[0], saved.input(1)});
+  }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override { return vjp(tangents, saved); }
+  Vars batch(const Batch& batch) const override { return batch_by_expanding(*this, batch); }
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[0];
+    const Var factors = dropout_factors(inputs[1], x.shape().last(x.rank() - inputs[1].rank() + 1),
+                                        at_least_float32(x.dtype()), probability_);
+    return {cast(where(eq(factors, 0), 0, x * factors), x.dtype())};
+  }
+
+ private:
+  double probability_;
+};
+
+Var key_within(Level* level, const Var& key) {
+  return level ? level->random_key(key_within(level->enclosing(), key)) : key;
+}
+
+Var integers(const char* op, const Var& key, const Shape& shape, DType dtype, int64_t low, uint64_t range) {
+  return apply<Draw>({key}, op, shape, dtype, [=](const Tensor& keys, const Tensor& out) {
+    kernels::uniform_integers(keys, low, range, out);
+  });
+}
+
+void check_inexact(const char* op, DType dtype) {
+  if (!is_inexact(dtype)) fail(op, ": needs a floating or complex dtype, not ", dtype);
+}
+
+// The integers that a dtype holds exactly.
+IntegerRange exact_range(DType dtype) {
+  if (!is_inexact(dtype)) return integer_range(dtype);
+  const int64_t highest = int64_t{1} << float_limits(dtype).digits;
+  return {-highest, highest};
+}
+
+// Checks a condition on values when it runs, which vmap can batch where it could not read them.
+class Require final : public Constant {
+ public:
+  explicit Require(const char* message) : Constant("require"), message_(message) {}
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), DType::Bool}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::copy(in[0], out[0]);
+    if (std::count(out[0].data<bool>(), out[0].data<bool>() + out[0].numel(), false) > 0) fail(message_);
+  }
+
+ private:
+  const char* message_;
+};
+
+void require(const Var& condition, const char* message) { apply<Require>({all(condition)}, message); }
+
+uint64_t entropy() {
+  uint64_t seed = 0;
+  if (getentropy(&seed, sizeof seed) != 0) seed = std::chrono::system_clock::now().time_since_epoch().count();
+  return seed;
+}
+
+}  // namespace
+
+Generator::Generator(uint64_t seed) : state_(Tensor::empty({2}, DType::Int64)) { this->seed(seed); }
+
+const Generator& Generator::global() {
+  static const auto* const generator = new Generator(entropy());
+  return *generator;
+}
+
+void Generator::seed(uint64_t seed) const {
+  const int64_t state[] = {static_cast<int64_t>(seed), 0};
+  write("manual_seed", state_, Var(Tensor::from<int64_t>(state, {2})));
+}
+
+uint64_t Generator::initial_seed() const { return *state_.value().data<uint64_t>(); }
+
+Var Generator::state() const {
+  Tensor bytes = Tensor::empty({sizeof(RandomKey)}, DType::UInt8);
+  std::memcpy(bytes.bytes(), state_.value().bytes(), sizeof(RandomKey));
+  return Var(bytes);
+}
+
+void Generator::set_state(const Var& bytes) const {
+  if (bytes.dtype() != DType::UInt8 || bytes.shape() != Shape{sizeof(RandomKey)}) {
+    fail("set_rng_state: expected the 16 bytes of uint8 that get_rng_state gives, not ", bytes.dtype(),
+         " of shape ", bytes.shape());
+  }
+  std::memcpy(state_.value().bytes(),
+              kernels::contiguous(bytes.readable("set_rng_state"), DType::UInt8).bytes(), sizeof(RandomKey));
+}
+
+Var Generator::next_key() const {
+  const Var key(Tensor::empty({2}, DType::Int64));
+  apply_into("next_key", next_key_op, {state_}, {state_, key});
+  return key_within(thread_modes.level, key);
+}
+
+Var split_key(const Var& key, int64_t count) {
+  return integers("split_key", key, {count, 2}, DType::Int64, 0, 0);
+}
+
+Var uniform(const Shape& shape, DType dtype, double low, double high, const Generator& generator) {
+  check_inexact("uniform", dtype);
+  const double highest = float_limits(dtype).highest;
+  if (!(-highest <= low && low <= high && high <= highest))
+    fail("uniform: cannot draw ", dtype, " from [", low, ", ", high, ")");
+  return apply<Draw>({generator.next_key()}, "uniform", shape, dtype,
+                     [=](const Tensor& keys, const Tensor& out) { kernels::uniform(keys, low, high, out); });
+}
+
+Var randn(const Shape& shape, DType dtype, const Generator& generator) {
+  check_inexact("randn", dtype);
+  return apply<Draw>({generator.next_key()}, "randn", shape, dtype, kernels::normal);
+}
+
+Var randint(const Shape& shape, DType dtype, int64_t low, int64_t high, const Generator& generator) {
+  if (low >= high) fail("randint: the range [", low, ", ", high, ") is empty");
+  const IntegerRange range = exact_range(dtype);
+  if (low < range.lowest || high - 1 > range.highest)
+    fail("randint: the range [", low, ", ", high, ") does not fit ", dtype);
+  return integers("randint", generator.next_key(), shape, dtype, low,
+                  static_cast<uint64_t>(high) - static_cast<uint64_t>(low));
+}
+
+Var randperm(int64_t count, DType dtype, const Generator& generator) {
+  if (count < 0 || count - 1 > exact_range(dtype).highest)
+    fail("randperm: cannot permute ", count, " numbers of ", dtype);
+  return cast(argsort(integers("randperm", generator.next_key(), {count}, DType::Int64, 0, 0), 0, false),
+              dtype);
+}
+
+// -log(1 - u) for u in (0, 1), so that no sample is zero or infinite.
+Var exponential(const Shape& shape, DType dtype, double rate, const Generator& generator) {
+  if (!is_floating(dtype) || !(rate > 0))
+    fail("exponential: needs a floating dtype and a positive rate, not ", dtype, " and ", rate);
+  const Var samples = log1p(-uniform(shape, DType::Float64, 0x1p-54, 1, generator)) / -rate;
+  return clamp_min(cast(samples, dtype), float_limits(dtype).smallest_normal * float_limits(dtype).epsilon);
+}
+
+Var normal(const Var& mean, const Var& deviation, const Shape& shape, DType dtype,
+           const Generator& generator) {
+  check_inexact("normal", dtype);
+  if (is_complex(deviation.dtype())) fail("normal: std must be real");
+  require(ge(deviation, 0), "normal: std must not be negative or NaN");
+  return cast(mul_add(randn(shape, at_least_float32(dtype), generator), detach(deviation), detach(mean)),
+              dtype);
+}
+
+// In double, since float's steps of 2^-24 would make rare events far too common.
+Var bernoulli(const Var& probability, const Shape& shape, DType dtype, const Generator& generator) {
+  if (!broadcasts_to(probability.shape(), shape))
+    fail("bernoulli: probabilities of shape ", probability.shape(), " do not fit ", shape);
+  require(logical_and(ge(probability, 0), le(probability, 1)), "bernoulli: probabilities must lie in [0, 1]");
+  return cast(lt(uniform(shape, DType::Float64, 0, 1, generator), probability), dtype);
+}
+
+Var multinomial(const Var& weights, int64_t count, bool has_replacement, const Generator& generator) {
+  if (weights.rank() < 1 || weights.rank() > 2 || !is_floating(weights.dtype()) || weights.size(-1) == 0) {
+    fail("multinomial: needs a floating vector or matrix of weights, not ", weights.dtype(), " of shape ",
+         weights.shape());
+  }
+  if (count < 1) fail("multinomial: cannot draw ", count, " samples");
+  const Var wide = cast(detach(weights), DType::Float64);
+  require(logical_and(isfinite(wide), ge(wide, 0)), "multinomial: a weight is negative, infinite or NaN");
+  require(ge(count_nonzero(wide, {-1}), has_replacement ? 1 : count),
+          has_replacement
+              ? "multinomial: all the weights of a row are zero"
+              : "multinomial: a row has fewer positive weights than samples to draw without replacement");
+  if (has_replacement || count == 1) {
+    const Var totals = cumsum(wide / amax(wide, {-1}, true), -1);
+    const Var points = uniform(wide.shape().without_last(1) + Shape{count}, DType::Float64, 0, 1, generator);
+    return searchsorted(totals / narrow(totals, -1, -1, 1), points, true);
+  }
+  // The categories whose exponential clocks, with the weights as rates, ring first.
+  return topk(log(wide) - log(exponential(wide.shape(), DType::Float64, 1, generator)), count, -1, true)
+      .indices;
+}
+
+void check_probability(const char* op, double probability) {
+  if (!(probability >= 0 && probability <= 1))
+    fail<ErrorKind::Value>(op, ": the dropout probability must lie in [0, 1], but is ", probability);
+}
+
+Var dropout(const Var& x, double probability, bool is_training) {
+  check_probability("dropout", probability);
+  if (!is_training || probability == 0) return x;
+  if (!is_floating(x.dtype())) fail("dropout: needs a floating tensor, not ", x.dtype());
+  return apply<Dropout>({x, Generator::global().next_key()}, probability);
+}
+
+Var dropout_factors(const Var& key, const Shape& shape, DType dtype, double probability) {
+  return apply<Draw>({key}, "dropout", shape, dtype, [=](const Tensor& keys, const Tensor& out) {
+    kernels::dropout(keys, probability, {}, out);
+  });
+}
+
+}  // namespace tg

@@ -1,0 +1,49 @@
+// Random tensors. Each op takes a fresh key from a generator, and is a pure function of that key.
+#pragma once
+
+#include "autograd/var.h"
+
+namespace tg {
+
+// A seed and a count of the keys handed out. Copies share their state.
+class Generator {
+ public:
+  explicit Generator(uint64_t seed);
+  static const Generator& global();
+
+  void seed(uint64_t seed) const;
+  uint64_t initial_seed() const;
+  // 16 bytes of uint8.
+  Var state() const;
+  void set_state(const Var& bytes) const;
+
+  // int64 (2,). Under vmap with randomness="different", each sample has its own.
+  Var next_key() const;
+
+ private:
+  Var state_;
+};
+
+// (2,) -> (count, 2)
+Var split_key(const Var& key, int64_t count);
+
+// In [low, high).
+Var uniform(const Shape& shape, DType dtype, double low, double high, const Generator& generator);
+Var randn(const Shape& shape, DType dtype, const Generator& generator);
+Var randint(const Shape& shape, DType dtype, int64_t low, int64_t high, const Generator& generator);
+Var randperm(int64_t count, DType dtype, const Generator& generator);
+Var exponential(const Shape& shape, DType dtype, double rate, const Generator& generator);
+
+// Samples: they have no derivative by their parameters.
+Var normal(const Var& mean, const Var& deviation, const Shape& shape, DType dtype,
+           const Generator& generator);
+Var bernoulli(const Var& probability, const Shape& shape, DType dtype, const Generator& generator);
+// Never picks a category of weight zero.
+Var multinomial(const Var& weights, int64_t count, bool has_replacement, const Generator& generator);
+
+Var dropout(const Var& x, double probability, bool is_training);
+// What dropout multiplies by, given its key.
+Var dropout_factors(const Var& key, const Shape& shape, DType dtype, double probability);
+void check_probability(const char* op, double probability);
+
+}  // namespace tg

@@ -1,0 +1,33 @@
+// What singular values give: pseudo-inverses, ranks, least squares and matrix norms.
+#pragma once
+
+#include <string_view>
+
+#include "autograd/var.h"
+
+namespace tg {
+
+// Singular values up to max(atol, rtol * the largest) count as zero. By default rtol is max(m, n) epsilons.
+struct Tolerance {
+  std::optional<double> absolute, relative;
+};
+
+Var pinv(const Var& a, Tolerance tolerance);
+Var matrix_rank(const Var& a, Tolerance tolerance);
+
+// (solution, residuals, rank, singular values). The solution is the shortest, whatever the driver, which
+// chooses only which of the others are filled in.
+Vars lstsq(const Var& a, const Var& b, std::optional<double> rcond, std::optional<std::string_view> driver);
+
+// A number, or the name "fro" or "nuc".
+struct NormOrder {
+  double power = 2;
+  std::string_view name;
+};
+
+Var matrix_norm(const Var& a, NormOrder order, const Dims& dims, bool keepdim, std::optional<DType> dtype);
+// A vector norm over one dimension, a matrix norm over two, and without an order the norm of everything.
+Var linalg_norm(const Var& a, std::optional<NormOrder> order, const Dims& dims, bool keepdim,
+                std::optional<DType> dtype);
+
+}  // namespace tg

@@ -1,0 +1,164 @@
+#include "ops/subscript.h"
+
+#include "autograd/level.h"
+#include "autograd/write.h"
+#include "kernels/convert.h"
+#include "ops/creation.h"
+#include "ops/logic.h"
+#include "ops/views.h"
+
+namespace tg {
+namespace {
+
+bool is_mask(const Var& array) { return array.dtype() == DType::Bool || array.dtype() == DType::UInt8; }
+
+int dims_consumed(const Subscript& subscript) {
+  if (subscript.kind == Subscript::NewAxis || subscript.kind == Subscript::Ellipsis) return 0;
+  return subscript.kind == Subscript::Array && is_mask(subscript.array) ? subscript.array.rank() : 1;
+}
+
+Cut range_of(const Subscript& slice, int64_t size) {
+  if (slice.step == 0) fail<ErrorKind::Value>("index: a slice's step cannot be zero");
+  const int64_t lowest = slice.step > 0 ? 0 : -1;
+  const auto clamped = [&](int64_t bound) {
+    return std::clamp(bound < 0 ? bound + size : bound, lowest, size + lowest);
+  };
+  const int64_t step = std::clamp(slice.step, -size - 1, size + 1);
+  const int64_t start = clamped(slice.start);
+  const int64_t distance = step > 0 ? clamped(slice.stop) - start : start - clamped(slice.stop);
+  return {Cut::Range, start, std::max<int64_t>(ceil_div(distance, std::abs(step)), 0), step};
+}
+
+// The integers and slices as one view, and the arrays that then index its dimensions.
+class Resolved {
+ public:
+  Resolved(const Var& x, const Subscripts& subscripts) : x_(x) {
+    int consumed = 0;
+    for (const Subscript& subscript : subscripts) consumed += dims_consumed(subscript);
+    if (consumed > x.rank())
+      fail<ErrorKind::Index>("index: ", consumed, " indices are too many for shape ", x.shape());
+    if (std::ranges::count(subscripts, Subscript::Ellipsis, &Subscript::kind) > 1)
+      fail<ErrorKind::Index>("index: can hold only one ellipsis");
+    for (const Subscript& subscript : subscripts) {
+      switch (subscript.kind) {
+        case Subscript::Integer: pick(subscript.start); break;
+        case Subscript::Slice: add(range_of(subscript, x.size(dim_))); break;
+        case Subscript::NewAxis: add({Cut::NewAxis}); break;
+        case Subscript::Ellipsis: keep(x.rank() - consumed); break;
+        case Subscript::Array: add_array(subscript.array); break;
+      }
+    }
+    keep(x.rank() - dim_);
+  }
+
+  bool has_arrays() const { return !arrays_.empty(); }
+  Var view() const { return is_whole_ && has_arrays() ? x_ : cut("index", x_, cuts_); }
+
+  // Arrays that are not neighbours put their dimensions first.
+  Places places() const {
+    Vars indices;
+    Dims dims;
+    const int first = arrays_[0].dim;
+    for (const auto& [array, dim] : arrays_) {
+      const Vars columns =
+          !is_mask(array) ? Vars{array} : unbind(nonzero(array.rank() == 0 ? unsqueeze(array, 0) : array), 1);
+      for (int i = 0; i < columns.size(); ++i) dims.push_back(dim + i);
+      indices.append(columns);
+    }
+    const bool are_neighbours =
+        std::ranges::all_of(dims, [&](int64_t dim) { return dim < first + dims.size(); });
+    Dims front(dims.size());
+    for (int i = 0; i < front.size(); ++i) front[i] = i;
+    Places places = Places::picking("index", are_neighbours ? view() : movedim(view(), dims, front),
+                                    are_neighbours ? first : 0, indices, true);
+    places.are_distinct = arrays_.size() == 1 && is_mask(arrays_[0].array);
+    return places;
+  }
+
+  // The only array, if it is a mask, shaped to broadcast against the view.
+  Var sole_mask() const {
+    const auto& [array, dim] = arrays_[0];
+    if (arrays_.size() > 1 || array.dtype() != DType::Bool) return {};
+    return tg::view(array, array.shape() + Shape(view_rank_ - dim - array.rank(), 1));
+  }
+
+ private:
+  struct PlacedArray {
+    Var array;
+    int dim;
+  };
+
+  void add(const Cut& cut) {
+    is_whole_ &= cut.kind == Cut::Range && cut.step == 1 && cut.length == x_.size(dim_);
+    cuts_.push_back(cut);
+    dim_ += cut.kind == Cut::NewAxis ? 0 : 1;
+    view_rank_ += cut.kind == Cut::Pick ? 0 : 1;
+  }
+  void keep(int count) {
+    for (int i = 0; i < count; ++i) add({Cut::Range, 0, x_.size(dim_)});
+  }
+  void pick(int64_t index) {
+    const int64_t size = x_.size(dim_);
+    if (index < -size || index >= size)
+      fail<ErrorKind::Index>("index: index ", index, " is outside dimension ", dim_, " of size ", size);
+    add({Cut::Pick, index < 0 ? index + size : index});
+  }
+
+  void add_array(const Var& array) {
+    if (is_inexact(array.dtype()) && array.numel() > 0)
+      fail<ErrorKind::Index>("index: needs integers or a mask, not ", array.dtype());
+    if (!is_mask(array) && array.rank() == 0 && !array.current().level)
+      return pick(kernels::read<int64_t>(array.value()));
+    arrays_.push_back({array, view_rank_});
+    if (!is_mask(array)) return keep(1);
+    if (array.rank() == 0) return add({Cut::NewAxis});
+    if (const Shape covered = x_.shape().first(dim_ + array.rank()).last(array.rank());
+        covered != array.shape()) {
+      fail<ErrorKind::Index>("index: a mask of shape ", array.shape(), " does not fit the sizes ", covered,
+                             " of shape ", x_.shape());
+    }
+    keep(array.rank());
+  }
+
+  const Var& x_;
+  Cuts cuts_;
+  SmallVector<PlacedArray, 2> arrays_;
+  int dim_ = 0, view_rank_ = 0;
+  bool is_whole_ = true;
+};
+
+// A value may have more dimensions than its place, if the extra ones have size 1.
+Var without_leading_ones(const Var& value, int rank) {
+  int extra = 0;
+  while (value.rank() - extra > rank && value.size(extra) == 1) ++extra;
+  return extra == 0 ? value : view(value, value.shape().last(value.rank() - extra));
+}
+
+}  // namespace
+
+Var get_item(const Var& x, const Subscripts& subscripts) {
+  const Resolved resolved(x, subscripts);
+  return resolved.has_arrays() ? resolved.places().read() : resolved.view();
+}
+
+void set_item(const char* writer, const Var& x, const Subscripts& subscripts, const Var& value,
+              bool accumulates) {
+  const Resolved resolved(x, subscripts);
+  const Var source = value.value().is_number() ? fill_value(writer, value, x.dtype()) : value;
+  if (!resolved.has_arrays()) {
+    const Var target = resolved.view();
+    const Var fitted = without_leading_ones(source, target.rank());
+    return accumulates ? add.in_place(writer, target, {target, fitted}) : write(writer, target, fitted);
+  }
+  // One value under one mask needs no positions, so vmap can batch it.
+  if (const Var mask = source.rank() == 0 && !accumulates ? resolved.sole_mask() : Var()) {
+    const Var target = resolved.view();
+    return write_result(writer, target, masked_fill(target, protect_from_write(mask, target), source));
+  }
+  const Places places = resolved.places();
+  Placement(places, without_leading_ones(source, places.shape().size()), places.table.shape())
+      .adding(accumulates)
+      .write(writer);
+}
+
+}  // namespace tg
