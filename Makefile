@@ -1,0 +1,55 @@
+# Each target makes .venv, and installs into it what it needs.
+PYTHON ?= python3
+BIN := .venv/bin
+BUILD := build/dev
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h')
+
+.PHONY: build demo test test-peers lint format stubs bench clean
+
+.venv/.pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	touch $@
+
+.venv/.group-%: pyproject.toml | .venv/.pip
+	$(BIN)/pip install --quiet --group $*
+	touch $@
+
+# An editable install, with the C++ tests and with warnings as errors. It rebuilds only what changed.
+build: .venv/.group-build
+	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) \
+	  -Ccmake.define.TAPEGRAD_TESTS=ON -Ccmake.define.TAPEGRAD_WERROR=ON -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+
+demo: build
+	$(BIN)/tapegrad train --out runs/demo --overwrite
+
+test: build .venv/.group-test
+	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
+	$(BIN)/pytest -q
+
+test-peers: build .venv/.group-test .venv/.group-peers
+	$(BIN)/pytest -q tests/peers
+
+lint: build .venv/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
+	$(BIN)/python tools/tidy.py $(BUILD)
+
+format: .venv/.group-lint
+	$(BIN)/ruff check --quiet --fix-only .
+	$(BIN)/ruff format --quiet .
+	$(BIN)/clang-format -i $(CPP_SOURCES)
+
+stubs: build
+	$(BIN)/python tools/stubs.py
+
+bench: build .venv/.group-peers
+	$(BIN)/python bench/compare.py
+	$(BIN)/python bench/ops.py
+
+clean:
+	rm -rf build dist runs/demo

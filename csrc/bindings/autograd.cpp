@@ -1,0 +1,269 @@
+// Tape, NoGrad, the backward pass, hooks, and the levels that tapegrad.func is built on.
+#include <pybind11/stl.h>
+
+#include "autograd/backward.h"
+#include "autograd/dual.h"
+#include "autograd/node.h"
+#include "autograd/tape.h"
+#include "bindings/function.h"
+#include "bindings/var_class.h"
+#include "transforms/levels.h"
+
+namespace tg::python {
+namespace {
+
+std::atomic<int64_t> live_python_hooks{0};
+
+class PythonHook final : public Hook {
+ public:
+  explicit PythonHook(py::object function) : function_(hold(std::move(function))) { ++live_python_hooks; }
+  PythonHook(const PythonHook&) = delete;
+  PythonHook& operator=(const PythonHook&) = delete;
+  ~PythonHook() override { --live_python_hooks; }
+
+  PyObject* function() const { return static_cast<PyObject*>(function_.get()); }
+
+  Var call(const Var& gradient) const override {
+    const py::gil_scoped_acquire gil;
+    const py::object result = py::handle(function())(gradient);
+    if (result.is_none()) return {};
+    if (!is_var(result))
+      fail<ErrorKind::Type>("backward: a hook must return a tensor or None, not ",
+                            Py_TYPE(result.ptr())->tp_name);
+    return frozen(var_of(result));
+  }
+
+ private:
+  std::shared_ptr<void> function_;
+};
+
+py::object register_hook(const Var& var, py::handle function) {
+  const Edge edge = var.settled().state().edge;
+  if (!edge) fail("register_hook: this tensor does not require a gradient");
+  if (var.state().gradient_owner)
+    fail("register_hook: a reshaped() view shares its source's gradient; register the hook there");
+  if (PyCallable_Check(function.ptr()) == 0)
+    fail<ErrorKind::Type>("register_hook: the hook must be callable");
+  const auto hook = std::make_shared<PythonHook>(py::reinterpret_borrow<py::object>(function));
+  edge.target->add_hook(edge.slot, hook);
+  return package_type("RemovableHandle")(
+      py::cpp_function([vertex = std::weak_ptr(edge.target), added = std::weak_ptr(hook)] {
+        const auto owner = vertex.lock();
+        if (const auto alive = added.lock(); owner && alive) owner->remove_hook(alive.get());
+      }));
+}
+
+// A scope that sets the recording mode. One object may be entered several times, and from several threads.
+struct GradMode {
+  bool is_on;
+
+  static std::vector<std::pair<const GradMode*, bool>>& entered() {
+    static thread_local std::vector<std::pair<const GradMode*, bool>> scopes;
+    return scopes;
+  }
+  void enter() const { entered().emplace_back(this, std::exchange(thread_modes.is_recording, is_on)); }
+  void exit() const {
+    auto& scopes = entered();
+    const auto scope =
+        std::find_if(scopes.rbegin(), scopes.rend(), [&](const auto& entry) { return entry.first == this; });
+    if (scope == scopes.rend()) return;
+    thread_modes.is_recording = scope->second;
+    scopes.erase(std::next(scope).base());
+  }
+};
+struct NoGradMode : GradMode {};
+struct EnableGradMode : GradMode {};
+
+py::object decorate(py::handle scope, py::handle function) {
+  return py::module_::import("tapegrad._grad_mode").attr("decorate")(scope, function);
+}
+
+// Lets the class itself be a decorator, as in @no_grad.
+void allow_bare_decorator(PyHeapTypeObject* heap_type) {
+  heap_type->ht_type.tp_new = [](PyTypeObject* type, PyObject* args, PyObject* kwargs) {
+    if (PyTuple_GET_SIZE(args) != 1) return py::detail::pybind11_object_new(type, args, kwargs);
+    return guarded(
+        [&] { return decorate(py::handle(reinterpret_cast<PyObject*>(type))(), PyTuple_GET_ITEM(args, 0)); });
+  };
+}
+
+void bind_modes(py::module_& module) {
+  py::class_<GradMode>(module, "_GradMode", "A scope, or a decorator, that sets whether ops are recorded.")
+      .def(py::init<bool>())
+      .def("__enter__", &GradMode::enter)
+      .def("__exit__", [](const GradMode& mode, const py::args&) { mode.exit(); })
+      .def("__call__", decorate);
+  py::class_<NoGradMode, GradMode>(
+      module, "NoGrad", py::custom_type_setup(allow_bare_decorator),
+      "A scope, or a decorator, in which ops record nothing. It nests, and survives exceptions.")
+      .def(py::init([] { return NoGradMode{{false}}; }));
+  py::class_<EnableGradMode, GradMode>(
+      module, "enable_grad", py::custom_type_setup(allow_bare_decorator),
+      "A scope, or a decorator, in which ops are recorded even under `no_grad`.")
+      .def(py::init([] { return EnableGradMode{{true}}; }));
+}
+
+void bind_tape(py::module_& module) {
+  py::class_<Tape, std::shared_ptr<Tape>>(module, "Tape",
+                                          "While it is open, lists the ops that this thread records.")
+      .def(py::init<>())
+      .def("__enter__",
+           [](const std::shared_ptr<Tape>& tape) {
+             tape->open();
+             return tape;
+           })
+      .def("__exit__", [](Tape& tape, const py::args&) { tape.close(); })
+      .def("__len__", &Tape::size)
+      .def(
+          "enable", [](Tape& tape) { tape.set_enabled(true); }, "Goes on recording.")
+      .def(
+          "disable", [](Tape& tape) { tape.set_enabled(false); },
+          "Stops recording until `enable`, or the end of the scope.")
+      .def("clear", &Tape::clear, "Forgets the ops. Outputs that are still alive keep their graphs.")
+      .def_property_readonly("enabled", &Tape::is_enabled, "bool: Whether it is recording.")
+      .def_property_readonly(
+          "operations",
+          [](const Tape& tape) {
+            py::list operations;
+            for (const Tape::Operation& op : tape.operations()) {
+              operations.append(package_type("Operation")(op.node->op->name(),
+                                                          py::tuple(py::cast(op.input_ids)),
+                                                          py::tuple(py::cast(op.output_ids))));
+            }
+            return operations;
+          },
+          "list[Operation]: The recorded ops, in order.")
+      .def_property_readonly(
+          "edges",
+          [](const Tape& tape) {
+            py::list edges;
+            for (const Tape::Link& link : tape.links())
+              edges.append(package_type("Edge")(link.producer, link.consumer, link.var_id));
+            return edges;
+          },
+          "list[Edge]: Where one op's output is another's input.");
+}
+
+// What `grad_fn` shows.
+void bind_node(py::module_& module) {
+  py::class_<Node, std::shared_ptr<Node>>(module, "_Node", "The recorded op that made a Var.")
+      .def(
+          "name", [](const Node& node) { return node.op->name(); }, "The op's name.")
+      .def("__repr__", [](const Node& node) { return concat("<", node.op->name(), ">"); });
+}
+
+py::object node_of(const Var& var) {
+  const Edge edge = var.settled().state().edge;
+  return edge && !edge.target->is_leaf ? py::cast(std::static_pointer_cast<Node>(edge.target)) : py::none();
+}
+
+Randomness randomness_named(const std::string& name) {
+  if (name == "same") return Randomness::Same;
+  if (name == "different") return Randomness::Different;
+  if (name != "error")
+    fail<ErrorKind::Value>("vmap: randomness is 'error', 'same' or 'different', not '", name, "'");
+  return Randomness::Error;
+}
+
+void bind_levels(py::module_& module) {
+  const py::class_<Port> port(module, "_Port");
+  py::class_<Level, std::shared_ptr<Level>>(module, "_Level")
+      .def("__enter__",
+           [](const std::shared_ptr<Level>& level) {
+             level->open();
+             return level;
+           })
+      .def("__exit__", [](Level& level, const py::args&) { level.close(); });
+  py::class_<GradLevel, Level, std::shared_ptr<GradLevel>>(module, "_GradLevel")
+      .def(py::init<>())
+      .def("watch", &GradLevel::watch)
+      .def("port", &GradLevel::port)
+      .def("unwrap", [](const GradLevel& level, const Var& var) { return level.unwrap(var); })
+      .def_static("pull_back", [](const std::vector<Port>& outputs, py::handle seeds,
+                                  const std::vector<Port>& inputs, bool retain_graph) {
+        return to_python(GradLevel::pull_back(outputs, Argument<VarSpan>::load(seeds), inputs, retain_graph));
+      });
+  py::class_<JvpLevel, Level, std::shared_ptr<JvpLevel>>(module, "_JvpLevel")
+      .def(py::init<>())
+      .def("pair", &JvpLevel::pair)
+      .def("unwrap", [](const JvpLevel& level, const Var& var) { return level.unwrap(var); })
+      .def("tangent", &JvpLevel::tangent);
+  py::class_<VmapLevel, Level, std::shared_ptr<VmapLevel>>(module, "_VmapLevel")
+      .def(py::init([](int64_t size, const std::string& randomness) {
+        return std::make_shared<VmapLevel>(size, randomness_named(randomness));
+      }))
+      .def("owns", [](const VmapLevel& level, const Var& var) { return level.owns(var); })
+      .def("batch", &VmapLevel::batch)
+      .def("unbatch", &VmapLevel::unbatch);
+}
+
+}  // namespace
+
+int traverse_graph(const Var& var, visitproc visit, void* arg) {
+  if (live_python_hooks == 0 || !var || !var.has_one_owner()) return 0;
+  const VarState& state = var.state();
+  // A leaf holds its cell twice: as its gradient, and as its edge.
+  const bool is_leaf = state.cell && state.edge.target == state.cell;
+  std::vector<const Vertex*> owned;
+  if (state.edge.target.use_count() == (is_leaf ? 2 : 1)) owned.push_back(state.edge.target.get());
+  while (!owned.empty()) {
+    const Vertex& vertex = *owned.back();
+    owned.pop_back();
+    for (const Watcher& watcher : vertex.is_watched() ? vertex.watchers() : std::vector<Watcher>()) {
+      if (const auto* hook = dynamic_cast<const PythonHook*>(watcher.hook.get())) Py_VISIT(hook->function());
+    }
+    if (vertex.is_leaf) continue;
+    for (const Port& input : static_cast<const Node&>(vertex).inputs) {
+      if (input.edge.target.use_count() == 1) owned.push_back(input.edge.target.get());
+    }
+  }
+  return 0;
+}
+
+void bind_autograd(py::module_& module) {
+  bind_modes(module);
+  bind_tape(module);
+  bind_node(module);
+  bind_levels(module);
+  Table table(module);
+  table.add(kFunction, "is_recording()", is_recording, "Whether this thread records ops now.");
+  table.alias("is_grad_enabled", "is_recording");
+  table.add(kFunction, "_set_recording(mode)", [](bool is_on) { thread_modes.is_recording = is_on; });
+  table.add(kFunction, "_backward(outputs, seeds: Sequence[Var | None], retain_graph, create_graph, inputs)",
+            [](VarSpan outputs, py::handle seeds, bool retain_graph, bool create_graph, VarSpan inputs) {
+              backward(outputs, Argument<VarSpan>::load(seeds), {retain_graph, create_graph}, inputs);
+            });
+  table.add(kFunction,
+            "_grad(outputs, inputs, seeds: Sequence[Var | None], retain_graph, create_graph) -> tuple[Var | "
+            "None, ...]",
+            [](VarSpan outputs, VarSpan inputs, py::handle seeds, bool retain_graph, bool create_graph) {
+              return grad(outputs, inputs, Argument<VarSpan>::load(seeds), {retain_graph, create_graph});
+            });
+  table.add(
+      kMethod,
+      "backward(self, gradient=None, retain_graph=None, create_graph=False, inputs: Var | "
+      "Sequence[Var]=None)",
+      [](const Var& output, const Var& seed, std::optional<bool> retain_graph, bool create_graph,
+         py::handle inputs) {
+        const Vars targets =
+            is_var(inputs)
+                ? Vars{var_of(inputs)}
+                : Argument<VarSpan>::load(
+                      inputs.is_none() ? inputs : py::tuple(py::reinterpret_borrow<py::object>(inputs)));
+        if (targets.empty() && !inputs.is_none()) fail("backward: inputs must not be empty");
+        backward({output}, {seed}, {retain_graph.value_or(create_graph), create_graph}, targets);
+      },
+      "Adds this tensor's gradient into the `.grad` of every leaf that it depends on, or of `inputs` alone.");
+  table.add(kMethod, "register_hook(self, hook: Callable[[Var], Var | None]) -> RemovableHandle",
+            register_hook,
+            "Calls `hook` with this tensor's gradient in each backward pass. A tensor that it returns takes "
+            "the gradient's place.");
+  table.add(kFunction, "_node_of(input) -> _Node | None", node_of);
+  table.add(kFunction, "_open_dual_level()", open_dual_level);
+  table.add(kFunction, "_close_dual_level()", close_dual_level);
+  table.add(kFunction, "_make_dual(primal, tangent)", make_dual);
+  table.add(kFunction, "_primal_of(input)", primal_of);
+  table.add(kFunction, "_tangent_of(input) -> Var | None", tangent_of);
+}
+
+}  // namespace tg::python

@@ -1,0 +1,187 @@
+#include "bindings/data.h"
+
+#include "autograd/basic_ops.h"
+#include "bindings/numpy.h"
+#include "kernels/convert.h"
+#include "kernels/copy.h"
+#include "ops/creation.h"
+#include "ops/rearrange.h"
+
+namespace tg::python {
+namespace {
+
+bool is_builtin_number(py::handle object) {
+  return PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || PyComplex_Check(object.ptr());
+}
+
+bool is_nested(py::handle object) {
+  PyObject* raw = object.ptr();
+  if (PyList_Check(raw) || PyTuple_Check(raw)) return true;
+  return !is_builtin_number(object) && PySequence_Check(raw) != 0 && !PyUnicode_Check(raw) &&
+         !is_var(object) && !is_array(object);
+}
+
+// The leaves of nested sequences in row-major order, and the shape that they form.
+class Nested {
+ public:
+  explicit Nested(py::handle data) { collect(data, 0); }
+
+  Var to_var(std::optional<DType> dtype) const {
+    if (std::ranges::all_of(leaves_, is_builtin_number)) return from_numbers(dtype);
+    // Tensors, arrays and NumPy scalars bring their own dtypes.
+    Vars pieces;
+    bool loses_gradient = false;
+    for (const py::object& leaf : leaves_) {
+      loses_gradient |= is_var(leaf) && is_tracked(var_of(leaf)) && var_of(leaf).requires_grad();
+      pieces.push_back(is_var(leaf) && !dtype ? detach(var_of(leaf)) : tensor_from(leaf, dtype));
+    }
+    if (loses_gradient)
+      warn("tensor: the result is cut from the graphs of the tensors in this list; stack() keeps them");
+    // As in PyTorch, a tensor of one element counts as a number.
+    const auto is_single = [](const py::object& leaf) { return is_var(leaf) && var_of(leaf).numel() == 1; };
+    for (int i = 0; i < pieces.size(); ++i) {
+      if (is_single(leaves_[i]) && pieces[i].rank() > 0) pieces[i] = view(pieces[i], {});
+      if (pieces[i].shape() != pieces[0].shape())
+        fail<ErrorKind::Value>("tensor: the items differ in shape: ", pieces[0].shape(), " and ",
+                               pieces[i].shape());
+    }
+    return detach(view(stack(pieces), shape_ + pieces[0].shape()));
+  }
+
+ private:
+  void collect(py::handle data, int depth) {
+    if (!is_nested(data)) {
+      if (!is_operand(data))
+        fail<ErrorKind::Type>("tensor: cannot make a tensor from ", Py_TYPE(data.ptr())->tp_name);
+      if (depth != shape_.size())
+        fail<ErrorKind::Value>("tensor: expected a sequence of length ", shape_[depth], " at depth ", depth,
+                               ", but got one item");
+      leaves_.push_back(py::reinterpret_borrow<py::object>(data));
+      return;
+    }
+    if (depth >= kMaxRank) fail<ErrorKind::Value>("tensor: the data is nested more than ", kMaxRank, " deep");
+    // A copy, since converting an item can run code that changes a list.
+    const py::tuple items = checked(PySequence_Tuple(data.ptr()));
+    if (depth == shape_.size() && !leaves_.empty())
+      fail<ErrorKind::Value>("tensor: expected one item at depth ", depth, ", but got a sequence");
+    if (depth == shape_.size()) shape_.push_back(std::ssize(items));
+    if (std::ssize(items) != shape_[depth])
+      fail<ErrorKind::Value>("tensor: expected a sequence of length ", shape_[depth], " at depth ", depth,
+                             ", but got ", items.size());
+    for (const py::handle item : items) collect(item, depth + 1);
+  }
+
+  Var from_numbers(std::optional<DType> wanted) const {
+    DType found = leaves_.empty() ? DType::Float64 : DType::Bool;
+    for (const py::object& leaf : leaves_) {
+      if (PyBool_Check(leaf.ptr())) continue;
+      found = std::max(found, PyLong_Check(leaf.ptr())    ? DType::Int64
+                              : PyFloat_Check(leaf.ptr()) ? DType::Float64
+                                                          : DType::Complex128);
+    }
+    const DType dtype = wanted.value_or(default_dtype_like(found));
+    if (is_complex(found) && !is_complex(dtype))
+      fail<ErrorKind::Type>("tensor: a complex number does not fit ", dtype);
+    const Tensor wide = Tensor::empty(shape_, is_complex(found)                           ? found
+                                              : is_inexact(dtype) || dtype == DType::Bool ? DType::Float64
+                                                                                          : DType::Int64);
+    for (size_t i = 0; i < leaves_.size(); ++i) {
+      PyObject* leaf = leaves_[i].ptr();
+      if (wide.dtype() == DType::Float64) {
+        wide.data<double>()[i] = PyFloat_AsDouble(leaf);
+      } else if (wide.dtype() == DType::Int64) {
+        wide.data<int64_t>()[i] = integer_for(leaf, dtype);
+      } else {
+        wide.data<Complex>()[i] = {PyComplex_RealAsDouble(leaf), PyComplex_ImagAsDouble(leaf)};
+      }
+    }
+    if (PyErr_Occurred()) throw py::error_already_set();
+    return Var(kernels::contiguous(wide, dtype));
+  }
+
+  static int64_t integer_for(PyObject* leaf, DType dtype) {
+    int overflow = 0;
+    const int64_t value = PyLong_Check(leaf) ? PyLong_AsLongLongAndOverflow(leaf, &overflow) : 0;
+    const IntegerRange range = integer_range(dtype);
+    if (PyLong_Check(leaf) && overflow == 0 && value >= range.lowest && value <= range.highest) return value;
+    return kernels::read<int64_t>(fill_value("tensor", number_from(leaf), dtype).value());
+  }
+
+  Shape shape_;
+  std::vector<py::object> leaves_;
+};
+
+py::object element_at(const std::byte* at, DType dtype) {
+  const auto read = [&]<class T>(T value) {
+    kernels::convert(at, dtype, &value, dtype_of<T>(), 1);
+    return value;
+  };
+  switch (category(dtype)) {
+    case Category::Bool: return py::bool_(read(false));
+    case Category::Integer: return py::int_(read(int64_t{}));
+    case Category::Floating: return py::float_(read(0.0));
+    default: return checked(PyComplex_FromDoubles(read(Complex()).real(), read(Complex()).imag()));
+  }
+}
+
+py::object nested_list(const Tensor& tensor, int dim, const std::byte* at) {
+  if (dim == tensor.rank()) return element_at(at, tensor.dtype());
+  py::object list = checked(PyList_New(tensor.size(dim)));
+  const int64_t step = tensor.stride(dim) * item_size(tensor.dtype());
+  for (int64_t i = 0; i < tensor.size(dim); ++i)
+    PyList_SET_ITEM(list.ptr(), i, nested_list(tensor, dim + 1, at + i * step).release().ptr());
+  return list;
+}
+
+}  // namespace
+
+bool is_number(py::handle object) { return is_builtin_number(object) || is_numpy_number(object); }
+
+Var number_from(py::handle object) {
+  PyObject* raw = object.ptr();
+  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyBool_Check(raw)) return raw == Py_True;
+  if (PyComplex_Check(raw))
+    return Var(Tensor::number(Complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw))));
+  if (!PyLong_Check(raw)) return number_from(builtin_number_of(object));
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(raw, &overflow);
+  return overflow == 0 ? Var(value) : number_from(checked(PyNumber_Float(raw)));
+}
+
+bool is_operand(py::handle object) { return is_var(object) || is_number(object) || is_array(object); }
+
+// An array is copied: a rule may save it, and a write through NumPy would go unnoticed.
+Var operand_from(py::handle object) {
+  if (is_var(object)) return var_of(object);
+  return is_number(object) ? number_from(object) : tensor_from(object, std::nullopt);
+}
+
+Var tensor_from(py::handle data, std::optional<DType> dtype) {
+  if (!is_var(data) && !is_array(data) && !is_numpy_number(data)) {
+    const bool is_array_like = !PyList_Check(data.ptr()) && !PyTuple_Check(data.ptr()) &&
+                               !is_builtin_number(data) && py::hasattr(data, "__array__");
+    if (!is_array_like) return Nested(data).to_var(dtype);
+  }
+  const Var source = is_var(data) ? detach(var_of(data)) : Var(tensor_of_array(data, Sharing::IfPossible));
+  return copy_of(source, dtype.value_or(source.dtype()));
+}
+
+Var as_tensor(py::handle data, std::optional<DType> dtype) {
+  if (!is_var(data) && !is_array(data)) return tensor_from(data, dtype);
+  const Var source = is_var(data) ? var_of(data) : Var(tensor_of_array(data, Sharing::IfPossible));
+  return dtype ? cast(source, *dtype) : source;
+}
+
+py::object item_of(const char* op, const Var& var) {
+  const Tensor& value = var.readable(op);
+  if (value.numel() != 1) fail(op, ": needs a tensor of one element, but the shape is ", value.shape());
+  return element_at(value.bytes(), value.dtype());
+}
+
+py::object list_of(const Var& var) {
+  const Tensor value = var.readable("tolist");
+  return nested_list(value, 0, value.bytes());
+}
+
+}  // namespace tg::python

@@ -1,0 +1,24 @@
+// Between Python's numbers, lists and arrays, and Vars.
+#pragma once
+
+#include "bindings/python.h"
+
+namespace tg::python {
+
+// Python's numbers, and NumPy's scalars.
+bool is_number(py::handle object);
+Var number_from(py::handle object);
+
+// A Var, a number or an array: what may stand beside an operator.
+bool is_operand(py::handle object);
+Var operand_from(py::handle object);
+
+// A copy of a number, array, Var or nested sequence of them, outside any graph.
+Var tensor_from(py::handle data, std::optional<DType> dtype);
+// Shares a Var's or an array's memory when it can.
+Var as_tensor(py::handle data, std::optional<DType> dtype);
+
+py::object item_of(const char* op, const Var& var);
+py::object list_of(const Var& var);
+
+}  // namespace tg::python

@@ -1,0 +1,129 @@
+#include "bindings/dlpack.h"
+
+#include "bindings/numpy.h"
+
+namespace tg::python {
+namespace {
+
+// The layouts that the DLPack specification fixes.
+struct Described {
+  void* data;
+  int32_t device_type, device_id;
+  int32_t rank;
+  uint8_t code, bits;
+  uint16_t lanes;
+  int64_t* shape;
+  int64_t* strides;
+  uint64_t byte_offset;
+};
+
+struct Unversioned {
+  static constexpr const char* kName = "dltensor";
+  static constexpr const char* kUsedName = "used_dltensor";
+  Described tensor;
+  void* context;
+  void (*deleter)(Unversioned*);
+};
+
+struct Versioned {
+  static constexpr const char* kName = "dltensor_versioned";
+  static constexpr const char* kUsedName = "used_dltensor_versioned";
+  uint32_t major = 1, minor = 0;
+  void* context;
+  void (*deleter)(Versioned*);
+  uint64_t flags;
+  Described tensor;
+};
+
+constexpr int32_t kCpu = 1;
+constexpr uint64_t kReadOnly = 1;
+constexpr uint64_t kCopied = 2;
+
+uint8_t type_code(DType dtype) {
+  if (dtype == DType::UInt8) return 1;
+  if (dtype == DType::BFloat16) return 4;
+  constexpr uint8_t kByCategory[] = {6, 0, 2, 5};
+  return kByCategory[static_cast<int>(category(dtype))];
+}
+
+template <class Managed>
+py::object export_as(const Tensor& source, uint64_t flags) {
+  auto* tensor = new Tensor(source);
+  auto* managed = new Managed{};
+  managed->tensor = {tensor->bytes(),
+                     kCpu,
+                     0,
+                     tensor->rank(),
+                     type_code(tensor->dtype()),
+                     static_cast<uint8_t>(8 * item_size(tensor->dtype())),
+                     1,
+                     const_cast<int64_t*>(tensor->shape().data()),
+                     const_cast<int64_t*>(tensor->strides().data()),
+                     0};
+  managed->context = tensor;
+  managed->deleter = [](Managed* self) {
+    delete static_cast<Tensor*>(self->context);
+    delete self;
+  };
+  if constexpr (std::is_same_v<Managed, Versioned>) managed->flags = flags;
+  // A consumer renames the capsule when it takes over.
+  return checked(PyCapsule_New(managed, Managed::kName, [](PyObject* capsule) {
+    if (PyCapsule_IsValid(capsule, Managed::kName) == 0) return;
+    auto* unused = static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::kName));
+    unused->deleter(unused);
+  }));
+}
+
+DType dtype_described(const Described& described) {
+  for (int i = 0; i < kDTypeCount && described.lanes == 1; ++i) {
+    const auto dtype = static_cast<DType>(i);
+    if (type_code(dtype) == described.code && 8 * item_size(dtype) == described.bits) return dtype;
+  }
+  fail<ErrorKind::Type>("from_dlpack: there is no dtype for type code ", described.code, " with ",
+                        described.bits, " bits");
+}
+
+template <class Managed>
+Tensor import_from(py::handle capsule) {
+  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
+  bool is_writable = true;
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    if (managed->major != 1) fail("from_dlpack: cannot read DLPack version ", managed->major);
+    is_writable = (managed->flags & kReadOnly) == 0;
+  }
+  const Described& described = managed->tensor;
+  if (described.device_type != kCpu)
+    fail("from_dlpack: only CPU memory can be shared, not device type ", described.device_type);
+  const DType dtype = dtype_described(described);
+  std::byte* first = static_cast<std::byte*>(described.data) + described.byte_offset;
+  if (reinterpret_cast<uintptr_t>(first) % item_size(real_dtype(dtype)) != 0)
+    fail("from_dlpack: the data is not aligned for ", dtype, "; copy it first");
+  Shape shape(described.shape, described.shape + described.rank);
+  Strides strides = described.strides ? Strides(described.strides, described.strides + described.rank)
+                                      : contiguous_strides(shape);
+  PyCapsule_SetName(capsule.ptr(), Managed::kUsedName);
+  std::shared_ptr<void> owner(managed, [](Managed* held) {
+    if (held->deleter)
+      release_with_gil([](void* p) { static_cast<Managed*>(p)->deleter(static_cast<Managed*>(p)); }, held);
+  });
+  return borrowed_tensor(first, std::move(shape), std::move(strides), dtype, std::move(owner), is_writable);
+}
+
+}  // namespace
+
+py::object to_dlpack(const Tensor& tensor, bool is_versioned, bool is_copy) {
+  const bool is_writable = tensor.storage().is_writable();
+  if (is_versioned)
+    return export_as<Versioned>(tensor, (is_writable ? 0 : kReadOnly) | (is_copy ? kCopied : 0));
+  if (!is_writable)
+    throw py::buffer_error("__dlpack__: a read-only tensor needs a consumer of DLPack 1.0, or a clone()");
+  return export_as<Unversioned>(tensor, 0);
+}
+
+Tensor from_dlpack(py::handle capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName) != 0) return import_from<Versioned>(capsule);
+  if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kName) != 0) return import_from<Unversioned>(capsule);
+  fail("from_dlpack: expected an object with __dlpack__, or a capsule that has not been used yet");
+}
+
+}  // namespace tg::python

@@ -1,0 +1,201 @@
+#include "bindings/function.h"
+
+#include "bindings/overload.h"
+
+namespace tg::python {
+namespace {
+
+// Never destroyed: storages point to the name of whatever last wrote to them.
+struct Function {
+  std::string name, path, doc;
+  std::vector<Overload> overloads;
+
+  py::object call(PyObject* const* args, Py_ssize_t count, PyObject* keywords) const {
+    Overload::Arguments arguments;
+    for (const Overload& overload : overloads) {
+      if (!overload.match(args, count, keywords, arguments, nullptr)) continue;
+      try {
+        return overload.call(arguments, name.c_str());
+      } catch (const Error& error) {
+        // The error may come from one of the simpler ops that this one is made of.
+        if (std::string_view(error.what()).starts_with(name + ":")) throw;
+        throw Error(error.kind(), concat(name, ": ", error.what()));
+      }
+    }
+    std::string message;
+    for (const Overload& overload : overloads) {
+      std::string reason;
+      overload.match(args, count, keywords, arguments, &reason);
+      message += overloads.size() == 1 ? reason : concat("\n  ", name, overload.describe(), "\n    ", reason);
+    }
+    fail<ErrorKind::Type>(name, ": ", overloads.size() > 1 ? "the arguments fit none of its forms:" : "",
+                          message);
+  }
+};
+
+// A Function that binds to the Var it is looked up on.
+struct Method : Function {};
+
+struct FunctionObject {
+  py::detail::instance instance;
+  vectorcallfunc vectorcall;
+  Function* function;
+};
+
+Function& function_of(py::handle object) {
+  return *reinterpret_cast<FunctionObject*>(object.ptr())->function;
+}
+
+PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
+  return guarded([&] { return function_of(self).call(args, PyVectorcall_NARGS(count), keywords); });
+}
+
+template <auto Get>
+PyObject* getter(PyObject* self, void*) {
+  return guarded([&] { return result_to_python(Get(function_of(self))); });
+}
+
+py::list signatures_of(const Function& function) {
+  py::list lines;
+  for (const Overload& overload : function.overloads) lines.append(overload.describe());
+  return lines;
+}
+
+std::string documentation_of(const Function& function) {
+  std::string text;
+  for (const Overload& overload : function.overloads) text += function.name + overload.describe() + "\n";
+  return text + "\n" + function.doc;
+}
+
+PyGetSetDef properties[] = {
+    {"__name__", getter<[](const Function& f) { return f.name; }>},
+    {"__qualname__", getter<[](const Function& f) { return f.path; }>},
+    {"__doc__", getter<documentation_of>},
+    {"__signature__", getter<[](const Function& f) { return f.overloads[0].python_signature(); }>},
+    {"_signatures", getter<signatures_of>},
+    {"_summary", getter<[](const Function& f) { return f.doc; }>},
+    {}};
+
+// pickle finds a function again by its path in the module.
+PyMethodDef methods[] = {
+    {"__reduce__",
+     [](PyObject* self, PyObject*) { return PyUnicode_FromString(function_of(self).path.c_str()); },
+     METH_NOARGS},
+    {}};
+
+template <class T>
+void bind_function_class(py::module_& module, const char* name) {
+  const py::class_<T, std::unique_ptr<T, py::nodelete>> type(
+      module, name, py::is_final(), py::custom_type_setup([](PyHeapTypeObject* heap_type) {
+        PyTypeObject& t = heap_type->ht_type;
+        t.tp_basicsize = sizeof(FunctionObject);
+        t.tp_vectorcall_offset = offsetof(FunctionObject, vectorcall);
+        t.tp_call = PyVectorcall_Call;
+        t.tp_getset = properties;
+        t.tp_methods = methods;
+        t.tp_repr = [](PyObject* self) {
+          return PyUnicode_FromFormat("<tapegrad function %s>", function_of(self).name.c_str());
+        };
+        t.tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+        if constexpr (std::is_same_v<T, Method>) {
+          t.tp_flags |= Py_TPFLAGS_METHOD_DESCRIPTOR;
+          t.tp_descr_get = [](PyObject* self, PyObject* owner, PyObject*) {
+            return owner && owner != Py_None ? PyMethod_New(self, owner) : Py_NewRef(self);
+          };
+        }
+      }));
+}
+
+// The Function or Method that `scope` has under this attribute, made if it is not there yet.
+template <class T>
+Function& function_in(py::handle scope, const std::string& attribute, const std::string& name) {
+  if (const py::object known = scope.attr("__dict__").attr("get")(attribute); !known.is_none())
+    return function_of(known);
+  T* function = new T{};
+  function->name = name;
+  function->path = std::is_same_v<T, Method> ? "Var." + attribute : attribute;
+  const py::object object = py::cast(function, py::return_value_policy::reference);
+  reinterpret_cast<FunctionObject*>(object.ptr())->vectorcall = call_function;
+  reinterpret_cast<FunctionObject*>(object.ptr())->function = function;
+  py::setattr(scope, attribute.c_str(), object);
+  return *function;
+}
+
+py::handle var_class() { return reinterpret_cast<PyObject*>(var_type); }
+
+Vars operands_of(const Pointwise& op, PyObject* const* arguments) {
+  Vars operands;
+  for (int i = 0; i < op.arity(); ++i) operands.push_back(Argument<Var>::load(arguments[i]));
+  return operands;
+}
+
+void add_overload(Function& function, Overload overload, const std::string& doc) {
+  function.overloads.push_back(std::move(overload));
+  if (function.doc.empty()) function.doc = doc;
+}
+
+std::string in_place_doc(const std::string& name) { return "The in-place form of `" + name + "`."; }
+
+std::string name_in(std::string_view signature) {
+  return std::string(signature.substr(0, signature.find('(')));
+}
+
+// A method's first argument is always a Var.
+std::string as_method(std::string signature) {
+  const size_t start = signature.find('(') + 1;
+  return signature.replace(start, signature.find_first_of(",)", start) - start, "self");
+}
+
+}  // namespace
+
+void bind_function_classes(py::module_& module) {
+  bind_function_class<Function>(module, "_Function");
+  bind_function_class<Method>(module, "_Method");
+}
+
+void Table::add_callee(unsigned forms, const char* signature, const Callee& callee, const char* doc) {
+  using Form = Overload::Form;
+  const std::string name = name_in(signature);
+  const bool is_factory = (forms & kFactory) != 0;
+  if ((forms & kFunction) != 0)
+    add_overload(function_in<Function>(module_, prefix_ + name, name),
+                 {signature, callee, Form::Function, is_factory}, doc);
+  if ((forms & kMethod) != 0)
+    add_overload(function_in<Method>(var_class(), name, name),
+                 {as_method(signature), callee, Form::Method, is_factory}, doc);
+  if ((forms & kInPlace) != 0) {
+    add_overload(function_in<Method>(var_class(), name + "_", name + "_"),
+                 {as_method(signature), callee, Form::WritingMethod, false}, in_place_doc(name));
+  }
+}
+
+void Table::add_pointwise(unsigned forms, const char* signature, const Pointwise& op, const char* doc) {
+  static constexpr const ArgumentType* kTypes[] = {&Argument<Var>::kType, &Argument<Var>::kType,
+                                                   &Argument<Var>::kType};
+  Callee callee{[](const void* target, PyObject* const* arguments, const char*) {
+                  const auto& pointwise = *static_cast<const Pointwise*>(target);
+                  return to_python(apply(pointwise, operands_of(pointwise, arguments)));
+                },
+                &op, std::span(kTypes).first(op.arity()), "Var"};
+  add_callee(forms & ~kInPlace, signature, callee, doc);
+  if ((forms & kInPlace) == 0) return;
+  callee.result = "None";
+  callee.invoke = [](const void* target, PyObject* const* arguments, const char* name) -> py::object {
+    const auto& pointwise = *static_cast<const Pointwise*>(target);
+    pointwise.in_place(name, var_of(arguments[0]), operands_of(pointwise, arguments));
+    return py::none();
+  };
+  const std::string name = name_in(signature);
+  add_callee(kMethod, (name + "_" + (signature + name.size())).c_str(), callee, in_place_doc(name).c_str());
+}
+
+void Table::alias(const char* name, const char* existing) {
+  const std::string old_name = existing;
+  if (py::hasattr(module_, existing)) module_.attr(name) = module_.attr(existing);
+  for (const char* suffix : {"", "_"}) {
+    const py::object method = py::getattr(var_class(), (old_name + suffix).c_str(), py::none());
+    if (!method.is_none()) py::setattr(var_class(), (std::string(name) + suffix).c_str(), method);
+  }
+}
+
+}  // namespace tg::python

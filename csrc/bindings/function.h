@@ -1,0 +1,90 @@
+// The binding table. One row makes an op's function, method and in-place form, its docstring and its stub.
+//
+//   table.add(kBoth, "sum(input, dim=None, keepdim=False, *, dtype=None)", sum, "Adds up ...");
+//
+// The text gives names and defaults, and the C++ parameters give the types. A row becomes an instance of
+// the pybind11 class `Function`, called through vectorcall: a `def` for each would cost several times as
+// much on every call, and minutes of build time.
+#pragma once
+
+#include "autograd/pointwise.h"
+#include "bindings/arguments.h"
+
+namespace tg::python {
+
+// What a row makes.
+inline constexpr unsigned kFunction = 1;  // tapegrad.name(input, ...), which also takes out=
+inline constexpr unsigned kMethod = 2;    // input.name(...)
+inline constexpr unsigned kInPlace = 4;   // input.name_(...), which writes the result to the input
+inline constexpr unsigned kFactory = 8;   // also takes device=, requires_grad= and pin_memory=
+inline constexpr unsigned kBoth = kFunction | kMethod;
+inline constexpr unsigned kAllForms = kBoth | kInPlace;
+
+// Type-erased: `invoke` converts the arguments and calls `target`.
+struct Callee {
+  py::object (*invoke)(const void* target, PyObject* const* arguments, const char* name);
+  const void* target;
+  std::span<const ArgumentType* const> types;
+  const char* result;
+};
+
+class Table {
+ public:
+  // Functions become attributes of the module, under their name with this prefix.
+  explicit Table(py::module_ module, const char* prefix = "") : module_(std::move(module)), prefix_(prefix) {}
+
+  // Rows with one name are overloads, tried in order.
+  template <class Function>
+  void add(unsigned forms, const char* signature, Function function, const char* doc = "") {
+    add_callee(forms, signature, callee_of(+function), doc);
+  }
+  // Its in-place form runs the loop straight into the input.
+  void add_pointwise(unsigned forms, const char* signature, const Pointwise& op, const char* doc = "");
+
+  // Another name for all the forms of a row.
+  void alias(const char* name, const char* existing);
+
+  Table with_prefix(const char* prefix) const { return Table(module_, prefix); }
+
+ private:
+  // A function that returns nothing and ends in an underscore gives back its first argument.
+  template <class Result, class... Parameters>
+  static Callee callee_of(Result (*function)(Parameters...)) {
+    static constexpr const ArgumentType* kTypes[] = {&Argument<std::remove_cvref_t<Parameters>>::kType...,
+                                                     nullptr};
+    const auto invoke = [](const void* target, [[maybe_unused]] PyObject* const* arguments, const char*) {
+      return [&]<size_t... I>(std::index_sequence<I...>) -> py::object {
+        const auto typed = reinterpret_cast<Result (*)(Parameters...)>(const_cast<void*>(target));
+        if constexpr (std::is_void_v<Result>) {
+          typed(Argument<std::remove_cvref_t<Parameters>>::load(arguments[I])...);
+          return py::none();
+        } else {
+          return result_to_python(typed(Argument<std::remove_cvref_t<Parameters>>::load(arguments[I])...));
+        }
+      }(std::index_sequence_for<Parameters...>());
+    };
+    return {invoke,
+            reinterpret_cast<const void*>(function),
+            {kTypes, sizeof...(Parameters)},
+            result_annotation<Result>()};
+  }
+
+  void add_callee(unsigned forms, const char* signature, const Callee& callee, const char* doc);
+
+  py::module_ module_;
+  const char* prefix_;
+};
+
+void bind_function_classes(py::module_& module);
+
+// Each file of rows.
+void bind_elementwise(Table& table);
+void bind_reductions(Table& table);
+void bind_shapes(Table& table);
+void bind_indexing(Table& table);
+void bind_creation(Table& table);
+void bind_linear_algebra(Table& table);
+void bind_training(Table& table);
+void bind_var_methods(Table& table);
+
+}  // namespace tg::python

@@ -1,0 +1,61 @@
+// The extension module tapegrad._C, and its settings.
+#include <pybind11/stl.h>
+
+#include "bindings/function.h"
+#include "bindings/var_class.h"
+#include "core/allocator.h"
+#include "core/thread_pool.h"
+#include "kernels/blas.h"
+#include "kernels/isa.h"
+
+namespace tg::python {
+namespace {
+
+void bind_generator(py::module_& module) {
+  py::class_<Generator>(module, "Generator",
+                        "A stream of random numbers that does not depend on the thread count.")
+      .def(py::init([](py::handle device) {
+             Argument<CpuDevice>::load(device);
+             return Generator(0);
+           }),
+           py::arg("device") = "cpu")
+      .def("_seed", &Generator::seed)
+      .def("initial_seed", &Generator::initial_seed, "The seed that it was last given.")
+      .def("get_state", &Generator::state, "Its state, as 16 bytes.")
+      .def("_set_state", &Generator::set_state);
+  module.attr("default_generator") = Generator::global();
+}
+
+void bind_settings(Table& table) {
+  table.add(kFunction, "get_num_threads()", thread_count, "The most threads that one op uses.");
+  table.add(kFunction, "set_num_threads(threads)", set_thread_count,
+            "Sets the most threads that one op uses. Results do not depend on it.");
+  table.add(kFunction, "get_default_dtype()", default_dtype, "The dtype that Python's floats become.");
+  table.add(kFunction, "set_default_dtype(d)", set_default_dtype,
+            "Sets the dtype that Python's floats become.");
+  table.add(kFunction, "_isa()", [] { return std::string(kernels::simd_table().name); });
+  table.add(kFunction, "_available_isas() -> list[str]", [] { return py::cast(kernels::available_isas()); });
+  table.add(kFunction, "_select_isa(name)", kernels::select_isa);
+  table.add(kFunction, "_blas()", kernels::blas_description);
+  table.add(kFunction, "_memory_in_use()", [] { return memory_stats().in_use; });
+  table.add(kFunction, "_peak_memory()", [] { return memory_stats().peak; });
+  table.add(kFunction, "_reset_peak_memory()", reset_peak_memory);
+}
+
+}  // namespace
+}  // namespace tg::python
+
+PYBIND11_MODULE(_C, module) {
+  using namespace tg::python;
+  tg::kernels::simd_table();  // a bad TAPEGRAD_ISA fails here, not in the middle of an op
+  set_up_runtime();
+  bind_var_class(module);
+  bind_function_classes(module);
+  bind_generator(module);
+  bind_autograd(module);
+  Table table(module);
+  for (const auto bind : {bind_settings, bind_var_methods, bind_creation, bind_elementwise, bind_reductions,
+                          bind_shapes, bind_indexing, bind_linear_algebra, bind_training}) {
+    bind(table);
+  }
+}

@@ -1,0 +1,113 @@
+#include "bindings/numpy.h"
+
+#include <pybind11/numpy.h>
+
+namespace tg::python {
+namespace {
+
+py::object numpy(const char* name) { return py::module_::import("numpy").attr(name); }
+
+std::optional<DType> dtype_of_array(const py::dtype& dtype) {
+  using enum DType;
+  const auto sized = [&](std::initializer_list<DType> candidates) {
+    const DType* found = std::ranges::find(candidates, dtype.itemsize(), item_size);
+    return found == candidates.end() ? std::nullopt : std::optional(*found);
+  };
+  switch (dtype.kind()) {
+    case 'b': return Bool;
+    case 'u': return sized({UInt8});
+    case 'i': return sized({Int8, Int16, Int32, Int64});
+    case 'c': return sized({Complex64, Complex128});
+    default: break;
+  }
+  if (dtype.kind() == 'f' && dtype.num() < 256) return sized({Float16, Float32, Float64});
+  return dtype.attr("name").cast<std::string>() == "bfloat16" ? std::optional(BFloat16) : std::nullopt;
+}
+
+bool is_shareable(const py::array& array, DType dtype) {
+  const char order = array.dtype().byteorder();
+  bool fits = (order == '=' || order == '|') &&
+              reinterpret_cast<uintptr_t>(array.data()) % item_size(real_dtype(dtype)) == 0;
+  for (int d = 0; d < array.ndim(); ++d)
+    fits &= array.shape(d) <= 1 || array.strides(d) % item_size(dtype) == 0;
+  return fits;
+}
+
+py::dtype numpy_dtype(DType dtype) {
+  if (dtype == DType::BFloat16)
+    return py::dtype::from_args(py::module_::import("ml_dtypes").attr("bfloat16"));
+  return py::dtype(dtype_name(dtype));
+}
+
+}  // namespace
+
+bool is_array(py::handle object) { return py::isinstance<py::array>(object); }
+
+bool is_numpy_number(py::handle object) {
+  static PyTypeObject* const generic = reinterpret_cast<PyTypeObject*>(numpy("generic").release().ptr());
+  if (PyObject_TypeCheck(object.ptr(), generic) == 0) return false;
+  const py::dtype dtype = object.attr("dtype");
+  return std::string_view("biufc").find(dtype.kind()) != std::string_view::npos || dtype_of_array(dtype);
+}
+
+py::object builtin_number_of(py::handle numpy_number) {
+  // A long double's item is itself.
+  const py::object item = numpy_number.attr("item")();
+  if (!is_numpy_number(item)) return item;
+  return py::dtype(item.attr("dtype")).kind() == 'c' ? item.attr("__complex__")()
+                                                     : checked(PyNumber_Float(item.ptr()));
+}
+
+Tensor borrowed_tensor(void* first, Shape shape, Strides strides, DType dtype, std::shared_ptr<void> owner,
+                       bool is_writable) {
+  if (count_elements(shape) == 0) return Tensor::empty(shape, dtype);
+  const Extent extent = extent_of(shape, strides);
+  const int64_t size = item_size(dtype);
+  Ref<Storage> storage = Storage::borrow(static_cast<std::byte*>(first) + extent.lowest * size,
+                                         extent.length() * size, std::move(owner), is_writable);
+  return {std::move(storage), -extent.lowest * size, std::move(shape), std::move(strides), dtype};
+}
+
+Tensor tensor_of_array(py::handle array_like, Sharing sharing) {
+  py::array array =
+      is_array(array_like) ? py::reinterpret_borrow<py::object>(array_like) : numpy("asarray")(array_like);
+  if (sharing == Sharing::IfPossible && array.dtype().kind() == 'u' && array.itemsize() > 1) {
+    if (array.size() > 0 && array.attr("max")().attr("item")() > py::int_(INT64_MAX))
+      fail<ErrorKind::Value>("tensor: a uint64 value does not fit int64");
+    array = array.attr("astype")(array.itemsize() == 2 ? "int32" : "int64");
+  }
+  const std::optional<DType> dtype = dtype_of_array(array.dtype());
+  if (!dtype)
+    fail<ErrorKind::Type>("from_numpy: there is no dtype for NumPy's ", std::string(py::str(array.dtype())),
+                          "; convert it with astype()");
+  bool is_writable = array.writeable();
+  if (!is_shareable(array, *dtype)) {
+    array = numpy("array")(array, numpy_dtype(*dtype), py::arg("order") = "C");
+    is_writable = sharing == Sharing::IfPossible;
+  }
+  Strides strides(array.strides(), array.strides() + array.ndim());
+  for (int64_t& stride : strides) stride /= item_size(*dtype);
+  return borrowed_tensor(const_cast<void*>(array.data()), Shape(array.shape(), array.shape() + array.ndim()),
+                         std::move(strides), *dtype, hold(array), is_writable);
+}
+
+py::object array_of(const Tensor& tensor) {
+  std::vector<py::ssize_t> strides;
+  for (const int64_t stride : tensor.strides()) strides.push_back(stride * item_size(tensor.dtype()));
+  const py::capsule owner(new Tensor(tensor), [](void* held) { delete static_cast<Tensor*>(held); });
+  py::array array(numpy_dtype(tensor.dtype()),
+                  std::vector<py::ssize_t>(tensor.shape().begin(), tensor.shape().end()), strides,
+                  tensor.bytes(), owner);
+  if (!tensor.storage().is_writable()) array.attr("setflags")(py::arg("write") = false);
+  return array;
+}
+
+const Tensor& exportable(const char* op, const Var& var) {
+  const Tensor& value = var.readable(op);
+  const Var settled = var.settled();
+  if (!settled.state().is_plain())
+    fail(op, ": this tensor requires a gradient or has a tangent, which would be lost; call detach() first");
+  return value;
+}
+
+}  // namespace tg::python

@@ -1,0 +1,135 @@
+#include "bindings/python.h"
+
+#include <unistd.h>
+
+#include "autograd/basic_ops.h"
+#include "core/blocking.h"
+
+namespace tg::python {
+namespace {
+
+// These references are never given up.
+py::handle types_module, size_type, dtypes[kDTypeCount];
+
+bool is_shutting_down() {
+#if PY_VERSION_HEX >= 0x030D0000
+  return Py_IsFinalizing() != 0;
+#else
+  return _Py_IsFinalizing() != 0;
+#endif
+}
+
+// A daemon thread that asks for the GIL during shutdown is ended by unwinding, which would abort the process
+// in a destructor. It waits for the exit instead.
+template <class Take>
+void take_gil(const Take& take) {
+  try {
+    take();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+PyObject* exception_type(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::Index: return PyExc_IndexError;
+    case ErrorKind::Type: return PyExc_TypeError;
+    case ErrorKind::Value: return PyExc_ValueError;
+    case ErrorKind::NotImplemented: return PyExc_NotImplementedError;
+    case ErrorKind::LinAlg: return package_type("LinAlgError").ptr();
+    case ErrorKind::OutOfMemory: return package_type("OutOfMemoryError").ptr();
+    default: return PyExc_RuntimeError;
+  }
+}
+
+}  // namespace
+
+py::object new_object(PyTypeObject* type, Var var) {
+  py::object result = checked(type->tp_alloc(type, 0));
+  auto* object = reinterpret_cast<VarObject*>(result.ptr());
+  if (!var.state().python_object) var.state().python_object = object;
+  object->instance.simple_value_holder[0] = new (&object->var) Var(std::move(var));
+  object->instance.simple_layout = true;
+  object->instance.simple_holder_constructed = true;
+  return result;
+}
+
+py::object to_python(Var var) {
+  if (!var) return py::none();
+  const VarState& state = var.state();
+  // An object that is being destroyed can still be reached, from a subclass's finalizers.
+  if (auto* known = static_cast<PyObject*>(state.python_object); known && Py_REFCNT(known) > 0) {
+    return py::reinterpret_borrow<py::object>(known);
+  }
+  return new_object(var_type,
+                    state.value.is_number() ? cast(var, default_dtype_like(var.dtype())) : std::move(var));
+}
+
+py::tuple to_python(VarSpan vars) {
+  py::tuple result(vars.size());
+  for (int i = 0; i < vars.size(); ++i) PyTuple_SET_ITEM(result.ptr(), i, to_python(vars[i]).release().ptr());
+  return result;
+}
+
+py::object to_python(const Shape& shape) {
+  const py::tuple sizes(shape.size());
+  for (int d = 0; d < shape.size(); ++d) PyTuple_SET_ITEM(sizes.ptr(), d, py::int_(shape[d]).release().ptr());
+  return checked(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(size_type.ptr()),
+                                     py::make_tuple(sizes).ptr(), nullptr));
+}
+
+py::object to_python(DType dtype) {
+  return py::reinterpret_borrow<py::object>(dtypes[static_cast<int>(dtype)]);
+}
+
+py::object package_type(const char* name) { return types_module.attr(name); }
+
+std::optional<DType> dtype_from(py::handle object) {
+  for (int i = 0; i < kDTypeCount; ++i) {
+    if (object.is(dtypes[i])) return static_cast<DType>(i);
+  }
+  const auto* type = reinterpret_cast<PyTypeObject*>(object.ptr());
+  if (type == &PyBool_Type) return DType::Bool;
+  if (type == &PyLong_Type) return DType::Int64;
+  if (type == &PyFloat_Type) return DType::Float64;
+  return type == &PyComplex_Type ? std::optional(DType::Complex128) : std::nullopt;
+}
+
+void release_with_gil(void (*release)(void*), void* target) {
+  if (Py_IsInitialized() == 0 || is_shutting_down()) return;
+  take_gil([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    release(target);
+    PyGILState_Release(state);
+  });
+}
+
+std::shared_ptr<void> hold(py::object object) {
+  return {object.release().ptr(),
+          [](void* held) { release_with_gil([](void* p) { Py_DECREF(static_cast<PyObject*>(p)); }, held); }};
+}
+
+void warn(const char* message) {
+  if (PyErr_WarnEx(PyExc_UserWarning, message, 1) != 0) throw py::error_already_set();
+}
+
+void set_up_runtime() {
+  types_module = py::module_::import("tapegrad._types").release();
+  size_type = package_type("Size").release();
+  for (int i = 0; i < kDTypeCount; ++i)
+    dtypes[i] = py::object(package_type("DTYPES")[dtype_name(static_cast<DType>(i))]).release();
+  host_hooks.pause = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; };
+  host_hooks.resume = [](void* thread) {
+    take_gil([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(thread)); });
+  };
+  py::register_local_exception_translator(
+      [](std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Error& error) {
+          PyErr_SetString(exception_type(error.kind()), error.what());
+        }
+      });
+}
+
+}  // namespace tg::python

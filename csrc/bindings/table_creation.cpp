@@ -1,0 +1,213 @@
+// Rows for making tensors, random ones too.
+#include "autograd/write.h"
+#include "bindings/data.h"
+#include "bindings/function.h"
+#include "ops/creation.h"
+
+namespace tg::python {
+namespace {
+
+using In = const Var&;
+using Size = const Shape&;
+using Type = std::optional<DType>;
+using Source = const Generator&;
+
+constexpr unsigned kMaker = kFunction | kFactory;
+
+DType or_default(Type dtype) { return dtype.value_or(default_dtype()); }
+
+Var filled(Size shape, In value, Type dtype) {
+  if (value.rank() > 0) fail("full: the value must be a number or 0-d, not of shape ", value.shape());
+  const DType element =
+      dtype.value_or(value.value().is_number() ? default_dtype_like(value.dtype()) : value.dtype());
+  return full(shape, fill_value("full", value, element), element);
+}
+
+Var copy_of_data(py::handle data, Type dtype) {
+  if (is_var(data) && is_tracked(var_of(data)) && var_of(data).requires_grad())
+    warn("tensor: the copy is cut from its source's graph; write source.detach().clone()");
+  return tensor_from(data, dtype);
+}
+
+Var normal_of(In mean, In deviation, const std::optional<Shape>& size, Source generator, Type dtype) {
+  Promotion promotion;
+  promotion.add(mean.value());
+  promotion.add(deviation.value());
+  const Shape shape = broadcast_shapes("normal", mean.shape(), deviation.shape());
+  if (size && !broadcasts_to(shape, *size))
+    fail("normal: parameters of shape ", shape, " do not fit the size ", *size);
+  return normal(mean, deviation, size.value_or(shape), dtype.value_or(inexact_dtype(promotion.result())),
+                generator);
+}
+
+void bind_constants(Table& table) {
+  table.add(kMaker, "tensor(data, *, dtype=None)", copy_of_data,
+            "A new tensor with a copy of a number, a nested sequence, an array or a tensor.");
+  table.add(
+      kFunction, "as_tensor(data, dtype=None, device=None)",
+      [](py::handle data, Type dtype, CpuDevice) { return as_tensor(data, dtype); },
+      "Like `tensor`, but shares the memory of a tensor or a NumPy array when it can.");
+  table.add(
+      kMaker, "empty(*size, dtype=None)",
+      [](Size size, Type dtype) { return empty(size, or_default(dtype)); },
+      "A tensor whose elements are not set.");
+  table.add(
+      kMaker, "zeros(*size, dtype=None)",
+      [](Size size, Type dtype) { return zeros(size, or_default(dtype)); }, "A tensor of zeros.");
+  table.add(
+      kMaker, "ones(*size, dtype=None)",
+      [](Size size, Type dtype) { return full(size, 1, or_default(dtype)); }, "A tensor of ones.");
+  table.add(kMaker, "full(size, fill_value: Operand, *, dtype=None)", filled, "A tensor of one value.");
+
+  table.add(
+      kMaker, "empty_like(input, *, dtype=None)",
+      [](In x, Type dtype) { return empty(x.shape(), dtype.value_or(x.dtype())); },
+      "`empty`, in the input's shape and dtype.");
+  table.add(
+      kMaker, "zeros_like(input, *, dtype=None)",
+      [](In x, Type dtype) { return zeros(x.shape(), dtype.value_or(x.dtype())); },
+      "Zeros, in the input's shape and dtype.");
+  table.add(
+      kMaker, "ones_like(input, *, dtype=None)",
+      [](In x, Type dtype) { return full(x.shape(), 1, dtype.value_or(x.dtype())); },
+      "Ones, in the input's shape and dtype.");
+  table.add(
+      kMaker, "full_like(input, fill_value: Operand, *, dtype=None)",
+      [](In x, In value, Type dtype) { return filled(x.shape(), value, dtype.value_or(x.dtype())); },
+      "One value, in the input's shape and dtype.");
+
+  constexpr unsigned kNew = kMethod | kFactory;
+  table.add(
+      kNew, "new_tensor(self, data, *, dtype=None)",
+      [](In x, py::handle data, Type dtype) { return copy_of_data(data, dtype.value_or(x.dtype())); },
+      "`tensor`, in this tensor's dtype.");
+  table.add(
+      kNew, "new_empty(self, *size, dtype=None)",
+      [](In x, Size size, Type dtype) { return empty(size, dtype.value_or(x.dtype())); },
+      "`empty`, in this tensor's dtype.");
+  table.add(
+      kNew, "new_zeros(self, *size, dtype=None)",
+      [](In x, Size size, Type dtype) { return zeros(size, dtype.value_or(x.dtype())); },
+      "`zeros`, in this tensor's dtype.");
+  table.add(
+      kNew, "new_ones(self, *size, dtype=None)",
+      [](In x, Size size, Type dtype) { return full(size, 1, dtype.value_or(x.dtype())); },
+      "`ones`, in this tensor's dtype.");
+  table.add(
+      kNew, "new_full(self, size, fill_value: Operand, *, dtype=None)",
+      [](In x, Size size, In value, Type dtype) { return filled(size, value, dtype.value_or(x.dtype())); },
+      "`full`, in this tensor's dtype.");
+
+  table.add(
+      kMaker, "arange(end: Operand, *, dtype=None)",
+      [](In end, Type dtype) { return arange(0, end, 1, dtype); },
+      "The numbers from `start` up to, but not including, `end`.");
+  table.add(kMaker, "arange(start: Operand, end: Operand, step: Operand=1, *, dtype=None)",
+            [](In start, In end, In step, Type dtype) { return arange(start, end, step, dtype); });
+  table.add(kMaker, "arange(end: Operand, *, step: Operand, dtype=None)",
+            [](In end, In step, Type dtype) { return arange(0, end, step, dtype); });
+  table.add(kMaker, "linspace(start: Operand, end: Operand, steps, *, dtype=None)", linspace,
+            "Evenly spaced numbers, with both ends.");
+  table.add(kMaker, "logspace(start: Operand, end: Operand, steps, base=10.0, *, dtype=None)", logspace,
+            "`base` to the powers that `linspace` gives.");
+  table.add(
+      kMaker, "eye(n, m=None, *, dtype=None)",
+      [](int64_t n, std::optional<int64_t> m, Type dtype) {
+        return eye(n, m.value_or(n), or_default(dtype));
+      },
+      "A matrix with ones on its diagonal.");
+}
+
+void bind_random(Table& table) {
+  table.add(
+      kMaker, "rand(*size, generator=None, dtype=None)",
+      [](Size size, Source g, Type dtype) { return uniform(size, or_default(dtype), 0, 1, g); },
+      "Uniform samples from [0, 1).");
+  table.add(
+      kMaker, "rand_like(input, *, generator=None, dtype=None)",
+      [](In x, Source g, Type dtype) { return uniform(x.shape(), dtype.value_or(x.dtype()), 0, 1, g); },
+      "`rand`, in the input's shape and dtype.");
+  table.add(
+      kMaker, "randn(*size, generator=None, dtype=None)",
+      [](Size size, Source g, Type dtype) { return randn(size, or_default(dtype), g); },
+      "Standard normal samples.");
+  table.add(
+      kMaker, "randn_like(input, *, generator=None, dtype=None)",
+      [](In x, Source g, Type dtype) { return randn(x.shape(), dtype.value_or(x.dtype()), g); },
+      "`randn`, in the input's shape and dtype.");
+  table.add(
+      kMaker, "randint(low, high, size, *, generator=None, dtype=None)",
+      [](int64_t low, int64_t high, Size size, Source g, Type dtype) {
+        return randint(size, dtype.value_or(DType::Int64), low, high, g);
+      },
+      "Uniform integers from [low, high).");
+  table.add(kMaker, "randint(high, size, *, generator=None, dtype=None)",
+            [](int64_t high, Size size, Source g, Type dtype) {
+              return randint(size, dtype.value_or(DType::Int64), 0, high, g);
+            });
+  table.add(
+      kMaker, "randint_like(input, low, high, *, generator=None, dtype=None)",
+      [](In x, int64_t low, int64_t high, Source g, Type dtype) {
+        return randint(x.shape(), dtype.value_or(x.dtype()), low, high, g);
+      },
+      "`randint`, in the input's shape and dtype.");
+  table.add(kMaker, "randint_like(input, high, *, generator=None, dtype=None)",
+            [](In x, int64_t high, Source g, Type dtype) {
+              return randint(x.shape(), dtype.value_or(x.dtype()), 0, high, g);
+            });
+  table.add(
+      kMaker, "randperm(n, *, generator=None, dtype=None)",
+      [](int64_t n, Source g, Type dtype) { return randperm(n, dtype.value_or(DType::Int64), g); },
+      "The numbers below `n` in a random order.");
+  table.add(kMaker, "normal(mean: Operand=0.0, std: Operand=1.0, size=None, *, generator=None, dtype=None)",
+            normal_of, "Normal samples. They have no gradient; `mean + std * randn(...)` does.");
+  table.add(
+      kBoth, "bernoulli(input, *, generator=None)",
+      [](In p, Source g) { return bernoulli(p, p.shape(), p.dtype(), g); },
+      "Ones with the input's probabilities, or with `p`, and zeros otherwise.");
+  table.add(kBoth, "bernoulli(input, p: Operand, *, generator=None)",
+            [](In x, In p, Source g) { return bernoulli(p, x.shape(), x.dtype(), g); });
+  table.add(kBoth, "multinomial(input, num_samples, replacement=False, *, generator=None)", multinomial,
+            "Draws category numbers in proportion to each row's weights.");
+
+  table.add(
+      kMethod, "uniform_(self, a=0.0, b=1.0, *, generator=None)",
+      [](In x, double low, double high, Source g) {
+        write("uniform_", x, uniform(x.shape(), x.dtype(), low, high, g));
+      },
+      "Fills with uniform samples from [a, b).");
+  table.add(
+      kMethod, "normal_(self, mean=0.0, std=1.0, *, generator=None)",
+      [](In x, double mean, double deviation, Source g) {
+        write("normal_", x, normal(mean, deviation, x.shape(), x.dtype(), g));
+      },
+      "Fills with normal samples.");
+  table.add(
+      kMethod, "bernoulli_(self, p: Operand=0.5, *, generator=None)",
+      [](In x, In p, Source g) { write("bernoulli_", x, bernoulli(p, x.shape(), x.dtype(), g)); },
+      "Fills with ones with probability `p`, and zeros otherwise.");
+  table.add(
+      kMethod, "exponential_(self, lambd=1.0, *, generator=None)",
+      [](In x, double rate, Source g) {
+        write("exponential_", x, exponential(x.shape(), x.dtype(), rate, g));
+      },
+      "Fills with exponential samples of rate `lambd`.");
+  table.add(
+      kMethod, "random_(self, low, high, *, generator=None)",
+      [](In x, int64_t low, int64_t high, Source g) {
+        write("random_", x, randint(x.shape(), x.dtype(), low, high, g));
+      },
+      "Fills with uniform integers from [low, high).");
+  table.add(kMethod, "random_(self, high, *, generator=None)", [](In x, int64_t high, Source g) {
+    write("random_", x, randint(x.shape(), x.dtype(), 0, high, g));
+  });
+}
+
+}  // namespace
+
+void bind_creation(Table& table) {
+  bind_constants(table);
+  bind_random(table);
+}
+
+}  // namespace tg::python

@@ -1,0 +1,239 @@
+// Rows for the elementwise ops.
+#include "bindings/data.h"
+#include "bindings/function.h"
+#include "ops/activations.h"
+#include "ops/arithmetic.h"
+#include "ops/complex.h"
+#include "ops/functions.h"
+#include "ops/logic.h"
+#include "ops/reductions.h"
+
+namespace tg::python {
+namespace {
+
+using In = const Var&;
+using RoundingMode = std::optional<std::string_view>;
+
+void unary(Table& table, const Pointwise& op, const char* doc, unsigned forms = kAllForms) {
+  table.add_pointwise(forms, concat(op.name(), "(input)").c_str(), op, doc);
+}
+
+void binary(Table& table, const Pointwise& op, const char* doc, unsigned forms = kAllForms) {
+  table.add_pointwise(forms, concat(op.name(), "(input: Operand, other: Operand)").c_str(), op, doc);
+}
+
+void check_factor(const char* op, In x, In other, In factor) {
+  if (category(factor.dtype()) >
+      std::max({category(x.dtype()), category(other.dtype()), Category::Integer})) {
+    fail(op, ": a factor of ", factor.dtype(), " does not fit tensors of ", x.dtype(), " and ",
+         other.dtype());
+  }
+}
+
+// x + factor other
+Var add_scaled(const char* op, In x, In other, In factor) {
+  check_factor(op, x, other, factor);
+  Promotion promotion;
+  promotion.add(x.value());
+  promotion.add(other.value());
+  return promotion.result() == DType::Bool ? cast(mul_add(other, factor, x), DType::Bool)
+                                           : mul_add(other, factor, x);
+}
+
+void add_scaled_in_place(const char* op, In x, In other, In factor) {
+  check_factor(op, x, other, factor);
+  mul_add.in_place(op, x, {other, factor, x});
+}
+
+Var true_quotient(In a, In b) {
+  if (!is_inexact(a.dtype()) && !is_inexact(b.dtype()))
+    fail("addcdiv: cannot divide ", a.dtype(), " by ", b.dtype(), "; convert one to floating");
+  return a / b;
+}
+
+void bind_arithmetic(Table& table) {
+  binary(table, add, "input + alpha * other");
+  table.add(kBoth, "add(input: Operand, other: Operand, *, alpha: Operand)",
+            [](In x, In y, In alpha) { return add_scaled("add", x, y, alpha); });
+  table.add(kMethod, "add_(self, other: Operand, *, alpha: Operand)",
+            [](In x, In y, In alpha) { add_scaled_in_place("add_", x, y, alpha); });
+  binary(table, sub, "input - alpha * other");
+  table.add(kBoth, "sub(input: Operand, other: Operand, *, alpha: Operand)",
+            [](In x, In y, In alpha) { return add_scaled("sub", x, y, -alpha); });
+  table.add(kMethod, "sub_(self, other: Operand, *, alpha: Operand)",
+            [](In x, In y, In alpha) { add_scaled_in_place("sub_", x, y, -alpha); });
+  binary(table, mul, "input * other");
+  binary(table, div, "input / other, rounded if `rounding_mode` is 'floor' or 'trunc'.");
+  table.add(kBoth, "div(input: Operand, other: Operand, *, rounding_mode: str | None)",
+            [](In x, In y, RoundingMode mode) { return division(mode)(x, y); });
+  table.add(kMethod, "div_(self, other: Operand, *, rounding_mode: str | None)",
+            [](In x, In y, RoundingMode mode) { division(mode).in_place("div_", x, {x, y}); });
+  binary(table, floor_divide, "input // other, rounded down as in Python.");
+  binary(table, remainder, "input % other, with the sign of `other` as in Python.");
+  binary(table, fmod, "The remainder with the sign of `input`, as in C.");
+  binary(table, hypot, "sqrt(input^2 + other^2), without overflow.");
+  table.add_pointwise(kAllForms, "pow(input: Operand, exponent: Operand)", pow, "input ** exponent");
+  table.add_pointwise(kAllForms, "lerp(input, end: Operand, weight: Operand)", lerp,
+                      "input + weight * (end - input), exact at both ends.");
+  table.add(
+      kAllForms, "addcmul(input, tensor1, tensor2, *, value: Operand=1)",
+      [](In x, In a, In b, In value) { return add_scaled("addcmul", x, a * b, value); },
+      "input + value * tensor1 * tensor2");
+  table.add(
+      kAllForms, "addcdiv(input, tensor1, tensor2, *, value: Operand=1)",
+      [](In x, In a, In b, In value) { return add_scaled("addcdiv", x, true_quotient(a, b), value); },
+      "input + value * tensor1 / tensor2");
+  unary(table, neg, "-input");
+  unary(table, square, "input * input");
+  unary(table, reciprocal, "1 / input");
+  unary(table, sqrt, "The square root.");
+  unary(table, rsqrt, "1 / sqrt(input)");
+  unary(table, sign, "-1, 0 or 1; NaN stays NaN.");
+  unary(table, floor, "Rounds down.");
+  unary(table, ceil, "Rounds up.");
+  unary(table, trunc, "Rounds towards zero.");
+  unary(table, round, "Rounds to `decimals` places, with ties to even.");
+  table.add(kAllForms, "round(input, decimals)", round_to_decimals);
+  table.add(kAllForms, "frac(input)", [](In x) { return x - trunc(x); }, "input - trunc(input)");
+  table.add(kAllForms, "abs(input)", abs, "The magnitude. Its gradient at zero is zero.");
+  table.add(kAllForms, "sgn(input)", sgn, "input / abs(input), and 0 at zero; for complex numbers too.");
+  for (const auto& [name, existing] : {std::pair{"subtract", "sub"},
+                                       {"multiply", "mul"},
+                                       {"divide", "div"},
+                                       {"true_divide", "div"},
+                                       {"negative", "neg"},
+                                       {"absolute", "abs"}}) {
+    table.alias(name, existing);
+  }
+}
+
+void bind_functions(Table& table) {
+  unary(table, exp, "e ** input");
+  unary(table, expm1, "exp(input) - 1, accurate near zero.");
+  unary(table, log, "The natural logarithm.");
+  unary(table, log1p, "log(1 + input), accurate near zero.");
+  unary(table, log2, "The logarithm to base 2.");
+  unary(table, log10, "The logarithm to base 10.");
+  table.add(kAllForms, "exp2(input)", [](In x) { return pow(2.0, x); }, "2 ** input");
+  binary(table, logaddexp, "log(exp(input) + exp(other)), without overflow.", kBoth);
+  binary(table, xlogy, "input * log(other), and 0 where input is 0.");
+  unary(table, sin, "The sine.");
+  unary(table, cos, "The cosine.");
+  unary(table, tan, "The tangent.");
+  unary(table, asin, "The inverse sine.");
+  unary(table, acos, "The inverse cosine.");
+  unary(table, atan, "The inverse tangent.");
+  binary(table, atan2, "The angle of the point (other, input).");
+  unary(table, sinh, "The hyperbolic sine.");
+  unary(table, cosh, "The hyperbolic cosine.");
+  unary(table, tanh, "The hyperbolic tangent.");
+  unary(table, asinh, "The inverse hyperbolic sine.");
+  unary(table, acosh, "The inverse hyperbolic cosine.");
+  unary(table, atanh, "The inverse hyperbolic tangent.");
+  unary(table, erf, "The error function.");
+  unary(table, erfc, "1 - erf(input), accurate in the tail.");
+  unary(table, erfinv, "The inverse error function.");
+  unary(table, lgamma, "log(abs(gamma(input)))");
+  table.add(kAllForms, "digamma(input)", [](In x) { return polygamma(0, x); }, "The derivative of `lgamma`.");
+  table.add(kFunction, "polygamma(n, input)", polygamma, "The derivative of `digamma` of order `n`.");
+  table.add(kAllForms, "logit(input, eps=None)", logit,
+            "log(input / (1 - input)), with the input first clamped to [eps, 1 - eps].");
+  table.with_prefix("_special_")
+      .add(kFunction, "multigammaln(input, p)", multigammaln,
+           "The logarithm of the multivariate gamma function of dimension `p`.");
+  unary(table, relu, "max(input, 0); NaN stays NaN.");
+  unary(table, sigmoid, "1 / (1 + exp(-input))");
+  for (const char* name : {"sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"})
+    table.alias(concat("arc", name).c_str(), concat("a", name).c_str());
+}
+
+void bind_logic(Table& table) {
+  binary(table, eq, "input == other");
+  binary(table, ne, "input != other");
+  binary(table, lt, "input < other");
+  binary(table, le, "input <= other");
+  binary(table, gt, "input > other");
+  binary(table, ge, "input >= other");
+  unary(table, isnan, "Which elements are NaN.", kBoth);
+  unary(table, isinf, "Which elements are infinite.", kBoth);
+  unary(table, isfinite, "Which elements are neither infinite nor NaN.", kBoth);
+  binary(table, logical_and, "Where both are nonzero.");
+  binary(table, logical_or, "Where either is nonzero.");
+  binary(table, logical_xor, "Where exactly one is nonzero.");
+  unary(table, logical_not, "Where the input is zero.");
+  binary(table, bitwise_and, "input & other");
+  binary(table, bitwise_or, "input | other");
+  binary(table, bitwise_xor, "input ^ other");
+  binary(table, bitwise_left_shift, "input << other");
+  binary(table, bitwise_right_shift, "input >> other");
+  table.add(kAllForms, "bitwise_not(input)", bitwise_not, "~input");
+  table.add(kBoth, "isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", isclose,
+            "Where abs(input - other) <= atol + rtol * abs(other).");
+  table.add(
+      kBoth, "allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)",
+      [](In a, In b, double rtol, double atol, bool equal_nan) {
+        return item_of("allclose", all(isclose(a, b, rtol, atol, equal_nan))).cast<bool>();
+      },
+      "Whether `isclose` holds everywhere.");
+  table.add(
+      kBoth, "equal(input, other)",
+      [](In a, In b) { return a.shape() == b.shape() && item_of("equal", all(eq(a, b))).cast<bool>(); },
+      "Whether both have the same shape and elements.");
+  for (const auto& [name, existing] : {std::pair{"not_equal", "ne"},
+                                       {"less", "lt"},
+                                       {"less_equal", "le"},
+                                       {"greater", "gt"},
+                                       {"greater_equal", "ge"}})
+    table.alias(name, existing);
+}
+
+void bind_selection(Table& table) {
+  binary(table, maximum, "The larger of each pair. NaN wins, and ties share the gradient.", kBoth);
+  binary(table, minimum, "The smaller of each pair. NaN wins, and ties share the gradient.", kBoth);
+  table.add(kAllForms, "clamp(input, min: Operand=None, max: Operand=None)", clamp,
+            "Limits the elements to [min, max].");
+  table.alias("clip", "clamp");
+  table.add_pointwise(kAllForms, "clamp_min(input, min: Operand)", clamp_min,
+                      "Raises the elements to at least `min`.");
+  table.add_pointwise(kAllForms, "clamp_max(input, max: Operand)", clamp_max,
+                      "Lowers the elements to at most `max`.");
+  table.add(kFunction, "where(condition, input: Operand, other: Operand)", where,
+            "`input` where the condition holds, and `other` elsewhere. With the condition alone, its true "
+            "positions.");
+  table.add(
+      kMethod, "where(self, condition, other: Operand)",
+      [](In x, In condition, In other) { return where(condition, x, other); },
+      "This tensor where the condition holds, and `other` elsewhere.");
+  table.add(kAllForms, "masked_fill(input, mask, value: Operand)", masked_fill,
+            "`value` where the mask is true, and the input elsewhere.");
+  table.add(kAllForms, "nan_to_num(input, nan: float | None=0.0, posinf=None, neginf=None)", nan_to_num,
+            "Replaces NaN and the infinities; by default the latter become the dtype's limits.");
+}
+
+void bind_complex(Table& table) {
+  table.add(kFunction, "real(input)", real, "A view of the real part.");
+  table.add(kFunction, "imag(input)", imag, "A view of the imaginary part.");
+  table.add(kBoth, "conj(input)", conj, "The complex conjugate: a new tensor, or a real input itself.");
+  table.alias("conj_physical", "conj");
+  table.add(
+      kBoth, "resolve_conj(input)", [](In x) { return x; }, "The input itself: `conj` is never lazy here.");
+  table.add(kBoth, "angle(input)", angle, "The argument, in radians.");
+  table.add(kFunction, "complex(real, imag)", make_complex, "Complex numbers from their parts.");
+  table.add(kFunction, "polar(abs, angle)", polar, "Complex numbers from their magnitudes and arguments.");
+  table.add(kFunction, "view_as_real(input)", view_as_real,
+            "A view of complex numbers as pairs, in a new last dimension.");
+  table.add(kFunction, "view_as_complex(input)", view_as_complex,
+            "A view of the pairs in the last dimension as complex numbers.");
+}
+
+}  // namespace
+
+void bind_elementwise(Table& table) {
+  bind_arithmetic(table);
+  bind_functions(table);
+  bind_logic(table);
+  bind_selection(table);
+  bind_complex(table);
+}
+
+}  // namespace tg::python

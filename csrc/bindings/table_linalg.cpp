@@ -1,0 +1,211 @@
+// Rows for products, norms and tapegrad.linalg.
+#include "bindings/function.h"
+#include "ops/arithmetic.h"
+#include "ops/decompositions.h"
+#include "ops/einsum.h"
+#include "ops/products.h"
+#include "ops/reductions.h"
+#include "ops/solvers.h"
+#include "ops/spectral.h"
+
+namespace tg::python {
+namespace {
+
+using In = const Var&;
+using Along = const Dims&;
+using Type = std::optional<DType>;
+using Real = std::optional<double>;
+
+std::optional<NormOrder> order_from(py::handle order) {
+  if (order.is_none()) return std::nullopt;
+  if (PyUnicode_Check(order.ptr())) return NormOrder{.name = Argument<std::string_view>::load(order)};
+  if (!Argument<double>::kType.accepts(order))
+    fail<ErrorKind::Type>("the order must be a number or a name, not ", Py_TYPE(order.ptr())->tp_name);
+  return NormOrder{Argument<double>::load(order)};
+}
+
+// The older norm takes numbers as vector norms, whatever the dimensions.
+Var older_norm(In x, py::handle p, Along dims, bool keepdim, Type dtype) {
+  const NormOrder order = order_from(p).value_or(NormOrder());
+  if (order.name.empty() || order.name == "fro") return vector_norm(x, order.power, dims, keepdim, dtype);
+  return linalg_norm(x, order, dims, keepdim, dtype);
+}
+
+Var tensordot_by(In a, In b, py::handle dims) {
+  if (!Argument<int64_t>::kType.accepts(dims)) {
+    const py::tuple pair = is_var(dims) ? dims.attr("tolist")() : py::reinterpret_borrow<py::object>(dims);
+    if (pair.size() != 2) fail("tensordot: dims is a count, or two lists of dimensions");
+    return tensordot(a, b, Argument<Shape>::load(pair[0]), Argument<Shape>::load(pair[1]));
+  }
+  const int64_t count = Argument<int64_t>::load(dims);
+  if (count < 0 || count > std::min(a.rank(), b.rank()))
+    fail("tensordot: cannot contract ", count, " dimensions of ", a.shape(), " and ", b.shape());
+  Dims last;
+  Dims first;
+  for (int64_t i = 0; i < count; ++i) {
+    last.push_back(i - count);
+    first.push_back(i);
+  }
+  return tensordot(a, b, last, first);
+}
+
+// einsum(a, [0, 1], b, [1, 2], [0, 2])
+Var einsum_of_sublists(In first, py::handle rest) {
+  const auto term = [](py::handle sublist) {
+    std::string text;
+    for (const py::handle item : py::iter(sublist)) {
+      const int64_t label = item.ptr() == Py_Ellipsis ? 0 : Argument<int64_t>::load(item);
+      if (label < 0 || label >= 52) fail<ErrorKind::Value>("einsum: a subscript is 0 to 51, not ", label);
+      text += item.ptr() == Py_Ellipsis
+                  ? "..."
+                  : std::string(1, static_cast<char>(label < 26 ? 'A' + label : 'a' + label - 26));
+    }
+    return text;
+  };
+  const py::tuple items =
+      PyTuple_Check(rest.ptr()) && py::len(rest) > 1 && py::isinstance<py::sequence>(rest[py::int_(0)])
+          ? py::tuple(py::reinterpret_borrow<py::object>(rest))
+          : py::make_tuple(rest);
+  Vars operands{first};
+  std::string equation = term(items[0]);
+  for (size_t i = 1; i + 1 < items.size(); i += 2) {
+    operands.append(Argument<VarSpan>::load(py::make_tuple(items[i])));
+    equation += "," + term(items[i + 1]);
+  }
+  return einsum(items.size() % 2 == 0 ? equation + "->" + term(items[items.size() - 1]) : equation, operands);
+}
+
+void bind_products(Table& table) {
+  table.add(
+      kBoth, "matmul(input, other)", [](In a, In b) { return matmul(a, b); },
+      "The matrix product, batched and broadcast. A vector counts as one row or one column.");
+  table.add(
+      kBoth, "mm(input, mat2)", [](In a, In b) { return product_of_ranks("mm", a, 2, b, 2); },
+      "The product of two matrices.");
+  table.add(
+      kBoth, "bmm(input, mat2)", [](In a, In b) { return product_of_ranks("bmm", a, 3, b, 3); },
+      "The products of two batches of matrices.");
+  table.add(
+      kBoth, "mv(input, vec)", [](In a, In b) { return product_of_ranks("mv", a, 2, b, 1); },
+      "The product of a matrix and a vector.");
+  table.add(
+      kBoth, "dot(input, tensor)", [](In a, In b) { return product_of_ranks("dot", a, 1, b, 1); },
+      "The dot product of two vectors, with no conjugation.");
+  table.add(
+      kBoth, "vdot(input, other)", [](In a, In b) { return product_of_ranks("vdot", conj(a), 1, b, 1); },
+      "The dot product, with the input conjugated.");
+  table.add(
+      kAllForms, "addmm(input, mat1, mat2, *, beta: Operand=1, alpha: Operand=1)",
+      [](In x, In a, In b, In beta, In alpha) {
+        return add_product("addmm", x, product_of_ranks("addmm", a, 2, b, 2), beta, alpha);
+      },
+      "beta * input + alpha * (mat1 @ mat2)");
+  table.add(
+      kAllForms, "baddbmm(input, batch1, batch2, *, beta: Operand=1, alpha: Operand=1)",
+      [](In x, In a, In b, In beta, In alpha) {
+        return add_product("baddbmm", x, product_of_ranks("baddbmm", a, 3, b, 3), beta, alpha);
+      },
+      "`addmm` for batches of matrices.");
+  table.add(kBoth, "outer(input, vec2)", outer, "The outer product of two vectors.");
+  table.add(kBoth, "kron(input, other)", kron, "The Kronecker product.");
+  table.add(kBoth, "cross(input, other, dim=None)", cross,
+            "The cross product along `dim`, by default the first dimension of size 3.");
+  table.add(kBoth, "trace(input)", trace, "The sum of a matrix's diagonal.");
+  table.add(kFunction, "tensordot(a, b, dims: int | Sequence[Ints] | Var=2)", tensordot_by,
+            "Contracts the last dimensions of `a` with the first of `b`, or the two lists of dimensions.");
+  table.add(
+      kFunction, "einsum(equation, *operands)", einsum,
+      "Einstein summation over any number of operands, in the order that takes the fewest multiplications.");
+  table.add(kFunction, "einsum(operand, *sublists)", einsum_of_sublists);
+  table.add(kBoth, "norm(input, p: float | str | None='fro', dim=None, keepdim=False, dtype=None)",
+            older_norm, "The vector norm of order `p`, or with 'nuc' the nuclear norm.");
+  table.add(
+      kBoth, "dist(input, other, p=2.0)", [](In a, In b, double p) { return vector_norm(a - b, p); },
+      "The norm of input - other.");
+  table.add(
+      kFunction, "cdist(x1, x2, p=2.0, compute_mode='use_mm_for_euclid_dist_if_necessary')",
+      [](In a, In b, double p, std::string_view) { return cdist(a, b, p); },
+      "The distance between each row of `x1` and each of `x2`. It is taken from their difference whatever "
+      "`compute_mode` says, so close points keep their digits.");
+}
+
+void bind_solvers(Table& table) {
+  table.add(kBoth, "inverse(input)", inverse,
+            "The inverse of each matrix. A singular one raises `linalg.LinAlgError`.");
+  table.add(kBoth, "det(input)", det, "The determinant of each matrix.");
+  table.add(kBoth, "logdet(input)", logdet, "The logarithm of the determinant; NaN where that is negative.");
+  table.add(kBoth, "slogdet(input) -> SignLogDet", slogdet,
+            "The determinant's sign, and the logarithm of its magnitude.");
+  table.add(kBoth, "cholesky_solve(input, input2, upper=False)", cholesky_solve,
+            "Solves A x = input, given A's Cholesky factor `input2`.");
+  table.add(kBoth, "matrix_exp(input)", matrix_exp, "The matrix exponential.");
+  table.add(kBoth, "matrix_power(input, n)", matrix_power, "Each matrix to an integer power.");
+}
+
+void bind_namespace(Table table) {
+  table.add(kFunction, "inv(A)", inverse, "The inverse of each matrix. A singular one raises `LinAlgError`.");
+  table.add(kFunction, "det(A)", det, "The determinant of each matrix.");
+  table.add(kFunction, "slogdet(A) -> SignLogDet", slogdet,
+            "The determinant's sign, and the logarithm of its magnitude.");
+  table.add(kFunction, "matrix_exp(A)", matrix_exp, "The matrix exponential.");
+  table.add(kFunction, "solve(A, B, *, left=True)", solve,
+            "Solves A X = B, or X A = B. A singular matrix raises `LinAlgError`.");
+  table.add(kFunction, "solve_triangular(A, B, *, upper, left=True, unitriangular=False)", solve_triangular,
+            "`solve`, reading one triangle of A.");
+  table.add(kFunction, "cholesky(A, *, upper=False)", cholesky,
+            "The triangular L with A = L L^H. A matrix that is not positive-definite raises `LinAlgError`.");
+  table.add(kFunction, "eigh(A, UPLO='L') -> Eigen", eigh,
+            "The eigenvalues, ascending, and the eigenvectors of Hermitian matrices.");
+  table.add(kFunction, "eigvalsh(A, UPLO='L')", eigvalsh,
+            "The eigenvalues, ascending, of Hermitian matrices.");
+  table.add(kFunction, "svd(A, full_matrices=True) -> Svd", svd, "U, S and Vh with A = U diag(S) Vh.");
+  table.add(kFunction, "svdvals(A)", svdvals, "The singular values, descending.");
+  table.add(kFunction, "qr(A, mode='reduced') -> Qr", qr,
+            "Q and R with A = Q R. The mode is 'reduced', 'complete' or 'r'.");
+  table.add(
+      kFunction, "pinv(A, rcond=None, hermitian=False, *, atol=None, rtol=None)",
+      [](In a, Real rcond, bool, Real atol, Real rtol) {
+        if (rcond && rtol) fail<ErrorKind::Type>("pinv: give either rcond or rtol");
+        return pinv(a, {atol, rcond ? rcond : rtol});
+      },
+      "The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero.\n`hermitian` "
+      "is a promise about A, and does not change the result.");
+  table.add(
+      kFunction, "matrix_rank(A, *, atol=None, rtol=None, hermitian=False)",
+      [](In a, Real atol, Real rtol, bool) { return matrix_rank(a, {atol, rtol}); },
+      "The number of singular values above max(atol, rtol * the largest).\n`hermitian` is a promise about A, "
+      "and does not change the result.");
+  table.add(kFunction, "lstsq(A, B, rcond=None, *, driver=None) -> LeastSquares", lstsq,
+            "The shortest X that minimises the norm of A X - B. `driver` chooses which other results are "
+            "filled in.");
+  table.add(
+      kFunction, "cross(input, other, *, dim=-1)", [](In a, In b, int64_t dim) { return cross(a, b, dim); },
+      "The cross product along `dim`.");
+  table.add(kFunction, "vector_norm(x, ord=2.0, dim=None, keepdim=False, *, dtype=None)", vector_norm,
+            "The norm of order `ord` over `dim`, or of everything.");
+  table.add(
+      kFunction, "matrix_norm(A, ord: float | str='fro', dim=None, keepdim=False, *, dtype=None)",
+      [](In a, py::handle order, Along dims, bool keepdim, Type dtype) {
+        return matrix_norm(a, order_from(order).value_or(NormOrder{.name = "fro"}),
+                           dims.empty() ? Dims{-2, -1} : dims, keepdim, dtype);
+      },
+      "The norm of each matrix, by default in the last two dimensions: 'fro', 'nuc', or plus or minus 1, 2 "
+      "or inf.");
+  table.add(
+      kFunction, "norm(A, ord: float | str=None, dim=None, keepdim=False, *, dtype=None)",
+      [](In a, py::handle order, Along dims, bool keepdim, Type dtype) {
+        return linalg_norm(a, order_from(order), dims, keepdim, dtype);
+      },
+      "A vector norm over one dimension, a matrix norm over two, and without `ord` the Euclidean norm of "
+      "everything.");
+}
+
+}  // namespace
+
+void bind_linear_algebra(Table& table) {
+  bind_products(table);
+  bind_solvers(table);
+  bind_namespace(table.with_prefix("_linalg_"));
+}
+
+}  // namespace tg::python

@@ -1,0 +1,151 @@
+// Rows for reductions, scans and sorting.
+#include "bindings/function.h"
+#include "ops/creation.h"
+#include "ops/logic.h"
+#include "ops/reductions.h"
+#include "ops/scans.h"
+#include "ops/softmax.h"
+#include "ops/sorting.h"
+
+namespace tg::python {
+namespace {
+
+using In = const Var&;
+using Along = const Dims&;
+
+template <Var Spread(In, Along, double, bool)>
+void bind_spread(Table& table, const char* name, const char* doc) {
+  table.add(
+      kBoth, concat(name, "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)").c_str(),
+      [](In x, Along dims, std::optional<bool> unbiased, bool keepdim, std::optional<double> correction) {
+        if (unbiased && correction) fail<ErrorKind::Type>("give either unbiased or correction");
+        return Spread(x, dims, correction.value_or(unbiased.value_or(true) ? 1 : 0), keepdim);
+      },
+      doc);
+  table.add(kBoth, concat(name, "(input, unbiased)").c_str(),
+            [](In x, bool unbiased) { return Spread(x, {}, unbiased ? 1 : 0, false); });
+}
+
+template <bool IsMax>
+void bind_extremes(Table& table, const char* name, const char* superlative) {
+  const auto row = [&](const char* prefix, const char* parameters) {
+    return concat(prefix, name, parameters);
+  };
+  table.add(kBoth, row("a", "(input, dim=None, keepdim=False)").c_str(), IsMax ? amax : amin,
+            concat("The ", superlative, " elements. NaN wins, and ties share the gradient.").c_str());
+  table.add(
+      kBoth, row("", "(input)").c_str(), [](In x) { return IsMax ? amax(x) : amin(x); },
+      concat("The ", superlative, " element; those along `dim` with their first positions; or the ",
+             superlative, " of each pair.")
+          .c_str());
+  table.add(kBoth, row("", "(input, other)").c_str(),
+            [](In a, In b) { return IsMax ? maximum(a, b) : minimum(a, b); });
+  table.add(kBoth, row("", "(input, dim, keepdim=False)").c_str(),
+            [](In x, int64_t dim, bool keepdim) { return extreme_along(IsMax, x, dim, keepdim); });
+  table.add(
+      kBoth, row("arg", "(input, dim=None, keepdim=False)").c_str(),
+      [](In x, std::optional<int64_t> dim, bool keepdim) { return arg_extreme(IsMax, x, dim, keepdim); },
+      concat("The first position of the ", superlative, " element along `dim`, or in the flattened input.")
+          .c_str());
+  table.add(
+      kBoth, row("cum", "(input, dim)").c_str(),
+      [](In x, int64_t dim) { return running_extreme(IsMax, x, dim); },
+      concat("The ", superlative, " element so far, and its position.").c_str());
+}
+
+Var search(In sorted, In values, bool is_int32, bool is_right, std::optional<std::string_view> side) {
+  if ((side && side != "left" && side != "right") || (side == "left" && is_right))
+    fail("searchsorted: side is 'left' or 'right', and must agree with `right`");
+  const Var positions = searchsorted(sorted, values, is_right || side == "right");
+  return is_int32 ? cast(positions, DType::Int32) : positions;
+}
+
+py::object unique_of(In x, bool, bool gives_inverse, bool gives_counts, std::optional<int64_t> dim) {
+  const Unique found = unique(x, dim);
+  Vars results{found.values};
+  if (gives_inverse) results.push_back(found.inverse);
+  if (gives_counts) results.push_back(found.counts);
+  return results.size() == 1 ? to_python(found.values) : to_python(results);
+}
+
+void bind_sums(Table& table) {
+  table.add(kBoth, "sum(input, dim=None, keepdim=False, *, dtype=None)", sum,
+            "The sum over `dim`, or of everything. Integers give int64.");
+  table.add(kBoth, "mean(input, dim=None, keepdim=False, *, dtype=None)", mean,
+            "The mean over `dim`, or of everything.");
+  table.add(kBoth, "prod(input, dim=None, keepdim=False, *, dtype=None)", prod,
+            "The product over `dim`, or of everything.");
+  table.add(
+      kBoth, "nansum(input, dim=None, keepdim=False, *, dtype=None)",
+      [](In x, Along dims, bool keepdim, std::optional<DType> dtype) {
+        return sum(where(isnan(x), false, x), dims, keepdim, dtype);
+      },
+      "The sum, with NaN counted as zero.");
+  table.add(kMethod, "sum_to_size(self, *size)", sum_to,
+            "Sums over the dimensions along which `size` would be broadcast.");
+  table.add(kBoth, "any(input, dim=None, keepdim=False)", any, "Whether any element is nonzero.");
+  table.add(kBoth, "all(input, dim=None, keepdim=False)", all, "Whether every element is nonzero.");
+  table.add(kBoth, "count_nonzero(input, dim=None)", count_nonzero, "The number of nonzero elements.");
+  bind_spread<variance>(
+      table, "var",
+      "The sum of squared deviations, divided by the count less `correction`, which is 1 by default.");
+  bind_spread<standard_deviation>(table, "std", "The square root of `var`.");
+  table.add(kBoth, "logsumexp(input, dim, keepdim=False)", logsumexp,
+            "log(sum(exp(input))), without overflow.");
+  table.add(kBoth, "softmax(input, dim, dtype=None)", softmax, "exp(input), scaled to sum to 1 along `dim`.");
+  table.add(kBoth, "log_softmax(input, dim, dtype=None)", log_softmax,
+            "The logarithm of `softmax`, without overflow or cancellation.");
+  table.add(kAllForms, "cumsum(input, dim, *, dtype=None)", cumsum, "The running sum along `dim`.");
+  table.add(kAllForms, "cumprod(input, dim, *, dtype=None)", cumprod, "The running product along `dim`.");
+  table.add(kBoth, "logcumsumexp(input, dim)", logcumsumexp, "The running `logsumexp` along `dim`.");
+  table.add(kBoth, "diff(input, n=1, dim=-1, prepend=None, append=None)", diff,
+            "Differences between neighbours, taken `n` times.");
+}
+
+void bind_ordering(Table& table) {
+  bind_extremes<true>(table, "max", "largest");
+  bind_extremes<false>(table, "min", "smallest");
+  table.add(kBoth, "median(input)", median_of_all,
+            "The lower median of everything, or those along `dim` with their positions. NaN wins.");
+  table.add(kBoth, "median(input, dim, keepdim=False)", median_along);
+  table.add(kBoth, "kthvalue(input, k, dim=-1, keepdim=False)", kthvalue,
+            "The k-th smallest element along `dim`, counted from 1, and its position.");
+  table.add(
+      kBoth, "sort(input, dim=-1, descending=False, stable=False)",
+      [](In x, int64_t dim, bool descending, bool) { return sort(x, dim, descending); },
+      "The elements in order, with NaN as the largest, and their positions. It is stable whatever `stable` "
+      "says.");
+  table.add(
+      kBoth, "argsort(input, dim=-1, descending=False, stable=False)",
+      [](In x, int64_t dim, bool descending, bool) { return argsort(x, dim, descending); },
+      "The positions that `sort` gives. It is stable whatever `stable` says.");
+  table.add(
+      kBoth, "topk(input, k, dim=-1, largest=True, sorted=True)",
+      [](In x, int64_t k, int64_t dim, bool largest, bool) { return topk(x, k, dim, largest); },
+      "The `k` largest or smallest elements and their positions. They are in order whatever `sorted` says.");
+  table.add(kFunction,
+            "searchsorted(sorted_sequence, input: Operand, *, out_int32=False, right=False, side=None)",
+            search,
+            "Where each value would go in the sorted last dimension: before its equals, or after them with "
+            "`right`.");
+  table.add(
+      kFunction, "bucketize(input: Operand, boundaries, *, out_int32=False, right=False)",
+      [](In x, In boundaries, bool is_int32, bool is_right) {
+        return search(boundaries, x, is_int32, is_right, {});
+      },
+      "The number of each value's bucket.");
+  table.add(kBoth, "unique(input, sorted=True, return_inverse=False, return_counts=False, dim=None)",
+            unique_of,
+            "The distinct elements, or slices along `dim`. They are in order whatever `sorted` says.");
+  table.add(kBoth, "bincount(input, weights=None, minlength=0)", bincount,
+            "How often each non-negative integer occurs, or the sum of its weights.");
+}
+
+}  // namespace
+
+void bind_reductions(Table& table) {
+  bind_sums(table);
+  bind_ordering(table);
+}
+
+}  // namespace tg::python

@@ -1,0 +1,141 @@
+// Rows for views and rearrangements.
+#include "bindings/function.h"
+#include "ops/creation.h"
+#include "ops/rearrange.h"
+#include "ops/views.h"
+
+namespace tg::python {
+namespace {
+
+using In = const Var&;
+
+Var transposed_matrix(In x) {
+  if (x.rank() > 2)
+    fail("t: needs at most 2 dimensions, but the shape is ", x.shape(), "; use transpose or mT");
+  return transpose(x, 0, -1);
+}
+
+// x.squeeze_(), and its like: the Var becomes the view.
+void become(const char* op, In x, Var (*make_view)(In, py::handle), py::handle argument) {
+  if (!x.current().is_plain())
+    fail(op,
+         ": cannot change the shape of a tensor that has a derivative in place; assign the result of the op "
+         "without the underscore");
+  x.set_data(make_view(x, argument));
+}
+
+Shape broadcast_all(py::handle shapes) {
+  Shape result;
+  for (const py::handle shape : py::iter(shapes))
+    result = broadcast_shapes("broadcast_shapes", result, Argument<Shape>::load(shape));
+  count_elements(result);
+  return result;
+}
+
+void bind_views(Table& table) {
+  table.add(kMethod, "view(self, *size)", view,
+            "A view under another shape, in which one size may be -1. Refuses strides that do not allow it.");
+  table.add(
+      kMethod, "view_as(self, other)", [](In x, In other) { return view(x, other.shape()); },
+      "`view`, in the other tensor's shape.");
+  table.add(kBoth, "reshape(input, *shape)", reshape,
+            "The elements under another shape: a view if the strides allow it, or else a copy.");
+  table.add(
+      kMethod, "reshape_as(self, other)", [](In x, In other) { return reshape(x, other.shape()); },
+      "`reshape`, in the other tensor's shape.");
+  table.add(kBoth, "flatten(input, start_dim=0, end_dim=-1)", flatten,
+            "Merges the dimensions from `start_dim` to `end_dim`.");
+  table.add(
+      kBoth, "ravel(input)", [](In x) { return flatten(contiguous(x)); },
+      "All the elements, as a contiguous vector.");
+  table.add(kBoth, "unflatten(input, dim, sizes)", unflatten, "Splits one dimension into several.");
+  table.add(kBoth, "squeeze(input, *dim=None)", squeeze,
+            "Removes the dimensions of size 1, or those among `dim`.");
+  table.add(kBoth, "unsqueeze(input, dim)", unsqueeze, "Inserts a dimension of size 1.");
+  table.add(
+      kMethod, "squeeze_(self, dim: Ints=None)",
+      [](In x, py::handle dims) {
+        become(
+            "squeeze_", x,
+            [](In v, py::handle d) { return squeeze(v, Argument<std::optional<Shape>>::load(d)); }, dims);
+      },
+      "The in-place form of `squeeze`, for a tensor that has no derivative.");
+  table.add(
+      kMethod, "unsqueeze_(self, dim: int)",
+      [](In x, py::handle dim) {
+        become(
+            "unsqueeze_", x, [](In v, py::handle d) { return unsqueeze(v, Argument<int64_t>::load(d)); },
+            dim);
+      },
+      "The in-place form of `unsqueeze`, for a tensor that has no derivative.");
+  table.add(kMethod, "expand(self, *size)", expand,
+            "A view that repeats dimensions of size 1, and adds leading ones. A size of -1 is kept.");
+  table.add(
+      kMethod, "expand_as(self, other)", [](In x, In other) { return expand(x, other.shape()); },
+      "`expand`, to the other tensor's shape.");
+  table.add(kBoth, "broadcast_to(input, *size)", expand, "A view broadcast to `size`.");
+  table.add(kFunction, "broadcast_tensors(*tensors)", broadcast_tensors,
+            "Views of all the tensors in their common shape.");
+  table.add(kFunction, "_broadcast_shapes(shapes)", broadcast_all);
+  table.add(kBoth, "permute(input, *dims)", permute, "A view with the dimensions in this order.");
+  table.add(kBoth, "transpose(input, dim0, dim1)", transpose, "A view with two dimensions swapped.");
+  table.alias("swapaxes", "transpose");
+  table.alias("swapdims", "transpose");
+  table.add(kBoth, "t(input)", transposed_matrix, "A view of a matrix transposed.");
+  table.add(kBoth, "adjoint(input)", adjoint, "The conjugate transpose of the last two dimensions.");
+  table.add(kBoth, "movedim(input, source, destination)", movedim,
+            "A view with dimensions moved, and the others in their order.");
+  table.alias("moveaxis", "movedim");
+  table.add(kBoth, "narrow(input, dim, start, length)", narrow, "A view of `length` slices along `dim`.");
+  table.add(kBoth, "select(input, dim, index)", select, "A view of one slice, without that dimension.");
+  table.add(kBoth, "diagonal(input, offset=0, dim1=0, dim2=1)", diagonal,
+            "A view of a diagonal, as the last dimension.");
+  table.add(kMethod, "unfold(self, dimension, size, step)", unfold,
+            "A view of sliding windows, as a new last dimension.");
+  table.add(kBoth, "split(input, split_size_or_sections, dim=0)", split,
+            "Views of pieces of one size, or of the sizes listed.");
+  table.add(kBoth, "split(input, split_size_or_sections: Sequence[int], dim=0)", split_with_sizes);
+  table.add(kMethod, "split(self, split_size, dim=0)", split);
+  table.add(kBoth, "chunk(input, chunks, dim=0)", chunk,
+            "Views of at most `chunks` equal pieces; the last may be smaller.");
+  table.add(kBoth, "unbind(input, dim=0)", unbind, "Views of all the slices along `dim`.");
+}
+
+void bind_rearrangements(Table& table) {
+  using Dim = std::optional<int64_t>;
+  table.add(kFunction, "cat(tensors, dim=0)", cat, "Joins tensors along one of their dimensions.");
+  table.alias("concat", "cat");
+  table.alias("concatenate", "cat");
+  table.add(kFunction, "stack(tensors, dim=0)", stack, "Joins tensors of one shape along a new dimension.");
+  table.add(kFunction, "hstack(tensors)", hstack,
+            "Joins vectors end to end, and anything larger along its columns.");
+  table.add(kFunction, "vstack(tensors)", vstack, "Joins along the rows; a vector counts as one row.");
+  table.add(kBoth, "flip(input, *dims)", flip, "A copy with these dimensions reversed.");
+  table.add(kBoth, "roll(input, shifts, dims=None)", roll,
+            "Shifts the elements, wrapping around. Without `dims`, as if flattened.");
+  table.add(kMethod, "repeat(self, *repeats)", repeat,
+            "A copy with the whole tensor repeated along each dimension.");
+  table.add(kBoth, "tile(input, *dims)", tile, "Like `repeat`, but missing leading counts are 1.");
+  table.add(
+      kBoth, "repeat_interleave(input, repeats: Operand, dim=None, *, output_size=None)", repeat_interleave,
+      "Repeats each slice along `dim`, or each element. With the counts alone, it repeats 0, 1, 2, ...");
+  table.add(kFunction, "repeat_interleave(repeats, *, output_size=None)", [](In repeats, Dim size) {
+    return repeat_interleave(arange(repeats.numel()), repeats, 0, size);
+  });
+  table.add(kFunction, "meshgrid(*tensors, indexing=None)", meshgrid,
+            "Views of the coordinates on the grid of these axes. `indexing` is 'ij' by default, or 'xy'.");
+  table.add(kAllForms, "tril(input, diagonal=0)", tril, "Zeroes what lies above a diagonal.");
+  table.add(kAllForms, "triu(input, diagonal=0)", triu, "Zeroes what lies below a diagonal.");
+  table.add(kBoth, "diag(input, diagonal=0)", diag, "A vector as a diagonal matrix, or a matrix's diagonal.");
+  table.add(kBoth, "diag_embed(input, offset=0, dim1=-2, dim2=-1)", diag_embed,
+            "Diagonal matrices from the last dimension.");
+}
+
+}  // namespace
+
+void bind_shapes(Table& table) {
+  bind_views(table);
+  bind_rearrangements(table);
+}
+
+}  // namespace tg::python

@@ -1,0 +1,218 @@
+// Rows for the methods that concern a Var itself: its layout, dtype, gradient and exchange with others.
+#include "autograd/write.h"
+#include "bindings/data.h"
+#include "bindings/dlpack.h"
+#include "bindings/function.h"
+#include "bindings/numpy.h"
+#include "bindings/var_class.h"
+#include "ops/creation.h"
+
+namespace tg::python {
+namespace {
+
+using In = const Var&;
+
+int existing_dim(const char* op, In x, int64_t dim) {
+  if (x.rank() == 0) fail<ErrorKind::Index>(op, ": a 0-d tensor has no dimension ", dim);
+  return wrap_dim(op, dim, x.rank());
+}
+
+Var converted(In x, DType dtype, bool copies) {
+  return copies && dtype == x.dtype() ? clone(x) : cast(x, dtype);
+}
+
+template <DType Target>
+Var as(In x) {
+  return cast(x, Target);
+}
+
+void detach_in_place(In x) {
+  VarState& state = x.current();
+  if (state.level) fail("detach_: cannot be called inside a func transform; use detach()");
+  if (x.is_leaf()) x.set_requires_grad(false);
+  state.edge = {};
+  state.tangent = nullptr;
+  state.base = {};
+  state.gradient_owner = {};
+  state.is_cut = false;
+  // Its views keep the graph that they have.
+  state.rebound_at = ++state.epoch;
+}
+
+py::object make_subclass(py::handle type, In data, bool requires_grad) {
+  auto* subclass = reinterpret_cast<PyTypeObject*>(type.ptr());
+  if (!PyType_Check(type.ptr()) || PyType_IsSubtype(subclass, var_type) == 0)
+    fail<ErrorKind::Type>("expected a subclass of Var");
+  const Var leaf = detach(data);
+  leaf.set_requires_grad(requires_grad);
+  return new_object(subclass, leaf);
+}
+
+void bind_layout(Table& table) {
+  table.add(
+      kMethod, "size(self)", [](In x) { return x.shape(); }, "The shape, or the size of one dimension.");
+  table.add(kMethod, "size(self, dim)",
+            [](In x, int64_t dim) { return x.size(existing_dim("size", x, dim)); });
+  table.add(
+      kMethod, "stride(self) -> tuple[int, ...]",
+      [](In x) { return py::tuple(to_python(x.value().strides()).attr("__iter__")()); },
+      "The distances in elements between neighbours, along every dimension or one.");
+  table.add(kMethod, "stride(self, dim)",
+            [](In x, int64_t dim) { return x.value().stride(existing_dim("stride", x, dim)); });
+  table.add(kMethod, "dim(self)", [](In x) { return x.rank(); }, "The number of dimensions.");
+  table.alias("ndimension", "dim");
+  table.add(kMethod, "nelement(self)", [](In x) { return x.numel(); }, "The number of elements.");
+  table.add(kBoth, "numel(input)", [](In x) { return x.numel(); }, "The number of elements.");
+  table.add(
+      kMethod, "element_size(self)", [](In x) { return item_size(x.dtype()); }, "The bytes in one element.");
+  table.add(
+      kMethod, "storage_offset(self)", [](In x) { return x.value().byte_offset() / item_size(x.dtype()); },
+      "Where the first element lies in its memory, in elements.");
+  table.add(
+      kMethod, "data_ptr(self)",
+      [](In x) { return reinterpret_cast<uintptr_t>(x.readable("data_ptr").bytes()); },
+      "The address of the first element.");
+  table.add(
+      kMethod, "is_contiguous(self)", [](In x) { return x.value().is_contiguous(); },
+      "Whether the elements lie in row-major order without gaps.");
+  table.add(kMethod, "contiguous(self)", contiguous,
+            "The tensor itself if it is contiguous, or else a copy that is.");
+  table.add(kBoth, "clone(input)", clone, "A copy in the same memory order, through which gradients flow.");
+}
+
+void bind_dtypes(Table& table) {
+  using enum DType;
+  table.add(
+      kBoth, "is_floating_point(input)", [](In x) { return is_floating(x.dtype()); },
+      "Whether the dtype is a real floating one.");
+  table.add(
+      kBoth, "is_complex(input)", [](In x) { return is_complex(x.dtype()); },
+      "Whether the dtype is complex.");
+  table.add(
+      kMethod, "to(self, dtype, non_blocking=False, copy=False)",
+      [](In x, DType dtype, bool, bool copies) { return converted(x, dtype, copies); },
+      "Converts to a dtype, or to another tensor's. Returns the tensor itself when nothing changes, unless "
+      "`copy` is set.\n"
+      "The only device is the CPU, so `non_blocking` changes nothing.");
+  table.add(kMethod, "to(self, other, non_blocking=False, copy=False)",
+            [](In x, In other, bool, bool copies) { return converted(x, other.dtype(), copies); });
+  table.add(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False)",
+            [](In x, CpuDevice, std::optional<DType> dtype, bool, bool copies) {
+              return converted(x, dtype.value_or(x.dtype()), copies);
+            });
+  table.add(
+      kMethod, "type_as(self, other)", [](In x, In other) { return cast(x, other.dtype()); },
+      "Converts to the other tensor's dtype.");
+  table.add(kMethod, "cpu(self)", [](In x) { return x; }, "The tensor itself: it is always on the CPU.");
+  table.add(kMethod, "bool(self)", as<Bool>, "Converts to bool.");
+  table.add(kMethod, "byte(self)", as<UInt8>, "Converts to uint8.");
+  table.add(kMethod, "char(self)", as<Int8>, "Converts to int8.");
+  table.add(kMethod, "short(self)", as<Int16>, "Converts to int16.");
+  table.add(kMethod, "int(self)", as<Int32>, "Converts to int32.");
+  table.add(kMethod, "long(self)", as<Int64>, "Converts to int64.");
+  table.add(kMethod, "half(self)", as<Float16>, "Converts to float16.");
+  table.add(kMethod, "bfloat16(self)", as<BFloat16>, "Converts to bfloat16.");
+  table.add(kMethod, "float(self)", as<Float32>, "Converts to float32.");
+  table.add(kMethod, "double(self)", as<Float64>, "Converts to float64.");
+  table.add(kMethod, "cfloat(self)", as<Complex64>, "Converts to complex64.");
+  table.add(kMethod, "cdouble(self)", as<Complex128>, "Converts to complex128.");
+  table.add(kFunction, "promote_types(type1, type2)", promote,
+            "The smallest dtype of the higher category that holds both.");
+  table.add(kFunction, "can_cast(from_, to)", can_cast,
+            "Whether a result of one dtype may be stored in place in the other.");
+  table.add(
+      kFunction, "result_type(tensor1: Operand, tensor2: Operand)",
+      [](In a, In b) {
+        Promotion promotion;
+        promotion.add(a.value());
+        promotion.add(b.value());
+        return promotion.result();
+      },
+      "The dtype of an arithmetic op on these operands.");
+}
+
+void bind_gradients(Table& table) {
+  table.add(kBoth, "detach(input)", detach, "The same elements, cut from every graph and tangent.");
+  table.add(kMethod, "detach_(self)", detach_in_place, "Cuts this tensor from its graph, making it a leaf.");
+  table.add(
+      kMethod, "requires_grad_(self, requires_grad=True)",
+      [](In x, bool wanted) { x.set_requires_grad(wanted); }, "Sets whether ops on this leaf are recorded.");
+  table.add(
+      kMethod, "retain_grad(self)", [](In x) { x.retain_grad(); },
+      "Makes `backward` fill the `.grad` of a tensor that is not a leaf.");
+  table.add(
+      kMethod, "zero_grad(self)", [](In x) { x.zero_grad(); }, "Zeroes the gradient, and keeps its buffer.");
+  table.add(
+      kMethod, "reshaped(self, *shape)", [](In x, const Shape& shape) { return x.reshaped(shape); },
+      "A view under another shape that shares this tensor's gradient too, and records no op.");
+}
+
+void bind_exchange(Table& table) {
+  table.add(
+      kMethod, "item(self)", [](In x) { return item_of("item", x); },
+      "The only element, as a Python number.");
+  table.add(kMethod, "tolist(self)", list_of, "The elements as nested lists.");
+  table.add(
+      kMethod, "numpy(self, *, force=False) -> NDArray[Any]",
+      [](In x, bool force) { return array_of(force ? x.readable("numpy") : exportable("numpy", x)); },
+      "A NumPy array on the same memory. `force` detaches first. Writes through it are not seen by the "
+      "tape.");
+  table.add(kFunction, "_from_numpy(ndarray)",
+            [](py::handle array) { return Var(tensor_of_array(array, Sharing::Required)); });
+  table.add(kFunction, "_to_dlpack(input, is_versioned, is_copy)", [](In x, bool is_versioned, bool is_copy) {
+    return to_dlpack(exportable("__dlpack__", x), is_versioned, is_copy);
+  });
+  table.add(kFunction, "_from_dlpack(capsule)", [](py::handle capsule) { return Var(from_dlpack(capsule)); });
+  table.add(kFunction, "_construct(args, dtype)", [](py::handle args, DType dtype) {
+    return construct_var(py::reinterpret_borrow<py::object>(args), dtype);
+  });
+  table.add(kFunction, "_make_subclass(cls, data, requires_grad)", make_subclass);
+  table.add(kFunction, "_twin(input)",
+            [](py::handle x) { return new_object(Py_TYPE(x.ptr()), x.cast<Var>()); });
+  table.add(kFunction, "_storage_id(input)",
+            [](In x) { return reinterpret_cast<uintptr_t>(&x.value().storage()); });
+  table.add(kFunction, "_whole_storage(input)", [](In x) {
+    Storage& storage = x.readable("copy").storage();
+    return Var(Tensor(Ref<Storage>::share(storage), 0, {storage.bytes()}, {1}, DType::UInt8));
+  });
+  table.add(kFunction, "_same_place_in(storage, like)", [](In bytes, In like) {
+    const Tensor& place = like.readable("copy");
+    Storage& storage = bytes.readable("copy").storage();
+    if (storage.bytes() != place.storage().bytes() || storage.is_borrowed())
+      fail("expected a copy of the tensor's whole storage");
+    return Var(Tensor(Ref<Storage>::share(storage), place.byte_offset(), place.shape(), place.strides(),
+                      place.dtype()));
+  });
+  table.add(kFunction, "_unwrapped(input)", [](In x) {
+    const VarState* state = &x.current();
+    while (state->level) state = &state->inner.current();
+    return Var(state->value);
+  });
+}
+
+void bind_writes(Table& table) {
+  table.add(
+      kMethod, "copy_(self, src: Operand, non_blocking=False)",
+      [](In x, In source, bool) { write("copy_", x, source); },
+      "Copies `src` in, broadcast and converted. `non_blocking` changes nothing on the CPU.");
+  table.add(
+      kMethod, "fill_(self, value: Operand)",
+      [](In x, In value) {
+        if (value.rank() > 0) fail("fill_: the value must be a number or 0-d, not of shape ", value.shape());
+        write("fill_", x, fill_value("fill_", value, x.dtype()));
+      },
+      "Sets every element to `value`.");
+  table.add(kMethod, "zero_(self)", [](In x) { write("zero_", x, false); }, "Sets every element to zero.");
+}
+
+}  // namespace
+
+void bind_var_methods(Table& table) {
+  bind_layout(table);
+  bind_dtypes(table);
+  bind_gradients(table);
+  bind_exchange(table);
+  bind_writes(table);
+}
+
+}  // namespace tg::python

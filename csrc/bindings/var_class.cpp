@@ -1,0 +1,141 @@
+#include "bindings/var_class.h"
+
+#include "bindings/arguments.h"
+#include "bindings/data.h"
+#include "bindings/numpy.h"
+#include "ops/creation.h"
+
+namespace tg::python {
+namespace {
+
+VarObject& object_of(PyObject* self) { return *reinterpret_cast<VarObject*>(self); }
+
+PyObject* new_var(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
+  return guarded([&] {
+    bool requires_grad = false;
+    for (const auto& [key, value] : kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict()) {
+      const auto name = key.cast<std::string>();
+      if (name == "requires_grad") {
+        requires_grad = Argument<bool>::load(value);
+      } else if (name == "device") {
+        Argument<CpuDevice>::load(value);
+      } else {
+        fail<ErrorKind::Type>("Var: has no argument '", name, "'; tapegrad.tensor takes a dtype");
+      }
+    }
+    const Var var = construct_var(py::reinterpret_borrow<py::tuple>(args), std::nullopt);
+    if (requires_grad) var.set_requires_grad(true);
+    return new_object(type, var);
+  });
+}
+
+void destroy_var(PyObject* self) {
+  VarObject& object = object_of(self);
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
+  if (object.var && object.var.state().python_object == self) object.var.state().python_object = nullptr;
+  if (object.instance.weakrefs) PyObject_ClearWeakRefs(self);
+  Py_CLEAR(object.dict);
+  object.var.~Var();
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+int traverse_var(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(object_of(self).dict);
+  Py_VISIT(Py_TYPE(self));
+  return traverse_graph(object_of(self).var, visit, arg);
+}
+
+template <auto Get>
+PyObject* getter(PyObject* self, void*) {
+  return guarded([&] { return result_to_python(Get(var_of(self))); });
+}
+
+template <auto Set>
+int setter(PyObject* self, PyObject* value, void*) {
+  return guarded<int>([&] {
+    Set(var_of(self), value ? value : Py_None);
+    return 0;
+  });
+}
+
+Var var_from(const char* property, py::handle value) {
+  if (!is_var(value))
+    fail<ErrorKind::Type>(property, ": must be a tensor, not ", Py_TYPE(value.ptr())->tp_name);
+  return var_of(value);
+}
+
+// The docstring starts with the type, which the stubs take from there.
+PyGetSetDef properties[] = {
+    {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+    {"shape", getter<[](const Var& v) { return v.shape(); }>, nullptr, "Size: The size of each dimension."},
+    {"ndim", getter<[](const Var& v) { return v.rank(); }>, nullptr, "int: The number of dimensions."},
+    {"dtype", getter<[](const Var& v) { return v.dtype(); }>, nullptr, "dtype: The type of the elements."},
+    {"id", getter<[](const Var& v) { return v.id(); }>, nullptr,
+     "int: A number that no other Var ever has; copies share it."},
+    {"is_leaf", getter<[](const Var& v) { return v.is_leaf(); }>, nullptr,
+     "bool: Whether no recorded op made it."},
+    {"has_grad", getter<[](const Var& v) { return static_cast<bool>(v.grad()); }>, nullptr,
+     "bool: Whether a gradient has arrived."},
+    {"_version", getter<[](const Var& v) { return v.value().storage().version(); }>, nullptr,
+     "int: Raised by every write to its memory."},
+    {"requires_grad", getter<[](const Var& v) { return v.requires_grad(); }>,
+     setter<[](const Var& v, py::handle value) {
+       if (!Argument<bool>::kType.accepts(value))
+         fail<ErrorKind::Type>("requires_grad: must be a bool, not ", Py_TYPE(value.ptr())->tp_name);
+       v.set_requires_grad(Argument<bool>::load(value));
+     }>,
+     "bool: Whether ops on it are recorded. Can be assigned."},
+    {"grad", getter<[](const Var& v) { return v.grad(); }>, setter<[](const Var& v, py::handle value) {
+       v.set_grad(value.is_none() ? Var() : var_from("grad", value));
+     }>,
+     "Var | None: The sum of the gradients that have arrived. Can be assigned."},
+    {"data", getter<[](const Var& v) { return detach(v); }>,
+     setter<[](const Var& v, py::handle value) { v.set_data(var_from("data", value)); }>,
+     "Var: The same elements outside the graph. Can be assigned."},
+    {}};
+
+}  // namespace
+
+Var construct_var(const py::tuple& args, std::optional<DType> dtype) {
+  const DType element = dtype.value_or(default_dtype());
+  if (args.empty()) return empty({0}, element);
+  const py::handle first = args[0];
+  const bool is_size = py::isinstance(first, package_type("Size"));
+  if (args.size() > 1 || is_size || (!is_var(first) && Argument<int64_t>::kType.accepts(first))) {
+    const py::handle sizes = is_size && args.size() == 1 ? first : args;
+    if (!Argument<Shape>::kType.accepts(sizes))
+      fail<ErrorKind::Type>("Var: expected sizes or one piece of data; requires_grad goes by keyword");
+    return zeros(Argument<Shape>::load(sizes), element);
+  }
+  if (is_var(first)) return view(dtype ? cast(var_of(first), *dtype) : var_of(first), var_of(first).shape());
+  return is_array(first) ? as_tensor(first, dtype) : tensor_from(first, element);
+}
+
+void bind_var_class(py::module_& module) {
+  const py::class_<Var, std::unique_ptr<Var, py::nodelete>> type(
+      module, "Var", py::custom_type_setup([](PyHeapTypeObject* heap_type) {
+        PyTypeObject& t = heap_type->ht_type;
+        t.tp_basicsize = sizeof(VarObject);
+        t.tp_dictoffset = sizeof(VarObject) - sizeof(PyObject*);
+        t.tp_flags |= Py_TPFLAGS_HAVE_GC;
+        t.tp_new = new_var;
+        t.tp_init = [](PyObject*, PyObject*, PyObject*) { return 0; };
+        t.tp_dealloc = destroy_var;
+        t.tp_free = PyObject_GC_Del;
+        t.tp_traverse = traverse_var;
+        t.tp_clear = [](PyObject* self) {
+          Py_CLEAR(object_of(self).dict);
+          return 0;
+        };
+        t.tp_getset = properties;
+        set_operator_slots(*heap_type);
+      }),
+      "An array with a gradient. `Var(3, 4)` has that shape, `Var([1, 2])` those values in the default "
+      "dtype,\n"
+      "and `Var(array)` shares a NumPy array's memory and dtype. `Tensor` is another name for it.");
+  var_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+}
+
+}  // namespace tg::python

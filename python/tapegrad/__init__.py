@@ -1,0 +1,65 @@
+"""Automatic differentiation and training on CPUs, with PyTorch's API."""
+
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from . import _load as _load  # isort: skip  (it has to come before anything that uses the extension)
+from . import _methods as _methods
+from . import autograd as autograd
+from . import func as func
+from . import linalg as linalg
+from . import nn as nn
+from . import optim as optim
+from . import special as special
+from ._C import *
+from ._constructors import BFloat16Tensor as BFloat16Tensor
+from ._constructors import BoolTensor as BoolTensor
+from ._constructors import ByteTensor as ByteTensor
+from ._constructors import CharTensor as CharTensor
+from ._constructors import DoubleTensor as DoubleTensor
+from ._constructors import FloatTensor as FloatTensor
+from ._constructors import HalfTensor as HalfTensor
+from ._constructors import IntTensor as IntTensor
+from ._constructors import LongTensor as LongTensor
+from ._constructors import ShortTensor as ShortTensor
+from ._constructors import broadcast_shapes as broadcast_shapes
+from ._constructors import from_dlpack as from_dlpack
+from ._constructors import from_numpy as from_numpy
+from ._constructors import is_tensor as is_tensor
+from ._grad_mode import inference_mode as inference_mode
+from ._grad_mode import set_grad_enabled as set_grad_enabled
+from ._info import __version__ as __version__
+from ._info import runtime_info as runtime_info
+from ._limits import finfo as finfo
+from ._limits import iinfo as iinfo
+from ._printing import set_printoptions as set_printoptions
+from ._random import get_rng_state as get_rng_state
+from ._random import initial_seed as initial_seed
+from ._random import manual_seed as manual_seed
+from ._random import seed as seed
+from ._random import set_rng_state as set_rng_state
+from ._types import DTYPES as _DTYPES
+from ._types import OutOfMemoryError as OutOfMemoryError
+from ._types import Size as Size
+from ._types import device as device
+from ._types import dtype as dtype
+from .func import vmap as vmap
+
+Tensor = Var
+no_grad = NoGrad
+newaxis = None
+
+bool = _DTYPES["bool"]
+uint8 = _DTYPES["uint8"]
+int8 = _DTYPES["int8"]
+int16 = short = _DTYPES["int16"]
+int32 = int = _DTYPES["int32"]
+int64 = long = _DTYPES["int64"]
+float16 = half = _DTYPES["float16"]
+bfloat16 = _DTYPES["bfloat16"]
+float32 = float = _DTYPES["float32"]
+float64 = double = _DTYPES["float64"]
+complex64 = cfloat = _DTYPES["complex64"]
+complex128 = cdouble = _DTYPES["complex128"]

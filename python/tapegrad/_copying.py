@@ -1,0 +1,53 @@
+"""Pickling and deep copies of Vars."""
+
+import copy
+import pickle
+from typing import Any
+
+from . import _C
+from ._C import Var
+from ._types import DTYPES
+
+PICKLE_VERSION = 1
+
+
+def reduce(var: Var) -> tuple[Any, ...]:
+    """A Var pickles as its class, elements, flag and attributes, without its graph or gradient."""
+    elements = var.detach().numpy().tobytes()
+    arguments = (PICKLE_VERSION, type(var), var.dtype._name, tuple(var.shape), elements, var.requires_grad)
+    return rebuild, arguments, vars(var) or None
+
+
+def rebuild(version: int, *fields: Any) -> Var:
+    """Stored pickles call this by name."""
+    if version != PICKLE_VERSION:
+        raise pickle.UnpicklingError(
+            f"this tensor was pickled in format {version}; upgrade tapegrad to read it"
+        )
+    kind, dtype_name, shape, elements, requires_grad = fields
+    values = _C.empty(shape, dtype=DTYPES[dtype_name])
+    storage = _C._whole_storage(values)
+    if len(elements) != storage.numel():
+        raise pickle.UnpicklingError(
+            f"a pickled {dtype_name} tensor of shape {shape} has {len(elements)} bytes"
+        )
+    storage.numpy().data[:] = elements
+    result: Var = _C._make_subclass(kind, values, requires_grad)
+    return result
+
+
+def deep_copy(var: Var, memo: dict[Any, Any]) -> Var:
+    """Vars that share memory have copies that share memory."""
+    if not var.is_leaf:
+        raise RuntimeError(
+            "deepcopy: this tensor is part of a graph, which cannot be copied; use detach().clone()"
+        )
+    key = ("tapegrad storage", _C._storage_id(var))
+    if key not in memo:
+        original = _C._whole_storage(var)
+        memo[key] = original.clone(), original  # the original keeps its id from being used again
+    result: Var = _C._make_subclass(type(var), _C._same_place_in(memo[key][0], var), var.requires_grad)
+    memo[id(var)] = result
+    result.grad = None if var.grad is None else var.grad.detach().clone()
+    vars(result).update(copy.deepcopy(vars(var), memo))
+    return result

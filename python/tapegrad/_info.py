@@ -1,0 +1,15 @@
+"""What this installation runs on."""
+
+from . import _C
+
+__version__ = "0.1.0"
+
+
+def runtime_info() -> dict[str, str]:
+    """The version, the instruction set in use, the BLAS library and the number of threads."""
+    return {
+        "version": __version__,
+        "instruction set": f"{_C._isa()} (this CPU runs {', '.join(_C._available_isas())})",
+        "BLAS": " ".join(_C._blas().split()),
+        "threads": str(_C.get_num_threads()),
+    }

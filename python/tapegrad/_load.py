@@ -1,0 +1,21 @@
+"""Imports the extension without letting the bundled OpenBLAS start threads of its own.
+
+OpenBLAS starts a worker when it is loaded, which then spins for 100 ms. The variable that stops this is
+set only around our own import, and after NumPy's, so no other library's threads change.
+"""
+
+import importlib
+import os
+
+_VARIABLE = "OPENBLAS_NUM_THREADS"
+
+importlib.import_module("numpy")
+_previous = os.environ.get(_VARIABLE)
+os.environ[_VARIABLE] = "1"
+try:
+    importlib.import_module("tapegrad._C")
+finally:
+    if _previous is None:
+        del os.environ[_VARIABLE]
+    else:
+        os.environ[_VARIABLE] = _previous

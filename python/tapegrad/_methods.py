@@ -1,0 +1,198 @@
+"""The methods of the extension's classes that are better written in Python. Importing this adds them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _C, _copying, _printing, _types, autograd
+from ._C import Generator, Tape, Var
+from ._constructors import TYPE_NAMES, TypedConstructor
+
+_Class = TypeVar("_Class", bound=type)
+_CPU = _types.device("cpu")
+_DLPACK_CPU = (1, 0)
+
+
+def _extending(target: type) -> Callable[[_Class], _Class]:
+    def extend(source: _Class) -> _Class:
+        for name, member in vars(source).items():
+            if callable(member) or isinstance(member, property):
+                setattr(target, name, member)
+        return source
+
+    return extend
+
+
+def _fixed(value: object, doc: str) -> property:
+    return property(lambda _: value, doc=doc)
+
+
+def _part(view: Callable[[Var], Var], doc: str) -> property:
+    return property(view, lambda self, value: view(self).__setitem__(..., value), doc=doc)
+
+
+def _matrix_transpose(var: Var) -> Var:
+    if var.ndim < 2:
+        raise RuntimeError(f"mT: needs a matrix or a batch of them, not shape {tuple(var.shape)}")
+    return var.transpose(-2, -1)
+
+
+@_extending(Var)
+class _VarMethods:
+    device = _fixed(_CPU, "Always the CPU.")
+    is_cpu = _fixed(True, "Always true.")
+    is_cuda = _fixed(False, "Always false.")
+    is_sparse = _fixed(False, "Always false.")
+    grad_fn = property(_C._node_of, doc="The recorded op that made it, or None.")
+    real = _part(_C.real, "A view of the real part.")
+    imag = _part(_C.imag, "A view of the imaginary part.")
+    T = property(
+        lambda self: self.permute(range(self.ndim - 1, -1, -1)), doc="A view with the dimensions reversed."
+    )
+    H = property(lambda self: self.conj().t(), doc="A matrix's conjugate transpose.")
+    mT = property(_matrix_transpose, doc="A view with the last two dimensions swapped.")
+    mH = property(lambda self: self.conj().mT, doc="The conjugate transpose of the last two dimensions.")
+    itemsize = property(lambda self: self.dtype.itemsize, doc="The bytes in one element.")
+    nbytes = property(lambda self: self.numel() * self.dtype.itemsize, doc="The bytes in all the elements.")
+
+    __repr__ = _printing.describe
+    __reduce__ = _copying.reduce
+    __deepcopy__ = _copying.deep_copy
+
+    def __copy__(self: Any) -> Var:
+        twin: Var = _C._twin(self)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __format__(self: Any, spec: str) -> str:
+        if self.ndim == 0 or (spec and self.numel() == 1):
+            return format(self.item(), spec)
+        if spec:
+            raise TypeError(
+                f"format: {spec!r} needs a tensor of one element, but the shape is {tuple(self.shape)}"
+            )
+        return repr(self)
+
+    def __complex__(self: Any) -> complex:
+        return complex(self.item())
+
+    def __round__(self: Any, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
+
+    def __iter__(self: Any) -> Iterator[Var]:
+        if self.ndim == 0:
+            raise TypeError("iter: a 0-d tensor has no rows to go through")
+        return map(self.__getitem__, range(len(self)))
+
+    def __reversed__(self: Any) -> Any:
+        return self.flip(0)
+
+    def __contains__(self: Any, element: object) -> bool:
+        return bool(self.eq(element).any())
+
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        array: NDArray[Any] = self.numpy()
+        if copy is False and dtype is not None and np.dtype(dtype) != array.dtype:
+            raise ValueError(f"asarray: cannot give {self.dtype} as {np.dtype(dtype)} without a copy")
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def __dlpack__(
+        self: Any,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if stream not in (None, -1) or dl_device not in (None, _DLPACK_CPU):
+            raise BufferError("__dlpack__: the tensor is on the CPU, which has no streams")
+        if self.requires_grad:
+            raise BufferError(
+                "__dlpack__: this tensor requires a gradient, which would be lost; call detach() first"
+            )
+        is_versioned = max_version is not None and max_version[0] >= 1
+        return _C._to_dlpack(self.clone() if copy else self, is_versioned, bool(copy))
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU
+
+    def cuda(self: Any, *args: object, **kwargs: object) -> Any:
+        """Raises an error: tapegrad runs on the CPU alone."""
+        return self.to("cuda")
+
+    def new(self: Any, *args: Any) -> Var:
+        """Like `Var(...)`, in this tensor's dtype."""
+        return _C._construct(args, self.dtype)
+
+    def type(
+        self: Any, dtype: _types.dtype | TypedConstructor | str | None = None, non_blocking: bool = False
+    ) -> Any:
+        """The name of the typed constructor, such as 'tapegrad.FloatTensor'; or converts to a dtype or such a type."""
+        if dtype is None:
+            return f"tapegrad.{TYPE_NAMES[self.dtype]}"
+        if not isinstance(dtype, str):
+            return self.to(dtype.dtype if isinstance(dtype, TypedConstructor) else dtype, non_blocking)
+        for candidate, name in TYPE_NAMES.items():
+            if dtype in (f"tapegrad.{name}", f"torch.{name}"):
+                return self.to(candidate, non_blocking)
+        raise ValueError(f"type: {dtype!r} is not a CPU tensor type")
+
+
+# NumPy's arrays and scalars then leave their operators to Var's.
+Var.__array_priority__ = 1000
+
+
+@_extending(Tape)
+class _TapeMethods:
+    def gradient(
+        self,
+        outputs: Var | Sequence[Var],
+        inputs: Var | Sequence[Var],
+        grad_outputs: Var | Sequence[Var | None] | None = None,
+        *,
+        create_graph: bool = False,
+        allow_unused: bool = False,
+    ) -> Any:
+        """The gradient by each of `inputs`, or by a single one. Leaves every `.grad`, and the tape, as they are."""
+        gradients = autograd.grad(
+            outputs, inputs, grad_outputs, True, create_graph, allow_unused=allow_unused
+        )
+        return gradients[0] if isinstance(inputs, Var) else gradients
+
+    def backward(self: Any, output: Var, gradient: Var | None = None) -> None:
+        """Adds the gradients of `output` into `.grad`, and then clears the tape."""
+        output.backward(gradient)
+        self.clear()
+
+
+def _generator_in(state: Var) -> Generator:
+    return Generator().set_state(state)
+
+
+@_extending(Generator)
+class _GeneratorMethods:
+    device = _fixed(_CPU, "Always the CPU.")
+
+    def manual_seed(self: Any, seed: int) -> Any:
+        """Starts the stream that belongs to this seed, and returns the generator."""
+        if not -(1 << 63) <= int(seed) < 1 << 64:
+            raise RuntimeError(f"manual_seed: {seed} does not fit 64 bits")
+        self._seed(int(seed) % (1 << 64))
+        return self
+
+    def seed(self: Any) -> int:
+        """Seeds it from the system's entropy, and returns the seed."""
+        seed = int.from_bytes(os.urandom(8), "little")
+        self._seed(seed)
+        return seed
+
+    def set_state(self: Any, new_state: Var) -> Any:
+        """Goes back to a state from `get_state`, and returns the generator."""
+        self._set_state(new_state)
+        return self
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return _generator_in, (self.get_state(),)

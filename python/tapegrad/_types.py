@@ -1,0 +1,192 @@
+"""The small types that the extension hands out. It imports this module, so this one cannot import it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
+
+if TYPE_CHECKING:
+    from ._C import Var
+
+
+class LinAlgError(RuntimeError):
+    """A matrix is singular, not positive-definite, or not finite."""
+
+
+class OutOfMemoryError(RuntimeError, MemoryError):
+    """A tensor does not fit in memory."""
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape."""
+
+    __slots__ = ()
+
+    def __new__(cls, sizes: Iterable[SupportsIndex] = ()) -> Size:
+        return super().__new__(cls, [size.__index__() for size in sizes])
+
+    def numel(self) -> int:
+        """The product of the sizes."""
+        return math.prod(self)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> Size: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> int | Size:
+        item = tuple.__getitem__(self, index)
+        return tuple.__new__(Size, item) if isinstance(item, tuple) else item
+
+    def __add__(self, other: tuple[Any, ...]) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __repr__(self) -> str:
+        return f"tapegrad.Size({list(self)})"
+
+
+class dtype:
+    """The type of a tensor's elements, such as `tapegrad.float32`."""
+
+    def __init__(self, name: str, itemsize: int) -> None:
+        self._name = name
+        self.itemsize = itemsize
+        self.is_floating_point = "float" in name
+        self.is_complex = "complex" in name
+        self.is_signed = name not in ("bool", "uint8")
+
+    def to_real(self) -> dtype:
+        """The dtype of a complex number's parts; any other dtype itself."""
+        return DTYPES[f"float{4 * self.itemsize}"] if self.is_complex else self
+
+    def to_complex(self) -> dtype:
+        """The complex dtype whose parts hold this one."""
+        return DTYPES["complex128" if self.to_real()._name == "float64" else "complex64"]
+
+    def __repr__(self) -> str:
+        return f"tapegrad.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+dtype.__module__ = "tapegrad"  # where pickle finds each dtype by its name
+
+_ITEM_SIZES = {
+    "bool": 1,
+    "uint8": 1,
+    "int8": 1,
+    "int16": 2,
+    "int32": 4,
+    "int64": 8,
+    "float16": 2,
+    "bfloat16": 2,
+    "float32": 4,
+    "float64": 8,
+    "complex64": 8,
+    "complex128": 16,
+}
+DTYPES = {name: dtype(name, size) for name, size in _ITEM_SIZES.items()}
+
+
+class device:
+    """Where a tensor lives. Any device can be named, but tensors exist only on "cpu"."""
+
+    def __init__(self, type: str | int | device, index: int | None = None) -> None:
+        if not isinstance(type, str | int | device):
+            raise TypeError(f"device: expected a name such as 'cpu', not {type!r}")
+        name, colon, number = (f"cuda:{type}" if isinstance(type, int) else str(type)).partition(":")
+        if not name.isidentifier() or (colon and not (number.isdecimal() and index is None)):
+            raise RuntimeError(f"device: {type!r} is not a device's name")
+        self.type = name
+        self.index = int(number) if colon else index
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        return f"device(type={self.type!r}{'' if self.index is None else f', index={self.index}'})"
+
+
+def require_cpu(where: str | int | device) -> None:
+    if where != "cpu" and device(where).type != "cpu":
+        raise RuntimeError(f"tapegrad runs on the CPU alone, not on '{device(where)}'; use device='cpu'")
+
+
+class RemovableHandle:
+    """What registering a hook returns. As a context manager, it removes the hook at the end."""
+
+    def __init__(self, remove: Callable[[], object]) -> None:
+        self._remove = remove
+
+    def remove(self) -> None:
+        """Stops the hook from being called."""
+        self._remove()
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+class Operation(NamedTuple):
+    """One op on a tape. An operand that was left out has the id 0."""
+
+    name: str
+    input_ids: tuple[int, ...]
+    output_ids: tuple[int, ...]
+
+
+class Edge(NamedTuple):
+    """The positions on a tape of two ops, and the id of the Var that one hands to the other."""
+
+    producer: int
+    consumer: int
+    var_id: int
+
+
+class ValuesIndices(NamedTuple):
+    values: Var
+    indices: Var
+
+
+class SignLogDet(NamedTuple):
+    sign: Var
+    logabsdet: Var
+
+
+class Eigen(NamedTuple):
+    eigenvalues: Var
+    eigenvectors: Var
+
+
+class Svd(NamedTuple):
+    U: Var
+    S: Var
+    Vh: Var
+
+
+class Qr(NamedTuple):
+    Q: Var
+    R: Var
+
+
+class LeastSquares(NamedTuple):
+    solution: Var
+    residuals: Var
+    rank: Var
+    singular_values: Var
+
+
+# A row of the binding table that names one of these as its result returns one.
+NAMED_RESULTS = SimpleNamespace(
+    **{result.__name__: result for result in (ValuesIndices, SignLogDet, Eigen, Svd, Qr, LeastSquares)}
+)

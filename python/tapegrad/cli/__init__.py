@@ -1,0 +1,66 @@
+"""The `tapegrad` command."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+import tapegrad as tg
+from tapegrad import models
+
+from . import _generate, _train
+from ._flags import CommandError, Parser
+
+__all__ = ["main"]
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def _print_info(_: argparse.Namespace) -> None:
+    for name, value in tg.runtime_info().items():
+        print(f"{name}: {value}")
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="tapegrad", description="Train a character-level language model, and sample from it."
+    )
+    parser.add_argument("--version", action="version", version=tg.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary, add_flags, run in (
+        ("train", "train a model on a text", _train.add_flags, _train.run),
+        ("generate", "sample from a trained model", _generate.add_flags, _generate.run),
+        ("info", "print the instruction set, the BLAS and the threads in use", lambda _: None, _print_info),
+    ):
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        add_flags(command)
+        command.set_defaults(run=run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and returns its exit code. A failure is one line on standard error."""
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a sample may hold what the terminal cannot show
+    try:
+        arguments.run(arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        print("tapegrad: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except (
+        CommandError,
+        models.TextError,
+        models.RunError,
+        models.TrainingError,
+        MemoryError,
+        OSError,
+    ) as error:
+        print("tapegrad: " + " ".join(str(error).splitlines()), file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,148 @@
+"""Reverse and forward derivatives of functions."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from .. import _C, _tree
+from .._C import Var
+
+Argnums = int | tuple[int, ...]
+
+
+def tensor_leaves(op: str, role: str, tree: Any) -> list[Var]:
+    leaves = _tree.leaves(tree)
+    for leaf in leaves:
+        if not isinstance(leaf, Var):
+            raise RuntimeError(f"{op}: {role} must hold tensors alone, not {type(leaf).__name__}")
+    return leaves
+
+
+def split_aux(op: str, result: Any, has_aux: bool) -> tuple[Any, Any]:
+    if not has_aux:
+        return result, None
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise RuntimeError(f"{op}: with has_aux, the function must return a pair (output, aux)")
+    return result[0], result[1]
+
+
+def fix_others(
+    op: str, func: Callable[..., Any], argnums: Argnums, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Callable[[Any], Any], Any]:
+    """`func` as a function of the chosen argument, or of the tuple of them; and that argument."""
+    numbers = (argnums,) if isinstance(argnums, int) else tuple(argnums)
+    is_valid = all(isinstance(n, int) and -len(args) <= n < len(args) for n in numbers)
+    if not numbers or not is_valid or len({n % len(args) for n in numbers}) != len(numbers):
+        raise RuntimeError(f"{op}: argnums={argnums!r} does not name distinct ones of {len(args)} arguments")
+
+    def of_chosen(chosen: Any) -> Any:
+        merged = list(args)
+        for number, value in zip(numbers, (chosen,) if isinstance(argnums, int) else chosen, strict=True):
+            merged[number] = value
+        return func(*merged, **kwargs)
+
+    return of_chosen, args[argnums] if isinstance(argnums, int) else tuple(args[n] for n in numbers)
+
+
+def _unwrapped(level: _C._GradLevel | _C._JvpLevel, tree: Any) -> Any:
+    return _tree.mapped(lambda leaf: level.unwrap(leaf) if isinstance(leaf, Var) else leaf, tree)
+
+
+def record(
+    op: str, func: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool
+) -> tuple[Any, Callable[..., Any], Any]:
+    """Runs `func` at a new level, and returns its output, its pullback and its aux."""
+    with _C._GradLevel() as level:
+        watched = [level.watch(leaf) for leaf in tensor_leaves(op, "the differentiated arguments", primals)]
+        input_ports = [level.port(leaf) for leaf in watched]
+        output, aux = split_aux(op, func(*_tree.filled(primals, watched)), has_aux)
+        output_ports = [level.port(leaf) for leaf in tensor_leaves(op, "the function's output", output)]
+        output, aux = _unwrapped(level, (output, aux))
+
+    def pullback(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
+        seeds = tensor_leaves(op, "the cotangents", _tree.aligned(op, "the cotangent", cotangents, output))
+        with _C._GradMode(_C.is_recording() if create_graph is None else create_graph):
+            return _tree.filled(primals, level.pull_back(output_ports, seeds, input_ports, retain_graph))
+
+    return output, pullback, aux
+
+
+def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """`func(*primals)`, and the function from the output's cotangents to the tuple of the primals'.
+
+    With `has_aux`, `func` returns (output, aux), and aux comes third.
+    """
+    output, pullback, aux = record("vjp", func, primals, has_aux)
+    return (output, pullback, aux) if has_aux else (output, pullback)
+
+
+def grad_and_value(
+    func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False
+) -> Callable[..., Any]:
+    """Like `grad`, but the function returns (gradient, value), or (gradient, (value, aux))."""
+
+    @functools.wraps(func, updated=())
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        of_chosen, chosen = fix_others("grad", func, argnums, args, kwargs)
+        value, pullback, aux = record("grad", of_chosen, (chosen,), has_aux)
+        if not isinstance(value, Var) or value.ndim > 0 or value.is_complex():
+            found = (
+                f"{value.dtype} of shape {tuple(value.shape)}"
+                if isinstance(value, Var)
+                else type(value).__name__
+            )
+            raise RuntimeError(
+                f"grad: the function must return a real 0-d tensor, not {found}; use vjp or jacrev"
+            )
+        (gradient,) = pullback(_C.ones_like(value), retain_graph=False)
+        return gradient, (value, aux) if has_aux else value
+
+    return differentiated
+
+
+def grad(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
+    """The function that gives the gradient of a scalar `func` by the arguments at `argnums`.
+
+    With `has_aux`, `func` returns (value, aux), and the result is (gradient, aux).
+    """
+    with_value = grad_and_value(func, argnums, has_aux)
+
+    @functools.wraps(func, updated=())
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        gradient, rest = with_value(*args, **kwargs)
+        return (gradient, rest[1]) if has_aux else gradient
+
+    return differentiated
+
+
+def jvp(
+    func: Callable[..., Any],
+    primals: tuple[Any, ...],
+    tangents: tuple[Any, ...],
+    *,
+    strict: bool = False,
+    has_aux: bool = False,
+) -> tuple[Any, ...]:
+    """`func(*primals)` and its derivative along `tangents`, in one forward pass.
+
+    An output that does not depend on the primals has a tangent of zeros, or is an error with `strict`.
+    With `has_aux`, `func` returns (output, aux), and aux comes third.
+    """
+    if not isinstance(primals, tuple):
+        raise RuntimeError(f"jvp: the primals must be a tuple, such as (x,), not {type(primals).__name__}")
+    directions = tensor_leaves("jvp", "the tangents", _tree.aligned("jvp", "the tangent", tangents, primals))
+    with _C._JvpLevel() as level:
+        duals = map(level.pair, tensor_leaves("jvp", "the primals", primals), directions)
+        output, aux = split_aux("jvp", func(*_tree.filled(primals, duals)), has_aux)
+
+        def tangent_of(leaf: Var) -> Var:
+            tangent = level.tangent(leaf)
+            if tangent is None and strict:
+                raise RuntimeError(
+                    "jvp: an output does not depend on the primals; pass strict=False for zeros"
+                )
+            return _C.zeros_like(leaf) if tangent is None else tangent.contiguous()
+
+        slopes = _tree.filled(output, map(tangent_of, tensor_leaves("jvp", "the function's output", output)))
+        output, aux = _unwrapped(level, (output, aux))
+    return (output, slopes, aux) if has_aux else (output, slopes)

@@ -1,0 +1,1 @@
+"""The modules, one family to a file. `tapegrad.nn` gathers them."""

@@ -1,0 +1,210 @@
+"""Modules that hold other modules or parameters."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from typing import Any, Generic, TypeVar, overload
+
+from ..._C import Var
+from ..parameter import Parameter
+from .module import Module
+
+_Item = TypeVar("_Item")
+_Self = TypeVar("_Self", bound="_List[Any]")
+
+
+class _Container(Module, Generic[_Item]):
+    """Keeps its items among its children or among its parameters, as a subclass chooses."""
+
+    @property
+    def _items(self) -> dict[str, Any]:
+        return self._modules
+
+    def _put(self, name: str, item: Any) -> None:
+        self.add_module(name, item)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+
+class _OfParameters(_Container[Parameter]):
+    @property
+    def _items(self) -> dict[str, Any]:
+        return self._parameters
+
+    def _put(self, name: str, item: Any) -> None:
+        is_plain = isinstance(item, Var) and not isinstance(item, Parameter)
+        self.register_parameter(name, Parameter(item) if is_plain else item)
+
+    def extra_repr(self) -> str:
+        present = ((name, p) for name, p in self._parameters.items() if p is not None)
+        return "\n".join(
+            f"({name}): Parameter of {p.dtype} and shape {tuple(p.shape)}" for name, p in present
+        )
+
+
+class _List(_Container[_Item]):
+    def _name_at(self, index: int) -> str:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"{type(self).__name__}: index {index} is outside its {len(self)} items")
+        return list(self._items)[index]
+
+    def _renumber(self, items: list[_Item]) -> None:
+        self._items.clear()
+        self.extend(items)
+
+    def _part(self, names: list[str]) -> Any:
+        return type(self)([self._items[name] for name in names])  # type: ignore[call-arg]
+
+    def __iter__(self) -> Iterator[_Item]:
+        return iter(self._items.values())
+
+    @overload
+    def __getitem__(self, index: int) -> _Item: ...
+    @overload
+    def __getitem__(self: _Self, index: slice) -> _Self: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        return (
+            self._part(list(self._items)[index])
+            if isinstance(index, slice)
+            else self._items[self._name_at(index)]
+        )
+
+    def __setitem__(self, index: int, item: _Item) -> None:
+        self._put(self._name_at(index), item)
+
+    def __delitem__(self, index: int | slice) -> None:
+        items = list(self)
+        del items[index]
+        self._renumber(items)
+
+    def __iadd__(self: _Self, items: Iterable[_Item]) -> _Self:
+        return self.extend(items)
+
+    def __add__(self: _Self, items: Iterable[_Item]) -> _Self:
+        return self[:0].extend([*self, *items])
+
+    def append(self: _Self, item: _Item) -> _Self:
+        """Adds an item at the end."""
+        number = len(self)
+        while str(number) in self._items:  # a slice of a Sequential keeps its items' numbers
+            number += 1
+        self._put(str(number), item)
+        return self
+
+    def extend(self: _Self, items: Iterable[_Item]) -> _Self:
+        """Adds items at the end."""
+        for item in list(items):
+            self.append(item)
+        return self
+
+    def insert(self: _Self, index: int, item: _Item) -> _Self:
+        """Adds an item before position `index`."""
+        items = list(self.append(item))
+        last = items.pop()
+        items.insert(index, last)
+        self._renumber(items)
+        return self
+
+    def pop(self, key: int) -> _Item:
+        """Removes the item at this position, and returns it."""
+        item = self[key]
+        del self[key]
+        return item
+
+
+class _Dict(_Container[_Item]):
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._items
+
+    def __getitem__(self, key: str) -> _Item:
+        item: _Item = self._items[key]
+        return item
+
+    def __setitem__(self, key: str, item: _Item) -> None:
+        self._put(key, item)
+
+    def __delitem__(self, key: str) -> None:
+        del self._items[key]
+
+    def keys(self) -> KeysView[str]:
+        """The names, in the order in which they were added."""
+        return self._items.keys()
+
+    def values(self) -> ValuesView[_Item]:
+        """The items."""
+        return self._items.values()
+
+    def items(self) -> ItemsView[str, _Item]:
+        """The names with their items."""
+        return self._items.items()
+
+    def update(self, items: Mapping[str, _Item] | _Dict[_Item] | Iterable[tuple[str, _Item]]) -> None:
+        """Adds or replaces items."""
+        for key, item in list(items.items() if isinstance(items, Mapping | _Dict) else items):
+            self[key] = item
+
+    def pop(self, key: str) -> _Item:
+        """Removes an item, and returns it."""
+        item: _Item = self._items.pop(key)
+        return item
+
+    def clear(self) -> None:
+        """Removes every item."""
+        self._items.clear()
+
+
+class Sequential(_List[Module]):
+    """Feeds each module's output to the next. Takes the modules, or one dict that names them."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__()
+        if len(args) == 1 and isinstance(args[0], Mapping):
+            for name, module in args[0].items():
+                self.add_module(name, module)
+        else:
+            self.extend(args)
+
+    def _part(self, names: list[str]) -> Any:
+        return Sequential({name: self._modules[name] for name in names})
+
+    def forward(self, input: Any) -> Any:
+        for module in self:
+            input = module(input)
+        return input
+
+
+class ModuleList(_List[Module]):
+    """A list whose modules are children."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        super().__init__()
+        self.extend(() if modules is None else modules)
+
+
+class ParameterList(_OfParameters, _List[Parameter]):
+    """A list whose tensors are parameters."""
+
+    def __init__(self, values: Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self.extend(() if values is None else values)
+
+
+class ModuleDict(_Dict[Module]):
+    """A dict whose modules are children."""
+
+    def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
+        super().__init__()
+        self.update(() if modules is None else modules)
+
+
+class ParameterDict(_OfParameters, _Dict[Parameter]):
+    """A dict whose tensors are parameters."""
+
+    def __init__(self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] | None = None) -> None:
+        super().__init__()
+        self.update(() if parameters is None else parameters)

@@ -1,0 +1,33 @@
+"""Losses."""
+
+from ..._C import Var
+from .. import functional
+from .module import Module
+
+
+class CrossEntropyLoss(Module):
+    """The loss of logits (batch, classes, ...) against class numbers or class probabilities."""
+
+    def __init__(
+        self,
+        weight: Var | None = None,
+        *,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.register_buffer("weight", weight)
+        self.ignore_index = ignore_index
+        self.reduction = reduction
+        self.label_smoothing = label_smoothing
+
+    def forward(self, input: Var, target: Var) -> Var:
+        return functional.cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )

@@ -1,0 +1,24 @@
+"""The tensors that a module trains."""
+
+from typing import cast
+
+from .. import _C
+from .._C import Var
+
+
+class Parameter(Var):
+    """A leaf that requires a gradient by default. Assigned to a module, it becomes one of its parameters.
+
+    It shares the memory of `data`.
+    """
+
+    def __new__(cls, data: Var | None = None, requires_grad: bool = True) -> "Parameter":
+        if not isinstance(data, Var | None):
+            raise TypeError(f"Parameter: expected a tensor, not {type(data).__name__}")
+        return cast(Parameter, _C._make_subclass(cls, _C.empty(0) if data is None else data, requires_grad))
+
+    def __init__(self, data: Var | None = None, requires_grad: bool = True) -> None:
+        pass
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
