@@ -83,6 +83,7 @@ void bind_indexing(Table& table) {
       "out[..., index[..., i, ...], ...] = src[..., i, ...], along `dim`. The last write to a place wins.");
   bind_placement<scatter, In>(table, "scatter", "(input, dim, index, *, value: Operand)");
   table.add(kAllForms, "scatter(input, dim, index, src: Operand, *, reduce)", scatter_reducing);
+  table.add(kAllForms, "scatter(input, dim, index, *, value: Operand, reduce)", scatter_reducing);
   bind_placement<scatter_adding, In>(table, "scatter_add", "(input, dim, index, src)",
                                      "Like `scatter`, but adds.");
   table.add(
