@@ -35,6 +35,7 @@ test-peers: build .venv/.group-test .venv/.group-peers
 lint: build .venv/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python tools/stubs.py --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
 	$(BIN)/python tools/tidy.py $(BUILD)
@@ -44,7 +45,7 @@ format: .venv/.group-lint
 	$(BIN)/ruff format --quiet .
 	$(BIN)/clang-format -i $(CPP_SOURCES)
 
-stubs: build
+stubs: build .venv/.group-lint
 	$(BIN)/python tools/stubs.py
 
 bench: build .venv/.group-peers

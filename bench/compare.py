@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+
 from turns import Child, Step
 from workloads import WORKLOADS
 
@@ -31,7 +32,9 @@ def build(library: ModuleType, spec: str) -> Step:
         return lambda: (a @ b)[0, 0]
     name, _, options = spec.partition(":")
     pairs = (option.split("=") for option in options.split(",") if option)
-    step: Step = WORKLOADS[name](library, **{key: ast.literal_eval(value.replace("x", ",")) for key, value in pairs})
+    step: Step = WORKLOADS[name](
+        library, **{key: ast.literal_eval(value.replace("x", ",")) for key, value in pairs}
+    )
     return step
 
 
@@ -40,7 +43,11 @@ def summary(step: Step) -> dict[str, Any]:
 
 
 def measure(spec: str, rounds: int) -> dict[str, float]:
-    with Child("tapegrad", "compare") as us, Child("torch", "compare") as them, Child("numpy", "compare") as sgemm:
+    with (
+        Child("tapegrad", "compare") as us,
+        Child("torch", "compare") as them,
+        Child("numpy", "compare") as sgemm,
+    ):
         ours, theirs, _ = (child.build(spec) for child in (us, them, sgemm))
         if not np.allclose(ours["results"], theirs["results"], rtol=2e-3, atol=0):
             sys.exit(f"{spec}: the results differ: {ours['results']}, {theirs['results']}")
@@ -61,7 +68,9 @@ def measure(spec: str, rounds: int) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("specs", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--rounds", type=int, default=21)
     arguments = parser.parse_args()
@@ -69,7 +78,10 @@ def main() -> None:
     for spec in arguments.specs:
         m = measure(spec, arguments.rounds)
         share = f"{m['share']:.0%}" if m["share"] else "-"
-        print(f"{spec:24}{m['ms']:10.3f}{m['peer_ms']:10.3f}{m['speed']:7.2f}x{share:>10}{m['memory']:7.2f}x", flush=True)
+        print(
+            f"{spec:24}{m['ms']:10.3f}{m['peer_ms']:10.3f}{m['speed']:7.2f}x{share:>10}{m['memory']:7.2f}x",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -12,19 +12,69 @@ import sys
 from types import ModuleType
 
 import numpy as np
+
 from turns import Child, Step
 
 SIDES = {"100": 10, "10^4": 100, "10^7": 3162}
 TURN_SECONDS = 0.03
 EXPRESSIONS = [
-    *("a + b", "a * 2", "a / p", "a + row", "a * column", "a + b.T", "b.add_(0)", "a > b", "tg.where(mask, a, b)", "a.clamp(-1, 1)"),
-    *("a.relu()", "a.exp()", "p.log()", "p.sqrt()", "a.tanh()", "a.sigmoid()", "a.sin()", "a.erf()", "a ** 2", "p ** 1.7"),
+    *(
+        "a + b",
+        "a * 2",
+        "a / p",
+        "a + row",
+        "a * column",
+        "a + b.T",
+        "b.add_(0)",
+        "a > b",
+        "tg.where(mask, a, b)",
+        "a.clamp(-1, 1)",
+    ),
+    *(
+        "a.relu()",
+        "a.exp()",
+        "p.log()",
+        "p.sqrt()",
+        "a.tanh()",
+        "a.sigmoid()",
+        "a.sin()",
+        "a.erf()",
+        "a ** 2",
+        "p ** 1.7",
+    ),
     *("tg.nn.functional.gelu(a)", "a.double()", "a.bfloat16()"),
-    *("a.sum()", "a.sum(0)", "a.sum(1)", "a.mean(0)", "a.mean(1)", "a.max()", "a.amax(0)", "a.amax(1)", "a.argmax(0)", "a.argmax(1)"),
-    *("a.var(0)", "a.var(1)", "a.std(1)", "a.norm()", "mask.any(1)", "mask.sum()", "a.cumsum(0)", "a.cumsum(1)"),
+    *(
+        "a.sum()",
+        "a.sum(0)",
+        "a.sum(1)",
+        "a.mean(0)",
+        "a.mean(1)",
+        "a.max()",
+        "a.amax(0)",
+        "a.amax(1)",
+        "a.argmax(0)",
+        "a.argmax(1)",
+    ),
+    *(
+        "a.var(0)",
+        "a.var(1)",
+        "a.std(1)",
+        "a.norm()",
+        "mask.any(1)",
+        "mask.sum()",
+        "a.cumsum(0)",
+        "a.cumsum(1)",
+    ),
     *("a.softmax(0)", "a.softmax(1)", "a.log_softmax(1)", "a.logsumexp(1)"),
     *("a.T.contiguous()", "a.clone()", "tg.cat([a, b])", "tg.cat([a, b], 1)", "tg.stack([a, b])"),
-    *("a.gather(0, index)", "a.gather(1, index)", "a[rows]", "a.index_select(1, rows)", "a[mask]", "a.scatter_add(1, index, b)"),
+    *(
+        "a.gather(0, index)",
+        "a.gather(1, index)",
+        "a[rows]",
+        "a.index_select(1, rows)",
+        "a[mask]",
+        "a.scatter_add(1, index, b)",
+    ),
     *("a.sort(0).values", "a.sort(1).values", "a.flatten().sort().values", "a.topk(5).values"),
     *("a @ b", "a @ b.T", "a.T @ b", "a @ row"),
 ]
@@ -44,7 +94,10 @@ def build(library: ModuleType, spec: str) -> Step:
         "rows": lambda: rng.integers(0, side, side),
     }
     used = compile(expression, expression, "eval").co_names
-    step: Step = eval(f"lambda: {expression}", {"tg": library} | {name: library.tensor(make()) for name, make in makers.items() if name in used})
+    step: Step = eval(
+        f"lambda: {expression}",
+        {"tg": library} | {name: library.tensor(make()) for name, make in makers.items() if name in used},
+    )
     return step
 
 
@@ -53,7 +106,9 @@ def summary(step: Step) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("expressions", nargs="*", default=EXPRESSIONS)
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
@@ -65,7 +120,10 @@ def main() -> None:
                 ours, theirs = (child.build(f"{side} {expression}") for child in (us, them))
                 if not np.isclose(ours, theirs, rtol=1e-3, atol=1e-3):
                     sys.exit(f"the results differ: {ours}, {theirs}")
-                ratios = [them.turn(TURN_SECONDS)["seconds"] / us.turn(TURN_SECONDS)["seconds"] for _ in range(arguments.rounds)]
+                ratios = [
+                    them.turn(TURN_SECONDS)["seconds"] / us.turn(TURN_SECONDS)["seconds"]
+                    for _ in range(arguments.rounds)
+                ]
                 print(f"{statistics.median(ratios):8.2f}x", end="", flush=True)
             print()
 

@@ -43,7 +43,10 @@ def _serve(library_name: str, script_name: str) -> None:
             step = script.build(library, request["spec"])
             answer = script.summary(step)
         else:
-            answer = {"seconds": _time(step, request["seconds"]), "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
+            answer = {
+                "seconds": _time(step, request["seconds"]),
+                "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+            }
         print(json.dumps(answer), flush=True)
 
 

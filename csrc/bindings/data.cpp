@@ -79,7 +79,12 @@ class Nested {
                               : PyFloat_Check(leaf.ptr()) ? DType::Float64
                                                           : DType::Complex128);
     }
-    const DType dtype = wanted.value_or(default_dtype_like(found));
+    // NumPy's float64 and complex128 are subclasses of Python's numbers, but keep their precision.
+    const auto is_wide = [](const py::object& leaf) {
+      return !PyFloat_CheckExact(leaf.ptr()) && !PyLong_Check(leaf.ptr()) && is_numpy_number(leaf);
+    };
+    const DType dtype =
+        wanted.value_or(std::ranges::any_of(leaves_, is_wide) ? found : default_dtype_like(found));
     if (is_complex(found) && !is_complex(dtype))
       fail<ErrorKind::Type>("tensor: a complex number does not fit ", dtype);
     const Tensor wide = Tensor::empty(shape_, is_complex(found)                           ? found

@@ -18,7 +18,10 @@ struct Function {
         return overload.call(arguments, name.c_str());
       } catch (const Error& error) {
         // The error may come from one of the simpler ops that this one is made of.
-        if (std::string_view(error.what()).starts_with(name + ":")) throw;
+        const std::string_view message = error.what();
+        if (name.starts_with('_') || message.starts_with(name + ":") ||
+            message.starts_with("linalg." + name + ":"))
+          throw;
         throw Error(error.kind(), concat(name, ": ", error.what()));
       }
     }

@@ -56,6 +56,8 @@ void copy_in_order(const Tensor& from, const Tensor& to) {
     Cursor source(from, begin);
     if (to.is_contiguous()) return source.read(to.bytes() + begin * item_size(dtype), dtype, end - begin);
     Cursor target(to, begin);
+    if (source.is_direct(end - begin, from.dtype()))
+      return target.write(source.at(), from.dtype(), end - begin);
     alignas(64) std::byte block[kBlockBytes];
     for (int64_t count = 0; begin < end; begin += count) {
       count = std::min(end - begin, target.run());

@@ -18,9 +18,10 @@ void move_grid(Grid from, Grid to, int64_t rows, int64_t count) {
     if (count >= 16 && to.step == kSize && from.step == kSize) {
       std::memcpy(to.at, from.at, count * kSize);
     } else if (count >= 16 && to.step == kSize && from.step == 0) {
-      Item item;
-      std::memcpy(&item, from.at, kSize);
-      for (int64_t i = 0; i < count; ++i) std::memcpy(to.at + i * kSize, &item, kSize);
+      Item items[16];
+      for (Item& item : items) std::memcpy(&item, from.at, kSize);
+      for (int64_t i = 0; i + 16 < count; i += 16) std::memcpy(to.at + i * kSize, items, sizeof items);
+      std::memcpy(to.at + (count - 16) * kSize, items, sizeof items);
     } else {
       for (int64_t i = 0; i < count; ++i) std::memcpy(to.at + i * to.step, from.at + i * from.step, kSize);
     }
@@ -69,6 +70,12 @@ void Cursor::read(void* buffer, DType dtype, int64_t count) {
   auto* to = static_cast<std::byte*>(buffer);
   if (dtype == dtype_) return exchange(to, count, false);
   alignas(64) std::byte raw[kBlockBytes];
+  if (is_constant()) {
+    convert(at_, dtype_, raw, dtype, 1);
+    return with_item_of_size(item_size(dtype), [&]<class Item>(Item) {
+      move_grid<Item>({raw, 0, 0}, {to, 0, sizeof(Item)}, 1, count);
+    });
+  }
   while (count > 0) {
     const int64_t taken = std::min(count, kBlockBytes / item_size(dtype_));
     if (is_direct(taken, dtype_)) {

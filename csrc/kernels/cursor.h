@@ -9,7 +9,7 @@ namespace tg::kernels {
 inline constexpr int64_t kBlockBytes = 4096;
 
 // Runs this long are worth a call of their own; shorter ones are gathered into blocks.
-inline constexpr int64_t kLongRun = 64;
+inline constexpr int64_t kLongRun = 256;
 
 class Cursor {
  public:

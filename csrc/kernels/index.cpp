@@ -62,13 +62,6 @@ struct Addresses {
     origins = table.restrided(selection, std::move(strides), shift);
   }
 
-  // Another thread may have changed the index since it was checked, which must not lead out of the table.
-  int64_t offset(const std::byte* at) const {
-    const int64_t value = *reinterpret_cast<const int64_t*>(at);
-    const int64_t wrapped = value < 0 ? value + size : value;
-    return static_cast<uint64_t>(wrapped) < static_cast<uint64_t>(size) ? wrapped * step : 0;
-  }
-
  private:
   static Tensor element_offsets(const Tensor& table, int first_dim, const Operands& indices, int64_t start) {
     Tensor offsets = Tensor::number(start);
@@ -93,19 +86,31 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
   Cursor origin(addresses.origins, begin);
   Cursor index(addresses.index, begin);
   Cursor picked(selection, begin);
+  // Another thread may have changed the index since it was checked, which must not lead out of the table.
+  const auto offset = [size = static_cast<uint64_t>(addresses.size), step = addresses.step](uint64_t value) {
+    if (value >= size) [[unlikely]]
+      value = value + size < size ? value + size : 0;
+    return static_cast<int64_t>(value) * step;
+  };
+  const int64_t table_step = origin.step();
+  const int64_t index_step = index.step() / static_cast<int64_t>(sizeof(int64_t));
+  const int64_t picked_step = picked.step() / static_cast<int64_t>(sizeof(T));
+  const bool has_rows = picked.step() == sizeof(T);
   for (int64_t count = 0; begin < end; begin += count) {
     count = std::min({end - begin, origin.run(), index.run(), picked.run()});
-    std::byte* table_at = origin.at();
-    std::byte* picked_at = picked.at();
-    const std::byte* index_at = index.at();
-    const int64_t steps[] = {origin.step(), index.step(), picked.step()};
-    if (steps[1] == 0 && steps[0] == sizeof(T) && steps[2] == sizeof(T)) {
-      visit_row(reinterpret_cast<T*>(table_at + addresses.offset(index_at)), reinterpret_cast<T*>(picked_at),
-                count);
+    std::byte* table = origin.at();
+    T* picks = reinterpret_cast<T*>(picked.at());
+    const auto* positions = reinterpret_cast<const int64_t*>(index.at());
+    if (has_rows && index_step == 0 && table_step == sizeof(T)) {
+      visit_row(reinterpret_cast<T*>(table + offset(*positions)), picks, count);
+    } else if (has_rows && index_step == 1 && table_step == 0) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i)
+        visit(*reinterpret_cast<T*>(table + offset(positions[i])), picks[i]);
     } else {
       for (int64_t i = 0; i < count; ++i) {
-        visit(*reinterpret_cast<T*>(table_at + i * steps[0] + addresses.offset(index_at + i * steps[1])),
-              *reinterpret_cast<T*>(picked_at + i * steps[2]));
+        visit(*reinterpret_cast<T*>(table + i * table_step + offset(positions[i * index_step])),
+              picks[i * picked_step]);
       }
     }
     origin.advance(count);
@@ -147,15 +152,11 @@ void scatter_arithmetic(const Indexing& indexing, Combine combine, const Address
 void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
   const Tensor values = contiguous(without_repeats(index), DType::Int64);
   const int64_t* data = values.data<int64_t>();
-  const uint64_t lowest = indexing.wraps_negative ? -size : 0;
-  const uint64_t span = size - lowest;
+  const int64_t lowest = indexing.wraps_negative ? -size : 0;
   parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
-    // Without branches: an index is inside when its distance from the lowest is neither negative nor too
-    // large.
-    uint64_t signs = 0;
-    for (int64_t i = begin; i < end; ++i) signs |= (data[i] - lowest) | (span - 1 - (data[i] - lowest));
-    for (int64_t i = begin; i < end && signs >> 63 != 0; ++i) {
-      if (data[i] - lowest >= span) fail_on_index(indexing, values, i, size, dim);
+    if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
+    for (int64_t i = begin; i < end; ++i) {
+      if (data[i] < lowest || data[i] >= size) fail_on_index(indexing, values, i, size, dim);
     }
   });
 }

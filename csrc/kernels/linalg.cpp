@@ -280,7 +280,7 @@ void cholesky(const Tensor& a, const Tensor& lower) {
     sizes.for_each([&](int64_t i) {
       int order = Lapack<T>::cholesky(n, matrices[i]);
       for (int d = 0; d < n && order == 0; ++d)
-        order = std::real(matrices[i][int64_t{d} * n + d]) > 0 ? 0 : d + 1;
+        order = is_finite(matrices[i][int64_t{d} * n + d]) ? 0 : d + 1;
       if (order != 0)
         fail<ErrorKind::LinAlg>("linalg.cholesky: ", sizes.which(i),
                                 " is not positive-definite: its leading minor of order ", order, " is not");

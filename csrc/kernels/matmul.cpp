@@ -1,7 +1,5 @@
 #include "kernels/matmul.h"
 
-#include <cstdlib>
-
 #include "core/thread_pool.h"
 #include "kernels/blas.h"
 #include "kernels/copy.h"
@@ -24,9 +22,9 @@ bool prefers_blas(int64_t m, int64_t n, int64_t k) {
   if (std::is_same_v<T, Complex>) return true;
   if (std::max({m, n, k}) > INT32_MAX) return false;
   if (m == 1 || n == 1) return k > 1 && m * n * k >= 2048;
-  static const char* force = std::getenv("TG_FORCE");
-  if (force) return *force == 'b';
-  return std::min({m, n, k}) >= 1024;
+  // Up to these sizes the tiles measure clearly faster, since they pack less. Without wide vectors they do
+  // not.
+  return std::min({m, n, k}) >= (simd_table().vector_bytes > 16 ? 1024 : 32);
 }
 
 void multiply_integers(const Product<int64_t>& p) {

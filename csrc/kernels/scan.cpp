@@ -65,6 +65,31 @@ void for_each_lane(const Tensor& x, int dim, const Tensor& out, const Body& body
   results.commit();
 }
 
+// A running sum down the columns of contiguous (outer, length, inner), which needs no transposing.
+template <class T>
+void sum_down_columns(const Tensor& x, int64_t length, int64_t inner, const Tensor& out) {
+  constexpr int64_t kStrip = 1024;
+  const int64_t strips = ceil_div(inner, kStrip);
+  const Tensor terms = contiguous(x, dtype_of<T>());
+  const Staged results(out, dtype_of<T>());
+  parallel_ranges(x.numel() / (length * inner) * strips, grain_for(length * std::min(inner, kStrip)),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t task = begin; task < end; ++task) {
+                      const int64_t column = task % strips * kStrip;
+                      const int64_t width = std::min(kStrip, inner - column);
+                      Running<T> totals[kStrip];
+                      std::fill_n(totals, width, Running<T>{});
+                      for (int64_t row = task / strips * length; row < (task / strips + 1) * length; ++row) {
+                        const T* from = terms.data<T>() + row * inner + column;
+                        T* to = results.data<T>() + row * inner + column;
+                        for (int64_t i = 0; i < width; ++i)
+                          to[i] = static_cast<T>(totals[i] += static_cast<Running<T>>(from[i]));
+                      }
+                    }
+                  });
+  results.commit();
+}
+
 }  // namespace
 
 void linear_scan(const Tensor& factor, const Tensor& term, int dim, bool is_reversed, const Tensor& out) {
@@ -72,6 +97,9 @@ void linear_scan(const Tensor& factor, const Tensor& term, int dim, bool is_reve
   const int64_t first = is_reversed ? length - 1 : 0;
   const int64_t step = is_reversed ? -1 : 1;
   with_compute_type(out.dtype(), [&]<class T>(T) {
+    const int64_t inner = count_elements(out.shape().last(-dim - 1));
+    if (!factor && !is_reversed && inner > 1 && out.numel() > 0)
+      return sum_down_columns<T>(term, length, inner, out);
     const Tensor factors = factor ? contiguous(factor.with_dim_last(dim), dtype_of<T>()) : Tensor();
     for_each_lane<T>(term, dim, out, [&](int64_t lane, const T* terms, T* results) {
       const T* lane_factors = factors ? factors.data<T>() + lane * length : nullptr;

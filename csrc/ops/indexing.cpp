@@ -239,6 +239,12 @@ Places Places::picking(const char* op, const Var& table, int first_dim, VarSpan 
   }
   const int after_rank = table.rank() - first_dim - indices.size();
   const Shape selection = table.shape().first(first_dim) + picked + table.shape().last(after_rank);
+  if (count_elements(selection) == 0 && count_elements(picked) > 0) {
+    // Broadcast to an empty selection, the indices would escape their check.
+    picking(op, expand(false, table.shape().without_last(after_rank).last(indices.size())), 0, indices,
+            wraps_negative)
+        .read();
+  }
   Places places{{op, picked.size(), after_rank, wraps_negative}, table};
   for (const Var& index : indices) {
     places.indices.push_back(

@@ -56,6 +56,7 @@ class Resolved {
 
   // Arrays that are not neighbours put their dimensions first.
   Places places() const {
+    if (std::optional<Places> merged = places_in_merged_dims()) return std::move(*merged);
     Vars indices;
     Dims dims;
     const int first = arrays_[0].dim;
@@ -87,6 +88,20 @@ class Resolved {
     Var array;
     int dim;
   };
+
+  // A lone mask over dimensions that can be viewed as one needs a single index.
+  std::optional<Places> places_in_merged_dims() const {
+    const auto& [mask, dim] = arrays_[0];
+    if (arrays_.size() > 1 || !is_mask(mask) || mask.rank() < 2) return std::nullopt;
+    const Var table = view();
+    const Shape merged =
+        table.shape().first(dim) + Shape{mask.numel()} + table.shape().last(view_rank_ - dim - mask.rank());
+    if (!table.value().viewed(merged)) return std::nullopt;
+    Places places =
+        Places::picking("index", tg::view(table, merged), dim, {select(nonzero(flatten(mask)), 1, 0)}, true);
+    places.are_distinct = true;
+    return places;
+  }
 
   void add(const Cut& cut) {
     is_whole_ &= cut.kind == Cut::Range && cut.step == 1 && cut.length == x_.size(dim_);

@@ -2,9 +2,19 @@
 
 import pytest
 import torch
-from cases.checks import Differentiable, assert_close, column_major, dtypes_of, has_derivative, rows, sliced, tensors, tolerance
 
 import tapegrad as tg
+from cases.checks import (
+    Differentiable,
+    assert_close,
+    column_major,
+    dtypes_of,
+    has_derivative,
+    rows,
+    sliced,
+    tensors,
+    tolerance,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -21,7 +31,9 @@ def test_values_and_dtypes(case, kind):
             expected = case.run(torch, *theirs)
         except (RuntimeError, NotImplementedError) as error:
             # PyTorch lacks some ops for the narrow dtypes, but has every row in the widest.
-            if position == 0 or "not implemented" not in str(error).lower() and "only supports" not in str(error):
+            if position == 0 or (
+                "not implemented" not in str(error).lower() and "only supports" not in str(error)
+            ):
                 raise
             continue
         for layout in (lambda x: x, column_major, sliced):

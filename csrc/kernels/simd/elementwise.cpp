@@ -139,6 +139,33 @@ void install_comparisons(Installer<T> define) {
   define(Fn::Where, [](V condition, V a, V b) { return condition != 0 ? a : b; });
 }
 
+// exp(y log|x|) in double, whose spare digits absorb the error that the product magnifies.
+void float_power(const void* const* in, void* out, int64_t count) {
+  using V = Vec<double>;
+  using Narrow = Vec<float, kLanes<double>>;
+  for (int64_t i = 0; i < count; i += kLanes<double>) {
+    const int64_t lanes = smaller(kLanes<double>, count - i);
+    const auto widened = [&](const void* array) TG_LAMBDA_INLINE {
+      const Vec<float> loaded = load_first(static_cast<const float*>(array) + i, lanes);
+      Narrow half;
+      __builtin_memcpy(&half, &loaded, sizeof half);
+      return __builtin_convertvector(half, V);
+    };
+    const V x = widened(in[0]);
+    const V y = widened(in[1]);
+    V power = exp(y == 0 || (abs(x) == 1 && (x > 0 || !is_nan(y))) ? V{} : y * log(abs(x)));
+    if (any(to_bits(x) < 0)) {
+      const auto is_whole = round(y) == y;
+      power = is_whole && round(y / 2) != y / 2 ? copysign(power, x) : power;
+      power = !is_whole && x < 0 && x > -kInfinity<double> ? splat<V>(kNan<double>) : power;
+    }
+    const auto half = __builtin_convertvector(power, Narrow);
+    Vec<float> stored{};
+    __builtin_memcpy(&stored, &half, sizeof half);
+    store_first(static_cast<float*>(out) + i, stored, lanes);
+  }
+}
+
 template <class T>
 void install(Loops<T>& loops) {
   install_arithmetic<T>({loops});
@@ -152,6 +179,7 @@ void install(Loops<T>& loops) {
 void install_elementwise(Table& table) {
   install(table.f32);
   install(table.f64);
+  table.f32.map[static_cast<int>(Fn::Pow)] = float_power;
 }
 
 }  // namespace tg::simd::TG_ISA

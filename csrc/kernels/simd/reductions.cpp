@@ -1,4 +1,4 @@
-// Sums and extremes along rows and down columns.
+// Sums and extremes along rows and down columns, and the range check of indices.
 #include "kernels/simd/vec.h"
 
 namespace tg::simd::TG_ISA {
@@ -54,6 +54,16 @@ void reduce_columns(const T* x, int64_t rows, int64_t width, int64_t stride, dou
   }
 }
 
+// A value is inside when its distance from the lowest is neither negative nor too large.
+bool are_within(const int64_t* values, int64_t count, int64_t lowest, int64_t span) {
+  uint64_t signs = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t distance = static_cast<uint64_t>(values[i]) - lowest;
+    signs |= distance | (span - 1 - distance);
+  }
+  return signs >> 63 == 0;
+}
+
 template <class T, Reduction... Kinds>
 void install(Loops<T>& loops) {
   ((loops.reduce_rows[static_cast<int>(Kinds)] = reduce_rows<T, Kinds>), ...);
@@ -64,6 +74,7 @@ void install(Loops<T>& loops) {
 
 void install_reductions(Table& table) {
   using enum Reduction;
+  table.are_within = are_within;
   install<float, Sum, SumOfSquares, Max, Min>(table.f32);
   install<double, Sum, SumOfSquares, Max, Min>(table.f64);
 }

@@ -135,6 +135,8 @@ struct Table {
   Loops<double> f64;
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
   ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;
+  // Whether every value lies in [lowest, lowest + span).
+  bool (*are_within)(const int64_t* values, int64_t count, int64_t lowest, int64_t span);
   // Words [first, first + count) of the key's stream.
   void (*random_words)(const RandomKey& key, int64_t first, int64_t count, uint32_t* words);
 };

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from ._generate import print_sample
 METRICS_FILE = "metrics.jsonl"
 RUN_FILES = ("config.json", "model.safetensors", METRICS_FILE)
 SAMPLE_TOKENS = 300
+BYTES_PER_PARAMETER = 16  # the weight, its gradient and AdamW's two means
 LOG_SECONDS = 10  # between lines of progress, when standard error is not a terminal
 
 
@@ -87,6 +89,19 @@ def _config(arguments: argparse.Namespace, vocabulary_size: int) -> models.Decod
         raise _flags.CommandError(error) from error
 
 
+def _check_memory(config: models.DecoderConfig) -> None:
+    """The system would grant the memory, and then kill the process for using it."""
+    parameters = config.width * (12 * config.layers * config.width + config.vocabulary_size)
+    needed, present = (
+        BYTES_PER_PARAMETER * parameters,
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+    )
+    if needed > present:
+        raise _flags.CommandError(
+            f"this model needs {needed / 1e9:,.0f} GB of memory to train, and there are {present / 1e9:.0f}"
+        )
+
+
 def _follow(steps: Iterator[models.Progress], total: int, metrics: Path) -> float | None:
     """Runs the steps under a progress bar, with a row of metrics for each. Returns the last validation loss."""
     val_loss, interval = None, 0.1 if sys.stderr.isatty() else LOG_SECONDS
@@ -122,7 +137,9 @@ def run(arguments: argparse.Namespace) -> None:
         warmup_steps=arguments.warmup,
     )
     tg.manual_seed(arguments.seed)
-    model = models.Decoder(_config(arguments, len(tokenizer)))
+    config = _config(arguments, len(tokenizer))
+    _check_memory(config)
+    model = models.Decoder(config)
     steps = models.train(model, tokenizer.encode(text), recipe)
 
     folder.mkdir(parents=True, exist_ok=True)

@@ -105,7 +105,8 @@ class _Block(nn.Module):
 
     def forward(self, x: Var) -> Var:
         x = x + self.dropout(self.attention(self.attention_norm(x)))
-        return x.add(self.dropout(self.feed_forward(self.feed_forward_norm(x))))
+        result: Var = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
+        return result
 
 
 class Decoder(nn.Module):

@@ -36,9 +36,10 @@ class SGD(Optimizer):
             raise ValueError("SGD: nesterov needs a momentum, and no dampening")
 
     def _update(self, group: Group, parameters: list[Var], gradients: list[Var]) -> None:
-        settings = [
-            group[name] for name in ("lr", "momentum", "dampening", "weight_decay", "nesterov", "maximize")
-        ]
+        settings = {
+            name: group[name]
+            for name in ("lr", "momentum", "dampening", "weight_decay", "nesterov", "maximize")
+        }
 
         def update(chosen: list[int], velocities: list[Var], is_first: bool) -> None:
             if chosen:
@@ -46,9 +47,9 @@ class SGD(Optimizer):
                     [parameters[i] for i in chosen],
                     [gradients[i] for i in chosen],
                     velocities,
-                    *settings,
-                    is_first,
-                )  # type: ignore[call-arg]
+                    is_first=is_first,
+                    **settings,
+                )
 
         everyone = list(range(len(parameters)))
         if group["momentum"] == 0:

@@ -3,4 +3,8 @@
 from . import elementwise, indexing, linear_algebra, reductions, shapes, training
 from .table import Case
 
-CASES: list[Case] = [row for family in (elementwise, reductions, shapes, indexing, linear_algebra, training) for row in family.ROWS]
+CASES: list[Case] = [
+    row
+    for family in (elementwise, reductions, shapes, indexing, linear_algebra, training)
+    for row in family.ROWS
+]

@@ -7,7 +7,11 @@ import tapegrad as tg
 
 from . import CASES
 
-KIND_DTYPES = {"f": ("float64", "float32", "float16", "bfloat16"), "i": ("int64", "int32", "int16", "int8"), "c": ("complex128", "complex64")}
+KIND_DTYPES = {
+    "f": ("float64", "float32", "float16", "bfloat16"),
+    "i": ("int64", "int32", "int16", "int8"),
+    "c": ("complex128", "complex64"),
+}
 TOLERANCES = {"float64": 1e-9, "complex128": 1e-9, "float16": 1e-2, "bfloat16": 6e-2}
 
 
@@ -19,7 +23,9 @@ def tolerance(*dtypes):
 def rows(*, kinds="fic", where=lambda case: True):
     """Parametrizes a test by `case` and `kind`."""
     chosen = [(case, kind) for case in CASES if where(case) for kind in case.kinds if kind in kinds]
-    return pytest.mark.parametrize(("case", "kind"), chosen, ids=[f"{case!r} {kind}" for case, kind in chosen])
+    return pytest.mark.parametrize(
+        ("case", "kind"), chosen, ids=[f"{case!r} {kind}" for case, kind in chosen]
+    )
 
 
 def dtypes_of(case, kind):
@@ -75,7 +81,10 @@ def is_inexact(value):
 def directions(library, like, seed):
     rng = np.random.default_rng(seed)
     arrays = (rng.standard_normal((2, *x.shape)) for x in like)
-    return tuple(library.tensor(a[0] + 1j * a[1] if x.is_complex() else a[0]).to(x.dtype) for a, x in zip(arrays, like, strict=True))
+    return tuple(
+        library.tensor(a[0] + 1j * a[1] if x.is_complex() else a[0]).to(x.dtype)
+        for a, x in zip(arrays, like, strict=True)
+    )
 
 
 def pairing(us, vs):
@@ -114,4 +123,6 @@ def gradient_of(library, scalar, leaves, **options):
 
 
 def has_derivative(case):
-    return bool(case.varying and Differentiable(case, case.kinds[0])(*Differentiable(case, case.kinds[0]).point))
+    return bool(
+        case.varying and Differentiable(case, case.kinds[0])(*Differentiable(case, case.kinds[0]).point)
+    )

@@ -1,6 +1,16 @@
 from .table import Case, real
 
-PRODUCTS = [((2, 3), (3, 4)), ((3,), (3,)), ((3,), (2, 3, 2)), ((2, 2, 3), (3,)), ((2, 2, 3), (3, 4)), ((2, 3), (2, 3, 2)), ((2, 1, 2, 3), (3, 3, 2)), ((2, 0), (0, 3)), ((0, 2), (2, 3))]
+PRODUCTS = [
+    ((2, 3), (3, 4)),
+    ((3,), (3,)),
+    ((3,), (2, 3, 2)),
+    ((2, 2, 3), (3,)),
+    ((2, 2, 3), (3, 4)),
+    ((2, 3), (2, 3, 2)),
+    ((2, 1, 2, 3), (3, 3, 2)),
+    ((2, 0), (0, 3)),
+    ((0, 2), (2, 3)),
+]
 EQUATIONS = [
     ("ij,jk->ik", (2, 3), (3, 2)),
     ("bij,bkj->bki", (2, 2, 3), (2, 4, 3)),
@@ -23,45 +33,116 @@ def matrix(program, reference, start=("", ""), **inputs):
 
 
 def product(program, reference, *shapes, kinds="fic", **options):
-    return Case(program, reference, kinds=kinds, **options, **{name: real(*shape) for name, shape in zip("abcd", shapes, strict=False)})
+    return Case(
+        program,
+        reference,
+        kinds=kinds,
+        **options,
+        **{name: real(*shape) for name, shape in zip("abcd", shapes, strict=False)},
+    )
 
 
 ROWS = [
     *(product("a.matmul(b)", "a @ b", *shapes) for shapes in PRODUCTS),
     product("a.T @ b.T, a.mT @ a, b @ b.T", None, (3, 2), (4, 3)),
-    product("a.mm(b), a.mv(b[:, 0]), a[0].dot(b[:, 1]), a[0].vdot(a[1])", "a @ b, a @ b[:, 0], a[0] @ b[:, 1], np.vdot(a[0], a[1])", (2, 3), (3, 2)),
+    product(
+        "a.mm(b), a.mv(b[:, 0]), a[0].dot(b[:, 1]), a[0].vdot(a[1])",
+        "a @ b, a @ b[:, 0], a[0] @ b[:, 1], np.vdot(a[0], a[1])",
+        (2, 3),
+        (3, 2),
+    ),
     product("a.bmm(b)", "a @ b", (2, 2, 3), (2, 3, 2)),
     product("a.addmm(b, c, beta=2, alpha=3)", "2 * a + 3 * b @ c", (2, 2), (2, 3), (3, 2)),
     product("a.addmm(b, c, beta=0), tg.addmm(a, b, c)", "b @ c, a + b @ c", (2,), (2, 3), (3, 2)),
     product("a.baddbmm(b, c, alpha=2)", "a + 2 * b @ c", (2, 2, 2), (2, 2, 3), (2, 3, 2)),
     product("a.outer(b)", "np.outer(a, b)", (2,), (3,)),
     product("a.contiguous().kron(b.contiguous())", "np.kron(a, b)", (2, 3), (2, 1, 2)),
-    product("a.cross(b, 0), linalg.cross(a.T, b.T)", "np.cross(a, b, axis=0), np.cross(a.T, b.T)", (3, 2), (3, 1)),
+    product(
+        "a.cross(b, 0), linalg.cross(a.T, b.T)", "np.cross(a, b, axis=0), np.cross(a.T, b.T)", (3, 2), (3, 1)
+    ),
     product("a.trace()", None, (2, 3)),
-    product("tg.tensordot(a, b), tg.tensordot(a, b, ([2], [1]))", "np.tensordot(a, b), np.tensordot(a, b, ([2], [1]))", (2, 3, 2), (3, 2, 2)),
-    *(product(f"tg.einsum('{text}', a, b)", f"np.einsum('{text}', a, b)", *shapes, kinds="fc") for text, *shapes in EQUATIONS),
-    product("tg.einsum('ij,jk,kl,l', [a, b, c, d])", "a @ b @ c @ d", (2, 3), (3, 2), (2, 3), (3,), halves=False),
+    product(
+        "tg.tensordot(a, b), tg.tensordot(a, b, ([2], [1]))",
+        "np.tensordot(a, b), np.tensordot(a, b, ([2], [1]))",
+        (2, 3, 2),
+        (3, 2, 2),
+    ),
+    *(
+        product(f"tg.einsum('{text}', a, b)", f"np.einsum('{text}', a, b)", *shapes, kinds="fc")
+        for text, *shapes in EQUATIONS
+    ),
+    product(
+        "tg.einsum('ij,jk,kl,l', [a, b, c, d])", "a @ b @ c @ d", (2, 3), (3, 2), (2, 3), (3,), halves=False
+    ),
     product("tg.einsum(a, [0, 1], b, [1, ...], [..., 0])", "(a @ b).T", (2, 3), (3, 4)),
     matrix("A.inverse(), linalg.inv(A)", "[la.inv(A)] * 2", REGULAR, a=real(2, 3, 3)),
     matrix("linalg.solve(A, b)", "la.solve(A, b)", REGULAR, a=real(2, 3, 3), b=real(3, 2)),
     matrix("linalg.solve(A, b)", "la.solve(A, b)", REGULAR, a=real(3, 3), b=real(2, 3, 2)),
     matrix("linalg.solve(A, b)", "la.solve(A, b[..., None])[..., 0]", REGULAR, a=real(2, 3, 3), b=real(2, 3)),
     matrix("linalg.solve(A, b, left=False)", "b @ la.inv(A)", REGULAR, a=real(3, 3), b=real(2, 3)),
-    matrix("linalg.solve_triangular(A, b, upper=True)", "la.solve(np.triu(A), b)", REGULAR, a=real(2, 3, 3), b=real(3, 2)),
-    matrix("linalg.solve_triangular(a, b, upper=False, left=False, unitriangular=True)", "b @ la.inv(np.tril(a, -1) + np.eye(3))", a=real(3, 3), b=real(2, 3)),
-    matrix("linalg.cholesky(A), linalg.cholesky(A, upper=True)", "la.cholesky(A), ref.H(la.cholesky(A))", DEFINITE, a=real(2, 3, 3)),
+    matrix(
+        "linalg.solve_triangular(A, b, upper=True)",
+        "la.solve(np.triu(A), b)",
+        REGULAR,
+        a=real(2, 3, 3),
+        b=real(3, 2),
+    ),
+    matrix(
+        "linalg.solve_triangular(a, b, upper=False, left=False, unitriangular=True)",
+        "b @ la.inv(np.tril(a, -1) + np.eye(3))",
+        a=real(3, 3),
+        b=real(2, 3),
+    ),
+    matrix(
+        "linalg.cholesky(A), linalg.cholesky(A, upper=True)",
+        "la.cholesky(A), ref.H(la.cholesky(A))",
+        DEFINITE,
+        a=real(2, 3, 3),
+    ),
     matrix("b.cholesky_solve(linalg.cholesky(A))", "la.solve(A, b)", DEFINITE, a=real(3, 3), b=real(3, 2)),
-    matrix("tg.cholesky_solve(b, linalg.cholesky(A).mH, upper=True)", "la.solve(A, b)", DEFINITE, a=real(3, 3), b=real(2, 3, 2)),
+    matrix(
+        "tg.cholesky_solve(b, linalg.cholesky(A).mH, upper=True)",
+        "la.solve(A, b)",
+        DEFINITE,
+        a=real(3, 3),
+        b=real(2, 3, 2),
+    ),
     matrix("a.det(), linalg.det(a)", "[la.det(a)] * 2", a=real(2, 3, 3)),
-    matrix("*(-A).slogdet(), *linalg.slogdet(A)", "*la.slogdet(-A), *la.slogdet(A)", REGULAR, a=real(2, 3, 3)),
+    matrix(
+        "*(-A).slogdet(), *linalg.slogdet(A)", "*la.slogdet(-A), *la.slogdet(A)", REGULAR, a=real(2, 3, 3)
+    ),
     matrix("A.logdet()", "np.log(la.det(A))", REGULAR, a=real(3, 3)),
-    matrix("a.det(), a.inverse(), linalg.svdvals(a), linalg.eigvalsh(a), linalg.pinv(a)", "1.0, a, np.zeros(0), np.zeros(0), a", a=real(0, 0)),
-    matrix("a.matrix_exp(), linalg.matrix_exp(a / 9)", "sla.expm(a), sla.expm(a / 9)", a=real(2, 3, 3, low=-1, high=1)),
-    matrix("A.matrix_power(3), A.matrix_power(-2), A.matrix_power(1)", "la.matrix_power(A, 3), la.matrix_power(A, -2), A", REGULAR, a=real(3, 3)),
-    matrix("w, V = linalg.eigh(A); w, V.abs(), V[..., :1] @ V[..., :1].mH", "w, V = la.eigh(A); w, abs(V), V[..., :1] @ ref.H(V[..., :1])", DEFINITE, a=real(2, 3, 3)),
+    matrix(
+        "a.det(), a.inverse(), linalg.svdvals(a), linalg.eigvalsh(a), linalg.pinv(a)",
+        "1.0, a, np.zeros(0), np.zeros(0), a",
+        a=real(0, 0),
+    ),
+    matrix(
+        "a.matrix_exp(), linalg.matrix_exp(a / 9)",
+        "sla.expm(a), sla.expm(a / 9)",
+        a=real(2, 3, 3, low=-1, high=1),
+    ),
+    matrix(
+        "A.matrix_power(3), A.matrix_power(-2), A.matrix_power(1)",
+        "la.matrix_power(A, 3), la.matrix_power(A, -2), A",
+        REGULAR,
+        a=real(3, 3),
+    ),
+    matrix(
+        "w, V = linalg.eigh(A); w, V.abs(), V[..., :1] @ V[..., :1].mH",
+        "w, V = la.eigh(A); w, abs(V), V[..., :1] @ ref.H(V[..., :1])",
+        DEFINITE,
+        a=real(2, 3, 3),
+    ),
     matrix("linalg.eigvalsh(A, 'U')", "la.eigvalsh(A)", DEFINITE, a=real(3, 3)),
     # The vectors themselves, phases and all. Each is turned so that its largest entry is real and positive.
-    matrix("V = linalg.eigh(A)[1]; V * V[:1].real.sign()", "V = ref.phased(la.eigh(A)[1]); V * np.sign(V[:1].real)", DEFINITE, a=real(3, 3), peer=False),
+    matrix(
+        "V = linalg.eigh(A)[1]; V * V[:1].real.sign()",
+        "V = ref.phased(la.eigh(A)[1]); V * np.sign(V[:1].real)",
+        DEFINITE,
+        a=real(3, 3),
+        peer=False,
+    ),
     *(
         matrix(
             "U, S, Vh = linalg.svd(a, full_matrices=False); S, U.abs(), Vh.abs(), U @ Vh, linalg.svdvals(a)",
@@ -70,16 +151,41 @@ ROWS = [
         )
         for shape in RECTANGLES
     ),
-    matrix("U = linalg.svd(a).U; U[:, 2:] @ U[:, 2:].mH", "np.eye(4) - a @ la.pinv(a)", a=real(4, 2), peer="values"),
-    matrix("V = linalg.svd(a).Vh.mH; V[:, 2:] @ V[:, 2:].mH", "np.eye(3) - la.pinv(a) @ a", a=real(2, 3), peer="values"),
+    matrix(
+        "U = linalg.svd(a).U; U[:, 2:] @ U[:, 2:].mH",
+        "np.eye(4) - a @ la.pinv(a)",
+        a=real(4, 2),
+        peer="values",
+    ),
+    matrix(
+        "V = linalg.svd(a).Vh.mH; V[:, 2:] @ V[:, 2:].mH",
+        "np.eye(3) - la.pinv(a) @ a",
+        a=real(2, 3),
+        peer="values",
+    ),
     *(matrix("linalg.qr(a)", "la.qr(a)", a=real(*shape)) for shape in RECTANGLES),
-    matrix("Q, R = linalg.qr(a, 'complete'); Q[:, 2:] @ Q[:, 2:].mH, R, linalg.qr(a, 'r').R", "R = la.qr(a, 'complete')[1]; np.eye(4) - a @ la.pinv(a), R, R[:2]", a=real(4, 2), peer="values"),
-    *(matrix("linalg.pinv(a), linalg.matrix_rank(a)", "la.pinv(a), la.matrix_rank(a)", a=real(*shape)) for shape in RECTANGLES),
+    matrix(
+        "Q, R = linalg.qr(a, 'complete'); Q[:, 2:] @ Q[:, 2:].mH, R, linalg.qr(a, 'r').R",
+        "R = la.qr(a, 'complete')[1]; np.eye(4) - a @ la.pinv(a), R, R[:2]",
+        a=real(4, 2),
+        peer="values",
+    ),
+    *(
+        matrix("linalg.pinv(a), linalg.matrix_rank(a)", "la.pinv(a), la.matrix_rank(a)", a=real(*shape))
+        for shape in RECTANGLES
+    ),
     matrix("linalg.pinv(a @ b, rtol=1e-4)", "la.pinv(a @ b, 1e-4)", a=real(3, 2), b=real(2, 3)),
     matrix("linalg.pinv(a, rtol=0.999)", "la.pinv(a, 0.999)", a=real(3, 2), peer="values"),
     matrix("linalg.lstsq(a, b, driver='gelsd')", "la.lstsq(a, b)", a=real(4, 2), b=real(4, 3), peer="values"),
     matrix("linalg.lstsq(a, b).solution", "la.lstsq(a, b)[0]", a=real(2, 4), b=real(2)),
-    *(matrix(f"linalg.matrix_norm(a, {order})", f"la.norm(a, {order}, (-2, -1))", a=real(2, 3, 2)) for order in ("'fro'", "'nuc'", 1, -1, 2, -2, "inf", "-inf")),
-    matrix("linalg.norm(a), linalg.norm(a, 1, (2, 0), True), linalg.norm(a, 3, 1)", "la.norm(a), la.norm(a, 1, (2, 0), True), la.norm(a, 3, 1)", a=real(2, 3, 2)),
+    *(
+        matrix(f"linalg.matrix_norm(a, {order})", f"la.norm(a, {order}, (-2, -1))", a=real(2, 3, 2))
+        for order in ("'fro'", "'nuc'", 1, -1, 2, -2, "inf", "-inf")
+    ),
+    matrix(
+        "linalg.norm(a), linalg.norm(a, 1, (2, 0), True), linalg.norm(a, 3, 1)",
+        "la.norm(a), la.norm(a, 1, (2, 0), True), la.norm(a, 3, 1)",
+        a=real(2, 3, 2),
+    ),
     matrix("a.norm('nuc'), linalg.norm(a, 2)", "la.norm(a, 'nuc'), la.norm(a, 2)", a=real(3, 2)),
 ]

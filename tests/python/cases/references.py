@@ -51,7 +51,9 @@ def rope(x, offset=0, base=10000.0, interleaved=False, frequencies=None):
     pairs = x.shape[-1] // 2
     rates = base ** (-np.arange(pairs) / pairs) if frequencies is None else frequencies
     first, second = (np.s_[0::2], np.s_[1::2]) if interleaved else (np.s_[:pairs], np.s_[pairs:])
-    turned = (x[..., first] + 1j * x[..., second]) * np.exp(1j * np.outer(np.arange(x.shape[-2]) + offset, rates))
+    turned = (x[..., first] + 1j * x[..., second]) * np.exp(
+        1j * np.outer(np.arange(x.shape[-2]) + offset, rates)
+    )
     out = np.empty_like(x)
     out[..., first], out[..., second] = turned.real, turned.imag
     return out

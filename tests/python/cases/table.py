@@ -114,10 +114,24 @@ class Case:
         return [i for i, spec in enumerate(self.inputs.values()) if isinstance(spec, Values)]
 
     def run(self, library, *tensors):
-        names = {"tg": library, "F": library.nn.functional, "linalg": library.linalg, "special": library.special}
+        names = {
+            "tg": library,
+            "F": library.nn.functional,
+            "linalg": library.linalg,
+            "special": library.special,
+        }
         return _run(self._program, names | {"inf": math.inf} | dict(zip(self.inputs, tensors, strict=True)))
 
     def expected(self, *arrays):
-        names = {"np": np, "sp": scipy.special, "la": np.linalg, "sla": scipy.linalg, "ref": references, "inf": math.inf}
+        names = {
+            "np": np,
+            "sp": scipy.special,
+            "la": np.linalg,
+            "sla": scipy.linalg,
+            "ref": references,
+            "inf": math.inf,
+        }
         copies = (array.copy() for array in arrays)
-        return tuple(map(np.asarray, _run(self._reference, names | dict(zip(self.inputs, copies, strict=True)))))
+        return tuple(
+            map(np.asarray, _run(self._reference, names | dict(zip(self.inputs, copies, strict=True))))
+        )

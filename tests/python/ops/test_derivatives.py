@@ -1,10 +1,19 @@
 """Every row of the case table against finite differences in float64, in every mode, and under vmap."""
 
-from cases.checks import (
-    LAYOUTS, Differentiable, assert_close, directions, dtypes_of, gradient_of, has_derivative, pairing, rows, tensors, tolerance,
-)
-
 import tapegrad as tg
+from cases.checks import (
+    LAYOUTS,
+    Differentiable,
+    assert_close,
+    directions,
+    dtypes_of,
+    gradient_of,
+    has_derivative,
+    pairing,
+    rows,
+    tensors,
+    tolerance,
+)
 from tapegrad import func
 from tapegrad.autograd import forward_ad
 
@@ -14,7 +23,9 @@ differentiable = rows(kinds="fc", where=has_derivative)
 
 
 def finite_difference(f, point, direction):
-    ahead, behind = (f(*(x + sign * STEP * v for x, v in zip(point, direction, strict=True))) for sign in (1, -1))
+    ahead, behind = (
+        f(*(x + sign * STEP * v for x, v in zip(point, direction, strict=True))) for sign in (1, -1)
+    )
     return [(a - b) / (2 * STEP) for a, b in zip(ahead, behind, strict=True)]
 
 
@@ -66,7 +77,12 @@ def test_second_order(case, kind):
     product = func.jvp(gradient, x, v)[1]
     assert_close(product, expected, 10 * TOLERANCE, "forward over reverse")
     assert_close(func.grad(slope, every_argument(f))(*x), product, 1e-8, "reverse over forward")
-    assert_close(func.grad(lambda *p: pairing(gradient(*p), v), every_argument(f))(*x), product, 1e-8, "reverse over reverse")
+    assert_close(
+        func.grad(lambda *p: pairing(gradient(*p), v), every_argument(f))(*x),
+        product,
+        1e-8,
+        "reverse over reverse",
+    )
     assert_close([func.jvp(slope, x, w)[1]], [pairing(product, w)], 1e-8, "forward over forward")
 
     inputs = leaves(x)
@@ -92,7 +108,10 @@ def test_gradient_in_any_layout_and_dtype(case, kind):
 
 
 def looped(f, inputs, dims, count):
-    samples = (f(*(x if dim is None else x.select(dim, i) for x, dim in zip(inputs, dims, strict=True))) for i in range(count))
+    samples = (
+        f(*(x if dim is None else x.select(dim, i) for x, dim in zip(inputs, dims, strict=True)))
+        for i in range(count)
+    )
     return [tg.stack(column) for column in zip(*samples, strict=True)]
 
 
@@ -102,7 +121,10 @@ def test_vmap_matches_a_loop(case, kind):
     everyone = range(len(case.inputs))
     for chosen in {tuple(everyone), *((i,) for i in everyone)}:
         dims = tuple((0, -1)[i % 2 == len(chosen) % 2] if i in chosen else None for i in everyone)
-        inputs = [column[0] if dim is None else tg.stack(column, dim) for *column, dim in zip(*samples, dims, strict=True)]
+        inputs = [
+            column[0] if dim is None else tg.stack(column, dim)
+            for *column, dim in zip(*samples, dims, strict=True)
+        ]
         batched = func.vmap(lambda *x: case.run(tg, *x), dims, randomness="same")(*inputs)
         expected = looped(lambda *x: case.run(tg, *x), inputs, dims, 3)
         assert [y.dtype for y in batched] == [y.dtype for y in expected]
@@ -115,12 +137,24 @@ def test_vmap_nests_with_derivatives(case, kind):
     # Many seeds through one graph, and many tangents through one point.
     results, pullback = func.vjp(f, *f.point)
     for linear, like in ((lambda *u: pullback(u), results), (lambda *v: func.jvp(f, f.point, v)[1], f.point)):
-        many = [tg.stack(column) for column in zip(*(directions(tg, like, seed) for seed in (6, 7)), strict=True)]
+        many = [
+            tg.stack(column) for column in zip(*(directions(tg, like, seed) for seed in (6, 7)), strict=True)
+        ]
         assert_close(func.vmap(linear, randomness="same")(*many), looped(linear, many, [0] * len(many), 2))
     if not case.batches:
         return
-    points = [tg.stack(column) for column in zip(f.point, Differentiable(case, kind, variant=1).point, strict=True)]
+    points = [
+        tg.stack(column) for column in zip(f.point, Differentiable(case, kind, variant=1).point, strict=True)
+    ]
     expected = looped(f.gradient, points, [0] * len(points), 2)
-    assert_close(func.vmap(func.grad(f.loss, every_argument(f)), randomness="same")(*points), expected, message="vmap of grad")
+    assert_close(
+        func.vmap(func.grad(f.loss, every_argument(f)), randomness="same")(*points),
+        expected,
+        message="vmap of grad",
+    )
     inputs = leaves(points)
-    assert_close(gradient_of(tg, func.vmap(f.loss, randomness="same")(*inputs).sum(), inputs), expected, message="grad of vmap")
+    assert_close(
+        gradient_of(tg, func.vmap(f.loss, randomness="same")(*inputs).sum(), inputs),
+        expected,
+        message="grad of vmap",
+    )

@@ -4,10 +4,20 @@ import copy
 import re
 
 import pytest
-from cases import CASES, Case
-from cases.checks import LAYOUTS, Differentiable, as_array, assert_close, dtypes_of, expanded, rows, tensors, tolerance
 
 import tapegrad as tg
+from cases import CASES, Case
+from cases.checks import (
+    LAYOUTS,
+    Differentiable,
+    as_array,
+    assert_close,
+    dtypes_of,
+    expanded,
+    rows,
+    tensors,
+    tolerance,
+)
 
 
 @rows()
@@ -21,7 +31,9 @@ def test_matches_numpy(case, kind):
             elif result.is_floating_point() or result.is_complex():
                 assert_close([result], [expected], tolerance(result.dtype, dtype), dtype)
             else:
-                assert result.tolist() == expected.astype("int64").astype(result.numpy().dtype).tolist(), dtype
+                assert result.tolist() == expected.astype("int64").astype(result.numpy().dtype).tolist(), (
+                    dtype
+                )
 
 
 @rows()
@@ -29,14 +41,18 @@ def test_takes_any_layout(case, kind):
     inputs = tensors(tg, case, case.draw(kind))
     expected = case.run(tg, *inputs)
     for layout in LAYOUTS:
-        assert_close(case.run(tg, *map(layout, inputs)), expected, 1e-6 if kind == "i" else 1e-9, layout.__name__)
+        assert_close(
+            case.run(tg, *map(layout, inputs)), expected, 1e-6 if kind == "i" else 1e-9, layout.__name__
+        )
     assert_close(inputs, case.draw(kind), 0, "an input changed")
 
 
 @rows(where=lambda case: case.halves and case.batches)
 def test_takes_expanded_inputs(case, kind):
     inputs = [expanded(x) for x in tensors(tg, case, case.draw(kind))]
-    assert_close(case.run(tg, *inputs), case.run(tg, *(x.contiguous() for x in inputs)), 1e-6 if kind == "i" else 1e-9)
+    assert_close(
+        case.run(tg, *inputs), case.run(tg, *(x.contiguous() for x in inputs)), 1e-6 if kind == "i" else 1e-9
+    )
 
 
 def in_place_form(case):
@@ -65,14 +81,57 @@ def test_in_place_form_agrees(case, kind):
 
 
 # These are not ops on values, or are random. Each group has tests of its own.
-NOT_IN_THE_TABLE = """
-    get_default_dtype set_default_dtype get_num_threads set_num_threads is_recording can_cast promote_types result_type
-    data_ptr dim element_size is_complex is_contiguous is_floating_point nelement numel size storage_offset stride
-    item tolist numpy half bfloat16 float cfloat
-    backward detach detach_ register_hook requires_grad_ reshaped retain_grad zero_grad
-    bernoulli bernoulli_ exponential_ multinomial normal normal_ rand rand_like randint randint_like randn randn_like
-    random_ randperm uniform_
-""".split()
+NOT_IN_THE_TABLE = [
+    "get_default_dtype",
+    "set_default_dtype",
+    "get_num_threads",
+    "set_num_threads",
+    "is_recording",
+    "can_cast",
+    "promote_types",
+    "result_type",
+    "data_ptr",
+    "dim",
+    "element_size",
+    "is_complex",
+    "is_contiguous",
+    "is_floating_point",
+    "nelement",
+    "numel",
+    "size",
+    "storage_offset",
+    "stride",
+    "item",
+    "tolist",
+    "numpy",
+    "half",
+    "bfloat16",
+    "float",
+    "cfloat",
+    "backward",
+    "detach",
+    "detach_",
+    "register_hook",
+    "requires_grad_",
+    "reshaped",
+    "retain_grad",
+    "zero_grad",
+    "bernoulli",
+    "bernoulli_",
+    "exponential_",
+    "multinomial",
+    "normal",
+    "normal_",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "random_",
+    "randperm",
+    "uniform_",
+]
 
 
 def test_every_op_has_a_row():

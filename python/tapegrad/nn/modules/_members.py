@@ -1,7 +1,7 @@
 """The dicts in which a module keeps its parameters, buffers and children."""
 
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 _Member = TypeVar("_Member")
@@ -31,9 +31,7 @@ class Members(dict[str, _Member]):
         super().__delitem__(name)
         self._attributes().pop(name, None)
 
-    def update(
-        self, entries: Mapping[str, _Member] | Iterable[tuple[str, _Member]] = (), **more: _Member
-    ) -> None:  # type: ignore[override]
+    def update(self, entries: Any = (), /, **more: _Member) -> None:
         for name, member in dict(entries, **more).items():
             self[name] = member
 

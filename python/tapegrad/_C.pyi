@@ -1,0 +1,3143 @@
+# The extension's types. `make stubs` writes the generated parts from the binding table.
+# mypy: disable-error-code="overload-overlap, overload-cannot-match"
+
+import builtins
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, SupportsIndex, TypeAlias, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Self
+
+from . import _types
+from ._types import (
+    Edge,
+    Eigen,
+    LeastSquares,
+    Operation,
+    Qr,
+    RemovableHandle,
+    SignLogDet,
+    Size,
+    Svd,
+    ValuesIndices,
+)
+
+# Generated names
+__all__ = [
+    "Generator",
+    "NoGrad",
+    "Tape",
+    "Var",
+    "abs",
+    "absolute",
+    "acos",
+    "acosh",
+    "add",
+    "addcdiv",
+    "addcmul",
+    "addmm",
+    "adjoint",
+    "all",
+    "allclose",
+    "amax",
+    "amin",
+    "angle",
+    "any",
+    "arange",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "argmax",
+    "argmin",
+    "argsort",
+    "argwhere",
+    "as_tensor",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "baddbmm",
+    "bernoulli",
+    "bincount",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "bmm",
+    "broadcast_tensors",
+    "broadcast_to",
+    "bucketize",
+    "can_cast",
+    "cat",
+    "cdist",
+    "ceil",
+    "cholesky_solve",
+    "chunk",
+    "clamp",
+    "clamp_max",
+    "clamp_min",
+    "clip",
+    "clone",
+    "complex",
+    "concat",
+    "concatenate",
+    "conj",
+    "conj_physical",
+    "cos",
+    "cosh",
+    "count_nonzero",
+    "cross",
+    "cummax",
+    "cummin",
+    "cumprod",
+    "cumsum",
+    "default_generator",
+    "det",
+    "detach",
+    "diag",
+    "diag_embed",
+    "diagonal",
+    "diff",
+    "digamma",
+    "dist",
+    "div",
+    "divide",
+    "dot",
+    "einsum",
+    "empty",
+    "empty_like",
+    "enable_grad",
+    "eq",
+    "equal",
+    "erf",
+    "erfc",
+    "erfinv",
+    "exp",
+    "exp2",
+    "expm1",
+    "eye",
+    "flatten",
+    "flip",
+    "floor",
+    "floor_divide",
+    "fmod",
+    "frac",
+    "full",
+    "full_like",
+    "gather",
+    "ge",
+    "get_default_dtype",
+    "get_num_threads",
+    "greater",
+    "greater_equal",
+    "gt",
+    "hstack",
+    "hypot",
+    "imag",
+    "index_add",
+    "index_copy",
+    "index_fill",
+    "index_put",
+    "index_select",
+    "inverse",
+    "is_complex",
+    "is_floating_point",
+    "is_grad_enabled",
+    "is_recording",
+    "isclose",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "kron",
+    "kthvalue",
+    "le",
+    "lerp",
+    "less",
+    "less_equal",
+    "lgamma",
+    "linspace",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "log_softmax",
+    "logaddexp",
+    "logcumsumexp",
+    "logdet",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "logit",
+    "logspace",
+    "logsumexp",
+    "lt",
+    "masked_fill",
+    "masked_select",
+    "matmul",
+    "matrix_exp",
+    "matrix_power",
+    "max",
+    "maximum",
+    "mean",
+    "median",
+    "meshgrid",
+    "min",
+    "minimum",
+    "mm",
+    "moveaxis",
+    "movedim",
+    "mul",
+    "multinomial",
+    "multiply",
+    "mv",
+    "nan_to_num",
+    "nansum",
+    "narrow",
+    "ne",
+    "neg",
+    "negative",
+    "nonzero",
+    "norm",
+    "normal",
+    "not_equal",
+    "numel",
+    "ones",
+    "ones_like",
+    "outer",
+    "permute",
+    "polar",
+    "polygamma",
+    "pow",
+    "prod",
+    "promote_types",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "randperm",
+    "ravel",
+    "real",
+    "reciprocal",
+    "relu",
+    "remainder",
+    "repeat_interleave",
+    "reshape",
+    "resolve_conj",
+    "result_type",
+    "roll",
+    "round",
+    "rsqrt",
+    "scatter",
+    "scatter_add",
+    "scatter_reduce",
+    "searchsorted",
+    "select",
+    "set_default_dtype",
+    "set_num_threads",
+    "sgn",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinh",
+    "slogdet",
+    "softmax",
+    "sort",
+    "split",
+    "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "std",
+    "sub",
+    "subtract",
+    "sum",
+    "swapaxes",
+    "swapdims",
+    "t",
+    "take",
+    "take_along_dim",
+    "tan",
+    "tanh",
+    "tensor",
+    "tensordot",
+    "tile",
+    "topk",
+    "trace",
+    "transpose",
+    "tril",
+    "triu",
+    "true_divide",
+    "trunc",
+    "unbind",
+    "unflatten",
+    "unique",
+    "unsqueeze",
+    "var",
+    "vdot",
+    "view_as_complex",
+    "view_as_real",
+    "vstack",
+    "where",
+    "xlogy",
+    "zeros",
+    "zeros_like",
+]
+# End of the generated names
+
+Operand: TypeAlias = Var | builtins.complex | np.number[Any] | np.bool_ | NDArray[Any]
+Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Device: TypeAlias = str | int | _types.device
+_Decorated = TypeVar("_Decorated", bound=Callable[..., Any])
+
+class _Function:
+    __name__: str
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+class _Method:
+    __name__: str
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+class _Node:
+    def name(self) -> str: ...
+
+class Var:
+    """An array with a gradient. `Tensor` is another name for it."""
+
+    __array_priority__: builtins.int
+    device: _types.device
+    is_cpu: builtins.bool
+    is_cuda: builtins.bool
+    is_sparse: builtins.bool
+    grad_fn: _Node | None
+    real: Var
+    imag: Var
+    T: Var
+    H: Var
+    mT: Var
+    mH: Var
+    itemsize: builtins.int
+    nbytes: builtins.int
+    def __new__(
+        cls, *data: Any, requires_grad: builtins.bool = False, device: Device | None = None
+    ) -> Self: ...
+    def __len__(self) -> builtins.int: ...
+    def __iter__(self) -> Iterator[Var]: ...
+    def __reversed__(self) -> Var: ...
+    def __contains__(self, element: Operand) -> builtins.bool: ...
+    def __getitem__(self, key: Any) -> Var: ...
+    def __setitem__(self, key: Any, value: Operand | Sequence[Any]) -> None: ...
+    def __bool__(self) -> builtins.bool: ...
+    def __int__(self) -> builtins.int: ...
+    def __index__(self) -> builtins.int: ...
+    def __float__(self) -> builtins.float: ...
+    def __complex__(self) -> builtins.complex: ...
+    def __round__(self, digits: builtins.int | None = None) -> Any: ...
+    def __hash__(self) -> builtins.int: ...
+    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> NDArray[Any]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: builtins.bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]: ...
+    def __eq__(self, other: object) -> Var: ...  # type: ignore[override]
+    def __ne__(self, other: object) -> Var: ...  # type: ignore[override]
+    def __neg__(self) -> Var: ...
+    def __pos__(self) -> Var: ...
+    def __abs__(self) -> Var: ...
+    def __invert__(self) -> Var: ...
+    def __lt__(self, other: Operand) -> Var: ...
+    def __le__(self, other: Operand) -> Var: ...
+    def __gt__(self, other: Operand) -> Var: ...
+    def __ge__(self, other: Operand) -> Var: ...
+    def __matmul__(self, other: Operand) -> Var: ...
+    def __rmatmul__(self, other: Operand) -> Var: ...
+    def __add__(self, other: Operand) -> Var: ...
+    def __radd__(self, other: Operand) -> Var: ...
+    def __iadd__(self, other: Operand) -> Self: ...
+    def __sub__(self, other: Operand) -> Var: ...
+    def __rsub__(self, other: Operand) -> Var: ...
+    def __isub__(self, other: Operand) -> Self: ...
+    def __mul__(self, other: Operand) -> Var: ...
+    def __rmul__(self, other: Operand) -> Var: ...
+    def __imul__(self, other: Operand) -> Self: ...
+    def __truediv__(self, other: Operand) -> Var: ...
+    def __rtruediv__(self, other: Operand) -> Var: ...
+    def __itruediv__(self, other: Operand) -> Self: ...
+    def __floordiv__(self, other: Operand) -> Var: ...
+    def __rfloordiv__(self, other: Operand) -> Var: ...
+    def __ifloordiv__(self, other: Operand) -> Self: ...
+    def __mod__(self, other: Operand) -> Var: ...
+    def __rmod__(self, other: Operand) -> Var: ...
+    def __imod__(self, other: Operand) -> Self: ...
+    def __pow__(self, other: Operand) -> Var: ...
+    def __rpow__(self, other: Operand) -> Var: ...
+    def __ipow__(self, other: Operand) -> Self: ...
+    def __and__(self, other: Operand) -> Var: ...
+    def __rand__(self, other: Operand) -> Var: ...
+    def __iand__(self, other: Operand) -> Self: ...
+    def __or__(self, other: Operand) -> Var: ...
+    def __ror__(self, other: Operand) -> Var: ...
+    def __ior__(self, other: Operand) -> Self: ...
+    def __xor__(self, other: Operand) -> Var: ...
+    def __rxor__(self, other: Operand) -> Var: ...
+    def __ixor__(self, other: Operand) -> Self: ...
+    def __lshift__(self, other: Operand) -> Var: ...
+    def __rlshift__(self, other: Operand) -> Var: ...
+    def __ilshift__(self, other: Operand) -> Self: ...
+    def __rshift__(self, other: Operand) -> Var: ...
+    def __rrshift__(self, other: Operand) -> Var: ...
+    def __irshift__(self, other: Operand) -> Self: ...
+    def cuda(self, *args: object, **kwargs: object) -> Var: ...
+    def new(self, *args: Any) -> Var: ...
+    def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any: ...
+    # Generated methods
+    @property
+    def shape(self) -> Size:
+        """The size of each dimension."""
+    @property
+    def ndim(self) -> builtins.int:
+        """The number of dimensions."""
+    @property
+    def dtype(self) -> _types.dtype:
+        """The type of the elements."""
+    @property
+    def id(self) -> builtins.int:
+        """A number that no other Var ever has; copies share it."""
+    @property
+    def is_leaf(self) -> builtins.bool:
+        """Whether no recorded op made it."""
+    @property
+    def has_grad(self) -> builtins.bool:
+        """Whether a gradient has arrived."""
+    @property
+    def _version(self) -> builtins.int:
+        """Raised by every write to its memory."""
+    @property
+    def requires_grad(self) -> builtins.bool:
+        """Whether ops on it are recorded. Can be assigned."""
+    @requires_grad.setter
+    def requires_grad(self, value: builtins.bool) -> None: ...
+    @property
+    def grad(self) -> Var | None:
+        """The sum of the gradients that have arrived. Can be assigned."""
+    @grad.setter
+    def grad(self, value: Var | None) -> None: ...
+    @property
+    def data(self) -> Var:
+        """The same elements outside the graph. Can be assigned."""
+    @data.setter
+    def data(self, value: Var) -> None: ...
+    def abs(self) -> Var:
+        """The magnitude. Its gradient at zero is zero."""
+    def abs_(self) -> Var:
+        """The in-place form of `abs`."""
+    def absolute(self) -> Var:
+        """The magnitude. Its gradient at zero is zero."""
+    def absolute_(self) -> Var:
+        """The in-place form of `abs`."""
+    def acos(self) -> Var:
+        """The inverse cosine."""
+    def acos_(self) -> Var:
+        """The in-place form of `acos`."""
+    def acosh(self) -> Var:
+        """The inverse hyperbolic cosine."""
+    def acosh_(self) -> Var:
+        """The in-place form of `acosh`."""
+    @overload
+    def add(self, other: Operand) -> Var:
+        """input + alpha * other"""
+    @overload
+    def add(self, other: Operand, *, alpha: Operand) -> Var: ...
+    @overload
+    def add_(self, other: Operand) -> Var:
+        """The in-place form of `add`."""
+    @overload
+    def add_(self, other: Operand, *, alpha: Operand) -> Var: ...
+    def addcdiv(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
+        """input + value * tensor1 / tensor2"""
+    def addcdiv_(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
+        """The in-place form of `addcdiv`."""
+    def addcmul(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
+        """input + value * tensor1 * tensor2"""
+    def addcmul_(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
+        """The in-place form of `addcmul`."""
+    def addmm(self, mat1: Var, mat2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """beta * input + alpha * (mat1 @ mat2)"""
+    def addmm_(self, mat1: Var, mat2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """The in-place form of `addmm`."""
+    def adjoint(self) -> Var:
+        """The conjugate transpose of the last two dimensions."""
+    def all(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
+        """Whether every element is nonzero."""
+    def allclose(
+        self,
+        other: Var,
+        rtol: builtins.float = 1e-05,
+        atol: builtins.float = 1e-08,
+        equal_nan: builtins.bool = False,
+    ) -> builtins.bool:
+        """Whether `isclose` holds everywhere."""
+    def amax(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
+        """The largest elements. NaN wins, and ties share the gradient."""
+    def amin(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
+        """The smallest elements. NaN wins, and ties share the gradient."""
+    def angle(self) -> Var:
+        """The argument, in radians."""
+    def any(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
+        """Whether any element is nonzero."""
+    def arccos(self) -> Var:
+        """The inverse cosine."""
+    def arccos_(self) -> Var:
+        """The in-place form of `acos`."""
+    def arccosh(self) -> Var:
+        """The inverse hyperbolic cosine."""
+    def arccosh_(self) -> Var:
+        """The in-place form of `acosh`."""
+    def arcsin(self) -> Var:
+        """The inverse sine."""
+    def arcsin_(self) -> Var:
+        """The in-place form of `asin`."""
+    def arcsinh(self) -> Var:
+        """The inverse hyperbolic sine."""
+    def arcsinh_(self) -> Var:
+        """The in-place form of `asinh`."""
+    def arctan(self) -> Var:
+        """The inverse tangent."""
+    def arctan2(self, other: Operand) -> Var:
+        """The angle of the point (other, input)."""
+    def arctan2_(self, other: Operand) -> Var:
+        """The in-place form of `atan2`."""
+    def arctan_(self) -> Var:
+        """The in-place form of `atan`."""
+    def arctanh(self) -> Var:
+        """The inverse hyperbolic tangent."""
+    def arctanh_(self) -> Var:
+        """The in-place form of `atanh`."""
+    def argmax(self, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Var:
+        """The first position of the largest element along `dim`, or in the flattened input."""
+    def argmin(self, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Var:
+        """The first position of the smallest element along `dim`, or in the flattened input."""
+    def argsort(
+        self, dim: builtins.int = -1, descending: builtins.bool = False, stable: builtins.bool = False
+    ) -> Var:
+        """The positions that `sort` gives. It is stable whatever `stable` says."""
+    def argwhere(self) -> Var:
+        """The positions of the nonzero elements, one row each."""
+    def asin(self) -> Var:
+        """The inverse sine."""
+    def asin_(self) -> Var:
+        """The in-place form of `asin`."""
+    def asinh(self) -> Var:
+        """The inverse hyperbolic sine."""
+    def asinh_(self) -> Var:
+        """The in-place form of `asinh`."""
+    def atan(self) -> Var:
+        """The inverse tangent."""
+    def atan2(self, other: Operand) -> Var:
+        """The angle of the point (other, input)."""
+    def atan2_(self, other: Operand) -> Var:
+        """The in-place form of `atan2`."""
+    def atan_(self) -> Var:
+        """The in-place form of `atan`."""
+    def atanh(self) -> Var:
+        """The inverse hyperbolic tangent."""
+    def atanh_(self) -> Var:
+        """The in-place form of `atanh`."""
+    def backward(
+        self,
+        gradient: Var | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: Var | Sequence[Var] | None = None,
+    ) -> None:
+        """Adds this tensor's gradient into the `.grad` of every leaf that it depends on, or of `inputs`
+        alone."""
+    def baddbmm(self, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """`addmm` for batches of matrices."""
+    def baddbmm_(self, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """The in-place form of `baddbmm`."""
+    @overload
+    def bernoulli(self, *, generator: Generator | None = None) -> Var:
+        """Ones with the input's probabilities, or with `p`, and zeros otherwise."""
+    @overload
+    def bernoulli(self, p: Operand, *, generator: Generator | None = None) -> Var: ...
+    def bernoulli_(self, p: Operand = 0.5, *, generator: Generator | None = None) -> Var:
+        """Fills with ones with probability `p`, and zeros otherwise."""
+    def bfloat16(self) -> Var:
+        """Converts to bfloat16."""
+    def bincount(self, weights: Var | None = None, minlength: builtins.int = 0) -> Var:
+        """How often each non-negative integer occurs, or the sum of its weights."""
+    def bitwise_and(self, other: Operand) -> Var:
+        """input & other"""
+    def bitwise_and_(self, other: Operand) -> Var:
+        """The in-place form of `bitwise_and`."""
+    def bitwise_left_shift(self, other: Operand) -> Var:
+        """input << other"""
+    def bitwise_left_shift_(self, other: Operand) -> Var:
+        """The in-place form of `bitwise_left_shift`."""
+    def bitwise_not(self) -> Var:
+        """~input"""
+    def bitwise_not_(self) -> Var:
+        """The in-place form of `bitwise_not`."""
+    def bitwise_or(self, other: Operand) -> Var:
+        """input | other"""
+    def bitwise_or_(self, other: Operand) -> Var:
+        """The in-place form of `bitwise_or`."""
+    def bitwise_right_shift(self, other: Operand) -> Var:
+        """input >> other"""
+    def bitwise_right_shift_(self, other: Operand) -> Var:
+        """The in-place form of `bitwise_right_shift`."""
+    def bitwise_xor(self, other: Operand) -> Var:
+        """input ^ other"""
+    def bitwise_xor_(self, other: Operand) -> Var:
+        """The in-place form of `bitwise_xor`."""
+    def bmm(self, mat2: Var) -> Var:
+        """The products of two batches of matrices."""
+    def bool(self) -> Var:
+        """Converts to bool."""
+    def broadcast_to(self, *size: Ints) -> Var:
+        """A view broadcast to `size`."""
+    def byte(self) -> Var:
+        """Converts to uint8."""
+    def cdouble(self) -> Var:
+        """Converts to complex128."""
+    def ceil(self) -> Var:
+        """Rounds up."""
+    def ceil_(self) -> Var:
+        """The in-place form of `ceil`."""
+    def cfloat(self) -> Var:
+        """Converts to complex64."""
+    def char(self) -> Var:
+        """Converts to int8."""
+    def cholesky_solve(self, input2: Var, upper: builtins.bool = False) -> Var:
+        """Solves A x = input, given A's Cholesky factor `input2`."""
+    def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+        """Views of at most `chunks` equal pieces; the last may be smaller."""
+    def clamp(self, min: Operand | None = None, max: Operand | None = None) -> Var:
+        """Limits the elements to [min, max]."""
+    def clamp_(self, min: Operand | None = None, max: Operand | None = None) -> Var:
+        """The in-place form of `clamp`."""
+    def clamp_max(self, max: Operand) -> Var:
+        """Lowers the elements to at most `max`."""
+    def clamp_max_(self, max: Operand) -> Var:
+        """The in-place form of `clamp_max`."""
+    def clamp_min(self, min: Operand) -> Var:
+        """Raises the elements to at least `min`."""
+    def clamp_min_(self, min: Operand) -> Var:
+        """The in-place form of `clamp_min`."""
+    def clip(self, min: Operand | None = None, max: Operand | None = None) -> Var:
+        """Limits the elements to [min, max]."""
+    def clip_(self, min: Operand | None = None, max: Operand | None = None) -> Var:
+        """The in-place form of `clamp`."""
+    def clone(self) -> Var:
+        """A copy in the same memory order, through which gradients flow."""
+    def conj(self) -> Var:
+        """The complex conjugate: a new tensor, or a real input itself."""
+    def conj_physical(self) -> Var:
+        """The complex conjugate: a new tensor, or a real input itself."""
+    def contiguous(self) -> Var:
+        """The tensor itself if it is contiguous, or else a copy that is."""
+    def copy_(self, src: Operand, non_blocking: builtins.bool = False) -> Var:
+        """Copies `src` in, broadcast and converted. `non_blocking` changes nothing on the CPU."""
+    def cos(self) -> Var:
+        """The cosine."""
+    def cos_(self) -> Var:
+        """The in-place form of `cos`."""
+    def cosh(self) -> Var:
+        """The hyperbolic cosine."""
+    def cosh_(self) -> Var:
+        """The in-place form of `cosh`."""
+    def count_nonzero(self, dim: Ints | None = None) -> Var:
+        """The number of nonzero elements."""
+    def cpu(self) -> Var:
+        """The tensor itself: it is always on the CPU."""
+    def cross(self, other: Var, dim: builtins.int | None = None) -> Var:
+        """The cross product along `dim`, by default the first dimension of size 3."""
+    def cummax(self, dim: builtins.int) -> ValuesIndices:
+        """The largest element so far, and its position."""
+    def cummin(self, dim: builtins.int) -> ValuesIndices:
+        """The smallest element so far, and its position."""
+    def cumprod(self, dim: builtins.int, *, dtype: _types.dtype | None = None) -> Var:
+        """The running product along `dim`."""
+    def cumprod_(self, dim: builtins.int, *, dtype: _types.dtype | None = None) -> Var:
+        """The in-place form of `cumprod`."""
+    def cumsum(self, dim: builtins.int, *, dtype: _types.dtype | None = None) -> Var:
+        """The running sum along `dim`."""
+    def cumsum_(self, dim: builtins.int, *, dtype: _types.dtype | None = None) -> Var:
+        """The in-place form of `cumsum`."""
+    def data_ptr(self) -> builtins.int:
+        """The address of the first element."""
+    def det(self) -> Var:
+        """The determinant of each matrix."""
+    def detach(self) -> Var:
+        """The same elements, cut from every graph and tangent."""
+    def detach_(self) -> Var:
+        """Cuts this tensor from its graph, making it a leaf."""
+    def diag(self, diagonal: builtins.int = 0) -> Var:
+        """A vector as a diagonal matrix, or a matrix's diagonal."""
+    def diag_embed(self, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Var:
+        """Diagonal matrices from the last dimension."""
+    def diagonal(self, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Var:
+        """A view of a diagonal, as the last dimension."""
+    def diff(
+        self,
+        n: builtins.int = 1,
+        dim: builtins.int = -1,
+        prepend: Var | None = None,
+        append: Var | None = None,
+    ) -> Var:
+        """Differences between neighbours, taken `n` times."""
+    def digamma(self) -> Var:
+        """The derivative of `lgamma`."""
+    def digamma_(self) -> Var:
+        """The in-place form of `digamma`."""
+    def dim(self) -> builtins.int:
+        """The number of dimensions."""
+    def dist(self, other: Var, p: builtins.float = 2.0) -> Var:
+        """The norm of input - other."""
+    @overload
+    def div(self, other: Operand) -> Var:
+        """input / other, rounded if `rounding_mode` is 'floor' or 'trunc'."""
+    @overload
+    def div(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
+    @overload
+    def div_(self, other: Operand) -> Var:
+        """The in-place form of `div`."""
+    @overload
+    def div_(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
+    @overload
+    def divide(self, other: Operand) -> Var:
+        """input / other, rounded if `rounding_mode` is 'floor' or 'trunc'."""
+    @overload
+    def divide(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
+    @overload
+    def divide_(self, other: Operand) -> Var:
+        """The in-place form of `div`."""
+    @overload
+    def divide_(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
+    def dot(self, tensor: Var) -> Var:
+        """The dot product of two vectors, with no conjugation."""
+    def double(self) -> Var:
+        """Converts to float64."""
+    def element_size(self) -> builtins.int:
+        """The bytes in one element."""
+    def eq(self, other: Operand) -> Var:
+        """input == other"""
+    def eq_(self, other: Operand) -> Var:
+        """The in-place form of `eq`."""
+    def equal(self, other: Var) -> builtins.bool:
+        """Whether both have the same shape and elements."""
+    def erf(self) -> Var:
+        """The error function."""
+    def erf_(self) -> Var:
+        """The in-place form of `erf`."""
+    def erfc(self) -> Var:
+        """1 - erf(input), accurate in the tail."""
+    def erfc_(self) -> Var:
+        """The in-place form of `erfc`."""
+    def erfinv(self) -> Var:
+        """The inverse error function."""
+    def erfinv_(self) -> Var:
+        """The in-place form of `erfinv`."""
+    def exp(self) -> Var:
+        """e ** input"""
+    def exp2(self) -> Var:
+        """2 ** input"""
+    def exp2_(self) -> Var:
+        """The in-place form of `exp2`."""
+    def exp_(self) -> Var:
+        """The in-place form of `exp`."""
+    def expand(self, *size: Ints) -> Var:
+        """A view that repeats dimensions of size 1, and adds leading ones. A size of -1 is kept."""
+    def expand_as(self, other: Var) -> Var:
+        """`expand`, to the other tensor's shape."""
+    def expm1(self) -> Var:
+        """exp(input) - 1, accurate near zero."""
+    def expm1_(self) -> Var:
+        """The in-place form of `expm1`."""
+    def exponential_(self, lambd: builtins.float = 1.0, *, generator: Generator | None = None) -> Var:
+        """Fills with exponential samples of rate `lambd`."""
+    def fill_(self, value: Operand) -> Var:
+        """Sets every element to `value`."""
+    def flatten(self, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Var:
+        """Merges the dimensions from `start_dim` to `end_dim`."""
+    def flip(self, *dims: Ints) -> Var:
+        """A copy with these dimensions reversed."""
+    def float(self) -> Var:
+        """Converts to float32."""
+    def floor(self) -> Var:
+        """Rounds down."""
+    def floor_(self) -> Var:
+        """The in-place form of `floor`."""
+    def floor_divide(self, other: Operand) -> Var:
+        """input // other, rounded down as in Python."""
+    def floor_divide_(self, other: Operand) -> Var:
+        """The in-place form of `floor_divide`."""
+    def fmod(self, other: Operand) -> Var:
+        """The remainder with the sign of `input`, as in C."""
+    def fmod_(self, other: Operand) -> Var:
+        """The in-place form of `fmod`."""
+    def frac(self) -> Var:
+        """input - trunc(input)"""
+    def frac_(self) -> Var:
+        """The in-place form of `frac`."""
+    def gather(self, dim: builtins.int, index: Var) -> Var:
+        """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`."""
+    def ge(self, other: Operand) -> Var:
+        """input >= other"""
+    def ge_(self, other: Operand) -> Var:
+        """The in-place form of `ge`."""
+    def greater(self, other: Operand) -> Var:
+        """input > other"""
+    def greater_(self, other: Operand) -> Var:
+        """The in-place form of `gt`."""
+    def greater_equal(self, other: Operand) -> Var:
+        """input >= other"""
+    def greater_equal_(self, other: Operand) -> Var:
+        """The in-place form of `ge`."""
+    def gt(self, other: Operand) -> Var:
+        """input > other"""
+    def gt_(self, other: Operand) -> Var:
+        """The in-place form of `gt`."""
+    def half(self) -> Var:
+        """Converts to float16."""
+    def hypot(self, other: Operand) -> Var:
+        """sqrt(input^2 + other^2), without overflow."""
+    def hypot_(self, other: Operand) -> Var:
+        """The in-place form of `hypot`."""
+    def index_add(self, dim: builtins.int, index: Var, source: Var, *, alpha: Operand = 1) -> Var:
+        """Adds alpha times the source's slices at these positions along `dim`."""
+    def index_add_(self, dim: builtins.int, index: Var, source: Var, *, alpha: Operand = 1) -> Var:
+        """The in-place form of `index_add`."""
+    def index_copy(self, dim: builtins.int, index: Var, source: Var) -> Var:
+        """Puts the source's slices at these positions along `dim`."""
+    def index_copy_(self, dim: builtins.int, index: Var, source: Var) -> Var:
+        """The in-place form of `index_copy`."""
+    def index_fill(self, dim: builtins.int, index: Var, value: Operand) -> Var:
+        """Sets the slices at these positions along `dim` to `value`."""
+    def index_fill_(self, dim: builtins.int, index: Var, value: Operand) -> Var:
+        """The in-place form of `index_fill`."""
+    def index_put(self, indices: Sequence[Var], values: Var, accumulate: builtins.bool = False) -> Var:
+        """A copy after `copy[indices] = values`, or after adding them with `accumulate`."""
+    def index_put_(self, indices: Sequence[Var], values: Var, accumulate: builtins.bool = False) -> Var:
+        """The in-place form of `index_put`."""
+    def index_select(self, dim: builtins.int, index: Var) -> Var:
+        """The slices along `dim` at these positions."""
+    def int(self) -> Var:
+        """Converts to int32."""
+    def inverse(self) -> Var:
+        """The inverse of each matrix. A singular one raises `linalg.LinAlgError`."""
+    def is_complex(self) -> builtins.bool:
+        """Whether the dtype is complex."""
+    def is_contiguous(self) -> builtins.bool:
+        """Whether the elements lie in row-major order without gaps."""
+    def is_floating_point(self) -> builtins.bool:
+        """Whether the dtype is a real floating one."""
+    def isclose(
+        self,
+        other: Var,
+        rtol: builtins.float = 1e-05,
+        atol: builtins.float = 1e-08,
+        equal_nan: builtins.bool = False,
+    ) -> Var:
+        """Where abs(input - other) <= atol + rtol * abs(other)."""
+    def isfinite(self) -> Var:
+        """Which elements are neither infinite nor NaN."""
+    def isinf(self) -> Var:
+        """Which elements are infinite."""
+    def isnan(self) -> Var:
+        """Which elements are NaN."""
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+    def kron(self, other: Var) -> Var:
+        """The Kronecker product."""
+    def kthvalue(
+        self, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False
+    ) -> ValuesIndices:
+        """The k-th smallest element along `dim`, counted from 1, and its position."""
+    def le(self, other: Operand) -> Var:
+        """input <= other"""
+    def le_(self, other: Operand) -> Var:
+        """The in-place form of `le`."""
+    def lerp(self, end: Operand, weight: Operand) -> Var:
+        """input + weight * (end - input), exact at both ends."""
+    def lerp_(self, end: Operand, weight: Operand) -> Var:
+        """The in-place form of `lerp`."""
+    def less(self, other: Operand) -> Var:
+        """input < other"""
+    def less_(self, other: Operand) -> Var:
+        """The in-place form of `lt`."""
+    def less_equal(self, other: Operand) -> Var:
+        """input <= other"""
+    def less_equal_(self, other: Operand) -> Var:
+        """The in-place form of `le`."""
+    def lgamma(self) -> Var:
+        """log(abs(gamma(input)))"""
+    def lgamma_(self) -> Var:
+        """The in-place form of `lgamma`."""
+    def log(self) -> Var:
+        """The natural logarithm."""
+    def log10(self) -> Var:
+        """The logarithm to base 10."""
+    def log10_(self) -> Var:
+        """The in-place form of `log10`."""
+    def log1p(self) -> Var:
+        """log(1 + input), accurate near zero."""
+    def log1p_(self) -> Var:
+        """The in-place form of `log1p`."""
+    def log2(self) -> Var:
+        """The logarithm to base 2."""
+    def log2_(self) -> Var:
+        """The in-place form of `log2`."""
+    def log_(self) -> Var:
+        """The in-place form of `log`."""
+    def log_softmax(self, dim: builtins.int, dtype: _types.dtype | None = None) -> Var:
+        """The logarithm of `softmax`, without overflow or cancellation."""
+    def logaddexp(self, other: Operand) -> Var:
+        """log(exp(input) + exp(other)), without overflow."""
+    def logcumsumexp(self, dim: builtins.int) -> Var:
+        """The running `logsumexp` along `dim`."""
+    def logdet(self) -> Var:
+        """The logarithm of the determinant; NaN where that is negative."""
+    def logical_and(self, other: Operand) -> Var:
+        """Where both are nonzero."""
+    def logical_and_(self, other: Operand) -> Var:
+        """The in-place form of `logical_and`."""
+    def logical_not(self) -> Var:
+        """Where the input is zero."""
+    def logical_not_(self) -> Var:
+        """The in-place form of `logical_not`."""
+    def logical_or(self, other: Operand) -> Var:
+        """Where either is nonzero."""
+    def logical_or_(self, other: Operand) -> Var:
+        """The in-place form of `logical_or`."""
+    def logical_xor(self, other: Operand) -> Var:
+        """Where exactly one is nonzero."""
+    def logical_xor_(self, other: Operand) -> Var:
+        """The in-place form of `logical_xor`."""
+    def logit(self, eps: builtins.float | None = None) -> Var:
+        """log(input / (1 - input)), with the input first clamped to [eps, 1 - eps]."""
+    def logit_(self, eps: builtins.float | None = None) -> Var:
+        """The in-place form of `logit`."""
+    def logsumexp(self, dim: Ints, keepdim: builtins.bool = False) -> Var:
+        """log(sum(exp(input))), without overflow."""
+    def long(self) -> Var:
+        """Converts to int64."""
+    def lt(self, other: Operand) -> Var:
+        """input < other"""
+    def lt_(self, other: Operand) -> Var:
+        """The in-place form of `lt`."""
+    def masked_fill(self, mask: Var, value: Operand) -> Var:
+        """`value` where the mask is true, and the input elsewhere."""
+    def masked_fill_(self, mask: Var, value: Operand) -> Var:
+        """The in-place form of `masked_fill`."""
+    def masked_select(self, mask: Var) -> Var:
+        """A vector of the elements where the mask is true."""
+    def matmul(self, other: Var) -> Var:
+        """The matrix product, batched and broadcast. A vector counts as one row or one column."""
+    def matrix_exp(self) -> Var:
+        """The matrix exponential."""
+    def matrix_power(self, n: builtins.int) -> Var:
+        """Each matrix to an integer power."""
+    @overload
+    def max(self) -> Var:
+        """The largest element; those along `dim` with their first positions; or the largest of each
+        pair."""
+    @overload
+    def max(self, other: Var) -> Var: ...
+    @overload
+    def max(self, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesIndices: ...
+    def maximum(self, other: Operand) -> Var:
+        """The larger of each pair. NaN wins, and ties share the gradient."""
+    def mean(
+        self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
+    ) -> Var:
+        """The mean over `dim`, or of everything."""
+    @overload
+    def median(self) -> Var:
+        """The lower median of everything, or those along `dim` with their positions. NaN wins."""
+    @overload
+    def median(self, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesIndices: ...
+    @overload
+    def min(self) -> Var:
+        """The smallest element; those along `dim` with their first positions; or the smallest of each
+        pair."""
+    @overload
+    def min(self, other: Var) -> Var: ...
+    @overload
+    def min(self, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesIndices: ...
+    def minimum(self, other: Operand) -> Var:
+        """The smaller of each pair. NaN wins, and ties share the gradient."""
+    def mm(self, mat2: Var) -> Var:
+        """The product of two matrices."""
+    def moveaxis(self, source: Ints, destination: Ints) -> Var:
+        """A view with dimensions moved, and the others in their order."""
+    def movedim(self, source: Ints, destination: Ints) -> Var:
+        """A view with dimensions moved, and the others in their order."""
+    def mul(self, other: Operand) -> Var:
+        """input * other"""
+    def mul_(self, other: Operand) -> Var:
+        """The in-place form of `mul`."""
+    def multinomial(
+        self,
+        num_samples: builtins.int,
+        replacement: builtins.bool = False,
+        *,
+        generator: Generator | None = None,
+    ) -> Var:
+        """Draws category numbers in proportion to each row's weights."""
+    def multiply(self, other: Operand) -> Var:
+        """input * other"""
+    def multiply_(self, other: Operand) -> Var:
+        """The in-place form of `mul`."""
+    def mv(self, vec: Var) -> Var:
+        """The product of a matrix and a vector."""
+    def nan_to_num(
+        self,
+        nan: builtins.float | None = 0.0,
+        posinf: builtins.float | None = None,
+        neginf: builtins.float | None = None,
+    ) -> Var:
+        """Replaces NaN and the infinities; by default the latter become the dtype's limits."""
+    def nan_to_num_(
+        self,
+        nan: builtins.float | None = 0.0,
+        posinf: builtins.float | None = None,
+        neginf: builtins.float | None = None,
+    ) -> Var:
+        """The in-place form of `nan_to_num`."""
+    def nansum(
+        self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
+    ) -> Var:
+        """The sum, with NaN counted as zero."""
+    def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Var:
+        """A view of `length` slices along `dim`."""
+    def ndimension(self) -> builtins.int:
+        """The number of dimensions."""
+    def ne(self, other: Operand) -> Var:
+        """input != other"""
+    def ne_(self, other: Operand) -> Var:
+        """The in-place form of `ne`."""
+    def neg(self) -> Var:
+        """-input"""
+    def neg_(self) -> Var:
+        """The in-place form of `neg`."""
+    def negative(self) -> Var:
+        """-input"""
+    def negative_(self) -> Var:
+        """The in-place form of `neg`."""
+    def nelement(self) -> builtins.int:
+        """The number of elements."""
+    def new_empty(
+        self,
+        *size: Ints,
+        dtype: _types.dtype | None = None,
+        device: Device | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool = False,
+    ) -> Var:
+        """`empty`, in this tensor's dtype."""
+    def new_full(
+        self,
+        size: Ints,
+        fill_value: Operand,
+        *,
+        dtype: _types.dtype | None = None,
+        device: Device | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool = False,
+    ) -> Var:
+        """`full`, in this tensor's dtype."""
+    def new_ones(
+        self,
+        *size: Ints,
+        dtype: _types.dtype | None = None,
+        device: Device | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool = False,
+    ) -> Var:
+        """`ones`, in this tensor's dtype."""
+    def new_tensor(
+        self,
+        data: Any,
+        *,
+        dtype: _types.dtype | None = None,
+        device: Device | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool = False,
+    ) -> Var:
+        """`tensor`, in this tensor's dtype."""
+    def new_zeros(
+        self,
+        *size: Ints,
+        dtype: _types.dtype | None = None,
+        device: Device | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool = False,
+    ) -> Var:
+        """`zeros`, in this tensor's dtype."""
+    @overload
+    def nonzero(self) -> Var:
+        """The positions of the nonzero elements: one row each, or with `as_tuple` one vector for each
+        dimension."""
+    @overload
+    def nonzero(self, *, as_tuple: builtins.bool) -> Any: ...
+    def norm(
+        self,
+        p: builtins.float | str | None = "fro",
+        dim: Ints | None = None,
+        keepdim: builtins.bool = False,
+        dtype: _types.dtype | None = None,
+    ) -> Var:
+        """The vector norm of order `p`, or with 'nuc' the nuclear norm."""
+    def normal_(
+        self, mean: builtins.float = 0.0, std: builtins.float = 1.0, *, generator: Generator | None = None
+    ) -> Var:
+        """Fills with normal samples."""
+    def not_equal(self, other: Operand) -> Var:
+        """input != other"""
+    def not_equal_(self, other: Operand) -> Var:
+        """The in-place form of `ne`."""
+    def numel(self) -> builtins.int:
+        """The number of elements."""
+    def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
+        """A NumPy array on the same memory. `force` detaches first. Writes through it are not seen by the
+        tape."""
+    def outer(self, vec2: Var) -> Var:
+        """The outer product of two vectors."""
+    def permute(self, *dims: Ints) -> Var:
+        """A view with the dimensions in this order."""
+    def pow(self, exponent: Operand) -> Var:
+        """input ** exponent"""
+    def pow_(self, exponent: Operand) -> Var:
+        """The in-place form of `pow`."""
+    def prod(
+        self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
+    ) -> Var:
+        """The product over `dim`, or of everything."""
+    @overload
+    def random_(self, low: builtins.int, high: builtins.int, *, generator: Generator | None = None) -> Var:
+        """Fills with uniform integers from [low, high)."""
+    @overload
+    def random_(self, high: builtins.int, *, generator: Generator | None = None) -> Var: ...
+    def ravel(self) -> Var:
+        """All the elements, as a contiguous vector."""
+    def reciprocal(self) -> Var:
+        """1 / input"""
+    def reciprocal_(self) -> Var:
+        """The in-place form of `reciprocal`."""
+    def register_hook(self, hook: Callable[[Var], Var | None]) -> RemovableHandle:
+        """Calls `hook` with this tensor's gradient in each backward pass. A tensor that it returns takes
+        the gradient's place."""
+    def relu(self) -> Var:
+        """max(input, 0); NaN stays NaN."""
+    def relu_(self) -> Var:
+        """The in-place form of `relu`."""
+    def remainder(self, other: Operand) -> Var:
+        """input % other, with the sign of `other` as in Python."""
+    def remainder_(self, other: Operand) -> Var:
+        """The in-place form of `remainder`."""
+    def repeat(self, *repeats: Ints) -> Var:
+        """A copy with the whole tensor repeated along each dimension."""
+    def repeat_interleave(
+        self, repeats: Operand, dim: builtins.int | None = None, *, output_size: builtins.int | None = None
+    ) -> Var:
+        """Repeats each slice along `dim`, or each element. With the counts alone, it repeats 0, 1, 2,
+        ..."""
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Var:
+        """Sets whether ops on this leaf are recorded."""
+    def reshape(self, *shape: Ints) -> Var:
+        """The elements under another shape: a view if the strides allow it, or else a copy."""
+    def reshape_as(self, other: Var) -> Var:
+        """`reshape`, in the other tensor's shape."""
+    def reshaped(self, *shape: Ints) -> Var:
+        """A view under another shape that shares this tensor's gradient too, and records no op."""
+    def resolve_conj(self) -> Var:
+        """The input itself: `conj` is never lazy here."""
+    def retain_grad(self) -> None:
+        """Makes `backward` fill the `.grad` of a tensor that is not a leaf."""
+    def roll(self, shifts: Ints, dims: Ints | None = None) -> Var:
+        """Shifts the elements, wrapping around. Without `dims`, as if flattened."""
+    @overload
+    def round(self) -> Var:
+        """Rounds to `decimals` places, with ties to even."""
+    @overload
+    def round(self, decimals: builtins.int) -> Var: ...
+    @overload
+    def round_(self) -> Var:
+        """The in-place form of `round`."""
+    @overload
+    def round_(self, decimals: builtins.int) -> Var: ...
+    def rsqrt(self) -> Var:
+        """1 / sqrt(input)"""
+    def rsqrt_(self) -> Var:
+        """The in-place form of `rsqrt`."""
+    @overload
+    def scatter(self, dim: builtins.int, index: Var, src: Operand) -> Var:
+        """out[..., index[..., i, ...], ...] = src[..., i, ...], along `dim`. The last write to a place
+        wins."""
+    @overload
+    def scatter(self, dim: builtins.int, index: Var, *, value: Operand) -> Var: ...
+    @overload
+    def scatter(self, dim: builtins.int, index: Var, src: Operand, *, reduce: str) -> Var: ...
+    @overload
+    def scatter(self, dim: builtins.int, index: Var, *, value: Operand, reduce: str) -> Var: ...
+    @overload
+    def scatter_(self, dim: builtins.int, index: Var, src: Operand) -> Var:
+        """The in-place form of `scatter`."""
+    @overload
+    def scatter_(self, dim: builtins.int, index: Var, *, value: Operand) -> Var: ...
+    @overload
+    def scatter_(self, dim: builtins.int, index: Var, src: Operand, *, reduce: str) -> Var: ...
+    @overload
+    def scatter_(self, dim: builtins.int, index: Var, *, value: Operand, reduce: str) -> Var: ...
+    def scatter_add(self, dim: builtins.int, index: Var, src: Var) -> Var:
+        """Like `scatter`, but adds."""
+    def scatter_add_(self, dim: builtins.int, index: Var, src: Var) -> Var:
+        """The in-place form of `scatter_add`."""
+    def scatter_reduce(
+        self, dim: builtins.int, index: Var, src: Var, reduce: str, *, include_self: builtins.bool = True
+    ) -> Var:
+        """Like `scatter`, but combines with 'sum', 'prod', 'mean', 'amax' or 'amin'."""
+    def scatter_reduce_(
+        self, dim: builtins.int, index: Var, src: Var, reduce: str, *, include_self: builtins.bool = True
+    ) -> Var:
+        """The in-place form of `scatter_reduce`."""
+    def select(self, dim: builtins.int, index: builtins.int) -> Var:
+        """A view of one slice, without that dimension."""
+    def sgn(self) -> Var:
+        """input / abs(input), and 0 at zero; for complex numbers too."""
+    def sgn_(self) -> Var:
+        """The in-place form of `sgn`."""
+    def short(self) -> Var:
+        """Converts to int16."""
+    def sigmoid(self) -> Var:
+        """1 / (1 + exp(-input))"""
+    def sigmoid_(self) -> Var:
+        """The in-place form of `sigmoid`."""
+    def sign(self) -> Var:
+        """-1, 0 or 1; NaN stays NaN."""
+    def sign_(self) -> Var:
+        """The in-place form of `sign`."""
+    def sin(self) -> Var:
+        """The sine."""
+    def sin_(self) -> Var:
+        """The in-place form of `sin`."""
+    def sinh(self) -> Var:
+        """The hyperbolic sine."""
+    def sinh_(self) -> Var:
+        """The in-place form of `sinh`."""
+    @overload
+    def size(self) -> Size:
+        """The shape, or the size of one dimension."""
+    @overload
+    def size(self, dim: builtins.int) -> builtins.int: ...
+    def slogdet(self) -> SignLogDet:
+        """The determinant's sign, and the logarithm of its magnitude."""
+    def softmax(self, dim: builtins.int, dtype: _types.dtype | None = None) -> Var:
+        """exp(input), scaled to sum to 1 along `dim`."""
+    def sort(
+        self, dim: builtins.int = -1, descending: builtins.bool = False, stable: builtins.bool = False
+    ) -> ValuesIndices:
+        """The elements in order, with NaN as the largest, and their positions. It is stable whatever
+        `stable` says."""
+    @overload
+    def split(self, split_size_or_sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+        """Views of pieces of one size, or of the sizes listed."""
+    @overload
+    def split(
+        self, split_size_or_sections: Sequence[builtins.int], dim: builtins.int = 0
+    ) -> tuple[Var, ...]: ...
+    @overload
+    def split(self, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]: ...
+    def sqrt(self) -> Var:
+        """The square root."""
+    def sqrt_(self) -> Var:
+        """The in-place form of `sqrt`."""
+    def square(self) -> Var:
+        """input * input"""
+    def square_(self) -> Var:
+        """The in-place form of `square`."""
+    def squeeze(self, *dim: Ints | None) -> Var:
+        """Removes the dimensions of size 1, or those among `dim`."""
+    def squeeze_(self, dim: Ints | None = None) -> Var:
+        """The in-place form of `squeeze`, for a tensor that has no derivative."""
+    @overload
+    def std(
+        self,
+        dim: Ints | None = None,
+        unbiased: builtins.bool | None = None,
+        keepdim: builtins.bool = False,
+        *,
+        correction: builtins.float | None = None,
+    ) -> Var:
+        """The square root of `var`."""
+    @overload
+    def std(self, unbiased: builtins.bool) -> Var: ...
+    def storage_offset(self) -> builtins.int:
+        """Where the first element lies in its memory, in elements."""
+    @overload
+    def stride(self) -> tuple[builtins.int, ...]:
+        """The distances in elements between neighbours, along every dimension or one."""
+    @overload
+    def stride(self, dim: builtins.int) -> builtins.int: ...
+    @overload
+    def sub(self, other: Operand) -> Var:
+        """input - alpha * other"""
+    @overload
+    def sub(self, other: Operand, *, alpha: Operand) -> Var: ...
+    @overload
+    def sub_(self, other: Operand) -> Var:
+        """The in-place form of `sub`."""
+    @overload
+    def sub_(self, other: Operand, *, alpha: Operand) -> Var: ...
+    @overload
+    def subtract(self, other: Operand) -> Var:
+        """input - alpha * other"""
+    @overload
+    def subtract(self, other: Operand, *, alpha: Operand) -> Var: ...
+    @overload
+    def subtract_(self, other: Operand) -> Var:
+        """The in-place form of `sub`."""
+    @overload
+    def subtract_(self, other: Operand, *, alpha: Operand) -> Var: ...
+    def sum(
+        self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
+    ) -> Var:
+        """The sum over `dim`, or of everything. Integers give int64."""
+    def sum_to_size(self, *size: Ints) -> Var:
+        """Sums over the dimensions along which `size` would be broadcast."""
+    def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Var:
+        """A view with two dimensions swapped."""
+    def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Var:
+        """A view with two dimensions swapped."""
+    def t(self) -> Var:
+        """A view of a matrix transposed."""
+    def take(self, index: Var) -> Var:
+        """The elements at these positions of the flattened input."""
+    def take_along_dim(self, indices: Var, dim: builtins.int | None = None) -> Var:
+        """Like `gather`, but the other dimensions broadcast."""
+    def tan(self) -> Var:
+        """The tangent."""
+    def tan_(self) -> Var:
+        """The in-place form of `tan`."""
+    def tanh(self) -> Var:
+        """The hyperbolic tangent."""
+    def tanh_(self) -> Var:
+        """The in-place form of `tanh`."""
+    def tile(self, *dims: Ints) -> Var:
+        """Like `repeat`, but missing leading counts are 1."""
+    @overload
+    def to(
+        self, dtype: _types.dtype, non_blocking: builtins.bool = False, copy: builtins.bool = False
+    ) -> Var:
+        """Converts to a dtype, or to another tensor's. Returns the tensor itself when nothing changes,
+        unless `copy` is set. The only device is the CPU, so `non_blocking` changes nothing."""
+    @overload
+    def to(self, other: Var, non_blocking: builtins.bool = False, copy: builtins.bool = False) -> Var: ...
+    @overload
+    def to(
+        self,
+        device: Device | None = None,
+        dtype: _types.dtype | None = None,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+    ) -> Var: ...
+    def tolist(self) -> Any:
+        """The elements as nested lists."""
+    def topk(
+        self,
+        k: builtins.int,
+        dim: builtins.int = -1,
+        largest: builtins.bool = True,
+        sorted: builtins.bool = True,
+    ) -> ValuesIndices:
+        """The `k` largest or smallest elements and their positions. They are in order whatever `sorted`
+        says."""
+    def trace(self) -> Var:
+        """The sum of a matrix's diagonal."""
+    def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Var:
+        """A view with two dimensions swapped."""
+    def tril(self, diagonal: builtins.int = 0) -> Var:
+        """Zeroes what lies above a diagonal."""
+    def tril_(self, diagonal: builtins.int = 0) -> Var:
+        """The in-place form of `tril`."""
+    def triu(self, diagonal: builtins.int = 0) -> Var:
+        """Zeroes what lies below a diagonal."""
+    def triu_(self, diagonal: builtins.int = 0) -> Var:
+        """The in-place form of `triu`."""
+    @overload
+    def true_divide(self, other: Operand) -> Var:
+        """input / other, rounded if `rounding_mode` is 'floor' or 'trunc'."""
+    @overload
+    def true_divide(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
+    @overload
+    def true_divide_(self, other: Operand) -> Var:
+        """The in-place form of `div`."""
+    @overload
+    def true_divide_(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
+    def trunc(self) -> Var:
+        """Rounds towards zero."""
+    def trunc_(self) -> Var:
+        """The in-place form of `trunc`."""
+    def type_as(self, other: Var) -> Var:
+        """Converts to the other tensor's dtype."""
+    def unbind(self, dim: builtins.int = 0) -> tuple[Var, ...]:
+        """Views of all the slices along `dim`."""
+    def unflatten(self, dim: builtins.int, sizes: Ints) -> Var:
+        """Splits one dimension into several."""
+    def unfold(self, dimension: builtins.int, size: builtins.int, step: builtins.int) -> Var:
+        """A view of sliding windows, as a new last dimension."""
+    def uniform_(
+        self, a: builtins.float = 0.0, b: builtins.float = 1.0, *, generator: Generator | None = None
+    ) -> Var:
+        """Fills with uniform samples from [a, b)."""
+    def unique(
+        self,
+        sorted: builtins.bool = True,
+        return_inverse: builtins.bool = False,
+        return_counts: builtins.bool = False,
+        dim: builtins.int | None = None,
+    ) -> Any:
+        """The distinct elements, or slices along `dim`. They are in order whatever `sorted` says."""
+    def unsqueeze(self, dim: builtins.int) -> Var:
+        """Inserts a dimension of size 1."""
+    def unsqueeze_(self, dim: builtins.int) -> Var:
+        """The in-place form of `unsqueeze`, for a tensor that has no derivative."""
+    @overload
+    def var(
+        self,
+        dim: Ints | None = None,
+        unbiased: builtins.bool | None = None,
+        keepdim: builtins.bool = False,
+        *,
+        correction: builtins.float | None = None,
+    ) -> Var:
+        """The sum of squared deviations, divided by the count less `correction`, which is 1 by default."""
+    @overload
+    def var(self, unbiased: builtins.bool) -> Var: ...
+    def vdot(self, other: Var) -> Var:
+        """The dot product, with the input conjugated."""
+    def view(self, *size: Ints) -> Var:
+        """A view under another shape, in which one size may be -1. Refuses strides that do not allow it."""
+    def view_as(self, other: Var) -> Var:
+        """`view`, in the other tensor's shape."""
+    def where(self, condition: Var, other: Operand) -> Var:
+        """This tensor where the condition holds, and `other` elsewhere."""
+    def xlogy(self, other: Operand) -> Var:
+        """input * log(other), and 0 where input is 0."""
+    def xlogy_(self, other: Operand) -> Var:
+        """The in-place form of `xlogy`."""
+    def zero_(self) -> Var:
+        """Sets every element to zero."""
+    def zero_grad(self) -> None:
+        """Zeroes the gradient, and keeps its buffer."""
+    # End of the generated methods
+
+class Generator:
+    """A stream of random numbers that does not depend on the thread count."""
+
+    device: _types.device
+    def __init__(self, device: Device = "cpu") -> None: ...
+    def manual_seed(self, seed: int) -> Self: ...
+    def seed(self) -> int: ...
+    def initial_seed(self) -> int: ...
+    def get_state(self) -> Var: ...
+    def set_state(self, new_state: Var) -> Self: ...
+
+default_generator: Generator
+
+class _GradMode:
+    def __init__(self, mode: bool, /) -> None: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def __call__(self, function: _Decorated, /) -> _Decorated: ...
+
+class NoGrad(_GradMode):
+    """A scope, or a decorator, in which ops record nothing. It nests, and survives exceptions."""
+
+    def __init__(self) -> None: ...
+
+class enable_grad(_GradMode):
+    """A scope, or a decorator, in which ops are recorded even under `no_grad`."""
+
+    def __init__(self) -> None: ...
+
+class Tape:
+    """While it is open, lists the ops that this thread records."""
+
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def __len__(self) -> int: ...
+    @property
+    def enabled(self) -> bool: ...
+    @property
+    def operations(self) -> list[Operation]: ...
+    @property
+    def edges(self) -> list[Edge]: ...
+    def enable(self) -> None: ...
+    def disable(self) -> None: ...
+    def clear(self) -> None: ...
+    def gradient(
+        self,
+        outputs: Var | Sequence[Var],
+        inputs: Var | Sequence[Var],
+        grad_outputs: Var | Sequence[Var | None] | None = None,
+        *,
+        create_graph: bool = False,
+        allow_unused: bool = False,
+    ) -> Any: ...
+    def backward(self, output: Var, gradient: Var | None = None) -> None: ...
+
+class _Port: ...
+
+class _Level:
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+
+class _GradLevel(_Level):
+    def watch(self, value: Var, /) -> Var: ...
+    def port(self, var: Var, /) -> _Port: ...
+    def unwrap(self, var: Var, /) -> Var: ...
+    @staticmethod
+    def pull_back(
+        outputs: list[_Port], seeds: list[Var], inputs: list[_Port], retain_graph: bool, /
+    ) -> tuple[Var, ...]: ...
+
+class _JvpLevel(_Level):
+    def pair(self, primal: Var, tangent: Var, /) -> Var: ...
+    def unwrap(self, var: Var, /) -> Var: ...
+    def tangent(self, var: Var, /) -> Var | None: ...
+
+class _VmapLevel(_Level):
+    def __init__(self, size: int, randomness: str, /) -> None: ...
+    def owns(self, var: Var, /) -> bool: ...
+    def batch(self, value: Var, dim: int, /) -> Var: ...
+    def unbatch(self, var: Var, dim: int, /) -> Var: ...
+
+# Generated functions
+def _adam_step(
+    params: Sequence[Var],
+    grads: Sequence[Var],
+    steps: Sequence[Var],
+    means: Sequence[Var],
+    squares: Sequence[Var],
+    largest_squares: Sequence[Var],
+    lr: builtins.float,
+    beta1: builtins.float,
+    beta2: builtins.float,
+    eps: builtins.float,
+    weight_decay: builtins.float,
+    is_decoupled: builtins.bool,
+    maximize: builtins.bool,
+) -> None: ...
+def _available_isas() -> list[str]: ...
+def _backward(
+    outputs: Sequence[Var],
+    seeds: Sequence[Var | None],
+    retain_graph: builtins.bool,
+    create_graph: builtins.bool,
+    inputs: Sequence[Var],
+) -> None: ...
+def _blas() -> str: ...
+def _broadcast_shapes(shapes: Any) -> Size: ...
+def _close_dual_level() -> None: ...
+def _construct(args: Any, dtype: _types.dtype) -> Var: ...
+def _from_dlpack(capsule: Any) -> Var: ...
+def _from_numpy(ndarray: Any) -> Var: ...
+def _grad(
+    outputs: Sequence[Var],
+    inputs: Sequence[Var],
+    seeds: Sequence[Var | None],
+    retain_graph: builtins.bool,
+    create_graph: builtins.bool,
+) -> tuple[Var | None, ...]: ...
+def _isa() -> str: ...
+def _linalg_cholesky(A: Var, *, upper: builtins.bool = False, out: Var | None = None) -> Var:
+    """The triangular L with A = L L^H. A matrix that is not positive-definite raises `LinAlgError`."""
+
+def _linalg_cross(input: Var, other: Var, *, dim: builtins.int = -1, out: Var | None = None) -> Var:
+    """The cross product along `dim`."""
+
+def _linalg_det(A: Var, *, out: Var | None = None) -> Var:
+    """The determinant of each matrix."""
+
+def _linalg_eigh(A: Var, UPLO: str = "L", *, out: Sequence[Var] | None = None) -> Eigen:
+    """The eigenvalues, ascending, and the eigenvectors of Hermitian matrices."""
+
+def _linalg_eigvalsh(A: Var, UPLO: str = "L", *, out: Var | None = None) -> Var:
+    """The eigenvalues, ascending, of Hermitian matrices."""
+
+def _linalg_inv(A: Var, *, out: Var | None = None) -> Var:
+    """The inverse of each matrix. A singular one raises `LinAlgError`."""
+
+def _linalg_lstsq(
+    A: Var,
+    B: Var,
+    rcond: builtins.float | None = None,
+    *,
+    driver: str | None = None,
+    out: Sequence[Var] | None = None,
+) -> LeastSquares:
+    """The shortest X that minimises the norm of A X - B. `driver` chooses which other results are
+    filled in."""
+
+def _linalg_matrix_exp(A: Var, *, out: Var | None = None) -> Var:
+    """The matrix exponential."""
+
+def _linalg_matrix_norm(
+    A: Var,
+    ord: builtins.float | str = "fro",
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The norm of each matrix, by default in the last two dimensions: 'fro', 'nuc', or plus or minus 1,
+    2 or inf."""
+
+def _linalg_matrix_rank(
+    A: Var,
+    *,
+    atol: builtins.float | None = None,
+    rtol: builtins.float | None = None,
+    hermitian: builtins.bool = False,
+    out: Var | None = None,
+) -> Var:
+    """The number of singular values above max(atol, rtol * the largest). `hermitian` is a promise about
+    A, and does not change the result."""
+
+def _linalg_norm(
+    A: Var,
+    ord: builtins.float | str | None = None,
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+) -> Var:
+    """A vector norm over one dimension, a matrix norm over two, and without `ord` the Euclidean norm of
+    everything."""
+
+def _linalg_pinv(
+    A: Var,
+    rcond: builtins.float | None = None,
+    hermitian: builtins.bool = False,
+    *,
+    atol: builtins.float | None = None,
+    rtol: builtins.float | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero.
+    `hermitian` is a promise about A, and does not change the result."""
+
+def _linalg_qr(A: Var, mode: str = "reduced", *, out: Sequence[Var] | None = None) -> Qr:
+    """Q and R with A = Q R. The mode is 'reduced', 'complete' or 'r'."""
+
+def _linalg_slogdet(A: Var, *, out: Sequence[Var] | None = None) -> SignLogDet:
+    """The determinant's sign, and the logarithm of its magnitude."""
+
+def _linalg_solve(A: Var, B: Var, *, left: builtins.bool = True, out: Var | None = None) -> Var:
+    """Solves A X = B, or X A = B. A singular matrix raises `LinAlgError`."""
+
+def _linalg_solve_triangular(
+    A: Var,
+    B: Var,
+    *,
+    upper: builtins.bool,
+    left: builtins.bool = True,
+    unitriangular: builtins.bool = False,
+    out: Var | None = None,
+) -> Var:
+    """`solve`, reading one triangle of A."""
+
+def _linalg_svd(A: Var, full_matrices: builtins.bool = True, *, out: Sequence[Var] | None = None) -> Svd:
+    """U, S and Vh with A = U diag(S) Vh."""
+
+def _linalg_svdvals(A: Var, *, out: Var | None = None) -> Var:
+    """The singular values, descending."""
+
+def _linalg_vector_norm(
+    x: Var,
+    ord: builtins.float = 2.0,
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The norm of order `ord` over `dim`, or of everything."""
+
+def _make_dual(primal: Var, tangent: Var) -> Var: ...
+def _make_subclass(cls: Any, data: Var, requires_grad: builtins.bool) -> Any: ...
+def _memory_in_use() -> builtins.int: ...
+def _nn_cross_entropy(
+    input: Var,
+    target: Var,
+    weight: Var | None = None,
+    *,
+    ignore_index: builtins.int = -100,
+    reduction: str = "mean",
+    label_smoothing: builtins.float = 0.0,
+    out: Var | None = None,
+) -> Var:
+    """The loss of logits (batch, classes, ...) against class numbers or class probabilities."""
+
+def _nn_dropout(
+    input: Var,
+    p: builtins.float = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """In training, zeroes each element with probability `p` and divides the rest by 1 - p."""
+
+def _nn_embedding(
+    input: Var, weight: Var, padding_idx: builtins.int | None = None, *, out: Var | None = None
+) -> Var:
+    """The weight's rows at these positions. The row at `padding_idx` gets no gradient."""
+
+def _nn_gelu(input: Var, approximate: str = "none", *, out: Var | None = None) -> Var:
+    """The input times its standard normal probability, exactly or by the 'tanh' formula."""
+
+def _nn_layer_norm(
+    input: Var,
+    normalized_shape: Ints,
+    weight: Var | None = None,
+    bias: Var | None = None,
+    eps: builtins.float = 1e-05,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """(input - mean) / sqrt(variance + eps) * weight + bias, over the last dimensions."""
+
+def _nn_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
+    """input @ weight.T + bias"""
+
+def _nn_relu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """max(input, 0)"""
+
+def _nn_rms_norm(
+    input: Var,
+    normalized_shape: Ints,
+    weight: Var | None = None,
+    eps: builtins.float | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """input / sqrt(mean(input^2) + eps) * weight, over the last dimensions."""
+
+def _nn_rope(
+    input: Var,
+    offset: Operand = 0,
+    *,
+    base: builtins.float = 10000.0,
+    interleaved: builtins.bool = False,
+    frequencies: Var | None = None,
+    out: Var | None = None,
+) -> Var:
+    """Rotary position embedding of (..., length, dim), whose first position is `offset`. Pair i turns
+    by base^(-2i / dim), or frequencies[i], for each position. The pairs are (i, i + dim / 2), or
+    neighbours when interleaved."""
+
+def _nn_scaled_dot_product_attention(
+    query: Var,
+    key: Var,
+    value: Var,
+    attn_mask: Var | None = None,
+    dropout_p: builtins.float = 0.0,
+    is_causal: builtins.bool = False,
+    scale: builtins.float | None = None,
+    enable_gqa: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """softmax(query @ key.mT * scale + mask) @ value, in memory linear in the length. A bool mask keeps
+    what is true. A query that sees no key gives zeros."""
+
+def _nn_silu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """input * sigmoid(input)"""
+
+def _node_of(input: Var) -> _Node | None: ...
+def _open_dual_level() -> None: ...
+def _peak_memory() -> builtins.int: ...
+def _primal_of(input: Var) -> Var: ...
+def _reset_peak_memory() -> None: ...
+def _same_place_in(storage: Var, like: Var) -> Var: ...
+def _select_isa(name: str) -> None: ...
+def _set_recording(mode: builtins.bool) -> None: ...
+def _sgd_step(
+    params: Sequence[Var],
+    grads: Sequence[Var],
+    velocities: Sequence[Var],
+    lr: builtins.float,
+    momentum: builtins.float,
+    dampening: builtins.float,
+    weight_decay: builtins.float,
+    nesterov: builtins.bool,
+    maximize: builtins.bool,
+    is_first: builtins.bool,
+) -> None: ...
+def _special_multigammaln(input: Var, p: builtins.int, *, out: Var | None = None) -> Var:
+    """The logarithm of the multivariate gamma function of dimension `p`."""
+
+def _storage_id(input: Var) -> builtins.int: ...
+def _tangent_of(input: Var) -> Var | None: ...
+def _to_dlpack(input: Var, is_versioned: builtins.bool, is_copy: builtins.bool) -> Any: ...
+def _twin(input: Any) -> Any: ...
+def _unwrapped(input: Var) -> Var: ...
+def _whole_storage(input: Var) -> Var: ...
+def abs(input: Var, *, out: Var | None = None) -> Var:
+    """The magnitude. Its gradient at zero is zero."""
+
+def absolute(input: Var, *, out: Var | None = None) -> Var:
+    """The magnitude. Its gradient at zero is zero."""
+
+def acos(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse cosine."""
+
+def acosh(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse hyperbolic cosine."""
+
+@overload
+def add(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input + alpha * other"""
+
+@overload
+def add(input: Operand, other: Operand, *, alpha: Operand, out: Var | None = None) -> Var: ...
+def addcdiv(input: Var, tensor1: Var, tensor2: Var, *, value: Operand = 1, out: Var | None = None) -> Var:
+    """input + value * tensor1 / tensor2"""
+
+def addcmul(input: Var, tensor1: Var, tensor2: Var, *, value: Operand = 1, out: Var | None = None) -> Var:
+    """input + value * tensor1 * tensor2"""
+
+def addmm(
+    input: Var, mat1: Var, mat2: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
+) -> Var:
+    """beta * input + alpha * (mat1 @ mat2)"""
+
+def adjoint(input: Var, *, out: Var | None = None) -> Var:
+    """The conjugate transpose of the last two dimensions."""
+
+def all(
+    input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """Whether every element is nonzero."""
+
+def allclose(
+    input: Var,
+    other: Var,
+    rtol: builtins.float = 1e-05,
+    atol: builtins.float = 1e-08,
+    equal_nan: builtins.bool = False,
+) -> builtins.bool:
+    """Whether `isclose` holds everywhere."""
+
+def amax(
+    input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """The largest elements. NaN wins, and ties share the gradient."""
+
+def amin(
+    input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """The smallest elements. NaN wins, and ties share the gradient."""
+
+def angle(input: Var, *, out: Var | None = None) -> Var:
+    """The argument, in radians."""
+
+def any(
+    input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """Whether any element is nonzero."""
+
+@overload
+def arange(
+    end: Operand,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """The numbers from `start` up to, but not including, `end`."""
+
+@overload
+def arange(
+    start: Operand,
+    end: Operand,
+    step: Operand = 1,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var: ...
+@overload
+def arange(
+    end: Operand,
+    *,
+    step: Operand,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var: ...
+def arccos(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse cosine."""
+
+def arccosh(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse hyperbolic cosine."""
+
+def arcsin(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse sine."""
+
+def arcsinh(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse hyperbolic sine."""
+
+def arctan(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse tangent."""
+
+def arctan2(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """The angle of the point (other, input)."""
+
+def arctanh(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse hyperbolic tangent."""
+
+def argmax(
+    input: Var, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """The first position of the largest element along `dim`, or in the flattened input."""
+
+def argmin(
+    input: Var, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """The first position of the smallest element along `dim`, or in the flattened input."""
+
+def argsort(
+    input: Var,
+    dim: builtins.int = -1,
+    descending: builtins.bool = False,
+    stable: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The positions that `sort` gives. It is stable whatever `stable` says."""
+
+def argwhere(input: Var, *, out: Var | None = None) -> Var:
+    """The positions of the nonzero elements, one row each."""
+
+def as_tensor(
+    data: Any, dtype: _types.dtype | None = None, device: Device | None = None, *, out: Var | None = None
+) -> Var:
+    """Like `tensor`, but shares the memory of a tensor or a NumPy array when it can."""
+
+def asin(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse sine."""
+
+def asinh(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse hyperbolic sine."""
+
+def atan(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse tangent."""
+
+def atan2(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """The angle of the point (other, input)."""
+
+def atanh(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse hyperbolic tangent."""
+
+def baddbmm(
+    input: Var, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
+) -> Var:
+    """`addmm` for batches of matrices."""
+
+@overload
+def bernoulli(input: Var, *, generator: Generator | None = None, out: Var | None = None) -> Var:
+    """Ones with the input's probabilities, or with `p`, and zeros otherwise."""
+
+@overload
+def bernoulli(
+    input: Var, p: Operand, *, generator: Generator | None = None, out: Var | None = None
+) -> Var: ...
+def bincount(
+    input: Var, weights: Var | None = None, minlength: builtins.int = 0, *, out: Var | None = None
+) -> Var:
+    """How often each non-negative integer occurs, or the sum of its weights."""
+
+def bitwise_and(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input & other"""
+
+def bitwise_left_shift(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input << other"""
+
+def bitwise_not(input: Var, *, out: Var | None = None) -> Var:
+    """~input"""
+
+def bitwise_or(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input | other"""
+
+def bitwise_right_shift(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input >> other"""
+
+def bitwise_xor(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input ^ other"""
+
+def bmm(input: Var, mat2: Var, *, out: Var | None = None) -> Var:
+    """The products of two batches of matrices."""
+
+def broadcast_tensors(*tensors: Sequence[Var] | Var) -> tuple[Var, ...]:
+    """Views of all the tensors in their common shape."""
+
+def broadcast_to(input: Var, *size: Ints, out: Var | None = None) -> Var:
+    """A view broadcast to `size`."""
+
+def bucketize(
+    input: Operand,
+    boundaries: Var,
+    *,
+    out_int32: builtins.bool = False,
+    right: builtins.bool = False,
+    out: Var | None = None,
+) -> Var:
+    """The number of each value's bucket."""
+
+def can_cast(from_: _types.dtype, to: _types.dtype) -> builtins.bool:
+    """Whether a result of one dtype may be stored in place in the other."""
+
+def cat(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
+    """Joins tensors along one of their dimensions."""
+
+def cdist(
+    x1: Var,
+    x2: Var,
+    p: builtins.float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The distance between each row of `x1` and each of `x2`. It is taken from their difference
+    whatever `compute_mode` says, so close points keep their digits."""
+
+def ceil(input: Var, *, out: Var | None = None) -> Var:
+    """Rounds up."""
+
+def cholesky_solve(input: Var, input2: Var, upper: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """Solves A x = input, given A's Cholesky factor `input2`."""
+
+def chunk(input: Var, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """Views of at most `chunks` equal pieces; the last may be smaller."""
+
+def clamp(
+    input: Var, min: Operand | None = None, max: Operand | None = None, *, out: Var | None = None
+) -> Var:
+    """Limits the elements to [min, max]."""
+
+def clamp_max(input: Var, max: Operand, *, out: Var | None = None) -> Var:
+    """Lowers the elements to at most `max`."""
+
+def clamp_min(input: Var, min: Operand, *, out: Var | None = None) -> Var:
+    """Raises the elements to at least `min`."""
+
+def clip(
+    input: Var, min: Operand | None = None, max: Operand | None = None, *, out: Var | None = None
+) -> Var:
+    """Limits the elements to [min, max]."""
+
+def clone(input: Var, *, out: Var | None = None) -> Var:
+    """A copy in the same memory order, through which gradients flow."""
+
+def complex(real: Var, imag: Var, *, out: Var | None = None) -> Var:
+    """Complex numbers from their parts."""
+
+def concat(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
+    """Joins tensors along one of their dimensions."""
+
+def concatenate(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
+    """Joins tensors along one of their dimensions."""
+
+def conj(input: Var, *, out: Var | None = None) -> Var:
+    """The complex conjugate: a new tensor, or a real input itself."""
+
+def conj_physical(input: Var, *, out: Var | None = None) -> Var:
+    """The complex conjugate: a new tensor, or a real input itself."""
+
+def cos(input: Var, *, out: Var | None = None) -> Var:
+    """The cosine."""
+
+def cosh(input: Var, *, out: Var | None = None) -> Var:
+    """The hyperbolic cosine."""
+
+def count_nonzero(input: Var, dim: Ints | None = None, *, out: Var | None = None) -> Var:
+    """The number of nonzero elements."""
+
+def cross(input: Var, other: Var, dim: builtins.int | None = None, *, out: Var | None = None) -> Var:
+    """The cross product along `dim`, by default the first dimension of size 3."""
+
+def cummax(input: Var, dim: builtins.int, *, out: Sequence[Var] | None = None) -> ValuesIndices:
+    """The largest element so far, and its position."""
+
+def cummin(input: Var, dim: builtins.int, *, out: Sequence[Var] | None = None) -> ValuesIndices:
+    """The smallest element so far, and its position."""
+
+def cumprod(
+    input: Var, dim: builtins.int, *, dtype: _types.dtype | None = None, out: Var | None = None
+) -> Var:
+    """The running product along `dim`."""
+
+def cumsum(
+    input: Var, dim: builtins.int, *, dtype: _types.dtype | None = None, out: Var | None = None
+) -> Var:
+    """The running sum along `dim`."""
+
+def det(input: Var, *, out: Var | None = None) -> Var:
+    """The determinant of each matrix."""
+
+def detach(input: Var, *, out: Var | None = None) -> Var:
+    """The same elements, cut from every graph and tangent."""
+
+def diag(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
+    """A vector as a diagonal matrix, or a matrix's diagonal."""
+
+def diag_embed(
+    input: Var,
+    offset: builtins.int = 0,
+    dim1: builtins.int = -2,
+    dim2: builtins.int = -1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Diagonal matrices from the last dimension."""
+
+def diagonal(
+    input: Var,
+    offset: builtins.int = 0,
+    dim1: builtins.int = 0,
+    dim2: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A view of a diagonal, as the last dimension."""
+
+def diff(
+    input: Var,
+    n: builtins.int = 1,
+    dim: builtins.int = -1,
+    prepend: Var | None = None,
+    append: Var | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Differences between neighbours, taken `n` times."""
+
+def digamma(input: Var, *, out: Var | None = None) -> Var:
+    """The derivative of `lgamma`."""
+
+def dist(input: Var, other: Var, p: builtins.float = 2.0, *, out: Var | None = None) -> Var:
+    """The norm of input - other."""
+
+@overload
+def div(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input / other, rounded if `rounding_mode` is 'floor' or 'trunc'."""
+
+@overload
+def div(input: Operand, other: Operand, *, rounding_mode: str | None, out: Var | None = None) -> Var: ...
+@overload
+def divide(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input / other, rounded if `rounding_mode` is 'floor' or 'trunc'."""
+
+@overload
+def divide(input: Operand, other: Operand, *, rounding_mode: str | None, out: Var | None = None) -> Var: ...
+def dot(input: Var, tensor: Var, *, out: Var | None = None) -> Var:
+    """The dot product of two vectors, with no conjugation."""
+
+@overload
+def einsum(equation: str, *operands: Sequence[Var] | Var, out: Var | None = None) -> Var:
+    """Einstein summation over any number of operands, in the order that takes the fewest
+    multiplications."""
+
+@overload
+def einsum(operand: Var, *sublists: Any, out: Var | None = None) -> Var: ...
+def empty(
+    *size: Ints,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """A tensor whose elements are not set."""
+
+def empty_like(
+    input: Var,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """`empty`, in the input's shape and dtype."""
+
+def eq(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input == other"""
+
+def equal(input: Var, other: Var) -> builtins.bool:
+    """Whether both have the same shape and elements."""
+
+def erf(input: Var, *, out: Var | None = None) -> Var:
+    """The error function."""
+
+def erfc(input: Var, *, out: Var | None = None) -> Var:
+    """1 - erf(input), accurate in the tail."""
+
+def erfinv(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse error function."""
+
+def exp(input: Var, *, out: Var | None = None) -> Var:
+    """e ** input"""
+
+def exp2(input: Var, *, out: Var | None = None) -> Var:
+    """2 ** input"""
+
+def expm1(input: Var, *, out: Var | None = None) -> Var:
+    """exp(input) - 1, accurate near zero."""
+
+def eye(
+    n: builtins.int,
+    m: builtins.int | None = None,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """A matrix with ones on its diagonal."""
+
+def flatten(
+    input: Var, start_dim: builtins.int = 0, end_dim: builtins.int = -1, *, out: Var | None = None
+) -> Var:
+    """Merges the dimensions from `start_dim` to `end_dim`."""
+
+def flip(input: Var, *dims: Ints, out: Var | None = None) -> Var:
+    """A copy with these dimensions reversed."""
+
+def floor(input: Var, *, out: Var | None = None) -> Var:
+    """Rounds down."""
+
+def floor_divide(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input // other, rounded down as in Python."""
+
+def fmod(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """The remainder with the sign of `input`, as in C."""
+
+def frac(input: Var, *, out: Var | None = None) -> Var:
+    """input - trunc(input)"""
+
+def full(
+    size: Ints,
+    fill_value: Operand,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """A tensor of one value."""
+
+def full_like(
+    input: Var,
+    fill_value: Operand,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """One value, in the input's shape and dtype."""
+
+def gather(input: Var, dim: builtins.int, index: Var, *, out: Var | None = None) -> Var:
+    """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`."""
+
+def ge(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input >= other"""
+
+def get_default_dtype() -> _types.dtype:
+    """The dtype that Python's floats become."""
+
+def get_num_threads() -> builtins.int:
+    """The most threads that one op uses."""
+
+def greater(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input > other"""
+
+def greater_equal(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input >= other"""
+
+def gt(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input > other"""
+
+def hstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
+    """Joins vectors end to end, and anything larger along its columns."""
+
+def hypot(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """sqrt(input^2 + other^2), without overflow."""
+
+def imag(input: Var, *, out: Var | None = None) -> Var:
+    """A view of the imaginary part."""
+
+def index_add(
+    input: Var, dim: builtins.int, index: Var, source: Var, *, alpha: Operand = 1, out: Var | None = None
+) -> Var:
+    """Adds alpha times the source's slices at these positions along `dim`."""
+
+def index_copy(input: Var, dim: builtins.int, index: Var, source: Var, *, out: Var | None = None) -> Var:
+    """Puts the source's slices at these positions along `dim`."""
+
+def index_fill(input: Var, dim: builtins.int, index: Var, value: Operand, *, out: Var | None = None) -> Var:
+    """Sets the slices at these positions along `dim` to `value`."""
+
+def index_put(
+    input: Var,
+    indices: Sequence[Var],
+    values: Var,
+    accumulate: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A copy after `copy[indices] = values`, or after adding them with `accumulate`."""
+
+def index_select(input: Var, dim: builtins.int, index: Var, *, out: Var | None = None) -> Var:
+    """The slices along `dim` at these positions."""
+
+def inverse(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse of each matrix. A singular one raises `linalg.LinAlgError`."""
+
+def is_complex(input: Var) -> builtins.bool:
+    """Whether the dtype is complex."""
+
+def is_floating_point(input: Var) -> builtins.bool:
+    """Whether the dtype is a real floating one."""
+
+def is_grad_enabled() -> builtins.bool:
+    """Whether this thread records ops now."""
+
+def is_recording() -> builtins.bool:
+    """Whether this thread records ops now."""
+
+def isclose(
+    input: Var,
+    other: Var,
+    rtol: builtins.float = 1e-05,
+    atol: builtins.float = 1e-08,
+    equal_nan: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Where abs(input - other) <= atol + rtol * abs(other)."""
+
+def isfinite(input: Var, *, out: Var | None = None) -> Var:
+    """Which elements are neither infinite nor NaN."""
+
+def isinf(input: Var, *, out: Var | None = None) -> Var:
+    """Which elements are infinite."""
+
+def isnan(input: Var, *, out: Var | None = None) -> Var:
+    """Which elements are NaN."""
+
+def kron(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The Kronecker product."""
+
+def kthvalue(
+    input: Var,
+    k: builtins.int,
+    dim: builtins.int = -1,
+    keepdim: builtins.bool = False,
+    *,
+    out: Sequence[Var] | None = None,
+) -> ValuesIndices:
+    """The k-th smallest element along `dim`, counted from 1, and its position."""
+
+def le(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input <= other"""
+
+def lerp(input: Var, end: Operand, weight: Operand, *, out: Var | None = None) -> Var:
+    """input + weight * (end - input), exact at both ends."""
+
+def less(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input < other"""
+
+def less_equal(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input <= other"""
+
+def lgamma(input: Var, *, out: Var | None = None) -> Var:
+    """log(abs(gamma(input)))"""
+
+def linspace(
+    start: Operand,
+    end: Operand,
+    steps: builtins.int,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """Evenly spaced numbers, with both ends."""
+
+def log(input: Var, *, out: Var | None = None) -> Var:
+    """The natural logarithm."""
+
+def log10(input: Var, *, out: Var | None = None) -> Var:
+    """The logarithm to base 10."""
+
+def log1p(input: Var, *, out: Var | None = None) -> Var:
+    """log(1 + input), accurate near zero."""
+
+def log2(input: Var, *, out: Var | None = None) -> Var:
+    """The logarithm to base 2."""
+
+def log_softmax(
+    input: Var, dim: builtins.int, dtype: _types.dtype | None = None, *, out: Var | None = None
+) -> Var:
+    """The logarithm of `softmax`, without overflow or cancellation."""
+
+def logaddexp(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """log(exp(input) + exp(other)), without overflow."""
+
+def logcumsumexp(input: Var, dim: builtins.int, *, out: Var | None = None) -> Var:
+    """The running `logsumexp` along `dim`."""
+
+def logdet(input: Var, *, out: Var | None = None) -> Var:
+    """The logarithm of the determinant; NaN where that is negative."""
+
+def logical_and(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """Where both are nonzero."""
+
+def logical_not(input: Var, *, out: Var | None = None) -> Var:
+    """Where the input is zero."""
+
+def logical_or(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """Where either is nonzero."""
+
+def logical_xor(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """Where exactly one is nonzero."""
+
+def logit(input: Var, eps: builtins.float | None = None, *, out: Var | None = None) -> Var:
+    """log(input / (1 - input)), with the input first clamped to [eps, 1 - eps]."""
+
+def logspace(
+    start: Operand,
+    end: Operand,
+    steps: builtins.int,
+    base: builtins.float = 10.0,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """`base` to the powers that `linspace` gives."""
+
+def logsumexp(input: Var, dim: Ints, keepdim: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """log(sum(exp(input))), without overflow."""
+
+def lt(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input < other"""
+
+def masked_fill(input: Var, mask: Var, value: Operand, *, out: Var | None = None) -> Var:
+    """`value` where the mask is true, and the input elsewhere."""
+
+def masked_select(input: Var, mask: Var, *, out: Var | None = None) -> Var:
+    """A vector of the elements where the mask is true."""
+
+def matmul(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The matrix product, batched and broadcast. A vector counts as one row or one column."""
+
+def matrix_exp(input: Var, *, out: Var | None = None) -> Var:
+    """The matrix exponential."""
+
+def matrix_power(input: Var, n: builtins.int, *, out: Var | None = None) -> Var:
+    """Each matrix to an integer power."""
+
+@overload
+def max(input: Var, *, out: Var | None = None) -> Var:
+    """The largest element; those along `dim` with their first positions; or the largest of each
+    pair."""
+
+@overload
+def max(input: Var, other: Var, *, out: Var | None = None) -> Var: ...
+@overload
+def max(
+    input: Var, dim: builtins.int, keepdim: builtins.bool = False, *, out: Sequence[Var] | None = None
+) -> ValuesIndices: ...
+def maximum(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """The larger of each pair. NaN wins, and ties share the gradient."""
+
+def mean(
+    input: Var,
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The mean over `dim`, or of everything."""
+
+@overload
+def median(input: Var, *, out: Var | None = None) -> Var:
+    """The lower median of everything, or those along `dim` with their positions. NaN wins."""
+
+@overload
+def median(
+    input: Var, dim: builtins.int, keepdim: builtins.bool = False, *, out: Sequence[Var] | None = None
+) -> ValuesIndices: ...
+def meshgrid(*tensors: Sequence[Var] | Var, indexing: str | None = None) -> tuple[Var, ...]:
+    """Views of the coordinates on the grid of these axes. `indexing` is 'ij' by default, or 'xy'."""
+
+@overload
+def min(input: Var, *, out: Var | None = None) -> Var:
+    """The smallest element; those along `dim` with their first positions; or the smallest of each
+    pair."""
+
+@overload
+def min(input: Var, other: Var, *, out: Var | None = None) -> Var: ...
+@overload
+def min(
+    input: Var, dim: builtins.int, keepdim: builtins.bool = False, *, out: Sequence[Var] | None = None
+) -> ValuesIndices: ...
+def minimum(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """The smaller of each pair. NaN wins, and ties share the gradient."""
+
+def mm(input: Var, mat2: Var, *, out: Var | None = None) -> Var:
+    """The product of two matrices."""
+
+def moveaxis(input: Var, source: Ints, destination: Ints, *, out: Var | None = None) -> Var:
+    """A view with dimensions moved, and the others in their order."""
+
+def movedim(input: Var, source: Ints, destination: Ints, *, out: Var | None = None) -> Var:
+    """A view with dimensions moved, and the others in their order."""
+
+def mul(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input * other"""
+
+def multinomial(
+    input: Var,
+    num_samples: builtins.int,
+    replacement: builtins.bool = False,
+    *,
+    generator: Generator | None = None,
+    out: Var | None = None,
+) -> Var:
+    """Draws category numbers in proportion to each row's weights."""
+
+def multiply(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input * other"""
+
+def mv(input: Var, vec: Var, *, out: Var | None = None) -> Var:
+    """The product of a matrix and a vector."""
+
+def nan_to_num(
+    input: Var,
+    nan: builtins.float | None = 0.0,
+    posinf: builtins.float | None = None,
+    neginf: builtins.float | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Replaces NaN and the infinities; by default the latter become the dtype's limits."""
+
+def nansum(
+    input: Var,
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The sum, with NaN counted as zero."""
+
+def narrow(
+    input: Var, dim: builtins.int, start: builtins.int, length: builtins.int, *, out: Var | None = None
+) -> Var:
+    """A view of `length` slices along `dim`."""
+
+def ne(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input != other"""
+
+def neg(input: Var, *, out: Var | None = None) -> Var:
+    """-input"""
+
+def negative(input: Var, *, out: Var | None = None) -> Var:
+    """-input"""
+
+@overload
+def nonzero(input: Var, *, out: Var | None = None) -> Var:
+    """The positions of the nonzero elements: one row each, or with `as_tuple` one vector for each
+    dimension."""
+
+@overload
+def nonzero(input: Var, *, as_tuple: builtins.bool) -> Any: ...
+def norm(
+    input: Var,
+    p: builtins.float | str | None = "fro",
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    dtype: _types.dtype | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The vector norm of order `p`, or with 'nuc' the nuclear norm."""
+
+def normal(
+    mean: Operand = 0.0,
+    std: Operand = 1.0,
+    size: Ints | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """Normal samples. They have no gradient; `mean + std * randn(...)` does."""
+
+def not_equal(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input != other"""
+
+def numel(input: Var) -> builtins.int:
+    """The number of elements."""
+
+def ones(
+    *size: Ints,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """A tensor of ones."""
+
+def ones_like(
+    input: Var,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """Ones, in the input's shape and dtype."""
+
+def outer(input: Var, vec2: Var, *, out: Var | None = None) -> Var:
+    """The outer product of two vectors."""
+
+def permute(input: Var, *dims: Ints, out: Var | None = None) -> Var:
+    """A view with the dimensions in this order."""
+
+def polar(abs: Var, angle: Var, *, out: Var | None = None) -> Var:
+    """Complex numbers from their magnitudes and arguments."""
+
+def polygamma(n: builtins.int, input: Var, *, out: Var | None = None) -> Var:
+    """The derivative of `digamma` of order `n`."""
+
+def pow(input: Operand, exponent: Operand, *, out: Var | None = None) -> Var:
+    """input ** exponent"""
+
+def prod(
+    input: Var,
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The product over `dim`, or of everything."""
+
+def promote_types(type1: _types.dtype, type2: _types.dtype) -> _types.dtype:
+    """The smallest dtype of the higher category that holds both."""
+
+def rand(
+    *size: Ints,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """Uniform samples from [0, 1)."""
+
+def rand_like(
+    input: Var,
+    *,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """`rand`, in the input's shape and dtype."""
+
+@overload
+def randint(
+    low: builtins.int,
+    high: builtins.int,
+    size: Ints,
+    *,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """Uniform integers from [low, high)."""
+
+@overload
+def randint(
+    high: builtins.int,
+    size: Ints,
+    *,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var: ...
+@overload
+def randint_like(
+    input: Var,
+    low: builtins.int,
+    high: builtins.int,
+    *,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """`randint`, in the input's shape and dtype."""
+
+@overload
+def randint_like(
+    input: Var,
+    high: builtins.int,
+    *,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var: ...
+def randn(
+    *size: Ints,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """Standard normal samples."""
+
+def randn_like(
+    input: Var,
+    *,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """`randn`, in the input's shape and dtype."""
+
+def randperm(
+    n: builtins.int,
+    *,
+    generator: Generator | None = None,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """The numbers below `n` in a random order."""
+
+def ravel(input: Var, *, out: Var | None = None) -> Var:
+    """All the elements, as a contiguous vector."""
+
+def real(input: Var, *, out: Var | None = None) -> Var:
+    """A view of the real part."""
+
+def reciprocal(input: Var, *, out: Var | None = None) -> Var:
+    """1 / input"""
+
+def relu(input: Var, *, out: Var | None = None) -> Var:
+    """max(input, 0); NaN stays NaN."""
+
+def remainder(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input % other, with the sign of `other` as in Python."""
+
+@overload
+def repeat_interleave(
+    input: Var,
+    repeats: Operand,
+    dim: builtins.int | None = None,
+    *,
+    output_size: builtins.int | None = None,
+    out: Var | None = None,
+) -> Var:
+    """Repeats each slice along `dim`, or each element. With the counts alone, it repeats 0, 1, 2,
+    ..."""
+
+@overload
+def repeat_interleave(
+    repeats: Var, *, output_size: builtins.int | None = None, out: Var | None = None
+) -> Var: ...
+def reshape(input: Var, *shape: Ints, out: Var | None = None) -> Var:
+    """The elements under another shape: a view if the strides allow it, or else a copy."""
+
+def resolve_conj(input: Var, *, out: Var | None = None) -> Var:
+    """The input itself: `conj` is never lazy here."""
+
+def result_type(tensor1: Operand, tensor2: Operand) -> _types.dtype:
+    """The dtype of an arithmetic op on these operands."""
+
+def roll(input: Var, shifts: Ints, dims: Ints | None = None, *, out: Var | None = None) -> Var:
+    """Shifts the elements, wrapping around. Without `dims`, as if flattened."""
+
+@overload
+def round(input: Var, *, out: Var | None = None) -> Var:
+    """Rounds to `decimals` places, with ties to even."""
+
+@overload
+def round(input: Var, decimals: builtins.int, *, out: Var | None = None) -> Var: ...
+def rsqrt(input: Var, *, out: Var | None = None) -> Var:
+    """1 / sqrt(input)"""
+
+@overload
+def scatter(input: Var, dim: builtins.int, index: Var, src: Operand, *, out: Var | None = None) -> Var:
+    """out[..., index[..., i, ...], ...] = src[..., i, ...], along `dim`. The last write to a place
+    wins."""
+
+@overload
+def scatter(input: Var, dim: builtins.int, index: Var, *, value: Operand, out: Var | None = None) -> Var: ...
+@overload
+def scatter(
+    input: Var, dim: builtins.int, index: Var, src: Operand, *, reduce: str, out: Var | None = None
+) -> Var: ...
+@overload
+def scatter(
+    input: Var, dim: builtins.int, index: Var, *, value: Operand, reduce: str, out: Var | None = None
+) -> Var: ...
+def scatter_add(input: Var, dim: builtins.int, index: Var, src: Var, *, out: Var | None = None) -> Var:
+    """Like `scatter`, but adds."""
+
+def scatter_reduce(
+    input: Var,
+    dim: builtins.int,
+    index: Var,
+    src: Var,
+    reduce: str,
+    *,
+    include_self: builtins.bool = True,
+    out: Var | None = None,
+) -> Var:
+    """Like `scatter`, but combines with 'sum', 'prod', 'mean', 'amax' or 'amin'."""
+
+def searchsorted(
+    sorted_sequence: Var,
+    input: Operand,
+    *,
+    out_int32: builtins.bool = False,
+    right: builtins.bool = False,
+    side: str | None = None,
+    out: Var | None = None,
+) -> Var:
+    """Where each value would go in the sorted last dimension: before its equals, or after them with
+    `right`."""
+
+def select(input: Var, dim: builtins.int, index: builtins.int, *, out: Var | None = None) -> Var:
+    """A view of one slice, without that dimension."""
+
+def set_default_dtype(d: _types.dtype) -> None:
+    """Sets the dtype that Python's floats become."""
+
+def set_num_threads(threads: builtins.int) -> None:
+    """Sets the most threads that one op uses. Results do not depend on it."""
+
+def sgn(input: Var, *, out: Var | None = None) -> Var:
+    """input / abs(input), and 0 at zero; for complex numbers too."""
+
+def sigmoid(input: Var, *, out: Var | None = None) -> Var:
+    """1 / (1 + exp(-input))"""
+
+def sign(input: Var, *, out: Var | None = None) -> Var:
+    """-1, 0 or 1; NaN stays NaN."""
+
+def sin(input: Var, *, out: Var | None = None) -> Var:
+    """The sine."""
+
+def sinh(input: Var, *, out: Var | None = None) -> Var:
+    """The hyperbolic sine."""
+
+def slogdet(input: Var, *, out: Sequence[Var] | None = None) -> SignLogDet:
+    """The determinant's sign, and the logarithm of its magnitude."""
+
+def softmax(
+    input: Var, dim: builtins.int, dtype: _types.dtype | None = None, *, out: Var | None = None
+) -> Var:
+    """exp(input), scaled to sum to 1 along `dim`."""
+
+def sort(
+    input: Var,
+    dim: builtins.int = -1,
+    descending: builtins.bool = False,
+    stable: builtins.bool = False,
+    *,
+    out: Sequence[Var] | None = None,
+) -> ValuesIndices:
+    """The elements in order, with NaN as the largest, and their positions. It is stable whatever
+    `stable` says."""
+
+@overload
+def split(input: Var, split_size_or_sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """Views of pieces of one size, or of the sizes listed."""
+
+@overload
+def split(
+    input: Var, split_size_or_sections: Sequence[builtins.int], dim: builtins.int = 0
+) -> tuple[Var, ...]: ...
+def sqrt(input: Var, *, out: Var | None = None) -> Var:
+    """The square root."""
+
+def square(input: Var, *, out: Var | None = None) -> Var:
+    """input * input"""
+
+def squeeze(input: Var, *dim: Ints | None, out: Var | None = None) -> Var:
+    """Removes the dimensions of size 1, or those among `dim`."""
+
+def stack(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
+    """Joins tensors of one shape along a new dimension."""
+
+@overload
+def std(
+    input: Var,
+    dim: Ints | None = None,
+    unbiased: builtins.bool | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    correction: builtins.float | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The square root of `var`."""
+
+@overload
+def std(input: Var, unbiased: builtins.bool, *, out: Var | None = None) -> Var: ...
+@overload
+def sub(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input - alpha * other"""
+
+@overload
+def sub(input: Operand, other: Operand, *, alpha: Operand, out: Var | None = None) -> Var: ...
+@overload
+def subtract(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input - alpha * other"""
+
+@overload
+def subtract(input: Operand, other: Operand, *, alpha: Operand, out: Var | None = None) -> Var: ...
+def sum(
+    input: Var,
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The sum over `dim`, or of everything. Integers give int64."""
+
+def swapaxes(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
+    """A view with two dimensions swapped."""
+
+def swapdims(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
+    """A view with two dimensions swapped."""
+
+def t(input: Var, *, out: Var | None = None) -> Var:
+    """A view of a matrix transposed."""
+
+def take(input: Var, index: Var, *, out: Var | None = None) -> Var:
+    """The elements at these positions of the flattened input."""
+
+def take_along_dim(
+    input: Var, indices: Var, dim: builtins.int | None = None, *, out: Var | None = None
+) -> Var:
+    """Like `gather`, but the other dimensions broadcast."""
+
+def tan(input: Var, *, out: Var | None = None) -> Var:
+    """The tangent."""
+
+def tanh(input: Var, *, out: Var | None = None) -> Var:
+    """The hyperbolic tangent."""
+
+def tensor(
+    data: Any,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """A new tensor with a copy of a number, a nested sequence, an array or a tensor."""
+
+def tensordot(
+    a: Var, b: Var, dims: builtins.int | Sequence[Ints] | Var = 2, *, out: Var | None = None
+) -> Var:
+    """Contracts the last dimensions of `a` with the first of `b`, or the two lists of dimensions."""
+
+def tile(input: Var, *dims: Ints, out: Var | None = None) -> Var:
+    """Like `repeat`, but missing leading counts are 1."""
+
+def topk(
+    input: Var,
+    k: builtins.int,
+    dim: builtins.int = -1,
+    largest: builtins.bool = True,
+    sorted: builtins.bool = True,
+    *,
+    out: Sequence[Var] | None = None,
+) -> ValuesIndices:
+    """The `k` largest or smallest elements and their positions. They are in order whatever `sorted`
+    says."""
+
+def trace(input: Var, *, out: Var | None = None) -> Var:
+    """The sum of a matrix's diagonal."""
+
+def transpose(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
+    """A view with two dimensions swapped."""
+
+def tril(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
+    """Zeroes what lies above a diagonal."""
+
+def triu(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
+    """Zeroes what lies below a diagonal."""
+
+@overload
+def true_divide(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input / other, rounded if `rounding_mode` is 'floor' or 'trunc'."""
+
+@overload
+def true_divide(
+    input: Operand, other: Operand, *, rounding_mode: str | None, out: Var | None = None
+) -> Var: ...
+def trunc(input: Var, *, out: Var | None = None) -> Var:
+    """Rounds towards zero."""
+
+def unbind(input: Var, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """Views of all the slices along `dim`."""
+
+def unflatten(input: Var, dim: builtins.int, sizes: Ints, *, out: Var | None = None) -> Var:
+    """Splits one dimension into several."""
+
+def unique(
+    input: Var,
+    sorted: builtins.bool = True,
+    return_inverse: builtins.bool = False,
+    return_counts: builtins.bool = False,
+    dim: builtins.int | None = None,
+) -> Any:
+    """The distinct elements, or slices along `dim`. They are in order whatever `sorted` says."""
+
+def unsqueeze(input: Var, dim: builtins.int, *, out: Var | None = None) -> Var:
+    """Inserts a dimension of size 1."""
+
+@overload
+def var(
+    input: Var,
+    dim: Ints | None = None,
+    unbiased: builtins.bool | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    correction: builtins.float | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The sum of squared deviations, divided by the count less `correction`, which is 1 by default."""
+
+@overload
+def var(input: Var, unbiased: builtins.bool, *, out: Var | None = None) -> Var: ...
+def vdot(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The dot product, with the input conjugated."""
+
+def view_as_complex(input: Var, *, out: Var | None = None) -> Var:
+    """A view of the pairs in the last dimension as complex numbers."""
+
+def view_as_real(input: Var, *, out: Var | None = None) -> Var:
+    """A view of complex numbers as pairs, in a new last dimension."""
+
+def vstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
+    """Joins along the rows; a vector counts as one row."""
+
+@overload
+def where(condition: Var, input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """`input` where the condition holds, and `other` elsewhere. With the condition alone, its true
+    positions."""
+
+@overload
+def where(condition: Var) -> tuple[Var, ...]: ...
+def xlogy(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input * log(other), and 0 where input is 0."""
+
+def zeros(
+    *size: Ints,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """A tensor of zeros."""
+
+def zeros_like(
+    input: Var,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """Zeros, in the input's shape and dtype."""
+
+# End of the generated functions

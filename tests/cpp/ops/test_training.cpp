@@ -1,0 +1,53 @@
+#include "autograd/backward.h"
+#include "check.h"
+#include "kernels/convert.h"
+#include "ops/activations.h"
+#include "ops/arithmetic.h"
+#include "ops/logic.h"
+#include "ops/losses.h"
+#include "ops/optimizers.h"
+#include "ops/products.h"
+#include "ops/random.h"
+#include "ops/reductions.h"
+#include "ops/sorting.h"
+#include "ops/views.h"
+
+namespace tg::test {
+
+// Whether a point's coordinates have the same sign, which no linear model can tell.
+TEST(a_small_network_learns_from_cpp_alone) {
+  constexpr DType kFloat = DType::Float32;
+  const Generator generator(1);
+  const Var points = randn({256, 2}, kFloat, generator);
+  const Var labels = cast(gt(select(points, 1, 0) * select(points, 1, 1), 0), DType::Int64);
+  const Vars parameters{randn({16, 2}, kFloat, generator), zeros({16}, kFloat),
+                        randn({2, 16}, kFloat, generator) / 4, zeros({2}, kFloat)};
+  Vars steps;
+  Vars means;
+  Vars squares;
+  for (const Var& parameter : parameters) {
+    parameter.set_requires_grad(true);
+    steps.push_back(zeros({}, DType::Float64));
+    means.push_back(zeros_like(parameter));
+    squares.push_back(zeros_like(parameter));
+  }
+  const auto logits = [&] {
+    return linear(relu(linear(points, parameters[0], parameters[1])), parameters[2], parameters[3]);
+  };
+  const auto accuracy = [&] {
+    return kernels::read<double>(
+        mean(eq(arg_extreme(true, logits(), 1, false), labels), {}, false, kFloat).value());
+  };
+
+  CHECK(accuracy() < 0.8);
+  for (int step = 0; step < 300; ++step) {
+    backward({cross_entropy(logits(), labels)});
+    Vars gradients;
+    for (const Var& parameter : parameters) gradients.push_back(parameter.grad());
+    adam_step(parameters, gradients, steps, means, squares, {}, {.learning_rate = 0.02});
+    for (const Var& parameter : parameters) parameter.zero_grad();
+  }
+  CHECK(accuracy() > 0.97);
+}
+
+}  // namespace tg::test

@@ -1,0 +1,138 @@
+"""The vector functions' errors and special values, on every instruction set. docs/numerics.md states the bounds."""
+
+import functools
+import math
+
+import ml_dtypes
+import mpmath
+import numpy as np
+import pytest
+import scipy.special
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tapegrad as tg
+
+# name: (exact function, bound in ULP, ranges to sample evenly)
+FUNCTIONS = {
+    "exp": (mpmath.exp, 1.5, [(-1, 1), (-103, 88), (-745, 709)]),
+    "expm1": (mpmath.expm1, 2.5, [(-1e-5, 1e-5), (-2, 2), (-50, 88)]),
+    "log": (mpmath.log, 1.5, [(0.5, 2), (0, 1e-39), (0, 1e-310), (0, 1e30)]),
+    "log2": (lambda x: mpmath.log(x, 2), 2.5, [(0.5, 2), (0, 1e30)]),
+    "log1p": (mpmath.log1p, 2, [(-1e-6, 1e-6), (-1, 2), (0, 1e9)]),
+    "tanh": (mpmath.tanh, 3, [(-1e-5, 1e-5), (-1, 1), (-25, 25)]),
+    "sigmoid": (lambda x: 1 / (1 + mpmath.exp(-x)), 3, [(-4, 4), (-100, 40)]),
+    "erf": (mpmath.erf, 3, [(-1e-5, 1e-5), (-1.5, 1.5), (-7, 7)]),
+    "erfc": (mpmath.erfc, 6, [(-3, 3), (0, 10), (0, 27)]),
+    "sin": (mpmath.sin, 3, [(-4, 4), (-1e4, 1e4), (-1e6, 1e6), (0, 1e20)]),
+    "cos": (mpmath.cos, 3, [(-4, 4), (-1e4, 1e4), (-1e6, 1e6), (0, 1e20)]),
+}
+SPECIAL = [
+    0.0,
+    -0.0,
+    math.inf,
+    -math.inf,
+    math.nan,
+    1.0,
+    -1.0,
+    1e-45,
+    -1e-45,
+    3e38,
+    -3e38,
+    0.5,
+    -0.5,
+    2.5,
+    -8388609.0,
+]
+FLOATS = [np.float32, np.float64]
+
+
+@functools.cache
+def samples(name, dtype):
+    exact, _, ranges = FUNCTIONS[name]
+    rng = np.random.default_rng(0)
+    points = np.concatenate([rng.uniform(low, high, 701) for low, high in ranges])
+    if name in ("sin", "cos"):
+        points = np.concatenate([points, np.arange(1, 3000) * (np.pi / 2)])  # next to the zeros
+    points = points.astype(dtype)
+    with mpmath.workprec(120):
+        values = [exact(mpmath.mpf(float(x))) for x in points]
+        nearest = np.array([float(value) for value in values])
+        kept = np.abs(nearest) < np.finfo(dtype).max
+        rest = np.array(
+            [
+                float(value - near) if keep else 0
+                for value, near, keep in zip(values, nearest, kept, strict=True)
+            ]
+        )
+    return points[kept], nearest[kept], rest[kept]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_error_stays_within_its_bound(isa, name, dtype):
+    points, nearest, rest = samples(name, dtype)
+    ours = getattr(tg.tensor(points), name)().double().numpy()
+    errors = np.abs(ours - nearest - rest) / np.spacing(np.abs(nearest).astype(dtype))
+    assert errors.max() <= FUNCTIONS[name][1], points[errors.argmax()]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", [*FUNCTIONS, "sqrt", "floor", "ceil", "round", "trunc", "abs", "reciprocal"])
+def test_special_values(isa, name, dtype):
+    reference = {"sigmoid": scipy.special.expit, "erf": scipy.special.erf, "erfc": scipy.special.erfc}.get(
+        name
+    ) or getattr(np, name)
+    points = np.array(SPECIAL, dtype)
+    with np.errstate(all="ignore"):
+        expected = reference(points)
+    ours = getattr(tg.tensor(points), name)().numpy()
+    assert_allclose(ours, expected, rtol=8 * np.finfo(dtype).eps)
+    assert_array_equal(np.signbit(ours[expected == 0]), np.signbit(expected[expected == 0]))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_pow_at_special_values_and_across_the_range(isa, dtype):
+    rng = np.random.default_rng(0)
+    bases = np.concatenate([SPECIAL, rng.uniform(-3, 3, 40), np.exp(rng.uniform(-80, 80, 40))]).astype(dtype)[
+        :, None
+    ]
+    exponents = np.concatenate([SPECIAL, np.arange(-5, 6), rng.uniform(-30, 30, 40)]).astype(dtype)
+    with np.errstate(all="ignore"):
+        expected = np.power(bases.astype(np.float64), exponents).astype(dtype)
+    ours = (tg.tensor(bases) ** tg.tensor(exponents)).numpy()
+    assert_allclose(ours, expected, rtol=2 * np.finfo(dtype).eps, atol=np.finfo(dtype).smallest_subnormal)
+    assert_array_equal(np.signbit(ours[~np.isnan(ours)]), np.signbit(expected[~np.isnan(ours)]))
+
+
+@pytest.mark.parametrize(("dtype", "same"), [(tg.float16, np.float16), (tg.bfloat16, ml_dtypes.bfloat16)])
+def test_every_16_bit_value_converts_and_rounds_to_even(isa, dtype, same):
+    with np.errstate(all="ignore"):
+        values = np.arange(1 << 16, dtype=np.uint16).view(same).astype(np.float32)
+        assert_array_equal(tg.tensor(values.astype(same)).float().numpy(), values)
+        ordered = np.sort(values[np.isfinite(values)]).astype(np.float64)
+        middles = ((ordered[1:] + ordered[:-1]) / 2).astype(np.float32)
+        probes = np.concatenate(
+            [
+                values,
+                middles,
+                np.nextafter(middles, np.inf),
+                np.nextafter(middles, -np.inf),
+                [65519.99, 65520, 3.4e38],
+            ],
+            dtype=np.float32,
+        )
+        assert_array_equal(
+            tg.tensor(probes).to(dtype).float().numpy(), probes.astype(same).astype(np.float32)
+        )
+
+
+def test_rare_functions_match_scipy():
+    x = np.concatenate(
+        [np.linspace(-0.999, 0.999, 101), 1 - np.logspace(-15, -3, 20), np.logspace(-300, -3, 20)]
+    )
+    assert_allclose(tg.tensor(x).erfinv().numpy(), scipy.special.erfinv(x), rtol=1e-14)
+    x = np.concatenate([np.linspace(-7.93, 7.03, 60), np.logspace(-8, 8, 30)])
+    assert_allclose(tg.tensor(x).digamma().numpy(), scipy.special.digamma(x), rtol=1e-12)
+    for order in (1, 2, 5):
+        expected = [float(mpmath.polygamma(order, value)) for value in x]
+        assert_allclose(tg.polygamma(order, tg.tensor(x)).numpy(), expected, rtol=1e-11)
