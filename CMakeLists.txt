@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tapegrad LANGUAGES CXX)
+project(tapegrad LANGUAGES C CXX)
 
 option(TAPEGRAD_PYTHON "Build the Python extension" ON)
 option(TAPEGRAD_TESTS "Build the C++ tests" OFF)
@@ -67,7 +67,19 @@ if(TAPEGRAD_PYTHON)
   else()
     set_target_properties(_C PROPERTIES INSTALL_RPATH "$ORIGIN/_libs")
   endif()
+  target_include_directories(_C PRIVATE python/tapegrad/include)
   install(TARGETS _C LIBRARY DESTINATION tapegrad)
+
+  # The library's own Cython op, built as a user's would be: against the shipped header and .pxd alone.
+  set(public_headers ${CMAKE_CURRENT_SOURCE_DIR}/python/tapegrad/include)
+  set(ctc_source ${CMAKE_CURRENT_SOURCE_DIR}/python/tapegrad/nn/_ctc_kernel.pyx)
+  add_custom_command(
+    OUTPUT _ctc_kernel.c DEPENDS ${ctc_source} ${public_headers}/tapegrad_op.pxd
+    COMMAND Python::Interpreter -m cython -3 -I ${public_headers} ${ctc_source} -o _ctc_kernel.c)
+  python_add_library(_ctc_kernel MODULE WITH_SOABI ${CMAKE_CURRENT_BINARY_DIR}/_ctc_kernel.c)
+  target_include_directories(_ctc_kernel PRIVATE ${public_headers})
+  target_compile_options(_ctc_kernel PRIVATE -O2 -w)
+  install(TARGETS _ctc_kernel LIBRARY DESTINATION tapegrad/nn)
 endif()
 
 if(TAPEGRAD_TESTS)

@@ -50,6 +50,7 @@ stubs: build .venv/.group-lint
 
 bench: build .venv/.group-peers
 	$(BIN)/python bench/compare.py
+	$(BIN)/python bench/modes.py
 	$(BIN)/python bench/ops.py
 
 clean:

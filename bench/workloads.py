@@ -42,7 +42,7 @@ def _trainer(lib, model, loss_fn, wrap, flops=0):
         optimizer.step()
         return loss.detach()
 
-    step.flops = flops
+    step.flops, step.model, step.loss = flops, model, loss_fn
     return step
 
 
@@ -120,7 +120,7 @@ def gpt(lib, wrap=_same, batch=12, context=64, width=128, heads=4, depth=4, voca
     ids = rng.integers(0, vocab, (batch, context + 1))
     x, y = lib.tensor(ids[:, :-1]), lib.tensor(ids[:, 1:].reshape(-1))
     flops = 6 * batch * context * width * (depth * (12 * width + context) + vocab)
-    return _trainer(lib, model, lambda: F.cross_entropy(model(x).view(-1, vocab), y), wrap, flops)
+    return _trainer(lib, model, lambda net=model: F.cross_entropy(net(x).view(-1, vocab), y), wrap, flops)
 
 
 def gpt_medium(lib, wrap=_same):

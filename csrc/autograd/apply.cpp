@@ -4,7 +4,7 @@
 #include "autograd/families.h"
 #include "autograd/level.h"
 #include "autograd/node.h"
-#include "autograd/tape.h"
+#include "autograd/observer.h"
 #include "autograd/write.h"
 #include "core/blocking.h"
 
@@ -61,7 +61,8 @@ void compute(const Op& op, VarSpan inputs, Vars& outputs) {
     in[0].storage().note_write(op.name());
     outputs.emplace_back(in[0]);
   } else {
-    for (const Spec& spec : specs) outputs.emplace_back(allocate_output(spec));
+    for (const Spec& spec : specs)
+      outputs.emplace_back(spec.shared_input < 0 ? allocate_output(spec) : Var(in[spec.shared_input]));
   }
   run(op, in, values_of(outputs));
 }
@@ -93,7 +94,9 @@ Vars apply_all(const Op& op, VarSpan inputs) {
   } else if ((records && !op.has_rule(Mode::Reverse)) || (has_tangent && !op.has_rule(Mode::Forward))) {
     outputs = op.composite(inputs);
   } else {
+    tell_observers([](Observer& observer) { observer.before_op(); });
     compute(op, inputs, outputs);
+    tell_observers([&](Observer& observer) { observer.after_op(op, inputs, outputs); });
     const std::shared_ptr<Node> node = records ? Node::record(op, inputs, outputs, nullptr) : nullptr;
     if (has_tangent) attach_dual_tangents(op, inputs, outputs);
     if (node) node->save(inputs, outputs);
@@ -112,7 +115,9 @@ void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan target
   for (int i = 0; i < out.size(); ++i) {
     if (out[i]) out[i].storage().note_write(writer);
   }
+  tell_observers([](Observer& observer) { observer.before_op(); });
   run(op, values_of(inputs), out);
+  tell_observers([&](Observer& observer) { observer.after_op(op, inputs, targets); });
 }
 
 void check_writable(const char* writer, const Tensor& target) {

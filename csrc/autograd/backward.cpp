@@ -4,7 +4,7 @@
 
 #include "autograd/basic_ops.h"
 #include "autograd/node.h"
-#include "autograd/tape.h"
+#include "autograd/observer.h"
 #include "core/blocking.h"
 
 namespace tg {
@@ -81,6 +81,18 @@ void accumulate(Var& total, Var term) {
   }
   total = add(total, term);
 }
+
+// Tells the observers that a node's rule is running, for a scope.
+struct RuleScope {
+  explicit RuleScope(const Node& node) {
+    tell_observers([&](Observer& observer) { observer.before_rule(node); });
+  }
+  RuleScope(const RuleScope&) = delete;
+  RuleScope& operator=(const RuleScope&) = delete;
+  ~RuleScope() {
+    tell_observers([](Observer& observer) { observer.after_rule(); });
+  }
+};
 
 // One backward pass. The gradients in flight belong to it, not to the Vars.
 class Pass {
@@ -231,6 +243,7 @@ class Pass {
                      [](const Var& g) { return static_cast<bool>(g); }))
       return;
     const std::span<const int> links = links_of(visit);
+    const RuleScope scope(node);
     Vars results;
     {
       Vars seeds;
@@ -244,6 +257,7 @@ class Pass {
       const Saved saved(inputs, outputs, {needs.begin(), needs.end()}, node.inputs.data());
       if (node.op->reads_a_part() && try_adding_in_place(node, links[0], seeds, saved)) return;
       results = node.op->vjp(seeds, saved);
+      tell_observers([&](Observer& observer) { observer.check_rule(node, seeds, results); });
     }
     for (int i = 0; i < results.size(); ++i) {
       if (links[i] >= 0) deliver(node.op->name(), node.inputs[i], links[i], std::move(results[i]));

@@ -75,6 +75,11 @@ void open_dual_level() {
   level.is_open = true;
 }
 
+bool is_dual_level_open() {
+  const std::scoped_lock lock(dual_level().mutex);
+  return dual_level().is_open;
+}
+
 void close_dual_level() {
   DualLevel& level = dual_level();
   std::vector<std::weak_ptr<Tangent>> tangents;

@@ -14,6 +14,7 @@ void attach_dual_tangents(const Op& op, VarSpan inputs, VarSpan outputs);
 // output's tangent, whose own graph leads back to the node.
 void open_dual_level();
 void close_dual_level();
+bool is_dual_level_open();
 
 // A copy of `primal` that carries a copy of `tangent`.
 Var make_dual(const Var& primal, const Var& tangent);

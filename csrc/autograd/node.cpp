@@ -2,7 +2,7 @@
 
 #include "autograd/basic_ops.h"
 #include "autograd/level.h"
-#include "autograd/tape.h"
+#include "autograd/observer.h"
 
 namespace tg {
 namespace {
@@ -63,6 +63,9 @@ void GradientCell::set(Var gradient) {
 }
 
 void GradientCell::add(Var gradient) {
+  if (is_replaced)
+    fail("backward: a leaf of shape ", shape,
+         " changed its shape or dtype after the forward pass; run that again");
   if (!is_open) return;
   Var replaced;
   const std::scoped_lock lock(mutex_);
@@ -92,6 +95,7 @@ Node::~Node() {
       input.edge.target = nullptr;
     }
     for (Snapshot& snapshot : saved_) {
+      if (snapshot.deferred) yard.owners.emplace_back(std::move(snapshot.deferred));
       if (snapshot.tangent) yard.owners.emplace_back(std::move(snapshot.tangent));
       if (snapshot.below) yard.vars.emplace_back(std::move(snapshot.below));
     }
@@ -139,6 +143,7 @@ std::shared_ptr<Node> Node::record(const Op& op, VarSpan inputs, VarSpan outputs
     state.edge = {node, i};
   }
   if (Tape* tape = thread_modes.tape) tape->note(node, inputs, outputs);
+  tell_observers([&](Observer& observer) { observer.after_recording(*node); });
   return node;
 }
 
@@ -146,8 +151,11 @@ void Node::save_one(const Var& var, int index, bool is_output) {
   if (!var) return;
   const VarState& state = var.state();
   Var below = level ? frozen(state.level == level ? state.inner : var) : Var();
-  saved_.emplace_back(state.value, state.value.storage().version(), level ? nullptr : state.tangent,
-                      std::move(below), index, is_output);
+  std::shared_ptr<Deferred> deferred =
+      thread_modes.saver && !level ? thread_modes.saver->defer(state.value) : nullptr;
+  Versioned value = deferred ? Versioned() : Versioned{state.value, state.value.storage().version()};
+  saved_.push_back({std::move(value), std::move(deferred), level ? nullptr : state.tangent, std::move(below),
+                    index, is_output});
 }
 
 void Node::save(VarSpan input_vars, VarSpan output_vars) {
@@ -163,21 +171,27 @@ void Node::save(VarSpan input_vars, VarSpan output_vars) {
   }
 }
 
-void Node::restore(Vars& input_vars, Vars& output_vars, const std::shared_ptr<Vertex>* self, bool frees) {
-  input_vars.resize(inputs.size());
-  output_vars.resize(outputs.size());
+Node::Snapshots Node::take_saved(bool frees) {
   const std::scoped_lock lock(mutex_);
   if (is_freed_) {
     fail("backward: ", op->name(),
          " freed its saved values in an earlier pass; pass retain_graph=True to that one");
   }
-  for (const Snapshot& snapshot : saved_) {
-    if (snapshot.value.storage().version() == snapshot.version) continue;
-    fail("backward: ", op->name(), " saved its ", snapshot.is_output ? "output" : "input", ", which ",
-         snapshot.value.storage().last_writer(),
-         " later changed in place; write x = x + y, or change a clone()");
-  }
-  for (Snapshot& snapshot : saved_) {
+  if (!frees) return saved_;
+  is_freed_ = !saved_.empty();
+  return std::move(saved_);
+}
+
+void Node::restore(Vars& input_vars, Vars& output_vars, const std::shared_ptr<Vertex>* self, bool frees) {
+  input_vars.resize(inputs.size());
+  output_vars.resize(outputs.size());
+  for (Snapshot& snapshot : take_saved(frees)) {
+    if (snapshot.deferred) snapshot.value = snapshot.deferred->fetch();
+    if (const Storage& storage = snapshot.value.tensor.storage();
+        storage.version() != snapshot.value.version) {
+      fail("backward: ", op->name(), " saved its ", snapshot.is_output ? "output" : "input", ", which ",
+           storage.last_writer(), " later changed in place; write x = x + y, or change a clone()");
+    }
     Edge edge;
     if (self && !snapshot.is_output) edge = inputs[snapshot.index].edge;
     if (self && snapshot.is_output && is_inexact(outputs[snapshot.index].dtype) &&
@@ -188,15 +202,11 @@ void Node::restore(Vars& input_vars, Vars& output_vars, const std::shared_ptr<Ve
     if (level) {
       var = edge ? level->wrap(snapshot.below) : snapshot.below;
     } else {
-      var = Var(frees ? std::move(snapshot.value) : snapshot.value);
+      var = Var(std::move(snapshot.value.tensor));
       var.state().tangent = snapshot.tangent;
     }
     if (edge) var.state().edge = std::move(edge);
     (snapshot.is_output ? output_vars : input_vars)[snapshot.index] = std::move(var);
-  }
-  if (frees && !saved_.empty()) {
-    is_freed_ = true;
-    saved_.clear();
   }
 }
 

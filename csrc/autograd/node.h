@@ -57,10 +57,31 @@ struct GradientCell : Vertex {
 
   const Shape shape;
   const DType dtype;
-  std::atomic<bool> is_open{false};  // false once its Var is frozen or gone
+  std::atomic<bool> is_replaced{false};  // its Var took data of another shape or dtype
+  std::atomic<bool> is_open{false};      // false once its Var is frozen or gone
 
  private:
   Var gradient_;
+};
+
+// A tensor, and the version of its storage when it was saved.
+struct Versioned {
+  Tensor tensor;
+  uint64_t version = 0;
+};
+
+// Stands for a saved value that was dropped, and can be had again.
+class Deferred {
+ public:
+  virtual ~Deferred() = default;
+  virtual Versioned fetch() = 0;
+};
+
+// Sees each value that a node outside any level saves. A null result leaves the value with the node.
+class Saver {
+ public:
+  virtual ~Saver() = default;
+  virtual std::shared_ptr<Deferred> defer(const Tensor& value) = 0;
 };
 
 // One recorded application of an op.
@@ -87,21 +108,25 @@ struct Node : Vertex {
   const std::shared_ptr<Level> level;
   SmallVector<Port, 2> inputs;
   SmallVector<Output, 1> outputs;
+  std::unique_ptr<std::string> origin;  // the line that ran the op, if anomaly detection was on
 
  private:
   // Not the Var, which a later write may change; and without the edge, or an output would own itself.
   struct Snapshot {
-    Tensor value;
-    uint64_t version;
+    Versioned value;
+    std::shared_ptr<Deferred> deferred;  // in place of the value
     std::shared_ptr<Tangent> tangent;
     Var below;  // at a level: the value as the levels under it see it
     int index;
     bool is_output;
   };
 
+  using Snapshots = SmallVector<Snapshot, 2>;
+
+  Snapshots take_saved(bool frees);
   void save_one(const Var& var, int index, bool is_output);
 
-  SmallVector<Snapshot, 2> saved_;
+  Snapshots saved_;
   bool is_freed_ = false;
 };
 

@@ -15,6 +15,7 @@ struct Spec {
   Strides strides;  // empty for contiguous
   bool is_number = false;
   bool is_wanted = true;
+  int shared_input = -1;  // if not negative, the output is this input's elements, and nothing is allocated
 
   // Shaped like `tensor` and in the same memory order.
   static Spec like(const Tensor& tensor, DType dtype);
@@ -43,6 +44,7 @@ class Saved {
 
   int input_count() const { return inputs_.size(); }
   VarSpan inputs() const { return inputs_; }
+  VarSpan outputs() const { return outputs_; }
   const Var& input(int i) const { return inputs_[i]; }
   const Var& output(int i = 0) const { return outputs_[i]; }
   // Fewer than the op's own when its composite ran at a lower level.
@@ -126,6 +128,7 @@ class Op {
     if (references_.load(std::memory_order_relaxed) != 0) references_.fetch_add(1, std::memory_order_relaxed);
   }
   void release() const noexcept;
+  bool has_one_owner() const { return references_.load(std::memory_order_relaxed) == 1; }
   static void* operator new(size_t bytes) { return allocate(bytes); }  // NOLINT(misc-new-delete-overloads)
   static void operator delete(void* op, size_t bytes) { deallocate(op, bytes); }
 

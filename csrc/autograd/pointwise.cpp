@@ -2,6 +2,7 @@
 
 #include "autograd/basic_ops.h"
 #include "autograd/write.h"
+#include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "kernels/map.h"
 
@@ -17,6 +18,15 @@ bool are_all_numbers(const Operands& in) {
 
 // A zero divisor stops these halfway, which must not leave a target half written.
 bool can_fail(Fn fn, DType dtype) { return !is_inexact(dtype) && fn >= Fn::Fmod && fn <= Fn::TruncDivide; }
+
+// These return one of their operands, so a value that the result's dtype would wrap has no right answer.
+void check_choice_fits(const char* op, Fn fn, const Tensor& operand, DType dtype) {
+  if (fn < Fn::Maximum || fn > Fn::Where || operand.rank() > 0 || !is_integer(operand.dtype())) return;
+  const auto value = kernels::read<int64_t>(operand);
+  const IntegerRange range = integer_range(dtype);
+  if (value < range.lowest || value > range.highest)
+    fail(op, ": the value ", value, " cannot be converted to ", dtype, " without overflow");
+}
 
 }  // namespace
 
@@ -57,6 +67,8 @@ Specs Pointwise::infer(const Operands& in) const {
   if (!kernels::can_map(fn_, dtype) || (typing_ == Typing::Signed && dtype == DType::Bool)) {
     fail(name(), ": is not defined for ", dtype, dtype == DType::Bool ? "; use ~, ^ or the logical ops" : "");
   }
+  for (int i = first_value(); i < in.size() && is_integer(dtype); ++i)
+    check_choice_fits(name(), fn_, in[i], dtype);
   Specs specs(1);
   Spec& out = specs[0];
   out.dtype = typing_ == Typing::Predicate ? DType::Bool : dtype;

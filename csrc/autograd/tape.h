@@ -10,13 +10,17 @@
 
 namespace tg {
 
+class Observer;
+class Saver;
 class Tape;
 struct Node;
 
 struct ThreadModes {
   bool is_recording = true;
-  Tape* tape = nullptr;    // the innermost open one
-  Level* level = nullptr;  // the innermost open transform
+  Tape* tape = nullptr;          // the innermost open one
+  Level* level = nullptr;        // the innermost open transform
+  Observer* observer = nullptr;  // the innermost open one
+  Saver* saver = nullptr;        // takes over the values that nodes save
 };
 inline constinit thread_local ThreadModes thread_modes;
 
@@ -32,6 +36,19 @@ class Recording {
 
  private:
   bool was_on_;
+};
+
+// Keeps a level or an observer open for a scope.
+template <class T>
+class OpenScope {
+ public:
+  explicit OpenScope(T& target) : target_(target) { target_.open(); }
+  OpenScope(const OpenScope&) = delete;
+  OpenScope& operator=(const OpenScope&) = delete;
+  ~OpenScope() { target_.close(); }
+
+ private:
+  T& target_;
 };
 
 class NoGrad : public Recording {

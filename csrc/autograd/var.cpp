@@ -173,6 +173,7 @@ void Var::set_data(const Var& data) const {
   state.cell->take_watchers(*old);
   if (state.edge) state.edge = {state.cell};
   const Var gradient = old->get();
+  old->is_replaced = old->is_open.load();
   old->abandon();
   const NoGrad no_grad;
   if (gradient && gradient.shape() == shape()) state.cell->set(cast(gradient, state.cell->dtype));
@@ -194,6 +195,9 @@ Var detach(const Var& var) {
   if (state.level && !state.level->is_batching()) return detach(state.inner);
   Var result = state.level ? state.level->wrap(detach(state.inner)) : Var(state.value);
   result.state().born = state.born;
+  std::shared_ptr<void>& aliases = (state.base ? state.base : var).state().aliases;
+  if (!aliases) aliases = std::allocate_shared<char>(CachingAllocator<char>());
+  result.state().aliases = aliases;
   return result;
 }
 

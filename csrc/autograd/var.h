@@ -123,6 +123,8 @@ struct VarState {
   uint64_t rebound_at = 0;  // the epoch at which a base took other storage, leaving older views behind
   bool is_cut = false;      // a view made while nothing was recording
 
+  std::shared_ptr<void> aliases;  // shared by a base and whatever `detach` makes of it
+
   uint64_t id;
   uint64_t born;  // the id of the Var that first held this memory
   void* python_object = nullptr;

@@ -46,7 +46,13 @@ void check_levels(const char* writer, const Var& base, const Var& source) {
     const Level& level = *from->level;
     const VarState* to = &base.state();
     while (to->level && to->level->number() > level.number()) to = &base_of(to->inner).state();
-    if (level.is_open() && to->level != from->level && to->born < level.number()) {
+    if (!level.is_open() || to->level == from->level) continue;
+    if (level.is_batching() && to->born > level.number() && to->aliases.use_count() > 1) {
+      fail(writer,
+           ": a batched value moves this tensor to new memory, where its detached alias cannot follow; "
+           "clone() one of them");
+    }
+    if (to->born < level.number()) {
       fail(writer,
            ": cannot write a value from inside a func transform in place into a tensor from outside it");
     }
@@ -60,6 +66,7 @@ void adopt(const char* writer, const Var& base, const Var& written) {
   if (next.level && next.level != state.level) {
     Var inner = frozen(base);
     inner.state().born = state.born;
+    inner.state().aliases = std::move(state.aliases);
     if (next.level->is_batching()) {
       inner = next.inner;
     } else {

@@ -12,14 +12,14 @@
 namespace tg::python {
 namespace {
 
-std::atomic<int64_t> live_python_hooks{0};
-
 class PythonHook final : public Hook {
  public:
-  explicit PythonHook(py::object function) : function_(hold(std::move(function))) { ++live_python_hooks; }
+  explicit PythonHook(py::object function) : function_(hold(std::move(function))) {
+    ++python_objects_in_graphs;
+  }
   PythonHook(const PythonHook&) = delete;
   PythonHook& operator=(const PythonHook&) = delete;
-  ~PythonHook() override { --live_python_hooks; }
+  ~PythonHook() override { --python_objects_in_graphs; }
 
   PyObject* function() const { return static_cast<PyObject*>(function_.get()); }
 
@@ -103,8 +103,15 @@ void bind_modes(py::module_& module) {
       .def(py::init([] { return EnableGradMode{{true}}; }));
 }
 
+template <class Ports>
+py::tuple shapes_of(const Ports& ports) {
+  py::list shapes;
+  for (const auto& port : ports) shapes.append(to_python(port.shape));
+  return shapes;
+}
+
 void bind_tape(py::module_& module) {
-  py::class_<Tape, std::shared_ptr<Tape>>(module, "Tape",
+  py::class_<Tape, std::shared_ptr<Tape>>(module, "Tape", initialised_by_new(),
                                           "While it is open, lists the ops that this thread records.")
       .def(py::init<>())
       .def("__enter__",
@@ -126,9 +133,9 @@ void bind_tape(py::module_& module) {
           [](const Tape& tape) {
             py::list operations;
             for (const Tape::Operation& op : tape.operations()) {
-              operations.append(package_type("Operation")(op.node->op->name(),
-                                                          py::tuple(py::cast(op.input_ids)),
-                                                          py::tuple(py::cast(op.output_ids))));
+              operations.append(package_type("Operation")(
+                  op.node->op->name(), py::tuple(py::cast(op.input_ids)), py::tuple(py::cast(op.output_ids)),
+                  shapes_of(op.node->inputs), shapes_of(op.node->outputs)));
             }
             return operations;
           },
@@ -146,7 +153,8 @@ void bind_tape(py::module_& module) {
 
 // What `grad_fn` shows.
 void bind_node(py::module_& module) {
-  py::class_<Node, std::shared_ptr<Node>>(module, "_Node", "The recorded op that made a Var.")
+  py::class_<Node, std::shared_ptr<Node>>(module, "_Node", not_constructible(),
+                                          "The recorded op that made a Var.")
       .def(
           "name", [](const Node& node) { return node.op->name(); }, "The op's name.")
       .def("__repr__", [](const Node& node) { return concat("<", node.op->name(), ">"); });
@@ -166,15 +174,15 @@ Randomness randomness_named(const std::string& name) {
 }
 
 void bind_levels(py::module_& module) {
-  const py::class_<Port> port(module, "_Port");
-  py::class_<Level, std::shared_ptr<Level>>(module, "_Level")
+  const py::class_<Port> port(module, "_Port", not_constructible());
+  py::class_<Level, std::shared_ptr<Level>>(module, "_Level", not_constructible())
       .def("__enter__",
            [](const std::shared_ptr<Level>& level) {
              level->open();
              return level;
            })
       .def("__exit__", [](Level& level, const py::args&) { level.close(); });
-  py::class_<GradLevel, Level, std::shared_ptr<GradLevel>>(module, "_GradLevel")
+  py::class_<GradLevel, Level, std::shared_ptr<GradLevel>>(module, "_GradLevel", initialised_by_new())
       .def(py::init<>())
       .def("watch", &GradLevel::watch)
       .def("port", &GradLevel::port)
@@ -183,12 +191,12 @@ void bind_levels(py::module_& module) {
                                   const std::vector<Port>& inputs, bool retain_graph) {
         return to_python(GradLevel::pull_back(outputs, Argument<VarSpan>::load(seeds), inputs, retain_graph));
       });
-  py::class_<JvpLevel, Level, std::shared_ptr<JvpLevel>>(module, "_JvpLevel")
+  py::class_<JvpLevel, Level, std::shared_ptr<JvpLevel>>(module, "_JvpLevel", initialised_by_new())
       .def(py::init<>())
       .def("pair", &JvpLevel::pair)
       .def("unwrap", [](const JvpLevel& level, const Var& var) { return level.unwrap(var); })
       .def("tangent", &JvpLevel::tangent);
-  py::class_<VmapLevel, Level, std::shared_ptr<VmapLevel>>(module, "_VmapLevel")
+  py::class_<VmapLevel, Level, std::shared_ptr<VmapLevel>>(module, "_VmapLevel", initialised_by_new())
       .def(py::init([](int64_t size, const std::string& randomness) {
         return std::make_shared<VmapLevel>(size, randomness_named(randomness));
       }))
@@ -200,7 +208,7 @@ void bind_levels(py::module_& module) {
 }  // namespace
 
 int traverse_graph(const Var& var, visitproc visit, void* arg) {
-  if (live_python_hooks == 0 || !var || !var.has_one_owner()) return 0;
+  if (python_objects_in_graphs == 0 || !var || !var.has_one_owner()) return 0;
   const VarState& state = var.state();
   // A leaf holds its cell twice: as its gradient, and as its edge.
   const bool is_leaf = state.cell && state.edge.target == state.cell;
@@ -213,6 +221,8 @@ int traverse_graph(const Var& var, visitproc visit, void* arg) {
       if (const auto* hook = dynamic_cast<const PythonHook*>(watcher.hook.get())) Py_VISIT(hook->function());
     }
     if (vertex.is_leaf) continue;
+    PyObject* rules = python_rules_of(*static_cast<const Node&>(vertex).op);
+    Py_VISIT(rules);
     for (const Port& input : static_cast<const Node&>(vertex).inputs) {
       if (input.edge.target.use_count() == 1) owned.push_back(input.edge.target.get());
     }

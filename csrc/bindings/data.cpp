@@ -35,6 +35,12 @@ class Nested {
       loses_gradient |= is_var(leaf) && is_tracked(var_of(leaf)) && var_of(leaf).requires_grad();
       pieces.push_back(is_var(leaf) && !dtype ? detach(var_of(leaf)) : tensor_from(leaf, dtype));
     }
+    DType common = DType::Bool;
+    for (const Var& piece : pieces) common = promote(common, piece.dtype());
+    for (int i = 0; i < pieces.size(); ++i) {
+      if (is_builtin_number(leaves_[i]))
+        pieces[i] = tensor_from(leaves_[i], common);  // without rounding on the way
+    }
     if (loses_gradient)
       warn("tensor: the result is cut from the graphs of the tensors in this list; stack() keeps them");
     // As in PyTorch, a tensor of one element counts as a number.

@@ -12,7 +12,7 @@ namespace tg::python {
 namespace {
 
 void bind_generator(py::module_& module) {
-  py::class_<Generator>(module, "Generator",
+  py::class_<Generator>(module, "Generator", initialised_by_new(),
                         "A stream of random numbers that does not depend on the thread count.")
       .def(py::init([](py::handle device) {
              Argument<CpuDevice>::load(device);
@@ -53,6 +53,7 @@ PYBIND11_MODULE(_C, module) {
   bind_function_classes(module);
   bind_generator(module);
   bind_autograd(module);
+  bind_extensions(module);
   Table table(module);
   for (const auto bind : {bind_settings, bind_var_methods, bind_creation, bind_elementwise, bind_reductions,
                           bind_shapes, bind_indexing, bind_linear_algebra, bind_training}) {

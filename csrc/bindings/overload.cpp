@@ -156,8 +156,9 @@ bool Overload::match(PyObject* const* args, Py_ssize_t count, PyObject* keywords
       if (!values[i]) return refuse([&] { return "needs the argument " + name_of(parameter.name); });
     } else if (!(values[i] == Py_None && parameter.takes_none) && !parameter.type->accepts(values[i])) {
       return refuse([&] {
-        return concat("the argument ", name_of(parameter.name), " must be ", parameter.annotation,
-                      ", not this ", Py_TYPE(values[i])->tp_name);
+        return concat(
+            "the argument ", name_of(parameter.name), " must be ", parameter.annotation, ", not this ",
+            Py_TYPE(parameter.is_variadic && count == positional_ ? args[last] : values[i])->tp_name);
       });
     }
   }

@@ -62,6 +62,24 @@ Result guarded(const Body& body) {
   }
 }
 
+// For a class that pybind11 would otherwise let `__new__` hand out with no C++ object behind it.
+inline py::custom_type_setup initialised_by_new() {
+  return py::custom_type_setup([](PyHeapTypeObject* heap_type) {
+    heap_type->ht_type.tp_new = [](PyTypeObject* type, PyObject* args, PyObject* kwargs) {
+      return guarded([&] {
+        py::object self = checked(py::detail::pybind11_object_new(type, args, kwargs));
+        if (type->tp_init(self.ptr(), args, kwargs) < 0) throw py::error_already_set();
+        return self;
+      });
+    };
+    heap_type->ht_type.tp_flags &= ~Py_TPFLAGS_BASETYPE;
+  });
+}
+inline py::custom_type_setup not_constructible() {
+  return py::custom_type_setup(
+      [](PyHeapTypeObject* heap_type) { heap_type->ht_type.tp_flags |= Py_TPFLAGS_DISALLOW_INSTANTIATION; });
+}
+
 // Keeps a Python object alive from C++, and takes the GIL to let it go.
 std::shared_ptr<void> hold(py::object object);
 // Runs `release` with the GIL, unless the interpreter is shutting down.

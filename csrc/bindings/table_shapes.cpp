@@ -15,13 +15,38 @@ Var transposed_matrix(In x) {
   return transpose(x, 0, -1);
 }
 
-// x.squeeze_(), and its like: the Var becomes the view.
-void become(const char* op, In x, Var (*make_view)(In, py::handle), py::handle argument) {
-  if (!x.current().is_plain())
-    fail(op,
-         ": cannot change the shape of a tensor that has a derivative in place; assign the result of the op "
-         "without the underscore");
-  x.set_data(make_view(x, argument));
+// x.squeeze_(), and its like: the same elements under a new layout, so its base and its views still find it.
+void become(const Var& x, const Var& view) {
+  if (!x.current().is_plain() || x.state().cell || x.state().gradient_owner) {
+    fail(
+        "cannot change the shape of a tensor that has a derivative in place; assign the result of the op "
+        "without the underscore");
+  }
+  x.state().value = view.value();
+}
+
+Var reinterpreted(In x, DType dtype) {
+  if (dtype == x.dtype()) return view(x, x.shape());
+  if (is_tracked(x))
+    fail("view: the bits of ", x.dtype(), " as ", dtype, " have no derivative; call detach() first");
+  const Tensor& from = x.value();
+  const int64_t old_size = item_size(from.dtype());
+  const int64_t size = item_size(dtype);
+  Shape shape = from.shape();
+  Strides strides = from.strides();
+  bool fits = reinterpret_cast<uintptr_t>(from.bytes()) % item_size(real_dtype(dtype)) == 0;
+  if (size != old_size) {
+    fits = fits && x.rank() > 0 && strides.back() == 1;
+    for (int d = 0; fits && d < x.rank(); ++d) {
+      int64_t& scaled = d + 1 < x.rank() ? strides[d] : shape[d];
+      fits = scaled * old_size % size == 0;
+      scaled = scaled * old_size / size;
+    }
+  }
+  if (!fits) fail("view: shape ", x.shape(), " with strides ", from.strides(), " cannot be seen as ", dtype);
+  Var result = detach(x);
+  result.state().value = {Ref<Storage>::share(from.storage()), from.byte_offset(), shape, strides, dtype};
+  return result;
 }
 
 Shape broadcast_all(py::handle shapes) {
@@ -35,6 +60,7 @@ Shape broadcast_all(py::handle shapes) {
 void bind_views(Table& table) {
   table.add(kMethod, "view(self, *size)", view,
             "A view under another shape, in which one size may be -1. Refuses strides that do not allow it.");
+  table.add(kMethod, "view(self, dtype)", reinterpreted);
   table.add(
       kMethod, "view_as(self, other)", [](In x, In other) { return view(x, other.shape()); },
       "`view`, in the other tensor's shape.");
@@ -53,21 +79,19 @@ void bind_views(Table& table) {
             "Removes the dimensions of size 1, or those among `dim`.");
   table.add(kBoth, "unsqueeze(input, dim)", unsqueeze, "Inserts a dimension of size 1.");
   table.add(
-      kMethod, "squeeze_(self, dim: Ints=None)",
-      [](In x, py::handle dims) {
-        become(
-            "squeeze_", x,
-            [](In v, py::handle d) { return squeeze(v, Argument<std::optional<Shape>>::load(d)); }, dims);
-      },
+      kMethod, "squeeze_(self, *dim=None)",
+      [](In x, const std::optional<Dims>& dims) { become(x, squeeze(x, dims)); },
       "The in-place form of `squeeze`, for a tensor that has no derivative.");
   table.add(
-      kMethod, "unsqueeze_(self, dim: int)",
-      [](In x, py::handle dim) {
-        become(
-            "unsqueeze_", x, [](In v, py::handle d) { return unsqueeze(v, Argument<int64_t>::load(d)); },
-            dim);
-      },
+      kMethod, "unsqueeze_(self, dim)", [](In x, int64_t dim) { become(x, unsqueeze(x, dim)); },
       "The in-place form of `unsqueeze`, for a tensor that has no derivative.");
+  table.add(
+      kMethod, "transpose_(self, dim0, dim1)",
+      [](In x, int64_t a, int64_t b) { become(x, transpose(x, a, b)); },
+      "The in-place form of `transpose`, for a tensor that has no derivative.");
+  table.add(
+      kMethod, "t_(self)", [](In x) { become(x, transposed_matrix(x)); },
+      "The in-place form of `t`, for a tensor that has no derivative.");
   table.add(kMethod, "expand(self, *size)", expand,
             "A view that repeats dimensions of size 1, and adds leading ones. A size of -1 is kept.");
   table.add(

@@ -1,6 +1,7 @@
 // The class Var: its life cycle, properties and operators.
 #pragma once
 
+#include "autograd/op.h"
 #include "bindings/python.h"
 
 namespace tg::python {
@@ -14,6 +15,12 @@ void set_operator_slots(PyHeapTypeObject& type);
 Var construct_var(const py::tuple& args, std::optional<DType> dtype);
 
 void bind_autograd(py::module_& module);
+void bind_extensions(py::module_& module);
+
+// While there are no hooks or Functions, the garbage collector need not look into graphs.
+inline std::atomic<int64_t> python_objects_in_graphs{0};
+// The object behind a Python Function's op, if one node alone holds that op.
+PyObject* python_rules_of(const Op& op);
 // Reports to the garbage collector the Python objects that only this Var keeps alive.
 int traverse_graph(const Var& var, visitproc visit, void* arg);
 

@@ -8,7 +8,7 @@ namespace tg {
 // clang-format off
 enum class Fn : uint8_t {
   // Arithmetic.
-  Add, Sub, Mul, Div, Neg, Conj, Abs, Sign, Square, Cube, Reciprocal, Sqrt, Rsqrt, Pow, Hypot,
+  Add, Sub, Mul, Div, Neg, Conj, Abs, Sign, Square, Cube, Reciprocal, Sqrt, Rsqrt, Pow, Hypot, Direction,
   MulAdd, Lerp, Fmod, Remainder, FloorDivide, TruncDivide, Floor, Ceil, Round, Trunc,
   // Exponentials and trigonometry.
   Exp, Expm1, Log, Log1p, Log2, Log10, LogAddExp, XLogY,
@@ -17,7 +17,7 @@ enum class Fn : uint8_t {
   Erf, Erfc, Erfinv, Lgamma, Polygamma, Logit,
   // Activations, and their backward passes.
   Relu, ReluBackward, Sigmoid, SigmoidBackward, TanhBackward, Silu, SiluBackward,
-  Gelu, GeluBackward, GeluTanh, GeluTanhBackward,
+  SiluCurvature, Gelu, GeluBackward, GeluCurvature, GeluTanh, GeluTanhBackward, GeluTanhCurvature,
   // Comparison, logic and selection.
   Eq, Ne, Lt, Le, Gt, Ge, IsNan, IsInf, IsFinite, LogicalAnd, LogicalOr, LogicalXor, LogicalNot,
   BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseNot, ShiftLeft, ShiftRight,

@@ -115,6 +115,10 @@ void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
   if (const auto simpler = fn == Fn::Pow ? power_function(inputs[1], dtype) : std::nullopt) {
     return map(*simpler, dtype, {&inputs[0]}, out);
   }
+  // In float32 a huge odd exponent would round to an even one.
+  if (fn == Fn::Pow && is_floating(dtype) && is_integer(inputs[1].dtype()) &&
+      (!inputs[1].is_number() || std::abs(read<double>(inputs[1])) > 0x1p24))
+    dtype = DType::Float64;
   const TypedLoop loop = find_loop(fn, dtype);
   if (out.numel() == 0 || try_one_block(loop, inputs, out)) return;
   SmallVector<Tensor, kMaxInputs + 1> operands;

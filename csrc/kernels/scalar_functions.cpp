@@ -188,6 +188,9 @@ void install_complex(Installer<Complex> define) {
   define(Fn::Exp, [](T z) { return std::exp(z); });
   define(Fn::Expm1, [](T z) { return complex_expm1(z); });
   define(Fn::Log, [](T z) { return std::log(z); });
+  define(Fn::LogAddExp, [](T a, T b) {
+    return a.real() < b.real() ? b + complex_log1p(std::exp(a - b)) : a + complex_log1p(std::exp(b - a));
+  });
   define(Fn::Log1p, [](T z) { return complex_log1p(z); });
   define(Fn::Log2, [](T z) { return std::log(z) * std::numbers::log2e; });
   define(Fn::Log10, [](T z) { return std::log(z) * std::numbers::log10e; });

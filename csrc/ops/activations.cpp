@@ -43,9 +43,14 @@ Var gelu_curvature(const Var& x) {
   return exp(squared * -0.5) * (2 - squared) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
 }
 
-// In float32, since the formulas' intermediates overflow 16 bits.
-template <Var Curvature(const Var&)>
+// g seed f''(x): one loop, unless it will be differentiated again. The formula runs in float32, since its
+// intermediates overflow 16 bits.
+template <Var Curvature(const Var&), Fn Loop>
 constexpr Partial kByInput{kX | kY, [](Seed g, At at) {
+                             static const Pointwise fused{"curvature",   Loop,          Same,
+                                                          kNoDerivative, kNoDerivative, kNoDerivative};
+                             if (!is_tracked(g) && !is_tracked(at.x()) && !is_tracked(at.y()))
+                               return fused(g, at.x(), at.y());
                              return g * at.x() * Curvature(tamed(cast(at.y(), at_least_float32(g.dtype()))));
                            }};
 
@@ -58,11 +63,11 @@ const Pointwise sigmoid_backward{
 const Pointwise tanh_backward{"tanh_backward", Fn::TanhBackward, Same, kBySeed<tanh_backward>,
                               Partial{kX | kY, [](Seed g, At at) { return g * at.x() * (at.y() * -2); }}};
 const Pointwise silu_backward{"silu_backward", Fn::SiluBackward, Same, kBySeed<silu_backward>,
-                              kByInput<silu_curvature>};
+                              kByInput<silu_curvature, Fn::SiluCurvature>};
 const Pointwise gelu_backward{"gelu_backward", Fn::GeluBackward, Same, kBySeed<gelu_backward>,
-                              kByInput<gelu_curvature>};
+                              kByInput<gelu_curvature, Fn::GeluCurvature>};
 const Pointwise gelu_tanh_backward{"gelu_backward", Fn::GeluTanhBackward, Same, kBySeed<gelu_tanh_backward>,
-                                   kByInput<gelu_tanh_curvature>};
+                                   kByInput<gelu_tanh_curvature, Fn::GeluTanhCurvature>};
 
 const Pointwise gelu_erf{"gelu", Fn::Gelu, Inexact,
                          Partial{kX, [](Seed g, At at) { return gelu_backward(g, at.x()); }}};

@@ -33,6 +33,9 @@ const Pointwise real_abs{"abs", Fn::Abs, Typing::Signed,
                          Partial{kX, [](Seed g, At at) { return g * sign(at.x()); }}};
 
 constexpr Partial kNegated{kNothing, [](Seed g, At) { return -g; }};
+constexpr Partial kByNumerator{kY, [](Seed g, At at) { return g / at.y(); }};
+// Dividing twice, since y^2 may overflow.
+constexpr Partial kByDenominator{kX | kY, [](Seed g, At at) { return -g * (at.x() / at.y() / at.y()); }};
 
 }  // namespace
 
@@ -42,9 +45,8 @@ const Pointwise neg{"neg", Fn::Neg, Typing::Signed, kNegated};
 const Pointwise mul{"mul", Fn::Mul, Typing::Same, Partial{kY, [](Seed g, At at) { return g * at.y(); }},
                     Partial{kX, [](Seed g, At at) { return g * at.x(); }}};
 
-// Dividing twice, since y^2 may overflow.
-const Pointwise div{"div", Fn::Div, Typing::Inexact, Partial{kY, [](Seed g, At at) { return g / at.y(); }},
-                    Partial{kX | kY, [](Seed g, At at) { return -g * (at.x() / at.y() / at.y()); }}};
+const Pointwise div{"div", Fn::Div, Typing::Inexact, kByNumerator, kByDenominator};
+const Pointwise direction{"direction", Fn::Direction, Typing::Inexact, kByNumerator, kByDenominator};
 
 const Pointwise mul_add{"mul_add",
                         Fn::MulAdd,
@@ -77,8 +79,8 @@ const Pointwise rsqrt{"rsqrt", Fn::Rsqrt, Typing::Inexact,
 
 const Pointwise hypot{
     "hypot", Fn::Hypot, Typing::Inexact,
-    Partial{kX | kY, [](Seed g, At at) { return g * (at.x() / nonzero_or_one(hypot(at.x(), at.y()))); }},
-    Partial{kX | kY, [](Seed g, At at) { return g * (at.y() / nonzero_or_one(hypot(at.x(), at.y()))); }}};
+    Partial{kX | kY, [](Seed g, At at) { return g * direction(at.x(), hypot(at.x(), at.y())); }},
+    Partial{kX | kY, [](Seed g, At at) { return g * direction(at.y(), hypot(at.x(), at.y())); }}};
 
 const Pointwise fmod{
     "fmod", Fn::Fmod, Typing::Signed, kUnit,

@@ -11,6 +11,8 @@ extern const Pointwise sub, mul, div, neg, pow, square, reciprocal, sqrt, rsqrt,
 extern const Pointwise fmod, remainder, floor_divide, trunc_divide, floor, ceil, trunc, round, sign;
 extern const Pointwise mul_add;  // x y + z
 extern const Pointwise lerp;
+// x / length, and 0 where the length is 0. Its own derivative does not exist there, and is not finite.
+extern const Pointwise direction;
 
 inline Var operator+(const Var& a, const Var& b) { return add(a, b); }
 inline Var operator-(const Var& a, const Var& b) { return sub(a, b); }

@@ -58,8 +58,10 @@ class Unfused {
     if (settings.is_causal)
       is_seen = tril(broadcast_to(is_seen ? is_seen : true,
                                   is_seen ? broadcast_shapes("attention", is_seen.shape(), square) : square));
+    // A causal triangle alone leaves every query a key, and with no more keys than queries, every key a
+    // query.
     Var sees_any;
-    if (is_seen) {
+    if (mask || (is_seen && square[1] > square[0])) {
       // What is masked everywhere, as padding is, may hold anything.
       is_seen = broadcast_to(is_seen, broadcast_shapes("attention", is_seen.shape(), square));
       sees_any = any(is_seen, {-1}, true);
@@ -70,10 +72,9 @@ class Unfused {
     }
     Var scores = matmul(q_ * scale_, transpose(k_));
     if (mask && mask.dtype() != DType::Bool) scores = scores + cast(mask, wide);
-    weights_ = is_seen
-                   ? where(sees_any,
-                           softmax(where(is_seen, scores, where(sees_any, kMasked, zeros({}, wide))), -1), 0)
-                   : softmax(scores, -1);
+    if (is_seen)
+      scores = where(is_seen, scores, sees_any ? where(sees_any, kMasked, zeros({}, wide)) : kMasked);
+    weights_ = sees_any ? where(sees_any, softmax(scores, -1), 0) : softmax(scores, -1);
     if (in[kRandomKey]) kept_ = dropout_factors(in[kRandomKey], scores.shape(), wide, settings.dropout);
   }
 

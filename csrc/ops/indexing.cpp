@@ -183,9 +183,11 @@ class Nonzero final : public Constant {
 };
 const Nonzero nonzero_op;
 
-void check_index_dtype(const char* op, const Var& index) {
-  if (!is_integer(index.dtype()) && index.numel() > 0)
-    fail(op, ": an index must be an integer tensor, not ", index.dtype());
+// An empty list becomes a floating tensor, and is an index all the same.
+Var as_index(const char* op, const Var& index) {
+  if (is_integer(index.dtype())) return index;
+  if (index.numel() > 0) fail(op, ": an index must be an integer tensor, not ", index.dtype());
+  return cast(index, DType::Int64);
 }
 
 Var at_least_vector(const Var& x) { return x.rank() == 0 ? view(x, {1}) : x; }
@@ -224,11 +226,11 @@ Var farthest_value(DType dtype, bool is_highest) {
 
 }  // namespace
 
-Places Places::picking(const char* op, const Var& table, int first_dim, VarSpan indices,
-                       bool wraps_negative) {
+Places Places::picking(const char* op, const Var& table, int first_dim, VarSpan given, bool wraps_negative) {
   Shape picked;
-  for (const Var& index : indices) {
-    check_index_dtype(op, index);
+  Vars indices;
+  for (const Var& index : given) {
+    indices.push_back(as_index(op, index));
     if (!broadcasts_to(index.shape(), picked)) {
       try {
         picked = broadcast_shapes(op, picked, index.shape());
@@ -254,9 +256,9 @@ Places Places::picking(const char* op, const Var& table, int first_dim, VarSpan 
 }
 
 Places Places::along(const char* op, const Var& table, int64_t dim, const Var& index, bool wraps_negative) {
-  check_index_dtype(op, index);
   const int d = from_end(op, dim, table.rank());
-  Places places{{op, 1, -d - 1, wraps_negative}, at_least_vector(table), {at_least_vector(index)}};
+  Places places{
+      {op, 1, -d - 1, wraps_negative}, at_least_vector(table), {at_least_vector(as_index(op, index))}};
   const Shape& sizes = places.table.shape();
   bool fits = places.shape().size() == sizes.size();
   for (int i = -sizes.size(); fits && i < 0; ++i) fits = i == d || places.shape().at(i) <= sizes.at(i);

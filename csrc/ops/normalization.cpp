@@ -1,5 +1,7 @@
 #include "ops/normalization.h"
 
+#include <array>
+
 #include "autograd/families.h"
 #include "kernels/normalize.h"
 #include "ops/arithmetic.h"
@@ -37,10 +39,8 @@ struct Standardized {
 // (seed, x, weight) -> the gradients of x, the weight and the bias that are wanted
 class NormBackward final : public FusedBackward {
  public:
-  NormBackward(Settings settings, const Saved& saved)
-      : FusedBackward("layer_norm_backward"),
-        settings_(std::move(settings)),
-        needs_{saved.needs(0), saved.needs(1), saved.needs(2)} {}
+  NormBackward(Settings settings, std::array<bool, 3> needs)
+      : FusedBackward("layer_norm_backward"), settings_(std::move(settings)), needs_(needs) {}
 
   Specs infer(const Operands& in) const override {
     const Spec parameter{settings_.shape, at_least_float32(in[1].dtype())};
@@ -69,7 +69,7 @@ class NormBackward final : public FusedBackward {
 
  private:
   Settings settings_;
-  bool needs_[3];
+  std::array<bool, 3> needs_;
 };
 
 // (x, weight, bias) -> y
@@ -83,7 +83,18 @@ class Norm final : public Fused {
   }
   Reads reads(uint32_t needs) const override { return {(needs & 1) != 0 ? 3U : 1U, 0}; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return apply_all<NormBackward>({seeds[0], saved.input(0), saved.input(1)}, settings_, saved);
+    return apply_all<NormBackward>({seeds[0], saved.input(0), saved.input(1)}, settings_,
+                                   std::array{saved.needs(0), saved.needs(1), saved.needs(2)});
+  }
+  // The Jacobian of standardizing is symmetric, so the backward kernel serves forward mode too.
+  bool has_rule(Mode) const override { return true; }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    const Var& x = saved.input(0);
+    Var total = tangents[2];
+    if (tangents[1]) total = add_optional(total, apply(*this, {x, Var(), Var()}) * tangents[1]);
+    if (!tangents[0]) return {total};
+    const Var slope = apply<NormBackward>({tangents[0], x, Var()}, settings_, std::array{true, false, false});
+    return {add_optional(total, saved.input(1) ? slope * saved.input(1) : slope)};
   }
   Vars batch(const Batch& batch) const override {
     return batch.only_batched(0) ? apply_all(*this, batch.inputs) : Vars();

@@ -88,9 +88,7 @@ class EuclideanNorm final : public WeightedReduction {
   void run(const Operands& in, const Operands& out) const override {
     kernels::reduce(kernels::Reduce::Norm, in[0], dims(), out[0]);
   }
-  Var weigh(const Var& seed, const Var& x, const Var& out) const override {
-    return seed * (x / nonzero_or_one(out));
-  }
+  Var weigh(const Var& seed, const Var& x, const Var& out) const override { return seed * direction(x, out); }
 };
 
 Var extreme(bool is_max, const Var& x, DimSet dims, bool keepdim) {
@@ -192,7 +190,7 @@ Var vector_norm(const Var& x, double order, const Dims& dims, bool keepdim, std:
   if (std::isnan(order)) fail("norm: the order is NaN");
   const DimSet set("norm", dims, x.rank());
   if (order == 2) return euclidean_norm(values, set, keepdim);
-  if (order == 0) return sum_over(sign(abs(values)), set, keepdim);
+  if (order == 0) return sum_over(where(isnan(values), 1, sign(abs(values))), set, keepdim);
   if (order == 1 || (order > 0 && set.count(x.shape()) == 0)) return sum_over(abs(values), set, keepdim);
   if (std::isinf(order)) return extreme(order > 0, abs(values), set, keepdim);
   return cast(view(power_norm(values, order, set), set.reduce(x.shape(), keepdim)),

@@ -5,6 +5,7 @@
 #include "autograd/families.h"
 #include "kernels/softmax.h"
 #include "ops/arithmetic.h"
+#include "ops/complex.h"
 #include "ops/functions.h"
 #include "ops/logic.h"
 #include "ops/reductions.h"
@@ -104,8 +105,11 @@ Var log_softmax(const Var& x, int64_t dim, std::optional<DType> dtype) {
 }
 
 Var logsumexp(const Var& x, const Dims& dims, bool keepdim) {
-  if (is_complex(x.dtype())) fail("logsumexp: is not defined for ", x.dtype());
   const DimSet set("logsumexp", dims, x.rank());
+  if (is_complex(x.dtype())) {
+    const Var shift = nan_to_num(logsumexp(real(detach(x)), dims, true), 0, 0, 0);
+    return view(log(sum_over(exp(x - shift), set, true)) + shift, set.reduce(x.shape(), keepdim));
+  }
   const Var result = apply(log_sum_exp_op, {flatten_to_last(cast(x, inexact_dtype(x.dtype())), set)});
   return keepdim ? view(result, set.reduce(x.shape(), true)) : result;
 }

@@ -2,7 +2,7 @@
 # mypy: disable-error-code="overload-overlap, overload-cannot-match"
 
 import builtins
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias, TypeVar, overload
 
 import numpy as np
@@ -1275,7 +1275,7 @@ class Var:
         """The in-place form of `square`."""
     def squeeze(self, *dim: Ints | None) -> Var:
         """Removes the dimensions of size 1, or those among `dim`."""
-    def squeeze_(self, dim: Ints | None = None) -> Var:
+    def squeeze_(self, *dim: Ints | None) -> Var:
         """The in-place form of `squeeze`, for a tensor that has no derivative."""
     @overload
     def std(
@@ -1324,10 +1324,16 @@ class Var:
         """Sums over the dimensions along which `size` would be broadcast."""
     def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Var:
         """A view with two dimensions swapped."""
+    def swapaxes_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
+        """The in-place form of `transpose`, for a tensor that has no derivative."""
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Var:
         """A view with two dimensions swapped."""
+    def swapdims_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
+        """The in-place form of `transpose`, for a tensor that has no derivative."""
     def t(self) -> Var:
         """A view of a matrix transposed."""
+    def t_(self) -> Var:
+        """The in-place form of `t`, for a tensor that has no derivative."""
     def take(self, index: Var) -> Var:
         """The elements at these positions of the flattened input."""
     def take_along_dim(self, indices: Var, dim: builtins.int | None = None) -> Var:
@@ -1373,6 +1379,8 @@ class Var:
         """The sum of a matrix's diagonal."""
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Var:
         """A view with two dimensions swapped."""
+    def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
+        """The in-place form of `transpose`, for a tensor that has no derivative."""
     def tril(self, diagonal: builtins.int = 0) -> Var:
         """Zeroes what lies above a diagonal."""
     def tril_(self, diagonal: builtins.int = 0) -> Var:
@@ -1433,8 +1441,11 @@ class Var:
     def var(self, unbiased: builtins.bool) -> Var: ...
     def vdot(self, other: Var) -> Var:
         """The dot product, with the input conjugated."""
+    @overload
     def view(self, *size: Ints) -> Var:
         """A view under another shape, in which one size may be -1. Refuses strides that do not allow it."""
+    @overload
+    def view(self, dtype: _types.dtype) -> Var: ...
     def view_as(self, other: Var) -> Var:
         """`view`, in the other tensor's shape."""
     def where(self, condition: Var, other: Operand) -> Var:
@@ -1493,6 +1504,8 @@ class Tape:
     def enable(self) -> None: ...
     def disable(self) -> None: ...
     def clear(self) -> None: ...
+    def to_dot(self, labels: Mapping[str, Var] | Mapping[Var, str] | None = None) -> str: ...
+    def to_svg(self, labels: Mapping[str, Var] | Mapping[Var, str] | None = None) -> str: ...
     def gradient(
         self,
         outputs: Var | Sequence[Var],
@@ -1503,6 +1516,16 @@ class Tape:
         allow_unused: bool = False,
     ) -> Any: ...
     def backward(self, output: Var, gradient: Var | None = None) -> None: ...
+
+class _Observer:
+    def open(self) -> None: ...
+    def close(self) -> None: ...
+
+class _AnomalyDetector(_Observer):
+    def __init__(self, locate: Callable[[], str], /) -> None: ...
+
+class _Profiler(_Observer):
+    def events(self) -> list[tuple[str, str | None, int, int, int]]: ...
 
 class _Port: ...
 
@@ -1546,6 +1569,15 @@ def _adam_step(
     is_decoupled: builtins.bool,
     maximize: builtins.bool,
 ) -> None: ...
+def _attach_rules(
+    name: str,
+    rules: Any,
+    arguments: Sequence[Var],
+    results: Sequence[Var],
+    differentiable: builtins.int,
+    saved_arguments: Ints,
+    saved_results: Ints,
+) -> tuple[Var, ...]: ...
 def _available_isas() -> list[str]: ...
 def _backward(
     outputs: Sequence[Var],
@@ -1556,6 +1588,7 @@ def _backward(
 ) -> None: ...
 def _blas() -> str: ...
 def _broadcast_shapes(shapes: Any) -> Size: ...
+def _checkpoint(arguments: Sequence[Var], run: Any, run_again: Any) -> Any: ...
 def _close_dual_level() -> None: ...
 def _construct(args: Any, dtype: _types.dtype) -> Var: ...
 def _from_dlpack(capsule: Any) -> Var: ...
@@ -1567,6 +1600,7 @@ def _grad(
     retain_graph: builtins.bool,
     create_graph: builtins.bool,
 ) -> tuple[Var | None, ...]: ...
+def _is_transformed(input: Var) -> builtins.bool: ...
 def _isa() -> str: ...
 def _linalg_cholesky(A: Var, *, upper: builtins.bool = False, out: Var | None = None) -> Var:
     """The triangular L with A = L L^H. A matrix that is not positive-definite raises `LinAlgError`."""

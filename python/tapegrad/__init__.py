@@ -13,6 +13,7 @@ from . import linalg as linalg
 from . import nn as nn
 from . import optim as optim
 from . import special as special
+from . import utils as utils
 from ._C import *
 from ._constructors import BFloat16Tensor as BFloat16Tensor
 from ._constructors import BoolTensor as BoolTensor
@@ -31,10 +32,12 @@ from ._constructors import is_tensor as is_tensor
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import set_grad_enabled as set_grad_enabled
 from ._info import __version__ as __version__
+from ._info import get_include as get_include
 from ._info import runtime_info as runtime_info
 from ._limits import finfo as finfo
 from ._limits import iinfo as iinfo
 from ._printing import set_printoptions as set_printoptions
+from ._profiler import profile as profile
 from ._random import get_rng_state as get_rng_state
 from ._random import initial_seed as initial_seed
 from ._random import manual_seed as manual_seed

@@ -1,8 +1,15 @@
 """What this installation runs on."""
 
+import os
+
 from . import _C
 
 __version__ = "0.1.0"
+
+
+def get_include() -> str:
+    """The folder with tapegrad.h and tapegrad_op.pxd, for building ops in Cython."""
+    return os.path.join(os.path.dirname(__file__), "include")
 
 
 def runtime_info() -> dict[str, str]:

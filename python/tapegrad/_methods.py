@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _C, _copying, _printing, _types, autograd
+from . import _C, _copying, _drawing, _printing, _types, autograd
 from ._C import Generator, Tape, Var
 from ._constructors import TYPE_NAMES, TypedConstructor
 
@@ -147,6 +147,9 @@ Var.__array_priority__ = 1000
 
 @_extending(Tape)
 class _TapeMethods:
+    to_dot = _drawing.to_dot
+    to_svg = _repr_svg_ = _drawing.to_svg
+
     def gradient(
         self,
         outputs: Var | Sequence[Var],

@@ -143,6 +143,8 @@ class Operation(NamedTuple):
     name: str
     input_ids: tuple[int, ...]
     output_ids: tuple[int, ...]
+    input_shapes: tuple[Size, ...]
+    output_shapes: tuple[Size, ...]
 
 
 class Edge(NamedTuple):

@@ -38,6 +38,7 @@ void install_arithmetic(Installer<T> define) {
   define(Fn::Sub, [](V a, V b) { return a - b; });
   define(Fn::Mul, [](V a, V b) { return a * b; });
   define(Fn::Div, [](V a, V b) { return a / b; });
+  define(Fn::Direction, [](V x, V length) { return length == 0 ? V{} : x / length; });
   define(Fn::Neg, [](V x) { return -x; });
   define(Fn::Abs, [](V x) { return abs(x); });
   define(Fn::Sign, [](V x) { return is_nan(x) ? x : indicator<V>(x > 0) - indicator<V>(x < 0); });
@@ -86,6 +87,13 @@ TG_INLINE V gated(V x, V gate) {
 constexpr double kGeluLinear = 2 * kTwoOverSqrtPi * kSqrtHalf;
 constexpr double kGeluCubic = kGeluLinear * 0.044715;
 
+// With s = sigmoid(u):  (x s)'' = s (1 - s) (2 u' + x (u'' + (1 - 2 s) u'^2))
+template <class V>
+TG_INLINE V gate_curvature(V x, V u, V slope, V bend) {
+  const Logistic s(u);
+  return s.value * s.complement * (slope * 2 + x * (bend + (s.complement - s.value) * slope * slope));
+}
+
 template <class T>
 void install_activations(Installer<T> define) {
   using V = Vec<T>;
@@ -100,6 +108,20 @@ void install_activations(Installer<T> define) {
     x = clamp(x, -1e3, 1e3);
     const Logistic s(x);
     return seed * (s.value * (x * s.complement + 1));
+  });
+  define(Fn::SiluCurvature, [](V a, V b, V x) {
+    x = clamp(x, -1e3, 1e3);
+    return a * b * gate_curvature(x, x, splat<V>(1), V{});
+  });
+  define(Fn::GeluCurvature, [](V a, V b, V x) {
+    x = clamp(x, -40, 40);
+    return a * b * (Normal(x).density * (2 - x * x));
+  });
+  define(Fn::GeluTanhCurvature, [](V a, V b, V x) TG_LAMBDA_INLINE {
+    x = clamp(x, -40, 40);
+    return a * b *
+           gate_curvature(x, x * (x * x * T{kGeluCubic} + T{kGeluLinear}),
+                          x * x * T{3 * kGeluCubic} + T{kGeluLinear}, x * T{6 * kGeluCubic});
   });
   define(Fn::Gelu, [](V x) TG_LAMBDA_INLINE { return gated(x, Normal(x).cdf); });
   define(Fn::GeluBackward, [](V seed, V x) TG_LAMBDA_INLINE {

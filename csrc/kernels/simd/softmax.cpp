@@ -7,7 +7,7 @@ namespace {
 // x - largest. Entries at +inf tie with each other, instead of giving NaN.
 template <class V>
 TG_INLINE V below(V x, V largest) {
-  return at_most(x, splat<V>(kHighest<Element<V>>)) - at_most(largest, splat<V>(kHighest<Element<V>>));
+  return x == kInfinity<Element<V>> ? V{} : x - largest;
 }
 
 // The largest term is 1. Summing the others apart keeps the digits of a result close to zero.

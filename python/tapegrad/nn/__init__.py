@@ -7,13 +7,14 @@ from .modules.dropout import Dropout
 from .modules.embedding import Embedding, RotaryEmbedding
 from .modules.flatten import Flatten
 from .modules.linear import Identity, Linear
-from .modules.loss import CrossEntropyLoss
+from .modules.loss import CrossEntropyLoss, CTCLoss
 from .modules.module import Module
 from .modules.normalization import LayerNorm, RMSNorm
 from .parameter import Parameter
 
 __all__ = [
     "GELU",
+    "CTCLoss",
     "CrossEntropyLoss",
     "Dropout",
     "Embedding",

@@ -53,7 +53,7 @@ def test_tape_lists_ops_and_edges_and_gives_gradients():
         h = x @ w
         y = h.relu().sum()
     assert [op.name for op in tape.operations] == ["matmul", "relu", "sum"]
-    assert tape.operations[0] == ("matmul", (x.id, w.id), (h.id,)) and tape.edges[0] == (0, 1, h.id)
+    assert tape.operations[0][:3] == ("matmul", (x.id, w.id), (h.id,)) and tape.edges[0] == (0, 1, h.id)
     assert tape.gradient(y, x).tolist() == [[1, 1]] and x.grad is None and len(tape) == 3
     tape.backward(y)
     assert w.grad.tolist() == [[1], [1]] and len(tape) == 0
@@ -286,3 +286,24 @@ def test_backward_wants_a_scalar_with_a_graph():
         tg.ones(1).backward()
     with pytest.raises(RuntimeError, match="does not fit"):
         (leaf(1, 2) * 2).backward(tg.ones(3))
+
+
+def test_a_change_of_shape_in_place_keeps_views_and_their_base_together():
+    w, base = leaf(1, 1), tg.zeros(2, 2)
+    row, column = base[0].unsqueeze_(0), base[:, 0]
+    base.t_().unsqueeze_(0)
+    row += w
+    (base.sum() + column.sum()).backward()
+    assert w.grad.tolist() == [2, 1] and base.tolist() == [[[1, 0], [1, 0]]]
+
+
+def test_an_empty_floating_index_is_no_part_of_the_graph():
+    assert not tg.ones(3)[leaf()].requires_grad and not tg.ones(3).gather(0, leaf()).requires_grad
+
+
+def test_a_leaf_that_changed_its_dtype_since_the_forward_pass_is_an_error():
+    w = leaf(1)
+    y = w * 2
+    w.data = w.data.double()
+    with pytest.raises(RuntimeError, match="after the forward pass"):
+        y.backward()

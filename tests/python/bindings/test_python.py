@@ -125,6 +125,9 @@ def test_a_stored_pickle_still_opens():
         (lambda: tg.tensor(np.array([65535], np.uint16)), [65535], tg.int32),
         (lambda: tg.meshgrid(tg.arange(2), tg.arange(1))[0], [[0], [1]], tg.int64),
         (lambda: tg.cat([tg.ones(1, 1)] * 2, axis=1).sum(axis=0, keepdims=True), [[1, 1]], tg.float32),
+        (lambda: tg.tensor([0.1, tg.tensor(2.0).double()]), [0.1, 2], tg.float64),
+        (lambda: tg.ones(1).view(tg.int32), [0x3F800000], tg.int32),
+        (lambda: tg.ones(1, 2, dtype=tg.uint8).view(tg.int16), [[257]], tg.int16),
         (lambda: tg.add(1, 2.5), 3.5, tg.float32),
         (lambda: tg.where(tg.tensor([True]), 1, 2), [1], tg.int64),
         (lambda: tg.ones(1, 1).squeeze_(0).unsqueeze_(1).unsqueeze_(0), [[[1]]], tg.float32),
@@ -251,3 +254,10 @@ def test_everything_public_has_a_docstring(scope):
 def test_functions_have_signatures():
     assert str(inspect.signature(tg.softmax)) == "(input, dim, dtype=None, *, out=None)"
     assert str(inspect.signature(tg.ones(1).view)) == "(*size)"
+
+
+def test_an_object_is_never_handed_out_uninitialised():
+    assert tg.rand(1, generator=tg.Generator.__new__(tg.Generator)) < 1 and len(tg.Tape.__new__(tg.Tape)) == 0
+    for kind in (tg._C._Node, tg._C._Level, tg._C._Function, tg._C._VmapLevel):
+        with pytest.raises(TypeError):
+            kind.__new__(kind)

@@ -28,7 +28,7 @@ BINARY = [
     ("pow", "a ** b", positive, "fic"),
     ("hypot", "np.hypot(a, b)", real, "f"),
     ("atan2", "np.arctan2(a, b)", real, "fi"),
-    ("logaddexp", "np.logaddexp(a, b)", real, "f"),
+    ("logaddexp", "np.log(np.exp(a) + np.exp(b))", real, "fc"),
     ("xlogy", "sp.xlogy(a, b)", positive, "fi"),
     ("maximum", "np.maximum(a, b)", real, "fi"),
     ("minimum", "np.minimum(a, b)", real, "fi"),

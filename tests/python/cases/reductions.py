@@ -32,7 +32,7 @@ ROWS = [
         for ours, theirs in ALONG
     ),
     *(
-        Case(f"a.logsumexp({ours})", f"sp.logsumexp(a, {theirs})", a=real(2, 3, 2), kinds="fi")
+        Case(f"a.logsumexp({ours})", f"sp.logsumexp(a, {theirs})", a=real(2, 3, 2), kinds="fic")
         for ours, theirs in ALONG[1:]
     ),
     Case(

@@ -1,5 +1,7 @@
 """NumPy versions of the ops that NumPy lacks."""
 
+import itertools
+
 import numpy as np
 import scipy.special
 
@@ -91,3 +93,21 @@ def dropout_factors(seed, shape, p):
     """What the first dropout after `manual_seed` multiplies by. The words come in groups of 4 by 16 counters."""
     words = [philox([i // 64 * 16 + i % 16, 0, 0, 0], [seed, 0])[i % 64 // 16] for i in range(np.prod(shape))]
     return (np.reshape(words, shape) >= p * 2**32) / (1 - p)
+
+
+def ctc_loss(log_probs, targets, input_lengths, target_lengths, reduction, blank=0):
+    """By listing every path."""
+    losses = []
+    for n, (steps, length) in enumerate(zip(input_lengths, target_lengths, strict=True)):
+        paths = itertools.product(range(log_probs.shape[2]), repeat=steps)
+        good = [
+            p
+            for p in paths
+            if [c for c, _ in itertools.groupby(p) if c != blank] == list(targets[n][:length])
+        ]
+        losses.append(-scipy.special.logsumexp([log_probs[range(steps), n, path].sum() for path in good]))
+    return {
+        "none": np.array(losses),
+        "sum": sum(losses),
+        "mean": np.mean(losses / np.maximum(target_lengths, 1)),
+    }[reduction]

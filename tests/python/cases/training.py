@@ -1,4 +1,4 @@
-from .table import Case, index, mask, positive, real
+from .table import Case, Integers, index, mask, positive, real
 
 HEADS = {"q": real(2, 2, 3, 2), "k": real(2, 2, 4, 2), "v": real(2, 2, 4, 3)}
 ATTEND = "F.scaled_dot_product_attention"
@@ -120,6 +120,30 @@ ROWS = [
         f"tg.manual_seed(2); {ATTEND}(q, k, v, dropout_p=0.4)",
         "ref.attention(q, k, np.eye(4)) * ref.dropout_factors(2, (2, 2, 3, 4), 0.4) @ v",
         **HEADS,
+        peer=False,
+    ),
+    *(
+        Case(
+            f"F.ctc_loss(x.log_softmax(2), t, (6, 5, 2), (3, 2, 0), reduction='{name}')",
+            f"ref.ctc_loss(sp.log_softmax(x, 2), t, (6, 5, 2), (3, 2, 0), '{name}')",
+            x=real(6, 3, 3),
+            t=Integers((3, 3), 1, 3),
+            halves=False,
+        )
+        for name in ("none", "mean")
+    ),
+    Case(
+        "F.ctc_loss(x.log_softmax(2), tg.tensor([0, 0, 1]), tg.tensor([2, 3]), [2, 1], 2, 'sum', zero_infinity=True)",
+        "ref.ctc_loss(sp.log_softmax(x, 2)[:, 1:], [[1]], [3], [1], 'sum', blank=2)",
+        x=real(3, 2, 3),
+        halves=False,
+    ),
+    Case(
+        "F.ctc_loss(x, t, 4, 2)",
+        "ref.ctc_loss(x[:, None], [t], [4], [2], 'mean')",
+        x=real(4, 3),
+        t=Integers((2,), 1, 3),
+        halves=False,
         peer=False,
     ),
     Case("F.rope(x)", "ref.rope(x)", x=real(2, 3, 4), peer=False),

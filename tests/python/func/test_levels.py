@@ -105,3 +105,13 @@ def test_what_cannot_work_inside_a_transform_says_so():
         with pytest.raises(RuntimeError, match="vmap"):
             func.vmap(f)(tg.ones(2))
     assert tg.is_recording()
+
+
+def test_a_batched_write_does_not_leave_a_detached_alias_behind():
+    def through_data(x):
+        y = tg.zeros(())
+        y.data.add_(x)
+        return y
+
+    with pytest.raises(RuntimeError, match="detached alias"):
+        func.vmap(through_data)(tg.ones(2))

@@ -110,6 +110,9 @@ def test_gradient(program, point, expected):
         [inf, 1.0, inf],
         [[0.5, 0, 0.5]] * 2,
     ),
+    ("x.log_softmax(0)", [-inf, 0.0, inf], [-inf, -inf, 0]),
+    ("x.norm(0)", [1.0, nan, 0.0], 2),
+    ("x ** (2**24 + 1)", -1.0, -1),
     ("x.logsumexp(1)", [[-inf, -inf], [inf, inf], [inf, -inf], [nan, inf]], [-inf, inf, inf, nan]),
     ("tg.logaddexp(x, x)", [-inf, inf], [-inf, inf]),
     ("F.cross_entropy(x, T([0, 1]), reduction='none')", [[inf, 0.0], [0.0, -inf]], [0, inf]),
@@ -198,6 +201,8 @@ def test_a_derivative_that_does_not_exist_is_not_a_number():
     x = tg.eye(2, requires_grad=True)
     linalg.eigh(x).eigenvectors[0, 0].backward()
     assert x.grad.isnan().any()
+    for outer in (func.jacrev, func.jacfwd):
+        assert outer(func.grad(lambda y: y.norm() ** 2))(tg.zeros(2)).isnan().all()
 
 
 @pytest.mark.parametrize(

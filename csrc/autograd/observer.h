@@ -1,0 +1,42 @@
+// The interface through which tools watch this thread's ops without changing them.
+#pragma once
+
+#include <memory>
+
+#include "autograd/op.h"
+#include "autograd/tape.h"
+
+namespace tg {
+
+struct Node;
+
+class Observer : public std::enable_shared_from_this<Observer> {
+ public:
+  virtual ~Observer() = default;
+
+  // Observers nest, and all the open ones are told.
+  void open();
+  void close();
+  Observer* enclosing() const { return enclosing_; }
+
+  // Around each kernel or view, below every level.
+  virtual void before_op() {}
+  virtual void after_op(const Op&, VarSpan /*inputs*/, VarSpan /*outputs*/) {}
+  virtual void after_recording(Node&) {}
+  // Around each node's rule in a backward pass. `after_rule` is called even if the rule throws.
+  virtual void before_rule(const Node&) {}
+  virtual void check_rule(const Node&, VarSpan /*seeds*/, VarSpan /*gradients*/) {}
+  virtual void after_rule() {}
+
+ private:
+  std::shared_ptr<Observer> while_open_;  // itself: the thread points to it
+  Observer* enclosing_ = nullptr;
+};
+
+template <class Tell>
+void tell_observers(const Tell& tell) {
+  for (Observer* observer = thread_modes.observer; observer; observer = observer->enclosing()) [[unlikely]]
+    tell(*observer);
+}
+
+}  // namespace tg

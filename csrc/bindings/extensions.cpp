@@ -1,0 +1,144 @@
+// What users add to the engine, or watch it with: their own ops, checkpoints, anomaly detection and profiles.
+#include <unordered_set>
+
+#include "autograd/basic_ops.h"
+#include "autograd/write.h"
+#include "bindings/function.h"
+#include "bindings/var_class.h"
+#include "core/thread_pool.h"
+#include "transforms/anomaly.h"
+#include "transforms/checkpoint.h"
+#include "transforms/custom.h"
+#include "transforms/profiler.h"
+
+#include "tapegrad.h"
+
+namespace tg::python {
+namespace {
+
+// Storages and profiles point to op names for ever.
+const char* lasting(std::string_view name) {
+  static auto* const names = new std::unordered_set<std::string>;
+  return names->emplace(name).first->c_str();
+}
+
+// `rules` has methods vjp and jvp, which take (given, saved inputs, saved outputs, needs).
+class PythonOp final : public CustomOp {
+ public:
+  PythonOp(const char* name, int arguments, int differentiable, Reads saved, py::object rules)
+      : CustomOp(name, arguments, differentiable, saved), rules_(hold(std::move(rules))) {
+    ++python_objects_in_graphs;
+  }
+  ~PythonOp() override { --python_objects_in_graphs; }
+
+  PyObject* rules() const { return static_cast<PyObject*>(rules_.get()); }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return call("vjp", seeds, saved, argument_count());
+  }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    return call("jvp", tangents, saved, saved.output_count());
+  }
+
+ private:
+  Vars call(const char* rule, VarSpan given, const Saved& saved, int count) const {
+    const py::gil_scoped_acquire gil;
+    py::list needs;
+    for (int i = 0; i < argument_count(); ++i) needs.append(saved.needs(i));
+    // A rule may write to what it is given, so that must be a buffer of its own.
+    Vars own;
+    for (const Var& var : given) own.push_back(!var || is_exclusive(var) ? var : clone(var));
+    Vars results = Argument<VarSpan>::load(py::handle(rules()).attr(rule)(
+        to_python(own), to_python(saved.inputs()), to_python(saved.outputs()), needs));
+    if (results.size() != count) fail(name(), ": ", rule, " gave ", results.size(), " results, not ", count);
+    for (Var& result : results) {
+      if (result) result = frozen(result);
+    }
+    return results;
+  }
+
+  std::shared_ptr<void> rules_;
+};
+
+uint32_t mask_of(const Shape& positions) {
+  uint32_t mask = 0;
+  for (const int64_t position : positions) mask |= 1U << std::clamp<int64_t>(position, 0, 31);
+  return mask;
+}
+
+Vars attach_rules(std::string_view name, py::handle rules, VarSpan arguments, VarSpan results,
+                  int64_t differentiable, const Shape& saved_arguments, const Shape& saved_results) {
+  Vars inputs(arguments.begin(), arguments.end());
+  for (const Var& result : results) {
+    // A write to a result that shares memory with another tensor here would go unrecorded for that one.
+    Var own = detach(result);
+    for (const Var& other : inputs) own = protect_from_write(own, other);
+    inputs.push_back(std::move(own));
+  }
+  return apply_all<PythonOp>(inputs, lasting(name), arguments.size(),
+                             static_cast<int>(std::clamp<int64_t>(differentiable, 0, results.size())),
+                             Reads{mask_of(saved_arguments), mask_of(saved_results)},
+                             py::reinterpret_borrow<py::object>(rules));
+}
+
+// Whether a graph alone cannot give this Var's derivatives.
+bool is_transformed(const Var& var) {
+  const Var settled = var.settled();
+  return settled.state().level || settled.state().has_tangent();
+}
+
+py::object run_checkpointed(VarSpan arguments, py::handle run, py::handle run_again) {
+  py::object result;
+  checkpoint(
+      arguments, [&] { result = run(); },
+      [again = hold(py::reinterpret_borrow<py::object>(run_again))](VarSpan restored) {
+        const py::gil_scoped_acquire gil;
+        py::handle(static_cast<PyObject*>(again.get()))(to_python(restored));
+      });
+  return result;
+}
+
+void bind_observers(py::module_& module) {
+  py::class_<Observer, std::shared_ptr<Observer>>(module, "_Observer", not_constructible())
+      .def("open", &Observer::open)
+      .def("close", &Observer::close);
+  py::class_<AnomalyDetector, Observer, std::shared_ptr<AnomalyDetector>>(module, "_AnomalyDetector",
+                                                                          initialised_by_new())
+      .def(py::init([](py::object locate) {
+        return std::make_shared<AnomalyDetector>([function = hold(std::move(locate))] {
+          const py::gil_scoped_acquire gil;
+          return py::handle(static_cast<PyObject*>(function.get()))().cast<std::string>();
+        });
+      }));
+  py::class_<Profiler, Observer, std::shared_ptr<Profiler>>(module, "_Profiler", initialised_by_new())
+      .def(py::init<>())
+      .def("events", [](const Profiler& profiler) {
+        py::list events;
+        for (const Profiler::Event& e : profiler.events())
+          events.append(py::make_tuple(e.op, e.rule, e.start, e.duration, e.bytes));
+        return events;
+      });
+}
+
+const TapegradApi c_api{TAPEGRAD_API_VERSION, [](int64_t count, TapegradTask task, void* context) {
+                          parallel_for(count, [&](int64_t index) { task(context, index); });
+                        }};
+
+}  // namespace
+
+PyObject* python_rules_of(const Op& op) {
+  const auto* python_op = dynamic_cast<const PythonOp*>(&op);
+  return python_op && op.has_one_owner() ? python_op->rules() : nullptr;
+}
+
+void bind_extensions(py::module_& module) {
+  bind_observers(module);
+  module.attr("_c_api") = py::capsule(&c_api, TAPEGRAD_API_CAPSULE);
+  Table table(module);
+  table.add(kFunction,
+            "_attach_rules(name, rules, arguments, results, differentiable, saved_arguments, saved_results)",
+            attach_rules);
+  table.add(kFunction, "_is_transformed(input)", is_transformed);
+  table.add(kFunction, "_checkpoint(arguments, run, run_again)", run_checkpointed);
+}
+
+}  // namespace tg::python

@@ -1,0 +1,52 @@
+#include "transforms/anomaly.h"
+
+#include "autograd/node.h"
+#include "kernels/index.h"
+#include "kernels/map.h"
+
+namespace tg {
+namespace {
+
+bool has_nan(const Var& var) {
+  if (!var || !is_inexact(var.dtype())) return false;
+  const VarState* state = &var.current();
+  while (state->level) state = &state->inner.current();
+  const Tensor flags = Tensor::empty(state->value.shape(), DType::Bool);
+  kernels::map(Fn::IsNan, var.dtype(), {&state->value}, flags);
+  return kernels::count_true(flags) > 0;
+}
+
+}  // namespace
+
+// A rule may make a NaN in a branch that it then drops, so rules are judged by their results alone.
+void AnomalyDetector::after_op(const Op& op, VarSpan inputs, VarSpan outputs) {
+  if (rule_depth_ > 0 || inputs.empty() || op.kind() == Op::Kind::View ||
+      std::ranges::none_of(outputs, has_nan))
+    return;
+  // An input that was written in place holds the result by now.
+  const auto brought_nan = [&](const Var& input) {
+    return input &&
+           std::ranges::none_of(
+               outputs,
+               [&](const Var& output) { return output && output.value().is_same_view(input.value()); }) &&
+           has_nan(input);
+  };
+  if (std::ranges::any_of(inputs, brought_nan)) return;
+  std::string shapes;
+  for (const Var& input : inputs) shapes += input ? concat(shapes.empty() ? "" : ", ", input.shape()) : "";
+  fail("detect_anomaly: ", op.name(), " made a NaN from inputs of shapes ", shapes, ", at ", locate_());
+}
+
+void AnomalyDetector::after_recording(Node& node) { node.origin = std::make_unique<std::string>(locate_()); }
+
+void AnomalyDetector::check_rule(const Node& node, VarSpan seeds, VarSpan gradients) {
+  const Var* found = std::ranges::find_if(gradients, has_nan);
+  if (found == gradients.end() || std::ranges::any_of(seeds, has_nan)) return;
+  const auto input = found - gradients.begin();
+  fail("detect_anomaly: the backward pass of ", node.op->name(), " made a NaN for input ", input,
+       " of shape ", node.inputs[input].shape,
+       node.origin ? "; the op ran at " + *node.origin
+                   : "; run the forward pass under detect_anomaly too, to see its line");
+}
+
+}  // namespace tg

@@ -1,0 +1,179 @@
+#include "transforms/checkpoint.h"
+
+#include <unordered_map>
+
+#include "autograd/dual.h"
+#include "autograd/families.h"
+#include "autograd/node.h"
+#include "autograd/observer.h"
+#include "autograd/tape.h"
+
+namespace tg {
+namespace {
+
+// A node of this op holds a region's arguments, so they are checked and, in an outer region, dropped too.
+class KeepArguments final : public Op {
+ public:
+  KeepArguments() : Op("checkpoint") {}
+  Specs infer(const Operands&) const override { return {}; }
+  void run(const Operands&, const Operands&) const override {}
+  Reads reads(uint32_t) const override { return {.inputs = kAll}; }
+  Vars vjp(VarSpan, const Saved&) const override { return {}; }
+  Vars jvp(VarSpan, const Saved&) const override { return {}; }
+  Vars batch(const Batch&) const override { return {}; }
+};
+const KeepArguments keep_arguments_op;
+
+// Sets some of this thread's modes for a scope.
+class ModeScope {
+ public:
+  ModeScope() : before_(thread_modes) {}
+  ModeScope(const ModeScope&) = delete;
+  ModeScope& operator=(const ModeScope&) = delete;
+  ~ModeScope() {
+    thread_modes.is_recording = before_.is_recording;
+    thread_modes.tape = before_.tape;
+    thread_modes.level = before_.level;
+    thread_modes.saver = before_.saver;
+  }
+
+ private:
+  ThreadModes before_;
+};
+
+// The tensors that a region reads from outside, such as parameters. If one changes before the second run,
+// that run computes something else, even if no node saved the tensor.
+class OutsideReads final : public Observer {
+ public:
+  explicit OutsideReads(VarSpan arguments) {
+    for (const Var& argument : arguments) ignored_[&argument.value().storage()] = true;
+  }
+
+  void after_op(const Op&, VarSpan inputs, VarSpan outputs) override {
+    for (const Var& input : inputs) {
+      if (!input || input.state().born > start_) continue;
+      Storage& storage = input.state().value.storage();
+      const auto is_target = [&](const Var& output) { return output && output.is(input); };
+      const bool is_new = ignored_.emplace(&storage, true).second;
+      if (is_new && std::ranges::none_of(outputs, is_target))
+        reads_.push_back({Ref<Storage>::share(storage), storage.version()});
+    }
+  }
+
+  // What the region itself writes, such as running statistics, is its own business.
+  void forget_written() {
+    std::erase_if(reads_, [](const Read& read) { return read.storage->version() != read.version; });
+    ignored_ = {};
+  }
+
+  void check() const {
+    for (const Read& read : reads_) {
+      if (read.storage->version() == read.version) continue;
+      fail("backward: a checkpointed function read a tensor, which ", read.storage->last_writer(),
+           " later changed in place");
+    }
+  }
+
+ private:
+  struct Read {
+    Ref<Storage> storage;
+    uint64_t version;
+  };
+
+  const uint64_t start_ = next_stamp();
+  std::unordered_map<const Storage*, bool> ignored_;
+  std::vector<Read> reads_;
+};
+
+class Region final : public Saver, public std::enable_shared_from_this<Region> {
+ public:
+  Region(VarSpan arguments, std::function<void(VarSpan)> run_again)
+      : run_again_(std::move(run_again)), outside_(std::make_shared<OutsideReads>(arguments)) {
+    const ModeScope modes;
+    thread_modes.tape = nullptr;
+    arguments_ = Node::record(keep_arguments_op, arguments, {Var(0.0)}, nullptr);
+    arguments_->save(arguments, {});
+  }
+
+  void run_first(const std::function<void()>& run) {
+    {
+      const ModeScope modes;
+      const OpenScope watching(*outside_);
+      thread_modes.saver = this;
+      run();
+    }
+    outside_->forget_written();
+  }
+
+  // The n-th value saved in the second run belongs where the n-th one of the first run was dropped.
+  std::shared_ptr<Deferred> defer(const Tensor& value) override {
+    if (!is_repeating_) {
+      auto slot = std::make_shared<Slot>(shared_from_this(), value);
+      slots_.push_back(slot);
+      return slot;
+    }
+    if (next_ == slots_.size()) fail_to_repeat();
+    if (const std::shared_ptr<Slot> slot = slots_[next_++].lock()) {
+      if (slot->shape != value.shape() || slot->dtype != value.dtype()) fail_to_repeat();
+      slot->value = {value, value.storage().version()};
+    }
+    return nullptr;
+  }
+
+ private:
+  struct Slot final : Deferred {
+    Slot(std::shared_ptr<Region> owner, const Tensor& dropped)
+        : region(std::move(owner)), shape(dropped.shape()), dtype(dropped.dtype()) {}
+
+    // A value is handed out once, so a retained graph does not keep it.
+    Versioned fetch() override {
+      const std::scoped_lock lock(region->mutex_);
+      if (!value.tensor) region->repeat();
+      return std::exchange(value, {});
+    }
+
+    std::shared_ptr<Region> region;
+    Shape shape;
+    DType dtype;
+    Versioned value;
+  };
+
+  [[noreturn]] static void fail_to_repeat() {
+    fail(
+        "backward: a checkpointed function did something else when it ran again; it must depend only on its "
+        "arguments, parameters and the default generator");
+  }
+
+  void repeat() {
+    outside_->check();
+    Vars arguments;
+    Vars no_outputs;
+    const std::shared_ptr<Vertex> with_edges = arguments_;
+    arguments_->restore(arguments, no_outputs, &with_edges, false);
+    const ModeScope modes;
+    thread_modes = {.is_recording = true, .observer = thread_modes.observer, .saver = this};
+    is_repeating_ = true;
+    next_ = 0;
+    run_again_(arguments);
+    if (next_ != slots_.size()) fail_to_repeat();
+  }
+
+  std::function<void(VarSpan)> run_again_;
+  std::shared_ptr<OutsideReads> outside_;
+  std::shared_ptr<Node> arguments_;
+  std::vector<std::weak_ptr<Slot>> slots_;
+  std::recursive_mutex mutex_;
+  bool is_repeating_ = false;
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+void checkpoint(VarSpan arguments, const std::function<void()>& run, std::function<void(VarSpan)> run_again) {
+  if (!is_recording() || thread_modes.level || is_dual_level_open()) return run();
+  Vars settled;
+  for (const Var& argument : arguments) settled.push_back(argument.settled());
+  std::make_shared<Region>(settled, std::move(run_again))->run_first(run);
+}
+
+}  // namespace tg

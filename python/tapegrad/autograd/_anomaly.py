@@ -1,0 +1,81 @@
+"""Finding the op that makes a NaN."""
+
+import functools
+import linecache
+import os
+import sys
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from .. import _C
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_thread = threading.local()
+
+
+def _users_line() -> str:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    if frame is None:
+        return "an unknown line"
+    file, number = frame.f_code.co_filename, frame.f_lineno
+    source = linecache.getline(file, number).strip()
+    return f"{file}:{number}: {source}".encode(errors="backslashreplace").decode()
+
+
+def is_anomaly_enabled() -> bool:
+    """Whether this thread is detecting anomalies."""
+    return getattr(_thread, "detector", None) is not None
+
+
+def _switch(is_on: bool) -> None:
+    if is_on and not is_anomaly_enabled():
+        _thread.detector = _C._AnomalyDetector(_users_line)
+        _thread.detector.open()
+    elif not is_on and is_anomaly_enabled():
+        _thread.detector.close()
+        _thread.detector = None
+
+
+class detect_anomaly:
+    """A scope, or a decorator, in which the first op to make a NaN, forward or backward, raises an error.
+
+    The error gives the op, the shapes and the line of your program. It watches this thread alone, and is slow.
+    With `check_nan=False` it does nothing.
+    """
+
+    def __init__(self, check_nan: bool = True) -> None:
+        self._is_on = check_nan
+        self._before: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._before.append(is_anomaly_enabled())
+        _switch(self._is_on)
+
+    def __exit__(self, *exception: object) -> None:
+        _switch(self._before.pop())
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            with detect_anomaly(self._is_on):
+                return function(*args, **kwargs)
+
+        return watched
+
+
+class set_detect_anomaly:
+    """Switches `detect_anomaly` on or off at once. As a scope, it switches back at the end."""
+
+    def __init__(self, mode: bool, check_nan: bool = True) -> None:
+        self._before = is_anomaly_enabled()
+        _switch(mode and check_nan)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        _switch(self._before)

@@ -1,0 +1,198 @@
+"""Checking derivatives against finite differences."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _C
+from .._C import Var
+from .._types import DTYPES
+from . import forward_ad
+from ._reverse import grad
+
+
+class GradcheckError(RuntimeError):
+    """A derivative disagrees with finite differences."""
+
+
+def _as_tuple(values: Any) -> tuple[Any, ...]:
+    return tuple(values) if isinstance(values, tuple | list) else (values,)
+
+
+def _reals(x: Var) -> Var:
+    """A complex number counts as a last dimension of its two parts."""
+    return _C.view_as_real(x) if x.is_complex() else x
+
+
+def _units(like: Var) -> list[Var]:
+    """One tensor for each real entry, which is 1 there and 0 elsewhere."""
+    units = _C.eye(_reals(like).numel(), dtype=like.dtype.to_real()).view(
+        _reals(like).numel(), *_reals(like).shape
+    )
+    return list(_C.view_as_complex(units) if like.is_complex() else units)
+
+
+def _outputs(func: Callable[..., Any], inputs: Sequence[Any]) -> list[Var]:
+    return [
+        y
+        for y in _as_tuple(func(*inputs))
+        if isinstance(y, Var) and (y.is_floating_point() or y.is_complex())
+    ]
+
+
+def _entry(x: Var, flat: int) -> str:
+    position = tuple(int(i) for i in np.unravel_index(flat, _reals(x).shape))
+    return (
+        f"{position[:-1]} ({('real', 'imaginary')[position[-1]]} part)" if x.is_complex() else str(position)
+    )
+
+
+class _Check:
+    def __init__(
+        self, func: Callable[..., Any], inputs: tuple[Any, ...], eps: float, atol: float, rtol: float
+    ) -> None:
+        self.func, self.inputs, self.eps, self.atol, self.rtol = func, inputs, eps, atol, rtol
+        self.positions = [i for i, x in enumerate(inputs) if isinstance(x, Var) and x.requires_grad]
+        if not self.positions:
+            raise ValueError("gradcheck: no input requires a gradient")
+        self.outputs = _outputs(func, inputs)
+        self.expected = {i: self.jacobians(i, self.difference) for i in self.positions}
+
+    def difference(self, position: int, unit: Var) -> list[Var]:
+        # In place, since the function may also reach the tensor some other way, as a module does its parameters.
+        x, sides = self.inputs[position].detach(), []
+        original = x.clone()
+        try:
+            for sign in (1, -1):
+                x.copy_(original + sign * self.eps * unit)
+                sides.append([y.detach().clone() for y in _outputs(self.func, self.inputs)])
+        finally:
+            x.copy_(original)
+        return [(ahead - behind) / (2 * self.eps) for ahead, behind in zip(*sides, strict=True)]
+
+    def tangent(self, position: int, unit: Var) -> list[Var]:
+        with forward_ad.dual_level():
+            dual = forward_ad.make_dual(self.inputs[position], unit)
+            outputs = _outputs(self.func, (*self.inputs[:position], dual, *self.inputs[position + 1 :]))
+            return [
+                _C.zeros_like(y) if t is None else t.detach() for y, t in map(forward_ad.unpack_dual, outputs)
+            ]
+
+    def jacobians(self, position: int, slopes: Callable[[int, Var], list[Var]]) -> list[Var]:
+        """One matrix (output entries, input entries) for each output."""
+        units = _units(self.inputs[position])
+        matrices = [_C.zeros(_reals(y).numel(), len(units), dtype=DTYPES["float64"]) for y in self.outputs]
+        for column, unit in enumerate(units):
+            for matrix, slope in zip(matrices, slopes(position, unit), strict=True):
+                matrix[:, column] = _reals(slope).flatten()
+        return matrices
+
+    def compare(self, mode: str, position: int, number: int, found: Var) -> None:
+        expected = self.expected[position][number]
+        wrong = (~found.isclose(expected, self.rtol, self.atol)).nonzero()
+        if len(wrong):
+            row, column = wrong[0].tolist()
+            hint = (
+                ""
+                if self.inputs[position].dtype.to_real().itemsize == 8
+                else "; finite differences need float64"
+            )
+            raise GradcheckError(
+                f"gradcheck: in {mode} mode, the derivative of output {number} at {_entry(self.outputs[number], row)} by "
+                f"input {position} at {_entry(self.inputs[position], column)} is {found[row, column]:.6g}, but finite "
+                f"differences give {expected[row, column]:.6g} ({len(wrong)} of {found.numel()} entries differ){hint}"
+            )
+
+    def reverse(self) -> None:
+        outputs = _outputs(self.func, self.inputs)
+        for (number, y), position in itertools.product(enumerate(outputs), self.positions):
+            found = _C.zeros_like(self.expected[position][number])
+            for row, unit in enumerate(_units(y) if y.requires_grad else ()):
+                found[row] = _reals(
+                    grad(y, self.inputs[position], unit, True, materialize_grads=True)[0]
+                ).flatten()
+            self.compare("reverse", position, number, found)
+
+    def forward(self) -> None:
+        for position in self.positions:
+            for number, found in enumerate(self.jacobians(position, self.tangent)):
+                self.compare("forward", position, number, found)
+
+
+def gradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    check_forward_ad: bool = False,
+    check_backward_ad: bool = True,
+    fast_mode: bool = False,
+) -> bool:
+    """Compares every entry of the Jacobian, by each input that requires a gradient, with finite differences.
+
+    The error names the first entry that is wrong. Use float64. The check is always whole, whatever `fast_mode` says.
+    """
+    check = _Check(func, _as_tuple(inputs), eps, atol, rtol)
+    try:
+        if check_backward_ad:
+            check.reverse()
+        if check_forward_ad:
+            check.forward()
+    except GradcheckError:
+        if raise_exception:
+            raise
+        return False
+    return True
+
+
+def gradgradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    grad_outputs: Any = None,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    check_fwd_over_rev: bool = False,
+    check_rev_over_rev: bool = True,
+    fast_mode: bool = False,
+) -> bool:
+    """`gradcheck` of the function from (inputs..., grad_outputs...) to the gradients. The seeds default to random ones."""
+    arguments = _as_tuple(inputs)
+    if grad_outputs is None:
+        generator = _C.Generator()
+        grad_outputs = [
+            _C.randn_like(y, generator=generator, requires_grad=True) for y in _outputs(func, arguments)
+        ]
+
+    def gradients(*both: Any) -> tuple[Var, ...]:
+        own, seeds = both[: len(arguments)], both[len(arguments) :]
+        pairs = [(y, seed) for y, seed in zip(_outputs(func, own), seeds, strict=True) if y.requires_grad]
+        targets = [x for x in own if isinstance(x, Var) and x.requires_grad]
+        if not pairs:
+            return ()
+        return grad(
+            [y for y, _ in pairs],
+            targets,
+            [seed for _, seed in pairs],
+            create_graph=True,
+            materialize_grads=True,
+        )
+
+    return gradcheck(
+        gradients,
+        arguments + _as_tuple(grad_outputs),
+        eps=eps,
+        atol=atol,
+        rtol=rtol,
+        raise_exception=raise_exception,
+        check_forward_ad=check_fwd_over_rev,
+        check_backward_ad=check_rev_over_rev,
+        fast_mode=fast_mode,
+    )

@@ -1,0 +1,75 @@
+"""Whole Jacobians and Hessians, as batched passes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from .. import _C, _tree
+from .._C import Var
+from ._derivatives import Argnums, fix_others, jvp, record, tensor_leaves
+from ._vmap import vmap
+
+
+def _basis(op: str, like: list[Var]) -> list[Var]:
+    """For each tensor, its share of the rows of one identity matrix over all their elements."""
+    if any(x.is_complex() for x in like):
+        raise RuntimeError(f"{op}: needs real inputs and outputs; use view_as_real")
+    sizes = [x.numel() for x in like]
+    columns = _C.eye(sum(sizes), dtype=like[0].dtype).split(sizes, 1)
+    return [block.to(x.dtype).reshape(sum(sizes), *x.shape) for block, x in zip(columns, like, strict=True)]
+
+
+def jacrev(
+    func: Callable[..., Any], argnums: Argnums = 0, *, has_aux: bool = False, chunk_size: int | None = None
+) -> Callable[..., Any]:
+    """The function that gives `func`'s Jacobian (output..., input...) in reverse mode: best for few outputs.
+
+    For each output there is a Jacobian by each chosen argument. `chunk_size` bounds how many rows run at once.
+    """
+
+    @functools.wraps(func, updated=())
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        of_chosen, chosen = fix_others("jacrev", func, argnums, args, kwargs)
+        output, pullback, aux = record("jacrev", of_chosen, (chosen,), has_aux)
+        outputs = _tree.leaves(output)
+        if any(x.is_complex() for x in _tree.leaves(chosen)):
+            raise RuntimeError("jacrev: needs real inputs and outputs; use view_as_real")
+        (rows,) = vmap(pullback, chunk_size=chunk_size)(_tree.filled(output, _basis("jacrev", outputs)))
+        pieces = [stack.split([y.numel() for y in outputs]) for stack in _tree.leaves(rows)]
+        blocks = (
+            _tree.filled(chosen, (p[i].reshape(y.shape + p[i].shape[1:]) for p in pieces))
+            for i, y in enumerate(outputs)
+        )
+        jacobian = _tree.filled(output, blocks)
+        return (jacobian, aux) if has_aux else jacobian
+
+    return differentiated
+
+
+def jacfwd(
+    func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
+) -> Callable[..., Any]:
+    """Like `jacrev`, in forward mode: best for few inputs. `randomness` is `vmap`'s."""
+
+    @functools.wraps(func, updated=())
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        of_chosen, chosen = fix_others("jacfwd", func, argnums, args, kwargs)
+        inputs = tensor_leaves("jacfwd", "the differentiated arguments", chosen)
+
+        def push(tangent: Any) -> tuple[Any, ...]:
+            return jvp(of_chosen, (chosen,), (tangent,), has_aux=has_aux)[1:]
+
+        def blocks(columns: Var) -> Any:
+            pieces = zip(columns.split([x.numel() for x in inputs], -1), inputs, strict=True)
+            return _tree.filled(chosen, (piece.reshape(columns.shape[:-1] + x.shape) for piece, x in pieces))
+
+        batched = vmap(push, out_dims=(-1, None) if has_aux else -1, randomness=randomness)
+        columns, *aux = batched(_tree.filled(chosen, _basis("jacfwd", inputs)))
+        return (_tree.mapped(blocks, columns), *aux) if has_aux else _tree.mapped(blocks, columns)
+
+    return differentiated
+
+
+def hessian(func: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
+    """The function that gives `func`'s Hessian, by forward mode over reverse mode."""
+    return jacfwd(jacrev(func, argnums), argnums)

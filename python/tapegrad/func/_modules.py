@@ -1,0 +1,79 @@
+"""A module as a function of its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._C import Var
+
+if TYPE_CHECKING:
+    from ..nn import Module
+
+
+def _places(module: Module) -> dict[str, tuple[dict[str, Any], str]]:
+    """From each dotted name to the dict and the key that hold its tensor."""
+    return {
+        f"{path}.{name}".removeprefix("."): (members, name)
+        for path, owner in module.named_modules(remove_duplicate=False)
+        for members in (owner._parameters, owner._buffers)
+        for name in members
+    }
+
+
+def functional_call(
+    module: Module,
+    parameter_and_buffer_dicts: Mapping[str, Var] | Sequence[Mapping[str, Var]],
+    args: Any = None,
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    tie_weights: bool = True,
+    strict: bool = False,
+) -> Any:
+    """Calls the module with these tensors in place of the parameters and buffers of the same names.
+
+    With `tie_weights`, a tensor also replaces whatever is tied to its name. With `strict`, every parameter and
+    buffer must be given. A name that the module lacks is always an error, since it would get no gradient.
+    """
+    dicts = (
+        [parameter_and_buffer_dicts]
+        if isinstance(parameter_and_buffer_dicts, Mapping)
+        else parameter_and_buffer_dicts
+    )
+    given = {name: tensor for tensors in dicts for name, tensor in tensors.items()}
+    if len(given) != sum(map(len, dicts)):
+        raise ValueError("functional_call: a name appears in more than one dict")
+    places = _places(module)
+    if unknown := sorted(given.keys() - places.keys()):
+        raise RuntimeError(
+            f"functional_call: {type(module).__name__} has no parameter or buffer named {unknown}"
+        )
+    originals = {name: members[key] for name, (members, key) in places.items()}
+    if tie_weights:
+        by_original: dict[int, Var] = {}
+        for name, tensor in given.items():
+            if (
+                originals[name] is not None
+                and by_original.setdefault(originals[name].id, tensor) is not tensor
+            ):
+                raise ValueError(
+                    f"functional_call: {name} is tied to another name with another value; pass tie_weights=False"
+                )
+        given |= {
+            name: by_original[x.id] for name, x in originals.items() if x is not None and x.id in by_original
+        }
+    if strict and (missing := [name for name, x in originals.items() if x is not None and name not in given]):
+        raise RuntimeError(f"functional_call: missing keys: {missing}")
+
+    def install(tensors: Mapping[str, Any]) -> None:
+        for name in given:
+            members, key = places[name]
+            members[key] = tensors[name]
+
+    try:
+        install(given)
+        return module(
+            *(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {})
+        )
+    finally:
+        install(originals)

@@ -1,0 +1,125 @@
+"""The CTC loss: its checks, its Cython op, and the composite that gives that op its other modes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _C
+from .._C import Var
+from .._types import DTYPES
+from ..autograd import Function
+
+
+class _CtcLoss(Function):
+    """(log_probs (time, batch, classes), states (batch, 2 * longest + 1), both lengths) -> losses (batch,)"""
+
+    @staticmethod
+    def forward(ctx: Any, log_probs: Var, states: Var, input_lengths: Var, target_lengths: Var) -> Var:
+        from ._ctc_kernel import losses_and_slopes  # it imports the finished package
+
+        losses, ctx.slopes = losses_and_slopes(
+            log_probs, states, input_lengths, target_lengths, ctx.needs_input_grad[0]
+        )
+        return losses.to(log_probs.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, seed: Var) -> tuple[Var | None, ...]:
+        return ctx.slopes * seed[:, None], None, None, None
+
+    @staticmethod
+    def composite(log_probs: Var, states: Var, input_lengths: Var, target_lengths: Var) -> Var:
+        positions = _C.arange(states.size(1))
+        can_skip = (states != states.roll(2, 1)) & (positions >= 2)
+        is_read = (_C.arange(len(log_probs))[:, None, None] < input_lengths[:, None]) & (
+            positions <= 2 * target_lengths[:, None]
+        )
+        emitted = _C.where(is_read, log_probs.double().take_along_dim(states[None], 2), 0)
+        # Before the first step, every path is in the first state.
+        alpha = _C.where(positions == 0, 0.0, -math.inf).double().expand(states.shape)
+        for step, emission in enumerate(emitted):
+            moved = _C.where(positions >= 1, alpha.roll(1, 1), -math.inf)
+            skipped = _C.where(can_skip, alpha.roll(2, 1), -math.inf)
+            alpha = _C.where(
+                step < input_lengths[:, None],
+                _C.stack([alpha, moved, skipped]).logsumexp(0) + emission,
+                alpha,
+            )
+        distance = 2 * target_lengths[:, None] - positions
+        losses = -_C.where((distance == 0) | (distance == 1), alpha, -math.inf).logsumexp(1)
+        return _C.where(losses.isinf(), losses.detach(), losses).to(log_probs.dtype)
+
+
+def _lengths(name: str, given: Var | Sequence[int] | int, batch: int, longest: int) -> Var:
+    lengths = _C.as_tensor(given).reshape(-1)
+    if (lengths.is_floating_point() and batch > 0) or len(lengths) != batch:
+        raise RuntimeError(
+            f"ctc_loss: {name} must be {batch} integers, not {lengths.dtype} of shape {tuple(lengths.shape)}"
+        )
+    if ((lengths < 0) | (lengths > longest)).any():
+        raise RuntimeError(f"ctc_loss: {name} must lie in [0, {longest}], but are {lengths.tolist()}")
+    return lengths.long()
+
+
+def _states(targets: Var, lengths: Var, blank: int, classes: int) -> Var:
+    """Each sequence's labels with blanks around them, padded with blanks."""
+    positions = _C.arange(int(lengths.max()) if len(lengths) else 0)
+    is_label = positions < lengths[:, None]
+    if targets.ndim == 1:
+        if lengths.sum() != len(targets):
+            raise RuntimeError(
+                f"ctc_loss: the target lengths add up to {lengths.sum()}, but there are {len(targets)} labels"
+            )
+        targets = targets[_C.where(is_label, (lengths.cumsum(0) - lengths)[:, None] + positions, 0)]
+    labels = _C.where(is_label, targets[:, : len(positions)].long(), blank)
+    try:
+        _C.empty(classes).gather(0, labels.flatten())  # a bounds check that vmap can batch
+    except IndexError as error:
+        raise IndexError(f"ctc_loss: a label is outside the {classes} classes") from error
+    states = _C.full((len(lengths), 2 * len(positions) + 1), blank, dtype=DTYPES["int64"])
+    states[:, 1::2] = labels
+    return states
+
+
+def ctc_loss(
+    log_probs: Var,
+    targets: Var,
+    input_lengths: Var | Sequence[int] | int,
+    target_lengths: Var | Sequence[int] | int,
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+) -> Var:
+    """Minus the log-probability of all the alignments of each target with `log_probs` (time, batch, classes).
+
+    `targets` is padded (batch, longest), or all the labels end to end. 'mean' divides each loss by its target's
+    length first. A target that no alignment reaches has an infinite loss, or zero with `zero_infinity`, and a
+    gradient of zero.
+    """
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"ctc_loss: reduction is 'mean', 'sum' or 'none', not {reduction!r}")
+    if log_probs.ndim not in (2, 3) or not log_probs.is_floating_point():
+        raise RuntimeError(
+            f"ctc_loss: expected floating (time, batch, classes), not {log_probs.dtype} of shape {tuple(log_probs.shape)}"
+        )
+    is_single = log_probs.ndim == 2
+    if is_single:
+        log_probs, targets = log_probs[:, None], targets.reshape(1, targets.numel())
+    steps, batch, classes = log_probs.shape
+    if (
+        targets.is_floating_point()
+        or targets.ndim not in (1, 2)
+        or (targets.ndim == 2 and len(targets) != batch)
+    ):
+        raise RuntimeError(
+            f"ctc_loss: {targets.dtype} of shape {tuple(targets.shape)} is not the labels of {batch} sequences"
+        )
+    if not 0 <= blank < classes:
+        raise RuntimeError(f"ctc_loss: blank {blank} is outside the {classes} classes")
+    inputs = _lengths("input_lengths", input_lengths, batch, steps)
+    labels = _lengths("target_lengths", target_lengths, batch, targets.size(-1))
+    losses: Var = _CtcLoss.apply(log_probs, _states(targets, labels, blank, classes), inputs, labels)
+    if zero_infinity:
+        losses = _C.where(losses == math.inf, 0, losses)
+    if reduction == "none":
+        return losses[0] if is_single else losses
+    return losses.sum() if reduction == "sum" else (losses / labels.clamp(min=1)).mean()

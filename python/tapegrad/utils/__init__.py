@@ -1,0 +1,5 @@
+"""Tools for training."""
+
+from . import checkpoint
+
+__all__ = ["checkpoint"]

@@ -1,0 +1,68 @@
+"""Trading time for memory: run a function again in the backward pass, instead of keeping its activations."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from .. import _C, _tree
+from .._C import Var, default_generator
+
+__all__ = ["checkpoint", "checkpoint_sequential"]
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    preserve_rng_state: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """`function(*args, **kwargs)`, keeping only its arguments for the backward pass.
+
+    It nests, and works with `autograd.grad` and `create_graph` whatever `use_reentrant` says. The second run
+    draws the same numbers from the default generator, unless `preserve_rng_state` is false. Inside a `func`
+    transform or a dual level the results are the same, but the activations are kept.
+    """
+    tensors = [leaf for leaf in _tree.leaves((args, kwargs)) if isinstance(leaf, Var)]
+    # The second run gets its tensors from the graph, so that an outer checkpoint can drop them too.
+    outline = _tree.mapped(lambda leaf: Var if isinstance(leaf, Var) else leaf, (args, kwargs))
+    random_state = default_generator.get_state()
+
+    def run_again(restored: tuple[Var, ...]) -> None:
+        remaining, current_state = iter(restored), default_generator.get_state()
+        same_args, same_kwargs = _tree.mapped(lambda leaf: next(remaining) if leaf is Var else leaf, outline)
+        if not preserve_rng_state:
+            function(*same_args, **same_kwargs)
+            return
+        default_generator.set_state(random_state)
+        try:
+            function(*same_args, **same_kwargs)
+        finally:
+            default_generator.set_state(current_state)
+
+    return _C._checkpoint(tensors, functools.partial(function, *args, **kwargs), run_again)
+
+
+def _in_turn(functions: Sequence[Callable[[Any], Any]], value: Any) -> Any:
+    for function in functions:
+        value = function(value)
+    return value
+
+
+def checkpoint_sequential(
+    functions: Iterable[Callable[[Any], Any]],
+    segments: int,
+    input: Any,
+    use_reentrant: bool | None = None,
+    *,
+    preserve_rng_state: bool = True,
+) -> Any:
+    """Applies the functions in turn, in `segments` groups. All but the last, which is needed first, are checkpointed."""
+    steps = list(functions)
+    if not 1 <= segments <= len(steps):
+        raise ValueError(f"checkpoint_sequential: cannot make {segments} segments of {len(steps)} functions")
+    size = len(steps) // segments
+    for start in range(0, size * (segments - 1), size):
+        segment = functools.partial(_in_turn, steps[start : start + size])
+        input = checkpoint(segment, input, use_reentrant=use_reentrant, preserve_rng_state=preserve_rng_state)
+    return _in_turn(steps[size * (segments - 1) :], input)

@@ -1,0 +1,162 @@
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import tapegrad as tg
+from tapegrad import func
+from tapegrad.autograd import Function, GradcheckError, forward_ad, gradcheck, gradgradcheck
+from tapegrad.autograd.function import once_differentiable
+
+
+class ScaledExp(Function):
+    """(w exp(x), a note, x's order)"""
+
+    @staticmethod
+    def forward(ctx, x, note, w):
+        y = w * x.exp()
+        ctx.save_for_backward(x, y, None)
+        return y, note, x.argsort()
+
+    @staticmethod
+    def backward(ctx, g, _note, _order):
+        x, y, _ = ctx.saved_tensors
+        return g * y, None, g * x.exp() if ctx.needs_input_grad[2] else None
+
+    @staticmethod
+    def jvp(ctx, tx, _note, tw):
+        x, y, _ = ctx.saved_tensors
+        return tx * y + tw * x.exp(), None, None
+
+
+def scaled_exp(x, w):
+    return ScaledExp.apply(x, "note", w)[0]
+
+
+def leaf(*shape, dtype=tg.float64):
+    return tg.randn(shape, dtype=dtype, requires_grad=True)
+
+
+def defined(**methods):
+    return type("Custom", (Function,), {name: staticmethod(method) for name, method in methods.items()}).apply
+
+
+def test_every_mode_and_order():
+    inputs = leaf(2, 3), leaf(3)
+    _, note, order = ScaledExp.apply(inputs[0], "note", inputs[1])
+    assert note == "note" and not order.requires_grad
+    assert gradcheck(scaled_exp, inputs, check_forward_ad=True) and gradgradcheck(
+        scaled_exp, inputs, check_fwd_over_rev=True
+    )
+
+
+@pytest.mark.parametrize("dims", [(0, 0), (0, None), (None, 0)])
+def test_under_vmap_inside_and_outside_other_transforms(dims):
+    inputs = [
+        leaf(*([] if dim is None else [4]), *shape) for dim, shape in zip(dims, [(2, 3), (3,)], strict=True)
+    ]
+    assert gradcheck(func.vmap(scaled_exp, dims), inputs, check_forward_ad=True)
+    assert gradgradcheck(func.vmap(scaled_exp, dims), inputs)
+    ours, plain = (
+        func.vmap(func.hessian(lambda x, w, f=f: f(x, w).sum()), dims)(*inputs)
+        for f in (scaled_exp, lambda x, w: w * x.exp())
+    )
+    assert tg.allclose(ours, plain)
+
+
+def test_an_identity_with_its_own_gradient_does_not_alias_its_input():
+    reverse = defined(
+        forward=lambda x: x, setup_context=lambda ctx, inputs, output: None, backward=lambda ctx, g: g.neg_()
+    )
+    x = tg.ones(2, requires_grad=True)
+    h = x * 1
+    (reverse(h).mul_(3) + h).sum().backward()
+    assert x.grad.tolist() == [-2, -2] and h.tolist() == [1, 1]
+
+
+def test_dirty_constant_and_unused_results():
+    def forward(ctx, x):
+        constant = x.clone()
+        ctx.mark_dirty(x.mul_(2))
+        ctx.mark_non_differentiable(constant)
+        ctx.set_materialize_grads(False)
+        return constant, x, x + 1
+
+    x = tg.ones(1, requires_grad=True)
+    h = x * 1
+    constant, same, _ = defined(
+        forward=forward, backward=lambda ctx, a, g, b: 2 * g if a is b is None else None
+    )(h)
+    h.backward()
+    assert same is h and h == 2 and x.grad == 2 and not constant.requires_grad
+
+
+def saving(tensors):
+    return lambda ctx, x: ctx.save_for_backward(tensors(x)) or x * x
+
+
+def test_a_saved_tensor_that_changes_is_caught():
+    h = leaf(2) * 1
+    y = defined(forward=saving(lambda x: x), backward=lambda ctx, g: g)(h)
+    h += 1
+    with pytest.raises(RuntimeError, match="Custom saved its input, which add_"):
+        y.sum().backward()
+
+
+def test_a_backward_that_cannot_be_differentiated_says_so():
+    outside = once_differentiable(
+        lambda ctx, g: tg.from_numpy(np.multiply(*(x.detach().numpy() for x in (g, *ctx.saved_tensors)))) * 2
+    )
+    for square, message in [
+        (
+            defined(forward=saving(lambda x: 2 * x), backward=lambda ctx, g: g * ctx.saved_tensors[0]),
+            "neither an argument nor a result",
+        ),
+        (defined(forward=saving(lambda x: x), backward=outside), "once_differentiable"),
+    ]:
+        assert gradcheck(square, leaf(2))
+        with pytest.raises(RuntimeError, match=message):
+            gradgradcheck(square, leaf(2))
+        with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+            square(forward_ad.make_dual(leaf(2), leaf(2)))
+
+
+@pytest.mark.parametrize(
+    ("backward", "error", "message"),
+    [
+        (lambda ctx, g: (), RuntimeError, "a gradient for each"),
+        (lambda ctx, g: g[:1], RuntimeError, r"Custom gave a gradient of shape \(1,\)"),
+        (lambda ctx, g: 1.0, TypeError, "not float"),
+        (lambda ctx, g: 1 / 0, ZeroDivisionError, "division"),
+    ],
+)
+def test_a_faulty_backward_leaves_the_engine_usable(backward, error, message):
+    with pytest.raises(error, match=message):
+        defined(forward=lambda ctx, x: x * 2, backward=backward)(leaf(2)).sum().backward()
+    assert tg.is_recording() and gradcheck(tg.sin, leaf(2))
+
+
+def test_a_ctx_that_holds_its_result_is_collected():
+    box = []
+    y = defined(forward=lambda ctx, x: box.append(ctx) or x * 2)(leaf(2))
+    box.pop().result, alive = y, weakref.ref(y)
+    del y
+    gc.collect()
+    assert alive() is None
+
+
+def test_gradcheck_names_the_wrong_entry():
+    wrong = defined(
+        forward=lambda ctx, a, b: a + b, backward=lambda ctx, g: (g, g * tg.tensor([[1, 1], [3, 1]]))
+    )
+    inputs = leaf(2, 2), leaf(2, 2)
+    with pytest.raises(
+        GradcheckError,
+        match=r"output 0 at \(1, 0\) by input 1 at \(1, 0\) is 3, but finite differences give 1",
+    ):
+        gradcheck(wrong, inputs)
+    assert not gradcheck(wrong, inputs, raise_exception=False) and not gradcheck(
+        lambda x: x.detach() * 2, leaf(1), raise_exception=False
+    )
+    assert gradcheck(lambda z: (z * z.conj(), z.abs()), leaf(2, dtype=tg.complex128), check_forward_ad=True)

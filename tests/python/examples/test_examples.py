@@ -1,0 +1,44 @@
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "low", "high"),
+    [
+        ("burgers", 400, 0, 0.35),
+        ("newton_cg", 30, 0, 1e-8),
+        ("per_sample_clipping", 150, 0.95, 1),
+        ("gaussian_process", 100, 0.08, 0.12),
+    ],
+)
+def test_example_reaches_its_result(name, steps, low, high):
+    assert low <= runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](steps) <= high
+
+
+def test_an_op_in_cython_builds_outside_the_tree(tmp_path, python):
+    folder = shutil.copytree(EXAMPLES / "cython_op", tmp_path / "op")
+    command = [sys.executable, "setup.py", "build_ext", "--inplace"]
+    built = subprocess.run(
+        command, cwd=folder, env=os.environ | {"CFLAGS": "-O0"}, capture_output=True, text=True, check=False
+    )
+    assert built.returncode == 0, built.stderr
+    program = """
+import tapegrad as tg
+from softsign import Softsign
+x, many = tg.randn(2, 3, dtype=tg.float64, requires_grad=True), tg.randn(50_001, dtype=tg.float64)
+print(
+    Softsign.apply(x).grad_fn.name(),
+    tg.allclose(Softsign.apply(many), Softsign.composite(many)),
+    tg.autograd.gradcheck(Softsign.apply, x.T, check_forward_ad=True),
+    tg.autograd.gradgradcheck(Softsign.apply, x, check_fwd_over_rev=True),
+    tg.allclose(tg.vmap(Softsign.apply)(x), Softsign.apply(x)),
+)"""
+    assert python(program, cwd=folder) == "Softsign True True True True"

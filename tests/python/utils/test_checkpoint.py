@@ -1,0 +1,92 @@
+import gc
+
+import pytest
+
+import tapegrad as tg
+from cases.checks import assert_close
+from tapegrad import func, nn
+from tapegrad.utils.checkpoint import checkpoint, checkpoint_sequential
+
+
+def blocks(count, width=8):
+    def block():
+        return nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU(), nn.Dropout(0.3), nn.Linear(4 * width, width)
+        )
+
+    return nn.Sequential(*(block() for _ in range(count))).double()
+
+
+def nested(model, x):
+    half = len(model) // 2
+    return model(x) if half == 0 else checkpoint(nested, model[half:], checkpoint(nested, model[:half], x))
+
+
+RUNS = [
+    lambda model, x: checkpoint(model, x, use_reentrant=False),
+    lambda model, x: checkpoint(lambda given, scale: {"y": model(given["x"]) * scale}, {"x": x}, scale=1)[
+        "y"
+    ],
+    lambda model, x: checkpoint_sequential(model, 3, x),
+    nested,
+]
+
+
+@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize("needs_gradient", [True, False])
+def test_derivatives_and_random_numbers_are_those_without_it(run, needs_gradient):
+    model, x = blocks(4), tg.randn(5, 8, dtype=tg.float64, requires_grad=needs_gradient)
+    leaves = [*model.parameters(), *([x] if needs_gradient else [])]
+
+    def outcome(forward):
+        tg.manual_seed(1)
+        loss = forward(model, x).square().sum()
+        first = tg.autograd.grad(loss, leaves, create_graph=True)
+        model.zero_grad()
+        (loss + sum(g.square().sum() for g in first)).backward()
+        return [loss, *first, *(p.grad for p in model.parameters()), tg.rand(3)]
+
+    assert_close(outcome(run), outcome(lambda model, x: model(x)), 1e-12)
+
+
+def test_activations_are_freed_and_so_is_everything_afterwards():
+    model, x = blocks(16), tg.randn(2000, 8, dtype=tg.float64)
+
+    def memory(forward):
+        model.zero_grad()
+        gc.collect()
+        before = tg._C._memory_in_use()
+        tg._C._reset_peak_memory()
+        loss = forward(model, x).sum()
+        held = tg._C._memory_in_use() - before
+        loss.backward()
+        model.zero_grad()
+        assert tg._C._memory_in_use() == before
+        return held, tg._C._peak_memory() - before
+
+    plain, flat, deep = map(
+        memory, (lambda model, x: model(x), lambda model, x: checkpoint_sequential(model, 16, x), nested)
+    )
+    assert flat[1] < plain[1] / 4 and deep[0] < 1.5 * x.nbytes < flat[0]
+
+
+def test_it_works_inside_transforms():
+    x = tg.randn(3)
+    assert tg.equal(func.hessian(lambda y: checkpoint(tg.sin, y).sum())(x), -x.sin().diag())
+    leaf = x.clone().requires_grad_()
+    assert tg.equal(
+        tg.autograd.grad(checkpoint(tg.sin, leaf), leaf, tg.eye(3), is_grads_batched=True)[0], x.cos().diag()
+    )
+
+
+def test_a_second_run_that_would_differ_is_an_error():
+    x, bias, functions = tg.ones(2, requires_grad=True), tg.ones(2), [tg.sin, lambda y: y.sin().sin()]
+    y = checkpoint(lambda h: (h + bias).tanh(), x)
+    bias += 1
+    with pytest.raises(RuntimeError, match="which add_ later changed"):
+        y.sum().backward()
+    with pytest.raises(RuntimeError, match="checkpoint saved its input, which mul_"):
+        checkpoint(lambda h: h.mul_(2).sin(), x * 1).sum().backward()
+    with pytest.raises(RuntimeError, match="did something else"):
+        checkpoint(lambda h: functions.pop()(h), x).sum().backward()
+    assert tg.is_recording() and x.grad is None
