@@ -94,7 +94,7 @@ Vars apply_all(const Op& op, VarSpan inputs) {
   } else if ((records && !op.has_rule(Mode::Reverse)) || (has_tangent && !op.has_rule(Mode::Forward))) {
     outputs = op.composite(inputs);
   } else {
-    tell_observers([](Observer& observer) { observer.before_op(); });
+    tell_observers([&](Observer& observer) { observer.before_op(inputs); });
     compute(op, inputs, outputs);
     tell_observers([&](Observer& observer) { observer.after_op(op, inputs, outputs); });
     const std::shared_ptr<Node> node = records ? Node::record(op, inputs, outputs, nullptr) : nullptr;
@@ -115,7 +115,7 @@ void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan target
   for (int i = 0; i < out.size(); ++i) {
     if (out[i]) out[i].storage().note_write(writer);
   }
-  tell_observers([](Observer& observer) { observer.before_op(); });
+  tell_observers([&](Observer& observer) { observer.before_op(inputs); });
   run(op, values_of(inputs), out);
   tell_observers([&](Observer& observer) { observer.after_op(op, inputs, targets); });
 }

@@ -149,7 +149,8 @@ class Pass {
     uint64_t oldest = targets_.empty() ? 0 : UINT64_MAX;
     for (const Port& target : targets_) oldest = std::min(oldest, target.edge.target->stamp);
     for (const Port& root : roots_) number_of(root.edge);
-    for (size_t i = 0; i < visits_.size(); ++i) {  // NOLINT(modernize-loop-convert): the list grows
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows
+    for (size_t i = 0; i < visits_.size(); ++i) {
       const Vertex& vertex = **visits_[i].vertex;
       if (vertex.is_leaf || vertex.stamp <= oldest) continue;
       visits_[i].first_link = static_cast<int>(links_.size());

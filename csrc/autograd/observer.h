@@ -20,7 +20,7 @@ class Observer : public std::enable_shared_from_this<Observer> {
   Observer* enclosing() const { return enclosing_; }
 
   // Around each kernel or view, below every level.
-  virtual void before_op() {}
+  virtual void before_op(VarSpan /*inputs*/) {}
   virtual void after_op(const Op&, VarSpan /*inputs*/, VarSpan /*outputs*/) {}
   virtual void after_recording(Node&) {}
   // Around each node's rule in a backward pass. `after_rule` is called even if the rule throws.

@@ -191,8 +191,9 @@ py::object item_of(const char* op, const Var& var) {
 }
 
 py::object list_of(const Var& var) {
-  const Tensor value = var.readable("tolist");
-  return nested_list(value, 0, value.bytes());
+  // Making a list can run the garbage collector, and so any code, which might rebind the Var.
+  const Var kept(var.readable("tolist"));
+  return nested_list(kept.value(), 0, kept.value().bytes());
 }
 
 }  // namespace tg::python

@@ -122,14 +122,13 @@ void set_up_runtime() {
   host_hooks.resume = [](void* thread) {
     take_gil([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(thread)); });
   };
-  py::register_local_exception_translator(
-      [](std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
-        try {
-          std::rethrow_exception(thrown);
-        } catch (const Error& error) {
-          PyErr_SetString(exception_type(error.kind()), error.what());
-        }
-      });
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(std::move(thrown));
+    } catch (const Error& error) {
+      PyErr_SetString(exception_type(error.kind()), error.what());
+    }
+  });
 }
 
 }  // namespace tg::python

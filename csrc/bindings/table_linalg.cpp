@@ -106,6 +106,16 @@ void bind_products(Table& table) {
         return add_product("baddbmm", x, product_of_ranks("baddbmm", a, 3, b, 3), beta, alpha);
       },
       "`addmm` for batches of matrices.");
+  table.add(
+      kAllForms, "addmv(input, mat, vec, *, beta: Operand=1, alpha: Operand=1)",
+      [](In x, In a, In b, In beta, In alpha) {
+        return add_product("addmv", x, product_of_ranks("addmv", a, 2, b, 1), beta, alpha);
+      },
+      "beta * input + alpha * (mat @ vec)");
+  table.add(
+      kBoth, "inner(input, other)",
+      [](In a, In b) { return a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {-1}, {-1}); },
+      "The sums of products over the last dimensions.");
   table.add(kBoth, "outer(input, vec2)", outer, "The outer product of two vectors.");
   table.add(kBoth, "kron(input, other)", kron, "The Kronecker product.");
   table.add(kBoth, "cross(input, other, dim=None)", cross,

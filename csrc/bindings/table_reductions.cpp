@@ -1,11 +1,14 @@
 // Rows for reductions, scans and sorting.
 #include "bindings/function.h"
+#include "ops/arithmetic.h"
 #include "ops/creation.h"
+#include "ops/indexing.h"
 #include "ops/logic.h"
 #include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/softmax.h"
 #include "ops/sorting.h"
+#include "ops/views.h"
 
 namespace tg::python {
 namespace {
@@ -68,6 +71,19 @@ py::object unique_of(In x, bool, bool gives_inverse, bool gives_counts, std::opt
   return results.size() == 1 ? to_python(found.values) : to_python(results);
 }
 
+Var mean_without_nan(In x, Along dims, bool keepdim) {
+  const Var is_missing = isnan(x);
+  const Var wide = cast(x, at_least_float32(inexact_dtype(x.dtype())));
+  return cast(sum(where(is_missing, 0, wide / sum(logical_not(is_missing), dims, true)), dims, keepdim),
+              inexact_dtype(x.dtype()));
+}
+
+Var is_among(In x, In candidates, bool inverts) {
+  if (candidates.numel() == 0) return full(x.shape(), inverts, DType::Bool);
+  const Var sorted = sort(flatten(detach(candidates)), 0, false).values;
+  return (inverts ? ne : eq)(take(sorted, clamp_max(searchsorted(sorted, x, false), sorted.numel() - 1)), x);
+}
+
 void bind_sums(Table& table) {
   table.add(kBoth, "sum(input, dim=None, keepdim=False, *, dtype=None)", sum,
             "The sum over `dim`, or of everything. Integers give int64.");
@@ -81,6 +97,10 @@ void bind_sums(Table& table) {
         return sum(where(isnan(x), false, x), dims, keepdim, dtype);
       },
       "The sum, with NaN counted as zero.");
+  table.add(kBoth, "nanmean(input, dim=None, keepdim=False)", mean_without_nan,
+            "The mean of the elements that are not NaN.");
+  table.add(kFunction, "isin(elements: Operand, test_elements, *, invert=False)", is_among,
+            "Which elements equal one of `test_elements`.");
   table.add(kMethod, "sum_to_size(self, *size)", sum_to,
             "Sums over the dimensions along which `size` would be broadcast.");
   table.add(kBoth, "any(input, dim=None, keepdim=False)", any, "Whether any element is nonzero.");

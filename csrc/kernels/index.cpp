@@ -87,11 +87,12 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
   Cursor index(addresses.index, begin);
   Cursor picked(selection, begin);
   // Another thread may have changed the index since it was checked, which must not lead out of the table.
-  const auto offset = [size = static_cast<uint64_t>(addresses.size), step = addresses.step](uint64_t value) {
+  const auto inside = [size = static_cast<uint64_t>(addresses.size)](uint64_t value) {
     if (value >= size) [[unlikely]]
       value = value + size < size ? value + size : 0;
-    return static_cast<int64_t>(value) * step;
+    return static_cast<int64_t>(value);
   };
+  const auto offset = [inside, step = addresses.step](int64_t value) { return inside(value) * step; };
   const int64_t table_step = origin.step();
   const int64_t index_step = index.step() / static_cast<int64_t>(sizeof(int64_t));
   const int64_t picked_step = picked.step() / static_cast<int64_t>(sizeof(T));
@@ -103,10 +104,16 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
     const auto* positions = reinterpret_cast<const int64_t*>(index.at());
     if (has_rows && index_step == 0 && table_step == sizeof(T)) {
       visit_row(reinterpret_cast<T*>(table + offset(*positions)), picks, count);
-    } else if (has_rows && index_step == 1 && table_step == 0) {
+    } else if (has_rows && index_step == 1 && table_step == 0 && addresses.step == sizeof(T)) {
+      T* row = reinterpret_cast<T*>(table);
+      int64_t i = 0;
+      for (; i + 4 <= count; i += 4) {
+        const int64_t at[] = {inside(positions[i]), inside(positions[i + 1]), inside(positions[i + 2]),
+                              inside(positions[i + 3])};
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < count; ++i)
-        visit(*reinterpret_cast<T*>(table + offset(positions[i])), picks[i]);
+        for (int j = 0; j < 4; ++j) visit(row[at[j]], picks[i + j]);
+      }
+      for (; i < count; ++i) visit(row[inside(positions[i])], picks[i]);
     } else {
       for (int64_t i = 0; i < count; ++i) {
         visit(*reinterpret_cast<T*>(table + i * table_step + offset(positions[i * index_step])),

@@ -1,5 +1,6 @@
 #include "kernels/scalar_functions.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 

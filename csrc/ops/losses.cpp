@@ -1,5 +1,7 @@
 #include "ops/losses.h"
 
+#include <cmath>
+
 #include "autograd/families.h"
 #include "kernels/softmax.h"
 #include "ops/arithmetic.h"
@@ -53,7 +55,7 @@ Var labelled_loss(const Var& logits, const Var& target, const Var& weight, kerne
   if (settings.reduction == LossReduction::Mean) {
     // With nothing counted the mean is NaN, and the gradient still zero.
     const Var total = sum(row_weights);
-    losses = where(eq(total, 0), detach(total / total), sum(losses / nonzero_or_one(total)));
+    losses = where(eq(total, 0), std::nan(""), sum(losses / nonzero_or_one(total)));
   }
   return cast(settings.reduction == LossReduction::Sum ? sum(losses) : losses, logits.dtype());
 }

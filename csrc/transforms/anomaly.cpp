@@ -18,20 +18,14 @@ bool has_nan(const Var& var) {
 
 }  // namespace
 
-// A rule may make a NaN in a branch that it then drops, so rules are judged by their results alone.
+// A rule may make a NaN in a branch that it then drops, so rules are judged by their results alone. An op
+// without inputs gives blank memory.
+void AnomalyDetector::before_op(VarSpan inputs) {
+  is_excused_ = rule_depth_ > 0 || inputs.empty() || std::ranges::any_of(inputs, has_nan);
+}
+
 void AnomalyDetector::after_op(const Op& op, VarSpan inputs, VarSpan outputs) {
-  if (rule_depth_ > 0 || inputs.empty() || op.kind() == Op::Kind::View ||
-      std::ranges::none_of(outputs, has_nan))
-    return;
-  // An input that was written in place holds the result by now.
-  const auto brought_nan = [&](const Var& input) {
-    return input &&
-           std::ranges::none_of(
-               outputs,
-               [&](const Var& output) { return output && output.value().is_same_view(input.value()); }) &&
-           has_nan(input);
-  };
-  if (std::ranges::any_of(inputs, brought_nan)) return;
+  if (is_excused_ || std::ranges::none_of(outputs, has_nan)) return;
   std::string shapes;
   for (const Var& input : inputs) shapes += input ? concat(shapes.empty() ? "" : ", ", input.shape()) : "";
   fail("detect_anomaly: ", op.name(), " made a NaN from inputs of shapes ", shapes, ", at ", locate_());

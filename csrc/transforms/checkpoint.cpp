@@ -1,6 +1,6 @@
 #include "transforms/checkpoint.h"
 
-#include <unordered_map>
+#include <unordered_set>
 
 #include "autograd/dual.h"
 #include "autograd/families.h"
@@ -45,25 +45,33 @@ class ModeScope {
 // that run computes something else, even if no node saved the tensor.
 class OutsideReads final : public Observer {
  public:
-  explicit OutsideReads(VarSpan arguments) {
-    for (const Var& argument : arguments) ignored_[&argument.value().storage()] = true;
-  }
+  explicit OutsideReads(VarSpan arguments) { allow(arguments); }
 
   void after_op(const Op&, VarSpan inputs, VarSpan outputs) override {
     for (const Var& input : inputs) {
       if (!input || input.state().born > start_) continue;
       Storage& storage = input.state().value.storage();
+      if (known_.contains(&storage)) continue;
+      if (is_complete_)
+        fail(
+            "backward: a checkpointed function read another tensor when it ran again; was a parameter "
+            "replaced?");
+      known_.insert(&storage);
       const auto is_target = [&](const Var& output) { return output && output.is(input); };
-      const bool is_new = ignored_.emplace(&storage, true).second;
-      if (is_new && std::ranges::none_of(outputs, is_target))
+      if (std::ranges::none_of(outputs, is_target))
         reads_.push_back({Ref<Storage>::share(storage), storage.version()});
     }
   }
 
   // What the region itself writes, such as running statistics, is its own business.
-  void forget_written() {
+  void complete() {
     std::erase_if(reads_, [](const Read& read) { return read.storage->version() != read.version; });
-    ignored_ = {};
+    is_complete_ = true;
+  }
+
+  // Arguments are checked by the node that keeps them.
+  void allow(VarSpan arguments) {
+    for (const Var& argument : arguments) known_.insert(&argument.value().storage());
   }
 
   void check() const {
@@ -81,7 +89,8 @@ class OutsideReads final : public Observer {
   };
 
   const uint64_t start_ = next_stamp();
-  std::unordered_map<const Storage*, bool> ignored_;
+  std::unordered_set<const Storage*> known_;
+  bool is_complete_ = false;
   std::vector<Read> reads_;
 };
 
@@ -102,12 +111,17 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
       thread_modes.saver = this;
       run();
     }
-    outside_->forget_written();
+    outside_->complete();
+    // Until now the values were kept, in case the function takes a gradient itself.
+    is_first_run_ = false;
+    for (const std::weak_ptr<Slot>& entry : slots_) {
+      if (const std::shared_ptr<Slot> slot = entry.lock()) slot->value = {};
+    }
   }
 
   // The n-th value saved in the second run belongs where the n-th one of the first run was dropped.
   std::shared_ptr<Deferred> defer(const Tensor& value) override {
-    if (!is_repeating_) {
+    if (is_first_run_) {
       auto slot = std::make_shared<Slot>(shared_from_this(), value);
       slots_.push_back(slot);
       return slot;
@@ -123,11 +137,15 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
  private:
   struct Slot final : Deferred {
     Slot(std::shared_ptr<Region> owner, const Tensor& dropped)
-        : region(std::move(owner)), shape(dropped.shape()), dtype(dropped.dtype()) {}
+        : region(std::move(owner)),
+          shape(dropped.shape()),
+          dtype(dropped.dtype()),
+          value{dropped, dropped.storage().version()} {}
 
     // A value is handed out once, so a retained graph does not keep it.
     Versioned fetch() override {
       const std::scoped_lock lock(region->mutex_);
+      if (region->is_first_run_) return value;
       if (!value.tensor) region->repeat();
       return std::exchange(value, {});
     }
@@ -152,7 +170,8 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     arguments_->restore(arguments, no_outputs, &with_edges, false);
     const ModeScope modes;
     thread_modes = {.is_recording = true, .observer = thread_modes.observer, .saver = this};
-    is_repeating_ = true;
+    outside_->allow(arguments);
+    const OpenScope watching(*outside_);
     next_ = 0;
     run_again_(arguments);
     if (next_ != slots_.size()) fail_to_repeat();
@@ -163,7 +182,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
   std::shared_ptr<Node> arguments_;
   std::vector<std::weak_ptr<Slot>> slots_;
   std::recursive_mutex mutex_;
-  bool is_repeating_ = false;
+  bool is_first_run_ = true;
   size_t next_ = 0;
 };
 

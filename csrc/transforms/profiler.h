@@ -19,7 +19,7 @@ class Profiler final : public Observer {
 
   std::vector<Event> events() const;
 
-  void before_op() override { start_ = now(); }
+  void before_op(VarSpan) override { start_ = now(); }
   void after_op(const Op& op, VarSpan inputs, VarSpan outputs) override;
   void before_rule(const Node& node) override;
   void after_rule() override;

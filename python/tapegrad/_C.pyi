@@ -37,6 +37,7 @@ __all__ = [
     "addcdiv",
     "addcmul",
     "addmm",
+    "addmv",
     "adjoint",
     "all",
     "allclose",
@@ -147,6 +148,7 @@ __all__ = [
     "index_fill",
     "index_put",
     "index_select",
+    "inner",
     "inverse",
     "is_complex",
     "is_floating_point",
@@ -154,6 +156,7 @@ __all__ = [
     "is_recording",
     "isclose",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "kron",
@@ -200,6 +203,7 @@ __all__ = [
     "multiply",
     "mv",
     "nan_to_num",
+    "nanmean",
     "nansum",
     "narrow",
     "ne",
@@ -480,6 +484,10 @@ class Var:
         """beta * input + alpha * (mat1 @ mat2)"""
     def addmm_(self, mat1: Var, mat2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
         """The in-place form of `addmm`."""
+    def addmv(self, mat: Var, vec: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """beta * input + alpha * (mat @ vec)"""
+    def addmv_(self, mat: Var, vec: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """The in-place form of `addmv`."""
     def adjoint(self) -> Var:
         """The conjugate transpose of the last two dimensions."""
     def all(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
@@ -838,6 +846,8 @@ class Var:
         """The in-place form of `index_put`."""
     def index_select(self, dim: builtins.int, index: Var) -> Var:
         """The slices along `dim` at these positions."""
+    def inner(self, other: Var) -> Var:
+        """The sums of products over the last dimensions."""
     def int(self) -> Var:
         """Converts to int32."""
     def inverse(self) -> Var:
@@ -1021,6 +1031,8 @@ class Var:
         neginf: builtins.float | None = None,
     ) -> Var:
         """The in-place form of `nan_to_num`."""
+    def nanmean(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
+        """The mean of the elements that are not NaN."""
     def nansum(
         self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
     ) -> Var:
@@ -1867,6 +1879,11 @@ def addmm(
 ) -> Var:
     """beta * input + alpha * (mat1 @ mat2)"""
 
+def addmv(
+    input: Var, mat: Var, vec: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
+) -> Var:
+    """beta * input + alpha * (mat @ vec)"""
+
 def adjoint(input: Var, *, out: Var | None = None) -> Var:
     """The conjugate transpose of the last two dimensions."""
 
@@ -2367,6 +2384,9 @@ def index_put(
 def index_select(input: Var, dim: builtins.int, index: Var, *, out: Var | None = None) -> Var:
     """The slices along `dim` at these positions."""
 
+def inner(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The sums of products over the last dimensions."""
+
 def inverse(input: Var, *, out: Var | None = None) -> Var:
     """The inverse of each matrix. A singular one raises `linalg.LinAlgError`."""
 
@@ -2395,6 +2415,11 @@ def isclose(
 
 def isfinite(input: Var, *, out: Var | None = None) -> Var:
     """Which elements are neither infinite nor NaN."""
+
+def isin(
+    elements: Operand, test_elements: Var, *, invert: builtins.bool = False, out: Var | None = None
+) -> Var:
+    """Which elements equal one of `test_elements`."""
 
 def isinf(input: Var, *, out: Var | None = None) -> Var:
     """Which elements are infinite."""
@@ -2605,6 +2630,11 @@ def nan_to_num(
     out: Var | None = None,
 ) -> Var:
     """Replaces NaN and the infinities; by default the latter become the dtype's limits."""
+
+def nanmean(
+    input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """The mean of the elements that are not NaN."""
 
 def nansum(
     input: Var,

@@ -98,19 +98,20 @@ def to_svg(tape: Tape, labels: Labels = None) -> str:
         ]
         for source in box.sources:
             side, middle, top = places[source]
-            # An edge that skips rows goes round them, on the left.
-            start, end = top + _BOX_HEIGHT / 2, y + _BOX_HEIGHT / 2
-            is_near = rows[source] == row - 1
-            path = (
-                f"M{middle},{top + _BOX_HEIGHT} L{x + width / 2},{y}"
-                if is_near
-                else f"M{side},{start} C0,{start} 0,{end} {x},{end}"
-            )
+            bottom, level = top + _BOX_HEIGHT, y + _BOX_HEIGHT / 2
+            # An edge that skips rows goes round them, on the side where it starts.
+            if rows[source] == row - 1:
+                path = f"M{middle},{bottom} L{x + width / 2},{y}"
+            elif side == left:
+                path = f"M{side},{bottom - _BOX_HEIGHT / 2} C0,{bottom} 0,{level} {x},{level}"
+            else:
+                path = f"M{middle},{bottom} Q{max(middle, x + width + _MARGIN)},{level} {x + width},{level}"
             arrows.append(f'<path d="{path}" fill="none" stroke="#555" marker-end="url(#tip)"/>')
     size = (
         f'width="{left + max(used.values(), default=0)}" height="{(max(rows, default=0) + 1) * _ROW_HEIGHT}"'
     )
-    tip = '<marker id="tip" refX="8" refY="4" markerWidth="8" markerHeight="8" orient="auto"><path d="M0,0 L8,4 L0,8" fill="#555"/></marker>'
+    tip = '<marker id="tip" refX="8" refY="4" markerWidth="8" markerHeight="8" orient="auto">'
+    tip += '<path d="M0,0 L8,4 L0,8" fill="#555"/></marker>'
     style = 'font-family="monospace" font-size="12" text-anchor="middle"'
     return "\n".join(
         [f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>', tip, *arrows, *shapes, "</svg>"]

@@ -80,3 +80,14 @@ def test_training_follows_pytorch(name, options):
             library.nn.utils.clip_grad_norm_(model.parameters(), 0.8)
             optimizer.step()
     assert_close(list(ours.parameters()), list(theirs.parameters()))
+
+
+def test_ctc_loss_at_full_size():
+    logits, targets = torch.randn(120, 7, 30), torch.randint(1, 30, (7, 40))
+    lengths = [120, 119, 90, 81, 120, 100, 1], [40, 1, 33, 20, 0, 39, 1]
+    results = []
+    for library in (tg, torch):
+        x = library.from_dlpack(logits).double().requires_grad_()
+        loss = library.nn.CTCLoss()(x.log_softmax(2), library.from_dlpack(targets), *lengths)
+        results.append([loss, *library.autograd.grad(loss, x)])
+    assert_close(*results)

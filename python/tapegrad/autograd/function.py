@@ -183,7 +183,8 @@ class _Rules:
         ]
         if stray or len(gradients) < len(self.plain_args):
             raise RuntimeError(
-                f"{name}: backward must return a gradient for each of {len(self.plain_args)} arguments, and None for those that are not tensors"
+                f"{name}: backward must return a gradient for each of {len(self.plain_args)} arguments, "
+                "and None for those that are not tensors"
             )
         return [gradients[i] if need else None for i, need in zip(self.tensor_positions, needs, strict=True)]
 

@@ -12,7 +12,7 @@ from tapegrad import autograd
 def test_the_op_that_makes_a_nan_is_named_with_its_line():
     x = tg.tensor([[1.0, -1.0]])
     with autograd.detect_anomaly():
-        assert tg.tensor(float("nan")).exp().isnan()
+        assert tg.tensor(float("nan")).exp().add_(1).isnan()
         with pytest.raises(
             RuntimeError,
             match=r"log made a NaN from inputs of shapes \(1, 2\), at .*test_tools.py:\d+: x.tanh\(\).log\(\)",

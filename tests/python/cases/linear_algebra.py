@@ -55,6 +55,8 @@ ROWS = [
     product("a.addmm(b, c, beta=2, alpha=3)", "2 * a + 3 * b @ c", (2, 2), (2, 3), (3, 2)),
     product("a.addmm(b, c, beta=0), tg.addmm(a, b, c)", "b @ c, a + b @ c", (2,), (2, 3), (3, 2)),
     product("a.baddbmm(b, c, alpha=2)", "a + 2 * b @ c", (2, 2, 2), (2, 2, 3), (2, 3, 2)),
+    product("a.addmv(b, c, alpha=2)", "a + 2 * b @ c", (2,), (2, 3), (3,)),
+    product("a.inner(b)", "np.inner(a, b)", (2, 3), (4, 3)),
     product("a.outer(b)", "np.outer(a, b)", (2,), (3,)),
     product("a.contiguous().kron(b.contiguous())", "np.kron(a, b)", (2, 3), (2, 1, 2)),
     product(

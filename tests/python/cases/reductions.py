@@ -52,6 +52,13 @@ ROWS = [
         a=real(2, 3),
         kinds="fi",
     ),
+    Case("a.masked_fill(m, inf - inf).nanmean()", "a[~m].mean()", a=real(2, 3), m=mask(2, 3)),
+    Case(
+        "tg.isin(i, j), tg.isin(i, j, invert=True)",
+        "np.isin(i, j), ~np.isin(i, j)",
+        i=index(6, 2, 3),
+        j=index(6, 3),
+    ),
     Case("a.nansum(1), a.sum_to_size(1, 3)", "a.sum(1), a.sum(0, keepdims=True)", a=real(2, 3)),
     Case(
         "a.var(0, unbiased=False), a.std(False), a.var(correction=2)",

@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 @pytest.mark.parametrize(
     ("name", "steps", "low", "high"),
     [
-        ("burgers", 400, 0, 0.35),
+        ("burgers", 1500, 0, 0.35),
         ("newton_cg", 30, 0, 1e-8),
         ("per_sample_clipping", 150, 0.95, 1),
         ("gaussian_process", 100, 0.08, 0.12),

@@ -70,6 +70,12 @@ def test_activations_are_freed_and_so_is_everything_afterwards():
     assert flat[1] < plain[1] / 4 and deep[0] < 1.5 * x.nbytes < flat[0]
 
 
+def test_the_function_may_take_a_gradient_itself():
+    x = tg.tensor(2.0, requires_grad=True)
+    checkpoint(lambda y: tg.autograd.grad(y**3, y, create_graph=True)[0] * y, x).backward()
+    assert x.grad == 36
+
+
 def test_it_works_inside_transforms():
     x = tg.randn(3)
     assert tg.equal(func.hessian(lambda y: checkpoint(tg.sin, y).sum())(x), -x.sin().diag())
@@ -84,6 +90,10 @@ def test_a_second_run_that_would_differ_is_an_error():
     y = checkpoint(lambda h: (h + bias).tanh(), x)
     bias += 1
     with pytest.raises(RuntimeError, match="which add_ later changed"):
+        y.sum().backward()
+    y = checkpoint(lambda h: (h + bias).tanh(), x)
+    bias.data = bias + 1
+    with pytest.raises(RuntimeError, match="replaced"):
         y.sum().backward()
     with pytest.raises(RuntimeError, match="checkpoint saved its input, which mul_"):
         checkpoint(lambda h: h.mul_(2).sin(), x * 1).sum().backward()
