@@ -133,7 +133,7 @@ ROWS = [
         for name in ("none", "mean")
     ),
     Case(
-        "F.ctc_loss(x.log_softmax(2), tg.tensor([0, 0, 1]), tg.tensor([2, 3]), tg.tensor([2, 1]), 2, 'sum', zero_infinity=True)",
+        "F.ctc_loss(x.log_softmax(2), tg.tensor([0, 0, 1]), tg.tensor([2, 3]), tg.tensor([2, 1]), 2, 'sum', True)",
         "ref.ctc_loss(sp.log_softmax(x, 2)[:, 1:], [[1]], [3], [1], 'sum', blank=2)",
         x=real(3, 2, 3),
         halves=False,
