@@ -1,6 +1,7 @@
 #include "autograd/backward.h"
 
 #include <bit>
+#include <ranges>
 
 #include "autograd/basic_ops.h"
 #include "autograd/node.h"
@@ -173,8 +174,8 @@ class Pass {
     order_.reserve(visits_.size());
     for (size_t i = 0; i < visits_.size(); ++i) order_.emplace_back(visits_[i].key, i);
     if (!std::ranges::is_sorted(order_, std::greater())) std::ranges::sort(order_, std::greater());
-    for (auto entry = order_.rbegin(); entry != order_.rend(); ++entry) {
-      Visit& visit = visits_[entry->second];
+    for (const auto& entry : std::views::reverse(order_)) {
+      Visit& visit = visits_[entry.second];
       const auto is_wanted = [&](int link) { return link >= 0 && visits_[link].is_wanted; };
       const bool runs =
           targets_.empty() || (visit.first_link >= 0 && std::ranges::any_of(links_of(visit), is_wanted));
