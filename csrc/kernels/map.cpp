@@ -31,7 +31,8 @@ TypedLoop find_loop(Fn fn, DType dtype) {
 
 // The cost of one element, relative to an addition.
 int64_t cost_of(Fn fn) {
-  return fn == Fn::Pow || (fn >= Fn::Exp && fn <= Fn::Logit) || (fn >= Fn::Silu && fn < Fn::Eq) ? 4 : 1;
+  if (fn == Fn::Pow) return 16;  // a logarithm and an exponential, both in float64
+  return (fn >= Fn::Exp && fn <= Fn::Logit) || (fn >= Fn::Silu && fn < Fn::Eq) ? 4 : 1;
 }
 
 // One call of the loop serves small operands that are contiguous or single values, with no cursors to set up.
