@@ -85,6 +85,8 @@ void bind_indexing(Table& table);
 void bind_creation(Table& table);
 void bind_linear_algebra(Table& table);
 void bind_training(Table& table);
+void bind_layers(Table& table);
+void bind_optimizers(Table& table);
 void bind_var_methods(Table& table);
 
 }  // namespace tg::python

@@ -56,7 +56,8 @@ PYBIND11_MODULE(_C, module) {
   bind_extensions(module);
   Table table(module);
   for (const auto bind : {bind_settings, bind_var_methods, bind_creation, bind_elementwise, bind_reductions,
-                          bind_shapes, bind_indexing, bind_linear_algebra, bind_training}) {
+                          bind_shapes, bind_indexing, bind_linear_algebra, bind_training, bind_layers,
+                          bind_optimizers}) {
     bind(table);
   }
 }

@@ -1,4 +1,4 @@
-// Rows for tapegrad.nn.functional and the optimizers.
+// Rows for tapegrad.nn.functional.
 #include "autograd/write.h"
 #include "bindings/function.h"
 #include "ops/activations.h"
@@ -6,7 +6,6 @@
 #include "ops/indexing.h"
 #include "ops/losses.h"
 #include "ops/normalization.h"
-#include "ops/optimizers.h"
 #include "ops/products.h"
 
 namespace tg::python {
@@ -65,23 +64,6 @@ void bind_functional(Table table) {
 
 void bind_training(Table& table) {
   bind_functional(table.with_prefix("_nn_"));
-  table.add(kFunction,
-            "_adam_step(params, grads, steps, means, squares, largest_squares, lr, beta1, beta2, eps, "
-            "weight_decay, is_decoupled, maximize)",
-            [](VarSpan parameters, VarSpan gradients, VarSpan steps, VarSpan means, VarSpan squares,
-               VarSpan largest, double rate, double beta1, double beta2, double epsilon, double decay,
-               bool is_decoupled, bool maximize) {
-              adam_step(parameters, gradients, steps, means, squares, largest,
-                        {rate, beta1, beta2, epsilon, decay, is_decoupled, maximize});
-            });
-  table.add(kFunction,
-            "_sgd_step(params, grads, velocities, lr, momentum, dampening, weight_decay, nesterov, maximize, "
-            "is_first)",
-            [](VarSpan parameters, VarSpan gradients, VarSpan velocities, double rate, double momentum,
-               double dampening, double decay, bool nesterov, bool maximize, bool is_first) {
-              sgd_step(parameters, gradients, velocities,
-                       {rate, momentum, dampening, decay, nesterov, maximize, is_first});
-            });
 }
 
 }  // namespace tg::python

@@ -1,9 +1,11 @@
 """Automatic differentiation and training on CPUs, with PyTorch's API."""
 
+from importlib import import_module as _import_module
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import _load as _load  # isort: skip  (it has to come before anything that uses the extension)
 from . import _methods as _methods
@@ -66,3 +68,27 @@ float32 = float = _DTYPES["float32"]
 float64 = double = _DTYPES["float64"]
 complex64 = cfloat = _DTYPES["complex64"]
 complex128 = cdouble = _DTYPES["complex128"]
+
+# These load on first use, which keeps the import short.
+_LAZY_MODULES = ("compat", "distributed", "distributions", "models")
+_LAZY_NAMES = {"load": "._serialization", "replay": "._replay", "save": "._serialization"}
+
+if _TYPE_CHECKING:
+    from . import compat as compat
+    from . import distributed as distributed
+    from . import distributions as distributions
+    from . import models as models
+    from ._replay import replay as replay
+    from ._serialization import load as load
+    from ._serialization import save as save
+else:
+
+    def __getattr__(name):
+        if name in _LAZY_MODULES:
+            return _import_module(f".{name}", __name__)
+        if name in _LAZY_NAMES:
+            return getattr(_import_module(_LAZY_NAMES[name], __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
+
+    def __dir__():
+        return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})

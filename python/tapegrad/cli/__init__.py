@@ -23,6 +23,12 @@ def _print_info(_: argparse.Namespace) -> None:
         print(f"{name}: {value}")
 
 
+def _run_script(argv: Sequence[str]) -> int:
+    from . import _run
+
+    return _run.main(argv)
+
+
 def _parser() -> Parser:
     parser = Parser(
         prog="tapegrad", description="Train a character-level language model, and sample from it."
@@ -37,11 +43,15 @@ def _parser() -> Parser:
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         add_flags(command)
         command.set_defaults(run=run)
+    commands.add_parser("run", help="run a PyTorch script on tapegrad")
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit code. A failure is one line on standard error."""
+    argv = sys.argv[1:] if argv is None else argv
+    if list(argv[:1]) == ["run"]:  # the script owns its flags, its errors and its exit code
+        return _run_script(argv[1:])
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a sample may hold what the terminal cannot show

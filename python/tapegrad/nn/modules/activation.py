@@ -4,6 +4,8 @@ from ..._C import Var
 from .. import functional
 from .module import Module
 
+__all__ = ["GELU", "LogSoftmax", "ReLU", "SiLU", "Sigmoid", "Softmax", "Tanh"]
+
 
 class _InPlaceOption(Module):
     def __init__(self, inplace: bool = False) -> None:

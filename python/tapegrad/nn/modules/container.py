@@ -10,6 +10,8 @@ from ..._C import Var
 from ..parameter import Parameter
 from .module import Module
 
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+
 _Item = TypeVar("_Item")
 _Self = TypeVar("_Self", bound="_List[Any]")
 

@@ -4,6 +4,8 @@ from ..._C import Var
 from .. import functional
 from .module import Module
 
+__all__ = ["Dropout"]
+
 
 class Dropout(Module):
     """In training, zeroes each element with probability `p` and divides the rest by 1 - p."""

@@ -5,6 +5,8 @@ from .. import functional, init
 from ._factory import Device, DType, blank_parameter
 from .module import Module
 
+__all__ = ["Embedding", "RotaryEmbedding"]
+
 
 class Embedding(Module):
     """A table of vectors, looked up by integer ids. It starts standard normal.

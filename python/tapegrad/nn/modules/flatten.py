@@ -3,6 +3,8 @@
 from ..._C import Var
 from .module import Module
 
+__all__ = ["Flatten"]
+
 
 class Flatten(Module):
     """Merges the dimensions from `start_dim` to `end_dim`; by default, all but the batch."""

@@ -8,6 +8,8 @@ from .. import functional, init
 from ._factory import Device, DType, blank_parameter
 from .module import Module
 
+__all__ = ["Identity", "Linear"]
+
 
 class Identity(Module):
     """Returns its input. It stands in for another module, so it takes any arguments and uses none."""

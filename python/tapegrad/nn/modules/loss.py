@@ -6,6 +6,8 @@ from ..._C import Var
 from .. import functional
 from .module import Module
 
+__all__ = ["CTCLoss", "CrossEntropyLoss"]
+
 
 class CrossEntropyLoss(Module):
     """The loss of logits (batch, classes, ...) against class numbers or class probabilities."""

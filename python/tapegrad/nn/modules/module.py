@@ -14,6 +14,8 @@ from ..._types import DTYPES, RemovableHandle
 from ..parameter import Parameter
 from ._members import Members
 
+__all__ = ["Module"]
+
 _Self = TypeVar("_Self", bound="Module")
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 

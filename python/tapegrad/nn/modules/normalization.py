@@ -7,6 +7,8 @@ from .. import functional, init
 from ._factory import Device, DType, blank_parameter
 from .module import Module
 
+__all__ = ["LayerNorm", "RMSNorm"]
+
 
 class _RowNorm(Module):
     def __init__(self, shape: int | Sequence[int], has_weight: bool, device: Device, dtype: DType) -> None:

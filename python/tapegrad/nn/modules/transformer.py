@@ -1,0 +1,3 @@
+"""Multi-head attention, and the encoder and decoder stacks."""
+
+__all__: list[str] = []
