@@ -9,15 +9,20 @@ namespace tg {
 enum class Fn : uint8_t {
   // Arithmetic.
   Add, Sub, Mul, Div, Neg, Conj, Abs, Sign, Square, Cube, Reciprocal, Sqrt, Rsqrt, Pow, Hypot, Direction,
-  MulAdd, Lerp, Fmod, Remainder, FloorDivide, TruncDivide, Floor, Ceil, Round, Trunc,
+  MulAdd, Lerp, Fmod, Remainder, FloorDivide, TruncDivide, Floor, Ceil, Round, Trunc, CopySign,
   // Exponentials and trigonometry.
   Exp, Expm1, Log, Log1p, Log2, Log10, LogAddExp, XLogY,
   Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
   // Special functions.
   Erf, Erfc, Erfinv, Lgamma, Polygamma, Logit,
-  // Activations, and their backward passes.
+  // Piecewise polynomial activations and losses, and their backward passes.
+  LeakyRelu, LeakyReluBackward, Between, HardSigmoid, HardSwish, HardSwishBackward,
+  SquaredError, SquaredErrorBackward, AbsoluteError, AbsoluteErrorBackward, Huber, HuberBackward, SmoothL1,
+  // The other activations and losses.
   Relu, ReluBackward, Sigmoid, SigmoidBackward, TanhBackward, Silu, SiluBackward,
   SiluCurvature, Gelu, GeluBackward, GeluCurvature, GeluTanh, GeluTanhBackward, GeluTanhCurvature,
+  Elu, EluBackward, Softplus, SoftplusBackward, LogSigmoid, LogSigmoidBackward, Mish, MishBackward,
+  BinaryEntropy, BinaryEntropyBackward, LogitEntropy, LogitEntropyBackward, RelativeEntropy,
   // Comparison, logic and selection.
   Eq, Ne, Lt, Le, Gt, Ge, IsNan, IsInf, IsFinite, LogicalAnd, LogicalOr, LogicalXor, LogicalNot,
   BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseNot, ShiftLeft, ShiftRight,

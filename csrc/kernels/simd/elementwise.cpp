@@ -52,13 +52,14 @@ void install_arithmetic(Installer<T> define) {
     // Exact at both ends. When b - a overflows, each end is weighted by itself.
     const V span = b - a;
     const V from_nearer_end = weight < T{0.5} ? a + weight * span : b - (1 - weight) * span;
-    const V weighted = (weight == 1 ? V{} : a * (1 - weight)) + (weight == 0 ? V{} : b * weight);
-    return abs(span) == kInfinity<T> ? weighted : from_nearer_end;
+    const V by_ends = (weight == 1 ? V{} : a * (1 - weight)) + (weight == 0 ? V{} : b * weight);
+    return abs(span) == kInfinity<T> ? by_ends : from_nearer_end;
   });
   define(Fn::Floor, [](V x) { return floor(x); });
   define(Fn::Ceil, [](V x) { return -floor(-x); });
   define(Fn::Round, [](V x) { return round(x); });
   define(Fn::Trunc, [](V x) { return copysign(floor(abs(x)), x); });
+  define(Fn::CopySign, [](V x, V sign) { return copysign(x, sign); });
 }
 
 template <class T>
@@ -138,6 +139,97 @@ void install_activations(Installer<T> define) {
   });
 }
 
+// weight x, in which a weight of zero hides an infinity.
+template <class V>
+TG_INLINE V weighted(V weight, V x) {
+  return weight * (weight == 0 && abs(x) == kInfinity<Element<V>> ? V{} : x);
+}
+
+// log(1 + exp(-|x|)), which is all that softplus adds to relu.
+template <class V>
+TG_INLINE V softplus_excess(V x) {
+  return log1p(exp(-abs(x)));
+}
+
+// tanh(softplus(x)) = n / (n + 2), with n = e^x (e^x + 2).
+template <class V>
+struct MishGate {
+  V value, slope;
+
+  TG_INLINE explicit MishGate(V x) {
+    const V e = exp(at_most(x, splat<V>(40)));
+    const V n = e * (e + 2);
+    const V inverse = 1 / (n + 2);
+    value = x > 20 ? splat<V>(1) : n * inverse;
+    slope = x > 40 ? V{} : (e * inverse * 2) * ((e + 1) * inverse * 2);
+  }
+};
+
+template <class T>
+void install_rectifiers(Installer<T> define) {
+  using V = Vec<T>;
+  define(Fn::LeakyRelu, [](V x, V slope) { return x > 0 ? x : weighted(slope, x); });
+  define(Fn::LeakyReluBackward, [](V seed, V x, V slope) { return x > 0 ? seed : seed * slope; });
+  define(Fn::Between, [](V x, V low, V high) { return indicator<V>(!(x <= low || x >= high)); });
+  define(Fn::HardSigmoid, [](V x) { return clamp(x + 3, 0, 6) / 6; });
+  define(Fn::HardSwish, [](V x) { return gated(x, clamp(x + 3, 0, 6) / 6); });
+  define(Fn::HardSwishBackward,
+         [](V seed, V x) { return x <= -3 ? V{} : (x >= 3 ? seed : seed * (x / 3 + T{0.5})); });
+  define(Fn::Elu,
+         [](V x, V alpha) TG_LAMBDA_INLINE { return x > 0 ? x : alpha * expm1_in_range(clamp(x, -40, 0)); });
+  define(Fn::EluBackward,
+         [](V seed, V x, V alpha) TG_LAMBDA_INLINE { return x > 0 ? seed : seed * (alpha * exp(x)); });
+  define(Fn::Softplus, [](V x, V threshold) TG_LAMBDA_INLINE {
+    return x > threshold ? x : at_least(x, V{}) + softplus_excess(x);
+  });
+  define(Fn::SoftplusBackward, [](V seed, V x, V threshold) TG_LAMBDA_INLINE {
+    return x > threshold ? seed : seed * Logistic(x).value;
+  });
+  define(Fn::LogSigmoid, [](V x) TG_LAMBDA_INLINE { return at_most(x, V{}) - softplus_excess(x); });
+  define(Fn::LogSigmoidBackward, [](V seed, V x) TG_LAMBDA_INLINE { return seed * Logistic(x).complement; });
+  define(Fn::Mish, [](V x) TG_LAMBDA_INLINE { return gated(x, MishGate(x).value); });
+  define(Fn::MishBackward, [](V seed, V x) TG_LAMBDA_INLINE {
+    const MishGate gate(x);
+    return seed * (clamp(x, -1e3, 1e3) * gate.slope + gate.value);
+  });
+}
+
+// Each takes a prediction and a target.
+template <class T>
+void install_losses(Installer<T> define) {
+  using V = Vec<T>;
+  define(Fn::SquaredError, [](V x, V y) { return (x - y) * (x - y); });
+  define(Fn::SquaredErrorBackward, [](V seed, V x, V y) { return seed * (x - y) * 2; });
+  define(Fn::AbsoluteError, [](V x, V y) { return abs(x - y); });
+  define(Fn::AbsoluteErrorBackward, [](V seed, V x, V y) {
+    return seed * (is_nan(x - y) ? x - y : indicator<V>(x > y) - indicator<V>(x < y));
+  });
+  define(Fn::Huber, [](V x, V y, V delta) {
+    const V gap = abs(x - y);
+    return gap < delta ? gap / 2 * gap : delta * (gap - delta / 2);
+  });
+  define(Fn::HuberBackward,
+         [](V seed, V error, V delta) { return seed * at_most(at_least(error, -delta), delta); });
+  define(Fn::SmoothL1, [](V x, V y, V beta) {
+    const V gap = abs(x - y);
+    return gap < beta ? gap / beta * (gap / 2) : gap - beta / 2;
+  });
+  // The bounds on the logarithms and on the divisor are PyTorch's.
+  define(Fn::BinaryEntropy, [](V p, V y) TG_LAMBDA_INLINE {
+    return (y - 1) * at_least(log1p(-p), splat<V>(-100)) - y * at_least(log(p), splat<V>(-100));
+  });
+  define(Fn::BinaryEntropyBackward,
+         [](V seed, V p, V y) { return seed * ((p - y) / at_least((1 - p) * p, splat<V>(1e-12))); });
+  define(Fn::LogitEntropy,
+         [](V x, V y) TG_LAMBDA_INLINE { return weighted(x > 0 ? 1 - y : -y, x) + softplus_excess(x); });
+  define(Fn::LogitEntropyBackward, [](V seed, V x, V y) TG_LAMBDA_INLINE {
+    const Logistic s(x);
+    return seed * ((1 - y) * s.value - y * s.complement);
+  });
+  define(Fn::RelativeEntropy,
+         [](V log_q, V p) TG_LAMBDA_INLINE { return weighted(p, (p == 0 ? V{} : log(p)) - log_q); });
+}
+
 // Truth values are 0 and 1 in the type of the operands; the caller narrows them to bool.
 template <class T>
 void install_comparisons(Installer<T> define) {
@@ -193,6 +285,8 @@ void install(Loops<T>& loops) {
   install_arithmetic<T>({loops});
   install_transcendental<T>({loops});
   install_activations<T>({loops});
+  install_rectifiers<T>({loops});
+  install_losses<T>({loops});
   install_comparisons<T>({loops});
 }
 
