@@ -1,0 +1,149 @@
+"""`save` and `load`."""
+
+import codecs
+import io
+import os
+from collections.abc import Callable, Mapping
+from typing import IO, Any
+
+from .._C import Var
+from .._types import device, require_cpu
+from . import _reader
+from ._checks import LoadError, TruncatedError, corrupt
+from ._files import Source, new_bytes, replacing
+from ._writer import Contents
+
+__all__ = ["load", "save"]
+
+_File = str | bytes | os.PathLike[str] | IO[bytes]
+_Location = str | device | Mapping[str, str] | Callable[[Var, str], Var | None] | None
+
+# How the files that are often mistaken for checkpoints start.
+_OTHER_FILES: dict[bytes | tuple[bytes, ...], str] = {
+    b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
+    b"\x93NUMPY": "a NumPy array; use numpy.load",
+    b"\x1f\x8b": "compressed with gzip; pass gzip.open(path)",
+    b"GGUF": "a GGUF model",
+    b"\x89HDF": "an HDF5 file",
+    (b"<!", b"<?", b"<html", b"<HTML"): "an HTML or XML page, perhaps from a download that failed",
+    (
+        b"\x80\2",
+        b"\x80\3",
+        b"\x80\4",
+        b"\x80\5",
+    ): "a plain pickle, which could run code; use pickle.load if you trust it",
+    b"././@PaxHeader": "a tar, as from before PyTorch 0.2; open it in PyTorch, and save it again",
+}
+
+
+def _check_file(op: str, f: object, method: str) -> None:
+    if isinstance(f, io.TextIOBase):
+        raise TypeError(f"{op}: the file is open as text; open it with mode '{method[0]}b'")
+    if not hasattr(f, method):
+        raise TypeError(f"{op}: expected a path or a binary file, not {type(f).__name__}")
+
+
+def save(
+    obj: object,
+    f: _File,
+    pickle_module: Any = None,
+    pickle_protocol: int = 2,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
+    """Writes nested tensors, NumPy arrays and plain values as one safetensors file, to a path or a binary file.
+
+    A path holds the old file or the new one at every moment. Memory that is shared stays shared.
+    Nothing is pickled, so PyTorch's other arguments change nothing.
+    """
+    if not isinstance(f, str | bytes | os.PathLike):
+        _check_file("save", f, "write")
+        return Contents(obj).write_stream(f)
+    contents, path = Contents(obj), os.fsdecode(f)
+    # A pipe or a device cannot be replaced, and `open` has the right error for a folder.
+    if (os.path.exists(path) and not os.path.isfile(path)) or not os.path.basename(path):
+        with open(path, "wb") as stream:
+            return contents.write_stream(stream)
+    with replacing(path) as file:
+        return contents.write_new_file(file)
+
+
+def _check_location(location: _Location) -> None:
+    if isinstance(location, Mapping):
+        location = location.get("cpu")
+    if callable(location):
+        location(new_bytes(0), "cpu")
+    elif location is not None:
+        require_cpu(location)
+
+
+def _read_any(source: Source, encoding: str, is_whole_file: bool) -> Any:
+    start = source.read(min(source.size, 32))
+    source.seek(0)
+    if not start:
+        raise TruncatedError("it is empty")
+    # A safetensors file starts with 8 bytes of length, which end in zeros, and then its JSON.
+    if start[4:9] == b"\0\0\0\0{" or start[8:10] == b'{"' or len(start) < 9:
+        return _reader.read(source, is_whole_file=is_whole_file)
+    from . import _pytorch
+
+    if start.startswith(_pytorch.ZIP_START):
+        return _pytorch.read_zip(source, encoding)
+    if start.startswith(b"\x80") and _pytorch.LEGACY_MAGIC in start:
+        return _pytorch.read_legacy(source, encoding)
+    for signature, description in _OTHER_FILES.items():
+        if start.startswith(signature):
+            raise LoadError(f"it is not a checkpoint but {description}")
+    if start[4:8] == b"\0\0\0\0":
+        return _reader.read(source, is_whole_file=is_whole_file)
+    raise LoadError(
+        f"it is corrupt, or not a safetensors file or a PyTorch checkpoint: it starts with {start[:16]!r}"
+    )
+
+
+def _read(file: Any, name: str, encoding: str, *, is_whole_file: bool, maps: bool) -> Any:
+    source = Source(file, maps=maps)
+    try:
+        try:
+            return _read_any(source, encoding, is_whole_file)
+        except (LoadError, OSError, MemoryError):
+            raise
+        except Exception as error:  # whatever a damaged field made a parser or a constructor raise
+            advice = "; if Python 2 saved it, pass encoding='latin1'" * isinstance(error, UnicodeDecodeError)
+            raise corrupt(f"{type(error).__name__}: {error}{advice}") from error
+    except LoadError as error:
+        error.args = (f"load: cannot read {name}: {error}",)
+        raise
+
+
+def load(
+    f: _File,
+    map_location: _Location = None,
+    pickle_module: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    encoding: str = "utf-8",
+) -> Any:
+    """Reads what `save` wrote, any other safetensors file as a dict, or a PyTorch checkpoint.
+
+    It never runs code from the file, so `weights_only` and `pickle_module` change nothing. Every tensor comes to
+    the CPU, wherever it was saved from, and a `map_location` that sends the CPU's elsewhere is an error.
+    With `mmap`, elements are read when they are first used, and their checksums are not checked; writes do not
+    reach the file. `encoding` is that of the strings in a checkpoint from Python 2.
+    """
+    _check_location(map_location)
+    if encoding != "bytes":
+        codecs.lookup(encoding)
+    if isinstance(f, bytes) and (b"\0" in f or not f):
+        raise TypeError("load: expected a path or a binary file; wrap a file's bytes in io.BytesIO")
+    if isinstance(f, str | bytes | os.PathLike):
+        with open(f, "rb") as file:
+            maps = bool(mmap) and file.seekable()
+            return _read(file, os.fsdecode(f), encoding, is_whole_file=True, maps=maps)
+    _check_file("load", f, "read")
+    if mmap:
+        raise ValueError("load: mmap needs a path, not an open file")
+    name = getattr(f, "name", None)
+    return _read(
+        f, name if isinstance(name, str) and name else "the file", encoding, is_whole_file=False, maps=False
+    )

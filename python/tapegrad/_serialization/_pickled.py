@@ -1,0 +1,246 @@
+"""What the names in PyTorch's pickles mean here. Each function checks its arguments, which come from the file."""
+
+import argparse
+import collections
+import datetime
+import math
+import pathlib
+import types
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._C import Var
+from .._types import DTYPES, Size, device, dtype
+from ..nn import Parameter
+from ._checks import LoadError, checked_keys, corrupt, integers, typed
+from ._dtypes import CODES, elements, numpy_dtype, without_objects
+from ._layout import strided
+from ._unpickler import Global, Unfinished
+from ._values import CLASSES, array_of_objects, default_dict, with_attributes
+
+_STORAGE_DTYPES = {
+    "Bool": "bool",
+    "Byte": "uint8",
+    "Char": "int8",
+    "Short": "int16",
+    "Int": "int32",
+    "Long": "int64",
+    "Half": "float16",
+    "BFloat16": "bfloat16",
+    "Float": "float32",
+    "Double": "float64",
+    "ComplexFloat": "complex64",
+    "ComplexDouble": "complex128",
+}
+
+
+class StorageClass(NamedTuple):
+    dtype: str
+
+
+class Storage:
+    """The bytes that several tensors may view."""
+
+    def __init__(self, block: Var, dtype: str) -> None:
+        self.block, self.dtype = block, dtype
+        self._vectors: dict[tuple[str, bool, bool], Var] = {}
+
+    def vector(self, dtype: str, conjugated: bool, negated: bool) -> Var:
+        key = dtype, conjugated, negated
+        if key not in self._vectors:
+            vector = elements(self.block, dtype)
+            vector = vector.conj() if conjugated else vector
+            self._vectors[key] = -vector if negated else vector
+        return self._vectors[key]
+
+
+def _tensor_v3(
+    storage: Any,
+    offset: Any,
+    shape: Any,
+    strides: Any,
+    requires_grad: Any,
+    hooks: Any,
+    kind: Any,
+    flags: Any = None,
+) -> Var:
+    name = kind._name if isinstance(kind, dtype) else typed(kind, str, "a dtype")
+    flags = typed(flags or {}, dict, "a tensor's flags")  # PyTorch conjugates and negates lazily
+    vector = typed(storage, Storage, "a storage").vector(
+        name, bool(flags.get("conj")), bool(flags.get("neg"))
+    )
+    (offset,) = integers([offset], "an offset")
+    view = strided(vector, offset, integers(shape, "a shape"), integers(strides, "a stride"))
+    return view.requires_grad_(typed(requires_grad, bool, "requires_grad"))
+
+
+def _tensor_v2(
+    storage: Any,
+    offset: Any,
+    shape: Any,
+    strides: Any,
+    grad: Any = False,
+    hooks: Any = None,
+    flags: Any = None,
+) -> Var:
+    return _tensor_v3(
+        storage, offset, shape, strides, grad, hooks, typed(storage, Storage, "a storage").dtype, flags
+    )
+
+
+def _parameter(data: Any, requires_grad: Any, hooks: Any = None, state: Any = None) -> Any:
+    parameter = Parameter(typed(data, Var, "a parameter"), typed(requires_grad, bool, "requires_grad"))
+    return with_attributes(parameter, typed(state or {}, dict, "a state").items())
+
+
+def _tensor_with_attributes(rebuild: Any, kind: Any, arguments: Any, state: Any) -> Any:
+    if rebuild is not _tensor_v2 and rebuild is not _tensor_v3:
+        raise corrupt("a tensor is made by something else than a function for that")
+    tensor = rebuild(*typed(arguments, tuple, "a tensor's arguments"))
+    return with_attributes(tensor, typed(state or {}, dict, "a state").items())
+
+
+def _bytes(data: Any = b"", encoding: Any = "latin1") -> bytes:
+    if typed(encoding, str, "an encoding") not in ("latin1", "latin-1"):
+        raise corrupt(f"bytes are encoded as {encoding[:40]!r}")
+    if isinstance(data, str):
+        return data.encode("latin-1")
+    return bytes(data) if isinstance(data, bytearray) else typed(data, bytes, "an array's data")
+
+
+def _numpy_dtype(code: Any, align: Any = False, copy: Any = True) -> Unfinished:
+    def finish(state: Any) -> np.dtype[Any]:
+        _, order, subarray, names, *rest = typed(state, tuple, "a dtype's state")
+        if subarray is not None or names is not None:
+            raise LoadError("it holds a structured NumPy array, which is read only from tapegrad's own files")
+        text = typed(order, str, "a byte order") + typed(code, str, "a dtype")
+        if code in ("m8", "M8"):
+            unit, count = rest[-1][1][:2]
+            text += "" if unit == b"generic" else f"[{typed(count, int, 'a count')}{_bytes(unit).decode()}]"
+        return numpy_dtype(text)
+
+    return Unfinished(finish)
+
+
+def _array(data: Any, kind: Any, shape: Any, order: Any = "C") -> Any:
+    shape = integers(shape, "an array's shape")
+    if not isinstance(kind, np.dtype):
+        raise corrupt("an array has no dtype")
+    if kind.kind == "O":
+        return array_of_objects(shape, typed(data, list, "an array's items"))
+    data = bytearray(_bytes(data))
+    if len(data) != math.prod(shape) * kind.itemsize:
+        raise corrupt(f"an array of {kind} and shape {shape} has {len(data)} bytes")
+    return np.ndarray(shape, without_objects(kind), data, order="F" if order == "F" else "C")
+
+
+def _empty_array(*arguments: Any) -> Unfinished:
+    def finish(state: Any) -> Any:
+        _, shape, kind, is_fortran, data = typed(state, tuple, "an array's state")
+        return _array(data, kind, shape, "F" if is_fortran else "C")
+
+    return Unfinished(finish)
+
+
+def _scalar(kind: Any, data: Any) -> Any:
+    return _array(data, kind, ())[()]
+
+
+def _ordered_dict(pairs: Any = ()) -> Any:
+    checked_keys(key for key, _ in _items(pairs))
+    return collections.OrderedDict(pairs)
+
+
+def _items(items: Any) -> Any:
+    return items if type(items) is tuple else typed(items, list, "a container's items")
+
+
+def _path(kind: type) -> Global:
+    return Global(lambda *parts: kind(*(typed(part, str, "a path") for part in parts)))
+
+
+def _numbers(kind: Any, number: type) -> Global:
+    return Global(lambda *parts: kind(*(typed(part, number, "a number") for part in parts)))
+
+
+def set_state(target: Any, state: Any) -> None:
+    if type(target) not in (collections.OrderedDict, argparse.Namespace, types.SimpleNamespace):
+        raise corrupt(f"its pickle sets the state of a {type(target).__name__}")
+    with_attributes(target, typed(state, dict, "a state").items())
+
+
+_BUILTINS = {
+    **{name: Global(None, kind) for name, kind in CLASSES.items()},
+    "long": Global(None, int),
+    "unicode": Global(None, str),
+    "set": Global(lambda items=(): set(checked_keys(_items(items))), set),
+    "frozenset": Global(lambda items=(): frozenset(checked_keys(_items(items)))),
+    "bytes": Global(_bytes, bytes),
+    "bytearray": Global(lambda *data: bytearray(_bytes(*data))),
+    "complex": _numbers(complex, float)._replace(value=complex),
+    "range": _numbers(range, int),
+    "xrange": _numbers(range, int),
+    "slice": Global(slice),
+}
+_NUMPY = {
+    "multiarray._reconstruct": Global(_empty_array),
+    "multiarray.scalar": Global(_scalar),
+    "numeric._frombuffer": Global(_array),
+}
+_PATHS = {
+    "PosixPath": _path(pathlib.Path),
+    "PurePosixPath": _path(pathlib.PurePosixPath),
+    "WindowsPath": _path(pathlib.PureWindowsPath),
+    "PureWindowsPath": _path(pathlib.PureWindowsPath),
+}
+
+ALLOWED = {
+    **{
+        f"{module}.{name}": entry
+        for module in ("builtins", "__builtin__")
+        for name, entry in _BUILTINS.items()
+    },
+    **{f"numpy.{core}.{name}": entry for core in ("core", "_core") for name, entry in _NUMPY.items()},
+    **{
+        f"{module}.{name}": entry
+        for module in ("pathlib", "pathlib._local")
+        for name, entry in _PATHS.items()
+    },
+    **{f"torch.{name}": Global(None, DTYPES.get(name, name)) for name in {*CODES, *DTYPES}},
+    **{
+        f"{module}.{name}Storage": Global(None, StorageClass(kind))
+        for module in ("torch", "torch.cuda")
+        for name, kind in _STORAGE_DTYPES.items()
+    },
+    "torch.storage.UntypedStorage": Global(None, StorageClass("uint8")),
+    "torch._utils._rebuild_tensor": Global(_tensor_v2),
+    "torch._utils._rebuild_tensor_v2": Global(_tensor_v2, _tensor_v2),
+    "torch._utils._rebuild_tensor_v3": Global(_tensor_v3, _tensor_v3),
+    "torch._utils._rebuild_parameter": Global(_parameter),
+    "torch._utils._rebuild_parameter_with_state": Global(_parameter),
+    "torch._tensor._rebuild_from_type_v2": Global(_tensor_with_attributes),
+    "torch.Tensor": Global(None, Var),
+    "torch.Size": Global(lambda sizes: Size(integers(sizes, "a size", signed=True))),
+    "torch.device": Global(
+        lambda kind, *index: device(typed(kind, str, "a device"), *integers(index, "a device"))
+    ),
+    "torch.torch_version.TorchVersion": Global(lambda text: typed(text, str, "a version")),
+    "collections.OrderedDict": Global(_ordered_dict, collections.OrderedDict),
+    "collections.Counter": Global(
+        lambda counts: collections.Counter(typed(counts, dict, "a Counter")), collections.Counter
+    ),
+    "collections.defaultdict": Global(lambda factory=None: default_dict(factory)),
+    "collections.deque": Global(
+        lambda items=(), n=None: collections.deque(_items(items), n), collections.deque
+    ),
+    "argparse.Namespace": Global(lambda: argparse.Namespace()),
+    "types.SimpleNamespace": Global(lambda: types.SimpleNamespace()),
+    "datetime.date": Global(lambda state: datetime.date(_bytes(state))),  # type: ignore[arg-type, call-arg]
+    "datetime.datetime": Global(lambda state, *zone: datetime.datetime(_bytes(state), *zone)),  # type: ignore[arg-type]
+    "datetime.timedelta": _numbers(datetime.timedelta, int),
+    "datetime.timezone": Global(datetime.timezone),
+    "_codecs.encode": Global(_bytes),
+    "numpy.dtype": Global(_numpy_dtype),
+    "numpy.ndarray": Global(None, np.ndarray),
+}
