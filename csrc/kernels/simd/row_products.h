@@ -1,0 +1,33 @@
+// A few rows times the transpose of a weight matrix, on one thread. Like table.h, it holds plain data only.
+#pragma once
+
+#include <cstdint>
+
+namespace tg::simd {
+
+enum class WeightFormat : uint8_t { Float32, Float16, BFloat16 };
+
+// y (rows, outputs) = x (rows, depth) weight (outputs, depth)^T + bias. Every row is contiguous.
+struct RowProduct {
+  int64_t rows, outputs, depth;
+  const float* x;
+  const void* weight;
+  int64_t weight_stride;
+  WeightFormat format;
+  const float* bias;  // or null
+  float* y;
+  int64_t y_stride;
+};
+
+// Each element of y sums in float32, in an order that depends on the depth alone.
+namespace baseline {
+void multiply_rows(const RowProduct& product);
+}
+namespace avx2 {
+void multiply_rows(const RowProduct& product);
+}
+namespace avx512 {
+void multiply_rows(const RowProduct& product);
+}
+
+}  // namespace tg::simd
