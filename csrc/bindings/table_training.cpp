@@ -34,6 +34,8 @@ void bind_functional(Table table) {
   table.add(kFunction, "gelu(input, approximate='none')", gelu,
             "The input times its standard normal probability, exactly or by the 'tanh' formula.");
   table.add(kFunction, "linear(input, weight, bias=None)", linear, "input @ weight.T + bias");
+  table.add(kFunction, "mixed_linear(input, weight, bias=None)", mixed_linear,
+            "`linear`, which also takes a 16-bit weight and bias for a float32 input, and gives float32.");
   table.add(kFunction, "embedding(input, weight, padding_idx=None)", embedding,
             "The weight's rows at these positions. The row at `padding_idx` gets no gradient.");
   table.add(kFunction, "dropout(input, p=0.5, training=True, inplace=False)", drop,

@@ -5,6 +5,7 @@
 #include "kernels/copy.h"
 #include "kernels/cursor.h"
 #include "kernels/isa.h"
+#include "kernels/row_products.h"
 
 namespace tg::kernels {
 namespace {
@@ -131,6 +132,7 @@ void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& 
   if (out.numel() == 0) return;
   const int64_t k = a.size(-1);
   if (k == 0) return bias ? copy(bias, out) : fill_zero(out);
+  if (is_row_product(a, b, out)) return row_product(a, b, bias, out);
   // A batch times one matrix is one tall product.
   const Tensor tall = a.rank() > 2 && b.numel() == k * b.size(-1) ? a.viewed({a.numel() / k, k}) : Tensor();
   with_compute_type(out.dtype(), [&]<class T>(T) {

@@ -145,6 +145,19 @@ Var linear(const Var& x, const Var& weight, const Var& bias) {
   return add_optional(apply(linear_op, {x, weight}), bias);
 }
 
+Var mixed_linear(const Var& x, const Var& weight, const Var& bias) {
+  const auto widens = [&](const Var& operand) {
+    return operand && x.dtype() == DType::Float32 &&
+           (operand.dtype() == DType::BFloat16 || operand.dtype() == DType::Float16);
+  };
+  const Var offsets = widens(bias) ? cast(bias, x.dtype()) : bias;
+  if (!widens(weight)) return linear(x, weight, offsets);
+  const bool is_plain = x.rank() > 1 && weight.rank() == 2 && x.size(-1) == weight.size(-1) &&
+                        (!bias || (offsets.dtype() == x.dtype() && bias.shape() == Shape{weight.size(0)}));
+  if (!is_plain) return linear(x, cast(weight, x.dtype()), offsets);
+  return bias ? apply(linear_op, {x, weight, offsets}) : apply(linear_op, {x, weight});
+}
+
 Var add_product(const char* op, const Var& input, const Var& product, const Var& beta, const Var& alpha) {
   check_dtypes(op, input.dtype(), product.dtype());
   if (!broadcasts_to(input.shape(), product.shape()))

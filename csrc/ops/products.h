@@ -12,6 +12,8 @@ Var product_of_ranks(const char* op, const Var& a, int a_rank, const Var& b, int
 
 // x (..., in) weight (out, in)^T + bias (out,), which may be undefined.
 Var linear(const Var& x, const Var& weight, const Var& bias = {});
+// The same, where a float32 x may also meet a 16-bit weight and bias.
+Var mixed_linear(const Var& x, const Var& weight, const Var& bias = {});
 
 // beta input + alpha product. When beta is 0 the input is not read, so its NaNs do not spread.
 Var add_product(const char* op, const Var& input, const Var& product, const Var& beta, const Var& alpha);

@@ -1777,6 +1777,9 @@ def _nn_layer_norm(
 def _nn_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
     """input @ weight.T + bias"""
 
+def _nn_mixed_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
+    """`linear`, which also takes a 16-bit weight and bias for a float32 input, and gives float32."""
+
 def _nn_relu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
     """max(input, 0)"""
 

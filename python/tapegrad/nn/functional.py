@@ -10,6 +10,7 @@ embedding = _C._nn_embedding
 gelu = _C._nn_gelu
 layer_norm = _C._nn_layer_norm
 linear = _C._nn_linear
+mixed_linear = _C._nn_mixed_linear
 relu = _C._nn_relu
 rms_norm = _C._nn_rms_norm
 rope = _C._nn_rope

@@ -18,6 +18,7 @@ ROWS = [
         for shape in [(3,), (2, 3), (2, 2, 3), (0, 3)]
     ),
     Case("F.linear(x, w), F.linear(x, w[0])", "x @ w.T, x @ w[0]", x=real(2, 3), w=real(4, 3), kinds="fic"),
+    Case("F.mixed_linear(x, w, b)", "x @ w.T + b", x=real(2, 3), w=real(4, 3), b=real(4), peer=False),
     Case("F.embedding(i, w)", "w[i]", i=index(4, 2, 3), w=real(4, 2)),
     Case(
         "F.embedding(i, w * tg.tensor([[1], [0], [1]]), padding_idx=1)",
