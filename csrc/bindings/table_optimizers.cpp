@@ -3,25 +3,40 @@
 #include "ops/optimizers.h"
 
 namespace tg::python {
+namespace {
+
+template <Algorithm kAlgorithm>
+void step(VarSpan parameters, VarSpan state, const Var& settings, bool maximize, bool is_decoupled) {
+  update_parameters({.algorithm = kAlgorithm, .maximize = maximize, .is_decoupled = is_decoupled}, parameters,
+                    state, settings);
+}
+
+void sgd_step(VarSpan parameters, VarSpan state, const Var& settings, bool maximize, bool nesterov) {
+  update_parameters({.algorithm = Algorithm::Sgd, .maximize = maximize, .nesterov = nesterov}, parameters,
+                    state, settings);
+}
+
+void rmsprop_step(VarSpan parameters, VarSpan state, const Var& settings, bool maximize, bool is_centred) {
+  update_parameters({.algorithm = Algorithm::RmsProp, .maximize = maximize, .is_centred = is_centred},
+                    parameters, state, settings);
+}
+
+}  // namespace
 
 void bind_optimizers(Table& table) {
-  table.add(kFunction,
-            "_adam_step(params, grads, steps, means, squares, largest_squares, lr, beta1, beta2, eps, "
-            "weight_decay, is_decoupled, maximize)",
-            [](VarSpan parameters, VarSpan gradients, VarSpan steps, VarSpan means, VarSpan squares,
-               VarSpan largest, double rate, double beta1, double beta2, double epsilon, double decay,
-               bool is_decoupled, bool maximize) {
-              adam_step(parameters, gradients, steps, means, squares, largest,
-                        {rate, beta1, beta2, epsilon, decay, is_decoupled, maximize});
-            });
-  table.add(kFunction,
-            "_sgd_step(params, grads, velocities, lr, momentum, dampening, weight_decay, nesterov, maximize, "
-            "is_first)",
-            [](VarSpan parameters, VarSpan gradients, VarSpan velocities, double rate, double momentum,
-               double dampening, double decay, bool nesterov, bool maximize, bool is_first) {
-              sgd_step(parameters, gradients, velocities,
-                       {rate, momentum, dampening, decay, nesterov, maximize, is_first});
-            });
+  table.add(kFunction, "_sgd_step(params, state, settings, maximize, nesterov)", sgd_step);
+  table.add(kFunction, "_rmsprop_step(params, state, settings, maximize, centered)", rmsprop_step);
+  table.add(kFunction, "_adam_step(params, state, settings, maximize, decoupled)", step<Algorithm::Adam>);
+  table.add(kFunction, "_nadam_step(params, state, settings, maximize, decoupled)", step<Algorithm::NAdam>);
+  table.add(kFunction, "_radam_step(params, state, settings, maximize, decoupled)", step<Algorithm::RAdam>);
+  table.add(kFunction, "_adamax_step(params, state, settings, maximize, decoupled=False)",
+            step<Algorithm::Adamax>);
+  table.add(kFunction, "_adagrad_step(params, state, settings, maximize, decoupled=False)",
+            step<Algorithm::Adagrad>);
+  table.add(kFunction, "_adadelta_step(params, state, settings, maximize, decoupled=False)",
+            step<Algorithm::Adadelta>);
+  table.add(kFunction, "_lbfgs_direction(gradient, steps, changes, inverse_curvatures, scale)",
+            lbfgs_direction);
 }
 
 }  // namespace tg::python

@@ -1,135 +1,136 @@
 #include "ops/optimizers.h"
 
 #include "autograd/families.h"
-#include "kernels/convert.h"
-#include "kernels/optimizers.h"
+#include "ops/arithmetic.h"
+#include "ops/products.h"
 
 namespace tg {
 namespace {
 
-// The inputs are the settings, which change between steps, then the gradients, then everything that is
-// written. The outputs are lists of equal length laid end to end: the parameters, and each kind of state.
-class Update : public Constant {
- public:
-  Update(const char* name, int count) : Constant(name), count_(count) {}
+// How many settings an algorithm takes, and how many numbers and tensors it keeps for a parameter.
+struct Layout {
+  const char* name;
+  int settings, numbers, fewest_buffers, most_buffers;
+};
 
-  Specs infer(const Operands& in) const final {
+Layout layout_of(const UpdateRule& rule) {
+  switch (rule.algorithm) {
+    case Algorithm::Sgd: return {"SGD", 4, 0, 0, 1};
+    case Algorithm::Adam: return {rule.is_decoupled ? "AdamW" : "Adam", 5, 1, 2, 3};
+    case Algorithm::Adamax: return {"Adamax", 5, 1, 2, 2};
+    case Algorithm::NAdam: return {"NAdam", 6, 2, 2, 2};
+    case Algorithm::RAdam: return {"RAdam", 5, 1, 2, 2};
+    case Algorithm::Adagrad: return {"Adagrad", 4, 1, 1, 1};
+    case Algorithm::Adadelta: return {"Adadelta", 4, 1, 2, 2};
+    case Algorithm::RmsProp: break;
+  }
+  return {"RMSprop", 5, 1, rule.is_centred ? 2 : 1, rule.is_centred ? 3 : 2};
+}
+
+// The inputs are the settings, which change between steps, then the gradients, then the outputs: the
+// parameters and their state.
+class Update final : public Constant {
+ public:
+  Update(const UpdateRule& rule, int count) : Constant(layout_of(rule).name), rule_(rule), count_(count) {}
+
+  Specs infer(const Operands& in) const override {
     Specs specs;
     for (int i = 1 + count_; i < in.size(); ++i) specs.push_back(Spec::like(in[i], in[i].dtype()));
     return specs;
   }
 
-  void apply_to(std::initializer_list<double> settings, VarSpan gradients,
-                std::initializer_list<VarSpan> lists) const {
-    Vars inputs{Var(Tensor::from<double>(settings, {std::ssize(settings)}))};
-    inputs.reserve(1 + count_ * (1 + std::ssize(lists)));
-    inputs.append(gradients.begin(), gradients.end());
-    for (const VarSpan& list : lists) inputs.append(list.begin(), list.end());
-    for (const Var& input : inputs) {
-      const VarState& state = input.current();
-      if (state.level || state.has_tangent())
-        fail(name(), ": an update in place cannot be batched, or carry a tangent");
+  void run(const Operands& in, const Operands& out) const override {
+    const int numbers = layout_of(rule_).numbers;
+    const int buffers = out.size() / count_ - 1 - numbers;
+    std::vector<kernels::Update> updates(count_);
+    for (int i = 0, next = count_; i < count_; ++i) {
+      updates[i].parameter = &out[i];
+      updates[i].gradient = &in[1 + i];
+      for (int j = 0; j < numbers; ++j) updates[i].numbers[j] = &out[next++];
+      for (int j = 0; j < buffers; ++j) updates[i].buffers[j] = &out[next++];
     }
-    apply_into(name(), *this, inputs, VarSpan(inputs).from(1 + count_));
-  }
-
- protected:
-  int count() const { return count_; }
-  // Undefined for a list that was left out.
-  Tensor written(const Operands& out, int list, int i) const {
-    return list * count_ < out.size() ? out[list * count_ + i] : Tensor();
+    kernels::update(rule_, in[0].data<double>(), updates);
   }
 
  private:
+  UpdateRule rule_;
   int count_;
 };
 
-class Adam final : public Update {
- public:
-  Adam(int count, bool is_decoupled, bool maximize)
-      : Update(is_decoupled ? "AdamW" : "Adam", count), is_decoupled_(is_decoupled), maximize_(maximize) {}
+void check_fit(const char* op, const char* role, const Var& tensor, const Var& parameter) {
+  if (tensor.shape() == parameter.shape() && category(tensor.dtype()) == category(parameter.dtype())) return;
+  fail(op, ": ", role, " of ", tensor.dtype(), " and shape ", tensor.shape(),
+       " does not fit its parameter of ", parameter.dtype(), " and shape ", parameter.shape(),
+       "; does it come from another model?");
+}
 
-  void run(const Operands& in, const Operands& out) const override {
-    const double* s = in[0].data<double>();
-    std::vector<kernels::AdamUpdate> updates;
-    updates.reserve(count());
-    for (int i = 0; i < count(); ++i) {
-      const Tensor& steps = out[count() + i];
-      const double step = kernels::read<double>(steps) + 1;
-      kernels::write(steps, step);
-      updates.push_back({{s[0], s[1], s[2], s[3], s[4], step, is_decoupled_, maximize_},
-                         out[i],
-                         in[1 + i],
-                         written(out, 2, i),
-                         written(out, 3, i),
-                         written(out, 4, i)});
+void check_state(const Layout& layout, VarSpan parameters, VarSpan state) {
+  const int each = state.size() / parameters.size();
+  if (each * parameters.size() != state.size() || each < layout.numbers + layout.fewest_buffers ||
+      each > layout.numbers + layout.most_buffers) {
+    fail(layout.name, ": got ", state.size(), " tensors as the state of ", parameters.size(), " parameters");
+  }
+  for (int i = 0; i < state.size(); ++i) {
+    if (i % each >= layout.numbers) {
+      check_fit(layout.name, "a state", state[i], parameters[i / each]);
+    } else if (state[i].numel() != 1) {
+      fail(layout.name, ": a step count must have one element, not shape ", state[i].shape());
     }
-    kernels::adam(updates);
-  }
-
- private:
-  bool is_decoupled_, maximize_;
-};
-
-class Sgd final : public Update {
- public:
-  Sgd(int count, const SgdSettings& settings)
-      : Update("SGD", count),
-        is_first_(settings.is_first),
-        nesterov_(settings.nesterov),
-        maximize_(settings.maximize) {}
-
-  void run(const Operands& in, const Operands& out) const override {
-    const double* s = in[0].data<double>();
-    std::vector<kernels::SgdUpdate> updates;
-    updates.reserve(count());
-    for (int i = 0; i < count(); ++i)
-      updates.push_back(
-          {{s[0], s[1], s[2], s[3], is_first_, nesterov_, maximize_}, out[i], in[1 + i], written(out, 1, i)});
-    kernels::sgd(updates);
-  }
-
- private:
-  bool is_first_, nesterov_, maximize_;
-};
-
-void check_list(const char* op, const char* role, VarSpan parameters, VarSpan list) {
-  if (list.size() != parameters.size())
-    fail(op, ": got ", list.size(), " tensors as ", role, " for ", parameters.size(), " parameters");
-  for (int i = 0; i < list.size(); ++i) {
-    const Var& parameter = parameters[i];
-    if (!is_inexact(parameter.dtype())) fail(op, ": cannot update a parameter of ", parameter.dtype());
-    if (list[i].shape() == parameter.shape() && category(list[i].dtype()) == category(parameter.dtype()))
-      continue;
-    fail(op, ": ", role, " of ", list[i].dtype(), " and shape ", list[i].shape(), " does not fit parameter ",
-         i, " of ", parameter.dtype(), " and shape ", parameter.shape());
   }
 }
 
 }  // namespace
 
-void adam_step(VarSpan parameters, VarSpan gradients, VarSpan steps, VarSpan means, VarSpan squares,
-               VarSpan largest_squares, const AdamSettings& settings) {
-  const auto op = Op::make<Adam>(parameters.size(), settings.is_decoupled, settings.maximize);
-  check_list(op->name(), "the gradient", parameters, gradients);
-  check_list(op->name(), "exp_avg", parameters, means);
-  check_list(op->name(), "exp_avg_sq", parameters, squares);
-  if (!largest_squares.empty()) check_list(op->name(), "max_exp_avg_sq", parameters, largest_squares);
-  if (steps.size() != parameters.size() ||
-      std::ranges::any_of(steps, [](const Var& step) { return step.numel() != 1; })) {
-    fail(op->name(), ": each parameter needs a step count of one element");
+void update_parameters(const UpdateRule& rule, VarSpan parameters, VarSpan state, const Var& settings) {
+  if (parameters.empty()) return;
+  const Layout layout = layout_of(rule);
+  if (settings.dtype() != DType::Float64 || settings.numel() != layout.settings ||
+      !settings.value().is_contiguous()) {
+    fail(layout.name, ": the settings must be ", layout.settings, " contiguous float64 numbers, not ",
+         settings.dtype(), " of shape ", settings.shape());
   }
-  op->apply_to(
-      {settings.learning_rate, settings.beta1, settings.beta2, settings.epsilon, settings.weight_decay},
-      gradients, {parameters, steps, means, squares, largest_squares});
+  check_state(layout, parameters, state);
+
+  Vars inputs{settings};
+  inputs.reserve(1 + 2 * parameters.size() + state.size());
+  for (const Var& parameter : parameters) {
+    if (!is_inexact(parameter.dtype()))
+      fail(layout.name, ": cannot update a parameter of ", parameter.dtype());
+    Var gradient = parameter.grad();
+    if (!gradient) fail(layout.name, ": a parameter of shape ", parameter.shape(), " has no gradient");
+    check_fit(layout.name, "a gradient", gradient, parameter);
+    inputs.push_back(std::move(gradient));
+  }
+  inputs.append(parameters.begin(), parameters.end());
+  inputs.append(state.begin(), state.end());
+  for (const Var& input : inputs) {
+    if (input.current().level || input.current().has_tangent())
+      fail(layout.name, ": an update in place cannot be batched, or carry a tangent");
+  }
+  apply_into(layout.name, *Op::make<Update>(rule, parameters.size()), inputs,
+             VarSpan(inputs).from(1 + parameters.size()));
 }
 
-void sgd_step(VarSpan parameters, VarSpan gradients, VarSpan velocities, const SgdSettings& settings) {
-  check_list("SGD", "the gradient", parameters, gradients);
-  if (!velocities.empty()) check_list("SGD", "momentum_buffer", parameters, velocities);
-  Op::make<Sgd>(parameters.size(), settings)
-      ->apply_to({settings.learning_rate, settings.momentum, settings.dampening, settings.weight_decay},
-                 gradients, {parameters, velocities});
+// The two-loop recursion: algorithm 7.4 of Nocedal and Wright, Numerical Optimization.
+Var lbfgs_direction(const Var& gradient, VarSpan steps, VarSpan changes, VarSpan inverse_curvatures,
+                    double scale) {
+  if (changes.size() != steps.size() || inverse_curvatures.size() != steps.size()) {
+    fail("LBFGS: the history has ", steps.size(), " steps, ", changes.size(), " changes of the gradient and ",
+         inverse_curvatures.size(), " curvatures");
+  }
+  const auto coefficient = [&](int i, const Var& past, const Var& direction) {
+    return product_of_ranks("LBFGS", cast(past, direction.dtype()), 1, direction, 1) * inverse_curvatures[i];
+  };
+  std::vector<Var> alphas(steps.size());
+  Var direction = -gradient;
+  for (int i = steps.size() - 1; i >= 0; --i) {
+    alphas[i] = coefficient(i, steps[i], direction);
+    direction = mul_add(changes[i], -alphas[i], direction);
+  }
+  direction = direction * scale;
+  for (int i = 0; i < steps.size(); ++i)
+    direction = mul_add(steps[i], alphas[i] - coefficient(i, changes[i], direction), direction);
+  return cast(direction, gradient.dtype());
 }
 
 }  // namespace tg

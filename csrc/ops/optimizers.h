@@ -2,25 +2,20 @@
 #pragma once
 
 #include "autograd/var.h"
+#include "kernels/optimizers.h"
 
 namespace tg {
 
-struct AdamSettings {
-  double learning_rate = 1e-3, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8, weight_decay = 0;
-  bool is_decoupled = true, maximize = false;
-};
+using kernels::Algorithm;
+using kernels::UpdateRule;
 
-// Each parameter has its own step count, which this raises. `largest_squares` is empty without AMSGrad.
-void adam_step(VarSpan parameters, VarSpan gradients, VarSpan steps, VarSpan means, VarSpan squares,
-               VarSpan largest_squares, const AdamSettings& settings);
+// Steps each parameter by its gradient. `settings` is a float64 vector, and `state` is the first parameter's
+// state, then the second's, and so on. `Algorithm` gives the order within both.
+void update_parameters(const UpdateRule& rule, VarSpan parameters, VarSpan state, const Var& settings);
 
-struct SgdSettings {
-  double learning_rate = 1e-3, momentum = 0, dampening = 0, weight_decay = 0;
-  bool nesterov = false, maximize = false;
-  bool is_first = false;  // the velocities start as the gradients
-};
-
-// `velocities` is empty without momentum.
-void sgd_step(VarSpan parameters, VarSpan gradients, VarSpan velocities, const SgdSettings& settings);
+// -H gradient, where H is the L-BFGS inverse Hessian: `scale` times the identity, updated by each past step
+// and the gradient's change over it, oldest first. An inverse curvature is 1 / (step . change).
+Var lbfgs_direction(const Var& gradient, VarSpan steps, VarSpan changes, VarSpan inverse_curvatures,
+                    double scale);
 
 }  // namespace tg

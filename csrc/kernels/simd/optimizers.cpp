@@ -35,7 +35,7 @@ void adam(const AdamStep& step, T* parameter, const T* gradient, T* mean, T* squ
   });
 }
 
-// v = momentum v + (1 - dampening) g, or g on the first step;  p -= rate (v, or g + momentum v)
+// v = momentum v + (1 - dampening) g;  p -= rate (v, or g + momentum v)
 template <class T>
 void sgd(const SgdStep& step, T* parameter, const T* gradient, T* velocity, int64_t count) {
   const T sign = step.maximize ? -1 : 1;
@@ -43,14 +43,13 @@ void sgd(const SgdStep& step, T* parameter, const T* gradient, T* velocity, int6
   const auto momentum = static_cast<T>(step.momentum);
   const auto gain = static_cast<T>(1 - step.dampening);
   const auto rate = static_cast<T>(step.learning_rate);
-  const bool is_first = step.is_first;
   const bool nesterov = step.nesterov;
   for_vectors<T>(count, [&](auto at) TG_LAMBDA_INLINE {
     const Vec<T> p = at.load(parameter);
     Vec<T> g = at.load(gradient) * sign;
     if (weight_decay != 0) g += p * weight_decay;
     if (velocity) {
-      const Vec<T> v = is_first ? g : at.load(velocity) * momentum + g * gain;
+      const Vec<T> v = at.load(velocity) * momentum + g * gain;
       at.store(velocity, v);
       g = nesterov ? g + v * momentum : v;
     }

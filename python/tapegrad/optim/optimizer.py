@@ -1,102 +1,182 @@
 """The base class of optimizers."""
 
 import copy
+import functools
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .. import _C, _tree, _types
+from .. import _C, _constructors, _recording, _tree, _types
 from .._C import Var
+from .._types import RemovableHandle
+from ._replaying import depending_on, guard_objects, is_equal
 
-Params = Iterable[Var] | Iterable[dict[str, Any]] | Iterable[tuple[str, Var]]
-Group = dict[str, Any]
+ParamsT = Iterable[Var] | Iterable[dict[str, Any]] | Iterable[tuple[str, Var]]
+StateDict = dict[str, Any]
+_Group = dict[str, Any]
+_Hook = Callable[..., Any]
+_Hooks = dict[str, list[_Hook]]  # by event; an event without hooks has no entry
 
 
-def state_dtype(parameter: Var) -> _types.dtype:
+class _Required:
+    def __repr__(self) -> str:
+        return "<required parameter>"
+
+    def __reduce__(self) -> str:
+        return "required"
+
+
+required = _Required()  # as a default, it makes every group give that setting
+_global_hooks: _Hooks = {}
+
+
+def _add_hook(hooks: _Hooks, event: str, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+    entry = functools.partial(hook)  # its own object, since one function may be registered twice
+    others = hooks.get(event, [])
+    hooks[event] = [entry, *others] if prepend else [*others, entry]
+
+    def remove() -> None:
+        if remaining := [other for other in hooks.pop(event, []) if other is not entry]:
+            hooks[event] = remaining
+
+    return RemovableHandle(remove)
+
+
+def register_optimizer_step_pre_hook(hook: _Hook) -> RemovableHandle:
+    """`Optimizer.register_step_pre_hook` for every optimizer."""
+    return _add_hook(_global_hooks, "before step", hook)
+
+
+def register_optimizer_step_post_hook(hook: _Hook) -> RemovableHandle:
+    """`Optimizer.register_step_post_hook` for every optimizer."""
+    return _add_hook(_global_hooks, "after step", hook)
+
+
+def _with_hooks(step: _Hook) -> _Hook:
+    """`step` between the step hooks. They run once, however many `super().step()` calls lie inside."""
+
+    @functools.wraps(step)
+    def hooked(self: "Optimizer", *args: Any, **kwargs: Any) -> Any:
+        if not (self._hooks or _global_hooks) or self._is_stepping:
+            return step(self, *args, **kwargs)
+        return self._step_between_hooks(step, (self, *args), kwargs)
+
+    return hooked
+
+
+def _guarded(method: _Hook) -> _Hook:
+    """A user's method may read any setting as a Python number, so a recording of it depends on them all."""
+
+    @functools.wraps(method)
+    def guarded(self: "Optimizer", *args: Any, **kwargs: Any) -> Any:
+        if _recording.thread.recorder is None:
+            return method(self, *args, **kwargs)
+        with depending_on(self._everything, is_equal):
+            return method(self, *args, **kwargs)
+
+    return guarded
+
+
+def _state_dtype(parameter: Var) -> _types.dtype:
     """A 16-bit parameter keeps its state in float32."""
     return _C.promote_types(parameter.dtype, _types.DTYPES["float32"])
 
 
-def zeros_for(parameter: Var) -> Var:
-    return _C.zeros_like(parameter, dtype=state_dtype(parameter))
-
-
-def require_not_negative(optimizer: str, group: Group, *names: str) -> None:
-    for name in names:
-        if not group[name] >= 0:
-            raise ValueError(f"{optimizer}: {name} must not be negative, but is {group[name]}")
-
-
-def _loaded(name: str, value: Any, parameter: Var) -> Any:
-    """A copy of one entry of a parameter's state, in the dtype that the parameter asks for."""
-    if not isinstance(value, Var):
-        return copy.deepcopy(value)
-    follows_parameter = name != "step" and value.is_floating_point() and parameter.is_floating_point()
-    return value.detach().to(state_dtype(parameter) if follows_parameter else value.dtype, copy=True)
+def _copied(value: Any) -> Any:
+    """A copy of a loaded value. Another library's tensor becomes ours."""
+    if not isinstance(value, Var) and hasattr(value, "__dlpack__") and hasattr(value, "detach"):
+        value = _constructors.from_dlpack(value.detach())
+    return value.detach().clone() if isinstance(value, Var) else copy.deepcopy(value)
 
 
 class Optimizer:
     """Holds groups of parameters, each with its own settings, and the state of each parameter.
 
     `params` is tensors, (name, tensor) pairs, or dicts with "params" and settings that override `defaults`.
+    A subclass writes `step`.
     """
 
-    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+    # Wrappers such as Lookahead skip `__init__`, so these start on the class.
+    _hooks: _Hooks | None = None
+    _is_stepping = False
+
+    def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Var):
             raise TypeError(
                 f"{type(self).__name__}: params must be a list of tensors or of dicts, not one tensor"
             )
         self.defaults = defaults
-        self.state: defaultdict[Var, dict[str, Any]] = defaultdict(dict)
-        self.param_groups: list[Group] = []
+        self.state: defaultdict[Any, Any] = defaultdict(dict)
+        self.param_groups: list[_Group] = []
         listed: list[Any] = list(params)
         if not listed:
             raise ValueError(f"{type(self).__name__}: got an empty parameter list")
         for group in listed if isinstance(listed[0], dict) else [{"params": listed}]:
             self.add_param_group(group)
 
-    def add_param_group(self, param_group: Group) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        methods: dict[str, _Hook] = {
+            name: member for name, member in vars(cls).items() if inspect.isfunction(member)
+        }
+        if not issubclass(next(base for base in cls.__mro__ if "step" in vars(base)), Optimizer):
+            methods["step"] = cls.step  # from a mixin
+        is_ours = cls.__module__.startswith(f"{__package__}.")
+        for name, method in methods.items():
+            wrapped = method if is_ours or name.startswith("_") else _guarded(method)
+            setattr(cls, name, _with_hooks(wrapped) if name == "step" else wrapped)
+
+    def add_param_group(self, param_group: _Group) -> None:
         """Adds a dict with "params", and whichever settings differ from the defaults."""
-        name, given = type(self).__name__, param_group["params"]
+        name = type(self).__name__
+        if not isinstance(param_group, dict):
+            raise TypeError(f"{name}: a parameter group must be a dict, not {type(param_group).__name__}")
+        given = param_group["params"]
         if isinstance(given, set):
             raise TypeError(f"{name}: a set of parameters has no fixed order; use a list")
         listed = [given] if isinstance(given, Var) else list(given)
         group = self.defaults | param_group | {"params": listed}
+        for setting, value in group.items():
+            if value is required:
+                raise ValueError(f"{name}: a parameter group lacks {setting}, which has no default")
         if listed and all(isinstance(item, tuple) for item in listed):
             group["param_names"], group["params"] = map(list, zip(*listed, strict=True))
-        known = {parameter.id for other in self.param_groups for parameter in other["params"]}
-        for parameter in group["params"]:
-            if not isinstance(parameter, Var):
-                raise TypeError(f"{name}: can only optimize tensors, not {type(parameter).__name__}")
-            if not parameter.is_leaf:
-                raise ValueError(f"{name}: cannot optimize a tensor that is not a leaf")
-            if parameter.id in known:
-                raise ValueError(f"{name}: a parameter of shape {tuple(parameter.shape)} is listed twice")
-            known.add(parameter.id)
+        self._check_parameters(group)
         self._check_group(group)
         param_group.update(group)
         self.param_groups.append(param_group)
 
-    def _check_group(self, group: Group) -> None:
+    def _check_parameters(self, group: _Group) -> None:
+        name, known = type(self).__name__, {parameter.id for parameter in self._all_parameters()}
+        for parameter in group["params"]:
+            if not isinstance(parameter, Var):
+                raise TypeError(f"{name}: can only optimize tensors, not {type(parameter).__name__}")
+            if not parameter.is_leaf and not group.get("differentiable"):
+                raise ValueError(f"{name}: cannot optimize a tensor that is not a leaf; detach() it first")
+            if parameter.id in known:
+                raise ValueError(f"{name}: a parameter of shape {tuple(parameter.shape)} is listed twice")
+            known.add(parameter.id)
+
+    def _check_group(self, group: _Group) -> None:
         """Refuses settings that make no sense."""
 
-    def _update(self, group: Group, parameters: list[Var], gradients: list[Var]) -> None:
-        """Steps the parameters of a group that have a gradient."""
-        raise NotImplementedError(f"{type(self).__name__} has no step method")
+    def _all_parameters(self) -> list[Var]:
+        return [parameter for group in self.param_groups for parameter in group["params"]]
+
+    def _everything(self) -> list[Any]:
+        """All that a subclass's Python code could read from this object."""
+        attributes = {name: value for name, value in vars(self).items() if name != "_is_stepping"}
+        return _tree.leaves([attributes, _global_hooks, self.param_groups, list(getattr(self, "state", ()))])
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates every parameter that has a gradient. First calls `closure`, if given, and returns its loss."""
-        loss = None
-        if closure is not None:
-            with _C.enable_grad():
-                loss = closure()
-        for group in self.param_groups:
-            parameters = [parameter for parameter in group["params"] if parameter.has_grad]
-            self._update(group, parameters, [parameter.grad for parameter in parameters])
-        return loss
+        raise NotImplementedError(f"{type(self).__name__} has no step method")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Frees the parameters' gradients, or zeroes them."""
+        if _recording.thread.recorder is not None:
+            guard_objects(self._all_parameters)
         for group in self.param_groups:
             for parameter in group["params"]:
                 if set_to_none:
@@ -104,37 +184,126 @@ class Optimizer:
                 else:
                     parameter.zero_grad()
 
-    def state_dict(self) -> dict[str, Any]:
+    def _register(self, event: str, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        if self._hooks is None:
+            self._hooks = {}
+        return _add_hook(self._hooks, event, hook, prepend)
+
+    def _hooks_for(self, event: str) -> list[_Hook]:
+        return self._hooks.get(event, []) if self._hooks else []
+
+    def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Calls `hook(optimizer, args, kwargs)` before each step. It may return a new `(args, kwargs)`."""
+        return self._register("before step", hook)
+
+    def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Calls `hook(optimizer, args, kwargs)` after each step."""
+        return self._register("after step", hook)
+
+    def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer)` before `state_dict`."""
+        return self._register("before saving", hook, prepend)
+
+    def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer, state_dict)` after `state_dict`. It may return another dict."""
+        return self._register("after saving", hook, prepend)
+
+    def register_load_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer, state_dict)` before `load_state_dict`. It may return another dict."""
+        return self._register("before loading", hook, prepend)
+
+    def register_load_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer)` after `load_state_dict`."""
+        return self._register("after loading", hook, prepend)
+
+    def _step_between_hooks(self, step: _Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        before = _global_hooks.get("before step", []) + self._hooks_for("before step")
+        after = self._hooks_for("after step") + _global_hooks.get("after step", [])
+        if before or after:
+            _recording.refuse(f"runs a step hook of {type(self).__name__}; remove the hook")
+        for hook in before:
+            if (replaced := hook(self, args, kwargs)) is not None:
+                if not isinstance(replaced, tuple) or len(replaced) != 2:
+                    raise RuntimeError(
+                        f"step: a pre-hook must return None or (args, kwargs), not {replaced!r}"
+                    )
+                args, kwargs = replaced
+        self._is_stepping = True
+        try:
+            result = step(*args, **kwargs)
+        finally:
+            self._is_stepping = False
+        for hook in after:
+            hook(self, args, kwargs)
+        return result
+
+    def state_dict(self) -> StateDict:
         """The settings and the state, with parameters by number. The tensors are not copied."""
-        parameters = [parameter for group in self.param_groups for parameter in group["params"]]
-        numbers = {parameter: number for number, parameter in enumerate(parameters)}
-        return {
-            "state": {numbers[p]: dict(self.state[p]) for p in parameters if p in self.state},
+        for hook in self._hooks_for("before saving"):
+            hook(self)
+        numbers = {parameter: number for number, parameter in enumerate(self._all_parameters())}
+        result = {
+            "state": {
+                numbers.get(key, key): dict(entry) if isinstance(entry, dict) else entry
+                for key, entry in self.state.items()
+                if key in numbers or not isinstance(key, Var)
+            },
             "param_groups": [
                 group | {"params": [numbers[p] for p in group["params"]]} for group in self.param_groups
             ],
         }
+        for hook in self._hooks_for("after saving"):
+            result = replaced if (replaced := hook(self, result)) is not None else result
+        return result
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Takes a copy of what `state_dict` gave. If it does not fit, nothing changes."""
-        saved_groups = state_dict["param_groups"]
-        sizes, saved_sizes = (
-            [len(g["params"]) for g in groups] for groups in (self.param_groups, saved_groups)
-        )
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        """Takes a copy of what `state_dict` gave, here or in PyTorch. If it does not fit, nothing changes."""
+        _recording.refuse("loads an optimizer's state; do that outside the function")
+        state_dict = dict(state_dict)
+        for hook in self._hooks_for("before loading"):
+            state_dict = replaced if (replaced := hook(self, state_dict)) is not None else state_dict
+        if missing := {"state", "param_groups"} - state_dict.keys():
+            raise KeyError(
+                f"load_state_dict: this is not an optimizer's state, since it lacks {sorted(missing)}"
+            )
+        groups, saved_groups = self.param_groups, _tree.mapped(_copied, state_dict["param_groups"])
+        sizes, saved_sizes = ([len(group["params"]) for group in some] for some in (groups, saved_groups))
         if sizes != saved_sizes:
             raise ValueError(
                 f"load_state_dict: the state has groups of {saved_sizes} parameters, not {sizes}"
             )
-        state: defaultdict[Var, dict[str, Any]] = defaultdict(dict)
-        for group, saved in zip(self.param_groups, saved_groups, strict=True):
-            for parameter, number in zip(group["params"], saved["params"], strict=True):
-                for name, entry in state_dict["state"].get(number, {}).items():
-                    state[parameter][name] = _tree.filled(
-                        entry, [_loaded(name, v, parameter) for v in _tree.leaves(entry)]
-                    )
-        for group, saved in zip(self.param_groups, saved_groups, strict=True):
-            group.update(copy.deepcopy(saved), params=group["params"])
-        self.state = state
+        numbers = (number for saved in saved_groups for number in saved["params"])
+        parameters = dict(zip(numbers, self._all_parameters(), strict=True))
+        state: defaultdict[Any, Any] = defaultdict(dict)
+        for key, entry in state_dict["state"].items():
+            if key in parameters:
+                owner = parameters[key]
+                state[owner] = {name: self._loaded(name, value, owner) for name, value in entry.items()}
+            else:
+                state[key] = _tree.mapped(_copied, entry)
+        for group, saved in zip(groups, saved_groups, strict=True):
+            group.update(saved, params=group["params"])
+        # Subclasses fill in the settings that an older checkpoint lacks there.
+        self.__setstate__({"state": state, "param_groups": groups})
+        for hook in self._hooks_for("after loading"):
+            hook(self)
+
+    def _loaded(self, name: str, entry: Any, parameter: Var) -> Any:
+        """A copy of one entry of a parameter's state, in the dtype that the parameter asks for."""
+
+        def load(saved: Any) -> Any:
+            value = _copied(saved)
+            is_float = isinstance(value, Var) and value.is_floating_point() and parameter.is_floating_point()
+            return value.to(_state_dtype(parameter)) if is_float and name != "step" else value
+
+        return _tree.mapped(load, entry)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle has no hooks, nor a `step` that was patched onto this object."""
+        return {name: value for name, value in vars(self).items() if name not in ("_hooks", "step")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]

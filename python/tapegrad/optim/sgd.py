@@ -1,19 +1,34 @@
 """Stochastic gradient descent."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from .. import _C
 from .._C import Var
-from .optimizer import Group, Optimizer, Params, require_not_negative, zeros_for
+from ._first_order import (
+    FirstOrder,
+    Group,
+    State,
+    decayed,
+    may_be_nonzero,
+    options,
+)
+from .optimizer import ParamsT
 
 
-class SGD(Optimizer):
+class SGD(FirstOrder):
     """Gradient descent, with optional momentum, Nesterov's look-ahead and weight decay.
 
-    The update is always fused, so `foreach` and `fused` change nothing.
+    `foreach` and `fused` change nothing.
     """
+
+    _kernel = _C._sgd_step
+    _FLAGS = ("maximize", "nesterov")
+    _NOT_NEGATIVE = ("lr", "momentum", "weight_decay")
 
     def __init__(
         self,
-        params: Params,
+        params: ParamsT,
         lr: float | Var = 1e-3,
         momentum: float = 0,
         dampening: float = 0,
@@ -22,43 +37,40 @@ class SGD(Optimizer):
         *,
         maximize: bool = False,
         foreach: bool | None = None,
+        differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        settings = {"lr": lr, "momentum": momentum, "dampening": dampening, "weight_decay": weight_decay}
-        super().__init__(
-            params,
-            settings | {"nesterov": nesterov, "maximize": maximize, "foreach": foreach, "fused": fused},
-        )
+        super().__init__(params, options(locals()))
 
     def _check_group(self, group: Group) -> None:
-        require_not_negative("SGD", group, "lr", "momentum", "weight_decay")
+        super()._check_group(group)
         if group["nesterov"] and (group["momentum"] == 0 or group["dampening"] != 0):
             raise ValueError("SGD: nesterov needs a momentum, and no dampening")
 
-    def _update(self, group: Group, parameters: list[Var], gradients: list[Var]) -> None:
-        settings = {
-            name: group[name]
-            for name in ("lr", "momentum", "dampening", "weight_decay", "nesterov", "maximize")
-        }
+    def _numbers(self, group: Group) -> Sequence[Any]:
+        return group["lr"], group["weight_decay"], group["momentum"], group["dampening"]
 
-        def update(chosen: list[int], velocities: list[Var], is_first: bool) -> None:
-            if chosen:
-                _C._sgd_step(
-                    [parameters[i] for i in chosen],
-                    [gradients[i] for i in chosen],
-                    velocities,
-                    is_first=is_first,
-                    **settings,
-                )
+    def _state_names(self, group: Group) -> tuple[str, ...]:
+        return ("momentum_buffer",) if may_be_nonzero(group["momentum"]) else ()
 
-        everyone = list(range(len(parameters)))
-        if group["momentum"] == 0:
-            update(everyone, [], False)
+    def _update(self, group: Group, parameters: list[Var], settings: Var) -> None:
+        if not self._state_names(group):
+            super()._update(group, parameters, settings)
             return
-        states = [self.state[parameter] for parameter in parameters]
-        new = [i for i in everyone if states[i].get("momentum_buffer") is None]
-        old = [i for i in everyone if states[i].get("momentum_buffer") is not None]
-        for i in new:
-            states[i]["momentum_buffer"] = zeros_for(parameters[i])
-        for chosen, is_first in ((new, True), (old, False)):
-            update(chosen, [states[i]["momentum_buffer"] for i in chosen], is_first)
+        old: list[Var] = []
+        new: list[Var] = []
+        for parameter in parameters:
+            (new if self.state[parameter].get("momentum_buffer") is None else old).append(parameter)
+        super()._update(group, old, settings)
+        if new:
+            # A velocity starts as the gradient: as a step from zero without dampening.
+            self._fill_state(group, new)
+            super()._update(group, new, _C.cat([settings[:3], settings.new_zeros(1)]))
+
+    def _formula(self, group: Group, settings: Sequence[Var], p: Var, g: Var, state: State) -> Var:
+        lr, weight_decay, momentum, dampening = settings
+        p, g = decayed(group, lr, weight_decay, p, g)
+        if state:
+            velocity = state["momentum_buffer"] = momentum * state["momentum_buffer"] + (1 - dampening) * g
+            g = g + momentum * velocity if group["nesterov"] else velocity
+        return p - lr * g

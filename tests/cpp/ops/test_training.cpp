@@ -22,14 +22,13 @@ TEST(a_small_network_learns_from_cpp_alone) {
   const Var labels = cast(gt(select(points, 1, 0) * select(points, 1, 1), 0), DType::Int64);
   const Vars parameters{randn({16, 2}, kFloat, generator), zeros({16}, kFloat),
                         randn({2, 16}, kFloat, generator) / 4, zeros({2}, kFloat)};
-  Vars steps;
-  Vars means;
-  Vars squares;
+  const Var settings(Tensor::from<double>(std::initializer_list<double>{0.02, 0, 1e-8, 0.9, 0.999}, {5}));
+  Vars state;
   for (const Var& parameter : parameters) {
     parameter.set_requires_grad(true);
-    steps.push_back(zeros({}, DType::Float64));
-    means.push_back(zeros_like(parameter));
-    squares.push_back(zeros_like(parameter));
+    state.push_back(zeros({}, DType::Float64));
+    state.push_back(zeros_like(parameter));
+    state.push_back(zeros_like(parameter));
   }
   const auto logits = [&] {
     return linear(relu(linear(points, parameters[0], parameters[1])), parameters[2], parameters[3]);
@@ -42,9 +41,7 @@ TEST(a_small_network_learns_from_cpp_alone) {
   CHECK(accuracy() < 0.8);
   for (int step = 0; step < 300; ++step) {
     backward({cross_entropy(logits(), labels)});
-    Vars gradients;
-    for (const Var& parameter : parameters) gradients.push_back(parameter.grad());
-    adam_step(parameters, gradients, steps, means, squares, {}, {.learning_rate = 0.02});
+    update_parameters({Algorithm::Adam}, parameters, state, settings);
     for (const Var& parameter : parameters) parameter.zero_grad();
   }
   CHECK(accuracy() > 0.97);

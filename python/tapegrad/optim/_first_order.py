@@ -1,0 +1,199 @@
+"""What the built-in optimizers that need only `.grad` have in common."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from .. import _C, _recording, _types
+from .._C import Var
+from ._replaying import depending_on, guard_objects
+from .optimizer import Optimizer, _global_hooks, _state_dtype
+
+Group = dict[str, Any]
+State = dict[str, Var]
+FLOAT64 = _types.DTYPES["float64"]
+
+
+def options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A constructor's `locals()` as the defaults of its groups."""
+    return {name: value for name, value in arguments.items() if name not in ("self", "params", "__class__")}
+
+
+def filled_like(parameter: Var, value: float) -> Var:
+    """State for a parameter. A complex number counts as two reals, and both get the value."""
+    number = complex(value, value) if parameter.is_complex() else value
+    return _C.full_like(parameter, number, dtype=_state_dtype(parameter))
+
+
+def reals(tensor: Var) -> Var:
+    return _C.view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+class FirstOrder(Optimizer):
+    """Steps a group by its fused kernel, or by its formula when it has none or the step is differentiable.
+
+    Both take the numeric settings as a tensor and read no tensor into Python, so a step can be replayed.
+    """
+
+    # Takes the parameters, their state laid end to end, the settings and the flags.
+    _kernel: ClassVar[Callable[..., None] | None] = None
+    _FLAGS: ClassVar[tuple[str, ...]] = ("maximize",)
+    _NOT_NEGATIVE: ClassVar[tuple[str, ...]] = ("lr", "weight_decay", "eps")
+    # The entries of the state that are single float64 numbers.
+    _SCALARS: ClassVar[tuple[str, ...]] = ("step",)
+
+    def _numbers(self, group: Group) -> Sequence[Any]:
+        """The numeric settings, in the order that the kernel and the formula take."""
+        raise NotImplementedError
+
+    def _state_names(self, group: Group) -> tuple[str, ...]:
+        """What each parameter keeps, in the kernel's order."""
+        raise NotImplementedError
+
+    def _formula(self, group: Group, settings: Sequence[Var], p: Var, g: Var, state: State) -> Var:
+        """The new parameter. It puts new tensors into `state`, whose step count is already raised."""
+        raise NotImplementedError
+
+    def _initial(self, name: str, parameter: Var, group: Group) -> Var:
+        """The first value of an entry of the state."""
+        return _C.zeros((), dtype=FLOAT64) if name in self._SCALARS else filled_like(parameter, 0)
+
+    def _check_group(self, group: Group) -> None:
+        for name in self._NOT_NEGATIVE:
+            is_number = not isinstance(group[name], Var) or group[name].numel() == 1
+            self._require(is_number, group, name, "a number, or a tensor of one element")
+            self._require(group[name] >= 0, group, name, "0 or more")
+        if "betas" in self.defaults:
+            fits = len(group["betas"]) == 2 and all(0 <= beta < 1 for beta in group["betas"])
+            self._require(fits, group, "betas", "two numbers in [0, 1)")
+
+    def _require(self, holds: Any, group: Group, name: str, what: str) -> None:
+        if not holds:
+            raise ValueError(f"{type(self).__name__}: {name} must be {what}, not {group[name]!r}")
+
+    def _loaded(self, name: str, entry: Any, parameter: Var) -> Any:
+        if name in self._SCALARS:  # old checkpoints hold plain numbers
+            return _C.tensor(float(entry), dtype=FLOAT64)
+        return super()._loaded(name, entry, parameter)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Updates every parameter that has a gradient. First calls `closure`, if given, and returns its loss."""
+        loss = None
+        if closure is not None:
+            with _C.enable_grad():
+                loss = closure()
+        if _recording.thread.recorder is None:
+            self._update_groups()
+        else:
+            with depending_on(self._structure):
+                self._update_groups()
+        return loss
+
+    def _structure(self) -> list[Any]:
+        """The objects that decide which ops a step runs, and on which tensors."""
+        objects: list[Any] = [*(self._hooks or ()), *_global_hooks, *self.state]
+        for group in self.param_groups:
+            objects += (group, group.get("differentiable"), *self._state_names(group), *group["params"])
+            objects += map(group.__getitem__, self._FLAGS)
+        for state in self.state.values():
+            objects += state.values()
+        return objects
+
+    def _update_groups(self) -> None:
+        for group in self.param_groups:
+            if parameters := [parameter for parameter in group["params"] if parameter.has_grad]:
+                self._update(group, parameters, self._settings(group))
+
+    def _settings(self, group: Group) -> Var:
+        """The numeric settings as a float64 vector."""
+        for number in self._numbers(group):
+            if type(number) is not float and isinstance(number, Var):
+                return self._settings_with_tensors(group)
+        return _recording.live_numbers(lambda: self._numbers(group))
+
+    def _settings_with_tensors(self, group: Group) -> Var:
+        def tensors() -> list[Var | None]:
+            return [number if isinstance(number, Var) else None for number in self._numbers(group)]
+
+        guard_objects(tensors)
+        plain = _recording.live_numbers(
+            lambda: [0 if isinstance(n, Var) else n for n in self._numbers(group)]
+        )
+        return _C.stack([plain[i] if t is None else t.reshape(()).double() for i, t in enumerate(tensors())])
+
+    def _fill_state(self, group: Group, parameters: list[Var]) -> None:
+        for name in self._state_names(group):
+            for parameter in parameters:
+                if self.state[parameter].get(name) is None:
+                    self.state[parameter][name] = self._initial(name, parameter, group)
+
+    def _update(self, group: Group, parameters: list[Var], settings: Var) -> None:
+        """Steps the parameters of a group that have a gradient."""
+        kernel = type(self)._kernel
+        if kernel is None or group.get("differentiable"):
+            self._update_by_formula(group, parameters, settings)
+            return
+        names, tensors = self._state_names(group), []
+        if names:
+            try:
+                tensors = [state[name] for state in map(self.state.__getitem__, parameters) for name in names]
+            except KeyError:
+                self._fill_state(group, parameters)
+                tensors = [self.state[parameter][name] for parameter in parameters for name in names]
+        kernel(parameters, tensors, settings, *map(group.__getitem__, self._FLAGS))
+
+    def _update_by_formula(self, group: Group, parameters: list[Var], settings: Var) -> None:
+        self._fill_state(group, parameters)
+        names, is_differentiable = self._state_names(group), bool(group.get("differentiable"))
+        self._check_state(names, parameters)
+        with _C._GradMode(is_differentiable):
+            numbers = settings.unbind()
+            for parameter in parameters:
+                targets = {name: reals(self.state[parameter][name]) for name in names}
+                assert parameter.grad is not None
+                p, g = (reals(tensor.to(_state_dtype(parameter))) for tensor in (parameter, parameter.grad))
+                state = dict(targets)
+                if is_differentiable:  # the graph keeps copies, which the writes below leave alone
+                    p, g, state = p.clone(), g.clone(), {name: t.clone() for name, t in state.items()}
+                if "step" in state:
+                    state["step"] = state["step"] + 1
+                reals(parameter).copy_(
+                    self._formula(group, numbers, p, -g if group.get("maximize") else g, state)
+                )
+                for name, target in targets.items():
+                    target.copy_(state[name])
+
+    def _check_state(self, names: tuple[str, ...], parameters: list[Var]) -> None:
+        for parameter in parameters:
+            for name in names:
+                if (
+                    name not in self._SCALARS
+                    and (shape := self.state[parameter][name].shape) != parameter.shape
+                ):
+                    raise RuntimeError(
+                        f"{type(self).__name__}: a state of shape {tuple(shape)} does not fit its parameter of "
+                        f"shape {tuple(parameter.shape)}; does it come from another model?"
+                    )
+
+
+def decayed(group: Group, lr: Var, weight_decay: Var, p: Var, g: Var) -> tuple[Var, Var]:
+    """The parameter and the gradient after the weight decay, which acts on the first if it is decoupled."""
+    if group.get("decoupled_weight_decay"):
+        return p * (1 - lr * weight_decay), g
+    return p, g + weight_decay * p
+
+
+def averaged(state: State, name: str, value: Var, keep: Var) -> Var:
+    """Moves a running average towards `value`, and returns it."""
+    state[name] = state[name] * keep + value * (1 - keep)
+    return state[name]
+
+
+def root(square: Var) -> Var:
+    """The square root of a mean square. Where all gradients were 0, its slope is 0 and not infinite."""
+    is_zero = square <= 0
+    return square.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0)
+
+
+def may_be_nonzero(setting: float | Var) -> bool:
+    """Whether a setting is in use, without reading a tensor."""
+    return isinstance(setting, Var) or setting != 0
