@@ -1566,20 +1566,33 @@ class _VmapLevel(_Level):
     def unbatch(self, var: Var, dim: int, /) -> Var: ...
 
 # Generated functions
+def _adadelta_step(
+    params: Sequence[Var],
+    state: Sequence[Var],
+    settings: Var,
+    maximize: builtins.bool,
+    decoupled: builtins.bool = False,
+) -> None: ...
+def _adagrad_step(
+    params: Sequence[Var],
+    state: Sequence[Var],
+    settings: Var,
+    maximize: builtins.bool,
+    decoupled: builtins.bool = False,
+) -> None: ...
 def _adam_step(
     params: Sequence[Var],
-    grads: Sequence[Var],
-    steps: Sequence[Var],
-    means: Sequence[Var],
-    squares: Sequence[Var],
-    largest_squares: Sequence[Var],
-    lr: builtins.float,
-    beta1: builtins.float,
-    beta2: builtins.float,
-    eps: builtins.float,
-    weight_decay: builtins.float,
-    is_decoupled: builtins.bool,
+    state: Sequence[Var],
+    settings: Var,
     maximize: builtins.bool,
+    decoupled: builtins.bool,
+) -> None: ...
+def _adamax_step(
+    params: Sequence[Var],
+    state: Sequence[Var],
+    settings: Var,
+    maximize: builtins.bool,
+    decoupled: builtins.bool = False,
 ) -> None: ...
 def _attach_rules(
     name: str,
@@ -1614,6 +1627,13 @@ def _grad(
 ) -> tuple[Var | None, ...]: ...
 def _is_transformed(input: Var) -> builtins.bool: ...
 def _isa() -> str: ...
+def _lbfgs_direction(
+    gradient: Var,
+    steps: Sequence[Var],
+    changes: Sequence[Var],
+    inverse_curvatures: Sequence[Var],
+    scale: builtins.float,
+) -> Var: ...
 def _linalg_cholesky(A: Var, *, upper: builtins.bool = False, out: Var | None = None) -> Var:
     """The triangular L with A = L L^H. A matrix that is not positive-definite raises `LinAlgError`."""
 
@@ -1733,6 +1753,13 @@ def _linalg_vector_norm(
 def _make_dual(primal: Var, tangent: Var) -> Var: ...
 def _make_subclass(cls: Any, data: Var, requires_grad: builtins.bool) -> Any: ...
 def _memory_in_use() -> builtins.int: ...
+def _nadam_step(
+    params: Sequence[Var],
+    state: Sequence[Var],
+    settings: Var,
+    maximize: builtins.bool,
+    decoupled: builtins.bool,
+) -> None: ...
 def _nn_cross_entropy(
     input: Var,
     target: Var,
@@ -1828,21 +1855,30 @@ def _node_of(input: Var) -> _Node | None: ...
 def _open_dual_level() -> None: ...
 def _peak_memory() -> builtins.int: ...
 def _primal_of(input: Var) -> Var: ...
+def _radam_step(
+    params: Sequence[Var],
+    state: Sequence[Var],
+    settings: Var,
+    maximize: builtins.bool,
+    decoupled: builtins.bool,
+) -> None: ...
 def _reset_peak_memory() -> None: ...
+def _rmsprop_step(
+    params: Sequence[Var],
+    state: Sequence[Var],
+    settings: Var,
+    maximize: builtins.bool,
+    centered: builtins.bool,
+) -> None: ...
 def _same_place_in(storage: Var, like: Var) -> Var: ...
 def _select_isa(name: str) -> None: ...
 def _set_recording(mode: builtins.bool) -> None: ...
 def _sgd_step(
     params: Sequence[Var],
-    grads: Sequence[Var],
-    velocities: Sequence[Var],
-    lr: builtins.float,
-    momentum: builtins.float,
-    dampening: builtins.float,
-    weight_decay: builtins.float,
-    nesterov: builtins.bool,
+    state: Sequence[Var],
+    settings: Var,
     maximize: builtins.bool,
-    is_first: builtins.bool,
+    nesterov: builtins.bool,
 ) -> None: ...
 def _special_multigammaln(input: Var, p: builtins.int, *, out: Var | None = None) -> Var:
     """The logarithm of the multivariate gamma function of dimension `p`."""

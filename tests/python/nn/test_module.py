@@ -79,7 +79,7 @@ def test_loading_a_state_is_all_or_nothing():
     before = model(IDS)
     for change, message in [
         ({"head.weight": tg.ones(2)}, r"head.weight: \(2,\) given"),
-        ({"extra": IDS}, "unexpected"),
+        ({"extra": IDS}, "Unexpected key"),
     ]:
         with pytest.raises(RuntimeError, match=message):
             model.load_state_dict(source.state_dict() | change)
@@ -181,3 +181,196 @@ def test_clipping():
     a.grad /= 0
     with pytest.raises(RuntimeError, match="inf"):
         nn.utils.clip_grad_norm_(a, 1, error_if_nonfinite=True)
+
+
+def test_a_copy_has_hooks_and_handles_of_its_own():
+    layer = nn.Identity()
+    layer.handle = layer.register_forward_hook(lambda module, args, output: output + 1)
+    twin = copy.deepcopy(layer)
+    twin.register_forward_hook(lambda module, args, output: output * 10)
+    assert twin(1) == 20
+    twin.handle.remove()
+    assert (twin(1), layer(1)) == (10, 2)
+
+
+def test_global_hooks_run_for_every_module():
+    model, seen = nn.Sequential(nn.ReLU(), nn.Tanh()), []
+    with nn.modules.module.register_module_forward_hook(lambda module, args, output: seen.append(module)):
+        model(tg.ones(1))
+    model(tg.ones(1))
+    assert seen == [*model, model]
+
+
+class Product(nn.Module):
+    def forward(self, a, factor, b):
+        return a * b * factor, "text", a.detach()
+
+
+def test_backward_hooks_get_gradients_by_position():
+    layer, seen = Product(), []
+    a, b = tg.tensor(2.0, requires_grad=True), tg.tensor(3.0, requires_grad=True)
+    layer.register_full_backward_pre_hook(lambda module, grad_output: (grad_output[0] * 10, None, None))
+    layer.register_full_backward_hook(
+        lambda module, grad_input, grad_output: seen.append((grad_input, grad_output))
+    )
+    handle = layer.register_full_backward_hook(
+        lambda module, grad_input, _: (-grad_input[0], None, grad_input[2])
+    )
+    layer(a, 2, b)[0].backward()
+    assert seen == [((60, None, 40), (10, None, None))] and (a.grad, b.grad) == (-60, 40)
+    handle.remove()
+    layer.register_full_backward_hook(lambda module, grad_input, _: grad_input[:1])
+    with pytest.raises(RuntimeError, match="3 gradients"):
+        layer(a, 2, b)[0].backward()
+
+
+def test_a_backward_hook_runs_when_only_parameters_have_gradients():
+    layer, seen = nn.Linear(2, 1), []
+    layer.register_full_backward_hook(
+        lambda module, grad_input, grad_output: seen.append((grad_input, grad_output))
+    )
+    (3 * layer(tg.ones(2))).backward()
+    assert seen == [((None,), (3,))]
+
+
+def test_backward_hooks_leave_every_derivative_right():
+    model = nn.Sequential(nn.Linear(3, 3), nn.ReLU(inplace=True), nn.Linear(3, 2), nn.Tanh()).double()
+    x = tg.randn(4, 3, dtype=tg.float64, requires_grad=True)
+    expected = tg.func.hessian(lambda x: model(x).sum())(x)
+    for module in model:
+        module.register_full_backward_hook(lambda *_: None)
+    assert tg.autograd.gradcheck(model, [x], check_forward_ad=True) and tg.autograd.gradgradcheck(model, [x])
+    assert tg.allclose(tg.func.hessian(lambda x: model(x).sum())(x), expected)
+
+
+def test_a_hooked_module_that_writes_to_its_argument_gives_no_wrong_gradient():
+    layer, x = nn.ReLU(inplace=True), tg.tensor([-1.0, 1.0], requires_grad=True)
+    layer.register_full_backward_hook(lambda *_: None)
+    y = x * 1
+    layer(y)
+    y.sum().backward()
+    assert y.tolist() == [0, 1] and x.grad.tolist() == [0, 1]
+
+
+class Renamed(nn.Linear):
+    """Reads an older key, and keeps a note and a value derived from the weight."""
+
+    note = None
+
+    def get_extra_state(self):
+        return self.note
+
+    def set_extra_state(self, state):
+        self.note = state
+
+    def _load_from_state_dict(self, state, prefix, *rest):
+        if prefix + "kernel" in state:
+            state[prefix + "weight"] = state.pop(prefix + "kernel")
+        super()._load_from_state_dict(state, prefix, *rest)
+        self.total = self.weight.sum().item()
+
+
+def test_a_module_can_change_how_it_is_saved_and_loaded():
+    model = nn.Sequential(Renamed(2, 1, bias=False))
+    given = {"0.kernel": tg.ones(1, 2), "0._extra_state": {"epoch": 3}}
+    model.load_state_dict(given)
+    assert (
+        model[0].total == 2 and model.state_dict()["0._extra_state"] == {"epoch": 3} and "0.kernel" in given
+    )
+
+
+def test_hooks_on_the_state():
+    layer, calls = nn.Linear(1, 1), []
+    model = nn.ModuleDict({"a": layer})
+    layer.register_state_dict_pre_hook(lambda module, prefix, keep_vars: calls.append(prefix))
+    layer.register_state_dict_post_hook(lambda module, state, prefix, _: state.__delitem__(prefix + "bias"))
+    layer.register_load_state_dict_pre_hook(
+        lambda module, state, *_: state.update({"a.weight": tg.ones(1, 1)})
+    )
+    layer.register_load_state_dict_post_hook(lambda module, keys: keys.missing_keys.remove("a.bias"))
+    assert list(model.state_dict()) == ["a.weight"] and calls == ["a."]
+    assert model.load_state_dict({}) == ([], []) and layer.weight == 1
+
+
+def test_keys_below_a_tensor_or_a_missing_child_are_unexpected():
+    model = nn.Sequential(nn.Linear(1, 1))
+    strays = ["0", "0.weight.extra", "1.weight"]
+    keys = model.load_state_dict(model.state_dict() | dict.fromkeys(strays, IDS), strict=False)
+    assert sorted(keys.unexpected_keys) == strays
+
+
+def test_members_by_dotted_name():
+    model, other = Tied(), nn.ReLU()
+    model.set_submodule("body.1", other, strict=True)
+    assert model.body[1] is other and model.get_parameter("body.0.bias") is model.body[0].bias
+    assert model.get_buffer("scale") is model.scale
+    for find, name in [
+        (model.get_parameter, "scale"),
+        (model.get_buffer, "body.0.bias"),
+        (model.get_submodule, "count"),
+    ]:
+        with pytest.raises(AttributeError, match=name.rpartition(".")[2]):
+            find(name)
+
+
+def test_buffers_by_assignment_and_conversions():
+    class Cached(nn.Module):
+        def _apply(self, fn):
+            self.cache = fn(self.cache)
+            return super()._apply(fn)
+
+    model = nn.Sequential(Cached(), nn.Linear(1, 1))
+    model[0].cache = tg.ones(1)
+    model[0].kept = model[1].kept = nn.Buffer(tg.ones(1))
+    model.count = nn.Buffer(IDS, persistent=False)
+    model.double()
+    assert (
+        list(model.state_dict()) == ["0.kept", "1.weight", "1.bias", "1.kept"]
+        and model[0].kept is model[1].kept
+    )
+    assert (model[0].cache.dtype, model[0].kept.dtype, model.count.dtype) == (
+        tg.float64,
+        tg.float64,
+        tg.int64,
+    )
+    assert model.type(tg.FloatTensor).count.dtype == tg.float32 == model[1].weight.dtype
+
+
+def test_data_parallel_only_wraps():
+    layer = nn.Linear(2, 2)
+    wrapped = nn.DataParallel(layer, device_ids=[0, 1])
+    assert list(wrapped.state_dict()) == ["module.weight", "module.bias"]
+    assert tg.equal(wrapped(input=tg.ones(2)), layer(tg.ones(2)))
+
+
+def test_more_of_the_containers():
+    assert repr(nn.ModuleList([nn.Tanh(), nn.Tanh(), nn.Sigmoid()])).split("\n")[1:3] == [
+        "  (0-1): 2 x Tanh()",
+        "  (2): Sigmoid()",
+    ]
+    assert len(2 * nn.Sequential(nn.Tanh(), nn.Sigmoid())) == 4
+    named = nn.ParameterDict({"b": tg.ones(1), "a": tg.ones(2)})
+    assert list(named) == ["a", "b"] and list(reversed(named)) == ["b", "a"] and named.get("c") is None
+    assert named.copy().setdefault("a") is named["a"] and isinstance(
+        named.setdefault("c", tg.ones(1)), nn.Parameter
+    )
+
+
+@pytest.mark.parametrize(("a", "b", "mean"), [(-1, 2, 0.229637), (3, 9, 3.283099), (-30, -20, -20.049753)])
+def test_a_truncated_normal_has_its_mean_far_out_too(a, b, mean):
+    values = nn.init.trunc_normal_(nn.Parameter(tg.empty(40000)), 1, 2, 1 + 2 * a, 1 + 2 * b)
+    standard = (values - 1) / 2
+    assert a <= standard.min() and standard.max() <= b
+    assert standard.mean().item() == pytest.approx(mean, abs=standard.std().item() / 50)
+
+
+def test_structured_initial_values():
+    for shape in [(3, 2, 4), (9, 4)]:
+        matrix = nn.init.orthogonal_(nn.Parameter(tg.empty(shape)), gain=2).flatten(1)
+        gram = matrix @ matrix.T if shape[0] == 3 else matrix.T @ matrix
+        assert tg.allclose(gram, 4 * tg.eye(len(gram)), atol=1e-5)
+    assert abs(sum(nn.init.orthogonal_(tg.empty(2, 2))[0, 0].sign() for _ in range(200))) < 60
+    assert (nn.init.sparse_(tg.empty(10, 4), 0.25) == 0).sum(0).tolist() == [3] * 4
+    for fill in (nn.init.orthogonal_, nn.init.eye_, nn.init.dirac_):
+        with pytest.raises(ValueError, match="dimensions"):
+            fill(tg.empty(3))

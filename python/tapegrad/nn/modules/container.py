@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
+from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Generic, TypeVar, overload
 
@@ -10,7 +12,7 @@ from ..._C import Var
 from ..parameter import Parameter
 from .module import Module
 
-__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+__all__ = ["DataParallel", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 _Item = TypeVar("_Item")
 _Self = TypeVar("_Self", bound="_List[Any]")
@@ -47,6 +49,9 @@ class _OfParameters(_Container[Parameter]):
 
 
 class _List(_Container[_Item]):
+    def __reversed__(self) -> Iterator[_Item]:
+        return reversed(self._items.values())
+
     def _name_at(self, index: int) -> str:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"{type(self).__name__}: index {index} is outside its {len(self)} items")
@@ -87,6 +92,11 @@ class _List(_Container[_Item]):
     def __add__(self: _Self, items: Iterable[_Item]) -> _Self:
         return self[:0].extend([*self, *items])
 
+    def __mul__(self: _Self, times: int) -> _Self:
+        return self[:0].extend(list(self) * times)
+
+    __rmul__ = __mul__
+
     def append(self: _Self, item: _Item) -> _Self:
         """Adds an item at the end."""
         number = len(self)
@@ -109,8 +119,8 @@ class _List(_Container[_Item]):
         self._renumber(items)
         return self
 
-    def pop(self, key: int) -> _Item:
-        """Removes the item at this position, and returns it."""
+    def pop(self, key: Any) -> Any:
+        """Removes the item at this position, or a slice of them, and returns it."""
         item = self[key]
         del self[key]
         return item
@@ -119,6 +129,9 @@ class _List(_Container[_Item]):
 class _Dict(_Container[_Item]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._items)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._items)
 
     def __contains__(self, key: object) -> bool:
         return key in self._items
@@ -187,6 +200,14 @@ class ModuleList(_List[Module]):
         super().__init__()
         self.extend(() if modules is None else modules)
 
+    def _child_lines(self) -> list[str]:
+        """Neighbours that print alike share a line."""
+        lines = []
+        for text, run in itertools.groupby(self._modules, lambda name: repr(self._modules[name])):
+            first, *rest = run
+            lines.append(f"({first}-{rest[-1]}): {len(rest) + 1} x {text}" if rest else f"({first}): {text}")
+        return lines
+
 
 class ParameterList(_OfParameters, _List[Parameter]):
     """A list whose tensors are parameters."""
@@ -210,3 +231,43 @@ class ParameterDict(_OfParameters, _Dict[Parameter]):
     def __init__(self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] | None = None) -> None:
         super().__init__()
         self.update(() if parameters is None else parameters)
+
+    def update(self, items: Mapping[str, Any] | _Dict[Parameter] | Iterable[tuple[str, Any]]) -> None:
+        """Adds or replaces items. As in PyTorch, a plain dict's come in the order of their names."""
+        is_plain = isinstance(items, Mapping) and not isinstance(items, OrderedDict)
+        super().update(sorted(dict(items).items()) if is_plain else items)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """The item, or `default` if there is none."""
+        return self._parameters.get(key, default)
+
+    def setdefault(self, key: str, default: Any = None) -> Parameter:
+        """The item, which becomes `default` if there is none."""
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def popitem(self) -> tuple[str, Parameter | None]:
+        """Removes the last item, and returns it with its name."""
+        return self._parameters.popitem()
+
+    def copy(self) -> ParameterDict:
+        """Another dict of the same parameters."""
+        return ParameterDict(self.items())
+
+    def __or__(self, other: ParameterDict) -> ParameterDict:
+        return ParameterDict([*self.items(), *other.items()])
+
+
+class DataParallel(Module):
+    """Holds `module` and calls it. There are no GPUs to split a batch among, so the other arguments change nothing."""
+
+    def __init__(
+        self, module: Module, device_ids: object = None, output_device: object = None, dim: int = 0
+    ) -> None:
+        super().__init__()
+        self.module = module
+        self.device_ids: list[int] = []
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        return self.module(*inputs, **kwargs)

@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
+import builtins
+import functools
 import itertools
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ... import _C, _types
+from ... import _C, _sharing, _types
 from ..._C import NoGrad, Var
 from ..._types import DTYPES, RemovableHandle
-from ..parameter import Parameter
+from ..parameter import Buffer, Parameter
+from . import _hooks
+from ._hooks import Hook, Hooks
 from ._members import Members
 
-__all__ = ["Module"]
+__all__ = ["Buffer", "Module"]
 
 _Self = TypeVar("_Self", bound="Module")
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
+_HOOK_REGISTRIES = (
+    *_hooks.AROUND_CALLS,
+    "_state_dict_pre_hooks",
+    "_state_dict_hooks",
+    "_load_state_dict_pre_hooks",
+    "_load_state_dict_post_hooks",
+)
+_EXTRA_STATE = "_extra_state"
 
 
 class IncompatibleKeys(NamedTuple):
@@ -30,21 +42,47 @@ class IncompatibleKeys(NamedTuple):
         return f"IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
 
 
-class _Hook(NamedTuple):
-    function: Callable[..., Any]
-    with_kwargs: bool
-    always_call: bool = False
-
-
-def _add_hook(hooks: OrderedDict[int, _Hook], hook: _Hook, prepend: bool) -> RemovableHandle:
-    key = id(hook)
-    hooks[key] = hook
-    hooks.move_to_end(key, last=not prepend)
-    return RemovableHandle(lambda: hooks.get(key) is hook and hooks.pop(key))
-
-
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
+
+
+def _overrides(module: Module, method: str) -> bool:
+    return getattr(type(module), method) is not getattr(Module, method)
+
+
+def _load(target: Var, value: Var, assign: bool) -> None:
+    if assign:
+        target.data = value
+        return
+    with NoGrad():
+        target.copy_(value)
+
+
+def _register_everywhere(registry: str, hook: Hook) -> RemovableHandle:
+    Module._may_have_hooks = True
+    return _hooks.add(_hooks.EVERYWHERE[registry], hook)
+
+
+def register_module_forward_pre_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    """`Module.register_forward_pre_hook` for every module."""
+    return _register_everywhere("_forward_pre_hooks", Hook(hook))
+
+
+def register_module_forward_hook(
+    hook: Callable[..., Any], *, with_kwargs: bool = False, always_call: bool = False
+) -> RemovableHandle:
+    """`Module.register_forward_hook` for every module."""
+    return _register_everywhere("_forward_hooks", Hook(hook, with_kwargs, always_call))
+
+
+def register_module_full_backward_pre_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    """`Module.register_full_backward_pre_hook` for every module."""
+    return _register_everywhere("_backward_pre_hooks", Hook(hook))
+
+
+def register_module_full_backward_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    """`Module.register_full_backward_hook` for every module."""
+    return _register_everywhere("_backward_hooks", Hook(hook))
 
 
 class Module:
@@ -55,16 +93,23 @@ class Module:
     _buffers: dict[str, Var | None]
     _modules: dict[str, Module | None]
     _non_persistent_buffers_set: set[str]
-    _forward_pre_hooks: OrderedDict[int, _Hook]
-    _forward_hooks: OrderedDict[int, _Hook]
+    _forward_pre_hooks: Hooks
+    _forward_hooks: Hooks
+    _backward_pre_hooks: Hooks
+    _backward_hooks: Hooks
+    _state_dict_pre_hooks: Hooks
+    _state_dict_hooks: Hooks
+    _load_state_dict_pre_hooks: Hooks
+    _load_state_dict_post_hooks: Hooks
+    # The one test that a call makes. It is set on a module that gets a hook, and on the class for global ones.
+    _may_have_hooks = False
 
     def __init__(self) -> None:
         vars(self).update(
             {registry: Members(self) for registry in _REGISTRIES},
             training=True,
             _non_persistent_buffers_set=set(),
-            _forward_pre_hooks=OrderedDict(),
-            _forward_hooks=OrderedDict(),
+            **{registry: OrderedDict() for registry in _HOOK_REGISTRIES},
         )
 
     # Calling.
@@ -75,36 +120,13 @@ class Module:
     forward: Callable[..., Any] = _lacks_forward
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._forward_pre_hooks or self._forward_hooks:
-            return self._call_with_hooks(args, kwargs)
+        if self._may_have_hooks:
+            return _hooks.call(self, args, kwargs)
         return self.forward(*args, **kwargs)
 
-    def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        waiting, output = list(self._forward_hooks.values()), None
-
-        def call(hook: _Hook, *rest: Any) -> Any:
-            return (
-                hook.function(self, args, kwargs, *rest)
-                if hook.with_kwargs
-                else hook.function(self, args, *rest)
-            )
-
-        try:
-            for hook in list(self._forward_pre_hooks.values()):
-                changed = call(hook)
-                if changed is not None and hook.with_kwargs:
-                    args, kwargs = changed
-                elif changed is not None:
-                    args = changed if isinstance(changed, tuple) else (changed,)
-            output = self.forward(*args, **kwargs)
-            while waiting:
-                changed = call(waiting.pop(0), output)
-                output = output if changed is None else changed
-            return output
-        finally:
-            for hook in waiting:
-                if hook.always_call:
-                    call(hook, output)
+    def _hook_calls(self, hooks: Hooks, hook: Hook, prepend: bool) -> RemovableHandle:
+        self._may_have_hooks = True
+        return _hooks.add(hooks, hook, prepend)
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
@@ -113,7 +135,7 @@ class Module:
 
         With `with_kwargs` it is `hook(module, args, kwargs)`, and returns both.
         """
-        return _add_hook(self._forward_pre_hooks, _Hook(hook, with_kwargs), prepend)
+        return self._hook_calls(self._forward_pre_hooks, Hook(hook, with_kwargs), prepend)
 
     def register_forward_hook(
         self,
@@ -127,11 +149,26 @@ class Module:
 
         With `with_kwargs` it is `hook(module, args, kwargs, output)`. `always_call` calls it after an exception too.
         """
-        return _add_hook(self._forward_hooks, _Hook(hook, with_kwargs, always_call), prepend)
+        return self._hook_calls(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
+
+    def register_full_backward_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Calls `hook(module, grad_output)` when the results' gradients arrive. It may return others in their place."""
+        return self._hook_calls(self._backward_pre_hooks, Hook(hook), prepend)
+
+    def register_full_backward_hook(self, hook: Callable[..., Any], prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(module, grad_input, grad_output)` once the positional arguments' gradients are known.
+
+        Both are tuples, with None for what has no gradient. It may return another `grad_input`.
+        """
+        return self._hook_calls(self._backward_hooks, Hook(hook), prepend)
+
+    register_backward_hook = register_full_backward_hook
 
     # Members.
 
-    def _register(self, registry: str, name: str, member: Any, kind: type) -> None:
+    def _register(self, registry: str, name: str, member: Any, kind: builtins.type) -> None:
         if registry not in vars(self):
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
         if not isinstance(name, str) or not name or "." in name:
@@ -152,9 +189,13 @@ class Module:
     def register_buffer(self, name: str, tensor: Var | None, persistent: bool = True) -> None:
         """Adds a tensor that is converted with the module, and saved with it if persistent, but not trained."""
         self._register("_buffers", name, tensor, Var)
-        (self._non_persistent_buffers_set.discard if persistent else self._non_persistent_buffers_set.add)(
-            name
-        )
+        self._set_persistent(name, persistent)
+
+    def _set_persistent(self, name: str, persistent: bool) -> None:
+        if persistent:
+            self._non_persistent_buffers_set.discard(name)
+        else:
+            self._non_persistent_buffers_set.add(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Adds a child."""
@@ -164,18 +205,30 @@ class Module:
 
     def __setattr__(self, name: str, value: Any) -> None:
         attributes = vars(self)
-        current = next((registry for registry in _REGISTRIES if name in attributes.get(registry, ())), None)
-        if isinstance(value, Parameter | Module):
-            registry = "_parameters" if isinstance(value, Parameter) else "_modules"
+        current = None
+        if name in attributes:  # every member is also an attribute
+            for registry in _REGISTRIES:
+                if name in attributes.get(registry, ()):
+                    current = registry
+        if isinstance(value, _MEMBER_TYPES):
+            registry = (
+                "_parameters"
+                if isinstance(value, Parameter)
+                else "_modules"
+                if isinstance(value, Module)
+                else "_buffers"
+            )
             if registry not in attributes:
                 raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
             if current != registry and name in attributes:
                 delattr(self, name)
             attributes[registry][name] = value
+            if isinstance(value, Buffer):
+                self._set_persistent(name, value.persistent)
+        elif current == "_buffers":
+            self._register(current, name, value, Var)
         elif current is not None:
-            self._register(
-                current, name, value, {"_parameters": Parameter, "_buffers": Var, "_modules": Module}[current]
-            )
+            self._register(current, name, value, Parameter if current == "_parameters" else Module)
         elif name in _REGISTRIES:
             entries = dict(value)
             attributes.get(name, {}).clear()
@@ -196,18 +249,45 @@ class Module:
         def __getattr__(self, name: str) -> Any: ...
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({registry: OrderedDict() for registry in _HOOK_REGISTRIES}, **state)
         vars(self).update({registry: Members(self, state[registry]) for registry in _REGISTRIES})
 
     def get_submodule(self, target: str) -> Module:
         """The descendant with this dotted name; the module itself for ''."""
         module = self
         for name in filter(None, target.split(".")):
-            child = module._modules.get(name)
-            if child is None:
+            child = module._modules.get(name) if name in module._modules else getattr(module, name, None)
+            if not isinstance(child, Module):
                 raise AttributeError(f"{type(module).__name__} has no child {name!r}")
             module = child
         return module
+
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Puts a module under this dotted name. With `strict`, it must replace one."""
+        path, _, name = target.rpartition(".")
+        if not name:
+            raise ValueError(f"set_submodule: expected a child's dotted name, not {target!r}")
+        if strict:
+            self.get_submodule(target)
+        self.get_submodule(path).add_module(name, module)
+
+    def _member(self, registry: str, target: str) -> Any:
+        path, _, name = target.rpartition(".")
+        owner = self.get_submodule(path)
+        member = vars(owner)[registry].get(name)
+        if member is None:
+            raise AttributeError(f"{type(owner).__name__} has no {registry.strip('_s')} {name!r}")
+        return member
+
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter with this dotted name."""
+        parameter: Parameter = self._member("_parameters", target)
+        return parameter
+
+    def get_buffer(self, target: str) -> Var:
+        """The buffer with this dotted name."""
+        buffer: Var = self._member("_buffers", target)
+        return buffer
 
     # Walking the tree. Whatever is shared comes once, unless `remove_duplicate` is false.
 
@@ -225,9 +305,9 @@ class Module:
             if child is not None:
                 yield from child.named_modules(seen, _joined(prefix, name), remove_duplicate)
 
-    def modules(self) -> Iterator[Module]:
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """This module and all its descendants."""
-        return (module for _, module in self.named_modules())
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """The direct children, with their names."""
@@ -310,8 +390,26 @@ class Module:
             else:
                 parameter.zero_grad()
 
-    def to(self: _Self, *args: Any, **kwargs: Any) -> _Self:
-        """Converts the floating and complex parameters and buffers in place. Takes what `Var.to` takes."""
+    def _apply(self: _Self, fn: Callable[[Var], Var], recurse: bool = True) -> _Self:
+        """Replaces each buffer, and each parameter's data, by `fn` of it. Every conversion comes through here."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        for parameter in self._parameters.values():
+            if parameter is not None:
+                with NoGrad():
+                    data = fn(parameter)
+                if data is not parameter:
+                    parameter.data = data
+        self._buffers.update(
+            {name: fn(buffer) for name, buffer in self._buffers.items() if buffer is not None}
+        )
+        return self
+
+    def to(self: _Self, *args: Any, memory_format: object = None, **kwargs: Any) -> _Self:
+        """Converts the floating and complex parameters and buffers in place. Takes what `Var.to` takes.
+
+        Weights keep their layout whatever `memory_format` says, which changes no result.
+        """
         probes = [
             _C.empty(0, dtype=DTYPES[name]).to(*args, **kwargs).dtype for name in ("float32", "float64")
         ]
@@ -324,14 +422,17 @@ class Module:
     def _convert(
         self: _Self, dtype: _types.dtype, is_chosen: Callable[[Var], bool] = Var.is_floating_point
     ) -> _Self:
-        for parameter in filter(is_chosen, self.parameters()):
-            parameter.data = parameter.data.to(dtype)
-        converted = {buffer: buffer.to(dtype) for buffer in filter(is_chosen, self.buffers())}
-        for module in self.modules():
-            module._buffers.update(
-                {name: converted[b] for name, b in module._buffers.items() if b in converted}
-            )
-        return self
+        converted = functools.cache(lambda tensor: tensor.to(dtype))  # a shared buffer stays shared
+        buffers = set(self.buffers())
+        return self._apply(lambda x: x if not is_chosen(x) else converted(x) if x in buffers else x.to(dtype))
+
+    def to_empty(self: _Self, *, device: str | _types.device | None, recurse: bool = True) -> _Self:
+        """`to(device)`. PyTorch leaves the values unspecified; here they stay."""
+        return self.to(device)
+
+    def share_memory(self: _Self) -> _Self:
+        """Moves the parameters and buffers to memory that child processes share."""
+        return self._apply(_sharing.share_memory_)
 
     def cpu(self: _Self) -> _Self:
         """The module itself: it is always on the CPU."""
@@ -348,57 +449,152 @@ class Module:
             if tensor is not None and name not in self._non_persistent_buffers_set:
                 yield name, tensor
 
+    def get_extra_state(self) -> Any:
+        """Override this and `set_extra_state` to keep something that is not a tensor in the `state_dict`."""
+        raise RuntimeError(f"{type(self).__name__} does not override get_extra_state")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Takes back what `get_extra_state` gave."""
+        raise RuntimeError(f"{type(self).__name__} does not override set_extra_state")
+
+    def register_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Calls `hook(module, prefix, keep_vars)` before the module's state is read."""
+        return _hooks.add(self._state_dict_pre_hooks, Hook(hook))
+
+    def register_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Calls `hook(module, state_dict, prefix, local_metadata)`, which may change the dict, after it is filled."""
+        return _hooks.add(self._state_dict_hooks, Hook(hook))
+
+    _register_state_dict_hook = register_state_dict_post_hook
+
+    def register_load_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Calls `hook(module, *arguments of _load_from_state_dict)` before the module is loaded."""
+        return _hooks.add(self._load_state_dict_pre_hooks, Hook(hook))
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: Callable[..., Any], with_module: bool = False
+    ) -> RemovableHandle:
+        return self.register_load_state_dict_pre_hook(
+            hook if with_module else functools.partial(_hooks.call_without_module, hook)
+        )
+
+    def register_load_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Calls `hook(module, incompatible_keys)`, which may change the two lists, after the module is loaded."""
+        return _hooks.add(self._load_state_dict_post_hooks, Hook(hook))
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        """Adds this module's own entries. Subclasses may override it."""
+        for name, tensor in self._own_state():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if _overrides(self, "get_extra_state"):
+            destination[prefix + _EXTRA_STATE] = self.get_extra_state()
+
     def state_dict(
-        self, *, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+        self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
         """The parameters and persistent buffers by dotted name. They are detached, not copied."""
         state = OrderedDict() if destination is None else destination
-        for name, tensor in self._own_state():
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
+        for hook in list(self._state_dict_pre_hooks.values()):
+            hook.function(self, prefix, keep_vars)
+        self._save_to_state_dict(state, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        for hook in list(self._state_dict_hooks.values()):
+            changed = hook.function(self, state, prefix, {})
+            state = state if changed is None else changed
         return state
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Loads this module's own entries, and adds what is wrong to the three lists. Subclasses may override it."""
+        for hook in list(self._load_state_dict_pre_hooks.values()):
+            hook.function(
+                self, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+            )
+        assign = local_metadata.get("assign_to_params_buffers", False)
+        write = local_metadata.get("write", lambda action: action())
+        own: dict[str, Var | None] = {prefix + name: tensor for name, tensor in self._own_state()}
+        if _overrides(self, "set_extra_state"):
+            own[prefix + _EXTRA_STATE] = None
+        for key, target in own.items():
+            value = state_dict.get(key)
+            if key not in state_dict:
+                missing_keys += [key] if strict else []
+            elif target is None:
+                write(functools.partial(self.set_extra_state, value))
+            elif not isinstance(value, Var):
+                error_msgs.append(f"{key} is {type(value).__name__}, not a tensor")
+            elif value.shape != target.shape:
+                error_msgs.append(
+                    f"size mismatch for {key}: {tuple(value.shape)} given, {tuple(target.shape)} needed"
+                )
+            else:
+                write(functools.partial(_load, target, value, assign))
+        for key in state_dict if strict else ():
+            child, dot, _ = str(key).removeprefix(prefix).partition(".")
+            if (
+                str(key).startswith(prefix)
+                and key not in own
+                and not (dot and self._modules.get(child) is not None)
+            ):
+                unexpected_keys.append(key)
+
+    def _load_tree(
+        self,
+        state: dict[str, Any],
+        prefix: str,
+        settings: dict[str, Any],
+        keys: IncompatibleKeys,
+        faults: list[str],
+    ) -> None:
+        self._load_from_state_dict(state, prefix, dict(settings), True, *keys, faults)
+        for name, child in self._modules.items():
+            if child is not None:
+                start = f"{prefix}{name}."
+                part = {key: value for key, value in state.items() if str(key).startswith(start)}
+                child._load_tree(part, start, settings, keys, faults)
+        for hook in list(self._load_state_dict_post_hooks.values()):
+            hook.function(self, keys)
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
-        """Copies values in, or with `assign` takes the given tensors' memory. If anything is wrong, nothing changes.
+        """Copies values in, or with `assign` takes the given tensors' memory. With `strict`, the keys must match.
 
-        With `strict`, the keys must be exactly this module's.
+        If anything is wrong, nothing changes, unless a module has a post-hook or its own `_load_from_state_dict`:
+        those expect each value to be in place as soon as it is read.
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
-        modules = self.named_modules(remove_duplicate=False)
-        targets = {
-            _joined(path, name): tensor for path, module in modules for name, tensor in module._own_state()
-        }
-        keys = IncompatibleKeys(
-            [k for k in targets if k not in state_dict], [k for k in state_dict if k not in targets]
-        )
-        faults = [
-            f"{kind} keys: {found}"
-            for kind, found in zip(("missing", "unexpected"), keys, strict=True)
+        keys = IncompatibleKeys([], [])
+        faults: list[str] = []
+        writes: list[Callable[[], None]] = []
+        settings: dict[str, Any] = {"assign_to_params_buffers": assign}
+        if not any(
+            m._load_state_dict_post_hooks or _overrides(m, "_load_from_state_dict") for m in self.modules()
+        ):
+            settings["write"] = writes.append
+        self._load_tree(dict(state_dict), "", settings, keys, faults)
+        faults[:0] = [
+            f"{kind} key(s) in state_dict: {found}"
+            for kind, found in zip(("Missing", "Unexpected"), keys, strict=True)
             if found and strict
         ]
-        pairs = {key: (target, state_dict[key]) for key, target in targets.items() if key in state_dict}
-        for key, (target, value) in pairs.items():
-            if not isinstance(value, Var):
-                faults.append(f"{key} is {type(value).__name__}, not a tensor")
-            elif value.shape != target.shape:
-                faults.append(
-                    f"size mismatch for {key}: {tuple(value.shape)} given, {tuple(target.shape)} needed"
-                )
         if faults:
             raise RuntimeError(
                 f"load_state_dict: the state does not fit {type(self).__name__}: {'; '.join(faults)}"
             )
-        with NoGrad():
-            for target, value in pairs.values():
-                if assign:
-                    target.data = value
-                else:
-                    target.copy_(value)
+        for write in writes:
+            write()
         return keys
 
     # Printing.
@@ -407,13 +603,26 @@ class Module:
         """The settings to print inside the parentheses."""
         return ""
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
+    def _child_lines(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
     def __repr__(self) -> str:
-        lines = self.extra_repr().splitlines() + [
-            f"({name}): {child!r}" for name, child in self._modules.items()
-        ]
+        lines = self.extra_repr().splitlines() + self._child_lines()
         is_flat = len(lines) <= 1 and not self._modules
         inside = "".join(lines) if is_flat else "\n" + textwrap.indent("\n".join(lines), "  ") + "\n"
-        return f"{type(self).__name__}({inside})"
+        return f"{self._get_name()}({inside})"
+
+    # These come last, since their names hide built-in ones.
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Does nothing: there is no compiler, and its options change no result."""
+
+    def type(self: _Self, dst_type: Any) -> _Self:
+        """Converts every parameter and buffer, integer ones too, to a dtype or a type such as `FloatTensor`."""
+        return self._convert(_C.empty(0).type(dst_type).dtype, lambda _: True)
 
     def half(self: _Self) -> _Self:
         """Converts the floating parameters and buffers to float16."""
@@ -430,3 +639,6 @@ class Module:
     def double(self: _Self) -> _Self:
         """Converts the floating parameters and buffers to float64."""
         return self._convert(DTYPES["float64"])
+
+
+_MEMBER_TYPES = (Parameter, Module, Buffer)
