@@ -1,3 +1,294 @@
-"""Multi-head attention, and the encoder and decoder stacks."""
+"""The encoder and decoder stacks of "Attention Is All You Need"."""
 
-__all__: list[str] = []
+import copy
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ... import _C
+from ..._C import Var
+from .. import functional, init
+from ._factory import Device, DType
+from .attention import MultiheadAttention
+from .container import ModuleList
+from .dropout import Dropout
+from .linear import Linear
+from .module import Module
+from .normalization import LayerNorm
+
+__all__ = [
+    "MultiheadAttention",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
+]
+
+Activation = str | Callable[[Var], Var]
+Mask = Var | None
+
+
+def _get_activation_fn(activation: str) -> Callable[[Var], Var]:
+    if activation not in ("relu", "gelu"):
+        raise RuntimeError(f"the activation must be 'relu', 'gelu' or a function, not {activation!r}")
+    return functional.relu if activation == "relu" else functional.gelu
+
+
+def _get_clones(module: Module, N: int) -> ModuleList:
+    return ModuleList(copy.deepcopy(module) for _ in range(N))
+
+
+def _attended(attention: Module, x: Var, memory: Var, mask: Mask, padding: Mask, is_causal: bool) -> Any:
+    options = {"attn_mask": mask, "key_padding_mask": padding, "need_weights": False, "is_causal": is_causal}
+    return attention(x, memory, memory, **options)[0]
+
+
+class _Layer(Module):
+    """Blocks of attention and then a perceptron, each with a residual connection, dropout and a layer norm.
+
+    The norm comes after the sum, or with `norm_first` before the block.
+    """
+
+    _attention_names: tuple[str, ...]
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: Activation = functional.relu,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        common: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
+        for name in self._attention_names:
+            self.add_module(
+                name, MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, **common)
+            )
+        self.linear1 = Linear(d_model, dim_feedforward, **common)
+        self.dropout = Dropout(dropout)
+        self.linear2 = Linear(dim_feedforward, d_model, **common)
+        self.norm_first = norm_first
+        blocks = range(1, len(self._attention_names) + 2)
+        for block in blocks:
+            self.add_module(f"norm{block}", LayerNorm(d_model, layer_norm_eps, **common))
+        for block in blocks:
+            self.add_module(f"dropout{block}", Dropout(dropout))
+        self.activation = _get_activation_fn(activation) if isinstance(activation, str) else activation
+
+    def _residual(self, x: Var, norm: Module, block: Callable[..., Var], *args: Any, **kwargs: Any) -> Var:
+        return x + block(norm(x), *args, **kwargs) if self.norm_first else norm(x + block(x, *args, **kwargs))
+
+    # Subclasses override the blocks by these names.
+
+    def _sa_block(self, x: Var, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False) -> Any:
+        return self.dropout1(_attended(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
+
+    def _perceptron(self, x: Var) -> Any:
+        return self.linear2(self.dropout(self.activation(self.linear1(x))))
+
+
+class TransformerEncoderLayer(_Layer):
+    """Self-attention and a perceptron. Each has a residual connection, and a norm after it or, with `norm_first`, before."""
+
+    _attention_names = ("self_attn",)
+
+    def _ff_block(self, x: Var) -> Any:
+        return self.dropout2(self._perceptron(x))
+
+    def forward(
+        self, src: Var, src_mask: Mask = None, src_key_padding_mask: Mask = None, is_causal: bool = False
+    ) -> Var:
+        x = self._residual(
+            src, self.norm1, self._sa_block, src_mask, src_key_padding_mask, is_causal=is_causal
+        )
+        return self._residual(x, self.norm2, self._ff_block)
+
+
+class TransformerDecoderLayer(_Layer):
+    """An encoder layer with a block between its two, which attends to the encoder's results."""
+
+    _attention_names = ("self_attn", "multihead_attn")
+
+    def _mha_block(
+        self, x: Var, mem: Var, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False
+    ) -> Any:
+        return self.dropout2(_attended(self.multihead_attn, x, mem, attn_mask, key_padding_mask, is_causal))
+
+    def _ff_block(self, x: Var) -> Any:
+        return self.dropout3(self._perceptron(x))
+
+    def forward(
+        self,
+        tgt: Var,
+        memory: Var,
+        tgt_mask: Mask = None,
+        memory_mask: Mask = None,
+        tgt_key_padding_mask: Mask = None,
+        memory_key_padding_mask: Mask = None,
+        tgt_is_causal: bool = False,
+        memory_is_causal: bool = False,
+    ) -> Var:
+        x = self._residual(tgt, self.norm1, self._sa_block, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
+        x = self._residual(
+            x, self.norm2, self._mha_block, memory, memory_mask, memory_key_padding_mask, memory_is_causal
+        )
+        return self._residual(x, self.norm3, self._ff_block)
+
+
+class _Stack(Module):
+    def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
+        super().__init__()
+        self.layers = _get_clones(layer, num_layers)
+        self.num_layers = num_layers
+        self.norm = norm
+
+    def _run(self, x: Var, *args: Any, **kwargs: Any) -> Var:
+        for layer in self.layers:
+            x = layer(x, *args, **kwargs)
+        return x if self.norm is None else self.norm(x)
+
+
+class TransformerEncoder(_Stack):
+    """`num_layers` copies of a layer, which start with the same weights, and then `norm`.
+
+    Padded positions are always computed, so `enable_nested_tensor` and `mask_check`, with which PyTorch may leave
+    them zero in inference, change nothing.
+    """
+
+    def __init__(
+        self,
+        encoder_layer: Module,
+        num_layers: int,
+        norm: Module | None = None,
+        enable_nested_tensor: bool = True,
+        mask_check: bool = True,
+    ) -> None:
+        super().__init__(encoder_layer, num_layers, norm)
+        self.enable_nested_tensor = enable_nested_tensor
+        self.mask_check = mask_check
+
+    def forward(
+        self, src: Var, mask: Mask = None, src_key_padding_mask: Mask = None, is_causal: bool | None = None
+    ) -> Var:
+        return self._run(
+            src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=bool(is_causal)
+        )
+
+
+class TransformerDecoder(_Stack):
+    """`num_layers` copies of a layer, which start with the same weights, and then `norm`."""
+
+    def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
+        super().__init__(decoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        tgt: Var,
+        memory: Var,
+        tgt_mask: Mask = None,
+        memory_mask: Mask = None,
+        tgt_key_padding_mask: Mask = None,
+        memory_key_padding_mask: Mask = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Var:
+        return self._run(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=bool(tgt_is_causal),
+            memory_is_causal=memory_is_causal,
+        )
+
+
+class Transformer(Module):
+    """An encoder and a decoder, each ending in a layer norm. Every matrix starts Xavier-uniform."""
+
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: Activation = functional.relu,
+        custom_encoder: Any = None,
+        custom_decoder: Any = None,
+        layer_norm_eps: float = 1e-5,
+        batch_first: bool = False,
+        norm_first: bool = False,
+        bias: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+
+        def stack(kind: Callable[..., Module], layer: type[_Layer], count: int) -> Module:
+            sizes = (d_model, nhead, dim_feedforward)
+            first = layer(
+                *sizes, dropout, activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype
+            )
+            return kind(
+                first, count, LayerNorm(d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype)
+            )
+
+        if custom_encoder is None:
+            custom_encoder = stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)
+        if custom_decoder is None:
+            custom_decoder = stack(TransformerDecoder, TransformerDecoderLayer, num_decoder_layers)
+        self.encoder = custom_encoder
+        self.decoder = custom_decoder
+        self.d_model = d_model
+        self.nhead = nhead
+        self.batch_first = batch_first
+        self._reset_parameters()
+
+    def _reset_parameters(self) -> None:
+        for parameter in self.parameters():
+            if parameter.ndim > 1:
+                init.xavier_uniform_(parameter)
+
+    def forward(
+        self,
+        src: Var,
+        tgt: Var,
+        src_mask: Mask = None,
+        tgt_mask: Mask = None,
+        memory_mask: Mask = None,
+        src_key_padding_mask: Mask = None,
+        tgt_key_padding_mask: Mask = None,
+        memory_key_padding_mask: Mask = None,
+        src_is_causal: bool | None = None,
+        tgt_is_causal: bool | None = None,
+        memory_is_causal: bool = False,
+    ) -> Any:
+        memory = self.encoder(
+            src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
+        )
+        return self.decoder(
+            tgt,
+            memory,
+            tgt_mask=tgt_mask,
+            memory_mask=memory_mask,
+            tgt_key_padding_mask=tgt_key_padding_mask,
+            memory_key_padding_mask=memory_key_padding_mask,
+            tgt_is_causal=tgt_is_causal,
+            memory_is_causal=memory_is_causal,
+        )
+
+    @staticmethod
+    def generate_square_subsequent_mask(sz: int, device: Device = None, dtype: DType = None) -> Var:
+        """The causal mask: -inf above the diagonal, and 0 elsewhere."""
+        return _C.full((sz, sz), -math.inf, device=device, dtype=dtype).triu(1)

@@ -1,5 +1,12 @@
-"""Tools that work on lists of parameters."""
+"""Tools that work on parameters."""
 
-from .clip_grad import clip_grad_norm_, clip_grad_value_
-
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+from . import parametrizations as parametrizations
+from . import parametrize as parametrize
+from ._hooked_norms import remove_spectral_norm as remove_spectral_norm
+from ._hooked_norms import remove_weight_norm as remove_weight_norm
+from ._hooked_norms import spectral_norm as spectral_norm
+from ._hooked_norms import weight_norm as weight_norm
+from .clip_grad import clip_grad_norm_ as clip_grad_norm_
+from .clip_grad import clip_grad_value_ as clip_grad_value_
+from .convert_parameters import parameters_to_vector as parameters_to_vector
+from .convert_parameters import vector_to_parameters as vector_to_parameters
