@@ -1,0 +1,138 @@
+"""The modules that stand in for PyTorch's, and the import hook that makes them."""
+
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from . import _methods, _names
+
+_DIFFERENCES = "docs/pytorch.md lists what differs from PyTorch"
+_CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
+
+
+def _lacking(name: str) -> str:
+    return f"tapegrad has no {name}; {_DIFFERENCES}"
+
+
+class _BoundModule(ModuleType):
+    """Takes each attribute from its sources on first use."""
+
+    __slots__ = ("_sources",)
+    _sources: list[_names.Source]
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            names = _names.public_names(self._sources)
+            return [
+                name
+                for name in names
+                if _names.value_of(self._sources, name) is not _names.MISSING or name in vars(self)
+            ]
+        full_name = f"{self.__name__}.{name}"
+        value = _names.value_of(self._sources, name)
+        if value is _names.MISSING:
+            if not _names.sources_of(full_name):
+                raise AttributeError(_lacking(full_name), name=name, obj=self)
+            value = importlib.import_module(full_name)
+        vars(self)[name] = value
+        return value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_taken = not name.startswith("__") and _names.value_of(self._sources, name) is not _names.MISSING
+        if is_taken and isinstance(value, _BoundModule):
+            return  # importing the file `weight_norm` leaves the function of that name in place
+        if is_taken:  # a program that patches a function means the library to call the patch too
+            setattr(_names.owner_of(self._sources, name), name, value)
+        super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *_names.public_names(self._sources)})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Joblib and its like send a function's modules along with it."""
+        return _bound, (self.__name__,)
+
+
+def _bound(name: str) -> ModuleType:
+    install()
+    return importlib.import_module(name)
+
+
+class _Importer:
+    """Finds and loads everything under `torch`."""
+
+    @classmethod
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.partition(".")[0] != "torch":
+            return None
+        sources = _names.sources_of(name)
+        if not sources:
+            # With its `name` set, `from torch import x` would put a message of its own in place of this one.
+            raise ModuleNotFoundError(_lacking(name))
+        loader: Any = cls
+        return ModuleSpec(name, loader, origin="tapegrad", loader_state=sources, is_package=True)
+
+    @staticmethod
+    def create_module(spec: ModuleSpec) -> ModuleType:
+        module = _BoundModule(spec.name, spec.loader_state[-1].__doc__ if spec.name == "torch" else None)
+        object.__setattr__(module, "_sources", spec.loader_state)
+        module.__path__ = []
+        return module
+
+    @staticmethod
+    def exec_module(module: ModuleType) -> None:
+        pass
+
+
+def _bind_in_children() -> None:
+    """A child that is spawned, not forked, imports the script again, with the `sys.path` that is prepared for it."""
+    from multiprocessing import spawn
+
+    prepare: Callable[[str], dict[str, Any]] = spawn.get_preparation_data
+
+    @functools.wraps(prepare)
+    def prepare_with_binding(name: str) -> dict[str, Any]:
+        data = prepare(name)
+        if _CHILDREN_PATH not in data["sys_path"]:
+            data["sys_path"].insert(1, _CHILDREN_PATH)
+        return data
+
+    spawn.get_preparation_data = prepare_with_binding
+
+
+def install() -> None:
+    """Makes `import torch` give tapegrad from now on, in this process and in its multiprocessing children.
+
+    It has to come before PyTorch itself is imported. Calling it again does nothing.
+    """
+    loaded = sys.modules.get("torch")
+    if isinstance(loaded, _BoundModule):
+        return
+    if loaded is not None:
+        raise RuntimeError(
+            "install: PyTorch is already imported; restart the interpreter or the notebook's kernel, "
+            "and call tapegrad.compat.install() before `import torch`"
+        )
+    sys.modules.pop("torch", None)
+    if _Importer not in sys.meta_path:
+        sys.meta_path.insert(0, _Importer)
+        _methods.add()
+        _bind_in_children()
+    importlib.import_module("torch")
+
+
+def explain(error: BaseException) -> str | None:
+    """A line to print after an error that came from asking one of tapegrad's objects for an attribute it lacks."""
+    if not isinstance(error, AttributeError) or error.name is None or _DIFFERENCES in str(error):
+        return None
+    kind = error.obj if isinstance(error.obj, type) else type(error.obj)
+    if not any(base.__module__.partition(".")[0] == "tapegrad" for base in kind.__mro__):
+        return None
+    return f"If PyTorch has {kind.__name__}.{error.name}, tapegrad lacks it; {_DIFFERENCES}."

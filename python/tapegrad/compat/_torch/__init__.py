@@ -1,0 +1,164 @@
+"""What `torch` has beyond tapegrad's own names. Each file here adds its `__all__` to the module of the same name."""
+
+import dataclasses
+from types import SimpleNamespace
+from typing import Any
+
+import tapegrad as tg
+
+from . import _idle
+from ._idle import unchanged as compile
+from .torch_version import __version__
+
+__all__ = [
+    "__version__",
+    "_assert",
+    "are_deterministic_algorithms_enabled",
+    "compile",
+    "get_default_device",
+    "get_float32_matmul_precision",
+    "get_num_interop_threads",
+    "is_deterministic_algorithms_warn_only_enabled",
+    "layout",
+    "set_default_device",
+    "set_default_tensor_type",
+    "set_float32_matmul_precision",
+    "set_flush_denormal",
+    "set_num_interop_threads",
+    "strided",
+    "typename",
+    "use_deterministic_algorithms",
+]
+
+_settings: dict[str, Any] = {"precision": "highest", "deterministic": False, "warn_only": False, "interop": 1}
+
+
+@dataclasses.dataclass(frozen=True)
+class layout:
+    """How elements are stored. Only `strided` exists."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+
+strided = layout("strided")
+
+# False says that it is not supported.
+set_flush_denormal = _idle.never
+
+
+def _assert(condition: object, message: str) -> None:
+    if not condition:
+        raise AssertionError(message)
+
+
+def typename(obj: object) -> str:
+    """A tensor's `type()`, or the name of anything else's class."""
+    return str(obj.type()) if isinstance(obj, tg.Var) else type(obj).__qualname__
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Only remembered: float32 products always have their full precision."""
+    if precision not in ("highest", "high", "medium"):
+        raise ValueError(
+            f"set_float32_matmul_precision: expected 'highest', 'high' or 'medium', not {precision!r}"
+        )
+    _settings["precision"] = precision
+
+
+def get_float32_matmul_precision() -> str:
+    return str(_settings["precision"])
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Only remembered: every op is always deterministic."""
+    _settings.update(deterministic=mode, warn_only=warn_only)
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    return bool(_settings["deterministic"])
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    return bool(_settings["warn_only"])
+
+
+def set_num_interop_threads(count: int) -> None:
+    """Only remembered: there is one pool, which `set_num_threads` sizes."""
+    _settings["interop"] = count
+
+
+def get_num_interop_threads() -> int:
+    return int(_settings["interop"])
+
+
+def set_default_device(device: str | int | tg.device | None) -> None:
+    """Refuses every device but the CPU."""
+    tg.empty(0, device=device)
+
+
+def get_default_device() -> tg.device:
+    return tg.device("cpu")
+
+
+def set_default_tensor_type(t: Any) -> None:
+    """`set_default_dtype`, given a type such as `DoubleTensor` or its name."""
+    tg.set_default_dtype(tg.empty(0).type(t if isinstance(t, str) else t().dtype).dtype)
+
+
+# The modules that are too small for a file.
+
+version = SimpleNamespace(
+    __version__=str(__version__), cuda=None, hip=None, xpu=None, debug=False, git_version=""
+)
+__config__ = SimpleNamespace(
+    show=lambda: str(tg.runtime_info()), parallel_info=lambda: str(tg.runtime_info())
+)
+onnx = SimpleNamespace(is_in_onnx_export=_idle.never)
+
+compiler = SimpleNamespace(
+    compile=compile,
+    disable=_idle.unchanged,
+    allow_in_graph=_idle.unchanged,
+    assume_constant_result=_idle.unchanged,
+    is_compiling=_idle.never,
+    is_dynamo_compiling=_idle.never,
+    is_exporting=_idle.never,
+    reset=_idle.nothing,
+    cudagraph_mark_step_begin=_idle.nothing,
+    set_stance=_idle.scope,
+    config=SimpleNamespace(),
+)
+_dynamo = SimpleNamespace(
+    **vars(compiler)
+    | {"config": SimpleNamespace(suppress_errors=False, cache_size_limit=8, recompile_limit=8)},
+    graph_break=_idle.nothing,
+    mark_dynamic=_idle.nothing,
+)
+_inductor = SimpleNamespace(config=SimpleNamespace(triton=SimpleNamespace()))
+
+
+def _absent(name: str, *needing_a_device: str, **more: Any) -> SimpleNamespace:
+    return SimpleNamespace(
+        is_available=_idle.never,
+        device_count=_idle.zero,
+        **dict.fromkeys(
+            ("manual_seed", "manual_seed_all", "seed", "empty_cache", "synchronize"), _idle.nothing
+        ),
+        **{function: _idle.refusal(f"{name}.{function}") for function in needing_a_device},
+        **more,
+    )
+
+
+mps = _absent("mps", "get_rng_state", current_allocated_memory=_idle.zero, driver_allocated_memory=_idle.zero)
+xpu = _absent("xpu", "current_device", "set_device", "get_device_name")
+mtia = _absent("mtia", "current_device", "set_device")
+accelerator = _absent(
+    "accelerator",
+    "current_device_index",
+    "set_device_index",
+    "current_stream",
+    current_accelerator=_idle.nothing,
+)

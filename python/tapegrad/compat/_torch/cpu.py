@@ -1,0 +1,21 @@
+"""The CPU as a device."""
+
+import functools
+from types import SimpleNamespace
+
+from . import _idle
+from . import amp as _amp
+
+__all__ = ["current_device", "device_count", "is_available", "set_device", "synchronize"]
+
+is_available = _idle.constant(True)
+device_count = _idle.constant(1)
+current_device = _idle.constant("cpu")
+set_device = synchronize = _idle.nothing
+
+
+def _autocast(enabled: bool = True, dtype: object = None, cache_enabled: bool = True) -> object:
+    return _amp.autocast("cpu", dtype=dtype, enabled=enabled, cache_enabled=cache_enabled)
+
+
+amp = SimpleNamespace(autocast=_autocast, GradScaler=functools.partial(_amp.GradScaler, "cpu"))
