@@ -5,6 +5,7 @@
 #include "autograd/level.h"
 #include "autograd/node.h"
 #include "autograd/observer.h"
+#include "autograd/witness.h"
 #include "autograd/write.h"
 #include "core/blocking.h"
 
@@ -34,11 +35,17 @@ Operands values_of(VarSpan vars) {
   op.run(in_copies, out_copies);
 }
 
-void run(const Op& op, const Operands& in, const Operands& out) {
+void run_kernel(const Op& op, const Operands& in, const Operands& out) {
   int64_t elements = 0;
   for (int i = 0; i < in.size(); ++i) elements += std::min(in[i].numel(), kLongWork);
   for (int i = 0; i < out.size(); ++i) elements += std::min(out[i].numel(), kLongWork);
   elements < kLongWork ? op.run(in, out) : run_long(op, in, out);
+}
+
+void run(const Op& op, const Operands& in, const Operands& out, bool are_new) {
+  if (Witness* recording = witness()) [[unlikely]]
+    return recording->run(op, in, out, are_new, [&] { run_kernel(op, in, out); });
+  run_kernel(op, in, out);
 }
 
 Var allocate_output(const Spec& spec) {
@@ -64,7 +71,7 @@ void compute(const Op& op, VarSpan inputs, Vars& outputs) {
     for (const Spec& spec : specs)
       outputs.emplace_back(spec.shared_input < 0 ? allocate_output(spec) : Var(in[spec.shared_input]));
   }
-  run(op, in, values_of(outputs));
+  run(op, in, values_of(outputs), op.kind() == Op::Kind::Compute);
 }
 
 [[gnu::noinline]] Vars apply_at_level(Level& level, const Op& op, VarSpan inputs) {
@@ -108,6 +115,12 @@ Vars apply_all(const Op& op, VarSpan inputs) {
 Var apply(const Op& op, VarSpan inputs) { return std::move(apply_all(op, inputs)[0]); }
 
 void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan targets) {
+  // A recording must see each Var before its version moves.
+  for (const VarSpan vars : {inputs, targets}) {
+    for (int i = 0; may_be_witnessed() && i < vars.size(); ++i) {
+      if (vars[i]) vars[i].current();
+    }
+  }
   const Operands out = values_of(targets);
   for (int i = 0; i < out.size(); ++i) {
     if (out[i]) check_writable(writer, out[i]);
@@ -116,7 +129,7 @@ void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan target
     if (out[i]) out[i].storage().note_write(writer);
   }
   tell_observers([&](Observer& observer) { observer.before_op(inputs); });
-  run(op, values_of(inputs), out);
+  run(op, values_of(inputs), out, false);
   tell_observers([&](Observer& observer) { observer.after_op(op, inputs, targets); });
 }
 

@@ -34,6 +34,7 @@ class Copy final : public Linear {
     return {{in[0].shape(), dtype_, strides_ending_in(in[0].shape(), *trailing_)}};
   }
   void run(const Operands& in, const Operands& out) const override { kernels::copy(in[0], out[0]); }
+  bool is_copy() const override { return true; }
   Var adjoint(const Var& seed, const Saved&) const override { return seed; }
 
  private:
@@ -54,6 +55,7 @@ class Full final : public Linear {
     const bool is_false = in[0].is_number() && in[0].dtype() == DType::Bool && !*in[0].data<bool>();
     is_false ? kernels::fill_zero(out[0]) : kernels::copy(in[0], out[0]);
   }
+  bool is_copy() const override { return true; }
   Var adjoint(const Var& seed, const Saved&) const override { return seed; }
   Vars batch(const Batch& batch) const override {
     return {full(Shape{batch.size} + shape_, batch.aligned(0, shape_.size()), dtype_)};

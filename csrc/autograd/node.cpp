@@ -3,6 +3,7 @@
 #include "autograd/basic_ops.h"
 #include "autograd/level.h"
 #include "autograd/observer.h"
+#include "autograd/witness.h"
 
 namespace tg {
 namespace {
@@ -13,6 +14,11 @@ struct Graveyard {
   SmallVector<Var, 4> vars;
 };
 constinit thread_local Graveyard* graveyard = nullptr;
+
+void note_use(const GradientCell& cell, bool is_read) {
+  if (Witness* recording = witness()) [[unlikely]]
+    recording->before_using(cell, is_read);
+}
 
 }  // namespace
 
@@ -53,11 +59,13 @@ std::vector<Watcher> Vertex::watchers() const {
 }
 
 Var GradientCell::get() const {
+  note_use(*this, true);
   const std::scoped_lock lock(mutex_);
   return gradient_;
 }
 
 void GradientCell::set(Var gradient) {
+  note_use(*this, false);
   const std::scoped_lock lock(mutex_);
   std::swap(gradient_, gradient);
 }
@@ -67,6 +75,7 @@ void GradientCell::add(Var gradient) {
     fail("backward: a leaf of shape ", shape,
          " changed its shape or dtype after the forward pass; run that again");
   if (!is_open) return;
+  note_use(*this, true);
   Var replaced;
   const std::scoped_lock lock(mutex_);
   if (!gradient_) {

@@ -26,6 +26,15 @@ void Op::add_vjp(const Var&, VarSpan, const Saved&) const {
   fail<ErrorKind::NotImplemented>(name_, ": cannot add into a gradient");
 }
 
+bool Op::can_fail(const Operands& in) const {
+  if (is_copy()) return false;
+  if (differentiable_outputs() == 0) return true;
+  for (int i = 0; i < in.size(); ++i) {
+    if (in[i] && !is_inexact(in[i].dtype())) return true;
+  }
+  return false;
+}
+
 void Op::release() const noexcept {
   if (references_.load(std::memory_order_relaxed) != 0 &&
       references_.fetch_sub(1, std::memory_order_acq_rel) == 1)

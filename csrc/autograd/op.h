@@ -117,6 +117,12 @@ class Op {
   virtual bool reads_a_part() const { return false; }
   virtual void add_vjp(const Var& gradient, VarSpan seeds, const Saved& saved) const;
 
+  // Whether `run` refuses some values, so that a replay must keep it even when nothing uses its results.
+  // By default that goes for ops without a derivative, which may be checks, and for those given indices.
+  virtual bool can_fail(const Operands& in) const;
+  // Whether `run` only broadcasts and converts its one input into its one output.
+  virtual bool is_copy() const { return false; }
+
   // Ops with fields come from here; those without are static objects, which count no references.
   template <class T, class... Fields>
   static Ref<const T> make(Fields&&... fields) {

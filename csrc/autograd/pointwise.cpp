@@ -17,15 +17,14 @@ bool are_all_numbers(const Operands& in) {
 }
 
 // A zero divisor stops these halfway, which must not leave a target half written.
-bool can_fail(Fn fn, DType dtype) { return !is_inexact(dtype) && fn >= Fn::Fmod && fn <= Fn::TruncDivide; }
+bool divides_integers(Fn fn, DType dtype) {
+  return !is_inexact(dtype) && fn >= Fn::Fmod && fn <= Fn::TruncDivide;
+}
 
 // These return one of their operands, so a value that the result's dtype would wrap has no right answer.
-void check_choice_fits(const char* op, Fn fn, const Tensor& operand, DType dtype) {
-  if (fn < Fn::Maximum || fn > Fn::Where || operand.rank() > 0 || !is_integer(operand.dtype())) return;
-  const auto value = kernels::read<int64_t>(operand);
-  const IntegerRange range = integer_range(dtype);
-  if (value < range.lowest || value > range.highest)
-    fail(op, ": the value ", value, " cannot be converted to ", dtype, " without overflow");
+bool may_not_fit(Fn fn, const Tensor& operand, DType dtype) {
+  return is_integer(dtype) && fn >= Fn::Maximum && fn <= Fn::Where && operand.rank() == 0 &&
+         is_integer(operand.dtype()) && operand.dtype() != dtype;
 }
 
 }  // namespace
@@ -62,13 +61,38 @@ DType Pointwise::common_dtype(const Operands& in) const {
   return typing_ == Typing::Inexact ? inexact_dtype(dtype) : dtype;
 }
 
+void Pointwise::check_choices_fit(const Operands& in, DType dtype, bool are_numbers) const {
+  for (int i = first_value(); i < in.size(); ++i) {
+    if (in[i].is_number() != are_numbers || !may_not_fit(fn_, in[i], dtype)) continue;
+    const auto value = kernels::read<int64_t>(in[i]);
+    const IntegerRange range = integer_range(dtype);
+    if (value < range.lowest || value > range.highest)
+      fail(name(), ": the value ", value, " cannot be converted to ", dtype, " without overflow");
+  }
+}
+
+bool Pointwise::rounds_operands(DType dtype) const {
+  return typing_ == Typing::Predicate && is_half(dtype) && arity_ == 2;
+}
+
+bool Pointwise::can_fail(const Operands& in) const {
+  const DType dtype = common_dtype(in);
+  for (int i = first_value(); i < in.size(); ++i) {
+    if (!in[i].is_number() && may_not_fit(fn_, in[i], dtype)) return true;
+  }
+  return divides_integers(fn_, dtype);
+}
+
+bool Pointwise::is_one_loop(const Operands& in) const {
+  return !can_fail(in) && !rounds_operands(common_dtype(in));
+}
+
 Specs Pointwise::infer(const Operands& in) const {
   const DType dtype = common_dtype(in);
   if (!kernels::can_map(fn_, dtype) || (typing_ == Typing::Signed && dtype == DType::Bool)) {
     fail(name(), ": is not defined for ", dtype, dtype == DType::Bool ? "; use ~, ^ or the logical ops" : "");
   }
-  for (int i = first_value(); i < in.size() && is_integer(dtype); ++i)
-    check_choice_fits(name(), fn_, in[i], dtype);
+  if (is_integer(dtype)) check_choices_fit(in, dtype, true);
   Specs specs(1);
   Spec& out = specs[0];
   out.dtype = typing_ == Typing::Predicate ? DType::Bool : dtype;
@@ -89,7 +113,8 @@ Specs Pointwise::infer(const Operands& in) const {
 
 void Pointwise::run(const Operands& in, const Operands& out) const {
   const DType dtype = common_dtype(in);
-  if (typing_ == Typing::Predicate && is_half(dtype) && arity_ == 2) {
+  if (is_integer(dtype)) check_choices_fit(in, dtype, false);
+  if (rounds_operands(dtype)) {
     // Rounded first, so that a 16-bit 0.1 equals the number 0.1.
     const Tensor rounded[] = {in[0].dtype() == dtype ? in[0] : kernels::copied(in[0], dtype),
                               in[1].dtype() == dtype ? in[1] : kernels::copied(in[1], dtype)};
@@ -148,8 +173,8 @@ Vars Pointwise::batch(const Batch& batch) const {
 }
 
 void Pointwise::in_place(const char* writer, const Var& target, VarSpan inputs) const {
-  const bool is_direct =
-      !is_write_tracked(target) && std::ranges::none_of(inputs, is_tracked) && !can_fail(fn_, target.dtype());
+  const bool is_direct = !is_write_tracked(target) && std::ranges::none_of(inputs, is_tracked) &&
+                         !divides_integers(fn_, target.dtype());
   const Tensor& elements = target.value();
   const uint32_t saved_inputs = is_direct ? 0 : reads(kAll).inputs;
   Vars operands;

@@ -58,9 +58,15 @@ class Pointwise final : public Op {
   // target = op(inputs), where the target is usually one of the inputs.
   void in_place(const char* writer, const Var& target, VarSpan inputs) const;
   int arity() const { return arity_; }
+  Fn fn() const { return fn_; }
+  // The dtype that the operands meet in.
+  DType common_dtype(const Operands& in) const;
+  // Whether `run` is `kernels::map` of the operands as they are, and cannot fail.
+  bool is_one_loop(const Operands& in) const;
 
   Specs infer(const Operands& in) const override;
   void run(const Operands& in, const Operands& out) const override;
+  bool can_fail(const Operands& in) const override;
   Reads reads(uint32_t needs) const override;
   Vars vjp(VarSpan seeds, const Saved& saved) const override;
   Vars jvp(VarSpan tangents, const Saved& saved) const override;
@@ -68,8 +74,9 @@ class Pointwise final : public Op {
 
  private:
   int first_value() const { return typing_ == Typing::Select ? 1 : 0; }
-  // The dtype that the operands meet in.
-  DType common_dtype(const Operands& in) const;
+  bool rounds_operands(DType dtype) const;
+  // Of the operands that are numbers, or of those that are not.
+  void check_choices_fit(const Operands& in, DType dtype, bool are_numbers) const;
 
   Fn fn_;
   Typing typing_;

@@ -4,6 +4,7 @@
 #include "autograd/level.h"
 #include "autograd/node.h"
 #include "autograd/tape.h"
+#include "autograd/witness.h"
 #include "autograd/write.h"
 #include "core/allocator.h"
 
@@ -46,6 +47,17 @@ Var& Var::operator=(Var&& other) noexcept = default;
 
 void Var::release() noexcept { state_.reset(); }
 
+Var Var::locked(const Weak& weak) {
+  Var var;
+  var.state_ = weak.lock();
+  return var;
+}
+
+void Var::refresh() const {
+  if (state_->is_stale()) renew_view(*this);
+  if (Witness* recording = witness()) recording->before_using(*this);
+}
+
 void Var::fail_undefined() { fail<ErrorKind::Type>("expected a tensor, but got None"); }
 
 Var Var::settled() const {
@@ -59,6 +71,7 @@ const Tensor& Var::readable(const char* op) const {
   for (const VarState* state = &current(); state->level; state = &state->inner.current()) {
     if (state->level->is_batching()) fail(op, ": cannot read the values of a tensor that vmap has batched");
   }
+  note_reading(op, value());
   return value();
 }
 

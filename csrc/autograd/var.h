@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/tensor.h"
+#include "core/witness.h"
 
 namespace tg {
 
@@ -47,6 +48,11 @@ class Var {
   bool is(const Var& other) const { return state_ == other.state_; }
   bool has_one_owner() const { return state_.use_count() == 1; }
 
+  // Refers to a Var without keeping it alive. Locking one that has died gives an undefined Var.
+  using Weak = std::weak_ptr<VarState>;
+  Weak weak() const { return state_; }
+  static Var locked(const Weak& weak);
+
   // As it is stored. A view's edge, level and tangent may be out of date here; `current` renews them.
   VarState& state() const {
     if (!state_) fail_undefined();
@@ -86,6 +92,7 @@ class Var {
 
  private:
   [[noreturn, gnu::cold]] static void fail_undefined();
+  [[gnu::cold]] void refresh() const;
   void release() noexcept;
 
   std::shared_ptr<VarState> state_;
@@ -137,7 +144,7 @@ uint64_t next_stamp();
 void renew_view(const Var& view);
 
 inline VarState& Var::current() const {
-  if (state().is_stale()) renew_view(*this);
+  if (state().is_stale() || may_be_witnessed()) refresh();
   return *state_;
 }
 inline const Tensor& Var::value() const { return current().value; }

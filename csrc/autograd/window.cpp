@@ -36,6 +36,7 @@ class Assign final : public Constant {
   Assign() : Constant("copy_") {}
   Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override { copy_safely(in[0], out[0]); }
+  bool is_copy() const override { return true; }
 };
 const Assign assign_op;
 

@@ -143,7 +143,12 @@ void renew_view(const Var& view) {
   state.epoch = base_state.epoch;
 }
 
-bool is_write_tracked(const Var& target) { return is_tracked(target) || is_tracked(target.state().base); }
+// A base is never stale. Leaving `current` out keeps a recording from depending on which base it is.
+bool is_write_tracked(const Var& target) {
+  if (is_tracked(target)) return true;
+  const Var& base = target.state().base;
+  return base && !base.state().is_plain() && is_tracked(base);
+}
 
 void write(const char* writer, const Var& target, const Var& source) {
   if (!broadcasts_to(source.shape(), target.shape())) {

@@ -5,6 +5,7 @@
 #include "autograd/dual.h"
 #include "autograd/node.h"
 #include "autograd/tape.h"
+#include "autograd/witness.h"
 #include "bindings/function.h"
 #include "bindings/var_class.h"
 #include "transforms/levels.h"
@@ -24,6 +25,7 @@ class PythonHook final : public Hook {
   PyObject* function() const { return static_cast<PyObject*>(function_.get()); }
 
   Var call(const Var& gradient) const override {
+    refuse_recording("runs a Python hook on a gradient");
     const py::gil_scoped_acquire gil;
     const py::object result = py::handle(function())(gradient);
     if (result.is_none()) return {};

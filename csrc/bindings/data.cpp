@@ -1,6 +1,7 @@
 #include "bindings/data.h"
 
 #include "autograd/basic_ops.h"
+#include "autograd/witness.h"
 #include "bindings/numpy.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
@@ -186,6 +187,7 @@ Var as_tensor(py::handle data, std::optional<DType> dtype) {
 
 py::object item_of(const char* op, const Var& var) {
   const Tensor& value = var.readable(op);
+  note_export(op, value);
   if (value.numel() != 1) fail(op, ": needs a tensor of one element, but the shape is ", value.shape());
   return element_at(value.bytes(), value.dtype());
 }
@@ -193,6 +195,7 @@ py::object item_of(const char* op, const Var& var) {
 py::object list_of(const Var& var) {
   // Making a list can run the garbage collector, and so any code, which might rebind the Var.
   const Var kept(var.readable("tolist"));
+  note_export("tolist", kept.value());
   return nested_list(kept.value(), 0, kept.value().bytes());
 }
 

@@ -1,5 +1,6 @@
 #include "bindings/dlpack.h"
 
+#include "autograd/witness.h"
 #include "bindings/numpy.h"
 
 namespace tg::python {
@@ -112,6 +113,7 @@ Tensor import_from(py::handle capsule) {
 }  // namespace
 
 py::object to_dlpack(const Tensor& tensor, bool is_versioned, bool is_copy) {
+  note_export("__dlpack__", tensor, true);
   const bool is_writable = tensor.storage().is_writable();
   if (is_versioned)
     return export_as<Versioned>(tensor, (is_writable ? 0 : kReadOnly) | (is_copy ? kCopied : 0));

@@ -6,6 +6,7 @@
 #include "bindings/function.h"
 #include "bindings/var_class.h"
 #include "core/thread_pool.h"
+#include "ops/require.h"
 #include "transforms/anomaly.h"
 #include "transforms/checkpoint.h"
 #include "transforms/custom.h"
@@ -138,6 +139,10 @@ void bind_extensions(py::module_& module) {
             "_attach_rules(name, rules, arguments, results, differentiable, saved_arguments, saved_results)",
             attach_rules);
   table.add(kFunction, "_is_transformed(input)", is_transformed);
+  table.add(kFunction, "_require(condition, message, is_value_error=False)",
+            [](const Var& condition, std::string_view message, bool is_value_error) {
+              require(condition, message, is_value_error ? ErrorKind::Value : ErrorKind::Runtime);
+            });
   table.add(kFunction, "_checkpoint(arguments, run, run_again)", run_checkpointed);
 }
 

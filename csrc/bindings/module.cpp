@@ -54,10 +54,11 @@ PYBIND11_MODULE(_C, module) {
   bind_generator(module);
   bind_autograd(module);
   bind_extensions(module);
+  bind_replay(module);
   Table table(module);
-  for (const auto bind : {bind_settings, bind_var_methods, bind_creation, bind_elementwise, bind_reductions,
-                          bind_shapes, bind_indexing, bind_linear_algebra, bind_training, bind_layers,
-                          bind_optimizers}) {
+  for (const auto bind :
+       {bind_settings, bind_var_methods, bind_creation, bind_elementwise, bind_reductions, bind_shapes,
+        bind_indexing, bind_linear_algebra, bind_training, bind_layers, bind_optimizers}) {
     bind(table);
   }
 }

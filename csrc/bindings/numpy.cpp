@@ -2,6 +2,8 @@
 
 #include <pybind11/numpy.h>
 
+#include "autograd/witness.h"
+
 namespace tg::python {
 namespace {
 
@@ -92,6 +94,7 @@ Tensor tensor_of_array(py::handle array_like, Sharing sharing) {
 }
 
 py::object array_of(const Tensor& tensor) {
+  note_export("numpy", tensor, true);
   std::vector<py::ssize_t> strides;
   for (const int64_t stride : tensor.strides()) strides.push_back(stride * item_size(tensor.dtype()));
   const py::capsule owner(new Tensor(tensor), [](void* held) { delete static_cast<Tensor*>(held); });

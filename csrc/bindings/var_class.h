@@ -16,6 +16,7 @@ Var construct_var(const py::tuple& args, std::optional<DType> dtype);
 
 void bind_autograd(py::module_& module);
 void bind_extensions(py::module_& module);
+void bind_replay(py::module_& module);
 
 // While there are no hooks or Functions, the garbage collector need not look into graphs.
 inline std::atomic<int64_t> python_objects_in_graphs{0};

@@ -1,6 +1,7 @@
 #include "core/storage.h"
 
 #include "core/allocator.h"
+#include "core/witness.h"
 
 namespace tg {
 namespace {
@@ -12,6 +13,11 @@ static_assert(sizeof(Storage) <= kHeaderBytes);
 bool fits_inline(int64_t bytes) { return kHeaderBytes + bytes <= static_cast<int64_t>(kSmallBlock); }
 
 }  // namespace
+
+Storage::Storage(std::byte* data, int64_t bytes) : data_(data), bytes_(bytes) {
+  if (MemoryWitness* witness = memory_witness()) [[unlikely]]
+    witness->created(*this);
+}
 
 Ref<Storage> Storage::create(int64_t bytes) {
   if (fits_inline(bytes)) {
@@ -31,7 +37,14 @@ Ref<Storage> Storage::borrow(void* data, int64_t bytes, std::shared_ptr<void> ow
   return Ref<Storage>::adopt(storage);
 }
 
+Ref<Storage> Storage::stand_in() {
+  static char nobody;
+  return borrow(nullptr, 0, std::shared_ptr<void>(std::shared_ptr<void>(), &nobody), true);
+}
+
 void Storage::destroy() noexcept {
+  if (MemoryWitness* witness = memory_witness()) [[unlikely]]
+    witness->destroyed(*this);
   int64_t block_bytes = kHeaderBytes;
   if (!is_borrowed()) {
     if (fits_inline(bytes_)) {

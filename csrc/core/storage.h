@@ -17,6 +17,9 @@ class Storage {
   static Ref<Storage> create(int64_t bytes);
   // Memory that belongs to someone else, such as a NumPy array, which `owner` keeps alive.
   static Ref<Storage> borrow(void* data, int64_t bytes, std::shared_ptr<void> owner, bool is_writable);
+  // Owns nothing, and stands for whatever memory `redirect` last named.
+  static Ref<Storage> stand_in();
+  void redirect(std::byte* data) { data_ = data; }
 
   std::byte* data() const { return data_; }
   int64_t bytes() const { return bytes_; }
@@ -39,7 +42,7 @@ class Storage {
   }
 
  private:
-  Storage(std::byte* data, int64_t bytes) : data_(data), bytes_(bytes) {}
+  Storage(std::byte* data, int64_t bytes);
   void destroy() noexcept;
 
   std::atomic<int32_t> references_{1};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/tensor.h"
+#include "core/witness.h"
 
 namespace tg::kernels {
 
@@ -12,6 +13,7 @@ void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64
 // The first element, as a T.
 template <class T>
 T read(const Tensor& tensor) {
+  note_reading(nullptr, tensor);
   T value{};
   convert(tensor.bytes(), tensor.dtype(), &value, dtype_of<T>(), 1);
   return value;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/thread_pool.h"
+#include "core/witness.h"
 #include "kernels/copy.h"
 #include "kernels/cursor.h"
 #include "kernels/isa.h"
@@ -221,6 +222,7 @@ void spread(const Tensor& from, const Tensor& zeroed_view) {
 }
 
 int64_t count_true(const Tensor& mask) {
+  note_reading(nullptr, mask);
   const Tensor flags = contiguous(mask, DType::Bool);
   return flags.numel() - std::count(flags.data<uint8_t>(), flags.data<uint8_t>() + flags.numel(), 0);
 }

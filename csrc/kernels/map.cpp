@@ -36,13 +36,13 @@ int64_t cost_of(Fn fn) {
 }
 
 // One call of the loop serves small operands that are contiguous or single values, with no cursors to set up.
-bool try_one_block(const TypedLoop& loop, const Operands& inputs, const Tensor& out) {
+bool try_one_block(const MapPlan& loop, const Operands& inputs, const Tensor& out) {
   constexpr int64_t kTiny = 16;
   const int64_t count = out.numel();
   if (!out.is_contiguous() || out.dtype() != loop.dtype || count > grain_for(4)) return false;
   alignas(64) std::byte repeated[kMaxInputs][kTiny * sizeof(double)];
   const void* pointers[kMaxInputs] = {};
-  for (int i = 0; i < inputs.size(); ++i) {
+  for (int i = 0; i < loop.inputs; ++i) {
     const Tensor& input = inputs[i];
     if (input.numel() == count && input.dtype() == loop.dtype && input.is_contiguous()) {
       pointers[i] = input.bytes();
@@ -62,7 +62,7 @@ bool try_one_block(const TypedLoop& loop, const Operands& inputs, const Tensor& 
 }
 
 // `operands` is the inputs and then the output, all of one shape.
-void map_range(const TypedLoop& loop, std::span<const Tensor> operands, int64_t begin, int64_t end) {
+void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t begin, int64_t end) {
   const int inputs = static_cast<int>(operands.size()) - 1;
   const int64_t block = std::min(kBlockBytes / item_size(loop.dtype), end - begin);
   alignas(64) std::byte buffers[kMaxInputs + 1][kBlockBytes];
@@ -112,18 +112,23 @@ std::optional<Fn> power_function(const Tensor& exponent, DType dtype) {
 
 bool can_map(Fn fn, DType dtype) { return find_loop(fn, dtype).run != nullptr; }
 
-void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
+MapPlan plan_map(Fn fn, DType dtype, const Operands& inputs) {
   if (const auto simpler = fn == Fn::Pow ? power_function(inputs[1], dtype) : std::nullopt) {
-    return map(*simpler, dtype, {&inputs[0]}, out);
+    return plan_map(*simpler, dtype, {&inputs[0]});
   }
   // In float32 a huge odd exponent would round to an even one.
   if (fn == Fn::Pow && is_floating(dtype) && is_integer(inputs[1].dtype()) &&
       (!inputs[1].is_number() || std::abs(read<double>(inputs[1])) > 0x1p24))
     dtype = DType::Float64;
   const TypedLoop loop = find_loop(fn, dtype);
+  return {loop.run, loop.dtype, inputs.size(), cost_of(fn)};
+}
+
+void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
+  const MapPlan loop = plan_map(fn, dtype, inputs);
   if (out.numel() == 0 || try_one_block(loop, inputs, out)) return;
   SmallVector<Tensor, kMaxInputs + 1> operands;
-  for (int i = 0; i < inputs.size(); ++i) {
+  for (int i = 0; i < loop.inputs; ++i) {
     operands.push_back(inputs[i].shape() == out.shape() ? inputs[i] : inputs[i].expanded(out.shape()));
   }
   operands.push_back(out);
@@ -131,7 +136,7 @@ void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
     const Dims order = memory_order(out.shape(), out.strides());
     for (Tensor& operand : operands) operand = operand.permuted(order);
   }
-  parallel_ranges(out.numel(), grain_for(cost_of(fn)), [&](int64_t begin, int64_t end) {
+  parallel_ranges(out.numel(), grain_for(loop.cost), [&](int64_t begin, int64_t end) {
     map_range(loop, {operands.begin(), operands.end()}, begin, end);
   });
 }

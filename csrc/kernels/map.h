@@ -3,11 +3,21 @@
 
 #include "core/tensor.h"
 #include "kernels/fn.h"
+#include "kernels/simd/table.h"
 
 namespace tg::kernels {
 
 // Whether the function exists for operands whose common dtype is `dtype`.
 bool can_map(Fn fn, DType dtype);
+
+// The loop that `map` runs for these operands, which it first converts to `dtype`.
+struct MapPlan {
+  simd::MapLoop run;
+  DType dtype;
+  int inputs;    // how many of the operands it reads
+  int64_t cost;  // of one element, relative to an addition
+};
+MapPlan plan_map(Fn fn, DType dtype, const Operands& inputs);
 
 // out = fn(inputs...), computed for the common dtype `dtype`. An input may be the same view as `out`, but
 // must not overlap it in any other way.

@@ -16,6 +16,7 @@ namespace tg {
 class MatrixOp : public Op {
  public:
   using Op::Op;
+  bool can_fail(const Operands&) const override { return true; }
   Vars batch(const Batch& batch) const override { return batch_by_expanding(*this, batch); }
 };
 

@@ -18,6 +18,7 @@
 #include "ops/functions.h"
 #include "ops/logic.h"
 #include "ops/reductions.h"
+#include "ops/require.h"
 #include "ops/scans.h"
 #include "ops/sorting.h"
 #include "ops/views.h"
@@ -48,6 +49,7 @@ class Draw final : public Constant {
     return {{in[0].shape().without_last(1) + shape_, dtype_}};
   }
   void run(const Operands& in, const Operands& out) const override { kernel_(in[0], out[0]); }
+  bool can_fail(const Operands&) const override { return false; }
 
  private:
   Shape shape_;
@@ -64,6 +66,7 @@ class Dropout final : public Fused {
   void run(const Operands& in, const Operands& out) const override {
     kernels::dropout(in[1], probability_, in[0], out[0]);
   }
+  bool can_fail(const Operands&) const override { return false; }
   Reads reads(uint32_t) const override { return {.inputs = 2}; }
   bool has_rule(Mode) const override { return true; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
@@ -103,21 +106,13 @@ IntegerRange exact_range(DType dtype) {
   return {-highest, highest};
 }
 
-// Checks a condition on values when it runs, which vmap can batch where it could not read them.
-class Require final : public Constant {
- public:
-  explicit Require(const char* message) : Constant("require"), message_(message) {}
-  Specs infer(const Operands& in) const override { return {{in[0].shape(), DType::Bool}}; }
-  void run(const Operands& in, const Operands& out) const override {
-    kernels::copy(in[0], out[0]);
-    if (std::count(out[0].data<bool>(), out[0].data<bool>() + out[0].numel(), false) > 0) fail(message_);
-  }
-
- private:
-  const char* message_;
-};
-
-void require(const Var& condition, const char* message) { apply<Require>({all(condition)}, message); }
+// The same memory, born with the state so that no transform takes it for its own.
+Var bytes_of(const Var& state) {
+  Var bytes = detach(state);
+  bytes.state().value = {
+      Ref<Storage>::share(state.value().storage()), 0, {sizeof(RandomKey)}, {1}, DType::UInt8};
+  return bytes;
+}
 
 uint64_t entropy() {
   uint64_t seed = 0;
@@ -139,21 +134,16 @@ void Generator::seed(uint64_t seed) const {
   write("manual_seed", state_, Var(Tensor::from<int64_t>(state, {2})));
 }
 
-uint64_t Generator::initial_seed() const { return *state_.value().data<uint64_t>(); }
+uint64_t Generator::initial_seed() const { return *state_.readable("initial_seed").data<uint64_t>(); }
 
-Var Generator::state() const {
-  Tensor bytes = Tensor::empty({sizeof(RandomKey)}, DType::UInt8);
-  std::memcpy(bytes.bytes(), state_.value().bytes(), sizeof(RandomKey));
-  return Var(bytes);
-}
+Var Generator::state() const { return clone(bytes_of(state_)); }
 
 void Generator::set_state(const Var& bytes) const {
   if (bytes.dtype() != DType::UInt8 || bytes.shape() != Shape{sizeof(RandomKey)}) {
     fail("set_rng_state: expected the 16 bytes of uint8 that get_rng_state gives, not ", bytes.dtype(),
          " of shape ", bytes.shape());
   }
-  std::memcpy(state_.value().bytes(),
-              kernels::contiguous(bytes.readable("set_rng_state"), DType::UInt8).bytes(), sizeof(RandomKey));
+  write("set_rng_state", bytes_of(state_), detach(bytes));
 }
 
 Var Generator::next_key() const {

@@ -1,6 +1,7 @@
 #include "ops/subscript.h"
 
 #include "autograd/level.h"
+#include "autograd/witness.h"
 #include "autograd/write.h"
 #include "kernels/convert.h"
 #include "ops/creation.h"
@@ -39,6 +40,11 @@ class Resolved {
       fail<ErrorKind::Index>("index: ", consumed, " indices are too many for shape ", x.shape());
     if (std::ranges::count(subscripts, Subscript::Ellipsis, &Subscript::kind) > 1)
       fail<ErrorKind::Index>("index: can hold only one ellipsis");
+    const auto is_array = [](const Subscript& s) {
+      return s.array && (s.array.rank() > 0 || is_mask(s.array));
+    };
+    // Beside a real array, a gathered integer could move that array's dimensions to the front.
+    may_gather_integers_ = witness() && std::ranges::none_of(subscripts, is_array);
     for (const Subscript& subscript : subscripts) {
       switch (subscript.kind) {
         case Subscript::Integer: pick(subscript.start); break;
@@ -52,6 +58,7 @@ class Resolved {
   }
 
   bool has_arrays() const { return !arrays_.empty(); }
+  bool stands_for_view() const { return stands_for_view_; }
   Var view() const { return is_whole_ && has_arrays() ? x_ : cut("index", x_, cuts_); }
 
   // Arrays that are not neighbours put their dimensions first.
@@ -122,8 +129,12 @@ class Resolved {
   void add_array(const Var& array) {
     if (is_inexact(array.dtype()) && array.numel() > 0)
       fail<ErrorKind::Index>("index: needs integers or a mask, not ", array.dtype());
-    if (!is_mask(array) && array.rank() == 0 && !array.current().level)
-      return pick(kernels::read<int64_t>(array.value()));
+    if (!is_mask(array) && array.rank() == 0 && !array.current().level) {
+      // A 0-d index picks a view. A recording cannot fix its value, so there it gathers.
+      if (!may_gather_integers_ || !witness()->varies(array.value()))
+        return pick(kernels::read<int64_t>(array.value()));
+      stands_for_view_ = true;
+    }
     arrays_.push_back({array, view_rank_});
     if (!is_mask(array)) return keep(1);
     if (array.rank() == 0) return add({Cut::NewAxis});
@@ -139,7 +150,7 @@ class Resolved {
   Cuts cuts_;
   SmallVector<PlacedArray, 2> arrays_;
   int dim_ = 0, view_rank_ = 0;
-  bool is_whole_ = true;
+  bool is_whole_ = true, may_gather_integers_ = false, stands_for_view_ = false;
 };
 
 // A value may have more dimensions than its place, if the extra ones have size 1.
@@ -153,7 +164,10 @@ Var without_leading_ones(const Var& value, int rank) {
 
 Var get_item(const Var& x, const Subscripts& subscripts) {
   const Resolved resolved(x, subscripts);
-  return resolved.has_arrays() ? resolved.places().read() : resolved.view();
+  if (!resolved.has_arrays()) return resolved.view();
+  Var picked = resolved.places().read();
+  if (resolved.stands_for_view()) witness()->stands_for_view(picked.value(), x.value());
+  return picked;
 }
 
 void set_item(const char* writer, const Var& x, const Subscripts& subscripts, const Var& value,

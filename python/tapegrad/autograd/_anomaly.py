@@ -15,7 +15,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _thread = threading.local()
 
 
-def _users_line() -> str:
+def users_line() -> str:
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
@@ -33,7 +33,7 @@ def is_anomaly_enabled() -> bool:
 
 def _switch(is_on: bool) -> None:
     if is_on and not is_anomaly_enabled():
-        _thread.detector = _C._AnomalyDetector(_users_line)
+        _thread.detector = _C._AnomalyDetector(users_line)
         _thread.detector.open()
     elif not is_on and is_anomaly_enabled():
         _thread.detector.close()

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import _C, func
+from .. import _C, _recording, func
 from .._C import Var
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
@@ -251,6 +251,8 @@ class Function:
         is_transformed = any(isinstance(arg, Var) and _C._is_transformed(arg) for arg in args)
         if is_transformed and cls.composite is not None:
             return cls.composite(*args)
+        if _recording.thread.recorder is not None:
+            _recording.refuse(f"runs the Function {cls.__name__}, whose methods are Python; write it in ops")
         ctx = FunctionCtx()
         ctx.needs_input_grad = tuple(
             isinstance(arg, Var) and arg.requires_grad and _C.is_recording() for arg in args

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ... import _C, linalg
+from ... import _C, _recording, linalg
 from ..._C import NoGrad, Var
 
 
@@ -28,7 +28,9 @@ def clip_grad_norm_(
         return _C.zeros(())
     with NoGrad():
         total = linalg.vector_norm(_C.stack([linalg.vector_norm(g, order) for g in gradients]), order)
-        if error_if_nonfinite and not total.isfinite():
+        if error_if_nonfinite and _recording.thread.recorder is not None:
+            _C._require(total.isfinite(), "clip_grad_norm_: the gradients' norm is not finite")
+        elif error_if_nonfinite and not total.isfinite():
             raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total.item()}")
         factor = (max_norm / (total + 1e-6)).clamp(max=1.0)
         for gradient in gradients:

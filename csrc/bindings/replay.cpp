@@ -1,0 +1,130 @@
+// The recorder and the recordings that tapegrad.replay is built on.
+#include <pybind11/stl.h>
+
+#include <chrono>
+
+#include "bindings/function.h"
+#include "bindings/var_class.h"
+#include "transforms/replay_recorder.h"
+
+namespace tg::python {
+namespace {
+
+using replay::Arena;
+using replay::Recorder;
+
+// Taking the GIL may mean waiting for another thread, so it is done only this often.
+constexpr auto kTimeBetweenSignalChecks = std::chrono::milliseconds(50);
+
+// The results, or a string that says why the recording does not hold.
+py::object try_run(py::handle recording, py::handle arena, VarSpan arguments) {
+  using Clock = std::chrono::steady_clock;
+  std::optional<Clock::time_point> next_check;
+  const auto check_signals = [&] {
+    const Clock::time_point now = Clock::now();
+    if (next_check && now < *next_check) return;
+    if (!std::exchange(next_check, now + kTimeBetweenSignalChecks)) return;
+    std::optional<py::error_already_set> error;
+    release_with_gil(
+        [](void* found) {
+          if (PyErr_CheckSignals() != 0) static_cast<decltype(error)*>(found)->emplace();
+        },
+        &error);
+    if (error) throw *error;
+  };
+  Vars results;
+  const char* reason =
+      recording.cast<replay::Recording&>().try_run(arguments, arena.cast<Arena&>(), check_signals, results);
+  return reason ? py::object(py::str(reason)) : to_python(results);
+}
+
+bool is_same_value(PyObject* a, PyObject* b) {
+  if (a == b) return true;
+  if (!a || Py_TYPE(a) != Py_TYPE(b)) return false;
+  if (PyFloat_CheckExact(a))
+    return std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(a)) == std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(b));
+  return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a)) && PyObject_RichCompareBool(a, b, Py_EQ) == 1;
+}
+
+// Whether a list holds these items, or a dict these keys and values in turn.
+bool has_items(PyObject* container, PyObject* items) {
+  const Py_ssize_t count = PyTuple_GET_SIZE(items);
+  if (PyList_Check(container)) {
+    bool is_same = PyList_GET_SIZE(container) == count;
+    for (Py_ssize_t i = 0; is_same && i < count; ++i)
+      is_same = is_same_value(PyList_GET_ITEM(container, i), PyTuple_GET_ITEM(items, i));
+    return is_same;
+  }
+  if (!PyDict_Check(container) || 2 * PyDict_GET_SIZE(container) != count) return false;
+  PyObject* key = nullptr;
+  PyObject* value = nullptr;
+  for (Py_ssize_t position = 0, i = 0; PyDict_Next(container, &position, &key, &value) != 0; i += 2) {
+    if (!is_same_value(key, PyTuple_GET_ITEM(items, i)) ||
+        !is_same_value(value, PyTuple_GET_ITEM(items, i + 1)))
+      return false;
+  }
+  return true;
+}
+
+// A watch is (owner, key, value): see tapegrad._replay._surroundings.
+bool holds(PyObject* watch, PyObject* missing) {
+  if (!PyTuple_Check(watch) || PyTuple_GET_SIZE(watch) != 3) fail<ErrorKind::Type>("expected a watch");
+  PyObject* owner = PyTuple_GET_ITEM(watch, 0);
+  PyObject* key = PyTuple_GET_ITEM(watch, 1);
+  PyObject* value = PyTuple_GET_ITEM(watch, 2);
+  if (key == Py_None) return PyTuple_Check(value) && has_items(owner, value);
+  if (!PyCell_Check(owner) && !PyDict_Check(owner))
+    return is_same_value(py::getattr(owner, key, missing).ptr(), value);
+  PyObject* found = PyCell_Check(owner) ? PyCell_GET(owner) : PyDict_GetItem(owner, key);
+  return is_same_value(found ? found : missing, value);
+}
+
+// The position of the first watch from `start` on that no longer holds, or -1.
+int64_t first_change(py::handle watches, py::handle missing, int64_t start) {
+  if (!PyTuple_Check(watches.ptr())) fail<ErrorKind::Type>("expected a tuple of watches");
+  for (int64_t i = std::max<int64_t>(start, 0); i < PyTuple_GET_SIZE(watches.ptr()); ++i) {
+    if (!holds(PyTuple_GET_ITEM(watches.ptr(), i), missing.ptr())) return i;
+  }
+  return -1;
+}
+
+std::shared_ptr<Recorder> make_recorder(py::object explain, const std::vector<uint64_t>& reachable) {
+  return std::make_shared<Recorder>(
+      [function = hold(std::move(explain))](std::string_view what) {
+        const py::gil_scoped_acquire gil;
+        return py::handle(static_cast<PyObject*>(function.get()))(what).cast<std::string>();
+      },
+      std::unordered_set<uint64_t>(reachable.begin(), reachable.end()));
+}
+
+}  // namespace
+
+void bind_replay(py::module_& module) {
+  py::class_<Arena>(module, "_Arena", initialised_by_new()).def(py::init<>());
+  py::class_<replay::Recording, std::shared_ptr<replay::Recording>>(module, "_Recording", not_constructible())
+      .def("is_obsolete", &replay::Recording::is_obsolete)
+      .def("statistics", [](replay::Recording& recording) {
+        const replay::Program::Statistics& found = recording.statistics();
+        return py::make_tuple(found.recorded, found.kept, found.stages, found.arena_bytes);
+      });
+  py::class_<Recorder, std::shared_ptr<Recorder>>(module, "_Recorder", initialised_by_new())
+      .def(py::init(&make_recorder))
+      .def("start",
+           [](Recorder& recorder, py::handle vars) { recorder.start(Argument<VarSpan>::load(vars)); })
+      .def("finish",
+           [](Recorder& recorder, py::handle vars) { return recorder.finish(Argument<VarSpan>::load(vars)); })
+      .def("stop", &Recorder::stop)
+      .def("add_argument", &Recorder::add_argument)
+      .def("allow_reading", &Recorder::allow_reading)
+      .def("note_refusal", &Recorder::note_refusal)
+      .def("obstacle", &Recorder::obstacle)
+      .def("has_survivors", &Recorder::has_survivors)
+      .def("used_ids", &Recorder::used_ids)
+      .def("new_ids", &Recorder::new_ids);
+  Table table(module);
+  table.add(kFunction, "_must_run_eagerly()", replay::must_run_eagerly);
+  table.add(kFunction, "_try_replay(recording, arena, arguments) -> tuple[Var, ...] | str", try_run);
+  table.add(kFunction, "_first_change(watches, missing, start)", first_change);
+}
+
+}  // namespace tg::python

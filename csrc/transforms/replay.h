@@ -1,0 +1,35 @@
+// A recorded step, which runs again with the effect of one more call of its function.
+#pragma once
+
+#include "transforms/replay_boundary.h"
+#include "transforms/replay_program.h"
+
+namespace tg::replay {
+
+// Whether this thread has something open that has to see each op: a transform, tape, observer or recording.
+bool must_run_eagerly();
+
+// Its owner runs one recording of an arena at a time.
+class Recording {
+ public:
+  Recording(Trace trace, Boundary boundary) : trace_(std::move(trace)), boundary_(std::move(boundary)) {}
+
+  // Returns null and fills in the results, or else does nothing and says why the recording does not hold.
+  // `poll` is called now and then without the host's lock, and may throw.
+  const char* try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results);
+
+  bool is_obsolete() const { return boundary_.is_obsolete(); }
+  const Program::Statistics& statistics() { return program().statistics(); }
+
+ private:
+  class Run;
+
+  // Made when it is first needed, since the first recording of a training step never runs.
+  Program& program();
+
+  Trace trace_;  // until the program takes it
+  Boundary boundary_;
+  std::unique_ptr<Program> program_;
+};
+
+}  // namespace tg::replay

@@ -1,0 +1,101 @@
+// How a recording meets the Vars around it: what they must be like for it to hold, and what it does to them.
+#pragma once
+
+#include <optional>
+
+#include "transforms/replay_trace.h"
+
+namespace tg::replay {
+
+// All about a Var that decides which kernels a step runs on it, but for its gradient.
+struct Traits {
+  enum class History : uint8_t { None, Leaf, Computed };
+
+  static Traits of(const Var& var);
+  // Null if they fit, or else what differs.
+  const char* mismatch(const Var& var) const;
+
+  struct Flags {
+    History history = History::None;
+    bool is_watched = false, is_transformed = false, has_tracked_base = false, is_cut = false;
+    uint64_t gradient_owner = 0;
+
+    static Flags of(const VarState& state);
+    bool operator==(const Flags&) const = default;
+  };
+
+  Shape shape;
+  Strides strides;
+  DType dtype = DType::Float32;
+  Flags flags;
+};
+
+// A Var from before the step. Each run finds it among the arguments, as another root's gradient, or by
+// identity.
+struct Root {
+  static constexpr int kAny = -1, kNone = -2;
+
+  Var::Weak var;
+  bool is_pinned = false;  // it must be this very Var
+  Traits traits;
+  uint64_t node = 0;    // if not zero, the stamp of the node that must have made it
+  int gradient = kAny;  // the root that its .grad must be
+  int buffer = -1;
+  int64_t shift = 0;             // bytes from the first element of its family's first root
+  int relative = 0;              // that root
+  const char* writer = nullptr;  // the last op to raise its version
+};
+
+// A Var that the step hands out: a root, or a new one.
+struct Product {
+  int root = -1;  // without a place, the Var itself; with one, the root whose memory that is in
+  Place place;
+  int base = -1;  // the product that it is a view of
+  bool is_cut = false;
+};
+
+// What the step leaves different about a root.
+struct Change {
+  enum Kind : uint8_t { Data, RequiresGrad, Gradient };
+
+  Kind kind;
+  int root;
+  int value;  // a product, or -1 for no gradient; for the flag, 0 or 1
+  int time;   // how many calls came before it
+};
+
+struct Boundary {
+  struct Array {
+    int buffer;
+    Ref<Storage> storage;
+  };
+
+  std::vector<Root> roots;
+  std::vector<int> arguments;  // roots
+  std::vector<Array> arrays;
+  std::vector<Product> products;  // bases come before their views
+  std::vector<int> results;       // products
+  std::vector<Change> changes;
+  std::vector<int> cleared;  // for each mark of the trace, the root whose gradient is freed there
+
+  // The thread's and the process's modes.
+  struct Modes {
+    bool is_recording;
+    DType default_dtype;
+    const void* loops;
+
+    static Modes now();
+    bool operator==(const Modes&) const = default;
+  };
+  Modes modes = Modes::now();
+
+  // Finds each root's Var. Returns null, or else why the recording does not hold for this call.
+  const char* bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) const;
+  // Whether a Var that it needs has died.
+  bool is_obsolete() const;
+
+ private:
+  const char* check_memory(const Trace& trace, const std::vector<Var>& vars) const;
+};
+
+}  // namespace tg::replay

@@ -1,0 +1,138 @@
+#include "transforms/replay_program.h"
+
+#include "transforms/replay_arena.h"
+
+namespace tg::replay {
+namespace {
+
+// In elements: well under a millisecond of simple work, and far more than a look at the clock.
+constexpr int64_t kWorkBetweenPolls = 1 << 18;
+constexpr int64_t kWorkOfAStep = 256;
+
+void for_each_place(const Stage& stage, FunctionRef<void(const Place&)> visit) {
+  const auto visit_call = [&](const Call& call) {
+    for (const Place& place : call.places) {
+      if (place) visit(place);
+    }
+  };
+  if (stage.elements.empty()) visit_call(*stage.call);
+  for (const Element& element : stage.elements) visit_call(*element.call);
+}
+
+std::vector<Lifetime> lifetimes_in(const Trace& trace, const std::vector<Stage>& stages) {
+  std::vector<Lifetime> lifetimes(trace.buffers.size());
+  for (int s = 0; s < std::ssize(stages); ++s) {
+    for_each_place(stages[s], [&](const Place& place) {
+      Lifetime& lifetime = lifetimes[place.buffer];
+      if (lifetime.first < 0) lifetime.first = s;
+      lifetime.last = s;
+    });
+  }
+  return lifetimes;
+}
+
+}  // namespace
+
+std::byte* Arena::reserve(int64_t bytes) {
+  if (!memory_ || memory_->bytes() < bytes) {
+    // The recorded call left about as much again in the allocator's cache, which a replay has no use for.
+    memory_ = {};
+    release_cached_memory();
+    memory_ = Storage::create(std::max<int64_t>(bytes, 2 * kSmallBlock));
+  }
+  return memory_->data();
+}
+
+Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buffers.size()) {
+  const auto count_calls = [&] {
+    return std::ranges::count_if(trace_.calls, [](const Call& call) { return call.op.get(); });
+  };
+  statistics_.recorded = count_calls();
+  drop_dead_calls(trace_);
+  statistics_.kept = count_calls();
+  for (int b = 0; b < std::ssize(trace_.buffers); ++b) {
+    const Buffer::Kind kind = trace_.buffers[b].kind;
+    if (kind == Buffer::Outside || kind == Buffer::Result) stand_ins_[b] = Storage::stand_in();
+    if (kind == Buffer::Result) result_numbers_.emplace(b, result_numbers_.size());
+  }
+  add_steps(schedule(trace_));
+  trace_.calls = std::vector<Call>();
+  for (Buffer& buffer : trace_.buffers) buffer.contents = {};
+}
+
+void Program::add_steps(const std::vector<Stage>& stages) {
+  std::vector<Lifetime> lifetimes = lifetimes_in(trace_, stages);
+  const auto is_private = [&](int buffer) {
+    const Lifetime& lifetime = lifetimes[buffer];
+    return trace_.buffers[buffer].kind == Buffer::Temporary && lifetime.first == lifetime.last &&
+           lifetime.first >= 0 && !stages[lifetime.first].elements.empty();
+  };
+  steps_.resize(stages.size());
+  for (int b = 0; b < std::ssize(lifetimes); ++b) {
+    const Buffer& buffer = trace_.buffers[b];
+    if (buffer.kind == Buffer::Temporary && !is_private(b)) lifetimes[b].bytes = buffer.bytes;
+    if (buffer.kind == Buffer::Result && lifetimes[b].first >= 0)
+      steps_[lifetimes[b].first].new_results.push_back(b);
+  }
+  const ArenaPlan plan = plan_arena(lifetimes);
+  statistics_.arena_bytes = plan.bytes;
+
+  const auto tensor_at = [&](const Place& place) {
+    if (!place) return Tensor();
+    const Buffer& buffer = trace_.buffers[place.buffer];
+    if (buffer.kind == Buffer::Temporary) return trace_.tensor(place, arena_, plan.offsets[place.buffer]);
+    return trace_.tensor(place, buffer.contents ? buffer.contents : stand_ins_[place.buffer]);
+  };
+  Fills fills;
+  int64_t work = 0;
+  for (size_t s = 0; s < stages.size(); ++s) {
+    const Call& call = *stages[s].call;
+    Step& step = steps_[s];
+    step.time = call.time;
+    if (!stages[s].elements.empty()) {
+      step.fused = std::make_unique<FusedRun>(stages[s].elements,
+                                              FusedRun::Setting{trace_, tensor_at, is_private, fills});
+      work += step.fused->work();
+    } else if ((step.op = call.op)) {
+      for (const Place& place : call.inputs()) step.in.add(operands_.emplace_back(tensor_at(place)));
+      for (const Place& place : call.outputs()) step.out.add(operands_.emplace_back(tensor_at(place)));
+      for_each_place(stages[s], [&](const Place& place) { work += trace_.layout(place).numel(); });
+    }
+    statistics_.stages += call.op ? 1 : 0;
+    work += kWorkOfAStep;
+    step.polls = work >= kWorkBetweenPolls;
+    if (step.polls) work = 0;
+  }
+}
+
+void Program::make_result(int buffer, Progress& progress) {
+  Ref<Storage>& storage = progress.results[result_number(buffer)];
+  storage = Storage::create(trace_.buffers[buffer].bytes);
+  stand_ins_[buffer]->redirect(storage->data());
+}
+
+void Program::run(Arena& arena, Progress& progress, FunctionRef<void(int)> at_mark,
+                  FunctionRef<void()> poll) {
+  arena_->redirect(arena.reserve(statistics_.arena_bytes));
+  progress.results.resize(result_numbers_.size());
+  int marks = 0;
+  for (const Step& step : steps_) {
+    progress.time = step.time;
+    for (const int buffer : step.new_results) make_result(buffer, progress);
+    if (step.fused) {
+      step.fused->run();
+    } else if (step.op) {
+      step.op->run(step.in, step.out);
+    } else {
+      at_mark(marks++);
+    }
+    if (step.polls) poll();
+  }
+  // An empty result has no call.
+  for (const auto& [buffer, number] : result_numbers_) {
+    if (!progress.results[number]) make_result(buffer, progress);
+  }
+  progress.time = INT32_MAX;
+}
+
+}  // namespace tg::replay

@@ -1,0 +1,299 @@
+#include "transforms/replay_recorder.h"
+
+#include <numeric>
+
+#include "autograd/node.h"
+
+namespace tg::replay {
+namespace {
+
+using History = Traits::History;
+
+class Raised {
+ public:
+  explicit Raised(bool& flag) : flag_(flag), before_(std::exchange(flag, true)) {}
+  Raised(const Raised&) = delete;
+  Raised& operator=(const Raised&) = delete;
+  ~Raised() { flag_ = before_; }
+
+ private:
+  bool& flag_;
+  bool before_;
+};
+
+uint64_t stamp_of(const Vertex* vertex) { return vertex ? vertex->stamp : 0; }
+
+std::string reading(const char* op) {
+  return op ? concat("reads a tensor's value into Python with ", op,
+                     "; return the tensor and read it outside, ", "or choose with where()")
+            : "runs an op whose shape or steps depend on a tensor's values; use where() in place of a mask, "
+              "and "
+              "Python numbers for sizes";
+}
+
+}  // namespace
+
+template <class Action>
+auto Recorder::or_refuse(const Action& action) {
+  try {
+    return action();
+  } catch (const Unrepeatable& found) {
+    refuse(found.what);
+  }
+}
+
+void Recorder::refuse(std::string_view what) { fail(note_refusal(what)); }
+
+std::string Recorder::note_refusal(std::string_view what) {
+  std::string message = explain_(what);
+  if (refusal_.empty()) refusal_ = message;
+  return message;
+}
+
+void Recorder::start(VarSpan arguments) {
+  if (thread_witness || start_ != 0) fail("replay: a recording is already open");
+  for (const Var& argument : arguments) boundary_.arguments.push_back(root_of(argument.settled(), false));
+  boundary_.modes = Boundary::Modes::now();
+  start_ = next_stamp();
+  open();
+  thread_witness = this;
+  ++open_witnesses;
+}
+
+void Recorder::add_argument(const Var& var) {
+  if (thread_witness != this) fail("replay: this recording is not open");
+  boundary_.arguments.push_back(root_of(var, false));
+  befores_.back().is_made_here = true;
+}
+
+void Recorder::stop() {
+  if (thread_witness != this) return;
+  --open_witnesses;
+  thread_witness = nullptr;
+  end_ = next_stamp();
+  close();
+}
+
+int Recorder::root_of(const Var& var, bool is_pinned) {
+  const VarState& state = var.state();
+  const auto [entry, is_new] = roots_.try_emplace(state.id, static_cast<int>(befores_.size()));
+  const int root = entry->second;
+  if (!is_new) return root;
+  const Tensor& value = state.value;
+  boundary_.roots.push_back({.var = var.weak(),
+                             .is_pinned = is_pinned || reachable_.contains(state.id),
+                             .traits = Traits::of(var),
+                             .gradient = state.cell ? Root::kAny : Root::kNone,
+                             .buffer = tracer_.add_outside(value),
+                             .relative = root});
+  befores_.push_back({state.id, value.storage().version(), stamp_of(state.edge.target.get()),
+                      stamp_of(state.cell.get()), &value.storage(), value.bytes()});
+  if (state.cell) cells_[state.cell->stamp] = root;
+  if (state.gradient_owner) root_of(state.gradient_owner, true);
+  return root;
+}
+
+void Recorder::before_using(const Var& var) {
+  if (var.id() < start_) root_of(var, true);
+}
+
+// A gradient that is overwritten before it is read need not be there, and is freed at the same point.
+void Recorder::before_using(const GradientCell& cell, bool is_read) {
+  if (is_looking_ || cell.stamp > start_) return;
+  const auto entry = cells_.find(cell.stamp);
+  if (entry == cells_.end()) {
+    if (is_read) refuse("uses the gradient of a tensor through a graph from before the call");
+    return;
+  }
+  const int root = entry->second;
+  const bool is_first = befores_[root].gradient_time < 0;
+  if (is_first && is_read) {
+    const Raised looking(is_looking_);
+    const Var gradient = cell.get();
+    const int found = gradient ? root_of(gradient, false) : Root::kNone;
+    boundary_.roots[root].gradient = found;
+  } else if (is_first) {
+    boundary_.cleared.push_back(root);
+    tracer_.add_mark();
+  }
+  befores_[root].gradient_time = tracer_.time();
+}
+
+void Recorder::before_op(VarSpan inputs) {
+  for (const Var& input : inputs) {
+    const auto entry =
+        input && input.id() < start_ && is_recording() ? roots_.find(input.id()) : roots_.end();
+    if (entry != roots_.end()) befores_[entry->second].is_differentiated = true;
+  }
+}
+
+void Recorder::before_rule(const Node& node) {
+  if (node.stamp < start_)
+    refuse(
+        "runs a backward pass into a graph from before the call; compute that tensor inside, or detach() it");
+  has_backward_ = true;
+}
+
+void Recorder::before_reading(const char* op, const Tensor& tensor) {
+  if (is_in_kernel_ || (allows_reading_ && tracer_.is_as_before(tensor))) return;
+  if (varies(tensor)) refuse(reading(op));
+}
+
+void Recorder::before_exporting(const char* op, const Tensor& tensor, bool is_shared) {
+  if (is_shared || !allows_reading_) refuse(reading(op));
+  before_reading(op, tensor);
+}
+
+bool Recorder::varies(const Tensor& tensor) {
+  return tensor.numel() > 0 && !tensor.is_number() && or_refuse([&] { return tracer_.varies(tensor); });
+}
+
+void Recorder::stands_for_view(const Tensor& copy, const Tensor& source) {
+  or_refuse([&] { tracer_.stands_for_view(copy, source); });
+}
+
+void Recorder::run(const Op& op, const Operands& in, const Operands& out, bool are_new,
+                   FunctionRef<void()> kernel) {
+  if (is_in_kernel_) return kernel();
+  or_refuse([&] { tracer_.add_call(op, in, out, are_new); });
+  try {
+    const Raised in_kernel(is_in_kernel_);
+    kernel();
+  } catch (...) {
+    obstacle_ = "it caught an error that depends on the values";
+    throw;
+  }
+  tracer_.fold(out);
+}
+
+int Recorder::product_of(const Var& var) {
+  if (const auto entry = products_.find(var.id()); entry != products_.end()) return entry->second;
+  Product product;
+  if (var.id() < start_) {
+    product.root = root_of(var, true);
+  } else {
+    const VarState& state = var.current();
+    if (state.base) product.base = product_of(state.base);
+    product.is_cut = state.is_cut;
+    product.place = tracer_.hand_out(state.value);
+  }
+  boundary_.products.push_back(product);
+  return products_[var.id()] = static_cast<int>(boundary_.products.size()) - 1;
+}
+
+void Recorder::list_changes(int root, const Var& var) {
+  const VarState& state = var.state();
+  const Before before = befores_[root];
+  const Traits traits = boundary_.roots[root].traits;
+  const Traits::Flags flags = Traits::Flags::of(state);
+  const uint64_t edge = stamp_of(state.edge.target.get());
+  if ((flags.history == History::Computed && edge != before.edge && !state.base) ||
+      (flags.is_transformed && !traits.flags.is_transformed))
+    refuse("writes a value that needs a gradient into a tensor from outside it; detach() the value");
+  if ((traits.flags.history == History::Computed && edge != before.edge) ||
+      (flags.history == History::Computed && edge != before.edge) ||
+      flags.is_watched != traits.flags.is_watched ||
+      (before.cell != 0 && stamp_of(state.cell.get()) != before.cell))
+    obstacle_ = "it changes the graph, hooks or shape of a tensor from outside it";
+  const Tensor& value = state.value;
+  if (&value.storage() != before.storage || tracer_.is_fresh(value.storage()) ||
+      value.bytes() != before.first || value.shape() != traits.shape || value.strides() != traits.strides ||
+      value.dtype() != traits.dtype) {
+    boundary_.changes.push_back({Change::Data, root, product_of(Var(value)), INT32_MAX});
+    // Its old memory may live on in another Var.
+    boundary_.roots[root].writer =
+        tracer_.trace().buffers[boundary_.roots[root].buffer].is_written ? "replay" : nullptr;
+  } else if (value.storage().version() != before.version) {
+    boundary_.roots[root].writer = value.storage().last_writer();
+  }
+  if (flags.history != traits.flags.history)
+    boundary_.changes.push_back({Change::RequiresGrad, root, flags.history == History::Leaf, INT32_MAX});
+  list_gradient_change(root, state);
+}
+
+void Recorder::list_gradient_change(int root, const VarState& state) {
+  const int time = befores_[root].cell == 0 ? INT32_MAX : befores_[root].gradient_time;
+  if (!state.cell || time < 0) return;
+  const Var gradient = state.cell->get();
+  const int old = boundary_.roots[root].gradient;
+  if (gradient ? old >= 0 && befores_[old].id == gradient.id() : old < 0) return;
+  if (gradient && !gradient.current().is_plain())
+    refuse("leaves a .grad that needs a gradient; use autograd.grad with create_graph, or set .grad to None");
+  boundary_.changes.push_back({Change::Gradient, root, gradient ? product_of(gradient) : -1, time});
+}
+
+// Where roots overlap, a place may be in either, so they have to keep their distance.
+void Recorder::find_families() {
+  const auto range_of = [&](int root) {
+    const Traits& traits = boundary_.roots[root].traits;
+    return ByteRange::of({{}, 0, traits.shape, traits.strides, traits.dtype},
+                         reinterpret_cast<intptr_t>(befores_[root].first));
+  };
+  std::vector<int> order(befores_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](int root) {
+    return befores_[root].is_made_here || count_elements(boundary_.roots[root].traits.shape) == 0;
+  });
+  std::ranges::sort(order, {}, [&](int root) { return range_of(root).begin; });
+  int first = -1;
+  int64_t end = INT64_MIN;
+  for (const int number : order) {
+    const ByteRange range = range_of(number);
+    if (range.begin >= end) first = number;
+    end = std::max(end, range.end);
+    Root& root = boundary_.roots[number];
+    root.relative = first;
+    root.shift = reinterpret_cast<intptr_t>(befores_[number].first) -
+                 reinterpret_cast<intptr_t>(befores_[first].first);
+    tracer_.trace().buffers[root.buffer].family = boundary_.roots[first].buffer;
+  }
+}
+
+std::shared_ptr<Recording> Recorder::finish(VarSpan results) {
+  if (thread_witness != this) fail("replay: this recording is not open");
+  if (!refusal_.empty()) fail(refusal_);
+  const Raised looking(is_looking_);
+  or_refuse([&] {
+    for (const Var& result : results) {
+      const Var settled = result.settled();
+      if (!settled.state().is_plain()) refuse("returns a result that still needs a gradient; detach() it");
+      if (settled.id() > start_ && settled.state().cell && settled.state().cell->get())
+        obstacle_ = "it returns a new tensor that has a .grad";
+      boundary_.results.push_back(product_of(settled));
+    }
+    // The list grows when a gradient is an older Var that nothing had used.
+    for (int root = 0; root < std::ssize(befores_); ++root) {
+      if (const Var var = Var::locked(boundary_.roots[root].var)) {
+        list_changes(root, var);
+      } else if (tracer_.trace().buffers[boundary_.roots[root].buffer].is_written) {
+        boundary_.roots[root].writer = "replay";
+      }
+      if (has_backward_ && befores_[root].is_differentiated &&
+          boundary_.roots[root].traits.flags.history == History::Computed)
+        boundary_.roots[root].node = befores_[root].edge;
+    }
+  });
+  stop();
+  if (boundary_.is_obsolete())
+    obstacle_ = "it replaces a tensor that it reads; change that one in place, with copy_()";
+  if (boundary_.modes != Boundary::Modes::now())
+    obstacle_ = "it leaves the grad mode or the default dtype changed";
+  if (obstacle_) return nullptr;
+  find_families();
+  for (Product& product : boundary_.products) {
+    if (!product.place || tracer_.trace().buffers[product.place.buffer].kind != Buffer::Outside) continue;
+    product.root = static_cast<int>(std::ranges::find(boundary_.roots, product.place.buffer, &Root::buffer) -
+                                    boundary_.roots.begin());
+  }
+  for (const auto& [buffer, storage] : tracer_.borrowed()) boundary_.arrays.push_back({buffer, storage});
+  has_survivors_ = tracer_.has_survivors();
+  return std::make_shared<Recording>(std::move(tracer_.trace()), std::move(boundary_));
+}
+
+std::vector<uint64_t> Recorder::used_ids() const {
+  std::vector<uint64_t> ids;
+  for (const Before& before : befores_) ids.push_back(before.id);
+  return ids;
+}
+
+}  // namespace tg::replay

@@ -1,0 +1,87 @@
+// Watches one ordinary call of a step, and makes a recording of it.
+#pragma once
+
+#include <functional>
+#include <unordered_set>
+
+#include "autograd/observer.h"
+#include "autograd/witness.h"
+#include "transforms/replay.h"
+#include "transforms/replay_tracer.h"
+
+namespace tg::replay {
+
+class Recorder final : public Witness, public Observer {
+ public:
+  // `explain` turns what the function did into an error message. `reachable` has the ids of Vars that the
+  // step may reach by itself, even where it is also given them.
+  Recorder(std::function<std::string(std::string_view)> explain, std::unordered_set<uint64_t> reachable)
+      : explain_(std::move(explain)), reachable_(std::move(reachable)) {}
+
+  void start(VarSpan arguments);
+  // One more argument, which is made while the step runs.
+  void add_argument(const Var& var);
+  // While it is on, Python may read what the step has not changed. The caller reads it again before each run.
+  void allow_reading(bool is_on) { allows_reading_ = is_on; }
+  // Null if the call cannot stand for later ones, and `obstacle` then says why. Either way, it stops.
+  std::shared_ptr<Recording> finish(VarSpan results);
+  void stop();
+
+  // Returns the error message. `finish` fails with it too, since the function may catch the error and go on.
+  std::string note_refusal(std::string_view what);
+
+  const char* obstacle() const { return obstacle_; }
+  // Whether the step left memory behind in Python, which a later call might use.
+  bool has_survivors() const { return has_survivors_; }
+  // The ids of the older Vars that it used, and the range of the ids that it gave out.
+  std::vector<uint64_t> used_ids() const;
+  std::pair<uint64_t, uint64_t> new_ids() const { return {start_, end_}; }
+
+  void created(const Storage& storage) override { tracer_.created(storage); }
+  void destroyed(const Storage& storage) noexcept override { tracer_.destroyed(storage); }
+  void before_reading(const char* op, const Tensor& tensor) override;
+  void before_exporting(const char* op, const Tensor& tensor, bool is_shared) override;
+  void run(const Op& op, const Operands& in, const Operands& out, bool are_new,
+           FunctionRef<void()> kernel) override;
+  void before_using(const Var& var) override;
+  void before_using(const GradientCell& cell, bool is_read) override;
+  bool varies(const Tensor& tensor) override;
+  void stands_for_view(const Tensor& copy, const Tensor& source) override;
+  [[noreturn]] void refuse(std::string_view what) override;
+
+  void before_op(VarSpan inputs) override;
+  void before_rule(const Node& node) override;
+
+ private:
+  // What a root was like when the step first used it.
+  struct Before {
+    uint64_t id, version, edge, cell;  // the last two are stamps
+    const Storage* storage;
+    const std::byte* first;
+    bool is_made_here = false;
+    bool is_differentiated = false;
+    int gradient_time = -1;  // of the last use of its gradient
+  };
+
+  template <class Action>
+  auto or_refuse(const Action& action);
+  int root_of(const Var& var, bool is_pinned);
+  int product_of(const Var& var);
+  void list_changes(int root, const Var& var);
+  void list_gradient_change(int root, const VarState& state);
+  void find_families();
+
+  std::function<std::string(std::string_view)> explain_;
+  std::unordered_set<uint64_t> reachable_;
+  Tracer tracer_;
+  Boundary boundary_;
+  std::vector<Before> befores_;
+  std::unordered_map<uint64_t, int> roots_, cells_, products_;  // by id or stamp
+  std::string refusal_;
+  const char* obstacle_ = nullptr;
+  uint64_t start_ = 0, end_ = 0;
+  bool is_in_kernel_ = false, is_looking_ = false, allows_reading_ = false;
+  bool has_backward_ = false, has_survivors_ = false;
+};
+
+}  // namespace tg::replay

@@ -1,0 +1,88 @@
+"""The names that Python code uses, read from its bytecode."""
+
+import dis
+import functools
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FunctionType
+from typing import Any
+
+
+@dataclass
+class Mentions:
+    globals: set[str] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)
+    methods: set[str] = field(default_factory=set)  # attributes that are only called
+    texts: set[str] = field(default_factory=set)  # which may be keys
+    reads: Counter[str] = field(default_factory=Counter)  # of all four, and of enclosed variables
+
+    def add(self, other: "Mentions") -> None:
+        self.globals |= other.globals
+        self.attributes |= other.attributes
+        self.methods |= other.methods
+        self.texts |= other.texts
+        self.reads += other.reads
+
+
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_inner(constant)
+
+
+def _is_call(instruction: dis.Instruction) -> bool:
+    if sys.version_info >= (3, 12):
+        return instruction.opname == "LOAD_ATTR" and bool((instruction.arg or 0) & 1)
+    return instruction.opname == "LOAD_METHOD"
+
+
+@functools.lru_cache(maxsize=1024)
+def mentions_in(code: CodeType) -> Mentions:
+    found = Mentions()
+    for instruction in (step for part in _with_inner(code) for step in dis.get_instructions(part)):
+        kind, name = instruction.opname, instruction.argval
+        if kind == "LOAD_CONST" and isinstance(name, tuple):
+            found.texts.update(item for item in name if isinstance(item, str))
+        if not isinstance(name, str):
+            continue
+        if _is_call(instruction):
+            found.methods.add(name)
+        elif kind in ("LOAD_ATTR", "STORE_ATTR", "LOAD_SUPER_ATTR", "IMPORT_FROM"):
+            found.attributes.add(name)
+        elif kind in ("LOAD_GLOBAL", "STORE_GLOBAL", "LOAD_NAME"):
+            found.globals.add(name)
+        elif kind == "LOAD_CONST":
+            found.texts.add(name)
+        elif kind != "LOAD_DEREF":
+            continue
+        found.reads[name] += kind.startswith("LOAD")
+    if found.globals & {"getattr", "hasattr", "setattr"}:
+        found.attributes |= found.texts
+    return found
+
+
+def functions_of(member: Any) -> list[FunctionType]:
+    """The Python functions behind one of a class's members."""
+    if isinstance(member, property):
+        member = member.fget
+    elif isinstance(member, functools.cached_property):
+        member = member.func
+    elif isinstance(member, staticmethod | classmethod):
+        member = member.__func__
+    return [member] if isinstance(member, FunctionType) else []
+
+
+@functools.cache
+def names_in(library_class: type) -> tuple[frozenset[str], tuple[tuple[dict[str, Any], str], ...]]:
+    """The names in the methods of one of our own classes, and the global dicts that they use, such as of hooks."""
+    names: set[str] = set()
+    registries = {}
+    for function in (f for member in vars(library_class).values() for f in functions_of(member)):
+        for code in _with_inner(function.__code__):
+            names.update(code.co_names, (text for text in code.co_consts if isinstance(text, str)))
+            scope = function.__globals__
+            registries.update({name: scope for name in code.co_names if "hook" in name and name in scope})
+    return frozenset(names), tuple((scope, name) for name, scope in registries.items())

@@ -1,0 +1,274 @@
+"""The Python state that a function can reach: its closure, its globals, and what they lead to.
+
+A replay runs none of the function's code, so it checks instead that this state is as it was. Following only the
+names that the code mentions keeps a training loop's own counters and logs out of it.
+"""
+
+import functools
+import itertools
+import pickle
+import random
+import sys
+import types
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import _C, _tree
+from .._C import Var
+from ..optim import Optimizer
+from ._mentions import Mentions, functions_of, mentions_in, names_in
+from ._values import is_plain
+
+# (owner, key, value): a dict's entry, a cell's contents or an object's attribute. With a key of None, the value
+# is all of a list's items, or all of a dict's keys and values in turn.
+Watch = tuple[Any, Any, Any]
+MISSING: Any = object()
+
+_PACKAGE = __name__.partition(".")[0]
+_OPAQUE = {*sys.stdlib_module_names, "numpy", "pytest", "_pytest", "tqdm"} - {"__main__"}
+_NOT_CALLED = {"__init__", "__post_init__", "__new__", "__repr__", "__str__", "__setstate__", "__getstate__"}
+# A container with more items holds data, and comparing them all would cost more than a step.
+_MOST_ITEMS = 4096
+
+
+def _origin(thing: Any) -> str:
+    name = thing.__name__ if isinstance(thing, types.ModuleType) else getattr(thing, "__module__", None)
+    return name.partition(".")[0] if isinstance(name, str) else ""
+
+
+def _is_users(thing: Any) -> bool:
+    if isinstance(thing, types.FunctionType):  # a wrapper takes the __module__ of what it wraps
+        origin = str(thing.__globals__.get("__name__")).partition(".")[0]
+    else:
+        origin = _origin(thing)
+    return origin != _PACKAGE and origin not in _OPAQUE
+
+
+def _read(owner: Any, key: Any) -> Any:
+    if key is None:
+        return tuple(itertools.chain(*dict.items(owner)) if isinstance(owner, dict) else owner)
+    if isinstance(owner, dict):
+        return dict.get(owner, key, MISSING)
+    try:
+        return owner.cell_contents if isinstance(owner, types.CellType) else getattr(owner, key)
+    except (AttributeError, ValueError):
+        return MISSING
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    return _C._first_change((({0: a}, 0, b),), MISSING, 0) < 0
+
+
+class Surroundings:
+    """Made before the recorded call, and settled after it."""
+
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self.tensor_ids: set[int] = set()
+        self.obstacle: str | None = None
+        self._mentions = Mentions()
+        self._seen: dict[int, Any] = {}
+        self._names: dict[int, Any] = {}  # by which each object was first reached
+        self._watches: dict[tuple[int, Any], Watch] = {}
+        self._waiting = deque(roots)
+        self._selective: list[Any] = []  # whose parts are followed only when they are mentioned
+        self._generators: list[Any] = []
+        self._iterators: list[Any] = []
+        while self._waiting:
+            while self._waiting:
+                self._visit(self._waiting.popleft())
+            for holder in self._selective:
+                self._follow_mentioned(holder)
+        for holder in self._selective:
+            if isinstance(holder, dict) and self._mentions.texts.isdisjoint(holder):
+                self._watch(holder, None)
+        self._random_states = self._read_random_states()
+
+    def has(self, thing: object) -> bool:
+        return id(thing) in self._seen
+
+    def _watch(self, owner: Any, key: Any) -> None:
+        if (id(owner), key) in self._watches:
+            return
+        value = _read(owner, key)
+        self._watches[id(owner), key] = owner, key, value
+        self._names.setdefault(id(value), key)
+        self._waiting.extend(item for item in (value if key is None else [value]) if not self.has(item))
+
+    def _visit(self, thing: Any) -> None:
+        if self.has(thing) or is_plain(thing) or thing is MISSING:
+            return
+        self._seen[id(thing)] = thing
+        if isinstance(thing, Var):
+            self.tensor_ids.add(thing.id)
+        elif isinstance(thing, types.FunctionType):
+            self._visit_function(thing)
+        elif isinstance(thing, types.MethodType | types.BuiltinMethodType | types.MethodWrapperType):
+            self._waiting += thing.__self__, getattr(thing, "__func__", None)
+            self._mentions.methods.add(getattr(thing, "__name__", ""))
+        elif isinstance(thing, functools.partial):
+            self._waiting += thing.func, thing.args, tuple(thing.keywords.values())
+        elif isinstance(thing, dict | list | tuple | deque):
+            self._visit_container(thing)
+        elif _is_generator(thing):
+            self._generators.append(thing)
+        elif not isinstance(thing, type | types.ModuleType) or _is_users(thing):
+            self._visit_object(thing)
+
+    def _visit_function(self, function: types.FunctionType) -> None:
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            self._watch(cell, name)
+        self._waiting += function.__defaults__, tuple((function.__kwdefaults__ or {}).values())
+        if _is_users(function):
+            mentions = mentions_in(function.__code__)
+            self._mentions.add(mentions)
+            for name in mentions.globals:
+                if name in function.__globals__:
+                    self._watch(function.__globals__, name)
+            if vars(function):
+                self._selective.append(function)
+
+    def _visit_container(self, container: Any) -> None:
+        items = dict.values(container) if isinstance(container, dict) else container
+        if len(items) > _MOST_ITEMS:
+            self.tensor_ids.update(item.id for item in items if isinstance(item, Var))
+            return
+        self._waiting.extend(items)
+        if type(container) is dict or (
+            isinstance(container, dict) and _origin(type(container)) != _PACKAGE and container
+        ):
+            self._selective.append(container)
+        elif isinstance(container, dict | list):
+            self._watch(container, None)
+
+    def _visit_object(self, thing: Any) -> None:
+        if isinstance(thing, Iterator) and not isinstance(thing, itertools.count):
+            self._iterators.append(thing)
+        if isinstance(thing, Optimizer):  # it guards its own settings and state
+            held = [getattr(thing, "param_groups", None), list(getattr(thing, "state", {}).values())]
+            self.tensor_ids.update(leaf.id for leaf in _tree.leaves(held) if isinstance(leaf, Var))
+        attributes = _attributes(thing)
+        if "__wrapped__" in attributes:
+            self._waiting.append(attributes["__wrapped__"])
+        elif (
+            _origin(type(thing)) not in _OPAQUE
+            or isinstance(thing, type | types.ModuleType)
+            or _is_record(thing)
+        ):
+            self._selective.append(thing)
+
+    def _follow_mentioned(self, holder: Any) -> None:
+        mentions = self._mentions
+        if isinstance(holder, dict):
+            if not mentions.texts.isdisjoint(holder) or not mentions.attributes.isdisjoint(holder):
+                for key, value in dict.items(holder):
+                    is_named = key in mentions.texts or key in mentions.attributes
+                    if key is not None and (is_named or not isinstance(value, int | float)):
+                        self._watch(holder, key)
+            if not _is_users(type(holder)):
+                return
+        classes = holder.__mro__ if isinstance(holder, type) else type(holder).__mro__
+        ours: set[str] = set()
+        for kind in classes:
+            if _origin(kind) == _PACKAGE and not issubclass(kind, Optimizer):
+                names, registries = names_in(kind)
+                ours |= names
+                for scope, name in registries:
+                    self._watch(scope, name)
+
+        def is_used(name: str, value: Any) -> bool:
+            return (
+                name in mentions.attributes or name in ours or (name in mentions.methods and callable(value))
+            )
+
+        attributes = _attributes(holder)
+        for name, value in list(attributes.items()):
+            if is_used(name, value):
+                self._watch(attributes, name)
+        if "forward" in ours:
+            self._watch(attributes, "forward")
+        for name, member in (item for kind in classes if _is_users(kind) for item in vars(kind).items()):
+            is_special = name.startswith("__") and name.endswith("__")
+            if name in _NOT_CALLED or not (is_special or is_used(name, functions_of)):
+                continue
+            if functions := functions_of(member):
+                self._waiting.extend(function for function in functions if not self.has(function))
+            elif isinstance(member, types.MemberDescriptorType) or not hasattr(member, "__get__"):
+                if not is_special:
+                    self._watch(holder, name)
+            elif not is_special and not self.has(member):
+                self._waiting.append(member)
+
+    def _read_random_states(self) -> list[Any]:
+        states: list[Any] = [random.getstate(), *map(pickle.dumps, self._generators)]
+        if "random" in self._mentions.attributes:
+            states.append(pickle.dumps(np.random.get_state()))
+        return states
+
+    def settle(self, used_ids: set[int]) -> tuple[Watch, ...]:
+        """What to check before each replay. Sets `obstacle` if the call changed something that the next one reads."""
+        if self._read_random_states() != self._random_states:
+            self.obstacle = "it draws from NumPy's or Python's random numbers; use tapegrad's"
+        mentions = self._mentions
+        if self._iterators and ("next" in mentions.globals or mentions.methods & {"__next__", "send"}):
+            self.obstacle = "it takes from an iterator; pass the items as arguments"
+        kept = []
+        for watch in self._watches.values():
+            if _C._first_change((watch,), MISSING, 0) < 0:
+                kept.append(watch)
+                continue
+            owner, key, before = watch
+            name = self._names.get(id(owner)) if key is None else key
+            for part, old, new in _changes(owner, key, before):
+                if _is_same(old, new):
+                    kept += [(owner, part, old)] if isinstance(owner, dict) and part is not None else []
+                elif self._matters(name, old, new, used_ids):
+                    self.obstacle = (
+                        f"it changes {name!r} in Python; keep such state in a tensor, changed in place"
+                    )
+        return tuple(kept)
+
+    def _matters(self, name: Any, old: Any, new: Any, used_ids: set[int]) -> bool:
+        """Logs, and counters that are only raised, are side effects that no later call can notice."""
+        if type(old) is int and type(new) is int:
+            return self._mentions.reads[name] > 1
+        if old is MISSING or old is None or isinstance(old, bool | float | str):
+            return True
+        held = {id(old): old}
+        for holder in list(held.values()):
+            held.update((id(part), part) for part in _attributes(holder).values())
+        return any(
+            isinstance(leaf, Var) and leaf.id in used_ids for leaf in _tree.leaves(list(held.values()))
+        )
+
+
+def _changes(owner: Any, key: Any, before: Any) -> Iterable[tuple[Any, Any, Any]]:
+    """(key, old, new) for each part of a watch that was there before."""
+    if key is not None:
+        return [(key, before, _read(owner, key))]
+    if isinstance(owner, dict):
+        return [
+            (k, old, dict.get(owner, k, MISSING)) for k, old in zip(before[::2], before[1::2], strict=True)
+        ]
+    return [(i, old, owner[i] if i < len(owner) else MISSING) for i, old in enumerate(before)]
+
+
+def _attributes(thing: Any) -> dict[str, Any]:
+    try:
+        found = object.__getattribute__(thing, "__dict__")
+    except (AttributeError, TypeError):
+        return {}
+    return found if isinstance(found, dict) and not isinstance(thing, type) else {}
+
+
+def _is_record(thing: Any) -> bool:
+    """One of the standard library's bags of attributes."""
+    return type(thing).__name__ in ("SimpleNamespace", "Namespace", "_local")
+
+
+def _is_generator(thing: Any) -> bool:
+    if isinstance(thing, random.Random):
+        return not isinstance(thing, random.SystemRandom)
+    return _origin(type(thing)) == "numpy" and type(thing).__name__ in ("Generator", "RandomState")

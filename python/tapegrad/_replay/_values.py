@@ -1,0 +1,107 @@
+"""Taking a call's arguments apart, and putting its results together again."""
+
+import dataclasses
+import enum
+import types
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import _tree, _types
+from .._C import Var
+
+Builder = Callable[[Iterator[Var]], Any]
+
+# Equal ones behave alike.
+_EXACT = (
+    types.NoneType,
+    int,
+    str,
+    bytes,
+    range,
+    frozenset,
+    enum.Enum,
+    _types.Size,
+    _types.dtype,
+    _types.device,
+)
+# Equal ones may not, as with 0.0 and -0.0; and NaN is not equal to itself.
+_INEXACT = (float, complex, np.generic, types.EllipsisType)
+
+
+def is_plain(value: object) -> bool:
+    return isinstance(value, _EXACT + _INEXACT)
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    """What a dataclass holds, if it is a mere record."""
+    if not dataclasses.is_dataclass(value) or callable(value):
+        return None
+    named = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return named | getattr(value, "__dict__", {})
+
+
+def outline(value: Any, tensors: list[Var], objects: list[Any]) -> Hashable:
+    """All of `value` but its tensors, which join `tensors`. Other objects count by identity, and join `objects`."""
+    if isinstance(value, Var):
+        tensors.append(value)
+        return type(value)
+    if isinstance(value, _EXACT):
+        return type(value), value
+    if isinstance(value, _INEXACT):
+        return type(value), repr(value.item() if isinstance(value, np.generic) else value)
+    if isinstance(value, tuple | list):
+        return type(value), *[outline(item, tensors, objects) for item in value]
+    if isinstance(value, slice):
+        return slice, outline((value.start, value.stop, value.step), tensors, objects)
+    if (entries := value if isinstance(value, dict) else _fields(value)) is not None:
+        return type(value), *[outline(entry, tensors, objects) for entry in entries.items()]
+    if isinstance(value, np.ndarray):
+        raise TypeError(
+            "replay: an argument is a NumPy array; pass from_numpy(array), whose values may change"
+        )
+    objects.append(value)
+    # Each look-up of a method makes another object.
+    return (id(value.__self__), value.__func__) if isinstance(value, types.MethodType) else id(value)
+
+
+def builder(result: Any, tensors: list[Var], check: Callable[[Any], None]) -> Builder:
+    """A function that makes a result like this one from other tensors. `check` sees the objects that it shares."""
+    if isinstance(result, Var):
+        tensors.append(result)
+        return next
+    kind, fields = type(result), _fields(result)
+    if isinstance(result, dict) or fields is not None:
+        entries = result if isinstance(result, dict) else fields
+        parts = {key: builder(item, tensors, check) for key, item in entries.items()}
+        for key in parts:
+            if not is_plain(key):
+                check(key)
+        make = _mapping_maker(result)
+        return lambda given: make({key: part(given) for key, part in parts.items()})
+    if _tree.is_branch(result):
+        items = [builder(item, tensors, check) for item in result]
+        collect = getattr(kind, "_make", kind)
+        return lambda given: collect([item(given) for item in items])
+    if not is_plain(result):
+        check(result)
+    return lambda _: result
+
+
+def _mapping_maker(like: Any) -> Callable[[dict[Any, Any]], Any]:
+    kind = type(like)
+    if isinstance(like, defaultdict):
+        factory = like.default_factory
+        return lambda entries: kind(factory, entries)
+    if isinstance(like, dict):
+        return (lambda entries: kind(**entries)) if dataclasses.is_dataclass(like) else kind
+
+    def make_record(entries: dict[str, Any]) -> Any:
+        record = object.__new__(kind)  # its __post_init__ was part of the step
+        for name, value in entries.items():
+            object.__setattr__(record, name, value)
+        return record
+
+    return make_record
