@@ -106,6 +106,19 @@ IntegerRange exact_range(DType dtype) {
   return {-highest, highest};
 }
 
+// Saving and restoring a state are ops so that a replay repeats them. To a checkpoint, which does both around
+// its second run, they must not look like reads of its function.
+class Unobserved {
+ public:
+  Unobserved() = default;
+  Unobserved(const Unobserved&) = delete;
+  Unobserved& operator=(const Unobserved&) = delete;
+  ~Unobserved() { thread_modes.observer = observer_; }
+
+ private:
+  Observer* observer_ = std::exchange(thread_modes.observer, nullptr);
+};
+
 // The same memory, born with the state so that no transform takes it for its own.
 Var bytes_of(const Var& state) {
   Var bytes = detach(state);
@@ -136,13 +149,17 @@ void Generator::seed(uint64_t seed) const {
 
 uint64_t Generator::initial_seed() const { return *state_.readable("initial_seed").data<uint64_t>(); }
 
-Var Generator::state() const { return clone(bytes_of(state_)); }
+Var Generator::state() const {
+  const Unobserved unobserved;
+  return clone(bytes_of(state_));
+}
 
 void Generator::set_state(const Var& bytes) const {
   if (bytes.dtype() != DType::UInt8 || bytes.shape() != Shape{sizeof(RandomKey)}) {
     fail("set_rng_state: expected the 16 bytes of uint8 that get_rng_state gives, not ", bytes.dtype(),
          " of shape ", bytes.shape());
   }
+  const Unobserved unobserved;
   write("set_rng_state", bytes_of(state_), detach(bytes));
 }
 
