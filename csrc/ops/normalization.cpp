@@ -16,24 +16,7 @@ struct Settings {
   Shape shape;  // of the normalized dimensions
 
   DimSet dims() const { return {"layer_norm", {}, shape.size()}; }
-  Var row_mean(const Var& x) const { return mean_over(x, dims(), true); }
-};
-
-// z = (x - mean) / sqrt(variance + epsilon), and that inverse deviation, in simple ops.
-struct Standardized {
-  Var z, scale;
-
-  Standardized(const Var& x, const Settings& settings) {
-    z = cast(x, at_least_float32(x.dtype()));
-    if (settings.kernel.is_centred) {
-      z = z - settings.row_mean(detach(z));
-      z = z - settings.row_mean(z);
-    }
-    // Huge rows are measured in a larger unit, so that their squares do not overflow.
-    const Var unit = clamp_min(settings.row_mean(abs(detach(z))), 1);
-    scale = rsqrt(settings.row_mean(square(z / unit)) + settings.kernel.epsilon / unit / unit) / unit;
-    z = z * scale;
-  }
+  Standardized standardize(const Var& x) const { return {x, dims(), kernel.epsilon, kernel.is_centred}; }
 };
 
 // (seed, x, weight) -> the gradients of x, the weight and the bias that are wanted
@@ -51,17 +34,13 @@ class NormBackward final : public FusedBackward {
     settings_.kernel.backward(in[0], in[1], in[2], out[0], out[1], out[2]);
   }
 
-  // With g = seed weight:  dx = (g - mean(g) - z mean(g z)) scale
   Vars composite(VarSpan inputs) const override {
-    const auto [z, scale] = Standardized(inputs[1], settings_);
+    const Standardized standardized = settings_.standardize(inputs[1]);
+    const Var& z = standardized.z;
     const Var seed = cast(inputs[0], z.dtype());
     Vars gradients(3);
-    if (needs_[0]) {
-      const Var g = inputs[2] ? seed * inputs[2] : seed;
-      const Var across = g - z * settings_.row_mean(g * z);
-      gradients[0] = cast((settings_.kernel.is_centred ? across - settings_.row_mean(g) : across) * scale,
-                          inputs[1].dtype());
-    }
+    if (needs_[0])
+      gradients[0] = cast(standardized.pull_back(inputs[2] ? seed * inputs[2] : seed), inputs[1].dtype());
     if (needs_[1]) gradients[1] = sum_to(seed * z, settings_.shape);
     if (needs_[2]) gradients[2] = sum_to(seed, settings_.shape);
     return gradients;
@@ -100,7 +79,7 @@ class Norm final : public Fused {
     return batch.only_batched(0) ? apply_all(*this, batch.inputs) : Vars();
   }
   Vars composite(VarSpan inputs) const override {
-    const Var z = Standardized(inputs[0], settings_).z;
+    const Var z = settings_.standardize(inputs[0]).z;
     return {cast(add_optional(inputs[1] ? z * inputs[1] : z, inputs[2]), inputs[0].dtype())};
   }
 
@@ -125,6 +104,25 @@ Var normalize(const char* op, const Var& x, const Shape& shape, const Var& weigh
 }
 
 }  // namespace
+
+Standardized::Standardized(const Var& x, DimSet dims, double epsilon, bool is_centred)
+    : z(cast(x, at_least_float32(x.dtype()))), dims_(dims), is_centred_(is_centred) {
+  if (is_centred) {
+    z = z - mean_of(detach(z));
+    z = z - mean_of(z);
+  }
+  // Huge rows are measured in a larger unit, so that their squares do not overflow.
+  const Var unit = clamp_min(mean_of(abs(detach(z))), 1);
+  scale = rsqrt(mean_of(square(z / unit)) + epsilon / unit / unit) / unit;
+  z = z * scale;
+}
+
+Var Standardized::mean_of(const Var& x) const { return mean_over(x, dims_, true); }
+
+Var Standardized::pull_back(const Var& g) const {
+  const Var across = g - z * mean_of(g * z);
+  return (is_centred_ ? across - mean_of(g) : across) * scale;
+}
 
 Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, const Var& bias,
                double epsilon) {

@@ -5,6 +5,22 @@
 
 namespace tg {
 
+// z = (x - mean) / sqrt(variance + epsilon), and that inverse deviation, in simple ops: the composite of
+// every norm.
+class Standardized {
+ public:
+  Standardized(const Var& x, DimSet dims, double epsilon, bool is_centred);
+  // The gradient of x from that of z:  (g - mean(g) - z mean(g z)) scale
+  Var pull_back(const Var& g) const;
+  Var mean_of(const Var& x) const;
+
+  Var z, scale;
+
+ private:
+  DimSet dims_;
+  bool is_centred_;
+};
+
 Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, const Var& bias,
                double epsilon);
 // Without an epsilon, the machine epsilon of the dtype that it computes in.

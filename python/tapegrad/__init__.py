@@ -83,12 +83,16 @@ if _TYPE_CHECKING:
     from ._serialization import save as save
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         if name in _LAZY_MODULES:
             return _import_module(f".{name}", __name__)
         if name in _LAZY_NAMES:
             return getattr(_import_module(_LAZY_NAMES[name], __name__), name)
+        if name.startswith("_foreach_"):
+            functions = _import_module(".optim._foreach", __name__).FUNCTIONS
+            if name in functions:
+                return functions[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
 
-    def __dir__():
+    def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})

@@ -1,43 +1,60 @@
-// Layer norm and RMS norm, forward and backward.
+// Layer norm, RMS norm and batch norm, forward and backward.
+#include "kernels/simd/layers.h"
 #include "kernels/simd/vec.h"
 
 namespace tg::simd::TG_ISA {
 namespace {
 
-// Maps a row's x to (x - mean) / sqrt(variance + epsilon). The backward pass measures the row again,
-// which costs less than it would to store and fetch the statistics: the row is in cache by then.
+// The Moments of `count` elements. sum(term) adds up term(x) over vectors x of them.
+template <class T, class Sum>
+TG_INLINE Moments<T> moments_at(T shrink, int64_t count, double epsilon, bool is_centred, const Sum& sum) {
+  const double share = 1 / static_cast<double>(count);
+  T mean = 0;
+  T mean_error = 0;
+  const auto centred = [&](Vec<T> x) TG_LAMBDA_INLINE { return x * shrink - mean; };
+  if (is_centred) {
+    mean = static_cast<T>(sum(centred) * share);
+    mean_error = static_cast<T>(sum(centred) * share);
+  }
+  const double variance = share * sum([&](Vec<T> x) TG_LAMBDA_INLINE {
+                            const Vec<T> deviation = centred(x) - mean_error;
+                            return deviation * deviation;
+                          });
+  const double scale = 1 / __builtin_sqrt(variance + epsilon * shrink * shrink);
+  return {shrink, mean, mean_error, static_cast<T>(scale), static_cast<T>(variance)};
+}
+
+template <class T, class Sum>
+[[gnu::noinline]] Moments<T> moments_of_huge(int64_t count, double epsilon, bool is_centred, const Sum& sum) {
+  return moments_at(static_cast<T>(sizeof(T) == 4 ? 0x1p-80 : 0x1p-600), count, epsilon, is_centred, sum);
+}
+
+// Maps x to (x - mean) / sqrt(variance + epsilon).
 template <class T>
-class Standardizer {
- public:
-  TG_INLINE Standardizer(const NormRows<T>& rows, const T* x) {
-    if (!measure(rows, x)) [[unlikely]] {
-      shrink_ = static_cast<T>(sizeof(T) == 4 ? 0x1p-80 : 0x1p-600);  // the sums overflowed
-      measure_again(rows, x);
-    }
+struct Standardizer {
+  Moments<T> moments;
+
+  template <class Sum>
+  TG_INLINE static Standardizer measure(int64_t count, double epsilon, bool is_centred, const Sum& sum) {
+    const Moments<T> plain = moments_at(T{1}, count, epsilon, is_centred, sum);
+    if (plain.variance < kInfinity<T>) [[likely]]
+      return {plain};
+    return {moments_of_huge<T>(count, epsilon, is_centred, sum)};
   }
 
-  TG_INLINE Vec<T> operator()(Vec<T> x) const { return ((x * shrink_ - mean_) - mean_error_) * scale_; }
-  T inverse_deviation() const { return scale_ * shrink_; }
-
- private:
-  TG_INLINE bool measure(const NormRows<T>& rows, const T* x) {
-    const double share = 1 / static_cast<double>(rows.width);
-    const auto centred = [&](auto at) TG_LAMBDA_INLINE { return at.load(x) * shrink_ - mean_; };
-    mean_ = 0;
-    if (rows.is_centred) {
-      mean_ = static_cast<T>(sum_over<T>(rows.width, centred) * share);
-      mean_error_ = static_cast<T>(sum_over<T>(rows.width, centred) * share);
-    }
-    const double squares = sum_over<T>(rows.width, [&](auto at) TG_LAMBDA_INLINE {
-      const Vec<T> deviation = centred(at) - mean_error_;
-      return deviation * deviation;
+  // The backward pass measures a row again, which costs less than it would to store and fetch the
+  // moments: the row is in cache by then.
+  TG_INLINE static Standardizer of_row(const NormRows<T>& rows, const T* x) {
+    const int64_t width = rows.width;
+    return measure(width, rows.epsilon, rows.is_centred, [x, width](auto term) TG_LAMBDA_INLINE {
+      return sum_over<T>(width, [&](auto at) TG_LAMBDA_INLINE { return term(at.load(x)); });
     });
-    scale_ = static_cast<T>(1 / __builtin_sqrt(squares * share + rows.epsilon * shrink_ * shrink_));
-    return squares < kInfinity<double>;
   }
-  [[gnu::noinline]] void measure_again(const NormRows<T>& rows, const T* x) { measure(rows, x); }
 
-  T shrink_ = 1, mean_ = 0, mean_error_ = 0, scale_ = 0;
+  TG_INLINE Vec<T> operator()(Vec<T> x) const {
+    return ((x * moments.shrink - moments.mean) - moments.mean_error) * moments.scale;
+  }
+  TG_INLINE T inverse_deviation() const { return moments.scale * moments.shrink; }
 };
 
 // y = standardized(x) weight + bias
@@ -46,7 +63,7 @@ void norm(const NormRows<T>& rows, const T* bias, T* y) {
   const T* x = rows.x;
   const T* weight = rows.weight;
   for (int64_t r = 0; r < rows.rows; ++r, x += rows.width, y += rows.width) {
-    const Standardizer<T> standardize(rows, x);
+    const auto standardize = Standardizer<T>::of_row(rows, x);
     for_vectors<T>(rows.width, [&](auto at) TG_LAMBDA_INLINE {
       Vec<T> value = standardize(at.load(x));
       if (weight) value *= at.load(weight);
@@ -64,7 +81,7 @@ void norm_backward(const NormRows<T>& rows, const T* dy, T* dx, T* dweight, T* d
   const T* x = rows.x;
   const T* weight = rows.weight;
   for (int64_t r = 0; r < rows.rows; ++r, x += width, dy += width) {
-    const Standardizer<T> standardize(rows, x);
+    const auto standardize = Standardizer<T>::of_row(rows, x);
     const auto g = [&](auto at)
                        TG_LAMBDA_INLINE { return weight ? at.load(dy) * at.load(weight) : at.load(dy); };
     const auto gz = [&](auto at) TG_LAMBDA_INLINE { return g(at) * standardize(at.load(x)); };
@@ -79,7 +96,76 @@ void norm_backward(const NormRows<T>& rows, const T* dy, T* dx, T* dweight, T* d
   }
 }
 
+// The sum of term(start of a row, cursor) over a channel.
+template <class T, class Term>
+TG_INLINE double sum_over_channel(Channel channel, Term term) {
+  double total = 0;
+  for (int64_t r = 0; r < channel.rows; ++r)
+    total +=
+        sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE { return term(r * channel.stride, at); });
+  return total;
+}
+
+// out = value(start of a row, cursor) over a channel. The last vector of a long row moves back over its
+// neighbour, which costs less than a masked store.
+template <class T, class Value>
+TG_INLINE void fill_channel(Channel channel, T* out, Value value) {
+  for (int64_t r = 0; r < channel.rows; ++r) {
+    const int64_t row = r * channel.stride;
+    const auto fill = [&](auto at) TG_LAMBDA_INLINE { at.store(out + row, value(row, at)); };
+    if (channel.width < kLanes<T>) {
+      fill(Cursor<T, true>{0, channel.width});
+      continue;
+    }
+    for (int64_t i = 0; i + kLanes<T> < channel.width; i += kLanes<T>) fill(Cursor<T, false>{i});
+    fill(Cursor<T, false>{channel.width - kLanes<T>});
+  }
+}
+
+template <class T>
+Moments<T> batch_norm(const Channel& channel, const T* x, double epsilon, T weight, T bias, T* y) {
+  const auto standardize = Standardizer<T>::measure(
+      channel.rows * channel.width, epsilon, true, [x, channel](auto term) TG_LAMBDA_INLINE {
+        return sum_over_channel<T>(
+            channel, [&](int64_t row, auto at) TG_LAMBDA_INLINE { return term(at.load(x + row)); });
+      });
+  fill_channel(channel, y, [&](int64_t row, auto at) TG_LAMBDA_INLINE {
+    return standardize(at.load(x + row)) * weight + bias;
+  });
+  return standardize.moments;
+}
+
+// The formula of norm_backward, with one weight for the whole channel.
+template <class T>
+void batch_norm_backward(const Channel& channel, const T* x, const Moments<T>& moments, T weight, const T* dy,
+                         T* dx, T* dweight, T* dbias) {
+  const Standardizer<T> standardize{moments};
+  const auto g = [&](int64_t row, auto at) TG_LAMBDA_INLINE { return at.load(dy + row); };
+  const auto z = [&](int64_t row, auto at) TG_LAMBDA_INLINE { return standardize(at.load(x + row)); };
+  const double sum_g = sum_over_channel<T>(channel, g);
+  const double sum_gz = sum_over_channel<T>(
+      channel, [&](int64_t row, auto at) TG_LAMBDA_INLINE { return g(row, at) * z(row, at); });
+  *dweight = static_cast<T>(sum_gz);
+  *dbias = static_cast<T>(sum_g);
+  if (!dx) return;
+  const auto count = static_cast<double>(channel.rows * channel.width);
+  const auto mean_g = static_cast<T>(sum_g / count);
+  const auto mean_gz = static_cast<T>(sum_gz / count);
+  const T factor = weight * standardize.inverse_deviation();
+  fill_channel(channel, dx, [&](int64_t row, auto at) TG_LAMBDA_INLINE {
+    return (g(row, at) - mean_g - z(row, at) * mean_gz) * factor;
+  });
+}
+
 }  // namespace
+
+template <class T>
+void install_batch_norm(LayerLoops<T>& loops) {
+  loops.batch_norm = batch_norm<T>;
+  loops.batch_norm_backward = batch_norm_backward<T>;
+}
+template void install_batch_norm(LayerLoops<float>&);
+template void install_batch_norm(LayerLoops<double>&);
 
 void install_norms(Table& table) {
   table.f32.norm = norm<float>;

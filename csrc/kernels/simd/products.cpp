@@ -3,9 +3,6 @@
 namespace tg::simd::TG_ISA {
 namespace {
 
-// A tile of c lives in registers: 6 rows of 4 vectors in 32 registers, or of 2 vectors in 16.
-constexpr int kTileRows = 6;
-constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;
 // A panel of b, this deep and one tile wide, is packed once and stays in cache for a block of a's rows.
 constexpr int64_t kPanelDepth = 384;
 constexpr int64_t kBlockRows = 384;
@@ -47,8 +44,14 @@ void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stri
 template <class T, bool Pads>
 void transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows, int64_t columns) {
   constexpr int64_t kSide = kLanes<T>;
-  for (int64_t r = 0; r < rows; r += kSide) {
-    for (int64_t c = 0; c < columns; c += kSide) {
+  // The last square of a long side moves back over its neighbour, which costs less than masks do.
+  const auto whole = [](int64_t start, int64_t side) {
+    return side < kSide ? start : smaller(start, side - kSide);
+  };
+  for (int64_t row = 0; row < rows; row += kSide) {
+    const int64_t r = Pads ? row : whole(row, rows);
+    for (int64_t column = 0; column < columns; column += kSide) {
+      const int64_t c = whole(column, columns);
       const T* source = from + r * from_stride + c;
       T* target = to + c * to_stride + r;
       const int64_t height = smaller(kSide, rows - r);
@@ -63,7 +66,9 @@ void transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int
       }
       transpose_square(edge, kSide, edge, kSide);
       for (int64_t i = 0; i < width; ++i) {
-        store_first(target + i * to_stride, load(edge + i * kSide), Pads ? kSide : height);
+        const Vec<T> line = load(edge + i * kSide);
+        Pads || height == kSide ? store(target + i * to_stride, line)
+                                : store_first(target + i * to_stride, line, height);
       }
     }
   }
@@ -118,8 +123,7 @@ void multiply_panel(const Product<T>& p) {
   if constexpr (Vectors > 1) {
     if (p.n <= (Vectors - 1) * kLanes<T>) return multiply_panel<T, Vectors - 1>(p);
   }
-  // Narrow tiles take more rows, to keep enough independent sums in flight.
-  constexpr int kRows = 2 * Vectors <= kTileVectors ? 8 : kTileRows;
+  constexpr int kRows = kTileRows<Vectors>;
   int64_t row = 0;
   for (; row + kRows <= p.m; row += kRows) multiply_tile<T, kRows, Vectors>(p, row);
   for (; row + 4 <= p.m; row += 4) multiply_tile<T, 4, Vectors>(p, row);
@@ -133,7 +137,7 @@ bool is_worth_packing(const Product<T>& panel) {
   constexpr int64_t kCompactBytes = 32 << 10;
   if (panel.b.column_stride != 1 || panel.n % kLanes<T> != 0) return true;
   const int64_t spread = panel.b.row_stride * panel.k * static_cast<int64_t>(sizeof(T));
-  return panel.b.row_stride > kTileVectors * kLanes<T> && panel.m > 2 * kTileRows && spread > kCompactBytes;
+  return panel.b.row_stride > kTileVectors * kLanes<T> && panel.m > 2 * kTileRows<> && spread > kCompactBytes;
 }
 
 }  // namespace
@@ -177,7 +181,7 @@ void multiply(const Product<T>& product) {
                          product.c_stride,
                          product.accumulate || inner > 0,
                          product.bias ? product.bias + column : nullptr};
-        if (is_worth_packing(panel)) {
+        if (!product.is_b_packed && is_worth_packing(panel)) {
           const int64_t stride = (panel.n + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
           pack(panel.b, panel.k, panel.n, packed, stride);
           panel.b = {packed, stride, 1};

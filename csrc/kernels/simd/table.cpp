@@ -1,10 +1,26 @@
 // Puts together the table of the instruction set being compiled.
-#include "kernels/simd/vec.h"
+#include "kernels/simd/layers.h"
+#include "kernels/simd/products.h"
 
 namespace tg::simd::TG_ISA {
 
+namespace {
+
+template <class T>
+void install_layers(Loops<T>& loops) {
+  static LayerLoops<T> layers;
+  install_gathered_products(layers);
+  install_windows(layers);
+  install_batch_norm(layers);
+  install_cells(layers);
+  loops.layers = &layers;
+}
+
+}  // namespace
+
 void install(Table& table) {  // NOLINT(misc-use-internal-linkage): kernels/isa.cpp declares it for each set
   table.vector_bytes = kVectorBytes;
+  table.tile_vectors = kTileVectors;
   install_elementwise(table);
   install_conversions(table);
   install_reductions(table);
@@ -14,6 +30,8 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): kernels/isa.
   install_attention(table);
   install_random(table);
   install_optimizers(table);
+  install_layers(table.f32);
+  install_layers(table.f64);
 }
 
 }  // namespace tg::simd::TG_ISA

@@ -31,6 +31,7 @@ struct Product {
   int64_t c_stride;
   bool accumulate;
   const T* bias;
+  bool is_b_packed = false;  // into one panel, as in kernels/panels.h
 };
 
 enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
@@ -83,11 +84,15 @@ struct AdamStep {
 
 struct SgdStep {
   double learning_rate, momentum, dampening, weight_decay;
-  bool is_first, nesterov, maximize;
+  bool nesterov, maximize;
 };
 
 template <class T>
+struct LayerLoops;  // in layers.h
+
+template <class T>
 struct Loops {
+  const LayerLoops<T>* layers;
   MapLoop map[kFnCount];
 
   // out[r] = reduction of row r.
@@ -131,6 +136,7 @@ struct Loops {
 struct Table {
   const char* name;
   int vector_bytes;
+  int tile_vectors;  // the width of a product's register tile
   Loops<float> f32;
   Loops<double> f64;
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;

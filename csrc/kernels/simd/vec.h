@@ -300,5 +300,13 @@ void install_norms(Table& table);
 void install_attention(Table& table);
 void install_random(Table& table);
 void install_optimizers(Table& table);
+template <class T>
+void install_gathered_products(LayerLoops<T>& loops);
+template <class T>
+void install_windows(LayerLoops<T>& loops);
+template <class T>
+void install_batch_norm(LayerLoops<T>& loops);
+template <class T>
+void install_cells(LayerLoops<T>& loops);
 
 }  // namespace tg::simd::TG_ISA

@@ -3,6 +3,7 @@
 from .. import _C, _types
 from .._C import Var
 from ._ctc import ctc_loss as ctc_loss
+from ._layers import *  # noqa: F403
 
 cross_entropy = _C._nn_cross_entropy
 dropout = _C._nn_dropout

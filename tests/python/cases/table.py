@@ -16,7 +16,7 @@ import numpy as np
 import scipy.linalg
 import scipy.special
 
-from . import references
+from . import layer_references, references
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,7 @@ class Case:
             "la": np.linalg,
             "sla": scipy.linalg,
             "ref": references,
+            "layers": layer_references,
             "inf": math.inf,
         }
         copies = (array.copy() for array in arrays)

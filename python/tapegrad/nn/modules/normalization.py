@@ -1,4 +1,4 @@
-"""Normalization over the last dimensions."""
+"""Normalization of each sample by its own statistics."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,7 +7,13 @@ from .. import functional, init
 from ._factory import Device, DType, blank_parameter
 from .module import Module
 
-__all__ = ["LayerNorm", "RMSNorm"]
+__all__ = ["GroupNorm", "LayerNorm", "RMSNorm"]
+
+
+def _reset_affine(module: Module) -> None:
+    for name, start in (("weight", 1), ("bias", 0)):
+        if (parameter := getattr(module, name, None)) is not None:
+            init.constant_(parameter, start)
 
 
 class _RowNorm(Module):
@@ -21,8 +27,7 @@ class _RowNorm(Module):
 
     def reset_parameters(self) -> None:
         """Sets the weight to ones, and a bias to zeros."""
-        for name, parameter in self.named_parameters(recurse=False):
-            init.constant_(parameter, 1 if name == "weight" else 0)
+        _reset_affine(self)
 
     def extra_repr(self) -> str:
         return f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
@@ -69,3 +74,42 @@ class RMSNorm(_RowNorm):
 
     def forward(self, input: Var) -> Var:
         return functional.rms_norm(input, self.normalized_shape, self.weight, self.eps)
+
+
+class GroupNorm(Module):
+    """Standardizes each group of channels of (batch, channels, ...), with a weight and a bias for each channel."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(
+                f"GroupNorm: num_channels={num_channels} must be divisible by num_groups={num_groups}"
+            )
+        self.num_groups = num_groups
+        self.num_channels = num_channels
+        self.eps = eps
+        self.affine = affine
+        shape = (num_channels,)
+        self.register_parameter("weight", blank_parameter(shape, device, dtype) if affine else None)
+        self.register_parameter("bias", blank_parameter(shape, device, dtype) if affine and bias else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Sets the weight to ones, and the bias to zeros."""
+        _reset_affine(self)
+
+    def forward(self, input: Var) -> Var:
+        return functional.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        return f"{self.num_groups}, {self.num_channels}, eps={self.eps}, affine={self.affine}, bias={self.bias is not None}"

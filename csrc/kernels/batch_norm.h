@@ -1,0 +1,19 @@
+// Batch norm in training: each channel of x (batch, channels, ...) is standardized by its own moments.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tg::kernels {
+
+// The columns of `moments`, which has a row for each channel in the dtype of the computation.
+inline constexpr int64_t kMomentColumns = 7;
+inline constexpr int64_t kMeanColumn = 5;
+inline constexpr int64_t kUnbiasedVarianceColumn = 6;
+
+// x is not empty. The weight, the bias and dx may be undefined.
+void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon, const Tensor& y,
+                const Tensor& moments);
+void batch_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& weight, const Tensor& moments,
+                         const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
+
+}  // namespace tg::kernels

@@ -1,0 +1,109 @@
+"""Batch norm."""
+
+from typing import ClassVar
+
+from ... import _C, _types
+from ..._C import Var
+from .. import functional, init
+from ._factory import Device, DType, blank_parameter
+from .module import Module
+from .normalization import _reset_affine
+
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+
+
+class _NormBase(Module):
+    """A weight, a bias and running statistics for each channel, any of which may be None."""
+
+    _ranks: ClassVar[tuple[int, ...]] = ()
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_features = num_features
+        self.eps = eps
+        self.momentum = momentum
+        self.affine = affine
+        self.track_running_stats = track_running_stats
+        shape = (num_features,)
+        self.register_parameter("weight", blank_parameter(shape, device, dtype) if affine else None)
+        self.register_parameter("bias", blank_parameter(shape, device, dtype) if affine and bias else None)
+        statistics = {
+            "running_mean": _C.zeros(shape, device=device, dtype=dtype),
+            "running_var": _C.ones(shape, device=device, dtype=dtype),
+            "num_batches_tracked": _C.zeros((), dtype=_types.DTYPES["int64"]),
+        }
+        for name, start in statistics.items():
+            self.register_buffer(name, start if track_running_stats else None)
+        self.reset_parameters()
+
+    def reset_running_stats(self) -> None:
+        """Forgets the batches seen so far."""
+        if self.track_running_stats:
+            init.zeros_(self.running_mean)
+            init.ones_(self.running_var)
+            init.zeros_(self.num_batches_tracked)
+
+    def reset_parameters(self) -> None:
+        """Sets the weight to ones and the bias to zeros, and resets the running statistics."""
+        self.reset_running_stats()
+        _reset_affine(self)
+
+    def _check_input_dim(self, input: Var) -> None:
+        if self._ranks and input.ndim not in self._ranks:
+            ranks = " or ".join(f"{rank}D" for rank in self._ranks)
+            raise ValueError(f"{type(self).__name__}: expected {ranks} input, not shape {tuple(input.shape)}")
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class _BatchNorm(_NormBase):
+    def forward(self, input: Var) -> Var:
+        self._check_input_dim(input)
+        learns = self.training and self.track_running_stats and self.num_batches_tracked is not None
+        momentum: float | Var = self.momentum or 0.0
+        if learns and self.momentum is None:  # the plain average of all batches
+            momentum = 1 / (self.num_batches_tracked + 1).double()
+        mean, variance = self.running_mean, self.running_var
+        if self.training and not self.track_running_stats:
+            mean = variance = None
+        uses_batch = self.training or (mean is None and variance is None)
+        output = functional.batch_norm(
+            input, mean, variance, self.weight, self.bias, uses_batch, momentum, self.eps
+        )
+        if learns:
+            self.num_batches_tracked.add_(1)
+        return output
+
+
+class BatchNorm1d(_BatchNorm):
+    """Standardizes each channel of (batch, channels[, length]): in training by the batch's statistics, and
+    otherwise by their running averages. A `momentum` of None averages all batches equally."""
+
+    _ranks = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """`BatchNorm1d` for (batch, channels, height, width)."""
+
+    _ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """`BatchNorm1d` for (batch, channels, depth, height, width)."""
+
+    _ranks = (5,)

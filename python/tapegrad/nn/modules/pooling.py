@@ -1,0 +1,193 @@
+"""Maxima and averages over windows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from ..._C import Var
+from .. import functional
+from ._factory import Sizes
+from .module import Module
+
+__all__ = [
+    "AdaptiveAvgPool1d",
+    "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3d",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3d",
+    "AvgPool1d",
+    "AvgPool2d",
+    "AvgPool3d",
+    "MaxPool1d",
+    "MaxPool2d",
+    "MaxPool3d",
+]
+
+OutputSize = int | Sequence[int | None]
+
+
+class _Pool(Module):
+    _function: ClassVar[Callable[..., Any]]
+    _shown: ClassVar[tuple[str, ...]]
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={getattr(self, name)}" for name in self._shown)
+
+
+class _MaxPoolNd(_Pool):
+    _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.stride = kernel_size if stride is None else stride
+        self.padding = padding
+        self.dilation = dilation
+        self.return_indices = return_indices
+        self.ceil_mode = ceil_mode
+
+    def forward(self, input: Var) -> Any:
+        return type(self)._function(
+            input,
+            self.kernel_size,
+            self.stride,
+            self.padding,
+            self.dilation,
+            self.ceil_mode,
+            self.return_indices,
+        )
+
+
+class _AvgPoolNd(_Pool):
+    _shown = ("kernel_size", "stride", "padding")
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.stride = kernel_size if stride is None else stride
+        self.padding = padding
+        self.ceil_mode = ceil_mode
+        self.count_include_pad = count_include_pad
+        self.divisor_override = divisor_override
+
+    def forward(self, input: Var) -> Any:
+        return type(self)._function(
+            input,
+            self.kernel_size,
+            self.stride,
+            self.padding,
+            self.ceil_mode,
+            self.count_include_pad,
+            self.divisor_override,
+        )
+
+
+class _AdaptiveMaxPoolNd(_Pool):
+    _shown = ("output_size",)
+
+    def __init__(self, output_size: OutputSize, return_indices: bool = False) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.return_indices = return_indices
+
+    def forward(self, input: Var) -> Any:
+        return type(self)._function(input, self.output_size, self.return_indices)
+
+
+class _AdaptiveAvgPoolNd(_Pool):
+    _shown = ("output_size",)
+
+    def __init__(self, output_size: OutputSize) -> None:
+        super().__init__()
+        self.output_size = output_size
+
+    def forward(self, input: Var) -> Any:
+        return type(self)._function(input, self.output_size)
+
+
+class MaxPool1d(_MaxPoolNd):
+    """The largest value of each window over ([batch,] channels, length)."""
+
+    _function = functional.max_pool1d
+
+
+class MaxPool2d(_MaxPoolNd):
+    """The largest value of each window over ([batch,] channels, height, width)."""
+
+    _function = functional.max_pool2d
+
+
+class MaxPool3d(_MaxPoolNd):
+    """The largest value of each window over ([batch,] channels, depth, height, width)."""
+
+    _function = functional.max_pool3d
+
+
+class AvgPool1d(_AvgPoolNd):
+    """The mean of each window over ([batch,] channels, length)."""
+
+    _function = functional.avg_pool1d
+
+
+class AvgPool2d(_AvgPoolNd):
+    """The mean of each window over ([batch,] channels, height, width)."""
+
+    _function = functional.avg_pool2d
+
+
+class AvgPool3d(_AvgPoolNd):
+    """The mean of each window over ([batch,] channels, depth, height, width)."""
+
+    _function = functional.avg_pool3d
+
+
+class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
+    """Maxima that give an output of a chosen size, over ([batch,] channels, length)."""
+
+    _function = functional.adaptive_max_pool1d
+
+
+class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
+    """Maxima that give an output of a chosen size, over ([batch,] channels, height, width)."""
+
+    _function = functional.adaptive_max_pool2d
+
+
+class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
+    """Maxima that give an output of a chosen size, over ([batch,] channels, depth, height, width)."""
+
+    _function = functional.adaptive_max_pool3d
+
+
+class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
+    """Means that give an output of a chosen size, over ([batch,] channels, length)."""
+
+    _function = functional.adaptive_avg_pool1d
+
+
+class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
+    """Means that give an output of a chosen size, over ([batch,] channels, height, width)."""
+
+    _function = functional.adaptive_avg_pool2d
+
+
+class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
+    """Means that give an output of a chosen size, over ([batch,] channels, depth, height, width)."""
+
+    _function = functional.adaptive_avg_pool3d

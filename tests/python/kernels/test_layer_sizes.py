@@ -1,0 +1,119 @@
+"""The layers' kernels at sizes that cross their tiles and blocks, on each instruction set and thread count."""
+
+import numpy as np
+import pytest
+
+import tapegrad as tg
+from cases import layer_references as layers
+
+F = tg.nn.functional
+DTYPES = pytest.mark.parametrize(("dtype", "tolerance"), [(tg.float32, 2e-5), (tg.float64, 1e-12)])
+
+
+def draw(dtype, *shapes):
+    return [tg.randn(shape, dtype=dtype, requires_grad=True) for shape in shapes]
+
+
+def arrays(tensors):
+    return [None if x is None else x.detach().double().numpy() for x in tensors]
+
+
+def assert_near(found, expected, tolerance):
+    np.testing.assert_allclose(*arrays([found]), expected, rtol=0, atol=tolerance * np.abs(expected).max())
+
+
+def check(function, reference, inputs, tolerance, threads):
+    """Values against the reference, gradients against its slope, and the same bits on 1 and 3 threads."""
+    expected = reference(*arrays(inputs))
+    seed = tg.randn(expected.shape, dtype=inputs[0].dtype)
+    runs = []
+    for count in (1, 3):
+        threads(count)
+        result = function(*inputs)
+        runs.append([result, *tg.autograd.grad(result, inputs, seed)])
+    assert all(map(tg.equal, *runs))
+    assert_near(runs[0][0], expected, tolerance)
+    for i, gradient in enumerate(arrays(runs[0][1:])):
+        direction, step = np.random.default_rng(i).standard_normal(gradient.shape), 1e-7
+        before, after = (
+            reference(*(x + sign * step * direction if j == i else x for j, x in enumerate(arrays(inputs))))
+            for sign in (-1, 1)
+        )
+        slope = ((after - before) * seed.numpy()).sum() / (2 * step)
+        assert abs((gradient * direction).sum() - slope) < max(5 * tolerance, 1e-6) * np.linalg.norm(gradient)
+
+
+@DTYPES
+@pytest.mark.parametrize(
+    ("x", "w", "stride", "padding", "dilation", "groups"),
+    [
+        ((3, 5, 15, 14), (37, 5, 3, 3), 1, 1, 1, 1),
+        ((40, 2, 9, 9), (3, 2, 2, 2), 1, 0, 1, 1),
+        ((2, 140, 4, 3), (133, 140, 3, 2), 1, 1, 1, 1),
+        ((1, 3, 2, 2), (330, 3, 1, 1), 1, 0, 1, 1),
+        ((2, 6, 40, 31), (18, 2, 3, 4), (2, 3), (3, 1), (2, 1), 3),
+        ((2, 19, 12, 11), (19, 1, 3, 3), 2, 1, 1, 19),
+        ((2, 3, 700), (9, 3, 5), 1, 2, 3, 1),
+        ((2, 3, 5, 6, 7), (17, 3, 2, 3, 2), (2, 1, 1), 1, 1, 1),
+    ],
+)
+def test_convolution(isa, threads, dtype, tolerance, x, w, stride, padding, dilation, groups):
+    function, settings = getattr(F, f"conv{len(w) - 2}d"), (stride, padding, dilation, groups)
+    inputs = draw(dtype, x, w, w[:1])
+    check(
+        lambda *v: function(*v, *settings), lambda *v: layers.conv(*v, *settings), inputs, tolerance, threads
+    )
+
+
+@DTYPES
+def test_transposed_convolution(isa, threads, dtype, tolerance):
+    inputs = draw(dtype, (20, 10, 5, 6), (10, 21, 4, 3), (42,))
+    settings = (2, 1, 1, 2)
+    check(
+        lambda *v: F.conv_transpose2d(*v, *settings),
+        lambda *v: layers.conv_transpose(*v, *settings),
+        inputs,
+        tolerance,
+        threads,
+    )
+
+
+@DTYPES
+@pytest.mark.parametrize("kind", ["max", "avg"])
+def test_pooling(isa, threads, dtype, tolerance, kind):
+    windows = layers.windows(21, 3, 2, 1, 1, True), layers.windows(18, 3, 2, 1, 1, True)
+    check(
+        lambda x: getattr(F, f"{kind}_pool2d")(x, 3, 2, 1, ceil_mode=True),
+        lambda x: getattr(layers, f"{kind}_pool")(x, *windows),
+        draw(dtype, (3, 23, 21, 18)),
+        tolerance,
+        threads,
+    )
+
+
+@DTYPES
+@pytest.mark.parametrize("shape", [(9, 5, 1101), (300, 70, 1), (40, 30, 15), (4, 3, 16)])
+def test_batch_norm(isa, threads, dtype, tolerance, shape):
+    check(
+        lambda x, w, b: F.batch_norm(x, None, None, w, b, True),
+        lambda x, w, b: layers.channel_norm(x, (0, 2), w, b),
+        draw(dtype, shape, shape[1:2], shape[1:2]),
+        tolerance,
+        threads,
+    )
+
+
+@DTYPES
+@pytest.mark.parametrize(("mode", "gates"), [("RNN_TANH", 1), ("GRU", 3), ("LSTM", 4)])
+@pytest.mark.parametrize(("steps", "batch", "hidden"), [(4, 15, 131), (1, 3, 270)])
+def test_recurrence(isa, threads, dtype, tolerance, mode, gates, steps, batch, hidden):
+    def through(recur):
+        def run(x, h, w_ih, w_hh, b):
+            outputs = recur(mode, x, h, h * 2 if mode == "LSTM" else None, w_ih, w_hh / hidden**0.5, b, b)
+            return outputs[0] + outputs[-1]
+
+        return run
+
+    width = gates * hidden
+    inputs = draw(dtype, (steps, batch, 2), (batch, hidden), (width, 2), (width, hidden), (width,))
+    check(through(tg._C._recur), through(layers.recur), inputs, tolerance, threads)
