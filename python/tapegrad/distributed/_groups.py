@@ -1,0 +1,264 @@
+"""Groups of ranks, and starting and ending the default one."""
+
+from __future__ import annotations
+
+import datetime
+import importlib.util
+import itertools
+import os
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _C, _recording, _types
+from ._job import SIZE_VARIABLES, DistError, job
+
+__all__ = [
+    "DistError",
+    "ProcessGroup",
+    "destroy_process_group",
+    "get_backend",
+    "get_rank",
+    "get_world_size",
+    "group",
+    "init_process_group",
+    "is_available",
+    "is_initialized",
+    "is_launched",
+    "is_mpi_available",
+    "is_nccl_available",
+    "new_group",
+]
+
+_DEFAULT_TIMEOUT = datetime.timedelta(minutes=30)
+
+
+class _UsageError(ValueError, RuntimeError):
+    """PyTorch has raised both."""
+
+
+class ProcessGroup:
+    """Ranks that take part in collectives together. `init_process_group` and `new_group` make one."""
+
+    def __init__(self, communicator: Any, ranks: Sequence[int], timeout: float) -> None:
+        self._communicator, self._ranks, self._timeout = communicator, list(ranks), timeout
+
+    def rank(self) -> int:
+        """This process's place in the group, or -1 if it is not a member."""
+        return int(self._communicator.rank) if self._communicator else -1
+
+    def size(self) -> int:
+        """The number of members, or -1 if this process is not one."""
+        return len(self._ranks) if self._communicator else -1
+
+    def _place_of(self, op: str, rank: int | None, place: int | None = None) -> int:
+        """From a rank in the whole job, or a place in the group."""
+        if (rank is None) == (place is None):
+            raise ValueError(f"{op}: name the rank once, as src or dst, or as group_src or group_dst")
+        known = self._ranks if place is None else range(len(self._ranks))
+        given = rank if place is None else place
+        if given is None or given not in known:
+            raise ValueError(f"{op}: rank {given} is not among the group's {list(known)}")
+        return known.index(given)
+
+    def _meet(self, op: str, details: object = "", flags: Sequence[bool] = ()) -> list[bool]:
+        """Waits until every member has made this same call, so MPI's own cannot hang or misread a buffer.
+
+        Returns which of `flags` any member has set. Their number must be the same if the details are.
+        """
+        job().check_usable(op)
+        _recording.refuse(f"calls {op}, which waits for other ranks")
+        call = f"{op} {details}".strip()
+        checksum = zlib.crc32(call.encode())
+        extremes = np.array([checksum, -checksum])
+        mpi, communicator = job().mpi, self._communicator
+        job().wait(op, communicator.Iallreduce(mpi.IN_PLACE, extremes, mpi.MAX), self._ranks, self._timeout)
+        if extremes[0] != -extremes[1]:
+            calls = communicator.allgather(call)
+            other = next(place for place, theirs in enumerate(calls) if theirs != calls[0])
+            pairs = enumerate(itertools.zip_longest(calls[0], calls[other]))
+            start = max(next(index for index, (a, b) in pairs if a != b) - 100, 0)
+            first, second = (
+                ("..." if start else "") + calls[place][start : start + 200] for place in (0, other)
+            )
+            raise DistError(
+                f"{op}: the ranks are out of step: rank {self._ranks[0]} called `{first}`, "
+                f"but rank {self._ranks[other]} called `{second}`"
+            )
+        marks = np.array(flags, np.uint8)
+        if len(marks):
+            communicator.Allreduce(mpi.IN_PLACE, marks, mpi.BOR)
+        return list(map(bool, marks.tolist()))
+
+    def __deepcopy__(self, memo: object) -> ProcessGroup:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self is not group.WORLD:
+            raise TypeError("only the default process group can be pickled")
+        return chosen, ("unpickling", None)
+
+
+class group:
+    """`group.WORLD` is the default group, once there is one."""
+
+    WORLD: ProcessGroup | None = None
+
+
+_groups: list[ProcessGroup] = []
+_threads_before_and_after = (0, 0)
+
+
+def chosen(op: str, given: ProcessGroup | None) -> ProcessGroup:
+    if group.WORLD is None:
+        raise _UsageError(
+            f"{op}: the default process group has not been initialized; call init_process_group()"
+        )
+    if given is not None and given not in _groups:
+        raise _UsageError(f"{op}: {given!r} is not a process group, or has been destroyed")
+    return given or group.WORLD
+
+
+def joined(op: str, given: ProcessGroup | None) -> ProcessGroup | None:
+    """None for a process outside the group, for which a call does nothing."""
+    found = chosen(op, given)
+    return found if found.rank() >= 0 else None
+
+
+def is_available() -> bool:
+    """Whether mpi4py is installed."""
+    return importlib.util.find_spec("mpi4py") is not None
+
+
+is_mpi_available = is_available
+
+
+def is_nccl_available() -> bool:
+    """False: NCCL is for GPUs."""
+    return False
+
+
+def is_launched() -> bool:
+    """Whether `mpiexec` or its like started this process. It needs no mpi4py, and does not start MPI."""
+    return any(name in os.environ for name in (*SIZE_VARIABLES, "PMIX_RANK"))
+
+
+def is_initialized() -> bool:
+    """Whether there is a default group."""
+    return group.WORLD is not None
+
+
+def _check_options(op: str, backend: str | None, timeout: datetime.timedelta | None) -> None:
+    if backend is not None and backend.lower().removeprefix("cpu:") not in ("mpi", "gloo"):
+        raise _UsageError(f"{op}: there is no {backend!r} backend on the CPU; use 'mpi'")
+    if not isinstance(timeout, datetime.timedelta | None):
+        raise TypeError(f"{op}: the timeout must be a datetime.timedelta, not {timeout!r}")
+
+
+def _check_launch(world_size: int, rank: int) -> None:
+    """Processes that MPI does not know as one job would each train alone, in silence."""
+    size = job().size
+    claims = {name: os.environ[name] for name in (*SIZE_VARIABLES, "WORLD_SIZE") if name in os.environ}
+    for source, claim in (claims | ({"world_size": str(world_size)} if world_size != -1 else {})).items():
+        if claim != str(size):
+            advice = "the mpiexec of the MPI that mpi4py loads" if source in SIZE_VARIABLES else "mpiexec"
+            raise _UsageError(
+                f"init_process_group: {source} is {claim}, but MPI has {size} rank(s); "
+                f"start the program with {advice}, as in `mpiexec -n {claim} python script.py`"
+            )
+    if rank not in (-1, job().rank):
+        raise _UsageError(f"init_process_group: rank is {rank}, but MPI made this process rank {job().rank}")
+
+
+def init_process_group(
+    backend: str | None = None,
+    init_method: str | None = None,
+    timeout: datetime.timedelta | None = None,
+    world_size: int = -1,
+    rank: int = -1,
+    *,
+    device_id: _types.device | None = None,
+) -> None:
+    """Joins the processes that `mpiexec` started; a process without one is a group of its own.
+
+    The backend is MPI, also when 'gloo' is named. MPI finds the ranks, so `init_method` changes nothing, and
+    `world_size` and `rank` are only checked. `timeout` (30 minutes) limits each wait for other ranks.
+    Ranks on one host divide its cores, and from now on an uncaught exception in one ends them all.
+    """
+    global _threads_before_and_after  # noqa: PLW0603
+    if is_initialized():
+        raise _UsageError("init_process_group: called twice; call destroy_process_group() in between")
+    _check_options("init_process_group", backend, timeout)
+    _types.require_cpu("cpu" if device_id is None else device_id)
+    _check_launch(world_size, rank)
+    this = job()
+    place = {
+        "RANK": this.rank,
+        "WORLD_SIZE": this.size,
+        "LOCAL_RANK": this.local_rank,
+        "LOCAL_WORLD_SIZE": this.local_size,
+    }
+    os.environ.update({name: str(value) for name, value in place.items()})  # as torchrun sets them
+    _threads_before_and_after = _C.get_num_threads(), this.thread_share()
+    _C.set_num_threads(_threads_before_and_after[1])
+    group.WORLD = ProcessGroup(
+        this.world.Dup(), range(this.size), (timeout or _DEFAULT_TIMEOUT).total_seconds()
+    )
+    _groups.append(group.WORLD)
+
+
+def new_group(
+    ranks: Iterable[int] | None = None, timeout: datetime.timedelta | None = None, backend: str | None = None
+) -> ProcessGroup:
+    """A group of these ranks, or of all. Every rank must call it, also those that are left out."""
+    world = chosen("new_group", None)
+    _check_options("new_group", backend, timeout)
+    members = world._ranks if ranks is None else sorted(world._place_of("new_group", rank) for rank in ranks)
+    if len(set(members)) != len(members):
+        raise ValueError(f"new_group: {members} has a rank twice")
+    world._meet("new_group", members)
+    communicator = world._communicator.Split(
+        0 if world.rank() in members else job().mpi.UNDEFINED, world.rank()
+    )
+    _groups.append(
+        ProcessGroup(communicator, members, timeout.total_seconds() if timeout else world._timeout)
+    )
+    return _groups[-1]
+
+
+def _end_all() -> None:
+    _groups.clear()
+    group.WORLD = None
+    before, after = _threads_before_and_after
+    if _C.get_num_threads() == after:
+        _C.set_num_threads(before)
+
+
+def destroy_process_group(group: ProcessGroup | None = None) -> None:
+    """Ends a group. Ending the default one ends all, and gives this process its threads back."""
+    ended = chosen("destroy_process_group", group)
+    is_default = ended is chosen("destroy_process_group", None)
+    for each in _groups if is_default else [ended]:
+        each._communicator.free()
+    if is_default:
+        _end_all()
+    else:
+        _groups.remove(ended)
+
+
+def get_rank(group: ProcessGroup | None = None) -> int:
+    """This process's place in the group, from 0."""
+    return chosen("get_rank", group).rank()
+
+
+def get_world_size(group: ProcessGroup | None = None) -> int:
+    """The number of processes in the group."""
+    return chosen("get_world_size", group).size()
+
+
+def get_backend(group: ProcessGroup | None = None) -> str:
+    """Always 'mpi'."""
+    chosen("get_backend", group)
+    return "mpi"
