@@ -1,6 +1,6 @@
 """The tensors that a module trains."""
 
-from typing import cast
+from typing import NoReturn, cast
 
 from .. import _C
 from .._C import Var
@@ -22,6 +22,21 @@ class Parameter(Var):
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
+
+
+class UninitializedParameter(Parameter):
+    """A parameter of a lazy module that has not been called. It refuses to be counted or filled."""
+
+    def __repr__(self) -> str:
+        return "<UninitializedParameter>"
+
+
+def _refuse(*args: object, **kwargs: object) -> NoReturn:
+    raise ValueError("this parameter has no size yet; call its lazy module once, or load a state into it")
+
+
+for _name in ("numel", "nelement", "size", "fill_", "zero_", "normal_", "uniform_"):
+    setattr(UninitializedParameter, _name, _refuse)
 
 
 class Buffer(Var):

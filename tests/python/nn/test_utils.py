@@ -81,3 +81,8 @@ def test_a_parametrization_that_changes_the_shape_is_refused_and_changes_nothing
     with pytest.raises(ValueError, match="unsafe"):
         parametrize.register_parametrization(layer, "weight", nn.Flatten(0))
     assert list(layer.state_dict()) == ["weight", "bias"]
+
+
+def test_skip_init_draws_nothing():
+    state = tg.get_rng_state()
+    assert nn.utils.skip_init(nn.Linear, 2, 3).weight.shape == (3, 2) and tg.equal(state, tg.get_rng_state())

@@ -8,6 +8,7 @@ from .dropout import *
 from .embedding import *
 from .flatten import *
 from .instancenorm import *
+from .lazy import *
 from .linear import *
 from .loss import *
 from .module import *

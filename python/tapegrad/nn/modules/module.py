@@ -59,8 +59,14 @@ def _load(target: Var, value: Var, assign: bool) -> None:
 
 
 def _register_everywhere(registry: str, hook: Hook) -> RemovableHandle:
+    handle = _hooks.add(_hooks.EVERYWHERE[registry], hook)
+
+    def remove() -> None:
+        handle.remove()
+        Module._may_have_hooks = any(_hooks.EVERYWHERE.values())
+
     Module._may_have_hooks = True
-    return _hooks.add(_hooks.EVERYWHERE[registry], hook)
+    return RemovableHandle(remove)
 
 
 def register_module_forward_pre_hook(hook: Callable[..., Any]) -> RemovableHandle:
@@ -233,6 +239,8 @@ class Module:
             entries = dict(value)
             attributes.get(name, {}).clear()
             attributes[name] = Members(self, entries)
+        elif name in _hooks.AROUND_CALLS:
+            attributes.update({name: value}, _may_have_hooks=True)
         else:
             super().__setattr__(name, value)
 

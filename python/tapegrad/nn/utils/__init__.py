@@ -6,7 +6,10 @@ from ._hooked_norms import remove_spectral_norm as remove_spectral_norm
 from ._hooked_norms import remove_weight_norm as remove_weight_norm
 from ._hooked_norms import spectral_norm as spectral_norm
 from ._hooked_norms import weight_norm as weight_norm
+from ._skip_init import skip_init as skip_init
 from .clip_grad import clip_grad_norm_ as clip_grad_norm_
 from .clip_grad import clip_grad_value_ as clip_grad_value_
 from .convert_parameters import parameters_to_vector as parameters_to_vector
 from .convert_parameters import vector_to_parameters as vector_to_parameters
+
+clip_grad_norm = clip_grad_norm_  # the name that older scripts use
