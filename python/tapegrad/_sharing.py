@@ -1,4 +1,4 @@
-"""Tensors in memory that several processes share."""
+"""The memory behind tensors, and sharing it between processes."""
 
 import mmap
 import os
@@ -105,5 +105,27 @@ def share_memory_(self: Var) -> Var:
     return self
 
 
-for _method in (is_shared, share_memory_):
+class Storage:
+    """All the memory that a tensor and its views lie in."""
+
+    def __init__(self, tensor: Var) -> None:
+        self._bytes = _C._whole_storage(tensor)
+
+    def data_ptr(self) -> int:
+        """The address of the first byte."""
+        return self._bytes.data_ptr()
+
+    def nbytes(self) -> int:
+        """The size in bytes."""
+        return self._bytes.numel()
+
+    size = __len__ = nbytes
+
+
+def untyped_storage(self: Var) -> Storage:
+    """Says where its memory starts and how large it is, which tells whether two tensors share any."""
+    return Storage(self)
+
+
+for _method in (is_shared, share_memory_, untyped_storage):
     setattr(Var, _method.__name__, _method)

@@ -25,7 +25,7 @@ class _BoundModule(ModuleType):
     __slots__ = ("_sources",)
     _sources: list[_names.Source]
 
-    def __getattr__(self, name: str) -> Any:
+    def _find(self, name: str) -> Any:
         if name == "__all__":
             names = _names.public_names(self._sources)
             return [
@@ -83,7 +83,8 @@ class _Importer:
     def create_module(spec: ModuleSpec) -> ModuleType:
         module = _BoundModule(spec.name, spec.loader_state[-1].__doc__ if spec.name == "torch" else None)
         object.__setattr__(module, "_sources", spec.loader_state)
-        module.__path__ = []
+        # As an entry of the module, and not a method, `__getattr__` does not slow the names that are known.
+        vars(module).update(__path__=[], __getattr__=module._find)
         return module
 
     @staticmethod

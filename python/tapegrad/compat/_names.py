@@ -25,11 +25,16 @@ _GATHERING = {
     "torch.nn.modules": "activation adaptive batchnorm container conv distance dropout fold instancenorm lazy "
     "loss normalization padding pooling rnn sparse upsampling",
     "torch.nn.parallel": "distributed",
-    "torch.nn.utils": "clip_grad convert_parameters",
+    "torch.nn.utils": "clip_grad convert_parameters spectral_norm weight_norm",
     "torch.optim": "",
     "torch.utils.data": "dataset distributed sampler",
 }
-_ALIASES = {"torch.functional": "torch", "torch.distributed.distributed_c10d": "torch.distributed"}
+_ALIASES = {
+    "torch.functional": "torch",
+    "torch.distributed.distributed_c10d": "torch.distributed",
+    "torch.utils.data._utils": "torch.utils.data",
+    "torch.utils.data._utils.collate": "torch.utils.data",
+}
 
 
 def _is_ours(value: object) -> bool:
@@ -89,7 +94,7 @@ def sources_of(full_name: str) -> list[Source]:
     sources = [found for source in outer if (found := _submodule(source, name)) is not None]
     if parent not in _GATHERING:
         return sources
-    classes = {public.lower().replace("_", "") for public in public_names(outer)}
+    classes = {public.lower().replace("_", "") for public in public_names(outer) if public[0].isupper()}
     if not (sources or name in _GATHERING[parent].split() or name.replace("_", "") in classes):
         return []
     # The other files come last. They hold the base classes, such as `_BatchNorm`, that programs test for.

@@ -7,19 +7,24 @@ from typing import Any
 import tapegrad as tg
 
 from . import _idle
+from ._arrays import UntypedStorage, asarray, frombuffer, range
 from ._idle import unchanged as compile
 from .torch_version import __version__
 
 __all__ = [
+    "UntypedStorage",
     "__version__",
     "_assert",
     "are_deterministic_algorithms_enabled",
+    "asarray",
     "compile",
+    "frombuffer",
     "get_default_device",
     "get_float32_matmul_precision",
     "get_num_interop_threads",
     "is_deterministic_algorithms_warn_only_enabled",
     "layout",
+    "range",
     "set_default_device",
     "set_default_tensor_type",
     "set_float32_matmul_precision",
