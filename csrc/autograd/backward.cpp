@@ -6,6 +6,7 @@
 #include "autograd/basic_ops.h"
 #include "autograd/node.h"
 #include "autograd/observer.h"
+#include "autograd/precision.h"
 #include "core/blocking.h"
 
 namespace tg {
@@ -347,6 +348,7 @@ Vars hand_over(Vars gradients, std::span<const Port> inputs) {
 Vars run_pass(std::span<const Port> roots, VarSpan seeds, std::span<const Port> targets,
               Pass::Settings settings) {
   const LongWork long_work;
+  const FullPrecision full_precision;
   return Pass(roots, targets, settings).run(seeds);
 }
 

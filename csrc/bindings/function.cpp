@@ -1,14 +1,39 @@
 #include "bindings/function.h"
 
 #include "bindings/overload.h"
+#include "transforms/autocast.h"
 
 namespace tg::python {
 namespace {
+
+py::object autocast_argument(Autocast rule, py::handle argument) {
+  if (is_var(argument)) return to_python(autocast(rule, var_of(argument)));
+  if (!PyList_Check(argument.ptr()) && !PyTuple_Check(argument.ptr()))
+    return py::reinterpret_borrow<py::object>(argument);
+  py::list items;
+  for (const py::handle item : argument) items.append(is_var(item) ? autocast_argument(rule, item) : item);
+  return items;
+}
 
 // Never destroyed: storages point to the name of whatever last wrote to them.
 struct Function {
   std::string name, path, doc;
   std::vector<Overload> overloads;
+  Autocast autocast = Autocast::Unchanged;
+
+  // A call with out= keeps its dtypes, since that fixes the result's.
+  [[gnu::noinline]] py::object call_mixed(PyObject* const* args, Py_ssize_t count, PyObject* keywords) const {
+    const py::tuple names = keywords ? py::reinterpret_borrow<py::tuple>(keywords) : py::tuple();
+    std::vector<py::object> converted;
+    std::vector<PyObject*> pointers;
+    for (size_t i = 0; i < count + names.size(); ++i) {
+      if (i >= static_cast<size_t>(count) && args[i] != Py_None &&
+          py::str("out").equal(py::object(names[i - count])))
+        return call(args, count, keywords);
+      pointers.push_back(converted.emplace_back(autocast_argument(autocast, args[i])).ptr());
+    }
+    return call(pointers.data(), count, keywords);
+  }
 
   py::object call(PyObject* const* args, Py_ssize_t count, PyObject* keywords) const {
     Overload::Arguments arguments;
@@ -50,7 +75,12 @@ Function& function_of(py::handle object) {
 }
 
 PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
-  return guarded([&] { return function_of(self).call(args, PyVectorcall_NARGS(count), keywords); });
+  return guarded([&] {
+    const Function& function = function_of(self);
+    const bool is_mixed = function.autocast != Autocast::Unchanged && thread_precision.is_mixed;
+    return is_mixed ? function.call_mixed(args, PyVectorcall_NARGS(count), keywords)
+                    : function.call(args, PyVectorcall_NARGS(count), keywords);
+  });
 }
 
 template <auto Get>
@@ -116,6 +146,7 @@ Function& function_in(py::handle scope, const std::string& attribute, const std:
     return function_of(known);
   T* function = new T{};
   function->name = name;
+  function->autocast = autocast_rule(attribute);
   function->path = std::is_same_v<T, Method> ? "Var." + attribute : attribute;
   const py::object object = py::cast(function, py::return_value_policy::reference);
   reinterpret_cast<FunctionObject*>(object.ptr())->vectorcall = call_function;

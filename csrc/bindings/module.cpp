@@ -1,6 +1,7 @@
 // The extension module tapegrad._C, and its settings.
 #include <pybind11/stl.h>
 
+#include "autograd/precision.h"
 #include "bindings/function.h"
 #include "bindings/var_class.h"
 #include "core/allocator.h"
@@ -33,6 +34,10 @@ void bind_settings(Table& table) {
   table.add(kFunction, "get_default_dtype()", default_dtype, "The dtype that Python's floats become.");
   table.add(kFunction, "set_default_dtype(d)", set_default_dtype,
             "Sets the dtype that Python's floats become.");
+  table.add(kFunction, "_is_autocast_on()", [] { return thread_precision.is_mixed; });
+  table.add(kFunction, "_autocast_dtype()", [] { return thread_precision.low; });
+  table.add(kFunction, "_set_autocast(enabled, dtype)",
+            [](bool is_on, DType low) { thread_precision = {is_on, low}; });
   table.add(kFunction, "_isa()", [] { return std::string(kernels::simd_table().name); });
   table.add(kFunction, "_available_isas() -> list[str]", [] { return py::cast(kernels::available_isas()); });
   table.add(kFunction, "_select_isa(name)", kernels::select_isa);

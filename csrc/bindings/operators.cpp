@@ -7,6 +7,7 @@
 #include "ops/logic.h"
 #include "ops/products.h"
 #include "ops/subscript.h"
+#include "transforms/autocast.h"
 
 namespace tg::python {
 namespace {
@@ -143,8 +144,8 @@ void set_number_slots(PyNumberMethods& n) {
   };
   n.nb_matrix_multiply = [](PyObject* a, PyObject* b) {
     return guarded([&] {
-      return is_operand(a) && is_operand(b) ? to_python(matmul(operand_from(a), operand_from(b)))
-                                            : not_implemented();
+      const auto factor = [](py::handle x) { return autocast(Autocast::ToLow, operand_from(x)); };
+      return is_operand(a) && is_operand(b) ? to_python(matmul(factor(a), factor(b))) : not_implemented();
     });
   };
   n.nb_negative = unary<[](const Var& x) { return neg(x); }>;

@@ -1622,6 +1622,7 @@ def _attach_rules(
     saved_arguments: Ints,
     saved_results: Ints,
 ) -> tuple[Var, ...]: ...
+def _autocast_dtype() -> _types.dtype: ...
 def _available_isas() -> list[str]: ...
 def _backward(
     outputs: Sequence[Var],
@@ -1645,6 +1646,7 @@ def _grad(
     retain_graph: builtins.bool,
     create_graph: builtins.bool,
 ) -> tuple[Var | None, ...]: ...
+def _is_autocast_on() -> builtins.bool: ...
 def _is_transformed(input: Var) -> builtins.bool: ...
 def _isa() -> str: ...
 def _lbfgs_direction(
@@ -1781,6 +1783,201 @@ def _nadam_step(
     maximize: builtins.bool,
     decoupled: builtins.bool,
 ) -> None: ...
+def _nn_adaptive_avg_pool1d(input: Var, output_size: Any, *, out: Var | None = None) -> Var:
+    """The mean of windows chosen to give an output of this size. None keeps a size."""
+
+def _nn_adaptive_avg_pool2d(input: Var, output_size: Any, *, out: Var | None = None) -> Var:
+    """The mean of windows chosen to give an output of this size. None keeps a size."""
+
+def _nn_adaptive_avg_pool3d(input: Var, output_size: Any, *, out: Var | None = None) -> Var:
+    """The mean of windows chosen to give an output of this size. None keeps a size."""
+
+def _nn_adaptive_max_pool1d(input: Var, output_size: Any, return_indices: builtins.bool = False) -> Any:
+    """The largest value of windows chosen to give an output of this size. None keeps a size."""
+
+def _nn_adaptive_max_pool2d(input: Var, output_size: Any, return_indices: builtins.bool = False) -> Any:
+    """The largest value of windows chosen to give an output of this size. None keeps a size."""
+
+def _nn_adaptive_max_pool3d(input: Var, output_size: Any, return_indices: builtins.bool = False) -> Any:
+    """The largest value of windows chosen to give an output of this size. None keeps a size."""
+
+def _nn_avg_pool1d(
+    input: Var,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: builtins.bool = False,
+    count_include_pad: builtins.bool = True,
+    divisor_override: builtins.int | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The mean of each window."""
+
+def _nn_avg_pool2d(
+    input: Var,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: builtins.bool = False,
+    count_include_pad: builtins.bool = True,
+    divisor_override: builtins.int | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The mean of each window."""
+
+def _nn_avg_pool3d(
+    input: Var,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: builtins.bool = False,
+    count_include_pad: builtins.bool = True,
+    divisor_override: builtins.int | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The mean of each window."""
+
+def _nn_batch_norm(
+    input: Var,
+    running_mean: Var | None = None,
+    running_var: Var | None = None,
+    weight: Var | None = None,
+    bias: Var | None = None,
+    training: builtins.bool = False,
+    momentum: Operand = 0.1,
+    eps: builtins.float = 1e-05,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Standardizes each channel of (batch, channels, ...): in training by its own statistics, which the
+    running ones then move towards, and otherwise by the running ones."""
+
+@overload
+def _nn_conv1d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    groups: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Slides a weight (outputs, inputs / groups, kernel...) over ([batch,] inputs, spatial...). The
+    padding is numbers, 'valid' or 'same'."""
+
+@overload
+def _nn_conv1d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: str = "valid",
+    dilation: Ints = 1,
+    groups: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var: ...
+@overload
+def _nn_conv2d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    groups: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Slides a weight (outputs, inputs / groups, kernel...) over ([batch,] inputs, spatial...). The
+    padding is numbers, 'valid' or 'same'."""
+
+@overload
+def _nn_conv2d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: str = "valid",
+    dilation: Ints = 1,
+    groups: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var: ...
+@overload
+def _nn_conv3d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    groups: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Slides a weight (outputs, inputs / groups, kernel...) over ([batch,] inputs, spatial...). The
+    padding is numbers, 'valid' or 'same'."""
+
+@overload
+def _nn_conv3d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: str = "valid",
+    dilation: Ints = 1,
+    groups: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var: ...
+def _nn_conv_transpose1d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: builtins.int = 1,
+    dilation: Ints = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The adjoint of a convolution. The weight is (inputs, outputs / groups, kernel...)."""
+
+def _nn_conv_transpose2d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: builtins.int = 1,
+    dilation: Ints = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The adjoint of a convolution. The weight is (inputs, outputs / groups, kernel...)."""
+
+def _nn_conv_transpose3d(
+    input: Var,
+    weight: Var,
+    bias: Var | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: builtins.int = 1,
+    dilation: Ints = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The adjoint of a convolution. The weight is (inputs, outputs / groups, kernel...)."""
+
 def _nn_cross_entropy(
     input: Var,
     target: Var,
@@ -1811,6 +2008,31 @@ def _nn_embedding(
 def _nn_gelu(input: Var, approximate: str = "none", *, out: Var | None = None) -> Var:
     """The input times its standard normal probability, exactly or by the 'tanh' formula."""
 
+def _nn_group_norm(
+    input: Var,
+    num_groups: builtins.int,
+    weight: Var | None = None,
+    bias: Var | None = None,
+    eps: builtins.float = 1e-05,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Standardizes each group of channels in each sample of (batch, channels, ...)."""
+
+def _nn_instance_norm(
+    input: Var,
+    running_mean: Var | None = None,
+    running_var: Var | None = None,
+    weight: Var | None = None,
+    bias: Var | None = None,
+    use_input_stats: builtins.bool = True,
+    momentum: Operand = 0.1,
+    eps: builtins.float = 1e-05,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`batch_norm`, with each sample's own statistics."""
+
 def _nn_layer_norm(
     input: Var,
     normalized_shape: Ints,
@@ -1824,6 +2046,39 @@ def _nn_layer_norm(
 
 def _nn_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
     """input @ weight.T + bias"""
+
+def _nn_max_pool1d(
+    input: Var,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: builtins.bool = False,
+    return_indices: builtins.bool = False,
+) -> Any:
+    """The largest value of each window and, if asked for, its position in the flattened plane."""
+
+def _nn_max_pool2d(
+    input: Var,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: builtins.bool = False,
+    return_indices: builtins.bool = False,
+) -> Any:
+    """The largest value of each window and, if asked for, its position in the flattened plane."""
+
+def _nn_max_pool3d(
+    input: Var,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: builtins.bool = False,
+    return_indices: builtins.bool = False,
+) -> Any:
+    """The largest value of each window and, if asked for, its position in the flattened plane."""
 
 def _nn_mixed_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
     """`linear`, which also takes a 16-bit weight and bias for a float32 input, and gives float32."""
@@ -1883,6 +2138,17 @@ def _radam_step(
     maximize: builtins.bool,
     decoupled: builtins.bool,
 ) -> None: ...
+def _recur(
+    mode: str,
+    input: Var,
+    h: Var,
+    c: Var | None = None,
+    weight_ih: Var | None = None,
+    weight_hh: Var | None = None,
+    bias_ih: Var | None = None,
+    bias_hh: Var | None = None,
+    weight_hr: Var | None = None,
+) -> tuple[Var, ...]: ...
 def _require(condition: Var, message: str, is_value_error: builtins.bool = False) -> None: ...
 def _reset_peak_memory() -> None: ...
 def _rmsprop_step(
@@ -1894,6 +2160,7 @@ def _rmsprop_step(
 ) -> None: ...
 def _same_place_in(storage: Var, like: Var) -> Var: ...
 def _select_isa(name: str) -> None: ...
+def _set_autocast(enabled: builtins.bool, dtype: _types.dtype) -> None: ...
 def _set_recording(mode: builtins.bool) -> None: ...
 def _sgd_step(
     params: Sequence[Var],

@@ -16,6 +16,9 @@ from . import nn as nn
 from . import optim as optim
 from . import special as special
 from . import utils as utils
+from ._autocast import autocast as autocast
+from ._autocast import get_autocast_dtype as get_autocast_dtype
+from ._autocast import is_autocast_enabled as is_autocast_enabled
 from ._C import *
 from ._constructors import BFloat16Tensor as BFloat16Tensor
 from ._constructors import BoolTensor as BoolTensor

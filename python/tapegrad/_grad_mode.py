@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 from . import _C
@@ -10,7 +11,7 @@ from . import _C
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def decorate(scope: _C._GradMode, function: _Function) -> _Function:
+def decorate(scope: "AbstractContextManager[Any, None]", function: _Function) -> _Function:
     """`function`, run inside `scope`. A generator is inside it only while it runs."""
     if not callable(function):
         raise TypeError(f"{type(scope).__name__}: expected a function to decorate, not {function!r}")

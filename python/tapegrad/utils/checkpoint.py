@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .. import _C, _tree
+from .._autocast import current_autocast
 from .._C import Var, default_generator
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
@@ -40,7 +41,9 @@ def checkpoint(
         finally:
             default_generator.set_state(current_state)
 
-    return _C._checkpoint(tensors, functools.partial(function, *args, **kwargs), run_again)
+    return _C._checkpoint(
+        tensors, functools.partial(function, *args, **kwargs), current_autocast()(run_again)
+    )
 
 
 def _in_turn(functions: Sequence[Callable[[Any], Any]], value: Any) -> Any:

@@ -1,0 +1,22 @@
+// Autocast: which functions change their operands' dtype while the thread's precision is mixed.
+//
+// It acts on the functions that a program calls, not on the ops inside them, so that no formula or
+// derivative rule loses precision behind the program's back.
+#pragma once
+
+#include <string_view>
+
+#include "autograd/precision.h"
+#include "autograd/var.h"
+
+namespace tg {
+
+enum class Autocast : uint8_t { Unchanged, ToLow, ToFloat32 };
+
+// By a function's name in the extension, which starts with "_linalg_" or "_nn_" for those namespaces.
+Autocast autocast_rule(std::string_view function);
+
+// float64, integer and complex operands stay as they are, and so do plain numbers.
+Var autocast(Autocast rule, const Var& operand);
+
+}  // namespace tg

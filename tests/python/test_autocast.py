@@ -1,0 +1,101 @@
+import threading
+
+import pytest
+
+import tapegrad as tg
+from tapegrad import nn
+from tapegrad.utils.checkpoint import checkpoint
+
+F = nn.functional
+
+
+@pytest.mark.parametrize("low", [tg.bfloat16, tg.float16])
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda a, b: a @ b,
+        lambda a, b: a.matmul(b),
+        lambda a, b: tg.addmm(a, a, mat2=b),
+        lambda a, b: F.linear(a, b, b[0]),
+        lambda a, b: tg.einsum("ij,jk", a, b),
+        lambda a, b: tg.einsum("ij,jk", [a, b]),
+        lambda a, b: F.conv1d(a, b[:, :, None]),
+        lambda a, b: F.scaled_dot_product_attention(a, b, b, a),
+    ],
+)
+def test_products_run_on_rounded_operands(product, low):
+    a, b = tg.randn(5, 5, requires_grad=True), tg.randn(5, 5, requires_grad=True)
+    with tg.autocast("cpu", dtype=low):
+        mixed = product(a, b)
+    assert mixed.dtype == low
+    assert tg.equal(mixed, product(a.to(low), b.to(low)))
+    mixed.sum().backward()
+    assert a.grad.dtype == b.grad.dtype == tg.float32
+
+
+def test_sums_are_float32():
+    with tg.autocast("cpu"):
+        assert (tg.ones(20, 4096) @ tg.ones(4096, 20)).unique().tolist() == [4096]
+
+
+def test_what_keeps_its_precision():
+    x = tg.randn(3, 3)
+    exact = tg.linalg.matrix_exp(x)
+    with tg.autocast("cpu"):
+        assert tg.equal(tg.linalg.matrix_exp(x), exact)
+        assert F.cross_entropy(x @ x, tg.arange(3)).dtype == tg.float32
+        assert F.ctc_loss((x @ x).log_softmax(1), tg.tensor([1]), 3, 1).dtype == tg.float32
+        assert nn.LSTM(3, 2)(x @ x)[0].dtype == tg.float32
+        assert (x.double() @ x.double()).dtype == tg.float64
+        assert (x.long() @ x.long()).dtype == tg.int64
+        assert tg.mm(x, x, out=tg.empty(3, 3)).dtype == tg.float32
+
+
+def test_nests_decorates_and_survives_exceptions():
+    @tg.autocast("cpu", dtype=tg.float16)
+    def fails():
+        with tg.autocast("cpu", enabled=False):
+            assert not tg.is_autocast_enabled()
+        with tg.autocast("cuda", enabled=False):
+            assert tg.is_autocast_enabled("cpu")
+        assert tg.get_autocast_dtype("cpu") == tg.float16
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        fails()
+    assert (tg.is_autocast_enabled(), tg.get_autocast_dtype("cpu")) == (False, tg.bfloat16)
+
+
+def test_other_threads_and_the_backward_pass_are_left_alone():
+    seen, x = [], tg.ones(1, requires_grad=True)
+    x.register_hook(lambda _: seen.append(tg.is_autocast_enabled()))
+    with tg.autocast("cpu"):
+        thread = threading.Thread(target=lambda: seen.append(tg.is_autocast_enabled()))
+        thread.start()
+        thread.join()
+        x.sum().backward()
+        seen.append(tg.is_autocast_enabled())
+    assert seen == [False, False, True]
+
+
+def test_a_checkpoint_runs_again_in_the_same_mode():
+    model, x = nn.Sequential(nn.Linear(4, 4), nn.GELU(), nn.Linear(4, 4)), tg.randn(2, 4, requires_grad=True)
+    with tg.autocast("cpu"):
+        plain, saved = model(x), checkpoint(model, x)
+    assert tg.equal(*(tg.autograd.grad(y.sum(), x)[0] for y in (plain, saved)))
+
+
+def test_transforms_work_inside():
+    w, x = tg.randn(4, 4), tg.randn(3, 4)
+    gradients = tg.vmap(tg.func.grad(lambda w, row: (w @ row).float().square().sum()), (None, 0))
+    with tg.autocast("cpu"):
+        mixed = gradients(w, x)
+    assert mixed.dtype == tg.float32
+    assert tg.allclose(mixed, gradients(w, x), rtol=0.03, atol=0.1)
+
+
+def test_refuses_what_it_cannot_do():
+    with pytest.raises(ValueError, match="float64"):
+        tg.autocast("cpu", dtype=tg.float64)
+    with pytest.raises(RuntimeError, match="'gpu'"):
+        tg.autocast("gpu")
