@@ -345,14 +345,39 @@ Vars hand_over(Vars gradients, std::span<const Port> inputs) {
   return gradients;
 }
 
+// The callbacks that hooks leave for the end of the innermost pass on this thread.
+class Endings {
+ public:
+  Endings() : outer_(std::exchange(innermost, this)) {}
+  Endings(const Endings&) = delete;
+  Endings& operator=(const Endings&) = delete;
+  ~Endings() { innermost = outer_; }
+
+  static inline constinit thread_local Endings* innermost = nullptr;
+  std::vector<std::function<void()>> callbacks;
+
+ private:
+  Endings* outer_;
+};
+
 Vars run_pass(std::span<const Port> roots, VarSpan seeds, std::span<const Port> targets,
               Pass::Settings settings) {
   const LongWork long_work;
   const FullPrecision full_precision;
-  return Pass(roots, targets, settings).run(seeds);
+  Endings endings;
+  Vars results = Pass(roots, targets, settings).run(seeds);
+  while (settings.fills_grads && !endings.callbacks.empty()) {
+    for (const auto& callback : std::exchange(endings.callbacks, {})) callback();
+  }
+  return results;
 }
 
 }  // namespace
+
+void after_backward(std::function<void()> callback) {
+  if (!Endings::innermost) fail("after_backward: no backward pass is running on this thread");
+  Endings::innermost->callbacks.push_back(std::move(callback));
+}
 
 void backward(VarSpan outputs, VarSpan seeds, BackwardOptions options, VarSpan inputs) {
   if (thread_modes.level)

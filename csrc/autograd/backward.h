@@ -1,6 +1,7 @@
 // Reverse mode: walks the graph from its outputs, latest node first.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "autograd/op.h"
@@ -14,6 +15,10 @@ struct BackwardOptions {
 
 // Adds into the .grad of every leaf, or of `inputs` alone. An undefined or missing seed is 1, for a scalar.
 void backward(VarSpan outputs, VarSpan seeds = {}, BackwardOptions options = {}, VarSpan inputs = {});
+
+// For hooks: runs `callback` once this pass has filled every .grad. A pass that fills none, or throws, drops
+// it.
+void after_backward(std::function<void()> callback);
 
 // Returns the gradients, and runs only the nodes that lead to `inputs`. An unused input's is undefined.
 Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds = {}, BackwardOptions options = {});

@@ -270,6 +270,12 @@ void bind_autograd(py::module_& module) {
             register_hook,
             "Calls `hook` with this tensor's gradient in each backward pass. A tensor that it returns takes "
             "the gradient's place.");
+  table.add(kFunction, "_after_backward(callback)", [](py::handle callback) {
+    after_backward([held = hold(py::reinterpret_borrow<py::object>(callback))] {
+      const py::gil_scoped_acquire gil;
+      py::handle(static_cast<PyObject*>(held.get()))();
+    });
+  });
   table.add(kFunction, "_node_of(input) -> _Node | None", node_of);
   table.add(kFunction, "_open_dual_level()", open_dual_level);
   table.add(kFunction, "_close_dual_level()", close_dual_level);
