@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .. import _C, _recording, _types
-from ._job import SIZE_VARIABLES, DistError, job
+from ._job import SIZE_VARIABLES, DistError, job, time_limit_for_start
 
 __all__ = [
     "DistError",
@@ -185,15 +185,17 @@ def init_process_group(
 
     The backend is MPI, also when 'gloo' is named. MPI finds the ranks, so `init_method` changes nothing, and
     `world_size` and `rank` are only checked. `timeout` (30 minutes) limits each wait for other ranks.
-    Ranks on one host divide its cores, and from now on an uncaught exception in one ends them all.
+    Ranks on one host divide its cores, and an uncaught exception in one ends them all.
     """
     global _threads_before_and_after  # noqa: PLW0603
     if is_initialized():
         raise _UsageError("init_process_group: called twice; call destroy_process_group() in between")
     _check_options("init_process_group", backend, timeout)
     _types.require_cpu("cpu" if device_id is None else device_id)
+    seconds = (timeout or _DEFAULT_TIMEOUT).total_seconds()
+    with time_limit_for_start(seconds):
+        this = job()
     _check_launch(world_size, rank)
-    this = job()
     place = {
         "RANK": this.rank,
         "WORLD_SIZE": this.size,
@@ -203,9 +205,7 @@ def init_process_group(
     os.environ.update({name: str(value) for name, value in place.items()})  # as torchrun sets them
     _threads_before_and_after = _C.get_num_threads(), this.thread_share()
     _C.set_num_threads(_threads_before_and_after[1])
-    group.WORLD = ProcessGroup(
-        this.world.Dup(), range(this.size), (timeout or _DEFAULT_TIMEOUT).total_seconds()
-    )
+    group.WORLD = ProcessGroup(this.world.Dup(), range(this.size), seconds)
     _groups.append(group.WORLD)
 
 

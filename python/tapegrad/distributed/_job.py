@@ -2,27 +2,31 @@
 
 MPI's launcher ends the job when a rank is killed, but not when one raises or exits: that one waits in
 MPI_Finalize for the others, and they wait for it. So an uncaught exception aborts the job, a rank that exits
-says so to all, and every wait for other ranks is a loop that listens for that.
+says so to all, and every wait for other ranks is a loop that listens for that. The same goes for MPI_Init.
 """
 
 import atexit
 import contextlib
+import faulthandler
 import functools
 import os
+import signal
 import sys
 import time
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from .. import _C
 
 # MPICH, Intel MPI and Slurm's PMI-2; Open MPI; MVAPICH. PMIx gives only a rank.
 SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
+_HAS_OTHER_RANKS = any(os.environ.get(name, "1") != "1" for name in SIZE_VARIABLES)
 _THREAD_VARIABLES = ("TAPEGRAD_NUM_THREADS", "OMP_NUM_THREADS")
 _DEFAULT_THREADS = _C.get_num_threads()
 _SPIN_SECONDS, _NAP_SECONDS = 0.05, 0.001
 # What a rank sent just before it exited has this long to arrive.
 _GRACE_SECONDS = 3.0
+_LEAST_START_SECONDS = 60.0
 
 
 class DistError(RuntimeError):
@@ -44,6 +48,50 @@ def _import_mpi() -> Any:
     return MPI
 
 
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+    time.sleep(0.2)  # for the launcher to pass the output on
+
+
+def _report_and_end_job(report: Any, owner: int, *exception: Any) -> None:
+    try:
+        report(*exception)
+    finally:
+        if os.getpid() == owner:
+            _flush()
+            mpi = sys.modules.get("mpi4py.MPI")
+            if mpi is None or not mpi.Is_initialized():
+                os.kill(
+                    owner, signal.SIGKILL
+                )  # before MPI starts, only a signal makes the launcher end the job
+            elif not mpi.Is_finalized():
+                mpi.COMM_WORLD.Abort(1)
+
+
+@functools.cache
+def _end_job_on_exceptions() -> None:
+    sys.excepthook = functools.partial(_report_and_end_job, sys.excepthook, os.getpid())
+
+
+@contextlib.contextmanager
+def time_limit_for_start(seconds: float) -> Iterator[None]:
+    """MPI_Init waits for every rank while it holds the GIL, so only a thread outside Python can end that."""
+    if not _HAS_OTHER_RANKS:
+        yield
+        return
+    faulthandler.dump_traceback_later(max(seconds, _LEAST_START_SECONDS), exit=True, file=2)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+if _HAS_OTHER_RANKS:
+    _end_job_on_exceptions()
+
+
 class Job:
     def __init__(self) -> None:
         self.mpi = _import_mpi()
@@ -60,7 +108,7 @@ class Job:
         self._sharers = sum(bool(cores & other) for other in host.allgather(cores))
         host.Free()
         if self.size > 1:
-            sys.excepthook = functools.partial(self._report_and_abort, sys.excepthook)
+            _end_job_on_exceptions()
             atexit.register(self._leave)
 
     def thread_share(self) -> int:
@@ -68,21 +116,6 @@ class Job:
         if _C.get_num_threads() != _DEFAULT_THREADS or any(map(os.environ.get, _THREAD_VARIABLES)):
             return _C.get_num_threads()
         return max(_DEFAULT_THREADS // self._sharers, 1)
-
-    def _abort(self) -> NoReturn:
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(Exception):
-                stream.flush()
-        time.sleep(0.2)  # for the launcher to pass the output on
-        self.world.Abort(1)
-        os._exit(1)
-
-    def _report_and_abort(self, report: Any, *exception: Any) -> None:
-        try:
-            report(*exception)
-        finally:
-            if os.getpid() == self._pid and not self.mpi.Is_finalized():
-                self._abort()
 
     def _listen(self) -> None:
         while message := self._farewells.improbe():
@@ -96,7 +129,8 @@ class Job:
                 f"tapegrad: rank {self.rank} exits in the middle of an exchange; ending the job",
                 file=sys.stderr,
             )
-            self._abort()
+            _flush()
+            self.world.Abort(1)
         sent = [self._farewells.isend(self.rank, other) for other in range(self.size) if other != self.rank]
         while len(self._exited) < self.size - 1:  # MPI_Finalize would wait too, but spinning
             self._listen()

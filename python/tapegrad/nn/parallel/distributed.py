@@ -1,0 +1,137 @@
+"""Data parallelism: each rank has the whole model, and a part of each batch."""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ... import _C, _recording
+from ..._C import NoGrad, Var
+from ..._types import RemovableHandle
+from ...distributed._collectives import PIECE_BYTES
+from ...distributed._groups import ProcessGroup, chosen
+from ..modules import Module
+from ._buckets import average_gradients, copy_from_first
+
+__all__ = ["DistributedDataParallel"]
+
+_NAME = "DistributedDataParallel"
+
+
+def _remove_all(hooks: dict[int, RemovableHandle]) -> None:
+    for hook in hooks.values():
+        hook.remove()
+
+
+class _Averager:
+    """Averages the gradients at the end of each backward pass that reaches one of the parameters."""
+
+    def __init__(self, team: ProcessGroup, bucket_bytes: int) -> None:
+        self._team, self._bucket_bytes = team, bucket_bytes
+        self._parameters: list[Var] = []
+        self._hooks: dict[int, RemovableHandle] = {}
+        self._is_on = False
+        self._is_owed = False  # to a forward pass outside no_sync, whose backward pass has not come yet
+        self._is_queued = False
+        weakref.finalize(self, _remove_all, self._hooks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Averager, (self._team, self._bucket_bytes)
+
+    def expect_backward(self, parameters: list[Var], averages: bool) -> None:
+        """The parameters are taken anew each time, since one may have been thawed or replaced."""
+        self._is_on = self._is_owed = averages or self._is_owed
+        self._parameters = parameters
+        this = weakref.ref(self)
+
+        def on_gradient(_: Var) -> None:
+            if (averager := this()) and averager._is_on:
+                averager._is_queued = True
+                _C._after_backward(averager._finish)
+
+        for parameter in parameters:
+            if parameter.id not in self._hooks:
+                self._hooks[parameter.id] = parameter.register_hook(on_gradient)
+
+    def _finish(self) -> None:
+        if not self._is_queued:
+            return
+        self._is_queued = self._is_owed = False
+        gradients = [parameter.grad for parameter in self._parameters]
+        if any(g is not None and (g.requires_grad or _C._is_transformed(g)) for g in gradients):
+            raise RuntimeError(
+                f"{_NAME}: the average of gradients has no derivative, so backward cannot take create_graph or "
+                "tangents; use autograd.grad, or no_sync()"
+            )
+        with NoGrad():
+            average_gradients(chosen(_NAME, self._team), self._parameters, self._bucket_bytes)
+
+
+class DistributedDataParallel(Module):
+    """Starts every rank from rank 0's parameters and buffers, and makes `backward` average the gradients.
+
+    Gradients travel in buckets of `bucket_cap_mb` (4). With `broadcast_buffers`, rank 0's buffers are copied again
+    before each forward pass that follows a step. Unused parameters are always allowed, and there is one device, so
+    `find_unused_parameters`, `gradient_as_bucket_view`, `static_graph` and `dim` change nothing.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        device_ids: Sequence[Any] | None = None,
+        output_device: Any = None,
+        dim: int = 0,
+        broadcast_buffers: bool | None = True,
+        init_sync: bool = True,
+        process_group: ProcessGroup | None = None,
+        bucket_cap_mb: float | None = None,
+        find_unused_parameters: bool = False,
+        *,
+        gradient_as_bucket_view: bool = False,
+        static_graph: bool = False,
+    ) -> None:
+        super().__init__()
+        if not isinstance(module, Module):
+            raise TypeError(f"{_NAME}: expected a module, not {type(module).__name__}")
+        if device_ids or output_device is not None:
+            raise ValueError(
+                f"{_NAME}: device_ids and output_device are for GPUs; on the CPU, leave them None"
+            )
+        if bucket_cap_mb is not None and not bucket_cap_mb >= 0:
+            raise ValueError(f"{_NAME}: bucket_cap_mb must not be negative, but is {bucket_cap_mb}")
+        self.process_group = chosen(_NAME, process_group)
+        if self.process_group.rank() < 0:
+            raise ValueError(f"{_NAME}: this rank is not in the process group")
+        self.module = module
+        self.broadcast_buffers = broadcast_buffers is None or broadcast_buffers
+        self.find_unused_parameters = find_unused_parameters
+        self.bucket_bytes_cap = PIECE_BYTES if bucket_cap_mb is None else int(bucket_cap_mb * 2**20)
+        self.require_backward_grad_sync = self.require_forward_param_sync = True
+        self._averager = _Averager(self.process_group, self.bucket_bytes_cap)
+        if init_sync and self.process_group.size() > 1:
+            state = [*module.parameters(), *(module.buffers() if self.broadcast_buffers else ())]
+            copy_from_first(self.process_group, "the model", state, self.bucket_bytes_cap)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Calls the module."""
+        if self.process_group.size() > 1:
+            _recording.refuse(f"calls a {_NAME} module, which waits for other ranks")
+            buffers = list(self.module.buffers()) if self.broadcast_buffers else []
+            if buffers and self.require_forward_param_sync:
+                copy_from_first(self.process_group, "the buffers", buffers, self.bucket_bytes_cap)
+            self.require_forward_param_sync = _C.is_recording() and self.require_backward_grad_sync
+            if _C.is_recording():
+                trained: list[Var] = [p for p in self.module.parameters() if p.requires_grad]
+                self._averager.expect_backward(trained, self.require_backward_grad_sync)
+        return self.module(*args, **kwargs)
+
+    @contextlib.contextmanager
+    def no_sync(self) -> Iterator[None]:
+        """The gradients of forward passes made inside stay on their rank, until a later pass averages the sums."""
+        before, self.require_backward_grad_sync = self.require_backward_grad_sync, False
+        try:
+            yield
+        finally:
+            self.require_backward_grad_sync = before
