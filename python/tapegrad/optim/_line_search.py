@@ -44,6 +44,9 @@ def strong_wolfe(
     def falls_enough(trial: Trial) -> bool:
         return math.isfinite(trial.loss) and trial.loss <= start.loss + _DECREASE * trial.t * start.slope
 
+    def improves(trial: Trial, best: Trial) -> bool:
+        return falls_enough(trial) and trial.loss < best.loss
+
     def is_flat(trial: Trial) -> bool:
         return abs(trial.slope) <= -_CURVATURE * start.slope
 
@@ -61,8 +64,8 @@ def strong_wolfe(
     else:
         previous = start
 
-    # Narrow that bracket. `best` is its end with the lower loss.
-    best, other = (trial, previous) if trial.loss < previous.loss else (previous, trial)
+    # Narrow that bracket. `best` is its lower end, and has always fallen enough.
+    best, other = (trial, previous) if improves(trial, previous) else (previous, trial)
     was_near_an_end = False
     for _ in range(retries, most_retries):
         low, high = sorted((best.t, other.t))
@@ -73,8 +76,8 @@ def strong_wolfe(
         if is_near_an_end and (was_near_an_end or t in (low, high)):
             t, is_near_an_end = min(max(t, low + margin), high - margin), False
         trial, was_near_an_end = evaluate(t), is_near_an_end
-        if not falls_enough(trial) or trial.loss >= best.loss:
-            best, other = (trial, best) if trial.loss < best.loss else (best, trial)
+        if not improves(trial, best):
+            other = trial
         elif is_flat(trial):
             return trial
         else:

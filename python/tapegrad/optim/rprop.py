@@ -51,5 +51,7 @@ class Rprop(FirstOrder):
         shrink, grow, smallest, largest = settings
         agreement, size = g * state["prev"], state["step_size"]
         size = _C.where(agreement > 0, size * grow, _C.where(agreement < 0, size * shrink, size))
-        state["step_size"], state["prev"] = size.clamp(smallest, largest), g.masked_fill(agreement < 0, 0)
-        return p.addcmul(state["prev"].sign(), state["step_size"], value=-1)
+        size = state["step_size"] = size.clamp(smallest, largest)
+        g = state["prev"] = g.masked_fill(agreement < 0, 0)
+        change: Var = g.sign() * size
+        return p - change

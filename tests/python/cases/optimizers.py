@@ -73,4 +73,7 @@ METRICS = [3, 2, 2.5, 1.99999, 2, 4, 4.2, 1, 1.5, 5, 1, 1, 1, 1]
 
 def advance(schedule, epoch):
     schedule.optimizer.step()
-    schedule.step(*[METRICS[epoch]] * (type(schedule).__name__ == "ReduceLROnPlateau"))
+    if type(schedule).__name__ == "ReduceLROnPlateau":
+        schedule.step(METRICS[epoch])
+    else:
+        schedule.step()

@@ -1,8 +1,12 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import tapegrad as tg
+from cases.optimizers import FIRST_ORDER
 from tapegrad import nn, optim
 
 
@@ -126,9 +130,132 @@ def test_a_step_between_forward_and_backward_is_caught():
         (lambda w: optim.SGD([w, w]), "twice"),
         (lambda w: optim.SGD([w], nesterov=True), "momentum"),
         (lambda w: optim.AdamW([{"params": [w], "lr": -1}]), "lr"),
+        (lambda w: optim.Adam([w], lr=tg.ones(2)), "one element"),
+        (lambda w: optim.RMSprop([w], alpha=float("nan")), "alpha"),
+        (lambda w: optim.Adadelta([w], rho=2), "rho"),
+        (lambda w: optim.Rprop([w], etas=(0.5, 0.9)), "etas"),
+        (lambda w: optim.Muon([w]), "2D"),
+        (lambda w: optim.LBFGS([{"params": w}, {"params": []}]), "one parameter group"),
         (lambda w: optim.AdamW([w], betas=(0.9, 1)), "betas"),
     ],
 )
 def test_bad_settings_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make(nn.Parameter(tg.ones(1)))
+
+
+def stepped(name, options, start, steps=range(7)):
+    p = start.clone()
+    optimizer = getattr(optim, name)([p], **options)
+    for step in steps:
+        p.grad = (p + step).sin()
+        optimizer.step()
+    return p, optimizer
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64, tg.complex128])
+@pytest.mark.parametrize(("name", "options"), FIRST_ORDER)
+def test_kernels_agree_with_their_formulas(name, options, dtype):
+    start = tg.randn(37, 70, dtype=dtype).T / 4
+    results = []
+    for differentiable in (False, True):
+        p = start.clone()
+        optimizer = getattr(optim, name)([p], **options, differentiable=differentiable)
+        for step in range(8):
+            p.grad = (start + step).sin()
+            optimizer.step()
+        results.append({"p": p, **optimizer.state[p]})
+    assert results[0].keys() == results[1].keys()
+    for key, value in results[0].items():
+        assert_allclose(value, results[1][key], *[1000 * tg.finfo(dtype).eps] * 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [case for case in FIRST_ORDER if case[1] and case[0] not in ("ASGD", "Rprop")]
+)
+def test_differentiable_steps(name, options):
+    def end(start, lr):
+        return stepped(name, options | {"lr": lr, "differentiable": True}, start)[0]
+
+    inputs = tg.tensor([0.3, -0.7], dtype=tg.float64), tg.tensor(0.02, dtype=tg.float64)
+    assert tg.autograd.gradcheck(end, [x.requires_grad_() for x in inputs])
+
+
+def test_a_differentiable_step_from_a_zero_gradient_is_finite():
+    start = tg.tensor([0.0, 1.0], requires_grad=True)
+    p, _ = stepped("Adam", {"differentiable": True}, start, [0])
+    assert tg.autograd.grad(p.sum(), start)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("name", ["RMSprop", "Adagrad", "NAdam"])
+def test_threads_do_not_change_a_step(name, threads):
+    start, results = tg.randn(100_003), []
+    for count in (1, 2):
+        threads(count)
+        results.append(stepped(name, {}, start, range(2))[0])
+    assert tg.equal(*results)
+
+
+def test_centred_rmsprop_survives_a_steady_gradient():
+    p = tg.zeros(500)
+    optimizer, p.grad = optim.RMSprop([p], alpha=0.3, centered=True), tg.randn(500)
+    for _ in range(40):
+        optimizer.step()
+    assert not p.isnan().any()
+
+
+@pytest.mark.parametrize("shape", [(12, 5), (5, 12)])
+def test_muon_steps_by_a_nearly_orthogonal_matrix(shape):
+    p = tg.zeros(shape)
+    p.grad = tg.randn(shape) * 100
+    optim.Muon([p], lr=1).step()
+    u, _, vh = tg.linalg.svd(p.grad, full_matrices=False)
+    singular_values = u.T @ -p @ vh.T / max(1, shape[0] / shape[1]) ** 0.5
+    assert_allclose(singular_values, 0.92 * np.eye(5), atol=0.27)
+
+
+def through_a_file(optimizer, tmp_path):
+    tg.save(optimizer.state_dict(), tmp_path / "state")
+    twin = type(optimizer)([nn.Parameter(optimizer.param_groups[0]["params"][0].detach().clone())])
+    twin.load_state_dict(tg.load(tmp_path / "state"))
+    return twin
+
+
+@pytest.mark.parametrize(
+    "copied", [lambda o, _: copy.deepcopy(o), lambda o, _: pickle.loads(pickle.dumps(o)), through_a_file]
+)
+@pytest.mark.parametrize(
+    ("name", "options"), [*FIRST_ORDER[11:], ("Muon", {"lr": 0.1}), ("LBFGS", {"lr": 0.1, "max_iter": 2})]
+)
+def test_a_copy_continues_alike(name, options, copied, tmp_path):
+    optimizer = getattr(optim, name)([nn.Parameter(tg.randn(2, 3))], **options)
+    optimizer.register_step_pre_hook(lambda *_: None)
+    take_step(optimizer)
+    twin = copied(optimizer, tmp_path)
+    for each in (optimizer, twin, optimizer, twin):
+        take_step(each)
+    (p,), (q,) = optimizer.state, twin.state
+    assert p is not q and tg.equal(p, q)
+
+
+def test_an_old_checkpoint_loads():
+    optimizer = optim.AdamW([p := nn.Parameter(tg.ones(1))])
+    state = {7: {"step": 3, "exp_avg": tg.ones(1), "exp_avg_sq": tg.ones(1)}}
+    optimizer.load_state_dict({"state": state, "param_groups": [{"lr": 0.5, "params": [7]}]})
+    take_step(optimizer)
+    assert optimizer.state[p]["step"] == 4 and optimizer.param_groups[0]["lr"] == 0.5
+
+
+@pytest.mark.parametrize("name", ["Adam", "RMSprop", "Rprop"])
+def test_a_state_that_does_not_fit_changes_nothing(name):
+    p, optimizer = stepped(name, {}, tg.ones(3), [0])
+    with pytest.raises(ValueError, match="groups of"):
+        optimizer.load_state_dict(optim.SGD([tg.ones(1), tg.ones(1)]).state_dict())
+    with pytest.raises(KeyError, match="not an optimizer's state"):
+        optimizer.load_state_dict({"weight": p})
+    assert optimizer.state[p]["step"] == 1
+    before = p.clone()
+    optimizer.load_state_dict(stepped(name, {}, tg.ones(1), [0])[1].state_dict())
+    with pytest.raises(RuntimeError, match="another model"):
+        optimizer.step()
+    assert tg.equal(p, before)
