@@ -1,11 +1,13 @@
 """A physics-informed network for Burgers' equation: u_t + u u_x = nu u_xx, with u(x, 0) = -sin(pi x) and u(+-1, t) = 0.
 
-The loss is the equation's residual, so training differentiates through second derivatives.
+The loss is the equation's residual, so training differentiates through second derivatives. It sees no values
+of the solution, and L-BFGS minimizes it.
 """
 
 import argparse
 import itertools
 import math
+from pathlib import Path
 
 import numpy as np
 
@@ -13,12 +15,17 @@ import tapegrad as tg
 from tapegrad import Var, nn
 
 VISCOSITY = 0.01 / math.pi
+STEEPNESS = 50  # of the odd factor in the solution; about one over the shock's width
+CROWDING = 3.5  # of the training points towards the shock
 
 
 class Solution(nn.Module):
-    """From points (n, 2) of x and t to u. Its form meets the initial and boundary conditions exactly."""
+    """From points (n, 2) of x and t to u. Its form meets the initial and boundary conditions exactly.
 
-    def __init__(self, width: int = 32, depth: int = 4) -> None:
+    It is also odd in x, as the problem is, so training needs only x > 0.
+    """
+
+    def __init__(self, width: int = 16, depth: int = 3) -> None:
         super().__init__()
         hidden = (
             m for sizes in itertools.pairwise([2] + [width] * depth) for m in (nn.Linear(*sizes), nn.Tanh())
@@ -29,7 +36,8 @@ class Solution(nn.Module):
 
     def forward(self, points: Var) -> Var:
         x, t = points.unbind(1)
-        return -(math.pi * x).sin() + t * (1 - x * x) * self.network(points)[:, 0]
+        correction = self.network(tg.stack([4 * x.abs(), 2 * t - 1], 1))[:, 0]
+        return -(math.pi * x).sin() + t * (1 - x * x) * (STEEPNESS * x).tanh() * correction
 
 
 def residual(solution: Solution, points: Var) -> Var:
@@ -47,30 +55,60 @@ def exact(points: Var) -> Var:
     return -((weights.log() - angles.cos() / (2 * math.pi * VISCOSITY)).softmax(1) * angles.sin()).sum(1)
 
 
-def random_points(count: int) -> Var:
-    return tg.stack([2 * tg.rand(count) - 1, tg.rand(count)], 1)
+def collocation_points(count: int) -> Var:
+    """A golden-ratio lattice that is even in t, and crowds towards x = 0, where the shock forms."""
+    i = tg.arange(count, dtype=tg.float64) + 0.5
+    s, t = i * (math.sqrt(5) - 1) / 2 % 1, i / count
+    return tg.stack([(CROWDING * s).sinh() / math.sinh(CROWDING), t], 1).float()
 
 
-def main(steps: int) -> float:
-    """Returns the relative L2 error."""
+def reference(path: Path | None) -> tuple[Var, Var]:
+    """Points and the true u at each: from a MATLAB file with x, t and usol, or the exact ones on a like grid."""
+    if path is None:
+        points = grid(tg.linspace(-1, 1, 256), tg.linspace(0, 0.99, 100))
+        return points, tg.cat([exact(part) for part in points.split(1024)])
+    from scipy.io import loadmat
+
+    data = loadmat(path)
+    x, t, u = (tg.tensor(data[name]).flatten() for name in ("x", "t", "usol"))
+    return grid(x, t), u
+
+
+def grid(x: Var, t: Var) -> Var:
+    return tg.stack(tg.meshgrid(x, t, indexing="ij"), 2).view(-1, 2).float()
+
+
+def main(steps: int, reference_file: Path | None = None) -> float:
+    """Trains for this many L-BFGS steps, and returns the relative L2 error."""
+    test_points, truth = reference(reference_file)
     tg.manual_seed(0)
-    solution = Solution()
-    optimizer = tg.optim.Adam(solution.parameters())
-    for step in range(steps):
-        optimizer.param_groups[0]["lr"] = 5e-3 * 0.02 ** (step / steps)
+    solution, points = Solution(), collocation_points(768)
+    optimizer = tg.optim.LBFGS(
+        solution.parameters(),
+        max_iter=steps,
+        max_eval=2 * steps,
+        history_size=50,
+        tolerance_change=0,
+        line_search_fn="strong_wolfe",
+    )
+
+    def closure() -> Var:
         optimizer.zero_grad()
-        loss = residual(solution, random_points(2048)).square().mean()
-        loss.backward()
-        optimizer.step()
-        if step % 1000 == 0:
-            print(f"step {step}: residual {loss:.2e}")
-    points = random_points(10_000)
-    error = float((solution(points) - exact(points)).norm() / exact(points).norm())
+        loss = residual(solution, points.detach()).square().sum()
+        loss.backward(inputs=list(solution.parameters()))
+        return loss
+
+    optimizer.step(closure)
+    with tg.no_grad():
+        error = float((solution(test_points) - truth).norm() / truth.norm())
+    print(f"mean squared residual: {closure() / len(points):.2e}")
     print(f"relative L2 error: {error:.2e}")
     return error
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=10_000)
-    main(parser.parse_args().steps)
+    parser.add_argument("reference", nargs="?", type=Path, help="burgers_shock.mat; reading it needs SciPy")
+    parser.add_argument("--steps", type=int, default=2000)
+    arguments = parser.parse_args()
+    main(arguments.steps, arguments.reference)

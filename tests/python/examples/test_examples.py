@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.io import savemat
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -13,7 +15,7 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 @pytest.mark.parametrize(
     ("name", "steps", "low", "high"),
     [
-        ("burgers", 1500, 0, 0.35),
+        ("burgers", 2000, 0, 1e-2),
         ("newton_cg", 30, 0, 1e-8),
         ("per_sample_clipping", 150, 0.95, 1),
         ("gaussian_process", 100, 0.08, 0.12),
@@ -21,6 +23,14 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 )
 def test_example_reaches_its_result(name, steps, low, high):
     assert low <= runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](steps) <= high
+
+
+def test_burgers_reads_a_reference_file(tmp_path):
+    example = runpy.run_path(str(EXAMPLES / "burgers.py"))
+    x, t = np.linspace(-1, 1, 7)[:, None], np.array([[0.0], [0.5]])
+    savemat(tmp_path / "shock.mat", {"x": x, "t": t, "usol": x + 10 * t.T})
+    points, u = example["reference"](tmp_path / "shock.mat")
+    assert len(u) == 14 and np.allclose(u, points[:, 0] + 10 * points[:, 1], atol=1e-6)
 
 
 def test_an_op_in_cython_builds_outside_the_tree(tmp_path, python):
