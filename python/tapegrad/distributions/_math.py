@@ -1,0 +1,53 @@
+"""Small formulas that several distributions share."""
+
+import math
+from collections.abc import Sequence
+
+from .. import _C, _types
+from .._C import Var
+from .._limits import finfo
+
+LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+EULER_GAMMA = 0.5772156649015329
+FLOAT64 = _types.DTYPES["float64"]
+
+
+def float_dtype(x: Var) -> _types.dtype:
+    """The dtype of samples, also when a parameter holds integers."""
+    return x.dtype if x.is_floating_point() else _C.get_default_dtype()
+
+
+def softplus(x: Var) -> Var:
+    """log(1 + exp(x))"""
+    return _C.logaddexp(x, x.new_zeros(()))
+
+
+def weighted(weight: Var, value: Var) -> Var:
+    """weight * value, where a weight of 0 beats an infinite value, in the gradient too."""
+    return weight * _C.where((weight == 0) & value.isinf(), 0, value)
+
+
+def sum_last(x: Var, count: int) -> Var:
+    """Sums the last `count` dimensions, which may be none."""
+    return x.sum(tuple(range(-count, 0))) if count else x
+
+
+def open_uniform(shape: Sequence[int]) -> Var:
+    """Float64 noise in (0, 1), so that its logarithms and quantiles are finite and reach far into the tails."""
+    return _C.rand(shape, dtype=FLOAT64).clamp(min=2.0**-54)
+
+
+def inside_unit_interval(x: Var) -> Var:
+    """Moves values that rounded to 0 or 1 to the nearest ones with a finite log-density."""
+    limits = finfo(x.dtype)
+    return x.clamp(limits.tiny, 1 - limits.eps / 2)
+
+
+def log_gamma_sample(concentration: Var, shape: Sequence[int]) -> Var:
+    """Float64 logarithms of Gamma(concentration, 1) samples, which do not underflow as the samples would."""
+    return _C._log_gamma_sample(concentration.double().expand(shape))
+
+
+def log_beta(concentration: Var) -> Var:
+    """The logarithm of the multivariate beta function, over the last dimension."""
+    return concentration.lgamma().sum(-1) - concentration.sum(-1).lgamma()

@@ -1,0 +1,90 @@
+"""The Bernoulli distribution."""
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar
+
+from .. import _C
+from .._C import Var
+from .._limits import finfo
+from .._types import Size
+from . import constraints
+from ._math import (
+    float_dtype,
+    softplus,
+    weighted,
+)
+from .distribution import Distribution
+from .utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
+
+
+class Bernoulli(Distribution):
+    """1 with probability `probs`, or with log-odds `logits`, and otherwise 0."""
+
+    arg_constraints: ClassVar = {"probs": constraints.unit_interval, "logits": constraints.real}
+    support = constraints.boolean
+    has_enumerate_support = True
+
+    def __init__(
+        self,
+        probs: Var | float | None = None,
+        logits: Var | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        given = [value for value in (probs, logits) if value is not None]
+        if len(given) != 1:
+            raise ValueError("Bernoulli: give either probs or logits, but not both")
+        (parameter,) = broadcast_all(*given)
+        self._has_logits = probs is None
+        setattr(self, "logits" if self._has_logits else "probs", parameter.to(float_dtype(parameter)))
+        super().__init__(parameter.shape, validate_args=validate_args)
+
+    @lazy_property
+    def logits(self) -> Var:
+        return probs_to_logits(self.probs, is_binary=True)
+
+    @lazy_property
+    def probs(self) -> Var:
+        return logits_to_probs(self.logits, is_binary=True)
+
+    @property
+    def param_shape(self) -> Size:
+        return self._batch_shape
+
+    def _masses(self) -> tuple[Var, Var]:
+        """The probabilities of 1 and of 0, neither by a difference that cancels."""
+        return self.probs, (-self.logits).sigmoid() if self._has_logits else 1 - self.probs
+
+    def _log_masses(self) -> tuple[Var, Var]:
+        if self._has_logits:
+            return -softplus(-self.logits), -softplus(self.logits)
+        p, eps = self.probs, finfo(self.probs.dtype).eps  # an impossible outcome counts as having eps
+        return probs_to_logits(p), (-p).masked_fill(p == 1, eps - 1).log1p()
+
+    @property
+    def mean(self) -> Var:
+        return self.probs
+
+    @property
+    def mode(self) -> Var:
+        return (self.probs > 0.5).to(self.probs.dtype).masked_fill(self.probs == 0.5, math.nan)
+
+    @property
+    def variance(self) -> Var:
+        one, zero = self._masses()
+        return one * zero
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Var:
+        return _C.bernoulli(self.probs.detach().expand(self._extended_shape(sample_shape)))
+
+    def log_prob(self, value: Var) -> Var:
+        log_one, log_zero = self._log_masses()
+        weight = self._checked(value).to(log_one.dtype)
+        return weighted(weight, log_one) + weighted(1 - weight, log_zero)
+
+    def entropy(self) -> Var:
+        (one, zero), (log_one, log_zero) = self._masses(), self._log_masses()
+        return -weighted(one, log_one) - weighted(zero, log_zero)
+
+    def enumerate_support(self, expand: bool = True) -> Var:
+        return self._enumerated(_C.arange(2, dtype=self.probs.dtype), expand)

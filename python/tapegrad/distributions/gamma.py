@@ -1,0 +1,58 @@
+"""The gamma distribution."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from .. import _C
+from .._C import Var
+from .._limits import finfo
+from . import constraints
+from ._math import (
+    float_dtype,
+    log_gamma_sample,
+)
+from .distribution import Distribution
+from .utils import broadcast_all
+
+
+class Gamma(Distribution):
+    """A density proportional to value^(concentration - 1) exp(-rate value)."""
+
+    arg_constraints: ClassVar = {"concentration": constraints.positive, "rate": constraints.positive}
+    support = constraints.nonnegative
+    has_rsample = True
+
+    def __init__(
+        self, concentration: Var | float, rate: Var | float, validate_args: bool | None = None
+    ) -> None:
+        self.concentration, self.rate = broadcast_all(concentration, rate)
+        super().__init__(self.concentration.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Var:
+        return self.concentration / self.rate
+
+    @property
+    def mode(self) -> Var:
+        return ((self.concentration - 1) / self.rate).clamp(min=0)
+
+    @property
+    def variance(self) -> Var:
+        return self.concentration / self.rate.square()
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
+        dtype = float_dtype(self.concentration)
+        value = log_gamma_sample(self.concentration, self._extended_shape(sample_shape)).exp() / self.rate
+        return value.to(dtype).clamp(min=finfo(dtype).tiny)
+
+    def log_prob(self, value: Var) -> Var:
+        value, a = self._checked(value), self.concentration
+        return _C.xlogy(a, self.rate) + _C.xlogy(a - 1, value) - self.rate * value - a.lgamma()
+
+    def cdf(self, value: Var) -> Var:
+        x = self.rate * self._checked(value)
+        return _C._gamma_cdf(self.concentration, x).to(float_dtype(x))
+
+    def entropy(self) -> Var:
+        a = self.concentration
+        return a - self.rate.log() + a.lgamma() + (1 - a) * a.digamma()

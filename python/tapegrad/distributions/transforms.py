@@ -1,0 +1,363 @@
+"""Invertible functions with known Jacobians, for `TransformedDistribution`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _C
+from .._C import Var
+from .._constructors import broadcast_shapes
+from .._types import Size
+from . import constraints
+from ._math import inside_unit_interval, softplus, sum_last
+from .constraints import Constraint
+
+__all__ = [
+    "AffineTransform",
+    "ComposeTransform",
+    "ExpTransform",
+    "IndependentTransform",
+    "SigmoidTransform",
+    "SoftplusTransform",
+    "TanhTransform",
+    "Transform",
+    "identity_transform",
+]
+
+
+class Transform:
+    """A subclass sets `domain` and `codomain`, and writes `_call`, `_inverse` and `log_abs_det_jacobian`.
+
+    With `cache_size=1` it remembers the last pair of tensors, so the inverse of its own result is exact
+    even where the function has saturated.
+    """
+
+    bijective: Any = False
+    domain: Any
+    codomain: Any
+
+    def __init__(self, cache_size: int = 0) -> None:
+        if cache_size not in (0, 1):
+            raise ValueError(f"{type(self).__name__}: cache_size must be 0 or 1, not {cache_size}")
+        self._cache_size = cache_size
+        self._cached_x_y: tuple[Any, Any] = (None, None)
+
+    @property
+    def event_dim(self) -> int:
+        if self.domain.event_dim != self.codomain.event_dim:
+            raise ValueError(
+                f"{type(self).__name__}: its ends differ; read domain.event_dim or codomain.event_dim"
+            )
+        return int(self.domain.event_dim)
+
+    @property
+    def inv(self) -> "Transform":
+        return _InverseTransform(self)
+
+    @property
+    def sign(self) -> Any:
+        """1 where it rises and -1 where it falls."""
+        raise NotImplementedError(f"{type(self).__name__} has no sign")
+
+    def with_cache(self, cache_size: int = 1) -> "Transform":
+        """The same function, with this `cache_size`."""
+        if cache_size == self._cache_size:
+            return self
+        new = object.__new__(type(self))
+        vars(new).update(vars(self))
+        Transform.__init__(new, cache_size)
+        return new
+
+    def __call__(self, x: Var) -> Var:
+        if not self._cache_size:
+            return self._call(x)
+        if x is not self._cached_x_y[0]:
+            self._cached_x_y = x, self._call(x)
+        y: Var = self._cached_x_y[1]
+        return y
+
+    def _inv_call(self, y: Var) -> Var:
+        if not self._cache_size:
+            return self._inverse(y)
+        if y is not self._cached_x_y[1]:
+            self._cached_x_y = self._inverse(y), y
+        x: Var = self._cached_x_y[0]
+        return x
+
+    def _call(self, x: Var) -> Var:
+        raise NotImplementedError(f"{type(self).__name__} has no _call method")
+
+    def _inverse(self, y: Var) -> Var:
+        raise NotImplementedError(f"{type(self).__name__} has no _inverse method")
+
+    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
+        """log |det dy/dx|, for each event."""
+        raise NotImplementedError(f"{type(self).__name__} has no log_abs_det_jacobian method")
+
+    def forward_shape(self, shape: Size) -> Size:
+        """The shape of the result, given the argument's."""
+        return shape
+
+    def inverse_shape(self, shape: Size) -> Size:
+        """The shape of the argument, given the result's."""
+        return shape
+
+    def _is_same_as(self, other: Any) -> bool:
+        """Whether another transform of this class is the same function."""
+        return self is other
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._is_same_as(other)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+class _InverseTransform(Transform):
+    def __init__(self, transform: Transform) -> None:
+        super().__init__()
+        self._inv = transform
+
+    domain = property(lambda self: self._inv.codomain)
+    codomain = property(lambda self: self._inv.domain)
+    bijective = property(lambda self: self._inv.bijective)
+
+    @property
+    def inv(self) -> Transform:
+        return self._inv
+
+    @property
+    def sign(self) -> Any:
+        return self._inv.sign
+
+    def with_cache(self, cache_size: int = 1) -> Transform:
+        return self._inv.with_cache(cache_size).inv
+
+    def _call(self, x: Var) -> Var:
+        return self._inv._inv_call(x)
+
+    def _inverse(self, y: Var) -> Var:
+        return self._inv(y)
+
+    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
+        return -self._inv.log_abs_det_jacobian(y, x)
+
+    def forward_shape(self, shape: Size) -> Size:
+        return self._inv.inverse_shape(shape)
+
+    def inverse_shape(self, shape: Size) -> Size:
+        return self._inv.forward_shape(shape)
+
+    def _is_same_as(self, other: Any) -> bool:
+        return bool(self._inv == other._inv)
+
+    def __repr__(self) -> str:
+        return f"{self._inv}.inv"
+
+
+def _widened(constraint: Constraint, event_dim: int) -> Constraint:
+    extra = event_dim - constraint.event_dim
+    return constraints.independent(constraint, extra) if extra else constraint
+
+
+class ComposeTransform(Transform):
+    """Applies each of `parts` in turn."""
+
+    def __init__(self, parts: Sequence[Transform], cache_size: int = 0) -> None:
+        super().__init__(cache_size)
+        self.parts = [part.with_cache(cache_size) if cache_size else part for part in parts]
+
+    def _event_dims(self) -> tuple[int, int]:
+        """The fewest dimensions that an argument's event must have, and those that the result's then has."""
+        needed = gained = 0
+        for part in self.parts:
+            needed = max(needed, part.domain.event_dim - gained)
+            gained += part.codomain.event_dim - part.domain.event_dim
+        return needed, needed + gained
+
+    @property
+    def domain(self) -> Constraint:
+        return _widened(self.parts[0].domain, self._event_dims()[0]) if self.parts else constraints.real
+
+    @property
+    def codomain(self) -> Constraint:
+        return _widened(self.parts[-1].codomain, self._event_dims()[1]) if self.parts else constraints.real
+
+    @property
+    def bijective(self) -> bool:
+        return all(part.bijective for part in self.parts)
+
+    @property
+    def sign(self) -> Any:
+        return math.prod(part.sign for part in self.parts)
+
+    @property
+    def inv(self) -> Transform:
+        return ComposeTransform([part.inv for part in reversed(self.parts)])
+
+    def with_cache(self, cache_size: int = 1) -> Transform:
+        return ComposeTransform([part.with_cache(cache_size) for part in self.parts], cache_size)
+
+    def __call__(self, x: Var) -> Var:
+        for part in self.parts:
+            x = part(x)
+        return x
+
+    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
+        terms, events = [], self.domain.event_dim
+        for number, part in enumerate(self.parts, 1):
+            result = y if number == len(self.parts) else part(x)
+            terms.append(sum_last(part.log_abs_det_jacobian(x, result), events - part.domain.event_dim))
+            x, events = result, events + part.codomain.event_dim - part.domain.event_dim
+        return sum(terms[1:], terms[0]) if terms else _C.zeros_like(x)
+
+    def forward_shape(self, shape: Size) -> Size:
+        for part in self.parts:
+            shape = part.forward_shape(shape)
+        return shape
+
+    def inverse_shape(self, shape: Size) -> Size:
+        return self.inv.forward_shape(shape)
+
+    def _is_same_as(self, other: Any) -> bool:
+        return bool(self.parts == other.parts)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.parts})"
+
+
+identity_transform = ComposeTransform([])
+
+
+class IndependentTransform(ComposeTransform):
+    """Takes `reinterpreted_batch_ndims` more dimensions as one event, so the Jacobian's logarithm sums over them."""
+
+    def __init__(
+        self, base_transform: Transform, reinterpreted_batch_ndims: int, cache_size: int = 0
+    ) -> None:
+        super().__init__([base_transform], cache_size)
+        self.base_transform, self.reinterpreted_batch_ndims = self.parts[0], reinterpreted_batch_ndims
+
+    def _event_dims(self) -> tuple[int, int]:
+        before, after = super()._event_dims()
+        return before + self.reinterpreted_batch_ndims, after + self.reinterpreted_batch_ndims
+
+    @property
+    def inv(self) -> Transform:
+        return IndependentTransform(self.base_transform.inv, self.reinterpreted_batch_ndims)
+
+    def with_cache(self, cache_size: int = 1) -> Transform:
+        return IndependentTransform(
+            self.base_transform.with_cache(cache_size), self.reinterpreted_batch_ndims
+        )
+
+    def _is_same_as(self, other: Any) -> bool:
+        return super()._is_same_as(other) and self._event_dims() == other._event_dims()
+
+
+class _Rising(Transform):
+    """A fixed elementwise function that rises over the whole real line."""
+
+    bijective = True
+    domain = constraints.real
+    sign = 1
+
+    def _is_same_as(self, other: Any) -> bool:
+        return True
+
+
+class ExpTransform(_Rising):
+    """y = exp(x)"""
+
+    codomain = constraints.positive
+
+    def _call(self, x: Var) -> Var:
+        return x.exp()
+
+    def _inverse(self, y: Var) -> Var:
+        return y.log()
+
+    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
+        return x
+
+
+class SigmoidTransform(_Rising):
+    """y = 1 / (1 + exp(-x)), kept strictly between 0 and 1."""
+
+    codomain = constraints.unit_interval
+
+    def _call(self, x: Var) -> Var:
+        return inside_unit_interval(x.sigmoid())
+
+    def _inverse(self, y: Var) -> Var:
+        return inside_unit_interval(y).logit()
+
+    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
+        return -softplus(x) - softplus(-x)
+
+
+class SoftplusTransform(_Rising):
+    """y = log(1 + exp(x))"""
+
+    codomain = constraints.positive
+
+    def _call(self, x: Var) -> Var:
+        return softplus(x)
+
+    def _inverse(self, y: Var) -> Var:
+        return y + (-(-y).expm1()).log()
+
+    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
+        return -softplus(-x)
+
+
+class TanhTransform(_Rising):
+    """y = tanh(x). Use `cache_size=1`, since y rounds to 1, whose inverse is infinite."""
+
+    codomain = constraints.interval(-1.0, 1.0)
+
+    def _call(self, x: Var) -> Var:
+        return x.tanh()
+
+    def _inverse(self, y: Var) -> Var:
+        return y.atanh()
+
+    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
+        return 2 * (math.log(2) - _C.logaddexp(x, -x))  # the slope is 1 / cosh^2
+
+
+class AffineTransform(Transform):
+    """y = loc + scale * x, with the last `event_dim` dimensions as one event."""
+
+    bijective = True
+
+    def __init__(self, loc: Var | float, scale: Var | float, event_dim: int = 0, cache_size: int = 0) -> None:
+        super().__init__(cache_size)
+        self.loc, self.scale = loc, scale
+        self.domain = self.codomain = _widened(constraints.real, event_dim)
+
+    @property
+    def sign(self) -> Any:
+        return self.scale.sign() if isinstance(self.scale, Var) else int(self.scale > 0) - int(self.scale < 0)
+
+    def _call(self, x: Var) -> Var:
+        return x * self.scale + self.loc
+
+    def _inverse(self, y: Var) -> Var:
+        return (y - self.loc) / self.scale
+
+    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
+        scale = self.scale if isinstance(self.scale, Var) else _C.tensor(self.scale, dtype=y.dtype)
+        return sum_last(scale.abs().log().expand(self.forward_shape(x.shape)), self.event_dim)
+
+    def forward_shape(self, shape: Size) -> Size:
+        return broadcast_shapes(shape, getattr(self.loc, "shape", ()), getattr(self.scale, "shape", ()))
+
+    inverse_shape = forward_shape
+
+    def _is_same_as(self, other: Any) -> bool:
+        pairs = (self.loc, other.loc), (self.scale, other.scale), (self.event_dim, other.event_dim)
+        return all(a is b or _C.as_tensor(a == b).all() for a, b in pairs)

@@ -1,0 +1,64 @@
+"""Helpers for writing distributions."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from .. import _C
+from .._C import Var
+from .._limits import finfo
+
+__all__ = ["broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits"]
+
+_Value = TypeVar("_Value")
+
+
+class lazy_property(Generic[_Value]):
+    """An attribute that is computed when first read. It keeps its graph even if that is under `no_grad`."""
+
+    def __init__(self, wrapped: Callable[[Any], _Value]) -> None:
+        self.wrapped = wrapped
+        self.__doc__ = wrapped.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> _Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        with _C.enable_grad():
+            value = self.wrapped(instance)
+        setattr(instance, self.wrapped.__name__, value)
+        return value
+
+
+def broadcast_all(*values: Var | float) -> tuple[Var, ...]:
+    """Tensors and numbers as tensors of one shape. Numbers take the dtype of the first floating tensor."""
+    dtypes = (value.dtype for value in values if isinstance(value, Var) and value.is_floating_point())
+    dtype = next(dtypes, None) or _C.get_default_dtype()
+    tensors = []
+    for value in values:
+        if not isinstance(value, Var) and not (
+            hasattr(value, "__float__") and getattr(value, "ndim", 0) == 0
+        ):
+            raise ValueError(
+                f"broadcast_all: expected tensors and numbers, not {type(value).__name__}; call tensor() on it"
+            )
+        tensors.append(value if isinstance(value, Var) else _C.tensor(value, dtype=dtype))
+    if all(tensor.shape == tensors[0].shape for tensor in tensors):
+        return tuple(tensors)
+    return _C.broadcast_tensors(*tensors)
+
+
+def clamp_probs(probs: Var) -> Var:
+    """Keeps probabilities one epsilon of their dtype away from 0 and 1."""
+    eps = finfo(probs.dtype).eps
+    return probs.clamp(eps, 1 - eps)
+
+
+def probs_to_logits(probs: Var, is_binary: bool = False) -> Var:
+    """Log-probabilities, or log-odds. Probabilities of exactly 0 and 1 give finite ones, by `clamp_probs`."""
+    if is_binary:
+        return _C.where((probs == 0) | (probs == 1), clamp_probs(probs.detach()), probs).logit()
+    return probs.masked_fill(probs == 0, finfo(probs.dtype).eps).log()
+
+
+def logits_to_probs(logits: Var, is_binary: bool = False) -> Var:
+    """The sigmoid of log-odds, or the softmax over the last dimension."""
+    return logits.sigmoid() if is_binary else logits.softmax(-1)

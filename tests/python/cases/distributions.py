@@ -1,0 +1,61 @@
+"""Distributions, each made from a `distributions` module and three real tensors of shape (2, 3)."""
+
+
+def _positive(x):
+    return x.square() + 0.3
+
+
+def _lower(a, b):
+    """(2, 3, 3), with a positive diagonal."""
+    return (a.unsqueeze(-1) * b.unsqueeze(-2)).tril(-1) + _positive(b).diag_embed()
+
+
+def _definite(a, b):
+    return _lower(a, b) @ _lower(a, b).mT
+
+
+def _squashed(d, a, b, c):
+    transforms = [d.AffineTransform(c, -0.3), d.TanhTransform(cache_size=1)]
+    return d.TransformedDistribution(d.Normal(a[0], _positive(b[0])), transforms)
+
+
+def _vector_flow(d, a, b, c):
+    affine = d.AffineTransform(c[0], _positive(c[1]), event_dim=1)
+    whole = d.ComposeTransform(
+        [affine, d.SoftplusTransform(), d.ExpTransform().inv, d.IndependentTransform(d.ExpTransform(), 1)]
+    )
+    return d.TransformedDistribution(d.Laplace(a, _positive(b)), whole)
+
+
+DISTRIBUTIONS = {
+    "normal": lambda d, a, b, c: d.Normal(a, _positive(b[0])),
+    "normal_with_a_number": lambda d, a, b, c: d.Normal(a, 2),
+    "uniform": lambda d, a, b, c: d.Uniform(a - 9, a + 9 + _positive(b)),
+    "exponential": lambda d, a, b, c: d.Exponential(_positive(a)),
+    "laplace": lambda d, a, b, c: d.Laplace(a, _positive(b)),
+    "gumbel": lambda d, a, b, c: d.Gumbel(a, _positive(b)),
+    "cauchy": lambda d, a, b, c: d.Cauchy(a, _positive(b)),
+    "student": lambda d, a, b, c: d.StudentT(8 + _positive(c), a, _positive(b)),
+    "log_normal": lambda d, a, b, c: d.LogNormal(a, b.sigmoid() / 2),
+    "gamma": lambda d, a, b, c: d.Gamma(_positive(a), _positive(b)),
+    "beta": lambda d, a, b, c: d.Beta(_positive(a) + 0.5, _positive(b) + 0.5),
+    "dirichlet": lambda d, a, b, c: d.Dirichlet(_positive(a) + 0.5),
+    "bernoulli_probs": lambda d, a, b, c: d.Bernoulli(a.sigmoid()),
+    "bernoulli_logits": lambda d, a, b, c: d.Bernoulli(logits=a),
+    "categorical_probs": lambda d, a, b, c: d.Categorical(_positive(a)),
+    "categorical_logits": lambda d, a, b, c: d.Categorical(logits=a),
+    "one_hot": lambda d, a, b, c: d.OneHotCategorical(logits=a),
+    "multivariate_covariance": lambda d, a, b, c: d.MultivariateNormal(c, _definite(a, b)[0]),
+    "multivariate_precision": lambda d, a, b, c: d.MultivariateNormal(c, precision_matrix=_definite(a, b)),
+    "multivariate_factor": lambda d, a, b, c: d.MultivariateNormal(c[0], scale_tril=_lower(a, b)),
+    "independent": lambda d, a, b, c: d.Independent(d.Normal(a, _positive(b)), 1),
+    "mixture": lambda d, a, b, c: d.MixtureSameFamily(d.Categorical(logits=c), d.Normal(a, _positive(b))),
+    "mixture_of_vectors": lambda d, a, b, c: d.MixtureSameFamily(
+        d.Categorical(logits=c[:, 0]), d.Independent(d.Normal(a, _positive(b)), 1)
+    ),
+    "logit_normal": lambda d, a, b, c: d.TransformedDistribution(
+        d.Normal(a, _positive(b)), d.SigmoidTransform()
+    ),
+    "squashed": _squashed,
+    "vector_flow": _vector_flow,
+}
