@@ -153,12 +153,32 @@ void bind_tape(py::module_& module) {
           "list[Edge]: Where one op's output is another's input.");
 }
 
+// Where each input's gradient goes: a node or a leaf's cell, or None, and which of its outputs.
+py::tuple next_functions(const Node& node) {
+  py::list next;
+  for (const Port& input : node.inputs) {
+    const std::shared_ptr<Vertex>& target = input.edge.target;
+    const py::object maker = target && target->is_leaf
+                                 ? py::cast(std::static_pointer_cast<GradientCell>(target))
+                                 : py::cast(std::static_pointer_cast<Node>(target));
+    next.append(py::make_tuple(maker, input.edge.slot));
+  }
+  return next;
+}
+
 // What `grad_fn` shows.
 void bind_node(py::module_& module) {
+  py::class_<GradientCell, std::shared_ptr<GradientCell>>(module, "_Leaf", not_constructible(),
+                                                          "Where a leaf's gradients are added up.")
+      .def("name", [](const GradientCell&) { return "leaf"; })
+      .def_property_readonly("next_functions", [](const GradientCell&) { return py::tuple(); })
+      .def("__repr__", [](const GradientCell&) { return "<leaf>"; });
   py::class_<Node, std::shared_ptr<Node>>(module, "_Node", not_constructible(),
                                           "The recorded op that made a Var.")
       .def(
           "name", [](const Node& node) { return node.op->name(); }, "The op's name.")
+      .def_property_readonly("next_functions", next_functions,
+                             "For each input, what made it and which output of that it is.")
       .def("__repr__", [](const Node& node) { return concat("<", node.op->name(), ">"); });
 }
 
