@@ -30,6 +30,27 @@ _BAD_USAGE = 2
 # What the interpreter itself calls for -m. Unlike `run_module`, it leaves the program in place as `__main__`.
 _run_module_as_main: Callable[..., object] = vars(runpy)["_run_module_as_main"]
 
+# What torchrun sets, and where MPICH's and Open MPI's launchers keep the same numbers.
+_LAUNCH_VARIABLES = {
+    "WORLD_SIZE": ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE"),
+    "RANK": ("PMI_RANK", "OMPI_COMM_WORLD_RANK"),
+    "LOCAL_WORLD_SIZE": ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+    "LOCAL_RANK": ("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"),
+}
+
+
+def _announce_launch() -> None:
+    """Scripts look for torchrun's variables to tell whether they are one of several processes."""
+    known = {
+        name: os.environ[source]
+        for name, sources in _LAUNCH_VARIABLES.items()
+        for source in sources
+        if source in os.environ
+    }
+    if known.get("WORLD_SIZE", "1") != "1":
+        for name, value in known.items():
+            os.environ.setdefault(name, value)
+
 
 def _new_main(argv: Sequence[str], folder: str) -> dict[str, Any]:
     """Sets the process up as for a fresh program, and returns that program's globals."""
@@ -107,6 +128,7 @@ def main(argv: Sequence[str]) -> int:
         print(_USAGE)
         return 0
     compat.install()
+    _announce_launch()
     try:
         program = _program(list(argv))
     except CommandError as error:

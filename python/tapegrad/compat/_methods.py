@@ -1,4 +1,4 @@
-"""What tensors and devices do only for the sake of PyTorch's scripts, once `install` has run."""
+"""What tapegrad's objects do only for the sake of PyTorch's scripts, once `install` has run."""
 
 from collections.abc import Callable
 from typing import Any
@@ -56,8 +56,11 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "is_pinned": lambda self, device=None: False,
         "get_device": lambda self: -1,
         "layout": strided,
-        **dict.fromkeys(("is_meta", "is_mps", "is_xpu", "is_nested", "is_quantized", "is_mkldnn"), False),
+        **dict.fromkeys(
+            ("is_meta", "is_mps", "is_xpu", "is_nested", "is_quantized", "is_mkldnn", "volatile"), False
+        ),
     },
+    tg.autograd.function.FunctionCtx: {"saved_variables": property(lambda self: self.saved_tensors)},
     tg.device: {"__enter__": _enter_device, "__exit__": lambda self, *exception: None},
 }
 

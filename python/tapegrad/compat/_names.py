@@ -30,7 +30,10 @@ _GATHERING = {
     "torch.utils.data": "dataset distributed sampler",
 }
 _ALIASES = {
+    "torch.cuda.memory": "torch.cuda",
+    "torch.cuda.random": "torch.cuda",
     "torch.functional": "torch",
+    "torch.multiprocessing.spawn": "torch.multiprocessing",
     "torch.distributed.distributed_c10d": "torch.distributed",
     "torch.utils.data._utils": "torch.utils.data",
     "torch.utils.data._utils.collate": "torch.utils.data",

@@ -1,5 +1,6 @@
 """`tapegrad run` against the interpreter itself."""
 
+import os
 import py_compile
 import zipfile
 
@@ -71,6 +72,13 @@ def test_what_cannot_be_run_is_one_line(launch):
     ]:
         result = launch(*words)
         assert result[:2] == (code, "") and message in result[2] and result[2].count("\n") == 1
+
+
+def test_a_launch_by_mpi_looks_like_one_by_torchrun(launch):
+    program = "import os; print(*map(os.getenv, ['RANK', 'WORLD_SIZE', 'LOCAL_RANK']))"
+    for size, printed in [("4", "3 4 1\n"), ("1", "None None None\n")]:
+        variables = {"PMI_SIZE": size, "PMI_RANK": "3", "MPI_LOCALRANKID": "1"}
+        assert launch("-c", program, env=os.environ | variables)[1] == printed
 
 
 def test_help(capsys):

@@ -374,3 +374,9 @@ def test_structured_initial_values():
     for fill in (nn.init.orthogonal_, nn.init.eye_, nn.init.dirac_):
         with pytest.raises(ValueError, match="dimensions"):
             fill(tg.empty(3))
+
+
+def test_a_module_may_let_a_state_lack_a_key():
+    layer = nn.Linear(1, 1)
+    layer._optional_state = ("bias",)
+    assert nn.Sequential(layer).load_state_dict({}, strict=False).missing_keys == ["0.weight"]

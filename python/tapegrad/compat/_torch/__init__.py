@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import tapegrad as tg
+from tapegrad.autograd import is_anomaly_enabled
 
 from . import _idle
 from ._arrays import UntypedStorage, asarray, frombuffer, range
@@ -19,9 +20,11 @@ __all__ = [
     "asarray",
     "compile",
     "frombuffer",
+    "get_autocast_gpu_dtype",
     "get_default_device",
     "get_float32_matmul_precision",
     "get_num_interop_threads",
+    "is_anomaly_enabled",
     "is_deterministic_algorithms_warn_only_enabled",
     "layout",
     "range",
@@ -50,6 +53,7 @@ class layout:
 
 strided = layout("strided")
 
+get_autocast_gpu_dtype = _idle.constant(tg.float16)
 # False says that it is not supported.
 set_flush_denormal = _idle.never
 

@@ -1,7 +1,7 @@
 """Functions that have nothing to do without a GPU or a compiler. Their arguments cannot change a result."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 
@@ -24,10 +24,11 @@ def unchanged(model: Any = None, *args: Any, **options: Any) -> Any:
     return unchanged if given is None or isinstance(given, bool) else given
 
 
-@contextlib.contextmanager
-def scope(*args: Any, **kwargs: Any) -> Iterator[None]:
-    """A scope, or a decorator, that changes nothing."""
-    yield
+class scope(contextlib.nullcontext[None], contextlib.ContextDecorator):
+    """A scope, or a decorator, that changes nothing. Scripts make one and enter it many times."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
 
 
 class NoDeviceError(RuntimeError, AssertionError):

@@ -97,23 +97,23 @@ class _List(_Container[_Item]):
 
     __rmul__ = __mul__
 
-    def append(self: _Self, item: _Item) -> _Self:
+    def append(self: _Self, module: _Item) -> _Self:
         """Adds an item at the end."""
         number = len(self)
         while str(number) in self._items:  # a slice of a Sequential keeps its items' numbers
             number += 1
-        self._put(str(number), item)
+        self._put(str(number), module)
         return self
 
-    def extend(self: _Self, items: Iterable[_Item]) -> _Self:
+    def extend(self: _Self, modules: Iterable[_Item]) -> _Self:
         """Adds items at the end."""
-        for item in list(items):
-            self.append(item)
+        for module in list(modules):
+            self.append(module)
         return self
 
-    def insert(self: _Self, index: int, item: _Item) -> _Self:
+    def insert(self: _Self, index: int, module: _Item) -> _Self:
         """Adds an item before position `index`."""
-        items = list(self.append(item))
+        items = list(self.append(module))
         last = items.pop()
         items.insert(index, last)
         self._renumber(items)

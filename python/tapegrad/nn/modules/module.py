@@ -107,6 +107,8 @@ class Module:
     _state_dict_hooks: Hooks
     _load_state_dict_pre_hooks: Hooks
     _load_state_dict_post_hooks: Hooks
+    # Names that a loaded state may lack, because older files do.
+    _optional_state: tuple[str, ...] = ()
     # The one test that a call makes. It is set on a module that gets a hook, and on the class for global ones.
     _may_have_hooks = False
 
@@ -536,7 +538,8 @@ class Module:
         for key, target in own.items():
             value = state_dict.get(key)
             if key not in state_dict:
-                missing_keys += [key] if strict else []
+                is_required = strict and key.removeprefix(prefix) not in self._optional_state
+                missing_keys += [key] if is_required else []
             elif target is None:
                 write(functools.partial(self.set_extra_state, value))
             elif not isinstance(value, Var):

@@ -2,6 +2,7 @@
 
 from . import parametrizations as parametrizations
 from . import parametrize as parametrize
+from . import rnn as rnn
 from ._hooked_norms import remove_spectral_norm as remove_spectral_norm
 from ._hooked_norms import remove_weight_norm as remove_weight_norm
 from ._hooked_norms import spectral_norm as spectral_norm

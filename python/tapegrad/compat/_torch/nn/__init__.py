@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
+from tapegrad.nn import Linear
+
 from .. import _idle
 
 SDPBackend = enum.Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION", start=0)
@@ -26,7 +28,8 @@ def _ntuple(count: int) -> Callable[[Any], tuple[Any, ...]]:
 
 
 modules = SimpleNamespace(
+    linear=SimpleNamespace(NonDynamicallyQuantizableLinear=Linear),
     utils=SimpleNamespace(
         _ntuple=_ntuple, _single=_ntuple(1), _pair=_ntuple(2), _triple=_ntuple(3), _quadruple=_ntuple(4)
-    )
+    ),
 )
