@@ -2,36 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
 
 from .. import _C
 from .._C import Var
-from . import constraints
+from ._location_scale import LocationScale
 from ._math import (
     LOG_ROOT_TWO_PI,
     float_dtype,
 )
-from .distribution import Distribution
-from .utils import broadcast_all
 
 
-class Normal(Distribution):
+class Normal(LocationScale):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
-
-    arg_constraints: ClassVar = {"loc": constraints.real, "scale": constraints.positive}
-    support = constraints.real
-    has_rsample = True
-
-    def __init__(self, loc: Var | float, scale: Var | float, validate_args: bool | None = None) -> None:
-        self.loc, self.scale = broadcast_all(loc, scale)
-        super().__init__(self.loc.shape, validate_args=validate_args)
 
     @property
     def mean(self) -> Var:
-        return self.loc
-
-    @property
-    def mode(self) -> Var:
         return self.loc
 
     @property
@@ -48,11 +33,11 @@ class Normal(Distribution):
         )
 
     def log_prob(self, value: Var) -> Var:
-        z = (self._checked(value) - self.loc) / self.scale
+        z = self._standardized(value)
         return -0.5 * z.square() - self.scale.log() - LOG_ROOT_TWO_PI
 
     def cdf(self, value: Var) -> Var:
-        z = (self._checked(value) - self.loc) / self.scale
+        z = self._standardized(value)
         return 0.5 * (z * -math.sqrt(0.5)).erfc()  # 1 + erf would cancel in the lower tail
 
     def icdf(self, value: Var) -> Var:

@@ -1,7 +1,7 @@
 """Invertible functions with known Jacobians, for `TransformedDistribution`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _C
@@ -41,6 +41,7 @@ class Transform:
             raise ValueError(f"{type(self).__name__}: cache_size must be 0 or 1, not {cache_size}")
         self._cache_size = cache_size
         self._cached_x_y: tuple[Any, Any] = (None, None)
+        self._cache_lacks_graph = False
 
     @property
     def event_dim(self) -> int:
@@ -69,20 +70,23 @@ class Transform:
         return new
 
     def __call__(self, x: Var) -> Var:
-        if not self._cache_size:
-            return self._call(x)
-        if x is not self._cached_x_y[0]:
-            self._cached_x_y = x, self._call(x)
-        y: Var = self._cached_x_y[1]
-        return y
+        return self._through_cache(self._call, x, 0) if self._cache_size else self._call(x)
 
     def _inv_call(self, y: Var) -> Var:
-        if not self._cache_size:
-            return self._inverse(y)
-        if y is not self._cached_x_y[1]:
-            self._cached_x_y = self._inverse(y), y
-        x: Var = self._cached_x_y[0]
-        return x
+        return self._through_cache(self._inverse, y, 1) if self._cache_size else self._inverse(y)
+
+    def _through_cache(self, function: Callable[[Var], Var], given: Var, side: int) -> Var:
+        """`function(given)`, where `given` stands on this side of the cached pair (x, y)."""
+        if given is not self._cached_x_y[side]:
+            result = function(given)
+            self._cached_x_y = (result, given) if side else (given, result)
+            self._cache_lacks_graph = not _C.is_grad_enabled()
+            return result
+        # A pair from `sample` would drop the gradient by the transform's own parameters.
+        if self._cache_lacks_graph and _C.is_grad_enabled() and (fresh := function(given)).requires_grad:
+            return fresh
+        cached: Var = self._cached_x_y[1 - side]
+        return cached
 
     def _call(self, x: Var) -> Var:
         raise NotImplementedError(f"{type(self).__name__} has no _call method")

@@ -1,9 +1,9 @@
 """Helpers for writing distributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
-from .. import _C
+from .. import _C, _types
 from .._C import Var
 from .._limits import finfo
 
@@ -44,6 +44,11 @@ def broadcast_all(*values: Var | float) -> tuple[Var, ...]:
     if all(tensor.shape == tensors[0].shape for tensor in tensors):
         return tuple(tensors)
     return _C.broadcast_tensors(*tensors)
+
+
+def _standard_normal(shape: Sequence[int], dtype: _types.dtype, device: _types.device | str) -> Var:
+    """Scripts that write their own `rsample` import this name."""
+    return _C.randn(shape, dtype=dtype, device=device)
 
 
 def clamp_probs(probs: Var) -> Var:

@@ -237,6 +237,29 @@ def test_a_cached_tanh_stays_exact_when_saturated():
     assert action == 1 and loc.grad == pytest.approx(2, abs=1e-3)
 
 
+def test_a_cache_keeps_the_gradient_by_a_transforms_parameters():
+    shift = tg.zeros((), requires_grad=True)
+    d = D.TransformedDistribution(D.Normal(0, 1), D.AffineTransform(shift, 1, cache_size=1))
+    value = d.sample()
+    d.log_prob(value).backward()
+    assert shift.grad == value
+
+
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
+def test_a_replay_draws_and_checks_as_an_eager_call(name):
+    def draw(x):
+        d = made(name, x)
+        return d.log_prob(d.sample((2,)))
+
+    replayed, results = tg.replay(draw), []
+    for function in (draw, replayed):
+        tg.manual_seed(0)
+        results.append(tg.stack([function(leaf(seed).detach()) for seed in range(4)]))
+    assert tg.allclose(*results) and replayed.statistics().replays >= 2
+    with pytest.raises(ValueError, match="constraint"):
+        replayed(leaf().detach() * math.nan)
+
+
 def test_a_lazy_parameter_keeps_its_graph():
     logits = tg.zeros(3, requires_grad=True)
     d = D.Categorical(logits=logits)
