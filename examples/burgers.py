@@ -92,11 +92,14 @@ def main(steps: int, reference_file: Path | None = None) -> float:
         line_search_fn="strong_wolfe",
     )
 
+    parameters = list(solution.parameters())
+
+    @tg.replay
     def closure() -> Var:
         optimizer.zero_grad()
         loss = residual(solution, points.detach()).square().sum()
-        loss.backward(inputs=list(solution.parameters()))
-        return loss
+        loss.backward(inputs=parameters)
+        return loss.detach()
 
     optimizer.step(closure)
     with tg.no_grad():
