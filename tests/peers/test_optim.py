@@ -228,3 +228,34 @@ def test_resuming_by_last_epoch_and_jumping(name, arguments, last_epoch):
         schedule.step(6.5 if "Restarts" in name else 6)
         results.append(rows + history(schedule, range(2)))
     assert_same(*results)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        lambda swa: {},
+        lambda swa: {"avg_fn": swa.get_ema_avg_fn(0.7), "use_buffers": True},
+        lambda swa: {"multi_avg_fn": swa.get_ema_multi_avg_fn(0.7)},
+        lambda swa: {"multi_avg_fn": swa.get_swa_multi_avg_fn()},
+    ],
+)
+@pytest.mark.parametrize("annealing", [(3, "cos"), (4, "linear"), (0, "cos")])
+def test_weight_averaging(options, annealing):
+    results = []
+    for library in LIBRARIES:
+        swa, model = library.optim.swa_utils, library.nn.BatchNorm1d(3).double()
+        batches = [x.detach() for x in parameters_in(library, shapes=[(4, 3)] * 6)]
+        optimizer, average = (
+            library.optim.SGD(model.parameters(), 0.1),
+            swa.AveragedModel(model, **options(swa)),
+        )
+        schedule = swa.SWALR(optimizer, 0.02, *annealing)
+        for x in batches:
+            optimizer.zero_grad()
+            model(x).sin().sum().backward()
+            advance(schedule, 0)
+            average.update_parameters(model)
+        before = copy.deepcopy(average.state_dict())
+        swa.update_bn(batches, average)
+        results.append([before, average.state_dict(), schedule.state_dict()])
+    assert_same(*results)

@@ -70,10 +70,19 @@ class FirstOrder(Optimizer):
         if not holds:
             raise ValueError(f"{type(self).__name__}: {name} must be {what}, not {group[name]!r}")
 
-    def _loaded(self, name: str, entry: Any, parameter: Var) -> Any:
-        if name in self._SCALARS:  # old checkpoints hold plain numbers
-            return _C.tensor(float(entry), dtype=FLOAT64)
-        return super()._loaded(name, entry, parameter)
+    def _loaded_state(self, saved: dict[str, Any], parameter: Var) -> dict[str, Any]:
+        if type(self).__module__.startswith(f"{__package__}."):  # a subclass may keep any state
+            plainest = self.defaults | {"amsgrad": False, "centered": False, "momentum": 0}
+            if saved and (missing := [name for name in self._state_names(plainest) if name not in saved]):
+                raise ValueError(
+                    f"load_state_dict: this state is another optimizer's: {type(self).__name__} needs {missing}, "
+                    f"and it has {list(saved)}"
+                )
+        # Old checkpoints hold these as plain numbers.
+        scalars = {
+            name: _C.tensor(float(saved[name]), dtype=FLOAT64) for name in self._SCALARS if name in saved
+        }
+        return super()._loaded_state(saved, parameter) | scalars
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates every parameter that has a gradient. First calls `closure`, if given, and returns its loss."""
@@ -90,7 +99,7 @@ class FirstOrder(Optimizer):
 
     def _structure(self) -> list[Any]:
         """The objects that decide which ops a step runs, and on which tensors."""
-        objects: list[Any] = [*(self._hooks or ()), *_global_hooks, *self.state]
+        objects: list[Any] = [*(self._optimizer_hooks or ()), *_global_hooks, *self.state]
         for group in self.param_groups:
             objects += (group, group.get("differentiable"), *self._state_names(group), *group["params"])
             objects += map(group.__getitem__, self._FLAGS)

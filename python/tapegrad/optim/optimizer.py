@@ -58,7 +58,7 @@ def _with_hooks(step: _Hook) -> _Hook:
 
     @functools.wraps(step)
     def hooked(self: "Optimizer", *args: Any, **kwargs: Any) -> Any:
-        if not (self._hooks or _global_hooks) or self._is_stepping:
+        if not (self._optimizer_hooks or _global_hooks) or self._is_stepping:
             return step(self, *args, **kwargs)
         return self._step_between_hooks(step, (self, *args), kwargs)
 
@@ -98,7 +98,7 @@ class Optimizer:
     """
 
     # Wrappers such as Lookahead skip `__init__`, so these start on the class.
-    _hooks: _Hooks | None = None
+    _optimizer_hooks: _Hooks | None = None
     _is_stepping = False
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
@@ -184,37 +184,37 @@ class Optimizer:
                 else:
                     parameter.zero_grad()
 
-    def _register(self, event: str, hook: _Hook, prepend: bool = False) -> RemovableHandle:
-        if self._hooks is None:
-            self._hooks = {}
-        return _add_hook(self._hooks, event, hook, prepend)
+    def _register_hook(self, event: str, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        if self._optimizer_hooks is None:
+            self._optimizer_hooks = {}
+        return _add_hook(self._optimizer_hooks, event, hook, prepend)
 
     def _hooks_for(self, event: str) -> list[_Hook]:
-        return self._hooks.get(event, []) if self._hooks else []
+        return self._optimizer_hooks.get(event, []) if self._optimizer_hooks else []
 
     def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Calls `hook(optimizer, args, kwargs)` before each step. It may return a new `(args, kwargs)`."""
-        return self._register("before step", hook)
+        return self._register_hook("before step", hook)
 
     def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Calls `hook(optimizer, args, kwargs)` after each step."""
-        return self._register("after step", hook)
+        return self._register_hook("after step", hook)
 
     def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(optimizer)` before `state_dict`."""
-        return self._register("before saving", hook, prepend)
+        return self._register_hook("before saving", hook, prepend)
 
     def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(optimizer, state_dict)` after `state_dict`. It may return another dict."""
-        return self._register("after saving", hook, prepend)
+        return self._register_hook("after saving", hook, prepend)
 
     def register_load_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(optimizer, state_dict)` before `load_state_dict`. It may return another dict."""
-        return self._register("before loading", hook, prepend)
+        return self._register_hook("before loading", hook, prepend)
 
     def register_load_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(optimizer)` after `load_state_dict`."""
-        return self._register("after loading", hook, prepend)
+        return self._register_hook("after loading", hook, prepend)
 
     def _step_between_hooks(self, step: _Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         before = _global_hooks.get("before step", []) + self._hooks_for("before step")
@@ -276,11 +276,10 @@ class Optimizer:
         parameters = dict(zip(numbers, self._all_parameters(), strict=True))
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, entry in state_dict["state"].items():
-            if key in parameters:
-                owner = parameters[key]
-                state[owner] = {name: self._loaded(name, value, owner) for name, value in entry.items()}
+            if key in parameters and isinstance(entry, dict):
+                state[parameters[key]] = self._loaded_state(entry, parameters[key])
             else:
-                state[key] = _tree.mapped(_copied, entry)
+                state[parameters.get(key, key)] = _tree.mapped(_copied, entry)
         for group, saved in zip(groups, saved_groups, strict=True):
             group.update(saved, params=group["params"])
         # Subclasses fill in the settings that an older checkpoint lacks there.
@@ -288,19 +287,22 @@ class Optimizer:
         for hook in self._hooks_for("after loading"):
             hook(self)
 
-    def _loaded(self, name: str, entry: Any, parameter: Var) -> Any:
-        """A copy of one entry of a parameter's state, in the dtype that the parameter asks for."""
+    def _loaded_state(self, saved: dict[str, Any], parameter: Var) -> dict[str, Any]:
+        """A copy of a parameter's state, in the dtype that the parameter asks for."""
 
-        def load(saved: Any) -> Any:
-            value = _copied(saved)
+        def converted(value: Any) -> Any:
             is_float = isinstance(value, Var) and value.is_floating_point() and parameter.is_floating_point()
-            return value.to(_state_dtype(parameter)) if is_float and name != "step" else value
+            return value.to(_state_dtype(parameter)) if is_float else value
 
-        return _tree.mapped(load, entry)
+        copies = _tree.mapped(_copied, saved)
+        return {
+            name: entry if name == "step" else _tree.mapped(converted, entry)
+            for name, entry in copies.items()
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle has no hooks, nor a `step` that was patched onto this object."""
-        return {name: value for name, value in vars(self).items() if name not in ("_hooks", "step")}
+        return {name: value for name, value in vars(self).items() if name not in ("_optimizer_hooks", "step")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -44,7 +44,7 @@ class Rprop(FirstOrder):
 
     def _initial(self, name: str, parameter: Var, group: Group) -> Var:
         if name == "step_size":
-            return filled_like(parameter, 1) * group["lr"]
+            return filled_like(parameter, 1).mul(group["lr"])
         return super()._initial(name, parameter, group)
 
     def _formula(self, group: Group, settings: Sequence[Var], p: Var, g: Var, state: State) -> Var:
@@ -53,5 +53,4 @@ class Rprop(FirstOrder):
         size = _C.where(agreement > 0, size * grow, _C.where(agreement < 0, size * shrink, size))
         size = state["step_size"] = size.clamp(smallest, largest)
         g = state["prev"] = g.masked_fill(agreement < 0, 0)
-        change: Var = g.sign() * size
-        return p - change
+        return p - g.sign() * size

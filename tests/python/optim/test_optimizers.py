@@ -253,6 +253,8 @@ def test_a_state_that_does_not_fit_changes_nothing(name):
         optimizer.load_state_dict(optim.SGD([tg.ones(1), tg.ones(1)]).state_dict())
     with pytest.raises(KeyError, match="not an optimizer's state"):
         optimizer.load_state_dict({"weight": p})
+    with pytest.raises(ValueError, match="another optimizer's"):
+        optimizer.load_state_dict(stepped("Adagrad", {}, tg.ones(3))[1].state_dict())
     assert optimizer.state[p]["step"] == 1
     before = p.clone()
     optimizer.load_state_dict(stepped(name, {}, tg.ones(1), [0])[1].state_dict())

@@ -63,14 +63,14 @@ class LRScheduler:
         self._require(len(value) == count, name, value, f"one value, or one for each of the {count} groups")
         return list(map(snapshot, value))
 
-    def _rates(self) -> list[Rate]:
+    def _present_rates(self) -> list[Rate]:
         return [snapshot(group["lr"]) for group in self.optimizer.param_groups]
 
     def _set_rates(self, rates: Sequence[Rate]) -> None:
         # A group that was added after the schedule may get no rate, and then keeps its own.
         for group, rate in zip(self.optimizer.param_groups, rates, strict=False):
             set_rate(group, rate)
-        self._last_lr = self._rates()
+        self._last_lr = self._present_rates()
 
     def _refuse_replay(self) -> None:
         _recording.refuse(f"steps a {type(self).__name__}; call the scheduler outside the function")

@@ -80,7 +80,7 @@ class SequentialLR(_Combined):
             scheduler._initial_step()
         else:
             scheduler.step()
-        self._last_lr = self._rates()
+        self._last_lr = self._present_rates()
 
 
 class ChainedScheduler(_Combined):
@@ -88,7 +88,7 @@ class ChainedScheduler(_Combined):
 
     def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None) -> None:
         super().__init__(schedulers, optimizer)
-        self._last_lr = self._rates()
+        self._last_lr = self._present_rates()
 
     def _rewind(self) -> None:
         for scheduler in self._schedulers:
@@ -103,4 +103,4 @@ class ChainedScheduler(_Combined):
         self._refuse_replay()
         for scheduler in self._schedulers:
             scheduler.step()
-        self._last_lr = self._rates()
+        self._last_lr = self._present_rates()

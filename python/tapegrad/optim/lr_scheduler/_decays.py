@@ -23,9 +23,9 @@ class _Scaling(LRScheduler):
 
     def get_lr(self) -> list[Rate]:
         if self._is_initial and self.last_epoch > 0 and not self._MOVES_ON_RESUMING:
-            return self._rates()
+            return self._present_rates()
         change = self._change(self.last_epoch) if self.last_epoch else self._factor(0)
-        return [rate * change for rate in self._rates()]
+        return [rate * change for rate in self._present_rates()]
 
     def _get_closed_form_lr(self) -> list[Rate]:
         return [base * self._factor(self.last_epoch) for base in self.base_lrs]
@@ -149,7 +149,7 @@ class CosineAnnealingLR(LRScheduler):
         return math.cos(math.pi / 2 * epoch / self.T_max) ** 2 if epoch else 1
 
     def get_lr(self) -> list[Rate]:
-        epoch, rates = self.last_epoch, self._rates()
+        epoch, rates = self.last_epoch, self._present_rates()
         if self._is_initial or epoch == 0:
             return rates
         self._require(self.T_max > 0, "T_max", self.T_max, "positive")

@@ -49,8 +49,8 @@ class MultiplicativeLR(_ByFunction):
 
     def get_lr(self) -> list[Rate]:
         if self._is_initial or self.last_epoch == 0:
-            return self._rates()
+            return self._present_rates()
         return [
             rate * factor(self.last_epoch)
-            for rate, factor in zip(self._rates(), self.lr_lambdas, strict=False)
+            for rate, factor in zip(self._present_rates(), self.lr_lambdas, strict=False)
         ]

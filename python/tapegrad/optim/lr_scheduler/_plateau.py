@@ -38,7 +38,7 @@ class ReduceLROnPlateau(LRScheduler):
         self.default_min_lr = None if isinstance(min_lr, list | tuple) else min_lr
         self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
         self.last_epoch = self.cooldown_counter = self.num_bad_epochs = 0
-        self._last_lr = self._rates()
+        self._last_lr = self._present_rates()
 
     @property
     def in_cooldown(self) -> bool:
@@ -63,10 +63,10 @@ class ReduceLROnPlateau(LRScheduler):
         if self.num_bad_epochs > self.patience:
             self._cut()
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-        self._last_lr = self._rates()
+        self._last_lr = self._present_rates()
 
     def _cut(self) -> None:
-        rates = list(map(float, self._rates()))
+        rates = list(map(float, self._present_rates()))
         if len(self.min_lrs) != len(rates):
             if self.default_min_lr is None:
                 raise RuntimeError(
