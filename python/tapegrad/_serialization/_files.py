@@ -24,8 +24,21 @@ def _open_nameless(folder: str) -> int | None:
     """A file that has no name yet leaves nothing behind if the process is killed. Not every system has them."""
     if hasattr(os, "O_TMPFILE") and os.path.isdir(_DESCRIPTORS):
         with contextlib.suppress(OSError):
-            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+            return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
     return None
+
+
+def _give_name(descriptor: int, path: str) -> None:
+    try:
+        # An absolute path ignores src_dir_fd, but without one Python would not follow the link.
+        os.link(f"{_DESCRIPTORS}/{descriptor}", path, src_dir_fd=descriptor)
+    except OSError:  # some sandboxes make nameless files, but allow no links
+        with open(descriptor, "rb", closefd=False) as source, open(path, "xb") as copy:
+            os.fchmod(copy.fileno(), stat.S_IMODE(os.fstat(descriptor).st_mode))
+            source.seek(0)
+            copy.writelines(iter(lambda: source.read(CHUNK_BYTES), b""))
+            copy.flush()
+            os.fsync(copy.fileno())
 
 
 def _sync_folder(folder: str) -> None:
@@ -54,8 +67,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
             if nameless is not None:
-                # An absolute path ignores src_dir_fd, but without one Python would not follow the link.
-                os.link(f"{_DESCRIPTORS}/{nameless}", partial, src_dir_fd=nameless)
+                _give_name(nameless, partial)
         os.replace(partial, target)
         _sync_folder(folder)
     except OSError as error:

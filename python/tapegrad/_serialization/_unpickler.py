@@ -114,7 +114,7 @@ class Unpickler:
         dotted = f"{module}.{name}"
         if dotted not in self._allowed:
             raise LoadError(
-                f"its pickle asks for {dotted[:200]}, which is not a tensor or a plain container, and loading never "
+                f"its pickle asks for {dotted[:200]}, which is not a dense tensor or a plain value, and loading never "
                 "runs code; if you trust the file, open it in PyTorch and save only a state_dict() and plain values"
             )
         return _Item(self._allowed[dotted].value, call=self._allowed[dotted].call)

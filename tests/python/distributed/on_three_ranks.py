@@ -259,7 +259,11 @@ def buffers_follow_rank_0(rank):
             self.count += rank + 1
             return seen, super().forward(x) * self.mask
 
-    for options, expected in [({}, [0, 1]), ({"broadcast_buffers": False}, [rank, 2 * rank + 1])]:
+    for options, expected in [
+        ({}, [0, 1]),
+        ({"forward_sync_buffers": False}, [0, rank + 1]),
+        ({"broadcast_buffers": False}, [rank, 2 * rank + 1]),
+    ]:
         module = Counting(1, 1)
         module.register_buffer("count", tg.tensor(rank))
         module.register_buffer("mask", tg.ones(1))

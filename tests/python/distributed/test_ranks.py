@@ -156,3 +156,11 @@ def test_the_engine_calls_back_only_after_it_has_filled_the_gradients():
     assert seen == [(2, 1)]
     with pytest.raises(RuntimeError, match="no backward pass"):
         tg._C._after_backward(print)
+
+
+def test_the_manuals_sample_trains_on_two_ranks(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[3] / "docs" / "distributed.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    done = launch(2, "-c", manual.split("```python\n")[1].split("```")[0])
+    assert done.returncode == 0, done.stderr
+    assert list(tg.load("model.pt")) == ["weight", "bias"]

@@ -245,6 +245,15 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, has_nameless_
     assert [tg.load(path) for path in tmp_path.iterdir()] == ["old"]
 
 
+def test_a_system_without_links_can_be_saved_to(tmp_path, monkeypatch):
+    def refuse(*args, **kwargs):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "link", refuse)
+    tg.save(tg.arange(300_000), tmp_path / "a")
+    assert [tg.load(path).equal(tg.arange(300_000)) for path in tmp_path.iterdir()] == [True]
+
+
 def test_a_killed_write_leaves_the_old_file(tmp_path):
     tg.save("old", tmp_path / "a")
     program = (

@@ -72,9 +72,10 @@ class _Averager:
 class DistributedDataParallel(Module):
     """Starts every rank from rank 0's parameters and buffers, and makes `backward` average the gradients.
 
-    Gradients travel in buckets of `bucket_cap_mb` (4). With `broadcast_buffers`, rank 0's buffers are copied again
-    before each forward pass that follows a step. Unused parameters are always allowed, and there is one device, so
-    `find_unused_parameters`, `gradient_as_bucket_view`, `static_graph` and `dim` change nothing.
+    Gradients travel in buckets of `bucket_cap_mb` (4). Rank 0's buffers are copied again before each forward pass
+    that follows a step, unless `forward_sync_buffers` is false; with `broadcast_buffers=False` they never are.
+    Unused parameters are always allowed, and there is one device, so `find_unused_parameters`,
+    `gradient_as_bucket_view`, `static_graph` and `dim` change nothing.
     """
 
     def __init__(
@@ -83,7 +84,7 @@ class DistributedDataParallel(Module):
         device_ids: Sequence[Any] | None = None,
         output_device: Any = None,
         dim: int = 0,
-        broadcast_buffers: bool | None = True,
+        broadcast_buffers: bool | None = None,
         init_sync: bool = True,
         process_group: ProcessGroup | None = None,
         bucket_cap_mb: float | None = None,
@@ -91,6 +92,7 @@ class DistributedDataParallel(Module):
         *,
         gradient_as_bucket_view: bool = False,
         static_graph: bool = False,
+        forward_sync_buffers: bool | None = None,
     ) -> None:
         super().__init__()
         if not isinstance(module, Module):
@@ -105,13 +107,14 @@ class DistributedDataParallel(Module):
         if self.process_group.rank() < 0:
             raise ValueError(f"{_NAME}: this rank is not in the process group")
         self.module = module
-        self.broadcast_buffers = broadcast_buffers is None or broadcast_buffers
+        shares_buffers = broadcast_buffers is None or broadcast_buffers
+        self.broadcast_buffers = shares_buffers if forward_sync_buffers is None else forward_sync_buffers
         self.find_unused_parameters = find_unused_parameters
         self.bucket_bytes_cap = PIECE_BYTES if bucket_cap_mb is None else int(bucket_cap_mb * 2**20)
         self.require_backward_grad_sync = self.require_forward_param_sync = True
         self._averager = _Averager(self.process_group, self.bucket_bytes_cap)
         if init_sync and self.process_group.size() > 1:
-            state = [*module.parameters(), *(module.buffers() if self.broadcast_buffers else ())]
+            state = [*module.parameters(), *(module.buffers() if shares_buffers else ())]
             copy_from_first(self.process_group, "the model", state, self.bucket_bytes_cap)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
