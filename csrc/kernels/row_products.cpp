@@ -9,7 +9,7 @@ namespace tg::kernels {
 namespace {
 
 // With more rows the register tiles repay their packing, and with less depth the sums across lanes dominate.
-constexpr int64_t kMostRows = 12;
+constexpr int64_t kMostRows = 24;
 constexpr int64_t kLeastDepth = 64;
 constexpr int64_t kBlockWeights = 1 << 15;
 // Fewer weights than this sit in one core's cache, and are done before another thread has started.
