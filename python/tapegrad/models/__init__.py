@@ -1,23 +1,48 @@
-"""A GPT-style decoder, and what it takes to train one on text and sample from it."""
+"""A decoder-only language model: train one on text, or load a published one, fine-tune it and sample from it."""
 
-from ._decoder import Decoder, DecoderConfig
-from ._runs import RunError, load_run, save_run
+from ._adapters import save_adapter
+from ._cache import KVCache
+from ._config import DecoderConfig, RopeScaling
+from ._corpus import Corpus
+from ._decoder import Decoder
+from ._files import ModelError, write_atomically
+from ._lora import add_lora
+from ._pretrained import from_pretrained, load_tokenizer, save_pretrained
+from ._runs import load_run, save_run
 from ._sampling import generate
-from ._text import CharacterTokenizer, TextError, read_text
-from ._training import Progress, Recipe, TrainingError, train
+from ._text import Text, TextError, read_text
+from ._tokenizers import TOKENIZER_FILES, CharacterTokenizer, SubwordTokenizer, Tokenizer
+from ._training import Progress, Recipe, Training, TrainingError, train
+
+RunError = ModelError
 
 __all__ = [
+    "TOKENIZER_FILES",
     "CharacterTokenizer",
+    "Corpus",
     "Decoder",
     "DecoderConfig",
+    "KVCache",
+    "ModelError",
     "Progress",
     "Recipe",
+    "RopeScaling",
     "RunError",
+    "SubwordTokenizer",
+    "Text",
     "TextError",
+    "Tokenizer",
+    "Training",
     "TrainingError",
+    "add_lora",
+    "from_pretrained",
     "generate",
     "load_run",
+    "load_tokenizer",
     "read_text",
+    "save_adapter",
+    "save_pretrained",
     "save_run",
     "train",
+    "write_atomically",
 ]

@@ -1,132 +1,234 @@
 """A decoder-only transformer, with GPT-2's block or Llama's."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import tapegrad as tg
 from tapegrad import Var, nn
 from tapegrad.nn import functional as F
+from tapegrad.utils.checkpoint import checkpoint
 
-BLOCKS = ("gpt", "llama")
+from ._cache import KVCache, LayerCache
+from ._config import DecoderConfig
+
 INITIAL_STD = 0.02
+_BLOCK_ELEMENTS = 1 << 26
+_ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
+    "gelu_tanh": lambda x: F.gelu(x, "tanh"),
+    "gelu": F.gelu,
+    "relu": F.relu,
+    "silu": F.silu,
+}
 
 
-@dataclass(frozen=True, kw_only=True)
-class DecoderConfig:
-    """The "gpt" block has layer norm, learned positions, GELU and biases; "llama" has RMS norm, RoPE and a SiLU gate."""
+@dataclass(frozen=True)
+class Origin:
+    """Where a model was loaded from: the name that finds it again, and the folder that holds its files."""
 
-    vocabulary_size: int
-    context: int = 64
-    width: int = 128
-    layers: int = 4
-    heads: int = 4
-    block: str = "gpt"
-    dropout: float = 0.0
-
-    def __post_init__(self) -> None:
-        for name in ("vocabulary_size", "context", "width", "layers", "heads"):
-            size = getattr(self, name)
-            if not isinstance(size, int) or size < 1:
-                raise ValueError(f"{name} must be a positive integer, not {size!r}")
-        if self.block not in BLOCKS:
-            raise ValueError(f"block must be one of {', '.join(BLOCKS)}, not {self.block!r}")
-        if self.width % self.heads != 0:
-            raise ValueError(f"a width of {self.width} cannot be split among {self.heads} heads")
-        if self.is_llama and self.width // self.heads % 2 != 0:
-            raise ValueError(f"RoPE needs an even head size, but {self.width} / {self.heads} is odd")
-        if not 0 <= self.dropout < 1:
-            raise ValueError(f"dropout must lie in [0, 1), but is {self.dropout}")
-
-    @property
-    def is_llama(self) -> bool:
-        return self.block == "llama"
+    name: str
+    folder: Path
 
 
-def _norm(config: DecoderConfig) -> nn.Module:
-    return nn.RMSNorm(config.width, eps=1e-5) if config.is_llama else nn.LayerNorm(config.width)
+class _Memory:
+    """Hands out a decoder's matrices from a few large blocks, which the system backs with huge pages.
+
+    That makes generation a seventh faster than with a block for each matrix.
+    """
+
+    def __init__(self, config: DecoderConfig, dtype: tg.dtype | None) -> None:
+        self.dtype = dtype or tg.get_default_dtype()
+        self.working_dtype = _working_dtype(self.dtype)
+        self._wanted = config.layers * config.block_elements
+        self._free = tg.empty(0, dtype=self.dtype).numpy()
+
+    def zeros(self, rows: int, columns: int) -> nn.Parameter:
+        size = rows * columns
+        if size > len(self._free):
+            self._free = tg.empty(max(size, min(self._wanted, _BLOCK_ELEMENTS)), dtype=self.dtype).numpy()
+        # Through NumPy, so that each matrix has a version of its own, as a view would not.
+        matrix, self._free = tg.from_numpy(self._free[:size]), self._free[size:]
+        self._wanted -= size
+        return nn.Parameter(matrix.view(rows, columns).zero_())
 
 
-def _linear(config: DecoderConfig, inputs: int, outputs: int, *, is_residual: bool = False) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias=not config.is_llama)
-    # Each block adds to the residual stream twice, whose variance should not grow with the depth.
-    nn.init.normal_(layer.weight, std=INITIAL_STD / math.sqrt(2 * config.layers if is_residual else 1))
-    if layer.bias is not None:
-        nn.init.zeros_(layer.bias)
-    return layer
+class Projection(nn.Module):
+    """A linear layer that starts at zero, may store its weight in 16 bits, and may carry an update to it."""
+
+    def __init__(self, inputs: int, outputs: int, has_bias: bool, memory: _Memory) -> None:
+        super().__init__()
+        self.in_features, self.out_features = inputs, outputs
+        self.weight = memory.zeros(outputs, inputs)
+        self.bias = nn.Parameter(tg.zeros(outputs, dtype=memory.working_dtype)) if has_bias else None
+        self.update: nn.Module | None = None
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features}, {self.out_features}, bias={self.bias is not None}"
+
+    def forward(self, input: Var) -> Var:
+        output = F.mixed_linear(input, self.weight, self.bias)
+        return output if self.update is None else output + self.update(input)
 
 
-def _embedding(rows: int, width: int) -> nn.Embedding:
-    table = nn.Embedding(rows, width)
-    nn.init.normal_(table.weight, std=INITIAL_STD)
-    return table
+class _Table(nn.Embedding):
+    def reset_parameters(self) -> None:
+        """Does nothing: the decoder draws or loads the weights."""
+
+    def forward(self, input: Var) -> Var:
+        return super().forward(input).to(_working_dtype(self.weight.dtype))
+
+
+def _working_dtype(stored: tg.dtype) -> tg.dtype:
+    return tg.promote_types(stored, tg.float32)
+
+
+def _norm(config: DecoderConfig, memory: _Memory) -> nn.Module:
+    kind = nn.RMSNorm if config.is_llama else nn.LayerNorm
+    return kind(config.width, eps=config.norm_epsilon, dtype=memory.working_dtype)
+
+
+def _has_bias(config: DecoderConfig, choice: bool | None) -> bool:
+    return not config.is_llama if choice is None else choice
+
+
+def _rope_frequencies(config: DecoderConfig) -> Var:
+    pairs = config.head_size // 2
+    frequencies = tg.pow(config.rope_base, tg.arange(pairs, dtype=tg.float64) / -pairs)
+    return frequencies if config.rope_scaling is None else config.rope_scaling.applied_to(frequencies)
 
 
 class _Attention(nn.Module):
-    def __init__(self, config: DecoderConfig) -> None:
+    def __init__(self, config: DecoderConfig, memory: _Memory) -> None:
         super().__init__()
-        self.config = config
-        self.qkv = _linear(config, config.width, 3 * config.width)
-        self.out = _linear(config, config.width, config.width, is_residual=True)
+        self.heads, self.groups, self.size = config.heads, config.head_groups, config.head_size
+        self.dropout = config.dropout
+        # Not a buffer, which `to` would round.
+        self.frequencies = _rope_frequencies(config) if config.is_llama else None
+        has_bias = _has_bias(config, config.attention_bias)
+        self.qkv = Projection(config.width, (self.heads + 2 * self.groups) * self.size, has_bias, memory)
+        self.out = Projection(self.heads * self.size, config.width, has_bias, memory)
 
-    def forward(self, x: Var) -> Var:
-        # (batch, length, 3 width) -> three of (batch, heads, length, head size)
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.config.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
-        if self.config.is_llama:
-            q, k = F.rope(q), F.rope(k)
-        dropout = self.config.dropout if self.training else 0.0
-        mixed = F.scaled_dot_product_attention(q, k, v, dropout_p=dropout, is_causal=True)
-        result: Var = self.out(mixed.transpose(1, 2).flatten(2))
+    def _project(self, x: Var, start: int) -> tuple[Var, Var, Var]:
+        """(batch, length, width) -> queries, keys and values, each (batch, its heads, length, head size)"""
+        heads, groups = self.heads, self.groups
+        joined = self.qkv(x).unflatten(2, (heads + 2 * groups, self.size))
+        if self.frequencies is None:
+            q, k, v = joined.split((heads, groups, groups), 2)
+            return q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+        turning, v = joined.split((heads + groups, groups), 2)
+        q, k = F.rope(turning.transpose(1, 2), start, frequencies=self.frequencies).split((heads, groups), 1)
+        return q, k, v.transpose(1, 2)
+
+    def forward(self, x: Var, start: int, cache: LayerCache | None) -> Var:
+        batch, length, _ = x.shape
+        q, k, v = self._project(x, start)
+        if cache is not None:
+            k, v = cache.extended(start, k, v)
+        dropout = self.dropout if self.training else 0.0
+        if length == 1:
+            # One position needs no mask, so the heads that share keys can be one head's queries, and read them once.
+            q = q.reshape(batch, self.groups, self.heads // self.groups, self.size)
+            mixed = F.scaled_dot_product_attention(q, k, v, None, dropout)
+        else:
+            mask = tg.ones(length, start + length, dtype=tg.bool).tril(start) if start else None
+            mixed = F.scaled_dot_product_attention(q, k, v, mask, dropout, not start, enable_gqa=True)
+            mixed = mixed.transpose(1, 2)
+        result: Var = self.out(mixed.reshape(batch, length, self.heads * self.size))
         return result
 
 
 class _FeedForward(nn.Module):
-    def __init__(self, config: DecoderConfig) -> None:
+    def __init__(self, config: DecoderConfig, memory: _Memory) -> None:
         super().__init__()
-        # A gated layer has three matrices, so two thirds of the size keeps the parameter count.
-        hidden = 16 * math.ceil(config.width / 6) if config.is_llama else 4 * config.width
-        self.gate = _linear(config, config.width, hidden) if config.is_llama else None
-        self.up = _linear(config, config.width, hidden)
-        self.down = _linear(config, hidden, config.width, is_residual=True)
+        size, has_bias = config.feed_forward_size, _has_bias(config, config.feed_forward_bias)
+        self.activation = config.activation or ("silu" if config.is_llama else "gelu_tanh")
+        self.gate = Projection(config.width, size, has_bias, memory) if config.is_llama else None
+        self.up = Projection(config.width, size, has_bias, memory)
+        self.down = Projection(size, config.width, has_bias, memory)
 
     def forward(self, x: Var) -> Var:
-        hidden = F.gelu(self.up(x), "tanh") if self.gate is None else F.silu(self.gate(x)) * self.up(x)
-        result: Var = self.down(hidden)
+        activate = _ACTIVATIONS[self.activation]
+        result: Var = self.down(
+            activate(self.up(x)) if self.gate is None else activate(self.gate(x)) * self.up(x)
+        )
         return result
 
 
 class _Block(nn.Module):
-    def __init__(self, config: DecoderConfig) -> None:
+    def __init__(self, config: DecoderConfig, memory: _Memory) -> None:
         super().__init__()
-        self.attention_norm = _norm(config)
-        self.attention = _Attention(config)
-        self.feed_forward_norm = _norm(config)
-        self.feed_forward = _FeedForward(config)
-        self.dropout = nn.Dropout(config.dropout)
+        self.attention_norm = _norm(config, memory)
+        self.attention = _Attention(config, memory)
+        self.feed_forward_norm = _norm(config, memory)
+        self.feed_forward = _FeedForward(config, memory)
+        self.dropout = config.dropout
 
-    def forward(self, x: Var) -> Var:
-        x = x + self.dropout(self.attention(self.attention_norm(x)))
-        result: Var = x + self.dropout(self.feed_forward(self.feed_forward_norm(x)))
-        return result
+    def forward(self, x: Var, start: int = 0, cache: LayerCache | None = None) -> Var:
+        x = x + F.dropout(self.attention(self.attention_norm(x), start, cache), self.dropout, self.training)
+        return x + F.dropout(self.feed_forward(self.feed_forward_norm(x)), self.dropout, self.training)
 
 
 class Decoder(nn.Module):
-    """From token ids (batch, length) to logits (batch, length, vocabulary). The head is tied to the embedding."""
+    """From token ids (batch, length) to logits (batch, length, vocabulary).
 
-    def __init__(self, config: DecoderConfig) -> None:
+    `dtype` is how the matrices are stored. With a 16-bit one the activations and the logits are still float32.
+    Without `initialize` the matrices start at zero, for weights that will be loaded.
+    """
+
+    def __init__(
+        self, config: DecoderConfig, *, dtype: tg.dtype | None = None, initialize: bool = True
+    ) -> None:
         super().__init__()
         self.config = config
-        self.tokens = _embedding(config.vocabulary_size, config.width)
-        self.positions = None if config.is_llama else _embedding(config.context, config.width)
-        self.dropout = nn.Dropout(config.dropout)
-        self.blocks = nn.Sequential(*(_Block(config) for _ in range(config.layers)))
-        self.norm = _norm(config)
+        self.origin: Origin | None = None
+        memory = _Memory(config, dtype)
+        self.tokens = _Table(config.vocabulary_size, config.width, dtype=dtype)
+        self.positions = None if config.is_llama else _Table(config.context, config.width, dtype=dtype)
+        self.blocks = nn.ModuleList(_Block(config, memory) for _ in range(config.layers))
+        self.norm = _norm(config, memory)
+        self.head = (
+            None if config.tied_head else Projection(config.width, config.vocabulary_size, False, memory)
+        )
+        if initialize:
+            self._draw_matrices()
 
-    def forward(self, ids: Var) -> Var:
-        if ids.ndim != 2 or ids.size(1) > self.config.context:
-            raise ValueError(
-                f"Decoder: expected ids (batch, at most {self.config.context}), not {tuple(ids.shape)}"
-            )
-        x = self.tokens(ids)
+    def _draw_matrices(self) -> None:
+        for name, parameter in self.named_parameters():
+            # Each block adds to the residual stream twice, whose variance should not grow with the depth.
+            writers = 2 * self.config.layers if name.endswith(("out.weight", "down.weight")) else 1
+            if parameter.ndim == 2:
+                nn.init.normal_(parameter, std=INITIAL_STD / math.sqrt(writers))
+
+    def features(self, ids: Var, cache: KVCache | None = None, *, recompute: bool = False) -> Var:
+        """The vectors (batch, length, width) that `logits` reads.
+
+        With `recompute`, a block keeps only its input for the backward pass, and runs again there.
+        """
+        start = 0 if cache is None else len(cache)
+        if ids.ndim != 2 or start + ids.size(1) > self.config.context:
+            room = self.config.context - start
+            raise ValueError(f"Decoder: expected ids (batch, at most {room}), not {tuple(ids.shape)}")
+        x: Var = self.tokens(ids)
         if self.positions is not None:
-            x = x + self.positions(tg.arange(ids.size(1)))
-        return F.linear(self.norm(self.blocks(self.dropout(x))), self.tokens.weight)
+            x = x + self.positions(tg.arange(start, start + ids.size(1)))
+        x = F.dropout(x, self.config.dropout, self.training)
+        if cache is None:
+            for block in self.blocks:
+                x = checkpoint(block, x) if recompute else block(x)
+        else:
+            with cache._adding(ids, len(self.blocks)) as layers:
+                for block, layer in zip(self.blocks, layers, strict=True):
+                    x = block(x, start, layer)
+        result: Var = self.norm(x)
+        return result
+
+    def logits(self, features: Var) -> Var:
+        """The score of each token of the vocabulary, for each vector."""
+        result: Var = (
+            F.mixed_linear(features, self.tokens.weight) if self.head is None else self.head(features)
+        )
+        return result
+
+    def forward(self, ids: Var, cache: KVCache | None = None) -> Var:
+        return self.logits(self.features(ids, cache))

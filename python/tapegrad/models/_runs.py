@@ -1,39 +1,26 @@
-"""A trained model as a folder: config.json and model.safetensors."""
+"""A character-level model as a folder: config.json and model.safetensors."""
 
 import dataclasses
-import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import safetensors.numpy
-
-import tapegrad as tg
-
-from ._decoder import Decoder, DecoderConfig
-from ._text import CharacterTokenizer
+from . import _files, _lora
+from ._config import DecoderConfig, RopeScaling
+from ._decoder import Decoder, Origin
+from ._files import CONFIG_FILE, WEIGHTS_FILE
+from ._tokenizers import CharacterTokenizer
 
 FORMAT = "tapegrad-run"
-FORMAT_VERSION = 1
-CONFIG_FILE = "config.json"
-WEIGHTS_FILE = "model.safetensors"
+# The other options are written only where they are not the default.
+_ALWAYS_WRITTEN = ("vocabulary_size", "context", "width", "layers", "heads", "block", "dropout")
 
 
-class RunError(ValueError):
-    """A folder does not hold a run that can be loaded."""
-
-
-def _write_whole(path: Path, data: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def write_weights(folder: Path, model: Decoder) -> None:
+    tensors = {name: tensor for name, tensor in model.state_dict().items() if ".update." not in name}
+    changes = {f"{path}.weight": update.matrix for path, update in _lora.updates(model).items()}
+    _files.write_weights(folder / WEIGHTS_FILE, FORMAT, tensors, changes)
 
 
 def save_run(
@@ -44,27 +31,35 @@ def save_run(
     notes: dict[str, Any] | None = None,
 ) -> None:
     """Writes the model and its vocabulary into a folder, replacing any that is there. `notes` go into the config."""
-    arrays = {name: tensor.contiguous().numpy() for name, tensor in model.state_dict().items()}
+    options = {
+        name: value
+        for name, value in dataclasses.asdict(model.config).items()
+        if name in _ALWAYS_WRITTEN or value != getattr(DecoderConfig, name)
+    }
     config = {
         "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "model": dataclasses.asdict(model.config),
+        "format_version": _files.VERSIONS[FORMAT],
+        "model": options,
         "characters": tokenizer.characters,
         "notes": notes or {},
     }
     Path(folder).mkdir(parents=True, exist_ok=True)
-    # One key, since safetensors writes several in an order that changes from run to run.
-    _write_whole(Path(folder, WEIGHTS_FILE), safetensors.numpy.save(arrays, {FORMAT: str(FORMAT_VERSION)}))
-    _write_whole(Path(folder, CONFIG_FILE), (json.dumps(config, indent=2) + "\n").encode())
+    write_weights(Path(folder), model)
+    _files.write_json(Path(folder, CONFIG_FILE), config)
 
 
-def _read_config(path: Path) -> tuple[DecoderConfig, CharacterTokenizer]:
-    stored = json.loads(path.read_bytes())
-    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+def is_run(stored: Mapping[str, Any]) -> bool:
+    return stored.get("format") == FORMAT
+
+
+def parse_config(stored: Mapping[str, Any]) -> tuple[DecoderConfig, CharacterTokenizer]:
+    if not is_run(stored):
         raise ValueError("it was not written by tapegrad train")
-    if stored["format_version"] != FORMAT_VERSION:
-        raise ValueError(f"it has format version {stored['format_version']!r}; upgrade tapegrad to read it")
-    config, tokenizer = DecoderConfig(**stored["model"]), CharacterTokenizer(stored["characters"])
+    _files.check_version(FORMAT, stored["format_version"])
+    options = dict(stored["model"])
+    if options.get("rope_scaling") is not None:
+        options["rope_scaling"] = RopeScaling(**options["rope_scaling"])
+    config, tokenizer = DecoderConfig(**options), CharacterTokenizer(stored["characters"])
     if tokenizer.characters != stored["characters"] or len(tokenizer) != config.vocabulary_size:
         raise ValueError(f"its characters are not {config.vocabulary_size} distinct ones in order")
     return config, tokenizer
@@ -72,21 +67,10 @@ def _read_config(path: Path) -> tuple[DecoderConfig, CharacterTokenizer]:
 
 def load_run(folder: str | os.PathLike[str]) -> tuple[Decoder, CharacterTokenizer]:
     """What `save_run` wrote, with the model in eval mode."""
-    path = Path(folder, CONFIG_FILE)
-    try:
-        config, tokenizer = _read_config(path)
-        path = Path(folder, WEIGHTS_FILE)
-        state = {
-            name: tg.from_numpy(array) for name, array in safetensors.numpy.load(path.read_bytes()).items()
-        }
-        random_state = tg.get_rng_state()
-        model = Decoder(config)
-        tg.set_rng_state(random_state)
-        model.load_state_dict(state)
-    except OSError as error:
-        raise RunError(f"cannot read {path}: {error.strerror}") from error
-    except KeyError as error:
-        raise RunError(f"cannot load {path}: it lacks {error}") from error
-    except (ValueError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
-        raise RunError(f"cannot load {path}: {error}") from error
+    folder = Path(folder)
+    with _files.loading(folder / CONFIG_FILE):
+        config, tokenizer = parse_config(_files.read_json(folder / CONFIG_FILE))
+    model = Decoder(config, initialize=False)
+    _files.fill(folder, _files.open_weights(folder / WEIGHTS_FILE), model.state_dict())
+    model.origin = Origin(str(folder.resolve()), folder)
     return model.eval(), tokenizer

@@ -1,19 +1,24 @@
 """The training loop: AdamW with warm-up and a cosine decay, on random windows of one long sequence."""
 
+import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import tapegrad as tg
 from tapegrad import Var, nn
 from tapegrad.nn import functional as F
+from tapegrad.utils.checkpoint import checkpoint
 
+from ._config import require_positive
+from ._corpus import Corpus
 from ._decoder import Decoder
 from ._text import TextError
 
-_HELD_OUT_SHARE = 0.1
-_VALIDATION_TOKENS = 131_072  # a longer held-out text is measured on evenly spaced windows
+_TOKENS_PER_HELD_OUT = 10
+_LOGITS_AT_ONCE = 1 << 23  # when activations are recomputed
 
 
 class TrainingError(RuntimeError):
@@ -22,21 +27,32 @@ class TrainingError(RuntimeError):
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """One step takes `accumulate` micro-batches of `batch` windows. Weight decay applies to matrices alone."""
+    """One step takes `accumulate` micro-batches of `batch` windows. Weight decay applies to matrices alone.
+
+    A window has `context` tokens, or as many as the model takes. `recompute` trades time for memory, by running each
+    block again in the backward pass. A held-out text longer than `validation_tokens` is measured on evenly spaced
+    windows.
+    """
 
     steps: int = 2000
     batch: int = 12
     accumulate: int = 1
+    context: int | None = None
     learning_rate: float = 1e-3
     final_rate_share: float = 0.1
     warmup_steps: int = 100
     betas: tuple[float, float] = (0.9, 0.99)
     weight_decay: float = 0.1
     max_gradient_norm: float = 1.0
+    recompute: bool = False
     validate_every: int = 500
+    validation_tokens: int = 131_072
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch", "accumulate", "learning_rate", "max_gradient_norm", "validate_every"):
+        require_positive(
+            self, "steps", "batch", "accumulate", "context", "validate_every", "validation_tokens"
+        )
+        for name in ("learning_rate", "max_gradient_norm"):
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
 
@@ -59,61 +75,160 @@ class Progress:
     tokens_per_second: float
 
 
-def _loss(model: Decoder, windows: Var) -> Var:
-    """The mean loss of predicting each token of `windows` (count, context + 1) from those before it."""
-    return F.cross_entropy(model(windows[:, :-1]).flatten(0, 1), windows[:, 1:].flatten())
+class _Loss(nn.Module):
+    """The mean loss of predicting each token of some windows (count, context + 1) from those before it."""
+
+    def __init__(self, model: Decoder, recompute: bool) -> None:
+        super().__init__()
+        self.model, self.recompute = model, recompute
+
+    def _of_features(self, features: Var, targets: Var) -> Var:
+        return F.cross_entropy(self.model.logits(features), targets)
+
+    def forward(self, windows: Var) -> Var:
+        features = self.model.features(windows[:, :-1], recompute=self.recompute).flatten(0, 1)
+        targets = windows[:, 1:].flatten()
+        if not self.recompute:
+            return self._of_features(features, targets)
+        # With a large vocabulary the logits outweigh all that the blocks keep.
+        rows = math.ceil(_LOGITS_AT_ONCE / self.model.config.vocabulary_size)
+        parts = zip(features.split(rows), targets.split(rows), strict=True)
+        return tg.stack(
+            [checkpoint(self._of_features, x, y) * (len(y) / len(targets)) for x, y in parts]
+        ).sum()
 
 
-def _validation_loss(model: Decoder, held_out: Var, batch: int) -> float:
-    context = model.config.context
-    windows = held_out.unfold(0, context + 1, context)
-    windows = windows[:: math.ceil(len(windows) * context / _VALIDATION_TOKENS)]
-    model.eval()
-    with tg.no_grad():
-        return sum(float(_loss(model, part)) * len(part) for part in windows.split(batch)) / len(windows)
+def _optimizer(parameters: Sequence[Var], recipe: Recipe) -> tg.optim.AdamW:
+    matrices = {"params": [p for p in parameters if p.ndim > 1], "weight_decay": recipe.weight_decay}
+    others = {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0}
+    return tg.optim.AdamW([group for group in (matrices, others) if group["params"]], betas=recipe.betas)
 
 
-def _optimizer(model: Decoder, recipe: Recipe) -> tg.optim.AdamW:
-    matrices = {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": recipe.weight_decay}
-    others = {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0}
-    return tg.optim.AdamW([matrices, others], betas=recipe.betas)
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    state = tg.get_rng_state()
+    tg.manual_seed(seed)
+    try:
+        yield
+    finally:
+        tg.set_rng_state(state)
 
 
-def _steps(model: Decoder, training: Var, held_out: Var, recipe: Recipe) -> Iterator[Progress]:
-    windows = training.unfold(0, model.config.context + 1, 1)
-    parameters, optimizer = list(model.parameters()), _optimizer(model, recipe)
-    for step in range(1, recipe.steps + 1):
-        if not model.training:
-            model.train()
-        start, rate, loss = time.perf_counter(), recipe.rate_at(step), 0.0
-        optimizer.zero_grad()
-        picks = tg.randint(len(windows), (recipe.accumulate * recipe.batch,))
-        for micro_batch in windows[picks].split(recipe.batch):
-            share = _loss(model, micro_batch) / recipe.accumulate
-            share.backward()
-            loss += float(share)
-        norm = float(nn.utils.clip_grad_norm_(parameters, recipe.max_gradient_norm))
+def _in_batches(starts: Sequence[int], size: int) -> list[Sequence[int]]:
+    return [starts[first : first + size] for first in range(0, len(starts), size)]
+
+
+class Training(Iterator[Progress]):
+    """What `train` gives. Each item taken runs one step, and `step` counts those that are done."""
+
+    def __init__(self, model: Decoder, corpus: Corpus, recipe: Recipe) -> None:
+        self.model, self.corpus, self.recipe, self.step = model, corpus, recipe, 0
+        self._context = context = recipe.context or model.config.context
+        if context > model.config.context:
+            raise TrainingError(f"a context of {context} is more than the model's {model.config.context}")
+        if context > self.longest_context(len(corpus)):
+            needed = (context + 1) * _TOKENS_PER_HELD_OUT
+            raise TextError(
+                f"the text is too short: it has {len(corpus)} tokens, and a context of {context} needs {needed}"
+            )
+        self._first_held_out = len(corpus) - len(corpus) // _TOKENS_PER_HELD_OUT
+        self._parameters = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        if narrow := [p.dtype for p in self._parameters.values() if p.element_size() < 4]:
+            raise TrainingError(
+                f"{narrow[0]} weights would round their updates away; train float32 ones, or adapters"
+            )
+        self._optimizer = _optimizer(list(self._parameters.values()), recipe)
+        self._loss = _Loss(model, recipe.recompute)
+        # A step's random numbers follow from this and its number, so they are the same after a resume.
+        self._seed = int(tg.randint(1 << 62, ()))
+
+    @staticmethod
+    def longest_context(tokens: int) -> int:
+        """The longest context for which a text of that many tokens has a held-out window."""
+        return tokens // _TOKENS_PER_HELD_OUT - 1
+
+    def _windows(self, starts: Sequence[int]) -> Var:
+        return self.corpus.windows(starts, self._context + 1)
+
+    def _add_gradients(self) -> float:
+        """Of the mean loss on this step's windows, which it returns."""
+        count, loss = self.recipe.accumulate * self.recipe.batch, 0.0
+        with _seeded(self._seed + self.step), tg.enable_grad():
+            starts = tg.randint(self._first_held_out - self._context, (count,)).tolist()
+            for micro_batch in _in_batches(starts, self.recipe.batch):
+                share = self._loss(self._windows(micro_batch)) * (len(micro_batch) / count)
+                share.backward()
+                loss += float(share.detach())
+        return loss
+
+    def __next__(self) -> Progress:
+        recipe, step = self.recipe, self.step + 1
+        if step > recipe.steps:
+            raise StopIteration
+        if not self.model.training:
+            self.model.train()
+        start, rate = time.perf_counter(), recipe.rate_at(step)
+        self._optimizer.zero_grad()
+        loss = self._add_gradients()
+        norm = float(nn.utils.clip_grad_norm_(self._parameters.values(), recipe.max_gradient_norm))
         if not math.isfinite(loss + norm):
             raise TrainingError(
                 f"step {step} gave a loss of {loss:g} and a gradient norm of {norm:g}; lower the learning rate"
             )
-        for group in optimizer.param_groups:
+        for group in self._optimizer.param_groups:
             group["lr"] = rate
-        optimizer.step()
-        speed = len(picks) * model.config.context / (time.perf_counter() - start)
+        self._optimizer.step()
+        self.step = step
+        speed = recipe.accumulate * recipe.batch * self._context / (time.perf_counter() - start)
         is_measured = step % recipe.validate_every == 0 or step == recipe.steps
-        val_loss = _validation_loss(model, held_out, recipe.batch) if is_measured else None
-        yield Progress(
+        val_loss = self.validation_loss() if is_measured else None
+        return Progress(
             step=step, train_loss=loss, val_loss=val_loss, learning_rate=rate, tokens_per_second=speed
         )
 
+    def validation_loss(self, tokens: int | None = None) -> float:
+        """The mean loss on about that many held-out tokens, or on the recipe's. One that is not finite is an error."""
+        starts = range(self._first_held_out, len(self.corpus) - self._context, self._context)
+        starts = starts[:: math.ceil(len(starts) * self._context / (tokens or self.recipe.validation_tokens))]
+        self.model.eval()
+        with tg.no_grad():
+            batches = _in_batches(starts, self.recipe.batch)
+            loss = sum(float(self._loss(self._windows(batch))) * len(batch) for batch in batches) / len(
+                starts
+            )
+        if not math.isfinite(loss):
+            raise TrainingError(
+                f"after step {self.step} the held-out loss is {loss:g}; lower the learning rate"
+            )
+        return loss
 
-def train(model: Decoder, ids: Var, recipe: Recipe) -> Iterator[Progress]:
-    """Trains on a vector of token ids, whose last tenth is held out. Each item taken runs one step."""
-    context, held_out = model.config.context, int(len(ids) * _HELD_OUT_SHARE)
-    if held_out <= context:
-        needed = math.ceil((context + 1) / _HELD_OUT_SHARE)
-        raise TextError(
-            f"the text is too short: it has {len(ids)} tokens, and a context of {context} needs {needed}"
-        )
-    return _steps(model, ids[:-held_out], ids[-held_out:], recipe)
+    def check_weights(self) -> None:
+        """Raises TrainingError if the last step left weights that are not worth saving."""
+        for name, parameter in self._parameters.items():
+            if not math.isfinite(float(parameter.detach().sum())):
+                raise TrainingError(f"after step {self.step}, {name} is not finite; lower the learning rate")
+        self.validation_loss(self._context)
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that the remaining steps depend on, but for frozen weights. The tensors are not copied."""
+        weights = {name: parameter.detach() for name, parameter in self._parameters.items()}
+        return {
+            "step": self.step,
+            "seed": self._seed,
+            "weights": weights,
+            "optimizer": self._optimizer.state_dict(),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Goes on from where `state_dict` was taken, to the same bits."""
+        if state["weights"].keys() != self._parameters.keys():
+            raise ValueError("load_state_dict: the state is that of a run that trains other parameters")
+        self.model.load_state_dict(state["weights"], strict=False)
+        self._optimizer.load_state_dict(state["optimizer"])
+        self.step, self._seed = state["step"], state["seed"]
+
+
+def train(model: Decoder, ids: Var | Corpus, recipe: Recipe) -> Training:
+    """Trains the parameters that require a gradient on a sequence of token ids, whose last tenth is held out."""
+    corpus = ids if isinstance(ids, Corpus) else Corpus([ids.numpy()], model.config.vocabulary_size)
+    return Training(model, corpus, recipe)

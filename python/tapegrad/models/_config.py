@@ -1,0 +1,128 @@
+"""The sizes and options of a decoder."""
+
+import math
+from dataclasses import dataclass
+
+import tapegrad as tg
+from tapegrad import Var
+
+BLOCKS = ("gpt", "llama")
+ACTIVATIONS = ("gelu_tanh", "gelu", "relu", "silu")
+
+
+def require_positive(owner: object, *names: str, kind: type = int) -> None:
+    """Checks attributes that may also be None."""
+    for name in names:
+        value = getattr(owner, name)
+        is_number = isinstance(value, int | kind) and not isinstance(value, bool)
+        if value is not None and not (is_number and 0 < value < math.inf):
+            raise ValueError(
+                f"{name} must be a positive {'integer' if kind is int else 'number'}, not {value!r}"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RopeScaling:
+    """Slows RoPE's rotations by `factor`, to stretch the context.
+
+    With `original_context`, as in Llama 3, only pairs that turn fewer than `low_turns` times in that context are
+    slowed fully, those that turn more than `high_turns` times are left alone, and the rest are blended.
+    """
+
+    factor: float
+    original_context: int | None = None
+    low_turns: float = 1.0
+    high_turns: float = 4.0
+
+    def __post_init__(self) -> None:
+        require_positive(self, "factor", "original_context", "low_turns", "high_turns", kind=float)
+        if self.low_turns >= self.high_turns:
+            raise ValueError(f"low_turns ({self.low_turns}) must be below high_turns ({self.high_turns})")
+
+    def applied_to(self, frequencies: Var) -> Var:
+        """The frequencies, in radians a position, after scaling."""
+        if self.original_context is None:
+            return frequencies / self.factor
+        turns = frequencies * (self.original_context / (2 * math.pi))
+        kept = ((turns - self.low_turns) / (self.high_turns - self.low_turns)).clamp(0, 1)
+        return tg.lerp(frequencies / self.factor, frequencies, kept)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecoderConfig:
+    """The "gpt" block has layer norm, learned positions, GELU and biases; "llama" has RMS norm, RoPE and a SiLU gate.
+
+    An option that is None takes what is usual for the block and the sizes.
+    """
+
+    vocabulary_size: int
+    context: int = 64
+    width: int = 128
+    layers: int = 4
+    heads: int = 4
+    block: str = "gpt"
+    dropout: float = 0.0
+    key_value_heads: int | None = None
+    head_width: int | None = None
+    feed_forward_width: int | None = None
+    activation: str | None = None
+    attention_bias: bool | None = None
+    feed_forward_bias: bool | None = None
+    tied_head: bool = True
+    norm_epsilon: float = 1e-5
+    rope_base: float = 10000.0
+    rope_scaling: RopeScaling | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("vocabulary_size", "context", "width", "layers", "heads", "norm_epsilon", "rope_base"):
+            if getattr(self, name) is None:
+                raise ValueError(f"{name} must be given")
+        require_positive(self, "vocabulary_size", "context", "width", "layers", "heads")
+        require_positive(self, "key_value_heads", "head_width", "feed_forward_width")
+        require_positive(self, "norm_epsilon", "rope_base", kind=float)
+        if self.block not in BLOCKS:
+            raise ValueError(f"block must be one of {', '.join(BLOCKS)}, not {self.block!r}")
+        if self.activation not in (None, *ACTIVATIONS):
+            raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {self.activation!r}")
+        if self.head_width is None and self.width % self.heads != 0:
+            raise ValueError(f"a width of {self.width} cannot be split among {self.heads} heads")
+        if self.heads % self.head_groups != 0:
+            raise ValueError(f"{self.heads} heads cannot share {self.head_groups} key and value heads")
+        if self.is_llama and self.head_size % 2 != 0:
+            raise ValueError(f"RoPE needs an even head size, but {self.head_size} is odd")
+        if not 0 <= self.dropout < 1:
+            raise ValueError(f"dropout must lie in [0, 1), but is {self.dropout}")
+
+    @property
+    def is_llama(self) -> bool:
+        """Whether the block is Llama's."""
+        return self.block == "llama"
+
+    @property
+    def head_groups(self) -> int:
+        """How many key and value heads there are."""
+        return self.key_value_heads or self.heads
+
+    @property
+    def head_size(self) -> int:
+        """The width of one head."""
+        return self.head_width or self.width // self.heads
+
+    @property
+    def feed_forward_size(self) -> int:
+        """The width inside the feed-forward layer."""
+        # A gated layer has three matrices, so two thirds of the size keeps the parameter count.
+        usual = 16 * math.ceil(self.width / 6) if self.is_llama else 4 * self.width
+        return self.feed_forward_width or usual
+
+    @property
+    def block_elements(self) -> int:
+        """How many parameters the matrices of one block hold."""
+        attention = 2 * (self.heads + self.head_groups) * self.head_size
+        return self.width * (attention + (3 if self.is_llama else 2) * self.feed_forward_size)
+
+    @property
+    def matrix_elements(self) -> int:
+        """How many parameters all the matrices hold, which is nearly all that there are."""
+        rows = self.vocabulary_size * (1 if self.tied_head else 2) + (0 if self.is_llama else self.context)
+        return self.layers * self.block_elements + rows * self.width
