@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import tapegrad as tg
 from tapegrad import models
 
-from . import _generate, _train
+from . import _finetune, _generate, _train
 from ._flags import CommandError, Parser
 
 __all__ = ["main"]
@@ -30,14 +30,13 @@ def _run_script(argv: Sequence[str]) -> int:
 
 
 def _parser() -> Parser:
-    parser = Parser(
-        prog="tapegrad", description="Train a character-level language model, and sample from it."
-    )
+    parser = Parser(prog="tapegrad", description="Train or fine-tune a language model, and sample from it.")
     parser.add_argument("--version", action="version", version=tg.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary, add_flags, run in (
-        ("train", "train a model on a text", _train.add_flags, _train.run),
-        ("generate", "sample from a trained model", _generate.add_flags, _generate.run),
+        ("train", "train a character-level model on a text", _train.add_flags, _train.run),
+        ("finetune", "fine-tune a published model on a text", _finetune.add_flags, _finetune.run),
+        ("generate", "continue a text with a model", _generate.add_flags, _generate.run),
         ("info", "print the instruction set, the BLAS and the threads in use", lambda _: None, _print_info),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
@@ -66,11 +65,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (
         CommandError,
         models.TextError,
-        models.RunError,
+        models.ModelError,
         models.TrainingError,
+        ImportError,
         MemoryError,
         OSError,
     ) as error:
         print("tapegrad: " + " ".join(str(error).splitlines()), file=sys.stderr)
-        return 1
+        return error.exit_code if isinstance(error, CommandError) else 1
     return 0

@@ -9,6 +9,10 @@ from typing import Any, NoReturn
 class CommandError(Exception):
     """The command cannot do what it was asked, for the reason in the message."""
 
+    def __init__(self, reason: object, exit_code: int = 1) -> None:
+        super().__init__(reason)
+        self.exit_code = exit_code
+
 
 class Parser(argparse.ArgumentParser):
     """Reports a bad flag in one line, and takes no abbreviations, which a later flag could make ambiguous."""
@@ -41,3 +45,15 @@ seed = _number(int, "a whole number from 0 to 2^64 - 1", lambda value: 0 <= valu
 positive_number = _number(float, "a positive number", lambda value: 0 < value < math.inf)
 amount = _number(float, "a number of at least 0", lambda value: 0 <= value < math.inf)
 probability = _number(float, "a number from 0 up to 1", lambda value: 0 <= value < 1)
+share = _number(float, "a number above 0 and at most 1", lambda value: 0 < value <= 1)
+
+
+def add(parser: argparse.ArgumentParser, name: str, kind: Any, default: object, meaning: str) -> None:
+    """Adds a flag whose help ends in its default, if that is a value."""
+    ending = "" if default is None else " (default: %(default)s)"
+    options = {"choices": kind} if isinstance(kind, list) else {"type": kind}
+    parser.add_argument(*name.split(), default=default, help=meaning + ending, **options)
+
+
+def add_switch(parser: argparse.ArgumentParser, name: str, meaning: str) -> None:
+    parser.add_argument(*name.split(), action="store_true", help=meaning)

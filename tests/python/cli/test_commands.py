@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import subprocess
@@ -7,32 +8,10 @@ from pathlib import Path
 import pytest
 import safetensors.numpy
 
+from command_runs import SMALL, TEXT, metrics
 from tapegrad import models
-from tapegrad.cli import main
 
-TEXT = "the quick brown fox jumps over the lazy dög\n" * 40
-SMALL = ["--layers", "1", "--width", "32", "--heads", "2", "--context", "16", "--warmup", "5", "--lr", "0.01"]
 STORED_RUN = Path(__file__).parent.parent / "stored" / "run-1"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs a command in a folder that has text.txt, and gives (exit code, output, errors)."""
-    monkeypatch.chdir(tmp_path)
-    Path("text.txt").write_text(TEXT, encoding="utf-8")
-
-    def call(*words):
-        try:
-            code = main([str(word) for word in words])
-        except SystemExit as exit:
-            code = exit.code
-        return code, *capsys.readouterr()
-
-    return call
-
-
-def metrics(folder):
-    return [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
 
 
 @pytest.mark.parametrize("block", ["gpt", "llama"])
@@ -61,7 +40,7 @@ def test_the_seed_decides_the_bits_and_accumulation_only_the_rounding(run):
         "a": [],
         "b": [],
         "c": ["--seed", 1],
-        "d": ["--batch", 4, "--accumulate", 3],
+        "d": ["--batch", 4, "--accumulate", 3, "--gradient-checkpointing"],
     }.items():
         assert run("train", "text.txt", "--out", folder, "--steps", 5, *SMALL, *flags)[0] == 0
     a, b, c = (Path(folder, "model.safetensors").read_bytes() for folder in "abc")
@@ -96,11 +75,23 @@ def test_text_as_windows_saves_it(run, encoding, flags):
     assert set(json.loads(Path("a/config.json").read_text())["characters"]) == set(TEXT)
 
 
+def test_several_sources_are_one_text(run, monkeypatch):
+    lines = TEXT.splitlines(keepends=True)
+    Path("parts").mkdir()
+    Path("parts/1.txt").write_text("".join(lines[:10]).rstrip(), "utf-16")
+    Path("parts/2.jsonl").write_text("\n".join(json.dumps({"text": line}) for line in lines[10:30]))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("".join(lines[30:]).encode())))
+    for folder, sources in {"a": ["text.txt"], "parts/b": ["parts", "-"]}.items():
+        assert run("train", *sources, "--out", folder, "--steps", 2, *SMALL)[0] == 0
+    assert Path("a/model.safetensors").read_bytes() == Path("parts/b/model.safetensors").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("train missing.txt --out a", "cannot read missing.txt: No such file"),
-        ("train . --out a", "Is a directory"),
+        ("train nothing --out a", "the folder nothing holds no text files"),
+        ("train empty.txt empty.txt --out a", "are empty"),
         ("train empty.txt --out a", "empty.txt is empty"),
         ("train short.txt --out a", "too short: it has 5 tokens, and a context of 64 needs 650"),
         ("train latin.txt --out a", "byte 0xf6 at offset 1"),
@@ -115,7 +106,9 @@ def test_text_as_windows_saves_it(run, encoding, flags):
         ("train text.txt --out a --width 16000000", "GB of memory"),
         ("train text.txt --out a --step 1", "unrecognized arguments"),
         ("train text.txt", "--out"),
-        ("generate a", "cannot read a/config.json"),
+        ("generate ./a", "cannot read a/config.json"),
+        ("generate text.txt", "name the folder"),
+        ("generate ./a --top-p 0", "--top-p: expected a number above 0"),
         (f"generate {STORED_RUN} --prompt é", "'é' (U+00E9) is not in the model's vocabulary"),
         ("", "COMMAND"),
     ],
@@ -128,6 +121,7 @@ def test_a_mistake_gets_one_line(run, words, message):
         "wide": "text".encode("utf-16-le"),
     }.items():
         Path(f"{name}.txt").write_bytes(data)
+    Path("nothing").mkdir()
     code, out, err = run(*words.split())
     assert code != 0 and not out and message in err and len(err.splitlines()) == 1 and not Path("a").exists()
 
@@ -141,11 +135,6 @@ def test_a_run_is_never_overwritten_unasked(run):
     assert (
         run(*train, "--seed", 1, "--overwrite")[0] == 0 and Path("a/model.safetensors").read_bytes() != saved
     )
-
-
-def test_a_loss_that_is_not_finite_stops_the_run(run):
-    code, _, err = run("train", "text.txt", "--out", "a", *SMALL, "--lr", 1e30)
-    assert code == 1 and "lower the learning rate" in err and not Path("a/model.safetensors").exists()
 
 
 def test_a_stored_run_still_opens(run):
@@ -164,7 +153,8 @@ def test_a_stored_run_still_opens(run):
         ),
         ("config.json", lambda data: data.replace(b'"width": 8', b'"width": 4'), "size mismatch"),
         ("config.json", lambda data: data[:40], "config.json"),
-        ("config.json", lambda data: b"[]", "not written by tapegrad train"),
+        ("config.json", lambda data: b"[]", "not hold a JSON object"),
+        ("config.json", lambda data: b"{}", "not written by tapegrad train"),
         ("model.safetensors", lambda data: data[:-9], "model.safetensors"),
     ],
 )

@@ -1,0 +1,152 @@
+"""Times `generate` and `finetune` on a published model against transformers and peft.
+
+It downloads the model. Generation adds 64 greedy tokens to a prompt of 16, and the time includes the prompt. Its
+limit is the rate at which this machine could read the weights once for each token. Fine-tuning is one AdamW step of
+rank-8 LoRA on peft's default matrices, with 2 windows of 256 tokens. Memory is the peak resident size.
+"""
+
+import argparse
+import statistics
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from turns import Child, Step
+
+PROMPT, NEW_TOKENS = list(range(1000, 1016)), 64
+BATCH, CONTEXT, RANK = 2, 256, 8
+STREAMED_BYTES = 1 << 29  # far more than any cache holds
+# The last word is the dtype of transformers' model, and of our weights or products.
+ROWS = ("generate-bfloat16", "generate-float32", "finetune-float32", "finetune-bfloat16")
+
+
+def _our_generation(tg: ModuleType, name: str, dtype: str) -> Step:
+    model = tg.models.from_pretrained(name, dtype=getattr(tg, dtype))
+
+    def step() -> list[int]:
+        return list(tg.models.generate(model, PROMPT, NEW_TOKENS, temperature=0))
+
+    step.weight_bytes = sum(p.numel() * p.element_size() for p in model.parameters())
+    return step
+
+
+def _our_tuning(tg: ModuleType, name: str, dtype: str) -> Step:
+    model = tg.models.add_lora(tg.models.from_pretrained(name, dtype="auto"), RANK)
+    recipe = tg.models.Recipe(steps=10**6, batch=BATCH, context=CONTEXT, validate_every=10**6)
+    return tg.models.train(model, tg.randint(model.config.vocabulary_size, (100 * CONTEXT,)), recipe).__next__
+
+
+def _their_model(torch: ModuleType, name: str, dtype: str) -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers.AutoModelForCausalLM.from_pretrained(name, dtype=getattr(torch, dtype))
+
+
+def _their_generation(torch: ModuleType, name: str, dtype: str) -> Step:
+    model, prompt = _their_model(torch, name, dtype), torch.tensor([PROMPT])
+    return lambda: model.generate(
+        prompt, min_new_tokens=NEW_TOKENS, max_new_tokens=NEW_TOKENS, do_sample=False
+    )
+
+
+def _their_tuning(torch: ModuleType, name: str, dtype: str) -> Step:
+    import peft
+
+    config = peft.LoraConfig(r=RANK, lora_alpha=2 * RANK, task_type="CAUSAL_LM")
+    model = peft.get_peft_model(_their_model(torch, name, dtype), config).train()
+    trained = [p for p in model.parameters() if p.requires_grad]
+    optimizer = torch.optim.AdamW(trained, 1e-4)
+
+    def step() -> None:
+        ids = torch.randint(model.config.vocab_size, (BATCH, CONTEXT))
+        optimizer.zero_grad()
+        model(input_ids=ids, labels=ids, use_cache=False).loss.backward()
+        torch.nn.utils.clip_grad_norm_(trained, 1.0)
+        optimizer.step()
+
+    return step
+
+
+def _streaming(library: ModuleType, how: str) -> Step:
+    values = library.ones(STREAMED_BYTES // 4)
+    rows, vector = values.view(-1, 1024), library.ones(1, 1024)
+    return values.sum if how == "sum" else lambda: library.nn.functional.linear(vector, rows)
+
+
+_BUILDERS: dict[tuple[str, str], Callable[[ModuleType, str, str], Step]] = {
+    ("tapegrad", "generate"): _our_generation,
+    ("tapegrad", "finetune"): _our_tuning,
+    ("torch", "generate"): _their_generation,
+    ("torch", "finetune"): _their_tuning,
+}
+
+
+def build(library: ModuleType, spec: str) -> Step:
+    row, _, name = spec.partition(" ")
+    task, _, variant = row.partition("-")
+    return (
+        _streaming(library, variant)
+        if task == "stream"
+        else _BUILDERS[library.__name__, task](library, name, variant)
+    )
+
+
+def summary(step: Step) -> int | None:
+    return getattr(step, "weight_bytes", None)
+
+
+def _bandwidth() -> float:
+    """The fastest that either library reads memory on all threads, in bytes a second."""
+    times = []
+    for library in ("tapegrad", "torch"):
+        with Child(library, "language_models") as child:
+            for how in ("sum", "product"):
+                child.build(f"stream-{how}")
+                times += [child.turn(0.1)["seconds"] for _ in range(3)]
+    return STREAMED_BYTES / min(times)
+
+
+def _row(row: str, name: str, rounds: int, bandwidth: float) -> str:
+    with Child("tapegrad", "language_models") as ours, Child("torch", "language_models") as theirs:
+        weight_bytes = ours.build(f"{row} {name}")
+        theirs.build(f"{row} {name}")
+        turns = [[child.turn(0.2) for child in (ours, theirs)] for _ in range(rounds)]
+    tokens = NEW_TOKENS if weight_bytes else BATCH * CONTEXT
+    rates = np.array([[tokens / turn["seconds"] for turn in pair] for pair in turns])
+    our_rate, their_rate = np.median(rates, 0)
+    our_peak, their_peak = (turn["peak"] / 1024 for turn in turns[-1])
+    limit = bandwidth / weight_bytes if weight_bytes else None
+    cells = [
+        row,
+        f"{our_rate:.0f}",
+        f"{their_rate:.1f}",
+        f"{statistics.median(rates[:, 0] / rates[:, 1]):.1f}x",
+        f"{our_rate / limit:.0%} of {limit:.0f}" if limit else "",
+        f"{our_peak:,.0f}",
+        f"{our_peak / their_peak:.2f}x",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=ROWS, metavar="ROW", help=f"some of {', '.join(ROWS)}")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(ROWS):
+        parser.error(f"there is no row {min(unknown)}")
+    bandwidth = _bandwidth()
+    print(f"{arguments.model}; memory is read at {bandwidth / 1e9:.1f} GB/s\n")
+    print("| work | tokens/s | transformers | speed | of the bandwidth limit | peak MiB | memory |")
+    print("|---|---|---|---|---|---|---|")
+    for row in arguments.rows:
+        print(_row(row, arguments.model, arguments.rounds, bandwidth), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,219 @@
+"""What `train` and `finetune` share: their flags, reading the text, and running the steps so that none is lost."""
+
+import argparse
+import contextlib
+import dataclasses
+import functools
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from tqdm import tqdm
+
+from tapegrad import models
+
+from . import _flags, _plot
+from ._flags import CommandError
+from ._folder import PLOT_FILE, RunFolder
+
+BYTES_PER_PARAMETER = 16  # the weight, its gradient and AdamW's two means
+LOG_SECONDS = 10  # between lines of progress, when standard error is not a terminal
+LEAST_SAVES = 10
+TEXT_HELP = "files of text or JSON Lines, folders of them, or - for standard input"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def add_flags(parser: argparse.ArgumentParser, *, steps: int, batch: int) -> None:
+    flag, switch = functools.partial(_flags.add, parser), functools.partial(_flags.add_switch, parser)
+    parser.add_argument(
+        "--out", required=True, metavar="DIR", help="the folder to write the model and its metrics to"
+    )
+    switch("--resume", "go on from the checkpoint in that folder, if it has one")
+    switch("--overwrite", "replace a run that is already in that folder")
+    flag("--encoding", str, None, "the encoding of a text without a byte-order mark (default: UTF-8)")
+    flag("--steps", _flags.positive_integer, steps, "optimizer steps")
+    flag("--seed", _flags.seed, 0, "the same seed gives the same model")
+    flag("--batch", _flags.positive_integer, batch, "windows in one micro-batch")
+    flag("--accumulate", _flags.positive_integer, 1, "micro-batches in one step")
+    flag("--dropout", _flags.probability, 0.0, "the dropout probability")
+    switch(
+        "--gradient-checkpointing --checkpointing",
+        "save memory by running each block again in the backward pass",
+    )
+    flag(
+        "--save-every",
+        _flags.positive_integer,
+        None,
+        "steps between checkpoints (default and most: a tenth of the run)",
+    )
+
+
+def recipe(arguments: argparse.Namespace, **others: Any) -> models.Recipe:
+    return models.Recipe(
+        steps=arguments.steps,
+        batch=arguments.batch,
+        accumulate=arguments.accumulate,
+        context=arguments.context,
+        learning_rate=arguments.lr,
+        warmup_steps=arguments.warmup,
+        recompute=arguments.gradient_checkpointing,
+        validate_every=arguments.validate_every,
+        **others,
+    )
+
+
+def say(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def _bar(**options: Any) -> "tqdm[Any]":
+    return tqdm(mininterval=0.1 if sys.stderr.isatty() else LOG_SECONDS, dynamic_ncols=True, **options)
+
+
+def open_text(arguments: argparse.Namespace) -> models.Text:
+    text = models.Text(*arguments.text, encoding=arguments.encoding)
+    if text.skipped:
+        others = f" and {len(text.skipped) - 1} more" if len(text.skipped) > 1 else ""
+        say(f"Leaving out what is not text: {text.skipped[0]}{others}.")
+    if not any(piece.strip() for document in text for piece in document):
+        names = ", ".join("standard input" if name == "-" else name for name in arguments.text)
+        raise CommandError(f"{names} {'is' if len(arguments.text) == 1 else 'are'} empty")
+    return text
+
+
+def encode(
+    documents: Iterable[Iterable[str]], tokenizer: models.Tokenizer, vocabulary_size: int
+) -> models.Corpus:
+    def pieces() -> Iterator[Any]:
+        with _bar(desc="Reading", unit=" tokens", unit_scale=True, delay=2) as bar:
+            for piece in tokenizer.encode_documents(documents):
+                bar.update(len(piece))
+                yield piece
+
+    return models.Corpus(pieces(), vocabulary_size)
+
+
+def check_memory(parameters: int, advice: str = "") -> None:
+    """The system would grant the memory, and then kill the process for using it."""
+    needed, present = (
+        BYTES_PER_PARAMETER * parameters,
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+    )
+    if needed > present:
+        raise CommandError(
+            f"this model needs {needed / 1e9:,.0f} GB of memory to train, and there are {present / 1e9:.0f}{advice}"
+        )
+
+
+@contextlib.contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """Gives a list of the signals to stop that have come. A second Ctrl-C does not wait for the step to end."""
+    noted: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in noted:
+            raise KeyboardInterrupt
+        noted.append(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    # Under nohup, a hang-up must not end the run.
+    heeded = [
+        n for n in _STOP_SIGNALS if is_main and (n, signal.getsignal(n)) != (signal.SIGHUP, signal.SIG_IGN)
+    ]
+    previous = {number: signal.signal(number, note) for number in heeded}
+    try:
+        yield noted
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@dataclasses.dataclass(kw_only=True)
+class Course:
+    """One run of a command. `write_model(is_final)` writes the model as it is now, in the form that users take."""
+
+    arguments: argparse.Namespace
+    folder: RunFolder
+    training: models.Training
+    write_model: Callable[[bool], None]
+    title: str
+    measures_start: bool = False
+
+    def begin(self, command: str, flags: Iterable[str], checksums: Mapping[str, object]) -> bool:
+        """Starts or resumes, and says whether steps remain. The flags and checksums must be those of the first start."""
+        shared = ("steps", "seed", "batch", "accumulate", "dropout", "context", "lr", "warmup")
+        settings = {f"--{name}": getattr(self.arguments, name) for name in (*shared, *flags)}
+        state = self.folder.open(
+            {"command": command, **settings, "text": self.training.corpus.checksum, **checksums}
+        )
+        if self.folder.saved_step == self.training.recipe.steps:
+            say(f"The run in {self.folder.path} has already finished.")
+            return False
+        if state is not None:
+            self.training.load_state_dict(state)
+            say(f"Resuming after step {self.training.step}.")
+        return True
+
+    def _draw(self) -> None:
+        _plot.draw_losses(self.folder.rows(), self.title, self.folder.path / PLOT_FILE)
+
+    def _save(self) -> None:
+        is_final = self.training.step == self.training.recipe.steps
+        self.training.check_weights()
+        self.write_model(is_final)
+        if is_final:
+            self._draw()
+        self.folder.save(self.training)
+
+    def _take_steps(self, signals: list[int]) -> None:
+        training, total = self.training, self.training.recipe.steps
+        interval = min(self.arguments.save_every or total, max(total // LEAST_SAVES, 1))
+        if self.measures_start and training.step == 0:
+            self.folder.add_row({"step": 0, "val_loss": training.validation_loss()})
+        val_loss = next(reversed(self.held_out_losses()), None)
+        with _bar(total=total, initial=training.step, unit="step") as bar:
+            for progress in training:
+                self.folder.add_row(
+                    {name: value for name, value in vars(progress).items() if value is not None}
+                )
+                val_loss = val_loss if progress.val_loss is None else progress.val_loss
+                held_out = "" if val_loss is None else f" val {val_loss:.3f}"
+                speed = f"{progress.tokens_per_second:,.0f} tokens/s"
+                bar.set_postfix_str(f"loss {progress.train_loss:.3f}{held_out}, {speed}", False)
+                bar.update()
+                must_stop = bool(signals)
+                if must_stop or progress.step % interval == 0 or progress.step == total:
+                    self._save()
+                if must_stop:
+                    return
+
+    def run(self) -> None:
+        """Takes the remaining steps. Whatever ends them early is a CommandError that says what was kept."""
+
+        def kept() -> str:
+            step = self.folder.saved_step
+            return f"{self.folder.path} keeps the checkpoint of step {step}" if step else "no step was saved"
+
+        with _noting_signals() as signals:
+            try:
+                self._take_steps(signals)
+            except models.TrainingError as error:
+                raise CommandError(f"{error} ({kept()})") from error
+            except OSError as error:
+                reason = f"cannot write {error.filename or 'its output'}: {error.strerror}"
+                raise CommandError(f"{reason}; {kept()}, and --resume goes on from there") from error
+            finally:
+                if self.folder.saved_step < self.training.recipe.steps and len(signals) < 2:
+                    with contextlib.suppress(OSError):
+                        self._draw()
+        if self.training.step < self.training.recipe.steps:
+            name = signal.Signals(signals[0]).name
+            raise CommandError(
+                f"interrupted by {name}; {kept()}, and --resume goes on from there", 128 + signals[0]
+            )
+
+    def held_out_losses(self) -> list[float]:
+        return [row["val_loss"] for row in self.folder.rows() if "val_loss" in row]

@@ -1,0 +1,158 @@
+"""tapegrad finetune"""
+
+import argparse
+import functools
+import math
+import time
+import zlib
+from pathlib import Path
+
+import tapegrad as tg
+from tapegrad import models
+
+from . import _course, _flags
+from ._flags import CommandError
+from ._folder import MERGED_FOLDER, RunFolder
+
+STEPS, BATCH, RANK = 200, 2, 8
+CONTEXT, SHORTEST_CONTEXT = 256, 8
+LORA_RATE, FULL_RATE = 1e-3, 5e-5
+VALIDATIONS, VALIDATION_TOKENS = 4, 4096
+_LORA_FLAGS = ("rank", "alpha", "targets")
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    flag, switch = functools.partial(_flags.add, parser), functools.partial(_flags.add_switch, parser)
+    parser.add_argument(
+        "model", metavar="MODEL", help="a name on the Hugging Face hub, or the folder of a model or run"
+    )
+    parser.add_argument("text", nargs="+", metavar="TEXT", help=_course.TEXT_HELP)
+    _course.add_flags(parser, steps=STEPS, batch=BATCH)
+    switch("--full", "train all the weights, instead of LoRA adapters")
+    flag("--rank --lora-rank", _flags.positive_integer, None, f"the adapters' rank (default: {RANK})")
+    flag(
+        "--alpha --lora-alpha",
+        _flags.positive_number,
+        None,
+        "updates are scaled by alpha / rank (default: twice the rank)",
+    )
+    flag(
+        "--targets",
+        str,
+        None,
+        "the matrices to adapt, with commas between, or all (default: q_proj,v_proj or c_attn)",
+    )
+    switch("--no-merge", f"write only the adapter, without the whole model in DIR/{MERGED_FOLDER}")
+    flag(
+        "--context",
+        _flags.positive_integer,
+        None,
+        f"tokens in one window (default: {CONTEXT}, or as many as fit)",
+    )
+    flag(
+        "--lr",
+        _flags.positive_number,
+        None,
+        f"the peak learning rate (default: {LORA_RATE}, or {FULL_RATE} with --full)",
+    )
+    flag("--warmup", _flags.count, None, "steps until the peak (default: a tenth of the run)")
+    flag(
+        "--validate-every",
+        _flags.positive_integer,
+        None,
+        "steps between held-out losses (default: a quarter of the run)",
+    )
+
+
+def _fill_defaults(arguments: argparse.Namespace) -> None:
+    for name in (*_LORA_FLAGS, "no_merge"):
+        if arguments.full and getattr(arguments, name):
+            raise CommandError(f"--{name.replace('_', '-')} is for adapters, and --full trains none")
+    if not arguments.full:
+        arguments.rank = arguments.rank or RANK
+        arguments.alpha = arguments.alpha or 2.0 * arguments.rank
+    arguments.lr = arguments.lr or (FULL_RATE if arguments.full else LORA_RATE)
+    arguments.warmup = arguments.steps // 10 if arguments.warmup is None else arguments.warmup
+    arguments.validate_every = arguments.validate_every or math.ceil(arguments.steps / VALIDATIONS)
+
+
+def _load(arguments: argparse.Namespace) -> models.Decoder:
+    """Frozen weights stay as narrow as their files have them."""
+    out = Path(arguments.out).resolve()
+    if Path(arguments.model).expanduser().resolve() in (out, out / MERGED_FOLDER):
+        raise CommandError(f"--out {arguments.out} holds the model itself; choose another folder")
+    model = models.from_pretrained(arguments.model, dtype="auto", dropout=arguments.dropout)
+    if not all(parameter.requires_grad for parameter in model.parameters()):
+        raise CommandError(
+            f"{arguments.model} is an adapter; name a whole model, such as its {MERGED_FOLDER} folder"
+        )
+    if arguments.full:
+        _course.check_memory(model.config.matrix_elements, "; leave out --full to train adapters")
+        return model.float()
+    return model
+
+
+def _checksum(model: models.Decoder) -> int:
+    total = 0
+    for tensor in model.state_dict().values():
+        total = zlib.crc32(tensor.numpy().view("uint8"), total)
+    return total
+
+
+def _add_adapters(model: models.Decoder, arguments: argparse.Namespace) -> None:
+    if arguments.rank > model.config.width:
+        raise CommandError(f"--rank {arguments.rank} is more than the model's width of {model.config.width}")
+    targets = arguments.targets and arguments.targets.replace(",", " ").split()
+    try:
+        models.add_lora(model, arguments.rank, alpha=arguments.alpha, targets=targets)
+    except ValueError as error:
+        raise CommandError(str(error).replace("add_lora", "--targets")) from error
+
+
+def _write_model(model: models.Decoder, arguments: argparse.Namespace, is_final: bool) -> None:
+    if arguments.full:
+        models.save_pretrained(model, arguments.out)
+        return
+    models.save_adapter(model, arguments.out)
+    if is_final and not arguments.no_merge:
+        models.save_pretrained(model, Path(arguments.out, MERGED_FOLDER))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _fill_defaults(arguments)
+    folder = RunFolder(arguments)
+    folder.check()
+    text = _course.open_text(arguments)
+    model = _load(arguments)
+    checksum = _checksum(model)
+    tg.manual_seed(arguments.seed)
+    if not arguments.full:
+        _add_adapters(model, arguments)
+    corpus = _course.encode(text, models.load_tokenizer(arguments.model), model.config.vocabulary_size)
+    fitting = max(models.Training.longest_context(len(corpus)), SHORTEST_CONTEXT)
+    arguments.context = arguments.context or min(CONTEXT, model.config.context, fitting)
+
+    recipe = _course.recipe(arguments, weight_decay=0.0, validation_tokens=VALIDATION_TOKENS)
+    course = _course.Course(
+        arguments=arguments,
+        folder=folder,
+        training=models.train(model, corpus, recipe),
+        write_model=functools.partial(_write_model, model, arguments),
+        title=f"Fine-tuning {Path(arguments.model).resolve().name}",
+        measures_start=True,
+    )
+    if not course.begin("finetune", ("full", *_LORA_FLAGS), {"model": checksum}):
+        return
+    trained = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
+    _course.say(
+        f"Training {trained:,} parameters on {len(corpus):,} tokens, in windows of {arguments.context}."
+    )
+    start = time.perf_counter()
+    course.run()
+    losses, seconds = course.held_out_losses(), time.perf_counter() - start
+    merged = (
+        "" if arguments.full or arguments.no_merge else f", and merged into {folder.path / MERGED_FOLDER}"
+    )
+    print(
+        f"Held-out loss {losses[0]:.3f} before and {losses[-1]:.3f} after {seconds:.0f} s. Saved to {folder.path}{merged}."
+    )

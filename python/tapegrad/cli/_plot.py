@@ -1,0 +1,47 @@
+"""A run's loss curve as a picture."""
+
+import importlib.util
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tapegrad import models
+
+from ._folder import Row
+
+_TRAINING_COLOR, _HELD_OUT_COLOR = "#2a6fb0", "#d1600a"
+_STEPS_PER_SMOOTHED = 25
+
+
+def draw_losses(rows: Sequence[Row], title: str, path: Path) -> None:
+    """Does nothing without matplotlib, which the `plot` extra brings."""
+    if not rows or importlib.util.find_spec("matplotlib") is None:
+        return
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    def series(name: str) -> list[list[float]]:
+        return [[row[key] for row in rows if name in row] for key in ("step", name)]
+
+    figure = Figure(figsize=(7, 4), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    steps, losses = series("train_loss")
+    span = len(steps) // _STEPS_PER_SMOOTHED
+    is_smoothed = span > 2
+    axes.plot(steps, losses, color=_TRAINING_COLOR, lw=1, alpha=0.3 if is_smoothed else 1, label="training")
+    if is_smoothed:
+        means = [np.convolve(values, np.full(span, 1 / span), "valid") for values in (steps, losses)]
+        axes.plot(*means, color=_TRAINING_COLOR, lw=1.5, label=f"training, mean of {span} steps")
+    steps, losses = series("val_loss")
+    if steps:
+        label = f"held out, last {losses[-1]:.3f}"
+        axes.plot(steps, losses, "o-", color=_HELD_OUT_COLOR, lw=1.5, markersize=4, label=label)
+    axes.set_title(title, parse_math=False)
+    axes.set(xlabel="step", ylabel="loss (nats per token)")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False)
+    with models.write_atomically(path) as file:
+        figure.savefig(file, format="png")
