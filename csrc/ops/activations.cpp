@@ -3,13 +3,17 @@
 #include <numbers>
 
 #include "ops/arithmetic.h"
+#include "ops/backward_pass.h"
+#include "ops/creation.h"
 #include "ops/functions.h"
 #include "ops/logic.h"
+#include "ops/views.h"
 
 namespace tg {
 namespace {
 
 using Seed = const Var&;
+using In = const Var&;
 using At = const Point&;
 using enum Typing;
 
@@ -74,6 +78,54 @@ const Pointwise gelu_erf{"gelu", Fn::Gelu, Inexact,
 const Pointwise gelu_tanh{"gelu", Fn::GeluTanh, Inexact,
                           Partial{kX, [](Seed g, At at) { return gelu_tanh_backward(g, at.x()); }}};
 
+const BinaryBackward leaky_relu_backward{
+    "leaky_relu_backward", Fn::LeakyReluBackward,
+    [](Seed g, In x, In slope) { return where(gt(x, 0), g, g * slope); }};
+const Pointwise leaky_relu_op{
+    "leaky_relu", Fn::LeakyRelu, Inexact,
+    Partial{kX | kY, [](Seed g, At at) { return leaky_relu_backward(g, at.x(), at.y()); }},
+    Partial{kX, [](Seed g, At at) { return g * -relu(-at.x()); }}};
+
+const BinaryBackward elu_backward{"elu_backward", Fn::EluBackward, [](Seed g, In x, In alpha) {
+                                    return where(gt(x, 0), g, g * (alpha * exp(clamp_max(x, 0))));
+                                  }};
+const Pointwise elu_op{"elu", Fn::Elu, Inexact,
+                       Partial{kX | kY, [](Seed g, At at) { return elu_backward(g, at.x(), at.y()); }},
+                       kNoDerivative};
+
+const BinaryBackward softplus_backward{
+    "softplus_backward", Fn::SoftplusBackward,
+    [](Seed g, In x, In threshold) { return where(gt(x, threshold), g, g * sigmoid(x)); }};
+const Pointwise softplus_op{
+    "softplus", Fn::Softplus, Inexact,
+    Partial{kX | kY, [](Seed g, At at) { return softplus_backward(g, at.x(), at.y()); }}, kNoDerivative};
+
+const UnaryBackward logsigmoid_backward{"logsigmoid_backward", Fn::LogSigmoidBackward,
+                                        [](Seed g, In x) { return g * sigmoid(-x); }};
+
+// With t = tanh(softplus(x)):  t + x sigmoid(x) (1 - t^2)
+const UnaryBackward mish_backward{"mish_backward", Fn::MishBackward, [](Seed g, In x) {
+                                    const Var gate = tanh(-logsigmoid(-x));
+                                    return g * (gate + tanh_backward(tamed(x) * sigmoid(x), gate));
+                                  }};
+
+const UnaryBackward hardswish_backward{
+    "hardswish_backward", Fn::HardSwishBackward,
+    [](Seed g, In x) { return where(le(x, -3), 0, where(ge(x, 3), g, g * (clamp(x, -3, 3) / 3 + 0.5))); }};
+
+// The seed where low < x < high, and zero elsewhere.
+Var only_between(Seed seed, In x, In low, In high) {
+  static const Pointwise between{"between", Fn::Between, Same, kNoDerivative, kNoDerivative, kNoDerivative};
+  return relu_backward(seed, between(detach(x), low, high));
+}
+
+const Pointwise hardtanh_op{"hardtanh",
+                            Fn::Clamp,
+                            Signed,
+                            Partial{kX | kY | kZ, [](Seed g, At at) { return only_between(g, at.x(), at.y(), at.z()); }},
+                            kNoDerivative,
+                            kNoDerivative};
+
 }  // namespace
 
 const Pointwise relu{"relu", Fn::Relu, Signed,
@@ -84,11 +136,78 @@ const Pointwise tanh{"tanh", Fn::Tanh, Inexact,
                      Partial{kOut, [](Seed g, At at) { return tanh_backward(g, at.out()); }}};
 const Pointwise silu{"silu", Fn::Silu, Inexact,
                      Partial{kX, [](Seed g, At at) { return silu_backward(g, at.x()); }}};
+const Pointwise logsigmoid{"logsigmoid", Fn::LogSigmoid, Inexact,
+                           Partial{kX, [](Seed g, At at) { return logsigmoid_backward(g, at.x()); }}};
+const Pointwise mish{"mish", Fn::Mish, Inexact,
+                     Partial{kX, [](Seed g, At at) { return mish_backward(g, at.x()); }}};
+const Pointwise hardsigmoid{"hardsigmoid", Fn::HardSigmoid, Inexact,
+                            Partial{kX, [](Seed g, At at) { return only_between(g / 6, at.x(), -3, 3); }}};
+const Pointwise hardswish{"hardswish", Fn::HardSwish, Inexact,
+                          Partial{kX, [](Seed g, At at) { return hardswish_backward(g, at.x()); }}};
 
 Var gelu(const Var& x, std::string_view approximate) {
   if (approximate != "none" && approximate != "tanh")
     fail("gelu: approximate is 'none' or 'tanh', not '", approximate, "'");
   return approximate == "tanh" ? gelu_tanh(x) : gelu_erf(x);
+}
+
+Var leaky_relu(const Var& x, const Var& slope) { return leaky_relu_op(x, slope); }
+
+Var prelu(const Var& x, const Var& slopes) {
+  const int64_t channels = x.rank() > 1 ? x.size(1) : 1;
+  if (slopes.rank() > 1 || (slopes.numel() != 1 && slopes.numel() != channels))
+    fail("prelu: an input of shape ", x.shape(), " takes 1 or ", channels, " weights, not shape ",
+         slopes.shape());
+  return leaky_relu_op(x,
+                       view(slopes, x.rank() > 1 ? Shape{slopes.numel()} + Shape(x.rank() - 2, 1) : Shape()));
+}
+
+Var elu(const Var& x, double alpha) { return elu_op(x, alpha); }
+
+Var celu(const Var& x, double alpha) {
+  if (alpha == 0) fail("celu: alpha must not be 0");
+  if (alpha == 1) return elu(x, 1);
+  return cast(where(gt(x, 0), x, expm1(clamp_max(widened(x), 0) / alpha) * alpha), inexact_dtype(x.dtype()));
+}
+
+Var selu(const Var& x) { return elu(x, kSeluAlpha) * kSeluScale; }
+
+Var softplus(const Var& x, double beta, double threshold) {
+  if (beta == 1) return softplus_op(x, threshold);
+  const Var scaled = widened(x) * beta;
+  return cast(where(gt(scaled, threshold), x, softplus_op(scaled, threshold) / beta),
+              inexact_dtype(x.dtype()));
+}
+
+// Far out, x / (1 + |x|) would give NaN at infinity, and a slope that cancels.
+Var softsign(const Var& x) {
+  const Var divisor = abs(widened(x)) + 1;
+  return cast(where(lt(divisor, 2), clamp(x, -1, 1) / divisor, sign(x) * (1 - reciprocal(divisor))),
+              inexact_dtype(x.dtype()));
+}
+
+Var glu(const Var& x, int64_t dim) {
+  const int d = wrap_dim("glu", dim, x.rank());
+  if (x.rank() == 0 || x.size(d) % 2 != 0) fail("glu: cannot halve dimension ", dim, " of shape ", x.shape());
+  const int64_t half = x.size(d) / 2;
+  return narrow(x, d, 0, half) * sigmoid(narrow(x, d, half, half));
+}
+
+Var hardtanh(const Var& x, double low, double high) {
+  if (low > high) fail<ErrorKind::Value>("hardtanh: min_val ", low, " is above max_val ", high);
+  if (is_inexact(x.dtype())) return hardtanh_op(x, low, high);
+  return hardtanh_op(x, fill_value("hardtanh", low, x.dtype()), fill_value("hardtanh", high, x.dtype()));
+}
+
+Var threshold(const Var& x, const Var& bound, const Var& value) {
+  return masked_fill(x, le(x, bound), value);
+}
+
+Var hardshrink(const Var& x, double width) { return where(le(abs(detach(x)), width), 0, x); }
+
+Var softshrink(const Var& x, double width) {
+  if (!(width >= 0)) fail("softshrink: lambd must not be negative, but is ", width);
+  return x - clamp(x, -width, width);
 }
 
 }  // namespace tg

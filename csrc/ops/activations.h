@@ -7,9 +7,31 @@
 
 namespace tg {
 
-extern const Pointwise relu, sigmoid, tanh, silu;
+extern const Pointwise relu, sigmoid, tanh, silu, logsigmoid, mish, hardsigmoid, hardswish;
 
 // `approximate` is "none" or "tanh".
 Var gelu(const Var& x, std::string_view approximate = "none");
+
+// At zero, these take the slope of their negative side.
+Var leaky_relu(const Var& x, const Var& slope);
+// One slope, or one for each channel of (batch, channels, ...).
+Var prelu(const Var& x, const Var& slopes);
+Var elu(const Var& x, double alpha);
+Var celu(const Var& x, double alpha);
+
+inline constexpr double kSeluAlpha = 1.6732632423543772;
+inline constexpr double kSeluScale = 1.0507009873554805;
+Var selu(const Var& x);
+
+// log(1 + exp(beta x)) / beta, and x itself where beta x is above the threshold.
+Var softplus(const Var& x, double beta, double threshold);
+Var softsign(const Var& x);
+Var glu(const Var& x, int64_t dim);
+
+// At a kink, these have a gradient of zero.
+Var hardtanh(const Var& x, double low, double high);
+Var threshold(const Var& x, const Var& bound, const Var& value);
+Var hardshrink(const Var& x, double width);
+Var softshrink(const Var& x, double width);
 
 }  // namespace tg

@@ -147,4 +147,28 @@ Var eye(int64_t rows, int64_t columns, DType dtype) {
   return result;
 }
 
+Var triangle_indices(bool is_upper, int64_t rows, int64_t columns, int64_t offset) {
+  if (count_elements({rows, columns}) == 0) return empty({2, 0}, DType::Int64);
+  offset = std::clamp(offset, -rows, columns);
+  const auto columns_of = [&](int64_t row) {
+    const int64_t edge = std::clamp<int64_t>(row + offset + (is_upper ? 0 : 1), 0, columns);
+    return is_upper ? std::pair{edge, columns} : std::pair{int64_t{0}, edge};
+  };
+  const int64_t first_row = is_upper ? 0 : std::max<int64_t>(-offset, 0);
+  const int64_t end_row = is_upper ? std::min(rows, columns - offset) : rows;
+  // Each of these rows has an element, so a size that cannot be had is refused before the rows are counted.
+  Tensor::empty({end_row - first_row}, DType::Int64);
+  int64_t count = 0;
+  for (int64_t row = first_row; row < end_row; ++row) count += columns_of(row).second - columns_of(row).first;
+  const Tensor positions = Tensor::empty({2, count}, DType::Int64);
+  auto* next = positions.data<int64_t>();
+  for (int64_t row = first_row; row < end_row; ++row) {
+    for (auto [column, end] = columns_of(row); column < end; ++column, ++next) {
+      next[0] = row;
+      next[count] = column;
+    }
+  }
+  return clone(Var(positions));
+}
+
 }  // namespace tg

@@ -21,4 +21,7 @@ Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::
 
 Var eye(int64_t rows, int64_t columns, DType dtype);
 
+// int64 (2, count): the rows and the columns of a matrix's triangle, in row-major order.
+Var triangle_indices(bool is_upper, int64_t rows, int64_t columns, int64_t offset);
+
 }  // namespace tg

@@ -1,24 +1,100 @@
 """The functions behind the modules."""
 
+from collections.abc import Callable as _Callable
+from functools import partial as _partial
+
 from .. import _C, _types
 from .._C import Var
+from ._attention import multi_head_attention_forward as multi_head_attention_forward
 from ._ctc import ctc_loss as ctc_loss
 from ._layers import *  # noqa: F403
 
+affine_grid = _C._nn_affine_grid
+alpha_dropout = _C._nn_alpha_dropout
+bilinear = _C._nn_bilinear
+binary_cross_entropy = _C._nn_binary_cross_entropy
+binary_cross_entropy_with_logits = _C._nn_binary_cross_entropy_with_logits
+celu = _C._nn_celu
+cosine_embedding_loss = _C._nn_cosine_embedding_loss
+cosine_similarity = _C.cosine_similarity
 cross_entropy = _C._nn_cross_entropy
 dropout = _C._nn_dropout
+dropout1d = _C._nn_dropout1d
+dropout2d = _C._nn_dropout2d
+dropout3d = _C._nn_dropout3d
+elu = _C._nn_elu
 embedding = _C._nn_embedding
+embedding_bag = _C._nn_embedding_bag
+feature_alpha_dropout = _C._nn_feature_alpha_dropout
+fold = _C._nn_fold
+gaussian_nll_loss = _C._nn_gaussian_nll_loss
 gelu = _C._nn_gelu
+glu = _C._nn_glu
+grid_sample = _C._nn_grid_sample
+gumbel_softmax = _C._nn_gumbel_softmax
+hardshrink = _C._nn_hardshrink
+hardsigmoid = _C._nn_hardsigmoid
+hardswish = _C._nn_hardswish
+hardtanh = _C._nn_hardtanh
+hinge_embedding_loss = _C._nn_hinge_embedding_loss
+huber_loss = _C._nn_huber_loss
+interpolate = _C._nn_interpolate
+kl_div = _C._nn_kl_div
+l1_loss = _C._nn_l1_loss
 layer_norm = _C._nn_layer_norm
+leaky_relu = _C._nn_leaky_relu
 linear = _C._nn_linear
+logsigmoid = _C._nn_logsigmoid
+margin_ranking_loss = _C._nn_margin_ranking_loss
+mish = _C._nn_mish
 mixed_linear = _C._nn_mixed_linear
+mse_loss = _C._nn_mse_loss
+multi_margin_loss = _C._nn_multi_margin_loss
+multilabel_margin_loss = _C._nn_multilabel_margin_loss
+multilabel_soft_margin_loss = _C._nn_multilabel_soft_margin_loss
+nll_loss = _C._nn_nll_loss
+normalize = _C._nn_normalize
+one_hot = _C._nn_one_hot
+pad = _C._nn_pad
+pairwise_distance = _C.pairwise_distance
+pdist = _C.pdist
+pixel_shuffle = _C.pixel_shuffle
+pixel_unshuffle = _C.pixel_unshuffle
+poisson_nll_loss = _C._nn_poisson_nll_loss
+prelu = _C.prelu
 relu = _C._nn_relu
+relu6 = _C._nn_relu6
 rms_norm = _C._nn_rms_norm
 rope = _C._nn_rope
+rrelu = _C._nn_rrelu
 scaled_dot_product_attention = _C._nn_scaled_dot_product_attention
+selu = _C._nn_selu
 sigmoid = _C.sigmoid
 silu = _C._nn_silu
+smooth_l1_loss = _C._nn_smooth_l1_loss
+soft_margin_loss = _C._nn_soft_margin_loss
+softplus = _C._nn_softplus
+softshrink = _C._nn_softshrink
+softsign = _C._nn_softsign
 tanh = _C.tanh
+tanhshrink = _C._nn_tanhshrink
+threshold = _C._nn_threshold
+triplet_margin_loss = _C._nn_triplet_margin_loss
+unfold = _C._nn_unfold
+
+celu_ = _partial(celu, inplace=True)
+elu_ = _partial(elu, inplace=True)
+hardtanh_ = _partial(hardtanh, inplace=True)
+leaky_relu_ = _partial(leaky_relu, inplace=True)
+relu_ = _partial(relu, inplace=True)
+rrelu_ = _partial(rrelu, inplace=True)
+selu_ = _partial(selu, inplace=True)
+threshold_ = _partial(threshold, inplace=True)
+
+# The older names of `interpolate`.
+upsample = interpolate
+upsample_bilinear = _partial(interpolate, mode="bilinear", align_corners=True)
+upsample_nearest = _partial(interpolate, mode="nearest")
 
 
 def _class_dim(input: Var, dim: int | None) -> int:
@@ -28,11 +104,42 @@ def _class_dim(input: Var, dim: int | None) -> int:
     return 0 if input.ndim in (0, 1, 3) else 1
 
 
-def softmax(input: Var, dim: int | None = None, *, dtype: _types.dtype | None = None) -> Var:
-    """exp(input), scaled to sum to 1 along `dim`."""
+def softmax(
+    input: Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
+) -> Var:
+    """exp(input), scaled to sum to 1 along `dim`. `_stacklevel` changes nothing."""
     return _C.softmax(input, _class_dim(input, dim), dtype)
 
 
-def log_softmax(input: Var, dim: int | None = None, *, dtype: _types.dtype | None = None) -> Var:
-    """The logarithm of `softmax`, without overflow or cancellation."""
+def log_softmax(
+    input: Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
+) -> Var:
+    """The logarithm of `softmax`, without overflow or cancellation. `_stacklevel` changes nothing."""
     return _C.log_softmax(input, _class_dim(input, dim), dtype)
+
+
+def softmin(
+    input: Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
+) -> Var:
+    """softmax(-input). `_stacklevel` changes nothing."""
+    return softmax(-input, dim, dtype=dtype)
+
+
+def triplet_margin_with_distance_loss(
+    anchor: Var,
+    positive: Var,
+    negative: Var,
+    *,
+    distance_function: _Callable[[Var, Var], Var] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Var:
+    """`triplet_margin_loss` with any distance; by default `pairwise_distance`."""
+    if not margin > 0:
+        raise ValueError(f"triplet_margin_with_distance_loss: the margin must be positive, but is {margin}")
+    distance = pairwise_distance if distance_function is None else distance_function
+    near, far = distance(anchor, positive), distance(anchor, negative)
+    if swap:
+        far = far.minimum(distance(positive, negative))
+    return margin_ranking_loss(far, near, _C.ones_like(far), margin, reduction=reduction)

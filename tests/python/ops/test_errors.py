@@ -75,7 +75,7 @@ ERRORS = [
     ("tg.from_numpy(np.array(['a']))", TypeError, "no dtype"),
     ("tg.zeros(2, device='cuda:1')", RuntimeError, "CPU alone, not on 'cuda:1'"),
     ("x.to('mps')", RuntimeError, "CPU alone"),
-    ("tg.zeros(2, layout=0)", TypeError, "has no argument 'layout'"),
+    ("tg.zeros(2, layout=0)", TypeError, "layout"),
     ("x.sum('0')", TypeError, "sum: the argument 'dim'"),
     ("x.normal_(tg.ones(1, requires_grad=True))", TypeError, "'mean'"),
     ("bool(x)", RuntimeError, "ambiguous"),

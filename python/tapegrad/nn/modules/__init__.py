@@ -4,6 +4,7 @@ from .activation import *
 from .batchnorm import *
 from .container import *
 from .conv import *
+from .distance import *
 from .dropout import *
 from .embedding import *
 from .flatten import *
@@ -13,6 +14,8 @@ from .linear import *
 from .loss import *
 from .module import *
 from .normalization import *
+from .padding import *
 from .pooling import *
 from .rnn import *
 from .transformer import *
+from .upsampling import *

@@ -4,21 +4,58 @@ from ..._C import Var
 from .. import functional
 from .module import Module
 
-__all__ = ["Dropout"]
+__all__ = ["AlphaDropout", "Dropout", "Dropout1d", "Dropout2d", "Dropout3d", "FeatureAlphaDropout"]
 
 
-class Dropout(Module):
-    """In training, zeroes each element with probability `p` and divides the rest by 1 - p."""
-
+class _DropoutNd(Module):
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
         if not 0 <= p <= 1:
-            raise ValueError(f"Dropout: the probability must lie in [0, 1], but is {p}")
+            raise ValueError(f"{type(self).__name__}: the probability must lie in [0, 1], but is {p}")
         self.p = p
         self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}, inplace={self.inplace}"
+
+
+class Dropout(_DropoutNd):
+    """In training, zeroes each element with probability `p` and divides the rest by 1 - p."""
 
     def forward(self, input: Var) -> Var:
         return functional.dropout(input, self.p, self.training, self.inplace)
 
-    def extra_repr(self) -> str:
-        return f"p={self.p}, inplace={self.inplace}"
+
+class Dropout1d(_DropoutNd):
+    """`Dropout` of whole channels of (batch, channels, length) or (channels, length)."""
+
+    def forward(self, input: Var) -> Var:
+        return functional.dropout1d(input, self.p, self.training, self.inplace)
+
+
+class Dropout2d(_DropoutNd):
+    """`Dropout` of whole channels of (batch, channels, ...)."""
+
+    def forward(self, input: Var) -> Var:
+        return functional.dropout2d(input, self.p, self.training, self.inplace)
+
+
+class Dropout3d(_DropoutNd):
+    """`Dropout` of whole channels of (batch, channels, depth, height, width), or of (channels, ...)."""
+
+    def forward(self, input: Var) -> Var:
+        return functional.dropout3d(input, self.p, self.training, self.inplace)
+
+
+class AlphaDropout(_DropoutNd):
+    """Dropout that keeps the mean of 0 and the variance of 1 that `SELU` gives."""
+
+    def forward(self, input: Var) -> Var:
+        return functional.alpha_dropout(input, self.p, self.training, self.inplace)
+
+
+class FeatureAlphaDropout(_DropoutNd):
+    """`AlphaDropout` of whole channels of (batch, channels, ...)."""
+
+    def forward(self, input: Var) -> Var:
+        return functional.feature_alpha_dropout(input, self.p, self.training, self.inplace)

@@ -1,38 +1,45 @@
 """Vectors for tokens and for positions."""
 
+from typing import TypeVar
+
 from ..._C import NoGrad, Var
 from .. import functional, init
+from ..parameter import Parameter
 from ._factory import Device, DType, blank_parameter
 from .module import Module
 
-__all__ = ["Embedding", "RotaryEmbedding"]
+__all__ = ["Embedding", "EmbeddingBag", "RotaryEmbedding"]
+
+_Single = TypeVar("_Single", bound="Embedding")
+_Pooled = TypeVar("_Pooled", bound="EmbeddingBag")
 
 
-class Embedding(Module):
-    """A table of vectors, looked up by integer ids. It starts standard normal.
+def _table_shape(embeddings: Var) -> tuple[int, int]:
+    if embeddings.ndim != 2:
+        raise ValueError(f"from_pretrained: needs a matrix, not shape {tuple(embeddings.shape)}")
+    return embeddings.shape[0], embeddings.shape[1]
 
-    The row at `padding_idx` starts as zeros and gets no gradient.
-    """
+
+class _Table(Module):
+    """What the modules that look up rows share. A weight that is given keeps its values and its memory."""
 
     def __init__(
         self,
-        num_embeddings: int,
-        embedding_dim: int,
-        padding_idx: int | None = None,
-        *,
-        device: Device = None,
-        dtype: DType = None,
+        shape: tuple[int, int],
+        padding_idx: int | None,
+        weight: Var | None,
+        device: Device,
+        dtype: DType,
     ) -> None:
         super().__init__()
-        if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
-            raise ValueError(
-                f"Embedding: padding_idx {padding_idx} is outside a table of {num_embeddings} rows"
-            )
-        self.num_embeddings = num_embeddings
-        self.embedding_dim = embedding_dim
-        self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
-        self.weight = blank_parameter((num_embeddings, embedding_dim), device, dtype)
-        self.reset_parameters()
+        name, rows = type(self).__name__, shape[0]
+        if padding_idx is not None and not -rows <= padding_idx < rows:
+            raise ValueError(f"{name}: padding_idx {padding_idx} is outside a table of {rows} rows")
+        if weight is not None and weight.shape != shape:
+            raise ValueError(f"{name}: expected a weight of shape {shape}, not {tuple(weight.shape)}")
+        self.num_embeddings, self.embedding_dim = shape
+        self.padding_idx = None if padding_idx is None else padding_idx % rows
+        self.weight = blank_parameter(shape, device, dtype) if weight is None else Parameter(weight)
 
     def reset_parameters(self) -> None:
         """Draws the starting values."""
@@ -41,12 +48,155 @@ class Embedding(Module):
             with NoGrad():
                 self.weight[self.padding_idx] = 0
 
+    def _describe(self, **defaults: object) -> str:
+        changed = (
+            f", {name}={getattr(self, name)!r}" for name in defaults if getattr(self, name) != defaults[name]
+        )
+        return f"{self.num_embeddings}, {self.embedding_dim}{''.join(changed)}"
+
+
+class Embedding(_Table):
+    """A table of vectors, looked up by integer ids. It starts standard normal.
+
+    The row at `padding_idx` starts as zeros and gets no gradient. `max_norm` shortens the rows that are read, in
+    place. The gradient is dense whatever `sparse` says.
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Var | None = None,
+        _freeze: bool = False,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__((num_embeddings, embedding_dim), padding_idx, _weight, device, dtype)
+        self.max_norm = max_norm
+        self.norm_type = norm_type
+        self.scale_grad_by_freq = scale_grad_by_freq
+        self.sparse = sparse
+        self.weight.requires_grad_(not _freeze)
+        if _weight is None:
+            self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(
+        cls: type[_Single],
+        embeddings: Var,
+        freeze: bool = True,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+    ) -> _Single:
+        """A table on the memory of this matrix, which learns only without `freeze`."""
+        return cls(
+            *_table_shape(embeddings),
+            padding_idx,
+            max_norm,
+            norm_type,
+            scale_grad_by_freq,
+            sparse,
+            embeddings,
+            freeze,
+        )
+
     def forward(self, input: Var) -> Var:
-        return functional.embedding(input, self.weight, self.padding_idx)
+        return functional.embedding(
+            input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq
+        )
 
     def extra_repr(self) -> str:
-        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
-        return f"{self.num_embeddings}, {self.embedding_dim}{padding}"
+        return self._describe(
+            padding_idx=None, max_norm=None, norm_type=2, scale_grad_by_freq=False, sparse=False
+        )
+
+
+class EmbeddingBag(_Table):
+    """The 'sum', 'mean' or 'max' of the embeddings in each row of ids, or from one offset to the next.
+
+    The other arguments are those of `Embedding`. Padding belongs to no bag.
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        _weight: Var | None = None,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__((num_embeddings, embedding_dim), padding_idx, _weight, device, dtype)
+        self.max_norm = max_norm
+        self.norm_type = norm_type
+        self.scale_grad_by_freq = scale_grad_by_freq
+        self.mode = mode
+        self.sparse = sparse
+        self.include_last_offset = include_last_offset
+        if _weight is None:
+            self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(
+        cls: type[_Pooled],
+        embeddings: Var,
+        freeze: bool = True,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+    ) -> _Pooled:
+        """A table on the memory of this matrix, which learns only without `freeze`."""
+        bag = cls(
+            *_table_shape(embeddings),
+            max_norm,
+            norm_type,
+            scale_grad_by_freq,
+            mode,
+            sparse,
+            embeddings,
+            include_last_offset,
+            padding_idx,
+        )
+        bag.weight.requires_grad_(not freeze)
+        return bag
+
+    def forward(self, input: Var, offsets: Var | None = None, per_sample_weights: Var | None = None) -> Var:
+        return functional.embedding_bag(
+            input,
+            self.weight,
+            offsets,
+            self.max_norm,
+            self.norm_type,
+            self.scale_grad_by_freq,
+            self.mode,
+            self.sparse,
+            per_sample_weights,
+            self.include_last_offset,
+            self.padding_idx,
+        )
+
+    def extra_repr(self) -> str:
+        return self._describe(
+            max_norm=None, norm_type=2, scale_grad_by_freq=False, mode=None, padding_idx=None
+        )
 
 
 class RotaryEmbedding(Module):

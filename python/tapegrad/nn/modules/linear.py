@@ -8,7 +8,14 @@ from .. import functional, init
 from ._factory import Device, DType, blank_parameter
 from .module import Module
 
-__all__ = ["Identity", "Linear"]
+__all__ = ["Bilinear", "Identity", "Linear"]
+
+
+def _draw_uniform(module: Module, fan_in: int) -> None:
+    bound = 1 / math.sqrt(fan_in) if fan_in > 0 else 0
+    init.uniform_(module.weight, -bound, bound)
+    if module.bias is not None:
+        init.uniform_(module.bias, -bound, bound)
 
 
 class Identity(Module):
@@ -41,10 +48,7 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Draws the starting values."""
-        bound = 1 / math.sqrt(self.in_features) if self.in_features > 0 else 0
-        init.uniform_(self.weight, -bound, bound)
-        if self.bias is not None:
-            init.uniform_(self.bias, -bound, bound)
+        _draw_uniform(self, self.in_features)
 
     def forward(self, input: Var) -> Var:
         return functional.linear(input, self.weight, self.bias)
@@ -52,4 +56,38 @@ class Linear(Module):
     def extra_repr(self) -> str:
         return (
             f"in_features={self.in_features}, out_features={self.out_features}, bias={self.bias is not None}"
+        )
+
+
+class Bilinear(Module):
+    """input1 @ weight[i] @ input2 + bias[i], for each output i. Both start uniform within 1 / sqrt(in1_features)."""
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        self.in1_features = in1_features
+        self.in2_features = in2_features
+        self.out_features = out_features
+        self.weight = blank_parameter((out_features, in1_features, in2_features), device, dtype)
+        self.register_parameter("bias", blank_parameter((out_features,), device, dtype) if bias else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draws the starting values."""
+        _draw_uniform(self, self.in1_features)
+
+    def forward(self, input1: Var, input2: Var) -> Var:
+        return functional.bilinear(input1, input2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return (
+            f"in1_features={self.in1_features}, in2_features={self.in2_features}, "
+            f"out_features={self.out_features}, bias={self.bias is not None}"
         )

@@ -1,0 +1,41 @@
+#include "ops/checks.h"
+
+#include "autograd/basic_ops.h"
+#include "autograd/families.h"
+#include "kernels/convert.h"
+#include "kernels/reduce.h"
+
+namespace tg {
+namespace {
+
+class CheckRange final : public Constant {
+ public:
+  CheckRange(const char* subject, double low, double high, ErrorKind kind)
+      : Constant("check_range"), subject_(subject), low_(low), high_(high), kind_(kind) {}
+
+  Specs infer(const Operands& in) const override { return {{Shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    for (const kernels::Reduce end : {kernels::Reduce::Min, kernels::Reduce::Max}) {
+      if (in[0].numel() == 0) return;  // an empty batch
+      kernels::reduce(end, in[0], DimSet(name(), {}, in[0].rank()), out[0]);
+      const auto value = kernels::read<double>(out[0]);
+      if (!(value >= low_ && value <= high_))
+        throw_error(kind_, {subject_, " must lie in [", low_, ", ", high_, "], but one is ", value});
+    }
+  }
+  Vars batch(const Batch& batch) const override { return {expand(apply(*this, batch.inputs), {batch.size})}; }
+
+ private:
+  const char* subject_;
+  double low_, high_;
+  ErrorKind kind_;
+};
+
+}  // namespace
+
+void check_range(const char* subject, const Var& x, double low, double high, ErrorKind kind) {
+  if (is_complex(x.dtype())) throw_error(kind, {subject, " must be real, not ", x.dtype()});
+  if (x.numel() > 0) apply<CheckRange>({x}, subject, low, high, kind);
+}
+
+}  // namespace tg

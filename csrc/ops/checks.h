@@ -1,0 +1,12 @@
+// Checks of values. They are ops, so they also run under vmap and whenever a recorded step runs again.
+#pragma once
+
+#include "autograd/var.h"
+
+namespace tg {
+
+// Fails with "<subject> must lie in [low, high], but one is ...". NaN lies in no range.
+void check_range(const char* subject, const Var& x, double low, double high,
+                 ErrorKind kind = ErrorKind::Runtime);
+
+}  // namespace tg
