@@ -165,6 +165,18 @@ def test_normalized_weights(is_older, name, options):
     follow(make, [sequence(L, E, "unbatched")])
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_normalized_weights_of_other_layers():
+    x = sequence(L, E, "batch first")
+    follow(lambda library: library.nn.utils.spectral_norm(library.nn.ConvTranspose1d(L, 2, 3)), [x])
+    follow(lambda library: library.nn.utils.weight_norm(library.nn.Conv1d(L, 2, 3)), [x])
+    follow(
+        lambda library: library.nn.utils.parametrizations.weight_norm(library.nn.GRU(E, 3), "weight_hh_l0"),
+        [x],
+    )
+    follow(lambda library: library.nn.utils.weight_norm(library.nn.RNN(E, 3), "weight_ih_l0"), [x])
+
+
 def test_backward_hooks_see_the_same_gradients():
     seen = {tg: [], torch: []}
 

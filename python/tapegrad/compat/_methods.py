@@ -51,6 +51,8 @@ def _enter_device(self: tg.device) -> tg.device:
 _MEMBERS: dict[type, dict[str, Any]] = {
     tg.Var: {
         "__array_wrap__": _wrap_array,
+        # Hogwild scripts hand gradients over by this name. As a plain attribute, it would take them in silence.
+        "_grad": vars(tg.Var)["grad"],
         "apply_": _apply,
         "pin_memory": _pin_memory,
         "is_pinned": lambda self, device=None: False,

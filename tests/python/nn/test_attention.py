@@ -88,3 +88,14 @@ def test_a_stack_copies_its_layer_and_can_be_copied(duplicate):
     first, second = (layer.linear1.weight for layer in encoder.layers)
     assert tg.equal(first, second) and first.data_ptr() != second.data_ptr()
     assert tg.equal(duplicate(encoder)(x), encoder(x))
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_attention_under_autocast(need_weights):
+    layer, x = nn.MultiheadAttention(8, 2, add_bias_kv=True), tg.randn(5, 2, 8)
+    options = {"need_weights": need_weights, "attn_mask": tg.randn(5, 5)}
+    with tg.autocast("cpu"):
+        output, _ = layer(x, x, x, **options)
+    assert output.dtype == tg.bfloat16 and tg.allclose(
+        output.float(), layer(x, x, x, **options)[0], atol=0.05
+    )

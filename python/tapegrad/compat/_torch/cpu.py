@@ -3,6 +3,8 @@
 import functools
 from types import SimpleNamespace
 
+import tapegrad as tg
+
 from . import _idle
 from . import amp as _amp
 
@@ -14,7 +16,7 @@ current_device = _idle.constant("cpu")
 set_device = synchronize = _idle.nothing
 
 
-def _autocast(enabled: bool = True, dtype: object = None, cache_enabled: bool = True) -> object:
+def _autocast(enabled: bool = True, dtype: tg.dtype | None = None, cache_enabled: bool = True) -> object:
     return _amp.autocast("cpu", dtype=dtype, enabled=enabled, cache_enabled=cache_enabled)
 
 

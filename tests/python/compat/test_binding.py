@@ -1,0 +1,127 @@
+"""What `import torch` gives. Each test has a process of its own, since the binding cannot be undone."""
+
+
+def test_every_spelling_of_an_import_gives_tapegrads_objects(passes):
+    passes("""
+        import importlib.util, pickle
+        import tapegrad as tg
+        import torch.nn.functional as F
+        import torch.nn.utils.weight_norm
+        from torch import Tensor, nn, optim
+        from torch.autograd.grad_mode import no_grad
+        from torch.nn import *
+        from torch.nn.modules.activation import MultiheadAttention
+        from torch.nn.modules.batchnorm import BatchNorm2d, _BatchNorm
+        from torch.nn.modules.linear import Linear
+        from torch.nn.modules.utils import _pair
+        from torch.nn.parallel import DataParallel, DistributedDataParallel
+        from torch.nn.parameter import Parameter
+        from torch.optim.adamw import AdamW
+        from torch.optim.lr_scheduler import _LRScheduler
+        from torch.utils.data.dataloader import DataLoader, default_collate
+        from torch.utils.data.distributed import DistributedSampler
+
+        assert (Tensor, no_grad, F.relu, _pair(2)) == (tg.Var, tg.no_grad, tg.nn.functional.relu, (2, 2))
+        assert (Linear, Tanh, AdamW) == (tg.nn.Linear, tg.nn.Tanh, tg.optim.AdamW) and issubclass(BatchNorm2d, _BatchNorm)
+        assert torch.nn is nn and nn.functional is F and nn.utils.weight_norm is tg.nn.utils.weight_norm
+        assert torch.distributions.multivariate_normal.MultivariateNormal is tg.distributions.MultivariateNormal
+        assert torch.utils.data.sampler.RandomSampler is tg.utils.data.RandomSampler and "zeros" in dir(torch)
+        assert importlib.util.find_spec("torch") and pickle.loads(pickle.dumps(F)) is F
+        assert not hasattr(tg, "cuda") and not hasattr(F, "Linear") and not hasattr(torch.amp, "functools")
+        F.linear = lambda *args: "patched"
+        assert Linear(1, 1)(None) == "patched"
+    """)
+
+
+def test_a_name_that_we_lack_points_to_the_differences(passes, launch):
+    passes("""
+        import torch
+
+        for code, kind, name in [
+            ("torch.absent", AttributeError, "torch.absent"),
+            ("torch.nn.functional.absent", AttributeError, "torch.nn.functional.absent"),
+            ("torch.backends.cudnn.absent", AttributeError, "torch.backends.cudnn.absent"),
+            ("import torch.fx.passes", ModuleNotFoundError, "torch.fx"),
+            ("from torch.nn import Absent", ImportError, "torch.nn.Absent"),
+            ("from torch.nn.init import absent", ImportError, "torch.nn.init.absent"),
+        ]:
+            try:
+                exec(code)
+            except kind as error:
+                assert f"tapegrad has no {name}; docs/pytorch.md" in str(error), error
+            else:
+                raise SystemExit(code)
+    """)
+    code, _, errors = launch("-c", "import torch; torch.ones(1).absent()")
+    assert code == 1 and "docs/pytorch.md" in errors.splitlines()[-1]
+
+
+def test_install_comes_before_an_installed_pytorch_but_not_after_its_import(folder, launch):
+    folder({"torch/__init__.py": "", "torch/fx.py": ""})
+    bound = "import tapegrad as tg; tg.compat.install(); tg.compat.install(); import torch; print(torch.Tensor is tg.Var)"
+    assert launch("-c", bound, plain=True) == (0, "True\n", "")
+    assert "tapegrad has no torch.fx" in launch("-c", "import torch.fx")[2]
+    assert (
+        "RuntimeError: install: PyTorch is already imported"
+        in launch("-c", "import torch;" + bound, plain=True)[2]
+    )
+
+
+def test_libraries_that_look_for_pytorch_keep_working(passes):
+    passes("""
+        import torch
+        import scipy.special, scipy.stats
+        from matplotlib.figure import Figure
+        from sklearn.linear_model import LinearRegression
+        from sklearn.metrics import accuracy_score
+
+        x = torch.arange(4.0)
+        assert abs(LinearRegression().fit(x[:, None], 2 * x).coef_[0] - 2) < 1e-5
+        assert accuracy_score(x.long(), torch.zeros(4, dtype=torch.long)) == 0.25
+        assert abs(scipy.stats.pearsonr(x, -x)[0] + 1) < 1e-5 and scipy.special.softmax(x).argmax() == 3
+        axes = Figure().subplots()
+        assert axes.plot(x, x * x)[0].get_ydata()[3] == 9 and axes.hist(x, 2)[0].tolist() == [2, 2]
+    """)
+
+
+def test_tensorboard_takes_tensors(passes, tmp_path):
+    passes("""
+        import pathlib
+        import torch
+        from torch.utils.tensorboard import SummaryWriter
+
+        with SummaryWriter(log_dir=pathlib.Path("logs")) as writer:
+            writer.add_scalar("the loss", torch.ones((), requires_grad=True), torch.tensor(1), new_style=True)
+            writer.add_scalars("pair", {"first": torch.ones(1)}, 1)
+            writer.add_histogram("the weights", torch.nn.Linear(3, 3).bfloat16().weight)
+            writer.add_image("the image", img_tensor=torch.rand(3, 4, 4))
+            writer.add_hparams({"rate": 0.1, "seed": None}, {"score": torch.tensor(1.0)}, run_name="trial")
+            assert writer.log_dir == "logs"
+    """)
+    events = b"".join(path.read_bytes() for path in (tmp_path / "logs").rglob("events.*"))
+    assert all(tag in events for tag in (b"the_loss", b"the_weights", b"the_image", b"pair", b"score"))
+
+
+def test_tensorboard_names_its_extra(launch):
+    errors = launch("-c", "import sys; sys.modules['tensorboardX'] = None; import torch.utils.tensorboard")[2]
+    assert "pip install 'tapegrad[tensorboard]'" in errors
+
+
+def test_what_needs_a_gpu_or_would_lose_a_step_is_refused(passes):
+    passes("""
+        import pytest, torch
+
+        for code in ["cuda.current_device()", "cuda.set_device(0)", "cuda.FloatTensor(1)", "set_default_device('cuda')"]:
+            with pytest.raises(RuntimeError, match="CPU alone"):
+                eval("torch." + code)
+        scaler, weight = torch.amp.GradScaler("cpu"), torch.ones(1, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=1)
+        with pytest.raises(RuntimeError, match="call step"):
+            scaler.update()
+        scaler.scale(weight).backward()
+        scaler.step(optimizer)
+        for again in (scaler.unscale_, scaler.step):
+            with pytest.raises(RuntimeError, match="call update"):
+                again(optimizer)
+        assert weight.pin_memory() == 0
+    """)
