@@ -1,8 +1,15 @@
 // Rows for making tensors, random ones too.
+#include <numbers>
+
 #include "autograd/write.h"
 #include "bindings/data.h"
 #include "bindings/function.h"
+#include "bindings/memory_format.h"
+#include "ops/arithmetic.h"
 #include "ops/creation.h"
+#include "ops/functions.h"
+#include "ops/logic.h"
+#include "ops/noise.h"
 
 namespace tg::python {
 namespace {
@@ -40,6 +47,25 @@ Var normal_of(In mean, In deviation, const std::optional<Shape>& size, Source ge
                 generator);
 }
 
+template <bool IsUpper>
+Var triangle(int64_t rows, int64_t columns, int64_t offset, Type dtype) {
+  return cast(triangle_indices(IsUpper, rows, columns, offset), dtype.value_or(DType::Int64));
+}
+
+// Drawn in double, since a 16-bit or float32 uniform sample would cut off the tails.
+void fill_cauchy(In x, double median, double scale, Source generator) {
+  if (!is_floating(x.dtype()) || !(scale > 0))
+    fail("cauchy_: needs a floating dtype and a positive sigma, not ", x.dtype(), " and ", scale);
+  write("cauchy_", x,
+        mul_add(tan(uniform(x.shape(), DType::Float64, -0.5, 0.5, generator) * std::numbers::pi), scale,
+                median));
+}
+
+void fill_geometric(In x, double p, Source generator) {
+  if (!(p > 0 && p < 1)) fail("geometric_: p must lie in (0, 1), but is ", p);
+  write("geometric_", x, ceil(exponential(x.shape(), DType::Float64, -std::log1p(-p), generator)));
+}
+
 void bind_constants(Table& table) {
   table.add(kMaker, "tensor(data, *, dtype=None)", copy_of_data,
             "A new tensor with a copy of a number, a nested sequence, an array or a tensor.");
@@ -60,20 +86,28 @@ void bind_constants(Table& table) {
   table.add(kMaker, "full(size, fill_value: Operand, *, dtype=None)", filled, "A tensor of one value.");
 
   table.add(
-      kMaker, "empty_like(input, *, dtype=None)",
-      [](In x, Type dtype) { return empty(x.shape(), dtype.value_or(x.dtype())); },
+      kMaker, "empty_like(input, *, dtype=None, memory_format=None)",
+      [](In x, Type dtype, py::handle format) {
+        return in_format(empty(x.shape(), dtype.value_or(x.dtype())), format);
+      },
       "`empty`, in the input's shape and dtype.");
   table.add(
-      kMaker, "zeros_like(input, *, dtype=None)",
-      [](In x, Type dtype) { return zeros(x.shape(), dtype.value_or(x.dtype())); },
+      kMaker, "zeros_like(input, *, dtype=None, memory_format=None)",
+      [](In x, Type dtype, py::handle format) {
+        return in_format(zeros(x.shape(), dtype.value_or(x.dtype())), format);
+      },
       "Zeros, in the input's shape and dtype.");
   table.add(
-      kMaker, "ones_like(input, *, dtype=None)",
-      [](In x, Type dtype) { return full(x.shape(), 1, dtype.value_or(x.dtype())); },
+      kMaker, "ones_like(input, *, dtype=None, memory_format=None)",
+      [](In x, Type dtype, py::handle format) {
+        return in_format(full(x.shape(), 1, dtype.value_or(x.dtype())), format);
+      },
       "Ones, in the input's shape and dtype.");
   table.add(
-      kMaker, "full_like(input, fill_value: Operand, *, dtype=None)",
-      [](In x, In value, Type dtype) { return filled(x.shape(), value, dtype.value_or(x.dtype())); },
+      kMaker, "full_like(input, fill_value: Operand, *, dtype=None, memory_format=None)",
+      [](In x, In value, Type dtype, py::handle format) {
+        return in_format(filled(x.shape(), value, dtype.value_or(x.dtype())), format);
+      },
       "One value, in the input's shape and dtype.");
 
   constexpr unsigned kNew = kMethod | kFactory;
@@ -116,6 +150,14 @@ void bind_constants(Table& table) {
         return eye(n, m.value_or(n), or_default(dtype));
       },
       "A matrix with ones on its diagonal.");
+  table.add(
+      kMaker, "scalar_tensor(s: Operand, *, dtype=None)",
+      [](In value, Type dtype) { return filled({}, value, or_default(dtype)); },
+      "A 0-d tensor, by default a floating one.");
+  table.add(kMaker, "tril_indices(row, col, offset=0, *, dtype=None)", triangle<false>,
+            "The rows and the columns of what `tril` keeps.");
+  table.add(kMaker, "triu_indices(row, col, offset=0, *, dtype=None)", triangle<true>,
+            "The rows and the columns of what `triu` keeps.");
 }
 
 void bind_random(Table& table) {
@@ -124,16 +166,20 @@ void bind_random(Table& table) {
       [](Size size, Source g, Type dtype) { return uniform(size, or_default(dtype), 0, 1, g); },
       "Uniform samples from [0, 1).");
   table.add(
-      kMaker, "rand_like(input, *, generator=None, dtype=None)",
-      [](In x, Source g, Type dtype) { return uniform(x.shape(), dtype.value_or(x.dtype()), 0, 1, g); },
+      kMaker, "rand_like(input, *, generator=None, dtype=None, memory_format=None)",
+      [](In x, Source g, Type dtype, py::handle format) {
+        return in_format(uniform(x.shape(), dtype.value_or(x.dtype()), 0, 1, g), format);
+      },
       "`rand`, in the input's shape and dtype.");
   table.add(
       kMaker, "randn(*size, generator=None, dtype=None)",
       [](Size size, Source g, Type dtype) { return randn(size, or_default(dtype), g); },
       "Standard normal samples.");
   table.add(
-      kMaker, "randn_like(input, *, generator=None, dtype=None)",
-      [](In x, Source g, Type dtype) { return randn(x.shape(), dtype.value_or(x.dtype()), g); },
+      kMaker, "randn_like(input, *, generator=None, dtype=None, memory_format=None)",
+      [](In x, Source g, Type dtype, py::handle format) {
+        return in_format(randn(x.shape(), dtype.value_or(x.dtype()), g), format);
+      },
       "`randn`, in the input's shape and dtype.");
   table.add(
       kMaker, "randint(low, high, size, *, generator=None, dtype=None)",
@@ -146,14 +192,14 @@ void bind_random(Table& table) {
               return randint(size, dtype.value_or(DType::Int64), 0, high, g);
             });
   table.add(
-      kMaker, "randint_like(input, low, high, *, generator=None, dtype=None)",
-      [](In x, int64_t low, int64_t high, Source g, Type dtype) {
-        return randint(x.shape(), dtype.value_or(x.dtype()), low, high, g);
+      kMaker, "randint_like(input, low, high, *, generator=None, dtype=None, memory_format=None)",
+      [](In x, int64_t low, int64_t high, Source g, Type dtype, py::handle format) {
+        return in_format(randint(x.shape(), dtype.value_or(x.dtype()), low, high, g), format);
       },
       "`randint`, in the input's shape and dtype.");
-  table.add(kMaker, "randint_like(input, high, *, generator=None, dtype=None)",
-            [](In x, int64_t high, Source g, Type dtype) {
-              return randint(x.shape(), dtype.value_or(x.dtype()), 0, high, g);
+  table.add(kMaker, "randint_like(input, high, *, generator=None, dtype=None, memory_format=None)",
+            [](In x, int64_t high, Source g, Type dtype, py::handle format) {
+              return in_format(randint(x.shape(), dtype.value_or(x.dtype()), 0, high, g), format);
             });
   table.add(
       kMaker, "randperm(n, *, generator=None, dtype=None)",
@@ -201,6 +247,17 @@ void bind_random(Table& table) {
   table.add(kMethod, "random_(self, high, *, generator=None)", [](In x, int64_t high, Source g) {
     write("random_", x, randint(x.shape(), x.dtype(), 0, high, g));
   });
+  table.add(kFunction, "poisson(input, generator=None)", poisson, "Poisson samples with these rates.");
+  table.add(kMethod, "cauchy_(self, median=0.0, sigma=1.0, *, generator=None)", fill_cauchy,
+            "Fills with Cauchy samples.");
+  table.add(kMethod, "geometric_(self, p, *, generator=None)", fill_geometric,
+            "Fills with counts of trials up to the first success.");
+  table.add(
+      kMethod, "log_normal_(self, mean=1.0, std=2.0, *, generator=None)",
+      [](In x, double mean, double deviation, Source g) {
+        write("log_normal_", x, exp(normal(mean, deviation, x.shape(), at_least_float32(x.dtype()), g)));
+      },
+      "Fills with the exponentials of normal samples.");
 }
 
 }  // namespace

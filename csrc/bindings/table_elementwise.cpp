@@ -1,4 +1,6 @@
 // Rows for the elementwise ops.
+#include <numbers>
+
 #include "bindings/data.h"
 #include "bindings/function.h"
 #include "ops/activations.h"
@@ -105,6 +107,18 @@ void bind_arithmetic(Table& table) {
                                        {"absolute", "abs"}}) {
     table.alias(name, existing);
   }
+  binary(table, copysign, "The input's magnitude with the sign of `other`.");
+  table.alias("fix", "trunc");
+  table.add(
+      kBoth, "float_power(input: Operand, exponent: Operand)",
+      [](In x, In y) {
+        return pow(cast(x, promote(x.dtype(), DType::Float64)), cast(y, promote(y.dtype(), DType::Float64)));
+      },
+      "`pow` in double precision.");
+  table.add(
+      kAllForms, "deg2rad(input)", [](In x) { return x * (std::numbers::pi / 180); }, "Degrees as radians.");
+  table.add(
+      kAllForms, "rad2deg(input)", [](In x) { return x * (180 / std::numbers::pi); }, "Radians as degrees.");
 }
 
 void bind_functions(Table& table) {
@@ -145,6 +159,8 @@ void bind_functions(Table& table) {
   unary(table, sigmoid, "1 / (1 + exp(-input))");
   for (const char* name : {"sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"})
     table.alias(concat("arc", name).c_str(), concat("a", name).c_str());
+  table.add(kAllForms, "sinc(input)", sinc, "sin(pi * input) / (pi * input), and 1 at zero.");
+  table.add(kFunction, "selu(input)", selu, "`nn.functional.selu`");
 }
 
 void bind_logic(Table& table) {
@@ -185,6 +201,15 @@ void bind_logic(Table& table) {
                                        {"greater", "gt"},
                                        {"greater_equal", "ge"}})
     table.alias(name, existing);
+  table.add(
+      kBoth, "isposinf(input)", [](In x) { return logical_and(isinf(x), gt(x, 0)); },
+      "Which elements are inf.");
+  table.add(
+      kBoth, "isneginf(input)", [](In x) { return logical_and(isinf(x), lt(x, 0)); },
+      "Which elements are -inf.");
+  table.add(
+      kBoth, "signbit(input)", [](In x) { return lt(copysign(1, detach(x)), 0); },
+      "Which elements have a minus sign, as -0.0 does.");
 }
 
 void bind_selection(Table& table) {
@@ -208,6 +233,16 @@ void bind_selection(Table& table) {
             "`value` where the mask is true, and the input elsewhere.");
   table.add(kAllForms, "nan_to_num(input, nan: float | None=0.0, posinf=None, neginf=None)", nan_to_num,
             "Replaces NaN and the infinities; by default the latter become the dtype's limits.");
+  table.add(
+      kBoth, "fmax(input, other)", [](In a, In b) { return where(logical_or(ge(a, b), isnan(b)), a, b); },
+      "The larger of each pair. NaN loses, and a tie's gradient goes to the input.");
+  table.add(
+      kBoth, "fmin(input, other)", [](In a, In b) { return where(logical_or(le(a, b), isnan(b)), a, b); },
+      "The smaller of each pair. NaN loses, and a tie's gradient goes to the input.");
+  table.add(
+      kAllForms, "heaviside(input, values)",
+      [](In x, In at_zero) { return where(eq(x, 0), at_zero, cast(gt(x, 0), x.dtype())); },
+      "0 below zero, 1 above it, and `values` at zero.");
 }
 
 void bind_complex(Table& table) {

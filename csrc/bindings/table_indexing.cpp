@@ -2,6 +2,8 @@
 #include "autograd/write.h"
 #include "bindings/function.h"
 #include "ops/arithmetic.h"
+#include "ops/checks.h"
+#include "ops/creation.h"
 #include "ops/subscript.h"
 #include "ops/views.h"
 
@@ -55,6 +57,32 @@ Placement copy_slices(In x, int64_t dim, In index, In source) {
 Placement fill_slices(In x, int64_t dim, In index, In value) {
   if (value.rank() > 0) fail("index_fill: the value must be a number or 0-d, not of shape ", value.shape());
   return index_slices("index_fill", x, dim, index, value);
+}
+
+void fill_diagonal(In x, In value, bool wraps) {
+  if (x.rank() < 2 || (x.rank() > 2 && x.shape() != Shape(x.rank(), x.size(0))) || value.rank() > 0)
+    fail("fill_diagonal_: needs a matrix or equal sizes, and one value, not shapes ", x.shape(), " and ",
+         value.shape());
+  const Var filler = fill_value("fill_diagonal_", value, x.dtype());
+  if (x.numel() == 0) return;
+  for (int64_t row = 0; row < (wraps ? x.size(0) : 1); row += x.size(1) + 1) {
+    Var line = diagonal(x, -row);
+    while (line.rank() > 1) line = diagonal(line);
+    write("fill_diagonal_", line, filler);
+  }
+}
+
+Vars unravel(In positions, const Shape& shape) {
+  if (!is_integer(positions.dtype()))
+    fail<ErrorKind::Type>("unravel_index: needs integers, not ", positions.dtype());
+  check_range("unravel_index: the indices", positions, 0, static_cast<double>(count_elements(shape) - 1),
+              ErrorKind::Index);
+  Vars coordinates;
+  for (int d = 0; d < shape.size(); ++d)
+    coordinates.push_back(remainder(
+        floor_divide(cast(positions, DType::Int64), count_elements(shape.last(shape.size() - 1 - d))),
+        shape[d]));
+  return coordinates;
 }
 
 }  // namespace
@@ -112,6 +140,12 @@ void bind_indexing(Table& table) {
         put("index_put_", x, indices, values, accumulates);
       },
       "The in-place form of `index_put`.");
+  table.add(kAllForms, "masked_scatter(input, mask, source)", masked_scatter,
+            "The source's elements, in order, where the mask is true, and the input elsewhere.");
+  table.add(kMethod, "fill_diagonal_(self, fill_value: Operand, wrap=False)", fill_diagonal,
+            "Sets the main diagonal. With `wrap`, it starts again below each square of a tall matrix.");
+  table.add(kFunction, "unravel_index(indices, shape)", unravel,
+            "The coordinates of flat positions, one tensor for each dimension.");
 }
 
 }  // namespace tg::python

@@ -1,12 +1,14 @@
 // Rows for products, norms and tapegrad.linalg.
 #include "bindings/function.h"
 #include "ops/arithmetic.h"
+#include "ops/creation.h"
 #include "ops/decompositions.h"
 #include "ops/einsum.h"
 #include "ops/products.h"
 #include "ops/reductions.h"
 #include "ops/solvers.h"
 #include "ops/spectral.h"
+#include "ops/views.h"
 
 namespace tg::python {
 namespace {
@@ -142,6 +144,24 @@ void bind_products(Table& table) {
 void bind_solvers(Table& table) {
   table.add(kBoth, "inverse(input)", inverse,
             "The inverse of each matrix. A singular one raises `linalg.LinAlgError`.");
+  table.add(
+      kBoth, "pinverse(input, rcond=1e-15)",
+      [](In a, double rcond) { return pinv(a, {std::nullopt, rcond}); }, "The older form of `linalg.pinv`.");
+  table.add(
+      kBoth, "svd(input, some=True) -> SvdWithV",
+      [](In a, bool is_reduced) {
+        const Vars parts = svd(a, !is_reduced);
+        return Vars{parts[0], parts[1], adjoint(parts[2])};
+      },
+      "The older form of `linalg.svd`, which gives V instead of Vh.");
+  table.add(
+      kBoth, "cholesky_inverse(input, upper=False)",
+      [](In factor, bool is_upper) {
+        if (factor.rank() < 2) fail("cholesky_inverse: needs a matrix, not shape ", factor.shape());
+        return cholesky_solve(eye(factor.size(-1), factor.size(-1), factor.dtype()), factor, is_upper);
+      },
+      "The inverse of the matrix that has this Cholesky factor.");
+  table.alias("ger", "outer");
   table.add(kBoth, "det(input)", det, "The determinant of each matrix.");
   table.add(kBoth, "logdet(input)", logdet, "The logarithm of the determinant; NaN where that is negative.");
   table.add(kBoth, "slogdet(input) -> SignLogDet", slogdet,

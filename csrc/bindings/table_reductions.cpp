@@ -2,12 +2,14 @@
 #include "bindings/function.h"
 #include "ops/arithmetic.h"
 #include "ops/creation.h"
+#include "ops/distances.h"
 #include "ops/indexing.h"
 #include "ops/logic.h"
 #include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/softmax.h"
 #include "ops/sorting.h"
+#include "ops/statistics.h"
 #include "ops/views.h"
 
 namespace tg::python {
@@ -16,17 +18,33 @@ namespace {
 using In = const Var&;
 using Along = const Dims&;
 
+double correction_of(std::optional<bool> unbiased, std::optional<double> correction) {
+  if (unbiased && correction) fail<ErrorKind::Type>("give either unbiased or correction");
+  return correction.value_or(unbiased.value_or(true) ? 1 : 0);
+}
+
 template <Var Spread(In, Along, double, bool)>
 void bind_spread(Table& table, const char* name, const char* doc) {
   table.add(
       kBoth, concat(name, "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)").c_str(),
       [](In x, Along dims, std::optional<bool> unbiased, bool keepdim, std::optional<double> correction) {
-        if (unbiased && correction) fail<ErrorKind::Type>("give either unbiased or correction");
-        return Spread(x, dims, correction.value_or(unbiased.value_or(true) ? 1 : 0), keepdim);
+        return Spread(x, dims, correction_of(unbiased, correction), keepdim);
       },
       doc);
   table.add(kBoth, concat(name, "(input, unbiased)").c_str(),
             [](In x, bool unbiased) { return Spread(x, {}, unbiased ? 1 : 0, false); });
+}
+
+template <Var Spread(In, Along, double, bool)>
+void bind_spread_with_mean(Table& table, const char* name, const char* doc) {
+  table.add(
+      kFunction, concat(name, "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)").c_str(),
+      [](In x, Along dims, std::optional<bool> unbiased, bool keepdim, std::optional<double> correction) {
+        return Vars{Spread(x, dims, correction_of(unbiased, correction), keepdim), mean(x, dims, keepdim)};
+      },
+      doc);
+  table.add(kFunction, concat(name, "(input, unbiased)").c_str(),
+            [](In x, bool unbiased) { return Vars{Spread(x, {}, unbiased ? 1 : 0, false), mean(x)}; });
 }
 
 template <bool IsMax>
@@ -63,8 +81,7 @@ Var search(In sorted, In values, bool is_int32, bool is_right, std::optional<std
   return is_int32 ? cast(positions, DType::Int32) : positions;
 }
 
-py::object unique_of(In x, bool, bool gives_inverse, bool gives_counts, std::optional<int64_t> dim) {
-  const Unique found = unique(x, dim);
+py::object parts_of(const Unique& found, bool gives_inverse, bool gives_counts) {
   Vars results{found.values};
   if (gives_inverse) results.push_back(found.inverse);
   if (gives_counts) results.push_back(found.counts);
@@ -154,11 +171,88 @@ void bind_ordering(Table& table) {
         return search(boundaries, x, is_int32, is_right, {});
       },
       "The number of each value's bucket.");
-  table.add(kBoth, "unique(input, sorted=True, return_inverse=False, return_counts=False, dim=None)",
-            unique_of,
-            "The distinct elements, or slices along `dim`. They are in order whatever `sorted` says.");
+  table.add(
+      kBoth, "unique(input, sorted=True, return_inverse=False, return_counts=False, dim=None)",
+      [](In x, bool, bool gives_inverse, bool gives_counts, std::optional<int64_t> dim) {
+        return parts_of(unique(x, dim), gives_inverse, gives_counts);
+      },
+      "The distinct elements, or slices along `dim`. They are in order whatever `sorted` says.");
   table.add(kBoth, "bincount(input, weights=None, minlength=0)", bincount,
             "How often each non-negative integer occurs, or the sum of its weights.");
+}
+
+template <bool SkipsNan>
+Var quantile_of(In x, In levels, std::optional<int64_t> dim, bool keepdim, std::string_view interpolation) {
+  return quantile(x, levels, dim, keepdim, interpolation, SkipsNan);
+}
+
+Vars histogram_in_range(In x, int64_t bins, py::handle range, In weights, bool is_density) {
+  const py::tuple ends = range.is_none() ? py::tuple(py::make_tuple(0, 0))
+                                         : py::tuple(py::reinterpret_borrow<py::object>(range));
+  if (ends.size() != 2) fail("histogram: the range is (low, high), not ", ends.size(), " numbers");
+  const double low = Argument<double>::load(ends[0]);
+  const double high = Argument<double>::load(ends[1]);
+  const double margin = low == high && !range.is_none() ? 0.5 : 0;
+  const Var edges = equal_bins(x, bins, low - margin, high + margin, 0.5);
+  return {histogram(x, edges, weights, is_density), cast(edges, x.dtype())};
+}
+
+void bind_statistics(Table& table) {
+  bind_spread_with_mean<variance>(table, "var_mean", "`var` and `mean`.");
+  bind_spread_with_mean<standard_deviation>(table, "std_mean", "`std` and `mean`.");
+  table.add(
+      kBoth, "aminmax(input, *, dim=None, keepdim=False) -> MinMax",
+      [](In x, Along dims, bool keepdim) { return Vars{amin(x, dims, keepdim), amax(x, dims, keepdim)}; },
+      "`amin` and `amax`.");
+  table.add(kBoth, "quantile(input, q: Operand, dim=None, keepdim=False, *, interpolation='linear')",
+            quantile_of<false>,
+            "The values below which the fractions `q` lie, along `dim` or of everything. NaN wins.");
+  table.add(kBoth, "nanquantile(input, q: Operand, dim=None, keepdim=False, *, interpolation='linear')",
+            quantile_of<true>, "`quantile` of the elements that are not NaN.");
+  table.add(
+      kBoth, "nanmedian(input)",
+      [](In x) { return x.numel() == 0 ? median_of_all(x) : nanmedian(flatten(x), 0, false).values; },
+      "`median` of the elements that are not NaN.");
+  table.add(kBoth, "nanmedian(input, dim, keepdim=False)", nanmedian);
+  table.add(kBoth, "mode(input, dim=-1, keepdim=False)", mode,
+            "The smallest of the most frequent values along `dim`, and its last position.");
+  table.add(
+      kBoth, "unique_consecutive(input, return_inverse=False, return_counts=False, dim=None)",
+      [](In x, bool gives_inverse, bool gives_counts, std::optional<int64_t> dim) {
+        return parts_of(unique_consecutive(x, dim), gives_inverse, gives_counts);
+      },
+      "Like `unique`, but merges only equal neighbours.");
+  table.add(
+      kBoth, "histc(input, bins=100, min=0.0, max=0.0)",
+      [](In x, int64_t bins, double low, double high) {
+        return histogram(x, equal_bins(x, bins, low, high, 1), {}, false);
+      },
+      "The counts in equal bins from `min` to `max`; if those are equal, over the input's range.");
+  table.add(kBoth, "histogram(input, bins=100, *, range=None, weight=None, density=False) -> Histogram",
+            histogram_in_range,
+            "The counts or summed weights in equal bins, or between the edges given; and the edges.");
+  table.add(kBoth, "histogram(input, bins, *, weight=None, density=False) -> Histogram",
+            [](In x, In edges, In weights, bool is_density) {
+              return Vars{histogram(x, edges, weights, is_density), clone(edges)};
+            });
+  table.add(kBoth, "cov(input, *, correction=1, fweights=None, aweights=None)", covariance,
+            "The covariances of the rows, whose columns are observations.");
+  table.add(kBoth, "corrcoef(input)", correlation, "The correlations of the rows.");
+  table.add(kAllForms, "renorm(input, p, dim, maxnorm)", renorm,
+            "Scales down each slice along `dim` whose p-norm is above `maxnorm`.");
+  table.add(
+      kFunction, "trapezoid(y, x=None, *, dx: Operand=1, dim=-1)",
+      [](In y, In x, In dx, int64_t dim) {
+        return sum(trapezoids(y, x, dx, dim), {from_end("trapezoid", dim, y.rank())});
+      },
+      "The integral along `dim` by the trapezoid rule, over the points `x` or steps of `dx`.");
+  table.alias("trapz", "trapezoid");
+  table.add(
+      kFunction, "cumulative_trapezoid(y, x=None, *, dx: Operand=1, dim=-1)",
+      [](In y, In x, In dx, int64_t dim) {
+        return cumsum(trapezoids(y, x, dx, dim), from_end("trapezoid", dim, y.rank()));
+      },
+      "The running `trapezoid`.");
 }
 
 }  // namespace
@@ -166,6 +260,7 @@ void bind_ordering(Table& table) {
 void bind_reductions(Table& table) {
   bind_sums(table);
   bind_ordering(table);
+  bind_statistics(table);
 }
 
 }  // namespace tg::python

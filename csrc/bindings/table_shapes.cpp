@@ -57,6 +57,41 @@ Shape broadcast_all(py::handle shapes) {
   return result;
 }
 
+Vars split_by(In x, py::handle sections, int64_t dim) {
+  const py::object given =
+      is_var(sections) ? sections.attr("tolist")() : py::reinterpret_borrow<py::object>(sections);
+  if (Argument<int64_t>::kType.accepts(given)) return split_evenly(x, Argument<int64_t>::load(given), dim);
+  if (!Argument<Shape>::kType.accepts(given))
+    fail<ErrorKind::Type>("tensor_split: needs a count or positions, not ", Py_TYPE(sections.ptr())->tp_name);
+  return split_at(x, Argument<Shape>::load(given), dim);
+}
+
+// hsplit and vsplit take only a count that gives equal pieces.
+Vars split_equally(In x, py::handle sections, int64_t dim) {
+  Vars pieces = split_by(x, sections, dim);
+  if (Argument<int64_t>::kType.accepts(sections) && x.size(dim) % pieces.size() != 0)
+    fail("cannot cut a dimension of size ", x.size(dim), " into ", pieces.size(),
+         " equal pieces; use tensor_split");
+  return pieces;
+}
+
+template <int Rank>
+py::object at_least(VarSpan tensors) {
+  const Vars results = with_rank_at_least(tensors, Rank);
+  return results.size() == 1 ? to_python(results[0]) : to_python(results);
+}
+
+Var column_stack(VarSpan tensors) {
+  Vars columns;
+  for (const Var& x : tensors) columns.push_back(x.rank() < 2 ? view(x, {x.numel(), 1}) : x);
+  return cat(columns, 1);
+}
+
+Var cartesian_product(VarSpan axes) {
+  const Vars grids = meshgrid(axes, "ij");
+  return axes.size() == 1 ? axes[0] : flatten(stack(grids, -1), 0, -2);
+}
+
 void bind_views(Table& table) {
   table.add(kMethod, "view(self, *size)", view,
             "A view under another shape, in which one size may be -1. Refuses strides that do not allow it.");
@@ -123,6 +158,25 @@ void bind_views(Table& table) {
   table.add(kBoth, "chunk(input, chunks, dim=0)", chunk,
             "Views of at most `chunks` equal pieces; the last may be smaller.");
   table.add(kBoth, "unbind(input, dim=0)", unbind, "Views of all the slices along `dim`.");
+  table.add(kBoth, "split_with_sizes(input, split_sizes, dim=0)", split_with_sizes,
+            "Views of pieces of the sizes listed.");
+  table.add(kBoth, "tensor_split(input, indices_or_sections, dim=0)", split_by,
+            "Views of this many nearly equal pieces, or of the pieces between these positions.");
+  table.add(
+      kBoth, "hsplit(input, indices_or_sections)",
+      [](In x, py::handle sections) { return split_equally(x, sections, x.rank() > 1 ? 1 : 0); },
+      "`tensor_split` along the columns.");
+  table.add(
+      kBoth, "vsplit(input, indices_or_sections)",
+      [](In x, py::handle sections) { return split_equally(x, sections, 0); },
+      "`tensor_split` along the rows.");
+  table.add(kBoth, "as_strided(input, size, stride, storage_offset=None)", as_strided,
+            "A view with this layout in the input's memory, which it must not leave.");
+  table.add(kFunction, "atleast_1d(*tensors)", at_least<1>, "Each tensor, with at least one dimension.");
+  table.add(kFunction, "atleast_2d(*tensors)", at_least<2>,
+            "Each tensor, with at least two dimensions; a vector becomes a row.");
+  table.add(kFunction, "atleast_3d(*tensors)", at_least<3>,
+            "`atleast_2d`, and then a last dimension for matrices.");
 }
 
 void bind_rearrangements(Table& table) {
@@ -153,6 +207,27 @@ void bind_rearrangements(Table& table) {
   table.add(kBoth, "diag(input, diagonal=0)", diag, "A vector as a diagonal matrix, or a matrix's diagonal.");
   table.add(kBoth, "diag_embed(input, offset=0, dim1=-2, dim2=-1)", diag_embed,
             "Diagonal matrices from the last dimension.");
+  table.add(
+      kBoth, "diagflat(input, offset=0)", [](In x, int64_t offset) { return diag_embed(flatten(x), offset); },
+      "All the elements as a diagonal matrix.");
+  table.add(kFunction, "block_diag(*tensors)", block_diag,
+            "The matrices along the diagonal of one matrix of zeros.");
+  table.add(
+      kFunction, "dstack(tensors)", [](VarSpan tensors) { return cat(with_rank_at_least(tensors, 3), 2); },
+      "Joins along the third dimension.");
+  table.add(kFunction, "column_stack(tensors)", column_stack,
+            "Joins along the columns; a vector counts as one column.");
+  table.alias("row_stack", "vstack");
+  table.add(kFunction, "cartesian_prod(*tensors)", cartesian_product,
+            "One row for each choice of an element from every vector.");
+  table.add(kBoth, "fliplr(input)", [](In x) { return flip(x, {1}); }, "A copy with the columns reversed.");
+  table.add(kBoth, "flipud(input)", [](In x) { return flip(x, {0}); }, "A copy with the rows reversed.");
+  table.add(
+      kBoth, "rot90(input, k=1, dims=None)",
+      [](In x, int64_t turns, const std::optional<Dims>& plane) {
+        return rot90(x, turns, plane.value_or(Dims{0, 1}));
+      },
+      "Turns `k` quarters, from the first of `dims` towards the second; by default they are (0, 1).");
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "bindings/data.h"
 #include "bindings/dlpack.h"
 #include "bindings/function.h"
+#include "bindings/memory_format.h"
 #include "bindings/numpy.h"
 #include "bindings/var_class.h"
 #include "ops/creation.h"
@@ -78,6 +79,17 @@ void bind_layout(Table& table) {
   table.add(kMethod, "contiguous(self)", contiguous,
             "The tensor itself if it is contiguous, or else a copy that is.");
   table.add(kBoth, "clone(input)", clone, "A copy in the same memory order, through which gradients flow.");
+  table.add(kMethod, "is_contiguous(self, *, memory_format)", [](In x, py::handle format) {
+    if (py::hasattr(format, "name") && x.rank() != 4 &&
+        py::str(format.attr("name")).equal(py::str("channels_last")))
+      return false;
+    return x.value().has_strides(strides_for(format, x.shape()).value_or(contiguous_strides(x.shape())));
+  });
+  table.add(kMethod, "contiguous(self, *, memory_format)", in_format);
+  table.add(kBoth, "clone(input, *, memory_format)", [](In x, py::handle format) {
+    const Var arranged = in_format(x, format);
+    return arranged.is(x) ? clone(x) : arranged;
+  });
 }
 
 void bind_dtypes(Table& table) {
@@ -99,6 +111,14 @@ void bind_dtypes(Table& table) {
   table.add(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False)",
             [](In x, CpuDevice, std::optional<DType> dtype, bool, bool copies) {
               return converted(x, dtype.value_or(x.dtype()), copies);
+            });
+  table.add(kMethod, "to(self, dtype, non_blocking=False, copy=False, *, memory_format)",
+            [](In x, DType dtype, bool, bool copies, py::handle format) {
+              return in_format(converted(x, dtype, copies), format);
+            });
+  table.add(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False, *, memory_format)",
+            [](In x, CpuDevice, std::optional<DType> dtype, bool, bool copies, py::handle format) {
+              return in_format(converted(x, dtype.value_or(x.dtype()), copies), format);
             });
   table.add(
       kMethod, "type_as(self, other)", [](In x, In other) { return cast(x, other.dtype()); },

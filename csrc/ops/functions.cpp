@@ -104,6 +104,22 @@ const Pointwise erfinv{"erfinv", Fn::Erfinv, Inexact,
 const Pointwise lgamma{"lgamma", Fn::Lgamma, Inexact,
                        Partial{kX, [](Seed g, At at) { return g * polygamma(0, at.x()); }}};
 
+const Pointwise copysign{
+    "copysign", Fn::CopySign, Inexact,
+    Partial{kX | kOut, [](Seed g, At at) { return g * (sign(at.x()) * sign(at.out())); }}, kFlat};
+
+// Near zero the quotient's derivatives cancel, so its series takes over.
+Var sinc(const Var& x) {
+  const DType dtype = inexact_dtype(x.dtype());
+  const Var angle = cast(x, promote(dtype, DType::Float64)) * std::numbers::pi;
+  const Var is_small = lt(abs(angle), 1e-2);
+  const Var squared = square(where(is_small, angle, 0));
+  const Var regular = where(logical_or(is_small, isinf(angle)), 1, angle);
+  return cast(where(is_small, 1 - squared / 6 * (1 - squared / 20 * (1 - squared / 42)),
+                    where(isinf(angle), 0, sin(regular) / regular)),
+              dtype);
+}
+
 Var polygamma(int64_t order, const Var& x) {
   if (order < 0 || order > kernels::kMaxPolygammaOrder)
     fail("polygamma: the order is 0 to ", kernels::kMaxPolygammaOrder, ", not ", order);

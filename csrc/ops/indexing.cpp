@@ -6,8 +6,10 @@
 #include "autograd/write.h"
 #include "kernels/copy.h"
 #include "ops/arithmetic.h"
+#include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/logic.h"
+#include "ops/scans.h"
 #include "ops/views.h"
 
 namespace tg {
@@ -408,6 +410,18 @@ Var masked_select(const Var& x, const Var& mask) {
   return Places::picking("masked_select", flatten(both[0]), 0, {select(nonzero(flatten(both[1])), 1, 0)},
                          false)
       .read();
+}
+
+Var masked_scatter(const Var& x, const Var& mask, const Var& source) {
+  if (mask.dtype() != DType::Bool || source.dtype() != x.dtype())
+    fail("masked_scatter: needs a bool mask and a source of ", x.dtype(), ", not ", mask.dtype(), " and ",
+         source.dtype());
+  const Shape shape = broadcast_shapes("masked_scatter", x.shape(), mask.shape());
+  const Var taken = cumsum(flatten(broadcast_to(mask, shape)), 0);
+  check_range("masked_scatter: the count of elements taken from the source", taken, 0,
+              static_cast<double>(source.numel()));
+  if (source.numel() == 0) return clone(broadcast_to(x, shape));
+  return where(mask, view(take(source, taken - 1), shape), x);
 }
 
 }  // namespace tg

@@ -64,5 +64,7 @@ Placement index_slices(const char* op, const Var& x, int64_t dim, const Var& ind
 // (count, rank)
 Var nonzero(const Var& x);
 Var masked_select(const Var& x, const Var& mask);
+// The source's elements go, in order, to where the mask is true.
+Var masked_scatter(const Var& x, const Var& mask, const Var& source);
 
 }  // namespace tg

@@ -79,14 +79,6 @@ void check_not_empty(const char* op, VarSpan pieces) {
   if (pieces.empty()) fail(op, ": needs at least one tensor");
 }
 
-Vars with_rank_at_least(VarSpan pieces, int rank) {
-  Vars results;
-  for (const Var& piece : pieces)
-    results.push_back(piece.rank() >= rank ? piece
-                                           : view(piece, Shape(rank - piece.rank(), 1) + piece.shape()));
-  return results;
-}
-
 // column - row, for each element of x's matrices
 Var diagonal_numbers(const char* op, const Var& x) {
   if (x.rank() < 2) fail(op, ": needs at least 2 dimensions, but the shape is ", x.shape());
@@ -124,6 +116,40 @@ Var hstack(VarSpan pieces) {
 }
 
 Var vstack(VarSpan pieces) { return cat(with_rank_at_least(pieces, 2), 0); }
+
+Vars with_rank_at_least(VarSpan pieces, int rank) {
+  Vars results(pieces.begin(), pieces.end());
+  for (Var& piece : results) {
+    while (piece.rank() < rank) piece = unsqueeze(piece, piece.rank() < 2 ? 0 : 2);
+  }
+  return results;
+}
+
+Var block_diag(VarSpan blocks) {
+  check_not_empty("block_diag", blocks);
+  const Vars matrices = with_rank_at_least(blocks, 2);
+  Shape shape{0, 0};
+  DType dtype = matrices[0].dtype();
+  for (const Var& matrix : matrices) {
+    if (matrix.rank() > 2) fail("block_diag: needs matrices, not shape ", matrix.shape());
+    for (int d = 0; d < 2; ++d) shape[d] = checked_add("block_diag", shape[d], matrix.size(d));
+    dtype = promote(dtype, matrix.dtype());
+  }
+  Var result = zeros(shape, dtype);
+  for (int64_t row = 0, column = 0; const Var& matrix : matrices) {
+    write("block_diag", narrow(narrow(result, 0, row, matrix.size(0)), 1, column, matrix.size(1)), matrix);
+    row += matrix.size(0);
+    column += matrix.size(1);
+  }
+  return result;
+}
+
+Var rot90(const Var& x, int64_t turns, const Dims& plane) {
+  if (x.rank() < 2 || plane.size() != 2 || DimSet("rot90", plane, x.rank()).size() != 2)
+    fail("rot90: cannot turn shape ", x.shape(), " in the dimensions ", plane);
+  if (turns % 2 == 0) return turns % 4 == 0 ? clone(x) : flip(x, plane);
+  return transpose(flip(x, {plane[(turns & 3) == 1 ? 1 : 0]}), plane[0], plane[1]);
+}
 
 Var flip(const Var& x, const Dims& dims) { return clone(reversed(x, dims)); }
 

@@ -11,7 +11,11 @@ Var cat(VarSpan pieces, int64_t dim = 0);
 Var stack(VarSpan pieces, int64_t dim = 0);
 Var hstack(VarSpan pieces);
 Var vstack(VarSpan pieces);
+// Adds dimensions of size 1 as NumPy does, up to a rank of 3: (n,) becomes (1, n), and then (1, n, 1).
+Vars with_rank_at_least(VarSpan pieces, int rank);
+Var block_diag(VarSpan blocks);
 
+Var rot90(const Var& x, int64_t turns, const Dims& plane);
 Var flip(const Var& x, const Dims& dims);
 Var roll(const Var& x, const Shape& shifts, const Dims& dims);
 // Moves everything one place along `dim`, later or earlier, and puts `filler` in the gap.

@@ -116,6 +116,23 @@ Var lexical_order(const Var& rows) {
   return order;
 }
 
+Unique distinct(const char* op, bool sorts, const Var& x, std::optional<int64_t> dim) {
+  x.readable(op);
+  const Var items = dim && x.rank() > 0 ? x : flatten(x);
+  const int d = wrap_dim(op, dim.value_or(0), items.rank());
+  const int64_t count = items.size(d);
+  const Var moved = movedim(detach(items), {d}, {0});
+  const Var rows = reshape(moved, {count, count_elements(moved.shape().last(items.rank() - 1))});
+  const Var order = sorts ? lexical_order(rows) : arange(count);
+  const Var sorted = index_select(rows, 0, order);
+  const Var differs = cast(any(ne(sorted, shifted(sorted, -2, true, false)), {1}), DType::Bool);
+  const Var is_first = logical_or(differs, eq(arange(count), 0));
+  const Var starts = select(nonzero(is_first), 1, 0);
+  const Var inverse = scatter(zeros({count}, DType::Int64), 0, order, cumsum(is_first, 0) - 1).result();
+  return {index_select(items, d, gather(order, 0, starts)), dim ? inverse : view(inverse, x.shape()),
+          shifted(starts, -1, false, count) - starts};
+}
+
 }  // namespace
 
 Var argsort(const Var& x, int64_t dim, bool is_descending) {
@@ -177,21 +194,10 @@ Var searchsorted(const Var& sorted, const Var& values, bool is_after) {
   return apply<Search>({sorted, values}, promotion.result(), is_after);
 }
 
-Unique unique(const Var& x, std::optional<int64_t> dim) {
-  x.readable("unique");
-  const Var items = dim && x.rank() > 0 ? x : flatten(x);
-  const int d = wrap_dim("unique", dim.value_or(0), items.rank());
-  const int64_t count = items.size(d);
-  const Var moved = movedim(detach(items), {d}, {0});
-  const Var rows = reshape(moved, {count, count_elements(moved.shape().last(items.rank() - 1))});
-  const Var order = lexical_order(rows);
-  const Var sorted = index_select(rows, 0, order);
-  const Var differs = cast(any(ne(sorted, shifted(sorted, -2, true, false)), {1}), DType::Bool);
-  const Var is_first = logical_or(differs, eq(arange(count), 0));
-  const Var starts = select(nonzero(is_first), 1, 0);
-  const Var inverse = scatter(zeros({count}, DType::Int64), 0, order, cumsum(is_first, 0) - 1).result();
-  return {index_select(items, d, gather(order, 0, starts)), dim ? inverse : view(inverse, x.shape()),
-          shifted(starts, -1, false, count) - starts};
+Unique unique(const Var& x, std::optional<int64_t> dim) { return distinct("unique", true, x, dim); }
+
+Unique unique_consecutive(const Var& x, std::optional<int64_t> dim) {
+  return distinct("unique_consecutive", false, x, dim);
 }
 
 Var bincount(const Var& x, const Var& weights, int64_t min_length) {

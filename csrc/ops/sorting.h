@@ -28,6 +28,8 @@ struct Unique {
 };
 // Sorted. With a dimension, it compares whole slices.
 Unique unique(const Var& x, std::optional<int64_t> dim);
+// Merges only equal neighbours.
+Unique unique_consecutive(const Var& x, std::optional<int64_t> dim);
 
 Var bincount(const Var& x, const Var& weights, int64_t min_length);
 

@@ -1,6 +1,7 @@
 #include "ops/views.h"
 
 #include "autograd/families.h"
+#include "autograd/window.h"
 
 namespace tg {
 namespace {
@@ -164,6 +165,30 @@ Var reversed(const Var& x, const Dims& dims) {
   return cut("flip", x, std::move(cuts));
 }
 
+Var as_strided(const Var& x, const Shape& shape, const Strides& strides, std::optional<int64_t> offset) {
+  if (shape.size() != strides.size() || std::ranges::any_of(strides, [](int64_t step) { return step < 0; }))
+    fail("as_strided: the shape ", shape, " needs as many strides that are not negative, not ", strides);
+  const auto start_of = [](const Var& var) { return var.value().byte_offset() / item_size(var.dtype()); };
+  if (count_elements(shape) == 0) return reshape(narrow(flatten(x), 0, 0, 0), shape);
+  const int64_t first = offset.value_or(start_of(x));
+  int64_t last = first;
+  for (int d = 0; d < shape.size(); ++d)
+    last = checked_add("as_strided", last, checked_multiply("as_strided", shape[d] - 1, strides[d]));
+  const VarState& state = x.current();
+  const bool follows_base =
+      state.base && !state.is_cut && &state.base.value().storage() == &x.value().storage();
+  for (const Var& whole : {x, follows_base ? state.base : x}) {
+    const int64_t start = start_of(whole);
+    if (whole.dtype() == x.dtype() && whole.value().is_dense() && first >= start &&
+        last < start + whole.numel())
+      return read_window(whole, {whole.value().strides(), shape, strides,
+                                 (first - start) * item_size(x.dtype()), x.dtype()});
+  }
+  fail("as_strided: the elements ", first, " to ", last,
+       " of the storage are not all in this tensor of shape ", x.shape(), " and strides ",
+       x.value().strides());
+}
+
 Var permute(const Var& x, const Dims& order) {
   if (order.size() != x.rank()) fail("permute: the order ", order, " does not fit shape ", x.shape());
   const DimSet distinct("permute", order, x.rank());
@@ -271,6 +296,26 @@ Vars chunk(const Var& x, int64_t chunks, int64_t dim) {
   if (length > 0) return split(x, ceil_div(length, chunks), dim);
   check_piece_count("chunk", chunks);
   return split_with_sizes(x, Shape(chunks, 0), dim);
+}
+
+Vars split_evenly(const Var& x, int64_t count, int64_t dim) {
+  const int64_t length = x.size(existing_dim("tensor_split", x, dim));
+  if (count < 1) fail("tensor_split: needs at least 1 section, not ", count);
+  check_piece_count("tensor_split", count);
+  Shape sizes(count, length / count);
+  std::fill_n(sizes.begin(), length % count, length / count + 1);
+  return split_with_sizes(x, sizes, dim);
+}
+
+Vars split_at(const Var& x, const Shape& positions, int64_t dim) {
+  const int d = existing_dim("tensor_split", x, dim);
+  Vars pieces;
+  for (int64_t start = 0; const int64_t position : positions + Shape{x.size(d)}) {
+    const int64_t end = std::clamp<int64_t>(position < 0 ? position + x.size(d) : position, 0, x.size(d));
+    pieces.push_back(narrow(x, d, start, std::max<int64_t>(end - start, 0)));
+    start = end;
+  }
+  return pieces;
 }
 
 Vars unbind(const Var& x, int64_t dim) {

@@ -21,6 +21,8 @@ Var select(const Var& x, int64_t dim, int64_t index);
 Var diagonal(const Var& x, int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1);
 Var unfold(const Var& x, int64_t dim, int64_t size, int64_t step);
 Var reversed(const Var& x, const Dims& dims);
+// The offset counts from the start of the storage. The view must stay inside x, or inside x's base.
+Var as_strided(const Var& x, const Shape& shape, const Strides& strides, std::optional<int64_t> offset);
 
 Var permute(const Var& x, const Dims& order);
 Var transpose(const Var& x, int64_t a = -2, int64_t b = -1);
@@ -39,6 +41,9 @@ Var flatten_to_last(const Var& x, DimSet dims);
 Vars split_with_sizes(const Var& x, const Shape& sizes, int64_t dim);
 Vars split(const Var& x, int64_t size, int64_t dim);
 Vars chunk(const Var& x, int64_t chunks, int64_t dim);
+// Exactly `count` pieces, the first ones longer by one; or the pieces between these positions.
+Vars split_evenly(const Var& x, int64_t count, int64_t dim);
+Vars split_at(const Var& x, const Shape& positions, int64_t dim);
 Vars unbind(const Var& x, int64_t dim);
 
 Vars broadcast_tensors(VarSpan vars);

@@ -14,13 +14,16 @@ from ._sharing import Storage
 from ._types import (
     Edge,
     Eigen,
+    Histogram,
     LeastSquares,
+    MinMax,
     Operation,
     Qr,
     RemovableHandle,
     SignLogDet,
     Size,
     Svd,
+    SvdWithV,
     ValuesIndices,
 )
 
@@ -44,6 +47,7 @@ __all__ = [
     "allclose",
     "amax",
     "amin",
+    "aminmax",
     "angle",
     "any",
     "arange",
@@ -58,12 +62,16 @@ __all__ = [
     "argmin",
     "argsort",
     "argwhere",
+    "as_strided",
     "as_tensor",
     "asin",
     "asinh",
     "atan",
     "atan2",
     "atanh",
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
     "baddbmm",
     "bernoulli",
     "bincount",
@@ -73,14 +81,17 @@ __all__ = [
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "block_diag",
     "bmm",
     "broadcast_tensors",
     "broadcast_to",
     "bucketize",
     "can_cast",
+    "cartesian_prod",
     "cat",
     "cdist",
     "ceil",
+    "cholesky_inverse",
     "cholesky_solve",
     "chunk",
     "clamp",
@@ -88,24 +99,32 @@ __all__ = [
     "clamp_min",
     "clip",
     "clone",
+    "column_stack",
     "complex",
     "concat",
     "concatenate",
     "conj",
     "conj_physical",
+    "copysign",
+    "corrcoef",
     "cos",
     "cosh",
+    "cosine_similarity",
     "count_nonzero",
+    "cov",
     "cross",
     "cummax",
     "cummin",
     "cumprod",
     "cumsum",
+    "cumulative_trapezoid",
     "default_generator",
+    "deg2rad",
     "det",
     "detach",
     "diag",
     "diag_embed",
+    "diagflat",
     "diagonal",
     "diff",
     "digamma",
@@ -113,6 +132,7 @@ __all__ = [
     "div",
     "divide",
     "dot",
+    "dstack",
     "einsum",
     "empty",
     "empty_like",
@@ -126,21 +146,32 @@ __all__ = [
     "exp2",
     "expm1",
     "eye",
+    "fix",
     "flatten",
     "flip",
+    "fliplr",
+    "flipud",
+    "float_power",
     "floor",
     "floor_divide",
+    "fmax",
+    "fmin",
     "fmod",
     "frac",
     "full",
     "full_like",
     "gather",
     "ge",
+    "ger",
     "get_default_dtype",
     "get_num_threads",
     "greater",
     "greater_equal",
     "gt",
+    "heaviside",
+    "histc",
+    "histogram",
+    "hsplit",
     "hstack",
     "hypot",
     "imag",
@@ -160,6 +191,8 @@ __all__ = [
     "isin",
     "isinf",
     "isnan",
+    "isneginf",
+    "isposinf",
     "kron",
     "kthvalue",
     "le",
@@ -185,6 +218,7 @@ __all__ = [
     "logsumexp",
     "lt",
     "masked_fill",
+    "masked_scatter",
     "masked_select",
     "matmul",
     "matrix_exp",
@@ -197,6 +231,7 @@ __all__ = [
     "min",
     "minimum",
     "mm",
+    "mode",
     "moveaxis",
     "movedim",
     "mul",
@@ -205,6 +240,8 @@ __all__ = [
     "mv",
     "nan_to_num",
     "nanmean",
+    "nanmedian",
+    "nanquantile",
     "nansum",
     "narrow",
     "ne",
@@ -218,12 +255,21 @@ __all__ = [
     "ones",
     "ones_like",
     "outer",
+    "pairwise_distance",
+    "pdist",
     "permute",
+    "pinverse",
+    "pixel_shuffle",
+    "pixel_unshuffle",
+    "poisson",
     "polar",
     "polygamma",
     "pow",
+    "prelu",
     "prod",
     "promote_types",
+    "quantile",
+    "rad2deg",
     "rand",
     "rand_like",
     "randint",
@@ -236,37 +282,47 @@ __all__ = [
     "reciprocal",
     "relu",
     "remainder",
+    "renorm",
     "repeat_interleave",
     "reshape",
     "resolve_conj",
     "result_type",
     "roll",
+    "rot90",
     "round",
+    "row_stack",
     "rsqrt",
+    "scalar_tensor",
     "scatter",
     "scatter_add",
     "scatter_reduce",
     "searchsorted",
     "select",
+    "selu",
     "set_default_dtype",
     "set_num_threads",
     "sgn",
     "sigmoid",
     "sign",
+    "signbit",
     "sin",
+    "sinc",
     "sinh",
     "slogdet",
     "softmax",
     "sort",
     "split",
+    "split_with_sizes",
     "sqrt",
     "square",
     "squeeze",
     "stack",
     "std",
+    "std_mean",
     "sub",
     "subtract",
     "sum",
+    "svd",
     "swapaxes",
     "swapdims",
     "t",
@@ -275,23 +331,32 @@ __all__ = [
     "tan",
     "tanh",
     "tensor",
+    "tensor_split",
     "tensordot",
     "tile",
     "topk",
     "trace",
     "transpose",
+    "trapezoid",
+    "trapz",
     "tril",
+    "tril_indices",
     "triu",
+    "triu_indices",
     "true_divide",
     "trunc",
     "unbind",
     "unflatten",
     "unique",
+    "unique_consecutive",
+    "unravel_index",
     "unsqueeze",
     "var",
+    "var_mean",
     "vdot",
     "view_as_complex",
     "view_as_real",
+    "vsplit",
     "vstack",
     "where",
     "xlogy",
@@ -414,6 +479,9 @@ class Var:
     def __irshift__(self, other: Operand) -> Self: ...
     def cuda(self, *args: object, **kwargs: object) -> Var: ...
     def new(self, *args: Any) -> Var: ...
+    def resize_(self, *size: Any) -> Self: ...
+    def resize_as_(self, other: Var) -> Self: ...
+    def is_signed(self) -> builtins.bool: ...
     def is_shared(self) -> builtins.bool: ...
     def share_memory_(self) -> Self: ...
     def untyped_storage(self) -> Storage: ...
@@ -513,6 +581,8 @@ class Var:
         """The largest elements. NaN wins, and ties share the gradient."""
     def amin(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
         """The smallest elements. NaN wins, and ties share the gradient."""
+    def aminmax(self, *, dim: Ints | None = None, keepdim: builtins.bool = False) -> MinMax:
+        """`amin` and `amax`."""
     def angle(self) -> Var:
         """The argument, in radians."""
     def any(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
@@ -555,6 +625,8 @@ class Var:
         """The positions that `sort` gives. It is stable whatever `stable` says."""
     def argwhere(self) -> Var:
         """The positions of the nonzero elements, one row each."""
+    def as_strided(self, size: Ints, stride: Ints, storage_offset: builtins.int | None = None) -> Var:
+        """A view with this layout in the input's memory, which it must not leave."""
     def asin(self) -> Var:
         """The inverse sine."""
     def asin_(self) -> Var:
@@ -631,6 +703,10 @@ class Var:
         """A view broadcast to `size`."""
     def byte(self) -> Var:
         """Converts to uint8."""
+    def cauchy_(
+        self, median: builtins.float = 0.0, sigma: builtins.float = 1.0, *, generator: Generator | None = None
+    ) -> Var:
+        """Fills with Cauchy samples."""
     def cdouble(self) -> Var:
         """Converts to complex128."""
     def ceil(self) -> Var:
@@ -641,6 +717,8 @@ class Var:
         """Converts to complex64."""
     def char(self) -> Var:
         """Converts to int8."""
+    def cholesky_inverse(self, upper: builtins.bool = False) -> Var:
+        """The inverse of the matrix that has this Cholesky factor."""
     def cholesky_solve(self, input2: Var, upper: builtins.bool = False) -> Var:
         """Solves A x = input, given A's Cholesky factor `input2`."""
     def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
@@ -661,16 +739,28 @@ class Var:
         """Limits the elements to [min, max]."""
     def clip_(self, min: Operand | None = None, max: Operand | None = None) -> Var:
         """The in-place form of `clamp`."""
+    @overload
     def clone(self) -> Var:
         """A copy in the same memory order, through which gradients flow."""
+    @overload
+    def clone(self, *, memory_format: Any) -> Var: ...
     def conj(self) -> Var:
         """The complex conjugate: a new tensor, or a real input itself."""
     def conj_physical(self) -> Var:
         """The complex conjugate: a new tensor, or a real input itself."""
+    @overload
     def contiguous(self) -> Var:
         """The tensor itself if it is contiguous, or else a copy that is."""
+    @overload
+    def contiguous(self, *, memory_format: Any) -> Var: ...
     def copy_(self, src: Operand, non_blocking: builtins.bool = False) -> Var:
         """Copies `src` in, broadcast and converted. `non_blocking` changes nothing on the CPU."""
+    def copysign(self, other: Operand) -> Var:
+        """The input's magnitude with the sign of `other`."""
+    def copysign_(self, other: Operand) -> Var:
+        """The in-place form of `copysign`."""
+    def corrcoef(self) -> Var:
+        """The correlations of the rows."""
     def cos(self) -> Var:
         """The cosine."""
     def cos_(self) -> Var:
@@ -681,6 +771,10 @@ class Var:
         """The in-place form of `cosh`."""
     def count_nonzero(self, dim: Ints | None = None) -> Var:
         """The number of nonzero elements."""
+    def cov(
+        self, *, correction: builtins.int = 1, fweights: Var | None = None, aweights: Var | None = None
+    ) -> Var:
+        """The covariances of the rows, whose columns are observations."""
     def cpu(self) -> Var:
         """The tensor itself: it is always on the CPU."""
     def cross(self, other: Var, dim: builtins.int | None = None) -> Var:
@@ -699,6 +793,10 @@ class Var:
         """The in-place form of `cumsum`."""
     def data_ptr(self) -> builtins.int:
         """The address of the first element."""
+    def deg2rad(self) -> Var:
+        """Degrees as radians."""
+    def deg2rad_(self) -> Var:
+        """The in-place form of `deg2rad`."""
     def det(self) -> Var:
         """The determinant of each matrix."""
     def detach(self) -> Var:
@@ -709,6 +807,8 @@ class Var:
         """A vector as a diagonal matrix, or a matrix's diagonal."""
     def diag_embed(self, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Var:
         """Diagonal matrices from the last dimension."""
+    def diagflat(self, offset: builtins.int = 0) -> Var:
+        """All the elements as a diagonal matrix."""
     def diagonal(self, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Var:
         """A view of a diagonal, as the last dimension."""
     def diff(
@@ -791,12 +891,24 @@ class Var:
         """Fills with exponential samples of rate `lambd`."""
     def fill_(self, value: Operand) -> Var:
         """Sets every element to `value`."""
+    def fill_diagonal_(self, fill_value: Operand, wrap: builtins.bool = False) -> Var:
+        """Sets the main diagonal. With `wrap`, it starts again below each square of a tall matrix."""
+    def fix(self) -> Var:
+        """Rounds towards zero."""
+    def fix_(self) -> Var:
+        """The in-place form of `trunc`."""
     def flatten(self, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Var:
         """Merges the dimensions from `start_dim` to `end_dim`."""
     def flip(self, *dims: Ints) -> Var:
         """A copy with these dimensions reversed."""
+    def fliplr(self) -> Var:
+        """A copy with the columns reversed."""
+    def flipud(self) -> Var:
+        """A copy with the rows reversed."""
     def float(self) -> Var:
         """Converts to float32."""
+    def float_power(self, exponent: Operand) -> Var:
+        """`pow` in double precision."""
     def floor(self) -> Var:
         """Rounds down."""
     def floor_(self) -> Var:
@@ -805,6 +917,10 @@ class Var:
         """input // other, rounded down as in Python."""
     def floor_divide_(self, other: Operand) -> Var:
         """The in-place form of `floor_divide`."""
+    def fmax(self, other: Var) -> Var:
+        """The larger of each pair. NaN loses, and a tie's gradient goes to the input."""
+    def fmin(self, other: Var) -> Var:
+        """The smaller of each pair. NaN loses, and a tie's gradient goes to the input."""
     def fmod(self, other: Operand) -> Var:
         """The remainder with the sign of `input`, as in C."""
     def fmod_(self, other: Operand) -> Var:
@@ -819,6 +935,10 @@ class Var:
         """input >= other"""
     def ge_(self, other: Operand) -> Var:
         """The in-place form of `ge`."""
+    def geometric_(self, p: builtins.float, *, generator: Generator | None = None) -> Var:
+        """Fills with counts of trials up to the first success."""
+    def ger(self, vec2: Var) -> Var:
+        """The outer product of two vectors."""
     def greater(self, other: Operand) -> Var:
         """input > other"""
     def greater_(self, other: Operand) -> Var:
@@ -833,6 +953,28 @@ class Var:
         """The in-place form of `gt`."""
     def half(self) -> Var:
         """Converts to float16."""
+    def heaviside(self, values: Var) -> Var:
+        """0 below zero, 1 above it, and `values` at zero."""
+    def heaviside_(self, values: Var) -> Var:
+        """The in-place form of `heaviside`."""
+    def histc(self, bins: builtins.int = 100, min: builtins.float = 0.0, max: builtins.float = 0.0) -> Var:
+        """The counts in equal bins from `min` to `max`; if those are equal, over the input's range."""
+    @overload
+    def histogram(
+        self,
+        bins: builtins.int = 100,
+        *,
+        range: Any | None = None,
+        weight: Var | None = None,
+        density: builtins.bool = False,
+    ) -> Histogram:
+        """The counts or summed weights in equal bins, or between the edges given; and the edges."""
+    @overload
+    def histogram(
+        self, bins: Var, *, weight: Var | None = None, density: builtins.bool = False
+    ) -> Histogram: ...
+    def hsplit(self, indices_or_sections: Any) -> tuple[Var, ...]:
+        """`tensor_split` along the columns."""
     def hypot(self, other: Operand) -> Var:
         """sqrt(input^2 + other^2), without overflow."""
     def hypot_(self, other: Operand) -> Var:
@@ -863,8 +1005,11 @@ class Var:
         """The inverse of each matrix. A singular one raises `linalg.LinAlgError`."""
     def is_complex(self) -> builtins.bool:
         """Whether the dtype is complex."""
+    @overload
     def is_contiguous(self) -> builtins.bool:
         """Whether the elements lie in row-major order without gaps."""
+    @overload
+    def is_contiguous(self, *, memory_format: Any) -> builtins.bool: ...
     def is_floating_point(self) -> builtins.bool:
         """Whether the dtype is a real floating one."""
     def isclose(
@@ -881,6 +1026,10 @@ class Var:
         """Which elements are infinite."""
     def isnan(self) -> Var:
         """Which elements are NaN."""
+    def isneginf(self) -> Var:
+        """Which elements are -inf."""
+    def isposinf(self) -> Var:
+        """Which elements are inf."""
     def item(self) -> Any:
         """The only element, as a Python number."""
     def kron(self, other: Var) -> Var:
@@ -925,6 +1074,10 @@ class Var:
         """The in-place form of `log2`."""
     def log_(self) -> Var:
         """The in-place form of `log`."""
+    def log_normal_(
+        self, mean: builtins.float = 1.0, std: builtins.float = 2.0, *, generator: Generator | None = None
+    ) -> Var:
+        """Fills with the exponentials of normal samples."""
     def log_softmax(self, dim: builtins.int, dtype: _types.dtype | None = None) -> Var:
         """The logarithm of `softmax`, without overflow or cancellation."""
     def logaddexp(self, other: Operand) -> Var:
@@ -965,6 +1118,10 @@ class Var:
         """`value` where the mask is true, and the input elsewhere."""
     def masked_fill_(self, mask: Var, value: Operand) -> Var:
         """The in-place form of `masked_fill`."""
+    def masked_scatter(self, mask: Var, source: Var) -> Var:
+        """The source's elements, in order, where the mask is true, and the input elsewhere."""
+    def masked_scatter_(self, mask: Var, source: Var) -> Var:
+        """The in-place form of `masked_scatter`."""
     def masked_select(self, mask: Var) -> Var:
         """A vector of the elements where the mask is true."""
     def matmul(self, other: Var) -> Var:
@@ -1004,6 +1161,8 @@ class Var:
         """The smaller of each pair. NaN wins, and ties share the gradient."""
     def mm(self, mat2: Var) -> Var:
         """The product of two matrices."""
+    def mode(self, dim: builtins.int = -1, keepdim: builtins.bool = False) -> ValuesIndices:
+        """The smallest of the most frequent values along `dim`, and its last position."""
     def moveaxis(self, source: Ints, destination: Ints) -> Var:
         """A view with dimensions moved, and the others in their order."""
     def movedim(self, source: Ints, destination: Ints) -> Var:
@@ -1042,6 +1201,20 @@ class Var:
         """The in-place form of `nan_to_num`."""
     def nanmean(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
         """The mean of the elements that are not NaN."""
+    @overload
+    def nanmedian(self) -> Var:
+        """`median` of the elements that are not NaN."""
+    @overload
+    def nanmedian(self, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesIndices: ...
+    def nanquantile(
+        self,
+        q: Operand,
+        dim: builtins.int | None = None,
+        keepdim: builtins.bool = False,
+        *,
+        interpolation: str = "linear",
+    ) -> Var:
+        """`quantile` of the elements that are not NaN."""
     def nansum(
         self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
     ) -> Var:
@@ -1143,6 +1316,8 @@ class Var:
         """The outer product of two vectors."""
     def permute(self, *dims: Ints) -> Var:
         """A view with the dimensions in this order."""
+    def pinverse(self, rcond: builtins.float = 1e-15) -> Var:
+        """The older form of `linalg.pinv`."""
     def pow(self, exponent: Operand) -> Var:
         """input ** exponent"""
     def pow_(self, exponent: Operand) -> Var:
@@ -1151,6 +1326,19 @@ class Var:
         self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
     ) -> Var:
         """The product over `dim`, or of everything."""
+    def quantile(
+        self,
+        q: Operand,
+        dim: builtins.int | None = None,
+        keepdim: builtins.bool = False,
+        *,
+        interpolation: str = "linear",
+    ) -> Var:
+        """The values below which the fractions `q` lie, along `dim` or of everything. NaN wins."""
+    def rad2deg(self) -> Var:
+        """Radians as degrees."""
+    def rad2deg_(self) -> Var:
+        """The in-place form of `rad2deg`."""
     @overload
     def random_(self, low: builtins.int, high: builtins.int, *, generator: Generator | None = None) -> Var:
         """Fills with uniform integers from [low, high)."""
@@ -1173,6 +1361,10 @@ class Var:
         """input % other, with the sign of `other` as in Python."""
     def remainder_(self, other: Operand) -> Var:
         """The in-place form of `remainder`."""
+    def renorm(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Var:
+        """Scales down each slice along `dim` whose p-norm is above `maxnorm`."""
+    def renorm_(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Var:
+        """The in-place form of `renorm`."""
     def repeat(self, *repeats: Ints) -> Var:
         """A copy with the whole tensor repeated along each dimension."""
     def repeat_interleave(
@@ -1194,6 +1386,8 @@ class Var:
         """Makes `backward` fill the `.grad` of a tensor that is not a leaf."""
     def roll(self, shifts: Ints, dims: Ints | None = None) -> Var:
         """Shifts the elements, wrapping around. Without `dims`, as if flattened."""
+    def rot90(self, k: builtins.int = 1, dims: Ints | None = None) -> Var:
+        """Turns `k` quarters, from the first of `dims` towards the second; by default they are (0, 1)."""
     @overload
     def round(self) -> Var:
         """Rounds to `decimals` places, with ties to even."""
@@ -1255,10 +1449,16 @@ class Var:
         """-1, 0 or 1; NaN stays NaN."""
     def sign_(self) -> Var:
         """The in-place form of `sign`."""
+    def signbit(self) -> Var:
+        """Which elements have a minus sign, as -0.0 does."""
     def sin(self) -> Var:
         """The sine."""
     def sin_(self) -> Var:
         """The in-place form of `sin`."""
+    def sinc(self) -> Var:
+        """sin(pi * input) / (pi * input), and 1 at zero."""
+    def sinc_(self) -> Var:
+        """The in-place form of `sinc`."""
     def sinh(self) -> Var:
         """The hyperbolic sine."""
     def sinh_(self) -> Var:
@@ -1286,6 +1486,8 @@ class Var:
     ) -> tuple[Var, ...]: ...
     @overload
     def split(self, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]: ...
+    def split_with_sizes(self, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
+        """Views of pieces of the sizes listed."""
     def sqrt(self) -> Var:
         """The square root."""
     def sqrt_(self) -> Var:
@@ -1343,6 +1545,8 @@ class Var:
         """The sum over `dim`, or of everything. Integers give int64."""
     def sum_to_size(self, *size: Ints) -> Var:
         """Sums over the dimensions along which `size` would be broadcast."""
+    def svd(self, some: builtins.bool = True) -> SvdWithV:
+        """The older form of `linalg.svd`, which gives V instead of Vh."""
     def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Var:
         """A view with two dimensions swapped."""
     def swapaxes_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
@@ -1367,6 +1571,8 @@ class Var:
         """The hyperbolic tangent."""
     def tanh_(self) -> Var:
         """The in-place form of `tanh`."""
+    def tensor_split(self, indices_or_sections: Any, dim: builtins.int = 0) -> tuple[Var, ...]:
+        """Views of this many nearly equal pieces, or of the pieces between these positions."""
     def tile(self, *dims: Ints) -> Var:
         """Like `repeat`, but missing leading counts are 1."""
     @overload
@@ -1384,6 +1590,25 @@ class Var:
         dtype: _types.dtype | None = None,
         non_blocking: builtins.bool = False,
         copy: builtins.bool = False,
+    ) -> Var: ...
+    @overload
+    def to(
+        self,
+        dtype: _types.dtype,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+        *,
+        memory_format: Any,
+    ) -> Var: ...
+    @overload
+    def to(
+        self,
+        device: Device | None = None,
+        dtype: _types.dtype | None = None,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+        *,
+        memory_format: Any,
     ) -> Var: ...
     def tolist(self) -> Any:
         """The elements as nested lists."""
@@ -1444,6 +1669,13 @@ class Var:
         dim: builtins.int | None = None,
     ) -> Any:
         """The distinct elements, or slices along `dim`. They are in order whatever `sorted` says."""
+    def unique_consecutive(
+        self,
+        return_inverse: builtins.bool = False,
+        return_counts: builtins.bool = False,
+        dim: builtins.int | None = None,
+    ) -> Any:
+        """Like `unique`, but merges only equal neighbours."""
     def unsqueeze(self, dim: builtins.int) -> Var:
         """Inserts a dimension of size 1."""
     def unsqueeze_(self, dim: builtins.int) -> Var:
@@ -1469,6 +1701,8 @@ class Var:
     def view(self, dtype: _types.dtype) -> Var: ...
     def view_as(self, other: Var) -> Var:
         """`view`, in the other tensor's shape."""
+    def vsplit(self, indices_or_sections: Any) -> tuple[Var, ...]:
+        """`tensor_split` along the rows."""
     def where(self, condition: Var, other: Operand) -> Var:
         """This tensor where the condition holds, and `other` elsewhere."""
     def xlogy(self, other: Operand) -> Var:
@@ -1795,6 +2029,9 @@ def _nadam_step(
     maximize: builtins.bool,
     decoupled: builtins.bool,
 ) -> None: ...
+def _nn__reduction(
+    size_average: builtins.bool | None, reduce: builtins.bool | None, reduction: str
+) -> str: ...
 def _nn_adaptive_avg_pool1d(input: Var, output_size: Any, *, out: Var | None = None) -> Var:
     """The mean of windows chosen to give an output of this size. None keeps a size."""
 
@@ -1812,6 +2049,21 @@ def _nn_adaptive_max_pool2d(input: Var, output_size: Any, return_indices: builti
 
 def _nn_adaptive_max_pool3d(input: Var, output_size: Any, return_indices: builtins.bool = False) -> Any:
     """The largest value of windows chosen to give an output of this size. None keeps a size."""
+
+def _nn_affine_grid(
+    theta: Var, size: Ints, align_corners: builtins.bool | None = None, *, out: Var | None = None
+) -> Var:
+    """The grid with which `grid_sample` applies a batch of affine maps, for an output of this size."""
+
+def _nn_alpha_dropout(
+    input: Var,
+    p: builtins.float = 0.5,
+    training: builtins.bool = False,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Dropout that keeps the mean of 0 and the variance of 1 that `selu` gives."""
 
 def _nn_avg_pool1d(
     input: Var,
@@ -1866,6 +2118,42 @@ def _nn_batch_norm(
 ) -> Var:
     """Standardizes each channel of (batch, channels, ...): in training by its own statistics, which the
     running ones then move towards, and otherwise by the running ones."""
+
+def _nn_bilinear(
+    input1: Var, input2: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None
+) -> Var:
+    """input1 @ weight[i] @ input2 + bias[i], for each output i."""
+
+def _nn_binary_cross_entropy(
+    input: Var,
+    target: Var,
+    weight: Var | None = None,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """-target * log(input) - (1 - target) * log(1 - input), with each logarithm stopped at -100."""
+
+def _nn_binary_cross_entropy_with_logits(
+    input: Var,
+    target: Var,
+    weight: Var | None = None,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Var | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`binary_cross_entropy` of sigmoid(input), exact at any logit. `pos_weight` scales the positive
+    term."""
+
+def _nn_celu(
+    input: Var, alpha: builtins.float = 1.0, inplace: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """The input where it is positive, and alpha * expm1(input / alpha) elsewhere."""
 
 @overload
 def _nn_conv1d(
@@ -1990,14 +2278,29 @@ def _nn_conv_transpose3d(
 ) -> Var:
     """The adjoint of a convolution. The weight is (inputs, outputs / groups, kernel...)."""
 
+def _nn_cosine_embedding_loss(
+    input1: Var,
+    input2: Var,
+    target: Var,
+    margin: builtins.float = 0.0,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """1 - cosine where the target is 1, and max(cosine - margin, 0) where it is -1."""
+
 def _nn_cross_entropy(
     input: Var,
     target: Var,
     weight: Var | None = None,
-    *,
+    size_average: builtins.bool | None = None,
     ignore_index: builtins.int = -100,
+    reduce: builtins.bool | None = None,
     reduction: str = "mean",
     label_smoothing: builtins.float = 0.0,
+    *,
     out: Var | None = None,
 ) -> Var:
     """The loss of logits (batch, classes, ...) against class numbers or class probabilities."""
@@ -2012,13 +2315,124 @@ def _nn_dropout(
 ) -> Var:
     """In training, zeroes each element with probability `p` and divides the rest by 1 - p."""
 
-def _nn_embedding(
-    input: Var, weight: Var, padding_idx: builtins.int | None = None, *, out: Var | None = None
+def _nn_dropout1d(
+    input: Var,
+    p: builtins.float = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
 ) -> Var:
-    """The weight's rows at these positions. The row at `padding_idx` gets no gradient."""
+    """`dropout` of whole channels of (batch, channels, length) or (channels, length)."""
+
+def _nn_dropout2d(
+    input: Var,
+    p: builtins.float = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`dropout` of whole channels of (batch, channels, ...)."""
+
+def _nn_dropout3d(
+    input: Var,
+    p: builtins.float = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`dropout` of whole channels of (batch, channels, depth, height, width), or of (channels, ...)."""
+
+def _nn_elu(
+    input: Var, alpha: builtins.float = 1.0, inplace: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """The input where it is positive, and alpha * expm1(input) elsewhere."""
+
+def _nn_embedding(
+    input: Var,
+    weight: Var,
+    padding_idx: builtins.int | None = None,
+    max_norm: builtins.float | None = None,
+    norm_type: builtins.float = 2.0,
+    scale_grad_by_freq: builtins.bool = False,
+    sparse: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The weight's rows at these positions. The row at `padding_idx` gets no gradient. `max_norm` first
+    shortens those rows in place. The gradient is dense whatever `sparse` says."""
+
+def _nn_embedding_bag(
+    input: Var,
+    weight: Var,
+    offsets: Var | None = None,
+    max_norm: builtins.float | None = None,
+    norm_type: builtins.float = 2.0,
+    scale_grad_by_freq: builtins.bool = False,
+    mode: str = "mean",
+    sparse: builtins.bool = False,
+    per_sample_weights: Var | None = None,
+    include_last_offset: builtins.bool = False,
+    padding_idx: builtins.int | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The 'sum', 'mean' or 'max' of the embeddings in each row of ids, or from one offset to the next.
+    The gradient is dense whatever `sparse` says."""
+
+def _nn_feature_alpha_dropout(
+    input: Var,
+    p: builtins.float = 0.5,
+    training: builtins.bool = False,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`alpha_dropout` of whole channels of (batch, channels, ...)."""
+
+def _nn_fold(
+    input: Var,
+    output_size: Ints,
+    kernel_size: Ints,
+    dilation: Ints = 1,
+    padding: Ints = 0,
+    stride: Ints = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Adds the patches that `unfold` takes back into images."""
+
+def _nn_gaussian_nll_loss(
+    input: Var,
+    target: Var,
+    var: Operand,
+    full: builtins.bool = False,
+    eps: builtins.float = 1e-06,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """(log(var) + (input - target) ** 2 / var) / 2, with `var` at least `eps`. `full` adds the
+    constant."""
 
 def _nn_gelu(input: Var, approximate: str = "none", *, out: Var | None = None) -> Var:
     """The input times its standard normal probability, exactly or by the 'tanh' formula."""
+
+def _nn_glu(input: Var, dim: builtins.int = -1, *, out: Var | None = None) -> Var:
+    """The first half along `dim`, times the sigmoid of the second."""
+
+def _nn_grid_sample(
+    input: Var,
+    grid: Var,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: builtins.bool | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Reads (batch, channels, ...) at the grid's points (x, y, ...), whose coordinates span [-1, 1]."""
 
 def _nn_group_norm(
     input: Var,
@@ -2030,6 +2444,60 @@ def _nn_group_norm(
     out: Var | None = None,
 ) -> Var:
     """Standardizes each group of channels in each sample of (batch, channels, ...)."""
+
+def _nn_gumbel_softmax(
+    logits: Var,
+    tau: Operand = 1,
+    hard: builtins.bool = False,
+    eps: builtins.float = 1e-10,
+    dim: builtins.int = -1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A relaxed one-hot sample at temperature `tau`; with `hard`, a one-hot one with the relaxed
+    gradient. `eps` changes nothing, as in PyTorch."""
+
+def _nn_hardshrink(input: Var, lambd: builtins.float = 0.5, *, out: Var | None = None) -> Var:
+    """Zeroes the elements within `lambd` of zero."""
+
+def _nn_hardsigmoid(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """relu6(input + 3) / 6"""
+
+def _nn_hardswish(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """input * hardsigmoid(input)"""
+
+def _nn_hardtanh(
+    input: Var,
+    min_val: builtins.float = -1.0,
+    max_val: builtins.float = 1.0,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Limits the elements to [min_val, max_val]. At a bound the gradient is zero."""
+
+def _nn_hinge_embedding_loss(
+    input: Var,
+    target: Var,
+    margin: builtins.float = 1.0,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The input where the target is 1, and max(margin - input, 0) where it is -1."""
+
+def _nn_huber_loss(
+    input: Var,
+    target: Var,
+    reduction: str = "mean",
+    delta: builtins.float = 1.0,
+    weight: Var | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Half the squared error up to an error of `delta`, and linear from there."""
 
 def _nn_instance_norm(
     input: Var,
@@ -2045,6 +2513,45 @@ def _nn_instance_norm(
 ) -> Var:
     """`batch_norm`, with each sample's own statistics."""
 
+def _nn_interpolate(
+    input: Var,
+    size: Ints | None = None,
+    scale_factor: Any | None = None,
+    mode: str = "nearest",
+    align_corners: builtins.bool | None = None,
+    recompute_scale_factor: builtins.bool | None = None,
+    antialias: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Resizes the dimensions after (batch, channels). The mode is 'nearest', 'nearest-exact', 'linear',
+    'bilinear', 'bicubic', 'trilinear' or 'area'."""
+
+def _nn_kl_div(
+    input: Var,
+    target: Var,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    log_target: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """target * (log(target) - input), for log-probabilities as the input. 'batchmean' gives the
+    divergence of an average row; 'mean' also divides by the classes."""
+
+def _nn_l1_loss(
+    input: Var,
+    target: Var,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    weight: Var | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """abs(input - target). With weights, the mean divides by their sum."""
+
 def _nn_layer_norm(
     input: Var,
     normalized_shape: Ints,
@@ -2056,8 +2563,33 @@ def _nn_layer_norm(
 ) -> Var:
     """(input - mean) / sqrt(variance + eps) * weight + bias, over the last dimensions."""
 
+def _nn_leaky_relu(
+    input: Var,
+    negative_slope: builtins.float = 0.01,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The input, times `negative_slope` where it is negative."""
+
 def _nn_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
     """input @ weight.T + bias"""
+
+def _nn_logsigmoid(input: Var, *, out: Var | None = None) -> Var:
+    """log(sigmoid(input)), without overflow or cancellation."""
+
+def _nn_margin_ranking_loss(
+    input1: Var,
+    input2: Var,
+    target: Var,
+    margin: builtins.float = 0.0,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """max(margin - target * (input1 - input2), 0)"""
 
 def _nn_max_pool1d(
     input: Var,
@@ -2092,11 +2624,109 @@ def _nn_max_pool3d(
 ) -> Any:
     """The largest value of each window and, if asked for, its position in the flattened plane."""
 
+def _nn_mish(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """input * tanh(softplus(input))"""
+
 def _nn_mixed_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
     """`linear`, which also takes a 16-bit weight and bias for a float32 input, and gives float32."""
 
+def _nn_mse_loss(
+    input: Var,
+    target: Var,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    weight: Var | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """(input - target) ** 2. With weights, the mean divides by their sum."""
+
+def _nn_multi_margin_loss(
+    input: Var,
+    target: Var,
+    p: builtins.int = 1,
+    margin: builtins.float = 1.0,
+    weight: Var | None = None,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """relu(margin - the target's score + another's) ** p, summed and divided by the number of
+    classes."""
+
+def _nn_multilabel_margin_loss(
+    input: Var,
+    target: Var,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`multi_margin_loss` for several classes, which each row of the target lists up to its first
+    -1."""
+
+def _nn_multilabel_soft_margin_loss(
+    input: Var,
+    target: Var,
+    weight: Var | None = None,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`binary_cross_entropy_with_logits`, averaged over the last dimension."""
+
+def _nn_nll_loss(
+    input: Var,
+    target: Var,
+    weight: Var | None = None,
+    size_average: builtins.bool | None = None,
+    ignore_index: builtins.int = -100,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Minus the log-probability of each target class, from an input (batch, classes, ...)."""
+
+def _nn_normalize(
+    input: Var, p: builtins.float = 2.0, dim: Ints = 1, eps: builtins.float = 1e-12, *, out: Var | None = None
+) -> Var:
+    """input / max(its p-norm along `dim`, eps)"""
+
+def _nn_one_hot(tensor: Var, num_classes: builtins.int = -1, *, out: Var | None = None) -> Var:
+    """int64 rows with a single 1. By default the largest class number sets their length."""
+
+def _nn_pad(
+    input: Var, pad: Ints, mode: str = "constant", value: Operand | None = None, *, out: Var | None = None
+) -> Var:
+    """Adds (before, after) elements to each dimension, from the last one backwards; negative amounts
+    crop. The mode is 'constant', 'reflect', 'replicate' or 'circular'."""
+
+def _nn_poisson_nll_loss(
+    input: Var,
+    target: Var,
+    log_input: builtins.bool = True,
+    full: builtins.bool = False,
+    size_average: builtins.bool | None = None,
+    eps: builtins.float = 1e-08,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """rate - target * log(rate). `full` adds Stirling's formula for log(target!)."""
+
 def _nn_relu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
     """max(input, 0)"""
+
+def _nn_relu6(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """hardtanh(input, 0, 6)"""
 
 def _nn_rms_norm(
     input: Var,
@@ -2121,6 +2751,17 @@ def _nn_rope(
     by base^(-2i / dim), or frequencies[i], for each position. The pairs are (i, i + dim / 2), or
     neighbours when interleaved."""
 
+def _nn_rrelu(
+    input: Var,
+    lower: builtins.float = 0.125,
+    upper: builtins.float = 0.3333333333333333,
+    training: builtins.bool = False,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`leaky_relu` with random slopes from [lower, upper) in training, and their mean otherwise."""
+
 def _nn_scaled_dot_product_attention(
     query: Var,
     key: Var,
@@ -2136,8 +2777,86 @@ def _nn_scaled_dot_product_attention(
     """softmax(query @ key.mT * scale + mask) @ value, in memory linear in the length. A bool mask keeps
     what is true. A query that sees no key gives zeros."""
 
+def _nn_selu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
+
 def _nn_silu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
     """input * sigmoid(input)"""
+
+def _nn_smooth_l1_loss(
+    input: Var,
+    target: Var,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    beta: builtins.float = 1.0,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """`huber_loss` with a delta of `beta`, divided by `beta`."""
+
+def _nn_soft_margin_loss(
+    input: Var,
+    target: Var,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """log(1 + exp(-target * input)), for targets of 1 and -1."""
+
+def _nn_softplus(
+    input: Var, beta: builtins.float = 1.0, threshold: builtins.float = 20.0, *, out: Var | None = None
+) -> Var:
+    """log(1 + exp(beta * input)) / beta, and the input itself where beta * input > threshold."""
+
+def _nn_softshrink(input: Var, lambd: builtins.float = 0.5, *, out: Var | None = None) -> Var:
+    """Moves each element up to `lambd` towards zero."""
+
+def _nn_softsign(input: Var, *, out: Var | None = None) -> Var:
+    """input / (1 + abs(input))"""
+
+def _nn_tanhshrink(input: Var, *, out: Var | None = None) -> Var:
+    """input - tanh(input)"""
+
+def _nn_threshold(
+    input: Var,
+    threshold: builtins.float,
+    value: builtins.float,
+    inplace: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The input where it is above the threshold, and `value` elsewhere."""
+
+def _nn_triplet_margin_loss(
+    anchor: Var,
+    positive: Var,
+    negative: Var,
+    margin: builtins.float = 1.0,
+    p: builtins.float = 2.0,
+    eps: builtins.float = 1e-06,
+    swap: builtins.bool = False,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: Var | None = None,
+) -> Var:
+    """max(margin + the distance to the positive - that to the negative, 0). With `swap`, the negative's
+    distance is to the nearer of the other two."""
+
+def _nn_unfold(
+    input: Var,
+    kernel_size: Ints,
+    dilation: Ints = 1,
+    padding: Ints = 0,
+    stride: Ints = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The sliding patches of images, as (batch, channels * patch elements, patches)."""
 
 def _node_of(input: Var) -> _Node | None: ...
 def _open_dual_level() -> None: ...
@@ -2252,6 +2971,11 @@ def amin(
 ) -> Var:
     """The smallest elements. NaN wins, and ties share the gradient."""
 
+def aminmax(
+    input: Var, *, dim: Ints | None = None, keepdim: builtins.bool = False, out: Sequence[Var] | None = None
+) -> MinMax:
+    """`amin` and `amax`."""
+
 def angle(input: Var, *, out: Var | None = None) -> Var:
     """The argument, in radians."""
 
@@ -2339,6 +3063,16 @@ def argsort(
 def argwhere(input: Var, *, out: Var | None = None) -> Var:
     """The positions of the nonzero elements, one row each."""
 
+def as_strided(
+    input: Var,
+    size: Ints,
+    stride: Ints,
+    storage_offset: builtins.int | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A view with this layout in the input's memory, which it must not leave."""
+
 def as_tensor(
     data: Any, dtype: _types.dtype | None = None, device: Device | None = None, *, out: Var | None = None
 ) -> Var:
@@ -2358,6 +3092,15 @@ def atan2(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 
 def atanh(input: Var, *, out: Var | None = None) -> Var:
     """The inverse hyperbolic tangent."""
+
+def atleast_1d(*tensors: Sequence[Var] | Var) -> Any:
+    """Each tensor, with at least one dimension."""
+
+def atleast_2d(*tensors: Sequence[Var] | Var) -> Any:
+    """Each tensor, with at least two dimensions; a vector becomes a row."""
+
+def atleast_3d(*tensors: Sequence[Var] | Var) -> Any:
+    """`atleast_2d`, and then a last dimension for matrices."""
 
 def baddbmm(
     input: Var, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
@@ -2395,6 +3138,9 @@ def bitwise_right_shift(input: Operand, other: Operand, *, out: Var | None = Non
 def bitwise_xor(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input ^ other"""
 
+def block_diag(*tensors: Sequence[Var] | Var, out: Var | None = None) -> Var:
+    """The matrices along the diagonal of one matrix of zeros."""
+
 def bmm(input: Var, mat2: Var, *, out: Var | None = None) -> Var:
     """The products of two batches of matrices."""
 
@@ -2417,6 +3163,9 @@ def bucketize(
 def can_cast(from_: _types.dtype, to: _types.dtype) -> builtins.bool:
     """Whether a result of one dtype may be stored in place in the other."""
 
+def cartesian_prod(*tensors: Sequence[Var] | Var, out: Var | None = None) -> Var:
+    """One row for each choice of an element from every vector."""
+
 def cat(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
     """Joins tensors along one of their dimensions."""
 
@@ -2433,6 +3182,9 @@ def cdist(
 
 def ceil(input: Var, *, out: Var | None = None) -> Var:
     """Rounds up."""
+
+def cholesky_inverse(input: Var, upper: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """The inverse of the matrix that has this Cholesky factor."""
 
 def cholesky_solve(input: Var, input2: Var, upper: builtins.bool = False, *, out: Var | None = None) -> Var:
     """Solves A x = input, given A's Cholesky factor `input2`."""
@@ -2456,8 +3208,14 @@ def clip(
 ) -> Var:
     """Limits the elements to [min, max]."""
 
+@overload
 def clone(input: Var, *, out: Var | None = None) -> Var:
     """A copy in the same memory order, through which gradients flow."""
+
+@overload
+def clone(input: Var, *, memory_format: Any, out: Var | None = None) -> Var: ...
+def column_stack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
+    """Joins along the columns; a vector counts as one column."""
 
 def complex(real: Var, imag: Var, *, out: Var | None = None) -> Var:
     """Complex numbers from their parts."""
@@ -2474,14 +3232,35 @@ def conj(input: Var, *, out: Var | None = None) -> Var:
 def conj_physical(input: Var, *, out: Var | None = None) -> Var:
     """The complex conjugate: a new tensor, or a real input itself."""
 
+def copysign(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """The input's magnitude with the sign of `other`."""
+
+def corrcoef(input: Var, *, out: Var | None = None) -> Var:
+    """The correlations of the rows."""
+
 def cos(input: Var, *, out: Var | None = None) -> Var:
     """The cosine."""
 
 def cosh(input: Var, *, out: Var | None = None) -> Var:
     """The hyperbolic cosine."""
 
+def cosine_similarity(
+    x1: Var, x2: Var, dim: builtins.int = 1, eps: builtins.float = 1e-08, *, out: Var | None = None
+) -> Var:
+    """The cosine of the angle between vectors along `dim`, whose norms count as at least `eps`."""
+
 def count_nonzero(input: Var, dim: Ints | None = None, *, out: Var | None = None) -> Var:
     """The number of nonzero elements."""
+
+def cov(
+    input: Var,
+    *,
+    correction: builtins.int = 1,
+    fweights: Var | None = None,
+    aweights: Var | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The covariances of the rows, whose columns are observations."""
 
 def cross(input: Var, other: Var, dim: builtins.int | None = None, *, out: Var | None = None) -> Var:
     """The cross product along `dim`, by default the first dimension of size 3."""
@@ -2502,6 +3281,14 @@ def cumsum(
 ) -> Var:
     """The running sum along `dim`."""
 
+def cumulative_trapezoid(
+    y: Var, x: Var | None = None, *, dx: Operand = 1, dim: builtins.int = -1, out: Var | None = None
+) -> Var:
+    """The running `trapezoid`."""
+
+def deg2rad(input: Var, *, out: Var | None = None) -> Var:
+    """Degrees as radians."""
+
 def det(input: Var, *, out: Var | None = None) -> Var:
     """The determinant of each matrix."""
 
@@ -2520,6 +3307,9 @@ def diag_embed(
     out: Var | None = None,
 ) -> Var:
     """Diagonal matrices from the last dimension."""
+
+def diagflat(input: Var, offset: builtins.int = 0, *, out: Var | None = None) -> Var:
+    """All the elements as a diagonal matrix."""
 
 def diagonal(
     input: Var,
@@ -2563,6 +3353,9 @@ def divide(input: Operand, other: Operand, *, rounding_mode: str | None, out: Va
 def dot(input: Var, tensor: Var, *, out: Var | None = None) -> Var:
     """The dot product of two vectors, with no conjugation."""
 
+def dstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
+    """Joins along the third dimension."""
+
 @overload
 def einsum(equation: str, *operands: Sequence[Var] | Var, out: Var | None = None) -> Var:
     """Einstein summation over any number of operands, in the order that takes the fewest
@@ -2584,6 +3377,7 @@ def empty_like(
     input: Var,
     *,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,
@@ -2627,6 +3421,9 @@ def eye(
 ) -> Var:
     """A matrix with ones on its diagonal."""
 
+def fix(input: Var, *, out: Var | None = None) -> Var:
+    """Rounds towards zero."""
+
 def flatten(
     input: Var, start_dim: builtins.int = 0, end_dim: builtins.int = -1, *, out: Var | None = None
 ) -> Var:
@@ -2635,11 +3432,26 @@ def flatten(
 def flip(input: Var, *dims: Ints, out: Var | None = None) -> Var:
     """A copy with these dimensions reversed."""
 
+def fliplr(input: Var, *, out: Var | None = None) -> Var:
+    """A copy with the columns reversed."""
+
+def flipud(input: Var, *, out: Var | None = None) -> Var:
+    """A copy with the rows reversed."""
+
+def float_power(input: Operand, exponent: Operand, *, out: Var | None = None) -> Var:
+    """`pow` in double precision."""
+
 def floor(input: Var, *, out: Var | None = None) -> Var:
     """Rounds down."""
 
 def floor_divide(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input // other, rounded down as in Python."""
+
+def fmax(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The larger of each pair. NaN loses, and a tie's gradient goes to the input."""
+
+def fmin(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The smaller of each pair. NaN loses, and a tie's gradient goes to the input."""
 
 def fmod(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """The remainder with the sign of `input`, as in C."""
@@ -2664,6 +3476,7 @@ def full_like(
     fill_value: Operand,
     *,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,
@@ -2676,6 +3489,9 @@ def gather(input: Var, dim: builtins.int, index: Var, *, out: Var | None = None)
 
 def ge(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input >= other"""
+
+def ger(input: Var, vec2: Var, *, out: Var | None = None) -> Var:
+    """The outer product of two vectors."""
 
 def get_default_dtype() -> _types.dtype:
     """The dtype that Python's floats become."""
@@ -2691,6 +3507,43 @@ def greater_equal(input: Operand, other: Operand, *, out: Var | None = None) -> 
 
 def gt(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input > other"""
+
+def heaviside(input: Var, values: Var, *, out: Var | None = None) -> Var:
+    """0 below zero, 1 above it, and `values` at zero."""
+
+def histc(
+    input: Var,
+    bins: builtins.int = 100,
+    min: builtins.float = 0.0,
+    max: builtins.float = 0.0,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The counts in equal bins from `min` to `max`; if those are equal, over the input's range."""
+
+@overload
+def histogram(
+    input: Var,
+    bins: builtins.int = 100,
+    *,
+    range: Any | None = None,
+    weight: Var | None = None,
+    density: builtins.bool = False,
+    out: Sequence[Var] | None = None,
+) -> Histogram:
+    """The counts or summed weights in equal bins, or between the edges given; and the edges."""
+
+@overload
+def histogram(
+    input: Var,
+    bins: Var,
+    *,
+    weight: Var | None = None,
+    density: builtins.bool = False,
+    out: Sequence[Var] | None = None,
+) -> Histogram: ...
+def hsplit(input: Var, indices_or_sections: Any) -> tuple[Var, ...]:
+    """`tensor_split` along the columns."""
 
 def hstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
     """Joins vectors end to end, and anything larger along its columns."""
@@ -2767,6 +3620,12 @@ def isinf(input: Var, *, out: Var | None = None) -> Var:
 
 def isnan(input: Var, *, out: Var | None = None) -> Var:
     """Which elements are NaN."""
+
+def isneginf(input: Var, *, out: Var | None = None) -> Var:
+    """Which elements are -inf."""
+
+def isposinf(input: Var, *, out: Var | None = None) -> Var:
+    """Which elements are inf."""
 
 def kron(input: Var, other: Var, *, out: Var | None = None) -> Var:
     """The Kronecker product."""
@@ -2873,6 +3732,9 @@ def lt(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 def masked_fill(input: Var, mask: Var, value: Operand, *, out: Var | None = None) -> Var:
     """`value` where the mask is true, and the input elsewhere."""
 
+def masked_scatter(input: Var, mask: Var, source: Var, *, out: Var | None = None) -> Var:
+    """The source's elements, in order, where the mask is true, and the input elsewhere."""
+
 def masked_select(input: Var, mask: Var, *, out: Var | None = None) -> Var:
     """A vector of the elements where the mask is true."""
 
@@ -2937,6 +3799,11 @@ def minimum(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 def mm(input: Var, mat2: Var, *, out: Var | None = None) -> Var:
     """The product of two matrices."""
 
+def mode(
+    input: Var, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Sequence[Var] | None = None
+) -> ValuesIndices:
+    """The smallest of the most frequent values along `dim`, and its last position."""
+
 def moveaxis(input: Var, source: Ints, destination: Ints, *, out: Var | None = None) -> Var:
     """A view with dimensions moved, and the others in their order."""
 
@@ -2976,6 +3843,25 @@ def nanmean(
     input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
 ) -> Var:
     """The mean of the elements that are not NaN."""
+
+@overload
+def nanmedian(input: Var, *, out: Var | None = None) -> Var:
+    """`median` of the elements that are not NaN."""
+
+@overload
+def nanmedian(
+    input: Var, dim: builtins.int, keepdim: builtins.bool = False, *, out: Sequence[Var] | None = None
+) -> ValuesIndices: ...
+def nanquantile(
+    input: Var,
+    q: Operand,
+    dim: builtins.int | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    interpolation: str = "linear",
+    out: Var | None = None,
+) -> Var:
+    """`quantile` of the elements that are not NaN."""
 
 def nansum(
     input: Var,
@@ -3053,6 +3939,7 @@ def ones_like(
     input: Var,
     *,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,
@@ -3063,8 +3950,34 @@ def ones_like(
 def outer(input: Var, vec2: Var, *, out: Var | None = None) -> Var:
     """The outer product of two vectors."""
 
+def pairwise_distance(
+    x1: Var,
+    x2: Var,
+    p: builtins.float = 2.0,
+    eps: builtins.float = 1e-06,
+    keepdim: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The p-norm of x1 - x2 + eps, along the last dimension."""
+
+def pdist(input: Var, p: builtins.float = 2.0, *, out: Var | None = None) -> Var:
+    """The distances between all the pairs of rows i < j."""
+
 def permute(input: Var, *dims: Ints, out: Var | None = None) -> Var:
     """A view with the dimensions in this order."""
+
+def pinverse(input: Var, rcond: builtins.float = 1e-15, *, out: Var | None = None) -> Var:
+    """The older form of `linalg.pinv`."""
+
+def pixel_shuffle(input: Var, upscale_factor: builtins.int, *, out: Var | None = None) -> Var:
+    """Spreads each factor^2 channels over a square of pixels."""
+
+def pixel_unshuffle(input: Var, downscale_factor: builtins.int, *, out: Var | None = None) -> Var:
+    """The inverse of `pixel_shuffle`."""
+
+def poisson(input: Var, generator: Generator | None = None, *, out: Var | None = None) -> Var:
+    """Poisson samples with these rates."""
 
 def polar(abs: Var, angle: Var, *, out: Var | None = None) -> Var:
     """Complex numbers from their magnitudes and arguments."""
@@ -3074,6 +3987,9 @@ def polygamma(n: builtins.int, input: Var, *, out: Var | None = None) -> Var:
 
 def pow(input: Operand, exponent: Operand, *, out: Var | None = None) -> Var:
     """input ** exponent"""
+
+def prelu(input: Var, weight: Var, *, out: Var | None = None) -> Var:
+    """`leaky_relu` with one learned slope, or one for each channel."""
 
 def prod(
     input: Var,
@@ -3087,6 +4003,20 @@ def prod(
 
 def promote_types(type1: _types.dtype, type2: _types.dtype) -> _types.dtype:
     """The smallest dtype of the higher category that holds both."""
+
+def quantile(
+    input: Var,
+    q: Operand,
+    dim: builtins.int | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    interpolation: str = "linear",
+    out: Var | None = None,
+) -> Var:
+    """The values below which the fractions `q` lie, along `dim` or of everything. NaN wins."""
+
+def rad2deg(input: Var, *, out: Var | None = None) -> Var:
+    """Radians as degrees."""
 
 def rand(
     *size: Ints,
@@ -3104,6 +4034,7 @@ def rand_like(
     *,
     generator: Generator | None = None,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,
@@ -3146,6 +4077,7 @@ def randint_like(
     *,
     generator: Generator | None = None,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,
@@ -3160,6 +4092,7 @@ def randint_like(
     *,
     generator: Generator | None = None,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,
@@ -3181,6 +4114,7 @@ def randn_like(
     *,
     generator: Generator | None = None,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,
@@ -3215,6 +4149,11 @@ def relu(input: Var, *, out: Var | None = None) -> Var:
 def remainder(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input % other, with the sign of `other` as in Python."""
 
+def renorm(
+    input: Var, p: builtins.float, dim: builtins.int, maxnorm: builtins.float, *, out: Var | None = None
+) -> Var:
+    """Scales down each slice along `dim` whose p-norm is above `maxnorm`."""
+
 @overload
 def repeat_interleave(
     input: Var,
@@ -3243,14 +4182,31 @@ def result_type(tensor1: Operand, tensor2: Operand) -> _types.dtype:
 def roll(input: Var, shifts: Ints, dims: Ints | None = None, *, out: Var | None = None) -> Var:
     """Shifts the elements, wrapping around. Without `dims`, as if flattened."""
 
+def rot90(input: Var, k: builtins.int = 1, dims: Ints | None = None, *, out: Var | None = None) -> Var:
+    """Turns `k` quarters, from the first of `dims` towards the second; by default they are (0, 1)."""
+
 @overload
 def round(input: Var, *, out: Var | None = None) -> Var:
     """Rounds to `decimals` places, with ties to even."""
 
 @overload
 def round(input: Var, decimals: builtins.int, *, out: Var | None = None) -> Var: ...
+def row_stack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
+    """Joins along the rows; a vector counts as one row."""
+
 def rsqrt(input: Var, *, out: Var | None = None) -> Var:
     """1 / sqrt(input)"""
+
+def scalar_tensor(
+    s: Operand,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """A 0-d tensor, by default a floating one."""
 
 @overload
 def scatter(input: Var, dim: builtins.int, index: Var, src: Operand, *, out: Var | None = None) -> Var:
@@ -3297,6 +4253,9 @@ def searchsorted(
 def select(input: Var, dim: builtins.int, index: builtins.int, *, out: Var | None = None) -> Var:
     """A view of one slice, without that dimension."""
 
+def selu(input: Var, *, out: Var | None = None) -> Var:
+    """`nn.functional.selu`"""
+
 def set_default_dtype(d: _types.dtype) -> None:
     """Sets the dtype that Python's floats become."""
 
@@ -3312,8 +4271,14 @@ def sigmoid(input: Var, *, out: Var | None = None) -> Var:
 def sign(input: Var, *, out: Var | None = None) -> Var:
     """-1, 0 or 1; NaN stays NaN."""
 
+def signbit(input: Var, *, out: Var | None = None) -> Var:
+    """Which elements have a minus sign, as -0.0 does."""
+
 def sin(input: Var, *, out: Var | None = None) -> Var:
     """The sine."""
+
+def sinc(input: Var, *, out: Var | None = None) -> Var:
+    """sin(pi * input) / (pi * input), and 1 at zero."""
 
 def sinh(input: Var, *, out: Var | None = None) -> Var:
     """The hyperbolic sine."""
@@ -3345,6 +4310,9 @@ def split(input: Var, split_size_or_sections: builtins.int, dim: builtins.int = 
 def split(
     input: Var, split_size_or_sections: Sequence[builtins.int], dim: builtins.int = 0
 ) -> tuple[Var, ...]: ...
+def split_with_sizes(input: Var, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """Views of pieces of the sizes listed."""
+
 def sqrt(input: Var, *, out: Var | None = None) -> Var:
     """The square root."""
 
@@ -3372,6 +4340,19 @@ def std(
 @overload
 def std(input: Var, unbiased: builtins.bool, *, out: Var | None = None) -> Var: ...
 @overload
+def std_mean(
+    input: Var,
+    dim: Ints | None = None,
+    unbiased: builtins.bool | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    correction: builtins.float | None = None,
+) -> tuple[Var, ...]:
+    """`std` and `mean`."""
+
+@overload
+def std_mean(input: Var, unbiased: builtins.bool) -> tuple[Var, ...]: ...
+@overload
 def sub(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input - alpha * other"""
 
@@ -3392,6 +4373,9 @@ def sum(
     out: Var | None = None,
 ) -> Var:
     """The sum over `dim`, or of everything. Integers give int64."""
+
+def svd(input: Var, some: builtins.bool = True, *, out: Sequence[Var] | None = None) -> SvdWithV:
+    """The older form of `linalg.svd`, which gives V instead of Vh."""
 
 def swapaxes(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
     """A view with two dimensions swapped."""
@@ -3427,6 +4411,9 @@ def tensor(
 ) -> Var:
     """A new tensor with a copy of a number, a nested sequence, an array or a tensor."""
 
+def tensor_split(input: Var, indices_or_sections: Any, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """Views of this many nearly equal pieces, or of the pieces between these positions."""
+
 def tensordot(
     a: Var, b: Var, dims: builtins.int | Sequence[Ints] | Var = 2, *, out: Var | None = None
 ) -> Var:
@@ -3453,11 +4440,47 @@ def trace(input: Var, *, out: Var | None = None) -> Var:
 def transpose(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
     """A view with two dimensions swapped."""
 
+def trapezoid(
+    y: Var, x: Var | None = None, *, dx: Operand = 1, dim: builtins.int = -1, out: Var | None = None
+) -> Var:
+    """The integral along `dim` by the trapezoid rule, over the points `x` or steps of `dx`."""
+
+def trapz(
+    y: Var, x: Var | None = None, *, dx: Operand = 1, dim: builtins.int = -1, out: Var | None = None
+) -> Var:
+    """The integral along `dim` by the trapezoid rule, over the points `x` or steps of `dx`."""
+
 def tril(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
     """Zeroes what lies above a diagonal."""
 
+def tril_indices(
+    row: builtins.int,
+    col: builtins.int,
+    offset: builtins.int = 0,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """The rows and the columns of what `tril` keeps."""
+
 def triu(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
     """Zeroes what lies below a diagonal."""
+
+def triu_indices(
+    row: builtins.int,
+    col: builtins.int,
+    offset: builtins.int = 0,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+) -> Var:
+    """The rows and the columns of what `triu` keeps."""
 
 @overload
 def true_divide(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
@@ -3485,6 +4508,17 @@ def unique(
 ) -> Any:
     """The distinct elements, or slices along `dim`. They are in order whatever `sorted` says."""
 
+def unique_consecutive(
+    input: Var,
+    return_inverse: builtins.bool = False,
+    return_counts: builtins.bool = False,
+    dim: builtins.int | None = None,
+) -> Any:
+    """Like `unique`, but merges only equal neighbours."""
+
+def unravel_index(indices: Var, shape: Ints) -> tuple[Var, ...]:
+    """The coordinates of flat positions, one tensor for each dimension."""
+
 def unsqueeze(input: Var, dim: builtins.int, *, out: Var | None = None) -> Var:
     """Inserts a dimension of size 1."""
 
@@ -3502,6 +4536,19 @@ def var(
 
 @overload
 def var(input: Var, unbiased: builtins.bool, *, out: Var | None = None) -> Var: ...
+@overload
+def var_mean(
+    input: Var,
+    dim: Ints | None = None,
+    unbiased: builtins.bool | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    correction: builtins.float | None = None,
+) -> tuple[Var, ...]:
+    """`var` and `mean`."""
+
+@overload
+def var_mean(input: Var, unbiased: builtins.bool) -> tuple[Var, ...]: ...
 def vdot(input: Var, other: Var, *, out: Var | None = None) -> Var:
     """The dot product, with the input conjugated."""
 
@@ -3510,6 +4557,9 @@ def view_as_complex(input: Var, *, out: Var | None = None) -> Var:
 
 def view_as_real(input: Var, *, out: Var | None = None) -> Var:
     """A view of complex numbers as pairs, in a new last dimension."""
+
+def vsplit(input: Var, indices_or_sections: Any) -> tuple[Var, ...]:
+    """`tensor_split` along the rows."""
 
 def vstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
     """Joins along the rows; a vector counts as one row."""
@@ -3538,6 +4588,7 @@ def zeros_like(
     input: Var,
     *,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,

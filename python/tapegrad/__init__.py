@@ -53,11 +53,17 @@ from ._types import OutOfMemoryError as OutOfMemoryError
 from ._types import Size as Size
 from ._types import device as device
 from ._types import dtype as dtype
+from ._types import memory_format as memory_format
 from .func import vmap as vmap
 
 Tensor = Var
 no_grad = NoGrad
 newaxis = None
+
+preserve_format = memory_format.preserve_format
+contiguous_format = memory_format.contiguous_format
+channels_last = memory_format.channels_last
+channels_last_3d = memory_format.channels_last_3d
 
 bool = _DTYPES["bool"]
 uint8 = _DTYPES["uint8"]

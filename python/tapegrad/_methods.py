@@ -127,6 +127,27 @@ class _VarMethods:
         """Like `Var(...)`, in this tensor's dtype."""
         return _C._construct(args, self.dtype)
 
+    def resize_(self: Any, *size: Any) -> Any:
+        """Takes this shape, keeping the first elements in row-major order. New ones are zero, in new memory."""
+        shape = _C.zeros((), dtype=self.dtype).expand(*size).shape
+        if shape == self.shape:
+            return self
+        if self.requires_grad:
+            raise RuntimeError("resize_: cannot resize a tensor that requires a gradient; use reshape")
+        kept = self.flatten()[: shape.numel()]
+        if kept.numel() < shape.numel():
+            kept = _C.cat([kept, kept.new_zeros(shape.numel() - kept.numel())])
+        self.data = kept.view(shape)
+        return self
+
+    def resize_as_(self: Any, other: Var) -> Any:
+        """`resize_`, to the other tensor's shape."""
+        return self.resize_(other.shape)
+
+    def is_signed(self: Any) -> bool:
+        """Whether the dtype has negative values."""
+        return self.dtype not in (_types.DTYPES["bool"], _types.DTYPES["uint8"])
+
     def type(
         self: Any, dtype: _types.dtype | TypedConstructor | str | None = None, non_blocking: bool = False
     ) -> Any:

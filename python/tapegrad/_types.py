@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
@@ -115,6 +116,20 @@ class device:
         return f"device(type={self.type!r}{'' if self.index is None else f', index={self.index}'})"
 
 
+class memory_format(enum.Enum):
+    """The order of a tensor's elements in memory, which changes no value."""
+
+    preserve_format = enum.auto()
+    contiguous_format = enum.auto()
+    channels_last = enum.auto()
+    channels_last_3d = enum.auto()
+
+    def __repr__(self) -> str:
+        return f"tapegrad.{self.name}"
+
+    __str__ = __repr__
+
+
 def require_cpu(where: str | int | device) -> None:
     if where != "cpu" and device(where).type != "cpu":
         raise RuntimeError(f"tapegrad runs on the CPU alone, not on '{device(where)}'; use device='cpu'")
@@ -160,6 +175,16 @@ class ValuesIndices(NamedTuple):
     indices: Var
 
 
+class MinMax(NamedTuple):
+    min: Var
+    max: Var
+
+
+class Histogram(NamedTuple):
+    hist: Var
+    bin_edges: Var
+
+
 class SignLogDet(NamedTuple):
     sign: Var
     logabsdet: Var
@@ -176,6 +201,12 @@ class Svd(NamedTuple):
     Vh: Var
 
 
+class SvdWithV(NamedTuple):
+    U: Var
+    S: Var
+    V: Var
+
+
 class Qr(NamedTuple):
     Q: Var
     R: Var
@@ -190,5 +221,8 @@ class LeastSquares(NamedTuple):
 
 # A row of the binding table that names one of these as its result returns one.
 NAMED_RESULTS = SimpleNamespace(
-    **{result.__name__: result for result in (ValuesIndices, SignLogDet, Eigen, Svd, Qr, LeastSquares)}
+    **{
+        result.__name__: result
+        for result in (ValuesIndices, MinMax, Histogram, SignLogDet, Eigen, Svd, SvdWithV, Qr, LeastSquares)
+    }
 )

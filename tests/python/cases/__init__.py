@@ -1,10 +1,30 @@
 """The one table of cases. Each row is checked for values, derivatives and batching, and against PyTorch."""
 
-from . import elementwise, functional, indexing, layers, linear_algebra, reductions, shapes, training
+from . import (
+    elementwise,
+    functional,
+    indexing,
+    layers,
+    linear_algebra,
+    reductions,
+    shapes,
+    statistics,
+    training,
+)
 from .table import Case
 
 CASES: list[Case] = [
     row
-    for family in (elementwise, reductions, shapes, indexing, linear_algebra, training, layers, functional)
+    for family in (
+        elementwise,
+        reductions,
+        shapes,
+        indexing,
+        linear_algebra,
+        training,
+        layers,
+        functional,
+        statistics,
+    )
     for row in family.ROWS
 ]
