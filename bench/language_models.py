@@ -34,7 +34,7 @@ def _our_generation(tg: ModuleType, name: str, dtype: str) -> Step:
 
 def _our_tuning(tg: ModuleType, name: str, dtype: str) -> Step:
     model = tg.models.add_lora(tg.models.from_pretrained(name, dtype="auto"), RANK)
-    recipe = tg.models.Recipe(steps=10**6, batch=BATCH, context=CONTEXT, validate_every=10**6)
+    recipe = tg.models.Recipe(steps=10**6, batch=BATCH, context=CONTEXT, dtype=dtype, validate_every=10**6)
     return tg.models.train(model, tg.randint(model.config.vocabulary_size, (100 * CONTEXT,)), recipe).__next__
 
 

@@ -7,9 +7,8 @@ import sys
 from collections.abc import Sequence
 
 import tapegrad as tg
-from tapegrad import models
 
-from . import _finetune, _generate, _train
+from . import _finetune, _generate, _ranks, _train
 from ._flags import CommandError, Parser
 
 __all__ = ["main"]
@@ -60,17 +59,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except KeyboardInterrupt:
-        print("tapegrad: interrupted", file=sys.stderr)
+        if _ranks.is_first():
+            print("tapegrad: interrupted", file=sys.stderr)
         return _INTERRUPTED
-    except (
-        CommandError,
-        models.TextError,
-        models.ModelError,
-        models.TrainingError,
-        ImportError,
-        MemoryError,
-        OSError,
-    ) as error:
-        print("tapegrad: " + " ".join(str(error).splitlines()), file=sys.stderr)
+    except _ranks.FAILURES as error:
+        if start := _ranks.speaker(error):
+            print(start + " ".join(str(error).splitlines()), file=sys.stderr)
         return error.exit_code if isinstance(error, CommandError) else 1
     return 0

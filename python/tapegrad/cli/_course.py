@@ -15,15 +15,17 @@ from tqdm import tqdm
 
 from tapegrad import models
 
-from . import _flags, _plot
+from . import _flags, _plot, _ranks
 from ._flags import CommandError
-from ._folder import PLOT_FILE, RunFolder
+from ._folder import PLOT_FILE, Row, RunFolder
 
 BYTES_PER_PARAMETER = 16  # the weight, its gradient and AdamW's two means
 LOG_SECONDS = 10  # between lines of progress, when standard error is not a terminal
 LEAST_SAVES = 10
 TEXT_HELP = "files of text or JSON Lines, folders of them, or - for standard input"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+Documents = Iterable[Iterable[str]]
 
 
 def add_flags(parser: argparse.ArgumentParser, *, steps: int, batch: int) -> None:
@@ -36,8 +38,9 @@ def add_flags(parser: argparse.ArgumentParser, *, steps: int, batch: int) -> Non
     flag("--encoding", str, None, "the encoding of a text without a byte-order mark (default: UTF-8)")
     flag("--steps", _flags.positive_integer, steps, "optimizer steps")
     flag("--seed", _flags.seed, 0, "the same seed gives the same model")
-    flag("--batch", _flags.positive_integer, batch, "windows in one micro-batch")
+    flag("--batch", _flags.positive_integer, batch, "windows in one micro-batch, over all ranks")
     flag("--accumulate", _flags.positive_integer, 1, "micro-batches in one step")
+    flag("--dtype", ["float32", "bfloat16"], "float32", "of the products; trained weights stay float32")
     flag("--dropout", _flags.probability, 0.0, "the dropout probability")
     switch(
         "--gradient-checkpointing --checkpointing",
@@ -59,6 +62,7 @@ def recipe(arguments: argparse.Namespace, **others: Any) -> models.Recipe:
         context=arguments.context,
         learning_rate=arguments.lr,
         warmup_steps=arguments.warmup,
+        dtype=arguments.dtype,
         recompute=arguments.gradient_checkpointing,
         validate_every=arguments.validate_every,
         **others,
@@ -66,11 +70,21 @@ def recipe(arguments: argparse.Namespace, **others: Any) -> models.Recipe:
 
 
 def say(line: str) -> None:
-    print(line, file=sys.stderr)
+    if _ranks.is_first():
+        print(line, file=sys.stderr)
 
 
 def _bar(**options: Any) -> "tqdm[Any]":
-    return tqdm(mininterval=0.1 if sys.stderr.isatty() else LOG_SECONDS, dynamic_ncols=True, **options)
+    interval = 0.1 if sys.stderr.isatty() else LOG_SECONDS
+    return tqdm(mininterval=interval, dynamic_ncols=True, disable=not _ranks.is_first(), **options)
+
+
+def prepare(arguments: argparse.Namespace) -> RunFolder:
+    """Joins the other ranks, if there are any, and checks that the run may use its folder."""
+    _ranks.join()
+    folder = RunFolder(arguments)
+    _ranks.first(folder.check)
+    return folder
 
 
 def open_text(arguments: argparse.Namespace) -> models.Text:
@@ -84,28 +98,35 @@ def open_text(arguments: argparse.Namespace) -> models.Text:
     return text
 
 
-def encode(
-    documents: Iterable[Iterable[str]], tokenizer: models.Tokenizer, vocabulary_size: int
-) -> models.Corpus:
+def read(open_documents: Callable[[], Documents]) -> Documents:
+    """The documents on rank 0, and none on the others."""
+    return _ranks.keep(open_documents if _ranks.is_first() else list)
+
+
+def encode(documents: Documents, tokenizer: models.Tokenizer, vocabulary_size: int) -> models.Corpus:
+    """Rank 0 reads the documents, and every rank keeps their tokens."""
+
     def pieces() -> Iterator[Any]:
         with _bar(desc="Reading", unit=" tokens", unit_scale=True, delay=2) as bar:
             for piece in tokenizer.encode_documents(documents):
                 bar.update(len(piece))
                 yield piece
 
-    return models.Corpus(pieces(), vocabulary_size)
+    return models.Corpus(_ranks.streamed(pieces), vocabulary_size)
 
 
 def check_memory(parameters: int, advice: str = "") -> None:
     """The system would grant the memory, and then kill the process for using it."""
-    needed, present = (
-        BYTES_PER_PARAMETER * parameters,
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-    )
-    if needed > present:
-        raise CommandError(
-            f"this model needs {needed / 1e9:,.0f} GB of memory to train, and there are {present / 1e9:.0f}{advice}"
-        )
+
+    def check() -> None:
+        needed = BYTES_PER_PARAMETER * parameters * _ranks.on_this_host()
+        present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if needed > present:
+            raise CommandError(
+                f"this model needs {needed / 1e9:,.0f} GB of memory to train, and there are {present / 1e9:.0f}{advice}"
+            )
+
+    _ranks.each(check)
 
 
 @contextlib.contextmanager
@@ -114,9 +135,9 @@ def _noting_signals() -> Iterator[list[int]]:
     noted: list[int] = []
 
     def note(number: int, _: object) -> None:
-        if number == signal.SIGINT and number in noted:
-            raise KeyboardInterrupt
         noted.append(number)
+        if noted.count(signal.SIGINT) > 1:
+            raise KeyboardInterrupt
 
     is_main = threading.current_thread() is threading.main_thread()
     # Under nohup, a hang-up must not end the run.
@@ -128,7 +149,7 @@ def _noting_signals() -> Iterator[list[int]]:
         yield noted
     finally:
         for number, handler in previous.items():
-            signal.signal(number, handler)
+            signal.signal(number, handler or signal.SIG_DFL)
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -144,17 +165,16 @@ class Course:
 
     def begin(self, command: str, flags: Iterable[str], checksums: Mapping[str, object]) -> bool:
         """Starts or resumes, and says whether steps remain. The flags and checksums must be those of the first start."""
-        shared = ("steps", "seed", "batch", "accumulate", "dropout", "context", "lr", "warmup")
+        shared = ("steps", "seed", "batch", "accumulate", "dtype", "dropout", "context", "lr", "warmup")
         settings = {f"--{name}": getattr(self.arguments, name) for name in (*shared, *flags)}
-        state = self.folder.open(
-            {"command": command, **settings, "text": self.training.corpus.checksum, **checksums}
-        )
-        if self.folder.saved_step == self.training.recipe.steps:
+        settings |= {"command": command, "text": self.training.corpus.checksum, **checksums}
+        step = _ranks.first(lambda: self.folder.open(settings))
+        if step == self.training.recipe.steps:
             say(f"The run in {self.folder.path} has already finished.")
             return False
-        if state is not None:
-            self.training.load_state_dict(state)
-            say(f"Resuming after step {self.training.step}.")
+        if step > 0:
+            self.training.load_state_dict(_ranks.load(self.folder.checkpoint)["training"])
+            say(f"Resuming after step {step}.")
         return True
 
     def _draw(self) -> None:
@@ -162,33 +182,44 @@ class Course:
 
     def _save(self) -> None:
         is_final = self.training.step == self.training.recipe.steps
-        self.training.check_weights()
         self.write_model(is_final)
         if is_final:
             self._draw()
         self.folder.save(self.training)
 
-    def _take_steps(self, signals: list[int]) -> None:
+    def _record(self, row: Row, signals: list[int]) -> int:
+        """Writes a row of metrics. Gives a signal that any rank has had, or 0, so that all stop at one step."""
+
+        def record() -> int:
+            if _ranks.is_first():
+                self.folder.add_row(row)
+            return signals[0] if signals else 0
+
+        return max(_ranks.each(record))
+
+    def _take_steps(self, signals: list[int]) -> int:
+        """Gives the signal that stopped them, or 0."""
         training, total = self.training, self.training.recipe.steps
         interval = min(self.arguments.save_every or total, max(total // LEAST_SAVES, 1))
         if self.measures_start and training.step == 0:
-            self.folder.add_row({"step": 0, "val_loss": training.validation_loss()})
-        val_loss = next(reversed(self.held_out_losses()), None)
+            row = {"step": 0, "val_loss": training.validation_loss()}
+            if stop := self._record(row, signals):
+                return stop
+        val_loss = next(reversed(_ranks.first(self.held_out_losses)), None)
         with _bar(total=total, initial=training.step, unit="step") as bar:
             for progress in training:
-                self.folder.add_row(
-                    {name: value for name, value in vars(progress).items() if value is not None}
-                )
-                val_loss = val_loss if progress.val_loss is None else progress.val_loss
+                row = {name: value for name, value in vars(progress).items() if value is not None}
+                stop, val_loss = self._record(row, signals), row.get("val_loss", val_loss)
                 held_out = "" if val_loss is None else f" val {val_loss:.3f}"
                 speed = f"{progress.tokens_per_second:,.0f} tokens/s"
                 bar.set_postfix_str(f"loss {progress.train_loss:.3f}{held_out}, {speed}", False)
                 bar.update()
-                must_stop = bool(signals)
-                if must_stop or progress.step % interval == 0 or progress.step == total:
-                    self._save()
-                if must_stop:
-                    return
+                if stop or progress.step % interval == 0 or progress.step == total:
+                    training.check_weights()
+                    _ranks.first(self._save)
+                if stop:
+                    break
+        return stop if training.step < total else 0
 
     def run(self) -> None:
         """Takes the remaining steps. Whatever ends them early is a CommandError that says what was kept."""
@@ -199,21 +230,20 @@ class Course:
 
         with _noting_signals() as signals:
             try:
-                self._take_steps(signals)
+                stop = self._take_steps(signals)
             except models.TrainingError as error:
                 raise CommandError(f"{error} ({kept()})") from error
             except OSError as error:
                 reason = f"cannot write {error.filename or 'its output'}: {error.strerror}"
                 raise CommandError(f"{reason}; {kept()}, and --resume goes on from there") from error
             finally:
-                if self.folder.saved_step < self.training.recipe.steps and len(signals) < 2:
+                is_unfinished = self.folder.saved_step < self.training.recipe.steps
+                if is_unfinished and _ranks.is_first() and signals.count(signal.SIGINT) < 2:
                     with contextlib.suppress(OSError):
                         self._draw()
-        if self.training.step < self.training.recipe.steps:
-            name = signal.Signals(signals[0]).name
-            raise CommandError(
-                f"interrupted by {name}; {kept()}, and --resume goes on from there", 128 + signals[0]
-            )
+        if stop:
+            reason = f"interrupted by {signal.Signals(stop).name}"
+            raise CommandError(f"{reason}; {kept()}, and --resume goes on from there", 128 + stop)
 
     def held_out_losses(self) -> list[float]:
         return [row["val_loss"] for row in self.folder.rows() if "val_loss" in row]

@@ -10,9 +10,9 @@ from pathlib import Path
 import tapegrad as tg
 from tapegrad import models
 
-from . import _course, _flags
+from . import _course, _flags, _ranks
 from ._flags import CommandError
-from ._folder import MERGED_FOLDER, RunFolder
+from ._folder import MERGED_FOLDER
 
 STEPS, BATCH, RANK = 200, 2, 8
 CONTEXT, SHORTEST_CONTEXT = 256, 8
@@ -76,26 +76,25 @@ def _fill_defaults(arguments: argparse.Namespace) -> None:
     arguments.validate_every = arguments.validate_every or math.ceil(arguments.steps / VALIDATIONS)
 
 
-def _load(arguments: argparse.Namespace) -> models.Decoder:
+def _load(arguments: argparse.Namespace) -> tuple[models.Decoder, models.Tokenizer]:
     """Frozen weights stay as narrow as their files have them."""
     out = Path(arguments.out).resolve()
     if Path(arguments.model).expanduser().resolve() in (out, out / MERGED_FOLDER):
         raise CommandError(f"--out {arguments.out} holds the model itself; choose another folder")
-    model = models.from_pretrained(arguments.model, dtype="auto", dropout=arguments.dropout)
+    model = models.from_pretrained(
+        arguments.model, dtype=tg.float32 if arguments.full else "auto", dropout=arguments.dropout
+    )
     if not all(parameter.requires_grad for parameter in model.parameters()):
         raise CommandError(
             f"{arguments.model} is an adapter; name a whole model, such as its {MERGED_FOLDER} folder"
         )
-    if arguments.full:
-        _course.check_memory(model.config.matrix_elements, "; leave out --full to train adapters")
-        return model.float()
-    return model
+    return model, models.load_tokenizer(arguments.model)
 
 
 def _checksum(model: models.Decoder) -> int:
     total = 0
     for tensor in model.state_dict().values():
-        total = zlib.crc32(tensor.numpy().view("uint8"), total)
+        total = zlib.crc32(tensor.view(tg.uint8).numpy().data, total)
     return total
 
 
@@ -119,16 +118,17 @@ def _write_model(model: models.Decoder, arguments: argparse.Namespace, is_final:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    folder = _course.prepare(arguments)
     _fill_defaults(arguments)
-    folder = RunFolder(arguments)
-    folder.check()
-    text = _course.open_text(arguments)
-    model = _load(arguments)
+    text = _course.read(lambda: _course.open_text(arguments))
+    model, tokenizer = _ranks.keep(lambda: _load(arguments))
     checksum = _checksum(model)
     tg.manual_seed(arguments.seed)
-    if not arguments.full:
+    if arguments.full:
+        _course.check_memory(model.config.matrix_elements, "; leave out --full to train adapters")
+    else:
         _add_adapters(model, arguments)
-    corpus = _course.encode(text, models.load_tokenizer(arguments.model), model.config.vocabulary_size)
+    corpus = _course.encode(text, tokenizer, model.config.vocabulary_size)
     fitting = max(models.Training.longest_context(len(corpus)), SHORTEST_CONTEXT)
     arguments.context = arguments.context or min(CONTEXT, model.config.context, fitting)
 
@@ -149,6 +149,8 @@ def run(arguments: argparse.Namespace) -> None:
     )
     start = time.perf_counter()
     course.run()
+    if not _ranks.is_first():
+        return
     losses, seconds = course.held_out_losses(), time.perf_counter() - start
     merged = (
         "" if arguments.full or arguments.no_merge else f", and merged into {folder.path / MERGED_FOLDER}"

@@ -44,16 +44,16 @@ class RunFolder:
         self.path = Path(arguments.out)
         self.saved_step = 0
         self._resumes, self._overwrites = arguments.resume, arguments.overwrite
-        self._checkpoint = self.path / CHECKPOINT_FILE
+        self.checkpoint = self.path / CHECKPOINT_FILE
         self._settings: Mapping[str, Any] = {}
 
     def check(self) -> None:
         """Refuses at once what would be refused after the text has been read."""
         if self.path.exists() and not self.path.is_dir():
             raise CommandError(f"--out {self.path} is a file, not a folder")
-        if self._overwrites or (self._resumes and self._checkpoint.exists()):
+        if self._overwrites or (self._resumes and self.checkpoint.exists()):
             return
-        if self._checkpoint.exists():
+        if self.checkpoint.exists():
             raise CommandError(
                 f"{self.path} already holds a run; pass --resume or --overwrite, or choose another --out"
             )
@@ -64,16 +64,14 @@ class RunFolder:
 
     def _read_checkpoint(self) -> dict[str, Any]:
         try:
-            stored = tg.load(self._checkpoint)
+            stored = tg.load(self.checkpoint)
         except (ValueError, RuntimeError, EOFError) as error:
             raise CommandError(error) from error
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
-            raise CommandError(f"{self._checkpoint} is not the checkpoint of a run")
+            raise CommandError(f"{self.checkpoint} is not the checkpoint of a run")
         if stored["format_version"] != FORMAT_VERSION:
             version = stored["format_version"]
-            raise CommandError(
-                f"{self._checkpoint} has format version {version}; upgrade tapegrad to read it"
-            )
+            raise CommandError(f"{self.checkpoint} has format version {version}; upgrade tapegrad to read it")
         return stored
 
     def _differences(self, stored: Mapping[str, Any]) -> list[str]:
@@ -86,10 +84,10 @@ class RunFolder:
             if stored.get(name) != value
         ]
 
-    def open(self, settings: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Resumes or starts the run with these settings. Gives the training state to go on from, if there is one."""
+    def open(self, settings: Mapping[str, Any]) -> int:
+        """Resumes or starts the run with these settings, and gives the step to go on from."""
         self._settings = settings
-        if self._resumes and self._checkpoint.exists():
+        if self._resumes and self.checkpoint.exists():
             stored = self._read_checkpoint()
             differences = self._differences(stored["settings"])
             if differences and not self._overwrites:
@@ -98,19 +96,19 @@ class RunFolder:
                     "repeat its command, or pass --overwrite to start again"
                 )
             if not differences and stored["step"] > 0:
-                self.saved_step = stored["step"]
+                self.saved_step = int(stored["step"])
                 self._write_rows([row for row in self.rows() if row["step"] <= self.saved_step])
-                return dict(stored["training"]) if stored["training"] else None
+                return self.saved_step
         self.path.mkdir(parents=True, exist_ok=True)
         self._write_checkpoint(0, None)
         for name in _RUN_FILES:
             (self.path / name).unlink(missing_ok=True)
         self._write_rows([])
-        return None
+        return 0
 
     def _write_checkpoint(self, step: int, training: Mapping[str, Any] | None) -> None:
         stored = {"format": FORMAT, "format_version": FORMAT_VERSION, "settings": dict(self._settings)}
-        tg.save(stored | {"step": step, "training": training}, self._checkpoint)
+        tg.save(stored | {"step": step, "training": training}, self.checkpoint)
         self.saved_step = step
 
     def save(self, training: models.Training) -> None:

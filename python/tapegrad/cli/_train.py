@@ -4,13 +4,11 @@ import argparse
 import dataclasses
 import functools
 import time
-from collections.abc import Iterable
 
 import tapegrad as tg
 from tapegrad import models
 
-from . import _course, _flags
-from ._folder import RunFolder
+from . import _course, _flags, _ranks
 from ._generate import DEFAULT_TEMPERATURE, print_sample
 
 SAMPLE_TOKENS = 300
@@ -39,7 +37,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--validate-every", _flags.positive_integer, recipe.validate_every, "steps between held-out losses")
 
 
-def _documents(arguments: argparse.Namespace) -> Iterable[Iterable[str]]:
+def _documents(arguments: argparse.Namespace) -> _course.Documents:
     if arguments.text:
         return _course.open_text(arguments)
     if arguments.encoding is not None:
@@ -61,11 +59,10 @@ def _config(arguments: argparse.Namespace, vocabulary_size: int) -> models.Decod
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = RunFolder(arguments)
-    folder.check()
+    folder = _course.prepare(arguments)
     _config(arguments, 1)  # bad sizes are refused before a long text is read
-    documents = _documents(arguments)
-    tokenizer = models.CharacterTokenizer(documents)
+    documents = _course.read(lambda: _documents(arguments))
+    tokenizer = _ranks.first(lambda: models.CharacterTokenizer(documents))
     corpus = _course.encode(documents, tokenizer, len(tokenizer))
 
     tg.manual_seed(arguments.seed)
@@ -85,6 +82,8 @@ def run(arguments: argparse.Namespace) -> None:
     _course.say(f"{course.title} on {len(corpus):,} characters ({len(tokenizer)} distinct).")
     start = time.perf_counter()
     course.run()
+    if not _ranks.is_first():
+        return
     loss, seconds = course.held_out_losses()[-1], time.perf_counter() - start
     print(f"Validation loss {loss:.3f} after {seconds:.0f} s. Saved to {folder.path}. A sample:\n")
     print_sample(model, tokenizer, "", SAMPLE_TOKENS, temperature=DEFAULT_TEMPERATURE)

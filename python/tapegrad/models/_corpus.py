@@ -38,8 +38,10 @@ class Corpus:
             self._file.write(data)
             self._file.flush()
         except OSError as error:
-            raise TextError(
-                f"cannot keep the tokens in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to another folder"
+            place = tempfile.gettempdir()
+            raise OSError(
+                error.errno,
+                f"cannot keep the tokens in {place}: {error.strerror}; set TMPDIR to another folder",
             ) from error
         self._length += len(data) // self._dtype.itemsize
         self.checksum = zlib.crc32(data, self.checksum)

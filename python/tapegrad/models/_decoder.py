@@ -14,7 +14,7 @@ from ._cache import KVCache, LayerCache
 from ._config import DecoderConfig
 
 INITIAL_STD = 0.02
-_BLOCK_ELEMENTS = 1 << 26
+_BLOCK_BYTES = 1 << 27
 _ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
     "gelu_tanh": lambda x: F.gelu(x, "tanh"),
     "gelu": F.gelu,
@@ -40,17 +40,17 @@ class _Memory:
     def __init__(self, config: DecoderConfig, dtype: tg.dtype | None) -> None:
         self.dtype = dtype or tg.get_default_dtype()
         self.working_dtype = _working_dtype(self.dtype)
-        self._wanted = config.layers * config.block_elements
-        self._free = tg.empty(0, dtype=self.dtype).numpy()
+        self._wanted = config.layers * config.block_elements * self.dtype.itemsize
+        self._free = tg.empty(0, dtype=tg.uint8).numpy()
 
     def zeros(self, rows: int, columns: int) -> nn.Parameter:
-        size = rows * columns
+        size = rows * columns * self.dtype.itemsize
         if size > len(self._free):
-            self._free = tg.empty(max(size, min(self._wanted, _BLOCK_ELEMENTS)), dtype=self.dtype).numpy()
+            self._free = tg.empty(max(size, min(self._wanted, _BLOCK_BYTES)), dtype=tg.uint8).numpy()
         # Through NumPy, so that each matrix has a version of its own, as a view would not.
         matrix, self._free = tg.from_numpy(self._free[:size]), self._free[size:]
         self._wanted -= size
-        return nn.Parameter(matrix.view(rows, columns).zero_())
+        return nn.Parameter(matrix.view(self.dtype).view(rows, columns).zero_())
 
 
 class Projection(nn.Module):

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import safetensors
 
 import tapegrad as tg
@@ -117,25 +119,31 @@ class StoredTensor:
             return self._read()
 
 
-def _open_safetensors(path: Path) -> dict[str, StoredTensor]:
-    import ml_dtypes  # noqa: F401  (it teaches NumPy bfloat16)
+def _read_tensor(path: Path, offset: int, shape: tuple[int, ...], dtype: tg.dtype) -> Var:
+    data = np.fromfile(path, np.uint8, math.prod(shape) * dtype.itemsize, offset=offset)
+    return tg.from_numpy(data).view(dtype).view(shape)
 
-    with path.open("rb") as start:
-        if start.read(23) == b"version https://git-lfs":
+
+def _open_safetensors(path: Path) -> dict[str, StoredTensor]:
+    """The package checks the header. It reads no tensor, since for bfloat16 it needs a slow import."""
+    with path.open("rb") as file:
+        if file.read(23) == b"version https://git-lfs":
             raise ValueError("it is a Git LFS pointer; run `git lfs pull`")
-    file: Any = safetensors.safe_open(path, "numpy", backend="pread")
-    for kind, version in (file.metadata() or {}).items():
+        safetensors.safe_open(path, "numpy", backend="pread")
+        file.seek(0)
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        start = file.tell()
+    for kind, version in (header.pop("__metadata__", None) or {}).items():
         if kind in VERSIONS:
             check_version(kind, version)
 
-    def stored(name: str) -> StoredTensor:
-        part = file.get_slice(name)
-        dtype = _FLOATS.get(part.get_dtype())
+    def stored(entry: Mapping[str, Any]) -> StoredTensor:
+        offset, shape, dtype = start + entry["data_offsets"][0], tuple(entry["shape"]), entry["dtype"]
         return StoredTensor(
-            path, tuple(part.get_shape()), dtype, lambda: tg.from_numpy(file.get_tensor(name))
+            path, shape, _FLOATS.get(dtype), lambda: _read_tensor(path, offset, shape, _FLOATS[dtype])
         )
 
-    return {name: stored(name) for name in file.offset_keys()}
+    return {name: stored(entry) for name, entry in header.items()}
 
 
 def open_weights(path: Path) -> dict[str, StoredTensor]:

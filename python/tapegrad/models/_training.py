@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import tapegrad as tg
-from tapegrad import Var, nn
+from tapegrad import Var, distributed, nn
 from tapegrad.nn import functional as F
+from tapegrad.nn.parallel import DistributedDataParallel
 from tapegrad.utils.checkpoint import checkpoint
 
 from ._config import require_positive
@@ -18,6 +19,8 @@ from ._decoder import Decoder
 from ._text import TextError
 
 _TOKENS_PER_HELD_OUT = 10
+_DTYPES = ("float32", "bfloat16")
+_SEEDS_PER_RANK = 1 << 32
 _LOGITS_AT_ONCE = 1 << 23  # when activations are recomputed
 
 
@@ -29,9 +32,9 @@ class TrainingError(RuntimeError):
 class Recipe:
     """One step takes `accumulate` micro-batches of `batch` windows. Weight decay applies to matrices alone.
 
-    A window has `context` tokens, or as many as the model takes. `recompute` trades time for memory, by running each
-    block again in the backward pass. A held-out text longer than `validation_tokens` is measured on evenly spaced
-    windows.
+    A window has `context` tokens, or as many as the model takes. With a `dtype` of "bfloat16" the steps run under
+    `autocast`. `recompute` trades time for memory, by running each block again in the backward pass. The held-out
+    loss is always measured in float32, on evenly spaced windows if the text is longer than `validation_tokens`.
     """
 
     steps: int = 2000
@@ -44,6 +47,7 @@ class Recipe:
     betas: tuple[float, float] = (0.9, 0.99)
     weight_decay: float = 0.1
     max_gradient_norm: float = 1.0
+    dtype: str = "float32"
     recompute: bool = False
     validate_every: int = 500
     validation_tokens: int = 131_072
@@ -55,6 +59,8 @@ class Recipe:
         for name in ("learning_rate", "max_gradient_norm"):
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
+        if self.dtype not in _DTYPES:
+            raise ValueError(f"dtype must be one of {_DTYPES}, not {self.dtype!r}")
 
     def rate_at(self, step: int) -> float:
         """The learning rate of a step, counted from 1."""
@@ -114,8 +120,26 @@ def _seeded(seed: int) -> Iterator[None]:
         tg.set_rng_state(state)
 
 
-def _in_batches(starts: Sequence[int], size: int) -> list[Sequence[int]]:
-    return [starts[first : first + size] for first in range(0, len(starts), size)]
+class _Ranks:
+    """The default process group, or this process alone."""
+
+    def __init__(self) -> None:
+        is_shared = distributed.is_initialized()
+        self.own = distributed.get_rank() if is_shared else 0
+        self.count = distributed.get_world_size() if is_shared else 1
+
+    def batches(self, starts: Sequence[int], batch: int) -> list[Sequence[int]]:
+        """This rank's part of the windows, in its part of a micro-batch at a time."""
+        own = starts[len(starts) * self.own // self.count : len(starts) * (self.own + 1) // self.count]
+        size = math.ceil(batch / self.count)
+        return [own[first : first + size] for first in range(0, len(own), size)]
+
+    def sum(self, value: float) -> float:
+        if self.count == 1:
+            return value
+        total = tg.tensor(value, dtype=tg.float64)
+        distributed.all_reduce(total)
+        return float(total)
 
 
 class Training(Iterator[Progress]):
@@ -138,9 +162,18 @@ class Training(Iterator[Progress]):
                 f"{narrow[0]} weights would round their updates away; train float32 ones, or adapters"
             )
         self._optimizer = _optimizer(list(self._parameters.values()), recipe)
-        self._loss = _Loss(model, recipe.recompute)
+        self._loss, self._ranks = _Loss(model, recipe.recompute), _Ranks()
         # A step's random numbers follow from this and its number, so they are the same after a resume.
-        self._seed = int(tg.randint(1 << 62, ()))
+        seed = tg.randint(1 << 62, ())
+        self._shared_loss = None
+        if self._ranks.count > 1:
+            if self._ranks.count > (windows := recipe.batch * recipe.accumulate):
+                raise TrainingError(
+                    f"{self._ranks.count} ranks need as many windows in a step, not {windows}; raise the batch"
+                )
+            distributed.broadcast(seed, 0)
+            self._shared_loss = DistributedDataParallel(self._loss)
+        self._seed = int(seed)
 
     @staticmethod
     def longest_context(tokens: int) -> int:
@@ -150,16 +183,25 @@ class Training(Iterator[Progress]):
     def _windows(self, starts: Sequence[int]) -> Var:
         return self.corpus.windows(starts, self._context + 1)
 
+    def _backward(self, starts: Sequence[int], share: float, is_last: bool) -> float:
+        """Adds the gradients of that share of these windows' loss, and returns it."""
+        shared = self._shared_loss
+        with contextlib.nullcontext() if shared is None or is_last else shared.no_sync():
+            with tg.autocast("cpu", dtype=tg.bfloat16, enabled=self.recipe.dtype == "bfloat16"):
+                loss = (shared or self._loss)(self._windows(starts))
+            (loss * (share * self._ranks.count)).backward()  # the ranks' gradients are averaged, not added
+        return share * float(loss.detach())
+
     def _add_gradients(self) -> float:
         """Of the mean loss on this step's windows, which it returns."""
-        count, loss = self.recipe.accumulate * self.recipe.batch, 0.0
-        with _seeded(self._seed + self.step), tg.enable_grad():
+        count = self.recipe.accumulate * self.recipe.batch
+        with _seeded(self._seed + self.step):
             starts = tg.randint(self._first_held_out - self._context, (count,)).tolist()
-            for micro_batch in _in_batches(starts, self.recipe.batch):
-                share = self._loss(self._windows(micro_batch)) * (len(micro_batch) / count)
-                share.backward()
-                loss += float(share.detach())
-        return loss
+        batches = self._ranks.batches(starts, self.recipe.batch)
+        with _seeded(self._seed + self.step + (self._ranks.own + 1) * _SEEDS_PER_RANK), tg.enable_grad():
+            return self._ranks.sum(
+                sum(self._backward(batch, len(batch) / count, batch is batches[-1]) for batch in batches)
+            )
 
     def __next__(self) -> Progress:
         recipe, step = self.recipe, self.step + 1
@@ -192,10 +234,9 @@ class Training(Iterator[Progress]):
         starts = starts[:: math.ceil(len(starts) * self._context / (tokens or self.recipe.validation_tokens))]
         self.model.eval()
         with tg.no_grad():
-            batches = _in_batches(starts, self.recipe.batch)
-            loss = sum(float(self._loss(self._windows(batch))) * len(batch) for batch in batches) / len(
-                starts
-            )
+            batches = self._ranks.batches(starts, self.recipe.batch)
+            total = sum(float(self._loss(self._windows(batch))) * len(batch) for batch in batches)
+        loss = self._ranks.sum(total) / len(starts)
         if not math.isfinite(loss):
             raise TrainingError(
                 f"after step {self.step} the held-out loss is {loss:g}; lower the learning rate"
@@ -229,6 +270,9 @@ class Training(Iterator[Progress]):
 
 
 def train(model: Decoder, ids: Var | Corpus, recipe: Recipe) -> Training:
-    """Trains the parameters that require a gradient on a sequence of token ids, whose last tenth is held out."""
+    """Trains the parameters that require a gradient on a sequence of token ids, whose last tenth is held out.
+
+    In a process group, every rank calls it with the same ids and recipe, and the ranks divide each step's windows.
+    """
     corpus = ids if isinstance(ids, Corpus) else Corpus([ids.numpy()], model.config.vocabulary_size)
     return Training(model, corpus, recipe)

@@ -175,3 +175,10 @@ def test_info_through_the_module():
         "BLAS",
         "threads",
     ]
+
+
+def test_bfloat16_ends_near_float32(run):
+    for dtype in ("float32", "bfloat16"):
+        assert run("train", "text.txt", "--out", dtype, "--steps", 60, "--dtype", dtype, *SMALL)[0] == 0
+    exact, rounded = (metrics(dtype)[-1]["val_loss"] for dtype in ("float32", "bfloat16"))
+    assert rounded != exact and rounded == pytest.approx(exact, abs=0.03)

@@ -126,3 +126,13 @@ def test_16_bit_weights_are_not_trained_directly(tmp_path):
         models.train(
             models.from_pretrained(tmp_path, dtype=tg.bfloat16), tg.arange(200), models.Recipe(context=4)
         )
+
+
+@pytest.mark.parametrize("flags", [[], ["--full", "--checkpointing"]])
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_bfloat16_follows_float32(run, family, flags):
+    tiny.write("base", family, ml_dtypes.bfloat16)
+    for dtype in ("float32", "bfloat16"):
+        assert run(*FINETUNE, "--out", dtype, "--steps", 8, "--lr", 0.004, "--dtype", dtype, *flags)[0] == 0
+    exact, rounded = held_out_losses("float32"), held_out_losses("bfloat16")
+    assert rounded != exact and rounded == pytest.approx(exact, abs=0.03) and rounded[-1] < rounded[0] - 0.1

@@ -4,6 +4,7 @@ import errno
 import itertools
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -164,3 +165,11 @@ def test_the_loss_curve_is_drawn_also_when_a_run_is_stopped(run, monkeypatch):
         assert run(*TRAIN, "--steps", 9, "--out", "a", "--resume", plots=True)[0] == code
         pictures.append(imread("a/loss.png"))
     assert pictures[0].shape == pictures[1].shape == (520, 910, 4) and (pictures[0] != pictures[1]).any()
+
+
+def test_a_stored_checkpoint_still_resumes(run):
+    shutil.copytree(Path(__file__).parent.parent / "stored" / "checkpoint-1", "a")
+    Path("text.txt").write_text("abcd" * 100)
+    flags = "--steps 100 --layers 1 --width 4 --heads 1 --context 4 --lr 0.03 --warmup 5"
+    code, _, err = run("train", "text.txt", "--out", "a", "--resume", *flags.split())
+    assert code == 0 and "Resuming after step 90" in err and metrics("a")[0]["train_loss"] < 0.1
