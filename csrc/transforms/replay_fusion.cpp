@@ -40,6 +40,8 @@ class FusedRun::Builder {
     run_.block_ = std::min(run_.count_, kBlockBytes / widest);
     run_.register_bytes_ = ceil_div(run_.block_ * widest, kAlignment) * kAlignment;
     for (const Element& element : elements) add(element);
+    // Reaching memory costs as much as a simple loop, and more when another core holds it.
+    run_.cost_ += std::ssize(run_.streams_) + std::ssize(run_.sources_);
   }
 
  private:

@@ -1,5 +1,8 @@
 #include "transforms/replay_program.h"
 
+#include <numeric>
+#include <set>
+
 #include "transforms/replay_arena.h"
 
 namespace tg::replay {
@@ -29,6 +32,47 @@ std::vector<Lifetime> lifetimes_in(const Trace& trace, const std::vector<Stage>&
     });
   }
   return lifetimes;
+}
+
+// Lets a run's outputs overwrite the inputs that it is the last to read, whose blocks are in the cache already.
+// `owners` gets, for each such output, the buffer whose room it takes.
+void share_within_run(const Trace& trace, const Stage& stage, int number, std::vector<Lifetime>& lifetimes,
+                      std::vector<int>& owners) {
+  const auto is_whole = [&](const Place& place) {
+    const Tensor& layout = trace.layout(place);
+    return layout.numel() * item_size(layout.dtype()) == trace.buffers[place.buffer].bytes;
+  };
+  const auto has_room = [&](int buffer) { return lifetimes[owners[buffer]].bytes > 0; };
+  // Null for a buffer that is not always read position by position.
+  std::map<int, const Element*> last_uses;
+  const auto note = [&](const Place& place, bool is_direct, const Element& element) {
+    const Element*& last = last_uses.try_emplace(place.buffer, &element).first->second;
+    last = last && is_direct && is_whole(place) ? &element : nullptr;
+  };
+  for (const Element& element : stage.elements) {
+    for (int i = 0; i < element.plan.inputs; ++i)
+      note(element.input(i), element.accesses[i] == Element::Access::Direct, element);
+    note(element.output(), true, element);
+  }
+  std::map<DType, std::vector<int>> vacant;
+  std::set<int> written;
+  for (const Element& element : stage.elements) {
+    for (int i = 0; i < element.plan.inputs; ++i) {
+      const int buffer = element.input(i).buffer;
+      if (last_uses[buffer] != &element || !has_room(buffer) || lifetimes[buffer].last != number) continue;
+      last_uses[buffer] = nullptr;
+      if (buffer != element.output().buffer) vacant[trace.layout(element.input(i)).dtype()].push_back(owners[buffer]);
+    }
+    const int output = element.output().buffer;
+    std::vector<int>& rooms = vacant[trace.layout(element.output()).dtype()];
+    Lifetime& lifetime = lifetimes[output];
+    const bool is_new = lifetime.first == number && written.insert(output).second;
+    if (!is_new || lifetime.bytes == 0 || rooms.empty() || !is_whole(element.output())) continue;
+    owners[output] = rooms.back();
+    rooms.pop_back();
+    lifetimes[owners[output]].last = lifetime.last;
+    lifetime.bytes = 0;
+  }
 }
 
 }  // namespace
@@ -74,13 +118,16 @@ void Program::add_steps(const std::vector<Stage>& stages) {
     if (buffer.kind == Buffer::Result && lifetimes[b].first >= 0)
       steps_[lifetimes[b].first].new_results.push_back(b);
   }
+  std::vector<int> owners(lifetimes.size());
+  std::iota(owners.begin(), owners.end(), 0);
+  for (int s = 0; s < std::ssize(stages); ++s) share_within_run(trace_, stages[s], s, lifetimes, owners);
   const ArenaPlan plan = plan_arena(lifetimes);
   statistics_.arena_bytes = plan.bytes;
 
   const auto tensor_at = [&](const Place& place) {
     if (!place) return Tensor();
     const Buffer& buffer = trace_.buffers[place.buffer];
-    if (buffer.kind == Buffer::Temporary) return trace_.tensor(place, arena_, plan.offsets[place.buffer]);
+    if (buffer.kind == Buffer::Temporary) return trace_.tensor(place, arena_, plan.offsets[owners[place.buffer]]);
     return trace_.tensor(place, buffer.contents ? buffer.contents : stand_ins_[place.buffer]);
   };
   Fills fills;
