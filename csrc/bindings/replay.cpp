@@ -66,7 +66,7 @@ bool has_items(PyObject* container, PyObject* items) {
   return true;
 }
 
-// A watch is (owner, key, value): see tapegrad._replay._surroundings.
+// A watch is (owner, key, value): see tapegrad._replay._watches.
 bool holds(PyObject* watch, PyObject* missing) {
   if (!PyTuple_Check(watch) || PyTuple_GET_SIZE(watch) != 3) fail<ErrorKind::Type>("expected a watch");
   PyObject* owner = PyTuple_GET_ITEM(watch, 0);
@@ -79,10 +79,10 @@ bool holds(PyObject* watch, PyObject* missing) {
   return is_same_value(found ? found : missing, value);
 }
 
-// The position of the first watch from `start` on that no longer holds, or -1.
-int64_t first_change(py::handle watches, py::handle missing, int64_t start) {
+// The position of the first watch that no longer holds, or -1.
+int64_t first_change(py::handle watches, py::handle missing) {
   if (!PyTuple_Check(watches.ptr())) fail<ErrorKind::Type>("expected a tuple of watches");
-  for (int64_t i = std::max<int64_t>(start, 0); i < PyTuple_GET_SIZE(watches.ptr()); ++i) {
+  for (int64_t i = 0; i < PyTuple_GET_SIZE(watches.ptr()); ++i) {
     if (!holds(PyTuple_GET_ITEM(watches.ptr(), i), missing.ptr())) return i;
   }
   return -1;
@@ -124,7 +124,7 @@ void bind_replay(py::module_& module) {
   Table table(module);
   table.add(kFunction, "_must_run_eagerly()", replay::must_run_eagerly);
   table.add(kFunction, "_try_replay(recording, arena, arguments) -> tuple[Var, ...] | str", try_run);
-  table.add(kFunction, "_first_change(watches, missing, start)", first_change);
+  table.add(kFunction, "_first_change(watches, missing)", first_change);
 }
 
 }  // namespace tg::python

@@ -43,7 +43,8 @@ class Recording::Run {
   // Those that an eager call would have made by now.
   void make_changes() {
     for (const Change& change : boundary_.changes) {
-      if (change.time > progress_.time) continue;
+      if (change.time > progress_.time || (change.kind == Change::Gradient && !is_made(change.value)))
+        continue;
       const Var& var = vars_[change.root];
       switch (change.kind) {
         case Change::Data: rebind(var, product(change.value)); break;
@@ -75,6 +76,12 @@ class Recording::Run {
     Ref<Storage> storage;
     int64_t offset;
   };
+
+  bool is_made(int number) const {
+    if (number < 0 || boundary_.products[number].root >= 0) return true;
+    return static_cast<bool>(
+        progress_.results[program_.result_number(boundary_.products[number].place.buffer)]);
+  }
 
   // Another shape for the same memory, as from unsqueeze_, leaves a view a view.
   static void rebind(const Var& var, const Var& data) {

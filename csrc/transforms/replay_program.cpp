@@ -34,8 +34,8 @@ std::vector<Lifetime> lifetimes_in(const Trace& trace, const std::vector<Stage>&
   return lifetimes;
 }
 
-// Lets a run's outputs overwrite the inputs that it is the last to read, whose blocks are in the cache already.
-// `owners` gets, for each such output, the buffer whose room it takes.
+// Lets a run's outputs overwrite the inputs that it is the last to read, whose blocks are in the cache
+// already. `owners` gets, for each such output, the buffer whose room it takes.
 void share_within_run(const Trace& trace, const Stage& stage, int number, std::vector<Lifetime>& lifetimes,
                       std::vector<int>& owners) {
   const auto is_whole = [&](const Place& place) {
@@ -61,7 +61,8 @@ void share_within_run(const Trace& trace, const Stage& stage, int number, std::v
       const int buffer = element.input(i).buffer;
       if (last_uses[buffer] != &element || !has_room(buffer) || lifetimes[buffer].last != number) continue;
       last_uses[buffer] = nullptr;
-      if (buffer != element.output().buffer) vacant[trace.layout(element.input(i)).dtype()].push_back(owners[buffer]);
+      if (buffer != element.output().buffer)
+        vacant[trace.layout(element.input(i)).dtype()].push_back(owners[buffer]);
     }
     const int output = element.output().buffer;
     std::vector<int>& rooms = vacant[trace.layout(element.output()).dtype()];
@@ -127,7 +128,8 @@ void Program::add_steps(const std::vector<Stage>& stages) {
   const auto tensor_at = [&](const Place& place) {
     if (!place) return Tensor();
     const Buffer& buffer = trace_.buffers[place.buffer];
-    if (buffer.kind == Buffer::Temporary) return trace_.tensor(place, arena_, plan.offsets[owners[place.buffer]]);
+    if (buffer.kind == Buffer::Temporary)
+      return trace_.tensor(place, arena_, plan.offsets[owners[place.buffer]]);
     return trace_.tensor(place, buffer.contents ? buffer.contents : stand_ins_[place.buffer]);
   };
   Fills fills;
@@ -160,8 +162,8 @@ void Program::make_result(int buffer, Progress& progress) {
 
 void Program::run(Arena& arena, Progress& progress, FunctionRef<void(int)> at_mark,
                   FunctionRef<void()> poll) {
-  arena_->redirect(arena.reserve(statistics_.arena_bytes));
   progress.results.resize(result_numbers_.size());
+  arena_->redirect(arena.reserve(statistics_.arena_bytes));
   int marks = 0;
   for (const Step& step : steps_) {
     progress.time = step.time;

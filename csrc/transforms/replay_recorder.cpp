@@ -106,17 +106,23 @@ void Recorder::before_using(const GradientCell& cell, bool is_read) {
     return;
   }
   const int root = entry->second;
-  const bool is_first = befores_[root].gradient_time < 0;
+  const bool is_first = befores_[root].use_time < 0;
+  const Raised looking(is_looking_);
+  const Var gradient = cell.get();
   if (is_first && is_read) {
-    const Raised looking(is_looking_);
-    const Var gradient = cell.get();
     const int found = gradient ? root_of(gradient, false) : Root::kNone;
     boundary_.roots[root].gradient = found;
   } else if (is_first) {
     boundary_.cleared.push_back(root);
     tracer_.add_mark();
   }
-  befores_[root].gradient_time = tracer_.time();
+  befores_[root].notice(gradient);
+  befores_[root].use_time = tracer_.time();
+}
+
+void Recorder::Before::notice(const Var& gradient_now) {
+  const uint64_t id = gradient_now ? gradient_now.id() : 0;
+  if (std::exchange(gradient, id) != id && use_time >= 0) change_time = use_time;
 }
 
 void Recorder::before_op(VarSpan inputs) {
@@ -212,9 +218,10 @@ void Recorder::list_changes(int root, const Var& var) {
 }
 
 void Recorder::list_gradient_change(int root, const VarState& state) {
-  const int time = befores_[root].cell == 0 ? INT32_MAX : befores_[root].gradient_time;
-  if (!state.cell || time < 0) return;
+  if (!state.cell || (befores_[root].cell != 0 && befores_[root].use_time < 0)) return;
   const Var gradient = state.cell->get();
+  befores_[root].notice(gradient);
+  const int time = befores_[root].change_time;
   const int old = boundary_.roots[root].gradient;
   if (gradient ? old >= 0 && befores_[old].id == gradient.id() : old < 0) return;
   if (gradient && !gradient.current().is_plain())

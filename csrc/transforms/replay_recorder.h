@@ -60,7 +60,12 @@ class Recorder final : public Witness, public Observer {
     const std::byte* first;
     bool is_made_here = false;
     bool is_differentiated = false;
-    int gradient_time = -1;  // of the last use of its gradient
+    // Of its gradient: the id at the last use, and the times of that use and of the last one that replaced
+    // it.
+    uint64_t gradient = 0;
+    int use_time = -1, change_time = INT32_MAX;
+
+    void notice(const Var& gradient_now);
   };
 
   template <class Action>

@@ -76,13 +76,10 @@ def functions_of(member: Any) -> list[FunctionType]:
 
 
 @functools.cache
-def names_in(library_class: type) -> tuple[frozenset[str], tuple[tuple[dict[str, Any], str], ...]]:
-    """The names in the methods of one of our own classes, and the global dicts that they use, such as of hooks."""
-    names: set[str] = set()
-    registries = {}
-    for function in (f for member in vars(library_class).values() for f in functions_of(member)):
-        for code in _with_inner(function.__code__):
-            names.update(code.co_names, (text for text in code.co_consts if isinstance(text, str)))
-            scope = function.__globals__
-            registries.update({name: scope for name in code.co_names if "hook" in name and name in scope})
-    return frozenset(names), tuple((scope, name) for name, scope in registries.items())
+def names_in(library_class: type) -> frozenset[str]:
+    """Every name in the methods of one of our own classes."""
+    functions = (function for member in vars(library_class).values() for function in functions_of(member))
+    codes = (code for function in functions for code in _with_inner(function.__code__))
+    return frozenset(
+        name for code in codes for name in code.co_names + code.co_consts if isinstance(name, str)
+    )

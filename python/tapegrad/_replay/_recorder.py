@@ -11,7 +11,8 @@ from .. import _C, _recording, _types
 from .._C import Var
 from ..autograd._anomaly import users_line
 from . import _values
-from ._surroundings import MISSING, Surroundings, Watch
+from ._surroundings import Surroundings
+from ._watches import MISSING, Watch, is_same, parts
 
 _Value = TypeVar("_Value")
 _FLOAT64 = _types.DTYPES["float64"]
@@ -32,11 +33,12 @@ class Step:
 
     def run(self, arena: _C._Arena, tensors: list[Var]) -> tuple[Var, ...] | str:
         """The results' tensors, or else why the recording does not hold."""
-        if (changed := _C._first_change(self.watches, MISSING, 0)) >= 0:
-            _, key, value = self.watches[changed]
+        if (position := _C._first_change(self.watches, MISSING)) >= 0:
+            changes = [(key, old) for key, old, new in parts(self.watches[position]) if not is_same(old, new)]
             # A flag or a number may come back; an object that was replaced should not be kept alive.
-            self.is_obsolete = not _values.is_plain(value)
-            return "a list or dict that it uses changed" if key is None else f"{key!r} changed"
+            self.is_obsolete = not all(_values.is_plain(old) for _, old in changes)
+            names = [key for key, _ in changes if isinstance(key, str)]
+            return f"{names[0]!r} had changed" if names else "a list or dict that it uses had changed"
         for read, value in self.guards:
             if read() != value:
                 self.is_obsolete = True

@@ -16,16 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _C, _tree
+from .. import _tree
 from .._C import Var
+from ..nn import Module
+from ..nn.modules._hooks import AROUND_CALLS, EVERYWHERE
 from ..optim import Optimizer
 from ._mentions import Mentions, functions_of, mentions_in, names_in
 from ._values import is_plain
-
-# (owner, key, value): a dict's entry, a cell's contents or an object's attribute. With a key of None, the value
-# is all of a list's items, or all of a dict's keys and values in turn.
-Watch = tuple[Any, Any, Any]
-MISSING: Any = object()
+from ._watches import MISSING, Watch, holds, is_same, merged, parts, read
 
 _PACKAGE = __name__.partition(".")[0]
 _OPAQUE = {*sys.stdlib_module_names, "numpy", "pytest", "_pytest", "tqdm"} - {"__main__"}
@@ -45,21 +43,6 @@ def _is_users(thing: Any) -> bool:
     else:
         origin = _origin(thing)
     return origin != _PACKAGE and origin not in _OPAQUE
-
-
-def _read(owner: Any, key: Any) -> Any:
-    if key is None:
-        return tuple(itertools.chain(*dict.items(owner)) if isinstance(owner, dict) else owner)
-    if isinstance(owner, dict):
-        return dict.get(owner, key, MISSING)
-    try:
-        return owner.cell_contents if isinstance(owner, types.CellType) else getattr(owner, key)
-    except (AttributeError, ValueError):
-        return MISSING
-
-
-def _is_same(a: Any, b: Any) -> bool:
-    return _C._first_change((({0: a}, 0, b),), MISSING, 0) < 0
 
 
 class Surroundings:
@@ -92,7 +75,7 @@ class Surroundings:
     def _watch(self, owner: Any, key: Any) -> None:
         if (id(owner), key) in self._watches:
             return
-        value = _read(owner, key)
+        value = read(owner, key)
         self._watches[id(owner), key] = owner, key, value
         self._names.setdefault(id(value), key)
         self._waiting.extend(item for item in (value if key is None else [value]) if not self.has(item))
@@ -170,28 +153,23 @@ class Surroundings:
             if not _is_users(type(holder)):
                 return
         classes = holder.__mro__ if isinstance(holder, type) else type(holder).__mro__
-        ours: set[str] = set()
-        for kind in classes:
-            if _origin(kind) == _PACKAGE and not issubclass(kind, Optimizer):
-                names, registries = names_in(kind)
-                ours |= names
-                for scope, name in registries:
-                    self._watch(scope, name)
+        library = [kind for kind in classes if _origin(kind) == _PACKAGE and not issubclass(kind, Optimizer)]
+        ours = frozenset[str]().union(*map(names_in, library))
 
-        def is_used(name: str, value: Any) -> bool:
-            return (
-                name in mentions.attributes or name in ours or (name in mentions.methods and callable(value))
-            )
+        def is_used(name: str, can_be_called: bool) -> bool:
+            return name in mentions.attributes or name in ours or (can_be_called and name in mentions.methods)
 
         attributes = _attributes(holder)
         for name, value in list(attributes.items()):
-            if is_used(name, value):
+            if type(holder) in library or is_used(name, callable(value)):
                 self._watch(attributes, name)
-        if "forward" in ours:
+        if isinstance(holder, Module):
             self._watch(attributes, "forward")
+            for registry in AROUND_CALLS:
+                self._watch(EVERYWHERE[registry], None)
         for name, member in (item for kind in classes if _is_users(kind) for item in vars(kind).items()):
             is_special = name.startswith("__") and name.endswith("__")
-            if name in _NOT_CALLED or not (is_special or is_used(name, functions_of)):
+            if name in _NOT_CALLED or not (is_special or is_used(name, True)):
                 continue
             if functions := functions_of(member):
                 self._waiting.extend(function for function in functions if not self.has(function))
@@ -216,19 +194,19 @@ class Surroundings:
             self.obstacle = "it takes from an iterator; pass the items as arguments"
         kept = []
         for watch in self._watches.values():
-            if _C._first_change((watch,), MISSING, 0) < 0:
+            if holds(watch):
                 kept.append(watch)
                 continue
-            owner, key, before = watch
-            name = self._names.get(id(owner)) if key is None else key
-            for part, old, new in _changes(owner, key, before):
-                if _is_same(old, new):
-                    kept += [(owner, part, old)] if isinstance(owner, dict) and part is not None else []
-                elif self._matters(name, old, new, used_ids):
+            owner, key, _ = watch
+            for part, old, new in parts(watch):
+                name = part if isinstance(part, str) else self._names.get(id(owner))
+                if not is_same(old, new) and self._matters(name, old, new, used_ids):
                     self.obstacle = (
                         f"it changes {name!r} in Python; keep such state in a tensor, changed in place"
                     )
-        return tuple(kept)
+                elif key is None and isinstance(owner, dict) and part is not None and is_same(old, new):
+                    kept.append((owner, part, old))
+        return merged(kept)
 
     def _matters(self, name: Any, old: Any, new: Any, used_ids: set[int]) -> bool:
         """Logs, and counters that are only raised, are side effects that no later call can notice."""
@@ -236,23 +214,8 @@ class Surroundings:
             return self._mentions.reads[name] > 1
         if old is MISSING or old is None or isinstance(old, bool | float | str):
             return True
-        held = {id(old): old}
-        for holder in list(held.values()):
-            held.update((id(part), part) for part in _attributes(holder).values())
-        return any(
-            isinstance(leaf, Var) and leaf.id in used_ids for leaf in _tree.leaves(list(held.values()))
-        )
-
-
-def _changes(owner: Any, key: Any, before: Any) -> Iterable[tuple[Any, Any, Any]]:
-    """(key, old, new) for each part of a watch that was there before."""
-    if key is not None:
-        return [(key, before, _read(owner, key))]
-    if isinstance(owner, dict):
-        return [
-            (k, old, dict.get(owner, k, MISSING)) for k, old in zip(before[::2], before[1::2], strict=True)
-        ]
-    return [(i, old, owner[i] if i < len(owner) else MISSING) for i, old in enumerate(before)]
+        held = _tree.leaves([old, _attributes(old)])
+        return any(isinstance(leaf, Var) and leaf.id in used_ids for leaf in held)
 
 
 def _attributes(thing: Any) -> dict[str, Any]:

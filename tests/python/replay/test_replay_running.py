@@ -1,0 +1,122 @@
+"""How a recording runs: what is dropped and fused, its memory, threads and interrupts."""
+
+import gc
+import os
+import signal
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import tapegrad as tg
+
+
+def test_dead_ops_are_dropped_and_an_elementwise_run_is_one_pass():
+    @tg.replay
+    def step(x, bias):
+        (x @ x.T).exp()
+        return tg.where(x > 0, (x * 2 + bias).tanh(), x.square()).double()
+
+    step(tg.randn(300, 300), tg.randn(300))
+    statistics = step.statistics()
+    assert (statistics.ops, statistics.live_ops, statistics.stages, statistics.arena_bytes) == (9, 7, 1, 0)
+
+
+def test_temporaries_share_the_arena():
+    @tg.replay
+    def step(x):
+        for _ in range(20):
+            x = (x @ x).tanh()
+        return x
+
+    step(tg.randn(64, 64))
+    assert step.statistics().arena_bytes == 2 * 64 * 64 * 4
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64, tg.float16, tg.int16, tg.complex64])
+def test_fused_runs_give_the_eager_bits(dtype, isa, threads):
+    def function(x, row, column, one):
+        y = (x.T * row + column) * one - x.T.flip(0)
+        y[1:] += y[:-1]
+        y *= y[0, 0]
+        return tg.where(y == x.T, y, y * 3) ** 2, (y * 0.01).exp()
+
+    step = tg.replay(function)
+    for count in (1, 3, 2):
+        threads(count)
+        arguments = [(tg.rand(shape) * 2).to(dtype) for shape in [(301, 230), (301,), (230, 1), ()]]
+        for ours, theirs in zip(step(*arguments), function(*arguments), strict=True):
+            assert tg.equal(ours, theirs) and ours.stride() == theirs.stride()
+    assert step.statistics().replays == 2
+
+
+def test_memory_stays_flat_and_is_freed_with_the_function():
+    def train():
+        model = tg.nn.Sequential(tg.nn.Linear(64, 64), tg.nn.Tanh(), tg.nn.Linear(64, 64))
+        optimizer = tg.optim.Adam(model.parameters())
+
+        @tg.replay
+        def step(x):
+            optimizer.zero_grad()
+            model(x).square().mean().backward()
+            optimizer.step()
+
+        used = []
+        for call in range(60):
+            if call % 10 == 9:
+                optimizer.load_state_dict(optimizer.state_dict())
+            step(tg.randn(128, 64))
+            used.append(tg._C._memory_in_use())
+        assert used[10:20] == used[50:60]
+        model.step = step
+        return weakref.ref(model)
+
+    gc.collect()
+    before, model = tg._C._memory_in_use(), train()
+    gc.collect()
+    assert (model(), tg._C._memory_in_use()) == (None, before)
+
+
+def test_threads_take_turns_in_one_function():
+    total = tg.zeros(())
+
+    @tg.replay
+    def step(x):
+        total.add_(1)
+        return (x @ x.T).sum(0) @ x
+
+    def work(value):
+        x = tg.full((48, 48), float(value))
+        return all(step(x)[0] == 48**3 * value**3 and tg.ones(()).item() for _ in range(200))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(4)))
+    assert (total.item(), step.statistics().recordings) == (800, 1)
+
+
+def test_other_threads_run_during_a_replay_and_can_interrupt_it():
+    progress, weight = tg.zeros(()), tg.eye(256)
+
+    @tg.replay
+    def step(x):
+        for _ in range(1500):
+            x = x @ weight
+            progress.add_(1)
+        return x
+
+    def interrupt():
+        while progress.item() == 0:
+            pass
+        os.kill(os.getpid(), signal.SIGINT)
+
+    x = step(tg.ones(256, 256))
+    progress.zero_()
+    thread = threading.Thread(target=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        thread.start()
+        step(x)
+    thread.join()
+    assert 0 < progress.item() < 1500
+    assert tg.equal(step(x), x)
+    assert step.statistics().recordings == 1
