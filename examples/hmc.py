@@ -9,7 +9,6 @@ import time
 
 import tapegrad as tg
 from tapegrad import Var, func
-from tapegrad.nn import functional as F
 
 CHAINS, FEATURES, POINTS, LEAPS = 4, 3, 100, 10
 WARM_UP, TARGET_ACCEPTANCE = 200, 0.8
@@ -23,7 +22,7 @@ def make_data() -> tuple[Var, Var]:
 def energy(weights: Var, x: Var, y: Var) -> Var:
     """Minus the log posterior of each row of weights, under a standard normal prior."""
     logits = weights @ x.T
-    return (F.softplus(logits) - y * logits).sum(-1) + weights.square().sum(-1) / 2
+    return (tg.logaddexp(logits, tg.zeros(())) - y * logits).sum(-1) + weights.square().sum(-1) / 2
 
 
 def transition(start: Var, step_size: Var, x: Var, y: Var) -> tuple[Var, Var]:

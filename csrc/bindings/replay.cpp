@@ -46,16 +46,18 @@ bool is_same_value(PyObject* a, PyObject* b) {
   return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a)) && PyObject_RichCompareBool(a, b, Py_EQ) == 1;
 }
 
-// Whether a list holds these items, or a dict these keys and values in turn.
+// Whether a collection holds these items, or a dict these keys and values in turn.
 bool has_items(PyObject* container, PyObject* items) {
   const Py_ssize_t count = PyTuple_GET_SIZE(items);
-  if (PyList_Check(container)) {
-    bool is_same = PyList_GET_SIZE(container) == count;
+  if (!PyDict_Check(container)) {
+    const py::object listed = checked(PySequence_Fast(container, "expected a collection"));
+    bool is_same = PySequence_Fast_GET_SIZE(listed.ptr()) == count;
     for (Py_ssize_t i = 0; is_same && i < count; ++i)
-      is_same = is_same_value(PyList_GET_ITEM(container, i), PyTuple_GET_ITEM(items, i));
+      is_same = is_same_value(PySequence_Fast_GET_ITEM(listed.ptr(), i), PyTuple_GET_ITEM(items, i));
     return is_same;
   }
-  if (!PyDict_Check(container) || 2 * PyDict_GET_SIZE(container) != count) return false;
+  if (2 * PyDict_GET_SIZE(container) != count) return false;
+  if (count == 0) return true;
   PyObject* key = nullptr;
   PyObject* value = nullptr;
   for (Py_ssize_t position = 0, i = 0; PyDict_Next(container, &position, &key, &value) != 0; i += 2) {
@@ -103,6 +105,8 @@ void bind_replay(py::module_& module) {
   py::class_<Arena>(module, "_Arena", initialised_by_new()).def(py::init<>());
   py::class_<replay::Recording, std::shared_ptr<replay::Recording>>(module, "_Recording", not_constructible())
       .def("is_obsolete", &replay::Recording::is_obsolete)
+      .def("mismatch", [](const replay::Recording& recording,
+                          py::handle vars) { return recording.mismatch(Argument<VarSpan>::load(vars)); })
       .def("statistics", [](replay::Recording& recording) {
         const replay::Program::Statistics& found = recording.statistics();
         return py::make_tuple(found.recorded, found.kept, found.stages, found.arena_bytes);
@@ -119,8 +123,9 @@ void bind_replay(py::module_& module) {
       .def("note_refusal", &Recorder::note_refusal)
       .def("obstacle", &Recorder::obstacle)
       .def("has_survivors", &Recorder::has_survivors)
-      .def("used_ids", &Recorder::used_ids)
-      .def("new_ids", &Recorder::new_ids);
+      .def("pinned_ids", &Recorder::pinned_ids)
+      .def("first_id", &Recorder::first_id)
+      .def("reads_afresh", &Recorder::reads_afresh);
   Table table(module);
   table.add(kFunction, "_must_run_eagerly()", replay::must_run_eagerly);
   table.add(kFunction, "_try_replay(recording, arena, arguments) -> tuple[Var, ...] | str", try_run);

@@ -105,10 +105,14 @@ Program& Recording::program() {
   return *program_;
 }
 
+const char* Recording::mismatch(VarSpan arguments) const {
+  std::vector<Var> vars;
+  return boundary_.bind(trace(), arguments, vars);
+}
+
 const char* Recording::try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results) {
   std::vector<Var> vars;
-  if (const char* reason = boundary_.bind(program_ ? program_->trace() : trace_, arguments, vars))
-    return reason;
+  if (const char* reason = boundary_.bind(trace(), arguments, vars)) return reason;
   Run run(boundary_, program(), std::move(vars));
   try {
     run.execute(arena, poll);

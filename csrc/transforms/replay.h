@@ -18,6 +18,9 @@ class Recording {
   // `poll` is called now and then without the host's lock, and may throw.
   const char* try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results);
 
+  // Only says why it would not.
+  const char* mismatch(VarSpan arguments) const;
+
   bool is_obsolete() const { return boundary_.is_obsolete(); }
   const Program::Statistics& statistics() { return program().statistics(); }
 
@@ -26,6 +29,8 @@ class Recording {
 
   // Made when it is first needed, since the first recording of a training step never runs.
   Program& program();
+
+  const Trace& trace() const { return program_ ? program_->trace() : trace_; }
 
   Trace trace_;  // until the program takes it
   Boundary boundary_;

@@ -1,6 +1,7 @@
 #include "transforms/replay_boundary.h"
 
 #include "autograd/node.h"
+#include "autograd/precision.h"
 #include "autograd/tape.h"
 #include "kernels/isa.h"
 
@@ -49,11 +50,13 @@ const char* Traits::mismatch(const Var& var) const {
 }
 
 Boundary::Modes Boundary::Modes::now() {
-  return {tg::is_recording(), tg::default_dtype(), &kernels::simd_table()};
+  return {tg::is_recording(), tg::default_dtype(),
+          thread_precision.is_mixed ? std::optional(thread_precision.low) : std::nullopt,
+          &kernels::simd_table()};
 }
 
 const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) const {
-  if (modes != Modes::now()) return "the grad mode or the default dtype changed";
+  if (modes != Modes::now()) return "the grad mode, autocast or the default dtype changed";
   if (given.size() != std::ssize(arguments)) return "it got other arguments";
   vars.assign(roots.size(), {});
   const auto assign = [&](int root, const Var& var) {

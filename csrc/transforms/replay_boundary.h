@@ -82,6 +82,7 @@ struct Boundary {
   struct Modes {
     bool is_recording;
     DType default_dtype;
+    std::optional<DType> autocast;
     const void* loops;
 
     static Modes now();

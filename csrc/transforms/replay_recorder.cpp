@@ -70,7 +70,6 @@ void Recorder::stop() {
   if (thread_witness != this) return;
   --open_witnesses;
   thread_witness = nullptr;
-  end_ = next_stamp();
   close();
 }
 
@@ -179,9 +178,19 @@ int Recorder::product_of(const Var& var) {
     product.root = root_of(var, true);
   } else {
     const VarState& state = var.current();
-    if (state.base) product.base = product_of(state.base);
-    product.is_cut = state.is_cut;
     product.place = tracer_.hand_out(state.value);
+    product.is_cut = state.is_cut;
+    const std::vector<Root>& roots = boundary_.roots;
+    if (tracer_.trace().buffers[product.place.buffer].kind == Buffer::Outside)
+      product.root =
+          static_cast<int>(std::ranges::find(roots, product.place.buffer, &Root::buffer) - roots.begin());
+    // A view of an argument that is itself a view follows that argument, whatever its base is in a later
+    // call.
+    const bool has_unknown_base = state.base && state.base.id() < start_ && !roots_.contains(state.base.id());
+    const Var base = !has_unknown_base   ? state.base
+                     : product.root >= 0 ? Var::locked(roots[product.root].var)
+                                         : Var();
+    if (base) product.base = product_of(base);
   }
   boundary_.products.push_back(product);
   return products_[var.id()] = static_cast<int>(boundary_.products.size()) - 1;
@@ -284,23 +293,27 @@ std::shared_ptr<Recording> Recorder::finish(VarSpan results) {
   if (boundary_.is_obsolete())
     obstacle_ = "it replaces a tensor that it reads; change that one in place, with copy_()";
   if (boundary_.modes != Boundary::Modes::now())
-    obstacle_ = "it leaves the grad mode or the default dtype changed";
+    obstacle_ = "it leaves the grad mode, autocast or the default dtype changed";
   if (obstacle_) return nullptr;
   find_families();
-  for (Product& product : boundary_.products) {
-    if (!product.place || tracer_.trace().buffers[product.place.buffer].kind != Buffer::Outside) continue;
-    product.root = static_cast<int>(std::ranges::find(boundary_.roots, product.place.buffer, &Root::buffer) -
-                                    boundary_.roots.begin());
-  }
   for (const auto& [buffer, storage] : tracer_.borrowed()) boundary_.arrays.push_back({buffer, storage});
   has_survivors_ = tracer_.has_survivors();
-  return std::make_shared<Recording>(std::move(tracer_.trace()), std::move(boundary_));
+  return std::make_shared<Recording>(std::move(tracer_.trace()), boundary_);
 }
 
-std::vector<uint64_t> Recorder::used_ids() const {
+std::vector<uint64_t> Recorder::pinned_ids() const {
   std::vector<uint64_t> ids;
-  for (const Before& before : befores_) ids.push_back(before.id);
+  for (size_t i = 0; i < befores_.size(); ++i) {
+    if (boundary_.roots[i].is_pinned) ids.push_back(befores_[i].id);
+  }
   return ids;
+}
+
+bool Recorder::reads_afresh(intptr_t begin, intptr_t end) const {
+  return std::ranges::any_of(boundary_.arrays, [&](const Boundary::Array& array) {
+    const auto first = reinterpret_cast<intptr_t>(array.storage->data());
+    return ByteRange{begin, end}.meets({first, first + array.storage->bytes()});
+  });
 }
 
 }  // namespace tg::replay

@@ -33,9 +33,12 @@ class Recorder final : public Witness, public Observer {
   const char* obstacle() const { return obstacle_; }
   // Whether the step left memory behind in Python, which a later call might use.
   bool has_survivors() const { return has_survivors_; }
-  // The ids of the older Vars that it used, and the range of the ids that it gave out.
-  std::vector<uint64_t> used_ids() const;
-  std::pair<uint64_t, uint64_t> new_ids() const { return {start_, end_}; }
+  // Of the older Vars that it reached by itself.
+  std::vector<uint64_t> pinned_ids() const;
+  // Every Var made since the step began has a higher id.
+  uint64_t first_id() const { return start_; }
+  // Whether the step made a tensor on some of these addresses.
+  bool reads_afresh(intptr_t begin, intptr_t end) const;
 
   void created(const Storage& storage) override { tracer_.created(storage); }
   void destroyed(const Storage& storage) noexcept override { tracer_.destroyed(storage); }
@@ -84,7 +87,7 @@ class Recorder final : public Witness, public Observer {
   std::unordered_map<uint64_t, int> roots_, cells_, products_;  // by id or stamp
   std::string refusal_;
   const char* obstacle_ = nullptr;
-  uint64_t start_ = 0, end_ = 0;
+  uint64_t start_ = 0;
   bool is_in_kernel_ = false, is_looking_ = false, allows_reading_ = false;
   bool has_backward_ = false, has_survivors_ = false;
 };

@@ -4,7 +4,7 @@ import functools
 import threading
 import types
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from .. import _C
@@ -31,10 +31,6 @@ class Statistics(NamedTuple):
     arena_bytes: int = 0
 
 
-def _modes() -> Hashable:
-    return None
-
-
 class Replayed(Generic[_Parameters, _Result]):
     """What `replay` returns."""
 
@@ -47,7 +43,6 @@ class Replayed(Generic[_Parameters, _Result]):
         self._lock = threading.RLock()
         self._is_busy = self._has_warned = False
         self._recordings = self._replays = self._misses_in_a_row = 0
-        self._last_new_ids: range | None = None
         self._obstacle = ""  # why the last recording was not kept
 
     def __call__(self, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
@@ -55,17 +50,13 @@ class Replayed(Generic[_Parameters, _Result]):
             return self.__wrapped__(*args, **kwargs)
         tensors: list[Var] = []
         objects: list[Any] = []
-        key = (
-            [outline(arg, tensors, objects) for arg in args],
-            kwargs and outline(kwargs, tensors, objects),
-            _modes(),
-        )
+        key = [outline(arg, tensors, objects) for arg in args], kwargs and outline(kwargs, tensors, objects)
         with self._lock:
             if self._is_busy:  # a signal handler called it in the middle of a replay
                 return self.__wrapped__(*args, **kwargs)
             try:
                 self._is_busy = True
-                reason = ""
+                reason, trial = "", None
                 for position, step in enumerate(self._steps):
                     if step.key != key:
                         continue
@@ -73,36 +64,39 @@ class Replayed(Generic[_Parameters, _Result]):
                     if isinstance(outcome, str):
                         reason = reason or outcome
                         continue
+                    if step.on_trial_since is not None:
+                        trial, step.is_obsolete = step.on_trial_since, True
+                        break
                     if position > 0:
                         self._steps.insert(0, self._steps.pop(position))
                     self._replays += 1
-                    self._misses_in_a_row = 0
+                    self._misses_in_a_row, self._obstacle = 0, ""
                     result: _Result = step.build(iter(outcome))
                     return result
-                return self._record(Recorder(self.__wrapped__, key, objects), args, kwargs, tensors, reason)
+                self._warn_if_futile(self._obstacle or reason or "it got other plain values")
+                return self._record(Recorder(self.__wrapped__, key, objects), args, kwargs, tensors, trial)
             finally:
                 self._is_busy = False
 
-    def _record(self, recorder: Recorder, args: Any, kwargs: Any, tensors: list[Var], reason: str) -> _Result:
+    def _record(
+        self, recorder: Recorder, args: Any, kwargs: Any, tensors: list[Var], trial: int | None
+    ) -> _Result:
         self._steps = [step for step in self._steps if not (step.is_obsolete or step.recording.is_obsolete())]
-        self._warn_if_futile(
-            reason or self._obstacle or "it got other plain values, or another autocast mode"
-        )
         result: _Result = recorder.call(args, kwargs, tensors)
         self._recordings += 1
         self._misses_in_a_row += 1
         self._obstacle = recorder.obstacle
+        if recorder.step is None:
+            return result
         # Tensors that a call leaves behind in Python may be state that only a first call makes, or state that each
-        # call hands to the next. They are a mere log once a call has not used those of the call before.
-        earlier, self._last_new_ids = self._last_new_ids, range(*recorder.core.new_ids())
-        if recorder.core.has_survivors() and (
-            earlier is None or any(i in earlier for i in recorder.core.used_ids())
-        ):
+        # call hands to the next. They are a mere log once a like call has used nothing made since.
+        is_carried = trial is not None and max(recorder.core.pinned_ids(), default=0) > trial
+        if recorder.core.has_survivors() and (trial is None or is_carried):
+            recorder.step.on_trial_since = recorder.core.first_id()
             self._obstacle = (
-                "it hands a new tensor to the next call; change one in place instead, with copy_()"
+                "it hands a new tensor to the next call; change one in place" if is_carried else ""
             )
-        elif recorder.step is not None:
-            self._steps = [recorder.step, *self._steps[: _MOST_STEPS - 1]]
+        self._steps = [recorder.step, *self._steps[: _MOST_STEPS - 1]]
         return result
 
     def _warn_if_futile(self, reason: str) -> None:
@@ -113,7 +107,7 @@ class Replayed(Generic[_Parameters, _Result]):
             name = getattr(self, "__name__", type(self.__wrapped__).__name__)
             warnings.warn(
                 f"replay: {name} keeps being recorded again, which is slower than calling it. The last time, {reason}",
-                stacklevel=4,
+                stacklevel=3,
             )
 
     def statistics(self) -> Statistics:
@@ -126,7 +120,7 @@ class Replayed(Generic[_Parameters, _Result]):
         """Forgets the recordings and frees their memory, so that the next call runs the function's Python again."""
         with self._lock:
             self._steps, self._arena = [], _C._Arena()
-            self._misses_in_a_row, self._last_new_ids = 0, None
+            self._misses_in_a_row = 0
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., _Result]:
         return self if instance is None else types.MethodType(self, instance)

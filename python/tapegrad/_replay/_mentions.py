@@ -76,7 +76,7 @@ def functions_of(member: Any) -> list[FunctionType]:
 
 
 @functools.cache
-def names_in(library_class: type) -> frozenset[str]:
+def names_in(library_class: Any) -> frozenset[str]:
     """Every name in the methods of one of our own classes."""
     functions = (function for member in vars(library_class).values() for function in functions_of(member))
     codes = (code for function in functions for code in _with_inner(function.__code__))

@@ -3,7 +3,7 @@
 import dis
 import inspect
 import linecache
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from .._C import Var
 from ..autograd._anomaly import users_line
 from . import _values
 from ._surroundings import Surroundings
-from ._watches import MISSING, Watch, is_same, parts
+from ._watches import MISSING, Guard, Watch, is_same, parts
 
 _Value = TypeVar("_Value")
 _FLOAT64 = _types.DTYPES["float64"]
@@ -22,17 +22,18 @@ _FLOAT64 = _types.DTYPES["float64"]
 class Step:
     """A recording, with the Python side of its guards."""
 
-    key: Hashable
+    key: object
     objects: list[Any]  # the key has their ids
     recording: _C._Recording
     watches: tuple[Watch, ...]
-    guards: list[tuple[Callable[[], Any], Any]]
+    guards: list[Guard]
     numbers: list[_recording.Numbers]
     build: _values.Builder
     is_obsolete: bool = False
+    on_trial_since: int | None = None  # the first id of its call, until another call has confirmed it
 
     def run(self, arena: _C._Arena, tensors: list[Var]) -> tuple[Var, ...] | str:
-        """The results' tensors, or else why the recording does not hold."""
+        """The results' tensors, or else why the recording does not hold. On trial, it runs nothing."""
         if (position := _C._first_change(self.watches, MISSING)) >= 0:
             changes = [(key, old) for key, old, new in parts(self.watches[position]) if not is_same(old, new)]
             # A flag or a number may come back; an object that was replaced should not be kept alive.
@@ -42,9 +43,11 @@ class Step:
         for read, value in self.guards:
             if read() != value:
                 self.is_obsolete = True
-                return "an optimizer's settings or state changed"
+                return "an optimizer or a NumPy array had changed"
         if self.numbers:
             tensors = tensors + [_C.tensor(read(), dtype=_FLOAT64) for read in self.numbers]
+        if self.on_trial_since is not None:
+            return self.recording.mismatch(tensors) or ()
         return _C._try_replay(self.recording, arena, tensors)
 
 
@@ -68,12 +71,12 @@ def _return_line(function: Any) -> str:
 class Recorder:
     """Implements `_recording.Recorder`. After `call`, it has a `step` or else an `obstacle`."""
 
-    def __init__(self, function: Callable[..., Any], key: Hashable, objects: list[Any]) -> None:
+    def __init__(self, function: Callable[..., Any], key: object, objects: list[Any]) -> None:
         self.step: Step | None = None
         self.obstacle = ""
         self._function, self._key, self._objects = function, key, objects
         self._surroundings = Surroundings([function, *objects])
-        self._guards: list[tuple[Callable[[], Any], Any]] = []
+        self._guards: list[Guard] = []
         self._numbers: list[_recording.Numbers] = []
         # The extension holds `explain`, which therefore must not hold this object.
         has_returned = self._has_returned = [False]
@@ -125,7 +128,8 @@ class Recorder:
         finally:
             self.core.stop()
             _recording.thread.recorder = None
-        watches = self._surroundings.settle(set(self.core.used_ids()))
+        watches = self._surroundings.settle(set(self.core.pinned_ids()))
+        arrays = self._surroundings.array_guards(self.core.reads_afresh)
         now: list[Var] = []
         if _values.outline((args, kwargs), now, []) != arguments or list(map(id, now)) != list(
             map(id, tensors)
@@ -136,5 +140,7 @@ class Recorder:
         elif recording is None or self._surroundings.obstacle:
             self.obstacle = self._surroundings.obstacle or self.core.obstacle() or ""
         else:
-            self.step = Step(self._key, self._objects, recording, watches, self._guards, self._numbers, build)
+            self.step = Step(
+                self._key, self._objects, recording, watches, self._guards + arrays, self._numbers, build
+            )
         return result

@@ -4,6 +4,7 @@ A replay runs none of the function's code, so it checks instead that this state 
 names that the code mentions keeps a training loop's own counters and logs out of it.
 """
 
+import argparse
 import functools
 import itertools
 import pickle
@@ -11,10 +12,11 @@ import random
 import sys
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _tree
 from .._C import Var
@@ -23,13 +25,15 @@ from ..nn.modules._hooks import AROUND_CALLS, EVERYWHERE
 from ..optim import Optimizer
 from ._mentions import Mentions, functions_of, mentions_in, names_in
 from ._values import is_plain
-from ._watches import MISSING, Watch, holds, is_same, merged, parts, read
+from ._watches import MISSING, Guard, Watch, holds, is_same, merged, parts, read
 
 _PACKAGE = __name__.partition(".")[0]
 _OPAQUE = {*sys.stdlib_module_names, "numpy", "pytest", "_pytest", "tqdm"} - {"__main__"}
 _NOT_CALLED = {"__init__", "__post_init__", "__new__", "__repr__", "__str__", "__setstate__", "__getstate__"}
-# A container with more items holds data, and comparing them all would cost more than a step.
-_MOST_ITEMS = 4096
+_BAGS = (type, types.ModuleType, types.SimpleNamespace, argparse.Namespace)
+_HEAP_TYPE = 1 << 9
+# Anything larger is data, and comparing it would cost more than a step.
+_MOST_ITEMS_OF_ONE, _MOST_ITEMS, _MOST_ARRAY_BYTES = 4096, 50_000, 1 << 16
 
 
 def _origin(thing: Any) -> str:
@@ -42,6 +46,8 @@ def _is_users(thing: Any) -> bool:
         origin = str(thing.__globals__.get("__name__")).partition(".")[0]
     else:
         origin = _origin(thing)
+    if origin == "builtins" and isinstance(thing, type):  # also a class that exec() defined
+        return bool(thing.__flags__ & _HEAP_TYPE)
     return origin != _PACKAGE and origin not in _OPAQUE
 
 
@@ -59,6 +65,8 @@ class Surroundings:
         self._selective: list[Any] = []  # whose parts are followed only when they are mentioned
         self._generators: list[Any] = []
         self._iterators: list[Any] = []
+        self._arrays: list[tuple[NDArray[Any], bytes]] = []
+        self._room = _MOST_ITEMS
         while self._waiting:
             while self._waiting:
                 self._visit(self._waiting.popleft())
@@ -93,8 +101,11 @@ class Surroundings:
             self._mentions.methods.add(getattr(thing, "__name__", ""))
         elif isinstance(thing, functools.partial):
             self._waiting += thing.func, thing.args, tuple(thing.keywords.values())
-        elif isinstance(thing, dict | list | tuple | deque):
+        elif isinstance(thing, dict | list | tuple | set | deque):
             self._visit_container(thing)
+        elif isinstance(thing, np.ndarray):
+            if thing.nbytes <= _MOST_ARRAY_BYTES:
+                self._arrays.append((thing, thing.tobytes()))
         elif _is_generator(thing):
             self._generators.append(thing)
         elif not isinstance(thing, type | types.ModuleType) or _is_users(thing):
@@ -115,15 +126,14 @@ class Surroundings:
 
     def _visit_container(self, container: Any) -> None:
         items = dict.values(container) if isinstance(container, dict) else container
-        if len(items) > _MOST_ITEMS:
+        if len(items) > min(_MOST_ITEMS_OF_ONE, self._room):
             self.tensor_ids.update(item.id for item in items if isinstance(item, Var))
             return
+        self._room -= len(items)
         self._waiting.extend(items)
-        if type(container) is dict or (
-            isinstance(container, dict) and _origin(type(container)) != _PACKAGE and container
-        ):
+        if isinstance(container, dict) and _origin(type(container)) != _PACKAGE:
             self._selective.append(container)
-        elif isinstance(container, dict | list):
+        elif not isinstance(container, tuple):
             self._watch(container, None)
 
     def _visit_object(self, thing: Any) -> None:
@@ -135,11 +145,7 @@ class Surroundings:
         attributes = _attributes(thing)
         if "__wrapped__" in attributes:
             self._waiting.append(attributes["__wrapped__"])
-        elif (
-            _origin(type(thing)) not in _OPAQUE
-            or isinstance(thing, type | types.ModuleType)
-            or _is_record(thing)
-        ):
+        elif isinstance(thing, _BAGS) or _is_users(type(thing)) or _origin(type(thing)) == _PACKAGE:
             self._selective.append(thing)
 
     def _follow_mentioned(self, holder: Any) -> None:
@@ -153,8 +159,8 @@ class Surroundings:
             if not _is_users(type(holder)):
                 return
         classes = holder.__mro__ if isinstance(holder, type) else type(holder).__mro__
-        library = [kind for kind in classes if _origin(kind) == _PACKAGE and not issubclass(kind, Optimizer)]
-        ours = frozenset[str]().union(*map(names_in, library))
+        library: list[Any] = [kind for kind in classes if _origin(kind) == _PACKAGE and not issubclass(kind, Optimizer)]
+        ours = frozenset[str]().union(*(names_in(kind) for kind in library))
 
         def is_used(name: str, can_be_called: bool) -> bool:
             return name in mentions.attributes or name in ours or (can_be_called and name in mentions.methods)
@@ -182,7 +188,7 @@ class Surroundings:
     def _read_random_states(self) -> list[Any]:
         states: list[Any] = [random.getstate(), *map(pickle.dumps, self._generators)]
         if "random" in self._mentions.attributes:
-            states.append(pickle.dumps(np.random.get_state()))
+            states.append(pickle.dumps(np.random.get_state()))  # noqa: NPY002
         return states
 
     def settle(self, used_ids: set[int]) -> tuple[Watch, ...]:
@@ -208,6 +214,16 @@ class Surroundings:
                     kept.append((owner, part, old))
         return merged(kept)
 
+    def array_guards(self, reads_afresh: Callable[[int, int], bool]) -> list[Guard]:
+        """For the arrays that NumPy may have computed from: those that the step made no tensor on."""
+        guards: list[Guard] = []
+        for array, contents in self._arrays:
+            if array.tobytes() != contents:
+                self.obstacle = "it changes a NumPy array; keep such state in a tensor, changed in place"
+            elif not reads_afresh(array.ctypes.data, array.ctypes.data + array.nbytes):
+                guards.append((array.tobytes, contents))
+        return guards
+
     def _matters(self, name: Any, old: Any, new: Any, used_ids: set[int]) -> bool:
         """Logs, and counters that are only raised, are side effects that no later call can notice."""
         if type(old) is int and type(new) is int:
@@ -224,11 +240,6 @@ def _attributes(thing: Any) -> dict[str, Any]:
     except (AttributeError, TypeError):
         return {}
     return found if isinstance(found, dict) and not isinstance(thing, type) else {}
-
-
-def _is_record(thing: Any) -> bool:
-    """One of the standard library's bags of attributes."""
-    return type(thing).__name__ in ("SimpleNamespace", "Namespace", "_local")
 
 
 def _is_generator(thing: Any) -> bool:

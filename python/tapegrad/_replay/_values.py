@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import types
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -35,15 +35,17 @@ def is_plain(value: object) -> bool:
     return isinstance(value, _EXACT + _INEXACT)
 
 
-def _fields(value: Any) -> dict[str, Any] | None:
-    """What a dataclass holds, if it is a mere record."""
+def _entries(value: Any) -> dict[Any, Any] | None:
+    """What a dict holds, or a dataclass that is a mere record."""
+    if isinstance(value, dict):
+        return value
     if not dataclasses.is_dataclass(value) or callable(value):
         return None
     named = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return named | getattr(value, "__dict__", {})
 
 
-def outline(value: Any, tensors: list[Var], objects: list[Any]) -> Hashable:
+def outline(value: Any, tensors: list[Var], objects: list[Any]) -> object:
     """All of `value` but its tensors, which join `tensors`. Other objects count by identity, and join `objects`."""
     if isinstance(value, Var):
         tensors.append(value)
@@ -56,7 +58,7 @@ def outline(value: Any, tensors: list[Var], objects: list[Any]) -> Hashable:
         return type(value), *[outline(item, tensors, objects) for item in value]
     if isinstance(value, slice):
         return slice, outline((value.start, value.stop, value.step), tensors, objects)
-    if (entries := value if isinstance(value, dict) else _fields(value)) is not None:
+    if (entries := _entries(value)) is not None:
         return type(value), *[outline(entry, tensors, objects) for entry in entries.items()]
     if isinstance(value, np.ndarray):
         raise TypeError(
@@ -72,9 +74,7 @@ def builder(result: Any, tensors: list[Var], check: Callable[[Any], None]) -> Bu
     if isinstance(result, Var):
         tensors.append(result)
         return next
-    kind, fields = type(result), _fields(result)
-    if isinstance(result, dict) or fields is not None:
-        entries = result if isinstance(result, dict) else fields
+    if (entries := _entries(result)) is not None:
         parts = {key: builder(item, tensors, check) for key, item in entries.items()}
         for key in parts:
             if not is_plain(key):
@@ -83,7 +83,7 @@ def builder(result: Any, tensors: list[Var], check: Callable[[Any], None]) -> Bu
         return lambda given: make({key: part(given) for key, part in parts.items()})
     if _tree.is_branch(result):
         items = [builder(item, tensors, check) for item in result]
-        collect = getattr(kind, "_make", kind)
+        collect = getattr(result, "_make", type(result))
         return lambda given: collect([item(given) for item in items])
     if not is_plain(result):
         check(result)

@@ -3,15 +3,17 @@
 import itertools
 import types
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import _C
 
 # (owner, key, value): a dict's entry, a cell's contents or an object's attribute. With a key of None, the value
-# is all of a list's items, or all of a dict's keys and values in turn.
+# is all of a collection's items, or all of a dict's keys and values in turn.
 Watch = tuple[Any, Any, Any]
 MISSING: Any = object()
+# A function, and what it gave.
+Guard = tuple[Callable[[], Any], Any]
 
 
 def read(owner: Any, key: Any) -> Any:
@@ -37,7 +39,7 @@ def parts(watch: Watch) -> list[tuple[Any, Any, Any]]:
         return [(key, old, read(owner, key))]
     if isinstance(owner, dict):
         return [(k, value, dict.get(owner, k, MISSING)) for k, value in zip(old[::2], old[1::2], strict=True)]
-    return [(i, value, owner[i] if i < len(owner) else MISSING) for i, value in enumerate(old)]
+    return list(zip(itertools.count(), old, itertools.chain(owner, itertools.repeat(MISSING)), strict=False))
 
 
 def is_same(old: Any, new: Any) -> bool:

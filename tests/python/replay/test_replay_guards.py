@@ -145,6 +145,49 @@ def test_an_array_in_the_closure_is_read_afresh():
     assert step.statistics().recordings == 1
 
 
+def test_what_numpy_or_a_list_gave_is_recorded_again_when_they_change():
+    array, listed, queue = np.ones(1), [1.0], collections.deque([tg.ones(1)])
+    step = tg.replay(lambda: tg.tensor(array * 2) + tg.tensor(listed) + queue[-1])
+    assert step() == step() == 4
+    array[0] = 2
+    assert step() == step() == 6
+    listed[0] = 2.0
+    assert step() == step() == 7
+    queue.append(tg.zeros(1))
+    assert step() == step() == 6
+    assert step.statistics().recordings == 4
+
+
+def test_state_that_is_made_on_first_use():
+    totals = {}
+
+    @tg.replay
+    def step(x):
+        if len(x) not in totals:
+            totals[len(x)] = tg.zeros_like(x)
+        return totals[len(x)].add_(x).sum()
+
+    assert [step(tg.ones(n)).item() for n in (1, 2, 2, 2, 1, 1, 3, 3, 3)] == [1, 2, 4, 6, 2, 3, 3, 6, 9]
+
+
+def test_a_view_of_a_moving_slice():
+    data, step = tg.arange(9.0), tg.replay(lambda x: x[1:])
+    views = [step(data[i : i + 3]) for i in (0, 3, 6)]
+    data.mul_(tg.tensor(2.0, requires_grad=True))
+    assert [(view.tolist(), view.requires_grad) for view in views] == [
+        ([2 * i + 2, 2 * i + 4], True) for i in (0, 3, 6)
+    ]
+    assert step.statistics().recordings == 1
+
+
+def test_autocast_around_a_call_is_guarded():
+    step, x = tg.replay(lambda x: x @ x), tg.eye(2)
+    for dtype in [tg.float32, tg.bfloat16, tg.float16] * 2:
+        with tg.autocast("cpu", dtype):
+            assert step(x).dtype == dtype
+    assert step.statistics().recordings == 3
+
+
 def test_rebound_variables_are_read_afresh(monkeypatch):
     class Settings:
         power = 1

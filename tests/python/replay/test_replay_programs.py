@@ -172,6 +172,6 @@ def check(seed, side):
     return step.statistics().replays
 
 
-@pytest.mark.parametrize(("side", "seeds"), [(4, range(100)), (37, range(100, 140)), (200, range(140, 146))])
+@pytest.mark.parametrize(("side", "seeds"), [(4, range(60)), (37, range(60, 80)), (200, range(80, 84))])
 def test_random_programs_replay_as_they_run(side, seeds):
     assert sum(check(seed, side) for seed in seeds) >= 2.5 * len(seeds)

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -95,19 +96,20 @@ def test_threads_take_turns_in_one_function():
     assert (total.item(), step.statistics().recordings) == (800, 1)
 
 
-def test_other_threads_run_during_a_replay_and_can_interrupt_it():
+def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads):
+    threads(1)
     progress, weight = tg.zeros(()), tg.eye(256)
 
     @tg.replay
     def step(x):
-        for _ in range(1500):
+        for _ in range(1000):
             x = x @ weight
             progress.add_(1)
         return x
 
     def interrupt():
         while progress.item() == 0:
-            pass
+            time.sleep(0.001)
         os.kill(os.getpid(), signal.SIGINT)
 
     x = step(tg.ones(256, 256))
@@ -117,6 +119,6 @@ def test_other_threads_run_during_a_replay_and_can_interrupt_it():
         thread.start()
         step(x)
     thread.join()
-    assert 0 < progress.item() < 1500
+    assert 0 < progress.item() < 1000
     assert tg.equal(step(x), x)
     assert step.statistics().recordings == 1

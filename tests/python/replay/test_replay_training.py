@@ -174,6 +174,22 @@ def with_dual_numbers(model, x, y):
         return tg.autograd.forward_ad.unpack_dual(model.body[0](dual).tanh()).tangent.sum()
 
 
+def with_autocast(model, x, y):
+    with tg.autocast("cpu", tg.bfloat16):
+        return F.cross_entropy(checkpoint(model.head, model.body(x)), y)
+
+
+def with_distributions(model, x, y):
+    out = model(x)
+    policy = tg.distributions.Categorical(logits=out)
+    noise = tg.distributions.Normal(out, out.exp()).rsample()
+    return (
+        policy.log_prob(policy.sample()).sum()
+        + noise.sum()
+        + tg.distributions.Gamma(out.exp(), 1).rsample().sum()
+    )
+
+
 def with_micro_batches(model, x, y):
     F.cross_entropy(model(x[:3]), y[:3]).backward()
     return F.cross_entropy(model(x[3:]), y[3:])
@@ -181,7 +197,15 @@ def with_micro_batches(model, x, y):
 
 @pytest.mark.parametrize(
     "body",
-    [with_gradient_penalty, with_nested_checkpoints, with_transforms, with_dual_numbers, with_micro_batches],
+    [
+        with_gradient_penalty,
+        with_nested_checkpoints,
+        with_transforms,
+        with_dual_numbers,
+        with_autocast,
+        with_distributions,
+        with_micro_batches,
+    ],
 )
 def test_other_ways_to_differentiate(body):
     assert assert_same_training(custom(body)).recordings == 2
