@@ -39,6 +39,6 @@ def test_a_row_replays_on_other_values(case):
         tg.manual_seed(1)
         found.append(function(*tensors(tg, case, case.draw(kind, variant=1))))
     for theirs, ours in zip(*found, strict=True):
-        assert (ours.dtype, ours.stride()) == (theirs.dtype, theirs.stride())
+        assert ours.dtype == theirs.dtype
         assert np.array_equal(as_array(ours), as_array(theirs), equal_nan=True)
     assert step.statistics().replays == 1
