@@ -121,6 +121,25 @@ void bind_arithmetic(Table& table) {
       kAllForms, "rad2deg(input)", [](In x) { return x * (180 / std::numbers::pi); }, "Radians as degrees.");
 }
 
+const Var& single_factor(In factor) {
+  if (factor.rank() > 0)
+    fail<ErrorKind::Type>("a factor before the tensors must be a number, not of shape ", factor.shape());
+  return factor;
+}
+
+// Older scripts and optimizers put the factor first.
+void bind_older_arithmetic(Table& table) {
+  table.add(kAllForms, "add(input, alpha: Operand, other)",
+            [](In x, In alpha, In y) { return add_scaled("add", x, y, single_factor(alpha)); });
+  table.add(kAllForms, "sub(input, alpha: Operand, other)",
+            [](In x, In alpha, In y) { return add_scaled("sub", x, y, -single_factor(alpha)); });
+  table.add(kAllForms, "addcmul(input, value: Operand, tensor1, tensor2)",
+            [](In x, In value, In a, In b) { return add_scaled("addcmul", x, a * b, single_factor(value)); });
+  table.add(kAllForms, "addcdiv(input, value: Operand, tensor1, tensor2)", [](In x, In value, In a, In b) {
+    return add_scaled("addcdiv", x, true_quotient(a, b), single_factor(value));
+  });
+}
+
 void bind_functions(Table& table) {
   unary(table, exp, "e ** input");
   unary(table, expm1, "exp(input) - 1, accurate near zero.");
@@ -265,6 +284,7 @@ void bind_complex(Table& table) {
 
 void bind_elementwise(Table& table) {
   bind_arithmetic(table);
+  bind_older_arithmetic(table);
   bind_functions(table);
   bind_logic(table);
   bind_selection(table);

@@ -162,6 +162,8 @@ void bind_views(Table& table) {
             "Views of pieces of the sizes listed.");
   table.add(kBoth, "tensor_split(input, indices_or_sections, dim=0)", split_by,
             "Views of this many nearly equal pieces, or of the pieces between these positions.");
+  table.add(kBoth, "tensor_split(input, sections, dim=0)", split_evenly);
+  table.add(kBoth, "tensor_split(input, indices, dim=0)", split_at);
   table.add(
       kBoth, "hsplit(input, indices_or_sections)",
       [](In x, py::handle sections) { return split_equally(x, sections, x.rank() > 1 ? 1 : 0); },

@@ -440,6 +440,9 @@ void bind_maps(Table& table) {
       "The gradient is dense whatever `sparse` says.");
   table.add(kFunction, "normalize(input, p=2.0, dim=1, eps=1e-12)", normalize,
             "input / max(its p-norm along `dim`, eps)");
+  table.add(kFunction, "local_response_norm(input, size, alpha=0.0001, beta=0.75, k=1.0)",
+            local_response_norm,
+            "input / (k + alpha * mean(input^2)) ** beta, over `size` neighbouring channels.");
   table.add(kFunction, "layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)", layer_norm,
             "(input - mean) / sqrt(variance + eps) * weight + bias, over the last dimensions.");
   table.add(kFunction, "rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm,

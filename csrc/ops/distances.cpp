@@ -5,6 +5,7 @@
 #include "ops/creation.h"
 #include "ops/indexing.h"
 #include "ops/logic.h"
+#include "ops/patches.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
 
@@ -37,6 +38,19 @@ Var renorm(const Var& x, double order, int64_t dim, double limit) {
   others.erase(wrap_dim("renorm", dim, x.rank()));
   const Var norms = vector_norm(widened(x), order, others, true);
   return cast(x * where(gt(norms, limit), limit / (norms + 1e-7), 1), x.dtype());
+}
+
+Var local_response_norm(const Var& x, int64_t size, double alpha, double beta, double offset) {
+  if (x.rank() < 3 || size < 1 || !is_floating(x.dtype())) {
+    fail<ErrorKind::Value>(
+        "local_response_norm: needs a floating (batch, channels, ...) and a positive size, not ", x.dtype(),
+        " of shape ", x.shape(), " and ", size);
+  }
+  if (x.numel() == 0) return clone(x);
+  const Var squares =
+      pad(square(widened(x)), Shape(2 * (x.rank() - 2), 0) + Shape{size / 2, (size - 1) / 2}, "constant", 0);
+  const Var power = mean(movedim(unfold(squares, 1, x.size(1), 1), {-1}, {2}), {1});
+  return cast(x * pow(mul_add(power, alpha, offset), -beta), x.dtype());
 }
 
 Var pairwise_distance(const Var& a, const Var& b, double order, double eps, bool keepdim) {

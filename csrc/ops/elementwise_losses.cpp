@@ -114,8 +114,10 @@ const Pointwise smooth_l1{
     "smooth_l1_loss",
     Fn::SmoothL1,
     Same,
-    Partial{kX | kY | kZ, [](Seed g, At at) { return huber_backward(g, (at.x() - at.y()) / at.z(), 1); }},
-    Partial{kX | kY | kZ, [](Seed g, At at) { return huber_backward(g, (at.y() - at.x()) / at.z(), 1); }},
+    Partial{kX | kY | kZ,
+            [](Seed g, At at) { return huber_backward(widened(g) / at.z(), at.x() - at.y(), at.z()); }},
+    Partial{kX | kY | kZ,
+            [](Seed g, At at) { return huber_backward(widened(g) / at.z(), at.y() - at.x(), at.z()); }},
     kNoDerivative};
 
 // log(1 - p) - log(p), with each logarithm stopped at -100.

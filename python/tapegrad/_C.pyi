@@ -545,18 +545,34 @@ class Var:
     @overload
     def add(self, other: Operand, *, alpha: Operand) -> Var: ...
     @overload
+    def add(self, alpha: Operand, other: Var) -> Var: ...
+    @overload
     def add_(self, other: Operand) -> Var:
         """The in-place form of `add`."""
     @overload
     def add_(self, other: Operand, *, alpha: Operand) -> Var: ...
+    @overload
+    def add_(self, alpha: Operand, other: Var) -> Var: ...
+    @overload
     def addcdiv(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
         """input + value * tensor1 / tensor2"""
+    @overload
+    def addcdiv(self, value: Operand, tensor1: Var, tensor2: Var) -> Var: ...
+    @overload
     def addcdiv_(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
         """The in-place form of `addcdiv`."""
+    @overload
+    def addcdiv_(self, value: Operand, tensor1: Var, tensor2: Var) -> Var: ...
+    @overload
     def addcmul(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
         """input + value * tensor1 * tensor2"""
+    @overload
+    def addcmul(self, value: Operand, tensor1: Var, tensor2: Var) -> Var: ...
+    @overload
     def addcmul_(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
         """The in-place form of `addcmul`."""
+    @overload
+    def addcmul_(self, value: Operand, tensor1: Var, tensor2: Var) -> Var: ...
     def addmm(self, mat1: Var, mat2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
         """beta * input + alpha * (mat1 @ mat2)"""
     def addmm_(self, mat1: Var, mat2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
@@ -1525,20 +1541,28 @@ class Var:
     @overload
     def sub(self, other: Operand, *, alpha: Operand) -> Var: ...
     @overload
+    def sub(self, alpha: Operand, other: Var) -> Var: ...
+    @overload
     def sub_(self, other: Operand) -> Var:
         """The in-place form of `sub`."""
     @overload
     def sub_(self, other: Operand, *, alpha: Operand) -> Var: ...
+    @overload
+    def sub_(self, alpha: Operand, other: Var) -> Var: ...
     @overload
     def subtract(self, other: Operand) -> Var:
         """input - alpha * other"""
     @overload
     def subtract(self, other: Operand, *, alpha: Operand) -> Var: ...
     @overload
+    def subtract(self, alpha: Operand, other: Var) -> Var: ...
+    @overload
     def subtract_(self, other: Operand) -> Var:
         """The in-place form of `sub`."""
     @overload
     def subtract_(self, other: Operand, *, alpha: Operand) -> Var: ...
+    @overload
+    def subtract_(self, alpha: Operand, other: Var) -> Var: ...
     def sum(
         self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
     ) -> Var:
@@ -1571,8 +1595,13 @@ class Var:
         """The hyperbolic tangent."""
     def tanh_(self) -> Var:
         """The in-place form of `tanh`."""
+    @overload
     def tensor_split(self, indices_or_sections: Any, dim: builtins.int = 0) -> tuple[Var, ...]:
         """Views of this many nearly equal pieces, or of the pieces between these positions."""
+    @overload
+    def tensor_split(self, sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]: ...
+    @overload
+    def tensor_split(self, indices: Ints, dim: builtins.int = 0) -> tuple[Var, ...]: ...
     def tile(self, *dims: Ints) -> Var:
         """Like `repeat`, but missing leading counts are 1."""
     @overload
@@ -1880,7 +1909,7 @@ def _broadcast_shapes(shapes: Any) -> Size: ...
 def _checkpoint(arguments: Sequence[Var], run: Any, run_again: Any) -> Any: ...
 def _close_dual_level() -> None: ...
 def _construct(args: Any, dtype: _types.dtype) -> Var: ...
-def _first_change(watches: Any, missing: Any, start: builtins.int) -> builtins.int: ...
+def _first_change(watches: Any, missing: Any) -> builtins.int: ...
 def _from_dlpack(capsule: Any) -> Var: ...
 def _from_numpy(ndarray: Any) -> Var: ...
 def _gamma_cdf(concentration: Var, x: Var) -> Var: ...
@@ -2575,6 +2604,17 @@ def _nn_leaky_relu(
 def _nn_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
     """input @ weight.T + bias"""
 
+def _nn_local_response_norm(
+    input: Var,
+    size: builtins.int,
+    alpha: builtins.float = 0.0001,
+    beta: builtins.float = 0.75,
+    k: builtins.float = 1.0,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """input / (k + alpha * mean(input^2)) ** beta, over `size` neighbouring channels."""
+
 def _nn_logsigmoid(input: Var, *, out: Var | None = None) -> Var:
     """log(sigmoid(input)), without overflow or cancellation."""
 
@@ -2928,12 +2968,20 @@ def add(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 
 @overload
 def add(input: Operand, other: Operand, *, alpha: Operand, out: Var | None = None) -> Var: ...
+@overload
+def add(input: Var, alpha: Operand, other: Var, *, out: Var | None = None) -> Var: ...
+@overload
 def addcdiv(input: Var, tensor1: Var, tensor2: Var, *, value: Operand = 1, out: Var | None = None) -> Var:
     """input + value * tensor1 / tensor2"""
 
+@overload
+def addcdiv(input: Var, value: Operand, tensor1: Var, tensor2: Var, *, out: Var | None = None) -> Var: ...
+@overload
 def addcmul(input: Var, tensor1: Var, tensor2: Var, *, value: Operand = 1, out: Var | None = None) -> Var:
     """input + value * tensor1 * tensor2"""
 
+@overload
+def addcmul(input: Var, value: Operand, tensor1: Var, tensor2: Var, *, out: Var | None = None) -> Var: ...
 def addmm(
     input: Var, mat1: Var, mat2: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
 ) -> Var:
@@ -4359,11 +4407,15 @@ def sub(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 @overload
 def sub(input: Operand, other: Operand, *, alpha: Operand, out: Var | None = None) -> Var: ...
 @overload
+def sub(input: Var, alpha: Operand, other: Var, *, out: Var | None = None) -> Var: ...
+@overload
 def subtract(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input - alpha * other"""
 
 @overload
 def subtract(input: Operand, other: Operand, *, alpha: Operand, out: Var | None = None) -> Var: ...
+@overload
+def subtract(input: Var, alpha: Operand, other: Var, *, out: Var | None = None) -> Var: ...
 def sum(
     input: Var,
     dim: Ints | None = None,
@@ -4411,9 +4463,14 @@ def tensor(
 ) -> Var:
     """A new tensor with a copy of a number, a nested sequence, an array or a tensor."""
 
+@overload
 def tensor_split(input: Var, indices_or_sections: Any, dim: builtins.int = 0) -> tuple[Var, ...]:
     """Views of this many nearly equal pieces, or of the pieces between these positions."""
 
+@overload
+def tensor_split(input: Var, sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]: ...
+@overload
+def tensor_split(input: Var, indices: Ints, dim: builtins.int = 0) -> tuple[Var, ...]: ...
 def tensordot(
     a: Var, b: Var, dims: builtins.int | Sequence[Ints] | Var = 2, *, out: Var | None = None
 ) -> Var:

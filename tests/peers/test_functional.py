@@ -22,6 +22,7 @@ ACTIVATIONS = """
 IMAGES = """
     Softmax2d() ZeroPad2d(1) ReflectionPad2d(1) ReplicationPad2d((1,2,3,0)) CircularPad2d(2) ReflectionPad3d(1)
     ReplicationPad3d(2) CircularPad3d(1) ConstantPad3d(1,2.0) PixelShuffle(2) PixelUnshuffle(1) Dropout2d(0.0)
+    LocalResponseNorm(3,0.5,0.6,2.0) LocalResponseNorm(2,1.0)
     Upsample(scale_factor=2) Upsample((3,5),mode='bicubic',align_corners=True) UpsamplingBilinear2d(4)
     UpsamplingNearest2d(scale_factor=(2,1.5)) Upsample(None,1.7,'bilinear',False,True) Unfold(2,(1,2),1,(2,1))
 """

@@ -145,10 +145,12 @@ TG_INLINE V weighted(V weight, V x) {
   return weight * (weight == 0 && abs(x) == kInfinity<Element<V>> ? V{} : x);
 }
 
-// log(1 + exp(-|x|)), which is all that softplus adds to relu.
+// log(1 + exp(-|x|)), which is all that softplus adds to relu. It is 2 atanh(s), for an s of at most 1/3.
 template <class V>
 TG_INLINE V softplus_excess(V x) {
-  return log1p(exp(-abs(x)));
+  const V e = exp(-abs(x));
+  const V s = e / (e + 2);
+  return e - s * (e - series<log_term, kIsFloat<V> ? 7 : 16>(s * s) * (s * s));
 }
 
 // tanh(softplus(x)) = n / (n + 2), with n = e^x (e^x + 2).

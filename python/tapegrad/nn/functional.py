@@ -44,6 +44,7 @@ l1_loss = _C._nn_l1_loss
 layer_norm = _C._nn_layer_norm
 leaky_relu = _C._nn_leaky_relu
 linear = _C._nn_linear
+local_response_norm = _C._nn_local_response_norm
 logsigmoid = _C._nn_logsigmoid
 margin_ranking_loss = _C._nn_margin_ranking_loss
 mish = _C._nn_mish

@@ -169,6 +169,11 @@ MAPS = [
         "tg.cosine_similarity(x, y, -1)", "x @ y / la.norm(x, axis=-1) / la.norm(y)", x=real(2, 3), y=real(3)
     ),
     Case("tg.pairwise_distance(x, y, 3, 0.5, True)", "la.norm(x - y + 0.5, 3, 1, True)", **PAIR),
+    Case(
+        "F.local_response_norm(x, 2, 0.5, 0.75, 2.0)",
+        "s = np.pad(x * x, [(0, 0), (1, 0), (0, 0)]); x / (2 + (s[:, 1:] + s[:, :-1]) / 4) ** 0.75",
+        x=real(2, 3, 2),
+    ),
     Case("tg.pdist(x)", "la.norm(x[[0, 0, 1]] - x[[1, 2, 2]], axis=1)", x=real(3, 4)),
     Case(
         "F.bilinear(x, y, w, b)",
@@ -182,7 +187,8 @@ MAPS = [
     Case("F.one_hot(i)", "np.eye(i.max() + 1)[i]", i=index(4, 3), batches=False),
     *(
         Case(
-            f"F.embedding_bag(i, w, tg.tensor([0, 2, 2]), mode='{mode}'), F.embedding_bag(i.reshape(2, 3), w, mode='{mode}')",
+            f"F.embedding_bag(i, w, tg.tensor([0, 2, 2]), mode='{mode}'), "
+            f"F.embedding_bag(i.reshape(2, 3), w, mode='{mode}')",
             f"np.stack([w[i[:2]].{mode}(0), w[0] * 0, w[i[2:]].{mode}(0)]), w[i.reshape(2, 3)].{mode}(1)",
             i=index(4, 6),
             w=real(4, 2),
@@ -190,7 +196,8 @@ MAPS = [
         for mode in ("sum", "mean", "max")
     ),
     Case(
-        "F.embedding_bag(i, w, tg.tensor([0, 6]), mode='sum', per_sample_weights=s, include_last_offset=True, padding_idx=-1)",
+        "F.embedding_bag(i, w, tg.tensor([0, 6]), mode='sum', per_sample_weights=s, "
+        "include_last_offset=True, padding_idx=-1)",
         "((s * (i != 2)) @ w[i])[None]",
         i=index(3, 6),
         w=real(3, 2),

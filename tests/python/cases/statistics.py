@@ -69,6 +69,14 @@ ROWS = [
         a=real(2, 2),
         halves=False,
     ),
+    *(
+        Case(f"a.{name}(0.5, b)", f"a {sign} b / 2", a=real(3), b=real(3))
+        for name, sign in [("add", "+"), ("sub", "-")]
+    ),
+    *(
+        Case(f"a.{name}(2, b, c)", f"a + 2 * b {sign} c", a=real(3), b=real(3), c=positive(3))
+        for name, sign in [("addcmul", "*"), ("addcdiv", "/")]
+    ),
     Case("a.sinc()", "np.sinc(a)", a=real(2, 3), kinds="fc"),
     Case("a.deg2rad(), a.rad2deg()", "np.deg2rad(a), np.rad2deg(a)", a=real(2, 3)),
     Case("i.float_power(0.5)", "i**0.5", i=index(9, 3)),

@@ -6,6 +6,7 @@ from math import inf, nan
 
 import numpy as np
 import pytest
+import scipy.special
 import scipy.stats
 from numpy.testing import assert_allclose
 
@@ -85,6 +86,13 @@ def test_limits_and_small_values(program, point, values, slopes, isa):
 )
 def test_nan_stays_nan(name):
     assert getattr(F, name)(tg.tensor(nan)).isnan()
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_logsigmoid_is_accurate_in_both_tails(dtype, isa):
+    x = tg.linspace(-40, 40, 4001, dtype=dtype)
+    expected = scipy.special.log_expit(x.double().numpy())
+    assert_allclose(F.logsigmoid(x).numpy(), expected, rtol=4 * tg.finfo(dtype).eps)
 
 
 def test_16_bit_losses_are_summed_in_float32():
