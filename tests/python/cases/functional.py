@@ -222,7 +222,8 @@ IMAGES = [
         for mode, name in [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")]
     ),
     Case(
-        "F.interpolate(a, scale_factor=2), F.interpolate(a, (1, 2), mode='nearest-exact'), F.interpolate(a, (1, 2), mode='area')",
+        "F.interpolate(a, scale_factor=2), F.interpolate(a, (1, 2), mode='nearest-exact'), "
+        "F.interpolate(a, (1, 2), mode='area')",
         "a.repeat(2, 2).repeat(2, 3), a[..., 1:2, 1::2], a.reshape(1, 2, 1, 3, 2, 2).mean((3, 5))",
         a=IMAGE,
     ),
