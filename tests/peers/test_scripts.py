@@ -8,5 +8,8 @@ from compat.test_scripts import *  # noqa: F403
 
 
 @pytest.fixture
-def interpreter():
+def interpreter(monkeypatch):
+    monkeypatch.setenv(
+        "OMP_NUM_THREADS", "1"
+    )  # on a busy machine, its threads take minutes over these tiny ops
     return [sys.executable]

@@ -7,16 +7,30 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _methods, _names
 
 _DIFFERENCES = "docs/pytorch.md lists what differs from PyTorch"
+_WELL_KNOWN_METHODS = (
+    "as_strided as_subclass coalesce dequantize record_stream refine_names register_post_accumulate_grad_hook "
+    "resize_ resize_as_ set_ storage to_dense to_mkldnn to_sparse to_sparse_csr"
+)
 _CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
 
 
 def _lacking(name: str) -> str:
     return f"tapegrad has no {name}; {_DIFFERENCES}"
+
+
+class _Lacking:
+    """Stands for a method that tensors lack, to say so. A `__getattr__` would slow all the others."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+        raise AttributeError(_lacking(f"torch.Tensor.{self._name}"), name=self._name, obj=instance)
 
 
 class _BoundModule(ModuleType):
@@ -124,7 +138,7 @@ def install() -> None:
     sys.modules.pop("torch", None)
     if _Importer not in sys.meta_path:
         sys.meta_path.insert(0, _Importer)
-        _methods.add()
+        _methods.add({name: _Lacking(name) for name in _WELL_KNOWN_METHODS.split()})
         _bind_in_children()
     importlib.import_module("torch")
 

@@ -67,9 +67,10 @@ _MEMBERS: dict[type, dict[str, Any]] = {
 }
 
 
-def add() -> None:
+def add(fallbacks: dict[str, Any]) -> None:
+    """Adds the members above, and then `fallbacks` to tensors, wherever the name is free."""
     tg.Var.__init__ = _convert_array  # type: ignore[method-assign, assignment]
-    for kind, members in _MEMBERS.items():
+    for kind, members in [*_MEMBERS.items(), (tg.Var, fallbacks)]:
         for name, member in members.items():
             if not hasattr(kind, name):
                 setattr(kind, name, member)

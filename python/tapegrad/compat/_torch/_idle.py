@@ -20,7 +20,7 @@ def empty_list() -> list[Any]:
 
 def unchanged(model: Any = None, *args: Any, **options: Any) -> Any:
     """Returns the function or module as it is. Given only options, it is a decorator that does so."""
-    given = options.get("fn", options.get("obj")) if model is None else model
+    given = (options.get("fn") or options.get("obj") or options.get("func")) if model is None else model
     return unchanged if given is None or isinstance(given, bool) else given
 
 
