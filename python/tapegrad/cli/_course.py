@@ -88,6 +88,10 @@ def prepare(arguments: argparse.Namespace) -> RunFolder:
 
 
 def open_text(arguments: argparse.Namespace) -> models.Text:
+    if any(os.path.realpath(name) == os.path.realpath(arguments.out) for name in arguments.text):
+        raise CommandError(
+            f"--out {arguments.out} is the text's folder; choose another, which may lie inside it"
+        )
     text = models.Text(*arguments.text, encoding=arguments.encoding)
     if text.skipped:
         others = f" and {len(text.skipped) - 1} more" if len(text.skipped) > 1 else ""

@@ -97,13 +97,23 @@ def _stored_dtype(stored: Mapping[str, StoredTensor]) -> tg.dtype:
     return functools.reduce(tg.promote_types, dtypes) if dtypes else tg.float32
 
 
-def _check_size(origin: Origin, config: DecoderConfig, stored: Mapping[str, StoredTensor]) -> None:
-    """A wrong size in a config must not use up the memory before the shapes are compared."""
+def _check_size(
+    origin: Origin, config: DecoderConfig, stored: Mapping[str, StoredTensor], dtype: tg.dtype
+) -> None:
+    """The system would grant too much memory, also for a wrong size in a config, and then kill the process."""
     present = sum(tg.Size(tensor.shape).numel() for tensor in stored.values())
     if config.matrix_elements > 4 * present + (1 << 24):
         raise ModelError(
             f"cannot load {origin.name}: its config describes {config.matrix_elements:,} weights, "
             f"and its files hold {present:,}"
+        )
+    needed, memory = (
+        config.matrix_elements * dtype.itemsize,
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+    )
+    if needed > memory:
+        raise MemoryError(
+            f"{origin.name} needs {needed / 1e9:,.1f} GB of memory in {dtype}, and there are {memory / 1e9:.1f}"
         )
 
 
@@ -115,9 +125,10 @@ def _load_base(origin: Origin, dtype: tg.dtype | None, dropout: float) -> Decode
     stored = _open_weights(origin)
     if not is_run:
         stored, config = _with_standard_names(stored, config)
-    _check_size(origin, config, stored)
+    dtype = dtype or _stored_dtype(stored)
+    _check_size(origin, config, stored, dtype)
     config = dataclasses.replace(config, dropout=dropout)
-    model = Decoder(config, dtype=dtype or _stored_dtype(stored), initialize=False)
+    model = Decoder(config, dtype=dtype, initialize=False)
     _files.fill(origin.folder, stored, model.state_dict() if is_run else _published_tensors(model))
     model.origin = origin
     return model

@@ -91,6 +91,7 @@ def test_several_sources_are_one_text(run, monkeypatch):
     [
         ("train missing.txt --out a", "cannot read missing.txt: No such file"),
         ("train nothing --out a", "the folder nothing holds no text files"),
+        ("train nothing --out nothing/", "is the text's folder"),
         ("train empty.txt empty.txt --out a", "are empty"),
         ("train empty.txt --out a", "empty.txt is empty"),
         ("train short.txt --out a", "too short: it has 5 tokens, and a context of 64 needs 650"),

@@ -160,6 +160,13 @@ def test_what_is_not_implemented_or_does_not_fit_is_refused_by_name(tmp_path, ch
         models.from_pretrained(tmp_path)
 
 
+def test_a_model_larger_than_the_memory_is_refused(tmp_path, monkeypatch):
+    tiny.write(tmp_path, "gpt2")
+    monkeypatch.setattr("os.sysconf", lambda _: 100)
+    with pytest.raises(MemoryError, match="GB of memory"):
+        models.from_pretrained(tmp_path)
+
+
 def test_damaged_weights(tmp_path):
     weights, path = tiny.write(tmp_path, "gpt2"), tmp_path / "model.safetensors"
     whole = path.read_bytes()
