@@ -4,6 +4,7 @@
 #include "kernels/blas.h"
 #include "kernels/copy.h"
 #include "kernels/cursor.h"
+#include "kernels/half_product.h"
 #include "kernels/isa.h"
 #include "kernels/row_products.h"
 
@@ -72,7 +73,7 @@ Block tile_block(int64_t m, int64_t n, int64_t k, int64_t batches) {
   constexpr int64_t kMostColumns = 256;
   const int64_t threads =
       std::min<int64_t>(ceil_div(thread_count(), batches), ceil_div(m * n, ceil_div(kWorthAThread, k)));
-  if (threads == 1) return {std::min(m, kMostRows), n};
+  if (threads == 1) return {std::min(m, kMostRows), std::min(n, kMostColumns)};
   const bool splits_rows = m >= threads * 4 * kRowUnit || n < threads * kColumnUnit;
   const int64_t down = splits_rows ? piece(ceil_div(m, kMostRows), 1, threads) : ceil_div(m, kMostRows);
   const int64_t across =
@@ -86,44 +87,107 @@ Tensor corners(const Tensor& matrices, const Shape& batch) {
       .expanded(batch);
 }
 
+StoredMatrix matrix_at(const Tensor& matrices, const Tensor& corners, int64_t batch) {
+  return {corners ? Cursor(corners, batch).at() : matrices.bytes(), matrices.dtype(), matrices.stride(-2),
+          matrices.stride(-1)};
+}
+
 template <class T>
-void multiply_batches(Tensor a, Tensor b, const T* bias, const Tensor& out) {
-  const int64_t m = a.size(-2);
-  const int64_t k = a.size(-1);
-  const int64_t n = b.size(-1);
-  const bool uses_blas = prefers_blas<T>(m, n, k);
+simd::Matrix<const T> typed(StoredMatrix matrix) {
+  return {reinterpret_cast<const T*>(matrix.data), matrix.row_stride, matrix.column_stride};
+}
+
+enum class Method : uint8_t { Tiles, Blas, Halves };
+
+template <class T>
+Method method_for(const Tensor& a, const Tensor& b) {
+  const bool has_halves = std::is_same_v<T, float> && (is_half(a.dtype()) || is_half(b.dtype()));
+  if (has_halves && std::min(a.size(-2), b.size(-1)) > 1) return Method::Halves;
+  return prefers_blas<T>(a.size(-2), b.size(-1), a.size(-1)) ? Method::Blas : Method::Tiles;
+}
+
+// The operand, or a copy that the method can read.
+template <class T>
+Tensor readable(const Tensor& x, Method method) {
+  const bool is_readable =
+      x.dtype() == dtype_of<T>()
+          ? method != Method::Blas || is_blas_layout(x.size(-2), x.size(-1), x.stride(-2), x.stride(-1))
+          : method == Method::Halves && (x.stride(-1) == 1 || x.stride(-2) == 1);
+  return is_readable ? x : copied(x, dtype_of<T>());
+}
+
+template <class T>
+void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, const Tensor& out) {
+  const int64_t m = left.size(-2);
+  const int64_t k = left.size(-1);
+  const int64_t n = right.size(-1);
+  const Method method = method_for<T>(left, right);
+  const bool uses_blas = method == Method::Blas;
   if (uses_blas && std::max(n, k) > INT32_MAX) fail("matmul: complex matrices have at most 2^31 - 1 columns");
-  for (Tensor* operand : {&a, &b}) {
-    const bool is_readable = !uses_blas || is_blas_layout(operand->size(-2), operand->size(-1),
-                                                          operand->stride(-2), operand->stride(-1));
-    if (operand->dtype() != dtype_of<T>() || !is_readable) *operand = copied(*operand, dtype_of<T>());
-  }
+  const Tensor a = readable<T>(left, method);
+  const Tensor b = readable<T>(right, method);
+  const Staged staged(out, method == Method::Halves ? out.dtype() : dtype_of<T>());
+  const StoredMatrix results{staged.tensor().bytes(), staged.tensor().dtype(), n, 1};
   const int64_t batches = out.numel() / (m * n);
   const Block block = uses_blas ? blas_block(m, n, k) : tile_block(m, n, k, batches);
   const int64_t down = ceil_div(m, block.rows);
   const int64_t across = ceil_div(n, block.columns);
   const Tensor a_corners = batches > 1 ? corners(a, out.shape().without_last(2)) : Tensor();
   const Tensor b_corners = batches > 1 ? corners(b, out.shape().without_last(2)) : Tensor();
-  const int64_t grain = down * across > 1 ? 1 : ceil_div(kWorthAThread, (m * n + 256) * k);
+  const int64_t grain =
+      ceil_div(kWorthAThread, (block.rows * block.columns + 256) * k * (down * across > 1 ? 2 : 1));
   parallel_ranges(batches * down * across, grain, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t batch = task / (down * across);
       const int64_t row = task / across % down * block.rows;
       const int64_t column = task % across * block.columns;
-      const T* a_data = batches > 1 ? reinterpret_cast<T*>(Cursor(a_corners, batch).at()) : a.data<T>();
-      const T* b_data = batches > 1 ? reinterpret_cast<T*>(Cursor(b_corners, batch).at()) : b.data<T>();
-      multiply_block<T>({std::min(block.rows, m - row),
-                         std::min(block.columns, n - column),
-                         k,
-                         {a_data + row * a.stride(-2), a.stride(-2), a.stride(-1)},
-                         {b_data + column * b.stride(-1), b.stride(-2), b.stride(-1)},
-                         out.data<T>() + (batch * m + row) * n + column,
-                         n,
-                         false,
-                         bias ? bias + column : nullptr},
-                        uses_blas);
+      const int64_t rows = std::min(block.rows, m - row);
+      const int64_t columns = std::min(block.columns, n - column);
+      const StoredMatrix a_part = matrix_at(a, a_corners, batch).starting_at(row, 0);
+      const StoredMatrix b_part = matrix_at(b, b_corners, batch).starting_at(0, column);
+      const StoredMatrix c = results.starting_at(batch * m + row, column);
+      const T* shift = bias ? bias + column : nullptr;
+      if (method == Method::Halves) {
+        multiply_halves(rows, columns, k, a_part, b_part, reinterpret_cast<const float*>(shift), c);
+      } else {
+        multiply_block<T>({rows, columns, k, typed<T>(a_part), typed<T>(b_part), reinterpret_cast<T*>(c.data),
+                           n, false, shift},
+                          uses_blas);
+      }
     }
   });
+  staged.commit();
+}
+
+// A weight's gradient is a small sum over many rows. Cut along those, each thread reads the rows that it
+// wrote itself, and only the small results cross between cores. The pieces depend on the shapes alone.
+int64_t pieces_of_sum(int64_t m, int64_t n, int64_t k) {
+  constexpr int64_t kLeastDepth = 256;
+  constexpr int64_t kMostPieces = 16;
+  if (std::min(m, n) == 1 || m * n < ceil_div(2 * kWorthAThread, k)) return 1;
+  // The partial results stay below half the size of the operands.
+  const int64_t most = std::min({kMostPieces, k / kLeastDepth, k / (2 * ceil_div(m * n, m + n))});
+  int64_t pieces = 1;
+  while (2 * pieces <= most && k % (2 * pieces) == 0) pieces *= 2;
+  return pieces;
+}
+
+template <class T>
+void multiply_in_pieces(const Tensor& a, const Tensor& b, int64_t pieces, const Tensor& out) {
+  const int64_t depth = a.size(1) / pieces;
+  const Tensor partial = Tensor::empty(Shape{pieces} + out.shape(), dtype_of<T>());
+  multiply_batches<T>(a.restrided({pieces, a.size(0), depth}, Strides{depth * a.stride(1)} + a.strides()),
+                      b.restrided({pieces, depth, b.size(1)}, Strides{depth * b.stride(0)} + b.strides()),
+                      nullptr, partial);
+  const Staged total(out, dtype_of<T>());
+  parallel_ranges(out.numel(), grain_for(2 * pieces), [&](int64_t begin, int64_t end) {
+    for (int64_t piece = 1; piece < pieces; ++piece) {
+      const void* terms[] = {(piece == 1 ? partial.data<T>() : total.data<T>()) + begin,
+                             partial.data<T>() + piece * out.numel() + begin};
+      loops<T>().map[static_cast<int>(Fn::Add)](terms, total.data<T>() + begin, end - begin);
+    }
+  });
+  total.commit();
 }
 
 }  // namespace
@@ -133,13 +197,14 @@ void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& 
   const int64_t k = a.size(-1);
   if (k == 0) return bias ? copy(bias, out) : fill_zero(out);
   if (is_row_product(a, b, out)) return row_product(a, b, bias, out);
+  if (out.rank() == 2 && is_floating(out.dtype()) && a.stride(0) == 1 && !bias) {
+    if (const int64_t pieces = pieces_of_sum(out.size(0), out.size(1), k); pieces > 1)
+      return with_real_type(out.dtype(), [&]<class T>(T) { multiply_in_pieces<T>(a, b, pieces, out); });
+  }
   // A batch times one matrix is one tall product.
   const Tensor tall = a.rank() > 2 && b.numel() == k * b.size(-1) ? a.viewed({a.numel() / k, k}) : Tensor();
   with_compute_type(out.dtype(), [&]<class T>(T) {
-    const Staged staged(out, dtype_of<T>());
-    multiply_batches<T>(tall ? tall : a, b, contiguous(bias, dtype_of<T>()).template data_or_null<T>(),
-                        staged.tensor());
-    staged.commit();
+    multiply_batches<T>(tall ? tall : a, b, contiguous(bias, dtype_of<T>()).template data_or_null<T>(), out);
   });
 }
 

@@ -82,11 +82,11 @@ TG_INLINE V floor(V x) {
   return nearest > x ? nearest - 1 : nearest;
 }
 
-// 2^n, for an integer n in the normal range.
+// 2^(n + shift), for an integer exponent in the normal range.
 template <class V>
-TG_INLINE V power_of_two(V n) {
+TG_INLINE V power_of_two(V n, Element<V> shift = 0) {
   using Unsigned = Vec<std::make_unsigned_t<Element<Bits<V>>>>;
-  const auto biased = __builtin_bit_cast(Unsigned, n + (rounder<V>() + kExponentBias<V>));
+  const auto biased = __builtin_bit_cast(Unsigned, n + (rounder<V>() + (kExponentBias<V> + shift)));
   return __builtin_bit_cast(V, biased << kFractionBits<V>);
 }
 
@@ -140,6 +140,14 @@ TG_INLINE V exp_flushed(V x) {
   const SplitExp<V> split(at_least(x, lowest));
   const V scale = power_of_two(split.n);
   return x < lowest ? V{} : split.fraction * scale + scale;
+}
+
+// exp for x <= 0. The power of two is formed 2^64 too large, so that it is a normal number.
+template <class V>
+TG_INLINE V exp_of_negative(V x) {
+  const SplitExp<V> split(at_least(x, by_type<V>(-110, -750)));
+  const V scale = power_of_two(split.n, 64);
+  return (split.fraction * scale + scale) * splat<V>(0x1p-64);
 }
 
 // exp(x) - 1, for x whose power of two is a normal number.
@@ -221,7 +229,7 @@ struct Logistic {
   V value, complement;
 
   TG_INLINE explicit Logistic(V x) {
-    const V e = exp(-abs(x));
+    const V e = exp_of_negative(-abs(x));
     const V large = 1 / (e + 1);
     const V small = e * large;
     value = x < 0 ? small : large;

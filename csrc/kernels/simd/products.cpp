@@ -147,6 +147,14 @@ void pack(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t st
   if (from.column_stride != 1 && from.row_stride == 1) {
     return transpose<T, true>(from.data, from.column_stride, to, stride, columns, rows);
   }
+  if (constexpr int64_t kWidth = kTileVectors * kLanes<T>; from.column_stride == 1 && columns == kWidth) {
+    for (int64_t r = 0; r < rows; ++r) {
+#pragma GCC unroll 4
+      for (int64_t c = 0; c < kWidth; c += kLanes<T>)
+        store(to + r * stride + c, load(from.data + r * from.row_stride + c));
+    }
+    return;
+  }
   for (int64_t r = 0; r < rows; ++r, to += stride) {
     const T* row = from.data + r * from.row_stride;
     for_vectors<T>(columns, [&](auto at) TG_LAMBDA_INLINE {

@@ -216,13 +216,21 @@ TG_INLINE V copysign(V magnitude, V sign) {
   return from_bits<V>(to_bits(abs(magnitude)) | (to_bits(sign) & to_bits(-V{})));
 }
 
-// These two give x when either is NaN.
+// These two give x when either is NaN. With a constant bound, GCC would not find the one instruction.
 template <class V>
 TG_INLINE V at_least(V x, V bound) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm256_max_ps(bound, x);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm256_max_pd(bound, x);
+#endif
   return bound > x ? bound : x;
 }
 template <class V>
 TG_INLINE V at_most(V x, V bound) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm256_min_ps(bound, x);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm256_min_pd(bound, x);
+#endif
   return bound < x ? bound : x;
 }
 template <class V>

@@ -1,0 +1,61 @@
+#include "kernels/half_product.h"
+
+#include "core/allocator.h"
+#include "kernels/convert.h"
+#include "kernels/isa.h"
+
+namespace tg::kernels {
+namespace {
+
+constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kBlockRows = 192;
+
+// An odd number of cache lines, so that the rows of a block do not evict each other.
+int64_t roomy(int64_t length) {
+  constexpr int64_t kLine = 64 / sizeof(float);
+  return (ceil_div(length, kLine) | 1) * kLine;
+}
+
+// The first (rows, columns) of a matrix in float32: the matrix itself, or a copy in the same order.
+simd::Matrix<const float> widened(StoredMatrix from, int64_t rows, int64_t columns, float* buffer) {
+  if (!is_half(from.dtype))
+    return {reinterpret_cast<const float*>(from.data), from.row_stride, from.column_stride};
+  if (from.column_stride != 1) {
+    const auto flipped = widened({from.data, from.dtype, from.column_stride, 1}, columns, rows, buffer);
+    return {flipped.data, 1, flipped.row_stride};
+  }
+  const simd::Table& table = simd_table();
+  const simd::ConvertLoop widen =
+      from.dtype == DType::Float16 ? table.float16_to_float : table.bfloat16_to_float;
+  const int64_t stride = roomy(columns);
+  for (int64_t r = 0; r < rows; ++r) widen(from.starting_at(r, 0).data, buffer + r * stride, columns);
+  return {buffer, stride, 1};
+}
+
+}  // namespace
+
+void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
+                     StoredMatrix c) {
+  const int64_t most_depth = ceil_div(k, ceil_div(k, kBlockDepth));
+  const int64_t most_rows = std::min(m, kBlockRows);
+  const bool is_narrowed = is_half(c.dtype);
+  const Scratch<float> sums(is_narrowed ? m * n : 0);
+  const Scratch<float> left(roomy(most_rows) * roomy(most_depth));
+  const Scratch<float> right(roomy(most_depth) * roomy(n));
+  for (int64_t inner = 0; inner < k; inner += most_depth) {
+    const int64_t depth = std::min(most_depth, k - inner);
+    const simd::Matrix<const float> factors = widened(b.starting_at(inner, 0), depth, n, right.data());
+    for (int64_t row = 0; row < m; row += most_rows) {
+      const int64_t rows = std::min(most_rows, m - row);
+      // Sums that are finished in one go can all take the same place.
+      float* target = is_narrowed ? sums.data() + (depth < k ? row * n : 0)
+                                  : reinterpret_cast<float*>(c.starting_at(row, 0).data);
+      loops<float>().multiply({rows, n, depth, widened(a.starting_at(row, inner), rows, depth, left.data()),
+                               factors, target, is_narrowed ? n : c.row_stride, inner > 0, bias});
+      for (int64_t r = 0; is_narrowed && inner + depth == k && r < rows; ++r)
+        convert(target + r * n, DType::Float32, c.starting_at(row + r, 0).data, c.dtype, n);
+    }
+  }
+}
+
+}  // namespace tg::kernels

@@ -1,0 +1,25 @@
+// One thread's part of a matrix product in which an operand or the result has 16 bits.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tg::kernels {
+
+// A matrix whose dtype is known only at run time.
+struct StoredMatrix {
+  std::byte* data;
+  DType dtype;
+  int64_t row_stride, column_stride;
+
+  StoredMatrix starting_at(int64_t row, int64_t column) const {
+    return {data + (row * row_stride + column * column_stride) * item_size(dtype), dtype, row_stride,
+            column_stride};
+  }
+};
+
+// c (m, n) = a (m, k) b (k, n) + bias, summed in float32. Each operand is converted one block at a time,
+// which stays in cache, so those in 16 bits need contiguous rows or columns.
+void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
+                     StoredMatrix c);
+
+}  // namespace tg::kernels
