@@ -48,10 +48,18 @@ format: .venv/.group-lint
 stubs: build .venv/.group-lint
 	$(BIN)/python tools/stubs.py
 
-bench: build .venv/.group-peers
+bench: build .venv/.group-bench
 	$(BIN)/python bench/compare.py
+	$(BIN)/python bench/compare.py --avx2
+	$(BIN)/python bench/compare.py --ours bf16 --peer bf16 gpt gpt_medium cnn
+	$(BIN)/python bench/compilers.py --chart docs/speed.svg
+	$(BIN)/python bench/scaling.py
+	$(BIN)/python bench/blas.py
 	$(BIN)/python bench/modes.py
 	$(BIN)/python bench/ops.py
+	$(BIN)/python bench/loading.py
+	$(BIN)/python bench/language_models.py
+	$(BIN)/mpiexec -n 2 $(BIN)/python bench/ranks.py
 
 clean:
 	rm -rf build dist runs/demo

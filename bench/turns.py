@@ -51,8 +51,9 @@ def _serve(library_name: str, script_name: str) -> None:
 
 
 class Child(subprocess.Popen[str]):
-    def __init__(self, library: str, script: str) -> None:
+    def __init__(self, library: str, script: str, **variables: str) -> None:
         env = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+        env |= variables
         command = [sys.executable, __file__, library, script]
         super().__init__(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.library = library

@@ -8,6 +8,7 @@ fixed seed, so both libraries do the same arithmetic and their results can be co
 matrix products dominate, ``step.flops`` counts the operations in them that one step needs.
 """
 
+import ast
 import itertools
 import math
 
@@ -31,7 +32,7 @@ def _fill(lib, model, rng):
     return model
 
 
-def _trainer(lib, model, loss_fn, wrap, flops=0):
+def _trainer(lib, model, loss_fn, data, wrap, flops=0):
     optimizer = lib.optim.AdamW(model.parameters(), lr=1e-3, fused=True)
     loss_fn = wrap(loss_fn)
 
@@ -42,7 +43,7 @@ def _trainer(lib, model, loss_fn, wrap, flops=0):
         optimizer.step()
         return loss.detach()
 
-    step.flops, step.model, step.loss = flops, model, loss_fn
+    step.flops, step.model, step.loss, step.data = flops, model, loss_fn, data
     return step
 
 
@@ -77,7 +78,7 @@ def mlp(lib, wrap=_same, batch=128, sizes=(784, 512, 256, 10)):
     y = lib.tensor(rng.integers(0, sizes[-1], batch))
     weights = [fan_in * fan_out for fan_in, fan_out in itertools.pairwise(sizes)]
     flops = batch * (6 * sum(weights) - 2 * weights[0])
-    return _trainer(lib, model, lambda: nn.functional.cross_entropy(model(x), y), wrap, flops)
+    return _trainer(lib, model, lambda: nn.functional.cross_entropy(model(x), y), (x, y), wrap, flops)
 
 
 def mlp_tiny(lib, wrap=_same):
@@ -110,7 +111,7 @@ def gpt(lib, wrap=_same, batch=12, context=64, width=128, heads=4, depth=4, voca
             super().__init__()
             self.tokens, self.places = nn.Embedding(vocab, width), nn.Embedding(context, width)
             self.blocks = nn.Sequential(*(Block() for _ in range(depth)))
-            self.norm = nn.LayerNorm(width)
+            self.norm, self.heads = nn.LayerNorm(width), heads
 
         def forward(self, ids):
             x = self.blocks(self.tokens(ids) + self.places(lib.arange(context)))
@@ -120,12 +121,28 @@ def gpt(lib, wrap=_same, batch=12, context=64, width=128, heads=4, depth=4, voca
     ids = rng.integers(0, vocab, (batch, context + 1))
     x, y = lib.tensor(ids[:, :-1]), lib.tensor(ids[:, 1:].reshape(-1))
     flops = 6 * batch * context * width * (depth * (12 * width + context) + vocab)
-    return _trainer(lib, model, lambda net=model: F.cross_entropy(net(x).view(-1, vocab), y), wrap, flops)
+    return _trainer(
+        lib, model, lambda net=model: F.cross_entropy(net(x).view(-1, vocab), y), (x, y), wrap, flops
+    )
 
 
 def gpt_medium(lib, wrap=_same):
     """The same decoder at 11 million parameters: matrix products dominate."""
     return gpt(lib, wrap, batch=4, context=256, width=384, heads=6, depth=6)
+
+
+def cnn(lib, wrap=_same, batch=64, side=28, channels=(1, 32, 64)):
+    """Two convolutions with batch norm and pooling, then a linear head."""
+    nn, rng = lib.nn, np.random.default_rng(0)
+    layers = []
+    for c_in, c_out in itertools.pairwise(channels):
+        conv = nn.Conv2d(c_in, c_out, 3, padding=1, bias=False)
+        layers += [conv, nn.BatchNorm2d(c_out), nn.ReLU(), nn.MaxPool2d(2)]
+    features = channels[-1] * (side >> (len(channels) - 1)) ** 2
+    model = _fill(lib, nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, 10)), rng)
+    x = lib.tensor(rng.standard_normal((batch, channels[0], side, side)).astype(np.float32))
+    y = lib.tensor(rng.integers(0, 10, batch))
+    return _trainer(lib, model, lambda: nn.functional.cross_entropy(model(x), y), (x, y), wrap)
 
 
 def pinn(lib, wrap=_same, points=1024, width=32, depth=4):
@@ -144,7 +161,14 @@ def pinn(lib, wrap=_same, points=1024, width=32, depth=4):
         r = du[:, 1] + u * du[:, 0] - 0.01 / math.pi * ddu[:, 0] - xt[:, 0].sin()
         return (r * r).mean()
 
-    return _trainer(lib, model, residual, wrap)
+    return _trainer(lib, model, residual, (xt,), wrap)
 
 
-WORKLOADS = {f.__name__: f for f in (chain, mlp_tiny, mlp, gpt, gpt_medium, pinn)}
+WORKLOADS = {f.__name__: f for f in (chain, mlp_tiny, mlp, gpt, gpt_medium, cnn, pinn)}
+
+
+def parse(spec):
+    """The name and the sizes in a text like "mlp:batch=8,sizes=4x8x2"."""
+    name, _, options = spec.partition(":")
+    pairs = (option.split("=") for option in options.split(",") if option)
+    return name, {key: ast.literal_eval(value.replace("x", ",")) for key, value in pairs}

@@ -102,8 +102,10 @@ enum class Method : uint8_t { Tiles, Blas, Halves };
 template <class T>
 Method method_for(const Tensor& a, const Tensor& b) {
   const bool has_halves = std::is_same_v<T, float> && (is_half(a.dtype()) || is_half(b.dtype()));
-  if (has_halves && std::min(a.size(-2), b.size(-1)) > 1) return Method::Halves;
-  return prefers_blas<T>(a.size(-2), b.size(-1), a.size(-1)) ? Method::Blas : Method::Tiles;
+  const bool has_wide_tiles = simd_table().vector_bytes > 16 && std::min(a.size(-2), b.size(-1)) > 1;
+  if (prefers_blas<T>(a.size(-2), b.size(-1), a.size(-1)) && !(has_halves && has_wide_tiles))
+    return Method::Blas;
+  return has_halves ? Method::Halves : Method::Tiles;
 }
 
 // The operand, or a copy that the method can read.

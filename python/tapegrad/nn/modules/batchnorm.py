@@ -16,6 +16,7 @@ class _NormBase(Module):
     """A weight, a bias and running statistics for each channel, any of which may be None."""
 
     _ranks: ClassVar[tuple[int, ...]] = ()
+    _optional_state = ("num_batches_tracked",)  # old checkpoints lack it
 
     def __init__(
         self,

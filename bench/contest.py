@@ -1,0 +1,90 @@
+"""Runs one workload in several libraries and modes, in turns, and checks that they agree."""
+
+import statistics
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from turns import Child, Step
+from workloads import WORKLOADS, parse
+
+TURN_SECONDS = 0.12
+SGEMM_SIDE = 1024
+SGEMM_FLOPS = 2 * SGEMM_SIDE**3
+
+
+@dataclass
+class Entrant:
+    """`mode` is eager, bf16, replay (tapegrad), compile (torch), jit (jax) or sgemm (numpy, torch)."""
+
+    library: str
+    mode: str = "eager"
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Result:
+    seconds: list[float]  # of one step, in each round
+    peak: float  # resident size, in MB
+    first_seconds: float  # of the first three steps, in which a compiler does its work
+    flops: int
+
+    @property
+    def ms(self) -> float:
+        return statistics.median(self.seconds) * 1e3
+
+    def speed_against(self, other: "Result") -> float:
+        return statistics.median(
+            theirs / ours for ours, theirs in zip(self.seconds, other.seconds, strict=True)
+        )
+
+    def share_of(self, sgemm: "Result") -> float:
+        return self.speed_against(sgemm) * self.flops / SGEMM_FLOPS
+
+
+def build(library: ModuleType, request: str) -> Step:
+    mode, spec = request.split()
+    name, sizes = parse(spec)
+    if mode == "sgemm":
+        a, b = library.ones((2, SGEMM_SIDE, SGEMM_SIDE), dtype=library.float32)
+        return lambda: (a @ b)[0, 0]
+    if mode == "jit":
+        import jax_workloads
+
+        return jax_workloads.build(name, sizes)
+    if mode in ("compile", "bf16"):
+        sizes["wrap"] = (
+            library.compile if mode == "compile" else library.autocast("cpu", dtype=library.bfloat16)
+        )
+    eager = WORKLOADS[name](library, **sizes)
+    step: Any = library.replay(eager) if mode == "replay" else eager
+    step.flops = getattr(eager, "flops", 0)
+    return step
+
+
+def summary(step: Step) -> dict[str, Any]:
+    start = time.perf_counter()
+    results = [float(step()) for _ in range(3)]
+    return {"results": results, "seconds": time.perf_counter() - start, "flops": getattr(step, "flops", 0)}
+
+
+def run(spec: str, entrants: Sequence[Entrant], rounds: int) -> list[Result]:
+    """A run whose first three results differ between the entrants fails, however fast it was."""
+    with ExitStack() as stack:
+        children = [stack.enter_context(Child(e.library, "contest", **e.variables)) for e in entrants]
+        firsts = [child.build(f"{e.mode} {spec}") for child, e in zip(children, entrants, strict=True)]
+        tolerance = 3e-2 if any(e.mode == "bf16" for e in entrants) else 2e-3
+        results = [first["results"] for first, e in zip(firsts, entrants, strict=True) if e.mode != "sgemm"]
+        if not all(np.allclose(results[0], other, rtol=tolerance, atol=0) for other in results):
+            sys.exit(f"{spec}: the results differ: {results}")
+        turns = [[child.turn(TURN_SECONDS) for child in children] for _ in range(rounds)]
+    return [
+        Result([turn["seconds"] for turn in own], own[-1]["peak"] / 1024, first["seconds"], first["flops"])
+        for own, first in zip(zip(*turns, strict=True), firsts, strict=True)
+    ]
