@@ -2,6 +2,7 @@
 
 #include <pybind11/numpy.h>
 
+#include "autograd/apply.h"
 #include "autograd/witness.h"
 
 namespace tg::python {
@@ -108,7 +109,7 @@ py::object array_of(const Tensor& tensor) {
 const Tensor& exportable(const char* op, const Var& var) {
   const Tensor& value = var.readable(op);
   const Var settled = var.settled();
-  if (!settled.state().is_plain())
+  if (is_tracked(settled))
     fail(op, ": this tensor requires a gradient or has a tangent, which would be lost; call detach() first");
   return value;
 }

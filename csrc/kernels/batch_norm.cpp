@@ -1,5 +1,6 @@
 #include "kernels/batch_norm.h"
 
+#include "kernels/blocks.h"
 #include "kernels/copy.h"
 #include "kernels/panels.h"
 
@@ -18,22 +19,19 @@ struct Layout {
   static constexpr int64_t kShortestRow = 16;
   int64_t channels, count;
   bool is_gathered;
-  simd::Channel channel{};
+  int64_t width;
 
   explicit Layout(const Tensor& x)
-      : channels(x.size(1)), count(x.numel() / channels), is_gathered(count / x.size(0) < kShortestRow) {
-    const int64_t width = is_gathered ? count : count / x.size(0);
-    channel = {count / width, width, channels * width};
-  }
+      : channels(x.size(1)),
+        count(x.numel() / channels),
+        is_gathered(count / x.size(0) < kShortestRow),
+        width(is_gathered ? count : count / x.size(0)) {}
+
   Tensor arranged(const Tensor& tensor) const {
     return tensor && is_gathered ? tensor.transposed(0, 1) : tensor;
   }
-
-  void for_channels(FunctionRef<void(int64_t number, int64_t start)> body) const {
-    parallel_ranges(channels, grain_for(4 * count + 128), [&](int64_t begin, int64_t end) {
-      for (int64_t number = begin; number < end; ++number) body(number, number * channel.width);
-    });
-  }
+  Runs runs(int64_t channel) const { return {channel * width, count / width, width, channels * width}; }
+  int64_t grain() const { return grain_for(4 * count + 128); }
 };
 
 }  // namespace
@@ -42,40 +40,54 @@ void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, doubl
                 const Tensor& moments) {
   const Layout layout(x);
   const auto count = static_cast<double>(layout.count);
+  const Tensor input = contiguous(layout.arranged(x), x.dtype());
+  const Staged output(layout.arranged(y), x.dtype());
   with_real_type(y.dtype(), [&]<class T>(T) {
-    const Tensor input = contiguous(layout.arranged(x), dtype_of<T>());
     const Tensor gains = contiguous(weight, dtype_of<T>());
     const Tensor shifts = contiguous(bias, dtype_of<T>());
-    const Staged output(layout.arranged(y), dtype_of<T>());
-    layout.for_channels([&](int64_t number, int64_t start) {
-      const simd::Moments<T> m = layer_loops<T>().batch_norm(
-          layout.channel, input.data<T>() + start, epsilon, weight ? gains.data<T>()[number] : 1,
-          bias ? shifts.data<T>()[number] : 0, output.data<T>() + start);
-      moments.data<MomentRow<T>>()[number] = {
-          m, (m.mean + m.mean_error) / m.shrink,
-          static_cast<T>(m.variance * (count / (count - 1)) / m.shrink / m.shrink)};
+    parallel_ranges(layout.channels, layout.grain(), [&](int64_t begin, int64_t end) {
+      const Blocks<T> inputs(input, layout.count);
+      const Blocks<T> outputs(output.tensor(), layout.count);
+      for (int64_t c = begin; c < end; ++c) {
+        const Runs runs = layout.runs(c);
+        const simd::Matrix<const T> values = inputs.read(runs);
+        const simd::Moments<T> m = layer_loops<T>().batch_norm(
+            {runs.rows, runs.width, values.row_stride}, values.data, epsilon, weight ? gains.data<T>()[c] : 1,
+            bias ? shifts.data<T>()[c] : 0, outputs.place(runs).data);
+        outputs.commit(runs);
+        const double unbiased = m.variance * (count / (count - 1)) / m.shrink / m.shrink;
+        moments.data<MomentRow<T>>()[c] = {m, (m.mean + m.mean_error) / m.shrink, static_cast<T>(unbiased)};
+      }
     });
-    output.commit();
   });
+  output.commit();
 }
 
 void batch_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& weight, const Tensor& moments,
                          const Tensor& dx, const Tensor& dweight, const Tensor& dbias) {
   const Layout layout(x);
+  const Tensor seed = contiguous(layout.arranged(dy), x.dtype());
+  const Tensor input = contiguous(layout.arranged(x), x.dtype());
+  const Staged output(layout.arranged(dx), x.dtype());
   with_real_type(x.dtype(), [&]<class T>(T) {
-    const Tensor seeds = contiguous(layout.arranged(dy), dtype_of<T>());
-    const Tensor input = contiguous(layout.arranged(x), dtype_of<T>());
     const Tensor gains = contiguous(weight, dtype_of<T>());
     const Tensor rows = contiguous(moments, dtype_of<T>());
-    const Staged output(layout.arranged(dx), dtype_of<T>());
-    layout.for_channels([&](int64_t number, int64_t start) {
-      layer_loops<T>().batch_norm_backward(
-          layout.channel, input.data<T>() + start, rows.data<MomentRow<T>>()[number].moments,
-          weight ? gains.data<T>()[number] : 1, seeds.data<T>() + start,
-          dx ? output.data<T>() + start : nullptr, dweight.data<T>() + number, dbias.data<T>() + number);
+    parallel_ranges(layout.channels, layout.grain(), [&](int64_t begin, int64_t end) {
+      const Blocks<T> seeds(seed, layout.count);
+      const Blocks<T> inputs(input, layout.count);
+      const Blocks<T> outputs(output.tensor(), layout.count);
+      for (int64_t c = begin; c < end; ++c) {
+        const Runs runs = layout.runs(c);
+        const simd::Matrix<const T> values = inputs.read(runs);
+        layer_loops<T>().batch_norm_backward(
+            {runs.rows, runs.width, values.row_stride}, values.data, rows.data<MomentRow<T>>()[c].moments,
+            weight ? gains.data<T>()[c] : 1, seeds.read(runs).data, outputs.place(runs).data,
+            dweight.data<T>() + c, dbias.data<T>() + c);
+        outputs.commit(runs);
+      }
     });
-    output.commit();
   });
+  output.commit();
 }
 
 }  // namespace tg::kernels

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/blocks.h"
 #include "kernels/isa.h"
 
 namespace tg::kernels {
@@ -97,6 +98,18 @@ void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64
     with_type(from_dtype, [&]<class From>(From) {
       return with_type(to_dtype, []<class To>(To) -> simd::ConvertLoop { return convert_loop<From, To>; });
     })(from, to, count);
+  }
+}
+
+void convert_runs(const void* from, DType from_dtype, int64_t from_stride, void* to, DType to_dtype,
+                  int64_t to_stride, int64_t rows, int64_t width) {
+  if (from_stride == width && to_stride == width)
+    return convert(from, from_dtype, to, to_dtype, rows * width);
+  const simd::ConvertLoop loop = vector_loop(from_dtype, to_dtype);
+  for (int64_t r = 0; r < rows; ++r) {
+    const std::byte* source = static_cast<const std::byte*>(from) + r * from_stride * item_size(from_dtype);
+    std::byte* target = static_cast<std::byte*>(to) + r * to_stride * item_size(to_dtype);
+    loop ? loop(source, target, width) : convert(source, from_dtype, target, to_dtype, width);
   }
 }
 

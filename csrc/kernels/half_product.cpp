@@ -1,7 +1,7 @@
 #include "kernels/half_product.h"
 
 #include "core/allocator.h"
-#include "kernels/convert.h"
+#include "kernels/blocks.h"
 #include "kernels/isa.h"
 
 namespace tg::kernels {
@@ -24,11 +24,8 @@ simd::Matrix<const float> widened(StoredMatrix from, int64_t rows, int64_t colum
     const auto flipped = widened({from.data, from.dtype, from.column_stride, 1}, columns, rows, buffer);
     return {flipped.data, 1, flipped.row_stride};
   }
-  const simd::Table& table = simd_table();
-  const simd::ConvertLoop widen =
-      from.dtype == DType::Float16 ? table.float16_to_float : table.bfloat16_to_float;
   const int64_t stride = roomy(columns);
-  for (int64_t r = 0; r < rows; ++r) widen(from.starting_at(r, 0).data, buffer + r * stride, columns);
+  convert_runs(from.data, from.dtype, from.row_stride, buffer, DType::Float32, stride, rows, columns);
   return {buffer, stride, 1};
 }
 
@@ -52,8 +49,8 @@ void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatr
                                   : reinterpret_cast<float*>(c.starting_at(row, 0).data);
       loops<float>().multiply({rows, n, depth, widened(a.starting_at(row, inner), rows, depth, left.data()),
                                factors, target, is_narrowed ? n : c.row_stride, inner > 0, bias});
-      for (int64_t r = 0; is_narrowed && inner + depth == k && r < rows; ++r)
-        convert(target + r * n, DType::Float32, c.starting_at(row + r, 0).data, c.dtype, n);
+      if (is_narrowed && inner + depth == k)
+        convert_runs(target, DType::Float32, n, c.starting_at(row, 0).data, c.dtype, c.row_stride, rows, n);
     }
   }
 }

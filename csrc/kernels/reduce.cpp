@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/thread_pool.h"
+#include "kernels/blocks.h"
 #include "kernels/copy.h"
 #include "kernels/isa.h"
 #include "kernels/map.h"
@@ -57,31 +58,35 @@ Reduction for_partial_results(Reduction kind) {
 // (outer, length, inner) -> (outer, inner). A long axis is cut into chunks, whose results are reduced in
 // turn.
 template <class T>
-Tensor reduce_middle(Reduction kind, const T* x, int64_t outer, int64_t length, int64_t inner) {
+Tensor reduce_middle(Reduction kind, const Tensor& x, int64_t outer, int64_t length, int64_t inner) {
   constexpr int64_t kStrip = 4096;
   const int64_t chunk = std::min(length, std::max<int64_t>(grain_for(inner), 128));
   const int64_t chunks = ceil_div(length, chunk);
   const int64_t strips = ceil_div(inner, kStrip);
   Tensor partial = Tensor::empty({outer * chunks * inner}, dtype_of<Total<T>>());
   auto* out = partial.data<Total<T>>();
-  parallel_ranges(outer * chunks * strips, grain_for(chunk * std::min(inner, kStrip)),
-                  [&](int64_t begin, int64_t end) {
-                    if constexpr (!std::is_integral_v<T>) {
-                      if (inner == 1 && chunks == 1) {
-                        return loops<T>().reduce_rows[static_cast<int>(kind)](x + begin * length, end - begin,
-                                                                              length, out + begin);
-                      }
-                    }
-                    for (int64_t task = begin; task < end; ++task) {
-                      const int64_t piece = task / strips;
-                      const int64_t row = piece % chunks * chunk;
-                      const int64_t column = task % strips * kStrip;
-                      reduce_block(kind, x + (piece / chunks * length + row) * inner + column,
-                                   std::min(chunk, length - row), std::min(kStrip, inner - column), inner,
-                                   out + piece * inner + column);
-                    }
-                  });
-  return chunks == 1 ? partial : reduce_middle(for_partial_results(kind), out, outer, chunks, inner);
+  const int64_t size = chunk * std::min(inner, kStrip);
+  parallel_ranges(outer * chunks * strips, grain_for(size), [&](int64_t begin, int64_t end) {
+    if constexpr (!std::is_integral_v<T>) {
+      if (inner == 1 && chunks == 1) {
+        const Blocks<T> rows(x, (end - begin) * length);
+        return loops<T>().reduce_rows[static_cast<int>(kind)](
+            rows.read({begin * length, end - begin, length, length}).data, end - begin, length, out + begin);
+      }
+    }
+    const Blocks<T> blocks(x, size);
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t piece = task / strips;
+      const int64_t row = piece % chunks * chunk;
+      const int64_t column = task % strips * kStrip;
+      const Runs runs{(piece / chunks * length + row) * inner + column, std::min(chunk, length - row),
+                      std::min(kStrip, inner - column), inner};
+      const simd::Matrix<const T> block = blocks.read(runs);
+      reduce_block(kind, block.data, runs.rows, runs.width, block.row_stride, out + piece * inner + column);
+    }
+  });
+  return chunks == 1 ? partial
+                     : reduce_middle<Total<T>>(for_partial_results(kind), partial, outer, chunks, inner);
 }
 
 // Reduces a contiguous tensor one group of neighbouring dimensions at a time. Gives a flat tensor.
@@ -97,11 +102,10 @@ Tensor reduce_contiguous(Reduction kind, Tensor x, DimSet dims) {
     int64_t length = 1;
     for (; d >= 0 && (shape[d] == 1 || dims.has(d, shape.size())); --d) length *= shape[d];
     outer /= length;
-    if (x.dtype() == DType::Int64) {
-      x = reduce_middle(kind, x.data<int64_t>(), outer, length, inner);
+    if (is_floating(x.dtype())) {
+      with_real_type(x.dtype(), [&]<class T>(T) { x = reduce_middle<T>(kind, x, outer, length, inner); });
     } else {
-      with_real_type(x.dtype(),
-                     [&]<class T>(T) { x = reduce_middle(kind, x.data<T>(), outer, length, inner); });
+      x = reduce_middle<int64_t>(kind, x, outer, length, inner);
     }
     kind = for_partial_results(kind);
     while (d >= 0 && !dims.has(d, shape.size())) {
@@ -143,7 +147,7 @@ Tensor careful_total(Reduce kind, const Tensor& x, DimSet dims) {
     for (size_t i = 0; i < values.size(); ++i)
       values[i] = is_suspect(values[i]) ? redone.data<double>()[i] : values[i];
   };
-  const bool is_float = x.dtype() == DType::Float32;
+  const bool is_float = x.dtype() != DType::Float64;
   redo_where(kind == Reduce::Norm && !is_float ? 0x1p-600 : 0x1p-64,
              [](double value) { return !std::isfinite(value); });
   if (kind == Reduce::Norm) {
@@ -176,13 +180,11 @@ void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
   }
   Tensor result;
   if (kind == Reduce::Max || kind == Reduce::Min) {
-    const DType dtype = x.dtype() == DType::Bool ? DType::Float32 : compute_dtype(x.dtype());
-    result =
-        reduce_contiguous(kind == Reduce::Max ? Reduction::Max : Reduction::Min, contiguous(x, dtype), dims);
-  } else if (is_floating(x.dtype())) {
-    result = careful_total(kind, contiguous(x, compute_dtype(x.dtype())), dims);
+    const Tensor values = x.dtype() == DType::Bool ? copied(x, DType::Float32) : x;
+    result = reduce_contiguous(kind == Reduce::Max ? Reduction::Max : Reduction::Min, values, dims);
   } else {
-    result = reduce_contiguous(Reduction::Sum, contiguous(x, DType::Int64), dims);
+    result =
+        is_floating(x.dtype()) ? careful_total(kind, x, dims) : reduce_contiguous(Reduction::Sum, x, dims);
   }
   copy(result, out);
 }

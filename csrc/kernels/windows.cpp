@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/blocks.h"
 #include "kernels/copy.h"
 #include "kernels/panels.h"
 #include "kernels/reduce.h"
@@ -71,17 +72,31 @@ class Interleaved {
 
   T* data() const { return buffer_.data<T>(); }
   T* read(const Tensor& planes, int64_t first, int64_t count) const {
-    layer_loops<T>().pack({planes.data<T>() + first * positions_, 1, positions_}, positions_, count, data(),
+    const Blocks<T> blocks(planes, count * positions_);
+    layer_loops<T>().pack({blocks.read(runs(first, count)).data, 1, positions_}, positions_, count, data(),
                           lanes_);
     return data();
   }
   void write(const Tensor& planes, int64_t first, int64_t count) const {
-    loops<T>().transpose(data(), lanes_, planes.data<T>() + first * positions_, positions_, positions_,
-                         count);
+    const Blocks<T> blocks(planes, count * positions_);
+    write_bits(blocks.place(runs(first, count)).data, count);
+    blocks.commit(runs(first, count));
+  }
+  void write_bits(T* planes, int64_t count) const {
+    loops<T>().transpose(data(), lanes_, planes, positions_, positions_, count);
+  }
+  void add_to_lanes(const T* shifts, int64_t count) const {
+    for (T* row = data(); row < data() + positions_ * lanes_; row += lanes_) {
+      for (int64_t lane = 0; lane < count; ++lane) row[lane] += shifts[lane];
+    }
   }
   T* cleared() const { return std::fill_n(data(), positions_ * lanes_, T{0}) - positions_ * lanes_; }
 
  private:
+  Runs runs(int64_t first, int64_t count) const {
+    return {first * positions_, count, positions_, positions_};
+  }
+
   int64_t positions_, lanes_;
   Tensor buffer_;
 };
@@ -118,10 +133,10 @@ void slide(const Sliding& sliding, Divisor divisor, bool is_adjoint, const Tenso
   const int64_t plane = is_adjoint ? sliding.inputs() : sliding.outputs();
   const int64_t images = w ? to.size(0) : 1;
   with_real_type(to.dtype(), [&]<class T>(T) {
-    const Tensor source = contiguous(from, dtype_of<T>());
+    const Tensor source = contiguous(from, from.dtype());
     const Tensor weights = contiguous(w, dtype_of<T>());
     const Tensor shifts = contiguous(bias, dtype_of<T>());
-    const Staged target(to, dtype_of<T>());
+    const Staged target(to, to.dtype());
     for_bundles<T>(sliding, images, to.numel() / plane / images, w ? sliding.taps() : 0,
                    [&](const Bundle& at, const Buffers<T>& in) {
                      const T* taps = w ? in.w.read(weights, at.channel, at.count) : nullptr;
@@ -132,12 +147,9 @@ void slide(const Sliding& sliding, Divisor divisor, bool is_adjoint, const Tenso
                        layer_loops<T>().window_sums(table.windows(), in.x.read(source, at.plane, at.count),
                                                     taps, in.y.data());
                      }
-                     (is_adjoint ? in.x : in.y).write(target.tensor(), at.plane, at.count);
-                     for (int64_t lane = 0; bias && lane < at.count; ++lane) {
-                       const T shift = shifts.data<T>()[at.channel + lane];
-                       T* values = target.data<T>() + (at.plane + lane) * plane;
-                       for (int64_t i = 0; i < plane; ++i) values[i] += shift;
-                     }
+                     const Interleaved<T>& result = is_adjoint ? in.x : in.y;
+                     if (bias) result.add_to_lanes(shifts.data<T>() + at.channel, at.count);
+                     result.write(target.tensor(), at.plane, at.count);
                    });
     target.commit();
   });
@@ -148,20 +160,26 @@ void move_by_places(const Sliding& sliding, bool adds, const Tensor& from, const
                     const Tensor& to) {
   const int64_t inputs = sliding.inputs();
   const int64_t outputs = sliding.outputs();
-  const Tensor source = contiguous(from, dtype_of<T>());
+  const Tensor source = contiguous(from, from.dtype());
   const Tensor listed = contiguous(places, places.dtype());
-  const Staged target(to, dtype_of<T>());
+  const Staged target(to, to.dtype());
   parallel_ranges(places.numel() / outputs, grain_for(inputs + 4 * outputs), [&](int64_t begin, int64_t end) {
+    const int64_t from_size = adds ? outputs : inputs;
+    const int64_t to_size = adds ? inputs : outputs;
+    const Blocks<T> sources(source, from_size);
+    const Blocks<T> targets(target.tensor(), to_size);
     for (int64_t plane = begin; plane < end; ++plane) {
       const Place* at = listed.data<Place>() + plane * outputs;
-      const T* in = source.data<T>() + plane * (adds ? outputs : inputs);
-      T* out = target.data<T>() + plane * (adds ? inputs : outputs);
+      const Runs written{plane * to_size, 1, to_size, 0};
+      const T* in = sources.read({plane * from_size, 1, from_size, 0}).data;
+      T* out = targets.place(written).data;
       if (adds) std::fill_n(out, inputs, T{0});
       for (int64_t i = 0; i < outputs; ++i) {
         const bool is_inside = static_cast<uint64_t>(at[i]) < static_cast<uint64_t>(inputs);
         if (!adds) out[i] = is_inside ? in[at[i]] : 0;
         if (adds && is_inside) out[at[i]] += in[i];
       }
+      targets.commit(written);
     }
   });
   target.commit();
@@ -187,16 +205,14 @@ void max_of_windows(const Sliding& sliding, const Tensor& x, const Tensor& y, co
   if (y.numel() == 0) return;
   const WindowTable table(sliding);
   with_real_type(places.dtype() == DType::Int64 ? DType::Float64 : DType::Float32, [&]<class T>(T) {
-    const Tensor source = contiguous(x, dtype_of<T>());
-    const Staged target(y, dtype_of<T>());
+    const Tensor source = contiguous(x, x.dtype());
     for_bundles<T>(sliding, 1, y.numel() / sliding.outputs(), sliding.outputs(),
                    [&](const Bundle& at, const Buffers<T>& in) {
                      layer_loops<T>().window_maxima(table.windows(), in.x.read(source, at.plane, at.count),
                                                     in.y.data(), in.w.data());
-                     in.y.write(target.tensor(), at.plane, at.count);
-                     in.w.write(places, at.plane, at.count);
+                     in.y.write(y, at.plane, at.count);
+                     in.w.write_bits(places.data<T>() + at.plane * sliding.outputs(), at.count);
                    });
-    target.commit();
   });
 }
 
@@ -229,8 +245,8 @@ void spread_over_windows(const Sliding& sliding, const Tensor& y, const Tensor& 
 void correlate_planes(const Sliding& sliding, const Tensor& x, const Tensor& y, const Tensor& w) {
   const WindowTable table(sliding);
   with_real_type(w.dtype(), [&]<class T>(T) {
-    const Tensor images = contiguous(x, dtype_of<T>());
-    const Tensor seeds = contiguous(y, dtype_of<T>());
+    const Tensor images = contiguous(x, x.dtype());
+    const Tensor seeds = contiguous(y, y.dtype());
     const Tensor by_image = Tensor::empty({x.size(0), w.numel()}, dtype_of<T>());
     for_bundles<T>(sliding, x.size(0), x.size(1), sliding.taps(),
                    [&](const Bundle& at, const Buffers<T>& in) {

@@ -54,13 +54,48 @@ void convert_loop(const void* in, void* out, int64_t count) {
   for (int64_t i = 0; i < count; ++i) to[i] = Convert(from[i]);
 }
 
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// The same rounding. The compiler's own loop spends half of its time on narrowing.
+void floats_to_bfloat16(const void* in, void* out, int64_t count) {
+  using Words = Vec<uint32_t>;
+  const auto* from = static_cast<const float*>(in);
+  auto* to = static_cast<uint16_t*>(out);
+  const auto rounded = [](Vec<float> x) TG_LAMBDA_INLINE {
+    const auto bits = __builtin_bit_cast(Words, x);
+    return __builtin_bit_cast(__m256i,
+                              (is_nan(x) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+  };
+  int64_t i = 0;
+  for (; i + 16 <= count; i += 16) {
+    const __m256i pairs = _mm256_packus_epi32(rounded(load(from + i)), rounded(load(from + i + 8)));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i), _mm256_permute4x64_epi64(pairs, 0xd8));
+  }
+  for (; i < count; ++i) to[i] = to_bfloat16(from[i]);
+}
+
+void bfloat16_to_floats(const void* in, void* out, int64_t count) {
+  const auto* from = static_cast<const uint16_t*>(in);
+  auto* to = static_cast<float*>(out);
+  int64_t i = 0;
+#pragma GCC unroll 2
+  for (; i + 8 <= count; i += 8) {
+    const __m256i words = _mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
+    store(to + i, __builtin_bit_cast(Vec<float>, _mm256_slli_epi32(words, 16)));
+  }
+  for (; i < count; ++i) to[i] = from_bfloat16(from[i]);
+}
+#else
+constexpr ConvertLoop floats_to_bfloat16 = convert_loop<float, uint16_t, to_bfloat16>;
+constexpr ConvertLoop bfloat16_to_floats = convert_loop<uint16_t, float, from_bfloat16>;
+#endif
+
 }  // namespace
 
 void install_conversions(Table& table) {
   table.float16_to_float = convert_loop<uint16_t, float, from_float16>;
   table.float_to_float16 = convert_loop<float, uint16_t, to_float16>;
-  table.bfloat16_to_float = convert_loop<uint16_t, float, from_bfloat16>;
-  table.float_to_bfloat16 = convert_loop<float, uint16_t, to_bfloat16>;
+  table.bfloat16_to_float = bfloat16_to_floats;
+  table.float_to_bfloat16 = floats_to_bfloat16;
   table.bool_to_float = convert_loop<uint8_t, float, truth>;
   table.float_to_bool = convert_loop<float, uint8_t, truth>;
   table.bool_to_double = convert_loop<uint8_t, double, truth>;

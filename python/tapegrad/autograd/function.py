@@ -70,7 +70,8 @@ class _Rules:
     """One call of a Function, as the engine sees it.
 
     Its inputs are the tensors among the arguments. Its outputs are the tensors among the results and whatever
-    else was saved, those with a derivative first. It holds none of them: the node does, by position.
+    else was saved, those with a derivative first. The node holds them, by position; this holds only
+    the leaves among the saved arguments.
     """
 
     def __init__(
@@ -108,6 +109,11 @@ class _Rules:
 
         self.backward_places = [place(x) for x in ctx._for_backward]
         self.forward_places = [place(x) for x in for_forward]
+        self.flagged = {
+            where: x if x.is_leaf and not where[0] else None
+            for x, where in zip(ctx._for_backward, self.backward_places, strict=True)
+            if x is not None and where is not None and x.requires_grad
+        }
         ctx._for_backward, ctx._for_forward, ctx._constants, ctx._dirty = (), None, (), ()
 
     def attach(self, args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -130,10 +136,24 @@ class _Rules:
         placed = dict(zip(self.tensor_positions, tensors, strict=False))
         return [placed.get(i, other) for i, other in enumerate(others)]
 
+    def _with_flag(self, place: tuple[bool, int], value: Var) -> Var:
+        """A saved tensor says that it requires a gradient even when the pass is not recorded, and a leaf is
+        itself. A rule that runs a backward pass of its own goes by that."""
+        if place not in self.flagged or value.requires_grad or _C._is_transformed(value):
+            return value
+        leaf = self.flagged[place]
+        is_unchanged = leaf is not None and (leaf.data_ptr(), leaf.stride()) == (
+            value.data_ptr(),
+            value.stride(),
+        )
+        return leaf if leaf is not None and is_unchanged else value.detach().requires_grad_()
+
     def _call(
         self, rule: str, given: list[Any], places: list[tuple[bool, int] | None], saved: tuple[Any, Any]
     ) -> tuple[Any, ...]:
-        self.ctx.saved_tensors = tuple(place and saved[place[0]][place[1]] for place in places)
+        self.ctx.saved_tensors = tuple(
+            place and self._with_flag(place, saved[place[0]][place[1]]) for place in places
+        )
         try:
             answers = _as_tuple(getattr(self.function, rule)(self.ctx, *given))
         finally:

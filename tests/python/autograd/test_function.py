@@ -160,3 +160,25 @@ def test_gradcheck_names_the_wrong_entry():
         lambda x: x.detach() * 2, leaf(1), raise_exception=False
     )
     assert gradcheck(lambda z: (z * z.conj(), z.abs()), leaf(2, dtype=tg.complex128), check_forward_ad=True)
+
+
+def test_saved_tensors_keep_requires_grad_so_a_rule_can_take_a_gradient():
+    weight = tg.tensor([3.0], requires_grad=True)
+
+    class Recomputed(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, w, constant):
+            ctx.save_for_backward(x, w, constant)
+            return x * w * constant
+
+        @staticmethod
+        def backward(ctx, seed):
+            x, w, constant = ctx.saved_tensors
+            assert w is weight and not constant.requires_grad
+            x = x.detach().requires_grad_(x.requires_grad)
+            with tg.enable_grad():
+                return *tg.autograd.grad(x * weight * constant, (x, w), seed), None
+
+    start = tg.tensor([5.0], requires_grad=True)
+    Recomputed.apply(start * 2, weight, tg.tensor([7.0])).backward()
+    assert (start.grad.item(), weight.grad.item()) == (42, 70)

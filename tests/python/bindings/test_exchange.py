@@ -137,3 +137,9 @@ def test_a_capsule_is_used_once():
     assert tg.from_dlpack(capsule).tolist() == [0, 1]
     with pytest.raises(RuntimeError, match="not been used"):
         tg.from_dlpack(capsule)
+
+
+def test_a_parameter_gives_its_array_while_nothing_records():
+    weight = tg.ones(2, requires_grad=True)
+    with tg.no_grad():
+        assert weight.numpy().tolist() == np.asarray(weight).tolist() == [1, 1]

@@ -1,3 +1,4 @@
+import gzip
 import os
 import runpy
 import shutil
@@ -52,3 +53,22 @@ print(
     tg.allclose(tg.vmap(Softsign.apply)(x), Softsign.apply(x)),
 )"""
     assert python(program, cwd=folder) == "Softsign True True True True"
+
+
+def test_the_cnn_learns_from_idx_files(tmp_path, monkeypatch, capsys):
+    labels = np.arange(640, dtype=np.uint8) % 10
+    images = np.zeros((640, 28, 28), np.uint8)
+    images[np.arange(640), 2 * labels + 4] = 255
+    for split in ("train", "t10k"):
+        for name, values in (("images-idx3", images), ("labels-idx1", labels)):
+            content = (
+                bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">u4").tobytes() + values.tobytes()
+            )
+            (tmp_path / f"{split}-{name}-ubyte.gz").write_bytes(gzip.compress(content))
+    main = runpy.run_path(str(EXAMPLES / "fashion_cnn.py"))["main"]
+    monkeypatch.setattr(sys, "argv", ["fashion_cnn.py", str(tmp_path), "--epochs", "4"])
+    main()
+    assert capsys.readouterr().out.endswith("epoch 4: test accuracy 100.00%\n")
+    (tmp_path / "train-labels-idx1-ubyte").write_bytes(content[:-1])
+    with pytest.raises(SystemExit, match="not a whole idx file"):
+        main()
