@@ -16,8 +16,21 @@ using replay::Recorder;
 // Taking the GIL may mean waiting for another thread, so it is done only this often.
 constexpr auto kTimeBetweenSignalChecks = std::chrono::milliseconds(50);
 
-// The results, or a string that says why the recording does not hold.
-py::object try_run(py::handle recording, py::handle arena, VarSpan arguments) {
+// Each reader gives a sequence of numbers, which becomes one more argument.
+Vars with_numbers(VarSpan tensors, py::handle readers) {
+  Vars arguments(tensors.begin(), tensors.end());
+  for (const py::handle read : readers) {
+    const py::tuple numbers = checked(PySequence_Tuple(read().ptr()));
+    const Tensor vector = Tensor::empty({std::ssize(numbers)}, DType::Float64);
+    for (int64_t i = 0; i < vector.numel(); ++i)
+      vector.data<double>()[i] = Argument<double>::load(PyTuple_GET_ITEM(numbers.ptr(), i));
+    arguments.emplace_back(vector);
+  }
+  return arguments;
+}
+
+// The results, or a string that says why the recording does not hold. Without an arena it runs nothing.
+py::object try_run(py::handle recorded, py::handle arena, VarSpan tensors, py::handle readers) {
   using Clock = std::chrono::steady_clock;
   std::optional<Clock::time_point> next_check;
   const auto check_signals = [&] {
@@ -33,8 +46,11 @@ py::object try_run(py::handle recording, py::handle arena, VarSpan arguments) {
     if (error) throw *error;
   };
   Vars results;
-  const char* reason =
-      recording.cast<replay::Recording&>().try_run(arguments, arena.cast<Arena&>(), check_signals, results);
+  auto& recording = recorded.cast<replay::Recording&>();
+  const Vars arguments = with_numbers(tensors, readers);
+  const char* reason = arena.is_none()
+                           ? recording.mismatch(arguments)
+                           : recording.try_run(arguments, arena.cast<Arena&>(), check_signals, results);
   return reason ? py::object(py::str(reason)) : to_python(results);
 }
 
@@ -74,6 +90,7 @@ bool holds(PyObject* watch, PyObject* missing) {
   PyObject* owner = PyTuple_GET_ITEM(watch, 0);
   PyObject* key = PyTuple_GET_ITEM(watch, 1);
   PyObject* value = PyTuple_GET_ITEM(watch, 2);
+  if (key == Py_Ellipsis) return py::int_(py::len(owner)).equal(py::handle(value).cast<py::int_>());
   if (key == Py_None) return PyTuple_Check(value) && has_items(owner, value);
   if (!PyCell_Check(owner) && !PyDict_Check(owner))
     return is_same_value(py::getattr(owner, key, missing).ptr(), value);
@@ -105,8 +122,6 @@ void bind_replay(py::module_& module) {
   py::class_<Arena>(module, "_Arena", initialised_by_new()).def(py::init<>());
   py::class_<replay::Recording, std::shared_ptr<replay::Recording>>(module, "_Recording", not_constructible())
       .def("is_obsolete", &replay::Recording::is_obsolete)
-      .def("mismatch", [](const replay::Recording& recording,
-                          py::handle vars) { return recording.mismatch(Argument<VarSpan>::load(vars)); })
       .def("statistics", [](replay::Recording& recording) {
         const replay::Program::Statistics& found = recording.statistics();
         return py::make_tuple(found.recorded, found.kept, found.stages, found.arena_bytes);
@@ -128,7 +143,9 @@ void bind_replay(py::module_& module) {
       .def("reads_afresh", &Recorder::reads_afresh);
   Table table(module);
   table.add(kFunction, "_must_run_eagerly()", replay::must_run_eagerly);
-  table.add(kFunction, "_try_replay(recording, arena, arguments) -> tuple[Var, ...] | str", try_run);
+  table.add(kFunction,
+            "_try_replay(recording, arena: _Arena | None, tensors, readers) -> tuple[Var, ...] | str",
+            try_run);
   table.add(kFunction, "_first_change(watches, missing)", first_change);
 }
 

@@ -10,6 +10,10 @@
 #include <mutex>
 #include <utility>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "core/error.h"
 
 namespace tg {
@@ -51,13 +55,18 @@ struct SmallCache {
 };
 constinit thread_local SmallCache small_cache{};
 
+void empty_small_cache() {
+  for (int index = 0; index < kSmallClasses; ++index) {
+    for (FreeBlock*& head = small_cache.heads[index]; head; small_cache.room += index * int64_t{kSmallStep})
+      std::free(std::exchange(head, head->next));
+  }
+}
+
 struct SmallCacheLifetime {
   SmallCacheLifetime() { small_cache.room = std::min(kSmallCacheBytes, cache_limit()); }
   ~SmallCacheLifetime() {
+    empty_small_cache();
     small_cache.room = 0;
-    for (FreeBlock*& head : small_cache.heads) {
-      while (head) std::free(std::exchange(head, head->next));
-    }
   }
 };
 
@@ -222,6 +231,12 @@ void reset_peak_memory() {
   LargeCache::instance().locked([](MemoryStats& stats) { stats.peak = stats.in_use; });
 }
 
-void release_cached_memory() { LargeCache::instance().release(); }
+void release_cached_memory() {
+  LargeCache::instance().release();
+  empty_small_cache();
+#ifdef __GLIBC__
+  malloc_trim(0);  // or the blocks that came from malloc would stay resident
+#endif
+}
 
 }  // namespace tg

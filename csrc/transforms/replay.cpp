@@ -100,19 +100,26 @@ class Recording::Run {
 };
 
 Program& Recording::program() {
-  if (!program_) program_ = std::make_unique<Program>(trace_);
-  trace_ = {};
+  if (!program_) {
+    if (std::exchange(is_taken_, true)) fail("replay: this recording was lost when memory ran out");
+    program_ = std::make_unique<Program>(std::move(trace_));
+  }
   return *program_;
 }
 
-const char* Recording::mismatch(VarSpan arguments) const {
+const char* Recording::bind(VarSpan arguments, std::vector<Var>& vars) {
+  if (is_lost()) return "memory had run out";
+  return boundary_.bind(program_ ? program_->trace() : trace_, arguments, vars);
+}
+
+const char* Recording::mismatch(VarSpan arguments) {
   std::vector<Var> vars;
-  return boundary_.bind(trace(), arguments, vars);
+  return bind(arguments, vars);
 }
 
 const char* Recording::try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results) {
   std::vector<Var> vars;
-  if (const char* reason = boundary_.bind(trace(), arguments, vars)) return reason;
+  if (const char* reason = bind(arguments, vars)) return reason;
   Run run(boundary_, program(), std::move(vars));
   try {
     run.execute(arena, poll);

@@ -19,9 +19,9 @@ class Recording {
   const char* try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results);
 
   // Only says why it would not.
-  const char* mismatch(VarSpan arguments) const;
+  const char* mismatch(VarSpan arguments);
 
-  bool is_obsolete() const { return boundary_.is_obsolete(); }
+  bool is_obsolete() const { return is_lost() || boundary_.is_obsolete(); }
   const Program::Statistics& statistics() { return program().statistics(); }
 
  private:
@@ -30,9 +30,11 @@ class Recording {
   // Made when it is first needed, since the first recording of a training step never runs.
   Program& program();
 
-  const Trace& trace() const { return program_ ? program_->trace() : trace_; }
+  bool is_lost() const { return is_taken_ && !program_; }
+  const char* bind(VarSpan arguments, std::vector<Var>& vars);
 
   Trace trace_;  // until the program takes it
+  bool is_taken_ = false;
   Boundary boundary_;
   std::unique_ptr<Program> program_;
 };

@@ -13,13 +13,20 @@ constexpr const char* kSharing = "its tensors share memory in another way";
 template <class T>
 using List = std::vector<T, CachingAllocator<T>>;
 
-bool are_distinct(const std::vector<Var>& vars) {
+// Pinned roots are distinct from each other already.
+bool are_distinct(const std::vector<Root>& roots, const std::vector<Var>& vars) {
   List<uint64_t> ids;
-  ids.reserve(vars.size());
-  for (const Var& var : vars) ids.push_back(var.id());
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (!roots[i].is_pinned) ids.push_back(vars[i].id());
+  }
   std::ranges::sort(ids);
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (roots[i].is_pinned && std::ranges::binary_search(ids, vars[i].id())) return false;
+  }
   return std::ranges::adjacent_find(ids) == ids.end();
 }
+
+intptr_t address(const void* pointer) { return reinterpret_cast<intptr_t>(pointer); }
 
 }  // namespace
 
@@ -55,7 +62,7 @@ Boundary::Modes Boundary::Modes::now() {
           &kernels::simd_table()};
 }
 
-const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) const {
+const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) {
   if (modes != Modes::now()) return "the grad mode, autocast or the default dtype changed";
   if (given.size() != std::ssize(arguments)) return "it got other arguments";
   vars.assign(roots.size(), {});
@@ -82,38 +89,39 @@ const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& 
                                      : !gradient || !assign(root.gradient, gradient))
       return "a .grad came or went";
   }
-  return are_distinct(vars) ? check_memory(trace, vars) : kSharing;
+  return are_distinct(roots, vars) ? check_memory(trace, vars) : kSharing;
 }
 
 // Roots that overlapped must lie as they did. No others may overlap, unless both are only read.
-const char* Boundary::check_memory(const Trace& trace, const std::vector<Var>& vars) const {
-  struct Span {
-    ByteRange range;
-    int family;
-    bool is_written;
-  };
-  const auto address = [](const void* pointer) { return reinterpret_cast<intptr_t>(pointer); };
-  List<Span> spans;
-  spans.reserve(roots.size() + arrays.size());
-  for (size_t i = 0; i < roots.size(); ++i) {
-    const Root& root = roots[i];
-    const Tensor& value = vars[i].state().value;
-    if (value.numel() == 0) continue;
-    const Buffer& buffer = trace.buffers[root.buffer];
-    if (buffer.is_written && !value.storage().is_writable()) return "a tensor is read-only";
-    if (address(value.bytes()) - address(vars[root.relative].state().value.bytes()) != root.shift)
-      return kSharing;
-    spans.push_back({ByteRange::of(value, address(value.bytes())), buffer.family, buffer.is_written});
+const char* Boundary::check_memory(const Trace& trace, const std::vector<Var>& vars) {
+  if (spans_.empty()) list_spans(trace, vars);
+  for (Span& span : spans_) {
+    if (span.root < 0) continue;
+    const Root& root = roots[span.root];
+    const Tensor& value = vars[span.root].state().value;
+    if (span.is_written && !value.storage().is_writable()) return "a tensor is read-only";
+    span.first = address(value.bytes());
+    if (span.first - address(vars[root.relative].state().value.bytes()) != root.shift) return kSharing;
   }
-  for (const auto& [buffer, storage] : arrays)
-    spans.push_back({{address(storage->data()), address(storage->data()) + storage->bytes()}, buffer, false});
-  std::ranges::sort(spans, {}, [](const Span& span) { return span.range.begin; });
-  for (auto span = spans.begin(); span != spans.end(); ++span) {
-    for (auto later = span + 1; later != spans.end() && later->range.begin < span->range.end; ++later) {
+  // From one run to the next, few of them move.
+  if (!std::ranges::is_sorted(spans_, {}, &Span::begin)) std::ranges::sort(spans_, {}, &Span::begin);
+  for (auto span = spans_.begin(); span != spans_.end(); ++span) {
+    for (auto later = span + 1; later != spans_.end() && later->begin() < span->end(); ++later) {
       if (later->family != span->family && (span->is_written || later->is_written)) return kSharing;
     }
   }
   return nullptr;
+}
+
+void Boundary::list_spans(const Trace& trace, const std::vector<Var>& vars) {
+  spans_.reserve(roots.size() + arrays.size());
+  for (int i = 0; i < std::ssize(roots); ++i) {
+    const Tensor& value = vars[i].state().value;
+    const Buffer& buffer = trace.buffers[roots[i].buffer];
+    if (value.numel() > 0) spans_.push_back({0, ByteRange::of(value), i, buffer.family, buffer.is_written});
+  }
+  for (const auto& [buffer, storage] : arrays)
+    spans_.push_back({address(storage->data()), {0, storage->bytes()}, -1, buffer, false});
 }
 
 bool Boundary::is_obsolete() const {

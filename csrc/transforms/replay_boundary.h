@@ -91,12 +91,26 @@ struct Boundary {
   Modes modes = Modes::now();
 
   // Finds each root's Var. Returns null, or else why the recording does not hold for this call.
-  const char* bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) const;
+  const char* bind(const Trace& trace, VarSpan given, std::vector<Var>& vars);
   // Whether a Var that it needs has died.
   bool is_obsolete() const;
 
  private:
-  const char* check_memory(const Trace& trace, const std::vector<Var>& vars) const;
+  // The addresses of a root, or of an array.
+  struct Span {
+    intptr_t first;
+    ByteRange range;
+    int root, family;
+    bool is_written;
+
+    int64_t begin() const { return first + range.begin; }
+    int64_t end() const { return first + range.end; }
+  };
+
+  void list_spans(const Trace& trace, const std::vector<Var>& vars);
+  const char* check_memory(const Trace& trace, const std::vector<Var>& vars);
+
+  std::vector<Span> spans_;  // in the order of the last run
 };
 
 }  // namespace tg::replay

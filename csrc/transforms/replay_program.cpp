@@ -11,6 +11,9 @@ namespace {
 // In elements: well under a millisecond of simple work, and far more than a look at the clock.
 constexpr int64_t kWorkBetweenPolls = 1 << 18;
 constexpr int64_t kWorkOfAStep = 256;
+// The recorded call left its memory in the allocator's cache, where a replay has no use for it. Beyond these
+// sizes, it is given back before more is taken.
+constexpr int64_t kLargeArena = 1 << 19, kLongTrace = 2000;
 
 void for_each_place(const Stage& stage, FunctionRef<void(const Place&)> visit) {
   const auto visit_call = [&](const Call& call) {
@@ -80,9 +83,8 @@ void share_within_run(const Trace& trace, const Stage& stage, int number, std::v
 
 std::byte* Arena::reserve(int64_t bytes) {
   if (!memory_ || memory_->bytes() < bytes) {
-    // The recorded call left about as much again in the allocator's cache, which a replay has no use for.
     memory_ = {};
-    release_cached_memory();
+    if (bytes > kLargeArena) release_cached_memory();
     memory_ = Storage::create(std::max<int64_t>(bytes, 2 * kSmallBlock));
   }
   return memory_->data();
@@ -93,6 +95,7 @@ Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buff
     return std::ranges::count_if(trace_.calls, [](const Call& call) { return call.op.get(); });
   };
   statistics_.recorded = count_calls();
+  if (statistics_.recorded > kLongTrace) release_cached_memory();
   drop_dead_calls(trace_);
   statistics_.kept = count_calls();
   for (int b = 0; b < std::ssize(trace_.buffers); ++b) {
@@ -101,7 +104,7 @@ Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buff
     if (kind == Buffer::Result) result_numbers_.emplace(b, result_numbers_.size());
   }
   add_steps(schedule(trace_));
-  trace_.calls = std::vector<Call>();
+  trace_.calls = std::deque<Call>();
   for (Buffer& buffer : trace_.buffers) buffer.contents = {};
 }
 

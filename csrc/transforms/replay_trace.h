@@ -1,6 +1,7 @@
 // What a recording holds: the kernels that ran, on places in numbered buffers.
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "autograd/op.h"
@@ -16,10 +17,10 @@ struct Buffer {
   };
 
   Kind kind = Temporary;
+  bool is_written = false;
+  int family = 0;  // buffers that share memory have one, which is the number of one of them
   int64_t bytes = 0;
   Ref<Storage> contents;  // of a constant
-  int family = 0;         // buffers that share memory have one, which is the number of one of them
-  bool is_written = false;
 };
 
 // Where a tensor lies. A buffer of -1 is an operand that was left out.
@@ -34,7 +35,7 @@ struct Place {
 
 struct Call {
   Ref<const Op> op;  // null for a mark: a point at which the run calls back
-  SmallVector<Place, 4> places;
+  SmallVector<Place, 3> places;
   int input_count = 0;
   int time = 0;  // its number when it was recorded
 
@@ -43,9 +44,10 @@ struct Call {
 };
 
 struct Trace {
-  std::vector<Buffer> buffers;
+  // A long trace grows beside its step's graph, where a vector's doubling would show in the peak memory.
+  std::deque<Buffer> buffers;
   std::vector<Tensor> layouts;  // without storage
-  std::vector<Call> calls;
+  std::deque<Call> calls;
 
   const Tensor& layout(const Place& place) const { return layouts[place.layout]; }
   // The place's layout on this storage, `shift` bytes further on.

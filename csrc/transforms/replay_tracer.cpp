@@ -33,7 +33,7 @@ void Tracer::destroyed(const Storage& storage) {
 
 int Tracer::add_buffer(Buffer::Kind kind, int64_t bytes, Ref<Storage> contents) {
   const auto number = static_cast<int>(trace_.buffers.size());
-  trace_.buffers.push_back({kind, bytes, std::move(contents), number});
+  trace_.buffers.push_back({.kind = kind, .family = number, .bytes = bytes, .contents = std::move(contents)});
   return number;
 }
 
@@ -145,7 +145,7 @@ void Tracer::add_call(const Op& op, const Operands& in, const Operands& out, boo
   };
   // An output that shares an input's elements must not pass for a new one.
   for (int i = 0; i < in.size(); ++i) locate(in[i]);
-  SmallVector<Place, 4> outputs;
+  SmallVector<Place, 3> outputs;
   can_fold_ = true;
   for (int i = 0; i < out.size(); ++i) {
     const Tensor& output = out[i];

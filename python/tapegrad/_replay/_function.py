@@ -50,7 +50,15 @@ class Replayed(Generic[_Parameters, _Result]):
             return self.__wrapped__(*args, **kwargs)
         tensors: list[Var] = []
         objects: list[Any] = []
-        key = [outline(arg, tensors, objects) for arg in args], kwargs and outline(kwargs, tensors, objects)
+        key: list[object] = []
+        for arg in args:
+            if type(arg) is Var:  # the usual case, without a call
+                tensors.append(arg)
+                key.append(Var)
+            else:
+                key.append(outline(arg, tensors, objects))
+        if kwargs:
+            key += ("by keyword", outline(kwargs, tensors, objects))
         with self._lock:
             if self._is_busy:  # a signal handler called it in the middle of a replay
                 return self.__wrapped__(*args, **kwargs)

@@ -44,11 +44,7 @@ class Step:
             if read() != value:
                 self.is_obsolete = True
                 return "an optimizer or a NumPy array had changed"
-        if self.numbers:
-            tensors = tensors + [_C.tensor(read(), dtype=_FLOAT64) for read in self.numbers]
-        if self.on_trial_since is not None:
-            return self.recording.mismatch(tensors) or ()
-        return _C._try_replay(self.recording, arena, tensors)
+        return _C._try_replay(self.recording, None if self.on_trial_since else arena, tensors, self.numbers)
 
 
 def _return_line(function: Any) -> str:

@@ -4,7 +4,6 @@ A replay runs none of the function's code, so it checks instead that this state 
 names that the code mentions keeps a training loop's own counters and logs out of it.
 """
 
-import argparse
 import functools
 import itertools
 import pickle
@@ -25,12 +24,12 @@ from ..nn.modules._hooks import AROUND_CALLS, EVERYWHERE
 from ..optim import Optimizer
 from ._mentions import Mentions, functions_of, mentions_in, names_in
 from ._values import is_plain
-from ._watches import MISSING, Guard, Watch, holds, is_same, merged, parts, read
+from ._watches import LENGTH, MISSING, Guard, Watch, holds, is_same, merged, parts, read
 
 _PACKAGE = __name__.partition(".")[0]
 _OPAQUE = {*sys.stdlib_module_names, "numpy", "pytest", "_pytest", "tqdm"} - {"__main__"}
 _NOT_CALLED = {"__init__", "__post_init__", "__new__", "__repr__", "__str__", "__setstate__", "__getstate__"}
-_BAGS = (type, types.ModuleType, types.SimpleNamespace, argparse.Namespace)
+_BAGS = (type, types.ModuleType, types.SimpleNamespace)
 _HEAP_TYPE = 1 << 9
 # Anything larger is data, and comparing it would cost more than a step.
 _MOST_ITEMS_OF_ONE, _MOST_ITEMS, _MOST_ARRAY_BYTES = 4096, 50_000, 1 << 16
@@ -63,6 +62,9 @@ class Surroundings:
         self._watches: dict[tuple[int, Any], Watch] = {}
         self._waiting = deque(roots)
         self._selective: list[Any] = []  # whose parts are followed only when they are mentioned
+        self._groups: set[int] = (
+            set()
+        )  # of optimizers, whose learning rates may change unless they are mentioned
         self._generators: list[Any] = []
         self._iterators: list[Any] = []
         self._arrays: list[tuple[NDArray[Any], bytes]] = []
@@ -72,9 +74,6 @@ class Surroundings:
                 self._visit(self._waiting.popleft())
             for holder in self._selective:
                 self._follow_mentioned(holder)
-        for holder in self._selective:
-            if isinstance(holder, dict) and self._mentions.texts.isdisjoint(holder):
-                self._watch(holder, None)
         self._random_states = self._read_random_states()
 
     def has(self, thing: object) -> bool:
@@ -117,7 +116,9 @@ class Surroundings:
         self._waiting += function.__defaults__, tuple((function.__kwdefaults__ or {}).values())
         if _is_users(function):
             mentions = mentions_in(function.__code__)
-            self._mentions.add(mentions)
+            if not self.has(function.__code__):
+                self._seen[id(function.__code__)] = function.__code__
+                self._mentions.add(mentions)
             for name in mentions.globals:
                 if name in function.__globals__:
                     self._watch(function.__globals__, name)
@@ -131,35 +132,40 @@ class Surroundings:
             return
         self._room -= len(items)
         self._waiting.extend(items)
-        if isinstance(container, dict) and _origin(type(container)) != _PACKAGE:
+        is_group = id(container) in self._groups
+        if is_group or _is_users(type(container)):
             self._selective.append(container)
-        elif not isinstance(container, tuple):
+        if not is_group and not isinstance(container, tuple):
             self._watch(container, None)
 
     def _visit_object(self, thing: Any) -> None:
         if isinstance(thing, Iterator) and not isinstance(thing, itertools.count):
             self._iterators.append(thing)
         if isinstance(thing, Optimizer):  # it guards its own settings and state
-            held = [getattr(thing, "param_groups", None), list(getattr(thing, "state", {}).values())]
+            groups = getattr(thing, "param_groups", [])
+            self._groups.update(map(id, groups))
+            held = [groups, list(getattr(thing, "state", {}).values())]
             self.tensor_ids.update(leaf.id for leaf in _tree.leaves(held) if isinstance(leaf, Var))
         attributes = _attributes(thing)
         if "__wrapped__" in attributes:
             self._waiting.append(attributes["__wrapped__"])
-        elif isinstance(thing, _BAGS) or _is_users(type(thing)) or _origin(type(thing)) == _PACKAGE:
+        elif (
+            isinstance(thing, _BAGS)
+            or _is_users(type(thing))
+            or _origin(type(thing)) in (_PACKAGE, "argparse")
+        ):
             self._selective.append(thing)
 
     def _follow_mentioned(self, holder: Any) -> None:
         mentions = self._mentions
-        if isinstance(holder, dict):
-            if not mentions.texts.isdisjoint(holder) or not mentions.attributes.isdisjoint(holder):
-                for key, value in dict.items(holder):
-                    is_named = key in mentions.texts or key in mentions.attributes
-                    if key is not None and (is_named or not isinstance(value, int | float)):
-                        self._watch(holder, key)
-            if not _is_users(type(holder)):
-                return
+        if id(holder) in self._groups:
+            for key in mentions.texts.intersection(holder):
+                self._watch(holder, key)
+            return
         classes = holder.__mro__ if isinstance(holder, type) else type(holder).__mro__
-        library: list[Any] = [kind for kind in classes if _origin(kind) == _PACKAGE and not issubclass(kind, Optimizer)]
+        library: list[Any] = [
+            kind for kind in classes if _origin(kind) == _PACKAGE and not issubclass(kind, Optimizer)
+        ]
         ours = frozenset[str]().union(*(names_in(kind) for kind in library))
 
         def is_used(name: str, can_be_called: bool) -> bool:
@@ -169,6 +175,8 @@ class Surroundings:
         for name, value in list(attributes.items()):
             if type(holder) in library or is_used(name, callable(value)):
                 self._watch(attributes, name)
+        if mentions.globals & {"getattr", "hasattr"} and not isinstance(holder, type | types.ModuleType):
+            self._watch(attributes, LENGTH)  # the code may ask for one that is not there yet
         if isinstance(holder, Module):
             self._watch(attributes, "forward")
             for registry in AROUND_CALLS:
@@ -204,6 +212,9 @@ class Surroundings:
                 kept.append(watch)
                 continue
             owner, key, _ = watch
+            if key is LENGTH:
+                self.obstacle = "it gives an object a new attribute"
+                continue
             for part, old, new in parts(watch):
                 name = part if isinstance(part, str) else self._names.get(id(owner))
                 if not is_same(old, new) and self._matters(name, old, new, used_ids):

@@ -12,6 +12,7 @@ from .. import _C
 # is all of a collection's items, or all of a dict's keys and values in turn.
 Watch = tuple[Any, Any, Any]
 MISSING: Any = object()
+LENGTH = ...  # as a key, it stands for a dict's length
 # A function, and what it gave.
 Guard = tuple[Callable[[], Any], Any]
 
@@ -19,6 +20,8 @@ Guard = tuple[Callable[[], Any], Any]
 def read(owner: Any, key: Any) -> Any:
     if key is None:
         return tuple(itertools.chain(*dict.items(owner)) if isinstance(owner, dict) else owner)
+    if key is LENGTH:
+        return len(owner)
     if isinstance(owner, dict):
         return dict.get(owner, key, MISSING)
     try:

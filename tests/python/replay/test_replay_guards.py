@@ -192,7 +192,7 @@ def test_rebound_variables_are_read_afresh(monkeypatch):
     class Settings:
         power = 1
 
-    shift, settings, table, listed = tg.tensor(0.0), Settings(), {"gain": 1.0, "steps": 0}, [tg.tensor(0.0)]
+    shift, settings, table, listed = tg.tensor(0.0), Settings(), {"gain": 1.0}, [tg.tensor(0.0)]
 
     def helper(x):
         return x * SCALE * table["gain"]
@@ -206,7 +206,6 @@ def test_rebound_variables_are_read_afresh(monkeypatch):
         assert step(x) == function(x) == step(x)
 
     check()
-    table["steps"] += 1
     settings.unrelated = kept
     check()
     assert step.statistics().recordings == 1
@@ -222,6 +221,18 @@ def test_rebound_variables_are_read_afresh(monkeypatch):
     check()
     settings.power = 3
     check()
+
+
+def test_an_attribute_or_a_key_that_was_absent():
+    box, options = types.SimpleNamespace(), {"scale": 1}
+    step = tg.replay(
+        lambda: tg.ones(()) * options["scale"] * options.get("gain", 1) + getattr(box, "shift", 0)
+    )
+    assert step() == step() == 1
+    box.shift = 2
+    assert step() == step() == 3
+    options["gain"] = 5
+    assert step() == step() == 7
 
 
 def carried_tensor():

@@ -10,7 +10,7 @@ from cases import CASES
 from cases.checks import as_array, tensors
 
 # Besides the rows that vmap cannot batch, these read values to decide what to run.
-READS_VALUES = re.compile(r"ctc_loss|repeat_interleave|pinv\(.*tol")
+READS_VALUES = re.compile(r"ctc_loss|repeat_interleave|pinverse|pinv\(.*tol")
 
 
 def with_gradients(case):

@@ -114,7 +114,7 @@ def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads):
 
     x = step(tg.ones(256, 256))
     progress.zero_()
-    thread = threading.Thread(target=interrupt)
+    thread = threading.Thread(target=interrupt, daemon=True)
     with pytest.raises(KeyboardInterrupt):
         thread.start()
         step(x)

@@ -30,7 +30,7 @@ def classifier(make_optimizer=lambda parameters: optim.AdamW(parameters, lr=0.01
         run.optimizer.zero_grad()
         loss = F.cross_entropy(run.model(x.to(run.model.head.weight.dtype)), y)
         loss.backward()
-        norm = nn.utils.clip_grad_norm_(run.model.parameters(), 0.5, error_if_nonfinite=True)
+        norm = nn.utils.clip_grad_norm_(run.optimizer.param_groups[0]["params"], 0.5, error_if_nonfinite=True)
         run.optimizer.step()
         return {"loss": loss.detach(), "norm": norm}
 
