@@ -10,7 +10,8 @@ inline constexpr int64_t kMomentColumns = 7;
 inline constexpr int64_t kMeanColumn = 5;
 inline constexpr int64_t kUnbiasedVarianceColumn = 6;
 
-// x is not empty. The weight, the bias and dx may be undefined.
+// x is not empty. The weight and the bias are (channels), or both (batch, channels). They and dx may be
+// undefined.
 void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon, const Tensor& y,
                 const Tensor& moments);
 void batch_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& weight, const Tensor& moments,

@@ -208,7 +208,7 @@ void correlate_windows(const Sliding& sliding, const Sizes& sizes, const Tensor&
   const int64_t down = ceil_div(sizes.depth, height);
   const int64_t across = ceil_div(sizes.outputs, kBlockChannels);
   const int64_t parts = sizes.groups * down * across;
-  const int64_t shares = std::min(blocks, ceil_div(kTasks, parts));
+  const int64_t shares = std::min(ceil_div(blocks, parts > 1 ? 4 : 1), ceil_div(kTasks, parts));
   const int64_t stride = in_whole_vectors<T>(sizes.outputs);
   const Tensor sums = Tensor::empty({shares, sizes.groups, sizes.depth, stride}, dtype_of<T>());
   const std::vector<int64_t> sum_rows = multiples(height, stride);

@@ -18,7 +18,7 @@ DimSet all_but_channels(const Var& x) {
   return dims;
 }
 
-// (channels) -> (channels, 1, ...), to broadcast against x
+// (..., channels) -> (..., channels, 1, ...), to broadcast against x
 Var per_channel(const Var& values, const Var& x) {
   return values ? view(values, values.shape() + Shape(x.rank() - 2, 1)) : values;
 }
@@ -28,6 +28,11 @@ Var scale_and_shift(const Var& z, const Var& weight, const Var& bias) {
   return weight ? z * per_channel(weight, z) : add_optional(z, per_channel(bias, z));
 }
 
+// With a weight for each row, the kernel works channel by channel, and x already lies that way.
+Spec result_like(const Tensor& x, const Tensor& weight) {
+  return weight && weight.rank() == 2 ? Spec::like(x, x.dtype()) : Spec{x.shape(), x.dtype()};
+}
+
 // (seed, x, weight, moments) -> the gradients of x, the weight and the bias
 class BatchNormBackward final : public FusedBackward {
  public:
@@ -35,8 +40,8 @@ class BatchNormBackward final : public FusedBackward {
       : FusedBackward("batch_norm_backward"), epsilon_(epsilon), needs_x_(needs_x) {}
 
   Specs infer(const Operands& in) const override {
-    const Spec parameter{{in[1].size(1)}, at_least_float32(in[1].dtype())};
-    return {needs_x_ ? Spec{in[1].shape(), in[1].dtype()} : Spec::unwanted(), parameter, parameter};
+    const Spec parameter{in[2] ? in[2].shape() : Shape{in[1].size(1)}, at_least_float32(in[1].dtype())};
+    return {needs_x_ ? result_like(in[1], in[2]) : Spec::unwanted(), parameter, parameter};
   }
   void run(const Operands& in, const Operands& out) const override {
     kernels::batch_norm_backward(in[0], in[1], in[2], in[3], out[0], out[1], out[2]);
@@ -46,8 +51,12 @@ class BatchNormBackward final : public FusedBackward {
     const DimSet dims = all_but_channels(x);
     const Standardized standardized(x, dims, epsilon_, true);
     const Var seed = cast(inputs[0], standardized.z.dtype());
+    const Shape shape = inputs[2] ? inputs[2].shape() : Shape{x.size(1)};
+    const auto for_parameters = [&](const Var& terms) {
+      return reshape(sum_to(terms, shape + Shape(x.rank() - 2, 1)), shape);
+    };
     return {needs_x_ ? cast(standardized.pull_back(scale_and_shift(seed, inputs[2], {})), x.dtype()) : Var(),
-            sum_over(seed * standardized.z, dims, false), sum_over(seed, dims, false)};
+            for_parameters(seed * standardized.z), for_parameters(seed)};
   }
 
  private:
@@ -61,14 +70,14 @@ class BatchNorm final : public Fused {
   BatchNorm(const char* name, double epsilon) : Fused(name), epsilon_(epsilon) {}
 
   Specs infer(const Operands& in) const override {
-    return {{in[0].shape(), in[0].dtype()},
+    return {result_like(in[0], in[1]),
             {{in[0].size(1), kernels::kMomentColumns}, at_least_float32(in[0].dtype())}};
   }
   void run(const Operands& in, const Operands& out) const override {
     kernels::batch_norm(in[0], in[1], in[2], epsilon_, out[0], out[1]);
   }
   int differentiable_outputs() const override { return 1; }
-  Reads reads(uint32_t needs) const override { return {(needs & 1) != 0 ? 3U : 1U, 2}; }
+  Reads reads(uint32_t) const override { return {3, 2}; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     return apply_all<BatchNormBackward>({seeds[0], saved.input(0), saved.input(1), saved.output(1)}, epsilon_,
                                         saved.needs(0));
@@ -175,10 +184,17 @@ Var group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias,
   check_channels("group_norm", x, {weight, bias});
   if (groups < 1 || x.size(1) % groups != 0)
     fail("group_norm: cannot split the channels of shape ", x.shape(), " into ", groups, " groups");
-  const int64_t width = count_elements(x.shape().last(x.rank() - 1)) / groups;
-  const Var rows = reshape(cast(x, at_least_float32(x.dtype())), {x.size(0), groups, width});
-  return cast(scale_and_shift(view(layer_norm(rows, {width}, {}, {}, epsilon), x.shape()), weight, bias),
-              x.dtype());
+  if (x.numel() == 0) return cast(scale_and_shift(clone(x), weight, bias), x.dtype());
+  // This is batch norm, with each group of each sample as a channel, and the group's channels as the batch.
+  const int64_t all_groups = x.size(0) * groups;
+  const int64_t members = x.size(1) / groups;
+  const auto by_group = [&](const Var& parameter) {
+    return parameter ? transpose(view(repeat(parameter, {x.size(0)}), {all_groups, members})) : parameter;
+  };
+  const Var gain = weight ? by_group(weight) : full({members, all_groups}, 1, x.dtype());
+  const Var rows = transpose(view(contiguous(x), {all_groups, members, -1}), 0, 1);
+  const Var y = apply<BatchNorm>({rows, gain, by_group(bias)}, "group_norm", epsilon);
+  return reshape(transpose(y, 0, 1), x.shape());
 }
 
 }  // namespace tg

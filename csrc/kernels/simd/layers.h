@@ -40,9 +40,9 @@ struct Windows {
   WindowAxis axes[3];
 };
 
-// One channel of a tensor (rows, channels, width).
+// One channel of a tensor (rows, channels, width). Row r has the weight and the bias at r parameter_step.
 struct Channel {
-  int64_t rows, width, stride;
+  int64_t rows, width, stride, parameter_step;
 };
 
 // Maps x to ((x shrink - mean) - mean_error) scale. The shrink is 1 unless the sums would overflow.
@@ -76,9 +76,10 @@ struct LayerLoops {
   void (*window_spread)(const Windows& windows, T* x, const T* weights, const T* y);
   void (*window_correlate)(const Windows& windows, const T* x, T* weights, const T* y);
 
-  Moments<T> (*batch_norm)(const Channel& channel, const T* x, double epsilon, T weight, T bias, T* y);
-  // dx may be null.
-  void (*batch_norm_backward)(const Channel& channel, const T* x, const Moments<T>& moments, T weight,
+  // The weight, the bias and dx may be null.
+  Moments<T> (*batch_norm)(const Channel& channel, const T* x, double epsilon, const T* weight, const T* bias,
+                           T* y);
+  void (*batch_norm_backward)(const Channel& channel, const T* x, const Moments<T>& moments, const T* weight,
                               const T* dy, T* dx, T* dweight, T* dbias);
 
   void (*cell)(const CellStep<T>& step, T* h, T* c);

@@ -96,65 +96,71 @@ void norm_backward(const NormRows<T>& rows, const T* dy, T* dx, T* dweight, T* d
   }
 }
 
-// The sum of term(start of a row, cursor) over a channel.
-template <class T, class Term>
-TG_INLINE double sum_over_channel(Channel channel, Term term) {
-  double total = 0;
-  for (int64_t r = 0; r < channel.rows; ++r)
-    total +=
-        sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE { return term(r * channel.stride, at); });
-  return total;
-}
-
-// out = value(start of a row, cursor) over a channel. The last vector of a long row moves back over its
-// neighbour, which costs less than a masked store.
+// Stores value(cursor) along a row. The last vector of a long row moves back over its neighbour, which costs
+// less than a masked store.
 template <class T, class Value>
-TG_INLINE void fill_channel(Channel channel, T* out, Value value) {
-  for (int64_t r = 0; r < channel.rows; ++r) {
-    const int64_t row = r * channel.stride;
-    const auto fill = [&](auto at) TG_LAMBDA_INLINE { at.store(out + row, value(row, at)); };
-    if (channel.width < kLanes<T>) {
-      fill(Cursor<T, true>{0, channel.width});
-      continue;
-    }
-    for (int64_t i = 0; i + kLanes<T> < channel.width; i += kLanes<T>) fill(Cursor<T, false>{i});
-    fill(Cursor<T, false>{channel.width - kLanes<T>});
-  }
+TG_INLINE void fill_row(T* out, int64_t width, Value value) {
+  const auto fill = [&](auto at) TG_LAMBDA_INLINE { at.store(out, value(at)); };
+  if (width < kLanes<T>) return fill(Cursor<T, true>{0, width});
+  for (int64_t i = 0; i + kLanes<T> < width; i += kLanes<T>) fill(Cursor<T, false>{i});
+  fill(Cursor<T, false>{width - kLanes<T>});
 }
 
 template <class T>
-Moments<T> batch_norm(const Channel& channel, const T* x, double epsilon, T weight, T bias, T* y) {
-  const auto standardize = Standardizer<T>::measure(
-      channel.rows * channel.width, epsilon, true, [x, channel](auto term) TG_LAMBDA_INLINE {
-        return sum_over_channel<T>(
-            channel, [&](int64_t row, auto at) TG_LAMBDA_INLINE { return term(at.load(x + row)); });
-      });
-  fill_channel(channel, y, [&](int64_t row, auto at) TG_LAMBDA_INLINE {
-    return standardize(at.load(x + row)) * weight + bias;
-  });
+Moments<T> batch_norm(const Channel& channel, const T* x, double epsilon, const T* weight, const T* bias,
+                      T* y) {
+  const auto sum = [x, channel](auto term) TG_LAMBDA_INLINE {
+    double total = 0;
+    for (int64_t r = 0; r < channel.rows; ++r)
+      total += sum_over<T>(channel.width,
+                           [&](auto at) TG_LAMBDA_INLINE { return term(at.load(x + r * channel.stride)); });
+    return total;
+  };
+  const auto standardize = Standardizer<T>::measure(channel.rows * channel.width, epsilon, true, sum);
+  for (int64_t r = 0; r < channel.rows; ++r) {
+    const T* row = x + r * channel.stride;
+    const T gain = weight ? weight[r * channel.parameter_step] : 1;
+    const T shift = bias ? bias[r * channel.parameter_step] : 0;
+    fill_row(y + r * channel.stride, channel.width,
+             [&](auto at) TG_LAMBDA_INLINE { return standardize(at.load(row)) * gain + shift; });
+  }
   return standardize.moments;
 }
 
-// The formula of norm_backward, with one weight for the whole channel.
+// The formula of norm_backward, with one weight for each row.
 template <class T>
-void batch_norm_backward(const Channel& channel, const T* x, const Moments<T>& moments, T weight, const T* dy,
-                         T* dx, T* dweight, T* dbias) {
+void batch_norm_backward(const Channel& channel, const T* x, const Moments<T>& moments, const T* weight,
+                         const T* dy, T* dx, T* dweight, T* dbias) {
   const Standardizer<T> standardize{moments};
-  const auto g = [&](int64_t row, auto at) TG_LAMBDA_INLINE { return at.load(dy + row); };
-  const auto z = [&](int64_t row, auto at) TG_LAMBDA_INLINE { return standardize(at.load(x + row)); };
-  const double sum_g = sum_over_channel<T>(channel, g);
-  const double sum_gz = sum_over_channel<T>(
-      channel, [&](int64_t row, auto at) TG_LAMBDA_INLINE { return g(row, at) * z(row, at); });
-  *dweight = static_cast<T>(sum_gz);
-  *dbias = static_cast<T>(sum_g);
-  if (!dx) return;
+  const int64_t step = channel.parameter_step;
+  double sum_dy = 0;
+  double sum_dy_z = 0;
+  double sum_g = 0;
+  double sum_gz = 0;
+  for (int64_t r = 0; r < channel.rows; ++r) {
+    const T* row = x + r * channel.stride;
+    const T* seeds = dy + r * channel.stride;
+    const double plain = sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE { return at.load(seeds); });
+    const double with_z = sum_over<T>(
+        channel.width, [&](auto at) TG_LAMBDA_INLINE { return at.load(seeds) * standardize(at.load(row)); });
+    sum_g += weight ? plain * weight[r * step] : plain;
+    sum_gz += weight ? with_z * weight[r * step] : with_z;
+    sum_dy = step == 0 ? sum_dy + plain : plain;
+    sum_dy_z = step == 0 ? sum_dy_z + with_z : with_z;
+    dbias[r * step] = static_cast<T>(sum_dy);
+    dweight[r * step] = static_cast<T>(sum_dy_z);
+  }
   const auto count = static_cast<double>(channel.rows * channel.width);
   const auto mean_g = static_cast<T>(sum_g / count);
   const auto mean_gz = static_cast<T>(sum_gz / count);
-  const T factor = weight * standardize.inverse_deviation();
-  fill_channel(channel, dx, [&](int64_t row, auto at) TG_LAMBDA_INLINE {
-    return (g(row, at) - mean_g - z(row, at) * mean_gz) * factor;
-  });
+  for (int64_t r = 0; dx && r < channel.rows; ++r) {
+    const int64_t start = r * channel.stride;
+    const T gain = weight ? weight[r * step] : 1;
+    fill_row(dx + start, channel.width, [&](auto at) TG_LAMBDA_INLINE {
+      return (at.load(dy + start) * gain - mean_g - standardize(at.load(x + start)) * mean_gz) *
+             standardize.inverse_deviation();
+    });
+  }
 }
 
 }  // namespace

@@ -104,6 +104,52 @@ def test_batch_norm(isa, threads, dtype, tolerance, shape):
 
 
 @DTYPES
+@pytest.mark.parametrize("shape", [(5, 12, 1101), (70, 40, 1)])
+def test_group_norm(isa, threads, dtype, tolerance, shape):
+    check(
+        lambda x, w, b: F.group_norm(x, 4, w, b),
+        lambda x, w, b: (
+            layers.channel_norm(x.reshape(len(x), 4, -1), 2).reshape(shape) * w[:, None] + b[:, None]
+        ),
+        draw(dtype, shape, shape[1:2], shape[1:2]),
+        tolerance,
+        threads,
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (F.linear, [(1030, 290), (300, 290), (300,)]),
+        (lambda a, b: a.T @ b, [(2048, 40), (2048, 33)]),
+        (lambda x: x.sum(0), [(300, 5000)]),
+        (
+            lambda q, k: F.scaled_dot_product_attention(
+                q.transpose(0, 1), k, k, is_causal=True, enable_gqa=True
+            ),
+            [(150, 4, 9), (2, 150, 9)],
+        ),
+        (lambda x, w, b: F.conv2d(x, w, b, groups=19), [(3, 19, 9, 8), (19, 1, 3, 3), (19,)]),
+        (lambda x: F.max_pool2d(x, 2), [(3, 19, 30, 20)]),
+        (lambda x, w: F.batch_norm(x, None, None, w, training=True), [(9, 5, 700), (5,)]),
+        (lambda x, w: F.group_norm(x, 2, w), [(9, 6, 700), (6,)]),
+    ],
+)
+def test_bfloat16_converted_in_blocks_agrees_with_float32(isa, threads, function, shapes):
+    narrow = draw(tg.bfloat16, *shapes)
+    wide = [x.detach().float().requires_grad_() for x in narrow]
+    seed = tg.randn(function(*wide).shape).bfloat16()
+    runs = []
+    for count, inputs in ((1, narrow), (3, narrow), (3, wide)):
+        threads(count)
+        result = function(*inputs)
+        runs.append([result, *tg.autograd.grad(result, inputs, seed.to(result.dtype))])
+    assert all(map(tg.equal, *runs[:2]))
+    for found, expected in zip(runs[0], arrays(runs[2]), strict=True):
+        assert_near(found, expected, 2**-7)
+
+
+@DTYPES
 @pytest.mark.parametrize(("mode", "gates"), [("RNN_TANH", 1), ("GRU", 3), ("LSTM", 4)])
 @pytest.mark.parametrize(("steps", "batch", "hidden"), [(4, 15, 131), (1, 3, 270)])
 def test_recurrence(isa, threads, dtype, tolerance, mode, gates, steps, batch, hidden):
