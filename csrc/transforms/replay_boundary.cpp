@@ -83,6 +83,8 @@ const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& 
     if (const char* difference = root.traits.mismatch(vars[i])) return difference;
     const VarState& state = vars[i].state();
     if (root.node != 0 && state.edge.target->stamp != root.node) return "a tensor is part of another graph";
+    if (root.byte_offset && root.byte_offset != state.value.byte_offset())
+      return "a tensor has another layout";
     if (root.gradient == Root::kAny) continue;
     const Var gradient = state.cell ? state.cell->get() : Var();
     if (root.gradient == Root::kNone ? static_cast<bool>(gradient)

@@ -38,8 +38,9 @@ struct Root {
   Var::Weak var;
   bool is_pinned = false;  // it must be this very Var
   Traits traits;
-  uint64_t node = 0;    // if not zero, the stamp of the node that must have made it
-  int gradient = kAny;  // the root that its .grad must be
+  uint64_t node = 0;                   // if not zero, the stamp of the node that must have made it
+  std::optional<int64_t> byte_offset;  // if it matters where in its storage it lies
+  int gradient = kAny;                 // the root that its .grad must be
   int buffer = -1;
   int64_t shift = 0;             // bytes from the first element of its family's first root
   int relative = 0;              // that root

@@ -86,7 +86,7 @@ int Recorder::root_of(const Var& var, bool is_pinned) {
                              .buffer = tracer_.add_outside(value),
                              .relative = root});
   befores_.push_back({state.id, value.storage().version(), stamp_of(state.edge.target.get()),
-                      stamp_of(state.cell.get()), &value.storage(), value.bytes()});
+                      stamp_of(state.cell.get()), &value.storage(), value.bytes(), value.byte_offset()});
   if (state.cell) cells_[state.cell->stamp] = root;
   if (state.gradient_owner) root_of(state.gradient_owner, true);
   return root;
@@ -129,6 +129,16 @@ void Recorder::before_op(VarSpan inputs) {
     const auto entry =
         input && input.id() < start_ && is_recording() ? roots_.find(input.id()) : roots_.end();
     if (entry != roots_.end()) befores_[entry->second].is_differentiated = true;
+  }
+}
+
+// Of all views, only this one may count from the start of the storage.
+void Recorder::after_op(const Op& op, VarSpan inputs, VarSpan) {
+  if (op.kind() != Op::Kind::View || std::string_view(op.name()) != "as_strided") return;
+  const Storage& storage = inputs[0].state().value.storage();
+  if (tracer_.is_fresh(storage)) return;
+  for (size_t i = 0; i < befores_.size(); ++i) {
+    if (befores_[i].storage == &storage) boundary_.roots[i].byte_offset = befores_[i].byte_offset;
   }
 }
 

@@ -53,6 +53,7 @@ class Recorder final : public Witness, public Observer {
   [[noreturn]] void refuse(std::string_view what) override;
 
   void before_op(VarSpan inputs) override;
+  void after_op(const Op& op, VarSpan inputs, VarSpan outputs) override;
   void before_rule(const Node& node) override;
 
  private:
@@ -61,6 +62,7 @@ class Recorder final : public Witness, public Observer {
     uint64_t id, version, edge, cell;  // the last two are stamps
     const Storage* storage;
     const std::byte* first;
+    int64_t byte_offset;
     bool is_made_here = false;
     bool is_differentiated = false;
     // Of its gradient: the id at the last use, and the times of that use and of the last one that replaced

@@ -15,9 +15,14 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _thread = threading.local()
 
 
+def _is_a_librarys(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return frame.f_code.co_filename.startswith(_PACKAGE) or module in ("numpy", "copy", "pprint", "logging")
+
+
 def users_line() -> str:
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and _is_a_librarys(frame):
         frame = frame.f_back
     if frame is None:
         return "an unknown line"

@@ -180,6 +180,11 @@ def test_a_view_of_a_moving_slice():
     assert step.statistics().recordings == 1
 
 
+def test_a_view_at_a_fixed_place_in_the_storage():
+    data, step = tg.arange(9.0), tg.replay(lambda x: x.as_strided((2,), (1,), 3) * 1)
+    assert [step(data[i : i + 6].detach()).tolist() for i in range(3)] == [[3, 4]] * 3
+
+
 def test_autocast_around_a_call_is_guarded():
     step, x = tg.replay(lambda x: x @ x), tg.eye(2)
     for dtype in [tg.float32, tg.bfloat16, tg.float16] * 2:

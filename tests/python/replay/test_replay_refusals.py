@@ -1,6 +1,7 @@
 """What a replay could not repeat is an error that names the user's line, and leaves everything usable."""
 
 import contextlib
+import copy
 import threading
 
 import numpy as np
@@ -60,6 +61,7 @@ REFUSED = {
     "asarray": (lambda x: np.asarray(x), "with numpy"),
     "dlpack": (lambda x: np.from_dlpack(x), "with __dlpack__"),
     "tolist": (lambda x: x.tolist(), "with tolist"),
+    "deepcopy": (lambda x: copy.deepcopy(x), "with copy"),
     "print": (lambda x: repr(x), "reads a tensor's value"),
     "equal": (lambda x: tg.equal(x, x), "reads a tensor's value"),
     "mask": (lambda x: x[x > 0], "shape or steps depend"),
