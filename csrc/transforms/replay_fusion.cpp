@@ -15,6 +15,7 @@ using Access = Element::Access;
 // A few dozen blocks of this size fit the L1 cache, and a call of a loop costs little beside one.
 constexpr int64_t kBlockBytes = 2048;
 constexpr int64_t kAlignment = 64;
+constexpr int64_t kWorthAThread = 4 * grain_for(1);
 
 }  // namespace
 
@@ -40,8 +41,6 @@ class FusedRun::Builder {
     run_.block_ = std::min(run_.count_, kBlockBytes / widest);
     run_.register_bytes_ = ceil_div(run_.block_ * widest, kAlignment) * kAlignment;
     for (const Element& element : elements) add(element);
-    // Reaching memory costs as much as a simple loop, and more when another core holds it.
-    run_.cost_ += std::ssize(run_.streams_) + std::ssize(run_.sources_);
   }
 
  private:
@@ -157,7 +156,10 @@ FusedRun::FusedRun(std::span<const Element> elements, const Setting& setting)
 }
 
 void FusedRun::run() const {
-  parallel_ranges(count_, ceil_div(grain_for(cost_), block_) * block_,
+  // Sharing moves the data between cores. That pays for much work, or where the kernels around share it too.
+  if (work() < kWorthAThread && count_ < grain_for(1)) return run_range(0, count_);
+  const int64_t grain = std::min(grain_for(cost_), grain_for(1) / 4);
+  parallel_ranges(count_, ceil_div(grain, block_) * block_,
                   [this](int64_t begin, int64_t end) { run_range(begin, end); });
 }
 
