@@ -2,10 +2,12 @@
 
 It downloads the model. Generation adds 64 greedy tokens to a prompt of 16, and the time includes the prompt. Its
 limit is the rate at which this machine could read the weights once for each token. Fine-tuning is one AdamW step of
-rank-8 LoRA on peft's default matrices, with 2 windows of 256 tokens. Memory is the peak resident size.
+rank-8 LoRA on peft's default matrices, with 2 windows of 256 tokens. Its limit is the rate at which NumPy's sgemm could
+do the frozen matrices' products alone. Memory is the peak resident size.
 """
 
 import argparse
+import functools
 import statistics
 from collections.abc import Callable
 from types import ModuleType
@@ -17,9 +19,11 @@ from turns import Child, Step
 
 PROMPT, NEW_TOKENS = list(range(1000, 1016)), 64
 BATCH, CONTEXT, RANK = 2, 256, 8
+SGEMM_SIDE = 1536
 STREAMED_BYTES = 1 << 29  # far more than any cache holds
 # The last word is the dtype of transformers' model, and of our weights or products.
 ROWS = ("generate-bfloat16", "generate-float32", "finetune-float32", "finetune-bfloat16")
+USUAL_ROWS = ROWS[:3]  # without bfloat16 instructions, PyTorch takes minutes for the last
 
 
 def _our_generation(tg: ModuleType, name: str, dtype: str) -> Step:
@@ -28,14 +32,17 @@ def _our_generation(tg: ModuleType, name: str, dtype: str) -> Step:
     def step() -> list[int]:
         return list(tg.models.generate(model, PROMPT, NEW_TOKENS, temperature=0))
 
-    step.weight_bytes = sum(p.numel() * p.element_size() for p in model.parameters())
+    step.cost = sum(p.numel() * p.element_size() for p in model.parameters())  # bytes for a token
     return step
 
 
 def _our_tuning(tg: ModuleType, name: str, dtype: str) -> Step:
     model = tg.models.add_lora(tg.models.from_pretrained(name, dtype="auto"), RANK)
     recipe = tg.models.Recipe(steps=10**6, batch=BATCH, context=CONTEXT, dtype=dtype, validate_every=10**6)
-    return tg.models.train(model, tg.randint(model.config.vocabulary_size, (100 * CONTEXT,)), recipe).__next__
+    training = tg.models.train(model, tg.randint(model.config.vocabulary_size, (100 * CONTEXT,)), recipe)
+    step = functools.partial(next, training)
+    step.cost = 4 * model.config.matrix_elements  # for a token: a product and a sum, forward and backward
+    return step
 
 
 def _their_model(torch: ModuleType, name: str, dtype: str) -> Any:
@@ -86,46 +93,53 @@ _BUILDERS: dict[tuple[str, str], Callable[[ModuleType, str, str], Step]] = {
 
 
 def build(library: ModuleType, spec: str) -> Step:
+    if library is np:
+        return functools.partial(np.matmul, *np.ones((2, SGEMM_SIDE, SGEMM_SIDE), np.float32))
     row, _, name = spec.partition(" ")
     task, _, variant = row.partition("-")
-    return (
-        _streaming(library, variant)
-        if task == "stream"
-        else _BUILDERS[library.__name__, task](library, name, variant)
-    )
+    if task == "stream":
+        return _streaming(library, variant)
+    return _BUILDERS[library.__name__, task](library, name, variant)
 
 
 def summary(step: Step) -> int | None:
-    return getattr(step, "weight_bytes", None)
+    return getattr(step, "cost", None)
 
 
-def _bandwidth() -> float:
-    """The fastest that either library reads memory on all threads, in bytes a second."""
+def _best_seconds(library: str, *specs: str) -> float:
     times = []
-    for library in ("tapegrad", "torch"):
-        with Child(library, "language_models") as child:
-            for how in ("sum", "product"):
-                child.build(f"stream-{how}")
-                times += [child.turn(0.1)["seconds"] for _ in range(3)]
-    return STREAMED_BYTES / min(times)
+    with Child(library, "language_models") as child:
+        for spec in specs:
+            child.build(spec)
+            times += [child.turn(0.1)["seconds"] for _ in range(4)]
+    return min(times)
 
 
-def _row(row: str, name: str, rounds: int, bandwidth: float) -> str:
+def _limits() -> dict[str, float]:
+    """On all threads: the most bytes a second that either library reads, and sgemm's operations a second."""
+    reading = min(_best_seconds(library, "stream-sum", "stream-product") for library in ("tapegrad", "torch"))
+    return {
+        "generate": STREAMED_BYTES / reading,
+        "finetune": 2 * SGEMM_SIDE**3 / _best_seconds("numpy", "sgemm"),
+    }
+
+
+def _row(row: str, name: str, rounds: int, limits: dict[str, float]) -> str:
+    task = row.partition("-")[0]
     with Child("tapegrad", "language_models") as ours, Child("torch", "language_models") as theirs:
-        weight_bytes = ours.build(f"{row} {name}")
+        limit = limits[task] / ours.build(f"{row} {name}")
         theirs.build(f"{row} {name}")
         turns = [[child.turn(0.2) for child in (ours, theirs)] for _ in range(rounds)]
-    tokens = NEW_TOKENS if weight_bytes else BATCH * CONTEXT
+    tokens = NEW_TOKENS if task == "generate" else BATCH * CONTEXT
     rates = np.array([[tokens / turn["seconds"] for turn in pair] for pair in turns])
     our_rate, their_rate = np.median(rates, 0)
     our_peak, their_peak = (turn["peak"] / 1024 for turn in turns[-1])
-    limit = bandwidth / weight_bytes if weight_bytes else None
     cells = [
         row,
         f"{our_rate:.0f}",
         f"{their_rate:.1f}",
         f"{statistics.median(rates[:, 0] / rates[:, 1]):.1f}x",
-        f"{our_rate / limit:.0%} of {limit:.0f}" if limit else "",
+        f"{our_rate / limit:.0%} of {limit:.0f}",
         f"{our_peak:,.0f}",
         f"{our_peak / their_peak:.2f}x",
     ]
@@ -134,18 +148,21 @@ def _row(row: str, name: str, rounds: int, bandwidth: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=ROWS, metavar="ROW", help=f"some of {', '.join(ROWS)}")
+    parser.add_argument(
+        "rows", nargs="*", default=USUAL_ROWS, metavar="ROW", help=f"some of {', '.join(ROWS)}"
+    )
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"there is no row {min(unknown)}")
-    bandwidth = _bandwidth()
-    print(f"{arguments.model}; memory is read at {bandwidth / 1e9:.1f} GB/s\n")
-    print("| work | tokens/s | transformers | speed | of the bandwidth limit | peak MiB | memory |")
+    limits = _limits()
+    bandwidth, sgemm = (limits[task] / 1e9 for task in ("generate", "finetune"))
+    print(f"{arguments.model}; memory is read at {bandwidth:.1f} GB/s, and sgemm does {sgemm:.0f} GFLOP/s\n")
+    print("| work | tokens/s | transformers | speed | of the limit | peak MiB | memory |")
     print("|---|---|---|---|---|---|---|")
     for row in arguments.rows:
-        print(_row(row, arguments.model, arguments.rounds, bandwidth), flush=True)
+        print(_row(row, arguments.model, arguments.rounds, limits), flush=True)
 
 
 if __name__ == "__main__":

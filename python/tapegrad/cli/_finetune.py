@@ -18,6 +18,7 @@ STEPS, BATCH, RANK = 200, 2, 8
 CONTEXT, SHORTEST_CONTEXT = 256, 8
 LORA_RATE, FULL_RATE = 1e-3, 5e-5
 VALIDATIONS, VALIDATION_TOKENS = 4, 4096
+LEAST_VALIDATION_GAP = 25  # one validation costs about four default steps
 _LORA_FLAGS = ("rank", "alpha", "targets")
 
 
@@ -60,7 +61,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--validate-every",
         _flags.positive_integer,
         None,
-        "steps between held-out losses (default: a quarter of the run)",
+        f"steps between held-out losses (default: a quarter of the run, and at least {LEAST_VALIDATION_GAP})",
     )
 
 
@@ -73,7 +74,9 @@ def _fill_defaults(arguments: argparse.Namespace) -> None:
         arguments.alpha = arguments.alpha or 2.0 * arguments.rank
     arguments.lr = arguments.lr or (FULL_RATE if arguments.full else LORA_RATE)
     arguments.warmup = arguments.steps // 10 if arguments.warmup is None else arguments.warmup
-    arguments.validate_every = arguments.validate_every or math.ceil(arguments.steps / VALIDATIONS)
+    arguments.validate_every = arguments.validate_every or max(
+        math.ceil(arguments.steps / VALIDATIONS), LEAST_VALIDATION_GAP
+    )
 
 
 def _load(arguments: argparse.Namespace) -> tuple[models.Decoder, models.Tokenizer]:
