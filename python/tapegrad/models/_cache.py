@@ -2,55 +2,61 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import tapegrad as tg
 from tapegrad import Var
 
+from ._config import DecoderConfig
+
 _FIRST_CAPACITY = 256
 
 
-class LayerCache:
+class LayerCache(NamedTuple):
     """One layer's keys and values (batch, heads, capacity, head size), of which the first positions are filled."""
 
-    def __init__(self) -> None:
-        self._stores: list[Var] = []
+    keys: Var
+    values: Var
 
     def extended(self, start: int, keys: Var, values: Var) -> tuple[Var, Var]:
         """Writes from position `start` on, and gives all the keys and values up to the last one written."""
-        batch, heads, count, size = keys.shape
-        end = start + count
-        if start == 0 or end > self._stores[0].size(2):
-            old = self._stores if start else []
-            self._stores = [keys.new_empty((batch, heads, max(2 * end, _FIRST_CAPACITY), size)) for _ in "kv"]
-            for store, filled in zip(self._stores, old, strict=False):
-                store[:, :, :start] = filled[:, :, :start]
-        all_keys, all_values = self._stores
-        all_keys.narrow(2, start, count).copy_(keys)
-        all_values.narrow(2, start, count).copy_(values)
-        return all_keys.narrow(2, 0, end), all_values.narrow(2, 0, end)
+        count = keys.size(2)
+        self.keys.narrow(2, start, count).copy_(keys)
+        self.values.narrow(2, start, count).copy_(values)
+        return self.keys.narrow(2, 0, start + count), self.values.narrow(2, 0, start + count)
 
 
 class KVCache:
     """Pass one to each call of a `Decoder`, under `no_grad`, and each call continues the tokens of those before."""
 
     def __init__(self) -> None:
-        self._shape = (0, 0)  # of the ids so far
+        self._length = 0
+        self._store = tg.empty(0)  # (layers, keys and values, batch, heads, capacity, head size)
         self._layers: list[LayerCache] = []
 
     def __len__(self) -> int:
-        return self._shape[1]
+        return self._length
+
+    def _make_room(self, config: DecoderConfig, x: Var) -> None:
+        batch, end = len(x), self._length + x.size(1)
+        outer = (config.layers, 2, batch, config.head_groups)
+        if self._length and self._store.shape[:4] != outer:
+            layers, _, held = self._store.shape[:3]
+            raise ValueError(
+                f"Decoder: the cache holds a batch of {held} in {layers} layers, not {batch} in {config.layers}"
+            )
+        if self._length and end <= self._store.size(4):
+            return
+        store = x.new_empty((*outer, min(max(2 * end, _FIRST_CAPACITY), config.context), config.head_size))
+        if self._length:
+            store[..., : self._length, :] = self._store[..., : self._length, :]
+        self._store, self._layers = store, [LayerCache(*layer) for layer in store]
 
     @contextlib.contextmanager
-    def _adding(self, ids: Var, layers: int) -> Iterator[list[LayerCache]]:
-        """The ids count only once every layer has taken them, so an interrupted call leaves the cache usable."""
-        batch, length = self._shape
+    def _adding(self, config: DecoderConfig, x: Var) -> Iterator[list[LayerCache]]:
+        """The vectors x count only once every layer has taken them, so an interrupted call leaves the cache usable."""
         if tg.is_grad_enabled():
             raise RuntimeError("Decoder: a KVCache is written in place, so use it under tapegrad.no_grad()")
-        if length == 0:
-            self._layers = [LayerCache() for _ in range(layers)]
-        elif (batch, len(self._layers)) != (len(ids), layers):
-            raise ValueError(
-                f"Decoder: the cache holds a batch of {batch} in {len(self._layers)} layers, not {len(ids)} in {layers}"
-            )
+        self._make_room(config, x)
         yield self._layers
-        self._shape = (len(ids), length + ids.size(1))
+        self._length += x.size(1)

@@ -217,7 +217,7 @@ class Decoder(nn.Module):
             for block in self.blocks:
                 x = checkpoint(block, x) if recompute else block(x)
         else:
-            with cache._adding(ids, len(self.blocks)) as layers:
+            with cache._adding(self.config, x) as layers:
                 for block, layer in zip(self.blocks, layers, strict=True):
                     x = block(x, start, layer)
         result: Var = self.norm(x)

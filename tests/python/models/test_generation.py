@@ -35,6 +35,13 @@ def test_a_cache_gives_the_logits_of_the_whole_sequence(model):
             model(ids[:, :1], cache)
 
 
+def test_a_cache_works_under_autocast(model):
+    ids, cache = tg.randint(tiny.VOCABULARY, (1, 8)), models.KVCache()
+    with tg.no_grad(), tg.autocast("cpu", dtype=tg.bfloat16):
+        parts = [model(part, cache) for part in ids.split([5, 1, 2], 1)]
+        np.testing.assert_allclose(tg.cat(parts, 1).float().numpy(), model(ids).float().numpy(), atol=0.1)
+
+
 def test_a_cache_grows_and_survives_a_refused_call():
     model = models.Decoder(
         models.DecoderConfig(vocabulary_size=9, context=600, width=8, layers=1, block="llama")
