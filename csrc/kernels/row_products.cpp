@@ -11,6 +11,7 @@ namespace {
 // With more rows the register tiles repay their packing, and with less depth the sums across lanes dominate.
 constexpr int64_t kMostRows = 24;
 constexpr int64_t kLeastDepth = 64;
+constexpr int64_t kDepthPerRow = 10;
 constexpr int64_t kBlockWeights = 1 << 15;
 // Fewer weights than this sit in one core's cache, and are done before another thread has started.
 constexpr int64_t kWorthAThread = 1 << 17;
@@ -34,8 +35,8 @@ auto* chosen_loop() {
 
 bool is_row_product(const Tensor& a, const Tensor& b, const Tensor& out) {
   const int64_t depth = a.size(-1);
-  return depth >= kLeastDepth && a.numel() <= kMostRows * depth && b.stride(-2) == 1 &&
-         b.numel() == depth * b.size(-1) && computes_in_float32(b.dtype()) &&
+  return depth >= kLeastDepth && a.numel() <= std::min(kMostRows, depth / kDepthPerRow) * depth &&
+         b.stride(-2) == 1 && b.numel() == depth * b.size(-1) && computes_in_float32(b.dtype()) &&
          computes_in_float32(out.dtype());
 }
 

@@ -18,7 +18,7 @@ def exact(x, weight, bias):
 @pytest.mark.parametrize("dtype", FORMATS, ids=str)
 def test_every_tile_and_tail(isa, dtype):
     for rows in (1, 2, 3, 4, 7, 24, 25):
-        for outputs, depth in [(1, 64), (5, 67), (34, 79), (1031, 130)]:
+        for outputs, depth in [(1, 64), (5, 67), (34, 79), (3, 250), (1031, 130)]:
             x, bias = tg.randn(rows, depth), tg.randn(outputs).to(dtype)
             # What lies between the rows must not be read.
             weight = tg.full((outputs, depth + 3), tg.nan, dtype=dtype)[:, :depth]
