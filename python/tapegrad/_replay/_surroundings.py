@@ -239,6 +239,8 @@ class Surroundings:
         """Logs, and counters that are only raised, are side effects that no later call can notice."""
         if type(old) is int and type(new) is int:
             return self._mentions.reads[name] > 1
+        if isinstance(old, tuple | complex | np.generic) and self._mentions.reads[name] > 0:
+            return True
         if old is MISSING or old is None or isinstance(old, bool | float | str):
             return True
         held = _tree.leaves([old, _attributes(old)])

@@ -292,6 +292,16 @@ def decayed():
     return step
 
 
+def moved():
+    box = types.SimpleNamespace(place=(0, 0))
+
+    def step():
+        box.place = (box.place[0] + 1, 0)
+        return tg.tensor(box.place).sum()
+
+    return step
+
+
 def iterated():
     batches = iter(tg.arange(20.0).unbind())
     return lambda: next(batches) * 1
@@ -311,7 +321,7 @@ def drawn_by_python():
     "make",
     [
         *(carried_tensor, carried_attribute, carried_in_a_queue, carried_in_an_argument),
-        *(counted, decayed, iterated, drawn_by_numpy, drawn_by_python),
+        *(counted, decayed, moved, iterated, drawn_by_numpy, drawn_by_python),
     ],
 )
 def test_state_that_python_carries_between_calls_is_never_frozen(make):
