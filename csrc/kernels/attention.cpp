@@ -7,6 +7,7 @@
 #include "kernels/blocks.h"
 #include "kernels/copy.h"
 #include "kernels/cursor.h"
+#include "kernels/few_queries.h"
 #include "kernels/isa.h"
 #include "kernels/map.h"
 #include "kernels/random.h"
@@ -151,6 +152,7 @@ class Heads {
 
 // A task is a block of queries, or in 16 bits a whole head, so that its keys and values are converted once.
 void Attention::forward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics) const {
+  if (attend_few_queries(*this, in, out, statistics)) return;
   const int64_t queries = in.q.size(-2);
   const int64_t block = is_half(out.dtype()) ? queries : simd::kQueryBlock;
   const int64_t blocks = ceil_div(queries, block);

@@ -3,7 +3,6 @@
 #include "core/thread_pool.h"
 #include "kernels/copy.h"
 #include "kernels/isa.h"
-#include "kernels/simd/row_products.h"
 
 namespace tg::kernels {
 namespace {
@@ -23,15 +22,15 @@ simd::WeightFormat format_of(DType dtype) {
   return dtype == DType::Float16 ? simd::WeightFormat::Float16 : simd::WeightFormat::BFloat16;
 }
 
-auto* chosen_loop() {
+}  // namespace
+
+RowLoop row_loop() {
 #ifdef __x86_64__
   if (simd_table().vector_bytes == 64) return simd::avx512::multiply_rows;
   if (simd_table().vector_bytes == 32) return simd::avx2::multiply_rows;
 #endif
   return simd::baseline::multiply_rows;
 }
-
-}  // namespace
 
 bool is_row_product(const Tensor& a, const Tensor& b, const Tensor& out) {
   const int64_t depth = a.size(-1);
@@ -47,7 +46,7 @@ void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Ten
   const Tensor x = contiguous(a, DType::Float32);
   const Tensor offsets = contiguous(bias, DType::Float32);
   const Staged y(out, DType::Float32);
-  const auto loop = chosen_loop();
+  const RowLoop loop = row_loop();
   const int64_t grain = rows * b.numel() < kWorthAThread ? outputs : 16 * ceil_div(kBlockWeights, 16 * depth);
   parallel_ranges(outputs, grain, [&](int64_t begin, int64_t end) {
     loop({.rows = rows,
