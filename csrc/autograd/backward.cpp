@@ -8,6 +8,7 @@
 #include "autograd/observer.h"
 #include "autograd/precision.h"
 #include "core/blocking.h"
+#include "core/interrupts.h"
 
 namespace tg {
 namespace {
@@ -115,7 +116,11 @@ class Pass {
   Vars run(VarSpan seeds) {
     for (size_t i = 0; i < roots_.size(); ++i)
       deliver("the seed", roots_[i], number_of(roots_[i].edge), seeds[i]);
-    for (const auto& [key, number] : order_) visit(visits_[number]);
+    InterruptPoll poll;
+    for (const auto& [key, number] : order_) {
+      poll();
+      visit(visits_[number]);
+    }
     Vars results;
     for (const Port& target : targets_)
       results.push_back(gradient_at(number_of(target.edge), target.edge.slot));

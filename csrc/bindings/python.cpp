@@ -4,6 +4,7 @@
 
 #include "autograd/basic_ops.h"
 #include "core/blocking.h"
+#include "core/interrupts.h"
 
 namespace tg::python {
 namespace {
@@ -121,6 +122,15 @@ void set_up_runtime() {
   host_hooks.pause = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; };
   host_hooks.resume = [](void* thread) {
     take_gil([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(thread)); });
+  };
+  run_signal_handlers = [] {
+    std::optional<py::error_already_set> error;
+    release_with_gil(
+        [](void* found) {
+          if (PyErr_CheckSignals() != 0) static_cast<decltype(error)*>(found)->emplace();
+        },
+        &error);
+    if (error) throw *error;
   };
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {

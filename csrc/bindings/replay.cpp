@@ -1,10 +1,9 @@
 // The recorder and the recordings that tapegrad.replay is built on.
 #include <pybind11/stl.h>
 
-#include <chrono>
-
 #include "bindings/function.h"
 #include "bindings/var_class.h"
+#include "core/interrupts.h"
 #include "transforms/replay_recorder.h"
 
 namespace tg::python {
@@ -12,9 +11,6 @@ namespace {
 
 using replay::Arena;
 using replay::Recorder;
-
-// Taking the GIL may mean waiting for another thread, so it is done only this often.
-constexpr auto kTimeBetweenSignalChecks = std::chrono::milliseconds(50);
 
 // Each reader gives a sequence of numbers, which becomes one more argument.
 Vars with_numbers(VarSpan tensors, py::handle readers) {
@@ -31,20 +27,8 @@ Vars with_numbers(VarSpan tensors, py::handle readers) {
 
 // The results, or a string that says why the recording does not hold. Without an arena it runs nothing.
 py::object try_run(py::handle recorded, py::handle arena, VarSpan tensors, py::handle readers) {
-  using Clock = std::chrono::steady_clock;
-  std::optional<Clock::time_point> next_check;
-  const auto check_signals = [&] {
-    const Clock::time_point now = Clock::now();
-    if (next_check && now < *next_check) return;
-    if (!std::exchange(next_check, now + kTimeBetweenSignalChecks)) return;
-    std::optional<py::error_already_set> error;
-    release_with_gil(
-        [](void* found) {
-          if (PyErr_CheckSignals() != 0) static_cast<decltype(error)*>(found)->emplace();
-        },
-        &error);
-    if (error) throw *error;
-  };
+  InterruptPoll poll;
+  const auto check_signals = [&] { poll(); };
   Vars results;
   auto& recording = recorded.cast<replay::Recording&>();
   const Vars arguments = with_numbers(tensors, readers);
