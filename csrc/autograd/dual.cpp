@@ -4,12 +4,13 @@
 
 #include "autograd/basic_ops.h"
 #include "autograd/tape.h"
+#include "core/fork_safe_mutex.h"
 
 namespace tg {
 namespace {
 
 struct DualLevel {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   bool is_open = false;
   std::vector<std::weak_ptr<Tangent>> tangents;
 };

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "autograd/op.h"
+#include "core/fork_safe_mutex.h"
 
 namespace tg {
 
@@ -39,7 +40,7 @@ struct Vertex {
 
  protected:
   // Never held while a Var or a hook dies, since that may need the host's lock.
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
 
  private:
   std::atomic<bool> is_watched_{false};

@@ -50,3 +50,9 @@ def python():
         return done.stdout.strip()
 
     return run
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "unsanitized: measures what a sanitizer changes, so runs only without one"
+    )

@@ -1,9 +1,11 @@
 """`replay`, and the cache of recordings behind it."""
 
 import functools
+import os
 import threading
 import types
 import warnings
+import weakref
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
@@ -17,6 +19,9 @@ _Result = TypeVar("_Result")
 
 _MOST_STEPS = 32
 _MISSES_IN_A_ROW_TO_WARN = 10
+
+_functions: "weakref.WeakSet[Replayed[Any, Any]]" = weakref.WeakSet()
+os.register_at_fork(after_in_child=lambda: [function._after_fork() for function in _functions])
 
 
 class Statistics(NamedTuple):
@@ -44,6 +49,14 @@ class Replayed(Generic[_Parameters, _Result]):
         self._is_busy = self._has_warned = False
         self._recordings = self._replays = self._misses_in_a_row = 0
         self._obstacle = ""  # why the last recording was not kept
+        _functions.add(self)
+
+    def _after_fork(self) -> None:
+        """A thread that was inside the function does not exist in the child, and would never leave it."""
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self._lock, self._arena, self._is_busy = threading.RLock(), _C._Arena(), False
 
     def __call__(self, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         if _C._must_run_eagerly():

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 
 def test_threads_follow_the_affinity_mask_and_the_environment(python):
     show = "import tapegrad as tg; print(tg.get_num_threads())"
@@ -75,5 +77,62 @@ def work():
         (x * x).sum().backward()
 threading.Thread(target=work, daemon=True).start()
 time.sleep(0.1)
+print("done")"""
+    assert python(program) == "done"
+
+
+def test_exit_is_clean_while_daemon_threads_are_in_hooks_functions_and_replays(python):
+    program = """
+import threading, tapegrad as tg
+class Twice(tg.autograd.Function):
+    forward = staticmethod(lambda ctx, x: x * 2)
+    backward = staticmethod(lambda ctx, g: g * 2)
+def differentiate():
+    x = tg.ones(200_000, requires_grad=True)
+    x.register_hook(lambda g: g * 2)
+    Twice.apply(x).sum().backward()
+a = tg.ones(200, 200)
+jobs = [differentiate, tg.replay(lambda: a @ a), lambda: tg.func.vmap(tg.func.grad(lambda r: (a @ r).sum()))(a)]
+running = threading.Barrier(len(jobs) + 1)
+def work(job):
+    job()
+    running.wait()
+    while True:
+        job()
+for job in jobs:
+    threading.Thread(target=work, args=[job], daemon=True).start()
+running.wait()
+differentiate()
+tg.Tape().__enter__()
+kept = Twice.apply(a.clone().requires_grad_())
+print("done")"""
+    assert [python(program) for _ in range(3)] == ["done"] * 3
+
+
+@pytest.mark.unsanitized  # a sanitizer's own allocator is not safe in such a child
+def test_a_child_that_is_forked_while_other_threads_compute_can_compute(python):
+    program = """
+import os, signal, threading, warnings, tapegrad as tg
+warnings.simplefilter("ignore", DeprecationWarning)
+w, small = tg.eye(150, requires_grad=True), tg.ones(20_000, requires_grad=True)
+def step():
+    (tg.linalg.inv(w @ w).sum() + tg.rand(50_000).sum()).backward()
+def accumulate():
+    small.sum().backward()
+ones = tg.ones(100, 100)
+square = tg.replay(lambda: ones @ ones)
+square()
+def work(job):
+    while True:
+        job()
+for job in (step, accumulate, square):
+    threading.Thread(target=work, args=[job], daemon=True).start()
+for _ in range(30):
+    if os.fork() == 0:
+        signal.alarm(20)
+        w.grad = small.grad = None
+        step(), accumulate()
+        os._exit(int(w.grad[0, 0] != -2 or small.grad[0] != 1 or square()[0, 0] != 100))
+    assert os.wait()[1] == 0
 print("done")"""
     assert python(program) == "done"
