@@ -70,6 +70,11 @@ struct SmallCacheLifetime {
   }
 };
 
+// With the cache off a block is not rounded up to its class, so a sanitizer sees one byte too many.
+size_t size_to_take(size_t requested, size_t rounded) {
+  return cache_limit() > 0 ? rounded : std::max(requested, sizeof(FreeBlock));
+}
+
 [[gnu::noinline]] void* allocate_small_block(size_t bytes) {
   if (!std::exchange(small_cache.is_open, true)) {
     static thread_local const SmallCacheLifetime lifetime;
@@ -102,8 +107,9 @@ size_t class_bytes(int index) {
 bool is_mapped(size_t bytes) { return bytes >= kMappedBlock && cache_limit() > 0; }
 
 void* take_from_system(size_t bytes) {
-  if (!is_mapped(bytes)) return std::aligned_alloc(64, bytes);
-  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* block = nullptr;
+  if (!is_mapped(bytes)) return posix_memalign(&block, 64, bytes) == 0 ? block : nullptr;
+  block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) return nullptr;
 #ifdef MADV_HUGEPAGE
   if (bytes >= kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
@@ -137,7 +143,7 @@ class LargeCache {
     const auto bytes = static_cast<int64_t>(size.bytes);
     const std::scoped_lock lock(mutex_);
     last_use_[size.index] = ++clock_;
-    void* block = heads_[size.index] ? pop(size.index) : take_fresh(bytes);
+    void* block = heads_[size.index] ? pop(size.index) : take_fresh(size_to_take(requested, size.bytes));
     if (!block) fail_to_allocate(requested);
     stats_.in_use += bytes;
     stats_.peak = std::max(stats_.peak, stats_.in_use);
@@ -167,9 +173,9 @@ class LargeCache {
 
  private:
   // Shapes that keep changing must not pile up: the total held stays near the most ever in use.
-  void* take_fresh(int64_t bytes) {
+  void* take_fresh(size_t bytes) {
     constexpr int64_t kSlack = 16 << 20;
-    const int64_t in_use = stats_.in_use + bytes;
+    const int64_t in_use = stats_.in_use + static_cast<int64_t>(bytes);
     const int64_t highest = std::max(highest_in_use_, in_use);
     shrink_to(highest - in_use + highest / 4 + kSlack);
     if (void* block = take_from_system(bytes)) return block;
@@ -208,7 +214,7 @@ void* allocate(size_t bytes) {
   const size_t index = small_class(bytes);
   SmallCache& cache = small_cache;
   FreeBlock* block = cache.heads[index];
-  if (!block) return allocate_small_block(index * kSmallStep);
+  if (!block) return allocate_small_block(size_to_take(bytes, index * kSmallStep));
   cache.heads[index] = block->next;
   cache.room += static_cast<int64_t>(index * kSmallStep);
   return block;
