@@ -50,6 +50,8 @@ def test_values_and_gradients(name, expands):
     assert (value.shape, value.dtype) == (their_value.shape, their_value.dtype)
     quantiles = np.random.default_rng(1).random(value.shape)
     calls = {"log_prob": [value], "cdf": [value], "icdf": [quantiles], "entropy": [], "enumerate_support": []}
+    if name == "multinomial":  # PyTorch's has a float32 term, and fails once expanded; SciPy is the oracle
+        del calls["entropy"]
     compared = 0
     for member in [*calls, "mean", "mode", "variance", "stddev", *theirs.arg_constraints]:
 

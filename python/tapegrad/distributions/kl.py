@@ -9,18 +9,22 @@ from .._C import Var
 from ._math import EULER_GAMMA, LOG_ROOT_TWO_PI, log_beta, sum_last, weighted
 from .bernoulli import Bernoulli
 from .beta import Beta
+from .binomial import Binomial
 from .categorical import Categorical
 from .cauchy import Cauchy
 from .dirichlet import Dirichlet
 from .distribution import Distribution
 from .exponential import Exponential
 from .gamma import Gamma
+from .geometric import Geometric
 from .gumbel import Gumbel
+from .half_normal import HalfNormal
 from .independent import Independent
 from .laplace import Laplace
 from .multivariate_normal import MultivariateNormal, _squared_distance
 from .normal import Normal
 from .one_hot_categorical import OneHotCategorical
+from .poisson import Poisson
 from .transformed_distribution import TransformedDistribution
 from .uniform import Uniform
 
@@ -94,7 +98,31 @@ def _categoricals(p: Categorical, q: Categorical) -> Var:
 
 @register_kl(OneHotCategorical, OneHotCategorical)
 def _one_hots(p: OneHotCategorical, q: OneHotCategorical) -> Var:
-    return _categoricals(p._categorical, q._categorical)
+    return _categoricals(p._trial, q._trial)
+
+
+@register_kl(Binomial, Binomial)
+def _binomials(p: Binomial, q: Binomial) -> Var:
+    if (p.total_count < q.total_count).any():
+        raise NotImplementedError("kl_divergence: no formula for a Binomial p with fewer trials than q")
+    return (p.total_count * _bernoullis(p._trial, q._trial)).masked_fill(
+        p.total_count > q.total_count, math.inf
+    )
+
+
+@register_kl(Geometric, Geometric)
+def _geometrics(p: Geometric, q: Geometric) -> Var:
+    return _bernoullis(p._trial, q._trial) / p.probs
+
+
+@register_kl(Poisson, Poisson)
+def _poissons(p: Poisson, q: Poisson) -> Var:
+    return _C.xlogy(p.rate, p.rate) - _C.xlogy(p.rate, q.rate) + q.rate - p.rate
+
+
+@register_kl(HalfNormal, HalfNormal)
+def _half_normals(p: HalfNormal, q: HalfNormal) -> Var:
+    return _normals(p.base_dist, q.base_dist)
 
 
 @register_kl(Exponential, Exponential)

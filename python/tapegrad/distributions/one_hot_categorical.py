@@ -5,42 +5,27 @@ from typing import ClassVar
 
 from .. import _C
 from .._C import Var
-from .._types import Size
 from . import constraints
+from ._trials import OverTrials
 from .categorical import Categorical
-from .distribution import Distribution
 
 
-class OneHotCategorical(Distribution):
+class OneHotCategorical(OverTrials):
     """Like `Categorical`, with each index as a vector that holds a single 1."""
 
     arg_constraints: ClassVar = {"probs": constraints.simplex, "logits": constraints.real_vector}
     support = constraints.one_hot
     has_enumerate_support = True
+    _trial: Categorical
 
     def __init__(
         self, probs: Var | None = None, logits: Var | None = None, validate_args: bool | None = None
     ) -> None:
-        self._categorical = Categorical(probs, logits, validate_args)
-        super().__init__(self._categorical.batch_shape, self._categorical.param_shape[-1:], validate_args)
-
-    def _has_parameter(self, name: str) -> bool:
-        return name not in ("probs", "logits")  # the Categorical has checked them
+        self._trial = Categorical(probs, logits, validate_args)
+        super().__init__(self._trial.batch_shape, self._trial.param_shape[-1:], validate_args)
 
     def _one_hot(self, index: Var) -> Var:
         return (index.unsqueeze(-1) == _C.arange(self._event_shape[0])).to(self.probs.dtype)
-
-    @property
-    def probs(self) -> Var:
-        return self._categorical.probs
-
-    @property
-    def logits(self) -> Var:
-        return self._categorical.logits
-
-    @property
-    def param_shape(self) -> Size:
-        return self._categorical.param_shape
 
     @property
     def mean(self) -> Var:
@@ -48,20 +33,20 @@ class OneHotCategorical(Distribution):
 
     @property
     def mode(self) -> Var:
-        return self._one_hot(self._categorical.mode)
+        return self._one_hot(self._trial.mode)
 
     @property
     def variance(self) -> Var:
         return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Var:
-        return self._one_hot(self._categorical.sample(sample_shape))
+        return self._one_hot(self._trial.sample(sample_shape))
 
     def log_prob(self, value: Var) -> Var:
-        return self._categorical.log_prob(self._checked(value).detach().float().argmax(-1))
+        return self._trial.log_prob(self._checked(value).detach().float().argmax(-1))
 
     def entropy(self) -> Var:
-        return self._categorical.entropy()
+        return self._trial.entropy()
 
     def enumerate_support(self, expand: bool = True) -> Var:
         return self._enumerated(_C.eye(self._event_shape[0], dtype=self.probs.dtype), expand)

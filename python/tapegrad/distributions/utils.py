@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 from .. import _C, _types
 from .._C import Var
 from .._limits import finfo
+from ._math import sum_last
 
 __all__ = ["broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits"]
 
@@ -49,6 +50,9 @@ def broadcast_all(*values: Var | float) -> tuple[Var, ...]:
 def _standard_normal(shape: Sequence[int], dtype: _types.dtype, device: _types.device | str) -> Var:
     """Scripts that write their own `rsample` import this name."""
     return _C.randn(shape, dtype=dtype, device=device)
+
+
+_sum_rightmost = sum_last  # the name that libraries of flows import
 
 
 def clamp_probs(probs: Var) -> Var:

@@ -73,7 +73,19 @@ def test_samples_follow_the_density(name):
     scores = tg.func.jvp(lambda x: made(name, x).log_prob(samples), (x,), (leaf(1).detach(),))[1]
     if name != "uniform":  # whose support moves
         assert_mean_is(scores, 0)
-    if name.split("_")[0] in ("dirichlet", "bernoulli", "one", "multivariate", "mixture", "independent"):
+    if name.split("_")[0] in (
+        "dirichlet",
+        "bernoulli",
+        "one",
+        "multivariate",
+        "mixture",
+        "independent",
+        "poisson",
+        "binomial",
+        "geometric",
+        "multinomial",
+        "half",
+    ):
         d = made(name, x)
         assert_mean_is(samples, d.mean)
         assert_mean_is((samples - d.mean).square(), d.variance)
@@ -124,7 +136,8 @@ def test_expanding_copying_and_gradients(name):
         *(
             (name, name)
             for name in DISTRIBUTIONS
-            if name.split("_")[0] not in ("mixture", "student", "squashed", "vector", "uniform")
+            if name.split("_")[0]
+            not in ("mixture", "student", "squashed", "vector", "uniform", "multinomial", "relaxed")
         ),
         *((name, "normal") for name in ("beta", "exponential", "gamma", "gumbel", "laplace", "uniform")),
         ("normal", "laplace"),
@@ -332,3 +345,29 @@ def test_a_subclass_with_its_own_divergence():
         p.expand((3,))
     with pytest.raises(NotImplementedError, match="Shifted and Bernoulli"):
         D.kl_divergence(p, D.Bernoulli(0.5))
+
+
+@pytest.mark.parametrize(("trials", "chance"), [(1, 0.3), (6, 0.5), (16, 0.9), (10**9, 3e-9), (10**6, 0.4)])
+def test_binomial_samples_have_the_right_quantiles(trials, chance):
+    samples = D.Binomial(trials, double(chance)).sample((10_000,))
+    for bound in stats.binom.ppf([0.02, 0.3, 0.6], trials, chance):
+        assert_mean_is((samples <= bound).double(), stats.binom.cdf(bound, trials, chance))
+
+
+def test_counts_at_the_ends_of_their_parameters():
+    assert D.Binomial(tg.tensor([0, 7, 7]), tg.tensor([0.5, 0, 1])).sample().tolist() == [0, 0, 7]
+    assert D.Binomial(3, logits=double(INF, -INF)).log_prob(double(3, 0)).tolist() == [0, 0]
+    assert D.Multinomial(2, logits=double(0, -INF)).log_prob(double(2, 0)) == 0
+    assert D.Multinomial(0, tg.ones(2)).sample().tolist() == [0, 0]
+    assert D.Poisson(0).log_prob(tg.tensor(0)) == 0 == D.Geometric(1.0).sample()
+    assert_allclose(D.Poisson(1e6).log_prob(tg.tensor(1e6)), stats.poisson.logpmf(1e6, 1e6), 1e-6)
+    with pytest.raises(ValueError, match="probs"):
+        D.Geometric(0.0)
+
+
+def test_the_entropy_of_a_multinomial():
+    probs = double(0.2, 0.3, 0.5, requires_grad=True)
+    assert_allclose(
+        D.Multinomial(7, probs.detach()).entropy(), stats.multinomial.entropy(7, probs.tolist()), 1e-12
+    )
+    assert tg.autograd.gradcheck(lambda p: D.Multinomial(7, p).expand((2,)).entropy(), probs)

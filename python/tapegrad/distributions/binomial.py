@@ -1,0 +1,95 @@
+"""The binomial distribution."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from .. import _C
+from .._C import Var
+from . import constraints
+from ._math import log_gamma_sample, weighted
+from ._trials import OverTrials
+from .bernoulli import Bernoulli
+from .utils import broadcast_all
+
+
+def _successes(trials: Var, chance: Var, most: int) -> Var:
+    """How many of `trials` uniform values, which are at `most` so many, lie below `chance`, in float64.
+
+    The k-th smallest of n is Beta(k, n + 1 - k). Drawing the middle one settles half of them, and leaves the
+    other half uniform on its side.
+    """
+    count = _C.zeros_like(trials)
+    for _ in range(most.bit_length()):
+        rank = ((trials + 1) / 2).floor()
+        below, above = (log_gamma_sample(a.clamp(min=1), trials.shape) for a in (rank, trials + 1 - rank))
+        middle = (below - above).sigmoid()
+        is_success = middle < chance
+        count = count + rank * is_success
+        trials = _C.where(is_success, trials - rank, rank - 1).clamp(min=0)
+        chance = _C.where(is_success, (chance - middle) / (1 - middle), chance / middle)
+    return count
+
+
+class Binomial(OverTrials):
+    """The number of ones among `total_count` draws from a `Bernoulli`."""
+
+    arg_constraints: ClassVar = {"total_count": constraints.nonnegative_integer, **Bernoulli.arg_constraints}
+    has_enumerate_support = True
+    _trial: Bernoulli
+
+    def __init__(
+        self,
+        total_count: Var | float = 1,
+        probs: Var | float | None = None,
+        logits: Var | float | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        trial = Bernoulli(probs, logits, validate_args)
+        count, parameter = broadcast_all(total_count, trial.logits if probs is None else trial.probs)
+        self.total_count, self._trial = count.to(parameter.dtype), trial.expand(parameter.shape)
+        self._given_count = total_count
+        super().__init__(parameter.shape, validate_args=validate_args)
+
+    @constraints.dependent_property(is_discrete=True)
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.total_count)
+
+    @property
+    def mean(self) -> Var:
+        return self.total_count * self.probs
+
+    @property
+    def mode(self) -> Var:
+        return ((self.total_count + 1) * self.probs).floor().minimum(self.total_count)
+
+    @property
+    def variance(self) -> Var:
+        return self.total_count * self._trial.variance
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Var:
+        trials = self.total_count.detach().double().expand(self._extended_shape(sample_shape))
+        most = self._given_count  # a number need not be read from a tensor, which a replay could not do
+        if isinstance(most, Var):
+            most = most.detach().max() if most.numel() else 0
+        return _successes(trials, self.probs.detach().double(), int(most)).to(self.total_count.dtype)
+
+    def log_prob(self, value: Var) -> Var:
+        ones, trials = (
+            self._checked(value).double(),
+            self.total_count.double(),
+        )  # the terms are large, and cancel
+        log_one, log_zero = self._trial._log_masses()
+        ways = (trials + 1).lgamma() - (ones + 1).lgamma() - (trials - ones + 1).lgamma()
+        return (ways + weighted(ones, log_one) + weighted(trials - ones, log_zero)).to(log_one.dtype)
+
+    def entropy(self) -> Var:
+        log_masses = self.log_prob(self.enumerate_support(expand=False))
+        return -weighted(log_masses.exp(), log_masses).sum(0)
+
+    def enumerate_support(self, expand: bool = True) -> Var:
+        most = int(self.total_count.max())
+        if self.total_count.min() != most:
+            raise NotImplementedError(
+                "Binomial: the support can be listed only if every total_count is the same"
+            )
+        return self._enumerated(_C.arange(most + 1, dtype=self.total_count.dtype), expand)

@@ -1,0 +1,42 @@
+"""The Poisson distribution."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from .. import _C
+from .._C import Var
+from . import constraints
+from ._math import float_dtype
+from .distribution import Distribution
+from .utils import broadcast_all
+
+
+class Poisson(Distribution):
+    """The number of independent events that come at this `rate`."""
+
+    arg_constraints: ClassVar = {"rate": constraints.nonnegative}
+    support = constraints.nonnegative_integer
+
+    def __init__(self, rate: Var | float, validate_args: bool | None = None) -> None:
+        (rate,) = broadcast_all(rate)
+        self.rate = rate.to(float_dtype(rate))
+        super().__init__(rate.shape, validate_args=validate_args)
+
+    @property
+    def mean(self) -> Var:
+        return self.rate
+
+    @property
+    def mode(self) -> Var:
+        return self.rate.floor()
+
+    @property
+    def variance(self) -> Var:
+        return self.rate
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Var:
+        return _C.poisson(self.rate.detach().expand(self._extended_shape(sample_shape)))
+
+    def log_prob(self, value: Var) -> Var:
+        count, rate = self._checked(value).double(), self.rate.double()  # the terms are large, and cancel
+        return (_C.xlogy(count, rate) - rate - (count + 1).lgamma()).to(self.rate.dtype)
