@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._C import Var
+from .._C import Var, stack
 
 if TYPE_CHECKING:
     from ..nn import Module
@@ -16,7 +16,7 @@ def _places(module: Module) -> dict[str, tuple[dict[str, Any], str]]:
     return {
         f"{path}.{name}".removeprefix("."): (members, name)
         for path, owner in module.named_modules(remove_duplicate=False)
-        for members in (owner._parameters, owner._buffers)
+        for members in (owner._registry("_parameters"), owner._registry("_buffers"))
         for name in members
     }
 
@@ -77,3 +77,29 @@ def functional_call(
         )
     finally:
         install(originals)
+
+
+def _stacked(tensors: Sequence[dict[str, Var]]) -> dict[str, Var]:
+    if any(each.keys() != tensors[0].keys() for each in tensors):
+        raise RuntimeError("stack_module_state: the modules have different parameters or buffers")
+    stacked = {}
+    for name, first in tensors[0].items():
+        if any(each[name].requires_grad != first.requires_grad for each in tensors):
+            raise RuntimeError(f"stack_module_state: {name} requires a gradient in only some of the modules")
+        stacked[name] = stack([each[name].detach() for each in tensors]).requires_grad_(first.requires_grad)
+    return stacked
+
+
+def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Var], dict[str, Var]]:
+    """The parameters, and the buffers, of like modules as new leaves with one row for each module.
+
+    `vmap` of `functional_call` over them runs the whole ensemble.
+    """
+    if len({(type(model), model.training) for model in models}) != 1:
+        raise RuntimeError(
+            "stack_module_state: needs at least one module, all of one class and one training mode"
+        )
+    return (
+        _stacked([dict(model.named_parameters()) for model in models]),
+        _stacked([dict(model.named_buffers()) for model in models]),
+    )

@@ -1,8 +1,8 @@
 """The tensors that a module trains."""
 
-from typing import NoReturn, cast
+from typing import Any, NoReturn, cast
 
-from .. import _C
+from .. import _C, _copying
 from .._C import Var
 
 
@@ -20,6 +20,12 @@ class Parameter(Var):
     def __init__(self, data: Var | None = None, requires_grad: bool = True) -> None:
         pass
 
+    def __deepcopy__(self, memo: dict[Any, Any]) -> "Parameter":
+        """The copy has no gradient, so that a copied model does not step by the original's."""
+        twin = cast(Parameter, _copying.deep_copy(self, memo))
+        twin.grad = None
+        return twin
+
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
 
@@ -29,6 +35,11 @@ class UninitializedParameter(Parameter):
 
     def __repr__(self) -> str:
         return "<UninitializedParameter>"
+
+
+def is_lazy(param: object) -> bool:
+    """Whether this is a parameter that has no size yet."""
+    return isinstance(param, UninitializedParameter)
 
 
 def _refuse(*args: object, **kwargs: object) -> NoReturn:

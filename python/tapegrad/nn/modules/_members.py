@@ -9,27 +9,40 @@ _MISSING: Any = object()
 
 
 class Members(dict[str, _Member]):
-    """A dict that repeats its entries among its owner's attributes.
+    """A dict that repeats its entries among its owners' attributes.
 
     `self.weight` is then an ordinary attribute, several times faster to reach than through `__getattr__`,
     and programs that write to `_parameters` or `_modules` themselves still see their changes.
     """
 
-    def __init__(self, owner: object, entries: Mapping[str, _Member] | None = None) -> None:
-        self._owner = weakref.ref(owner)
-        self.update(entries or {})
+    def __init__(self, entries: Mapping[str, _Member] | None = None) -> None:
+        super().__init__(entries or {})
+        self._owners: list[weakref.ref[object]] = []
 
-    def _attributes(self) -> dict[str, Any]:
-        owner = self._owner()
-        return {} if owner is None else vars(owner)
+    def join(self, owner: object) -> None:
+        """Adds an owner. A shallow copy of a module shares the original's dicts, so there may be several."""
+        if not any(known() is owner for known in self._owners):
+            self._owners = [known for known in self._owners if known() is not None] + [weakref.ref(owner)]
+            vars(owner).update(self)
+
+    def leave(self, owner: object) -> None:
+        """Takes the entries out of this owner's attributes alone."""
+        self._owners = [known for known in self._owners if known() is not owner]
+        for name in self:
+            vars(owner).pop(name, None)
+
+    def _attributes(self) -> list[dict[str, Any]]:
+        return [vars(owner) for known in self._owners if (owner := known()) is not None]
 
     def __setitem__(self, name: str, member: _Member) -> None:
         super().__setitem__(name, member)
-        self._attributes()[name] = member
+        for attributes in self._attributes():
+            attributes[name] = member
 
     def __delitem__(self, name: str) -> None:
         super().__delitem__(name)
-        self._attributes().pop(name, None)
+        for attributes in self._attributes():
+            attributes.pop(name, None)
 
     def update(self, entries: Any = (), /, **more: _Member) -> None:
         for name, member in dict(entries, **more).items():
@@ -48,9 +61,10 @@ class Members(dict[str, _Member]):
         return member
 
     def popitem(self) -> tuple[str, _Member]:
-        name, member = super().popitem()
-        self._attributes().pop(name, None)
-        return name, member
+        if not self:
+            raise KeyError("popitem: there are no members")
+        name = next(reversed(self))
+        return name, self.pop(name)
 
     def clear(self) -> None:
         while self:

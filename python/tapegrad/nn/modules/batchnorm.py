@@ -1,6 +1,7 @@
 """Batch norm."""
 
-from typing import ClassVar
+import sys
+from typing import Any, ClassVar
 
 from ... import _C, _types
 from ..._C import Var
@@ -9,7 +10,7 @@ from ._factory import Device, DType, blank_parameter
 from .module import Module
 from .normalization import _reset_affine
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
 
 
 class _NormBase(Module):
@@ -108,3 +109,53 @@ class BatchNorm3d(_BatchNorm):
     """`BatchNorm1d` for (batch, channels, depth, height, width)."""
 
     _ranks = (5,)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch norm of any rank, for programs that also run on several GPUs. It trains on one process only."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: Var) -> None:
+        if input.ndim < 2:
+            raise ValueError(f"SyncBatchNorm: expected at least 2D input, not shape {tuple(input.shape)}")
+
+    def forward(self, input: Var) -> Var:
+        distributed = sys.modules.get("tapegrad.distributed")  # no group exists before it is imported
+        if (
+            self.training
+            and distributed is not None
+            and distributed.is_initialized()
+            and distributed.get_world_size(self.process_group) > 1
+        ):
+            raise ValueError(
+                "SyncBatchNorm: cannot share statistics between processes; use BatchNorm2d, or GroupNorm"
+            )
+        return super().forward(input)
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
+        """Replaces each batch norm in `module` by one of these with the same tensors, and returns the result."""
+        converted = module
+        if isinstance(module, _BatchNorm):
+            settings = module.eps, module.momentum, module.affine, module.track_running_stats
+            converted = cls(module.num_features, *settings, process_group).train(module.training)
+            converted._parameters.update(module._parameters)
+            converted._buffers.update(module._buffers)
+        for name, child in list(module.named_children()):
+            converted.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return converted

@@ -114,11 +114,12 @@ class Module:
 
     def __init__(self) -> None:
         vars(self).update(
-            {registry: Members(self) for registry in _REGISTRIES},
+            {registry: Members() for registry in _REGISTRIES},
             training=True,
             _non_persistent_buffers_set=set(),
             **{registry: OrderedDict() for registry in _HOOK_REGISTRIES},
         )
+        self._join_registries()
 
     # Calling.
 
@@ -176,12 +177,25 @@ class Module:
 
     # Members.
 
+    def _registry(self, registry: str) -> Members[Any]:
+        """One of the three dicts, ready for a write. Programs put others in its place through `__dict__`."""
+        members = vars(self)[registry]
+        if not isinstance(members, Members):
+            members = vars(self)[registry] = Members(members)
+        members.join(self)
+        return members
+
+    def _join_registries(self) -> None:
+        for registry in _REGISTRIES:
+            if registry in vars(self):
+                self._registry(registry)
+
     def _register(self, registry: str, name: str, member: Any, kind: builtins.type) -> None:
         if registry not in vars(self):
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
         if not isinstance(name, str) or not name or "." in name:
             raise KeyError(f"a member's name must be text without dots, not {name!r}")
-        members = vars(self)[registry]
+        members = self._registry(registry)
         if name not in members and (name in vars(self) or hasattr(self, name)):
             raise KeyError(f"{type(self).__name__} already has an attribute {name!r}")
         if member is not None and not isinstance(member, kind):
@@ -230,7 +244,7 @@ class Module:
                 raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
             if current != registry and name in attributes:
                 delattr(self, name)
-            attributes[registry][name] = value
+            self._registry(registry)[name] = value
             if isinstance(value, Buffer):
                 self._set_persistent(name, value.persistent)
         elif current == "_buffers":
@@ -238,18 +252,21 @@ class Module:
         elif current is not None:
             self._register(current, name, value, Parameter if current == "_parameters" else Module)
         elif name in _REGISTRIES:
-            entries = dict(value)
-            attributes.get(name, {}).clear()
-            attributes[name] = Members(self, entries)
+            if name in attributes:
+                self._registry(name).leave(self)
+            attributes[name] = value
+            self._registry(name)
         elif name in _hooks.AROUND_CALLS:
             attributes.update({name: value}, _may_have_hooks=True)
         else:
             super().__setattr__(name, value)
+            if name == "__dict__":
+                self._join_registries()
 
     def __delattr__(self, name: str) -> None:
         for registry in _REGISTRIES:
             if name in vars(self).get(registry, ()):
-                del vars(self)[registry][name]
+                del self._registry(registry)[name]
                 self._non_persistent_buffers_set.discard(name)
                 return
         super().__delattr__(name)
@@ -260,7 +277,7 @@ class Module:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({registry: OrderedDict() for registry in _HOOK_REGISTRIES}, **state)
-        vars(self).update({registry: Members(self, state[registry]) for registry in _REGISTRIES})
+        self._join_registries()
 
     def get_submodule(self, target: str) -> Module:
         """The descendant with this dotted name; the module itself for ''."""
@@ -410,7 +427,7 @@ class Module:
                     data = fn(parameter)
                 if data is not parameter:
                     parameter.data = data
-        self._buffers.update(
+        self._registry("_buffers").update(
             {name: fn(buffer) for name, buffer in self._buffers.items() if buffer is not None}
         )
         return self
