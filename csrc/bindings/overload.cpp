@@ -37,11 +37,16 @@ std::string_view take_parameter(std::string_view& list) {
 
 std::string name_of(py::handle name) { return py::repr(name); }
 
-// NumPy's spellings.
+// NumPy's spellings, and a name that Python reserves.
 const char* canonical_name(py::handle keyword) {
   if (PyUnicode_CompareWithASCIIString(keyword.ptr(), "axis") == 0) return "dim";
+  if (PyUnicode_CompareWithASCIIString(keyword.ptr(), "from") == 0) return "from_";
   return PyUnicode_CompareWithASCIIString(keyword.ptr(), "keepdims") == 0 ? "keepdim" : nullptr;
 }
+
+// There is only one layout, so a factory has nothing to do but check the type.
+const ArgumentType kLayoutType{
+    "layout", [](py::handle value) { return py::isinstance(value, package_type("layout")); }};
 
 void write_out(const char* name, const Var& out, const Var& result) {
   if (out.numel() == 0 && out.shape() != result.shape() && !out.requires_grad())
@@ -82,6 +87,7 @@ Overload::Overload(std::string_view signature, Callee callee, Form form, bool is
     add_parameter("device=None", &Argument<CpuDevice>::kType);
     add_parameter("requires_grad=False", &Argument<bool>::kType);
     add_parameter("pin_memory=False", &Argument<bool>::kType);
+    add_parameter("layout=None", &kLayoutType);
   }
   if (parameters_.size() > kMostParameters) fail("the signature ", signature, " is too long");
 }

@@ -1,4 +1,5 @@
 // Rows for making tensors, random ones too.
+#include <limits>
 #include <numbers>
 
 #include "autograd/write.h"
@@ -66,6 +67,22 @@ void fill_geometric(In x, double p, Source generator) {
   write("geometric_", x, ceil(exponential(x.shape(), DType::Float64, -std::log1p(-p), generator)));
 }
 
+int64_t end_of_exact_integers(DType dtype) {
+  using enum DType;
+  switch (dtype) {
+    case Bool: return 2;
+    case UInt8: return 256;
+    case Int8:
+    case Int16:
+    case Int32: return int64_t{1} << (8 * item_size(dtype) - 1);
+    case BFloat16: return (1 << 8) + 1;
+    case Float16: return (1 << 11) + 1;
+    case Float32: return (1 << 24) + 1;
+    case Float64: return (int64_t{1} << 53) + 1;
+    default: return std::numeric_limits<int64_t>::max();
+  }
+}
+
 void bind_constants(Table& table) {
   table.add(kMaker, "tensor(data, *, dtype=None)", copy_of_data,
             "A new tensor with a copy of a number, a nested sequence, an array or a tensor.");
@@ -74,8 +91,10 @@ void bind_constants(Table& table) {
       [](py::handle data, Type dtype, CpuDevice) { return as_tensor(data, dtype); },
       "Like `tensor`, but shares the memory of a tensor or a NumPy array when it can.");
   table.add(
-      kMaker, "empty(*size, dtype=None)",
-      [](Size size, Type dtype) { return empty(size, or_default(dtype)); },
+      kMaker, "empty(*size, dtype=None, memory_format=None)",
+      [](Size size, Type dtype, py::handle format) {
+        return in_format(empty(size, or_default(dtype)), format);
+      },
       "A tensor whose elements are not set.");
   table.add(
       kMaker, "zeros(*size, dtype=None)",
@@ -217,11 +236,11 @@ void bind_random(Table& table) {
             "Draws category numbers in proportion to each row's weights.");
 
   table.add(
-      kMethod, "uniform_(self, a=0.0, b=1.0, *, generator=None)",
+      kMethod, "uniform_(self, from_=0.0, to=1.0, *, generator=None)",
       [](In x, double low, double high, Source g) {
         write("uniform_", x, uniform(x.shape(), x.dtype(), low, high, g));
       },
-      "Fills with uniform samples from [a, b).");
+      "Fills with uniform samples from [from_, to).");
   table.add(
       kMethod, "normal_(self, mean=0.0, std=1.0, *, generator=None)",
       [](In x, double mean, double deviation, Source g) {
@@ -239,13 +258,16 @@ void bind_random(Table& table) {
       },
       "Fills with exponential samples of rate `lambd`.");
   table.add(
-      kMethod, "random_(self, low, high, *, generator=None)",
+      kMethod, "random_(self, from_, to, *, generator=None)",
       [](In x, int64_t low, int64_t high, Source g) {
         write("random_", x, randint(x.shape(), x.dtype(), low, high, g));
       },
-      "Fills with uniform integers from [low, high).");
-  table.add(kMethod, "random_(self, high, *, generator=None)", [](In x, int64_t high, Source g) {
+      "Fills with uniform integers from [from_, to); by default, all from 0 that the dtype holds exactly.");
+  table.add(kMethod, "random_(self, to, *, generator=None)", [](In x, int64_t high, Source g) {
     write("random_", x, randint(x.shape(), x.dtype(), 0, high, g));
+  });
+  table.add(kMethod, "random_(self, *, generator=None)", [](In x, Source g) {
+    write("random_", x, randint(x.shape(), x.dtype(), 0, end_of_exact_integers(x.dtype()), g));
   });
   table.add(kFunction, "poisson(input, generator=None)", poisson, "Poisson samples with these rates.");
   table.add(kMethod, "cauchy_(self, median=0.0, sigma=1.0, *, generator=None)", fill_cauchy,

@@ -25,6 +25,7 @@ from ._types import (
     Svd,
     SvdWithV,
     ValuesIndices,
+    layout,
 )
 
 # Generated names
@@ -481,6 +482,7 @@ class Var:
     def new(self, *args: Any) -> Var: ...
     def resize_(self, *size: Any) -> Self: ...
     def resize_as_(self, other: Var) -> Self: ...
+    def register_post_accumulate_grad_hook(self, hook: Callable[[Var], object]) -> RemovableHandle: ...
     def is_signed(self) -> builtins.bool: ...
     def is_shared(self) -> builtins.bool: ...
     def share_memory_(self) -> Self: ...
@@ -1260,6 +1262,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
+        layout: layout | None = None,
     ) -> Var:
         """`empty`, in this tensor's dtype."""
     def new_full(
@@ -1271,6 +1274,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
+        layout: layout | None = None,
     ) -> Var:
         """`full`, in this tensor's dtype."""
     def new_ones(
@@ -1280,6 +1284,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
+        layout: layout | None = None,
     ) -> Var:
         """`ones`, in this tensor's dtype."""
     def new_tensor(
@@ -1290,6 +1295,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
+        layout: layout | None = None,
     ) -> Var:
         """`tensor`, in this tensor's dtype."""
     def new_zeros(
@@ -1299,6 +1305,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
+        layout: layout | None = None,
     ) -> Var:
         """`zeros`, in this tensor's dtype."""
     @overload
@@ -1356,10 +1363,13 @@ class Var:
     def rad2deg_(self) -> Var:
         """The in-place form of `rad2deg`."""
     @overload
-    def random_(self, low: builtins.int, high: builtins.int, *, generator: Generator | None = None) -> Var:
-        """Fills with uniform integers from [low, high)."""
+    def random_(self, from_: builtins.int, to: builtins.int, *, generator: Generator | None = None) -> Var:
+        """Fills with uniform integers from [from_, to); by default, all from 0 that the dtype holds
+        exactly."""
     @overload
-    def random_(self, high: builtins.int, *, generator: Generator | None = None) -> Var: ...
+    def random_(self, to: builtins.int, *, generator: Generator | None = None) -> Var: ...
+    @overload
+    def random_(self, *, generator: Generator | None = None) -> Var: ...
     def ravel(self) -> Var:
         """All the elements, as a contiguous vector."""
     def reciprocal(self) -> Var:
@@ -1687,9 +1697,9 @@ class Var:
     def unfold(self, dimension: builtins.int, size: builtins.int, step: builtins.int) -> Var:
         """A view of sliding windows, as a new last dimension."""
     def uniform_(
-        self, a: builtins.float = 0.0, b: builtins.float = 1.0, *, generator: Generator | None = None
+        self, from_: builtins.float = 0.0, to: builtins.float = 1.0, *, generator: Generator | None = None
     ) -> Var:
-        """Fills with uniform samples from [a, b)."""
+        """Fills with uniform samples from [from_, to)."""
     def unique(
         self,
         sorted: builtins.bool = True,
@@ -3044,6 +3054,7 @@ def arange(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """The numbers from `start` up to, but not including, `end`."""
 
@@ -3058,6 +3069,7 @@ def arange(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var: ...
 @overload
 def arange(
@@ -3069,6 +3081,7 @@ def arange(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var: ...
 def arccos(input: Var, *, out: Var | None = None) -> Var:
     """The inverse cosine."""
@@ -3417,10 +3430,12 @@ def einsum(operand: Var, *sublists: Any, out: Var | None = None) -> Var: ...
 def empty(
     *size: Ints,
     dtype: _types.dtype | None = None,
+    memory_format: Any | None = None,
     out: Var | None = None,
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """A tensor whose elements are not set."""
 
@@ -3433,6 +3448,7 @@ def empty_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """`empty`, in the input's shape and dtype."""
 
@@ -3469,6 +3485,7 @@ def eye(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """A matrix with ones on its diagonal."""
 
@@ -3519,6 +3536,7 @@ def full(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """A tensor of one value."""
 
@@ -3532,6 +3550,7 @@ def full_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """One value, in the input's shape and dtype."""
 
@@ -3716,6 +3735,7 @@ def linspace(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """Evenly spaced numbers, with both ends."""
 
@@ -3771,6 +3791,7 @@ def logspace(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """`base` to the powers that `linspace` gives."""
 
@@ -3967,6 +3988,7 @@ def normal(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """Normal samples. They have no gradient; `mean + std * randn(...)` does."""
 
@@ -3983,6 +4005,7 @@ def ones(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """A tensor of ones."""
 
@@ -3995,6 +4018,7 @@ def ones_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """Ones, in the input's shape and dtype."""
 
@@ -4077,6 +4101,7 @@ def rand(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """Uniform samples from [0, 1)."""
 
@@ -4090,6 +4115,7 @@ def rand_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """`rand`, in the input's shape and dtype."""
 
@@ -4105,6 +4131,7 @@ def randint(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """Uniform integers from [low, high)."""
 
@@ -4119,6 +4146,7 @@ def randint(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var: ...
 @overload
 def randint_like(
@@ -4133,6 +4161,7 @@ def randint_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """`randint`, in the input's shape and dtype."""
 
@@ -4148,6 +4177,7 @@ def randint_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var: ...
 def randn(
     *size: Ints,
@@ -4157,6 +4187,7 @@ def randn(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """Standard normal samples."""
 
@@ -4170,6 +4201,7 @@ def randn_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """`randn`, in the input's shape and dtype."""
 
@@ -4182,6 +4214,7 @@ def randperm(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """The numbers below `n` in a random order."""
 
@@ -4256,6 +4289,7 @@ def scalar_tensor(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """A 0-d tensor, by default a floating one."""
 
@@ -4463,6 +4497,7 @@ def tensor(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """A new tensor with a copy of a number, a nested sequence, an array or a tensor."""
 
@@ -4523,6 +4558,7 @@ def tril_indices(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """The rows and the columns of what `tril` keeps."""
 
@@ -4539,6 +4575,7 @@ def triu_indices(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """The rows and the columns of what `triu` keeps."""
 
@@ -4641,6 +4678,7 @@ def zeros(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """A tensor of zeros."""
 
@@ -4653,6 +4691,7 @@ def zeros_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
+    layout: layout | None = None,
 ) -> Var:
     """Zeros, in the input's shape and dtype."""
 

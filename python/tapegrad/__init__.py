@@ -34,6 +34,7 @@ from ._constructors import broadcast_shapes as broadcast_shapes
 from ._constructors import from_dlpack as from_dlpack
 from ._constructors import from_numpy as from_numpy
 from ._constructors import is_tensor as is_tensor
+from ._formulas import combinations as combinations
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import set_grad_enabled as set_grad_enabled
 from ._info import __version__ as __version__
@@ -53,6 +54,7 @@ from ._types import OutOfMemoryError as OutOfMemoryError
 from ._types import Size as Size
 from ._types import device as device
 from ._types import dtype as dtype
+from ._types import layout as layout
 from ._types import memory_format as memory_format
 from .func import vmap as vmap
 
@@ -60,6 +62,7 @@ Tensor = Var
 no_grad = NoGrad
 newaxis = None
 
+strided = layout.strided
 preserve_format = memory_format.preserve_format
 contiguous_format = memory_format.contiguous_format
 channels_last = memory_format.channels_last

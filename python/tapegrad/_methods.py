@@ -1,6 +1,7 @@
 """The methods of the extension's classes that are better written in Python. Importing this adds them."""
 
 import os
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -144,6 +145,24 @@ class _VarMethods:
         """`resize_`, to the other tensor's shape."""
         return self.resize_(other.shape)
 
+    def register_post_accumulate_grad_hook(
+        self: Any, hook: Callable[[Var], object]
+    ) -> _types.RemovableHandle:
+        """Calls `hook(self)` at the end of each backward pass that has added to this leaf's `.grad`."""
+        if not (self.is_leaf and self.requires_grad):
+            raise RuntimeError("register_post_accumulate_grad_hook: needs a leaf that requires a gradient")
+        leaf = weakref.ref(self)
+
+        def call() -> None:
+            if (alive := leaf()) is not None and hook(alive) is not None:
+                raise RuntimeError("register_post_accumulate_grad_hook: the hook must return None")
+
+        # Queued twice, it comes after DistributedDataParallel has averaged the gradients.
+        handle: _types.RemovableHandle = self.register_hook(
+            lambda _: _C._after_backward(lambda: _C._after_backward(call))
+        )
+        return handle
+
     def is_signed(self: Any) -> bool:
         """Whether the dtype has negative values."""
         return self.dtype not in (_types.DTYPES["bool"], _types.DTYPES["uint8"])
@@ -153,7 +172,7 @@ class _VarMethods:
     ) -> Any:
         """The name of the typed constructor, such as 'tapegrad.FloatTensor'; or converts to a dtype or such a type."""
         if dtype is None:
-            return f"tapegrad.{TYPE_NAMES[self.dtype]}"
+            return f"{_types.printed_package}.{TYPE_NAMES[self.dtype]}"
         if not isinstance(dtype, str):
             return self.to(dtype.dtype if isinstance(dtype, TypedConstructor) else dtype, non_blocking)
         for candidate, name in TYPE_NAMES.items():

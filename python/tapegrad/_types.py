@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 if TYPE_CHECKING:
     from ._C import Var
 
+# What the names of dtypes, sizes and tensor types start with. Scripts compare them as text.
+printed_package = "tapegrad"
+
 
 class LinAlgError(RuntimeError):
     """A matrix is singular, not positive-definite, or not finite."""
@@ -44,7 +47,7 @@ class Size(tuple[int, ...]):
         return Size(tuple.__add__(self, other))
 
     def __repr__(self) -> str:
-        return f"tapegrad.Size({list(self)})"
+        return f"{printed_package}.Size({list(self)})"
 
 
 class dtype:
@@ -66,7 +69,7 @@ class dtype:
         return DTYPES["complex128" if self.to_real()._name == "float64" else "complex64"]
 
     def __repr__(self) -> str:
-        return f"tapegrad.{self._name}"
+        return f"{printed_package}.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name
@@ -125,7 +128,18 @@ class memory_format(enum.Enum):
     channels_last_3d = enum.auto()
 
     def __repr__(self) -> str:
-        return f"tapegrad.{self.name}"
+        return f"{printed_package}.{self.name}"
+
+    __str__ = __repr__
+
+
+class layout(enum.Enum):
+    """How a tensor's elements are stored. Only `strided` exists."""
+
+    strided = enum.auto()
+
+    def __repr__(self) -> str:
+        return f"{printed_package}.{self.name}"
 
     __str__ = __repr__
 

@@ -1,6 +1,9 @@
 """Linear algebra on LAPACK: batched, real and complex, with derivatives."""
 
 from . import _C
+from ._formulas import diagonal as diagonal
+from ._formulas import multi_dot as multi_dot
+from ._formulas import vecdot as vecdot
 from ._types import LinAlgError as LinAlgError
 
 cholesky = _C._linalg_cholesky

@@ -1,6 +1,7 @@
 """Special functions, under SciPy's names."""
 
 from . import _C
+from ._formulas import ndtr as ndtr
 
 digamma = psi = _C.digamma
 erf = _C.erf
@@ -16,5 +17,6 @@ logit = _C.logit
 logsumexp = _C.logsumexp
 multigammaln = _C._special_multigammaln
 polygamma = _C.polygamma
+sinc = _C.sinc
 softmax = _C.softmax
 xlogy = _C.xlogy

@@ -13,8 +13,13 @@ from . import _methods, _names
 
 _DIFFERENCES = "docs/pytorch.md lists what differs from PyTorch"
 _WELL_KNOWN_METHODS = (
-    "as_strided as_subclass coalesce dequantize record_stream refine_names register_post_accumulate_grad_hook "
-    "resize_ resize_as_ set_ storage to_dense to_mkldnn to_sparse to_sparse_csr"
+    "addbmm addbmm_ addr addr_ as_strided_ as_strided_scatter as_subclass chalf cholesky coalesce col_indices "
+    "crow_indices dense_dim dequantize diagonal_scatter dim_order dsplit float_power_ frexp gcd gcd_ geqrf i0 i0_ "
+    "igamma igammac index_reduce index_reduce_ indices int_repr is_coalesced is_conj is_inference is_neg is_nonzero "
+    "is_same_size is_set_to isreal istft lcm lcm_ ldexp ldexp_ logaddexp2 lu lu_solve map_ msort mvlgamma "
+    "new_empty_strided nextafter nonzero_static orgqr ormqr output_nr polygamma put put_ qr record_stream "
+    "refine_names resize resize_as resolve_neg retains_grad select_scatter set_ slice_scatter sparse_dim sparse_mask "
+    "stft storage storage_type to_mkldnn to_sparse_csc to_sparse_csr triangular_solve values"
 )
 _CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
 

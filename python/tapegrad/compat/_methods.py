@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tapegrad as tg
+from tapegrad import _types
 
-from ._torch import set_default_device, strided
+from ._torch import set_default_device
 
 
 def _pin_memory(self: tg.Var, device: object = None) -> tg.Var:
@@ -43,6 +44,21 @@ def _apply(self: tg.Var, callable: Callable[[Any], Any]) -> tg.Var:
     )
 
 
+def _to_sparse(self: tg.Var) -> tg.Var:
+    """A dense copy. It takes no gradient, since a sparse tensor's has only the entries that it stores."""
+    if self.requires_grad:
+        raise NotImplementedError("to_sparse: there are no sparse gradients; keep this tensor dense")
+    return self.clone()
+
+
+def _member(self: tg.nn.Module, name: str) -> Any:
+    """Members are ordinary attributes, so only a program that calls `__getattr__` itself finds one here."""
+    for registry in ("_parameters", "_buffers", "_modules"):
+        if name in vars(self).get(registry, ()):
+            return vars(self)[registry][name]
+    raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
+
+
 def _enter_device(self: tg.device) -> tg.device:
     set_default_device(self)
     return self
@@ -54,21 +70,25 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         # Hogwild scripts hand gradients over by this name. As a plain attribute, it would take them in silence.
         "_grad": vars(tg.Var)["grad"],
         "apply_": _apply,
+        "to_dense": lambda self: self,
+        "to_sparse": _to_sparse,
         "pin_memory": _pin_memory,
         "is_pinned": lambda self, device=None: False,
         "get_device": lambda self: -1,
-        "layout": strided,
+        "layout": tg.strided,
         **dict.fromkeys(
             ("is_meta", "is_mps", "is_xpu", "is_nested", "is_quantized", "is_mkldnn", "volatile"), False
         ),
     },
     tg.autograd.function.FunctionCtx: {"saved_variables": property(lambda self: self.saved_tensors)},
+    tg.nn.Module: {"__getattr__": _member},
     tg.device: {"__enter__": _enter_device, "__exit__": lambda self, *exception: None},
 }
 
 
 def add(fallbacks: dict[str, Any]) -> None:
     """Adds the members above, and then `fallbacks` to tensors, wherever the name is free."""
+    _types.printed_package = "torch"
     tg.Var.__init__ = _convert_array  # type: ignore[method-assign, assignment]
     for kind, members in [*_MEMBERS.items(), (tg.Var, fallbacks)]:
         for name, member in members.items():

@@ -8,6 +8,7 @@ from .._C import Var
 from ._attention import multi_head_attention_forward as multi_head_attention_forward
 from ._ctc import ctc_loss as ctc_loss
 from ._layers import *  # noqa: F403
+from ._pooling import *  # noqa: F403
 
 affine_grid = _C._nn_affine_grid
 alpha_dropout = _C._nn_alpha_dropout

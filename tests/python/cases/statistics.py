@@ -129,4 +129,27 @@ ROWS = [
         "a, a",
         a=real(2, 3, 1, 2),
     ),
+    Case(
+        "tg.combinations(a), tg.combinations(a[:2], 3, True), tg.combinations(a, 4)",
+        "a[[[0, 1], [0, 2], [1, 2]]], a[[[0, 0, 0], [0, 0, 1], [0, 1, 1], [1, 1, 1]]], np.zeros((0, 4))",
+        a=real(3),
+    ),
+    Case(
+        "linalg.multi_dot([a, a.T, a, b]), linalg.multi_dot([b, a.T, a]), linalg.vecdot(a, b), linalg.diagonal(a)",
+        "a @ a.T @ a @ b, b @ a.T @ a, a @ b, np.diagonal(a)",
+        a=real(2, 3),
+        b=real(3),
+        halves=False,
+    ),
+    Case("special.ndtr(a)", "sp.ndtr(a)", a=real(3)),
+    Case(
+        "i = tg.tensor([[1, 2]]); F.max_unpool1d(a, i, 2), F.max_unpool2d(a[None], i[None], 2, output_size=(2, 5))",
+        "np.pad(a, ((0, 0), (1, 1))), np.pad(a, ((0, 0), (1, 7))).reshape(1, 2, 5)",
+        a=real(1, 2),
+    ),
+    Case(
+        "F.lp_pool1d(a[0], 2, 2), F.lp_pool2d(a, 3, 2)",
+        "np.hypot(a[0, :, :1], a[0, :, 1:]), np.cbrt((a**3).sum(keepdims=True))",
+        a=positive(1, 2, 2),
+    ),
 ]

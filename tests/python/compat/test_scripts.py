@@ -39,6 +39,6 @@ def test_a_script_reaches_its_score(lines, script, low, high):
     assert low <= float(lines(script)[-1].split()[-1]) <= high
 
 
-@pytest.mark.parametrize("script", ["boilerplate.py", "idioms.py"])
+@pytest.mark.parametrize("script", ["boilerplate.py", "habits.py", "idioms.py"])
 def test_a_script_passes_its_own_checks(lines, script):
     assert lines(script) == ["passed"]

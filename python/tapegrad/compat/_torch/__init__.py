@@ -1,18 +1,22 @@
 """What `torch` has beyond tapegrad's own names. Each file here adds its `__all__` to the module of the same name."""
 
-import dataclasses
 from types import SimpleNamespace
 from typing import Any
 
 import tapegrad as tg
 from tapegrad.autograd import is_anomaly_enabled
+from tapegrad.autograd import set_detect_anomaly as set_anomaly_enabled
 
-from . import _idle
+from . import _idle, _spellings
 from ._arrays import UntypedStorage, asarray, frombuffer, range
 from ._idle import unchanged as compile
+from .amp import GradScaler
+from .sparse import mm as spmm
+from .sparse import sparse_coo_tensor
 from .torch_version import __version__
 
 __all__ = [
+    "GradScaler",
     "UntypedStorage",
     "__version__",
     "_assert",
@@ -26,32 +30,22 @@ __all__ = [
     "get_num_interop_threads",
     "is_anomaly_enabled",
     "is_deterministic_algorithms_warn_only_enabled",
-    "layout",
     "range",
+    "set_anomaly_enabled",
     "set_default_device",
     "set_default_tensor_type",
     "set_float32_matmul_precision",
     "set_flush_denormal",
     "set_num_interop_threads",
-    "strided",
+    "sparse_coo_tensor",
+    "spmm",
     "typename",
     "use_deterministic_algorithms",
 ]
+__all__ += list(_spellings.FUNCTIONS)
+globals().update(_spellings.FUNCTIONS)
 
 _settings: dict[str, Any] = {"precision": "highest", "deterministic": False, "warn_only": False, "interop": 1}
-
-
-@dataclasses.dataclass(frozen=True)
-class layout:
-    """How elements are stored. Only `strided` exists."""
-
-    name: str
-
-    def __repr__(self) -> str:
-        return f"torch.{self.name}"
-
-
-strided = layout("strided")
 
 get_autocast_gpu_dtype = _idle.constant(tg.float16)
 # False says that it is not supported.
@@ -142,10 +136,17 @@ compiler = SimpleNamespace(
 )
 _dynamo = SimpleNamespace(
     **vars(compiler)
-    | {"config": SimpleNamespace(suppress_errors=False, cache_size_limit=8, recompile_limit=8)},
+    | {
+        "config": SimpleNamespace(suppress_errors=False, verbose=False, cache_size_limit=8, recompile_limit=8)
+    },
+    # `compile` wraps nothing, so no module is an instance.
+    OptimizedModule=type("OptimizedModule", (), {}),
     graph_break=_idle.nothing,
     mark_dynamic=_idle.nothing,
 )
+_C = SimpleNamespace(_get_tracing_state=_idle.nothing, _log_api_usage_once=_idle.nothing)
+# Libraries import this for collectives that they use on several processes alone.
+distributed = SimpleNamespace(nn=SimpleNamespace())
 _inductor = SimpleNamespace(config=SimpleNamespace(triton=SimpleNamespace()))
 
 

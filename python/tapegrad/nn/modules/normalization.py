@@ -56,6 +56,9 @@ class LayerNorm(_RowNorm):
     def forward(self, input: Var) -> Var:
         return functional.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, bias={self.bias is not None}"
+
 
 class RMSNorm(_RowNorm):
     """input / sqrt(mean(input^2) + eps) * weight, over the last dimensions. `eps` defaults to the machine's."""

@@ -18,9 +18,15 @@ __all__ = [
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",
+    "LPPool1d",
+    "LPPool2d",
+    "LPPool3d",
     "MaxPool1d",
     "MaxPool2d",
     "MaxPool3d",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
+    "MaxUnpool3d",
 ]
 
 OutputSize = int | Sequence[int | None]
@@ -121,6 +127,35 @@ class _AdaptiveAvgPoolNd(_Pool):
         return type(self)._function(input, self.output_size)
 
 
+class _MaxUnpoolNd(_Pool):
+    _shown = ("kernel_size", "stride", "padding")
+
+    def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
+        super().__init__()
+        self.kernel_size = kernel_size
+        self.stride = kernel_size if stride is None else stride
+        self.padding = padding
+
+    def forward(self, input: Var, indices: Var, output_size: Sequence[int] | None = None) -> Any:
+        return type(self)._function(input, indices, self.kernel_size, self.stride, self.padding, output_size)
+
+
+class _LPPoolNd(_Pool):
+    _shown = ("norm_type", "kernel_size", "stride", "ceil_mode")
+
+    def __init__(
+        self, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False
+    ) -> None:
+        super().__init__()
+        self.norm_type = norm_type
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.ceil_mode = ceil_mode
+
+    def forward(self, input: Var) -> Any:
+        return type(self)._function(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
+
+
 class MaxPool1d(_MaxPoolNd):
     """The largest value of each window over ([batch,] channels, length)."""
 
@@ -191,3 +226,39 @@ class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
     """Means that give an output of a chosen size, over ([batch,] channels, depth, height, width)."""
 
     _function = functional.adaptive_avg_pool3d
+
+
+class MaxUnpool1d(_MaxUnpoolNd):
+    """Puts the results of `MaxPool1d` back at their indices, among zeros."""
+
+    _function = functional.max_unpool1d
+
+
+class MaxUnpool2d(_MaxUnpoolNd):
+    """Puts the results of `MaxPool2d` back at their indices, among zeros."""
+
+    _function = functional.max_unpool2d
+
+
+class MaxUnpool3d(_MaxUnpoolNd):
+    """Puts the results of `MaxPool3d` back at their indices, among zeros."""
+
+    _function = functional.max_unpool3d
+
+
+class LPPool1d(_LPPoolNd):
+    """sum(x^p)^(1/p) of each window over ([batch,] channels, length)."""
+
+    _function = functional.lp_pool1d
+
+
+class LPPool2d(_LPPoolNd):
+    """sum(x^p)^(1/p) of each window over ([batch,] channels, height, width)."""
+
+    _function = functional.lp_pool2d
+
+
+class LPPool3d(_LPPoolNd):
+    """sum(x^p)^(1/p) of each window over ([batch,] channels, depth, height, width)."""
+
+    _function = functional.lp_pool3d

@@ -116,6 +116,7 @@ class RNNBase(Module):
             for name, shape in shapes.items():
                 setattr(self, name + suffix, blank_parameter(shape, device, dtype))
             self._all_weights.append([name + suffix for name in shapes])
+        self._flat_weights_names = [name for names in self._all_weights for name in names]
         self.reset_parameters()
 
     def _check_settings(self) -> None:

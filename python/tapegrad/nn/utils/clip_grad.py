@@ -12,6 +12,43 @@ def _gradients(parameters: Var | Iterable[Var]) -> list[Var]:
     return [gradient for gradient in distinct.values() if gradient is not None]
 
 
+def _total_norm(op: str, tensors: list[Var], order: float, error_if_nonfinite: bool) -> Var:
+    if not tensors:
+        return _C.zeros(())
+    with NoGrad():
+        total = linalg.vector_norm(_C.stack([linalg.vector_norm(x, order) for x in tensors]), order)
+        if error_if_nonfinite and _recording.thread.recorder is not None:
+            _C._require(total.isfinite(), f"{op}: the gradients' norm is not finite")
+        elif error_if_nonfinite and not total.isfinite():
+            raise RuntimeError(f"{op}: the gradients' norm is {total.item()}")
+    return total
+
+
+def _scale_down(gradients: list[Var], max_norm: float, total_norm: Var) -> None:
+    with NoGrad():
+        factor = (max_norm / (total_norm + 1e-6)).clamp(max=1.0)
+        for gradient in gradients:
+            gradient.mul_(factor)
+
+
+def get_total_norm(
+    tensors: Var | Iterable[Var],
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Var:
+    """The norm of all the tensors' elements as one vector, outside the graph. `foreach` does not change it."""
+    listed = [tensors] if isinstance(tensors, Var) else list(tensors)
+    return _total_norm("get_total_norm", listed, float(norm_type), error_if_nonfinite)
+
+
+def clip_grads_with_norm_(
+    parameters: Var | Iterable[Var], max_norm: float, total_norm: Var, foreach: bool | None = None
+) -> None:
+    """`clip_grad_norm_`, given the norm from `get_total_norm`. `foreach` does not change the result."""
+    _scale_down(_gradients(parameters), max_norm, total_norm)
+
+
 def clip_grad_norm_(
     parameters: Var | Iterable[Var],
     max_norm: float,
@@ -23,18 +60,9 @@ def clip_grad_norm_(
 
     `foreach` does not change the result.
     """
-    gradients, order = _gradients(parameters), float(norm_type)
-    if not gradients:
-        return _C.zeros(())
-    with NoGrad():
-        total = linalg.vector_norm(_C.stack([linalg.vector_norm(g, order) for g in gradients]), order)
-        if error_if_nonfinite and _recording.thread.recorder is not None:
-            _C._require(total.isfinite(), "clip_grad_norm_: the gradients' norm is not finite")
-        elif error_if_nonfinite and not total.isfinite():
-            raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total.item()}")
-        factor = (max_norm / (total + 1e-6)).clamp(max=1.0)
-        for gradient in gradients:
-            gradient.mul_(factor)
+    gradients = _gradients(parameters)
+    total = _total_norm("clip_grad_norm_", gradients, float(norm_type), error_if_nonfinite)
+    _scale_down(gradients, max_norm, total)
     return total
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
+from tapegrad.func import functional_call
 from tapegrad.nn import Linear
 
 from .. import _idle
@@ -33,3 +34,5 @@ modules = SimpleNamespace(
         _ntuple=_ntuple, _single=_ntuple(1), _pair=_ntuple(2), _triple=_ntuple(3), _quadruple=_ntuple(4)
     ),
 )
+
+utils = SimpleNamespace(stateless=SimpleNamespace(functional_call=functional_call))

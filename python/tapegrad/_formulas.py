@@ -1,0 +1,71 @@
+"""Rarer functions that are short formulas over the ops, and so have all their derivatives."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+from . import _C
+from ._C import Var
+
+
+def combinations(input: Var, r: int = 2, with_replacement: bool = False) -> Var:
+    """A row for each choice of `r` elements of a vector, in the order of `itertools.combinations`."""
+    if input.ndim != 1 or r < 0:
+        raise RuntimeError(f"combinations: needs a vector and r >= 0, not shape {tuple(input.shape)} and {r}")
+    if r == 0:
+        return input.new_empty(0)
+    positions = _C.arange(len(input))
+    chosen = positions[:, None]
+    for _ in range(r - 1):
+        rows, following = (positions >= chosen[:, -1:] + (0 if with_replacement else 1)).nonzero().unbind(1)
+        chosen = _C.cat([chosen[rows], following[:, None]], 1)
+    return input[chosen]
+
+
+def multi_dot(tensors: Sequence[Var]) -> Var:
+    """The product of matrices, in the order that takes the fewest operations. The two ends may be vectors."""
+    shapes = [tuple(x.shape) for x in tensors]
+    if (
+        len(shapes) < 2
+        or {len(shapes[0]), len(shapes[-1])} - {1, 2}
+        or any(len(s) != 2 for s in shapes[1:-1])
+    ):
+        raise RuntimeError(
+            f"multi_dot: needs two or more matrices, or vectors at the ends, not shapes {shapes}"
+        )
+    # Factor i is sizes[i] by sizes[i + 1].
+    sizes = [math.prod(shapes[0][:-1]), *(shape[0] for shape in shapes[1:]), math.prod(shapes[-1][1:])]
+
+    @functools.cache
+    def cheapest(start: int, stop: int) -> tuple[int, int]:
+        """The cost of the factors in this range, and where to split them."""
+        splits = (
+            (cheapest(start, k)[0] + cheapest(k, stop)[0] + sizes[start] * sizes[k] * sizes[stop], k)
+            for k in range(start + 1, stop)
+        )
+        return min(splits, default=(0, start))
+
+    def product(factors: Sequence[Var], start: int, stop: int) -> Var:
+        split = cheapest(start, stop)[1]
+        return (
+            factors[start]
+            if split == start
+            else product(factors, start, split) @ product(factors, split, stop)
+        )
+
+    return product(tensors, 0, len(tensors))
+
+
+def vecdot(x: Var, y: Var, *, dim: int = -1) -> Var:
+    """The sum of conj(x) y along `dim`, after broadcasting."""
+    return (x.conj() * y).sum(dim)
+
+
+def diagonal(A: Var, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Var:
+    """A view of the diagonals, by default those of the last two dimensions."""
+    return A.diagonal(offset, dim1, dim2)
+
+
+def ndtr(input: Var) -> Var:
+    """The standard normal distribution function, which keeps its precision in the lower tail."""
+    return (input * -math.sqrt(0.5)).erfc() / 2

@@ -1,0 +1,91 @@
+"""The kinds of pooling that are formulas over other ops."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from .. import _C, _types
+from .._C import Var
+
+__all__ = ["lp_pool1d", "lp_pool2d", "lp_pool3d", "max_unpool1d", "max_unpool2d", "max_unpool3d"]
+
+_Sizes = int | Sequence[int]
+
+
+def _each(op: str, sizes: _Sizes, rank: int) -> tuple[int, ...]:
+    listed = tuple(sizes) if isinstance(sizes, Sequence) else (sizes,)
+    if len(listed) not in (1, rank):
+        raise RuntimeError(f"{op}: expected one size or {rank}, not {sizes}")
+    return listed * (rank // len(listed))
+
+
+def _unpooled_size(
+    op: str, pooled: Sequence[int], window: Sequence[tuple[int, ...]], wanted: Sequence[int] | None
+) -> tuple[int, ...]:
+    """`window` holds the kernel, the stride and the padding."""
+    least = tuple((n - 1) * s + k - 2 * p for n, k, s, p in zip(pooled, *window, strict=True))
+    if wanted is None:
+        return least
+    size = tuple(wanted[2:] if len(wanted) == len(pooled) + 2 else wanted)
+    if len(size) != len(least) or any(
+        abs(a - b) >= s for a, b, s in zip(size, least, window[1], strict=True)
+    ):
+        raise ValueError(f"{op}: the output_size {tuple(wanted)} must be within a stride of {least}")
+    return size
+
+
+def _max_unpool(rank: int) -> Callable[..., Var]:
+    op = f"max_unpool{rank}d"
+
+    def unpool(
+        input: Var,
+        indices: Var,
+        kernel_size: _Sizes,
+        stride: _Sizes | None = None,
+        padding: _Sizes = 0,
+        output_size: Sequence[int] | None = None,
+    ) -> Var:
+        """Puts each maximum back where max pooling's `indices` say that it was, among zeros.
+
+        Where windows that overlap name one place, the last counts, and it alone gets the gradient.
+        """
+        if input.ndim - rank not in (1, 2) or indices.shape != input.shape:
+            raise RuntimeError(
+                f"{op}: needs an input and indices of one shape, with {rank + 1} or {rank + 2} dimensions, "
+                f"not {tuple(input.shape)} and {tuple(indices.shape)}"
+            )
+        if indices.dtype is not _types.DTYPES["int64"]:
+            raise RuntimeError(f"{op}: the indices must be int64, not {indices.dtype}")
+        window = [_each(op, sizes, rank) for sizes in (kernel_size, stride or kernel_size, padding)]
+        planes, size = input.shape[:-rank], _unpooled_size(op, input.shape[-rank:], window, output_size)
+        blank = input.new_zeros(*planes, math.prod(size))
+        return blank.scatter(-1, indices.flatten(-rank), input.flatten(-rank)).view(*planes, *size)
+
+    unpool.__name__ = unpool.__qualname__ = op
+    return unpool
+
+
+def _lp_pool(rank: int, average: Callable[..., Var]) -> Callable[..., Var]:
+    op = f"lp_pool{rank}d"
+
+    def pool(
+        input: Var,
+        norm_type: float,
+        kernel_size: _Sizes,
+        stride: _Sizes | None = None,
+        ceil_mode: bool = False,
+    ) -> Var:
+        """sum(x^p)^(1/p) over each window. A sum of zero has no gradient."""
+        if not 0 < norm_type < math.inf:
+            raise ValueError(f"{op}: norm_type must be positive and finite, not {norm_type}")
+        total = average(input.pow(norm_type), kernel_size, stride, 0, ceil_mode)
+        total = total * math.prod(_each(op, kernel_size, rank))
+        return total.masked_fill(total == 0, 1).pow(1 / norm_type).masked_fill(total == 0, 0)
+
+    pool.__name__ = pool.__qualname__ = op
+    return pool
+
+
+max_unpool1d, max_unpool2d, max_unpool3d = map(_max_unpool, (1, 2, 3))
+lp_pool1d = _lp_pool(1, _C._nn_avg_pool1d)
+lp_pool2d = _lp_pool(2, _C._nn_avg_pool2d)
+lp_pool3d = _lp_pool(3, _C._nn_avg_pool3d)
