@@ -78,9 +78,10 @@ const Pointwise gelu_erf{"gelu", Fn::Gelu, Inexact,
 const Pointwise gelu_tanh{"gelu", Fn::GeluTanh, Inexact,
                           Partial{kX, [](Seed g, At at) { return gelu_tanh_backward(g, at.x()); }}};
 
+// Through relu_backward it stays tied to x, so a second derivative by x is zero instead of unused.
 const BinaryBackward leaky_relu_backward{
     "leaky_relu_backward", Fn::LeakyReluBackward,
-    [](Seed g, In x, In slope) { return where(gt(x, 0), g, g * slope); }};
+    [](Seed g, In x, In slope) { return where(gt(x, 0), relu_backward(g, x), g * slope); }};
 const Pointwise leaky_relu_op{
     "leaky_relu", Fn::LeakyRelu, Inexact,
     Partial{kX | kY, [](Seed g, At at) { return leaky_relu_backward(g, at.x(), at.y()); }},
@@ -115,8 +116,8 @@ const UnaryBackward hardswish_backward{
 
 // The seed where low < x < high, and zero elsewhere.
 Var only_between(Seed seed, In x, In low, In high) {
-  static const Pointwise between{"between", Fn::Between, Same, kNoDerivative, kNoDerivative, kNoDerivative};
-  return relu_backward(seed, between(detach(x), low, high));
+  static const Pointwise between{"between", Fn::Between, Same, kFlat, kNoDerivative, kNoDerivative};
+  return relu_backward(seed, between(x, low, high));
 }
 
 const Pointwise hardtanh_op{"hardtanh",

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _C, _copying, _drawing, _printing, _types, autograd
+from . import _C, _copying, _drawing, _printing, _recording, _types, autograd
 from ._C import Generator, Tape, Var
 from ._constructors import TYPE_NAMES, TypedConstructor
 
@@ -228,6 +228,7 @@ class _GeneratorMethods:
 
     def seed(self: Any) -> int:
         """Seeds it from the system's entropy, and returns the seed."""
+        _recording.refuse("seeds a generator from the system's entropy; do that outside the function")
         seed = int.from_bytes(os.urandom(8), "little")
         self._seed(seed)
         return seed

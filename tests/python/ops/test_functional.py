@@ -246,3 +246,10 @@ def test_resize_keeps_the_first_elements():
     x = tg.arange(4)
     assert x.resize_(2, 3) is x and x.tolist() == [[0, 1, 2], [3, 0, 0]]
     assert x.resize_as_(tg.ones(2)).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("activation", [F.relu, F.leaky_relu, F.relu6, F.hardtanh, F.hardsigmoid, F.rrelu])
+def test_a_piecewise_linear_activation_has_a_second_derivative_of_zero(activation):
+    x = tg.tensor([-7.0, -0.5, 0.5, 7.0], requires_grad=True)
+    (slope,) = tg.autograd.grad(activation(x).sum(), x, create_graph=True)
+    assert tg.autograd.grad(slope.sum(), x)[0].tolist() == [0] * 4

@@ -119,3 +119,8 @@ def test_each_sample_of_a_vmap_replays_its_own_mask_in_backward(f):
     assert not tg.equal(y[0], y[1])
     # Both functions are homogeneous of degree one at this point.
     assert tg.allclose(x.grad.sum((1, 2)), y.sum((1, 2)), atol=1e-4)
+
+
+def test_a_replay_refuses_to_repeat_a_seed_from_the_system():
+    with pytest.raises(RuntimeError, match="entropy"):
+        tg.replay(lambda: tg.Generator().seed())()
