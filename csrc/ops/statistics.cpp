@@ -134,6 +134,7 @@ Var covariance(const Var& x, int64_t correction, const Var& frequencies, const V
 
 Var correlation(const Var& x) {
   const Var spread = covariance(widened(x), 1, {}, {});
+  // NOLINTNEXTLINE(misc-redundant-expression): 1, or NaN for a constant variable
   if (spread.rank() == 0) return cast(spread / spread, inexact_dtype(x.dtype()));
   const Var deviations = sqrt(real(diagonal(spread)));
   const Var ratios = spread / deviations / unsqueeze(deviations, 1);

@@ -13,7 +13,6 @@ from . import autograd as autograd
 from . import func as func
 from . import linalg as linalg
 from . import nn as nn
-from . import optim as optim
 from . import special as special
 from . import utils as utils
 from ._autocast import autocast as autocast
@@ -82,7 +81,7 @@ complex64 = cfloat = _DTYPES["complex64"]
 complex128 = cdouble = _DTYPES["complex128"]
 
 # These load on first use, which keeps the import short.
-_LAZY_MODULES = ("compat", "distributed", "distributions", "models")
+_LAZY_MODULES = ("compat", "distributed", "distributions", "models", "optim")
 _LAZY_NAMES = {"load": "._serialization", "replay": "._replay", "save": "._serialization"}
 
 if _TYPE_CHECKING:
@@ -90,6 +89,7 @@ if _TYPE_CHECKING:
     from . import distributed as distributed
     from . import distributions as distributions
     from . import models as models
+    from . import optim as optim
     from ._replay import replay as replay
     from ._serialization import load as load
     from ._serialization import save as save
