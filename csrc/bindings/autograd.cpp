@@ -6,6 +6,7 @@
 #include "autograd/node.h"
 #include "autograd/tape.h"
 #include "autograd/witness.h"
+#include "bindings/callback.h"
 #include "bindings/function.h"
 #include "bindings/var_class.h"
 #include "transforms/levels.h"
@@ -26,8 +27,8 @@ class PythonHook final : public Hook {
 
   Var call(const Var& gradient) const override {
     refuse_recording("runs a Python hook on a gradient");
-    const py::gil_scoped_acquire gil;
-    const py::object result = py::handle(function())(gradient);
+    const WithGil gil;
+    const py::object result = call_back(function(), gradient);
     if (result.is_none()) return {};
     if (!is_var(result))
       fail<ErrorKind::Type>("backward: a hook must return a tensor or None, not ",
@@ -292,8 +293,8 @@ void bind_autograd(py::module_& module) {
             "the gradient's place.");
   table.add(kFunction, "_after_backward(callback)", [](py::handle callback) {
     after_backward([held = hold(py::reinterpret_borrow<py::object>(callback))] {
-      const py::gil_scoped_acquire gil;
-      py::handle(static_cast<PyObject*>(held.get()))();
+      const WithGil gil;
+      call_back(static_cast<PyObject*>(held.get()));
     });
   });
   table.add(kFunction, "_node_of(input) -> _Node | None", node_of);

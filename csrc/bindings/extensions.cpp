@@ -3,6 +3,7 @@
 
 #include "autograd/basic_ops.h"
 #include "autograd/write.h"
+#include "bindings/callback.h"
 #include "bindings/function.h"
 #include "bindings/var_class.h"
 #include "core/thread_pool.h"
@@ -42,14 +43,15 @@ class PythonOp final : public CustomOp {
 
  private:
   Vars call(const char* rule, VarSpan given, const Saved& saved, int count) const {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     py::list needs;
     for (int i = 0; i < argument_count(); ++i) needs.append(saved.needs(i));
     // A rule may write to what it is given, so that must be a buffer of its own.
     Vars own;
     for (const Var& var : given) own.push_back(!var || is_exclusive(var) ? var : clone(var));
-    Vars results = Argument<VarSpan>::load(py::handle(rules()).attr(rule)(
-        to_python(own), to_python(saved.inputs()), to_python(saved.outputs()), needs));
+    Vars results =
+        Argument<VarSpan>::load(call_back(py::handle(rules()).attr(rule), to_python(own),
+                                          to_python(saved.inputs()), to_python(saved.outputs()), needs));
     if (results.size() != count) fail(name(), ": ", rule, " gave ", results.size(), " results, not ", count);
     for (Var& result : results) {
       if (result) result = frozen(result);
@@ -90,10 +92,10 @@ bool is_transformed(const Var& var) {
 py::object run_checkpointed(VarSpan arguments, py::handle run, py::handle run_again) {
   py::object result;
   checkpoint(
-      arguments, [&] { result = run(); },
+      arguments, [&] { result = call_back(run); },
       [again = hold(py::reinterpret_borrow<py::object>(run_again))](VarSpan restored) {
-        const py::gil_scoped_acquire gil;
-        py::handle(static_cast<PyObject*>(again.get()))(to_python(restored));
+        const WithGil gil;
+        call_back(static_cast<PyObject*>(again.get()), to_python(restored));
       });
   return result;
 }
@@ -106,8 +108,8 @@ void bind_observers(py::module_& module) {
                                                                           initialised_by_new())
       .def(py::init([](py::object locate) {
         return std::make_shared<AnomalyDetector>([function = hold(std::move(locate))] {
-          const py::gil_scoped_acquire gil;
-          return py::handle(static_cast<PyObject*>(function.get()))().cast<std::string>();
+          const WithGil gil;
+          return call_back(static_cast<PyObject*>(function.get())).cast<std::string>();
         });
       }));
   py::class_<Profiler, Observer, std::shared_ptr<Profiler>>(module, "_Profiler", initialised_by_new())

@@ -1,8 +1,7 @@
 #include "bindings/python.h"
 
-#include <unistd.h>
-
 #include "autograd/basic_ops.h"
+#include "bindings/callback.h"
 #include "core/blocking.h"
 #include "core/interrupts.h"
 
@@ -18,17 +17,6 @@ bool is_shutting_down() {
 #else
   return _Py_IsFinalizing() != 0;
 #endif
-}
-
-// A daemon thread that asks for the GIL during shutdown is ended by unwinding, which would abort the process
-// in a destructor. It waits for the exit instead.
-template <class Take>
-void take_gil(const Take& take) {
-  try {
-    take();
-  } catch (...) {
-    for (;;) pause();
-  }
 }
 
 PyObject* exception_type(ErrorKind kind) {
@@ -98,7 +86,7 @@ std::optional<DType> dtype_from(py::handle object) {
 
 void release_with_gil(void (*release)(void*), void* target) {
   if (Py_IsInitialized() == 0 || is_shutting_down()) return;
-  take_gil([&] {
+  or_wait_for_exit([&] {
     const PyGILState_STATE state = PyGILState_Ensure();
     release(target);
     PyGILState_Release(state);
@@ -121,7 +109,7 @@ void set_up_runtime() {
     dtypes[i] = py::object(package_type("DTYPES")[dtype_name(static_cast<DType>(i))]).release();
   host_hooks.pause = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; };
   host_hooks.resume = [](void* thread) {
-    take_gil([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(thread)); });
+    or_wait_for_exit([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(thread)); });
   };
   run_signal_handlers = [] {
     std::optional<py::error_already_set> error;

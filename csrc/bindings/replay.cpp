@@ -1,6 +1,7 @@
 // The recorder and the recordings that tapegrad.replay is built on.
 #include <pybind11/stl.h>
 
+#include "bindings/callback.h"
 #include "bindings/function.h"
 #include "bindings/var_class.h"
 #include "core/interrupts.h"
@@ -94,8 +95,8 @@ int64_t first_change(py::handle watches, py::handle missing) {
 std::shared_ptr<Recorder> make_recorder(py::object explain, const std::vector<uint64_t>& reachable) {
   return std::make_shared<Recorder>(
       [function = hold(std::move(explain))](std::string_view what) {
-        const py::gil_scoped_acquire gil;
-        return py::handle(static_cast<PyObject*>(function.get()))(what).cast<std::string>();
+        const WithGil gil;
+        return call_back(static_cast<PyObject*>(function.get()), what).cast<std::string>();
       },
       std::unordered_set<uint64_t>(reachable.begin(), reachable.end()));
 }

@@ -52,6 +52,7 @@ print(os.wait()[1])"""
     assert python(program) == "0"
 
 
+@pytest.mark.unsanitized  # minutes of malloc
 def test_a_million_nodes_are_walked_and_freed(python):
     program = """
 import tapegrad as tg
@@ -134,5 +135,40 @@ for _ in range(30):
         step(), accumulate()
         os._exit(int(w.grad[0, 0] != -2 or small.grad[0] != 1 or square()[0, 0] != 100))
     assert os.wait()[1] == 0
+print("done")"""
+    assert python(program) == "done"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "y = x * 2; y.register_hook(linger); y.sum().backward()",
+        "Lingering.apply(x).sum().backward()",
+        "calls = iter([tg.exp, linger]); checkpoint(lambda: next(calls)(x), use_reentrant=False).sum().backward()",
+    ],
+    ids=["hook", "function", "recomputation"],
+)
+def test_a_daemon_thread_that_wakes_inside_backward_during_exit_does_no_harm(python, start):
+    program = f"""
+import sys, threading, time, tapegrad as tg
+from tapegrad.utils.checkpoint import checkpoint
+is_inside = threading.Event()
+def linger(*_, sleep=time.sleep):
+    is_inside.set()
+    while True:
+        sleep(0.001)
+class Lingering(tg.autograd.Function):
+    forward = staticmethod(lambda ctx, x: x * 2)
+    backward = staticmethod(linger)
+class SlowToGo:
+    def __del__(self, sleep=time.sleep):
+        for _ in range(20):
+            sleep(0.002)
+            sum(range(100_000))
+def work(x):
+    {start}
+threading.Thread(target=work, args=[tg.ones(3, requires_grad=True)], daemon=True).start()
+is_inside.wait()
+sys.slow_to_go = SlowToGo()
 print("done")"""
     assert python(program) == "done"
