@@ -1,3 +1,5 @@
+import os
+import signal
 import subprocess
 import sys
 
@@ -34,6 +36,14 @@ def threads():
 
 
 @pytest.fixture
+def ctrl_c():
+    """Presses Ctrl-C, which a suite that a shell started in the background would otherwise ignore."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.fixture
 def python():
     """Runs a program in a fresh interpreter, and returns what it printed."""
 
@@ -54,5 +64,5 @@ def python():
 
 def pytest_configure(config):
     config.addinivalue_line(
-        "markers", "unsanitized: measures what a sanitizer changes, so runs only without one"
+        "markers", "unsanitized: a sanitizer would change its result, or make it take minutes"
     )

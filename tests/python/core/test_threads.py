@@ -1,7 +1,5 @@
 """Python threads that share the library. `make test-sanitize` runs these under ThreadSanitizer too."""
 
-import os
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -174,16 +172,16 @@ def test_threads_that_share_the_generator_never_draw_the_same_numbers():
     assert len({value for values in draws for value in values}) == 60
 
 
-def test_ctrl_c_stops_a_backward_pass(threads):
+def test_ctrl_c_stops_a_backward_pass(threads, ctrl_c):
     threads(1)
     x, first = tg.ones(1, requires_grad=True), tg.zeros((), requires_grad=True)
     # Views cost nothing on the way forward, and a sum over the whole width on the way back.
-    loss = sum(x.expand(1 << 22)[:: 1 << 21].sum() for _ in range(20_000)) + first
+    loss = sum(x.expand(1 << 22)[:: 1 << 21].sum() for _ in range(2000)) + first
 
     def interrupt():
         while first.grad is None:
             time.sleep(0.001)
-        os.kill(os.getpid(), signal.SIGINT)
+        ctrl_c()
 
     thread = threading.Thread(target=interrupt)
     with pytest.raises(KeyboardInterrupt):

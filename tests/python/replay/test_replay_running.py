@@ -1,8 +1,6 @@
 """How a recording runs: what is dropped and fused, its memory, threads and interrupts."""
 
 import gc
-import os
-import signal
 import threading
 import time
 import weakref
@@ -96,9 +94,10 @@ def test_threads_take_turns_in_one_function():
     assert (total.item(), step.statistics().recordings) == (800, 1)
 
 
-def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads):
+def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads, ctrl_c):
     threads(1)
-    progress, weight = tg.zeros(()), tg.eye(256)
+    # Complex products go to BLAS, so they take no longer under a sanitizer.
+    progress, weight = tg.zeros(()), tg.eye(160, dtype=tg.complex64)
 
     @tg.replay
     def step(x):
@@ -110,9 +109,9 @@ def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads):
     def interrupt():
         while progress.item() == 0:
             time.sleep(0.001)
-        os.kill(os.getpid(), signal.SIGINT)
+        ctrl_c()
 
-    x = step(tg.ones(256, 256))
+    x = step(tg.ones_like(weight))
     progress.zero_()
     thread = threading.Thread(target=interrupt, daemon=True)
     with pytest.raises(KeyboardInterrupt):
