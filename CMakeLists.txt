@@ -5,6 +5,7 @@ option(TAPEGRAD_PYTHON "Build the Python extension" ON)
 option(TAPEGRAD_TESTS "Build the C++ tests" OFF)
 option(TAPEGRAD_WERROR "Treat warnings as errors" OFF)
 option(TAPEGRAD_SYSTEM_BLAS "Link the system's BLAS and LAPACK instead of bundling OpenBLAS" OFF)
+set(TAPEGRAD_SANITIZE "" CACHE STRING "Build for a sanitizer: address (with undefined behaviour) or thread")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -18,6 +19,10 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # Only the loops get -O3: a clean build has to fit four minutes on two cores.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(loop_optimization -O3)
+if(TAPEGRAD_SANITIZE)
+  include(cmake/Sanitize.cmake)
+endif()
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno
                     $<$<BOOL:${TAPEGRAD_WERROR}>:-Werror>)
@@ -34,7 +39,8 @@ file(GLOB simd_sources CONFIGURE_DEPENDS csrc/kernels/simd/*.cpp)
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT ${simd_sources})
   target_compile_definitions(simd_${name} PRIVATE TG_ISA=${name})
-  target_compile_options(simd_${name} PRIVATE -O3 -ffp-contract=fast -fno-trapping-math -Wno-psabi ${ARGN})
+  target_compile_options(simd_${name} PRIVATE ${loop_optimization} -ffp-contract=fast -fno-trapping-math -Wno-psabi
+                         ${ARGN})
   target_sources(tapegrad PRIVATE $<TARGET_OBJECTS:simd_${name}>)
 endfunction()
 

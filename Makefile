@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-peers lint format stubs bench clean
+.PHONY: build demo test test-sanitize test-peers fuzz lint format stubs bench clean
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -28,6 +28,23 @@ demo: build
 test: build .venv/.group-test
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
 	$(BIN)/pytest -q
+
+# Beside the usual build, which stays the installed one.
+sanitized-%: build
+	$(BIN)/cmake -S . -B build/$* -G Ninja --log-level=WARNING -DTAPEGRAD_SANITIZE=$* -DTAPEGRAD_TESTS=ON \
+	  -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python -Dpybind11_DIR=$$($(BIN)/python -m pybind11 --cmakedir)
+	$(BIN)/cmake --build build/$* --parallel $$(getconf _NPROCESSORS_ONLN) -- --quiet
+
+test-sanitize: sanitized-address sanitized-thread .venv/.group-test
+	tools/sanitized/run address $(BIN)/ctest --test-dir build/address --output-on-failure
+	tools/sanitized/run address $(BIN)/pytest -q -m 'not unsanitized'
+	tools/sanitized/run thread $(BIN)/ctest --test-dir build/thread --output-on-failure
+	tools/sanitized/run thread $(BIN)/pytest -q -m 'not unsanitized' -k 'thread and not process'
+
+fuzz: sanitized-address
+	$(BIN)/pip install --quiet atheris
+	tools/sanitized/run address $(BIN)/python tools/fuzz.py load -max_total_time=60
+	tools/sanitized/run address $(BIN)/python tools/fuzz.py einsum -max_total_time=60
 
 test-peers: build .venv/.group-test .venv/.group-peers
 	$(BIN)/pytest -q tests/peers
@@ -54,6 +71,7 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/compare.py --ours bf16 --peer bf16 gpt gpt_medium cnn
 	$(BIN)/python bench/compilers.py --chart docs/speed.svg
 	$(BIN)/python bench/scaling.py
+	$(BIN)/python bench/sharing.py
 	$(BIN)/python bench/blas.py
 	$(BIN)/python bench/modes.py
 	$(BIN)/python bench/ops.py

@@ -92,13 +92,13 @@ TG_INLINE void store(T* to, Vec<T> x) {
   __builtin_memcpy(to, &x, sizeof x);
 }
 
-// The first `count` lanes, with zeros after them; touches no memory past those.
+// The first `count` lanes, with zeros after them; touches no memory past those. ASan cannot see masked moves.
 template <class T>
 TG_INLINE Vec<T> load_first(const T* from, int64_t count) {
-#ifdef __AVX512F__
+#if defined(__AVX512F__) && !defined(__SANITIZE_ADDRESS__)
   const auto words = static_cast<__mmask16>((1U << (count * sizeof(T) / 4)) - 1);
   return __builtin_bit_cast(Vec<T>, _mm512_maskz_loadu_ps(words, from));
-#elif defined(__AVX2__)
+#elif defined(__AVX2__) && !defined(__SANITIZE_ADDRESS__)
   const auto mask = __builtin_bit_cast(__m256i, lanes_below<Vec<T>>(count));
   return __builtin_bit_cast(Vec<T>, _mm256_maskload_ps(reinterpret_cast<const float*>(from), mask));
 #else
@@ -110,10 +110,10 @@ TG_INLINE Vec<T> load_first(const T* from, int64_t count) {
 
 template <class T>
 TG_INLINE void store_first(T* to, Vec<T> x, int64_t count) {
-#ifdef __AVX512F__
+#if defined(__AVX512F__) && !defined(__SANITIZE_ADDRESS__)
   const auto words = static_cast<__mmask16>((1U << (count * sizeof(T) / 4)) - 1);
   _mm512_mask_storeu_ps(to, words, __builtin_bit_cast(__m512, x));
-#elif defined(__AVX2__)
+#elif defined(__AVX2__) && !defined(__SANITIZE_ADDRESS__)
   const auto mask = __builtin_bit_cast(__m256i, lanes_below<Vec<T>>(count));
   _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask, __builtin_bit_cast(__m256, x));
 #else
