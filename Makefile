@@ -39,11 +39,14 @@ test-sanitize: sanitized-address sanitized-thread .venv/.group-test
 	tools/sanitized/run address $(BIN)/ctest --test-dir build/address --output-on-failure
 	tools/sanitized/run address $(BIN)/pytest -q -m 'not unsanitized'
 	tools/sanitized/run thread $(BIN)/ctest --test-dir build/thread --output-on-failure
-	tools/sanitized/run thread $(BIN)/pytest -q -m 'not unsanitized' -k 'thread and not process'
+	tools/sanitized/run thread $(BIN)/pytest -q -k thread tests/python/core/test_threads.py \
+	  tests/python/autograd/test_tape.py tests/python/replay/test_replay_running.py
 
+# atheris sees no coverage under ASan, so the readers' inputs are found without it, and then run under it.
 fuzz: sanitized-address
 	$(BIN)/pip install --quiet atheris
-	tools/sanitized/run address $(BIN)/python tools/fuzz.py load -max_total_time=60
+	$(BIN)/python tools/fuzz.py load -max_total_time=60
+	tools/sanitized/run address $(BIN)/python tools/fuzz.py load -runs=0
 	tools/sanitized/run address $(BIN)/python tools/fuzz.py einsum -max_total_time=60
 
 test-peers: build .venv/.group-test .venv/.group-peers

@@ -53,6 +53,7 @@ TEST(the_first_error_reaches_the_caller) {
   CHECK(covers_each_block_once(50));
 }
 
+#ifndef __SANITIZE_THREAD__  // which ends a forked child that starts a thread
 TEST(the_pool_survives_a_fork) {
   set_thread_count(2);
   CHECK(covers_each_block_once(50));
@@ -64,6 +65,7 @@ TEST(the_pool_survives_a_fork) {
   wait(&status);
   CHECK(status == 0);
 }
+#endif
 
 TEST(the_tightest_cgroup_quota_counts) {
   std::string root = "cgroup-XXXXXX";
