@@ -21,7 +21,14 @@ _MOST_STEPS = 32
 _MISSES_IN_A_ROW_TO_WARN = 10
 
 _functions: "weakref.WeakSet[Replayed[Any, Any]]" = weakref.WeakSet()
-os.register_at_fork(after_in_child=lambda: [function._after_fork() for function in _functions])
+
+
+def _after_fork() -> None:
+    for function in _functions:
+        function._after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 class Statistics(NamedTuple):
