@@ -18,6 +18,7 @@ enum class Fn : uint8_t {
   // Piecewise polynomial activations and losses, and their backward passes.
   LeakyRelu, LeakyReluBackward, Between, HardSigmoid, HardSwish, HardSwishBackward,
   SquaredError, SquaredErrorBackward, AbsoluteError, AbsoluteErrorBackward, Huber, HuberBackward, SmoothL1,
+  TanhCurvature,
   // The other activations and losses.
   Relu, ReluBackward, Sigmoid, SigmoidBackward, TanhBackward, Silu, SiluBackward,
   SiluCurvature, Gelu, GeluBackward, GeluCurvature, GeluTanh, GeluTanhBackward, GeluTanhCurvature,

@@ -210,6 +210,7 @@ void install_complex(Installer<Complex> define) {
   define(Fn::Sigmoid,
          [](T z) { return z.real() < 0 ? std::exp(z) / (1.0 + std::exp(z)) : 1.0 / (1.0 + std::exp(-z)); });
   define(Fn::SigmoidBackward, [](T seed, T y) { return seed * y * (1.0 - y); });
+  define(Fn::TanhCurvature, [](T a, T b, T y) { return a * b * (y * -2.0); });
   define(Fn::TanhBackward, [](T seed, T y) { return seed * (1.0 - y) * (1.0 + y); });
   define(Fn::IsNan, [](T z) { return std::isnan(z.real()) || std::isnan(z.imag()); });
   define(Fn::IsInf, [](T z) { return std::isinf(z.real()) || std::isinf(z.imag()); });

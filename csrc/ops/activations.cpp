@@ -64,8 +64,17 @@ const Pointwise relu_backward{"relu_backward", Fn::ReluBackward, Same, kBySeed<r
 const Pointwise sigmoid_backward{
     "sigmoid_backward", Fn::SigmoidBackward, Same, kBySeed<sigmoid_backward>,
     Partial{kX | kY, [](Seed g, At at) { return g * at.x() * mul_add(at.y(), -2, 1); }}};
-const Pointwise tanh_backward{"tanh_backward", Fn::TanhBackward, Same, kBySeed<tanh_backward>,
-                              Partial{kX | kY, [](Seed g, At at) { return g * at.x() * (at.y() * -2); }}};
+// -2 a b y is linear in each operand, so each partial derivative is the op again.
+const Pointwise tanh_curvature{
+    "tanh_curvature",
+    Fn::TanhCurvature,
+    Same,
+    Partial{kY | kZ, [](Seed g, At at) { return tanh_curvature(g, at.y(), at.z()); }},
+    Partial{kX | kZ, [](Seed g, At at) { return tanh_curvature(at.x(), g, at.z()); }},
+    Partial{kX | kY, [](Seed g, At at) { return tanh_curvature(at.x(), at.y(), g); }}};
+const Pointwise tanh_backward{
+    "tanh_backward", Fn::TanhBackward, Same, kBySeed<tanh_backward>,
+    Partial{kX | kY, [](Seed g, At at) { return tanh_curvature(g, at.x(), at.y()); }}};
 const Pointwise silu_backward{"silu_backward", Fn::SiluBackward, Same, kBySeed<silu_backward>,
                               kByInput<silu_curvature, Fn::SiluCurvature>};
 const Pointwise gelu_backward{"gelu_backward", Fn::GeluBackward, Same, kBySeed<gelu_backward>,

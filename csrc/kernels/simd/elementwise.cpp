@@ -100,6 +100,7 @@ void install_activations(Installer<T> define) {
   using V = Vec<T>;
   define(Fn::Relu, [](V x) { return at_least(x, V{}); });
   define(Fn::ReluBackward, [](V seed, V y) { return y <= 0 ? V{} : seed; });
+  define(Fn::TanhCurvature, [](V a, V b, V y) { return a * b * (y * -2); });
   define(Fn::TanhBackward, [](V seed, V y) { return seed * ((1 - y) * (1 + y)); });
   define(Fn::Sigmoid, [](V x) TG_LAMBDA_INLINE { return Logistic(x).value; });
   define(Fn::SigmoidBackward, [](V seed, V y) { return seed * (y * (1 - y)); });

@@ -113,9 +113,22 @@ TG_INLINE void store_first(T* to, Vec<T> x, int64_t count) {
 #if defined(__AVX512F__) && !defined(__SANITIZE_ADDRESS__)
   const auto words = static_cast<__mmask16>((1U << (count * sizeof(T) / 4)) - 1);
   _mm512_mask_storeu_ps(to, words, __builtin_bit_cast(__m512, x));
-#elif defined(__AVX2__) && !defined(__SANITIZE_ADDRESS__)
-  const auto mask = __builtin_bit_cast(__m256i, lanes_below<Vec<T>>(count));
-  _mm256_maskstore_ps(reinterpret_cast<float*>(to), mask, __builtin_bit_cast(__m256, x));
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+  // In halves, since a masked store takes tens of cycles on AMD's processors.
+  auto* words = reinterpret_cast<float*>(to);
+  const auto all = __builtin_bit_cast(__m256, x);
+  const int64_t left = count * (sizeof(T) / 4);
+  if (left == 8) return _mm256_storeu_ps(words, all);
+  __m128 part = _mm256_castps256_ps128(all);
+  if ((left & 4) != 0) {
+    _mm_storeu_ps(words, part);
+    part = _mm256_extractf128_ps(all, 1);
+  }
+  if ((left & 2) != 0) {
+    _mm_storel_pi(reinterpret_cast<__m64*>(words + (left & 4)), part);
+    part = _mm_movehl_ps(part, part);
+  }
+  if ((left & 1) != 0) _mm_store_ss(words + (left & 6), part);
 #else
   for (int i = 0; i < kLanes<T>; ++i) {
     if (i < count) to[i] = x[i];
