@@ -8,7 +8,7 @@ namespace tg::kernels {
 namespace {
 
 constexpr int64_t kBlockDepth = 256;
-constexpr int64_t kBlockRows = 192;
+constexpr int64_t kBlockColumns = 64;
 
 // An odd number of cache lines, so that the rows of a block do not evict each other.
 int64_t roomy(int64_t length) {
@@ -34,23 +34,24 @@ simd::Matrix<const float> widened(StoredMatrix from, int64_t rows, int64_t colum
 void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
                      StoredMatrix c) {
   const int64_t most_depth = ceil_div(k, ceil_div(k, kBlockDepth));
-  const int64_t most_rows = std::min(m, kBlockRows);
   const bool is_narrowed = is_half(c.dtype);
-  const Scratch<float> sums(is_narrowed ? m * n : 0);
-  const Scratch<float> left(roomy(most_rows) * roomy(most_depth));
-  const Scratch<float> right(roomy(most_depth) * roomy(n));
+  const Scratch<float> sums(is_narrowed ? m * ceil_div(n, kBlockColumns) * kBlockColumns : 0);
+  const Scratch<float> left(is_half(a.dtype) ? roomy(m) * roomy(most_depth) : 0);
+  const Scratch<float> right(roomy(most_depth) * roomy(kBlockColumns));
   for (int64_t inner = 0; inner < k; inner += most_depth) {
     const int64_t depth = std::min(most_depth, k - inner);
-    const simd::Matrix<const float> factors = widened(b.starting_at(inner, 0), depth, n, right.data());
-    for (int64_t row = 0; row < m; row += most_rows) {
-      const int64_t rows = std::min(most_rows, m - row);
+    const simd::Matrix<const float> rows = widened(a.starting_at(0, inner), m, depth, left.data());
+    for (int64_t column = 0; column < n; column += kBlockColumns) {
+      const int64_t columns = std::min(kBlockColumns, n - column);
+      std::byte* corner = c.starting_at(0, column).data;
       // Sums that are finished in one go can all take the same place.
-      float* target = is_narrowed ? sums.data() + (depth < k ? row * n : 0)
-                                  : reinterpret_cast<float*>(c.starting_at(row, 0).data);
-      loops<float>().multiply({rows, n, depth, widened(a.starting_at(row, inner), rows, depth, left.data()),
-                               factors, target, is_narrowed ? n : c.row_stride, inner > 0, bias});
+      float* target =
+          is_narrowed ? sums.data() + (depth < k ? column * m : 0) : reinterpret_cast<float*>(corner);
+      loops<float>().multiply(
+          {m, columns, depth, rows, widened(b.starting_at(inner, column), depth, columns, right.data()),
+           target, is_narrowed ? kBlockColumns : c.row_stride, inner > 0, bias ? bias + column : nullptr});
       if (is_narrowed && inner + depth == k)
-        convert_runs(target, DType::Float32, n, c.starting_at(row, 0).data, c.dtype, c.row_stride, rows, n);
+        convert_runs(target, DType::Float32, kBlockColumns, corner, c.dtype, c.row_stride, m, columns);
     }
   }
 }
