@@ -5,8 +5,8 @@ Without mpiexec this process is rank 0 of one, and each function here just does 
 
 import io
 import os
-from pathlib import Path
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import tapegrad as tg
