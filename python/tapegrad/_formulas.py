@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from . import _C
 from ._C import Var
 
+_MOST_COMBINATIONS = 2**31
+
 
 def combinations(input: Var, r: int = 2, with_replacement: bool = False) -> Var:
     """A row for each choice of `r` elements of a vector, in the order of `itertools.combinations`."""
@@ -14,16 +16,26 @@ def combinations(input: Var, r: int = 2, with_replacement: bool = False) -> Var:
         raise RuntimeError(f"combinations: needs a vector and r >= 0, not shape {tuple(input.shape)} and {r}")
     if r == 0:
         return input.new_empty(0)
-    positions = _C.arange(len(input))
+    # Taking each choice's rank from it leaves positions that never fall, among `free` of them.
+    free = len(input) if with_replacement else max(len(input) - r + 1, 0)
+    if free == 0:
+        return input.new_empty(0, r)
+    if free == 1:
+        return input.expand(1, r).clone()
+    if min(free - 1, r) > 64 or math.comb(free - 1 + r, r) * r > _MOST_COMBINATIONS:
+        raise RuntimeError(f"combinations: choosing {r} of {len(input)} gives more than 2^31 elements")
+    positions = _C.arange(free)
     chosen = positions[:, None]
     for _ in range(r - 1):
-        rows, following = (positions >= chosen[:, -1:] + (0 if with_replacement else 1)).nonzero().unbind(1)
+        rows, following = (positions >= chosen[:, -1:]).nonzero().unbind(1)
         chosen = _C.cat([chosen[rows], following[:, None]], 1)
-    return input[chosen]
+    return input[chosen if with_replacement else chosen + _C.arange(r)]
 
 
 def multi_dot(tensors: Sequence[Var]) -> Var:
     """The product of matrices, in the order that takes the fewest operations. The two ends may be vectors."""
+    if isinstance(tensors, Var):
+        raise TypeError("multi_dot: takes a list of tensors, not one tensor")
     shapes = [tuple(x.shape) for x in tensors]
     if (
         len(shapes) < 2

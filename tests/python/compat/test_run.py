@@ -99,13 +99,13 @@ def test_children_are_bound_and_share_memory(method, passes):
             with torch.no_grad():
                 net.weight[rank] = rank + 1
             row[rank] = private[rank] = 7
-            queue.put((repr(torch.int8), torch.tensor(rank), net.weight.is_shared()))
+            queue.put((torch.Tensor is sys.modules["tapegrad"].Var, torch.tensor(rank), net.weight.is_shared()))
 
         if __name__ == "__main__":
             net, table, private = Net(1, 2).share_memory(), torch.zeros(2, 2).share_memory_(), torch.zeros(2)
             queue = mp.get_context(sys.argv[1]).SimpleQueue()
             mp.start_processes(work, (net, table[:, 1], private, queue), 2, start_method=sys.argv[1])
-            assert sorted([queue.get(), queue.get()]) == [("tapegrad.int8", 0, True), ("tapegrad.int8", 1, True)]
+            assert sorted([queue.get(), queue.get()]) == [(True, 0, True), (True, 1, True)]
             print(net.weight.tolist(), table.tolist(), private.tolist(), private.is_shared())
     """
     assert passes(script, method) == "[[1.0], [2.0]] [[0.0, 7.0], [0.0, 7.0]] [0.0, 0.0] False"

@@ -1,5 +1,6 @@
 """What the case table cannot show of activations, losses and statistics: limits, bad input and randomness."""
 
+import itertools
 import math
 import re
 from math import inf, nan
@@ -253,3 +254,13 @@ def test_a_piecewise_linear_activation_has_a_second_derivative_of_zero(activatio
     x = tg.tensor([-7.0, -0.5, 0.5, 7.0], requires_grad=True)
     (slope,) = tg.autograd.grad(activation(x).sum(), x, create_graph=True)
     assert tg.autograd.grad(slope.sum(), x)[0].tolist() == [0] * 4
+
+
+def test_combinations_list_no_dead_ends():
+    assert tg.combinations(tg.arange(40), 39).tolist() == list(
+        map(list, itertools.combinations(range(40), 39))
+    )
+    assert tg.combinations(tg.arange(3), 3).tolist() == [[0, 1, 2]]
+    assert tg.combinations(tg.tensor([5]), 2, True).tolist() == [[5, 5]]
+    with pytest.raises(RuntimeError, match="choosing 30 of 60"):
+        tg.combinations(tg.arange(60), 30)
