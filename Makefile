@@ -72,6 +72,7 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/compare.py
 	$(BIN)/python bench/compare.py --avx2
 	$(BIN)/python bench/compare.py --ours bf16 --peer bf16 gpt gpt_medium cnn
+	$(BIN)/python bench/compare.py --ours bf16 --peer ours mlp gpt gpt_medium cnn
 	$(BIN)/python bench/compilers.py --chart docs/speed.svg
 	$(BIN)/python bench/scaling.py
 	$(BIN)/python bench/sharing.py

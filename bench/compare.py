@@ -5,6 +5,7 @@
     compare.py gpt:width=96,heads=3  a workload at another size
     compare.py --ours replay         the whole step under tapegrad.replay
     compare.py --ours bf16 --peer bf16 gpt_medium
+    compare.py --ours bf16 --peer ours   against tapegrad's own eager float32
 
 "speed" is the median over the rounds of PyTorch's time divided by ours. "of sgemm" is our rate as a share
 of NumPy's on a 1024-cubed float32 product in the same round. "memory" compares peak resident sizes.
@@ -31,13 +32,14 @@ def main() -> None:
     )
     parser.add_argument("specs", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--ours", choices=["eager", "replay", "bf16"], default="eager")
-    parser.add_argument("--peer", choices=["eager", "compile", "bf16"], default="eager")
+    parser.add_argument("--peer", choices=["eager", "compile", "bf16", "ours"], default="eager")
     parser.add_argument("--avx2", action="store_true", help="hold all sides to AVX2")
     parser.add_argument("--rounds", type=int, default=21)
     arguments = parser.parse_args()
-    sides = (("tapegrad", arguments.ours), ("torch", arguments.peer), ("numpy", "sgemm"))
+    peer_side = ("tapegrad", "eager") if arguments.peer == "ours" else ("torch", arguments.peer)
+    sides = (("tapegrad", arguments.ours), peer_side, ("numpy", "sgemm"))
     entrants = [Entrant(*side, AVX2 if arguments.avx2 else {}) for side in sides]
-    print(f"{'workload':40}{'ours ms':>10}{'torch ms':>10}{'speed':>9}{'of sgemm':>10}{'memory':>8}")
+    print(f"{'workload':40}{'ours ms':>10}{'peer ms':>10}{'speed':>9}{'of sgemm':>10}{'memory':>8}")
     for spec in arguments.specs:
         ours, peer, sgemm = run(spec, entrants, arguments.rounds)
         share = f"{ours.share_of(sgemm):.0%}" if ours.flops else "-"

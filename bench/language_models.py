@@ -111,7 +111,7 @@ def _best_seconds(library: str, *specs: str) -> float:
     with Child(library, "language_models") as child:
         for spec in specs:
             child.build(spec)
-            times += [child.turn(0.1)["seconds"] for _ in range(4)]
+            times += [child.turn(0.1)["seconds"] for _ in range(12)]
     return min(times)
 
 
