@@ -84,7 +84,7 @@ PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyO
 }
 
 template <auto Get>
-PyObject* getter(PyObject* self, void*) {
+PyObject* function_getter(PyObject* self, void*) {
   return guarded([&] { return result_to_python(Get(function_of(self))); });
 }
 
@@ -100,13 +100,13 @@ std::string documentation_of(const Function& function) {
   return text + "\n" + function.doc;
 }
 
-PyGetSetDef properties[] = {
-    {"__name__", getter<[](const Function& f) { return f.name; }>},
-    {"__qualname__", getter<[](const Function& f) { return f.path; }>},
-    {"__doc__", getter<documentation_of>},
-    {"__signature__", getter<[](const Function& f) { return f.overloads[0].python_signature(); }>},
-    {"_signatures", getter<signatures_of>},
-    {"_summary", getter<[](const Function& f) { return f.doc; }>},
+PyGetSetDef function_properties[] = {
+    {"__name__", function_getter<[](const Function& f) { return f.name; }>},
+    {"__qualname__", function_getter<[](const Function& f) { return f.path; }>},
+    {"__doc__", function_getter<documentation_of>},
+    {"__signature__", function_getter<[](const Function& f) { return f.overloads[0].python_signature(); }>},
+    {"_signatures", function_getter<signatures_of>},
+    {"_summary", function_getter<[](const Function& f) { return f.doc; }>},
     {}};
 
 // pickle finds a function again by its path in the module.
@@ -124,7 +124,7 @@ void bind_function_class(py::module_& module, const char* name) {
         t.tp_basicsize = sizeof(FunctionObject);
         t.tp_vectorcall_offset = offsetof(FunctionObject, vectorcall);
         t.tp_call = PyVectorcall_Call;
-        t.tp_getset = properties;
+        t.tp_getset = function_properties;
         t.tp_methods = methods;
         t.tp_repr = [](PyObject* self) {
           return PyUnicode_FromFormat("<tapegrad function %s>", function_of(self).name.c_str());

@@ -10,7 +10,7 @@ namespace tg::kernels {
 namespace {
 
 constexpr int64_t kMostQueries = 4;
-constexpr int64_t kMostRows = 8;
+constexpr int64_t kMostQueryRows = 8;
 constexpr int64_t kLeastDim = 32;
 // Each run of this many keys is attended to alone, by any thread, and the runs are merged in order.
 constexpr int64_t kRunKeys = 128;
@@ -83,8 +83,8 @@ class FewQueries {
     const int64_t count = std::min(kRunKeys, keys_ - first);
     const float* keys = row_of(in_.k, group, first);
     const float* values = row_of(in_.v, group, first);
-    float scores[kMostRows * kRunKeys];
-    float weights[kMostRows * kRunKeys];
+    float scores[kMostQueryRows * kRunKeys];
+    float weights[kMostQueryRows * kRunKeys];
     // The values arrive from memory while the scores are being summed.
     for (int64_t key = 0; key < count; key += kKeysAtOnce) {
       const int64_t end = std::min(count, key + kKeysAtOnce);
@@ -155,7 +155,7 @@ bool attend_few_queries(const Attention& attention, const AttentionInputs& in, c
     return x.dtype() == DType::Float32 && x.stride(-1) == 1;
   };
   const bool is_few =
-      in.q.size(-2) <= kMostQueries && in.q.size(-2) * in.q.size(-3) <= kMostRows * in.k.size(-3);
+      in.q.size(-2) <= kMostQueries && in.q.size(-2) * in.q.size(-3) <= kMostQueryRows * in.k.size(-3);
   if (!is_few || in.q.size(-1) < kLeastDim || attention.is_causal || in.mask || in.random_key ||
       !has_float_rows(in.q) || !has_float_rows(in.k) || !has_float_rows(in.v) || !has_float_rows(out)) {
     return false;

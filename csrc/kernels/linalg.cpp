@@ -49,11 +49,11 @@ class Stack {
   int64_t item_size_;
 };
 
-struct Sizes {
+struct MatrixSizes {
   int rows, columns;
   int64_t count;
 
-  Sizes(const char* op, const Tensor& a)
+  MatrixSizes(const char* op, const Tensor& a)
       : rows(static_cast<int>(a.size(-2))),
         columns(static_cast<int>(a.size(-1))),
         count(count_elements(a.shape().without_last(2))) {
@@ -204,9 +204,9 @@ void exponentiate(int n, T* a, T* out) {
 
 void solve(const char* op, const Tensor& a, Structure structure, const Tensor& b, const Tensor& x) {
   if (x.numel() == 0) return;
-  const Sizes sizes(op, a);
+  const MatrixSizes sizes(op, a);
   const int n = sizes.rows;
-  const int columns = Sizes(op, b).columns;
+  const int columns = MatrixSizes(op, b).columns;
   with_wide_type(x.dtype(), [&]<class T>(T) {
     const auto systems = Stack<T>::copy_of(a);
     const auto sides = Stack<T>::copy_of(b);
@@ -226,7 +226,7 @@ void solve(const char* op, const Tensor& a, Structure structure, const Tensor& b
 }
 
 void determinant(const Tensor& a, const Tensor& value, const Tensor& sign, const Tensor& log_magnitude) {
-  const Sizes sizes("det", a);
+  const MatrixSizes sizes("det", a);
   with_wide_type(a.dtype(), [&]<class T>(T) {
     const auto matrices = Stack<T>::copy_of(a);
     const auto values = Stack<T>::result(value, 0);
@@ -248,7 +248,7 @@ void determinant(const Tensor& a, const Tensor& value, const Tensor& sign, const
 
 void cofactors(const Tensor& a, const Tensor& out) {
   if (out.numel() == 0) return;
-  const Sizes sizes("det", a);
+  const MatrixSizes sizes("det", a);
   const int n = sizes.rows;
   with_wide_type(a.dtype(), [&]<class T>(T) {
     // det(a) times the inverse of the transpose.
@@ -273,7 +273,7 @@ void cofactors(const Tensor& a, const Tensor& out) {
 
 void cholesky(const Tensor& a, const Tensor& lower) {
   if (lower.numel() == 0) return;
-  const Sizes sizes("linalg.cholesky", a);
+  const MatrixSizes sizes("linalg.cholesky", a);
   const int n = sizes.rows;
   with_wide_type(a.dtype(), [&]<class T>(T) {
     const auto matrices = Stack<T>::copy_of(a);
@@ -292,7 +292,7 @@ void cholesky(const Tensor& a, const Tensor& lower) {
 
 void eigh(const Tensor& a, const Tensor& values, const Tensor& vectors) {
   if (values.numel() == 0) return;
-  const Sizes sizes("linalg.eigh", a);
+  const MatrixSizes sizes("linalg.eigh", a);
   with_wide_type(a.dtype(), [&]<class T>(T) {
     const auto matrices = Stack<T>::copy_of(a);
     const auto spectra = Stack<double>::result(values, 1);
@@ -309,9 +309,9 @@ void eigh(const Tensor& a, const Tensor& values, const Tensor& vectors) {
 }
 
 void svd(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& vh) {
-  const Sizes sizes("linalg.svd", a);
-  const int u_columns = u ? Sizes("linalg.svd", u).columns : 0;
-  const int vh_rows = vh ? Sizes("linalg.svd", vh).rows : 0;
+  const MatrixSizes sizes("linalg.svd", a);
+  const int u_columns = u ? MatrixSizes("linalg.svd", u).columns : 0;
+  const int vh_rows = vh ? MatrixSizes("linalg.svd", vh).rows : 0;
   with_wide_type(a.dtype(), [&]<class T>(T) {
     const auto matrices = Stack<T>::copy_of(a);
     const auto lefts = Stack<T>::result(u);
@@ -336,8 +336,8 @@ void svd(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& v
 }
 
 void qr(const Tensor& a, const Tensor& q, const Tensor& r) {
-  const Sizes sizes("linalg.qr", a);
-  const int kept = Sizes("linalg.qr", q).columns;
+  const MatrixSizes sizes("linalg.qr", a);
+  const int kept = MatrixSizes("linalg.qr", q).columns;
   with_wide_type(a.dtype(), [&]<class T>(T) {
     const auto matrices = Stack<T>::copy_of(a);
     const auto bases = Stack<T>::result(q);
@@ -357,7 +357,7 @@ void qr(const Tensor& a, const Tensor& q, const Tensor& r) {
 
 void matrix_exp(const Tensor& a, const Tensor& out) {
   if (out.numel() == 0) return;
-  const Sizes sizes("linalg.matrix_exp", a);
+  const MatrixSizes sizes("linalg.matrix_exp", a);
   with_wide_type(a.dtype(), [&]<class T>(T) {
     const auto matrices = Stack<T>::copy_of(a);
     const auto results = Stack<T>::result(out);

@@ -186,11 +186,11 @@ void rms_prop(const double* settings, bool is_centred, const Piece<T>& x, T* g) 
 }
 
 // The algorithms without a vector loop make several short passes over a block that stays in the cache.
-constexpr int64_t kBlock = 1024;
+constexpr int64_t kUpdateBlock = 1024;
 
 template <class T>
 void update_block(const UpdateRule& rule, const double* settings, Piece<T> x) {
-  T scratch[kBlock];
+  T scratch[kUpdateBlock];
   T *g = scratch, *p = x.parameter;
   x.each([g, raw = x.gradient, sign = T(rule.maximize ? -1 : 1)](int64_t i) { g[i] = raw[i] * sign; });
   x.gradient = g;
@@ -223,8 +223,8 @@ void update_piece(const UpdateRule& rule, const double* s, const Piece<T>& x) {
                              .maximize = rule.maximize};
     loops<T>().sgd(step, x.parameter, x.gradient, x.buffers[0], x.count);
   } else {
-    for (int64_t start = 0; start < x.count; start += kBlock)
-      update_block(rule, s, x.part(start, std::min(kBlock, x.count - start)));
+    for (int64_t start = 0; start < x.count; start += kUpdateBlock)
+      update_block(rule, s, x.part(start, std::min(kUpdateBlock, x.count - start)));
   }
 }
 

@@ -13,7 +13,7 @@ constexpr int64_t kLeastDepth = 64;
 constexpr int64_t kDepthPerRow = 10;
 constexpr int64_t kBlockWeights = 1 << 15;
 // Fewer weights than this sit in one core's cache, and are done before another thread has started.
-constexpr int64_t kWorthAThread = 1 << 17;
+constexpr int64_t kLeastThreadedWork = 1 << 17;
 
 bool computes_in_float32(DType dtype) { return is_floating(dtype) && dtype != DType::Float64; }
 
@@ -47,7 +47,8 @@ void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Ten
   const Tensor offsets = contiguous(bias, DType::Float32);
   const Staged y(out, DType::Float32);
   const RowLoop loop = row_loop();
-  const int64_t grain = rows * b.numel() < kWorthAThread ? outputs : 16 * ceil_div(kBlockWeights, 16 * depth);
+  const int64_t grain =
+      rows * b.numel() < kLeastThreadedWork ? outputs : 16 * ceil_div(kBlockWeights, 16 * depth);
   parallel_ranges(outputs, grain, [&](int64_t begin, int64_t end) {
     loop({.rows = rows,
           .outputs = end - begin,

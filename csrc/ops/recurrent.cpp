@@ -144,9 +144,9 @@ class RecurrenceBackward final : public FusedBackward {
 };
 
 // inputs... -> (h, hidden gates), or for an LSTM (h, the last c, hidden gates, c)
-class Recurrence final : public Fused {
+class RecurrentLayer final : public Fused {
  public:
-  Recurrence(const char* name, Cell cell) : Fused(name), cell_(cell) {}
+  RecurrentLayer(const char* name, Cell cell) : Fused(name), cell_(cell) {}
 
   Specs infer(const Operands& in) const override {
     const DType dtype = in[kH0].dtype();
@@ -252,7 +252,7 @@ Vars recur(std::string_view mode, const Var& x, const Var& h0, const Var& c0,
   const Vars inputs{linear(wide(x), wide(weights.input), wide(weights.input_bias)), wide(h0), wide(c0),
                     wide(weights.hidden), wide(weights.hidden_bias)};
   Vars results = weights.projection ? results_of(unroll(kind.cell, inputs, wide(weights.projection)))
-                                    : apply_all<Recurrence>(inputs, kind.op, kind.cell);
+                                    : apply_all<RecurrentLayer>(inputs, kind.op, kind.cell);
   results.resize(c0 ? 2 : 1);
   for (Var& result : results) result = cast(result, x.dtype());
   return results;

@@ -75,7 +75,7 @@ constexpr double kCubicSlope = -0.75;
 constexpr double kAntialiasedCubicSlope = -0.5;
 
 // How one dimension changes.
-struct Axis {
+struct Resize {
   int64_t from, to;
   double step;  // input positions for each output position
   Filter filter;
@@ -209,7 +209,7 @@ Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& fac
   const bool grows = count_elements(sizes) > count_elements(from);
   for (int turn = 0; turn < sizes.size(); ++turn) {
     const int d = grows ? sizes.size() - 1 - turn : turn;
-    Axis axis{from[d], sizes[d], 0, filter, aligns_corners.value_or(false), antialiases};
+    Resize axis{from[d], sizes[d], 0, filter, aligns_corners.value_or(false), antialiases};
     if (axis.aligns_corners) {
       axis.step = axis.to > 1 ? static_cast<double>(axis.from - 1) / static_cast<double>(axis.to - 1) : 0;
     } else {

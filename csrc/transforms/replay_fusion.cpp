@@ -14,7 +14,7 @@ using Access = Element::Access;
 
 // A few dozen blocks of this size fit the L1 cache, and a call of a loop costs little beside one.
 constexpr int64_t kBlockBytes = 2048;
-constexpr int64_t kAlignment = 64;
+constexpr int64_t kRegisterAlignment = 64;
 constexpr int64_t kWorthAThread = 4 * grain_for(1);
 
 }  // namespace
@@ -39,7 +39,7 @@ class FusedRun::Builder {
       last_uses_[element.output().buffer] = &element;
     }
     run_.block_ = std::min(run_.count_, kBlockBytes / widest);
-    run_.register_bytes_ = ceil_div(run_.block_ * widest, kAlignment) * kAlignment;
+    run_.register_bytes_ = ceil_div(run_.block_ * widest, kRegisterAlignment) * kRegisterAlignment;
     for (const Element& element : elements) add(element);
   }
 
@@ -165,10 +165,11 @@ void FusedRun::run() const {
 
 void FusedRun::run_range(int64_t begin, int64_t end) const {
   const int64_t table_bytes = slot_count_ * int64_t{sizeof(std::byte*)};
-  const Scratch<std::byte> memory(table_bytes + kAlignment + std::ssize(registers_) * register_bytes_);
+  const Scratch<std::byte> memory(table_bytes + kRegisterAlignment +
+                                  std::ssize(registers_) * register_bytes_);
   auto** slots = reinterpret_cast<std::byte**>(memory.data());
   std::byte* next = memory.data() + table_bytes;
-  next += -reinterpret_cast<uintptr_t>(next) % kAlignment;
+  next += -reinterpret_cast<uintptr_t>(next) % kRegisterAlignment;
   for (const int slot : registers_) slots[slot] = std::exchange(next, next + register_bytes_);
   for (const Splat& splat : splats_)
     kernels::Cursor(splat.value, 0).read(slots[splat.slot], splat.dtype, block_);
