@@ -17,6 +17,8 @@ from ._math import (
 from .distribution import Distribution
 from .utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
 
+__all__ = ["Bernoulli"]
+
 
 class Bernoulli(Distribution):
     """1 with probability `probs`, or with log-odds `logits`, and otherwise 0."""

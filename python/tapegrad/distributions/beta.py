@@ -10,6 +10,8 @@ from .dirichlet import Dirichlet
 from .distribution import Distribution
 from .utils import broadcast_all
 
+__all__ = ["Beta"]
+
 
 class Beta(Distribution):
     """Over [0, 1], with a density proportional to value^(concentration1 - 1) (1 - value)^(concentration0 - 1)."""

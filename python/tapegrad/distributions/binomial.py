@@ -11,6 +11,8 @@ from ._trials import OverTrials
 from .bernoulli import Bernoulli
 from .utils import broadcast_all
 
+__all__ = ["Binomial"]
+
 
 def _successes(trials: Var, chance: Var, most: int) -> Var:
     """How many of `trials` uniform values, which are at `most` so many, lie below `chance`, in float64.

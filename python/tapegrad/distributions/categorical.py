@@ -15,6 +15,8 @@ from ._math import (
 from .distribution import Distribution
 from .utils import lazy_property, logits_to_probs, probs_to_logits
 
+__all__ = ["Categorical"]
+
 
 class Categorical(Distribution):
     """An index into the last dimension of `probs` or of `logits`. Both are normalized along it."""

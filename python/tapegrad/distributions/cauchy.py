@@ -10,6 +10,8 @@ from ._math import (
     open_uniform,
 )
 
+__all__ = ["Cauchy"]
+
 
 class Cauchy(LocationScale):
     """A density that falls as 1 / (1 + ((value - loc) / scale)^2). It has no mean."""

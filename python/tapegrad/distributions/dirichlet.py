@@ -14,6 +14,8 @@ from ._math import (
 )
 from .distribution import Distribution
 
+__all__ = ["Dirichlet"]
+
 
 class Dirichlet(Distribution):
     """Over vectors of probabilities, with a density proportional to prod(value^(concentration - 1))."""

@@ -10,6 +10,8 @@ from .._types import Size
 from . import constraints
 from .utils import lazy_property
 
+__all__ = ["Distribution"]
+
 _Self = TypeVar("_Self", bound="Distribution")
 
 

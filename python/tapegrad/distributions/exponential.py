@@ -12,6 +12,8 @@ from ._math import (
 from .distribution import Distribution
 from .utils import broadcast_all
 
+__all__ = ["Exponential"]
+
 
 class Exponential(Distribution):
     """The waiting time for an event that comes at `rate`."""

@@ -14,6 +14,8 @@ from ._math import (
 from .distribution import Distribution
 from .utils import broadcast_all
 
+__all__ = ["Gamma"]
+
 
 class Gamma(Distribution):
     """A density proportional to value^(concentration - 1) exp(-rate value)."""

@@ -10,6 +10,8 @@ from ._math import open_uniform, weighted
 from ._trials import OverTrials
 from .bernoulli import Bernoulli
 
+__all__ = ["Geometric"]
+
 
 class Geometric(OverTrials):
     """The number of zeros that a `Bernoulli` gives before its first one."""

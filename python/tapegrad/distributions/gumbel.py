@@ -11,6 +11,8 @@ from ._math import (
     open_uniform,
 )
 
+__all__ = ["Gumbel"]
+
 
 class Gumbel(LocationScale):
     """The distribution of maxima, whose cdf is exp(-exp(-(value - loc) / scale))."""

@@ -10,6 +10,8 @@ from . import constraints
 from .distribution import Distribution
 from .normal import Normal
 
+__all__ = ["HalfNormal"]
+
 
 class HalfNormal(Distribution):
     """The magnitude of a normal value with mean 0 and standard deviation `scale`."""

@@ -9,6 +9,8 @@ from ._math import (
 )
 from .distribution import Distribution
 
+__all__ = ["Independent"]
+
 
 class Independent(Distribution):
     """Takes the last `reinterpreted_batch_ndims` batch dimensions as one event, so `log_prob` sums over them."""

@@ -10,6 +10,8 @@ from ._math import (
     open_uniform,
 )
 
+__all__ = ["Laplace"]
+
 
 class Laplace(LocationScale):
     """A density that falls as exp(-|value - loc| / scale)."""

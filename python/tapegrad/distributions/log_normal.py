@@ -8,6 +8,8 @@ from .normal import Normal
 from .transformed_distribution import TransformedDistribution
 from .transforms import ExpTransform
 
+__all__ = ["LogNormal"]
+
 
 class LogNormal(TransformedDistribution):
     """The exponential of a normal value with mean `loc` and standard deviation `scale`."""

@@ -10,6 +10,8 @@ from . import constraints
 from .categorical import Categorical
 from .distribution import Distribution
 
+__all__ = ["MixtureSameFamily"]
+
 
 class MixtureSameFamily(Distribution):
     """Draws from the component that a `Categorical` picks. The components are the last batch dimension."""

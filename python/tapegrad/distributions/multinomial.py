@@ -12,6 +12,8 @@ from ._trials import OverTrials
 from .binomial import Binomial
 from .categorical import Categorical
 
+__all__ = ["Multinomial"]
+
 
 class Multinomial(OverTrials):
     """How often each category comes up in `total_count` draws. `log_prob` takes the total from its value."""

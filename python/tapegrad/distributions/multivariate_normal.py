@@ -14,6 +14,8 @@ from ._math import (
 from .distribution import Distribution
 from .utils import lazy_property
 
+__all__ = ["MultivariateNormal"]
+
 
 def _squared_distance(scale_tril: Var, offsets: Var) -> Var:
     """|L^-1 x|^2 for factors (batch..., n, n) and offsets (samples..., batch..., n)."""

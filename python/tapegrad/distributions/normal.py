@@ -11,6 +11,8 @@ from ._math import (
     float_dtype,
 )
 
+__all__ = ["Normal"]
+
 
 class Normal(LocationScale):
     """The Gaussian with mean `loc` and standard deviation `scale`."""

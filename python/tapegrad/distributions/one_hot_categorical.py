@@ -9,6 +9,8 @@ from . import constraints
 from ._trials import OverTrials
 from .categorical import Categorical
 
+__all__ = ["OneHotCategorical", "OneHotCategoricalStraightThrough"]
+
 
 class OneHotCategorical(OverTrials):
     """Like `Categorical`, with each index as a vector that holds a single 1."""

@@ -10,6 +10,8 @@ from ._math import float_dtype
 from .distribution import Distribution
 from .utils import broadcast_all
 
+__all__ = ["Poisson"]
+
 
 class Poisson(Distribution):
     """The number of independent events that come at this `rate`."""

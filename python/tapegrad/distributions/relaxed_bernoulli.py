@@ -10,6 +10,8 @@ from ._math import inside_unit_interval, open_uniform, softplus
 from ._trials import OverTrials
 from .bernoulli import Bernoulli
 
+__all__ = ["LogitRelaxedBernoulli", "RelaxedBernoulli"]
+
 
 class LogitRelaxedBernoulli(OverTrials):
     """(logits + logistic noise) / temperature"""

@@ -11,6 +11,8 @@ from ._math import open_uniform
 from ._trials import OverTrials
 from .categorical import Categorical
 
+__all__ = ["ExpRelaxedCategorical", "RelaxedOneHotCategorical"]
+
 
 class ExpRelaxedCategorical(OverTrials):
     """log_softmax((logits + Gumbel noise) / temperature)"""

@@ -14,6 +14,8 @@ from ._math import (
 from .distribution import Distribution
 from .utils import broadcast_all
 
+__all__ = ["StudentT"]
+
 
 class StudentT(Distribution):
     """A normal distribution with heavy tails, which thin as the degrees of freedom `df` grow."""

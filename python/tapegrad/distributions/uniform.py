@@ -12,6 +12,8 @@ from ._math import (
 from .distribution import Distribution
 from .utils import broadcast_all
 
+__all__ = ["Uniform"]
+
 
 class Uniform(Distribution):
     """Even over [low, high)."""

@@ -14,8 +14,6 @@ from ._text import Text, TextError, read_text
 from ._tokenizers import TOKENIZER_FILES, CharacterTokenizer, SubwordTokenizer, Tokenizer
 from ._training import Progress, Recipe, Training, TrainingError, train
 
-RunError = ModelError
-
 __all__ = [
     "TOKENIZER_FILES",
     "CharacterTokenizer",
@@ -27,7 +25,6 @@ __all__ = [
     "Progress",
     "Recipe",
     "RopeScaling",
-    "RunError",
     "SubwordTokenizer",
     "Text",
     "TextError",

@@ -7,7 +7,11 @@ from . import functional as functional
 from . import init as init
 from . import utils as utils
 from .modules import *
+from .modules._data_parallel import DataParallel as DataParallel
+from .modules._rotary import RotaryEmbedding as RotaryEmbedding
+from .parameter import Buffer as Buffer
 from .parameter import Parameter as Parameter
+from .parameter import UninitializedParameter as UninitializedParameter
 
 if _TYPE_CHECKING:
     from . import parallel as parallel

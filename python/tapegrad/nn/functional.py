@@ -4,7 +4,6 @@ from collections.abc import Callable as _Callable
 from functools import partial as _partial
 
 from .. import _C, _types
-from .._C import Var
 from ._attention import multi_head_attention_forward as multi_head_attention_forward
 from ._ctc import ctc_loss as ctc_loss
 from ._layers import *  # noqa: F403
@@ -99,7 +98,7 @@ upsample_bilinear = _partial(interpolate, mode="bilinear", align_corners=True)
 upsample_nearest = _partial(interpolate, mode="nearest")
 
 
-def _class_dim(input: Var, dim: int | None) -> int:
+def _class_dim(input: _C.Var, dim: int | None) -> int:
     """Older scripts give no dimension, and get the one that holds the classes or the channels."""
     if dim is not None:
         return dim
@@ -107,36 +106,36 @@ def _class_dim(input: Var, dim: int | None) -> int:
 
 
 def softmax(
-    input: Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
-) -> Var:
+    input: _C.Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
+) -> _C.Var:
     """exp(input), scaled to sum to 1 along `dim`. `_stacklevel` changes nothing."""
     return _C.softmax(input, _class_dim(input, dim), dtype)
 
 
 def log_softmax(
-    input: Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
-) -> Var:
+    input: _C.Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
+) -> _C.Var:
     """The logarithm of `softmax`, without overflow or cancellation. `_stacklevel` changes nothing."""
     return _C.log_softmax(input, _class_dim(input, dim), dtype)
 
 
 def softmin(
-    input: Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
-) -> Var:
+    input: _C.Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
+) -> _C.Var:
     """softmax(-input). `_stacklevel` changes nothing."""
     return softmax(-input, dim, dtype=dtype)
 
 
 def triplet_margin_with_distance_loss(
-    anchor: Var,
-    positive: Var,
-    negative: Var,
+    anchor: _C.Var,
+    positive: _C.Var,
+    negative: _C.Var,
     *,
-    distance_function: _Callable[[Var, Var], Var] | None = None,
+    distance_function: _Callable[[_C.Var, _C.Var], _C.Var] | None = None,
     margin: float = 1.0,
     swap: bool = False,
     reduction: str = "mean",
-) -> Var:
+) -> _C.Var:
     """`triplet_margin_loss` with any distance; by default `pairwise_distance`."""
     if not margin > 0:
         raise ValueError(f"triplet_margin_with_distance_loss: the margin must be positive, but is {margin}")

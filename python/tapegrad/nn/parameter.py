@@ -5,6 +5,8 @@ from typing import Any, NoReturn, cast
 from .. import _C, _copying
 from .._C import Var
 
+__all__ = ["Buffer", "Parameter", "UninitializedParameter", "is_lazy"]
+
 
 class Parameter(Var):
     """A leaf that requires a gradient by default. Assigned to a module, it becomes one of its parameters.

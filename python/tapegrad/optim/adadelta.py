@@ -8,6 +8,8 @@ from .._C import Var
 from ._first_order import FirstOrder, Group, State, averaged, decayed, options
 from .optimizer import ParamsT
 
+__all__ = ["Adadelta"]
+
 
 class Adadelta(FirstOrder):
     """Scales the gradient by the size of recent changes over the size of recent gradients.

@@ -8,6 +8,8 @@ from .._C import Var
 from ._first_order import FirstOrder, Group, State, decayed, filled_like, options, root
 from .optimizer import ParamsT
 
+__all__ = ["Adagrad"]
+
 
 class Adagrad(FirstOrder):
     """Divides the gradient by the root of the sum of all its squares so far. `foreach` and `fused` change nothing."""

@@ -8,6 +8,8 @@ from .._C import Var
 from ._first_order import FirstOrder, Group, State, averaged, decayed, options, root
 from .optimizer import ParamsT
 
+__all__ = ["Adam"]
+
 
 class Adam(FirstOrder):
     """Steps by the running mean of the gradient, over the root of the running mean of its square.

@@ -8,6 +8,8 @@ from .._C import Var
 from ._first_order import FirstOrder, Group, State, averaged, decayed, options
 from .optimizer import ParamsT
 
+__all__ = ["Adamax"]
+
 
 class Adamax(FirstOrder):
     """Adam that divides by a fading maximum of the gradient's magnitude. `foreach` and `capturable` change nothing."""

@@ -7,6 +7,8 @@ from ._first_order import options
 from .adam import Adam
 from .optimizer import ParamsT
 
+__all__ = ["AdamW"]
+
 
 class AdamW(Adam):
     """Adam whose weight decay shrinks the parameters directly, by lr * weight_decay each step."""

@@ -8,6 +8,8 @@ from .._C import Var
 from ._first_order import FLOAT64, FirstOrder, Group, State, averaged, decayed, options
 from .optimizer import ParamsT
 
+__all__ = ["ASGD"]
+
 
 class ASGD(FirstOrder):
     """SGD at a falling rate, which keeps in `state["ax"]` the mean of the parameter from step `t0` on.

@@ -10,6 +10,8 @@ from ._first_order import Group, options, reals
 from ._line_search import Trial, strong_wolfe
 from .optimizer import Optimizer, ParamsT, _state_dtype
 
+__all__ = ["LBFGS"]
+
 
 def _largest(vector: Var) -> float:
     return float(vector.norm(math.inf)) if vector.numel() else 0.0

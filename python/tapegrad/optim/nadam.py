@@ -8,6 +8,8 @@ from .._C import Var
 from ._first_order import FLOAT64, FirstOrder, Group, State, averaged, decayed, options, root
 from .optimizer import ParamsT
 
+__all__ = ["NAdam"]
+
 
 class NAdam(FirstOrder):
     """Adam with Nesterov's look-ahead, whose momentum warms up at the pace of `momentum_decay`.

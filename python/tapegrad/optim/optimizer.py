@@ -12,6 +12,15 @@ from .._C import Var
 from .._types import RemovableHandle
 from ._replaying import depending_on, guard_objects, is_equal
 
+__all__ = [
+    "Optimizer",
+    "ParamsT",
+    "StateDict",
+    "register_optimizer_step_post_hook",
+    "register_optimizer_step_pre_hook",
+    "required",
+]
+
 ParamsT = Iterable[Var] | Iterable[dict[str, Any]] | Iterable[tuple[str, Var]]
 StateDict = dict[str, Any]
 _Group = dict[str, Any]

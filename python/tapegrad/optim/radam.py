@@ -8,6 +8,8 @@ from .._C import Var
 from ._first_order import FirstOrder, Group, State, averaged, decayed, options, root
 from .optimizer import ParamsT
 
+__all__ = ["RAdam"]
+
 
 class RAdam(FirstOrder):
     """Adam that takes plain momentum steps until the mean square is reliable, and then warms up by itself.

@@ -17,6 +17,8 @@ from ._first_order import (
 )
 from .optimizer import ParamsT
 
+__all__ = ["RMSprop"]
+
 
 class RMSprop(FirstOrder):
     """Divides the gradient by the root of its running mean square, or of its variance when `centered`.

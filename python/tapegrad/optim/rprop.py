@@ -8,6 +8,8 @@ from .._C import Var
 from ._first_order import FirstOrder, Group, State, filled_like, options
 from .optimizer import ParamsT
 
+__all__ = ["Rprop"]
+
 
 class Rprop(FirstOrder):
     """Steps by the gradient's sign. Each element's step starts at `lr`, and grows while that sign holds.

@@ -15,6 +15,8 @@ from ._first_order import (
 )
 from .optimizer import ParamsT
 
+__all__ = ["SGD"]
+
 
 class SGD(FirstOrder):
     """Gradient descent, with optional momentum, Nesterov's look-ahead and weight decay.

@@ -12,7 +12,7 @@ from ..._C import Var
 from ..parameter import Parameter
 from .module import Module
 
-__all__ = ["DataParallel", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 _Item = TypeVar("_Item")
 _Self = TypeVar("_Self", bound="_List[Any]")
@@ -257,17 +257,3 @@ class ParameterDict(_OfParameters, _Dict[Parameter]):
 
     def __or__(self, other: ParameterDict) -> ParameterDict:
         return ParameterDict([*self.items(), *other.items()])
-
-
-class DataParallel(Module):
-    """Holds `module` and calls it. There are no GPUs to split a batch among, so the other arguments change nothing."""
-
-    def __init__(
-        self, module: Module, device_ids: object = None, output_device: object = None, dim: int = 0
-    ) -> None:
-        super().__init__()
-        self.module = module
-        self.device_ids: list[int] = []
-
-    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        return self.module(*inputs, **kwargs)

@@ -1,10 +1,10 @@
-"""Angles, distances and lengths of vectors."""
+"""Angles and distances between vectors."""
 
 from ..._C import Var
 from .. import functional
 from .module import Module
 
-__all__ = ["CosineSimilarity", "LocalResponseNorm", "PairwiseDistance"]
+__all__ = ["CosineSimilarity", "PairwiseDistance"]
 
 
 class CosineSimilarity(Module):
@@ -30,20 +30,3 @@ class PairwiseDistance(Module):
 
     def forward(self, x1: Var, x2: Var) -> Var:
         return functional.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)
-
-
-class LocalResponseNorm(Module):
-    """input / (k + alpha * mean(input^2)) ** beta, over `size` neighbouring channels."""
-
-    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
-        super().__init__()
-        self.size = size
-        self.alpha = alpha
-        self.beta = beta
-        self.k = k
-
-    def forward(self, input: Var) -> Var:
-        return functional.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
-
-    def extra_repr(self) -> str:
-        return f"{self.size}, alpha={self.alpha}, beta={self.beta}, k={self.k}"

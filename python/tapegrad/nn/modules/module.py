@@ -18,7 +18,13 @@ from . import _hooks
 from ._hooks import Hook, Hooks
 from ._members import Members
 
-__all__ = ["Buffer", "Module"]
+__all__ = [
+    "Module",
+    "register_module_forward_hook",
+    "register_module_forward_pre_hook",
+    "register_module_full_backward_hook",
+    "register_module_full_backward_pre_hook",
+]
 
 _Self = TypeVar("_Self", bound="Module")
 _REGISTRIES = ("_parameters", "_buffers", "_modules")

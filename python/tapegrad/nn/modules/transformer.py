@@ -8,8 +8,8 @@ from typing import Any
 from ... import _C
 from ..._C import Var
 from .. import functional, init
+from ._attention import MultiheadAttention
 from ._factory import Device, DType
-from .attention import MultiheadAttention
 from .container import ModuleList
 from .dropout import Dropout
 from .linear import Linear
@@ -17,7 +17,6 @@ from .module import Module
 from .normalization import LayerNorm
 
 __all__ = [
-    "MultiheadAttention",
     "Transformer",
     "TransformerDecoder",
     "TransformerDecoderLayer",

@@ -1,6 +1,6 @@
 """Modules that train on several processes."""
 
-from ..modules.container import DataParallel
+from ..modules._data_parallel import DataParallel
 from .distributed import DistributedDataParallel
 
 __all__ = ["DataParallel", "DistributedDataParallel"]

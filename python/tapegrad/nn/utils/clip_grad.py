@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from ... import _C, _recording, linalg
 from ..._C import NoGrad, Var
 
+__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
+
 
 def _gradients(parameters: Var | Iterable[Var]) -> list[Var]:
     """Each gradient once, even if its parameter is listed twice."""

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from ... import _C
 from ..._C import Var
 
+__all__ = ["parameters_to_vector", "vector_to_parameters"]
+
 
 def parameters_to_vector(parameters: Iterable[Var]) -> Var:
     """The tensors, flattened and joined. Gradients flow back through it."""

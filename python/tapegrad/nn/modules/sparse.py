@@ -1,4 +1,4 @@
-"""Vectors for tokens and for positions."""
+"""Tables of vectors that are looked up by id."""
 
 from typing import TypeVar
 
@@ -8,7 +8,7 @@ from ..parameter import Parameter
 from ._factory import Device, DType, blank_parameter
 from .module import Module
 
-__all__ = ["Embedding", "EmbeddingBag", "RotaryEmbedding"]
+__all__ = ["Embedding", "EmbeddingBag"]
 
 _Single = TypeVar("_Single", bound="Embedding")
 _Pooled = TypeVar("_Pooled", bound="EmbeddingBag")
@@ -197,18 +197,3 @@ class EmbeddingBag(_Table):
         return self._describe(
             max_norm=None, norm_type=2, scale_grad_by_freq=False, mode=None, padding_idx=None
         )
-
-
-class RotaryEmbedding(Module):
-    """`functional.rope` on queries or keys (..., length, dim), whose first position is `offset`."""
-
-    def __init__(self, base: float = 10000.0, interleaved: bool = False) -> None:
-        super().__init__()
-        self.base = base
-        self.interleaved = interleaved
-
-    def forward(self, input: Var, offset: int | Var = 0) -> Var:
-        return functional.rope(input, offset, base=self.base, interleaved=self.interleaved)
-
-    def extra_repr(self) -> str:
-        return f"base={self.base}, interleaved={self.interleaved}"
