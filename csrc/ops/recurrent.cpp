@@ -15,7 +15,7 @@ namespace {
 
 using kernels::Cell;
 
-enum Input : uint8_t { kInputGates, kH0, kC0, kWeight, kBias, kInputCount };
+enum RecurrentInput : uint8_t { kInputGates, kH0, kC0, kHiddenWeight, kHiddenBias, kRecurrentInputs };
 
 Var sigmoid_slope(const Var& x) { return sigmoid(x) * sigmoid(-x); }
 
@@ -82,7 +82,7 @@ std::vector<Step> unroll(Cell cell, VarSpan inputs, const Var& projection = {}) 
   Var h = inputs[kH0];
   Var c = inputs[kC0];
   for (const Var& gates : unbind(inputs[kInputGates], 0)) {
-    Step& step = steps.emplace_back(cell, gates, linear(h, inputs[kWeight], inputs[kBias]), h, c);
+    Step& step = steps.emplace_back(cell, gates, linear(h, inputs[kHiddenWeight], inputs[kHiddenBias]), h, c);
     if (projection) step.h = linear(step.h, projection, {});
     h = step.h;
     c = step.c;
@@ -104,7 +104,7 @@ Tensor dense(const Tensor& tensor) { return tensor ? kernels::contiguous(tensor,
 // is left out where it equals the first.
 class RecurrenceBackward final : public FusedBackward {
  public:
-  enum Extra : uint8_t { kDh = kInputCount, kDc, kH, kHiddenGates, kC };
+  enum Extra : uint8_t { kDh = kRecurrentInputs, kDc, kH, kHiddenGates, kC };
   explicit RecurrenceBackward(Cell cell) : FusedBackward("recurrent_backward"), cell_(cell) {}
 
   Specs infer(const Operands& in) const override {
@@ -116,8 +116,8 @@ class RecurrenceBackward final : public FusedBackward {
   void run(const Operands& in, const Operands& out) const override {
     const Tensor dstate = out[2] ? out[2] : Tensor::empty(out[1].shape(), out[1].dtype());
     in[kDc] ? kernels::copy(in[kDc], dstate) : kernels::fill_zero(dstate);
-    kernels::Sequence{cell_,          dense(in[kInputGates]), dense(in[kH0]),
-                      dense(in[kC0]), dense(in[kWeight]),     dense(in[kH]),
+    kernels::Sequence{cell_,          dense(in[kInputGates]),   dense(in[kH0]),
+                      dense(in[kC0]), dense(in[kHiddenWeight]), dense(in[kH]),
                       dense(in[kC]),  dense(in[kHiddenGates])}
         .backward(dense(in[kDh]), dstate, out[0], out[3], out[1]);
   }
@@ -133,7 +133,7 @@ class RecurrenceBackward final : public FusedBackward {
       input_gates[t] = gradients.input_gates;
       hidden_gates[t] = gradients.hidden_gates;
       dstate = gradients.state;
-      sent = matmul(gradients.hidden_gates, inputs[kWeight]);
+      sent = matmul(gradients.hidden_gates, inputs[kHiddenWeight]);
     }
     if (cell_ == Cell::Gru) return {stack(input_gates), sent + dstate, Var(), stack(hidden_gates)};
     return {stack(input_gates), sent, dstate, Var()};
@@ -158,9 +158,9 @@ class RecurrentLayer final : public Fused {
   void run(const Operands& in, const Operands& out) const override {
     const Tensor c = cell_ == Cell::Lstm ? out[3] : Tensor();
     kernels::Sequence{
-        cell_, dense(in[kInputGates]),       dense(in[kH0]), dense(in[kC0]), dense(in[kWeight]), out[0],
+        cell_, dense(in[kInputGates]),       dense(in[kH0]), dense(in[kC0]), dense(in[kHiddenWeight]), out[0],
         c,     out[differentiable_outputs()]}
-        .forward(dense(in[kBias]));
+        .forward(dense(in[kHiddenBias]));
     if (c) kernels::copy(c.selected(0, c.size(0) - 1), out[1]);
   }
   int differentiable_outputs() const override { return cell_ == Cell::Lstm ? 2 : 1; }
@@ -178,11 +178,11 @@ class RecurrentLayer final : public Fused {
 
     const Var hidden_gates = found[3] ? found[3] : found[0];
     Vars gradients{found[0], found[1], found[2], Var(), hidden_gates};
-    if (saved.needs(kWeight)) {
+    if (saved.needs(kHiddenWeight)) {
       const int64_t steps = h.size(0);
       const Var first = unsqueeze(saved.input(kH0), 0);
       const Var before = steps == 1 ? first : cat({first, narrow(h, 0, 0, steps - 1)});
-      gradients[kWeight] = matmul(transpose(flatten(hidden_gates, 0, 1)), flatten(before, 0, 1));
+      gradients[kHiddenWeight] = matmul(transpose(flatten(hidden_gates, 0, 1)), flatten(before, 0, 1));
     }
     return gradients;
   }
