@@ -4,6 +4,7 @@ project(tapegrad LANGUAGES C CXX)
 option(TAPEGRAD_PYTHON "Build the Python extension" ON)
 option(TAPEGRAD_TESTS "Build the C++ tests" OFF)
 option(TAPEGRAD_WERROR "Treat warnings as errors" OFF)
+option(TAPEGRAD_UNITY "Compile each folder as one file: a clean build is faster, and a rebuild slower" OFF)
 option(TAPEGRAD_SYSTEM_BLAS "Link the system's BLAS and LAPACK instead of bundling OpenBLAS" OFF)
 set(TAPEGRAD_SANITIZE "" CACHE STRING "Build for a sanitizer: address (with undefined behaviour) or thread")
 
@@ -33,6 +34,7 @@ if(TAPEGRAD_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 endif()
 include(cmake/Blas.cmake)
+include(cmake/Sources.cmake)
 
 # The vector loops, once for each instruction set.
 file(GLOB simd_sources CONFIGURE_DEPENDS csrc/kernels/simd/*.cpp)
@@ -45,8 +47,8 @@ function(add_instruction_set name)
 endfunction()
 
 # Everything but the bindings: a C++ library that knows nothing of Python.
-file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/kernels/*.cpp)
-file(GLOB other_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/autograd/*.cpp csrc/ops/*.cpp csrc/transforms/*.cpp)
+sources_of(kernel_sources kernels)
+sources_of(other_sources core autograd ops transforms)
 add_library(tapegrad STATIC ${kernel_sources} ${other_sources})
 target_link_libraries(tapegrad PUBLIC tapegrad_blas Threads::Threads)
 target_precompile_headers(tapegrad PRIVATE <algorithm> <atomic> <cmath> <complex> <memory> <mutex> <optional> <span>
@@ -64,7 +66,7 @@ endif()
 
 if(TAPEGRAD_PYTHON)
   find_package(pybind11 3 CONFIG REQUIRED)
-  file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+  sources_of(binding_sources bindings)
   python_add_library(_C MODULE WITH_SOABI ${binding_sources})
   target_link_libraries(_C PRIVATE tapegrad pybind11::headers)
   target_precompile_headers(_C PRIVATE <pybind11/pybind11.h> <complex> <span>)
