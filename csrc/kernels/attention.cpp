@@ -135,6 +135,7 @@ class Heads {
             .bias = bias,
             .scale = static_cast<T>(in_.attention.scale),
             .is_causal = in_.attention.is_causal,
+            .rounds = multiplies_pairs(in_.q.tensor().dtype()),
             .drop = in_.drop,
             .first_word = number * queries * keys,
             .out = out,

@@ -1,5 +1,8 @@
 // Each of the three is a matrix product with channels in the lanes. Its other operand is read from the image
 // through tables of offsets, so nothing is unfolded, and any stride or dilation costs the same.
+//
+// bfloat16 operands are paired along a summed axis that is not spatial: the inputs, the outputs or the
+// images. What is left is the same convolution with half as many of those.
 #include "kernels/convolution.h"
 
 #include <vector>
@@ -150,9 +153,44 @@ std::vector<int64_t> multiples(int64_t count, int64_t step) {
   return offsets;
 }
 
+template <class T>
+using Multiply = void (*)(const simd::GatheredProduct<T>& product);
+
+template <class T>
+Multiply<T> multiply_for(bool pairs) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (pairs) return simd_table().pairs.multiply_gathered;
+  }
+  return layer_loops<T>().multiply_gathered;
+}
+
+// Pairs neighbours along `dim` within each of its groups. The result's floats are pairs.
+Tensor paired(const Tensor& x, int dim, int64_t groups = 1) {
+  const Tensor source = contiguous(x, x.dtype());
+  const int64_t rows = x.size(dim) / groups;
+  const int64_t pairs = ceil_div(rows, 2);
+  const int64_t width = count_elements(x.shape().last(x.rank() - dim - 1));
+  Shape shape = x.shape();
+  shape[dim] = groups * pairs;
+  const Tensor result = Tensor::empty(shape, DType::Float32);
+  parallel_ranges(result.numel() / width, grain_for(width), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end;) {
+      const int64_t first = i % pairs;
+      const int64_t count = std::min(pairs - first, end - i);
+      const auto* from =
+          reinterpret_cast<const uint16_t*>(source.bytes()) + (i / pairs * rows + 2 * first) * width;
+      simd_table().pairs.pair_rows(from, width, result.data<float>() + i * width, width,
+                                   std::min(2 * count, rows - 2 * first), width);
+      i += count;
+    }
+  });
+  return result;
+}
+
 // y^T (positions, outputs) = windows (positions, depth) w^T (depth, outputs)
 template <class T>
-void convolve(const Sliding& sliding, const Sizes& sizes, const Tensor& x, const T* w, const T* bias, T* y) {
+void convolve(const Sliding& sliding, const Sizes& sizes, const Tensor& x, const T* w, const T* bias, T* y,
+              Multiply<T> multiply) {
   const PaddedImages<T> images(x, sliding, sizes.inputs);
   const Panels<T> weights(sizes.groups, sizes.depth, sizes.outputs);
   weights.pack_all(sizes.groups, [&](int64_t group) {
@@ -180,11 +218,10 @@ void convolve(const Sliding& sliding, const Sizes& sizes, const Tensor& x, const
       if (bias) std::copy_n(bias + channel, count, shift);
       for (int64_t inner = 0; inner < sizes.depth; inner += depth) {
         for (int64_t c = 0; c < count; c += weights.step()) {
-          layer_loops<T>().multiply_gathered(
-              {block.count, weights.width(first + c), std::min(depth, sizes.depth - inner),
-               images.from_channel(group * sizes.inputs), windows, images.taps() + inner,
-               weights.at(group, inner, first + c), sums.data() + c, sum_rows.data(), inner > 0,
-               bias ? shift + c : nullptr});
+          multiply({block.count, weights.width(first + c), std::min(depth, sizes.depth - inner),
+                    images.from_channel(group * sizes.inputs), windows, images.taps() + inner,
+                    weights.at(group, inner, first + c), sums.data() + c, sum_rows.data(), inner > 0,
+                    bias ? shift + c : nullptr});
         }
       }
       block.for_images(sizes.positions, [&](int64_t image, int64_t place, int64_t done, int64_t length) {
@@ -200,7 +237,7 @@ void convolve(const Sliding& sliding, const Sizes& sizes, const Tensor& x, const
 // into tasks, the positions are cut into shares, whose sums are added at the end.
 template <class T>
 void correlate_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x, const T* y,
-                       const Tensor& w) {
+                       const Tensor& w, Multiply<T> multiply) {
   const PaddedImages<T> images(x, sliding, sizes.inputs);
   const int64_t total = sizes.images * sizes.positions;
   const int64_t blocks = ceil_div(total, kBlockPositions);
@@ -232,10 +269,9 @@ void correlate_windows(const Sliding& sliding, const Sizes& sizes, const Tensor&
             const int64_t plane = (image * sizes.groups + group) * sizes.outputs + first + c;
             seeds.pack(0, done, c, {y + plane * sizes.positions + place, 1, sizes.positions}, length);
           });
-          layer_loops<T>().multiply_gathered({std::min(height, sizes.depth - row), seeds.width(c),
-                                              block.count, images.from_channel(group * sizes.inputs),
-                                              images.taps() + row, windows, seeds.at(0, 0, c), target + c,
-                                              sum_rows.data(), number > first_block, nullptr});
+          multiply({std::min(height, sizes.depth - row), seeds.width(c), block.count,
+                    images.from_channel(group * sizes.inputs), images.taps() + row, windows,
+                    seeds.at(0, 0, c), target + c, sum_rows.data(), number > first_block, nullptr});
         }
       }
     }
@@ -277,7 +313,7 @@ int64_t reached_by(const Sliding& sliding, int64_t tap, Positions block, int64_t
 // inputs). Windows overlap, so a task takes whole images.
 template <class T>
 void spread_windows(const Sliding& sliding, const Sizes& sizes, const T* y, const Tensor& w, const T* bias,
-                    T* x) {
+                    T* x, Multiply<T> multiply) {
   constexpr int64_t kSeedStride = kBlockPositions + 16;  // an odd number of cache lines
   const int64_t taps = sliding.taps();
   const int64_t plane = sliding.inputs();
@@ -326,9 +362,9 @@ void spread_windows(const Sliding& sliding, const Sizes& sizes, const T* y, cons
           for (int64_t tap = 0; tap < taps; ++tap) {
             const int64_t rows = reached_by(sliding, tap, block, width, seed_rows, sum_rows);
             for (int64_t c = 0; c < count; c += weights.step()) {
-              layer_loops<T>().multiply_gathered(
-                  {rows, weights.width(first + c), channels, seeds.data(), seed_rows, seed_columns.data(),
-                   weights.at(group * taps + tap, inner, first + c), sums + c, sum_rows, true, nullptr});
+              multiply({rows, weights.width(first + c), channels, seeds.data(), seed_rows,
+                        seed_columns.data(), weights.at(group * taps + tap, inner, first + c), sums + c,
+                        sum_rows, true, nullptr});
             }
           }
         }
@@ -339,6 +375,10 @@ void spread_windows(const Sliding& sliding, const Sizes& sizes, const T* y, cons
       }
     }
   });
+}
+
+bool pairs_with(const Tensor& a, const Tensor& b, const Tensor& out) {
+  return multiplies_pairs(out.dtype()) && a.dtype() == out.dtype() && b.dtype() == out.dtype();
 }
 
 // With an empty operand, every sum is empty.
@@ -352,34 +392,43 @@ bool fills_trivially(const Tensor& a, const Tensor& b, const Tensor& bias, const
 
 void Convolution::forward(const Tensor& x, const Tensor& w, const Tensor& bias, const Tensor& y) const {
   if (fills_trivially(x, w, bias, y)) return;
-  const Sizes sizes(*this, w, y);
-  if (sizes.is_depthwise()) return sum_windows(sliding, x, w, bias, y);
+  if (Sizes(*this, w, y).is_depthwise()) return sum_windows(sliding, x, w, bias, y);
+  const bool pairs = pairs_with(x, w, y);
+  const Tensor images = pairs ? paired(x, 1, groups) : x;
+  const Tensor weights = pairs ? paired(w, 1) : w;
   with_real_type(y.dtype(), [&]<class T>(T) {
     const Staged output(y, dtype_of<T>());
-    convolve(sliding, sizes, x, contiguous(w, dtype_of<T>()).template data<T>(),
-             contiguous(bias, dtype_of<T>()).template data_or_null<T>(), output.data<T>());
+    convolve(sliding, Sizes(*this, weights, y), images, contiguous(weights, dtype_of<T>()).template data<T>(),
+             contiguous(bias, dtype_of<T>()).template data_or_null<T>(), output.data<T>(),
+             multiply_for<T>(pairs));
     output.commit();
   });
 }
 
 void Convolution::transposed(const Tensor& y, const Tensor& w, const Tensor& bias, const Tensor& x) const {
   if (fills_trivially(y, w, bias, x)) return;
-  const Sizes sizes(*this, w, y);
-  if (sizes.is_depthwise()) return spread_over_windows(sliding, y, w, bias, x);
+  if (Sizes(*this, w, y).is_depthwise()) return spread_over_windows(sliding, y, w, bias, x);
+  const bool pairs = pairs_with(y, w, x);
+  const Tensor seeds = pairs ? paired(y, 1, groups) : y;
+  const Tensor weights = pairs ? paired(w, 0, groups) : contiguous(w, w.dtype());
   with_real_type(x.dtype(), [&]<class T>(T) {
     const Staged output(x, dtype_of<T>());
-    spread_windows(sliding, sizes, contiguous(y, dtype_of<T>()).template data<T>(), contiguous(w, w.dtype()),
-                   contiguous(bias, dtype_of<T>()).template data_or_null<T>(), output.data<T>());
+    spread_windows(sliding, Sizes(*this, weights, seeds), contiguous(seeds, dtype_of<T>()).template data<T>(),
+                   weights, contiguous(bias, dtype_of<T>()).template data_or_null<T>(), output.data<T>(),
+                   multiply_for<T>(pairs));
     output.commit();
   });
 }
 
 void Convolution::correlate(const Tensor& x, const Tensor& y, const Tensor& w) const {
   if (fills_trivially(x, y, {}, w)) return;
-  const Sizes sizes(*this, w, y);
-  if (sizes.is_depthwise()) return correlate_planes(sliding, x, y, w);
+  if (Sizes(*this, w, y).is_depthwise()) return correlate_planes(sliding, x, y, w);
+  const bool pairs = pairs_with(x, y, w);
+  const Tensor images = pairs ? paired(x, 0) : x;
+  const Tensor seeds = pairs ? paired(y, 0) : y;
   with_real_type(w.dtype(), [&]<class T>(T) {
-    correlate_windows(sliding, sizes, x, contiguous(y, dtype_of<T>()).template data<T>(), w);
+    correlate_windows(sliding, Sizes(*this, w, seeds), images,
+                      contiguous(seeds, dtype_of<T>()).template data<T>(), w, multiply_for<T>(pairs));
   });
 }
 

@@ -4,7 +4,7 @@
 #include "core/thread_pool.h"
 #include "kernels/cursor.h"
 #include "kernels/isa.h"
-#include "kernels/row_products.h"
+#include "kernels/simd/row_products.h"
 
 namespace tg::kernels {
 namespace {
@@ -92,16 +92,16 @@ class FewQueries {
         for (int64_t j = 0; j < value_dim_; j += kFloatsInALine)
           __builtin_prefetch(values + i * in_.v.stride(-2) + j);
       }
-      row_loop()({.rows = rows_,
-                  .outputs = end - key,
-                  .depth = dim_,
-                  .x = &scaled_[group * rows_ * dim_],
-                  .weight = keys + key * in_.k.stride(-2),
-                  .weight_stride = in_.k.stride(-2),
-                  .format = simd::WeightFormat::Float32,
-                  .bias = nullptr,
-                  .y = scores + key,
-                  .y_stride = count});
+      simd_table().multiply_rows({.rows = rows_,
+                                  .outputs = end - key,
+                                  .depth = dim_,
+                                  .x = &scaled_[group * rows_ * dim_],
+                                  .weight = keys + key * in_.k.stride(-2),
+                                  .weight_stride = in_.k.stride(-2),
+                                  .format = simd::WeightFormat::Float32,
+                                  .bias = nullptr,
+                                  .y = scores + key,
+                                  .y_stride = count});
     }
     for (int64_t row = 0; row < rows_; ++row) {
       float* statistics = &statistics_[2 * (task * rows_ + row)];

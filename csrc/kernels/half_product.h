@@ -17,8 +17,8 @@ struct StoredMatrix {
   }
 };
 
-// c (m, n) = a (m, k) b (k, n) + bias, summed in float32. Each operand is converted one block at a time,
-// which stays in cache, so those in 16 bits need contiguous rows or columns.
+// c (m, n) = a (m, k) b (k, n) + bias, summed in float32. Each operand is paired or widened one block at a
+// time, which stays in cache, so those in 16 bits need contiguous rows or columns.
 void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
                      StoredMatrix c);
 

@@ -22,23 +22,41 @@ void install(Table& table);
 namespace tg::kernels {
 namespace {
 
-const std::vector<simd::Table>& runnable_tables() {
-  static const auto* const tables = [] {
-    auto* found = new std::vector<simd::Table>;
-    const auto add = [&](const char* name, void (*install)(simd::Table&)) {
-      found->emplace_back().name = name;
-      install(found->back());
-    };
-    add("baseline", simd::baseline::install);
+simd::Table installed(const char* name, void (*install)(simd::Table&)) {
+  simd::Table table{.name = name};
+  install(table);
+  return table;
+}
+
+simd::Table with_pairs(const char* name, simd::Table table) {
+  table.name = name;
+  table.multiplies_pairs = true;
+  return table;
+}
+
+// From the slowest to the fastest.
+std::vector<simd::Table> find_tables() {
+  std::vector<simd::Table> tables{installed("baseline", simd::baseline::install)};
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) add("avx2", simd::avx2::install);
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-      add("avx512", simd::avx512::install);
-    }
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    tables.push_back(installed("avx2", simd::avx2::install));
 #endif
-    return found;
-  }();
+  tables.insert(tables.begin(), with_pairs("emulated_bf16", tables.back()));
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    tables.push_back(installed("avx512", simd::avx512::install));
+    // The BF16 product has twice the peak of float32 on AMD's cores, but half of it on Intel's.
+    if (__builtin_cpu_supports("avx512bf16"))
+      tables.insert(tables.end() - (__builtin_cpu_is("amd") ? 0 : 1),
+                    with_pairs("avx512_bf16", tables.back()));
+  }
+#endif
+  return tables;
+}
+
+const std::vector<simd::Table>& runnable_tables() {
+  static const auto* const tables = new std::vector<simd::Table>(find_tables());
   return *tables;
 }
 

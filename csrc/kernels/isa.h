@@ -10,13 +10,18 @@
 
 namespace tg::kernels {
 
-// The sets that this CPU can run, from the baseline up.
+// The sets that this CPU can run, with the default last.
 std::vector<std::string> available_isas();
 
-// Overrides the default, which is TAPEGRAD_ISA or else the widest set.
+// Overrides the default, which is TAPEGRAD_ISA or else the fastest set.
 void select_isa(std::string_view name);
 
 const simd::Table& simd_table();
+
+// Whether products of this dtype run on pairs of bfloat16 values, and not on widened copies.
+inline bool multiplies_pairs(DType dtype) {
+  return dtype == DType::BFloat16 && simd_table().multiplies_pairs;
+}
 
 template <class T>
 const simd::Loops<T>& loops() {

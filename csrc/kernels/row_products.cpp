@@ -3,6 +3,7 @@
 #include "core/thread_pool.h"
 #include "kernels/copy.h"
 #include "kernels/isa.h"
+#include "kernels/simd/row_products.h"
 
 namespace tg::kernels {
 namespace {
@@ -24,14 +25,6 @@ simd::WeightFormat format_of(DType dtype) {
 
 }  // namespace
 
-RowLoop row_loop() {
-#ifdef __x86_64__
-  if (simd_table().vector_bytes == 64) return simd::avx512::multiply_rows;
-  if (simd_table().vector_bytes == 32) return simd::avx2::multiply_rows;
-#endif
-  return simd::baseline::multiply_rows;
-}
-
 bool is_row_product(const Tensor& a, const Tensor& b, const Tensor& out) {
   const int64_t depth = a.size(-1);
   return depth >= kLeastDepth && a.numel() <= std::min(kMostRows, depth / kDepthPerRow) * depth &&
@@ -46,7 +39,7 @@ void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Ten
   const Tensor x = contiguous(a, DType::Float32);
   const Tensor offsets = contiguous(bias, DType::Float32);
   const Staged y(out, DType::Float32);
-  const RowLoop loop = row_loop();
+  const auto loop = simd_table().multiply_rows;
   const int64_t grain =
       rows * b.numel() < kLeastThreadedWork ? outputs : 16 * ceil_div(kBlockWeights, 16 * depth);
   parallel_ranges(outputs, grain, [&](int64_t begin, int64_t end) {

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "core/tensor.h"
-#include "kernels/simd/row_products.h"
 
 namespace tg::kernels {
-
-// The vector loop of the instruction set in use.
-using RowLoop = void (*)(const simd::RowProduct& product);
-RowLoop row_loop();
 
 // Whether `row_product` takes these operands of `matmul`, and is the faster way.
 bool is_row_product(const Tensor& a, const Tensor& b, const Tensor& out);

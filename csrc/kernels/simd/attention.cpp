@@ -48,8 +48,7 @@ class QueryBlock {
         end_key_(head.is_causal ? smaller(head.keys, first + count) : head.keys),
         is_careful_(is_careful) {
     pack(transposed(starting_at(head.q, first)), head.dim, count, queries_, width_);
-    for (int64_t i = 0; i < head.dim * width_; i += kStep)
-      store(queries_ + i, load(queries_ + i) * head.scale);
+    if (!head.rounds) apply_scale(queries_, head.dim);
   }
 
   // out = softmax(scores) v, rescaling the running sums whenever a query meets a larger score.
@@ -107,15 +106,7 @@ class QueryBlock {
     for (int64_t key = 0; key < end_key_; key += kKeyBlock) {
       const int64_t keys = smaller(kKeyBlock, end_key_ - key);
       score(key, keys);
-      multiply<T>({keys,
-                   width_,
-                   head_.value_dim,
-                   starting_at(head_.v, key),
-                   {seeds_, width_, 1},
-                   spare_,
-                   width_,
-                   false,
-                   nullptr});
+      fill_tile(spare_, starting_at(head_.v, key), keys, head_.value_dim, seeds_);
       for (int64_t c = 0; c < width_; c += kStep) {
         for (int64_t i = c; i < keys * width_; i += width_) {
           const V score = load(weights_ + i);
@@ -143,15 +134,8 @@ class QueryBlock {
   // Leaves the masked scores of these keys in `weights_`, and their dropout factors in `kept_`.
   void score(int64_t key, int64_t keys) {
     const V masked = splat<V>(-kInfinity<T>);
-    multiply<T>({keys,
-                 width_,
-                 head_.dim,
-                 starting_at(head_.k, key),
-                 {queries_, width_, 1},
-                 weights_,
-                 width_,
-                 false,
-                 nullptr});
+    fill_tile(weights_, starting_at(head_.k, key), keys, head_.dim, queries_);
+    if (head_.rounds) apply_scale(weights_, keys);  // scaled queries would have been rounded twice
     if (head_.bias.data) {
       pack(transposed(starting_at(head_.bias, first_, key)), keys, count_, spare_, width_);
       for (int64_t i = 0; i < keys * width_; i += kStep) {
@@ -175,12 +159,28 @@ class QueryBlock {
     }
   }
 
+  void apply_scale(T* tile, int64_t rows) const {
+    for (int64_t i = 0; i < rows * width_; i += kStep) store(tile + i, load(tile + i) * head_.scale);
+  }
+
+  void run(const Product<T>& product) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (head_.rounds) return multiply_rounded(product);
+    }
+    multiply(product);
+  }
+
+  // tile (keys, width) = rows (keys, dim) columns (dim, width)
+  void fill_tile(T* tile, Matrix<const T> rows, int64_t keys, int64_t dim, const T* columns) const {
+    run({keys, width_, dim, rows, {columns, width_, 1}, tile, width_, false, nullptr});
+  }
+
   // out (rows, dim) = or += weights (rows, inner) values (inner, dim)
   void weigh(Matrix<const T> weights, int64_t rows, int64_t inner, Matrix<const T> values, int64_t dim,
              Matrix<T> out, bool accumulate) const {
     const Product<T> product{rows,           dim,        inner,  weights, values, out.data,
                              out.row_stride, accumulate, nullptr};
-    is_careful_ ? multiply_skipping_zeros(product) : multiply(product);
+    is_careful_ ? multiply_skipping_zeros(product) : run(product);
   }
 
   void scale_rows(Matrix<T> out, const T* factors) const {
@@ -199,7 +199,7 @@ class QueryBlock {
   T* const weights_ = head_.scratch;
   T* const kept_ = weights_ + kTile;
   T* const spare_ = kept_ + kTile;
-  T* const queries_ = spare_ + kTile;                    // (dim, width), times the scale
+  T* const queries_ = spare_ + kTile;                    // (dim, width)
   T* const seeds_ = queries_ + head_.dim * kQueryBlock;  // (value_dim, width)
 };
 

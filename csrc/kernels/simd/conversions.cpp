@@ -1,5 +1,5 @@
 // The hot conversions, as plain loops without branches that the compiler turns into vector code.
-#include "kernels/simd/vec.h"
+#include "kernels/simd/pairs.h"
 
 namespace tg::simd::TG_ISA {
 namespace {
@@ -57,13 +57,10 @@ void convert_loop(const void* in, void* out, int64_t count) {
 #if defined(__AVX2__) && !defined(__AVX512F__)
 // The same rounding. The compiler's own loop spends half of its time on narrowing.
 void floats_to_bfloat16(const void* in, void* out, int64_t count) {
-  using Words = Vec<uint32_t>;
   const auto* from = static_cast<const float*>(in);
   auto* to = static_cast<uint16_t*>(out);
   const auto rounded = [](Vec<float> x) TG_LAMBDA_INLINE {
-    const auto bits = __builtin_bit_cast(Words, x);
-    return __builtin_bit_cast(__m256i,
-                              (is_nan(x) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    return __builtin_bit_cast(__m256i, round_to_upper_half(x) >> 16);
   };
   int64_t i = 0;
   for (; i + 16 <= count; i += 16) {

@@ -6,7 +6,7 @@ namespace tg::simd::TG_ISA {
 namespace {
 
 // A tile that reaches past the last row repeats that row, and stores it once.
-template <class T, int Rows, int Vectors>
+template <class T, class Operands, int Rows, int Vectors>
 TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
   constexpr int64_t kStep = kLanes<T>;
   const T* a[Rows];
@@ -23,9 +23,9 @@ TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
     for (int j = 0; j < Vectors; ++j) b_row[j] = load(b + j * kStep);
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
-      const auto a_element = splat<Vec<T>>(a[i][*column]);
+      const auto a_element = Operands::broadcast(a[i][*column]);
 #pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) sums[i][j] += a_element * b_row[j];
+      for (int j = 0; j < Vectors; ++j) sums[i][j] = Operands::add_product(sums[i][j], a_element, b_row[j]);
     }
   }
 
@@ -40,14 +40,14 @@ TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
   }
 }
 
-template <class T, int Vectors = kTileVectors>
+template <class T, class Operands, int Vectors = kTileVectors>
 void multiply_gathered(const GatheredProduct<T>& product) {
   if constexpr (Vectors > 1) {
-    if (product.n < Vectors * kLanes<T>) return multiply_gathered<T, Vectors - 1>(product);
+    if (product.n < Vectors * kLanes<T>) return multiply_gathered<T, Operands, Vectors - 1>(product);
   }
   const GatheredProduct<T> p = product;  // a copy that the stores to c cannot change
   for (int64_t row = 0; row < p.m; row += kTileRows<Vectors>)
-    multiply_tile<T, kTileRows<Vectors>, Vectors>(p, row);
+    multiply_tile<T, Operands, kTileRows<Vectors>, Vectors>(p, row);
 }
 
 }  // namespace
@@ -55,9 +55,13 @@ void multiply_gathered(const GatheredProduct<T>& product) {
 template <class T>
 void install_gathered_products(LayerLoops<T>& loops) {
   loops.pack = pack<T>;
-  loops.multiply_gathered = multiply_gathered<T>;
+  loops.multiply_gathered = multiply_gathered<T, Numbers>;
 }
 template void install_gathered_products(LayerLoops<float>&);
 template void install_gathered_products(LayerLoops<double>&);
+
+void install_gathered_products(PairLoops& loops) {
+  loops.multiply_gathered = multiply_gathered<float, Pairs>;
+}
 
 }  // namespace tg::simd::TG_ISA

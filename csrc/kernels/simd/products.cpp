@@ -75,7 +75,7 @@ void transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int
 }
 
 // Rows [row, row + Rows) of a product whose b has contiguous rows of whole vectors.
-template <class T, int Rows, int Vectors>
+template <class T, class Operands, int Rows, int Vectors>
 TG_INLINE void multiply_tile(const Product<T>& p, int64_t row) {
   constexpr int64_t kStep = kLanes<T>;
   const int64_t last_count = p.n - (Vectors - 1) * kStep;
@@ -94,9 +94,9 @@ TG_INLINE void multiply_tile(const Product<T>& p, int64_t row) {
     for (int j = 0; j < Vectors; ++j) b_row[j] = load(b + j * kStep);
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
-      const auto a_element = splat<Vec<T>>(a[i * a_stride]);
+      const auto a_element = Operands::broadcast(a[i * a_stride]);
 #pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) sums[i][j] += a_element * b_row[j];
+      for (int j = 0; j < Vectors; ++j) sums[i][j] = Operands::add_product(sums[i][j], a_element, b_row[j]);
     }
   }
 
@@ -118,17 +118,17 @@ TG_INLINE void multiply_tile(const Product<T>& p, int64_t row) {
   }
 }
 
-template <class T, int Vectors = kTileVectors>
+template <class T, class Operands, int Vectors = kTileVectors>
 void multiply_panel(const Product<T>& p) {
   if constexpr (Vectors > 1) {
-    if (p.n <= (Vectors - 1) * kLanes<T>) return multiply_panel<T, Vectors - 1>(p);
+    if (p.n <= (Vectors - 1) * kLanes<T>) return multiply_panel<T, Operands, Vectors - 1>(p);
   }
   constexpr int kRows = kTileRows<Vectors>;
   int64_t row = 0;
-  for (; row + kRows <= p.m; row += kRows) multiply_tile<T, kRows, Vectors>(p, row);
-  for (; row + 4 <= p.m; row += 4) multiply_tile<T, 4, Vectors>(p, row);
-  for (; row + 2 <= p.m; row += 2) multiply_tile<T, 2, Vectors>(p, row);
-  if (row < p.m) multiply_tile<T, 1, Vectors>(p, row);
+  for (; row + kRows <= p.m; row += kRows) multiply_tile<T, Operands, kRows, Vectors>(p, row);
+  for (; row + 4 <= p.m; row += 4) multiply_tile<T, Operands, 4, Vectors>(p, row);
+  for (; row + 2 <= p.m; row += 2) multiply_tile<T, Operands, 2, Vectors>(p, row);
+  if (row < p.m) multiply_tile<T, Operands, 1, Vectors>(p, row);
 }
 
 // Packing pays unless b's rows are already close together, or few rows of a will read them.
@@ -171,7 +171,7 @@ void pack(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t st
   }
 }
 
-template <class T>
+template <class T, class Operands>
 void multiply(const Product<T>& product) {
   constexpr int64_t kWidth = kTileVectors * kLanes<T>;
   alignas(64) T packed[kPanelDepth * kWidth];
@@ -194,7 +194,7 @@ void multiply(const Product<T>& product) {
           pack(panel.b, panel.k, panel.n, packed, stride);
           panel.b = {packed, stride, 1};
         }
-        multiply_panel(panel);
+        multiply_panel<T, Operands>(panel);
       }
     }
   }
@@ -202,12 +202,14 @@ void multiply(const Product<T>& product) {
 
 template void multiply(const Product<float>&);
 template void multiply(const Product<double>&);
+template void multiply<float, Pairs>(const Product<float>&);
 template void pack(Matrix<const float>, int64_t, int64_t, float*, int64_t);
 template void pack(Matrix<const double>, int64_t, int64_t, double*, int64_t);
 
 void install_products(Table& table) {
   table.f32.multiply = multiply<float>;
   table.f64.multiply = multiply<double>;
+  table.pairs.multiply = multiply<float, Pairs>;
   table.f32.transpose = transpose<float, false>;
   table.f64.transpose = transpose<double, false>;
 }

@@ -1,6 +1,7 @@
 // The register-tiled matrix product on one thread, which attention builds on too.
 #pragma once
 
+#include "kernels/simd/pairs.h"
 #include "kernels/simd/vec.h"
 
 namespace tg::simd::TG_ISA {
@@ -12,7 +13,7 @@ template <int Vectors = kTileVectors>
 inline constexpr int kTileRows = 2 * Vectors <= kTileVectors ? 8 : 6;
 
 // Each element of c sums over k in an order that depends on k alone. k is at least 1.
-template <class T>
+template <class T, class Operands = Numbers>
 void multiply(const Product<T>& product);
 
 // Copies `from` (rows, columns) into contiguous rows `stride` apart, padded with zeros to whole vectors.

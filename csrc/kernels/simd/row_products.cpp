@@ -115,8 +115,6 @@ void multiply_all(const RowProduct& p) {
   for (; output < p.outputs; ++output) multiply_outputs<Format, 1>(p, output);
 }
 
-}  // namespace
-
 void multiply_rows(const RowProduct& product) {
   switch (product.format) {
     case WeightFormat::Float32: return multiply_all<Float32>(product);
@@ -124,5 +122,9 @@ void multiply_rows(const RowProduct& product) {
     case WeightFormat::BFloat16: return multiply_all<BFloat16>(product);
   }
 }
+
+}  // namespace
+
+void install_row_products(Table& table) { table.multiply_rows = multiply_rows; }
 
 }  // namespace tg::simd::TG_ISA

@@ -8,6 +8,7 @@ namespace tg::simd {
 enum class WeightFormat : uint8_t { Float32, Float16, BFloat16 };
 
 // y (rows, outputs) = x (rows, depth) weight (outputs, depth)^T + bias. Every row is contiguous.
+// Each element of y sums in float32, in an order that depends on the depth alone.
 struct RowProduct {
   int64_t rows, outputs, depth;
   const float* x;
@@ -18,16 +19,5 @@ struct RowProduct {
   float* y;
   int64_t y_stride;
 };
-
-// Each element of y sums in float32, in an order that depends on the depth alone.
-namespace baseline {
-void multiply_rows(const RowProduct& product);
-}
-namespace avx2 {
-void multiply_rows(const RowProduct& product);
-}
-namespace avx512 {
-void multiply_rows(const RowProduct& product);
-}
 
 }  // namespace tg::simd

@@ -25,6 +25,9 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): kernels/isa.
   install_conversions(table);
   install_reductions(table);
   install_products(table);
+  install_row_products(table);
+  install_pairs(table);
+  install_gathered_products(table.pairs);
   install_softmax(table);
   install_norms(table);
   install_attention(table);

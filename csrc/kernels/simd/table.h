@@ -31,7 +31,7 @@ struct Product {
   int64_t c_stride;
   bool accumulate;
   const T* bias;
-  bool is_b_packed = false;  // into one panel, as in kernels/panels.h
+  bool is_b_packed = false;  // into rows of whole vectors that lie close together, as in kernels/panels.h
 };
 
 enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
@@ -62,6 +62,7 @@ struct Head {
   Matrix<const T> bias;  // (queries, keys), or null; -inf leaves a key out
   T scale;
   bool is_causal;
+  bool rounds;  // the operands of each product, to bfloat16
   DropRule drop;
   int64_t first_word;  // of this head's weights in the random stream
   Matrix<T> out;
@@ -89,6 +90,9 @@ struct SgdStep {
 
 template <class T>
 struct LayerLoops;  // in layers.h
+template <class T>
+struct GatheredProduct;
+struct RowProduct;  // in row_products.h
 
 template <class T>
 struct Loops {
@@ -133,12 +137,26 @@ struct Loops {
   void (*sgd)(const SgdStep& step, T* parameter, const T* gradient, T* velocity, int64_t count);
 };
 
+// A pair is two bfloat16 values that are neighbours in a sum, held in the bits of one float. One instruction
+// multiplies two pairs and adds both products, so a product of pairs has half the depth.
+struct PairLoops {
+  // (rows, columns) -> (rows / 2, columns). An odd row at the end is paired with zeros.
+  void (*pair_rows)(const uint16_t* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+                    int64_t columns);
+  // a and b hold pairs; c and the bias are float32.
+  void (*multiply)(const Product<float>& product);
+  void (*multiply_gathered)(const GatheredProduct<float>& product);
+};
+
 struct Table {
   const char* name;
   int vector_bytes;
   int tile_vectors;  // the width of a product's register tile
   Loops<float> f32;
   Loops<double> f64;
+  bool multiplies_pairs;  // otherwise bfloat16 is widened, and the CPU may not run `pairs`
+  PairLoops pairs;
+  void (*multiply_rows)(const RowProduct& product);
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
   ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;
   // Whether every value lies in [lowest, lowest + span).

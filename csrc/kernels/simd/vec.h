@@ -316,6 +316,8 @@ void install_elementwise(Table& table);
 void install_conversions(Table& table);
 void install_reductions(Table& table);
 void install_products(Table& table);
+void install_row_products(Table& table);
+void install_pairs(Table& table);
 void install_softmax(Table& table);
 void install_norms(Table& table);
 void install_attention(Table& table);
@@ -323,6 +325,7 @@ void install_random(Table& table);
 void install_optimizers(Table& table);
 template <class T>
 void install_gathered_products(LayerLoops<T>& loops);
+void install_gathered_products(PairLoops& loops);
 template <class T>
 void install_windows(LayerLoops<T>& loops);
 template <class T>

@@ -135,7 +135,7 @@ def test_group_norm(isa, threads, dtype, tolerance, shape):
         (lambda x, w: F.group_norm(x, 2, w), [(9, 6, 700), (6,)]),
     ],
 )
-def test_bfloat16_converted_in_blocks_agrees_with_float32(isa, threads, function, shapes):
+def test_bfloat16_agrees_with_float32(isa, threads, function, shapes):
     narrow = draw(tg.bfloat16, *shapes)
     wide = [x.detach().float().requires_grad_() for x in narrow]
     seed = tg.randn(function(*wide).shape).bfloat16()
