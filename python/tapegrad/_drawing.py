@@ -1,7 +1,8 @@
 """A tape's graph as Graphviz's DOT, and as SVG for notebooks."""
 
 import html
-from collections import defaultdict
+import math
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from ._C import Tape, Var
 Labels = Mapping[str, Var] | Mapping[Var, str] | None
 
 _OP_COLOUR, _INPUT_COLOUR = "#dbe9f6", "#f4f0dc"
-_BOX_HEIGHT, _ROW_HEIGHT, _CHARACTER_WIDTH, _MARGIN = 40, 72, 7.5, 12
+_BOX_HEIGHT, _ROW_HEIGHT, _CHARACTER_WIDTH, _MARGIN, _TIP = 40, 84, 7.5, 12, 8
 
 
 class _Box(NamedTuple):
@@ -27,7 +28,8 @@ def _boxes(tape: Tape, labels: Labels) -> list[_Box]:
     names = {}
     for key, value in (labels or {}).items():
         var, name = (key, value) if isinstance(key, Var) else (value, key)
-        assert isinstance(var, Var)
+        if not isinstance(var, Var):
+            raise TypeError(f"labels: must pair tensors with names, not {key!r} with {type(value).__name__}")
         names[var.id] = str(name)
     producers = {(edge.consumer, edge.var_id): edge.producer for edge in tape.edges}
     boxes: list[_Box] = []
@@ -43,7 +45,8 @@ def _boxes(tape: Tape, labels: Labels) -> list[_Box]:
                     input_boxes[var_id] = len(boxes)
                     boxes.append(_Box((_printable(names.get(var_id, "input")), str(tuple(shape))), []))
                 sources.append(input_boxes[var_id])
-        title = f"{names[op.output_ids[0]]} = {op.name}" if op.output_ids[0] in names else op.name
+        named = ", ".join(filter(None, map(names.get, op.output_ids)))
+        title = f"{named} = {op.name}" if named else op.name
         op_boxes.append(len(boxes))
         boxes.append(_Box((_printable(title), str(tuple(op.output_shapes[0]))), sources))
     return boxes
@@ -67,52 +70,86 @@ def to_dot(tape: Tape, labels: Labels = None) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def _rows(boxes: list[_Box]) -> list[int]:
-    """An op lies below all its sources, and an input just above its first use."""
-    rows: dict[int, int] = {}
-    for number, box in enumerate(boxes):
-        if box.sources:
-            rows[number] = 1 + max(rows.get(source, 0) for source in box.sources)
-            for source in box.sources:
-                rows.setdefault(source, rows[number] - 1)
-    return [rows.get(number, 0) for number in range(len(boxes))]
+def _rows(boxes: list[_Box]) -> tuple[list[int], list[int]]:
+    """Each box's row, which is just above its first use, and the row of its last use."""
+    rows: list[int] = []
+    uses: list[list[int]] = [[] for _ in boxes]
+    for box in boxes:
+        rows.append(1 + max((rows[source] for source in box.sources), default=-1))
+    for number in reversed(range(len(boxes))):
+        rows[number] = min(uses[number], default=rows[number] + 1) - 1
+        for source in boxes[number].sources:
+            uses[source].append(rows[number])
+    return rows, [max(used, default=0) for used in uses]
+
+
+def _width(box: _Box) -> float:
+    columns = (sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) for line in box.lines)
+    return _CHARACTER_WIDTH * max(columns) + 2 * _MARGIN
+
+
+def _shape(box: _Box, middle: float, top: float) -> str:
+    width, colour = _width(box), _OP_COLOUR if box.sources else _INPUT_COLOUR
+    place = f'x="{middle - width / 2}" y="{top}" width="{width}" height="{_BOX_HEIGHT}"'
+    texts = (
+        f'<text x="{middle}" y="{top + 17 + 15 * i}">{html.escape(line)}</text>'
+        for i, line in enumerate(box.lines)
+    )
+    return f'<rect {place} rx="6" fill="{colour}" stroke="#555"/>{"".join(texts)}'
+
+
+def _descent(start: float, end: float, top: float) -> str:
+    """A path from the bottom of one row to the next row's `top`, upright at both ends."""
+    bottom = top - _ROW_HEIGHT + _BOX_HEIGHT
+    half = (bottom + top - _TIP) / 2
+    return f"M{start},{bottom} C{start},{half} {end},{half} {end},{top - _TIP} V{top}"
 
 
 def to_svg(tape: Tape, labels: Labels = None) -> str:
-    """The same graph as an SVG picture, which needs no Graphviz. A notebook shows a tape this way."""
+    """The graph as an SVG picture, which needs no Graphviz. A notebook shows a tape this way.
+
+    `labels` is as for `to_dot`.
+    """
     boxes = _boxes(tape, labels)
-    rows, used, left = _rows(boxes), defaultdict[int, float](float), 4 * _MARGIN
-    places, shapes, arrows = [], [], []
-    for box, row in zip(boxes, rows, strict=True):
-        width = _CHARACTER_WIDTH * max(map(len, box.lines)) + 2 * _MARGIN
-        x, y = left + used[row], _MARGIN + row * _ROW_HEIGHT
-        used[row] += width + _MARGIN
-        places.append((x, x + width / 2, y))
-        colour = _OP_COLOUR if box.sources else _INPUT_COLOUR
-        shapes.append(
-            f'<rect x="{x}" y="{y}" width="{width}" height="{_BOX_HEIGHT}" rx="6" fill="{colour}" stroke="#555"/>'
-        )
-        shapes += [
-            f'<text x="{x + width / 2}" y="{y + 17 + 15 * i}">{html.escape(line)}</text>'
-            for i, line in enumerate(box.lines)
-        ]
-        for source in box.sources:
-            side, middle, top = places[source]
-            bottom, level = top + _BOX_HEIGHT, y + _BOX_HEIGHT / 2
-            # An edge that skips rows goes round them, on the side where it starts.
-            if rows[source] == row - 1:
-                path = f"M{middle},{bottom} L{x + width / 2},{y}"
-            elif side == left:
-                path = f"M{side},{bottom - _BOX_HEIGHT / 2} C0,{bottom} 0,{level} {x},{level}"
-            else:
-                path = f"M{middle},{bottom} Q{max(middle, x + width + _MARGIN)},{level} {x + width},{level}"
-            arrows.append(f'<path d="{path}" fill="none" stroke="#555" marker-end="url(#tip)"/>')
-    size = (
-        f'width="{left + max(used.values(), default=0)}" height="{(max(rows, default=0) + 1) * _ROW_HEIGHT}"'
-    )
-    tip = '<marker id="tip" refX="8" refY="4" markerWidth="8" markerHeight="8" orient="auto">'
-    tip += '<path d="M0,0 L8,4 L0,8" fill="#555"/></marker>'
+    rows, last_uses = _rows(boxes)
+    members: list[list[int]] = [[] for _ in range(max(rows, default=0) + 1)]
+    for number, row in enumerate(rows):
+        members[row].append(number)
+    shapes, lines, widest = [], [], 0.0
+    above: dict[int, float] = {}  # where each value leaves the row above
+    for row, numbers in enumerate(members):
+        top = _MARGIN + row * _ROW_HEIGHT
+        # A value that is used further down gets a lane through this row, so no line goes behind a box.
+        wishes = {number: x for number, x in above.items() if last_uses[number] > row}
+        for number in numbers:
+            starts = [above[source] for source in boxes[number].sources]
+            wishes[number] = min(starts, default=math.inf)
+        places, right = {}, 0.0
+        for number in sorted(wishes, key=wishes.__getitem__):
+            if number in above:
+                places[number] = right = max(right + _MARGIN, above[number])
+                lines.append(f'<path d="{_descent(above[number], right, top)} v{_BOX_HEIGHT}"/>')
+                continue
+            width, starts = _width(boxes[number]), sorted(above[source] for source in boxes[number].sources)
+            for i, start in enumerate(starts, 1):
+                end = round(right + _MARGIN + width * i / (len(starts) + 1), 1)
+                lines.append(f'<path d="{_descent(start, end, top)}" marker-end="url(#tip)"/>')
+            places[number] = right + _MARGIN + width / 2
+            shapes.append(_shape(boxes[number], places[number], top))
+            right += _MARGIN + width
+        above, widest = places, max(widest, right)
+    height = 2 * _MARGIN + (len(members) - 1) * _ROW_HEIGHT + _BOX_HEIGHT
     style = 'font-family="monospace" font-size="12" text-anchor="middle"'
     return "\n".join(
-        [f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>', tip, *arrows, *shapes, "</svg>"]
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{widest + _MARGIN}" height="{height}" {style}>',
+            '<marker id="tip" refX="8" refY="4" markerWidth="8" markerHeight="8" orient="auto">',
+            '<path d="M0,0 L8,4 L0,8" fill="#555"/></marker>',
+            '<rect width="100%" height="100%" fill="white"/>',  # for dark notebooks
+            '<g fill="none" stroke="#555">',
+            *lines,
+            "</g>",
+            *shapes,
+            "</svg>\n",
+        ]
     )

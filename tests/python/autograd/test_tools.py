@@ -1,6 +1,7 @@
 """Anomaly detection, drawings and profiles."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -51,6 +52,30 @@ def test_drawings_have_names_and_shapes_and_keep_labels_as_text():
     texts = [node.text for node in ElementTree.fromstring(tape.to_svg({w: label})).findall("{*}text")]
     assert texts[2:6] == [label[:-2] + "  ", "(2, 3)", "matmul", "(1, 3)"]
     assert ElementTree.fromstring(tg.Tape()._repr_svg_()).tag.endswith("svg")
+
+
+def test_a_drawing_names_every_output_and_refuses_other_labels():
+    with tg.Tape() as tape:
+        u, s, _ = tg.linalg.svd(tg.eye(2, requires_grad=True))
+    assert '"u, s = ' in tape.to_dot({"u": u, "s": s})
+    with pytest.raises(TypeError, match="must pair tensors with names, not 'u' with str"):
+        tape.to_svg({"u": "s"})
+
+
+def test_no_line_of_a_drawing_goes_behind_a_box_and_wide_characters_fit():
+    cell, state, states = tg.nn.GRUCell(3, 3), tg.zeros(1, 3), []
+    with tg.Tape() as tape:
+        for x in tg.randn(4, 1, 3):
+            states.append(state := cell(x, state) + state)
+        tg.stack(states)
+    picture = ElementTree.fromstring(tape.to_svg({"重" * 20: cell.weight_hh}))
+    boxes = [[float(box.get(key)) for key in ("x", "y", "width")] for box in picture.findall("{*}rect[@rx]")]
+    paths = picture.findall("{*}g/{*}path")
+    assert sum("marker-end" in path.attrib for path in paths) == tape.to_dot().count("->")
+    lanes = [re.search(r"([\d.]+),[\d.]+ V(\d+) v", path.get("d")) for path in paths]
+    assert any(lanes) and max(width for _, _, width in boxes) > 20 * 12
+    for x, y in (map(float, lane.groups()) for lane in lanes if lane):
+        assert not any(top == y and left <= x <= left + width for left, top, width in boxes)
 
 
 def test_a_profile_counts_calls_and_bytes_and_writes_a_trace(tmp_path):
