@@ -33,6 +33,7 @@ find_package(Threads REQUIRED)
 if(TAPEGRAD_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 endif()
+include(cmake/Packages.cmake)
 include(cmake/Blas.cmake)
 include(cmake/Sources.cmake)
 
@@ -77,6 +78,10 @@ if(TAPEGRAD_PYTHON)
   endif()
   target_include_directories(_C PRIVATE python/tapegrad/include)
   install(TARGETS _C LIBRARY DESTINATION tapegrad)
+  package_files(pybind11_licence pybind11 "/licenses/LICENSE$")
+  if(pybind11_licence)
+    install(FILES ${pybind11_licence} DESTINATION tapegrad/_libs RENAME LICENSE-pybind11.txt)
+  endif()
 
   # The library's own Cython op, built as a user's would be: against the shipped header and .pxd alone.
   set(public_headers ${CMAKE_CURRENT_SOURCE_DIR}/python/tapegrad/include)

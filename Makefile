@@ -2,11 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUILD := build/dev
+CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+PYTEST := $(BIN)/pytest -q --numprocesses $(CORES) --maxprocesses 8 --dist worksteal
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-sanitize test-peers fuzz lint format stubs bench clean
+.PHONY: build demo test test-sanitize test-peers test-portable test-wheel fuzz lint format stubs docs bench wheel clean
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -19,7 +21,7 @@ CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h')
 
 # An editable install, with the C++ tests and with warnings as errors. It rebuilds only what changed.
 build: .venv/.group-build
-	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) \
+	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) -Ccmake.define.TAPEGRAD_UNITY=OFF \
 	  -Ccmake.define.TAPEGRAD_TESTS=ON -Ccmake.define.TAPEGRAD_WERROR=ON -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
 
 demo: build
@@ -27,20 +29,23 @@ demo: build
 
 test: build .venv/.group-test
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
-	$(BIN)/pytest -q
+	$(PYTEST)
 
 # Beside the usual build, which stays the installed one.
 sanitized-%: build
-	$(BIN)/cmake -S . -B build/$* -G Ninja --log-level=WARNING -DTAPEGRAD_SANITIZE=$* -DTAPEGRAD_TESTS=ON \
+	$(BIN)/cmake -S . -B build/$* -G Ninja --log-level=WARNING -DTAPEGRAD_SANITIZE=$* -DTAPEGRAD_TESTS=ON -DTAPEGRAD_UNITY=ON \
 	  -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python -Dpybind11_DIR=$$($(BIN)/python -m pybind11 --cmakedir)
-	$(BIN)/cmake --build build/$* --parallel $$(getconf _NPROCESSORS_ONLN) -- --quiet
+	$(BIN)/cmake --build build/$* --parallel $(CORES) -- --quiet
 
+# TSan takes every test with "thread" in its name or its file's.
 test-sanitize: sanitized-address sanitized-thread .venv/.group-test
 	tools/sanitized/run address $(BIN)/ctest --test-dir build/address --output-on-failure
-	tools/sanitized/run address $(BIN)/pytest -q -m 'not unsanitized'
+	tools/sanitized/run address $(PYTEST) -m 'not unsanitized'
 	tools/sanitized/run thread $(BIN)/ctest --test-dir build/thread --output-on-failure
-	tools/sanitized/run thread $(BIN)/pytest -q -k thread tests/python/core/test_threads.py \
-	  tests/python/autograd/test_tape.py tests/python/replay/test_replay_running.py
+	tools/sanitized/run thread $(PYTEST) -m 'not unsanitized' -k thread
+
+test-portable: build .venv/.group-test
+	tools/emulated
 
 # atheris sees no coverage under ASan, so the readers' inputs are found without it, and then run under it.
 fuzz: sanitized-address
@@ -68,6 +73,9 @@ format: .venv/.group-lint
 stubs: build .venv/.group-lint
 	$(BIN)/python tools/stubs.py
 
+docs: build
+	$(BIN)/python tools/reference.py
+
 bench: build .venv/.group-bench
 	$(BIN)/python bench/compare.py
 	$(BIN)/python bench/compare.py --avx2
@@ -82,6 +90,16 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/loading.py
 	$(BIN)/python bench/language_models.py
 	$(BIN)/mpiexec -n 2 $(BIN)/python bench/ranks.py
+
+# An sdist, a wheel built from that, and from it the manylinux wheel. dist/ gets the first and the last.
+wheel: .venv/.group-wheel
+	rm -rf dist build/wheel
+	$(BIN)/python -m build --outdir build/wheel
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
+	mv build/wheel/*.tar.gz dist
+
+test-wheel: wheel
+	$(BIN)/python tools/try_install.py dist/*.whl
 
 clean:
 	rm -rf build dist runs/demo

@@ -8,21 +8,12 @@ if(TAPEGRAD_SYSTEM_BLAS)
 endif()
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c
-          "import importlib.metadata as m; print(*(f.locate() for f in m.files('scipy-openblas32')), sep=';')"
-  OUTPUT_VARIABLE wheel_files OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
-if(failed)
+package_files(openblas_library scipy-openblas32 "/libscipy_openblas[^/]*\\.(so|dylib)$")
+package_files(openblas_libraries scipy-openblas32 "\\.(so(\\.[0-9.]+)?|dylib)$")
+package_files(openblas_licence scipy-openblas32 "/LICENSE[^/]*$")
+if(NOT openblas_library)
   message(FATAL_ERROR "Install scipy-openblas32 for ${Python_EXECUTABLE}, or pass -DTAPEGRAD_SYSTEM_BLAS=ON")
 endif()
-
-function(wheel_files_matching result pattern)
-  list(FILTER wheel_files INCLUDE REGEX "${pattern}")
-  set(${result} "${wheel_files}" PARENT_SCOPE)
-endfunction()
-wheel_files_matching(openblas_library "/libscipy_openblas[^/]*\\.(so|dylib)$")
-wheel_files_matching(openblas_libraries "\\.(so(\\.[0-9.]+)?|dylib)$")
-wheel_files_matching(openblas_licence "/LICENSE[^/]*$")
 
 target_link_libraries(tapegrad_blas INTERFACE "${openblas_library}")
 target_compile_definitions(tapegrad_blas INTERFACE TG_BUNDLED_BLAS)
