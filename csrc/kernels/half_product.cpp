@@ -36,7 +36,7 @@ simd::Matrix<const float> widened(StoredMatrix from, int64_t rows, int64_t colum
 
 // The first (rows, depth) of a bfloat16 matrix as (rows, depth / 2) pairs: the matrix itself, or a copy in
 // the same order.
-simd::Matrix<const float> paired(StoredMatrix from, int64_t rows, int64_t depth, float* buffer) {
+simd::Matrix<const float> paired_across(StoredMatrix from, int64_t rows, int64_t depth, float* buffer) {
   const auto* values = reinterpret_cast<const uint16_t*>(from.data);
   if (from.column_stride != 1) {
     simd_table().pairs.pair_rows(values, from.column_stride, buffer, roomy(rows), depth, rows);
@@ -55,7 +55,7 @@ simd::Matrix<const float> paired(StoredMatrix from, int64_t rows, int64_t depth,
 
 simd::Matrix<const float> paired_down(StoredMatrix from, int64_t depth, int64_t columns, float* buffer) {
   const auto flipped =
-      paired({from.data, from.dtype, from.column_stride, from.row_stride}, columns, depth, buffer);
+      paired_across({from.data, from.dtype, from.column_stride, from.row_stride}, columns, depth, buffer);
   return {flipped.data, flipped.column_stride, flipped.row_stride};
 }
 
@@ -65,7 +65,7 @@ void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatr
                      StoredMatrix c) {
   const bool pairs = a.dtype == b.dtype && multiplies_pairs(a.dtype);
   const int64_t terms = pairs ? 2 : 1;  // in each step of a tile
-  const auto left_block = pairs ? paired : widened;
+  const auto left_block = pairs ? paired_across : widened;
   const auto right_block = pairs ? paired_down : widened;
   const auto multiply = pairs ? simd_table().pairs.multiply : loops<float>().multiply;
 

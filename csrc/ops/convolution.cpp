@@ -15,7 +15,7 @@ using kernels::Axis;
 enum Slot : uint8_t { kImage, kWeight, kResult, kBias };
 
 // (channels) -> (channels, 1, ...), to broadcast over this many spatial axes
-Var per_channel(const Var& values, int rank) { return view(values, values.shape() + Shape(rank, 1)); }
+Var along_channels(const Var& values, int rank) { return view(values, values.shape() + Shape(rank, 1)); }
 
 // sum(convolve(x, w) y) is linear in each of x, w and y. This op gives its derivative by one of them from the
 // other two: by y the convolution, by x the transposed one, and by w the weight's gradient. So each rule is
@@ -70,7 +70,7 @@ class Convolve final : public Op {
   }
 
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
-    Var total = tangents[kBias] ? per_channel(tangents[kBias], kernel_.sliding.rank) : Var();
+    Var total = tangents[kBias] ? along_channels(tangents[kBias], kernel_.sliding.rank) : Var();
     for (const Slot slot : {kImage, kWeight, kResult}) {
       if (!tangents[slot]) continue;
       Vars inputs{saved.input(kImage), saved.input(kWeight), saved.input(kResult), Var()};
@@ -156,7 +156,7 @@ Var convolve(const Var& x, const Var& weight, const Var& bias, const Convolution
   if (!is_complex(x.dtype())) return of_reals(x, weight, bias);
   const Var result = make_complex(of_reals(real(x), real(weight), {}) - of_reals(imag(x), imag(weight), {}),
                                   of_reals(real(x), imag(weight), {}) + of_reals(imag(x), real(weight), {}));
-  return bias ? result + per_channel(bias, settings.rank) : result;
+  return bias ? result + along_channels(bias, settings.rank) : result;
 }
 
 kernels::Sliding sliding_of(const Var& x, const Var& weight, const ConvolutionSettings& settings) {
