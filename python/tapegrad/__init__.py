@@ -1,18 +1,17 @@
 """Automatic differentiation and training on CPUs, with PyTorch's API."""
 
-from importlib import import_module as _import_module
+import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import _load as _load  # isort: skip  (it has to come before anything that uses the extension)
+from . import _lazy
 from . import _methods as _methods
 from . import autograd as autograd
 from . import func as func
 from . import linalg as linalg
-from . import nn as nn
 from . import special as special
 from . import utils as utils
 from ._autocast import autocast as autocast
@@ -80,31 +79,27 @@ float64 = double = _DTYPES["float64"]
 complex64 = cfloat = _DTYPES["complex64"]
 complex128 = cdouble = _DTYPES["complex128"]
 
-# These load on first use, which keeps the import short.
-_LAZY_MODULES = ("compat", "distributed", "distributions", "models", "optim")
-_LAZY_NAMES = {"load": "._serialization", "replay": "._replay", "save": "._serialization"}
-
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from . import compat as compat
     from . import distributed as distributed
     from . import distributions as distributions
     from . import models as models
+    from . import nn as nn
     from . import optim as optim
     from ._replay import replay as replay
     from ._serialization import load as load
     from ._serialization import save as save
 else:
+    _find, __dir__ = _lazy.attributes(
+        __name__,
+        ("compat", "distributed", "distributions", "models", "nn", "optim"),
+        {"load": "_serialization", "replay": "_replay", "save": "_serialization"},
+    )
 
     def __getattr__(name: str) -> object:
-        if name in _LAZY_MODULES:
-            return _import_module(f".{name}", __name__)
-        if name in _LAZY_NAMES:
-            return getattr(_import_module(_LAZY_NAMES[name], __name__), name)
         if name.startswith("_foreach_"):
-            functions = _import_module(".optim._foreach", __name__).FUNCTIONS
-            if name in functions:
-                return functions[name]
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
+            from .optim._foreach import FUNCTIONS
 
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})
+            if name in FUNCTIONS:
+                return FUNCTIONS[name]
+        return _find(name)

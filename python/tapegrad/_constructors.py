@@ -1,13 +1,17 @@
 """Tensors from other libraries' arrays, and the typed constructors of older scripts."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _C, _types
 from ._C import Var
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 def is_tensor(obj: object) -> bool:

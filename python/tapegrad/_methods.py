@@ -1,16 +1,20 @@
 """The methods of the extension's classes that are better written in Python. Importing this adds them."""
 
+from __future__ import annotations
+
 import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from . import _C, _copying, _drawing, _printing, _recording, _types, autograd
+from . import _C, _copying, _drawing, _printing, _recording, _sharing, _types, autograd
 from ._C import Generator, Tape, Var
 from ._constructors import TYPE_NAMES, TypedConstructor
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _Class = TypeVar("_Class", bound=type)
 _CPU = _types.device("cpu")
@@ -59,6 +63,9 @@ class _VarMethods:
     itemsize = property(lambda self: self.dtype.itemsize, doc="The bytes in one element.")
     nbytes = property(lambda self: self.numel() * self.dtype.itemsize, doc="The bytes in all the elements.")
 
+    is_shared = _sharing.is_shared
+    share_memory_ = _sharing.share_memory_
+    untyped_storage = _sharing.untyped_storage
     __repr__ = _printing.describe
     __reduce__ = _copying.reduce
     __deepcopy__ = _copying.deep_copy

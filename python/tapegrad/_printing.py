@@ -1,14 +1,18 @@
 """How a Var prints."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _C
 from ._C import Var
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _DEFAULTS: dict[str, Any] = {
     "precision": 4,

@@ -1,6 +1,5 @@
 """Where the time goes, by op."""
 
-import json
 import os
 from collections import defaultdict
 from typing import NamedTuple
@@ -61,6 +60,8 @@ class profile:
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Writes the timeline in the Trace Event format, which Perfetto and chrome://tracing open."""
+        import json  # slow to import
+
         events = [
             {
                 "name": op,

@@ -125,7 +125,3 @@ class Storage:
 def untyped_storage(self: Var) -> Storage:
     """Says where its memory starts and how large it is, which tells whether two tensors share any."""
     return Storage(self)
-
-
-for _method in (is_shared, share_memory_, untyped_storage):
-    setattr(Var, _method.__name__, _method)
