@@ -1,136 +1,21 @@
-"""What `train` and `finetune` share: their flags, reading the text, and running the steps so that none is lost."""
+"""Running the steps of `train` or `finetune` so that none is lost."""
 
 import argparse
 import contextlib
 import dataclasses
-import functools
-import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
-
-from tqdm import tqdm
 
 from tapegrad import models
 
-from . import _flags, _plot, _ranks
+from . import _plot, _ranks
 from ._flags import CommandError
 from ._folder import PLOT_FILE, Row, RunFolder
+from ._progress import progress_bar, say
 
-BYTES_PER_PARAMETER = 16  # the weight, its gradient and AdamW's two means
-LOG_SECONDS = 10  # between lines of progress, when standard error is not a terminal
 LEAST_SAVES = 10
-TEXT_HELP = "files of text or JSON Lines, folders of them, or - for standard input"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-Documents = Iterable[Iterable[str]]
-
-
-def add_flags(parser: argparse.ArgumentParser, *, steps: int, batch: int) -> None:
-    flag, switch = functools.partial(_flags.add, parser), functools.partial(_flags.add_switch, parser)
-    parser.add_argument(
-        "--out", required=True, metavar="DIR", help="the folder to write the model and its metrics to"
-    )
-    switch("--resume", "go on from the checkpoint in that folder, if it has one")
-    switch("--overwrite", "replace a run that is already in that folder")
-    flag("--encoding", str, None, "the encoding of a text without a byte-order mark (default: UTF-8)")
-    flag("--steps", _flags.positive_integer, steps, "optimizer steps")
-    flag("--seed", _flags.seed, 0, "the same seed gives the same model")
-    flag("--batch", _flags.positive_integer, batch, "windows in one micro-batch, over all ranks")
-    flag("--accumulate", _flags.positive_integer, 1, "micro-batches in one step")
-    flag("--dtype", ["float32", "bfloat16"], "float32", "of the products; trained weights stay float32")
-    flag("--dropout", _flags.probability, 0.0, "the dropout probability")
-    switch(
-        "--gradient-checkpointing --checkpointing",
-        "save memory by running each block again in the backward pass",
-    )
-    flag(
-        "--save-every",
-        _flags.positive_integer,
-        None,
-        "steps between checkpoints (default and most: a tenth of the run)",
-    )
-
-
-def recipe(arguments: argparse.Namespace, **others: Any) -> models.Recipe:
-    return models.Recipe(
-        steps=arguments.steps,
-        batch=arguments.batch,
-        accumulate=arguments.accumulate,
-        context=arguments.context,
-        learning_rate=arguments.lr,
-        warmup_steps=arguments.warmup,
-        dtype=arguments.dtype,
-        recompute=arguments.gradient_checkpointing,
-        validate_every=arguments.validate_every,
-        **others,
-    )
-
-
-def say(line: str) -> None:
-    if _ranks.is_first():
-        print(line, file=sys.stderr)
-
-
-def _bar(**options: Any) -> "tqdm[Any]":
-    interval = 0.1 if sys.stderr.isatty() else LOG_SECONDS
-    return tqdm(mininterval=interval, dynamic_ncols=True, disable=not _ranks.is_first(), **options)
-
-
-def prepare(arguments: argparse.Namespace) -> RunFolder:
-    """Joins the other ranks, if there are any, and checks that the run may use its folder."""
-    _ranks.join()
-    folder = RunFolder(arguments)
-    _ranks.first(folder.check)
-    return folder
-
-
-def open_text(arguments: argparse.Namespace) -> models.Text:
-    if any(os.path.realpath(name) == os.path.realpath(arguments.out) for name in arguments.text):
-        raise CommandError(
-            f"--out {arguments.out} is the text's folder; choose another, which may lie inside it"
-        )
-    text = models.Text(*arguments.text, encoding=arguments.encoding)
-    if text.skipped:
-        others = f" and {len(text.skipped) - 1} more" if len(text.skipped) > 1 else ""
-        say(f"Leaving out what is not text: {text.skipped[0]}{others}.")
-    if not any(piece.strip() for document in text for piece in document):
-        names = ", ".join("standard input" if name == "-" else name for name in arguments.text)
-        raise CommandError(f"{names} {'is' if len(arguments.text) == 1 else 'are'} empty")
-    return text
-
-
-def read(open_documents: Callable[[], Documents]) -> Documents:
-    """The documents on rank 0, and none on the others."""
-    return _ranks.keep(open_documents if _ranks.is_first() else list)
-
-
-def encode(documents: Documents, tokenizer: models.Tokenizer, vocabulary_size: int) -> models.Corpus:
-    """Rank 0 reads the documents, and every rank keeps their tokens."""
-
-    def pieces() -> Iterator[Any]:
-        with _bar(desc="Reading", unit=" tokens", unit_scale=True, delay=2) as bar:
-            for piece in tokenizer.encode_documents(documents):
-                bar.update(len(piece))
-                yield piece
-
-    return models.Corpus(_ranks.streamed(pieces), vocabulary_size)
-
-
-def check_memory(parameters: int, advice: str = "") -> None:
-    """The system would grant the memory, and then kill the process for using it."""
-
-    def check() -> None:
-        needed = BYTES_PER_PARAMETER * parameters * _ranks.on_this_host()
-        present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if needed > present:
-            raise CommandError(
-                f"this model needs {needed / 1e9:,.0f} GB of memory to train, and there are {present / 1e9:.0f}{advice}"
-            )
-
-    _ranks.each(check)
 
 
 @contextlib.contextmanager
@@ -210,7 +95,7 @@ class Course:
             if stop := self._record(row, signals):
                 return stop
         val_loss = next(reversed(_ranks.first(self.held_out_losses)), None)
-        with _bar(total=total, initial=training.step, unit="step") as bar:
+        with progress_bar(total=total, initial=training.step, unit="step") as bar:
             for progress in training:
                 row = {name: value for name, value in vars(progress).items() if value is not None}
                 stop, val_loss = self._record(row, signals), row.get("val_loss", val_loss)

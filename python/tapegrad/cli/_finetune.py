@@ -10,7 +10,7 @@ from pathlib import Path
 import tapegrad as tg
 from tapegrad import models
 
-from . import _course, _flags, _ranks
+from . import _course, _flags, _progress, _ranks, _setup
 from ._flags import CommandError
 from ._folder import MERGED_FOLDER
 
@@ -27,8 +27,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model", metavar="MODEL", help="a name on the Hugging Face hub, or the folder of a model or run"
     )
-    parser.add_argument("text", nargs="+", metavar="TEXT", help=_course.TEXT_HELP)
-    _course.add_flags(parser, steps=STEPS, batch=BATCH)
+    parser.add_argument("text", nargs="+", metavar="TEXT", help=_setup.TEXT_HELP)
+    _setup.add_flags(parser, steps=STEPS, batch=BATCH)
     switch("--full", "train all the weights, instead of LoRA adapters")
     flag("--rank --lora-rank", _flags.positive_integer, None, f"the adapters' rank (default: {RANK})")
     flag(
@@ -121,21 +121,21 @@ def _write_model(model: models.Decoder, arguments: argparse.Namespace, is_final:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = _course.prepare(arguments)
+    folder = _setup.prepare(arguments)
     _fill_defaults(arguments)
-    text = _course.read(lambda: _course.open_text(arguments))
+    text = _setup.read(lambda: _setup.open_text(arguments))
     model, tokenizer = _ranks.keep(lambda: _load(arguments))
     checksum = _checksum(model)
     tg.manual_seed(arguments.seed)
     if arguments.full:
-        _course.check_memory(model.config.matrix_elements, "; leave out --full to train adapters")
+        _setup.check_memory(model.config.matrix_elements, "; leave out --full to train adapters")
     else:
         _add_adapters(model, arguments)
-    corpus = _course.encode(text, tokenizer, model.config.vocabulary_size)
+    corpus = _setup.encode(text, tokenizer, model.config.vocabulary_size)
     fitting = max(models.Training.longest_context(len(corpus)), SHORTEST_CONTEXT)
     arguments.context = arguments.context or min(CONTEXT, model.config.context, fitting)
 
-    recipe = _course.recipe(arguments, weight_decay=0.0, validation_tokens=VALIDATION_TOKENS)
+    recipe = _setup.recipe(arguments, weight_decay=0.0, validation_tokens=VALIDATION_TOKENS)
     course = _course.Course(
         arguments=arguments,
         folder=folder,
@@ -147,7 +147,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not course.begin("finetune", ("full", *_LORA_FLAGS), {"model": checksum}):
         return
     trained = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
-    _course.say(
+    _progress.say(
         f"Training {trained:,} parameters on {len(corpus):,} tokens, in windows of {arguments.context}."
     )
     start = time.perf_counter()

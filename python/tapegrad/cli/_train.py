@@ -8,7 +8,7 @@ import time
 import tapegrad as tg
 from tapegrad import models
 
-from . import _course, _flags, _ranks
+from . import _course, _flags, _progress, _ranks, _setup
 from ._generate import DEFAULT_TEMPERATURE, print_sample
 
 SAMPLE_TOKENS = 300
@@ -19,9 +19,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag = functools.partial(_flags.add, parser)
     sizes, recipe = models.DecoderConfig(vocabulary_size=1), models.Recipe()
     parser.add_argument(
-        "text", nargs="*", metavar="TEXT", help=f"{_course.TEXT_HELP} (default: Python's language reference)"
+        "text", nargs="*", metavar="TEXT", help=f"{_setup.TEXT_HELP} (default: Python's language reference)"
     )
-    _course.add_flags(parser, steps=recipe.steps, batch=recipe.batch)
+    _setup.add_flags(parser, steps=recipe.steps, batch=recipe.batch)
     flag("--block", ["gpt", "llama"], sizes.block, "llama has RMS norm, RoPE and a SiLU gate")
     flag("--layers", _flags.positive_integer, sizes.layers, "transformer blocks")
     flag("--heads", _flags.positive_integer, sizes.heads, "attention heads")
@@ -37,9 +37,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--validate-every", _flags.positive_integer, recipe.validate_every, "steps between held-out losses")
 
 
-def _documents(arguments: argparse.Namespace) -> _course.Documents:
+def _documents(arguments: argparse.Namespace) -> _setup.Documents:
     if arguments.text:
-        return _course.open_text(arguments)
+        return _setup.open_text(arguments)
     if arguments.encoding is not None:
         raise _flags.CommandError("--encoding needs a TEXT file")
     from pydoc_data.topics import topics  # large, and only this needs it
@@ -54,20 +54,20 @@ def _config(arguments: argparse.Namespace, vocabulary_size: int) -> models.Decod
         config = models.DecoderConfig(vocabulary_size=vocabulary_size, **sizes)
     except ValueError as error:
         raise _flags.CommandError(error) from error
-    _course.check_memory(config.matrix_elements)
+    _setup.check_memory(config.matrix_elements)
     return config
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = _course.prepare(arguments)
+    folder = _setup.prepare(arguments)
     _config(arguments, 1)  # bad sizes are refused before a long text is read
-    documents = _course.read(lambda: _documents(arguments))
+    documents = _setup.read(lambda: _documents(arguments))
     tokenizer = _ranks.first(lambda: models.CharacterTokenizer(documents))
-    corpus = _course.encode(documents, tokenizer, len(tokenizer))
+    corpus = _setup.encode(documents, tokenizer, len(tokenizer))
 
     tg.manual_seed(arguments.seed)
     model = models.Decoder(_config(arguments, len(tokenizer)))
-    recipe = _course.recipe(arguments)
+    recipe = _setup.recipe(arguments)
     notes = {"seed": arguments.seed, "recipe": dataclasses.asdict(recipe)}
     size = sum(parameter.numel() for parameter in model.parameters())
     course = _course.Course(
@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     if not course.begin("train", _SIZES, {"alphabet": tokenizer.characters}):
         return
-    _course.say(f"{course.title} on {len(corpus):,} characters ({len(tokenizer)} distinct).")
+    _progress.say(f"{course.title} on {len(corpus):,} characters ({len(tokenizer)} distinct).")
     start = time.perf_counter()
     course.run()
     if not _ranks.is_first():
