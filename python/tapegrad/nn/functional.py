@@ -1,20 +1,35 @@
 """The functions behind the modules."""
 
 from collections.abc import Callable as _Callable
-from functools import partial as _partial
 
 from .. import _C, _types
 from ._attention import multi_head_attention_forward as multi_head_attention_forward
 from ._ctc import ctc_loss as ctc_loss
-from ._layers import *  # noqa: F403
+from ._older import *  # noqa: F403
 from ._pooling import *  # noqa: F403
 
+adaptive_avg_pool1d = _C._nn_adaptive_avg_pool1d
+adaptive_avg_pool2d = _C._nn_adaptive_avg_pool2d
+adaptive_avg_pool3d = _C._nn_adaptive_avg_pool3d
+adaptive_max_pool1d = _C._nn_adaptive_max_pool1d
+adaptive_max_pool2d = _C._nn_adaptive_max_pool2d
+adaptive_max_pool3d = _C._nn_adaptive_max_pool3d
 affine_grid = _C._nn_affine_grid
 alpha_dropout = _C._nn_alpha_dropout
+avg_pool1d = _C._nn_avg_pool1d
+avg_pool2d = _C._nn_avg_pool2d
+avg_pool3d = _C._nn_avg_pool3d
+batch_norm = _C._nn_batch_norm
 bilinear = _C._nn_bilinear
 binary_cross_entropy = _C._nn_binary_cross_entropy
 binary_cross_entropy_with_logits = _C._nn_binary_cross_entropy_with_logits
 celu = _C._nn_celu
+conv1d = _C._nn_conv1d
+conv2d = _C._nn_conv2d
+conv3d = _C._nn_conv3d
+conv_transpose1d = _C._nn_conv_transpose1d
+conv_transpose2d = _C._nn_conv_transpose2d
+conv_transpose3d = _C._nn_conv_transpose3d
 cosine_embedding_loss = _C._nn_cosine_embedding_loss
 cosine_similarity = _C.cosine_similarity
 cross_entropy = _C._nn_cross_entropy
@@ -31,6 +46,7 @@ gaussian_nll_loss = _C._nn_gaussian_nll_loss
 gelu = _C._nn_gelu
 glu = _C._nn_glu
 grid_sample = _C._nn_grid_sample
+group_norm = _C._nn_group_norm
 gumbel_softmax = _C._nn_gumbel_softmax
 hardshrink = _C._nn_hardshrink
 hardsigmoid = _C._nn_hardsigmoid
@@ -38,6 +54,7 @@ hardswish = _C._nn_hardswish
 hardtanh = _C._nn_hardtanh
 hinge_embedding_loss = _C._nn_hinge_embedding_loss
 huber_loss = _C._nn_huber_loss
+instance_norm = _C._nn_instance_norm
 interpolate = _C._nn_interpolate
 kl_div = _C._nn_kl_div
 l1_loss = _C._nn_l1_loss
@@ -47,6 +64,9 @@ linear = _C._nn_linear
 local_response_norm = _C._nn_local_response_norm
 logsigmoid = _C._nn_logsigmoid
 margin_ranking_loss = _C._nn_margin_ranking_loss
+max_pool1d = _C._nn_max_pool1d
+max_pool2d = _C._nn_max_pool2d
+max_pool3d = _C._nn_max_pool3d
 mish = _C._nn_mish
 mixed_linear = _C._nn_mixed_linear
 mse_loss = _C._nn_mse_loss
@@ -82,20 +102,7 @@ tanhshrink = _C._nn_tanhshrink
 threshold = _C._nn_threshold
 triplet_margin_loss = _C._nn_triplet_margin_loss
 unfold = _C._nn_unfold
-
-celu_ = _partial(celu, inplace=True)
-elu_ = _partial(elu, inplace=True)
-hardtanh_ = _partial(hardtanh, inplace=True)
-leaky_relu_ = _partial(leaky_relu, inplace=True)
-relu_ = _partial(relu, inplace=True)
-rrelu_ = _partial(rrelu, inplace=True)
-selu_ = _partial(selu, inplace=True)
-threshold_ = _partial(threshold, inplace=True)
-
-# The older names of `interpolate`.
-upsample = interpolate
-upsample_bilinear = _partial(interpolate, mode="bilinear", align_corners=True)
-upsample_nearest = _partial(interpolate, mode="nearest")
+upsample = interpolate  # its older name
 
 
 def _class_dim(input: _C.Var, dim: int | None) -> int:

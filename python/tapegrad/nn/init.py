@@ -8,18 +8,29 @@ from .._types import DTYPES
 
 __all__ = [
     "calculate_gain",
+    "constant",
     "constant_",
+    "dirac",
     "dirac_",
+    "eye",
     "eye_",
+    "kaiming_normal",
     "kaiming_normal_",
+    "kaiming_uniform",
     "kaiming_uniform_",
+    "normal",
     "normal_",
     "ones_",
+    "orthogonal",
     "orthogonal_",
+    "sparse",
     "sparse_",
     "trunc_normal_",
+    "uniform",
     "uniform_",
+    "xavier_normal",
     "xavier_normal_",
+    "xavier_uniform",
     "xavier_uniform_",
     "zeros_",
 ]
@@ -207,14 +218,7 @@ def sparse_(tensor: Var, sparsity: float, std: float = 0.01, generator: Generato
 
 
 # The names that older scripts use.
-constant, uniform, normal, eye, dirac, orthogonal, sparse = (
-    constant_,
-    uniform_,
-    normal_,
-    eye_,
-    dirac_,
-    orthogonal_,
-    sparse_,
-)
+constant, uniform, normal = constant_, uniform_, normal_
+eye, dirac, orthogonal, sparse = eye_, dirac_, orthogonal_, sparse_
 xavier_uniform, xavier_normal = xavier_uniform_, xavier_normal_
 kaiming_uniform, kaiming_normal = kaiming_uniform_, kaiming_normal_

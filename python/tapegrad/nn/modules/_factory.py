@@ -1,8 +1,11 @@
 """What the constructors of modules share."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from ... import _C, _types
+from ..._C import Var
+from .. import init
 from ..parameter import Parameter
 
 Device = str | _types.device | None
@@ -18,3 +21,23 @@ def blank_parameter(shape: Sequence[int], device: Device, dtype: DType) -> Param
 def for_axes(rank: int, sizes: Sizes) -> tuple[int, ...]:
     """One size for each axis, where a single number stands for all of them."""
     return tuple(sizes) if isinstance(sizes, Iterable) else (sizes,) * rank
+
+
+def draw_uniform(parameters: Iterable[Var | None], fan_in: int) -> None:
+    """Fills those that exist, uniformly within 1 / sqrt(fan_in)."""
+    bound = 1 / math.sqrt(fan_in) if fan_in > 0 else 0
+    for parameter in parameters:
+        if parameter is not None:
+            init.uniform_(parameter, -bound, bound)
+
+
+def reset_affine(module: object) -> None:
+    """Sets a norm's weight to ones and its bias to zeros, if it has them."""
+    for name, start in (("weight", 1), ("bias", 0)):
+        if (parameter := getattr(module, name, None)) is not None:
+            init.constant_(parameter, start)
+
+
+def changed_settings(module: object, **usual: object) -> list[str]:
+    """'name=value' for each of these attributes that does not have its usual value."""
+    return [f"{name}={getattr(module, name)!r}" for name in usual if getattr(module, name) != usual[name]]

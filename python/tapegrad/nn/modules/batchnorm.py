@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 from ... import _C, _types
 from ..._C import Var
 from .. import functional, init
-from ._factory import Device, DType, blank_parameter
+from ._factory import Device, DType, blank_parameter, reset_affine
 from .module import Module
-from .normalization import _reset_affine
 
 __all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
 
@@ -59,7 +58,7 @@ class _NormBase(Module):
     def reset_parameters(self) -> None:
         """Sets the weight to ones and the bias to zeros, and resets the running statistics."""
         self.reset_running_stats()
-        _reset_affine(self)
+        reset_affine(self)
 
     def _check_input_dim(self, input: Var) -> None:
         if self._ranks and input.ndim not in self._ranks:

@@ -158,9 +158,9 @@ class _Dict(_Container[_Item]):
         """The names with their items."""
         return self._items.items()
 
-    def update(self, items: Mapping[str, _Item] | _Dict[_Item] | Iterable[tuple[str, _Item]]) -> None:
+    def update(self, modules: Mapping[str, _Item] | _Dict[_Item] | Iterable[tuple[str, _Item]]) -> None:
         """Adds or replaces items."""
-        for key, item in list(items.items() if isinstance(items, Mapping | _Dict) else items):
+        for key, item in list(modules.items() if isinstance(modules, Mapping | _Dict) else modules):
             self[key] = item
 
     def pop(self, key: str) -> _Item:
@@ -232,10 +232,10 @@ class ParameterDict(_OfParameters, _Dict[Parameter]):
         super().__init__()
         self.update(() if parameters is None else parameters)
 
-    def update(self, items: Mapping[str, Any] | _Dict[Parameter] | Iterable[tuple[str, Any]]) -> None:
+    def update(self, parameters: Mapping[str, Any] | _Dict[Parameter] | Iterable[tuple[str, Any]]) -> None:
         """Adds or replaces items. As in PyTorch, a plain dict's come in the order of their names."""
-        is_plain = isinstance(items, Mapping) and not isinstance(items, OrderedDict)
-        super().update(sorted(dict(items).items()) if is_plain else items)
+        is_plain = isinstance(parameters, Mapping) and not isinstance(parameters, OrderedDict)
+        super().update(sorted(dict(parameters).items()) if is_plain else parameters)
 
     def get(self, key: str, default: Any = None) -> Any:
         """The item, or `default` if there is none."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ..._C import Var
-from .. import functional, init
-from ._factory import Device, DType, Sizes, blank_parameter, for_axes
+from .. import functional
+from ._factory import Device, DType, Sizes, blank_parameter, changed_settings, draw_uniform, for_axes
 from .module import Module
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
@@ -68,19 +68,14 @@ class _ConvNd(Module):
 
     def reset_parameters(self) -> None:
         """Draws the weight and the bias, uniform within 1 / sqrt(the size of one row of the weight)."""
-        fan_in = math.prod(self.weight.shape[1:])
-        bound = 1 / math.sqrt(fan_in) if fan_in > 0 else 0
-        init.uniform_(self.weight, -bound, bound)
-        if self.bias is not None:
-            init.uniform_(self.bias, -bound, bound)
+        draw_uniform((self.weight, self.bias), math.prod(self.weight.shape[1:]))
 
     def extra_repr(self) -> str:
         parts = [
             f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, stride={self.stride}"
         ]
         zeros, ones = (0,) * self._rank, (1,) * self._rank
-        usual = {"padding": zeros, "dilation": ones, "output_padding": zeros, "groups": 1}
-        parts += [f"{name}={getattr(self, name)}" for name in usual if getattr(self, name) != usual[name]]
+        parts += changed_settings(self, padding=zeros, dilation=ones, output_padding=zeros, groups=1)
         if self.bias is None:
             parts.append("bias=False")
         if self.padding_mode != "zeros":

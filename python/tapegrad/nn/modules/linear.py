@@ -1,21 +1,13 @@
 """Affine maps."""
 
-import math
 from typing import Any
 
 from ..._C import Var
-from .. import functional, init
-from ._factory import Device, DType, blank_parameter
+from .. import functional
+from ._factory import Device, DType, blank_parameter, draw_uniform
 from .module import Module
 
 __all__ = ["Bilinear", "Identity", "Linear"]
-
-
-def _draw_uniform(module: Module, fan_in: int) -> None:
-    bound = 1 / math.sqrt(fan_in) if fan_in > 0 else 0
-    init.uniform_(module.weight, -bound, bound)
-    if module.bias is not None:
-        init.uniform_(module.bias, -bound, bound)
 
 
 class Identity(Module):
@@ -48,7 +40,7 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Draws the starting values."""
-        _draw_uniform(self, self.in_features)
+        draw_uniform((self.weight, self.bias), self.in_features)
 
     def forward(self, input: Var) -> Var:
         return functional.linear(input, self.weight, self.bias)
@@ -81,7 +73,7 @@ class Bilinear(Module):
 
     def reset_parameters(self) -> None:
         """Draws the starting values."""
-        _draw_uniform(self, self.in1_features)
+        draw_uniform((self.weight, self.bias), self.in1_features)
 
     def forward(self, input1: Var, input2: Var) -> Var:
         return functional.bilinear(input1, input2, self.weight, self.bias)

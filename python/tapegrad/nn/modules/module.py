@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import builtins
-import functools
-import itertools
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ... import _C, _sharing, _types
-from ..._C import NoGrad, Var
-from ..._types import DTYPES, RemovableHandle
+from ..._C import Var
+from ..._types import RemovableHandle
 from ..parameter import Buffer, Parameter
 from . import _hooks
+from ._conversion import Convertible
 from ._hooks import Hook, Hooks
 from ._members import Members
+from ._state import WithState
 
 __all__ = [
     "Module",
@@ -35,33 +33,10 @@ _HOOK_REGISTRIES = (
     "_load_state_dict_pre_hooks",
     "_load_state_dict_post_hooks",
 )
-_EXTRA_STATE = "_extra_state"
-
-
-class IncompatibleKeys(NamedTuple):
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if not self.missing_keys and not self.unexpected_keys:
-            return "<All keys matched successfully>"
-        return f"IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
 
 
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
-
-
-def _overrides(module: Module, method: str) -> bool:
-    return getattr(type(module), method) is not getattr(Module, method)
-
-
-def _load(target: Var, value: Var, assign: bool) -> None:
-    if assign:
-        target.data = value
-        return
-    with NoGrad():
-        target.copy_(value)
 
 
 def _register_everywhere(registry: str, hook: Hook) -> RemovableHandle:
@@ -97,7 +72,7 @@ def register_module_full_backward_hook(hook: Callable[..., Any]) -> RemovableHan
     return _register_everywhere("_backward_hooks", Hook(hook))
 
 
-class Module:
+class Module(WithState, Convertible):
     """A part of a model. Subclass it, assign parameters and other modules as attributes, and write `forward`."""
 
     training: bool
@@ -109,12 +84,6 @@ class Module:
     _forward_hooks: Hooks
     _backward_pre_hooks: Hooks
     _backward_hooks: Hooks
-    _state_dict_pre_hooks: Hooks
-    _state_dict_hooks: Hooks
-    _load_state_dict_pre_hooks: Hooks
-    _load_state_dict_post_hooks: Hooks
-    # Names that a loaded state may lack, because older files do.
-    _optional_state: tuple[str, ...] = ()
     # The one test that a call makes. It is set on a module that gets a hook, and on the class for global ones.
     _may_have_hooks = False
 
@@ -196,7 +165,7 @@ class Module:
             if registry in vars(self):
                 self._registry(registry)
 
-    def _register(self, registry: str, name: str, member: Any, kind: builtins.type) -> None:
+    def _register(self, registry: str, name: str, member: Any) -> None:
         if registry not in vars(self):
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
         if not isinstance(name, str) or not name or "." in name:
@@ -204,6 +173,7 @@ class Module:
         members = self._registry(registry)
         if name not in members and (name in vars(self) or hasattr(self, name)):
             raise KeyError(f"{type(self).__name__} already has an attribute {name!r}")
+        kind = _KINDS[registry]
         if member is not None and not isinstance(member, kind):
             raise TypeError(
                 f"cannot assign {type(member).__name__} as {name!r}: expected a {kind.__name__} or None"
@@ -212,11 +182,11 @@ class Module:
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Adds a parameter. None keeps the name, and is left out of `parameters` and `state_dict`."""
-        self._register("_parameters", name, param, Parameter)
+        self._register("_parameters", name, param)
 
     def register_buffer(self, name: str, tensor: Var | None, persistent: bool = True) -> None:
         """Adds a tensor that is converted with the module, and saved with it if persistent, but not trained."""
-        self._register("_buffers", name, tensor, Var)
+        self._register("_buffers", name, tensor)
         self._set_persistent(name, persistent)
 
     def _set_persistent(self, name: str, persistent: bool) -> None:
@@ -227,7 +197,7 @@ class Module:
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Adds a child."""
-        self._register("_modules", name, module, Module)
+        self._register("_modules", name, module)
 
     register_module = add_module
 
@@ -239,13 +209,7 @@ class Module:
                 if name in attributes.get(registry, ()):
                     current = registry
         if isinstance(value, _MEMBER_TYPES):
-            registry = (
-                "_parameters"
-                if isinstance(value, Parameter)
-                else "_modules"
-                if isinstance(value, Module)
-                else "_buffers"
-            )
+            registry = next(home for home, kind in _KINDS.items() if isinstance(value, kind))
             if registry not in attributes:
                 raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
             if current != registry and name in attributes:
@@ -253,10 +217,8 @@ class Module:
             self._registry(registry)[name] = value
             if isinstance(value, Buffer):
                 self._set_persistent(name, value.persistent)
-        elif current == "_buffers":
-            self._register(current, name, value, Var)
         elif current is not None:
-            self._register(current, name, value, Parameter if current == "_parameters" else Module)
+            self._register(current, name, value)
         elif name in _REGISTRIES:
             if name in attributes:
                 self._registry(name).leave(self)
@@ -394,7 +356,7 @@ class Module:
         fn(self)
         return self
 
-    # Modes and dtypes.
+    # Modes.
 
     def train(self: _Self, mode: bool = True) -> _Self:
         """Sets `training` here and in every descendant."""
@@ -423,213 +385,8 @@ class Module:
             else:
                 parameter.zero_grad()
 
-    def _apply(self: _Self, fn: Callable[[Var], Var], recurse: bool = True) -> _Self:
-        """Replaces each buffer, and each parameter's data, by `fn` of it. Every conversion comes through here."""
-        for child in self.children() if recurse else ():
-            child._apply(fn)
-        for parameter in self._parameters.values():
-            if parameter is not None:
-                with NoGrad():
-                    data = fn(parameter)
-                if data is not parameter:
-                    parameter.data = data
-        self._registry("_buffers").update(
-            {name: fn(buffer) for name, buffer in self._buffers.items() if buffer is not None}
-        )
-        return self
-
-    def to(self: _Self, *args: Any, memory_format: object = None, **kwargs: Any) -> _Self:
-        """Converts the floating and complex parameters and buffers in place. Takes what `Var.to` takes.
-
-        Weights keep their layout whatever `memory_format` says, which changes no result.
-        """
-        probes = [
-            _C.empty(0, dtype=DTYPES[name]).to(*args, **kwargs).dtype for name in ("float32", "float64")
-        ]
-        if probes[0] is not probes[1]:
-            return self  # only a device was named
-        if not (probes[0].is_floating_point or probes[0].is_complex):
-            raise TypeError(f"to: a module takes a floating or complex dtype, not {probes[0]}")
-        return self._convert(probes[0], lambda tensor: tensor.is_floating_point() or tensor.is_complex())
-
-    def _convert(
-        self: _Self, dtype: _types.dtype, is_chosen: Callable[[Var], bool] = Var.is_floating_point
-    ) -> _Self:
-        converted = functools.cache(lambda tensor: tensor.to(dtype))  # a shared buffer stays shared
-        buffers = set(self.buffers())
-        return self._apply(lambda x: x if not is_chosen(x) else converted(x) if x in buffers else x.to(dtype))
-
-    def to_empty(self: _Self, *, device: str | _types.device | None, recurse: bool = True) -> _Self:
-        """`to(device)`. PyTorch leaves the values unspecified; here they stay."""
-        return self.to(device)
-
-    def share_memory(self: _Self) -> _Self:
-        """Moves the parameters and buffers to memory that child processes share."""
-        return self._apply(_sharing.share_memory_)
-
-    def cpu(self: _Self) -> _Self:
-        """The module itself: it is always on the CPU."""
-        return self
-
-    def cuda(self: _Self, device: int | None = None) -> _Self:
-        """Raises an error: tapegrad runs on the CPU alone."""
-        return self.to("cuda" if device is None else device)
-
-    # State.
-
-    def _own_state(self) -> Iterator[tuple[str, Var]]:
-        for name, tensor in itertools.chain(self._parameters.items(), self._buffers.items()):
-            if tensor is not None and name not in self._non_persistent_buffers_set:
-                yield name, tensor
-
-    def get_extra_state(self) -> Any:
-        """Override this and `set_extra_state` to keep something that is not a tensor in the `state_dict`."""
-        raise RuntimeError(f"{type(self).__name__} does not override get_extra_state")
-
-    def set_extra_state(self, state: Any) -> None:
-        """Takes back what `get_extra_state` gave."""
-        raise RuntimeError(f"{type(self).__name__} does not override set_extra_state")
-
-    def register_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
-        """Calls `hook(module, prefix, keep_vars)` before the module's state is read."""
-        return _hooks.add(self._state_dict_pre_hooks, Hook(hook))
-
-    def register_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
-        """Calls `hook(module, state_dict, prefix, local_metadata)`, which may change the dict, after it is filled."""
-        return _hooks.add(self._state_dict_hooks, Hook(hook))
-
-    _register_state_dict_hook = register_state_dict_post_hook
-
-    def register_load_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
-        """Calls `hook(module, *arguments of _load_from_state_dict)` before the module is loaded."""
-        return _hooks.add(self._load_state_dict_pre_hooks, Hook(hook))
-
-    def _register_load_state_dict_pre_hook(
-        self, hook: Callable[..., Any], with_module: bool = False
-    ) -> RemovableHandle:
-        return self.register_load_state_dict_pre_hook(
-            hook if with_module else functools.partial(_hooks.call_without_module, hook)
-        )
-
-    def register_load_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
-        """Calls `hook(module, incompatible_keys)`, which may change the two lists, after the module is loaded."""
-        return _hooks.add(self._load_state_dict_post_hooks, Hook(hook))
-
-    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        """Adds this module's own entries. Subclasses may override it."""
-        for name, tensor in self._own_state():
-            destination[prefix + name] = tensor if keep_vars else tensor.detach()
-        if _overrides(self, "get_extra_state"):
-            destination[prefix + _EXTRA_STATE] = self.get_extra_state()
-
-    def state_dict(
-        self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
-    ) -> dict[str, Any]:
-        """The parameters and persistent buffers by dotted name. They are detached, not copied."""
-        state = OrderedDict() if destination is None else destination
-        for hook in list(self._state_dict_pre_hooks.values()):
-            hook.function(self, prefix, keep_vars)
-        self._save_to_state_dict(state, prefix, keep_vars)
-        for name, child in self._modules.items():
-            if child is not None:
-                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        for hook in list(self._state_dict_hooks.values()):
-            changed = hook.function(self, state, prefix, {})
-            state = state if changed is None else changed
-        return state
-
-    def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        """Loads this module's own entries, and adds what is wrong to the three lists. Subclasses may override it."""
-        for hook in list(self._load_state_dict_pre_hooks.values()):
-            hook.function(
-                self, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
-            )
-        assign = local_metadata.get("assign_to_params_buffers", False)
-        write = local_metadata.get("write", lambda action: action())
-        own: dict[str, Var | None] = {prefix + name: tensor for name, tensor in self._own_state()}
-        if _overrides(self, "set_extra_state"):
-            own[prefix + _EXTRA_STATE] = None
-        for key, target in own.items():
-            value = state_dict.get(key)
-            if key not in state_dict:
-                is_required = strict and key.removeprefix(prefix) not in self._optional_state
-                missing_keys += [key] if is_required else []
-            elif target is None:
-                write(functools.partial(self.set_extra_state, value))
-            elif not isinstance(value, Var):
-                error_msgs.append(f"{key} is {type(value).__name__}, not a tensor")
-            elif value.shape != target.shape:
-                error_msgs.append(
-                    f"size mismatch for {key}: {tuple(value.shape)} given, {tuple(target.shape)} needed"
-                )
-            else:
-                write(functools.partial(_load, target, value, assign))
-        for key in state_dict if strict else ():
-            child, dot, _ = str(key).removeprefix(prefix).partition(".")
-            if (
-                str(key).startswith(prefix)
-                and key not in own
-                and not (dot and self._modules.get(child) is not None)
-            ):
-                unexpected_keys.append(key)
-
-    def _load_tree(
-        self,
-        state: dict[str, Any],
-        prefix: str,
-        settings: dict[str, Any],
-        keys: IncompatibleKeys,
-        faults: list[str],
-    ) -> None:
-        self._load_from_state_dict(state, prefix, dict(settings), True, *keys, faults)
-        for name, child in self._modules.items():
-            if child is not None:
-                start = f"{prefix}{name}."
-                part = {key: value for key, value in state.items() if str(key).startswith(start)}
-                child._load_tree(part, start, settings, keys, faults)
-        for hook in list(self._load_state_dict_post_hooks.values()):
-            hook.function(self, keys)
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> IncompatibleKeys:
-        """Copies values in, or with `assign` takes the given tensors' memory. With `strict`, the keys must match.
-
-        If anything is wrong, nothing changes, unless a module has a post-hook or its own `_load_from_state_dict`:
-        those expect each value to be in place as soon as it is read.
-        """
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")
-        keys = IncompatibleKeys([], [])
-        faults: list[str] = []
-        writes: list[Callable[[], None]] = []
-        settings: dict[str, Any] = {"assign_to_params_buffers": assign}
-        if not any(
-            m._load_state_dict_post_hooks or _overrides(m, "_load_from_state_dict") for m in self.modules()
-        ):
-            settings["write"] = writes.append
-        self._load_tree(dict(state_dict), "", settings, keys, faults)
-        faults[:0] = [
-            f"{kind} key(s) in state_dict: {found}"
-            for kind, found in zip(("Missing", "Unexpected"), keys, strict=True)
-            if found and strict
-        ]
-        if faults:
-            raise RuntimeError(
-                f"load_state_dict: the state does not fit {type(self).__name__}: {'; '.join(faults)}"
-            )
-        for write in writes:
-            write()
-        return keys
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Does nothing: there is no compiler, and its options change no result."""
 
     # Printing.
 
@@ -649,30 +406,8 @@ class Module:
         inside = "".join(lines) if is_flat else "\n" + textwrap.indent("\n".join(lines), "  ") + "\n"
         return f"{self._get_name()}({inside})"
 
-    # These come last, since their names hide built-in ones.
 
-    def compile(self, *args: Any, **kwargs: Any) -> None:
-        """Does nothing: there is no compiler, and its options change no result."""
-
-    def type(self: _Self, dst_type: Any) -> _Self:
-        """Converts every parameter and buffer, integer ones too, to a dtype or a type such as `FloatTensor`."""
-        return self._convert(_C.empty(0).type(dst_type).dtype, lambda _: True)
-
-    def half(self: _Self) -> _Self:
-        """Converts the floating parameters and buffers to float16."""
-        return self._convert(DTYPES["float16"])
-
-    def bfloat16(self: _Self) -> _Self:
-        """Converts the floating parameters and buffers to bfloat16."""
-        return self._convert(DTYPES["bfloat16"])
-
-    def float(self: _Self) -> _Self:
-        """Converts the floating parameters and buffers to float32."""
-        return self._convert(DTYPES["float32"])
-
-    def double(self: _Self) -> _Self:
-        """Converts the floating parameters and buffers to float64."""
-        return self._convert(DTYPES["float64"])
-
-
+# What each registry holds. A tensor goes to the first that fits.
+_KINDS = {"_parameters": Parameter, "_buffers": Var, "_modules": Module}
+# Assigning one of these makes it a member.
 _MEMBER_TYPES = (Parameter, Module, Buffer)

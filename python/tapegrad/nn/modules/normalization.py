@@ -3,17 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from ..._C import Var
-from .. import functional, init
-from ._factory import Device, DType, blank_parameter
+from .. import functional
+from ._factory import Device, DType, blank_parameter, reset_affine
 from .module import Module
 
 __all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
-
-
-def _reset_affine(module: Module) -> None:
-    for name, start in (("weight", 1), ("bias", 0)):
-        if (parameter := getattr(module, name, None)) is not None:
-            init.constant_(parameter, start)
 
 
 class _RowNorm(Module):
@@ -27,7 +21,7 @@ class _RowNorm(Module):
 
     def reset_parameters(self) -> None:
         """Sets the weight to ones, and a bias to zeros."""
-        _reset_affine(self)
+        reset_affine(self)
 
     def extra_repr(self) -> str:
         return f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
@@ -61,7 +55,7 @@ class LayerNorm(_RowNorm):
 
 
 class RMSNorm(_RowNorm):
-    """input / sqrt(mean(input^2) + eps) * weight, over the last dimensions. `eps` defaults to the machine's."""
+    """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions. `eps` defaults to the machine's."""
 
     def __init__(
         self,
@@ -75,8 +69,8 @@ class RMSNorm(_RowNorm):
         self.eps = eps
         self.reset_parameters()
 
-    def forward(self, input: Var) -> Var:
-        return functional.rms_norm(input, self.normalized_shape, self.weight, self.eps)
+    def forward(self, x: Var) -> Var:
+        return functional.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
 class GroupNorm(Module):
@@ -109,7 +103,7 @@ class GroupNorm(Module):
 
     def reset_parameters(self) -> None:
         """Sets the weight to ones, and the bias to zeros."""
-        _reset_affine(self)
+        reset_affine(self)
 
     def forward(self, input: Var) -> Var:
         return functional.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)

@@ -29,7 +29,7 @@ __all__ = [
     "MaxUnpool3d",
 ]
 
-OutputSize = int | Sequence[int | None]
+_OutputSize = int | Sequence[int | None]
 
 
 class _Pool(Module):
@@ -107,7 +107,7 @@ class _AvgPoolNd(_Pool):
 class _AdaptiveMaxPoolNd(_Pool):
     _shown = ("output_size",)
 
-    def __init__(self, output_size: OutputSize, return_indices: bool = False) -> None:
+    def __init__(self, output_size: _OutputSize, return_indices: bool = False) -> None:
         super().__init__()
         self.output_size = output_size
         self.return_indices = return_indices
@@ -119,7 +119,7 @@ class _AdaptiveMaxPoolNd(_Pool):
 class _AdaptiveAvgPoolNd(_Pool):
     _shown = ("output_size",)
 
-    def __init__(self, output_size: OutputSize) -> None:
+    def __init__(self, output_size: _OutputSize) -> None:
         super().__init__()
         self.output_size = output_size
 

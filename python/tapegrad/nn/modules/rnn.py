@@ -1,7 +1,6 @@
 """Recurrent layers and cells."""
 
 import itertools
-import math
 import numbers
 import warnings
 from collections.abc import Sequence
@@ -9,9 +8,9 @@ from typing import Any
 
 from ... import _C
 from ..._C import Var
-from .. import functional, init
+from .. import functional
 from ..utils.rnn import PackedSequence
-from ._factory import Device, DType, blank_parameter
+from ._factory import Device, DType, blank_parameter, changed_settings, draw_uniform
 from .module import Module
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
@@ -19,8 +18,8 @@ __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "R
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
 
-State = Sequence[Var]  # (h,), or an LSTM's (h, c)
-Weights = Sequence[Var | None]
+_State = Sequence[Var]  # (h,), or an LSTM's (h, c)
+_Weights = Sequence[Var | None]
 
 
 def _mode_of(module: str, nonlinearity: str) -> str:
@@ -29,13 +28,7 @@ def _mode_of(module: str, nonlinearity: str) -> str:
     return f"RNN_{nonlinearity.upper()}"
 
 
-def _draw_uniform(module: Module, hidden_size: int) -> None:
-    bound = 1 / math.sqrt(hidden_size) if hidden_size > 0 else 0
-    for parameter in module.parameters():
-        init.uniform_(parameter, -bound, bound)
-
-
-def _start_state(module: str, hx: Any, shapes: Sequence[tuple[int, ...]], input: Var) -> State:
+def _start_state(module: str, hx: Any, shapes: Sequence[tuple[int, ...]], input: Var) -> _State:
     """`hx` as a State of these shapes, or zeros."""
     if hx is None:
         return [input.new_zeros(shape) for shape in shapes]
@@ -51,7 +44,7 @@ def _start_state(module: str, hx: Any, shapes: Sequence[tuple[int, ...]], input:
     return list(state)
 
 
-def _run(mode: str, steps: Var, state: State, weights: Weights, is_reversed: bool) -> tuple[Var, State]:
+def _run(mode: str, steps: Var, state: _State, weights: _Weights, is_reversed: bool) -> tuple[Var, _State]:
     """One layer over (steps, batch, features). Returns each step's h, and the last state."""
     c = state[1] if len(state) > 1 else None
     h, *last_c = _C._recur(mode, steps.flip(0) if is_reversed else steps, state[0], c, *weights)
@@ -59,8 +52,8 @@ def _run(mode: str, steps: Var, state: State, weights: Weights, is_reversed: boo
 
 
 def _run_packed(
-    mode: str, rows: Var, batch_sizes: list[int], state: State, weights: Weights, is_reversed: bool
-) -> tuple[Var, State]:
+    mode: str, rows: Var, batch_sizes: list[int], state: _State, weights: _Weights, is_reversed: bool
+) -> tuple[Var, _State]:
     """One layer over a PackedSequence's data, a stretch of steps with one batch size at a time."""
     shapes = [(len(list(steps)), batch) for batch, steps in itertools.groupby(batch_sizes)]
     stretches = list(zip(rows.split([steps * batch for steps, batch in shapes]), shapes, strict=True))
@@ -144,7 +137,7 @@ class RNNBase(Module):
 
     def reset_parameters(self) -> None:
         """Draws every parameter uniformly within 1 / sqrt(hidden_size)."""
-        _draw_uniform(self, self.hidden_size)
+        draw_uniform(self.parameters(), self.hidden_size)
 
     def flatten_parameters(self) -> None:
         """Does nothing: the kernels need no single buffer of weights."""
@@ -154,12 +147,12 @@ class RNNBase(Module):
         """The parameters of each layer and direction."""
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
-    def _state_for(self, hx: Any, batch: tuple[int, ...], input: Var) -> State:
+    def _state_for(self, hx: Any, batch: tuple[int, ...], input: Var) -> _State:
         widths = [self.proj_size or self.hidden_size] + [self.hidden_size] * (self.mode == "LSTM")
         shapes = [(len(self._suffixes), *batch, width) for width in widths]
         return _start_state(type(self).__name__, hx, shapes, input)
 
-    def _run_layers(self, x: Var, state: State, batch_sizes: list[int] | None = None) -> tuple[Var, State]:
+    def _run_layers(self, x: Var, state: _State, batch_sizes: list[int] | None = None) -> tuple[Var, _State]:
         directions = 2 if self.bidirectional else 1
         last_states = []
         for layer in range(self.num_layers):
@@ -179,7 +172,7 @@ class RNNBase(Module):
             x = _C.cat(outputs, -1) if self.bidirectional else outputs[0]
         return x, [_C.stack(parts) for parts in zip(*last_states, strict=True)]
 
-    def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, State]:
+    def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, _State]:
         rows, batch_sizes, order, inverse = input
         sizes = batch_sizes.tolist()
         state = self._state_for(hx, (sizes[0],), rows)
@@ -190,7 +183,7 @@ class RNNBase(Module):
             state = [part.index_select(1, inverse) for part in state]
         return PackedSequence(output, batch_sizes, order, inverse), state
 
-    def _forward_padded(self, input: Var, hx: Any) -> tuple[Var, State]:
+    def _forward_padded(self, input: Var, hx: Any) -> tuple[Var, _State]:
         if input.ndim not in (2, 3):
             raise ValueError(
                 f"{type(self).__name__}: expected a 2D or 3D input, not shape {tuple(input.shape)}"
@@ -215,15 +208,9 @@ class RNNBase(Module):
         return output, tuple(state) if self.mode == "LSTM" else state[0]
 
     def extra_repr(self) -> str:
-        usual = {
-            "proj_size": 0,
-            "num_layers": 1,
-            "bias": True,
-            "batch_first": False,
-            "dropout": 0,
-            "bidirectional": False,
-        }
-        changed = [f"{name}={getattr(self, name)}" for name in usual if getattr(self, name) != usual[name]]
+        changed = changed_settings(
+            self, proj_size=0, num_layers=1, bias=True, batch_first=False, dropout=0, bidirectional=False
+        )
         return ", ".join([f"{self.input_size}, {self.hidden_size}", *changed])
 
 
@@ -301,7 +288,7 @@ class RNNCellBase(Module):
 
     def reset_parameters(self) -> None:
         """Draws every parameter uniformly within 1 / sqrt(hidden_size)."""
-        _draw_uniform(self, self.hidden_size)
+        draw_uniform(self.parameters(), self.hidden_size)
 
     def forward(self, input: Var, hx: Any = None) -> Any:
         name, is_lstm = type(self).__name__, self._mode == "LSTM"

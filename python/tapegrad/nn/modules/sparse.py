@@ -5,7 +5,7 @@ from typing import TypeVar
 from ..._C import NoGrad, Var
 from .. import functional, init
 from ..parameter import Parameter
-from ._factory import Device, DType, blank_parameter
+from ._factory import Device, DType, blank_parameter, changed_settings
 from .module import Module
 
 __all__ = ["Embedding", "EmbeddingBag"]
@@ -27,6 +27,10 @@ class _Table(Module):
         self,
         shape: tuple[int, int],
         padding_idx: int | None,
+        max_norm: float | None,
+        norm_type: float,
+        scale_grad_by_freq: bool,
+        sparse: bool,
         weight: Var | None,
         device: Device,
         dtype: DType,
@@ -40,6 +44,10 @@ class _Table(Module):
         self.num_embeddings, self.embedding_dim = shape
         self.padding_idx = None if padding_idx is None else padding_idx % rows
         self.weight = blank_parameter(shape, device, dtype) if weight is None else Parameter(weight)
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        if weight is None:
+            self.reset_parameters()
 
     def reset_parameters(self) -> None:
         """Draws the starting values."""
@@ -48,11 +56,8 @@ class _Table(Module):
             with NoGrad():
                 self.weight[self.padding_idx] = 0
 
-    def _describe(self, **defaults: object) -> str:
-        changed = (
-            f", {name}={getattr(self, name)!r}" for name in defaults if getattr(self, name) != defaults[name]
-        )
-        return f"{self.num_embeddings}, {self.embedding_dim}{''.join(changed)}"
+    def _describe(self, **usual: object) -> str:
+        return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *changed_settings(self, **usual)])
 
 
 class Embedding(_Table):
@@ -76,14 +81,18 @@ class Embedding(_Table):
         device: Device = None,
         dtype: DType = None,
     ) -> None:
-        super().__init__((num_embeddings, embedding_dim), padding_idx, _weight, device, dtype)
-        self.max_norm = max_norm
-        self.norm_type = norm_type
-        self.scale_grad_by_freq = scale_grad_by_freq
-        self.sparse = sparse
+        super().__init__(
+            (num_embeddings, embedding_dim),
+            padding_idx,
+            max_norm,
+            norm_type,
+            scale_grad_by_freq,
+            sparse,
+            _weight,
+            device,
+            dtype,
+        )
         self.weight.requires_grad_(not _freeze)
-        if _weight is None:
-            self.reset_parameters()
 
     @classmethod
     def from_pretrained(
@@ -140,15 +149,19 @@ class EmbeddingBag(_Table):
         device: Device = None,
         dtype: DType = None,
     ) -> None:
-        super().__init__((num_embeddings, embedding_dim), padding_idx, _weight, device, dtype)
-        self.max_norm = max_norm
-        self.norm_type = norm_type
-        self.scale_grad_by_freq = scale_grad_by_freq
+        super().__init__(
+            (num_embeddings, embedding_dim),
+            padding_idx,
+            max_norm,
+            norm_type,
+            scale_grad_by_freq,
+            sparse,
+            _weight,
+            device,
+            dtype,
+        )
         self.mode = mode
-        self.sparse = sparse
         self.include_last_offset = include_last_offset
-        if _weight is None:
-            self.reset_parameters()
 
     @classmethod
     def from_pretrained(

@@ -24,8 +24,8 @@ __all__ = [
     "TransformerEncoderLayer",
 ]
 
-Activation = str | Callable[[Var], Var]
-Mask = Var | None
+_Activation = str | Callable[[Var], Var]
+_Mask = Var | None
 
 
 def _get_activation_fn(activation: str) -> Callable[[Var], Var]:
@@ -38,7 +38,7 @@ def _get_clones(module: Module, N: int) -> ModuleList:
     return ModuleList(copy.deepcopy(module) for _ in range(N))
 
 
-def _attended(attention: Module, x: Var, memory: Var, mask: Mask, padding: Mask, is_causal: bool) -> Any:
+def _attended(attention: Module, x: Var, memory: Var, mask: _Mask, padding: _Mask, is_causal: bool) -> Any:
     options = {"attn_mask": mask, "key_padding_mask": padding, "need_weights": False, "is_causal": is_causal}
     return attention(x, memory, memory, **options)[0]
 
@@ -57,7 +57,7 @@ class _Layer(Module):
         nhead: int,
         dim_feedforward: int = 2048,
         dropout: float = 0.1,
-        activation: Activation = functional.relu,
+        activation: _Activation = functional.relu,
         layer_norm_eps: float = 1e-5,
         batch_first: bool = False,
         norm_first: bool = False,
@@ -87,7 +87,7 @@ class _Layer(Module):
 
     # Subclasses override the blocks by these names.
 
-    def _sa_block(self, x: Var, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False) -> Any:
+    def _sa_block(self, x: Var, attn_mask: _Mask, key_padding_mask: _Mask, is_causal: bool = False) -> Any:
         return self.dropout1(_attended(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
 
     def _perceptron(self, x: Var) -> Any:
@@ -103,7 +103,7 @@ class TransformerEncoderLayer(_Layer):
         return self.dropout2(self._perceptron(x))
 
     def forward(
-        self, src: Var, src_mask: Mask = None, src_key_padding_mask: Mask = None, is_causal: bool = False
+        self, src: Var, src_mask: _Mask = None, src_key_padding_mask: _Mask = None, is_causal: bool = False
     ) -> Var:
         x = self._residual(
             src, self.norm1, self._sa_block, src_mask, src_key_padding_mask, is_causal=is_causal
@@ -117,7 +117,7 @@ class TransformerDecoderLayer(_Layer):
     _attention_names = ("self_attn", "multihead_attn")
 
     def _mha_block(
-        self, x: Var, mem: Var, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False
+        self, x: Var, mem: Var, attn_mask: _Mask, key_padding_mask: _Mask, is_causal: bool = False
     ) -> Any:
         return self.dropout2(_attended(self.multihead_attn, x, mem, attn_mask, key_padding_mask, is_causal))
 
@@ -128,10 +128,10 @@ class TransformerDecoderLayer(_Layer):
         self,
         tgt: Var,
         memory: Var,
-        tgt_mask: Mask = None,
-        memory_mask: Mask = None,
-        tgt_key_padding_mask: Mask = None,
-        memory_key_padding_mask: Mask = None,
+        tgt_mask: _Mask = None,
+        memory_mask: _Mask = None,
+        tgt_key_padding_mask: _Mask = None,
+        memory_key_padding_mask: _Mask = None,
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Var:
@@ -175,7 +175,7 @@ class TransformerEncoder(_Stack):
         self.mask_check = mask_check
 
     def forward(
-        self, src: Var, mask: Mask = None, src_key_padding_mask: Mask = None, is_causal: bool | None = None
+        self, src: Var, mask: _Mask = None, src_key_padding_mask: _Mask = None, is_causal: bool | None = None
     ) -> Var:
         return self._run(
             src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=bool(is_causal)
@@ -192,10 +192,10 @@ class TransformerDecoder(_Stack):
         self,
         tgt: Var,
         memory: Var,
-        tgt_mask: Mask = None,
-        memory_mask: Mask = None,
-        tgt_key_padding_mask: Mask = None,
-        memory_key_padding_mask: Mask = None,
+        tgt_mask: _Mask = None,
+        memory_mask: _Mask = None,
+        tgt_key_padding_mask: _Mask = None,
+        memory_key_padding_mask: _Mask = None,
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Var:
@@ -222,7 +222,7 @@ class Transformer(Module):
         num_decoder_layers: int = 6,
         dim_feedforward: int = 2048,
         dropout: float = 0.1,
-        activation: Activation = functional.relu,
+        activation: _Activation = functional.relu,
         custom_encoder: Any = None,
         custom_decoder: Any = None,
         layer_norm_eps: float = 1e-5,
@@ -263,12 +263,12 @@ class Transformer(Module):
         self,
         src: Var,
         tgt: Var,
-        src_mask: Mask = None,
-        tgt_mask: Mask = None,
-        memory_mask: Mask = None,
-        src_key_padding_mask: Mask = None,
-        tgt_key_padding_mask: Mask = None,
-        memory_key_padding_mask: Mask = None,
+        src_mask: _Mask = None,
+        tgt_mask: _Mask = None,
+        memory_mask: _Mask = None,
+        src_key_padding_mask: _Mask = None,
+        tgt_key_padding_mask: _Mask = None,
+        memory_key_padding_mask: _Mask = None,
         src_is_causal: bool | None = None,
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,

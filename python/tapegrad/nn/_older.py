@@ -1,0 +1,72 @@
+"""The older spellings in `nn.functional`: activations that end in an underscore, and upsampling by name."""
+
+from collections.abc import Sequence
+
+from .. import _C
+from .._C import Var
+
+__all__ = [
+    "celu_",
+    "elu_",
+    "hardtanh_",
+    "leaky_relu_",
+    "relu_",
+    "rrelu_",
+    "selu_",
+    "threshold_",
+    "upsample_bilinear",
+    "upsample_nearest",
+]
+
+_Size = int | Sequence[int] | None
+_Scale = float | Sequence[float] | None
+
+
+def relu_(input: Var) -> Var:
+    """`relu`, in place."""
+    return _C._nn_relu(input, inplace=True)
+
+
+def celu_(input: Var, alpha: float = 1.0) -> Var:
+    """`celu`, in place."""
+    return _C._nn_celu(input, alpha, inplace=True)
+
+
+def elu_(input: Var, alpha: float = 1.0) -> Var:
+    """`elu`, in place."""
+    return _C._nn_elu(input, alpha, inplace=True)
+
+
+def selu_(input: Var) -> Var:
+    """`selu`, in place."""
+    return _C._nn_selu(input, inplace=True)
+
+
+def hardtanh_(input: Var, min_val: float = -1.0, max_val: float = 1.0) -> Var:
+    """`hardtanh`, in place."""
+    return _C._nn_hardtanh(input, min_val, max_val, inplace=True)
+
+
+def leaky_relu_(input: Var, negative_slope: float = 0.01) -> Var:
+    """`leaky_relu`, in place."""
+    return _C._nn_leaky_relu(input, negative_slope, inplace=True)
+
+
+def rrelu_(input: Var, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False) -> Var:
+    """`rrelu`, in place."""
+    return _C._nn_rrelu(input, lower, upper, training, inplace=True)
+
+
+def threshold_(input: Var, threshold: float, value: float) -> Var:
+    """`threshold`, in place."""
+    return _C._nn_threshold(input, threshold, value, inplace=True)
+
+
+def upsample_nearest(input: Var, size: _Size = None, scale_factor: _Scale = None) -> Var:
+    """`interpolate` by the nearest pixel."""
+    return _C._nn_interpolate(input, size, scale_factor, "nearest")
+
+
+def upsample_bilinear(input: Var, size: _Size = None, scale_factor: _Scale = None) -> Var:
+    """Bilinear `interpolate`, with the corners aligned."""
+    return _C._nn_interpolate(input, size, scale_factor, "bilinear", align_corners=True)
