@@ -81,3 +81,8 @@ def diagonal(A: Var, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Var:
 def ndtr(input: Var) -> Var:
     """The standard normal distribution function, which keeps its precision in the lower tail."""
     return (input * -math.sqrt(0.5)).erfc() / 2
+
+
+def reals(tensor: Var) -> Var:
+    """A view in which a complex number is a last dimension of its two parts; any other tensor itself."""
+    return _C.view_as_real(tensor) if tensor.is_complex() else tensor

@@ -62,9 +62,8 @@ class Surroundings:
         self._watches: dict[tuple[int, Any], Watch] = {}
         self._waiting = deque(roots)
         self._selective: list[Any] = []  # whose parts are followed only when they are mentioned
-        self._groups: set[int] = (
-            set()
-        )  # of optimizers, whose learning rates may change unless they are mentioned
+        # Those of optimizers, whose learning rates may change unless they are mentioned.
+        self._groups: set[int] = set()
         self._generators: list[Any] = []
         self._iterators: list[Any] = []
         self._arrays: list[tuple[NDArray[Any], bytes]] = []

@@ -18,6 +18,7 @@ __all__ = ["load", "save"]
 _File = str | bytes | os.PathLike[str] | IO[bytes]
 _Location = str | device | Mapping[str, str] | Callable[[Var, str], Var | None] | None
 
+_PICKLE_STARTS = (b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")
 # How the files that are often mistaken for checkpoints start.
 _OTHER_FILES: dict[bytes | tuple[bytes, ...], str] = {
     b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
@@ -26,12 +27,7 @@ _OTHER_FILES: dict[bytes | tuple[bytes, ...], str] = {
     b"GGUF": "a GGUF model",
     b"\x89HDF": "an HDF5 file",
     (b"<!", b"<?", b"<html", b"<HTML"): "an HTML or XML page, perhaps from a download that failed",
-    (
-        b"\x80\2",
-        b"\x80\3",
-        b"\x80\4",
-        b"\x80\5",
-    ): "a plain pickle, which could run code; use pickle.load if you trust it",
+    _PICKLE_STARTS: "a plain pickle, which could run code; use pickle.load if you trust it",
     b"././@PaxHeader": "a tar, as from before PyTorch 0.2; open it in PyTorch, and save it again",
 }
 

@@ -62,9 +62,8 @@ class _Flattener:
 
     def __init__(self) -> None:
         self.rows: list[list[Any]] = []
-        self.arrays: list[
-            tuple[NDArray[Any], str, list[Any]]
-        ] = []  # each with its name, and its row to finish
+        # Each with its name, and its row to finish.
+        self.arrays: list[tuple[NDArray[Any], str, list[Any]]] = []
         self.path: list[Any] = []
         self._depths: list[int] = []
         self._seen: dict[int, tuple[int | None, object]] = {}  # holding the value keeps its id from reuse

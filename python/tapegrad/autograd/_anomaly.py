@@ -1,6 +1,5 @@
 """Finding the op that makes a NaN."""
 
-import functools
 import linecache
 import os
 import sys
@@ -10,9 +9,18 @@ from types import FrameType
 from typing import Any
 
 from .. import _C
+from .._grad_mode import decorate
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_thread = threading.local()
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.detector: _C._AnomalyDetector | None = None
+        self.outer_modes: list[bool] = []
+
+
+_thread = _Thread()
 
 
 def _is_a_librarys(frame: FrameType) -> bool:
@@ -33,14 +41,14 @@ def users_line() -> str:
 
 def is_anomaly_enabled() -> bool:
     """Whether this thread is detecting anomalies."""
-    return getattr(_thread, "detector", None) is not None
+    return _thread.detector is not None
 
 
 def _switch(is_on: bool) -> None:
     if is_on and not is_anomaly_enabled():
         _thread.detector = _C._AnomalyDetector(users_line)
         _thread.detector.open()
-    elif not is_on and is_anomaly_enabled():
+    elif not is_on and _thread.detector is not None:
         _thread.detector.close()
         _thread.detector = None
 
@@ -54,22 +62,16 @@ class detect_anomaly:
 
     def __init__(self, check_nan: bool = True) -> None:
         self._is_on = check_nan
-        self._before: list[bool] = []
 
     def __enter__(self) -> None:
-        self._before.append(is_anomaly_enabled())
+        _thread.outer_modes.append(is_anomaly_enabled())
         _switch(self._is_on)
 
     def __exit__(self, *exception: object) -> None:
-        _switch(self._before.pop())
+        _switch(_thread.outer_modes.pop())
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def watched(*args: Any, **kwargs: Any) -> Any:
-            with detect_anomaly(self._is_on):
-                return function(*args, **kwargs)
-
-        return watched
+        return decorate(self, function)
 
 
 class set_detect_anomaly:

@@ -8,28 +8,21 @@ import numpy as np
 
 from .. import _C
 from .._C import Var
+from .._formulas import reals
 from .._types import DTYPES
 from . import forward_ad
 from ._reverse import grad
+from ._rules import as_results
 
 
 class GradcheckError(RuntimeError):
     """A derivative disagrees with finite differences."""
 
 
-def _as_tuple(values: Any) -> tuple[Any, ...]:
-    return tuple(values) if isinstance(values, tuple | list) else (values,)
-
-
-def _reals(x: Var) -> Var:
-    """A complex number counts as a last dimension of its two parts."""
-    return _C.view_as_real(x) if x.is_complex() else x
-
-
 def _units(like: Var) -> list[Var]:
     """One tensor for each real entry, which is 1 there and 0 elsewhere."""
-    units = _C.eye(_reals(like).numel(), dtype=like.dtype.to_real()).view(
-        _reals(like).numel(), *_reals(like).shape
+    units = _C.eye(reals(like).numel(), dtype=like.dtype.to_real()).view(
+        reals(like).numel(), *reals(like).shape
     )
     return list(_C.view_as_complex(units) if like.is_complex() else units)
 
@@ -37,13 +30,13 @@ def _units(like: Var) -> list[Var]:
 def _outputs(func: Callable[..., Any], inputs: Sequence[Any]) -> list[Var]:
     return [
         y
-        for y in _as_tuple(func(*inputs))
+        for y in as_results(func(*inputs))
         if isinstance(y, Var) and (y.is_floating_point() or y.is_complex())
     ]
 
 
 def _entry(x: Var, flat: int) -> str:
-    position = tuple(int(i) for i in np.unravel_index(flat, _reals(x).shape))
+    position = tuple(int(i) for i in np.unravel_index(flat, reals(x).shape))
     return (
         f"{position[:-1]} ({('real', 'imaginary')[position[-1]]} part)" if x.is_complex() else str(position)
     )
@@ -83,10 +76,10 @@ class _Check:
     def jacobians(self, position: int, slopes: Callable[[int, Var], list[Var]]) -> list[Var]:
         """One matrix (output entries, input entries) for each output."""
         units = _units(self.inputs[position])
-        matrices = [_C.zeros(_reals(y).numel(), len(units), dtype=DTYPES["float64"]) for y in self.outputs]
+        matrices = [_C.zeros(reals(y).numel(), len(units), dtype=DTYPES["float64"]) for y in self.outputs]
         for column, unit in enumerate(units):
             for matrix, slope in zip(matrices, slopes(position, unit), strict=True):
-                matrix[:, column] = _reals(slope).flatten()
+                matrix[:, column] = reals(slope).flatten()
         return matrices
 
     def compare(self, mode: str, position: int, number: int, found: Var) -> None:
@@ -110,7 +103,7 @@ class _Check:
         for (number, y), position in itertools.product(enumerate(outputs), self.positions):
             found = _C.zeros_like(self.expected[position][number])
             for row, unit in enumerate(_units(y) if y.requires_grad else ()):
-                found[row] = _reals(
+                found[row] = reals(
                     grad(y, self.inputs[position], unit, True, materialize_grads=True)[0]
                 ).flatten()
             self.compare("reverse", position, number, found)
@@ -137,7 +130,7 @@ def gradcheck(
 
     The error names the first entry that is wrong. Use float64. The check is always whole, whatever `fast_mode` says.
     """
-    check = _Check(func, _as_tuple(inputs), eps, atol, rtol)
+    check = _Check(func, as_results(inputs), eps, atol, rtol)
     try:
         if check_backward_ad:
             check.reverse()
@@ -164,7 +157,7 @@ def gradgradcheck(
     fast_mode: bool = False,
 ) -> bool:
     """`gradcheck` of the function from (inputs..., grad_outputs...) to the gradients. The seeds default to random ones."""
-    arguments = _as_tuple(inputs)
+    arguments = as_results(inputs)
     if grad_outputs is None:
         generator = _C.Generator()
         grad_outputs = [
@@ -187,7 +180,7 @@ def gradgradcheck(
 
     return gradcheck(
         gradients,
-        arguments + _as_tuple(grad_outputs),
+        arguments + as_results(grad_outputs),
         eps=eps,
         atol=atol,
         rtol=rtol,

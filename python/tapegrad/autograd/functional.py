@@ -14,10 +14,10 @@ from ._reverse import grad
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
-Tensors = tuple[Var, ...]
+_Tensors = tuple[Var, ...]
 
 
-def _tensors(op: str, role: str, values: Any) -> Tensors:
+def _tensors(op: str, role: str, values: Any) -> _Tensors:
     tensors = values if isinstance(values, tuple) else (values,)
     if not all(isinstance(x, Var) for x in tensors):
         raise TypeError(f"{op}: {role} must be a tensor or a tuple of tensors")
@@ -28,11 +28,11 @@ def _like(original: Any, values: tuple[Any, ...]) -> Any:
     return values if isinstance(original, tuple) else values[0]
 
 
-def _finished(original: Any, values: Tensors, create_graph: bool) -> Any:
+def _finished(original: Any, values: _Tensors, create_graph: bool) -> Any:
     return _like(original, values if create_graph else tuple(x.detach() for x in values))
 
 
-def _watched(op: str, inputs: Any, create_graph: bool) -> Tensors:
+def _watched(op: str, inputs: Any, create_graph: bool) -> _Tensors:
     """A separate tensor for each input, so that an input which appears twice gets two partial derivatives."""
     tensors = _tensors(op, "the inputs", inputs)
     return tuple(
@@ -40,7 +40,7 @@ def _watched(op: str, inputs: Any, create_graph: bool) -> Tensors:
     )
 
 
-def _vectors(op: str, v: Any, like: Tensors) -> Tensors:
+def _vectors(op: str, v: Any, like: _Tensors) -> _Tensors:
     if v is None and (len(like) != 1 or like[0].numel() != 1):
         raise RuntimeError(f"{op}: v can be left out only when it would have one element")
     vectors = (_C.ones_like(like[0]),) if v is None else _tensors(op, "v", v)
@@ -52,8 +52,8 @@ def _vectors(op: str, v: Any, like: Tensors) -> Tensors:
 
 
 def _pull_back(
-    op: str, outputs: Tensors, inputs: Tensors, seeds: Tensors, create_graph: bool, strict: bool
-) -> Tensors:
+    op: str, outputs: _Tensors, inputs: _Tensors, seeds: _Tensors, create_graph: bool, strict: bool
+) -> _Tensors:
     pairs = [(y, seed) for y, seed in zip(outputs, seeds, strict=True) if y.requires_grad]
     gradients: tuple[Any, ...] = (None,) * len(inputs)
     if pairs:
@@ -66,8 +66,8 @@ def _pull_back(
 
 
 def _value_and_gradient(
-    op: str, func: Callable[..., Any], inputs: Tensors, strict: bool
-) -> tuple[Var, Tensors]:
+    op: str, func: Callable[..., Any], inputs: _Tensors, strict: bool
+) -> tuple[Var, _Tensors]:
     value = func(*inputs)
     if not isinstance(value, Var) or value.numel() != 1:
         raise RuntimeError(f"{op}: the function must return a tensor of one element")
@@ -98,21 +98,27 @@ def jvp(
 
 
 @_C.enable_grad()
+def _hessian_product(
+    op: str, func: Callable[..., Any], inputs: Any, v: Any, create_graph: bool, strict: bool
+) -> tuple[Any, Any]:
+    watched = _watched(op, inputs, create_graph)
+    value, gradient = _value_and_gradient(op, func, watched, strict)
+    products = _pull_back(op, gradient, watched, _vectors(op, v, watched), create_graph, strict)
+    return _finished(value, (value,), create_graph), _finished(inputs, products, create_graph)
+
+
 def vhp(
     func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
     """A scalar function's value, and `v` times its Hessian."""
-    watched = _watched("vhp", inputs, create_graph)
-    value, gradient = _value_and_gradient("vhp", func, watched, strict)
-    products = _pull_back("vhp", gradient, watched, _vectors("vhp", v, watched), create_graph, strict)
-    return _finished(value, (value,), create_graph), _finished(inputs, products, create_graph)
+    return _hessian_product("vhp", func, inputs, v, create_graph, strict)
 
 
 def hvp(
     func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> tuple[Any, Any]:
     """A scalar function's value, and its Hessian times `v`. The Hessian is symmetric, so this is `vhp`."""
-    return vhp(func, inputs, v, create_graph, strict)
+    return _hessian_product("hvp", func, inputs, v, create_graph, strict)
 
 
 @_C.enable_grad()
@@ -140,7 +146,7 @@ def jacobian(
     output = func(*watched)
 
     def blocks(y: Var) -> Any:
-        def rows(seed: Var) -> Tensors:
+        def rows(seed: Var) -> _Tensors:
             return _pull_back("jacobian", (y,), watched, (seed,), create_graph, strict)
 
         seeds = _C.eye(y.numel(), dtype=y.dtype).view(y.numel(), *y.shape)

@@ -63,9 +63,8 @@ def _report_and_end_job(report: Any, owner: int, *exception: Any) -> None:
             _flush()
             mpi = sys.modules.get("mpi4py.MPI")
             if mpi is None or not mpi.Is_initialized():
-                os.kill(
-                    owner, signal.SIGKILL
-                )  # before MPI starts, only a signal makes the launcher end the job
+                # Before MPI starts, only a signal makes the launcher end the job.
+                os.kill(owner, signal.SIGKILL)
             elif not mpi.Is_finalized():
                 mpi.COMM_WORLD.Abort(1)
 

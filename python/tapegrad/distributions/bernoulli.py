@@ -9,11 +9,7 @@ from .._C import Var
 from .._limits import finfo
 from .._types import Size
 from . import constraints
-from ._math import (
-    float_dtype,
-    softplus,
-    weighted,
-)
+from ._math import float_dtype, softplus, weighted
 from .distribution import Distribution
 from .utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
 

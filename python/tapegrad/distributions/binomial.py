@@ -76,10 +76,8 @@ class Binomial(OverTrials):
         return _successes(trials, self.probs.detach().double(), int(most)).to(self.total_count.dtype)
 
     def log_prob(self, value: Var) -> Var:
-        ones, trials = (
-            self._checked(value).double(),
-            self.total_count.double(),
-        )  # the terms are large, and cancel
+        # The terms are large, and cancel.
+        ones, trials = self._checked(value).double(), self.total_count.double()
         log_one, log_zero = self._trial._log_masses()
         ways = (trials + 1).lgamma() - (ones + 1).lgamma() - (trials - ones + 1).lgamma()
         return (ways + weighted(ones, log_one) + weighted(trials - ones, log_zero)).to(log_one.dtype)

@@ -8,10 +8,7 @@ from .. import _C
 from .._C import Var
 from .._types import Size
 from . import constraints
-from ._math import (
-    float_dtype,
-    weighted,
-)
+from ._math import float_dtype, weighted
 from .distribution import Distribution
 from .utils import lazy_property, logits_to_probs, probs_to_logits
 

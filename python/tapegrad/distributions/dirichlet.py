@@ -6,12 +6,7 @@ from typing import ClassVar
 from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import (
-    float_dtype,
-    inside_unit_interval,
-    log_beta,
-    log_gamma_sample,
-)
+from ._math import float_dtype, inside_unit_interval, log_beta, log_gamma_sample
 from .distribution import Distribution
 
 __all__ = ["Dirichlet"]

@@ -6,9 +6,7 @@ from typing import ClassVar
 from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import (
-    float_dtype,
-)
+from ._math import float_dtype
 from .distribution import Distribution
 from .utils import broadcast_all
 

@@ -7,10 +7,7 @@ from .. import _C
 from .._C import Var
 from .._limits import finfo
 from . import constraints
-from ._math import (
-    float_dtype,
-    log_gamma_sample,
-)
+from ._math import float_dtype, log_gamma_sample
 from .distribution import Distribution
 from .utils import broadcast_all
 

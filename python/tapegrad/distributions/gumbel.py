@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._C import Var
 from ._location_scale import LocationScale
-from ._math import (
-    EULER_GAMMA,
-    open_uniform,
-)
+from ._math import EULER_GAMMA, open_uniform
 
 __all__ = ["Gumbel"]
 

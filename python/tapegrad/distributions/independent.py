@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from .._C import Var
 from . import constraints
-from ._math import (
-    sum_last,
-)
+from ._math import sum_last
 from .distribution import Distribution
 
 __all__ = ["Independent"]

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._C import Var
 from ._location_scale import LocationScale
-from ._math import (
-    open_uniform,
-)
+from ._math import open_uniform
 
 __all__ = ["Laplace"]
 

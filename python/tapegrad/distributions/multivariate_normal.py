@@ -8,9 +8,7 @@ from .. import _C, linalg
 from .._C import Var
 from .._constructors import broadcast_shapes
 from . import constraints
-from ._math import (
-    LOG_ROOT_TWO_PI,
-)
+from ._math import LOG_ROOT_TWO_PI
 from .distribution import Distribution
 from .utils import lazy_property
 

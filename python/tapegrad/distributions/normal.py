@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._C import Var
 from ._location_scale import LocationScale
-from ._math import (
-    LOG_ROOT_TWO_PI,
-    float_dtype,
-)
+from ._math import LOG_ROOT_TWO_PI, float_dtype
 
 __all__ = ["Normal"]
 

@@ -6,9 +6,7 @@ from typing import Any
 from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import (
-    sum_last,
-)
+from ._math import sum_last
 from .distribution import Distribution
 from .independent import Independent
 from .transforms import ComposeTransform, Transform

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import (
-    float_dtype,
-)
+from ._math import float_dtype
 from .distribution import Distribution
 from .utils import broadcast_all
 
@@ -50,9 +48,8 @@ class Uniform(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
         value = self.icdf(_C.rand(self._extended_shape(sample_shape), dtype=float_dtype(self.low)))
-        return _C.where(
-            value < self.high, value, self.low
-        )  # rounding can reach `high`, where the density is 0
+        # Rounding can reach `high`, where the density is 0.
+        return _C.where(value < self.high, value, self.low)
 
     def log_prob(self, value: Var) -> Var:
         value = self._checked(value)

@@ -107,10 +107,8 @@ def _check_size(
             f"cannot load {origin.name}: its config describes {config.matrix_elements:,} weights, "
             f"and its files hold {present:,}"
         )
-    needed, memory = (
-        config.matrix_elements * dtype.itemsize,
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-    )
+    needed = config.matrix_elements * dtype.itemsize
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > memory:
         raise MemoryError(
             f"{origin.name} needs {needed / 1e9:,.1f} GB of memory in {dtype}, and there are {memory / 1e9:.1f}"

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from .. import _C, _recording, _types
 from .._C import Var
+from .._formulas import reals
 from ._replaying import depending_on, guard_objects
 from .optimizer import Optimizer, _global_hooks, _state_dtype
 
@@ -22,10 +23,6 @@ def filled_like(parameter: Var, value: float) -> Var:
     """State for a parameter. A complex number counts as two reals, and both get the value."""
     number = complex(value, value) if parameter.is_complex() else value
     return _C.full_like(parameter, number, dtype=_state_dtype(parameter))
-
-
-def reals(tensor: Var) -> Var:
-    return _C.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
 class FirstOrder(Optimizer):

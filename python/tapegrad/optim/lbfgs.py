@@ -6,7 +6,8 @@ from typing import Any
 
 from .. import _C, _recording
 from .._C import Var
-from ._first_order import Group, options, reals
+from .._formulas import reals
+from ._first_order import Group, options
 from ._line_search import Trial, strong_wolfe
 from .optimizer import Optimizer, ParamsT, _state_dtype
 

@@ -5,16 +5,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Var
-from ._first_order import (
-    FirstOrder,
-    Group,
-    State,
-    averaged,
-    decayed,
-    may_be_nonzero,
-    options,
-    root,
-)
+from ._first_order import FirstOrder, Group, State, averaged, decayed, may_be_nonzero, options, root
 from .optimizer import ParamsT
 
 __all__ = ["RMSprop"]

@@ -5,14 +5,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Var
-from ._first_order import (
-    FirstOrder,
-    Group,
-    State,
-    decayed,
-    may_be_nonzero,
-    options,
-)
+from ._first_order import FirstOrder, Group, State, decayed, may_be_nonzero, options
 from .optimizer import ParamsT
 
 __all__ = ["SGD"]

@@ -110,12 +110,8 @@ class CyclicLR(_WithMomentum):
         self.max_lrs = self._for_each_group("max_lr", max_lr)
         self.total_size = float(step_size_up + (step_size_up if step_size_down is None else step_size_down))
         self.step_ratio = step_size_up / self.total_size
-        self.mode, self.gamma, self.cycle_momentum, self._scale_fn_custom = (
-            mode,
-            gamma,
-            cycle_momentum,
-            scale_fn,
-        )
+        self.mode, self.gamma, self.cycle_momentum = mode, gamma, cycle_momentum
+        self._scale_fn_custom = scale_fn
         self.scale_mode = scale_mode if scale_fn else "iterations" if mode == "exp_range" else "cycle"
         if cycle_momentum:
             self._bound_momentum(base_momentum, max_momentum, is_fresh=last_epoch == -1)
@@ -205,11 +201,8 @@ class OneCycleLR(_WithMomentum):
         self._require(
             anneal_strategy in ("cos", "linear"), "anneal_strategy", anneal_strategy, "'cos' or 'linear'"
         )
-        self.total_steps, self._anneal_func_type, self.cycle_momentum = (
-            total_steps,
-            anneal_strategy,
-            cycle_momentum,
-        )
+        self.total_steps, self.cycle_momentum = total_steps, cycle_momentum
+        self._anneal_func_type = anneal_strategy
         top = float(pct_start * total_steps) - 1
         self._schedule_phases = [_phase(top, "initial_lr", "max_lr")]
         if three_phase:

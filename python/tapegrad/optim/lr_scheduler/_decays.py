@@ -153,9 +153,8 @@ class CosineAnnealingLR(LRScheduler):
         if self._is_initial or epoch == 0:
             return rates
         self._require(self.T_max > 0, "T_max", self.T_max, "positive")
-        if (epoch - 1 - self.T_max) % (
-            2 * self.T_max
-        ) == 0:  # leaving the bottom, where there is nothing to scale
+        was_bottom = (epoch - 1 - self.T_max) % (2 * self.T_max) == 0
+        if was_bottom:  # there is nothing to scale
             rises = ((base - self.eta_min) * self._height(epoch) for base in self.base_lrs)
             return [rate + rise for rate, rise in zip(rates, rises, strict=False)]
         is_bottom = (epoch - self.T_max) % (2 * self.T_max) == 0

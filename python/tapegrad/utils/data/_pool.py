@@ -65,16 +65,12 @@ class Pool:
     """Workers that make batches ahead. They stop when the epoch ends, this is dropped, or the program exits."""
 
     def __init__(self, loader: DataLoader[Any], fetcher: Fetcher, seed: int) -> None:
-        self._timeout, self._in_order, self._persists = (
-            loader.timeout,
-            loader.in_order,
-            loader.persistent_workers,
-        )
+        self._timeout, self._in_order = loader.timeout, loader.in_order
+        self._persists = loader.persistent_workers
         self._depth = loader.prefetch_factor or 1
         self._workers: list[_Worker] = []
-        self._waiting: collections.deque[_Worker] = (
-            collections.deque()
-        )  # one for each task that has no answer yet
+        # One for each task that has no answer yet.
+        self._waiting: collections.deque[_Worker] = collections.deque()
         self._tasks: Iterator[Any] = iter(())
         self._task_error: Exception | None = None
         self._stop = weakref.finalize(self, _stop, self._workers, os.getpid())

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ... import _C, _random
-from . import dataloader
+from . import _worker_info
 from ._failure import Failure
 from ._fetching import Fetcher
 from ._messages import packed, receive, send
@@ -60,9 +60,8 @@ def work(
     set_up: Callable[[int], None] | None,
 ) -> None:
     """Answers each task in turn. Threads do the reading and writing, so neither side waits for the other."""
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C reaches the whole group, and is the caller's to handle
+    # Ctrl-C reaches the whole group, and is the caller's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
     answers: queue.SimpleQueue[list[bytes]] = queue.SimpleQueue()
@@ -71,7 +70,7 @@ def work(
     threading.Thread(target=_send_answers, args=(channel, answers), daemon=True).start()
     _C.set_num_threads(1)
     _seed(seed)
-    dataloader._worker_info = dataloader.WorkerInfo(number, count, seed, fetcher.dataset)
+    _worker_info.current = _worker_info.WorkerInfo(number, count, seed, fetcher.dataset)
 
     def attempt(action: Callable[..., object], *arguments: object) -> Failure | None:
         try:

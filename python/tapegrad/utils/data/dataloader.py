@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ..._C import Generator
 from ._collate import default_collate, default_convert
 from ._failure import Failure
 from ._fetching import Exhausted, Fetcher
 from ._shuffling import draw_seed
+from ._worker_info import get_worker_info
 from .dataset import Dataset as Dataset
 from .dataset import IterableDataset as IterableDataset
 from .sampler import BatchSampler as BatchSampler
@@ -26,23 +27,6 @@ __all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"
 _T_co = TypeVar("_T_co", covariant=True)
 # The samplers are made from these, so a change would have no effect.
 _FIXED = ("batch_sampler", "batch_size", "dataset", "drop_last", "persistent_workers", "sampler")
-
-
-class WorkerInfo(NamedTuple):
-    """A worker's number, the number of workers, its seed, and its copy of the dataset."""
-
-    id: int
-    num_workers: int
-    seed: int
-    dataset: Any
-
-
-_worker_info: WorkerInfo | None = None
-
-
-def get_worker_info() -> WorkerInfo | None:
-    """Which of a loader's workers this process is; None outside of one."""
-    return _worker_info
 
 
 class _InProcess:

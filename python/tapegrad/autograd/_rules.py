@@ -1,0 +1,193 @@
+"""What stands between the engine and the methods of a `Function`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .. import _C, func
+from .._C import Var
+
+if TYPE_CHECKING:
+    from .function import Function, FunctionCtx
+
+
+def only_tensors(op: str, tensors: tuple[Any, ...]) -> tuple[Var | None, ...]:
+    for tensor in tensors:
+        if not isinstance(tensor, Var | None):
+            raise TypeError(
+                f"{op}: takes tensors, not {type(tensor).__name__}; set other values as attributes of ctx"
+            )
+    return tensors
+
+
+def is_among(tensor: object, tensors: Sequence[object]) -> bool:
+    return any(tensor is other for other in tensors)
+
+
+def _is_inexact(tensor: Var) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def as_results(results: Any) -> tuple[Any, ...]:
+    return tuple(results) if isinstance(results, tuple | list) else (results,)
+
+
+class Rules:
+    """One call of a Function, as the engine sees it.
+
+    Its inputs are the tensors among the arguments. Its outputs are the tensors among the results and whatever
+    else was saved, those with a derivative first. The node holds them, by position; this holds only
+    the leaves among the saved arguments.
+    """
+
+    def __init__(
+        self, function: type[Function], ctx: FunctionCtx, args: tuple[Any, ...], results: tuple[Any, ...]
+    ) -> None:
+        self.function, self.ctx, self.has_tangents = function, ctx, False
+        self.tensor_positions = [i for i, arg in enumerate(args) if isinstance(arg, Var)]
+        self.plain_args = [None if isinstance(arg, Var) else arg for arg in args]
+        inputs = [args[i] for i in self.tensor_positions]
+        for_forward = ctx._for_backward if ctx._for_forward is None else ctx._for_forward
+        saved = {id(x): x for x in (*ctx._for_backward, *for_forward) if x is not None}
+        kept = [x for x in saved.values() if not is_among(x, inputs) and not is_among(x, results)]
+        made = [*results, *kept]
+        order = sorted(
+            (i for i, x in enumerate(made) if isinstance(x, Var)),
+            key=lambda i: is_among(made[i], ctx._constants),
+        )
+        self.outputs = [made[i] for i in order]
+        self.differentiable = sum(not is_among(x, ctx._constants) for x in self.outputs)
+        self.result_slots = [order.index(i) if i in order else None for i in range(len(results))]
+        self.kept_slots = [
+            slot
+            for slot, i in enumerate(order[: self.differentiable])
+            if i >= len(results) and _is_inexact(made[i])
+        ]
+        self.specs = [(x.shape, x.dtype) for x in self.outputs]
+
+        def place(x: Var | None) -> tuple[bool, int] | None:
+            is_output = is_among(x, ctx._dirty) or not is_among(x, inputs)
+            return (
+                None
+                if x is None
+                else (is_output, [id(y) for y in (self.outputs if is_output else inputs)].index(id(x)))
+            )
+
+        self.backward_places = [place(x) for x in ctx._for_backward]
+        self.forward_places = [place(x) for x in for_forward]
+        self.flagged = {
+            where: x if x.is_leaf and not where[0] else None
+            for x, where in zip(ctx._for_backward, self.backward_places, strict=True)
+            if x is not None and where is not None and x.requires_grad
+        }
+        ctx._for_backward, ctx._for_forward, ctx._constants, ctx._dirty = (), None, (), ()
+
+    def attach(self, args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
+        outputs, self.outputs = self.outputs, []
+        inputs = [args[i] for i in self.tensor_positions]
+        saved = [
+            [place[1] for place in self.backward_places if place and place[0] == side]
+            for side in (False, True)
+        ]
+        if self.function.composite is not None:
+            saved[0] = list(range(len(inputs)))
+        attached = _C._attach_rules(
+            self.function.__name__, self, inputs, outputs, self.differentiable, saved[0], saved[1]
+        )
+        return tuple(
+            x if slot is None else attached[slot] for x, slot in zip(results, self.result_slots, strict=True)
+        )
+
+    def _by_position(self, tensors: Sequence[Any], others: Sequence[Any]) -> list[Any]:
+        placed = dict(zip(self.tensor_positions, tensors, strict=False))
+        return [placed.get(i, other) for i, other in enumerate(others)]
+
+    def _with_flag(self, place: tuple[bool, int], value: Var) -> Var:
+        """A saved tensor says that it requires a gradient even when the pass is not recorded, and a leaf is
+        itself. A rule that runs a backward pass of its own goes by that."""
+        if place not in self.flagged or value.requires_grad or _C._is_transformed(value):
+            return value
+        leaf = self.flagged[place]
+        is_unchanged = leaf is not None and (leaf.data_ptr(), leaf.stride()) == (
+            value.data_ptr(),
+            value.stride(),
+        )
+        return leaf if leaf is not None and is_unchanged else value.detach().requires_grad_()
+
+    def _call(
+        self, rule: str, given: list[Any], places: list[tuple[bool, int] | None], saved: tuple[Any, Any]
+    ) -> tuple[Any, ...]:
+        self.ctx.saved_tensors = tuple(
+            place and self._with_flag(place, saved[place[0]][place[1]]) for place in places
+        )
+        try:
+            answers = as_results(getattr(self.function, rule)(self.ctx, *given))
+        finally:
+            del self.ctx.saved_tensors
+        return only_tensors(f"{self.function.__name__}.{rule}", answers)
+
+    def _pull_back_composite(
+        self, seeds: list[Any], inputs: Sequence[Var], needs: list[bool]
+    ) -> list[Var | None]:
+        def composite(wanted: dict[int, Var]) -> list[Any]:
+            assert self.function.composite is not None
+            args = self._by_position([wanted.get(i, x) for i, x in enumerate(inputs)], self.plain_args)
+            return [
+                y
+                for y, seed in zip(as_results(self.function.composite(*args)), seeds, strict=True)
+                if seed is not None
+            ]
+
+        _, pullback = func.vjp(composite, {i: inputs[i] for i, need in enumerate(needs) if need})
+        (gradients,) = pullback([seed for seed in seeds if seed is not None], retain_graph=False)
+        return [gradients.get(i) for i in range(len(needs))]
+
+    def vjp(
+        self, all_seeds: tuple[Any, ...], inputs: tuple[Any, ...], outputs: tuple[Any, ...], needs: list[bool]
+    ) -> list[Any]:
+        name = self.function.__name__
+        seeds = [None if slot is None else all_seeds[slot] for slot in self.result_slots]
+        is_differentiated = _C.is_recording() or any(x is not None and _C._is_transformed(x) for x in seeds)
+        if self.function.composite is not None and is_differentiated:
+            return self._pull_back_composite(seeds, inputs, needs)
+        if any(all_seeds[slot] is not None or self.has_tangents for slot in self.kept_slots):
+            raise RuntimeError(
+                f"{name}: backward cannot be differentiated, since it reads a saved tensor that is neither an argument nor "
+                "a result; return that tensor too, or pass it to mark_non_differentiable if it is a constant"
+            )
+        for i, slot in enumerate(self.result_slots):
+            if slot is not None and seeds[i] is None and self.ctx._materializes:
+                seeds[i] = _C.zeros(self.specs[slot][0], dtype=self.specs[slot][1])
+        self.ctx.needs_input_grad = tuple(self._by_position(needs, [False] * len(self.plain_args)))
+        gradients = self._call("backward", seeds, self.backward_places, (inputs, outputs))
+        stray = [
+            i
+            for i, gradient in enumerate(gradients)
+            if gradient is not None and i not in self.tensor_positions
+        ]
+        if stray or len(gradients) < len(self.plain_args):
+            raise RuntimeError(
+                f"{name}: backward must return a gradient for each of {len(self.plain_args)} arguments, "
+                "and None for those that are not tensors"
+            )
+        return [gradients[i] if need else None for i, need in zip(self.tensor_positions, needs, strict=True)]
+
+    def jvp(
+        self, given: tuple[Any, ...], inputs: tuple[Any, ...], outputs: tuple[Any, ...], needs: list[bool]
+    ) -> list[Any]:
+        self.has_tangents = True
+        fills = self.ctx._materializes
+        filled = [_C.zeros_like(x) if t is None and fills else t for t, x in zip(given, inputs, strict=True)]
+        answers = self._call(
+            "jvp",
+            self._by_position(filled, [None] * len(self.plain_args)),
+            self.forward_places,
+            (inputs, outputs),
+        )
+        if len(answers) != len(self.result_slots):
+            raise RuntimeError(
+                f"{self.function.__name__}: jvp must return {len(self.result_slots)} tangents, not {len(answers)}"
+            )
+        by_slot = dict(zip(self.result_slots, answers, strict=True))
+        return [by_slot.get(slot) for slot in range(len(outputs))]
