@@ -40,6 +40,8 @@ def docstring(entry: Entry) -> str:
         return ""
     if hasattr(value, "_summary"):
         return str(value._summary)
+    if value.__doc__ == type(value).__doc__:  # as a functools.partial has
+        return ""
     text = inspect.cleandoc(value.__doc__ or "")
     if entry.kind == "attribute":
         return re.sub(r"^(Alias for field number \d+|[\w.]+(\[.*?\])?( \| \w+)*: )", "", text)
