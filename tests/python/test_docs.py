@@ -71,9 +71,13 @@ def test_python_samples_run_and_print_what_is_shown(page, tmp_path, monkeypatch,
             printed = capsys.readouterr().out
         assert_shown(page, block, printed)
     for picture in tmp_path.glob("*.svg"):
-        assert picture.read_bytes() == (page.path.parent / picture.name).read_bytes(), (
-            f"docs has an old {picture}"
-        )
+        shown = page.path.parent / picture.name
+        assert picture.read_bytes() == shown.read_bytes(), f"copy {picture} over {shown}"
+
+
+def flags_by_command():
+    (commands,) = (action.choices for action in cli._parser()._actions if action.choices)
+    return {name: set(command._option_string_actions) for name, command in commands.items()}
 
 
 def check_names(words):
@@ -91,8 +95,7 @@ def check_names(words):
                 elif re.fullmatch(r"\w[\w\[\]-]*", word):
                     assert "tapegrad" not in word and f'"{word}' in PROJECT, word
         case ["tapegrad", name, *_] if name.islower() and name != "run":
-            (commands,) = (action.choices for action in cli._parser()._actions if action.choices)
-            assert set(flags) <= set(commands[name]._option_string_actions)
+            assert set(flags) <= flags_by_command()[name]
         case ["mpiexec", "-n", _, *command]:
             check_names(command)
         case ["python", script, *_] if (ROOT / script).is_file():
@@ -100,7 +103,8 @@ def check_names(words):
             assert all(f'"{flag}"' in source for flag in flags), words
     for word in words:
         if re.fullmatch(r"(\.ci|bench|cmake|csrc|docs|examples|python|tests|tools)/[\w./*-]*", word):
-            assert word in new_files() or list(ROOT.glob(word.rstrip("/"))), word
+            exists = word in new_files() or any(ROOT.glob(word.rstrip("/")))
+            assert exists, word
 
 
 def new_files():
@@ -126,10 +130,8 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_manual_has_every_flag_of_the_command_and_no_other():
-    (commands,) = (action.choices for action in cli._parser()._actions if action.choices)
-    flags = {flag for command in commands.values() for flag in command._option_string_actions}
     named = set(re.findall(r"--[a-z][\w-]*", BY_NAME["docs/training.md"].path.read_text("utf-8")))
-    assert named | {"-h", "--help"} == flags
+    assert named | {"-h", "--help"} == set().union(*flags_by_command().values())
 
 
 def write_what_commands_read(page):
@@ -166,7 +168,8 @@ def shrunk(words):
 def test_shell_samples_run_at_a_tiny_size(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.fsync", lambda _: None)
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    for module in ("matplotlib", "huggingface_hub"):  # no plots, and no downloads
+        monkeypatch.setitem(sys.modules, module, None)
     write_what_commands_read(page)
     lines = (line for block in page.plain("sh") for line in block.code.replace("\\\n", "").splitlines())
     for line in filter(None, (shlex.split(line, comments=True) for line in lines)):
