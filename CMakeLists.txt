@@ -49,7 +49,7 @@ endfunction()
 
 # Everything but the bindings: a C++ library that knows nothing of Python.
 sources_of(kernel_sources kernels)
-sources_of(other_sources core autograd ops transforms)
+sources_of(other_sources core autograd ops transforms transforms/replay)
 add_library(tapegrad STATIC ${kernel_sources} ${other_sources})
 target_link_libraries(tapegrad PUBLIC tapegrad_blas Threads::Threads)
 target_precompile_headers(tapegrad PRIVATE <algorithm> <atomic> <cmath> <complex> <memory> <mutex> <optional> <span>

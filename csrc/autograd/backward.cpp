@@ -13,9 +13,6 @@
 namespace tg {
 namespace {
 
-template <class T>
-using List = std::vector<T, CachingAllocator<T>>;
-
 // From a vertex's stamp to its number in this pass, by open addressing.
 class VertexNumbers {
  public:
@@ -40,13 +37,13 @@ class VertexNumbers {
     return entries_[at];
   }
   void grow() {
-    const List<Entry> old = std::exchange(entries_, List<Entry>(4 * entries_.size()));
+    const CachedVector<Entry> old = std::exchange(entries_, CachedVector<Entry>(4 * entries_.size()));
     for (const Entry& entry : old) {
       if (entry.stamp != 0) find(entry.stamp) = entry;
     }
   }
 
-  List<Entry> entries_ = List<Entry>(64);
+  CachedVector<Entry> entries_ = CachedVector<Entry>(64);
   size_t count_ = 0;
 };
 
@@ -66,10 +63,7 @@ Slot slot_of(const Vertex& vertex, int slot) {
 
 // A view that only we hold need not keep its base, which would make its buffer look shared.
 void forget_base(const Var& gradient) {
-  if (gradient.has_one_owner() && gradient.current().base) {
-    gradient.state().base = {};
-    gradient.state().is_cut = false;
-  }
+  if (gradient.has_one_owner() && gradient.current().base) gradient.state().stop_being_a_view();
 }
 
 // Adds into whichever buffer nobody else can see.
@@ -291,10 +285,10 @@ class Pass {
   std::span<const Port> roots_, targets_;
   Settings settings_;
   VertexNumbers numbers_;
-  List<Visit> visits_;
-  List<int> links_;
-  List<std::pair<uint64_t, int>> order_;
-  List<Var> gradients_;
+  CachedVector<Visit> visits_;
+  CachedVector<int> links_;
+  CachedVector<std::pair<uint64_t, int>> order_;
+  CachedVector<Var> gradients_;
   int gradient_count_ = 0;
 };
 
@@ -351,28 +345,18 @@ Vars hand_over(Vars gradients, std::span<const Port> inputs) {
 }
 
 // The callbacks that hooks leave for the end of the innermost pass on this thread.
-class Endings {
- public:
-  Endings() : outer_(std::exchange(innermost, this)) {}
-  Endings(const Endings&) = delete;
-  Endings& operator=(const Endings&) = delete;
-  ~Endings() { innermost = outer_; }
-
-  static inline constinit thread_local Endings* innermost = nullptr;
-  std::vector<std::function<void()>> callbacks;
-
- private:
-  Endings* outer_;
-};
+using Endings = std::vector<std::function<void()>>;
+constinit thread_local Endings* innermost_endings = nullptr;
 
 Vars run_pass(std::span<const Port> roots, VarSpan seeds, std::span<const Port> targets,
               Pass::Settings settings) {
   const LongWork long_work;
   const FullPrecision full_precision;
   Endings endings;
+  const ScopedValue innermost(innermost_endings, &endings);
   Vars results = Pass(roots, targets, settings).run(seeds);
-  while (settings.fills_grads && !endings.callbacks.empty()) {
-    for (const auto& callback : std::exchange(endings.callbacks, {})) callback();
+  while (settings.fills_grads && !endings.empty()) {
+    for (const auto& callback : std::exchange(endings, {})) callback();
   }
   return results;
 }
@@ -380,8 +364,8 @@ Vars run_pass(std::span<const Port> roots, VarSpan seeds, std::span<const Port> 
 }  // namespace
 
 void after_backward(std::function<void()> callback) {
-  if (!Endings::innermost) fail("after_backward: no backward pass is running on this thread");
-  Endings::innermost->callbacks.push_back(std::move(callback));
+  if (!innermost_endings) fail("after_backward: no backward pass is running on this thread");
+  innermost_endings->push_back(std::move(callback));
 }
 
 void backward(VarSpan outputs, VarSpan seeds, BackwardOptions options, VarSpan inputs) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "autograd/op.h"
 
@@ -16,8 +15,7 @@ struct BackwardOptions {
 // Adds into the .grad of every leaf, or of `inputs` alone. An undefined or missing seed is 1, for a scalar.
 void backward(VarSpan outputs, VarSpan seeds = {}, BackwardOptions options = {}, VarSpan inputs = {});
 
-// For hooks: runs `callback` once this pass has filled every .grad. A pass that fills none, or throws, drops
-// it.
+// For hooks: runs `callback` once this pass has filled every .grad, unless it fills none or throws.
 void after_backward(std::function<void()> callback);
 
 // Returns the gradients, and runs only the nodes that lead to `inputs`. An unused input's is undefined.

@@ -1,6 +1,7 @@
 #include "autograd/basic_ops.h"
 
 #include "autograd/families.h"
+#include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "kernels/map.h"
 #include "kernels/reduce.h"
@@ -52,7 +53,7 @@ class Full final : public Linear {
     return {{shape_, dtype_}};
   }
   void run(const Operands& in, const Operands& out) const override {
-    const bool is_false = in[0].is_number() && in[0].dtype() == DType::Bool && !*in[0].data<bool>();
+    const bool is_false = in[0].is_number() && in[0].dtype() == DType::Bool && !kernels::read<bool>(in[0]);
     is_false ? kernels::fill_zero(out[0]) : kernels::copy(in[0], out[0]);
   }
   bool is_copy() const override { return true; }

@@ -20,6 +20,9 @@ Var clone(const Var& x);
 Var contiguous(const Var& x);
 Var copy_of(const Var& x, DType dtype, const Strides& trailing = {});
 
+// 16-bit floats as float32; anything else as it is.
+inline Var widened(const Var& x) { return cast(x, at_least_float32(x.dtype())); }
+
 // `trailing` for the last dimensions, and strides that leave room for it before them.
 Strides strides_ending_in(const Shape& shape, const Strides& trailing);
 

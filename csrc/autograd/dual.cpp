@@ -104,8 +104,7 @@ Var make_dual(const Var& primal, const Var& tangent) {
     fail("make_dual: a tangent of shape ", tangent.shape(), " does not fit ", primal.shape());
   if (tangent_of(primal) || tangent_of(tangent))
     fail("make_dual: an argument has a tangent already; nest func.jvp instead");
-  // A write to the dual must reach neither the primal, whose graph would not follow, nor the caller's
-  // tangent.
+  // A write to the dual must reach neither the primal, whose graph would not follow, nor the given tangent.
   Var dual = clone(primal.settled());
   set_dual_tangent(dual.state(), copy_of(tangent.settled(), primal.dtype()));
   if (!dual.state().has_tangent()) fail("make_dual: needs an open dual_level()");

@@ -5,17 +5,15 @@
 
 namespace tg {
 
-// Takes an op in place of the plain path.
-class Interceptor {
- public:
-  virtual ~Interceptor() = default;
-  virtual Vars intercept(const Op& op, VarSpan inputs) = 0;
-};
-
 // One call of grad, jvp or vmap. An op goes to the highest level among its inputs, which unwraps them,
 // applies the op's rule and wraps the results.
-class Level : public Interceptor, public std::enable_shared_from_this<Level> {
+class Level : public std::enable_shared_from_this<Level> {
  public:
+  virtual ~Level() = default;
+
+  // Takes an op in place of the plain path.
+  virtual Vars intercept(const Op& op, VarSpan inputs) = 0;
+
   // Later levels have higher numbers, and so has every Var made after this one opened.
   uint64_t number() const { return number_; }
   bool is_open() const { return is_open_.load(std::memory_order_relaxed); }

@@ -8,12 +8,27 @@
 namespace tg {
 namespace {
 
-// While a node is being destroyed, the nodes that die with it wait here, so a long chain needs no deep stack.
+// While a node or a gradient dies, whatever dies with it waits here, so a long chain needs no deep stack.
 struct Graveyard {
   SmallVector<std::shared_ptr<void>, 8> owners;
   SmallVector<Var, 4> vars;
 };
 constinit thread_local Graveyard* graveyard = nullptr;
+
+// `bury_in` moves what is to be freed into the graveyard that it is given.
+template <class Bury>
+void free_without_recursion(const Bury& bury_in) {
+  if (graveyard) return bury_in(*graveyard);
+  Graveyard yard;
+  const ScopedValue open(graveyard, &yard);
+  bury_in(yard);
+  const auto free_last = [](auto& list) {
+    const auto last = std::move(list.back());
+    list.pop_back();
+  };
+  while (!yard.owners.empty() || !yard.vars.empty())
+    yard.owners.empty() ? free_last(yard.vars) : free_last(yard.owners);
+}
 
 void note_use(const GradientCell& cell, bool is_read) {
   if (Witness* recording = witness()) [[unlikely]]
@@ -91,7 +106,11 @@ void GradientCell::add(Var gradient) {
 
 void GradientCell::abandon() {
   is_open = false;
-  set({});
+  note_use(*this, false);
+  free_without_recursion([this](Graveyard& yard) {
+    const std::scoped_lock lock(mutex_);
+    yard.vars.emplace_back(std::move(gradient_));
+  });
 }
 
 Node::Node(const Op& recorded, std::shared_ptr<Level> at_level)
@@ -109,20 +128,7 @@ Node::~Node() {
       if (snapshot.below) yard.vars.emplace_back(std::move(snapshot.below));
     }
   };
-  if (graveyard) {
-    bury_in(*graveyard);
-    return;
-  }
-  Graveyard yard;
-  graveyard = &yard;
-  bury_in(yard);
-  const auto free_last = [](auto& list) {
-    const auto last = std::move(list.back());
-    list.pop_back();
-  };
-  while (!yard.owners.empty() || !yard.vars.empty())
-    yard.owners.empty() ? free_last(yard.vars) : free_last(yard.owners);
-  graveyard = nullptr;
+  free_without_recursion(bury_in);
 }
 
 std::shared_ptr<Node> Node::record(const Op& op, VarSpan inputs, VarSpan outputs,

@@ -18,13 +18,15 @@ bool are_all_numbers(const Operands& in) {
 
 // A zero divisor stops these halfway, which must not leave a target half written.
 bool divides_integers(Fn fn, DType dtype) {
-  return !is_inexact(dtype) && fn >= Fn::Fmod && fn <= Fn::TruncDivide;
+  return !is_inexact(dtype) &&
+         (fn == Fn::Fmod || fn == Fn::Remainder || fn == Fn::FloorDivide || fn == Fn::TruncDivide);
 }
 
 // These return one of their operands, so a value that the result's dtype would wrap has no right answer.
 bool may_not_fit(Fn fn, const Tensor& operand, DType dtype) {
-  return is_integer(dtype) && fn >= Fn::Maximum && fn <= Fn::Where && operand.rank() == 0 &&
-         is_integer(operand.dtype()) && operand.dtype() != dtype;
+  const bool chooses = fn == Fn::Maximum || fn == Fn::Minimum || fn == Fn::Clamp || fn == Fn::Where;
+  return is_integer(dtype) && chooses && operand.rank() == 0 && is_integer(operand.dtype()) &&
+         operand.dtype() != dtype;
 }
 
 }  // namespace
@@ -35,7 +37,7 @@ constinit const Partial kUnit{kNothing, [](const Var& seed, const Point&) { retu
 
 Var Point::operand(int i) const {
   const Var& input = saved_.input(i);
-  return input.value().is_number() ? input : cast(input, dtype_);
+  return input.value().is_number() || input.dtype() == dtype_ ? input : cast(input, at_least_float32(dtype_));
 }
 
 Var Pointwise::operator()(const Var& x) const { return apply(*this, VarSpan(&x, 1)); }
@@ -159,8 +161,7 @@ Vars Pointwise::batch(const Batch& batch) const {
   Promotion promotion;
   for (int i = 0; i < arity_; ++i) {
     rank = std::max(rank, batch.rank(i));
-    const Tensor& value = batch.inputs[i].value();
-    if (i >= first_value()) promotion.add(value.dtype(), value.is_number() ? 0 : 1 + (batch.rank(i) > 0));
+    if (i >= first_value()) promotion.add(batch.inputs[i].value(), batch.rank(i));
   }
   Vars inputs;
   for (int i = 0; i < arity_; ++i) {

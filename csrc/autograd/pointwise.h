@@ -6,7 +6,8 @@
 
 namespace tg {
 
-// The operands and the result at which a derivative is taken, all in the result's dtype.
+// The operands and the result at which a derivative is taken, in the result's dtype. Where that has 16 bits,
+// an operand of another dtype comes in float32, as the loop saw it.
 class Point {
  public:
   Point(const Saved& saved, DType dtype) : saved_(saved), dtype_(dtype) {}
@@ -27,10 +28,14 @@ class Point {
 // The parts of a Point that a partial derivative reads.
 inline constexpr unsigned kNothing = 0, kX = 1, kY = 2, kZ = 4, kOut = 8;
 
+// The parameters of a partial derivative.
+using Seed = const Var&;
+using At = const Point&;
+
 // `chain` multiplies a seed by the derivative. The Jacobian is diagonal, so it serves as vjp and as jvp.
 struct Partial {
   unsigned reads;
-  Var (*chain)(const Var& seed, const Point& at);
+  Var (*chain)(Seed seed, At at);
 };
 // For an input that never has a derivative, and for a step function.
 inline constexpr Partial kNoDerivative{kNothing, nullptr};

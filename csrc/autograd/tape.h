@@ -3,10 +3,10 @@
 
 #include <memory>
 #include <mutex>
-#include <utility>
 #include <vector>
 
 #include "autograd/var.h"
+#include "core/scoped_value.h"
 
 namespace tg {
 
@@ -27,15 +27,14 @@ inline constinit thread_local ThreadModes thread_modes;
 inline bool is_recording() { return thread_modes.is_recording; }
 
 // Sets the recording mode for a scope.
-class Recording {
+class Recording : ScopedValue<bool> {
  public:
-  explicit Recording(bool is_on) : was_on_(std::exchange(thread_modes.is_recording, is_on)) {}
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
-  ~Recording() { thread_modes.is_recording = was_on_; }
+  explicit Recording(bool is_on) : ScopedValue(thread_modes.is_recording, is_on) {}
+};
 
- private:
-  bool was_on_;
+class NoGrad : public Recording {
+ public:
+  NoGrad() : Recording(false) {}
 };
 
 // Keeps a level or an observer open for a scope.
@@ -49,11 +48,6 @@ class OpenScope {
 
  private:
   T& target_;
-};
-
-class NoGrad : public Recording {
- public:
-  NoGrad() : Recording(false) {}
 };
 
 // Gradients do not need a Tape, since outputs own their nodes. It keeps them as well, for inspection.

@@ -23,12 +23,6 @@ GradientCell& cell_of(VarState& state) {
   return *state.cell;
 }
 
-void stop_being_a_view(VarState& state) {
-  state.base = {};
-  state.gradient_owner = {};
-  state.is_cut = false;
-}
-
 }  // namespace
 
 uint64_t next_stamp() { return stamps.fetch_add(1, std::memory_order_relaxed); }
@@ -38,6 +32,12 @@ VarState::VarState(Tensor tensor) : value(std::move(tensor)), id(next_stamp()), 
 // Nobody can read the gradient any more, and one made with create_graph would keep its own cell alive.
 VarState::~VarState() {
   if (cell) cell->abandon();
+}
+
+void VarState::stop_being_a_view() {
+  base = {};
+  gradient_owner = {};
+  is_cut = false;
 }
 
 Var::Var(Tensor value)
@@ -99,7 +99,7 @@ void Var::set_requires_grad(bool wanted) const {
     if (state.level->is_open()) fail("requires_grad: cannot change inside a func transform; use func.grad");
     return settled().set_requires_grad(wanted);
   }
-  stop_being_a_view(state);
+  state.stop_being_a_view();
   cell_of(state).is_open = wanted;
   state.edge = wanted ? Edge{state.cell} : Edge{};
   ++state.epoch;
@@ -176,7 +176,7 @@ void Var::set_data(const Var& data) const {
     fail("data: a tensor that requires a gradient cannot take ", source.dtype());
   if (state.gradient_owner && state.edge)
     fail("data: cannot be assigned on a reshaped() view; assign its source's");
-  stop_being_a_view(state);
+  state.stop_being_a_view();
   state.value = source.value().restrided(source.shape(), source.value().strides());
   state.rebound_at = ++state.epoch;
   if (is_alike || !state.cell) return;
@@ -190,6 +190,17 @@ void Var::set_data(const Var& data) const {
   old->abandon();
   const NoGrad no_grad;
   if (gradient && gradient.shape() == shape()) state.cell->set(cast(gradient, state.cell->dtype));
+}
+
+void Var::detach_in_place() const {
+  VarState& state = current();
+  if (state.level) fail("detach_: cannot be called inside a func transform; use detach()");
+  if (is_leaf()) set_requires_grad(false);
+  state.edge = {};
+  state.tangent = nullptr;
+  state.stop_being_a_view();
+  // Its views keep the graph that they have.
+  state.rebound_at = ++state.epoch;
 }
 
 Var frozen(const Var& var) {
@@ -212,6 +223,12 @@ Var detach(const Var& var) {
   if (!aliases) aliases = std::allocate_shared<char>(CachingAllocator<char>());
   result.state().aliases = aliases;
   return result;
+}
+
+const Tensor& innermost_value(const Var& var) {
+  const VarState* state = &var.current();
+  while (state->level) state = &state->inner.current();
+  return state->value;
 }
 
 bool is_exclusive(const Var& var) {

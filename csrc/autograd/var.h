@@ -85,6 +85,9 @@ class Var {
   // Replaces the value, and leaves the graph as it is.
   void set_data(const Var& data) const;
 
+  // Cuts this Var from its graph, and makes it a leaf.
+  void detach_in_place() const;
+
   // Without the wrappers of transforms that have returned.
   Var settled() const;
   // The value, for reading its elements. Refuses a Var under vmap, which stands for many values.
@@ -113,6 +116,7 @@ struct VarState {
   bool is_stale() const { return base && base.state().epoch != epoch; }
   // Nothing follows this value: no graph, tangent or transform.
   bool is_plain() const { return !edge && !level && !has_tangent(); }
+  void stop_being_a_view();
 
   Tensor value;
   Edge edge;
@@ -179,6 +183,8 @@ Var frozen(const Var& var);
 // The same elements, cut from every graph and tangent.
 Var detach(const Var& var);
 
+// The elements below every level: under vmap, those of the whole batch.
+const Tensor& innermost_value(const Var& var);
 // Whether `var` is the only way to reach a dense buffer of ours, so that writing to it is invisible.
 bool is_exclusive(const Var& var);
 

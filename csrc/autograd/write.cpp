@@ -119,12 +119,8 @@ void renew_view(const Var& view) {
   const VarState& base_state = base.state();
   // A base that took other storage has no more to do with this view, and one that overlaps itself has no
   // layout in which to find it.
-  if (state.epoch < base_state.rebound_at || base_state.value.overlaps_itself()) {
-    state.base = {};
-    state.gradient_owner = {};
-    state.is_cut = false;
-    return;
-  }
+  if (state.epoch < base_state.rebound_at || base_state.value.overlaps_itself())
+    return state.stop_being_a_view();
   if (state.gradient_owner && !base_state.level) {
     const VarState& owner = state.gradient_owner.current();
     state.edge = owner.edge;

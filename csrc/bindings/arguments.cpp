@@ -7,13 +7,11 @@
 namespace tg::python {
 namespace {
 
-bool is_list_or_tuple(py::handle object) { return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr()); }
-
 // Tests and conversions can run Python code that changes a list, so they look up each item afresh.
 template <class Visit>
 bool all_items(py::handle sequence, const Visit& visit) {
   for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence.ptr()); ++i) {
-    if (!visit(py::reinterpret_borrow<py::object>(PySequence_Fast_GET_ITEM(sequence.ptr(), i)))) return false;
+    if (!visit(owned(PySequence_Fast_GET_ITEM(sequence.ptr(), i)))) return false;
   }
   return true;
 }
@@ -54,11 +52,10 @@ Vars Argument<VarSpan>::load(py::handle object) {
   Vars vars;
   if (object.is_none()) return vars;
   if (!is_list_or_tuple(object))
-    fail<ErrorKind::Type>("expected a list or tuple of tensors, not ", Py_TYPE(object.ptr())->tp_name);
+    fail<ErrorKind::Type>("expected a list or tuple of tensors, not ", type_name(object));
   vars.reserve(PySequence_Fast_GET_SIZE(object.ptr()));
   all_items(object, [&](py::handle item) {
-    if (!item.is_none() && !is_var(item))
-      fail<ErrorKind::Type>("expected a tensor, not ", Py_TYPE(item.ptr())->tp_name);
+    if (!item.is_none() && !is_var(item)) fail<ErrorKind::Type>("expected a tensor, not ", type_name(item));
     vars.push_back(item.is_none() ? Var() : var_of(item));
     return true;
   });
@@ -66,7 +63,7 @@ Vars Argument<VarSpan>::load(py::handle object) {
 }
 
 const ArgumentType Argument<bool>::kType{"bool", is_truth_value};
-bool Argument<bool>::load(py::handle object) { return py::bool_(py::reinterpret_borrow<py::object>(object)); }
+bool Argument<bool>::load(py::handle object) { return py::bool_(owned(object)); }
 
 const ArgumentType Argument<int64_t>::kType{"int", is_integer_like};
 int64_t Argument<int64_t>::load(py::handle object) {

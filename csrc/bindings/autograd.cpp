@@ -1,15 +1,14 @@
-// Tape, NoGrad, the backward pass, hooks, and the levels that tapegrad.func is built on.
+// Tape, NoGrad, the graph, the backward pass and hooks.
 #include <pybind11/stl.h>
 
 #include "autograd/backward.h"
-#include "autograd/dual.h"
 #include "autograd/node.h"
 #include "autograd/tape.h"
 #include "autograd/witness.h"
 #include "bindings/callback.h"
-#include "bindings/function.h"
+#include "bindings/module.h"
 #include "bindings/var_class.h"
-#include "transforms/levels.h"
+#include "transforms/custom.h"
 
 namespace tg::python {
 namespace {
@@ -31,8 +30,7 @@ class PythonHook final : public Hook {
     const py::object result = call_back(function(), gradient);
     if (result.is_none()) return {};
     if (!is_var(result))
-      fail<ErrorKind::Type>("backward: a hook must return a tensor or None, not ",
-                            Py_TYPE(result.ptr())->tp_name);
+      fail<ErrorKind::Type>("backward: a hook must return a tensor or None, not ", type_name(result));
     return frozen(var_of(result));
   }
 
@@ -47,7 +45,7 @@ py::object register_hook(const Var& var, py::handle function) {
     fail("register_hook: a reshaped() view shares its source's gradient; register the hook there");
   if (PyCallable_Check(function.ptr()) == 0)
     fail<ErrorKind::Type>("register_hook: the hook must be callable");
-  const auto hook = std::make_shared<PythonHook>(py::reinterpret_borrow<py::object>(function));
+  const auto hook = std::make_shared<PythonHook>(owned(function));
   edge.target->add_hook(edge.slot, hook);
   return package_type("RemovableHandle")(
       py::cpp_function([vertex = std::weak_ptr(edge.target), added = std::weak_ptr(hook)] {
@@ -113,6 +111,31 @@ py::tuple shapes_of(const Ports& ports) {
   return shapes;
 }
 
+// A user's op also takes its own results as inputs, which are not shown.
+std::span<const Port> arguments_of(const Node& node) {
+  const auto* custom = dynamic_cast<const CustomOp*>(node.op.get());
+  return {node.inputs.data(), static_cast<size_t>(custom ? custom->argument_count() : node.inputs.size())};
+}
+
+py::list operations_of(const Tape& tape) {
+  py::list operations;
+  for (Tape::Operation& op : tape.operations()) {
+    const std::span<const Port> arguments = arguments_of(*op.node);
+    op.input_ids.resize(arguments.size());
+    operations.append(package_type("Operation")(op.node->op->name(), py::tuple(py::cast(op.input_ids)),
+                                                py::tuple(py::cast(op.output_ids)), shapes_of(arguments),
+                                                shapes_of(op.node->outputs)));
+  }
+  return operations;
+}
+
+py::list edges_of(const Tape& tape) {
+  py::list edges;
+  for (const Tape::Link& link : tape.links())
+    edges.append(package_type("Edge")(link.producer, link.consumer, link.var_id));
+  return edges;
+}
+
 void bind_tape(py::module_& module) {
   py::class_<Tape, std::shared_ptr<Tape>>(module, "Tape", initialised_by_new(),
                                           "While it is open, lists the ops that this thread records.")
@@ -131,33 +154,14 @@ void bind_tape(py::module_& module) {
           "Stops recording until `enable`, or the end of the scope.")
       .def("clear", &Tape::clear, "Forgets the ops. Outputs that are still alive keep their graphs.")
       .def_property_readonly("enabled", &Tape::is_enabled, "bool: Whether it is recording.")
-      .def_property_readonly(
-          "operations",
-          [](const Tape& tape) {
-            py::list operations;
-            for (const Tape::Operation& op : tape.operations()) {
-              operations.append(package_type("Operation")(
-                  op.node->op->name(), py::tuple(py::cast(op.input_ids)), py::tuple(py::cast(op.output_ids)),
-                  shapes_of(op.node->inputs), shapes_of(op.node->outputs)));
-            }
-            return operations;
-          },
-          "list[Operation]: The recorded ops, in order.")
-      .def_property_readonly(
-          "edges",
-          [](const Tape& tape) {
-            py::list edges;
-            for (const Tape::Link& link : tape.links())
-              edges.append(package_type("Edge")(link.producer, link.consumer, link.var_id));
-            return edges;
-          },
-          "list[Edge]: Where one op's output is another's input.");
+      .def_property_readonly("operations", operations_of, "list[Operation]: The recorded ops, in order.")
+      .def_property_readonly("edges", edges_of, "list[Edge]: Where one op's output is another's input.");
 }
 
 // Where each input's gradient goes: a node or a leaf's cell, or None, and which of its outputs.
 py::tuple next_functions(const Node& node) {
   py::list next;
-  for (const Port& input : node.inputs) {
+  for (const Port& input : arguments_of(node)) {
     const std::shared_ptr<Vertex>& target = input.edge.target;
     const py::object maker = target && target->is_leaf
                                  ? py::cast(std::static_pointer_cast<GradientCell>(target))
@@ -186,46 +190,6 @@ void bind_node(py::module_& module) {
 py::object node_of(const Var& var) {
   const Edge edge = var.settled().state().edge;
   return edge && !edge.target->is_leaf ? py::cast(std::static_pointer_cast<Node>(edge.target)) : py::none();
-}
-
-Randomness randomness_named(const std::string& name) {
-  if (name == "same") return Randomness::Same;
-  if (name == "different") return Randomness::Different;
-  if (name != "error")
-    fail<ErrorKind::Value>("vmap: randomness is 'error', 'same' or 'different', not '", name, "'");
-  return Randomness::Error;
-}
-
-void bind_levels(py::module_& module) {
-  const py::class_<Port> port(module, "_Port", not_constructible());
-  py::class_<Level, std::shared_ptr<Level>>(module, "_Level", not_constructible())
-      .def("__enter__",
-           [](const std::shared_ptr<Level>& level) {
-             level->open();
-             return level;
-           })
-      .def("__exit__", [](Level& level, const py::args&) { level.close(); });
-  py::class_<GradLevel, Level, std::shared_ptr<GradLevel>>(module, "_GradLevel", initialised_by_new())
-      .def(py::init<>())
-      .def("watch", &GradLevel::watch)
-      .def("port", &GradLevel::port)
-      .def("unwrap", [](const GradLevel& level, const Var& var) { return level.unwrap(var); })
-      .def_static("pull_back", [](const std::vector<Port>& outputs, py::handle seeds,
-                                  const std::vector<Port>& inputs, bool retain_graph) {
-        return to_python(GradLevel::pull_back(outputs, Argument<VarSpan>::load(seeds), inputs, retain_graph));
-      });
-  py::class_<JvpLevel, Level, std::shared_ptr<JvpLevel>>(module, "_JvpLevel", initialised_by_new())
-      .def(py::init<>())
-      .def("pair", &JvpLevel::pair)
-      .def("unwrap", [](const JvpLevel& level, const Var& var) { return level.unwrap(var); })
-      .def("tangent", &JvpLevel::tangent);
-  py::class_<VmapLevel, Level, std::shared_ptr<VmapLevel>>(module, "_VmapLevel", initialised_by_new())
-      .def(py::init([](int64_t size, const std::string& randomness) {
-        return std::make_shared<VmapLevel>(size, randomness_named(randomness));
-      }))
-      .def("owns", [](const VmapLevel& level, const Var& var) { return level.owns(var); })
-      .def("batch", &VmapLevel::batch)
-      .def("unbatch", &VmapLevel::unbatch);
 }
 
 }  // namespace
@@ -257,7 +221,6 @@ void bind_autograd(py::module_& module) {
   bind_modes(module);
   bind_tape(module);
   bind_node(module);
-  bind_levels(module);
   Table table(module);
   table.add(kFunction, "is_recording()", is_recording, "Whether this thread records ops now.");
   table.alias("is_grad_enabled", "is_recording");
@@ -279,10 +242,8 @@ void bind_autograd(py::module_& module) {
       [](const Var& output, const Var& seed, std::optional<bool> retain_graph, bool create_graph,
          py::handle inputs) {
         const Vars targets =
-            is_var(inputs)
-                ? Vars{var_of(inputs)}
-                : Argument<VarSpan>::load(
-                      inputs.is_none() ? inputs : py::tuple(py::reinterpret_borrow<py::object>(inputs)));
+            is_var(inputs) ? Vars{var_of(inputs)}
+                           : Argument<VarSpan>::load(inputs.is_none() ? inputs : py::tuple(owned(inputs)));
         if (targets.empty() && !inputs.is_none()) fail("backward: inputs must not be empty");
         backward({output}, {seed}, {retain_graph.value_or(create_graph), create_graph}, targets);
       },
@@ -292,17 +253,12 @@ void bind_autograd(py::module_& module) {
             "Calls `hook` with this tensor's gradient in each backward pass. A tensor that it returns takes "
             "the gradient's place.");
   table.add(kFunction, "_after_backward(callback)", [](py::handle callback) {
-    after_backward([held = hold(py::reinterpret_borrow<py::object>(callback))] {
+    after_backward([held = hold(owned(callback))] {
       const WithGil gil;
       call_back(static_cast<PyObject*>(held.get()));
     });
   });
   table.add(kFunction, "_node_of(input) -> _Node | None", node_of);
-  table.add(kFunction, "_open_dual_level()", open_dual_level);
-  table.add(kFunction, "_close_dual_level()", close_dual_level);
-  table.add(kFunction, "_make_dual(primal, tangent)", make_dual);
-  table.add(kFunction, "_primal_of(input)", primal_of);
-  table.add(kFunction, "_tangent_of(input) -> Var | None", tangent_of);
 }
 
 }  // namespace tg::python

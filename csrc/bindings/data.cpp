@@ -15,9 +15,21 @@ bool is_builtin_number(py::handle object) {
   return PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || PyComplex_Check(object.ptr());
 }
 
+Var number_from(py::handle object) {
+  PyObject* raw = object.ptr();
+  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyBool_Check(raw)) return raw == Py_True;
+  if (PyComplex_Check(raw))
+    return Var(Tensor::number(Complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw))));
+  if (!PyLong_Check(raw)) return number_from(builtin_number_of(object));
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(raw, &overflow);
+  return overflow == 0 ? Var(value) : number_from(checked(PyNumber_Float(raw)));
+}
+
 bool is_nested(py::handle object) {
   PyObject* raw = object.ptr();
-  if (PyList_Check(raw) || PyTuple_Check(raw)) return true;
+  if (is_list_or_tuple(raw)) return true;
   return !is_builtin_number(object) && PySequence_Check(raw) != 0 && !PyUnicode_Check(raw) &&
          !is_var(object) && !is_array(object);
 }
@@ -39,8 +51,8 @@ class Nested {
     DType common = DType::Bool;
     for (const Var& piece : pieces) common = promote(common, piece.dtype());
     for (int i = 0; i < pieces.size(); ++i) {
-      if (is_builtin_number(leaves_[i]))
-        pieces[i] = tensor_from(leaves_[i], common);  // without rounding on the way
+      // Without rounding on the way.
+      if (is_builtin_number(leaves_[i])) pieces[i] = tensor_from(leaves_[i], common);
     }
     if (loses_gradient)
       warn("tensor: the result is cut from the graphs of the tensors in this list; stack() keeps them");
@@ -58,12 +70,11 @@ class Nested {
  private:
   void collect(py::handle data, int depth) {
     if (!is_nested(data)) {
-      if (!is_operand(data))
-        fail<ErrorKind::Type>("tensor: cannot make a tensor from ", Py_TYPE(data.ptr())->tp_name);
+      if (!is_operand(data)) fail<ErrorKind::Type>("tensor: cannot make a tensor from ", type_name(data));
       if (depth != shape_.size())
         fail<ErrorKind::Value>("tensor: expected a sequence of length ", shape_[depth], " at depth ", depth,
                                ", but got one item");
-      leaves_.push_back(py::reinterpret_borrow<py::object>(data));
+      leaves_.push_back(owned(data));
       return;
     }
     if (depth >= kMaxRank) fail<ErrorKind::Value>("tensor: the data is nested more than ", kMaxRank, " deep");
@@ -149,18 +160,6 @@ py::object nested_list(const Tensor& tensor, int dim, const std::byte* at) {
 
 bool is_number(py::handle object) { return is_builtin_number(object) || is_numpy_number(object); }
 
-Var number_from(py::handle object) {
-  PyObject* raw = object.ptr();
-  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
-  if (PyBool_Check(raw)) return raw == Py_True;
-  if (PyComplex_Check(raw))
-    return Var(Tensor::number(Complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw))));
-  if (!PyLong_Check(raw)) return number_from(builtin_number_of(object));
-  int overflow = 0;
-  const int64_t value = PyLong_AsLongLongAndOverflow(raw, &overflow);
-  return overflow == 0 ? Var(value) : number_from(checked(PyNumber_Float(raw)));
-}
-
 bool is_operand(py::handle object) { return is_var(object) || is_number(object) || is_array(object); }
 
 // An array is copied: a rule may save it, and a write through NumPy would go unnoticed.
@@ -171,8 +170,8 @@ Var operand_from(py::handle object) {
 
 Var tensor_from(py::handle data, std::optional<DType> dtype) {
   if (!is_var(data) && !is_array(data) && !is_numpy_number(data)) {
-    const bool is_array_like = !PyList_Check(data.ptr()) && !PyTuple_Check(data.ptr()) &&
-                               !is_builtin_number(data) && py::hasattr(data, "__array__");
+    const bool is_array_like =
+        !is_list_or_tuple(data) && !is_builtin_number(data) && py::hasattr(data, "__array__");
     if (!is_array_like) return Nested(data).to_var(dtype);
   }
   const Var source = is_var(data) ? detach(var_of(data)) : Var(tensor_of_array(data, Sharing::IfPossible));

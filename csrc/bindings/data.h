@@ -7,7 +7,6 @@ namespace tg::python {
 
 // Python's numbers, and NumPy's scalars.
 bool is_number(py::handle object);
-Var number_from(py::handle object);
 
 // A Var, a number or an array: what may stand beside an operator.
 bool is_operand(py::handle object);

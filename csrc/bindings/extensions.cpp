@@ -1,17 +1,14 @@
-// What users add to the engine, or watch it with: their own ops, checkpoints, anomaly detection and profiles.
+// What users' own ops are built on, in Python and in Cython.
 #include <unordered_set>
 
 #include "autograd/basic_ops.h"
 #include "autograd/write.h"
 #include "bindings/callback.h"
-#include "bindings/function.h"
+#include "bindings/module.h"
 #include "bindings/var_class.h"
 #include "core/thread_pool.h"
-#include "ops/require.h"
-#include "transforms/anomaly.h"
-#include "transforms/checkpoint.h"
+#include "ops/checks.h"
 #include "transforms/custom.h"
-#include "transforms/profiler.h"
 
 #include "tapegrad.h"
 
@@ -79,47 +76,13 @@ Vars attach_rules(std::string_view name, py::handle rules, VarSpan arguments, Va
   }
   return apply_all<PythonOp>(inputs, lasting(name), arguments.size(),
                              static_cast<int>(std::clamp<int64_t>(differentiable, 0, results.size())),
-                             Reads{mask_of(saved_arguments), mask_of(saved_results)},
-                             py::reinterpret_borrow<py::object>(rules));
+                             Reads{mask_of(saved_arguments), mask_of(saved_results)}, owned(rules));
 }
 
 // Whether a graph alone cannot give this Var's derivatives.
 bool is_transformed(const Var& var) {
   const Var settled = var.settled();
   return settled.state().level || settled.state().has_tangent();
-}
-
-py::object run_checkpointed(VarSpan arguments, py::handle run, py::handle run_again) {
-  py::object result;
-  checkpoint(
-      arguments, [&] { result = call_back(run); },
-      [again = hold(py::reinterpret_borrow<py::object>(run_again))](VarSpan restored) {
-        const WithGil gil;
-        call_back(static_cast<PyObject*>(again.get()), to_python(restored));
-      });
-  return result;
-}
-
-void bind_observers(py::module_& module) {
-  py::class_<Observer, std::shared_ptr<Observer>>(module, "_Observer", not_constructible())
-      .def("open", &Observer::open)
-      .def("close", &Observer::close);
-  py::class_<AnomalyDetector, Observer, std::shared_ptr<AnomalyDetector>>(module, "_AnomalyDetector",
-                                                                          initialised_by_new())
-      .def(py::init([](py::object locate) {
-        return std::make_shared<AnomalyDetector>([function = hold(std::move(locate))] {
-          const WithGil gil;
-          return call_back(static_cast<PyObject*>(function.get())).cast<std::string>();
-        });
-      }));
-  py::class_<Profiler, Observer, std::shared_ptr<Profiler>>(module, "_Profiler", initialised_by_new())
-      .def(py::init<>())
-      .def("events", [](const Profiler& profiler) {
-        py::list events;
-        for (const Profiler::Event& e : profiler.events())
-          events.append(py::make_tuple(e.op, e.rule, e.start, e.duration, e.bytes));
-        return events;
-      });
 }
 
 const TapegradApi c_api{TAPEGRAD_API_VERSION, [](int64_t count, TapegradTask task, void* context) {
@@ -134,7 +97,6 @@ PyObject* python_rules_of(const Op& op) {
 }
 
 void bind_extensions(py::module_& module) {
-  bind_observers(module);
   module.attr("_c_api") = py::capsule(&c_api, TAPEGRAD_API_CAPSULE);
   Table table(module);
   table.add(kFunction,
@@ -145,7 +107,6 @@ void bind_extensions(py::module_& module) {
             [](const Var& condition, std::string_view message, bool is_value_error) {
               require(condition, message, is_value_error ? ErrorKind::Value : ErrorKind::Runtime);
             });
-  table.add(kFunction, "_checkpoint(arguments, run, run_again)", run_checkpointed);
 }
 
 }  // namespace tg::python

@@ -8,8 +8,7 @@ namespace {
 
 py::object autocast_argument(Autocast rule, py::handle argument) {
   if (is_var(argument)) return to_python(autocast(rule, var_of(argument)));
-  if (!PyList_Check(argument.ptr()) && !PyTuple_Check(argument.ptr()))
-    return py::reinterpret_borrow<py::object>(argument);
+  if (!is_list_or_tuple(argument)) return owned(argument);
   py::list items;
   for (const py::handle item : argument) items.append(is_var(item) ? autocast_argument(rule, item) : item);
   return items;
@@ -168,8 +167,6 @@ void add_overload(Function& function, Overload overload, const std::string& doc)
   if (function.doc.empty()) function.doc = doc;
 }
 
-std::string in_place_doc(const std::string& name) { return "The in-place form of `" + name + "`."; }
-
 std::string name_in(std::string_view signature) {
   return std::string(signature.substr(0, signature.find('(')));
 }
@@ -181,6 +178,8 @@ std::string as_method(std::string signature) {
 }
 
 }  // namespace
+
+std::string in_place_doc(const std::string& name) { return "The in-place form of `" + name + "`."; }
 
 void bind_function_classes(py::module_& module) {
   bind_function_class<Function>(module, "_Function");

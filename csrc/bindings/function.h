@@ -12,6 +12,13 @@
 
 namespace tg::python {
 
+// Parameter types that keep the rows short.
+using In = const Var&;
+using Ints = const Shape&;
+using Text = std::string_view;
+using Flag = std::optional<bool>;
+using Type = std::optional<DType>;
+
 // What a row makes.
 inline constexpr unsigned kFunction = 1;  // tapegrad.name(input, ...), which also takes out=
 inline constexpr unsigned kMethod = 2;    // input.name(...)
@@ -75,18 +82,8 @@ class Table {
   const char* prefix_;
 };
 
-void bind_function_classes(py::module_& module);
+std::string in_place_doc(const std::string& name);
 
-// Each file of rows.
-void bind_elementwise(Table& table);
-void bind_reductions(Table& table);
-void bind_shapes(Table& table);
-void bind_indexing(Table& table);
-void bind_creation(Table& table);
-void bind_linear_algebra(Table& table);
-void bind_training(Table& table);
-void bind_layers(Table& table);
-void bind_optimizers(Table& table);
-void bind_var_methods(Table& table);
+void bind_function_classes(py::module_& module);
 
 }  // namespace tg::python

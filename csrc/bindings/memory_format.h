@@ -6,16 +6,23 @@
 
 namespace tg::python {
 
-// The strides that a format asks for; none for None and preserve_format.
-inline std::optional<Strides> strides_for(py::handle format, const Shape& shape) {
-  if (format.is_none()) return std::nullopt;
+inline std::string format_name(py::handle format) {
+  if (format.is_none()) return "preserve_format";
   if (!py::isinstance(format, package_type("memory_format")))
-    fail<ErrorKind::Type>("memory_format must be one such as contiguous_format, not ",
-                          Py_TYPE(format.ptr())->tp_name);
-  const std::string name = py::str(format.attr("name"));
-  if (name == "preserve_format") return std::nullopt;
-  if (name == "contiguous_format") return contiguous_strides(shape);
-  const int rank = name == "channels_last" ? 4 : 5;
+    fail<ErrorKind::Type>("memory_format must be one such as contiguous_format, not ", type_name(format));
+  return py::str(format.attr("name"));
+}
+
+// The only rank that a format applies to, if there is one.
+inline std::optional<int> rank_for(std::string_view name) {
+  if (name == "channels_last") return 4;
+  return name == "channels_last_3d" ? std::optional(5) : std::nullopt;
+}
+
+// The strides of any format but preserve_format.
+inline Strides strides_for(std::string_view name, const Shape& shape) {
+  const int rank = rank_for(name).value_or(0);
+  if (rank == 0) return contiguous_strides(shape);
   if (shape.size() != rank) fail(name, " needs ", rank, " dimensions, but the shape is ", shape);
   Strides strides = contiguous_strides(shape.first(1) + shape.last(rank - 2) + Shape{shape[1]});
   strides.pop_back();
@@ -25,8 +32,15 @@ inline std::optional<Strides> strides_for(py::handle format, const Shape& shape)
 
 // x itself if it is laid out so, and otherwise a copy that is.
 inline Var in_format(const Var& x, py::handle format) {
-  const std::optional<Strides> strides = strides_for(format, x.shape());
-  return !strides || x.value().has_strides(*strides) ? x : copy_of(x, x.dtype(), *strides);
+  const std::string name = format_name(format);
+  if (name == "preserve_format") return x;
+  const Strides strides = strides_for(name, x.shape());
+  return x.value().has_strides(strides) ? x : copy_of(x, x.dtype(), strides);
+}
+
+inline bool has_format(const Var& x, py::handle format) {
+  const std::string name = format_name(format);
+  return rank_for(name).value_or(x.rank()) == x.rank() && x.value().has_strides(strides_for(name, x.shape()));
 }
 
 }  // namespace tg::python

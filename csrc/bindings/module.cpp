@@ -2,7 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "autograd/precision.h"
-#include "bindings/function.h"
+#include "bindings/module.h"
 #include "bindings/var_class.h"
 #include "core/allocator.h"
 #include "core/thread_pool.h"
@@ -59,11 +59,12 @@ PYBIND11_MODULE(_C, module) {
   bind_generator(module);
   bind_autograd(module);
   bind_extensions(module);
+  bind_transforms(module);
   bind_replay(module);
   Table table(module);
   for (const auto bind :
        {bind_settings, bind_var_methods, bind_creation, bind_elementwise, bind_reductions, bind_shapes,
-        bind_indexing, bind_linear_algebra, bind_training, bind_layers, bind_optimizers}) {
+        bind_indexing, bind_linear_algebra, bind_activations, bind_losses, bind_layers, bind_optimizers}) {
     bind(table);
   }
 }

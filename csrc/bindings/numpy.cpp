@@ -72,8 +72,7 @@ Tensor borrowed_tensor(void* first, Shape shape, Strides strides, DType dtype, s
 }
 
 Tensor tensor_of_array(py::handle array_like, Sharing sharing) {
-  py::array array =
-      is_array(array_like) ? py::reinterpret_borrow<py::object>(array_like) : numpy("asarray")(array_like);
+  py::array array = is_array(array_like) ? owned(array_like) : numpy("asarray")(array_like);
   if (sharing == Sharing::IfPossible && array.dtype().kind() == 'u' && array.itemsize() > 1) {
     if (array.size() > 0 && array.attr("max")().attr("item")() > py::int_(INT64_MAX))
       fail<ErrorKind::Value>("tensor: a uint64 value does not fit int64");

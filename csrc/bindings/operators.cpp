@@ -1,7 +1,6 @@
 // Var's operators, conversions to numbers, and subscripts, as type slots.
 #include "bindings/arguments.h"
 #include "bindings/data.h"
-#include "bindings/numpy.h"
 #include "bindings/var_class.h"
 #include "ops/arithmetic.h"
 #include "ops/logic.h"
@@ -12,7 +11,7 @@
 namespace tg::python {
 namespace {
 
-py::object not_implemented() { return py::reinterpret_borrow<py::object>(Py_NotImplemented); }
+py::object not_implemented() { return owned(Py_NotImplemented); }
 
 PyObject* apply_binary(const Pointwise& op, PyObject* a, PyObject* b) {
   return guarded([&] {
@@ -25,7 +24,7 @@ PyObject* apply_in_place(const Pointwise& op, const char* writer, PyObject* self
   return guarded([&] {
     if (!is_operand(other)) return not_implemented();
     op.in_place(writer, var_of(self), {var_of(self), operand_from(other)});
-    return py::reinterpret_borrow<py::object>(self);
+    return owned(self);
   });
 }
 
@@ -89,7 +88,7 @@ Subscript subscript_from(py::handle item) {
   }
   if (!is_operand(item) && (PySequence_Check(raw) == 0 || PyUnicode_Check(raw))) {
     fail<ErrorKind::Index>("index: needs integers, slices, None, an ellipsis, lists or tensors, not ",
-                           Py_TYPE(raw)->tp_name);
+                           type_name(raw));
   }
   return {.kind = Subscript::Array, .array = tensor_from(item, std::nullopt)};
 }

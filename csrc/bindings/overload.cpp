@@ -37,11 +37,15 @@ std::string_view take_parameter(std::string_view& list) {
 
 std::string name_of(py::handle name) { return py::repr(name); }
 
-// NumPy's spellings, and a name that Python reserves.
+// NumPy's spellings, which PyTorch takes too, and a name that Python reserves.
 const char* canonical_name(py::handle keyword) {
-  if (PyUnicode_CompareWithASCIIString(keyword.ptr(), "axis") == 0) return "dim";
-  if (PyUnicode_CompareWithASCIIString(keyword.ptr(), "from") == 0) return "from_";
-  return PyUnicode_CompareWithASCIIString(keyword.ptr(), "keepdims") == 0 ? "keepdim" : nullptr;
+  static constexpr std::pair<const char*, const char*> kSpellings[] = {
+      {"axis", "dim"}, {"keepdims", "keepdim"}, {"x", "input"},   {"a", "input"},
+      {"x1", "input"}, {"x2", "other"},         {"from", "from_"}};
+  for (const auto& [spelling, name] : kSpellings) {
+    if (PyUnicode_CompareWithASCIIString(keyword.ptr(), spelling) == 0) return name;
+  }
+  return nullptr;
 }
 
 // There is only one layout, so a factory has nothing to do but check the type.
@@ -189,11 +193,11 @@ py::object Overload::call(Arguments& arguments, const char* name) const {
   }
   const py::object result = callee_.invoke(callee_.target, values, name);
   (out_ >= 0 ? write_out : write_result)(name, var_of(target), var_of(result));
-  return py::reinterpret_borrow<py::object>(target);
+  return owned(target);
 }
 
 py::object Overload::finish(py::object result, const Arguments& arguments, const char* name) const {
-  if (returns_self_) return py::reinterpret_borrow<py::object>(arguments.values[0]);
+  if (returns_self_) return owned(arguments.values[0]);
   if (device_ >= 0 && Argument<bool>::load(arguments.values[device_ + 1]))
     var_of(result).set_requires_grad(true);
   if (!result_type_) return result;

@@ -48,7 +48,7 @@ py::object to_python(Var var) {
   const VarState& state = var.state();
   // An object that is being destroyed can still be reached, from a subclass's finalizers.
   if (auto* known = static_cast<PyObject*>(state.python_object); known && Py_REFCNT(known) > 0) {
-    return py::reinterpret_borrow<py::object>(known);
+    return owned(known);
   }
   return new_object(var_type,
                     state.value.is_number() ? cast(var, default_dtype_like(var.dtype())) : std::move(var));
@@ -67,9 +67,7 @@ py::object to_python(const Shape& shape) {
                                      py::make_tuple(sizes).ptr(), nullptr));
 }
 
-py::object to_python(DType dtype) {
-  return py::reinterpret_borrow<py::object>(dtypes[static_cast<int>(dtype)]);
-}
+py::object to_python(DType dtype) { return owned(dtypes[static_cast<int>(dtype)]); }
 
 py::object package_type(const char* name) { return types_module.attr(name); }
 

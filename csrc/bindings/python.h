@@ -33,6 +33,14 @@ py::object package_type(const char* name);
 
 std::optional<DType> dtype_from(py::handle object);
 
+inline bool is_list_or_tuple(py::handle object) {
+  return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr());
+}
+inline const char* type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+// A reference of our own.
+inline py::object owned(py::handle object) { return py::reinterpret_borrow<py::object>(object); }
+
 // Takes a new reference from the C API, or throws the error that it set.
 inline py::object checked(PyObject* result) {
   if (!result) throw py::error_already_set();

@@ -2,10 +2,9 @@
 #include <pybind11/stl.h>
 
 #include "bindings/callback.h"
-#include "bindings/function.h"
-#include "bindings/var_class.h"
+#include "bindings/module.h"
 #include "core/interrupts.h"
-#include "transforms/replay_recorder.h"
+#include "transforms/replay/recorder.h"
 
 namespace tg::python {
 namespace {

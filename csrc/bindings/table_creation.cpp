@@ -1,31 +1,24 @@
 // Rows for making tensors, random ones too.
-#include <limits>
-#include <numbers>
 
 #include "autograd/write.h"
 #include "bindings/data.h"
-#include "bindings/function.h"
 #include "bindings/memory_format.h"
-#include "ops/arithmetic.h"
+#include "bindings/module.h"
 #include "ops/creation.h"
 #include "ops/functions.h"
-#include "ops/logic.h"
-#include "ops/noise.h"
+#include "ops/gamma.h"
 
 namespace tg::python {
 namespace {
 
-using In = const Var&;
-using Size = const Shape&;
-using Type = std::optional<DType>;
 using Source = const Generator&;
 
 constexpr unsigned kMaker = kFunction | kFactory;
 
 DType or_default(Type dtype) { return dtype.value_or(default_dtype()); }
 
-Var filled(Size shape, In value, Type dtype) {
-  if (value.rank() > 0) fail("full: the value must be a number or 0-d, not of shape ", value.shape());
+Var filled(Ints shape, In value, Type dtype) {
+  check_single("full", value);
   const DType element =
       dtype.value_or(value.value().is_number() ? default_dtype_like(value.dtype()) : value.dtype());
   return full(shape, fill_value("full", value, element), element);
@@ -38,14 +31,11 @@ Var copy_of_data(py::handle data, Type dtype) {
 }
 
 Var normal_of(In mean, In deviation, const std::optional<Shape>& size, Source generator, Type dtype) {
-  Promotion promotion;
-  promotion.add(mean.value());
-  promotion.add(deviation.value());
+  const DType common = result_dtype(mean.value(), deviation.value());
   const Shape shape = broadcast_shapes("normal", mean.shape(), deviation.shape());
   if (size && !broadcasts_to(shape, *size))
     fail("normal: parameters of shape ", shape, " do not fit the size ", *size);
-  return normal(mean, deviation, size.value_or(shape), dtype.value_or(inexact_dtype(promotion.result())),
-                generator);
+  return normal(mean, deviation, size.value_or(shape), dtype.value_or(inexact_dtype(common)), generator);
 }
 
 template <bool IsUpper>
@@ -53,34 +43,9 @@ Var triangle(int64_t rows, int64_t columns, int64_t offset, Type dtype) {
   return cast(triangle_indices(IsUpper, rows, columns, offset), dtype.value_or(DType::Int64));
 }
 
-// Drawn in double, since a 16-bit or float32 uniform sample would cut off the tails.
 void fill_cauchy(In x, double median, double scale, Source generator) {
-  if (!is_floating(x.dtype()) || !(scale > 0))
-    fail("cauchy_: needs a floating dtype and a positive sigma, not ", x.dtype(), " and ", scale);
-  write("cauchy_", x,
-        mul_add(tan(uniform(x.shape(), DType::Float64, -0.5, 0.5, generator) * std::numbers::pi), scale,
-                median));
-}
-
-void fill_geometric(In x, double p, Source generator) {
-  if (!(p > 0 && p < 1)) fail("geometric_: p must lie in (0, 1), but is ", p);
-  write("geometric_", x, ceil(exponential(x.shape(), DType::Float64, -std::log1p(-p), generator)));
-}
-
-int64_t end_of_exact_integers(DType dtype) {
-  using enum DType;
-  switch (dtype) {
-    case Bool: return 2;
-    case UInt8: return 256;
-    case Int8:
-    case Int16:
-    case Int32: return int64_t{1} << (8 * item_size(dtype) - 1);
-    case BFloat16: return (1 << 8) + 1;
-    case Float16: return (1 << 11) + 1;
-    case Float32: return (1 << 24) + 1;
-    case Float64: return (int64_t{1} << 53) + 1;
-    default: return std::numeric_limits<int64_t>::max();
-  }
+  if (!is_floating(x.dtype())) fail("cauchy_: needs a floating tensor, not ", x.dtype());
+  write("cauchy_", x, cauchy(x.shape(), median, scale, generator));
 }
 
 void bind_constants(Table& table) {
@@ -92,16 +57,16 @@ void bind_constants(Table& table) {
       "Like `tensor`, but shares the memory of a tensor or a NumPy array when it can.");
   table.add(
       kMaker, "empty(*size, dtype=None, memory_format=None)",
-      [](Size size, Type dtype, py::handle format) {
+      [](Ints size, Type dtype, py::handle format) {
         return in_format(empty(size, or_default(dtype)), format);
       },
       "A tensor whose elements are not set.");
   table.add(
       kMaker, "zeros(*size, dtype=None)",
-      [](Size size, Type dtype) { return zeros(size, or_default(dtype)); }, "A tensor of zeros.");
+      [](Ints size, Type dtype) { return zeros(size, or_default(dtype)); }, "A tensor of zeros.");
   table.add(
       kMaker, "ones(*size, dtype=None)",
-      [](Size size, Type dtype) { return full(size, 1, or_default(dtype)); }, "A tensor of ones.");
+      [](Ints size, Type dtype) { return full(size, 1, or_default(dtype)); }, "A tensor of ones.");
   table.add(kMaker, "full(size, fill_value: Operand, *, dtype=None)", filled, "A tensor of one value.");
 
   table.add(
@@ -136,19 +101,19 @@ void bind_constants(Table& table) {
       "`tensor`, in this tensor's dtype.");
   table.add(
       kNew, "new_empty(self, *size, dtype=None)",
-      [](In x, Size size, Type dtype) { return empty(size, dtype.value_or(x.dtype())); },
+      [](In x, Ints size, Type dtype) { return empty(size, dtype.value_or(x.dtype())); },
       "`empty`, in this tensor's dtype.");
   table.add(
       kNew, "new_zeros(self, *size, dtype=None)",
-      [](In x, Size size, Type dtype) { return zeros(size, dtype.value_or(x.dtype())); },
+      [](In x, Ints size, Type dtype) { return zeros(size, dtype.value_or(x.dtype())); },
       "`zeros`, in this tensor's dtype.");
   table.add(
       kNew, "new_ones(self, *size, dtype=None)",
-      [](In x, Size size, Type dtype) { return full(size, 1, dtype.value_or(x.dtype())); },
+      [](In x, Ints size, Type dtype) { return full(size, 1, dtype.value_or(x.dtype())); },
       "`ones`, in this tensor's dtype.");
   table.add(
       kNew, "new_full(self, size, fill_value: Operand, *, dtype=None)",
-      [](In x, Size size, In value, Type dtype) { return filled(size, value, dtype.value_or(x.dtype())); },
+      [](In x, Ints size, In value, Type dtype) { return filled(size, value, dtype.value_or(x.dtype())); },
       "`full`, in this tensor's dtype.");
 
   table.add(
@@ -182,7 +147,7 @@ void bind_constants(Table& table) {
 void bind_random(Table& table) {
   table.add(
       kMaker, "rand(*size, generator=None, dtype=None)",
-      [](Size size, Source g, Type dtype) { return uniform(size, or_default(dtype), 0, 1, g); },
+      [](Ints size, Source g, Type dtype) { return uniform(size, or_default(dtype), 0, 1, g); },
       "Uniform samples from [0, 1).");
   table.add(
       kMaker, "rand_like(input, *, generator=None, dtype=None, memory_format=None)",
@@ -192,7 +157,7 @@ void bind_random(Table& table) {
       "`rand`, in the input's shape and dtype.");
   table.add(
       kMaker, "randn(*size, generator=None, dtype=None)",
-      [](Size size, Source g, Type dtype) { return randn(size, or_default(dtype), g); },
+      [](Ints size, Source g, Type dtype) { return randn(size, or_default(dtype), g); },
       "Standard normal samples.");
   table.add(
       kMaker, "randn_like(input, *, generator=None, dtype=None, memory_format=None)",
@@ -202,12 +167,12 @@ void bind_random(Table& table) {
       "`randn`, in the input's shape and dtype.");
   table.add(
       kMaker, "randint(low, high, size, *, generator=None, dtype=None)",
-      [](int64_t low, int64_t high, Size size, Source g, Type dtype) {
+      [](int64_t low, int64_t high, Ints size, Source g, Type dtype) {
         return randint(size, dtype.value_or(DType::Int64), low, high, g);
       },
       "Uniform integers from [low, high).");
   table.add(kMaker, "randint(high, size, *, generator=None, dtype=None)",
-            [](int64_t high, Size size, Source g, Type dtype) {
+            [](int64_t high, Ints size, Source g, Type dtype) {
               return randint(size, dtype.value_or(DType::Int64), 0, high, g);
             });
   table.add(
@@ -267,19 +232,24 @@ void bind_random(Table& table) {
     write("random_", x, randint(x.shape(), x.dtype(), 0, high, g));
   });
   table.add(kMethod, "random_(self, *, generator=None)", [](In x, Source g) {
-    write("random_", x, randint(x.shape(), x.dtype(), 0, end_of_exact_integers(x.dtype()), g));
+    const int64_t highest = std::min(exact_range(x.dtype()).highest, INT64_MAX - 1);
+    write("random_", x, randint(x.shape(), x.dtype(), 0, highest + 1, g));
   });
   table.add(kFunction, "poisson(input, generator=None)", poisson, "Poisson samples with these rates.");
   table.add(kMethod, "cauchy_(self, median=0.0, sigma=1.0, *, generator=None)", fill_cauchy,
             "Fills with Cauchy samples.");
-  table.add(kMethod, "geometric_(self, p, *, generator=None)", fill_geometric,
-            "Fills with counts of trials up to the first success.");
+  table.add(
+      kMethod, "geometric_(self, p, *, generator=None)",
+      [](In x, double p, Source g) { write("geometric_", x, geometric(x.shape(), p, g)); },
+      "Fills with counts of trials up to the first success.");
   table.add(
       kMethod, "log_normal_(self, mean=1.0, std=2.0, *, generator=None)",
       [](In x, double mean, double deviation, Source g) {
         write("log_normal_", x, exp(normal(mean, deviation, x.shape(), at_least_float32(x.dtype()), g)));
       },
       "Fills with the exponentials of normal samples.");
+  table.add(kFunction, "_log_gamma_sample(concentration, generator=None)", log_gamma_sample);
+  table.add(kFunction, "_gamma_cdf(concentration, x)", gamma_cdf);
 }
 
 }  // namespace

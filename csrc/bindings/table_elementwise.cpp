@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "bindings/data.h"
-#include "bindings/function.h"
+#include "bindings/module.h"
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
 #include "ops/complex.h"
@@ -13,7 +13,6 @@
 namespace tg::python {
 namespace {
 
-using In = const Var&;
 using RoundingMode = std::optional<std::string_view>;
 
 void unary(Table& table, const Pointwise& op, const char* doc, unsigned forms = kAllForms) {
@@ -22,35 +21,6 @@ void unary(Table& table, const Pointwise& op, const char* doc, unsigned forms = 
 
 void binary(Table& table, const Pointwise& op, const char* doc, unsigned forms = kAllForms) {
   table.add_pointwise(forms, concat(op.name(), "(input: Operand, other: Operand)").c_str(), op, doc);
-}
-
-void check_factor(const char* op, In x, In other, In factor) {
-  if (category(factor.dtype()) >
-      std::max({category(x.dtype()), category(other.dtype()), Category::Integer})) {
-    fail(op, ": a factor of ", factor.dtype(), " does not fit tensors of ", x.dtype(), " and ",
-         other.dtype());
-  }
-}
-
-// x + factor other
-Var add_scaled(const char* op, In x, In other, In factor) {
-  check_factor(op, x, other, factor);
-  Promotion promotion;
-  promotion.add(x.value());
-  promotion.add(other.value());
-  return promotion.result() == DType::Bool ? cast(mul_add(other, factor, x), DType::Bool)
-                                           : mul_add(other, factor, x);
-}
-
-void add_scaled_in_place(const char* op, In x, In other, In factor) {
-  check_factor(op, x, other, factor);
-  mul_add.in_place(op, x, {other, factor, x});
-}
-
-Var true_quotient(In a, In b) {
-  if (!is_inexact(a.dtype()) && !is_inexact(b.dtype()))
-    fail("addcdiv: cannot divide ", a.dtype(), " by ", b.dtype(), "; convert one to floating");
-  return a / b;
 }
 
 void bind_arithmetic(Table& table) {
@@ -70,6 +40,7 @@ void bind_arithmetic(Table& table) {
             [](In x, In y, RoundingMode mode) { return division(mode)(x, y); });
   table.add(kMethod, "div_(self, other: Operand, *, rounding_mode: str | None)",
             [](In x, In y, RoundingMode mode) { division(mode).in_place("div_", x, {x, y}); });
+  table.add_pointwise(kAllForms, "true_divide(input: Operand, other: Operand)", div, "input / other");
   binary(table, floor_divide, "input // other, rounded down as in Python.");
   binary(table, remainder, "input % other, with the sign of `other` as in Python.");
   binary(table, fmod, "The remainder with the sign of `input`, as in C.");
@@ -77,14 +48,10 @@ void bind_arithmetic(Table& table) {
   table.add_pointwise(kAllForms, "pow(input: Operand, exponent: Operand)", pow, "input ** exponent");
   table.add_pointwise(kAllForms, "lerp(input, end: Operand, weight: Operand)", lerp,
                       "input + weight * (end - input), exact at both ends.");
-  table.add(
-      kAllForms, "addcmul(input, tensor1, tensor2, *, value: Operand=1)",
-      [](In x, In a, In b, In value) { return add_scaled("addcmul", x, a * b, value); },
-      "input + value * tensor1 * tensor2");
-  table.add(
-      kAllForms, "addcdiv(input, tensor1, tensor2, *, value: Operand=1)",
-      [](In x, In a, In b, In value) { return add_scaled("addcdiv", x, true_quotient(a, b), value); },
-      "input + value * tensor1 / tensor2");
+  table.add(kAllForms, "addcmul(input, tensor1, tensor2, *, value: Operand=1)", addcmul,
+            "input + value * tensor1 * tensor2");
+  table.add(kAllForms, "addcdiv(input, tensor1, tensor2, *, value: Operand=1)", addcdiv,
+            "input + value * tensor1 / tensor2");
   unary(table, neg, "-input");
   unary(table, square, "input * input");
   unary(table, reciprocal, "1 / input");
@@ -102,7 +69,7 @@ void bind_arithmetic(Table& table) {
   for (const auto& [name, existing] : {std::pair{"subtract", "sub"},
                                        {"multiply", "mul"},
                                        {"divide", "div"},
-                                       {"true_divide", "div"},
+
                                        {"negative", "neg"},
                                        {"absolute", "abs"}}) {
     table.alias(name, existing);
@@ -134,10 +101,9 @@ void bind_older_arithmetic(Table& table) {
   table.add(kAllForms, "sub(input, alpha: Operand, other)",
             [](In x, In alpha, In y) { return add_scaled("sub", x, y, -single_factor(alpha)); });
   table.add(kAllForms, "addcmul(input, value: Operand, tensor1, tensor2)",
-            [](In x, In value, In a, In b) { return add_scaled("addcmul", x, a * b, single_factor(value)); });
-  table.add(kAllForms, "addcdiv(input, value: Operand, tensor1, tensor2)", [](In x, In value, In a, In b) {
-    return add_scaled("addcdiv", x, true_quotient(a, b), single_factor(value));
-  });
+            [](In x, In value, In a, In b) { return addcmul(x, a, b, single_factor(value)); });
+  table.add(kAllForms, "addcdiv(input, value: Operand, tensor1, tensor2)",
+            [](In x, In value, In a, In b) { return addcdiv(x, a, b, single_factor(value)); });
 }
 
 void bind_functions(Table& table) {
@@ -169,6 +135,9 @@ void bind_functions(Table& table) {
   unary(table, lgamma, "log(abs(gamma(input)))");
   table.add(kAllForms, "digamma(input)", [](In x) { return polygamma(0, x); }, "The derivative of `lgamma`.");
   table.add(kFunction, "polygamma(n, input)", polygamma, "The derivative of `digamma` of order `n`.");
+  table.add(
+      kMethod | kInPlace, "polygamma(self, n)", [](In x, int64_t order) { return polygamma(order, x); },
+      "The derivative of `digamma` of order `n`.");
   table.add(kAllForms, "logit(input, eps=None)", logit,
             "log(input / (1 - input)), with the input first clamped to [eps, 1 - eps].");
   table.with_prefix("_special_")
@@ -179,7 +148,8 @@ void bind_functions(Table& table) {
   for (const char* name : {"sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"})
     table.alias(concat("arc", name).c_str(), concat("a", name).c_str());
   table.add(kAllForms, "sinc(input)", sinc, "sin(pi * input) / (pi * input), and 1 at zero.");
-  table.add(kFunction, "selu(input)", selu, "`nn.functional.selu`");
+  table.add(kFunction, "selu(input)", selu,
+            "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
 }
 
 void bind_logic(Table& table) {

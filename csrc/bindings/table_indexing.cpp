@@ -1,16 +1,13 @@
 // Rows for reading and writing at positions that tensors give.
-#include "autograd/write.h"
-#include "bindings/function.h"
+#include "bindings/module.h"
 #include "ops/arithmetic.h"
-#include "ops/checks.h"
 #include "ops/creation.h"
+#include "ops/rearrange.h"
 #include "ops/subscript.h"
 #include "ops/views.h"
 
 namespace tg::python {
 namespace {
-
-using In = const Var&;
 
 void put(const char* writer, In x, VarSpan indices, In values, bool accumulates) {
   Subscripts subscripts;
@@ -41,7 +38,7 @@ void bind_placement(Table& table, const char* name, const char* parameters, cons
       [](In x, int64_t dim, In index, Parameters... rest) {
         Place(x, dim, index, rest...).write(writer.c_str());
       },
-      concat("The in-place form of `", name, "`.").c_str());
+      in_place_doc(name).c_str());
 }
 
 Placement scatter_adding(In x, int64_t dim, In index, In source) {
@@ -55,41 +52,18 @@ Placement copy_slices(In x, int64_t dim, In index, In source) {
 }
 
 Placement fill_slices(In x, int64_t dim, In index, In value) {
-  if (value.rank() > 0) fail("index_fill: the value must be a number or 0-d, not of shape ", value.shape());
+  check_single("index_fill", value);
   return index_slices("index_fill", x, dim, index, value);
-}
-
-void fill_diagonal(In x, In value, bool wraps) {
-  if (x.rank() < 2 || (x.rank() > 2 && x.shape() != Shape(x.rank(), x.size(0))) || value.rank() > 0)
-    fail("fill_diagonal_: needs a matrix or equal sizes, and one value, not shapes ", x.shape(), " and ",
-         value.shape());
-  const Var filler = fill_value("fill_diagonal_", value, x.dtype());
-  if (x.numel() == 0) return;
-  for (int64_t row = 0; row < (wraps ? x.size(0) : 1); row += x.size(1) + 1) {
-    Var line = diagonal(x, -row);
-    while (line.rank() > 1) line = diagonal(line);
-    write("fill_diagonal_", line, filler);
-  }
-}
-
-Vars unravel(In positions, const Shape& shape) {
-  if (!is_integer(positions.dtype()))
-    fail<ErrorKind::Type>("unravel_index: needs integers, not ", positions.dtype());
-  check_range("unravel_index: the indices", positions, 0, static_cast<double>(count_elements(shape) - 1),
-              ErrorKind::Index);
-  Vars coordinates;
-  for (int d = 0; d < shape.size(); ++d)
-    coordinates.push_back(remainder(
-        floor_divide(cast(positions, DType::Int64), count_elements(shape.last(shape.size() - 1 - d))),
-        shape[d]));
-  return coordinates;
 }
 
 }  // namespace
 
 void bind_indexing(Table& table) {
-  table.add(kBoth, "gather(input, dim, index)", gather,
-            "out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`.");
+  table.add(
+      kBoth, "gather(input, dim, index, *, sparse_grad=False)",
+      [](In x, int64_t dim, In index, bool) { return gather(x, dim, index); },
+      "out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`.\nThe gradient is dense whatever "
+      "`sparse_grad` says.");
   table.add(kBoth, "index_select(input, dim, index)", index_select,
             "The slices along `dim` at these positions.");
   table.add(kBoth, "take_along_dim(input, indices, dim=None)", take_along_dim,
@@ -144,7 +118,7 @@ void bind_indexing(Table& table) {
             "The source's elements, in order, where the mask is true, and the input elsewhere.");
   table.add(kMethod, "fill_diagonal_(self, fill_value: Operand, wrap=False)", fill_diagonal,
             "Sets the main diagonal. With `wrap`, it starts again below each square of a tall matrix.");
-  table.add(kFunction, "unravel_index(indices, shape)", unravel,
+  table.add(kFunction, "unravel_index(indices, shape)", unravel_index,
             "The coordinates of flat positions, one tensor for each dimension.");
 }
 

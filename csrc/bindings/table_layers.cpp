@@ -1,16 +1,22 @@
-// Rows for convolutions, pooling, channel norms and recurrent layers.
+// Rows for the layers of tapegrad.nn.functional: convolutions, pooling, resizing, norms, embeddings and
+// attention.
 #include "autograd/basic_ops.h"
-#include "bindings/function.h"
+#include "bindings/module.h"
+#include "ops/attention.h"
 #include "ops/channel_norms.h"
 #include "ops/convolution.h"
+#include "ops/distances.h"
+#include "ops/embeddings.h"
+#include "ops/normalization.h"
+#include "ops/patches.h"
 #include "ops/pooling.h"
+#include "ops/products.h"
 #include "ops/recurrent.h"
+#include "ops/resampling.h"
+#include "ops/views.h"
 
 namespace tg::python {
 namespace {
-
-using In = const Var&;
-using Ints = const Shape&;
 
 // The name of a function of each rank. It lasts as long as the process, as an op's name must.
 template <int Rank>
@@ -35,9 +41,9 @@ py::object maxima(const Vars& pooled, bool has_indices) {
 // None, in a list of sizes, keeps the input's.
 Shape output_size(const char* op, In x, py::handle given) {
   if (Argument<Shape>::kType.accepts(given)) return Argument<Shape>::load(given);
-  if (!PyTuple_Check(given.ptr()) && !PyList_Check(given.ptr()))
-    fail<ErrorKind::Type>(op, ": output_size is an int or a tuple, not ", Py_TYPE(given.ptr())->tp_name);
-  const py::tuple sizes(py::reinterpret_borrow<py::object>(given));
+  if (!is_list_or_tuple(given))
+    fail<ErrorKind::Type>(op, ": output_size is an int or a tuple, not ", type_name(given));
+  const py::tuple sizes(owned(given));
   Shape shape;
   int64_t dim = -static_cast<int64_t>(sizes.size());
   if (-dim > x.rank()) fail(op, ": got ", -dim, " output sizes for an input of shape ", x.shape());
@@ -46,6 +52,14 @@ Shape output_size(const char* op, In x, py::handle given) {
     ++dim;
   }
   return shape;
+}
+
+template <int Rank>
+Var averages(In x, Ints kernel, Ints stride, Ints padding, bool rounds_up, bool counts_padding,
+             std::optional<int64_t> divisor) {
+  const char* op = Names<Rank>::avg_pool;
+  return average_pool(op, x, pooling_windows(op, x, Rank, {kernel, stride, padding, {1}}, rounds_up),
+                      {divisor, counts_padding});
 }
 
 template <int Rank>
@@ -82,16 +96,19 @@ void bind_sliding(Table& table) {
         return maxima(max_pool(N::max_pool, x, windows), has_indices);
       },
       "The largest value of each window and, if asked for, its position in the flattened plane.");
-  add(
-      N::avg_pool,
-      "(input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, "
-      "divisor_override=None)",
-      [](In x, Ints kernel, Ints stride, Ints padding, bool rounds_up, bool counts_padding,
-         std::optional<int64_t> divisor) {
-        const auto windows = pooling_windows(N::avg_pool, x, Rank, {kernel, stride, padding, {1}}, rounds_up);
-        return average_pool(N::avg_pool, x, windows, {divisor, counts_padding});
-      },
-      "The mean of each window.");
+  if constexpr (Rank == 1) {
+    add(
+        N::avg_pool, "(input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True)",
+        [](In x, Ints kernel, Ints stride, Ints padding, bool rounds_up, bool counts_padding) {
+          return averages<1>(x, kernel, stride, padding, rounds_up, counts_padding, std::nullopt);
+        },
+        "The mean of each window.");
+  } else {
+    add(N::avg_pool,
+        "(input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True, "
+        "divisor_override=None)",
+        averages<Rank>, "The mean of each window.");
+  }
   add(
       N::adaptive_max_pool, "(input, output_size, return_indices=False)",
       [](In x, py::handle size, bool has_indices) {
@@ -114,6 +131,154 @@ Var with_running_moments(In x, In mean, In variance, In weight, In bias, bool us
   return Normalize(x, {mean, variance, momentum}, weight, bias, uses_input, epsilon);
 }
 
+std::vector<double> scale_factors(py::handle given) {
+  const bool is_sequence = is_list_or_tuple(given);
+  std::vector<double> factors;
+  for (const py::handle item : is_sequence ? py::tuple(owned(given)) : py::tuple(py::make_tuple(given))) {
+    if (!Argument<double>::kType.accepts(item))
+      fail<ErrorKind::Type>("interpolate: a scale factor must be a number, not ", type_name(item));
+    factors.push_back(Argument<double>::load(item));
+  }
+  return factors;
+}
+
+Var resized(In x, const std::optional<Shape>& size, py::handle scale, Text mode, Flag aligns_corners,
+            Flag recomputes, bool antialiases) {
+  const int rank = x.rank() - 2;
+  if (rank < 1 || rank > 3)
+    fail<ErrorKind::NotImplemented>(
+        "interpolate: needs (batch, channels) and 1 to 3 more dimensions, not shape ", x.shape());
+  if (size.has_value() != scale.is_none() || (size && recomputes.value_or(false)))
+    fail<ErrorKind::Value>(
+        "interpolate: give either size, or scale_factor and perhaps recompute_scale_factor");
+  std::vector<double> factors = size ? std::vector<double>() : scale_factors(scale);
+  Shape sizes = size.value_or(Shape(static_cast<int>(factors.size()), 0));
+  if (sizes.size() != 1 && sizes.size() != rank)
+    fail<ErrorKind::Value>("interpolate: shape ", x.shape(), " has ", rank, " dimensions to resize, not ",
+                           sizes.size());
+  if (sizes.size() == 1) sizes = Shape(rank, sizes[0]);
+  if (!size) factors.resize(rank, double{factors[0]});
+  for (int d = 0; d < std::ssize(factors); ++d) {
+    const double scaled = static_cast<double>(x.size(d + 2)) * factors[d];
+    if (!(scaled >= 1 && scaled < 0x1p58))
+      fail("interpolate: cannot scale a size of ", x.size(d + 2), " by ", factors[d]);
+    sizes[d] = static_cast<int64_t>(scaled);
+  }
+  if (recomputes.value_or(false)) factors.clear();
+  return interpolate(x, sizes, factors, mode, aligns_corners, antialiases);
+}
+
+void bind_images(Table& table) {
+  table.add(
+      kFunction, "pad(input, pad, mode='constant', value: Operand=None)", pad,
+      "Adds (before, after) elements to each dimension, from the last one backwards; negative amounts crop.\n"
+      "The mode is 'constant', 'reflect', 'replicate' or 'circular'.");
+  table.add(
+      kFunction,
+      "interpolate(input, size=None, scale_factor=None, mode='nearest', align_corners=None, "
+      "recompute_scale_factor=None, antialias=False)",
+      resized,
+      "Resizes the dimensions after (batch, channels).\n"
+      "The mode is 'nearest', 'nearest-exact', 'linear', 'bilinear', 'bicubic', 'trilinear' or 'area'.");
+  table.add(
+      kFunction, "grid_sample(input, grid, mode='bilinear', padding_mode='zeros', align_corners=None)",
+      [](In x, In grid, Text mode, Text padding, Flag aligns) {
+        return grid_sample(x, grid, mode, padding, aligns.value_or(false));
+      },
+      "Reads (batch, channels, ...) at the grid's points (x, y, ...), whose coordinates span [-1, 1].");
+  table.add(
+      kFunction, "affine_grid(theta, size, align_corners=None)",
+      [](In theta, Ints size, Flag aligns) { return affine_grid(theta, size, aligns.value_or(false)); },
+      "The grid with which `grid_sample` applies a batch of affine maps, for an output of this size.");
+  table.add(
+      kFunction, "unfold(input, kernel_size, dilation=1, padding=0, stride=1)",
+      [](In x, Ints size, Ints dilation, Ints padding, Ints stride) {
+        return unfold_patches(x, {size, dilation, padding, stride});
+      },
+      "The sliding patches of images, as (batch, channels * patch elements, patches).");
+  table.add(
+      kFunction, "fold(input, output_size, kernel_size, dilation=1, padding=0, stride=1)",
+      [](In x, Ints image, Ints size, Ints dilation, Ints padding, Ints stride) {
+        return fold_patches(x, image, {size, dilation, padding, stride});
+      },
+      "Adds the patches that `unfold` takes back into images.");
+}
+
+// out[..., o] = a[..., i] weight[o, i, j] b[..., j] + bias[o]
+Var bilinear(In a, In b, In weight, In bias) {
+  if (weight.rank() != 3 || b.rank() == 0 || a.shape() != b.shape().without_last(1) + Shape{weight.size(1)} ||
+      b.size(-1) != weight.size(2) || (bias && bias.shape() != Shape{weight.size(0)}))
+    fail("bilinear: inputs of shapes ", a.shape(), " and ", b.shape(), " do not fit a weight of shape ",
+         weight.shape(), " and its bias");
+  const Var halfway = unflatten(linear(b, flatten(weight, 0, 1)), -1, weight.shape().first(2));
+  return add_optional(select(matmul(halfway, unsqueeze(a, -1)), -1, 0), bias);
+}
+
+void bind_maps(Table& table) {
+  using Limit = std::optional<double>;
+  using Row = std::optional<int64_t>;
+  table.add(kFunction, "linear(input, weight, bias=None)", linear, "input @ weight.T + bias");
+  table.add(kFunction, "mixed_linear(input, weight, bias=None)", mixed_linear,
+            "`linear`, which also takes a 16-bit weight and bias for a float32 input, and gives float32.");
+  table.add(kFunction, "bilinear(input1, input2, weight, bias=None)", bilinear,
+            "input1 @ weight[i] @ input2 + bias[i], for each output i.");
+  table.add(kFunction, "one_hot(input, num_classes=-1)", one_hot,
+            "int64 rows with a single 1. By default the largest class number sets their length.");
+  table.add(
+      kFunction,
+      "embedding(input, weight, padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False, "
+      "sparse=False)",
+      [](In ids, In weight, Row padding, Limit max_norm, double order, bool scales, bool) {
+        return look_up(ids, weight, {padding, max_norm, order, scales});
+      },
+      "The weight's rows at these positions. The row at `padding_idx` gets no gradient.\n"
+      "`max_norm` first shortens those rows in place. The gradient is dense whatever `sparse` says.");
+  table.add(
+      kFunction,
+      "embedding_bag(input, weight, offsets=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False, "
+      "mode='mean', sparse=False, per_sample_weights=None, include_last_offset=False, padding_idx=None)",
+      [](In ids, In weight, In offsets, Limit max_norm, double order, bool scales, Text mode, bool,
+         In id_weights, bool has_last, Row padding) {
+        return embedding_bag(ids, weight, offsets, has_last, mode, id_weights,
+                             {padding, max_norm, order, scales});
+      },
+      "The 'sum', 'mean' or 'max' of the embeddings in each row of ids, or from one offset to the next.\n"
+      "The gradient is dense whatever `sparse` says.");
+  table.add(kFunction, "normalize(input, p=2.0, dim=1, eps=1e-12)", normalize,
+            "input / max(its p-norm along `dim`, eps)");
+  table.add(kFunction, "local_response_norm(input, size, alpha=0.0001, beta=0.75, k=1.0)",
+            local_response_norm,
+            "input / (k + alpha * mean(input^2)) ** beta, over `size` neighbouring channels.");
+  table.add(kFunction, "layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)", layer_norm,
+            "(input - mean) / sqrt(variance + eps) * weight + bias, over the last dimensions.");
+  table.add(kFunction, "rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm,
+            "input / sqrt(mean(input^2) + eps) * weight, over the last dimensions.");
+  table.add(kFunction,
+            "scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, "
+            "scale=None, enable_gqa=False)",
+            scaled_dot_product_attention,
+            "softmax(query @ key.mT * scale + mask) @ value, in memory linear in the length.\n"
+            "A bool mask keeps what is true. A query that sees no key gives zeros.");
+  table.add(kFunction, "rope(input, offset: Operand=0, *, base=10000.0, interleaved=False, frequencies=None)",
+            rope,
+            "Rotary position embedding of (..., length, dim), whose first position is `offset`.\n"
+            "Pair i turns by base^(-2i / dim), or frequencies[i], for each position. The pairs are (i, i + "
+            "dim / 2), or neighbours when interleaved.");
+}
+
+// PyTorch has these at the top level too.
+void bind_shared(Table& table) {
+  table.add(kFunction, "cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity,
+            "The cosine of the angle between vectors along `dim`, whose norms count as at least `eps`.");
+  table.add(kFunction, "pairwise_distance(x1, x2, p=2.0, eps=1e-06, keepdim=False)", pairwise_distance,
+            "The p-norm of x1 - x2 + eps, along the last dimension.");
+  table.add(kFunction, "pdist(input, p=2.0)", pdist, "The distances between all the pairs of rows i < j.");
+  table.add(kFunction, "pixel_shuffle(input, upscale_factor)", pixel_shuffle,
+            "Spreads each factor^2 channels over a square of pixels.");
+  table.add(kFunction, "pixel_unshuffle(input, downscale_factor)", pixel_unshuffle,
+            "The inverse of `pixel_shuffle`.");
+}
+
 }  // namespace
 
 void bind_layers(Table& table) {
@@ -121,6 +286,9 @@ void bind_layers(Table& table) {
   bind_sliding<1>(functional);
   bind_sliding<2>(functional);
   bind_sliding<3>(functional);
+  bind_images(functional);
+  bind_maps(functional);
+  bind_shared(table);
   functional.add(
       kFunction,
       "batch_norm(input, running_mean=None, running_var=None, weight=None, bias=None, training=False, "

@@ -1,8 +1,9 @@
 // Rows for products, norms and tapegrad.linalg.
-#include "bindings/function.h"
+#include "bindings/module.h"
 #include "ops/arithmetic.h"
 #include "ops/creation.h"
 #include "ops/decompositions.h"
+#include "ops/distances.h"
 #include "ops/einsum.h"
 #include "ops/products.h"
 #include "ops/reductions.h"
@@ -13,21 +14,19 @@
 namespace tg::python {
 namespace {
 
-using In = const Var&;
-using Along = const Dims&;
-using Type = std::optional<DType>;
+using Driver = std::optional<std::string_view>;
 using Real = std::optional<double>;
 
 std::optional<NormOrder> order_from(py::handle order) {
   if (order.is_none()) return std::nullopt;
   if (PyUnicode_Check(order.ptr())) return NormOrder{.name = Argument<std::string_view>::load(order)};
   if (!Argument<double>::kType.accepts(order))
-    fail<ErrorKind::Type>("the order must be a number or a name, not ", Py_TYPE(order.ptr())->tp_name);
+    fail<ErrorKind::Type>("the order must be a number or a name, not ", type_name(order));
   return NormOrder{Argument<double>::load(order)};
 }
 
 // The older norm takes numbers as vector norms, whatever the dimensions.
-Var older_norm(In x, py::handle p, Along dims, bool keepdim, Type dtype) {
+Var older_norm(In x, py::handle p, Ints dims, bool keepdim, Type dtype) {
   const NormOrder order = order_from(p).value_or(NormOrder());
   if (order.name.empty() || order.name == "fro") return vector_norm(x, order.power, dims, keepdim, dtype);
   return linalg_norm(x, order, dims, keepdim, dtype);
@@ -35,7 +34,7 @@ Var older_norm(In x, py::handle p, Along dims, bool keepdim, Type dtype) {
 
 Var tensordot_by(In a, In b, py::handle dims) {
   if (!Argument<int64_t>::kType.accepts(dims)) {
-    const py::tuple pair = is_var(dims) ? dims.attr("tolist")() : py::reinterpret_borrow<py::object>(dims);
+    const py::tuple pair = is_var(dims) ? dims.attr("tolist")() : owned(dims);
     if (pair.size() != 2) fail("tensordot: dims is a count, or two lists of dimensions");
     return tensordot(a, b, Argument<Shape>::load(pair[0]), Argument<Shape>::load(pair[1]));
   }
@@ -66,7 +65,7 @@ Var einsum_of_sublists(In first, py::handle rest) {
   };
   const py::tuple items =
       PyTuple_Check(rest.ptr()) && py::len(rest) > 1 && py::isinstance<py::sequence>(rest[py::int_(0)])
-          ? py::tuple(py::reinterpret_borrow<py::object>(rest))
+          ? py::tuple(owned(rest))
           : py::make_tuple(rest);
   Vars operands{first};
   std::string equation = term(items[0]);
@@ -75,6 +74,39 @@ Var einsum_of_sublists(In first, py::handle rest) {
     equation += "," + term(items[i + 1]);
   }
   return einsum(items.size() % 2 == 0 ? equation + "->" + term(items[items.size() - 1]) : equation, operands);
+}
+
+template <int LeftRank, int RightRank>
+Var add_product_of(In x, In a, In b, In beta, In alpha) {
+  const char* op = LeftRank == 3 ? "baddbmm" : RightRank == 2 ? "addmm" : "addmv";
+  // A product that `alpha` is there to shrink may not fit float16.
+  const auto is_float16 = [](In operand) { return operand.dtype() == DType::Float16; };
+  if (is_float16(x) && is_float16(a) && is_float16(b) && !is_number(alpha, 1))
+    return cast(add_product_of<LeftRank, RightRank>(widened(x), widened(a), widened(b), beta, alpha),
+                x.dtype());
+  return add_product(op, x, product_of_ranks(op, a, LeftRank, b, RightRank), beta, alpha);
+}
+
+Var inner_product(In a, In b) {
+  if (a.rank() == 0 || b.rank() == 0) return a * b;
+  if (a.size(-1) != b.size(-1)) fail("inner: the last sizes of ", a.shape(), " and ", b.shape(), " differ");
+  return tensordot(a, b, {-1}, {-1});
+}
+
+Vars older_svd(In a, bool is_reduced, bool wants_vectors) {
+  if (wants_vectors) {
+    const Vars parts = svd(a, !is_reduced);
+    return {parts[0], parts[1], adjoint(parts[2])};
+  }
+  const Var values = svdvals(a);
+  const auto blank = [&](int64_t side) {
+    return zeros(a.shape().without_last(2) + Shape{side, side}, a.dtype());
+  };
+  return {blank(a.size(-2)), values, blank(a.size(-1))};
+}
+
+void refuse_driver(const char* op, Driver driver) {
+  if (driver) fail(op, ": the driver '", *driver, "' is a GPU's; leave it out");
 }
 
 void bind_products(Table& table) {
@@ -96,28 +128,13 @@ void bind_products(Table& table) {
   table.add(
       kBoth, "vdot(input, other)", [](In a, In b) { return product_of_ranks("vdot", conj(a), 1, b, 1); },
       "The dot product, with the input conjugated.");
-  table.add(
-      kAllForms, "addmm(input, mat1, mat2, *, beta: Operand=1, alpha: Operand=1)",
-      [](In x, In a, In b, In beta, In alpha) {
-        return add_product("addmm", x, product_of_ranks("addmm", a, 2, b, 2), beta, alpha);
-      },
-      "beta * input + alpha * (mat1 @ mat2)");
-  table.add(
-      kAllForms, "baddbmm(input, batch1, batch2, *, beta: Operand=1, alpha: Operand=1)",
-      [](In x, In a, In b, In beta, In alpha) {
-        return add_product("baddbmm", x, product_of_ranks("baddbmm", a, 3, b, 3), beta, alpha);
-      },
-      "`addmm` for batches of matrices.");
-  table.add(
-      kAllForms, "addmv(input, mat, vec, *, beta: Operand=1, alpha: Operand=1)",
-      [](In x, In a, In b, In beta, In alpha) {
-        return add_product("addmv", x, product_of_ranks("addmv", a, 2, b, 1), beta, alpha);
-      },
-      "beta * input + alpha * (mat @ vec)");
-  table.add(
-      kBoth, "inner(input, other)",
-      [](In a, In b) { return a.rank() == 0 || b.rank() == 0 ? a * b : tensordot(a, b, {-1}, {-1}); },
-      "The sums of products over the last dimensions.");
+  table.add(kAllForms, "addmm(input, mat1, mat2, *, beta: Operand=1, alpha: Operand=1)", add_product_of<2, 2>,
+            "beta * input + alpha * (mat1 @ mat2)");
+  table.add(kAllForms, "baddbmm(input, batch1, batch2, *, beta: Operand=1, alpha: Operand=1)",
+            add_product_of<3, 3>, "`addmm` for batches of matrices.");
+  table.add(kAllForms, "addmv(input, mat, vec, *, beta: Operand=1, alpha: Operand=1)", add_product_of<2, 1>,
+            "beta * input + alpha * (mat @ vec)");
+  table.add(kBoth, "inner(input, other)", inner_product, "The sums of products over the last dimensions.");
   table.add(kBoth, "outer(input, vec2)", outer, "The outer product of two vectors.");
   table.add(kBoth, "kron(input, other)", kron, "The Kronecker product.");
   table.add(kBoth, "cross(input, other, dim=None)", cross,
@@ -147,13 +164,9 @@ void bind_solvers(Table& table) {
   table.add(
       kBoth, "pinverse(input, rcond=1e-15)",
       [](In a, double rcond) { return pinv(a, {std::nullopt, rcond}); }, "The older form of `linalg.pinv`.");
-  table.add(
-      kBoth, "svd(input, some=True) -> SvdWithV",
-      [](In a, bool is_reduced) {
-        const Vars parts = svd(a, !is_reduced);
-        return Vars{parts[0], parts[1], adjoint(parts[2])};
-      },
-      "The older form of `linalg.svd`, which gives V instead of Vh.");
+  table.add(kBoth, "svd(input, some=True, compute_uv=True) -> SvdWithV", older_svd,
+            "The older form of `linalg.svd`, which gives V instead of Vh. Without `compute_uv`, U and V are "
+            "zeros.");
   table.add(
       kBoth, "cholesky_inverse(input, upper=False)",
       [](In factor, bool is_upper) {
@@ -177,53 +190,71 @@ void bind_namespace(Table table) {
   table.add(kFunction, "det(A)", det, "The determinant of each matrix.");
   table.add(kFunction, "slogdet(A) -> SignLogDet", slogdet,
             "The determinant's sign, and the logarithm of its magnitude.");
-  table.add(kFunction, "matrix_exp(A)", matrix_exp, "The matrix exponential.");
+  table.add(kFunction, "matrix_exp(input)", matrix_exp, "The matrix exponential.");
   table.add(kFunction, "solve(A, B, *, left=True)", solve,
             "Solves A X = B, or X A = B. A singular matrix raises `LinAlgError`.");
-  table.add(kFunction, "solve_triangular(A, B, *, upper, left=True, unitriangular=False)", solve_triangular,
-            "`solve`, reading one triangle of A.");
-  table.add(kFunction, "cholesky(A, *, upper=False)", cholesky,
-            "The triangular L with A = L L^H. A matrix that is not positive-definite raises `LinAlgError`.");
-  table.add(kFunction, "eigh(A, UPLO='L') -> Eigen", eigh,
+  table.add(kFunction, "solve_triangular(input, B, *, upper, left=True, unitriangular=False)",
+            solve_triangular, "`solve`, reading one triangle of the input.");
+  table.add(
+      kFunction, "cholesky(input, *, upper=False)", cholesky,
+      "The triangular L with input = L L^H. A matrix that is not positive-definite raises `LinAlgError`.");
+  table.add(kFunction, "eigh(input, UPLO='L') -> Eigen", eigh,
             "The eigenvalues, ascending, and the eigenvectors of Hermitian matrices.");
-  table.add(kFunction, "eigvalsh(A, UPLO='L')", eigvalsh,
+  table.add(kFunction, "eigvalsh(input, UPLO='L')", eigvalsh,
             "The eigenvalues, ascending, of Hermitian matrices.");
-  table.add(kFunction, "svd(A, full_matrices=True) -> Svd", svd, "U, S and Vh with A = U diag(S) Vh.");
-  table.add(kFunction, "svdvals(A)", svdvals, "The singular values, descending.");
+  table.add(
+      kFunction, "svd(A, full_matrices=True, *, driver=None) -> Svd",
+      [](In a, bool is_full, Driver driver) {
+        refuse_driver("linalg.svd", driver);
+        return svd(a, is_full);
+      },
+      "U, S and Vh with A = U diag(S) Vh.");
+  table.add(
+      kFunction, "svdvals(A, *, driver=None)",
+      [](In a, Driver driver) {
+        refuse_driver("linalg.svdvals", driver);
+        return svdvals(a);
+      },
+      "The singular values, descending.");
   table.add(kFunction, "qr(A, mode='reduced') -> Qr", qr,
             "Q and R with A = Q R. The mode is 'reduced', 'complete' or 'r'.");
   table.add(
-      kFunction, "pinv(A, rcond=None, hermitian=False, *, atol=None, rtol=None)",
-      [](In a, Real rcond, bool, Real atol, Real rtol) {
+      kFunction, "pinv(input, rcond=None, hermitian=False, *, atol=None, rtol=None)",
+      [](In a, Real rcond, bool is_hermitian, Real atol, Real rtol) {
         if (rcond && rtol) fail<ErrorKind::Type>("pinv: give either rcond or rtol");
-        return pinv(a, {atol, rcond ? rcond : rtol});
+        return pinv(is_hermitian ? from_lower_triangle("linalg.pinv", a) : a, {atol, rcond ? rcond : rtol});
       },
-      "The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero.\n`hermitian` "
-      "is a promise about A, and does not change the result.");
+      "The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero.\n"
+      "With `hermitian`, only the lower triangle is read.");
   table.add(
-      kFunction, "matrix_rank(A, *, atol=None, rtol=None, hermitian=False)",
-      [](In a, Real atol, Real rtol, bool) { return matrix_rank(a, {atol, rtol}); },
-      "The number of singular values above max(atol, rtol * the largest).\n`hermitian` is a promise about A, "
-      "and does not change the result.");
-  table.add(kFunction, "lstsq(A, B, rcond=None, *, driver=None) -> LeastSquares", lstsq,
-            "The shortest X that minimises the norm of A X - B. `driver` chooses which other results are "
-            "filled in.");
+      kFunction, "matrix_rank(input, tol=None, hermitian=False, *, atol=None, rtol=None)",
+      [](In a, Real tol, bool is_hermitian, Real atol, Real rtol) {
+        if (tol && (atol || rtol)) fail<ErrorKind::Type>("matrix_rank: give either tol, or atol and rtol");
+        return matrix_rank(is_hermitian ? from_lower_triangle("linalg.matrix_rank", a) : a,
+                           tol ? Tolerance{tol, 0} : Tolerance{atol, rtol});
+      },
+      "The number of singular values above `tol`, or above max(atol, rtol * the largest).\n"
+      "With `hermitian`, only the lower triangle is read.");
+  table.add(
+      kFunction, "lstsq(input, b, rcond=None, *, driver=None) -> LeastSquares", lstsq,
+      "The shortest X that minimises the norm of input @ X - b. `driver` chooses which other results are "
+      "filled in.");
   table.add(
       kFunction, "cross(input, other, *, dim=-1)", [](In a, In b, int64_t dim) { return cross(a, b, dim); },
       "The cross product along `dim`.");
-  table.add(kFunction, "vector_norm(x, ord=2.0, dim=None, keepdim=False, *, dtype=None)", vector_norm,
+  table.add(kFunction, "vector_norm(input, ord=2.0, dim=None, keepdim=False, *, dtype=None)", vector_norm,
             "The norm of order `ord` over `dim`, or of everything.");
   table.add(
-      kFunction, "matrix_norm(A, ord: float | str='fro', dim=None, keepdim=False, *, dtype=None)",
-      [](In a, py::handle order, Along dims, bool keepdim, Type dtype) {
+      kFunction, "matrix_norm(input, ord: float | str='fro', dim=None, keepdim=False, *, dtype=None)",
+      [](In a, py::handle order, Ints dims, bool keepdim, Type dtype) {
         return matrix_norm(a, order_from(order).value_or(NormOrder{.name = "fro"}),
                            dims.empty() ? Dims{-2, -1} : dims, keepdim, dtype);
       },
       "The norm of each matrix, by default in the last two dimensions: 'fro', 'nuc', or plus or minus 1, 2 "
       "or inf.");
   table.add(
-      kFunction, "norm(A, ord: float | str=None, dim=None, keepdim=False, *, dtype=None)",
-      [](In a, py::handle order, Along dims, bool keepdim, Type dtype) {
+      kFunction, "norm(input, ord: float | str=None, dim=None, keepdim=False, *, dtype=None)",
+      [](In a, py::handle order, Ints dims, bool keepdim, Type dtype) {
         return linalg_norm(a, order_from(order), dims, keepdim, dtype);
       },
       "A vector norm over one dimension, a matrix norm over two, and without `ord` the Euclidean norm of "

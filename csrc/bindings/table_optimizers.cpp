@@ -1,6 +1,5 @@
-// Rows for the ops behind tapegrad.optim and tapegrad.distributions.
-#include "bindings/function.h"
-#include "ops/gamma.h"
+// Rows for the ops behind tapegrad.optim .
+#include "bindings/module.h"
 #include "ops/optimizers.h"
 
 namespace tg::python {
@@ -38,9 +37,6 @@ void bind_optimizers(Table& table) {
             step<Algorithm::Adadelta>);
   table.add(kFunction, "_lbfgs_direction(gradient, steps, changes, inverse_curvatures, scale)",
             lbfgs_direction);
-
-  table.add(kFunction, "_log_gamma_sample(concentration, generator=None)", log_gamma_sample);
-  table.add(kFunction, "_gamma_cdf(concentration, x)", gamma_cdf);
 }
 
 }  // namespace tg::python

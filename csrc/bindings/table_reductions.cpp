@@ -1,5 +1,5 @@
 // Rows for reductions, scans and sorting.
-#include "bindings/function.h"
+#include "bindings/module.h"
 #include "ops/arithmetic.h"
 #include "ops/creation.h"
 #include "ops/distances.h"
@@ -15,19 +15,16 @@
 namespace tg::python {
 namespace {
 
-using In = const Var&;
-using Along = const Dims&;
-
 double correction_of(std::optional<bool> unbiased, std::optional<double> correction) {
   if (unbiased && correction) fail<ErrorKind::Type>("give either unbiased or correction");
   return correction.value_or(unbiased.value_or(true) ? 1 : 0);
 }
 
-template <Var Spread(In, Along, double, bool)>
+template <Var Spread(In, Ints, double, bool)>
 void bind_spread(Table& table, const char* name, const char* doc) {
   table.add(
       kBoth, concat(name, "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)").c_str(),
-      [](In x, Along dims, std::optional<bool> unbiased, bool keepdim, std::optional<double> correction) {
+      [](In x, Ints dims, std::optional<bool> unbiased, bool keepdim, std::optional<double> correction) {
         return Spread(x, dims, correction_of(unbiased, correction), keepdim);
       },
       doc);
@@ -35,11 +32,11 @@ void bind_spread(Table& table, const char* name, const char* doc) {
             [](In x, bool unbiased) { return Spread(x, {}, unbiased ? 1 : 0, false); });
 }
 
-template <Var Spread(In, Along, double, bool)>
+template <Var Spread(In, Ints, double, bool)>
 void bind_spread_with_mean(Table& table, const char* name, const char* doc) {
   table.add(
       kFunction, concat(name, "(input, dim=None, unbiased=None, keepdim=False, *, correction=None)").c_str(),
-      [](In x, Along dims, std::optional<bool> unbiased, bool keepdim, std::optional<double> correction) {
+      [](In x, Ints dims, std::optional<bool> unbiased, bool keepdim, std::optional<double> correction) {
         return Vars{Spread(x, dims, correction_of(unbiased, correction), keepdim), mean(x, dims, keepdim)};
       },
       doc);
@@ -74,10 +71,15 @@ void bind_extremes(Table& table, const char* name, const char* superlative) {
       concat("The ", superlative, " element so far, and its position.").c_str());
 }
 
-Var search(In sorted, In values, bool is_int32, bool is_right, std::optional<std::string_view> side) {
+Var search(In sorted, In values, bool is_int32, bool is_right, std::optional<std::string_view> side,
+           In sorter) {
   if ((side && side != "left" && side != "right") || (side == "left" && is_right))
     fail("searchsorted: side is 'left' or 'right', and must agree with `right`");
-  const Var positions = searchsorted(sorted, values, is_right || side == "right");
+  if (sorter && sorter.shape() != sorted.shape())
+    fail("searchsorted: a sorter of shape ", sorter.shape(), " does not fit a sequence of shape ",
+         sorted.shape());
+  const Var positions =
+      searchsorted(sorter ? gather(sorted, -1, sorter) : sorted, values, is_right || side == "right");
   return is_int32 ? cast(positions, DType::Int32) : positions;
 }
 
@@ -88,17 +90,11 @@ py::object parts_of(const Unique& found, bool gives_inverse, bool gives_counts) 
   return results.size() == 1 ? to_python(found.values) : to_python(results);
 }
 
-Var mean_without_nan(In x, Along dims, bool keepdim) {
-  const Var is_missing = isnan(x);
-  const Var wide = cast(x, at_least_float32(inexact_dtype(x.dtype())));
-  return cast(sum(where(is_missing, 0, wide / sum(logical_not(is_missing), dims, true)), dims, keepdim),
-              inexact_dtype(x.dtype()));
-}
-
-Var is_among(In x, In candidates, bool inverts) {
-  if (candidates.numel() == 0) return full(x.shape(), inverts, DType::Bool);
-  const Var sorted = sort(flatten(detach(candidates)), 0, false).values;
-  return (inverts ? ne : eq)(take(sorted, clamp_max(searchsorted(sorted, x, false), sorted.numel() - 1)), x);
+// Unlike the other reductions, these take an empty list to mean no dimension.
+template <auto Reduce>
+Var reduce_truths(In x, const std::optional<Dims>& dims, bool keepdim) {
+  return dims && dims->empty() ? Reduce(unsqueeze(x, -1), {-1}, false)
+                               : Reduce(x, dims.value_or(Dims()), keepdim);
 }
 
 void bind_sums(Table& table) {
@@ -108,20 +104,16 @@ void bind_sums(Table& table) {
             "The mean over `dim`, or of everything.");
   table.add(kBoth, "prod(input, dim=None, keepdim=False, *, dtype=None)", prod,
             "The product over `dim`, or of everything.");
-  table.add(
-      kBoth, "nansum(input, dim=None, keepdim=False, *, dtype=None)",
-      [](In x, Along dims, bool keepdim, std::optional<DType> dtype) {
-        return sum(where(isnan(x), false, x), dims, keepdim, dtype);
-      },
-      "The sum, with NaN counted as zero.");
-  table.add(kBoth, "nanmean(input, dim=None, keepdim=False)", mean_without_nan,
+  table.add(kBoth, "nansum(input, dim=None, keepdim=False, *, dtype=None)", nansum,
+            "The sum, with NaN counted as zero.");
+  table.add(kBoth, "nanmean(input, dim=None, keepdim=False, *, dtype=None)", nanmean,
             "The mean of the elements that are not NaN.");
-  table.add(kFunction, "isin(elements: Operand, test_elements, *, invert=False)", is_among,
-            "Which elements equal one of `test_elements`.");
   table.add(kMethod, "sum_to_size(self, *size)", sum_to,
             "Sums over the dimensions along which `size` would be broadcast.");
-  table.add(kBoth, "any(input, dim=None, keepdim=False)", any, "Whether any element is nonzero.");
-  table.add(kBoth, "all(input, dim=None, keepdim=False)", all, "Whether every element is nonzero.");
+  table.add(kBoth, "any(input, dim=None, keepdim=False)", reduce_truths<any>,
+            "Whether any element is nonzero.");
+  table.add(kBoth, "all(input, dim=None, keepdim=False)", reduce_truths<all>,
+            "Whether every element is nonzero.");
   table.add(kBoth, "count_nonzero(input, dim=None)", count_nonzero, "The number of nonzero elements.");
   bind_spread<variance>(
       table, "var",
@@ -161,14 +153,15 @@ void bind_ordering(Table& table) {
       [](In x, int64_t k, int64_t dim, bool largest, bool) { return topk(x, k, dim, largest); },
       "The `k` largest or smallest elements and their positions. They are in order whatever `sorted` says.");
   table.add(kFunction,
-            "searchsorted(sorted_sequence, input: Operand, *, out_int32=False, right=False, side=None)",
+            "searchsorted(sorted_sequence, input: Operand, *, out_int32=False, right=False, side=None, "
+            "sorter=None)",
             search,
             "Where each value would go in the sorted last dimension: before its equals, or after them with "
-            "`right`.");
+            "`right`.\n`sorter` holds the positions that put an unsorted sequence in order.");
   table.add(
       kFunction, "bucketize(input: Operand, boundaries, *, out_int32=False, right=False)",
       [](In x, In boundaries, bool is_int32, bool is_right) {
-        return search(boundaries, x, is_int32, is_right, {});
+        return search(boundaries, x, is_int32, is_right, {}, {});
       },
       "The number of each value's bucket.");
   table.add(
@@ -177,6 +170,12 @@ void bind_ordering(Table& table) {
         return parts_of(unique(x, dim), gives_inverse, gives_counts);
       },
       "The distinct elements, or slices along `dim`. They are in order whatever `sorted` says.");
+  table.add(
+      kFunction, "isin(elements: Operand, test_elements: Operand, *, assume_unique=False, invert=False)",
+      [](In x, In candidates, bool, bool inverts) {
+        return inverts ? logical_not(isin(x, candidates)) : isin(x, candidates);
+      },
+      "Which elements equal one of `test_elements`. `assume_unique` changes nothing.");
   table.add(kBoth, "bincount(input, weights=None, minlength=0)", bincount,
             "How often each non-negative integer occurs, or the sum of its weights.");
 }
@@ -187,8 +186,7 @@ Var quantile_of(In x, In levels, std::optional<int64_t> dim, bool keepdim, std::
 }
 
 Vars histogram_in_range(In x, int64_t bins, py::handle range, In weights, bool is_density) {
-  const py::tuple ends = range.is_none() ? py::tuple(py::make_tuple(0, 0))
-                                         : py::tuple(py::reinterpret_borrow<py::object>(range));
+  const py::tuple ends = range.is_none() ? py::tuple(py::make_tuple(0, 0)) : py::tuple(owned(range));
   if (ends.size() != 2) fail("histogram: the range is (low, high), not ", ends.size(), " numbers");
   const double low = Argument<double>::load(ends[0]);
   const double high = Argument<double>::load(ends[1]);
@@ -202,7 +200,7 @@ void bind_statistics(Table& table) {
   bind_spread_with_mean<standard_deviation>(table, "std_mean", "`std` and `mean`.");
   table.add(
       kBoth, "aminmax(input, *, dim=None, keepdim=False) -> MinMax",
-      [](In x, Along dims, bool keepdim) { return Vars{amin(x, dims, keepdim), amax(x, dims, keepdim)}; },
+      [](In x, Ints dims, bool keepdim) { return Vars{amin(x, dims, keepdim), amax(x, dims, keepdim)}; },
       "`amin` and `amax`.");
   table.add(kBoth, "quantile(input, q: Operand, dim=None, keepdim=False, *, interpolation='linear')",
             quantile_of<false>,

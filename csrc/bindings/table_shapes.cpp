@@ -1,13 +1,12 @@
 // Rows for views and rearrangements.
-#include "bindings/function.h"
+#include "bindings/data.h"
+#include "bindings/module.h"
 #include "ops/creation.h"
 #include "ops/rearrange.h"
 #include "ops/views.h"
 
 namespace tg::python {
 namespace {
-
-using In = const Var&;
 
 Var transposed_matrix(In x) {
   if (x.rank() > 2)
@@ -24,6 +23,8 @@ void become(const Var& x, const Var& view) {
   }
   x.state().value = view.value();
 }
+
+void transpose_in_place(In x, int64_t a, int64_t b) { become(x, transpose(x, a, b)); }
 
 Var reinterpreted(In x, DType dtype) {
   if (dtype == x.dtype()) return view(x, x.shape());
@@ -57,23 +58,25 @@ Shape broadcast_all(py::handle shapes) {
   return result;
 }
 
-Vars split_by(In x, py::handle sections, int64_t dim) {
-  const py::object given =
-      is_var(sections) ? sections.attr("tolist")() : py::reinterpret_borrow<py::object>(sections);
-  if (Argument<int64_t>::kType.accepts(given)) return split_evenly(x, Argument<int64_t>::load(given), dim);
-  if (!Argument<Shape>::kType.accepts(given))
-    fail<ErrorKind::Type>("tensor_split: needs a count or positions, not ", Py_TYPE(sections.ptr())->tp_name);
-  return split_at(x, Argument<Shape>::load(given), dim);
+// A 0-d tensor counts the pieces, and a vector holds the positions.
+Vars split_by_tensor(In x, In sections, int64_t dim) {
+  if (!is_integer(sections.dtype()) || sections.rank() > 1)
+    fail<ErrorKind::Type>("tensor_split: needs a count or a vector of positions, not ", sections.dtype(),
+                          " of shape ", sections.shape());
+  const py::object given = list_of(sections);
+  return sections.rank() == 0 ? split_evenly(x, Argument<int64_t>::load(given), dim)
+                              : split_at(x, Argument<Shape>::load(given), dim);
 }
 
 // hsplit and vsplit take only a count that gives equal pieces.
-Vars split_equally(In x, py::handle sections, int64_t dim) {
-  Vars pieces = split_by(x, sections, dim);
-  if (Argument<int64_t>::kType.accepts(sections) && x.size(dim) % pieces.size() != 0)
-    fail("cannot cut a dimension of size ", x.size(dim), " into ", pieces.size(),
-         " equal pieces; use tensor_split");
+Vars split_equally(In x, int64_t count, int64_t dim) {
+  Vars pieces = split_evenly(x, count, dim);
+  if (x.size(dim) % count != 0)
+    fail("cannot cut a dimension of size ", x.size(dim), " into ", count, " equal pieces; use tensor_split");
   return pieces;
 }
+
+int64_t column_dim(In x) { return x.rank() > 1 ? 1 : 0; }
 
 template <int Rank>
 py::object at_least(VarSpan tensors) {
@@ -120,10 +123,8 @@ void bind_views(Table& table) {
   table.add(
       kMethod, "unsqueeze_(self, dim)", [](In x, int64_t dim) { become(x, unsqueeze(x, dim)); },
       "The in-place form of `unsqueeze`, for a tensor that has no derivative.");
-  table.add(
-      kMethod, "transpose_(self, dim0, dim1)",
-      [](In x, int64_t a, int64_t b) { become(x, transpose(x, a, b)); },
-      "The in-place form of `transpose`, for a tensor that has no derivative.");
+  table.add(kMethod, "transpose_(self, dim0, dim1)", transpose_in_place,
+            "The in-place form of `transpose`, for a tensor that has no derivative.");
   table.add(
       kMethod, "t_(self)", [](In x) { become(x, transposed_matrix(x)); },
       "The in-place form of `t`, for a tensor that has no derivative.");
@@ -138,7 +139,9 @@ void bind_views(Table& table) {
   table.add(kFunction, "_broadcast_shapes(shapes)", broadcast_all);
   table.add(kBoth, "permute(input, *dims)", permute, "A view with the dimensions in this order.");
   table.add(kBoth, "transpose(input, dim0, dim1)", transpose, "A view with two dimensions swapped.");
-  table.alias("swapaxes", "transpose");
+  table.add(kBoth, "swapaxes(input, axis0, axis1)", transpose, "`transpose`, under NumPy's names.");
+  table.add(kMethod, "swapaxes_(self, axis0, axis1)", transpose_in_place,
+            "The in-place form of `swapaxes`, for a tensor that has no derivative.");
   table.alias("swapdims", "transpose");
   table.add(kBoth, "t(input)", transposed_matrix, "A view of a matrix transposed.");
   table.add(kBoth, "adjoint(input)", adjoint, "The conjugate transpose of the last two dimensions.");
@@ -151,27 +154,31 @@ void bind_views(Table& table) {
             "A view of a diagonal, as the last dimension.");
   table.add(kMethod, "unfold(self, dimension, size, step)", unfold,
             "A view of sliding windows, as a new last dimension.");
-  table.add(kBoth, "split(input, split_size_or_sections, dim=0)", split,
-            "Views of pieces of one size, or of the sizes listed.");
-  table.add(kBoth, "split(input, split_size_or_sections: Sequence[int], dim=0)", split_with_sizes);
-  table.add(kMethod, "split(self, split_size, dim=0)", split);
+  const char* split_doc = "Views of pieces of one size, or of the sizes listed.";
+  table.add(kFunction, "split(tensor, split_size_or_sections, dim=0)", split, split_doc);
+  table.add(kFunction, "split(tensor, split_size_or_sections: Sequence[int], dim=0)", split_with_sizes);
+  table.add(kMethod, "split(self, split_size, dim=0)", split, split_doc);
+  table.add(kMethod, "split(self, split_size: Sequence[int], dim=0)", split_with_sizes);
   table.add(kBoth, "chunk(input, chunks, dim=0)", chunk,
             "Views of at most `chunks` equal pieces; the last may be smaller.");
   table.add(kBoth, "unbind(input, dim=0)", unbind, "Views of all the slices along `dim`.");
   table.add(kBoth, "split_with_sizes(input, split_sizes, dim=0)", split_with_sizes,
             "Views of pieces of the sizes listed.");
-  table.add(kBoth, "tensor_split(input, indices_or_sections, dim=0)", split_by,
+  table.add(kBoth, "tensor_split(input, sections, dim=0)", split_evenly,
             "Views of this many nearly equal pieces, or of the pieces between these positions.");
-  table.add(kBoth, "tensor_split(input, sections, dim=0)", split_evenly);
   table.add(kBoth, "tensor_split(input, indices, dim=0)", split_at);
+  table.add(kBoth, "tensor_split(input, tensor_indices_or_sections, dim=0)", split_by_tensor);
   table.add(
-      kBoth, "hsplit(input, indices_or_sections)",
-      [](In x, py::handle sections) { return split_equally(x, sections, x.rank() > 1 ? 1 : 0); },
+      kBoth, "hsplit(input, sections)",
+      [](In x, int64_t count) { return split_equally(x, count, column_dim(x)); },
       "`tensor_split` along the columns.");
+  table.add(kBoth, "hsplit(input, indices)",
+            [](In x, const Shape& positions) { return split_at(x, positions, column_dim(x)); });
   table.add(
-      kBoth, "vsplit(input, indices_or_sections)",
-      [](In x, py::handle sections) { return split_equally(x, sections, 0); },
+      kBoth, "vsplit(input, sections)", [](In x, int64_t count) { return split_equally(x, count, 0); },
       "`tensor_split` along the rows.");
+  table.add(kBoth, "vsplit(input, indices)",
+            [](In x, const Shape& positions) { return split_at(x, positions, 0); });
   table.add(kBoth, "as_strided(input, size, stride, storage_offset=None)", as_strided,
             "A view with this layout in the input's memory, which it must not leave.");
   table.add(kFunction, "atleast_1d(*tensors)", at_least<1>, "Each tensor, with at least one dimension.");

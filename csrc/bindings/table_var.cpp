@@ -2,16 +2,14 @@
 #include "autograd/write.h"
 #include "bindings/data.h"
 #include "bindings/dlpack.h"
-#include "bindings/function.h"
 #include "bindings/memory_format.h"
+#include "bindings/module.h"
 #include "bindings/numpy.h"
 #include "bindings/var_class.h"
 #include "ops/creation.h"
 
 namespace tg::python {
 namespace {
-
-using In = const Var&;
 
 int existing_dim(const char* op, In x, int64_t dim) {
   if (x.rank() == 0) fail<ErrorKind::Index>(op, ": a 0-d tensor has no dimension ", dim);
@@ -25,19 +23,6 @@ Var converted(In x, DType dtype, bool copies) {
 template <DType Target>
 Var as(In x) {
   return cast(x, Target);
-}
-
-void detach_in_place(In x) {
-  VarState& state = x.current();
-  if (state.level) fail("detach_: cannot be called inside a func transform; use detach()");
-  if (x.is_leaf()) x.set_requires_grad(false);
-  state.edge = {};
-  state.tangent = nullptr;
-  state.base = {};
-  state.gradient_owner = {};
-  state.is_cut = false;
-  // Its views keep the graph that they have.
-  state.rebound_at = ++state.epoch;
 }
 
 py::object make_subclass(py::handle type, In data, bool requires_grad) {
@@ -79,12 +64,7 @@ void bind_layout(Table& table) {
   table.add(kMethod, "contiguous(self)", contiguous,
             "The tensor itself if it is contiguous, or else a copy that is.");
   table.add(kBoth, "clone(input)", clone, "A copy in the same memory order, through which gradients flow.");
-  table.add(kMethod, "is_contiguous(self, *, memory_format)", [](In x, py::handle format) {
-    if (py::hasattr(format, "name") && x.rank() != 4 &&
-        py::str(format.attr("name")).equal(py::str("channels_last")))
-      return false;
-    return x.value().has_strides(strides_for(format, x.shape()).value_or(contiguous_strides(x.shape())));
-  });
+  table.add(kMethod, "is_contiguous(self, *, memory_format)", has_format);
   table.add(kMethod, "contiguous(self, *, memory_format)", in_format);
   table.add(kBoth, "clone(input, *, memory_format)", [](In x, py::handle format) {
     const Var arranged = in_format(x, format);
@@ -106,7 +86,7 @@ void bind_dtypes(Table& table) {
       "Converts to a dtype, or to another tensor's. Returns the tensor itself when nothing changes, unless "
       "`copy` is set.\n"
       "The only device is the CPU, so `non_blocking` changes nothing.");
-  table.add(kMethod, "to(self, other, non_blocking=False, copy=False)",
+  table.add(kMethod, "to(self, tensor, non_blocking=False, copy=False)",
             [](In x, In other, bool, bool copies) { return converted(x, other.dtype(), copies); });
   table.add(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False)",
             [](In x, CpuDevice, std::optional<DType> dtype, bool, bool copies) {
@@ -141,19 +121,16 @@ void bind_dtypes(Table& table) {
   table.add(kFunction, "can_cast(from_, to)", can_cast,
             "Whether a result of one dtype may be stored in place in the other.");
   table.add(
-      kFunction, "result_type(tensor1: Operand, tensor2: Operand)",
-      [](In a, In b) {
-        Promotion promotion;
-        promotion.add(a.value());
-        promotion.add(b.value());
-        return promotion.result();
-      },
+      kFunction, "result_type(tensor: Operand, other: Operand)",
+      [](In a, In b) { return result_dtype(a.value(), b.value()); },
       "The dtype of an arithmetic op on these operands.");
 }
 
 void bind_gradients(Table& table) {
   table.add(kBoth, "detach(input)", detach, "The same elements, cut from every graph and tangent.");
-  table.add(kMethod, "detach_(self)", detach_in_place, "Cuts this tensor from its graph, making it a leaf.");
+  table.add(
+      kMethod, "detach_(self)", [](In x) { x.detach_in_place(); },
+      "Cuts this tensor from its graph, making it a leaf.");
   table.add(
       kMethod, "requires_grad_(self, requires_grad=True)",
       [](In x, bool wanted) { x.set_requires_grad(wanted); }, "Sets whether ops on this leaf are recorded.");
@@ -183,9 +160,8 @@ void bind_exchange(Table& table) {
     return to_dlpack(exportable("__dlpack__", x), is_versioned, is_copy);
   });
   table.add(kFunction, "_from_dlpack(capsule)", [](py::handle capsule) { return Var(from_dlpack(capsule)); });
-  table.add(kFunction, "_construct(args, dtype)", [](py::handle args, DType dtype) {
-    return construct_var(py::reinterpret_borrow<py::object>(args), dtype);
-  });
+  table.add(kFunction, "_construct(args, dtype)",
+            [](py::handle args, DType dtype) { return construct_var(owned(args), dtype); });
   table.add(kFunction, "_make_subclass(cls, data, requires_grad)", make_subclass);
   table.add(kFunction, "_twin(input)",
             [](py::handle x) { return new_object(Py_TYPE(x.ptr()), x.cast<Var>()); });
@@ -203,22 +179,18 @@ void bind_exchange(Table& table) {
     return Var(Tensor(Ref<Storage>::share(storage), place.byte_offset(), place.shape(), place.strides(),
                       place.dtype()));
   });
-  table.add(kFunction, "_unwrapped(input)", [](In x) {
-    const VarState* state = &x.current();
-    while (state->level) state = &state->inner.current();
-    return Var(state->value);
-  });
+  table.add(kFunction, "_unwrapped(input)", [](In x) { return Var(innermost_value(x)); });
 }
 
 void bind_writes(Table& table) {
   table.add(
-      kMethod, "copy_(self, src: Operand, non_blocking=False)",
+      kMethod, "copy_(self, other: Operand, non_blocking=False)",
       [](In x, In source, bool) { write("copy_", x, source); },
-      "Copies `src` in, broadcast and converted. `non_blocking` changes nothing on the CPU.");
+      "Copies `other` in, broadcast and converted. `non_blocking` changes nothing on the CPU.");
   table.add(
       kMethod, "fill_(self, value: Operand)",
       [](In x, In value) {
-        if (value.rank() > 0) fail("fill_: the value must be a number or 0-d, not of shape ", value.shape());
+        check_single("fill_", value);
         write("fill_", x, fill_value("fill_", value, x.dtype()));
       },
       "Sets every element to `value`.");

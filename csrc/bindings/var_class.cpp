@@ -61,8 +61,7 @@ int setter(PyObject* self, PyObject* value, void*) {
 }
 
 Var var_from(const char* property, py::handle value) {
-  if (!is_var(value))
-    fail<ErrorKind::Type>(property, ": must be a tensor, not ", Py_TYPE(value.ptr())->tp_name);
+  if (!is_var(value)) fail<ErrorKind::Type>(property, ": must be a tensor, not ", type_name(value));
   return var_of(value);
 }
 
@@ -83,7 +82,7 @@ PyGetSetDef properties[] = {
     {"requires_grad", getter<[](const Var& v) { return v.requires_grad(); }>,
      setter<[](const Var& v, py::handle value) {
        if (!Argument<bool>::kType.accepts(value))
-         fail<ErrorKind::Type>("requires_grad: must be a bool, not ", Py_TYPE(value.ptr())->tp_name);
+         fail<ErrorKind::Type>("requires_grad: must be a bool, not ", type_name(value));
        v.set_requires_grad(Argument<bool>::load(value));
      }>,
      "bool: Whether ops on it are recorded. Can be assigned."},

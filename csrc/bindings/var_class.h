@@ -14,10 +14,6 @@ void set_operator_slots(PyHeapTypeObject& type);
 // Var(3, 4), Var([1, 2]) and Var(array). A dtype makes it one of the typed constructors, such as LongTensor.
 Var construct_var(const py::tuple& args, std::optional<DType> dtype);
 
-void bind_autograd(py::module_& module);
-void bind_extensions(py::module_& module);
-void bind_replay(py::module_& module);
-
 // While there are no hooks or Functions, the garbage collector need not look into graphs.
 inline std::atomic<int64_t> python_objects_in_graphs{0};
 // The object behind a Python Function's op, if one node alone holds that op.

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace tg {
 
@@ -31,6 +32,9 @@ struct CachingAllocator {
   void deallocate(T* block, size_t count) noexcept { tg::deallocate(block, count * sizeof(T)); }
   bool operator==(const CachingAllocator&) const = default;
 };
+
+template <class T>
+using CachedVector = std::vector<T, CachingAllocator<T>>;
 
 // Uninitialised working memory for the length of a scope.
 template <class T>

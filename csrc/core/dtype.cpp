@@ -65,4 +65,10 @@ DType default_dtype_like(DType dtype) {
   return dtype == DType::Bool ? dtype : DType::Int64;
 }
 
+IntegerRange exact_range(DType dtype) {
+  if (!is_inexact(dtype)) return integer_range(dtype);
+  const int64_t highest = int64_t{1} << float_limits(dtype).digits;
+  return {-highest, highest};
+}
+
 }  // namespace tg

@@ -75,6 +75,8 @@ struct IntegerRange {
   int64_t lowest, highest;
 };
 IntegerRange integer_range(DType dtype);
+// The run of integers that any dtype holds exactly.
+IntegerRange exact_range(DType dtype);
 
 struct FloatLimits {
   int digits;  // of the significand, in bits

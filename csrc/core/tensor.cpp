@@ -125,9 +125,11 @@ Tensor Tensor::viewed(const Shape& shape) const {
   return strides ? restrided(shape, std::move(*strides)) : Tensor();
 }
 
-void Promotion::add(DType dtype, int standing) {
-  std::optional<DType>& slot = by_standing_[standing];
-  if (standing == 0) dtype = default_dtype_like(dtype);
+void Promotion::add(const Tensor& operand, int rank) {
+  const DType dtype = operand.is_number() ? default_dtype_like(operand.dtype()) : operand.dtype();
+  std::optional<DType>& slot = by_standing_[operand.is_number() ? kNumber
+                                            : rank == 0         ? kSingle
+                                                                : kDimensioned];
   slot = slot ? promote(*slot, dtype) : dtype;
 }
 
@@ -142,6 +144,13 @@ DType Promotion::result() const {
     }
   }
   return lower.value_or(DType::Bool);
+}
+
+DType result_dtype(const Tensor& a, const Tensor& b) {
+  Promotion promotion;
+  promotion.add(a);
+  promotion.add(b);
+  return promotion.result();
 }
 
 }  // namespace tg

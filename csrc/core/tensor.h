@@ -111,14 +111,18 @@ class Operands {
 // PyTorch's promotion: within a category, tensors with dimensions outrank 0-d ones, which outrank numbers.
 class Promotion {
  public:
-  void add(const Tensor& operand) {
-    add(operand.dtype(), operand.is_number() ? 0 : 1 + (operand.rank() > 0));
-  }
-  void add(DType dtype, int standing);
+  void add(const Tensor& operand) { add(operand, operand.rank()); }
+  // As if it had this rank.
+  void add(const Tensor& operand, int rank);
   DType result() const;
 
  private:
-  std::optional<DType> by_standing_[3];
+  enum Standing : uint8_t { kNumber, kSingle, kDimensioned, kStandingCount };
+
+  std::optional<DType> by_standing_[kStandingCount];
 };
+
+// The dtype of an arithmetic op on these two.
+DType result_dtype(const Tensor& a, const Tensor& b);
 
 }  // namespace tg

@@ -102,6 +102,25 @@ void fill_zero(const Tensor& tensor) {
   });
 }
 
+template <class T>
+void fill_range(T start, T step, const Tensor& vector) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  constexpr int64_t kRun = 4096;
+  const DType dtype = vector.dtype();
+  parallel_ranges(vector.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    Wrapping values[kRun];
+    for (int64_t first = begin; first < end; first += kRun) {
+      const int64_t count = std::min(kRun, end - first);
+      for (int64_t i = 0; i < count; ++i)
+        values[i] =
+            static_cast<Wrapping>(start) + static_cast<Wrapping>(first + i) * static_cast<Wrapping>(step);
+      convert(values, dtype_of<T>(), vector.bytes() + first * item_size(dtype), dtype, count);
+    }
+  });
+}
+template void fill_range(int64_t, int64_t, const Tensor&);
+template void fill_range(double, double, const Tensor&);
+
 Tensor copied(const Tensor& tensor, DType dtype) {
   Tensor result = Tensor::empty(tensor.shape(), dtype);
   copy(tensor, result);

@@ -10,6 +10,10 @@ void copy(const Tensor& from, const Tensor& to);
 
 void fill_zero(const Tensor& tensor);
 
+// vector[i] = start + i step, computed in int64 or double.
+template <class T>
+void fill_range(T start, T step, const Tensor& vector);
+
 // A fresh contiguous copy.
 Tensor copied(const Tensor& tensor, DType dtype);
 

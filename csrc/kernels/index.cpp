@@ -33,6 +33,19 @@ Tensor without_repeats(const Tensor& index) {
       is_rows ? concat("a table of ", size, " rows") : concat("dimension ", dim, " of size ", size));
 }
 
+// Raises an IndexError that names the first index outside [0, size), or [-size, size).
+void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
+  const Tensor values = contiguous(without_repeats(index), DType::Int64);
+  const int64_t* data = values.data<int64_t>();
+  const int64_t lowest = indexing.wraps_negative ? -size : 0;
+  parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
+    for (int64_t i = begin; i < end; ++i) {
+      if (data[i] < lowest || data[i] >= size) fail_on_index(indexing, values, i, size, dim);
+    }
+  });
+}
+
 // The table's element for position p of the selection is at origins[p] + wrap(index[p]) step.
 struct Addresses {
   Tensor origins, index;
@@ -157,18 +170,6 @@ void scatter_arithmetic(const Indexing& indexing, Combine combine, const Address
 
 }  // namespace
 
-void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
-  const Tensor values = contiguous(without_repeats(index), DType::Int64);
-  const int64_t* data = values.data<int64_t>();
-  const int64_t lowest = indexing.wraps_negative ? -size : 0;
-  parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
-    if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
-    for (int64_t i = begin; i < end; ++i) {
-      if (data[i] < lowest || data[i] >= size) fail_on_index(indexing, values, i, size, dim);
-    }
-  });
-}
-
 void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
   const Addresses addresses(indexing, table, indices, selection.shape());
   with_item_of_size(item_size(table.dtype()), [&]<class T>(T) {
@@ -246,6 +247,30 @@ void true_positions(const Tensor& mask, const Tensor& out) {
     }
     for (int d = rank - 2; d >= 0 && ++row[d] == mask.size(d); --d) row[d] = 0;
   }
+}
+
+Tensor triangle_positions(bool is_upper, int64_t rows, int64_t columns, int64_t offset) {
+  if (count_elements({rows, columns}) == 0) return Tensor::empty({2, 0}, DType::Int64);
+  offset = std::clamp(offset, -rows, columns);
+  const auto columns_of = [&](int64_t row) {
+    const int64_t edge = std::clamp<int64_t>(row + offset + (is_upper ? 0 : 1), 0, columns);
+    return is_upper ? std::pair{edge, columns} : std::pair{int64_t{0}, edge};
+  };
+  const int64_t first_row = is_upper ? 0 : std::max<int64_t>(-offset, 0);
+  const int64_t end_row = is_upper ? std::min(rows, columns - offset) : rows;
+  // Each of these rows has an element, so a size that cannot be had is refused before the rows are counted.
+  Tensor::empty({end_row - first_row}, DType::Int64);
+  int64_t count = 0;
+  for (int64_t row = first_row; row < end_row; ++row) count += columns_of(row).second - columns_of(row).first;
+  Tensor positions = Tensor::empty({2, count}, DType::Int64);
+  auto* next = positions.data<int64_t>();
+  for (int64_t row = first_row; row < end_row; ++row) {
+    for (auto [column, end] = columns_of(row); column < end; ++column, ++next) {
+      next[0] = row;
+      next[count] = column;
+    }
+  }
+  return positions;
 }
 
 }  // namespace tg::kernels

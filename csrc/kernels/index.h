@@ -15,9 +15,6 @@ struct Indexing {
   bool wraps_negative;
 };
 
-// Raises an IndexError that names the first index outside [0, size), or [-size, size).
-void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim);
-
 // These check every index before they write anything.
 void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection);
 
@@ -32,5 +29,8 @@ void spread(const Tensor& from, const Tensor& zeroed_view);
 int64_t count_true(const Tensor& mask);
 // out (count_true, rank) = the coordinates of the true elements.
 void true_positions(const Tensor& mask, const Tensor& out);
+
+// int64 (2, count): the rows and the columns of a matrix's triangle, in row-major order.
+Tensor triangle_positions(bool is_upper, int64_t rows, int64_t columns, int64_t offset);
 
 }  // namespace tg::kernels

@@ -57,10 +57,7 @@ struct MatrixSizes {
       : rows(static_cast<int>(a.size(-2))),
         columns(static_cast<int>(a.size(-1))),
         count(count_elements(a.shape().without_last(2))) {
-    if (std::min(a.size(-2), a.size(-1)) > kLargestSide || std::max(a.size(-2), a.size(-1)) > INT32_MAX ||
-        a.size(-2) * a.size(-1) > INT32_MAX) {
-      fail(op, ": a matrix of shape ", a.shape().last(2), " is too large for LAPACK's 32-bit sizes");
-    }
+    check_lapack_size(op, a);
   }
 
   int64_t area() const { return int64_t{rows} * columns; }
@@ -201,6 +198,12 @@ void exponentiate(int n, T* a, T* out) {
 }
 
 }  // namespace
+
+void check_lapack_size(const char* op, const Tensor& a) {
+  const auto [shorter, longer] = std::minmax({a.size(-2), a.size(-1)});
+  if (shorter > kLargestSide || longer > INT32_MAX || shorter * longer > INT32_MAX)
+    fail(op, ": a matrix of shape ", a.shape().last(2), " is too large for LAPACK's 32-bit sizes");
+}
 
 void solve(const char* op, const Tensor& a, Structure structure, const Tensor& b, const Tensor& x) {
   if (x.numel() == 0) return;

@@ -6,6 +6,9 @@
 
 namespace tg::kernels {
 
+// Every function here checks this; a caller may do so before it allocates anything.
+void check_lapack_size(const char* op, const Tensor& a);
+
 // Which part of a matrix holds the system.
 struct Structure {
   enum Part : uint8_t { Whole, Lower, Upper };

@@ -244,9 +244,9 @@ Prepared advance(const double* settings, const Update& update) {
 
 }  // namespace
 
-void update(const UpdateRule& rule, const double* settings, std::span<const Update> updates) {
-  // The parameters are laid end to end, and threads take ranges of that. Rounding up keeps the pieces
-  // aligned.
+void update(const UpdateRule& rule, const Tensor& setting_vector, std::span<const Update> updates) {
+  const double* settings = setting_vector.data<double>();
+  // The parameters are laid end to end, rounded up to stay aligned, and threads take ranges of that.
   std::vector<Prepared> all;
   std::vector<int64_t> ends;
   all.reserve(updates.size());

@@ -35,7 +35,7 @@ struct Update {
   const Tensor* buffers[3] = {};
 };
 
-// Raises each step count, and updates the parameters and their state.
-void update(const UpdateRule& rule, const double* settings, std::span<const Update> updates);
+// Raises each step count, and updates the parameters and their state. The settings are contiguous float64.
+void update(const UpdateRule& rule, const Tensor& setting_vector, std::span<const Update> updates);
 
 }  // namespace tg::kernels

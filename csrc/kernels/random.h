@@ -9,6 +9,8 @@
 namespace tg::kernels {
 
 RandomKey key_at(const Tensor& keys, int64_t position);
+// Copies a generator's state to `key` and counts it as used, in one step even across threads.
+void take_key(const Tensor& state, const Tensor& key);
 
 // In [low, high), also after rounding to the output's dtype.
 void uniform(const Tensor& keys, double low, double high, const Tensor& out);

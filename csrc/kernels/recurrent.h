@@ -22,8 +22,8 @@ struct Sequence {
   const Tensor& weight;       // (gates hidden, hidden)
   const Tensor& h;            // (steps, batch, hidden)
   const Tensor& c;            // (steps, batch, hidden)
-  const Tensor&
-      hidden_gates;  // (steps, batch, gates hidden): h of the step before, times weight^T, plus the bias
+  // (steps, batch, gates hidden): h of the step before, times weight^T, plus the bias
+  const Tensor& hidden_gates;
 
   // Fills h, c and hidden_gates. The bias may be undefined.
   void forward(const Tensor& bias) const;

@@ -4,6 +4,7 @@
 
 #include "core/thread_pool.h"
 #include "kernels/blocks.h"
+#include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "kernels/isa.h"
 #include "kernels/map.h"
@@ -187,6 +188,28 @@ void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
         is_floating(x.dtype()) ? careful_total(kind, x, dims) : reduce_contiguous(Reduction::Sum, x, dims);
   }
   copy(result, out);
+}
+
+void total_of_map(Fn fn, DType dtype, const Operands& inputs, bool is_mean, const Tensor& out) {
+  constexpr int64_t kTerms = 8192;
+  const int64_t count = inputs[0].numel();
+  const Tensor first = contiguous(inputs[0], inputs[0].dtype()).restrided({count}, {1});
+  const Tensor second = contiguous(inputs[1], inputs[1].dtype()).restrided({count}, {1});
+  const double divisor = is_mean ? static_cast<double>(count) : 1;
+  const Tensor shares = Tensor::empty({ceil_div(count, kTerms)}, DType::Float64);
+  parallel_ranges(count, kTerms, [&](int64_t begin, int64_t end) {
+    const Tensor blocks[] = {first.narrowed(0, begin, end - begin), second.narrowed(0, begin, end - begin)};
+    Operands operands{&blocks[0], &blocks[1]};
+    if (inputs.size() > 2) operands.add(inputs[2]);
+    const Tensor terms = Tensor::empty({end - begin}, at_least_float32(dtype));
+    const Tensor mean = Tensor::empty({}, terms.dtype());
+    map(fn, dtype, operands, terms);
+    reduce(Reduce::Mean, terms, DimSet("mean", {}, 1), mean);
+    shares.data<double>()[begin / kTerms] = read<double>(mean) * (static_cast<double>(end - begin) / divisor);
+  });
+  double total = divisor == 0 ? std::nan("") : 0;
+  for (const double share : std::span(shares.data<double>(), shares.numel())) total += share;
+  write(out, total);
 }
 
 }  // namespace tg::kernels

@@ -12,9 +12,7 @@
 namespace tg {
 namespace {
 
-using Seed = const Var&;
 using In = const Var&;
-using At = const Point&;
 using enum Typing;
 
 // A backward op maps (seed, y) to seed f'(y). It is linear in the seed, and its other partial holds f''.

@@ -10,9 +10,6 @@
 namespace tg {
 namespace {
 
-using Seed = const Var&;
-using At = const Point&;
-
 // y x^(y - 1). Where y = 0 the slope is 0, even though the power overflows.
 Var power_by_base(Seed seed, At at) {
   const Var x = at.x();
@@ -36,6 +33,19 @@ constexpr Partial kNegated{kNothing, [](Seed g, At) { return -g; }};
 constexpr Partial kByNumerator{kY, [](Seed g, At at) { return g / at.y(); }};
 // Dividing twice, since y^2 may overflow.
 constexpr Partial kByDenominator{kX | kY, [](Seed g, At at) { return -g * (at.x() / at.y() / at.y()); }};
+
+void check_factor(const char* op, DType dtype, const Var& factor) {
+  if (category(factor.dtype()) > std::max(category(dtype), Category::Integer))
+    fail(op, ": a factor of ", factor.dtype(), " does not fit tensors of ", dtype);
+}
+
+// The dtype of x + factor f(a, b). It is computed in at least float32, where f has room that a or b may lack.
+DType common_dtype(const char* op, const Var& x, const Var& a, const Var& b, const Var& factor) {
+  Promotion promotion;
+  for (const Var& operand : {x, a, b}) promotion.add(operand.value());
+  check_factor(op, promotion.result(), factor);
+  return promotion.result();
+}
 
 }  // namespace
 
@@ -128,5 +138,32 @@ Var round_to_decimals(const Var& x, int64_t decimals) {
 }
 
 Var nonzero_or_one(const Var& x) { return where(eq(x, 0), 1, x); }
+
+Var add_scaled(const char* op, const Var& x, const Var& other, const Var& factor) {
+  const DType dtype = result_dtype(x.value(), other.value());
+  check_factor(op, dtype, factor);
+  const Var total = mul_add(other, factor, x);
+  return dtype == DType::Bool ? cast(total, dtype) : total;
+}
+
+void add_scaled_in_place(const char* op, const Var& x, const Var& other, const Var& factor) {
+  check_factor(op, result_dtype(x.value(), other.value()), factor);
+  mul_add.in_place(op, x, {other, factor, x});
+}
+
+Var addcmul(const Var& x, const Var& a, const Var& b, const Var& factor) {
+  const DType dtype = common_dtype("addcmul", x, a, b, factor);
+  const DType wide = at_least_float32(dtype);
+  const Var scaled = is_number(factor, 1) ? cast(a, wide) : cast(a, wide) * factor;
+  return cast(mul_add(scaled, cast(b, wide), x), dtype);
+}
+
+Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor) {
+  if (!is_inexact(a.dtype()) && !is_inexact(b.dtype()))
+    fail("addcdiv: cannot divide ", a.dtype(), " by ", b.dtype(), "; convert one to floating");
+  const DType dtype = common_dtype("addcdiv", x, a, b, factor);
+  const DType wide = at_least_float32(dtype);
+  return cast(mul_add(cast(a, wide) / cast(b, wide), factor, x), dtype);
+}
 
 }  // namespace tg

@@ -34,4 +34,11 @@ Var round_to_decimals(const Var& x, int64_t decimals);
 // x with its zeros replaced by ones: a divisor for formulas whose numerator is zero there too.
 Var nonzero_or_one(const Var& x);
 
+// x + factor other. The factor may not be of a higher category than the tensors.
+Var add_scaled(const char* op, const Var& x, const Var& other, const Var& factor);
+void add_scaled_in_place(const char* op, const Var& x, const Var& other, const Var& factor);
+// x + factor a b, and x + factor a / b
+Var addcmul(const Var& x, const Var& a, const Var& b, const Var& factor);
+Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor);
+
 }  // namespace tg

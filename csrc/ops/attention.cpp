@@ -10,6 +10,7 @@
 #include "ops/creation.h"
 #include "ops/functions.h"
 #include "ops/logic.h"
+#include "ops/noise.h"
 #include "ops/products.h"
 #include "ops/random.h"
 #include "ops/rearrange.h"
@@ -58,8 +59,7 @@ class Unfused {
     if (settings.is_causal)
       is_seen = tril(broadcast_to(is_seen ? is_seen : true,
                                   is_seen ? broadcast_shapes("attention", is_seen.shape(), square) : square));
-    // A causal triangle alone leaves every query a key, and with no more keys than queries, every key a
-    // query.
+    // A causal triangle alone leaves each query a key, and each key a query unless there are more keys.
     Var sees_any;
     if (mask || (is_seen && square[1] > square[0])) {
       // What is masked everywhere, as padding is, may hold anything.
@@ -219,8 +219,7 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
   const char* op = "scaled_dot_product_attention";
   check_attention(op, query, key, value);
   check_probability(op, dropout);
-  // The batch dimensions broadcast. The last of them holds the heads, of which keys and values may have
-  // fewer.
+  // The batch dimensions broadcast. The last holds the heads, of which keys and values may have fewer.
   Shape shared = broadcast_shapes(
       op, broadcast_shapes(op, key.shape().without_last(2), value.shape().without_last(2)), {1});
   const int64_t groups = std::exchange(shared.back(), 1);

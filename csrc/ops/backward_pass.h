@@ -5,9 +5,6 @@
 
 namespace tg {
 
-// 16-bit floats as float32; anything else as it is.
-inline Var widened(const Var& x) { return cast(x, at_least_float32(x.dtype())); }
-
 // The loop and the formula are the same function of (seed, x) or of (seed, x, y).
 template <class... Operand>
 class BackwardPass {

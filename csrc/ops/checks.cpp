@@ -3,7 +3,10 @@
 #include "autograd/basic_ops.h"
 #include "autograd/families.h"
 #include "kernels/convert.h"
+#include "kernels/copy.h"
+#include "kernels/index.h"
 #include "kernels/reduce.h"
+#include "ops/reductions.h"
 
 namespace tg {
 namespace {
@@ -31,11 +34,29 @@ class CheckRange final : public Constant {
   ErrorKind kind_;
 };
 
+class Require final : public Constant {
+ public:
+  Require(std::string_view message, ErrorKind kind) : Constant("require"), message_(message), error_(kind) {}
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), DType::Bool}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::copy(in[0], out[0]);
+    if (kernels::count_true(out[0]) < out[0].numel()) throw Error(error_, message_);
+  }
+
+ private:
+  std::string message_;
+  ErrorKind error_;
+};
+
 }  // namespace
 
 void check_range(const char* subject, const Var& x, double low, double high, ErrorKind kind) {
   if (is_complex(x.dtype())) throw_error(kind, {subject, " must be real, not ", x.dtype()});
   if (x.numel() > 0) apply<CheckRange>({x}, subject, low, high, kind);
+}
+
+void require(const Var& condition, std::string_view message, ErrorKind kind) {
+  apply<Require>({all(condition)}, message, kind);
 }
 
 }  // namespace tg

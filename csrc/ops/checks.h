@@ -9,4 +9,7 @@ namespace tg {
 void check_range(const char* subject, const Var& x, double low, double high,
                  ErrorKind kind = ErrorKind::Runtime);
 
+// Fails with the message unless every element is true.
+void require(const Var& condition, std::string_view message, ErrorKind kind = ErrorKind::Runtime);
+
 }  // namespace tg

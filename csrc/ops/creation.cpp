@@ -5,8 +5,9 @@
 
 #include "autograd/families.h"
 #include "autograd/write.h"
-#include "core/thread_pool.h"
 #include "kernels/convert.h"
+#include "kernels/copy.h"
+#include "kernels/index.h"
 #include "ops/arithmetic.h"
 #include "ops/logic.h"
 #include "ops/views.h"
@@ -34,18 +35,7 @@ class Range final : public Constant {
 
   Specs infer(const Operands&) const override { return {{{count_}, dtype_}}; }
   void run(const Operands&, const Operands& out) const override {
-    using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-    constexpr int64_t kBlock = 4096;
-    parallel_ranges(count_, grain_for(1), [&](int64_t begin, int64_t end) {
-      Wrapping values[kBlock];
-      for (int64_t first = begin; first < end; first += kBlock) {
-        const int64_t count = std::min(kBlock, end - first);
-        for (int64_t i = 0; i < count; ++i)
-          values[i] =
-              static_cast<Wrapping>(start_) + static_cast<Wrapping>(first + i) * static_cast<Wrapping>(step_);
-        kernels::convert(values, dtype_of<T>(), out[0].bytes() + first * item_size(dtype_), dtype_, count);
-      }
-    });
+    kernels::fill_range(start_, step_, out[0]);
   }
 
  private:
@@ -53,10 +43,6 @@ class Range final : public Constant {
   int64_t count_;
   DType dtype_;
 };
-
-void check_single(const char* op, const Var& value) {
-  if (value.rank() > 0) fail(op, ": expected a number or a 0-d tensor, not shape ", value.shape());
-}
 
 // In float64 or complex128.
 Var evenly_spaced(const char* op, const Var& start, const Var& end, int64_t steps) {
@@ -81,6 +67,10 @@ DType spaced_dtype(const Var& values, std::optional<DType> dtype) {
 }  // namespace
 
 Var empty(const Shape& shape, DType dtype) { return apply<Empty>({}, shape, dtype); }
+
+void check_single(const char* op, const Var& value) {
+  if (value.rank() > 0) fail(op, ": the value must be a number or 0-d, not of shape ", value.shape());
+}
 
 Var fill_value(const char* op, const Var& value, DType dtype) {
   if (!value.value().is_number()) return cast(value, dtype);
@@ -148,27 +138,7 @@ Var eye(int64_t rows, int64_t columns, DType dtype) {
 }
 
 Var triangle_indices(bool is_upper, int64_t rows, int64_t columns, int64_t offset) {
-  if (count_elements({rows, columns}) == 0) return empty({2, 0}, DType::Int64);
-  offset = std::clamp(offset, -rows, columns);
-  const auto columns_of = [&](int64_t row) {
-    const int64_t edge = std::clamp<int64_t>(row + offset + (is_upper ? 0 : 1), 0, columns);
-    return is_upper ? std::pair{edge, columns} : std::pair{int64_t{0}, edge};
-  };
-  const int64_t first_row = is_upper ? 0 : std::max<int64_t>(-offset, 0);
-  const int64_t end_row = is_upper ? std::min(rows, columns - offset) : rows;
-  // Each of these rows has an element, so a size that cannot be had is refused before the rows are counted.
-  Tensor::empty({end_row - first_row}, DType::Int64);
-  int64_t count = 0;
-  for (int64_t row = first_row; row < end_row; ++row) count += columns_of(row).second - columns_of(row).first;
-  const Tensor positions = Tensor::empty({2, count}, DType::Int64);
-  auto* next = positions.data<int64_t>();
-  for (int64_t row = first_row; row < end_row; ++row) {
-    for (auto [column, end] = columns_of(row); column < end; ++column, ++next) {
-      next[0] = row;
-      next[count] = column;
-    }
-  }
-  return clone(Var(positions));
+  return clone(Var(kernels::triangle_positions(is_upper, rows, columns, offset)));
 }
 
 }  // namespace tg

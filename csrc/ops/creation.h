@@ -9,6 +9,8 @@ Var empty(const Shape& shape, DType dtype);
 
 // A value to store in tensors of `dtype`. A number that does not fit is refused, not wrapped.
 Var fill_value(const char* op, const Var& value, DType dtype);
+// Refuses anything but a number or a 0-d tensor.
+void check_single(const char* op, const Var& value);
 
 // 0, 1, ..., count - 1 in int64.
 Var arange(int64_t count);

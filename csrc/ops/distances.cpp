@@ -1,11 +1,11 @@
 #include "ops/distances.h"
 
 #include "ops/arithmetic.h"
-#include "ops/backward_pass.h"
 #include "ops/creation.h"
 #include "ops/indexing.h"
 #include "ops/logic.h"
 #include "ops/patches.h"
+#include "ops/rearrange.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
 
@@ -63,6 +63,21 @@ Var pdist(const Var& x, double order) {
   if (!(order >= 0)) fail("pdist: p must not be negative, but is ", order);
   const Vars pairs = unbind(triangle_indices(true, x.size(0), x.size(0), 1), 0);
   return vector_norm(index_select(x, 0, pairs[0]) - index_select(x, 0, pairs[1]), order, {1});
+}
+
+// From the differences, since expanding the square would cancel for close points. The rows of `a` go in
+// blocks, so that without gradients the differences never all exist at once.
+Var cdist(const Var& a, const Var& b, double order) {
+  constexpr int64_t kBlockElements = 1 << 18;
+  if (a.rank() < 2 || b.rank() < 2 || a.size(-1) != b.size(-1))
+    fail("cdist: cannot compare the rows of ", a.shape(), " and ", b.shape());
+  if (!is_floating(a.dtype()) || a.dtype() != b.dtype())
+    fail("cdist: needs one floating dtype, not ", a.dtype(), " and ", b.dtype());
+  if (!(order >= 0)) fail("cdist: p must not be negative, but is ", order);
+  const Var others = unsqueeze(b, -3);
+  Vars blocks = split(a, ceil_div(kBlockElements, std::max<int64_t>(b.numel(), 1)), -2);
+  for (Var& block : blocks) block = vector_norm(unsqueeze(block, -2) - others, order, {-1});
+  return blocks.size() == 1 ? blocks[0] : cat(blocks, -2);
 }
 
 }  // namespace tg

@@ -219,8 +219,8 @@ class Contraction {
 
   // The pair that shrinks the most, or grows the least.
   void merge_cheapest_pair() {
-    LabelSet seen[3] = {set_of(output_), set_of(output_),
-                        set_of(output_)};  // at least once, twice, three times
+    // At least once, twice and three times.
+    LabelSet seen[3] = {set_of(output_), set_of(output_), set_of(output_)};
     std::vector<LabelSet> sets;
     for (const Term& term : terms_) {
       const LabelSet& set = sets.emplace_back(set_of(term.labels));

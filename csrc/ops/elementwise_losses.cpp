@@ -4,9 +4,6 @@
 #include <numbers>
 
 #include "autograd/families.h"
-#include "core/thread_pool.h"
-#include "kernels/convert.h"
-#include "kernels/copy.h"
 #include "kernels/reduce.h"
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
@@ -22,9 +19,7 @@
 namespace tg {
 namespace {
 
-using Seed = const Var&;
 using In = const Var&;
-using At = const Point&;
 using enum Typing;
 
 constexpr double kTwoPi = 2 * std::numbers::pi;
@@ -38,27 +33,7 @@ class TotalLoss final : public Fused {
 
   Specs infer(const Operands& in) const override { return {{Shape(), in[0].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override {
-    constexpr int64_t kBlock = 8192;
-    const int64_t count = in[0].numel();
-    const Tensor x = kernels::contiguous(in[0], in[0].dtype()).restrided({count}, {1});
-    const Tensor target = kernels::contiguous(in[1], in[1].dtype()).restrided({count}, {1});
-    const DType dtype = at_least_float32(x.dtype());
-    const double divisor = reduction_ == LossReduction::Mean ? static_cast<double>(count) : 1;
-    const Tensor shares = Tensor::empty({ceil_div(count, kBlock)}, DType::Float64);
-    parallel_ranges(count, kBlock, [&](int64_t begin, int64_t end) {
-      const Tensor blocks[] = {x.narrowed(0, begin, end - begin), target.narrowed(0, begin, end - begin)};
-      Operands operands{&blocks[0], &blocks[1]};
-      if (in.size() > 2) operands.add(in[2]);
-      const Tensor terms = Tensor::empty({end - begin}, dtype);
-      const Tensor mean = Tensor::empty({}, dtype);
-      each_.run(operands, {&terms});
-      kernels::reduce(kernels::Reduce::Mean, terms, DimSet(name(), {}, 1), mean);
-      shares.data<double>()[begin / kBlock] =
-          kernels::read<double>(mean) * (static_cast<double>(end - begin) / divisor);
-    });
-    double total = divisor == 0 ? std::nan("") : 0;
-    for (const double share : std::span(shares.data<double>(), shares.numel())) total += share;
-    kernels::write(out[0], total);
+    kernels::total_of_map(each_.fn(), each_.common_dtype(in), in, reduction_ == LossReduction::Mean, out[0]);
   }
 
   Reads reads(uint32_t needs) const override { return each_.reads(needs); }

@@ -2,7 +2,6 @@
 
 #include "kernels/convert.h"
 #include "ops/arithmetic.h"
-#include "ops/backward_pass.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/distances.h"

@@ -15,8 +15,6 @@
 namespace tg {
 namespace {
 
-using Seed = const Var&;
-using At = const Point&;
 using enum Typing;
 
 constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;

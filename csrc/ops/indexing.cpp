@@ -424,4 +424,17 @@ Var masked_scatter(const Var& x, const Var& mask, const Var& source) {
   return where(mask, view(take(source, taken - 1), shape), x);
 }
 
+Vars unravel_index(const Var& positions, const Shape& shape) {
+  if (!is_integer(positions.dtype()))
+    fail<ErrorKind::Type>("unravel_index: needs integers, not ", positions.dtype());
+  check_range("unravel_index: the indices", positions, 0, static_cast<double>(count_elements(shape) - 1),
+              ErrorKind::Index);
+  Vars coordinates;
+  for (int d = 0; d < shape.size(); ++d)
+    coordinates.push_back(remainder(
+        floor_divide(cast(positions, DType::Int64), count_elements(shape.last(shape.size() - 1 - d))),
+        shape[d]));
+  return coordinates;
+}
+
 }  // namespace tg

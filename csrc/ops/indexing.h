@@ -67,4 +67,7 @@ Var masked_select(const Var& x, const Var& mask);
 // The source's elements go, in order, to where the mask is true.
 Var masked_scatter(const Var& x, const Var& mask, const Var& source);
 
+// The coordinates of flat positions, one tensor for each dimension.
+Vars unravel_index(const Var& positions, const Shape& shape);
+
 }  // namespace tg

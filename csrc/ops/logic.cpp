@@ -7,8 +7,6 @@
 namespace tg {
 namespace {
 
-using Seed = const Var&;
-using At = const Point&;
 using enum Typing;
 
 // The gradient of max(a, b) by a.
@@ -83,7 +81,7 @@ Var where(const Var& condition, const Var& a, const Var& b) {
 
 Var masked_fill(const Var& x, const Var& mask, const Var& value) {
   if (mask.dtype() != DType::Bool) fail("masked_fill: the mask must be bool, not ", mask.dtype());
-  if (value.rank() > 0) fail("masked_fill: the value must be a number or 0-d, not of shape ", value.shape());
+  check_single("masked_fill", value);
   return where_op(mask, fill_value("masked_fill", value, x.dtype()), x);
 }
 

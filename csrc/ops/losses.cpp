@@ -6,7 +6,6 @@
 #include "kernels/nll.h"
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
-#include "ops/backward_pass.h"
 #include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/indexing.h"
@@ -21,7 +20,7 @@ namespace {
 
 // Rows whose target is ignored are replaced by zeros, so that nothing in them reaches a result.
 Var counted_rows(const Var& logits, const Var& is_counted) {
-  return where(unsqueeze(is_counted, 1), cast(logits, at_least_float32(logits.dtype())), 0);
+  return where(unsqueeze(is_counted, 1), widened(logits), 0);
 }
 
 // -sum(shares log p) over the classes.

@@ -1,6 +1,7 @@
 #include "ops/matrix_op.h"
 
 #include "kernels/copy.h"
+#include "kernels/linalg.h"
 
 namespace tg {
 
@@ -14,6 +15,7 @@ void check_matrices(const char* op, const Var& a) {
 void check_square(const char* op, const Var& a) {
   check_matrices(op, a);
   if (a.size(-2) != a.size(-1)) fail(op, ": needs square matrices, not shape ", a.shape());
+  kernels::check_lapack_size(op, a.value());
 }
 
 }  // namespace tg

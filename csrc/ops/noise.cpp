@@ -3,30 +3,46 @@
 #include <cmath>
 
 #include "autograd/families.h"
-#include "kernels/poisson.h"
+#include "kernels/random.h"
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
-#include "ops/backward_pass.h"
-#include "ops/checks.h"
 #include "ops/functions.h"
 #include "ops/indexing.h"
 #include "ops/logic.h"
+#include "ops/random.h"
 #include "ops/softmax.h"
 #include "ops/sorting.h"
 
 namespace tg {
 namespace {
 
-// (rates, uniform samples, normal samples) -> counts
-class Poisson final : public Constant {
+// (x, key) -> x with elements dropped. The backward pass draws the mask again, so none is stored.
+class Dropout final : public Fused {
  public:
-  Poisson() : Constant("poisson") {}
+  explicit Dropout(double probability) : Fused("dropout"), probability_(probability) {}
+
   Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override {
-    kernels::poisson(in[0], in[1], in[2], out[0]);
+    kernels::dropout(in[1], probability_, in[0], out[0]);
   }
+  bool can_fail(const Operands&) const override { return false; }
+  Reads reads(uint32_t) const override { return {.inputs = 2}; }
+  bool has_rule(Mode) const override { return true; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return apply_all(*this, {seeds[0], saved.input(1)});
+  }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override { return vjp(tangents, saved); }
+  Vars batch(const Batch& batch) const override { return batch_by_expanding(*this, batch); }
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[0];
+    const Var factors = dropout_factors(inputs[1], x.shape().last(x.rank() - inputs[1].rank() + 1),
+                                        at_least_float32(x.dtype()), probability_);
+    return {cast(where(eq(factors, 0), 0, x * factors), x.dtype())};
+  }
+
+ private:
+  double probability_;
 };
-const Poisson poisson_op;
 
 // 0 or 1 / (1 - probability) for each channel.
 Var channel_factors(const char* op, const Var& x, int rank, double probability) {
@@ -36,6 +52,18 @@ Var channel_factors(const char* op, const Var& x, int rank, double probability) 
 }
 
 }  // namespace
+
+void check_probability(const char* op, double probability) {
+  if (!(probability >= 0 && probability <= 1))
+    fail<ErrorKind::Value>(op, ": the dropout probability must lie in [0, 1], but is ", probability);
+}
+
+Var dropout(const Var& x, double probability, bool is_training) {
+  check_probability("dropout", probability);
+  if (!is_training || probability == 0) return x;
+  if (!is_floating(x.dtype())) fail("dropout: needs a floating tensor, not ", x.dtype());
+  return apply<Dropout>({x, Generator::global().next_key()}, probability);
+}
 
 Var channel_dropout(const char* op, const Var& x, int rank, double probability, bool is_training) {
   check_probability(op, probability);
@@ -66,13 +94,6 @@ Var gumbel_softmax(const Var& logits, const Var& temperature, bool is_hard, int6
   if (!is_hard) return cast(soft, logits.dtype());
   const Var one_hot = scatter(zeros_like(soft), dim, arg_extreme(true, soft, dim, true), 1).result();
   return cast(one_hot + (soft - detach(soft)), logits.dtype());
-}
-
-Var poisson(const Var& rates, const Generator& generator) {
-  if (!is_floating(rates.dtype())) fail("poisson: needs floating rates, not ", rates.dtype());
-  check_range("poisson: the rates", rates, 0, INFINITY);
-  return apply(poisson_op, {rates, uniform(rates.shape(), DType::Float64, 0, 1, generator),
-                            randn(rates.shape(), DType::Float64, generator)});
 }
 
 }  // namespace tg

@@ -6,7 +6,6 @@
 #include "kernels/normalize.h"
 #include "ops/arithmetic.h"
 #include "ops/logic.h"
-#include "ops/reductions.h"
 
 namespace tg {
 namespace {
@@ -106,7 +105,7 @@ Var normalize(const char* op, const Var& x, const Shape& shape, const Var& weigh
 }  // namespace
 
 Standardized::Standardized(const Var& x, DimSet dims, double epsilon, bool is_centred)
-    : z(cast(x, at_least_float32(x.dtype()))), dims_(dims), is_centred_(is_centred) {
+    : z(widened(x)), dims_(dims), is_centred_(is_centred) {
   if (is_centred) {
     z = z - mean_of(detach(z));
     z = z - mean_of(z);

@@ -49,7 +49,7 @@ class Update final : public Constant {
       for (int j = 0; j < numbers; ++j) updates[i].numbers[j] = &out[next++];
       for (int j = 0; j < buffers; ++j) updates[i].buffers[j] = &out[next++];
     }
-    kernels::update(rule_, in[0].data<double>(), updates);
+    kernels::update(rule_, in[0], updates);
   }
 
  private:

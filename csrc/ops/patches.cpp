@@ -95,7 +95,7 @@ Shape all_around(const Shape& padding, int64_t sign) {
 Var pad(const Var& x, const Shape& amounts, std::string_view mode, const Var& value) {
   if (amounts.size() % 2 != 0 || amounts.size() > 2 * x.rank())
     fail("pad: ", amounts, " must be pairs (before, after) for the last dimensions of shape ", x.shape());
-  if (value && value.rank() > 0) fail("pad: the value must be a number or 0-d, not of shape ", value.shape());
+  if (value) check_single("pad", value);
   if (mode == "constant") return pad_with_constant(x, amounts, value ? value : false);
   if (mode != "reflect" && mode != "replicate" && mode != "circular")
     fail<ErrorKind::NotImplemented>("pad: mode is 'constant', 'reflect', 'replicate' or 'circular', not '",

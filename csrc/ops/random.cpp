@@ -5,20 +5,21 @@
 #include <functional>
 
 #include <unistd.h>
+#include <numbers>
 
 #include "autograd/families.h"
 #include "autograd/level.h"
 #include "autograd/tape.h"
 #include "autograd/write.h"
 #include "kernels/convert.h"
-#include "kernels/copy.h"
+#include "kernels/poisson.h"
 #include "kernels/random.h"
 #include "ops/arithmetic.h"
+#include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/functions.h"
 #include "ops/logic.h"
 #include "ops/reductions.h"
-#include "ops/require.h"
 #include "ops/scans.h"
 #include "ops/sorting.h"
 #include "ops/views.h"
@@ -26,15 +27,12 @@
 namespace tg {
 namespace {
 
-// state -> (state, key): hands out the state and counts it as used, in one step even across threads.
+// state -> (state, key)
 class NextKey final : public Constant {
  public:
   NextKey() : Constant("next_key") {}
   Specs infer(const Operands& in) const override { return Specs(2, {in[0].shape(), DType::Int64}); }
-  void run(const Operands&, const Operands& out) const override {
-    out[1].data<uint64_t>()[0] = out[0].data<uint64_t>()[0];
-    out[1].data<uint64_t>()[1] = __atomic_fetch_add(out[0].data<uint64_t>() + 1, 1, __ATOMIC_RELAXED);
-  }
+  void run(const Operands&, const Operands& out) const override { kernels::take_key(out[0], out[1]); }
 };
 const NextKey next_key_op;
 
@@ -57,33 +55,16 @@ class Draw final : public Constant {
   Kernel kernel_;
 };
 
-// (x, key) -> x with elements dropped. The backward pass draws the mask again, so none is stored.
-class Dropout final : public Fused {
+// (rates, uniform samples, normal samples) -> counts
+class Poisson final : public Constant {
  public:
-  explicit Dropout(double probability) : Fused("dropout"), probability_(probability) {}
-
+  Poisson() : Constant("poisson") {}
   Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override {
-    kernels::dropout(in[1], probability_, in[0], out[0]);
+    kernels::poisson(in[0], in[1], in[2], out[0]);
   }
-  bool can_fail(const Operands&) const override { return false; }
-  Reads reads(uint32_t) const override { return {.inputs = 2}; }
-  bool has_rule(Mode) const override { return true; }
-  Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return apply_all(*this, {seeds[0], saved.input(1)});
-  }
-  Vars jvp(VarSpan tangents, const Saved& saved) const override { return vjp(tangents, saved); }
-  Vars batch(const Batch& batch) const override { return batch_by_expanding(*this, batch); }
-  Vars composite(VarSpan inputs) const override {
-    const Var& x = inputs[0];
-    const Var factors = dropout_factors(inputs[1], x.shape().last(x.rank() - inputs[1].rank() + 1),
-                                        at_least_float32(x.dtype()), probability_);
-    return {cast(where(eq(factors, 0), 0, x * factors), x.dtype())};
-  }
-
- private:
-  double probability_;
 };
+const Poisson poisson_op;
 
 Var key_within(Level* level, const Var& key) {
   return level ? level->random_key(key_within(level->enclosing(), key)) : key;
@@ -99,25 +80,9 @@ void check_inexact(const char* op, DType dtype) {
   if (!is_inexact(dtype)) fail(op, ": needs a floating or complex dtype, not ", dtype);
 }
 
-// The integers that a dtype holds exactly.
-IntegerRange exact_range(DType dtype) {
-  if (!is_inexact(dtype)) return integer_range(dtype);
-  const int64_t highest = int64_t{1} << float_limits(dtype).digits;
-  return {-highest, highest};
-}
-
 // Saving and restoring a state are ops so that a replay repeats them. To a checkpoint, which does both around
 // its second run, they must not look like reads of its function.
-class Unobserved {
- public:
-  Unobserved() = default;
-  Unobserved(const Unobserved&) = delete;
-  Unobserved& operator=(const Unobserved&) = delete;
-  ~Unobserved() { thread_modes.observer = observer_; }
-
- private:
-  Observer* observer_ = std::exchange(thread_modes.observer, nullptr);
-};
+ScopedValue<Observer*> unobserved() { return {thread_modes.observer, nullptr}; }
 
 // The same memory, born with the state so that no transform takes it for its own.
 Var bytes_of(const Var& state) {
@@ -147,10 +112,10 @@ void Generator::seed(uint64_t seed) const {
   write("manual_seed", state_, Var(Tensor::from<int64_t>(state, {2})));
 }
 
-uint64_t Generator::initial_seed() const { return *state_.readable("initial_seed").data<uint64_t>(); }
+uint64_t Generator::initial_seed() const { return kernels::read<int64_t>(state_.readable("initial_seed")); }
 
 Var Generator::state() const {
-  const Unobserved unobserved;
+  const auto scope = unobserved();
   return clone(bytes_of(state_));
 }
 
@@ -159,7 +124,7 @@ void Generator::set_state(const Var& bytes) const {
     fail("set_rng_state: expected the 16 bytes of uint8 that get_rng_state gives, not ", bytes.dtype(),
          " of shape ", bytes.shape());
   }
-  const Unobserved unobserved;
+  const auto scope = unobserved();
   write("set_rng_state", bytes_of(state_), detach(bytes));
 }
 
@@ -250,16 +215,22 @@ Var multinomial(const Var& weights, int64_t count, bool has_replacement, const G
       .indices;
 }
 
-void check_probability(const char* op, double probability) {
-  if (!(probability >= 0 && probability <= 1))
-    fail<ErrorKind::Value>(op, ": the dropout probability must lie in [0, 1], but is ", probability);
+Var poisson(const Var& rates, const Generator& generator) {
+  if (!is_floating(rates.dtype())) fail("poisson: needs floating rates, not ", rates.dtype());
+  check_range("poisson: the rates", rates, 0, INFINITY);
+  return apply(poisson_op, {rates, uniform(rates.shape(), DType::Float64, 0, 1, generator),
+                            randn(rates.shape(), DType::Float64, generator)});
 }
 
-Var dropout(const Var& x, double probability, bool is_training) {
-  check_probability("dropout", probability);
-  if (!is_training || probability == 0) return x;
-  if (!is_floating(x.dtype())) fail("dropout: needs a floating tensor, not ", x.dtype());
-  return apply<Dropout>({x, Generator::global().next_key()}, probability);
+// Drawn in double, since a 16-bit or float32 uniform sample would cut off the tails.
+Var cauchy(const Shape& shape, double median, double scale, const Generator& generator) {
+  if (!(scale > 0)) fail("cauchy_: sigma must be positive, but is ", scale);
+  return mul_add(tan(uniform(shape, DType::Float64, -0.5, 0.5, generator) * std::numbers::pi), scale, median);
+}
+
+Var geometric(const Shape& shape, double p, const Generator& generator) {
+  if (!(p > 0 && p < 1)) fail("geometric_: p must lie in (0, 1), but is ", p);
+  return ceil(exponential(shape, DType::Float64, -std::log1p(-p), generator));
 }
 
 Var dropout_factors(const Var& key, const Shape& shape, DType dtype, double probability) {

@@ -41,9 +41,12 @@ Var bernoulli(const Var& probability, const Shape& shape, DType dtype, const Gen
 // Never picks a category of weight zero.
 Var multinomial(const Var& weights, int64_t count, bool has_replacement, const Generator& generator);
 
-Var dropout(const Var& x, double probability, bool is_training);
+Var poisson(const Var& rates, const Generator& generator);
+// These two are float64.
+Var cauchy(const Shape& shape, double median, double scale, const Generator& generator);
+Var geometric(const Shape& shape, double p, const Generator& generator);
+
 // What dropout multiplies by, given its key.
 Var dropout_factors(const Var& key, const Shape& shape, DType dtype, double probability);
-void check_probability(const char* op, double probability);
 
 }  // namespace tg

@@ -270,4 +270,17 @@ Var diag(const Var& x, int64_t offset) {
   return x.rank() == 1 ? diag_embed(x, offset) : clone(diagonal(x, offset));
 }
 
+void fill_diagonal(const Var& x, const Var& value, bool wraps) {
+  if (x.rank() < 2 || (x.rank() > 2 && x.shape() != Shape(x.rank(), x.size(0))) || value.rank() > 0)
+    fail("fill_diagonal_: needs a matrix or equal sizes, and one value, not shapes ", x.shape(), " and ",
+         value.shape());
+  const Var filler = fill_value("fill_diagonal_", value, x.dtype());
+  if (x.numel() == 0) return;
+  for (int64_t row = 0; row < (wraps ? x.size(0) : 1); row += x.size(1) + 1) {
+    Var line = diagonal(x, -row);
+    while (line.rank() > 1) line = diagonal(line);
+    write("fill_diagonal_", line, filler);
+  }
+}
+
 }  // namespace tg

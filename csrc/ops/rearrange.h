@@ -33,4 +33,7 @@ Var triu(const Var& x, int64_t diagonal = 0);
 Var diag_embed(const Var& x, int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1);
 Var diag(const Var& x, int64_t offset);
 
+// In place. With `wraps`, the diagonal starts again below each square of a tall matrix.
+void fill_diagonal(const Var& x, const Var& value, bool wraps);
+
 }  // namespace tg

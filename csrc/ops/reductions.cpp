@@ -3,14 +3,12 @@
 #include <cmath>
 
 #include "autograd/families.h"
-#include "kernels/copy.h"
 #include "kernels/index.h"
 #include "kernels/reduce.h"
 #include "kernels/sort.h"
 #include "ops/arithmetic.h"
 #include "ops/complex.h"
 #include "ops/logic.h"
-#include "ops/rearrange.h"
 #include "ops/views.h"
 
 namespace tg {
@@ -114,7 +112,7 @@ Var euclidean_norm(const Var& x, DimSet dims, bool keepdim) {
 
 // The magnitudes are divided by the one that dominates, so no power overflows.
 Var power_norm(const Var& x, double order, DimSet dims) {
-  const Var magnitudes = abs(cast(x, at_least_float32(x.dtype())));
+  const Var magnitudes = abs(widened(x));
   const Var dominant = extreme(order > 0, detach(magnitudes), dims, true);
   const Var is_regular = logical_and(isfinite(dominant), ne(dominant, 0));
   const Var counts = logical_and(is_regular, ne(magnitudes, 0));
@@ -126,7 +124,7 @@ Var power_norm(const Var& x, double order, DimSet dims) {
 // x - mean(x). The second pass removes the rounding error of the first mean, which matters far from zero.
 Var deviations(const char* op, const Var& x, DimSet dims) {
   if (!is_inexact(x.dtype())) fail(op, ": needs a floating or complex tensor, not ", x.dtype());
-  const Var wide = cast(x, at_least_float32(x.dtype()));
+  const Var wide = widened(x);
   const Var rough = wide - mean_over(detach(wide), dims, true);
   return rough - mean_over(rough, dims, true);
 }
@@ -144,6 +142,21 @@ Var sum(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype
 
 Var mean(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
   return mean_over(dtype ? cast(x, *dtype) : x, DimSet("mean", dims, x.rank()), keepdim);
+}
+
+Var nansum(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
+  return sum(where(isnan(x), false, x), dims, keepdim, dtype);
+}
+
+// Dividing first keeps the sum from overflowing.
+Var nanmean(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
+  const DType result = dtype.value_or(inexact_dtype(x.dtype()));
+  if (!is_inexact(result)) fail("nanmean: needs a floating or complex dtype, not ", result);
+  const Var is_present = logical_not(isnan(x));
+  const Var counts = sum(is_present, dims, true);
+  const Var shares = where(is_present, cast(x, at_least_float32(result)), 0) / nonzero_or_one(counts);
+  const Var means = where(eq(counts, 0), std::nan(""), sum(shares, dims, true));
+  return view(cast(means, result), DimSet("nanmean", dims, x.rank()).reduce(x.shape(), keepdim));
 }
 
 Var amax(const Var& x, const Dims& dims, bool keepdim) {
@@ -195,21 +208,6 @@ Var vector_norm(const Var& x, double order, const Dims& dims, bool keepdim, std:
   if (std::isinf(order)) return extreme(order > 0, abs(values), set, keepdim);
   return cast(view(power_norm(values, order, set), set.reduce(x.shape(), keepdim)),
               real_dtype(values.dtype()));
-}
-
-// From the differences, since expanding the square would cancel for close points. The rows of `a` go in
-// blocks, so that without gradients the differences never all exist at once.
-Var cdist(const Var& a, const Var& b, double order) {
-  constexpr int64_t kBlockElements = 1 << 18;
-  if (a.rank() < 2 || b.rank() < 2 || a.size(-1) != b.size(-1))
-    fail("cdist: cannot compare the rows of ", a.shape(), " and ", b.shape());
-  if (!is_floating(a.dtype()) || a.dtype() != b.dtype())
-    fail("cdist: needs one floating dtype, not ", a.dtype(), " and ", b.dtype());
-  if (!(order >= 0)) fail("cdist: p must not be negative, but is ", order);
-  const Var others = unsqueeze(b, -3);
-  Vars blocks = split(a, ceil_div(kBlockElements, std::max<int64_t>(b.numel(), 1)), -2);
-  for (Var& block : blocks) block = vector_norm(unsqueeze(block, -2) - others, order, {-1});
-  return blocks.size() == 1 ? blocks[0] : cat(blocks, -2);
 }
 
 }  // namespace tg

@@ -9,6 +9,10 @@ namespace tg {
 Var sum(const Var& x, const Dims& dims = {}, bool keepdim = false, std::optional<DType> dtype = {});
 Var mean(const Var& x, const Dims& dims = {}, bool keepdim = false, std::optional<DType> dtype = {});
 
+// These leave out NaN. With nothing else, the sum is 0 and the mean NaN.
+Var nansum(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype);
+Var nanmean(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype);
+
 // Ties share the gradient.
 Var amax(const Var& x, const Dims& dims = {}, bool keepdim = false);
 Var amin(const Var& x, const Dims& dims = {}, bool keepdim = false);
@@ -26,8 +30,5 @@ Var standard_deviation(const Var& x, const Dims& dims, double correction, bool k
 // No intermediate overflows, and the gradient at zero is zero.
 Var vector_norm(const Var& x, double order = 2, const Dims& dims = {}, bool keepdim = false,
                 std::optional<DType> dtype = {});
-
-// (..., p, m) and (..., r, m) -> (..., p, r)
-Var cdist(const Var& a, const Var& b, double order);
 
 }  // namespace tg

@@ -5,7 +5,6 @@
 #include "autograd/families.h"
 #include "kernels/resample.h"
 #include "ops/arithmetic.h"
-#include "ops/backward_pass.h"
 #include "ops/creation.h"
 #include "ops/indexing.h"
 #include "ops/logic.h"
@@ -80,10 +79,11 @@ struct Resize {
   double step;  // input positions for each output position
   Filter filter;
   bool aligns_corners, antialiases;
+  bool ignores_factor;  // as PyTorch does for the nearest pixels of an image whose side stays or doubles
 
   // In float, as in PyTorch: its rounding decides which neighbour is taken.
   int64_t nearest(int64_t j) const {
-    if (filter == Filter::Nearest && to == 2 * from) return j / 2;
+    if (ignores_factor) return to == from ? j : j / 2;
     const double centre = static_cast<double>(j) + (filter == Filter::NearestExact ? 0.5 : 0);
     const double position =
         from < (1 << 22) ? static_cast<float>(centre * static_cast<float>(step)) : centre * step;
@@ -133,12 +133,12 @@ struct Resize {
 
   Var resized(const Var& x, int dim) const {
     if (from == to &&
-        (step == 1 || (filter != Filter::Cubic && filter != Filter::NearestExact && !antialiases)))
+        (step == 1 || ignores_factor || filter == Filter::Area || (filter == Filter::Linear && !antialiases)))
       return x;
     if (is_floating(x.dtype())) return apply<Resample>({x}, taps(), dim);
-    const Tensor sources = Tensor::empty({to}, DType::Int64);
-    for (int64_t j = 0; j < to; ++j) sources.data<int64_t>()[j] = nearest(j);
-    return index_select(x, dim, Var(sources));
+    std::vector<int64_t> sources(to);
+    for (int64_t j = 0; j < to; ++j) sources[j] = nearest(j);
+    return index_select(x, dim, Var(Tensor::from<int64_t>(sources, {to})));
   }
 };
 
@@ -209,7 +209,9 @@ Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& fac
   const bool grows = count_elements(sizes) > count_elements(from);
   for (int turn = 0; turn < sizes.size(); ++turn) {
     const int d = grows ? sizes.size() - 1 - turn : turn;
-    Resize axis{from[d], sizes[d], 0, filter, aligns_corners.value_or(false), antialiases};
+    const bool ignores_factor =
+        filter == Filter::Nearest && sizes.size() == 2 && (sizes[d] == from[d] || sizes[d] == 2 * from[d]);
+    Resize axis{from[d], sizes[d], 0, filter, aligns_corners.value_or(false), antialiases, ignores_factor};
     if (axis.aligns_corners) {
       axis.step = axis.to > 1 ? static_cast<double>(axis.from - 1) / static_cast<double>(axis.to - 1) : 0;
     } else {

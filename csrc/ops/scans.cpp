@@ -161,10 +161,11 @@ Var diff(const Var& x, int64_t order, int64_t dim, const Var& prepend, const Var
   if (x.rank() == 0 || order < 0)
     fail("diff: cannot take differences of order ", order, " of shape ", x.shape());
   const int d = from_end("diff", dim, x.rank());
+  if (order == 0) return clone(x);
   Vars pieces{x};
   if (prepend) pieces.insert(0, prepend);
   if (append) pieces.push_back(append);
-  Var result = pieces.size() > 1 || order == 0 || x.size(d) == 0 ? cat(pieces, d) : x;
+  Var result = pieces.size() > 1 || x.size(d) == 0 ? cat(pieces, d) : x;
   for (; order > 0 && result.size(d) > 0; --order) {
     const int64_t length = result.size(d) - 1;
     result = (result.dtype() == DType::Bool ? logical_xor : sub)(narrow(result, d, 1, length),

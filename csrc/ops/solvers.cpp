@@ -5,7 +5,6 @@
 #include "kernels/linalg.h"
 #include "ops/complex.h"
 #include "ops/decompositions.h"
-#include "ops/functions.h"
 #include "ops/matrix_op.h"
 #include "ops/scans.h"
 

@@ -187,11 +187,18 @@ Var searchsorted(const Var& sorted, const Var& values, bool is_after) {
     fail("searchsorted: cannot look for values of shape ", values.shape(), " in a sequence of shape ",
          sorted.shape());
   }
-  Promotion promotion;
-  promotion.add(sorted.value());
-  promotion.add(values.value());
-  if (is_complex(promotion.result())) fail("searchsorted: complex numbers have no order");
-  return apply<Search>({sorted, values}, promotion.result(), is_after);
+  const DType dtype = result_dtype(sorted.value(), values.value());
+  if (is_complex(dtype)) fail("searchsorted: complex numbers have no order");
+  // Rounded first, as in comparisons, so that a 16-bit 0.1 equals the number 0.1.
+  if (is_half(dtype)) return apply<Search>({cast(sorted, dtype), cast(values, dtype)}, dtype, is_after);
+  return apply<Search>({sorted, values}, dtype, is_after);
+}
+
+Var isin(const Var& x, const Var& candidates) {
+  if (candidates.rank() == 0) return eq(x, candidates);
+  if (candidates.numel() == 0) return zeros(x.shape(), DType::Bool);
+  const Var sorted = sort(flatten(detach(candidates)), 0, false).values;
+  return eq(take(sorted, clamp_max(searchsorted(sorted, x, false), sorted.numel() - 1)), x);
 }
 
 Unique unique(const Var& x, std::optional<int64_t> dim) { return distinct("unique", true, x, dim); }

@@ -22,6 +22,7 @@ Selection median_along(const Var& x, int64_t dim, bool keepdim);
 Selection running_extreme(bool is_max, const Var& x, int64_t dim);
 
 Var searchsorted(const Var& sorted, const Var& values, bool is_after);
+Var isin(const Var& x, const Var& candidates);
 
 struct Unique {
   Var values, inverse, counts;

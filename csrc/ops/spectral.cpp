@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "autograd/level.h"
 #include "kernels/convert.h"
+#include "ops/complex.h"
 #include "ops/decompositions.h"
 #include "ops/matrix_op.h"
 
@@ -32,6 +32,15 @@ class PseudoInverse final : public Attached {
   }
 };
 const PseudoInverse pseudo_inverse_op;
+
+// (a, value) -> value, with the derivatives of a
+class AsGiven final : public Attached {
+ public:
+  AsGiven() : Attached("hermitian") {}
+  Vars vjp(VarSpan seeds, const Saved&) const override { return {seeds[0]}; }
+  Vars jvp(VarSpan tangents, const Saved&) const override { return {tangents[0]}; }
+};
+const AsGiven as_given_op;
 
 double rounding_tolerance(const Var& a) {
   return float_limits(a.dtype()).epsilon * static_cast<double>(std::max(a.size(-2), a.size(-1)));
@@ -63,6 +72,13 @@ Var pseudo_inverse(const Var& a, const Vars& detached_factors, Tolerance toleran
 
 }  // namespace
 
+Var from_lower_triangle(const char* op, const Var& a) {
+  check_square(op, a);
+  const Var below = tril(detach(a), -1);
+  const Var whole = below + adjoint(below) + diag_embed(real(diagonal(detach(a))));
+  return is_tracked(a) ? apply(as_given_op, {a, whole}) : whole;
+}
+
 Var pinv(const Var& a, Tolerance tolerance) {
   check_matrices("linalg.pinv", a);
   return pseudo_inverse(a, svd(detach(a), false), tolerance);
@@ -84,7 +100,8 @@ Vars lstsq(const Var& a, const Var& b, std::optional<double> rcond, std::optiona
     fail("linalg.lstsq: a right-hand side of ", b.dtype(), " and shape ", b.shape(), " does not fit ",
          a.dtype(), " of shape ", a.shape());
   }
-  const Tolerance tolerance{{}, rcond};
+  Tolerance tolerance;
+  if (name != "gels") tolerance.relative = rcond;  // gels takes the rank to be full
   const Vars factors = svd(detach(a), false);
   const Var solution = matmul(pseudo_inverse(a, factors, tolerance), columns);
   const Var nothing = zeros({0}, real_dtype(a.dtype()));

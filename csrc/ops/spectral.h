@@ -12,6 +12,10 @@ struct Tolerance {
   std::optional<double> absolute, relative;
 };
 
+// The Hermitian matrices that have these lower triangles. The gradient passes as if they had been given
+// whole.
+Var from_lower_triangle(const char* op, const Var& a);
+
 Var pinv(const Var& a, Tolerance tolerance);
 Var matrix_rank(const Var& a, Tolerance tolerance);
 

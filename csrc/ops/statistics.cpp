@@ -3,7 +3,6 @@
 #include <cfloat>
 
 #include "ops/arithmetic.h"
-#include "ops/backward_pass.h"
 #include "ops/checks.h"
 #include "ops/complex.h"
 #include "ops/creation.h"

@@ -1,6 +1,5 @@
 #include "ops/subscript.h"
 
-#include "autograd/level.h"
 #include "autograd/witness.h"
 #include "autograd/write.h"
 #include "kernels/convert.h"

@@ -9,10 +9,9 @@ namespace {
 
 bool has_nan(const Var& var) {
   if (!var || !is_inexact(var.dtype())) return false;
-  const VarState* state = &var.current();
-  while (state->level) state = &state->inner.current();
-  const Tensor flags = Tensor::empty(state->value.shape(), DType::Bool);
-  kernels::map(Fn::IsNan, var.dtype(), {&state->value}, flags);
+  const Tensor& value = innermost_value(var);
+  const Tensor flags = Tensor::empty(value.shape(), DType::Bool);
+  kernels::map(Fn::IsNan, var.dtype(), {&value}, flags);
   return kernels::count_true(flags) > 0;
 }
 

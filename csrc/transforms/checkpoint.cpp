@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "autograd/dual.h"
-#include "autograd/families.h"
 #include "autograd/node.h"
 #include "autograd/observer.h"
 #include "autograd/tape.h"

@@ -771,8 +771,8 @@ class Var:
         """The tensor itself if it is contiguous, or else a copy that is."""
     @overload
     def contiguous(self, *, memory_format: Any) -> Var: ...
-    def copy_(self, src: Operand, non_blocking: builtins.bool = False) -> Var:
-        """Copies `src` in, broadcast and converted. `non_blocking` changes nothing on the CPU."""
+    def copy_(self, other: Operand, non_blocking: builtins.bool = False) -> Var:
+        """Copies `other` in, broadcast and converted. `non_blocking` changes nothing on the CPU."""
     def copysign(self, other: Operand) -> Var:
         """The input's magnitude with the sign of `other`."""
     def copysign_(self, other: Operand) -> Var:
@@ -947,8 +947,9 @@ class Var:
         """input - trunc(input)"""
     def frac_(self) -> Var:
         """The in-place form of `frac`."""
-    def gather(self, dim: builtins.int, index: Var) -> Var:
-        """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`."""
+    def gather(self, dim: builtins.int, index: Var, *, sparse_grad: builtins.bool = False) -> Var:
+        """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`. The gradient is dense
+        whatever `sparse_grad` says."""
     def ge(self, other: Operand) -> Var:
         """input >= other"""
     def ge_(self, other: Operand) -> Var:
@@ -991,8 +992,11 @@ class Var:
     def histogram(
         self, bins: Var, *, weight: Var | None = None, density: builtins.bool = False
     ) -> Histogram: ...
-    def hsplit(self, indices_or_sections: Any) -> tuple[Var, ...]:
+    @overload
+    def hsplit(self, sections: builtins.int) -> tuple[Var, ...]:
         """`tensor_split` along the columns."""
+    @overload
+    def hsplit(self, indices: Ints) -> tuple[Var, ...]: ...
     def hypot(self, other: Operand) -> Var:
         """sqrt(input^2 + other^2), without overflow."""
     def hypot_(self, other: Operand) -> Var:
@@ -1217,7 +1221,9 @@ class Var:
         neginf: builtins.float | None = None,
     ) -> Var:
         """The in-place form of `nan_to_num`."""
-    def nanmean(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
+    def nanmean(
+        self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
+    ) -> Var:
         """The mean of the elements that are not NaN."""
     @overload
     def nanmedian(self) -> Var:
@@ -1341,6 +1347,10 @@ class Var:
         """A view with the dimensions in this order."""
     def pinverse(self, rcond: builtins.float = 1e-15) -> Var:
         """The older form of `linalg.pinv`."""
+    def polygamma(self, n: builtins.int) -> Var:
+        """The derivative of `digamma` of order `n`."""
+    def polygamma_(self, n: builtins.int) -> Var:
+        """The in-place form of `polygamma`."""
     def pow(self, exponent: Operand) -> Var:
         """input ** exponent"""
     def pow_(self, exponent: Operand) -> Var:
@@ -1504,14 +1514,10 @@ class Var:
         """The elements in order, with NaN as the largest, and their positions. It is stable whatever
         `stable` says."""
     @overload
-    def split(self, split_size_or_sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+    def split(self, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
         """Views of pieces of one size, or of the sizes listed."""
     @overload
-    def split(
-        self, split_size_or_sections: Sequence[builtins.int], dim: builtins.int = 0
-    ) -> tuple[Var, ...]: ...
-    @overload
-    def split(self, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]: ...
+    def split(self, split_size: Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Var, ...]: ...
     def split_with_sizes(self, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
         """Views of pieces of the sizes listed."""
     def sqrt(self) -> Var:
@@ -1579,12 +1585,13 @@ class Var:
         """The sum over `dim`, or of everything. Integers give int64."""
     def sum_to_size(self, *size: Ints) -> Var:
         """Sums over the dimensions along which `size` would be broadcast."""
-    def svd(self, some: builtins.bool = True) -> SvdWithV:
-        """The older form of `linalg.svd`, which gives V instead of Vh."""
-    def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Var:
-        """A view with two dimensions swapped."""
-    def swapaxes_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
-        """The in-place form of `transpose`, for a tensor that has no derivative."""
+    def svd(self, some: builtins.bool = True, compute_uv: builtins.bool = True) -> SvdWithV:
+        """The older form of `linalg.svd`, which gives V instead of Vh. Without `compute_uv`, U and V are
+        zeros."""
+    def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Var:
+        """`transpose`, under NumPy's names."""
+    def swapaxes_(self, axis0: builtins.int, axis1: builtins.int) -> Var:
+        """The in-place form of `swapaxes`, for a tensor that has no derivative."""
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Var:
         """A view with two dimensions swapped."""
     def swapdims_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
@@ -1606,12 +1613,12 @@ class Var:
     def tanh_(self) -> Var:
         """The in-place form of `tanh`."""
     @overload
-    def tensor_split(self, indices_or_sections: Any, dim: builtins.int = 0) -> tuple[Var, ...]:
+    def tensor_split(self, sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
         """Views of this many nearly equal pieces, or of the pieces between these positions."""
     @overload
-    def tensor_split(self, sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]: ...
-    @overload
     def tensor_split(self, indices: Ints, dim: builtins.int = 0) -> tuple[Var, ...]: ...
+    @overload
+    def tensor_split(self, tensor_indices_or_sections: Var, dim: builtins.int = 0) -> tuple[Var, ...]: ...
     def tile(self, *dims: Ints) -> Var:
         """Like `repeat`, but missing leading counts are 1."""
     @overload
@@ -1621,7 +1628,7 @@ class Var:
         """Converts to a dtype, or to another tensor's. Returns the tensor itself when nothing changes,
         unless `copy` is set. The only device is the CPU, so `non_blocking` changes nothing."""
     @overload
-    def to(self, other: Var, non_blocking: builtins.bool = False, copy: builtins.bool = False) -> Var: ...
+    def to(self, tensor: Var, non_blocking: builtins.bool = False, copy: builtins.bool = False) -> Var: ...
     @overload
     def to(
         self,
@@ -1674,16 +1681,10 @@ class Var:
         """Zeroes what lies below a diagonal."""
     def triu_(self, diagonal: builtins.int = 0) -> Var:
         """The in-place form of `triu`."""
-    @overload
     def true_divide(self, other: Operand) -> Var:
-        """input / other, rounded if `rounding_mode` is 'floor' or 'trunc'."""
-    @overload
-    def true_divide(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
-    @overload
+        """input / other"""
     def true_divide_(self, other: Operand) -> Var:
-        """The in-place form of `div`."""
-    @overload
-    def true_divide_(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
+        """The in-place form of `true_divide`."""
     def trunc(self) -> Var:
         """Rounds towards zero."""
     def trunc_(self) -> Var:
@@ -1740,8 +1741,11 @@ class Var:
     def view(self, dtype: _types.dtype) -> Var: ...
     def view_as(self, other: Var) -> Var:
         """`view`, in the other tensor's shape."""
-    def vsplit(self, indices_or_sections: Any) -> tuple[Var, ...]:
+    @overload
+    def vsplit(self, sections: builtins.int) -> tuple[Var, ...]:
         """`tensor_split` along the rows."""
+    @overload
+    def vsplit(self, indices: Ints) -> tuple[Var, ...]: ...
     def where(self, condition: Var, other: Operand) -> Var:
         """This tensor where the condition holds, and `other` elsewhere."""
     def xlogy(self, other: Operand) -> Var:
@@ -1941,8 +1945,9 @@ def _lbfgs_direction(
     inverse_curvatures: Sequence[Var],
     scale: builtins.float,
 ) -> Var: ...
-def _linalg_cholesky(A: Var, *, upper: builtins.bool = False, out: Var | None = None) -> Var:
-    """The triangular L with A = L L^H. A matrix that is not positive-definite raises `LinAlgError`."""
+def _linalg_cholesky(input: Var, *, upper: builtins.bool = False, out: Var | None = None) -> Var:
+    """The triangular L with input = L L^H. A matrix that is not positive-definite raises
+    `LinAlgError`."""
 
 def _linalg_cross(input: Var, other: Var, *, dim: builtins.int = -1, out: Var | None = None) -> Var:
     """The cross product along `dim`."""
@@ -1950,31 +1955,31 @@ def _linalg_cross(input: Var, other: Var, *, dim: builtins.int = -1, out: Var | 
 def _linalg_det(A: Var, *, out: Var | None = None) -> Var:
     """The determinant of each matrix."""
 
-def _linalg_eigh(A: Var, UPLO: str = "L", *, out: Sequence[Var] | None = None) -> Eigen:
+def _linalg_eigh(input: Var, UPLO: str = "L", *, out: Sequence[Var] | None = None) -> Eigen:
     """The eigenvalues, ascending, and the eigenvectors of Hermitian matrices."""
 
-def _linalg_eigvalsh(A: Var, UPLO: str = "L", *, out: Var | None = None) -> Var:
+def _linalg_eigvalsh(input: Var, UPLO: str = "L", *, out: Var | None = None) -> Var:
     """The eigenvalues, ascending, of Hermitian matrices."""
 
 def _linalg_inv(A: Var, *, out: Var | None = None) -> Var:
     """The inverse of each matrix. A singular one raises `LinAlgError`."""
 
 def _linalg_lstsq(
-    A: Var,
-    B: Var,
+    input: Var,
+    b: Var,
     rcond: builtins.float | None = None,
     *,
     driver: str | None = None,
     out: Sequence[Var] | None = None,
 ) -> LeastSquares:
-    """The shortest X that minimises the norm of A X - B. `driver` chooses which other results are
+    """The shortest X that minimises the norm of input @ X - b. `driver` chooses which other results are
     filled in."""
 
-def _linalg_matrix_exp(A: Var, *, out: Var | None = None) -> Var:
+def _linalg_matrix_exp(input: Var, *, out: Var | None = None) -> Var:
     """The matrix exponential."""
 
 def _linalg_matrix_norm(
-    A: Var,
+    input: Var,
     ord: builtins.float | str = "fro",
     dim: Ints | None = None,
     keepdim: builtins.bool = False,
@@ -1986,18 +1991,19 @@ def _linalg_matrix_norm(
     2 or inf."""
 
 def _linalg_matrix_rank(
-    A: Var,
+    input: Var,
+    tol: builtins.float | None = None,
+    hermitian: builtins.bool = False,
     *,
     atol: builtins.float | None = None,
     rtol: builtins.float | None = None,
-    hermitian: builtins.bool = False,
     out: Var | None = None,
 ) -> Var:
-    """The number of singular values above max(atol, rtol * the largest). `hermitian` is a promise about
-    A, and does not change the result."""
+    """The number of singular values above `tol`, or above max(atol, rtol * the largest). With
+    `hermitian`, only the lower triangle is read."""
 
 def _linalg_norm(
-    A: Var,
+    input: Var,
     ord: builtins.float | str | None = None,
     dim: Ints | None = None,
     keepdim: builtins.bool = False,
@@ -2009,7 +2015,7 @@ def _linalg_norm(
     everything."""
 
 def _linalg_pinv(
-    A: Var,
+    input: Var,
     rcond: builtins.float | None = None,
     hermitian: builtins.bool = False,
     *,
@@ -2017,8 +2023,8 @@ def _linalg_pinv(
     rtol: builtins.float | None = None,
     out: Var | None = None,
 ) -> Var:
-    """The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero.
-    `hermitian` is a promise about A, and does not change the result."""
+    """The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero. With
+    `hermitian`, only the lower triangle is read."""
 
 def _linalg_qr(A: Var, mode: str = "reduced", *, out: Sequence[Var] | None = None) -> Qr:
     """Q and R with A = Q R. The mode is 'reduced', 'complete' or 'r'."""
@@ -2030,7 +2036,7 @@ def _linalg_solve(A: Var, B: Var, *, left: builtins.bool = True, out: Var | None
     """Solves A X = B, or X A = B. A singular matrix raises `LinAlgError`."""
 
 def _linalg_solve_triangular(
-    A: Var,
+    input: Var,
     B: Var,
     *,
     upper: builtins.bool,
@@ -2038,16 +2044,22 @@ def _linalg_solve_triangular(
     unitriangular: builtins.bool = False,
     out: Var | None = None,
 ) -> Var:
-    """`solve`, reading one triangle of A."""
+    """`solve`, reading one triangle of the input."""
 
-def _linalg_svd(A: Var, full_matrices: builtins.bool = True, *, out: Sequence[Var] | None = None) -> Svd:
+def _linalg_svd(
+    A: Var,
+    full_matrices: builtins.bool = True,
+    *,
+    driver: str | None = None,
+    out: Sequence[Var] | None = None,
+) -> Svd:
     """U, S and Vh with A = U diag(S) Vh."""
 
-def _linalg_svdvals(A: Var, *, out: Var | None = None) -> Var:
+def _linalg_svdvals(A: Var, *, driver: str | None = None, out: Var | None = None) -> Var:
     """The singular values, descending."""
 
 def _linalg_vector_norm(
-    x: Var,
+    input: Var,
     ord: builtins.float = 2.0,
     dim: Ints | None = None,
     keepdim: builtins.bool = False,
@@ -2112,7 +2124,6 @@ def _nn_avg_pool1d(
     padding: Ints = 0,
     ceil_mode: builtins.bool = False,
     count_include_pad: builtins.bool = True,
-    divisor_override: builtins.int | None = None,
     *,
     out: Var | None = None,
 ) -> Var:
@@ -2750,7 +2761,7 @@ def _nn_normalize(
 ) -> Var:
     """input / max(its p-norm along `dim`, eps)"""
 
-def _nn_one_hot(tensor: Var, num_classes: builtins.int = -1, *, out: Var | None = None) -> Var:
+def _nn_one_hot(input: Var, num_classes: builtins.int = -1, *, out: Var | None = None) -> Var:
     """int64 rows with a single 1. By default the largest class number sets their length."""
 
 def _nn_pad(
@@ -3554,8 +3565,11 @@ def full_like(
 ) -> Var:
     """One value, in the input's shape and dtype."""
 
-def gather(input: Var, dim: builtins.int, index: Var, *, out: Var | None = None) -> Var:
-    """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`."""
+def gather(
+    input: Var, dim: builtins.int, index: Var, *, sparse_grad: builtins.bool = False, out: Var | None = None
+) -> Var:
+    """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`. The gradient is dense
+    whatever `sparse_grad` says."""
 
 def ge(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input >= other"""
@@ -3612,9 +3626,12 @@ def histogram(
     density: builtins.bool = False,
     out: Sequence[Var] | None = None,
 ) -> Histogram: ...
-def hsplit(input: Var, indices_or_sections: Any) -> tuple[Var, ...]:
+@overload
+def hsplit(input: Var, sections: builtins.int) -> tuple[Var, ...]:
     """`tensor_split` along the columns."""
 
+@overload
+def hsplit(input: Var, indices: Ints) -> tuple[Var, ...]: ...
 def hstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
     """Joins vectors end to end, and anything larger along its columns."""
 
@@ -3681,9 +3698,14 @@ def isfinite(input: Var, *, out: Var | None = None) -> Var:
     """Which elements are neither infinite nor NaN."""
 
 def isin(
-    elements: Operand, test_elements: Var, *, invert: builtins.bool = False, out: Var | None = None
+    elements: Operand,
+    test_elements: Operand,
+    *,
+    assume_unique: builtins.bool = False,
+    invert: builtins.bool = False,
+    out: Var | None = None,
 ) -> Var:
-    """Which elements equal one of `test_elements`."""
+    """Which elements equal one of `test_elements`. `assume_unique` changes nothing."""
 
 def isinf(input: Var, *, out: Var | None = None) -> Var:
     """Which elements are infinite."""
@@ -3912,7 +3934,12 @@ def nan_to_num(
     """Replaces NaN and the infinities; by default the latter become the dtype's limits."""
 
 def nanmean(
-    input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
+    input: Var,
+    dim: Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
 ) -> Var:
     """The mean of the elements that are not NaN."""
 
@@ -4260,7 +4287,7 @@ def reshape(input: Var, *shape: Ints, out: Var | None = None) -> Var:
 def resolve_conj(input: Var, *, out: Var | None = None) -> Var:
     """The input itself: `conj` is never lazy here."""
 
-def result_type(tensor1: Operand, tensor2: Operand) -> _types.dtype:
+def result_type(tensor: Operand, other: Operand) -> _types.dtype:
     """The dtype of an arithmetic op on these operands."""
 
 def roll(input: Var, shifts: Ints, dims: Ints | None = None, *, out: Var | None = None) -> Var:
@@ -4330,16 +4357,17 @@ def searchsorted(
     out_int32: builtins.bool = False,
     right: builtins.bool = False,
     side: str | None = None,
+    sorter: Var | None = None,
     out: Var | None = None,
 ) -> Var:
     """Where each value would go in the sorted last dimension: before its equals, or after them with
-    `right`."""
+    `right`. `sorter` holds the positions that put an unsorted sequence in order."""
 
 def select(input: Var, dim: builtins.int, index: builtins.int, *, out: Var | None = None) -> Var:
     """A view of one slice, without that dimension."""
 
 def selu(input: Var, *, out: Var | None = None) -> Var:
-    """`nn.functional.selu`"""
+    """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
 
 def set_default_dtype(d: _types.dtype) -> None:
     """Sets the dtype that Python's floats become."""
@@ -4388,12 +4416,12 @@ def sort(
     `stable` says."""
 
 @overload
-def split(input: Var, split_size_or_sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+def split(tensor: Var, split_size_or_sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
     """Views of pieces of one size, or of the sizes listed."""
 
 @overload
 def split(
-    input: Var, split_size_or_sections: Sequence[builtins.int], dim: builtins.int = 0
+    tensor: Var, split_size_or_sections: Sequence[builtins.int], dim: builtins.int = 0
 ) -> tuple[Var, ...]: ...
 def split_with_sizes(input: Var, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
     """Views of pieces of the sizes listed."""
@@ -4463,11 +4491,18 @@ def sum(
 ) -> Var:
     """The sum over `dim`, or of everything. Integers give int64."""
 
-def svd(input: Var, some: builtins.bool = True, *, out: Sequence[Var] | None = None) -> SvdWithV:
-    """The older form of `linalg.svd`, which gives V instead of Vh."""
+def svd(
+    input: Var,
+    some: builtins.bool = True,
+    compute_uv: builtins.bool = True,
+    *,
+    out: Sequence[Var] | None = None,
+) -> SvdWithV:
+    """The older form of `linalg.svd`, which gives V instead of Vh. Without `compute_uv`, U and V are
+    zeros."""
 
-def swapaxes(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
-    """A view with two dimensions swapped."""
+def swapaxes(input: Var, axis0: builtins.int, axis1: builtins.int, *, out: Var | None = None) -> Var:
+    """`transpose`, under NumPy's names."""
 
 def swapdims(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
     """A view with two dimensions swapped."""
@@ -4502,13 +4537,13 @@ def tensor(
     """A new tensor with a copy of a number, a nested sequence, an array or a tensor."""
 
 @overload
-def tensor_split(input: Var, indices_or_sections: Any, dim: builtins.int = 0) -> tuple[Var, ...]:
+def tensor_split(input: Var, sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
     """Views of this many nearly equal pieces, or of the pieces between these positions."""
 
 @overload
-def tensor_split(input: Var, sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]: ...
-@overload
 def tensor_split(input: Var, indices: Ints, dim: builtins.int = 0) -> tuple[Var, ...]: ...
+@overload
+def tensor_split(input: Var, tensor_indices_or_sections: Var, dim: builtins.int = 0) -> tuple[Var, ...]: ...
 def tensordot(
     a: Var, b: Var, dims: builtins.int | Sequence[Ints] | Var = 2, *, out: Var | None = None
 ) -> Var:
@@ -4579,14 +4614,9 @@ def triu_indices(
 ) -> Var:
     """The rows and the columns of what `triu` keeps."""
 
-@overload
 def true_divide(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
-    """input / other, rounded if `rounding_mode` is 'floor' or 'trunc'."""
+    """input / other"""
 
-@overload
-def true_divide(
-    input: Operand, other: Operand, *, rounding_mode: str | None, out: Var | None = None
-) -> Var: ...
 def trunc(input: Var, *, out: Var | None = None) -> Var:
     """Rounds towards zero."""
 
@@ -4655,9 +4685,12 @@ def view_as_complex(input: Var, *, out: Var | None = None) -> Var:
 def view_as_real(input: Var, *, out: Var | None = None) -> Var:
     """A view of complex numbers as pairs, in a new last dimension."""
 
-def vsplit(input: Var, indices_or_sections: Any) -> tuple[Var, ...]:
+@overload
+def vsplit(input: Var, sections: builtins.int) -> tuple[Var, ...]:
     """`tensor_split` along the rows."""
 
+@overload
+def vsplit(input: Var, indices: Ints) -> tuple[Var, ...]: ...
 def vstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
     """Joins along the rows; a vector counts as one row."""
 

@@ -80,4 +80,16 @@ TEST(a_graph_dies_with_its_output_without_recursion) {
   CHECK(first.expired() && is_near(x.grad(), {1}));
 }
 
+TEST(a_chain_of_gradients_dies_without_recursion) {
+  Var head = leaf({1});
+  const Var::Weak last = head.weak();
+  for (int i = 0; i < 300'000; ++i) {
+    const Var next = leaf({1});
+    next.set_grad(head);
+    head = next;
+  }
+  head = {};
+  CHECK(last.expired());
+}
+
 }  // namespace tg::test

@@ -51,16 +51,16 @@ TEST(overlap_is_exact) {
 
 TEST(numbers_and_single_values_yield_in_promotion) {
   using enum DType;
-  const auto result = [](DType dimensioned, DType other, int standing) {
-    Promotion promotion;
-    promotion.add(dimensioned, 2);
-    promotion.add(other, standing);
-    return promotion.result();
-  };
-  CHECK(result(Float16, Float64, 1) == Float16 && result(Float16, Float64, 2) == Float64);
-  CHECK(result(Int8, Float64, 0) == Float32 && result(Int8, Float64, 1) == Float64);
-  CHECK(result(UInt8, Int8, 2) == Int16 && result(Float16, BFloat16, 2) == Float32);
-  CHECK(result(Float64, Complex64, 0) == Complex128 && result(Bool, Int64, 0) == Int64);
+  const auto vector = [](DType dtype) { return Tensor::empty({2}, dtype); };
+  const auto single = [](DType dtype) { return Tensor::empty({}, dtype); };
+  CHECK(result_dtype(vector(Float16), single(Float64)) == Float16);
+  CHECK(result_dtype(vector(Float16), vector(Float64)) == Float64);
+  CHECK(result_dtype(vector(Int8), Tensor::number(0.5)) == Float32);
+  CHECK(result_dtype(vector(Int8), single(Float64)) == Float64);
+  CHECK(result_dtype(vector(UInt8), vector(Int8)) == Int16);
+  CHECK(result_dtype(vector(Float16), vector(BFloat16)) == Float32);
+  CHECK(result_dtype(vector(Float64), Tensor::number(Complex())) == Complex128);
+  CHECK(result_dtype(vector(Bool), Tensor::number<int64_t>(1)) == Int64);
 }
 
 TEST(the_allocator_reuses_blocks_and_stays_bounded) {

@@ -69,7 +69,7 @@ ROWS = [
     Case("a.round(decimals=1)", "np.round(a, 1)", a=real(2, 3)),
     Case("a.round(decimals=-1)", "np.round(a, -1)", a=real(2, 3, low=-40, high=40)),
     Case("a.digamma(), a.lgamma()", "sp.digamma(a), sp.gammaln(a)", a=real(4, low=-2.8, high=-2.2)),
-    Case("tg.polygamma(2, a)", "sp.polygamma(2, a)", a=positive(4)),
+    Case("tg.polygamma(2, a), a.polygamma(1)", "sp.polygamma(2, a), sp.polygamma(1, a)", a=positive(4)),
     Case("special.logit(a)", "sp.logit(a)", a=real(5, low=0.1, high=0.9)),
     Case("a.logit(0.3)", "sp.logit(a.clip(0.3, 0.7))", a=real(4, low=0.1, high=0.9)),
     Case("special.expit(a), special.xlogy(2, a)", "sp.expit(a), 2 * np.log(a)", a=positive(3)),

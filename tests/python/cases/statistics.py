@@ -21,6 +21,27 @@ ROWS = [
     Case("a.nanmedian(), a.nanmedian(1).values", "np.median(a), np.median(a, 1)", a=real(3, 5)),
     Case("i.mode(0).values", "np.array([np.bincount(c).argmax() for c in i.T])", i=index(3, 7, 2)),
     Case("a.mode()", "a.min(1), a.argmin(1)", a=real(2, 3), halves=False),
+    Case("a.swapaxes(axis0=0, axis1=1), a.true_divide(3)", "a.T, a / 3", a=real(2, 3)),
+    Case("tg.isin(i, 1), i.any(dim=()), i.all(dim=())", "i == 1, i != 0, i != 0", i=index(3, 5)),
+    Case(
+        "tg.searchsorted(a, b, sorter=a.argsort())",
+        "np.searchsorted(np.sort(a), b)",
+        a=real(5),
+        b=real(3),
+    ),
+    Case(
+        "*a.svd(compute_uv=False), linalg.matrix_rank(a, tol=1.5)",
+        "np.zeros((3, 3)), la.svd(a)[1], np.zeros((2, 2)), la.matrix_rank(a, 1.5)",
+        a=real(3, 2),
+        halves=False,
+    ),
+    Case(
+        "linalg.pinv(a + a.mH, hermitian=True)",
+        "la.inv(a + a.conj().T)",
+        a=real(2, 2),
+        kinds="fc",
+        halves=False,
+    ),
     Case("a.aminmax(dim=1)", "a.min(1), a.max(1)", a=real(2, 3)),
     Case(
         "*tg.std_mean(a, 0), *tg.var_mean(a, False)",

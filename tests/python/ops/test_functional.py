@@ -240,6 +240,7 @@ def test_memory_formats():
     assert x.stride() == tg.zeros_like(x, memory_format=tg.channels_last).stride() == (60, 1, 15, 3)
     assert x.is_contiguous(memory_format=tg.channels_last) and not x.is_contiguous()
     assert x.contiguous(memory_format=tg.channels_last) is x
+    assert not x.is_contiguous(memory_format=tg.channels_last_3d)
     assert tg.ones_like(x, memory_format=tg.preserve_format).shape == x.shape
 
 

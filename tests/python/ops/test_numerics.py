@@ -73,6 +73,7 @@ def function(program):
     ("attend(x, x, x, T([[0, -inf], [-inf, -inf]]))", [[1.0, 2.0], [nan, inf]], [[1, 1], [0, 0]]),
     ("attend(x * 0, x * 0, x, tg.full((2, 2), -1e9))", [[1.0], [3.0]], [[1], [1]]),
     ("tg.addmm(x, tg.ones(1, 1), tg.ones(1, 1), beta=0)", [nan], [0]),
+    ("x.nanmean(1).nan_to_num()", [[nan, nan], [1.0, nan]], [[0, 0], [1, 0]]),
     # Overflow in intermediates.
     ("x.norm()", [3e30, 4e30], [0.6, 0.8]),
     ("x.norm()", [3e-30, 4e-30], [0.6, 0.8]),
@@ -81,6 +82,10 @@ def function(program):
     ("x.asinh() * 1e30", 1e30, 1),
     ("x.logsumexp(0)", [1e9, 1e9], [0.5, 0.5]),
     ("x.prod()", [1e-30, 1e-30, 1e30, 1e30], [1e30, 1e30, 1e-30, 1e-30]),
+    ("x.half() / T(2**17) * 2**14", [1.0], [0.125]),
+    ("x.half() / T([2**17]) * 2**14", [1.0], [0.125]),
+    ("x.half() * T(2.0**17) / 2**14", [0.25], [8]),
+    ("x.half() * T(2.0**-26) * 2**14", [1.0], [2**-12]),
     # Cancellation.
     ("x.expm1() * 1e13", -30.0, 0.935762),
     ("F.cross_entropy(x, T(0)) * 1e13", [30.0, 0.0], [-0.935762, 0.935762]),
@@ -122,6 +127,8 @@ def test_gradient(program, point, expected):
     ("x[0].lerp(x[1], T([0.0, 0.5, 1.0]))", [1.0, inf], [1, inf, inf]),
     ("x.isclose(T([inf, inf, 1.0]))", [inf, -inf, inf], [1, 0, 0]),
     ("tg.stack([x.norm(), x.norm(3), x.norm(-1)])", [inf, 2.0], [inf, inf, 2]),
+    ("x.nanmean(1)", [[nan, nan], [1.0, nan]], [nan, 1]),
+    ("x.nanmean(dtype=tg.float64)", [], nan),
     ("x.long()", [nan, inf, -1e30], [0, 2**63 - 1, -(2**63)]),
     # Overflow in intermediates.
     ("tg.stack([x.sum(), x.mean()])", [3e38, 3e38, -3e38, -3e38] * 20, [0, 0]),
@@ -142,6 +149,12 @@ def test_gradient(program, point, expected):
     ("x.round(decimals=5)", [3e38], [3e38]),
     ("x.diag().det()", [1e30] * 12 + [1e-30] * 12, 1),
     ("x.half().var() + x.half().norm() + x.half().mean()", [200.0, -200.0] * 50, 42404),
+    ("tg.addcmul(x * 0, x, x, value=1e-20)", 1e25, 1e30),
+    ("tg.addcmul(x.half(), x.half(), x.half(), value=1e-3)", [300.0], [390]),
+    ("tg.addcdiv(x.half(), x.half(), T([2**-10]).half(), value=2**-10)", [300.0], [600]),
+    ("tg.addcmul(x.float(), x.char(), x.char())", [100], [10100]),
+    ("tg.addmm(x.half(), x.half(), x.half(), alpha=1e-3)", [[300.0]], [[390]]),
+    ("tg.baddbmm(x.half(), x.half(), x.half(), beta=0, alpha=1e-3)", [[[300.0]]], [[[90]]]),
     # Cancellation and long sums.
     ("F.layer_norm(x, (4,))", [2000.0, 2001.0, 2002.0, 2003.0], [-1.341635, -0.447212, 0.447212, 1.341635]),
     ("F.layer_norm(x, (2,), eps=0.0) * x.var()", [1e7, 1e7 + 1], [-0.5, 0.5]),
@@ -155,6 +168,16 @@ def test_gradient(program, point, expected):
     ("tg.zeros(1).index_add(0, tg.zeros(1_392_640).long(), x.expand(1_392_640))", 0.1, [139264]),
     ("x.expand(4096).bfloat16().sum()", 1.0, 4096),
     ("x[0] // x[1]", [1.0, 0.1], 9),
+    ("tg.searchsorted(x.half(), 0.1) + tg.searchsorted(x.bfloat16(), 0.1, right=True)", [0.1, 0.2], 1),
+    # Arguments that change what is read.
+    ("tg.stack([x.any(()), x.all(())])", [0.0, 2.0], [[0, 1]] * 2),
+    ("x.diff(0, prepend=x)", [1.0, 3.0], [1, 3]),
+    ("linalg.pinv(x, hermitian=True)", [[2.0, 5.0], [0.0, 4.0]], [[0.5, 0], [0, 0.25]]),
+    ("linalg.matrix_rank(x, hermitian=True)", [[1.0, 5.0], [1.0, 1.0]], 1),
+    ("linalg.lstsq(x.diag(), x, 0.5, driver='gels').solution", [1.0, 0.25], [1, 1]),
+    ("F.interpolate(x[None, None], scale_factor=1.3)[0, 0]", [1.0, 2.0, 3.0], [1, 1, 2]),
+    ("F.interpolate(x[None, None], scale_factor=2.3)[0, 0]", [1.0, 2.0], [1, 1, 1, 2]),
+    ("F.interpolate(x[None, None, None], scale_factor=2.3)[0, 0, 0]", [1.0, 2.0], [1, 1, 2, 2]),
     # Integer division.
     (
         "tg.stack([x // -1, x % -1, x.fmod(-1), x.div(-1, rounding_mode='trunc')])",

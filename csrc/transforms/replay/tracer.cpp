@@ -1,4 +1,4 @@
-#include "transforms/replay_tracer.h"
+#include "transforms/replay/tracer.h"
 
 namespace tg::replay {
 namespace {
@@ -119,8 +119,7 @@ Place Tracer::locate_for_writing(const Tensor& tensor) {
   if (is_borrowed(place.buffer)) {
     throw Unrepeatable{
         "changes or returns a tensor that it made on an array's memory; make that tensor outside the "
-        "function, "
-        "or copy the array with tensor()"};
+        "function, or copy the array with tensor()"};
   }
   if (kind(place) != Buffer::Constant) return place;
   const Storage& storage = tensor.storage();

@@ -3,10 +3,9 @@
 // It owns none of the step's memory, so the recorded call frees and reuses buffers as any other call does.
 #pragma once
 
-#include <optional>
 #include <unordered_map>
 
-#include "transforms/replay_trace.h"
+#include "transforms/replay/trace.h"
 
 namespace tg::replay {
 

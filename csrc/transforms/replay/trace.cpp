@@ -1,4 +1,4 @@
-#include "transforms/replay_trace.h"
+#include "transforms/replay/trace.h"
 
 #include <ranges>
 

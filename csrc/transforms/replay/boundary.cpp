@@ -1,4 +1,4 @@
-#include "transforms/replay_boundary.h"
+#include "transforms/replay/boundary.h"
 
 #include "autograd/node.h"
 #include "autograd/precision.h"
@@ -10,12 +10,9 @@ namespace {
 
 constexpr const char* kSharing = "its tensors share memory in another way";
 
-template <class T>
-using List = std::vector<T, CachingAllocator<T>>;
-
 // Pinned roots are distinct from each other already.
 bool are_distinct(const std::vector<Root>& roots, const std::vector<Var>& vars) {
-  List<uint64_t> ids;
+  CachedVector<uint64_t> ids;
   for (size_t i = 0; i < roots.size(); ++i) {
     if (!roots[i].is_pinned) ids.push_back(vars[i].id());
   }

@@ -1,4 +1,4 @@
-#include "transforms/replay_fusion.h"
+#include "transforms/replay/fusion.h"
 
 #include <unordered_map>
 
@@ -173,7 +173,7 @@ void FusedRun::run_range(int64_t begin, int64_t end) const {
   for (const int slot : registers_) slots[slot] = std::exchange(next, next + register_bytes_);
   for (const Splat& splat : splats_)
     kernels::Cursor(splat.value, 0).read(slots[splat.slot], splat.dtype, block_);
-  std::vector<kernels::Cursor, CachingAllocator<kernels::Cursor>> cursors;
+  CachedVector<kernels::Cursor> cursors;
   cursors.reserve(sources_.size());
   for (const Tensor& source : sources_) cursors.emplace_back(source, begin);
 

@@ -1,9 +1,9 @@
-#include "transforms/replay_program.h"
+#include "transforms/replay/program.h"
 
 #include <numeric>
 #include <set>
 
-#include "transforms/replay_arena.h"
+#include "transforms/replay/arena.h"
 
 namespace tg::replay {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "transforms/replay_trace.h"
+#include "transforms/replay/trace.h"
 
 namespace tg::replay {
 

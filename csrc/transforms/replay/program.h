@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "transforms/replay_fusion.h"
+#include "transforms/replay/fusion.h"
 
 namespace tg::replay {
 

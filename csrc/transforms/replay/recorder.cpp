@@ -1,4 +1,4 @@
-#include "transforms/replay_recorder.h"
+#include "transforms/replay/recorder.h"
 
 #include <numeric>
 
@@ -9,26 +9,13 @@ namespace {
 
 using History = Traits::History;
 
-class Raised {
- public:
-  explicit Raised(bool& flag) : flag_(flag), before_(std::exchange(flag, true)) {}
-  Raised(const Raised&) = delete;
-  Raised& operator=(const Raised&) = delete;
-  ~Raised() { flag_ = before_; }
-
- private:
-  bool& flag_;
-  bool before_;
-};
-
 uint64_t stamp_of(const Vertex* vertex) { return vertex ? vertex->stamp : 0; }
 
 std::string reading(const char* op) {
   return op ? concat("reads a tensor's value into Python with ", op,
-                     "; return the tensor and read it outside, ", "or choose with where()")
+                     "; return the tensor and read it outside, or choose with where()")
             : "runs an op whose shape or steps depend on a tensor's values; use where() in place of a mask, "
-              "and "
-              "Python numbers for sizes";
+              "and Python numbers for sizes";
 }
 
 }  // namespace
@@ -106,7 +93,7 @@ void Recorder::before_using(const GradientCell& cell, bool is_read) {
   }
   const int root = entry->second;
   const bool is_first = befores_[root].use_time < 0;
-  const Raised looking(is_looking_);
+  const ScopedValue looking(is_looking_, true);
   const Var gradient = cell.get();
   if (is_first && is_read) {
     const int found = gradient ? root_of(gradient, false) : Root::kNone;
@@ -172,7 +159,7 @@ void Recorder::run(const Op& op, const Operands& in, const Operands& out, bool a
   if (is_in_kernel_) return kernel();
   or_refuse([&] { tracer_.add_call(op, in, out, are_new); });
   try {
-    const Raised in_kernel(is_in_kernel_);
+    const ScopedValue in_kernel(is_in_kernel_, true);
     kernel();
   } catch (...) {
     obstacle_ = "it caught an error that depends on the values";
@@ -194,8 +181,7 @@ int Recorder::product_of(const Var& var) {
     if (tracer_.trace().buffers[product.place.buffer].kind == Buffer::Outside)
       product.root =
           static_cast<int>(std::ranges::find(roots, product.place.buffer, &Root::buffer) - roots.begin());
-    // A view of an argument that is itself a view follows that argument, whatever its base is in a later
-    // call.
+    // A view of an argument that is itself a view follows that argument, whatever its base is later.
     const bool has_unknown_base = state.base && state.base.id() < start_ && !roots_.contains(state.base.id());
     const Var base = !has_unknown_base   ? state.base
                      : product.root >= 0 ? Var::locked(roots[product.root].var)
@@ -278,7 +264,7 @@ void Recorder::find_families() {
 std::shared_ptr<Recording> Recorder::finish(VarSpan results) {
   if (thread_witness != this) fail("replay: this recording is not open");
   if (!refusal_.empty()) fail(refusal_);
-  const Raised looking(is_looking_);
+  const ScopedValue looking(is_looking_, true);
   or_refuse([&] {
     for (const Var& result : results) {
       const Var settled = result.settled();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/map.h"
-#include "transforms/replay_trace.h"
+#include "transforms/replay/trace.h"
 
 namespace tg::replay {
 

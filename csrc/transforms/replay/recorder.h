@@ -6,8 +6,8 @@
 
 #include "autograd/observer.h"
 #include "autograd/witness.h"
-#include "transforms/replay.h"
-#include "transforms/replay_tracer.h"
+#include "transforms/replay/recording.h"
+#include "transforms/replay/tracer.h"
 
 namespace tg::replay {
 
@@ -65,8 +65,7 @@ class Recorder final : public Witness, public Observer {
     int64_t byte_offset;
     bool is_made_here = false;
     bool is_differentiated = false;
-    // Of its gradient: the id at the last use, and the times of that use and of the last one that replaced
-    // it.
+    // Of its gradient: the id at the last use, the time of that use, and when it was last replaced.
     uint64_t gradient = 0;
     int use_time = -1, change_time = INT32_MAX;
 

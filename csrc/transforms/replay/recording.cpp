@@ -1,4 +1,4 @@
-#include "transforms/replay.h"
+#include "transforms/replay/recording.h"
 
 #include "autograd/dual.h"
 #include "autograd/node.h"

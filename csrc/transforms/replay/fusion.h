@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/function_ref.h"
-#include "transforms/replay_schedule.h"
+#include "transforms/replay/schedule.h"
 
 namespace tg::replay {
 

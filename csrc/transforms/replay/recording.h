@@ -1,8 +1,8 @@
 // A recorded step, which runs again with the effect of one more call of its function.
 #pragma once
 
-#include "transforms/replay_boundary.h"
-#include "transforms/replay_program.h"
+#include "transforms/replay/boundary.h"
+#include "transforms/replay/program.h"
 
 namespace tg::replay {
 

@@ -1,4 +1,4 @@
-#include "transforms/replay_arena.h"
+#include "transforms/replay/arena.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "transforms/replay_schedule.h"
+#include "transforms/replay/schedule.h"
 
 #include <optional>
 #include <unordered_map>

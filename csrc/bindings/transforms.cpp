@@ -1,0 +1,102 @@
+// The levels that tapegrad.func is built on, dual tensors, checkpoints, anomaly detection and profiles.
+#include <pybind11/stl.h>
+
+#include "autograd/dual.h"
+#include "bindings/callback.h"
+#include "bindings/module.h"
+#include "transforms/anomaly.h"
+#include "transforms/checkpoint.h"
+#include "transforms/levels.h"
+#include "transforms/profiler.h"
+
+namespace tg::python {
+namespace {
+
+Randomness randomness_named(const std::string& name) {
+  if (name == "same") return Randomness::Same;
+  if (name == "different") return Randomness::Different;
+  if (name != "error")
+    fail<ErrorKind::Value>("vmap: randomness is 'error', 'same' or 'different', not '", name, "'");
+  return Randomness::Error;
+}
+
+void bind_levels(py::module_& module) {
+  const py::class_<Port> port(module, "_Port", not_constructible());
+  py::class_<Level, std::shared_ptr<Level>>(module, "_Level", not_constructible())
+      .def("__enter__",
+           [](const std::shared_ptr<Level>& level) {
+             level->open();
+             return level;
+           })
+      .def("__exit__", [](Level& level, const py::args&) { level.close(); });
+  py::class_<GradLevel, Level, std::shared_ptr<GradLevel>>(module, "_GradLevel", initialised_by_new())
+      .def(py::init<>())
+      .def("watch", &GradLevel::watch)
+      .def("port", &GradLevel::port)
+      .def("unwrap", [](const GradLevel& level, const Var& var) { return level.unwrap(var); })
+      .def_static("pull_back", [](const std::vector<Port>& outputs, py::handle seeds,
+                                  const std::vector<Port>& inputs, bool retain_graph) {
+        return to_python(GradLevel::pull_back(outputs, Argument<VarSpan>::load(seeds), inputs, retain_graph));
+      });
+  py::class_<JvpLevel, Level, std::shared_ptr<JvpLevel>>(module, "_JvpLevel", initialised_by_new())
+      .def(py::init<>())
+      .def("pair", &JvpLevel::pair)
+      .def("unwrap", [](const JvpLevel& level, const Var& var) { return level.unwrap(var); })
+      .def("tangent", &JvpLevel::tangent);
+  py::class_<VmapLevel, Level, std::shared_ptr<VmapLevel>>(module, "_VmapLevel", initialised_by_new())
+      .def(py::init([](int64_t size, const std::string& randomness) {
+        return std::make_shared<VmapLevel>(size, randomness_named(randomness));
+      }))
+      .def("owns", [](const VmapLevel& level, const Var& var) { return level.owns(var); })
+      .def("batch", &VmapLevel::batch)
+      .def("unbatch", &VmapLevel::unbatch);
+}
+
+py::object run_checkpointed(VarSpan arguments, py::handle run, py::handle run_again) {
+  py::object result;
+  checkpoint(
+      arguments, [&] { result = call_back(run); },
+      [again = hold(owned(run_again))](VarSpan restored) {
+        const WithGil gil;
+        call_back(static_cast<PyObject*>(again.get()), to_python(restored));
+      });
+  return result;
+}
+
+void bind_observers(py::module_& module) {
+  py::class_<Observer, std::shared_ptr<Observer>>(module, "_Observer", not_constructible())
+      .def("open", &Observer::open)
+      .def("close", &Observer::close);
+  py::class_<AnomalyDetector, Observer, std::shared_ptr<AnomalyDetector>>(module, "_AnomalyDetector",
+                                                                          initialised_by_new())
+      .def(py::init([](py::object locate) {
+        return std::make_shared<AnomalyDetector>([function = hold(std::move(locate))] {
+          const WithGil gil;
+          return call_back(static_cast<PyObject*>(function.get())).cast<std::string>();
+        });
+      }));
+  py::class_<Profiler, Observer, std::shared_ptr<Profiler>>(module, "_Profiler", initialised_by_new())
+      .def(py::init<>())
+      .def("events", [](const Profiler& profiler) {
+        py::list events;
+        for (const Profiler::Event& e : profiler.events())
+          events.append(py::make_tuple(e.op, e.rule, e.start, e.duration, e.bytes));
+        return events;
+      });
+}
+
+}  // namespace
+
+void bind_transforms(py::module_& module) {
+  bind_levels(module);
+  bind_observers(module);
+  Table table(module);
+  table.add(kFunction, "_open_dual_level()", open_dual_level);
+  table.add(kFunction, "_close_dual_level()", close_dual_level);
+  table.add(kFunction, "_make_dual(primal, tangent)", make_dual);
+  table.add(kFunction, "_primal_of(input)", primal_of);
+  table.add(kFunction, "_tangent_of(input) -> Var | None", tangent_of);
+  table.add(kFunction, "_checkpoint(arguments, run, run_again)", run_checkpointed);
+}
+
+}  // namespace tg::python
