@@ -1,0 +1,120 @@
+"""Which part of the tree may depend on which."""
+
+import ast
+import re
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+FOLDERS = ["core", "kernels", "autograd", "ops", "transforms", "bindings"]
+SOURCES = {
+    path.relative_to(ROOT / "csrc").as_posix(): path.read_text()
+    for path in (ROOT / "csrc").rglob("*")
+    if path.suffix in (".h", ".cpp")
+}
+
+
+def folder_of(name):
+    return name.partition("/")[0]
+
+
+def includes(prefix=""):
+    """(file, what it includes), for the files whose names start with the prefix."""
+    found = [
+        (name, header)
+        for name, text in SOURCES.items()
+        if name.startswith(prefix)
+        for header in re.findall(r'^#\s*include\s*[<"](.+?)[>"]', text, re.MULTILINE)
+    ]
+    assert found
+    return found
+
+
+def test_each_folder_includes_only_those_before_it():
+    assert {folder_of(name) for name in SOURCES} == set(FOLDERS)
+    assert [
+        (name, header)
+        for name, header in includes()
+        if header in SOURCES and FOLDERS.index(folder_of(header)) > FOLDERS.index(folder_of(name))
+    ] == []
+
+
+def test_our_headers_are_named_from_the_top():
+    """Or the other tests here would not see them. tapegrad.h is the header that the wheel ships."""
+    quoted = {header for text in SOURCES.values() for header in re.findall(r'#\s*include\s*"(.+?)"', text)}
+    assert quoted - SOURCES.keys() == {"tapegrad.h"}
+
+
+def test_only_the_bindings_know_python():
+    users = {
+        folder_of(name)
+        for name, header in includes()
+        if re.match(r"Python\.h|pybind11/|numpy/|tapegrad\.h", header)
+    }
+    assert users == {"bindings"}
+
+
+def test_vector_loops_include_nothing_that_other_files_instantiate():
+    """The linker may give every caller the AVX-512 copy of an inline function that both have."""
+    safe = {"kernels/fn.h", "core/philox.h", "cstdint", "type_traits", "utility"}
+    intrinsics = {"emmintrin.h", "immintrin.h", "arm_neon.h"}
+    assert [
+        (name, header)
+        for prefix in ("kernels/simd/", "kernels/fn.h", "core/philox.h")
+        for name, header in includes(prefix)
+        if header not in safe | intrinsics and not header.startswith("kernels/simd/")
+    ] == []
+
+
+@pytest.mark.parametrize("folder", ["autograd/", "ops/"])
+def test_ops_reach_loops_through_the_kernels_alone(folder):
+    tools_of_loops = r"kernels/simd/|kernels/(isa|cursor|blocks|panels|blas|lapack)\.h|core/thread_pool\.h"
+    assert [pair for pair in includes(folder) if re.match(tools_of_loops, pair[1])] == []
+    elements = r"\.data(_or_null)?<|\.bytes\(\) *\+"
+    assert [
+        name for name, text in SOURCES.items() if name.startswith(folder) and re.search(elements, text)
+    ] == []
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def imported_names(node, package):
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        module = resolve_name("." * node.level + (node.module or ""), package)
+        return [f"{module}.{alias.name}" for alias in node.names]
+    return []
+
+
+def defined_names(node):
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return [node.name]
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        return [getattr(node, "attr", None) or getattr(node, "id", None)]
+    return []
+
+
+@pytest.mark.parametrize("application", ["models", "cli", "compat"])
+def test_applications_use_the_public_api_alone(application):
+    nodes = [
+        (path, node)
+        for path in (ROOT / "python" / "tapegrad" / application).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+    ]
+    assert nodes
+    # A named tuple's methods are public, despite their names.
+    own = {name for _, node in nodes for name in defined_names(node)} | {"_replace", "_asdict", "_fields"}
+    found = []
+    for path, node in nodes:
+        for name in imported_names(node, ".".join(path.parent.relative_to(ROOT / "python").parts)):
+            parts = name.split(".")
+            if parts[0] == "tapegrad" and parts[1:2] != [application] and any(map(is_private, parts)):
+                found.append((path.name, name))
+        if isinstance(node, ast.Attribute) and is_private(node.attr) and node.attr not in own:
+            found.append((path.name, ast.unparse(node)))
+    assert found == []
