@@ -1,12 +1,14 @@
 """Nested tuples, lists and dicts, whose leaves are anything else."""
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
 
 def is_branch(tree: Any) -> bool:
-    return isinstance(tree, dict | list) or type(tree) is tuple or hasattr(tree, "_fields")
+    if isinstance(tree, tuple):
+        return type(tree) is tuple or hasattr(tree, "_fields")
+    return isinstance(tree, dict | list)
 
 
 def _children(branch: Any) -> Iterable[Any]:
@@ -14,13 +16,49 @@ def _children(branch: Any) -> Iterable[Any]:
     return children
 
 
-def _rebuilt(like: Any, children: list[Any]) -> Any:
+def _own_dict(branch: Any) -> dict[str, Any]:
+    return vars(branch) if type(branch).__dictoffset__ else {}
+
+
+def attributes(branch: Any) -> dict[str, Any]:
+    """What an instance of a subclass holds beside its children. A dict may repeat its entries as attributes."""
+    entries = branch if isinstance(branch, dict) else {}
+    held = _own_dict(branch)
+    return {name: value for name, value in held.items() if not (name in entries and entries[name] is value)}
+
+
+def rebuilt(like: Any, children: list[Any]) -> Any:
+    """A branch of this class, with these children. A subclass's constructor may take anything, so it is not called."""
+    kind = type(like)
+    if kind is tuple or kind is list:
+        return kind(children)
+    if kind is dict:
+        return dict(zip(like, children, strict=True))
     if isinstance(like, dict):
-        pairs = zip(like, children, strict=True)
-        return (
-            defaultdict(like.default_factory, pairs) if isinstance(like, defaultdict) else type(like)(pairs)
-        )
-    return type(like)(*children) if hasattr(like, "_fields") else type(like)(children)
+        twin = _dict_like(like, dict(zip(like, children, strict=True)))
+    elif isinstance(like, tuple):
+        twin = tuple.__new__(kind, children)
+    else:
+        twin = list.__new__(kind)
+        list.extend(twin, children)
+    if others := attributes(like):
+        vars(twin).update(others)
+    return twin
+
+
+def _dict_like(like: dict[Any, Any], entries: dict[Any, Any]) -> Any:
+    base: Any = OrderedDict if isinstance(like, OrderedDict) else dict
+    twin = base.__new__(type(like))
+    for key, child in entries.items():
+        base.__setitem__(twin, key, child)
+    if isinstance(like, defaultdict):
+        twin.default_factory = like.default_factory
+    held = _own_dict(like)
+    if held is like:
+        object.__setattr__(twin, "__dict__", twin)
+    elif held:
+        vars(twin).update({name: entries[name] for name in held if name in entries})
+    return twin
 
 
 def leaves(tree: Any) -> list[Any]:
@@ -29,7 +67,7 @@ def leaves(tree: Any) -> list[Any]:
 
 def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
     return (
-        _rebuilt(tree, [mapped(function, child) for child in _children(tree)])
+        rebuilt(tree, [mapped(function, child) for child in _children(tree)])
         if is_branch(tree)
         else function(tree)
     )

@@ -32,7 +32,7 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 class Statistics(NamedTuple):
-    """The last four describe the recording that was used last."""
+    """Counts of calls and of kept recordings. The last four fields describe the recording that was used last."""
 
     recordings: int
     replays: int
@@ -44,7 +44,7 @@ class Statistics(NamedTuple):
 
 
 class Replayed(Generic[_Parameters, _Result]):
-    """What `replay` returns."""
+    """What `replay` returns. Call it as you would the function."""
 
     __wrapped__: Callable[_Parameters, _Result]
 

@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import types
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -55,11 +54,13 @@ def outline(value: Any, tensors: list[Var], objects: list[Any]) -> object:
     if isinstance(value, _INEXACT):
         return type(value), repr(value.item() if isinstance(value, np.generic) else value)
     if isinstance(value, tuple | list):
-        return type(value), *[outline(item, tensors, objects) for item in value]
+        items = [*value, *_tree.attributes(value).items()]
+        return type(value), *[outline(item, tensors, objects) for item in items]
     if isinstance(value, slice):
         return slice, outline((value.start, value.stop, value.step), tensors, objects)
     if (entries := _entries(value)) is not None:
-        return type(value), *[outline(entry, tensors, objects) for entry in entries.items()]
+        items = [*entries.items(), *(_tree.attributes(value).items() if entries is value else ())]
+        return type(value), *[outline(item, tensors, objects) for item in items]
     if isinstance(value, np.ndarray):
         raise TypeError(
             "replay: an argument is a NumPy array; pass from_numpy(array), whose values may change"
@@ -74,34 +75,28 @@ def builder(result: Any, tensors: list[Var], check: Callable[[Any], None]) -> Bu
     if isinstance(result, Var):
         tensors.append(result)
         return next
-    if (entries := _entries(result)) is not None:
-        parts = {key: builder(item, tensors, check) for key, item in entries.items()}
-        for key in parts:
-            if not is_plain(key):
-                check(key)
-        make = _mapping_maker(result)
-        return lambda given: make({key: part(given) for key, part in parts.items()})
     if _tree.is_branch(result):
-        items = [builder(item, tensors, check) for item in result]
-        collect = getattr(result, "_make", type(result))
-        return lambda given: collect([item(given) for item in items])
+        return _branch_builder(result, tensors, check)
+    if (fields := _entries(result)) is not None:
+        parts, kind = {name: builder(item, tensors, check) for name, item in fields.items()}, type(result)
+        return lambda given: _record(kind, {name: part(given) for name, part in parts.items()})
     if not is_plain(result):
         check(result)
     return lambda _: result
 
 
-def _mapping_maker(like: Any) -> Callable[[dict[Any, Any]], Any]:
-    kind = type(like)
-    if isinstance(like, defaultdict):
-        factory = like.default_factory
-        return lambda entries: kind(factory, entries)
-    if isinstance(like, dict):
-        return (lambda entries: kind(**entries)) if dataclasses.is_dataclass(like) else kind
+def _branch_builder(branch: Any, tensors: list[Var], check: Callable[[Any], None]) -> Builder:
+    is_dict = isinstance(branch, dict)
+    parts = [builder(child, tensors, check) for child in (branch.values() if is_dict else branch)]
+    for shared in (*(branch if is_dict else ()), *_tree.attributes(branch).values()):
+        if not is_plain(shared):
+            check(shared)
+    blank = _tree.rebuilt(branch, [None] * len(parts))  # it must not keep the first call's tensors
+    return lambda given: _tree.rebuilt(blank, [part(given) for part in parts])
 
-    def make_record(entries: dict[str, Any]) -> Any:
-        record = object.__new__(kind)  # its __post_init__ was part of the step
-        for name, value in entries.items():
-            object.__setattr__(record, name, value)
-        return record
 
-    return make_record
+def _record(kind: type, fields: dict[str, Any]) -> Any:
+    record: Any = object.__new__(kind)  # its __post_init__ was part of the step
+    for name, value in fields.items():
+        object.__setattr__(record, name, value)
+    return record

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .. import _C, _tree
@@ -10,12 +11,18 @@ from .._C import Var, default_generator
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
 
+_Scope = AbstractContextManager[Any]
+
 
 def checkpoint(
     function: Callable[..., Any],
     *args: Any,
     use_reentrant: bool | None = None,
     preserve_rng_state: bool = True,
+    context_fn: Callable[[], tuple[_Scope, _Scope]] | None = None,
+    determinism_check: str = "default",
+    debug: bool = False,
+    early_stop: bool = True,
     **kwargs: Any,
 ) -> Any:
     """`function(*args, **kwargs)`, keeping only its arguments for the backward pass.
@@ -23,27 +30,33 @@ def checkpoint(
     It nests, and works with `autograd.grad` and `create_graph` whatever `use_reentrant` says. The second run
     draws the same numbers from the default generator, unless `preserve_rng_state` is false. Inside a `func`
     transform or a dual level the results are the same, but the activations are kept.
+
+    `context_fn()` gives two scopes, for the first run and for the second. The second run is always whole, and its
+    shapes are always checked, so `determinism_check`, `debug` and `early_stop` change nothing.
     """
     tensors = [leaf for leaf in _tree.leaves((args, kwargs)) if isinstance(leaf, Var)]
     # The second run gets its tensors from the graph, so that an outer checkpoint can drop them too.
     outline = _tree.mapped(lambda leaf: Var if isinstance(leaf, Var) else leaf, (args, kwargs))
     random_state = default_generator.get_state()
+    first_scope, second_scope = (nullcontext(), nullcontext()) if context_fn is None else context_fn()
+
+    def run() -> Any:
+        with first_scope:
+            return function(*args, **kwargs)
 
     def run_again(restored: tuple[Var, ...]) -> None:
         remaining, current_state = iter(restored), default_generator.get_state()
         same_args, same_kwargs = _tree.mapped(lambda leaf: next(remaining) if leaf is Var else leaf, outline)
-        if not preserve_rng_state:
-            function(*same_args, **same_kwargs)
-            return
-        default_generator.set_state(random_state)
+        if preserve_rng_state:
+            default_generator.set_state(random_state)
         try:
-            function(*same_args, **same_kwargs)
+            with second_scope:
+                function(*same_args, **same_kwargs)
         finally:
-            default_generator.set_state(current_state)
+            if preserve_rng_state:
+                default_generator.set_state(current_state)
 
-    return _C._checkpoint(
-        tensors, functools.partial(function, *args, **kwargs), current_autocast()(run_again)
-    )
+    return _C._checkpoint(tensors, run, current_autocast()(run_again))
 
 
 def _in_turn(functions: Sequence[Callable[[Any], Any]], value: Any) -> Any:

@@ -1,3 +1,4 @@
+import contextlib
 import gc
 
 import pytest
@@ -100,3 +101,22 @@ def test_a_second_run_that_would_differ_is_an_error():
     with pytest.raises(RuntimeError, match="did something else"):
         checkpoint(lambda h: functions.pop()(h), x).sum().backward()
     assert tg.is_recording() and x.grad is None
+
+
+def test_its_own_options_do_not_reach_the_function():
+    runs, x = [], tg.ones(2, requires_grad=True)
+
+    @contextlib.contextmanager
+    def scope(name):
+        runs.append(name)
+        yield
+
+    def function(x, **others):
+        runs.append(others)
+        return x * x
+
+    options = {"determinism_check": "none", "debug": True, "early_stop": False}
+    checkpoint(
+        function, x, context_fn=lambda: (scope("first"), scope("second")), k=1, **options
+    ).sum().backward()
+    assert runs == ["first", {"k": 1}, "second", {"k": 1}] and x.grad.tolist() == [2, 2]
