@@ -98,15 +98,29 @@ class _Check:
                 f"differences give {expected[row, column]:.6g} ({len(wrong)} of {found.numel()} entries differ){hint}"
             )
 
-    def reverse(self) -> None:
+    def rows(self, y: Var, number: int, position: int) -> Var:
+        """The Jacobian by one backward pass for each entry of the output."""
+        found = _C.zeros_like(self.expected[position][number])
+        for row, unit in enumerate(_units(y) if y.requires_grad else ()):
+            found[row] = reals(
+                grad(y, self.inputs[position], unit, True, materialize_grads=True)[0]
+            ).flatten()
+        return found
+
+    def reverse(self, nondet_tol: float, is_batched_too: bool) -> None:
         outputs = _outputs(self.func, self.inputs)
         for (number, y), position in itertools.product(enumerate(outputs), self.positions):
-            found = _C.zeros_like(self.expected[position][number])
-            for row, unit in enumerate(_units(y) if y.requires_grad else ()):
-                found[row] = reals(
-                    grad(y, self.inputs[position], unit, True, materialize_grads=True)[0]
-                ).flatten()
+            found = self.rows(y, number, position)
             self.compare("reverse", position, number, found)
+            if not found.allclose(self.rows(y, number, position), 0, nondet_tol):
+                raise GradcheckError(
+                    f"gradcheck: two backward passes from output {number} to input {position} differ by more "
+                    f"than nondet_tol={nondet_tol}"
+                )
+            if is_batched_too and y.requires_grad and y.numel():
+                seeds, x = _C.stack(_units(y)), self.inputs[position]
+                (stack,) = grad(y, x, seeds, True, is_grads_batched=True, materialize_grads=True)
+                self.compare("batched reverse", position, number, reals(stack).reshape(found.shape).double())
 
     def forward(self) -> None:
         for position in self.positions:
@@ -122,18 +136,27 @@ def gradcheck(
     atol: float = 1e-5,
     rtol: float = 1e-3,
     raise_exception: bool = True,
+    nondet_tol: float = 0.0,
+    check_undefined_grad: bool = True,
+    check_grad_dtypes: bool = False,
+    check_batched_grad: bool = False,
     check_forward_ad: bool = False,
     check_backward_ad: bool = True,
     fast_mode: bool = False,
 ) -> bool:
     """Compares every entry of the Jacobian, by each input that requires a gradient, with finite differences.
 
-    The error names the first entry that is wrong. Use float64. The check is always whole, whatever `fast_mode` says.
+    The error names the first entry that is wrong. Use float64. Two backward passes may differ by `nondet_tol`.
+    `check_batched_grad` also sends all the seeds through one pass, under vmap. The check is always whole, each
+    output is always seeded alone, and the engine casts each gradient, so `fast_mode`, `check_undefined_grad` and
+    `check_grad_dtypes` change nothing.
     """
+    if not (check_backward_ad or check_forward_ad):
+        raise ValueError("gradcheck: both modes are switched off, so nothing would be checked")
     check = _Check(func, as_results(inputs), eps, atol, rtol)
     try:
         if check_backward_ad:
-            check.reverse()
+            check.reverse(nondet_tol, check_batched_grad)
         if check_forward_ad:
             check.forward()
     except GradcheckError:
@@ -152,6 +175,10 @@ def gradgradcheck(
     atol: float = 1e-5,
     rtol: float = 1e-3,
     raise_exception: bool = True,
+    nondet_tol: float = 0.0,
+    check_undefined_grad: bool = True,
+    check_grad_dtypes: bool = False,
+    check_batched_grad: bool = False,
     check_fwd_over_rev: bool = False,
     check_rev_over_rev: bool = True,
     fast_mode: bool = False,
@@ -164,7 +191,7 @@ def gradgradcheck(
             _C.randn_like(y, generator=generator, requires_grad=True) for y in _outputs(func, arguments)
         ]
 
-    def gradients(*both: Any) -> tuple[Var, ...]:
+    def gradients(*both: Any) -> Any:
         own, seeds = both[: len(arguments)], both[len(arguments) :]
         pairs = [(y, seed) for y, seed in zip(_outputs(func, own), seeds, strict=True) if y.requires_grad]
         targets = [x for x in own if isinstance(x, Var) and x.requires_grad]
@@ -185,6 +212,10 @@ def gradgradcheck(
         atol=atol,
         rtol=rtol,
         raise_exception=raise_exception,
+        nondet_tol=nondet_tol,
+        check_undefined_grad=check_undefined_grad,
+        check_grad_dtypes=check_grad_dtypes,
+        check_batched_grad=check_batched_grad,
         check_forward_ad=check_fwd_over_rev,
         check_backward_ad=check_rev_over_rev,
         fast_mode=fast_mode,

@@ -11,6 +11,8 @@ __all__ = ["UnpackedDualTensor", "dual_level", "make_dual", "unpack_dual"]
 
 
 class UnpackedDualTensor(NamedTuple):
+    """A value, and its tangent or None."""
+
     primal: Var
     tangent: Var | None
 

@@ -1,6 +1,7 @@
 """Ops with rules of the user's own."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -46,11 +47,32 @@ class FunctionCtx:
         self._materializes = value
 
 
+_signature = functools.lru_cache(maxsize=256)(inspect.signature)
+
+
+def _by_position(
+    function: type["Function"], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, ...]:
+    """`forward`'s arguments up to the last that is given, or for `setup_context` all, with their defaults."""
+    signature = _signature(function.forward)
+    ctx = (None,) if function.setup_context is None else ()
+    try:
+        bound = signature.bind(*ctx, *args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{function.__name__}.apply: {error}") from None
+    bound.apply_defaults()
+    if strays := sorted(kwargs.keys() & bound.kwargs.keys()):
+        raise TypeError(f"{function.__name__}.apply: forward must also take {strays} by position")
+    if not ctx:
+        return bound.args
+    return bound.args[1 : 1 + max(map(list(signature.parameters).index, kwargs))]
+
+
 class Function:
     """An op with rules of your own. Subclass it, write static methods, and call `apply`.
 
     - `forward(ctx, *args)` computes the results. If `setup_context(ctx, inputs, output)` exists, it takes no ctx.
-    - `backward(ctx, *grad_outputs)` returns a gradient, or None, for each argument.
+    - `backward(ctx, *grad_outputs)` returns a gradient, or None, for each argument. `vjp` is its other name.
     - `jvp(ctx, *tangents)` returns a tangent for each result.
     - `composite(*args)`, if given, is the same function in ordinary ops. It runs instead wherever `forward` and
       `backward` alone will not do: in forward mode, for higher derivatives, and under `func` transforms.
@@ -62,7 +84,12 @@ class Function:
     setup_context: Callable[..., None] | None = None
     composite: Callable[..., Any] | None = None
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "vjp" in vars(cls):
+            if "backward" in vars(cls):
+                raise TypeError(f"{cls.__name__}: vjp is another name for backward; write only one of them")
+            cls.backward = vars(cls)["vjp"]  # type: ignore[method-assign]
         if "vmap" in vars(cls):
             raise TypeError(
                 f"{cls.__name__}: a vmap method is not supported; write forward in ops, or give a composite"
@@ -84,8 +111,10 @@ class Function:
         raise NotImplementedError("this Function has no jvp method or composite, which forward mode needs")
 
     @classmethod
-    def apply(cls, *args: Any) -> Any:
-        """Runs the op, and records it."""
+    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+        """Runs the op, and records it. The rules see an argument that is given by name at its position."""
+        if kwargs or cls.setup_context is not None:
+            args = _by_position(cls, args, kwargs)
         is_transformed = any(isinstance(arg, Var) and _C._is_transformed(arg) for arg in args)
         if is_transformed and cls.composite is not None:
             return cls.composite(*args)

@@ -182,3 +182,75 @@ def test_saved_tensors_keep_requires_grad_so_a_rule_can_take_a_gradient():
     start = tg.tensor([5.0], requires_grad=True)
     Recomputed.apply(start * 2, weight, tg.tensor([7.0])).backward()
     assert (start.grad.item(), weight.grad.item()) == (42, 70)
+
+
+class Affine(Function):
+    @staticmethod
+    def forward(ctx, x, shift=0, scale=3, unused=None):
+        ctx.scale = scale
+        return x * scale + shift
+
+    @staticmethod
+    def vjp(ctx, seed):
+        return seed * ctx.scale, None, None
+
+
+class AffineWithSetup(Function):
+    @staticmethod
+    def forward(x, shift=0, scale=3):
+        return x * scale + shift
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        _, _, ctx.scale = inputs
+
+    backward = Affine.vjp
+
+
+@pytest.mark.parametrize("function", [Affine, AffineWithSetup])
+def test_arguments_may_be_named_or_left_out(function):
+    x = tg.tensor(1.0, requires_grad=True)
+    for y, slope in ((function.apply(x), 3), (function.apply(x, scale=5), 5), (function.apply(x=x), 3)):
+        assert y.item() == tg.autograd.grad(y, x)[0].item() == slope
+    with pytest.raises(TypeError, match=rf"{function.__name__}.apply: .*'size'"):
+        function.apply(x, size=1)
+
+
+def test_a_function_has_one_reverse_rule():
+    with pytest.raises(TypeError, match="vjp is another name for backward"):
+        type("Both", (Function,), {"vjp": Affine.vjp, "backward": Affine.vjp})
+
+
+def test_gradcheck_notices_a_backward_that_varies():
+    class Noisy(Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x.clone()
+
+        @staticmethod
+        def backward(ctx, seed):
+            return seed + 1e-8 * tg.rand_like(seed)
+
+    x = tg.ones(2, dtype=tg.float64, requires_grad=True)
+    with pytest.raises(GradcheckError, match="nondet_tol"):
+        gradcheck(Noisy.apply, x)
+    assert gradcheck(Noisy.apply, x, nondet_tol=1e-7, check_undefined_grad=False, check_grad_dtypes=True)
+
+
+def test_gradcheck_can_batch_its_seeds_and_refuses_to_check_nothing():
+    class Peeking(Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x.clone()
+
+        @staticmethod
+        def backward(ctx, seed):
+            return tg.tensor(seed.tolist(), dtype=seed.dtype)
+
+    x = tg.tensor([1 + 2j, 3j], dtype=tg.complex128, requires_grad=True)
+    assert gradcheck(tg.sin, x, check_batched_grad=True) and gradgradcheck(tg.sin, x, check_batched_grad=True)
+    assert gradcheck(Peeking.apply, x)
+    with pytest.raises(RuntimeError, match="vmap"):
+        gradcheck(Peeking.apply, x, check_batched_grad=True)
+    with pytest.raises(ValueError, match="nothing would be checked"):
+        gradgradcheck(tg.sin, x, check_rev_over_rev=False)
