@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from .. import _C, _types
 from .._C import Var
@@ -64,7 +65,7 @@ def _max_unpool(rank: int) -> Callable[..., Var]:
     return unpool
 
 
-def _lp_pool(rank: int, average: Callable[..., Var]) -> Callable[..., Var]:
+def _lp_pool(rank: int, average: Callable[..., Var], largest: Callable[..., Any]) -> Callable[..., Var]:
     op = f"lp_pool{rank}d"
 
     def pool(
@@ -74,9 +75,12 @@ def _lp_pool(rank: int, average: Callable[..., Var]) -> Callable[..., Var]:
         stride: _Sizes | None = None,
         ceil_mode: bool = False,
     ) -> Var:
-        """sum(x^p)^(1/p) over each window. A sum of zero has no gradient."""
-        if not 0 < norm_type < math.inf:
-            raise ValueError(f"{op}: norm_type must be positive and finite, not {norm_type}")
+        """sum(x^p)^(1/p) over each window. A sum of zero has no gradient. An infinite p gives max(abs(x))."""
+        if not norm_type > 0:
+            raise ValueError(f"{op}: norm_type must be positive, not {norm_type}")
+        if norm_type == math.inf:
+            maxima: Var = largest(input.abs(), kernel_size, stride, 0, 1, ceil_mode)
+            return maxima
         total = average(input.pow(norm_type), kernel_size, stride, 0, ceil_mode)
         total = total * math.prod(_each(op, kernel_size, rank))
         return total.masked_fill(total == 0, 1).pow(1 / norm_type).masked_fill(total == 0, 0)
@@ -86,6 +90,6 @@ def _lp_pool(rank: int, average: Callable[..., Var]) -> Callable[..., Var]:
 
 
 max_unpool1d, max_unpool2d, max_unpool3d = map(_max_unpool, (1, 2, 3))
-lp_pool1d = _lp_pool(1, _C._nn_avg_pool1d)
-lp_pool2d = _lp_pool(2, _C._nn_avg_pool2d)
-lp_pool3d = _lp_pool(3, _C._nn_avg_pool3d)
+lp_pool1d = _lp_pool(1, _C._nn_avg_pool1d, _C._nn_max_pool1d)
+lp_pool2d = _lp_pool(2, _C._nn_avg_pool2d, _C._nn_max_pool2d)
+lp_pool3d = _lp_pool(3, _C._nn_avg_pool3d, _C._nn_max_pool3d)

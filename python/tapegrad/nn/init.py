@@ -36,13 +36,14 @@ __all__ = [
 ]
 
 _GAINS = {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4, "linear": 1.0, "sigmoid": 1.0}
+_CONVOLUTIONS = [f"{kind}{rank}d" for kind in ("conv", "conv_transpose") for rank in (1, 2, 3)]
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The factor that keeps the variance through a nonlinearity. `param` is a leaky ReLU's slope."""
     if nonlinearity == "leaky_relu":
         return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
-    if nonlinearity.startswith("conv"):
+    if nonlinearity in _CONVOLUTIONS:
         return 1.0
     if nonlinearity not in _GAINS:
         raise ValueError(
@@ -99,7 +100,7 @@ def uniform_(tensor: Var, a: float = 0.0, b: float = 1.0, generator: Generator |
 
 
 def normal_(tensor: Var, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> Var:
-    """Normal."""
+    """Normal, with this mean and standard deviation."""
     with NoGrad():
         return tensor.normal_(mean, std, generator=generator)
 

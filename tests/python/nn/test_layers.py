@@ -156,3 +156,44 @@ IMAGE = tg.ones(1, 2, 4, 4)
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_lp_pooling_with_an_infinite_power_takes_the_largest_magnitude():
+    assert nn.LPPool1d(math.inf, 2)(tg.tensor([[1.0, -3, 2, 4]])).tolist() == [[3, 4]]
+
+
+def test_a_cell_follows_its_nonlinearity_attribute():
+    cell = nn.RNNCell(1, 1, bias=False)
+    nn.init.ones_(cell.weight_ih)
+    cell.nonlinearity = "relu"
+    assert cell(tg.tensor([3.0])).item() == 3
+
+
+def test_a_packed_sequence_converts_like_a_tensor():
+    packed = rnn.pack_sequence([tg.ones(1), tg.ones(2)], enforce_sorted=False).cpu()
+    for name in ("half", "float", "double", "long"):
+        converted = getattr(packed, name)()
+        assert converted.data.dtype is getattr(tg, name) and converted.sorted_indices.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("relu", ()), ("celu", (2,)), ("elu", (2,)), ("selu", ()), ("hardtanh", (-0.5, 2)), ("leaky_relu", (0.5,)),
+     ("rrelu", (0.25, 0.5)), ("threshold", (0.5, 7))],
+)  # fmt: skip
+def test_an_activation_with_an_underscore_works_in_place(name, arguments):
+    x = tg.tensor([-1.0, 3.0])
+    expected = getattr(nn.functional, name)(x, *arguments)
+    assert getattr(nn.functional, f"{name}_")(x, *arguments) is x and x.equal(expected)
+
+
+def test_the_older_names_of_interpolate():
+    x = tg.tensor([[[[0.0, 3.0]]]])
+    assert nn.functional.upsample_bilinear(x, (1, 4)).flatten().tolist() == pytest.approx([0, 1, 2, 3])
+    assert nn.functional.upsample_nearest(x, scale_factor=(1, 2)).flatten().tolist() == [0, 0, 3, 3]
+
+
+def test_only_known_convolutions_have_a_gain():
+    assert nn.init.calculate_gain("conv_transpose2d") == 1
+    with pytest.raises(ValueError, match="'convex' is not one of"):
+        nn.init.calculate_gain("convex")

@@ -380,3 +380,9 @@ def test_a_module_may_let_a_state_lack_a_key():
     layer = nn.Linear(1, 1)
     layer._optional_state = ("bias",)
     assert nn.Sequential(layer).load_state_dict({}, strict=False).missing_keys == ["0.weight"]
+
+
+def test_a_vector_of_one_loads_into_a_scalar():
+    norm = nn.BatchNorm1d(2)
+    norm.load_state_dict(norm.state_dict() | {"num_batches_tracked": tg.tensor([3])})
+    assert norm.num_batches_tracked.tolist() == 3

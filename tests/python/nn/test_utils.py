@@ -86,3 +86,12 @@ def test_a_parametrization_that_changes_the_shape_is_refused_and_changes_nothing
 def test_skip_init_draws_nothing():
     state = tg.get_rng_state()
     assert nn.utils.skip_init(nn.Linear, 2, 3).weight.shape == (3, 2) and tg.equal(state, tg.get_rng_state())
+
+
+def test_a_parameter_cannot_hide_behind_a_parametrization():
+    layer = parametrizations.weight_norm(nn.Linear(2, 2))
+    names = list(layer.state_dict())
+    with pytest.raises(KeyError, match="weight is a property"):
+        layer.weight = nn.Parameter(tg.ones(2, 2))
+    layer.weight = tg.ones(2, 2)
+    assert list(layer.state_dict()) == names and layer.weight.allclose(tg.ones(2, 2))

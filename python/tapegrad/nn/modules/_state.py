@@ -152,6 +152,8 @@ class WithState:
                 write(functools.partial(self.set_extra_state, value))
             elif not isinstance(value, Var):
                 error_msgs.append(f"{key} is {type(value).__name__}, not a tensor")
+            elif value.shape == (1,) and target.ndim == 0:  # old files have no 0-d tensors
+                write(functools.partial(_load, target, value[0], assign))
             elif value.shape != target.shape:
                 error_msgs.append(
                     f"size mismatch for {key}: {tuple(value.shape)} given, {tuple(target.shape)} needed"

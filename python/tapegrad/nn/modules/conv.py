@@ -156,6 +156,7 @@ class _ConvTransposeNd(_ConvNd):
         return extra
 
     def forward(self, input: Var, output_size: Sequence[int] | None = None) -> Var:
+        """`output_size` picks one of the sizes that the stride allows, in place of `output_padding`."""
         extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)
         return _TRANSPOSED[self._rank](
             input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation

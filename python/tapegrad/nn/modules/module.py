@@ -99,6 +99,7 @@ class Module(WithState, Convertible):
     # Calling.
 
     def _lacks_forward(self, *args: Any, **kwargs: Any) -> Any:
+        """What a call computes. Write it in a subclass, and call the module itself, so that its hooks run."""
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
     forward: Callable[..., Any] = _lacks_forward
@@ -212,6 +213,15 @@ class Module(WithState, Convertible):
             registry = next(home for home, kind in _KINDS.items() if isinstance(value, kind))
             if registry not in attributes:
                 raise AttributeError(f"cannot assign {name!r} before Module.__init__() is called")
+            if (
+                registry != "_modules"
+                and isinstance(getattr(type(self), name, None), property)
+                and hasattr(self, name)
+            ):
+                raise KeyError(
+                    f"{type(self).__name__}.{name} is a property, which would hide a member of that name; "
+                    "assign a plain tensor, or remove its parametrization"
+                )
             if current != registry and name in attributes:
                 delattr(self, name)
             self._registry(registry)[name] = value

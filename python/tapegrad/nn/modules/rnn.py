@@ -202,6 +202,7 @@ class RNNBase(Module):
         return output.transpose(0, 1) if self.batch_first else output, state
 
     def forward(self, input: Var | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        """(output, last state). `hx` is the first state, (layers * directions, [batch,] hidden_size), or zeros."""
         is_packed = isinstance(input, PackedSequence)
         forward: Any = self._forward_packed if is_packed else self._forward_padded
         output, state = forward(input, hx)
@@ -248,14 +249,20 @@ class RNN(RNNBase):
 
 
 class GRU(RNNBase):
-    """Gated recurrent units. It takes `RNNBase`'s arguments after the mode."""
+    """Gated recurrent units: h' = (1 - z) n + z h, with n = tanh(W_in x + b_in + r (W_hn h + b_hn)).
+
+    The weights stack the gates r, z and n. It takes `RNNBase`'s arguments after the mode.
+    """
 
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("GRU", input_size, hidden_size, *args, **kwargs)
 
 
 class LSTM(RNNBase):
-    """Long short-term memory, whose state is a pair (h, c). It takes `RNNBase`'s arguments after the mode."""
+    """Long short-term memory, whose state is a pair (h, c): c' = f c + i g, and h' = o tanh(c').
+
+    The weights stack the gates i, f, g and o. It takes `RNNBase`'s arguments after the mode.
+    """
 
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)
@@ -321,8 +328,12 @@ class RNNCell(RNNCellBase):
         dtype: DType = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias, 1, device, dtype)
-        self._mode = _mode_of("RNNCell", nonlinearity)
+        _mode_of("RNNCell", nonlinearity)
         self.nonlinearity = nonlinearity
+
+    @property
+    def _mode(self) -> str:  # type: ignore[override]
+        return _mode_of("RNNCell", self.nonlinearity)
 
 
 class GRUCell(RNNCellBase):

@@ -192,6 +192,7 @@ class EmbeddingBag(_Table):
         return bag
 
     def forward(self, input: Var, offsets: Var | None = None, per_sample_weights: Var | None = None) -> Var:
+        """(bags, embedding_dim), from ids (bags, length), or from a vector of ids and the offset of each bag in it."""
         return functional.embedding_bag(
             input,
             self.weight,

@@ -105,6 +105,7 @@ class TransformerEncoderLayer(_Layer):
     def forward(
         self, src: Var, src_mask: _Mask = None, src_key_padding_mask: _Mask = None, is_causal: bool = False
     ) -> Var:
+        """A tensor shaped like `src`. The masks and `is_causal` are those of `MultiheadAttention`."""
         x = self._residual(
             src, self.norm1, self._sa_block, src_mask, src_key_padding_mask, is_causal=is_causal
         )
@@ -135,6 +136,7 @@ class TransformerDecoderLayer(_Layer):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Var:
+        """A tensor shaped like `tgt`. The masks are for its attention to `tgt` and to `memory`, by their names."""
         x = self._residual(tgt, self.norm1, self._sa_block, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
         x = self._residual(
             x, self.norm2, self._mha_block, memory, memory_mask, memory_key_padding_mask, memory_is_causal
@@ -273,6 +275,7 @@ class Transformer(Module):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Any:
+        """The decoder's result, shaped like `tgt`, with the encoded `src` as its memory."""
         memory = self.encoder(
             src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal
         )

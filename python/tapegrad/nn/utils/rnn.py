@@ -46,6 +46,26 @@ class PackedSequence(_PackedFields):
         """The same sequences with `data.to(...)`."""
         return PackedSequence(self.data.to(*args, **kwargs), *self[1:])
 
+    def cpu(self) -> "PackedSequence":
+        """The same sequences: they are always on the CPU."""
+        return self.to("cpu")
+
+    def half(self) -> "PackedSequence":
+        """The same sequences in float16."""
+        return self.to(_types.DTYPES["float16"])
+
+    def float(self) -> "PackedSequence":
+        """The same sequences in float32."""
+        return self.to(_types.DTYPES["float32"])
+
+    def double(self) -> "PackedSequence":
+        """The same sequences in float64."""
+        return self.to(_types.DTYPES["float64"])
+
+    def long(self) -> "PackedSequence":
+        """The same sequences in int64."""
+        return self.to(_types.DTYPES["int64"])
+
 
 def pad_sequence(
     sequences: Iterable[Var] | Var,
