@@ -34,6 +34,11 @@ _RUN_FILES = (
 Row = dict[str, Any]
 
 
+def _check_version(path: Path, version: object, known: int) -> None:
+    if version != known:
+        raise CommandError(f"{path} has format version {version}; upgrade tapegrad to read it")
+
+
 class RunFolder:
     """A checkpoint holds the run's settings, its step and, between the first step and the last, the training state.
 
@@ -69,9 +74,7 @@ class RunFolder:
             raise CommandError(error) from error
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise CommandError(f"{self.checkpoint} is not the checkpoint of a run")
-        if stored["format_version"] != FORMAT_VERSION:
-            version = stored["format_version"]
-            raise CommandError(f"{self.checkpoint} has format version {version}; upgrade tapegrad to read it")
+        _check_version(self.checkpoint, stored["format_version"], FORMAT_VERSION)
         return stored
 
     def _differences(self, stored: Mapping[str, Any]) -> list[str]:
@@ -141,6 +144,10 @@ class RunFolder:
             for row in map(json.loads, lines):
                 if isinstance(row, dict) and isinstance(row.get("step"), int):
                     rows.append(row)
+        if rows:
+            _check_version(
+                self.path / METRICS_FILE, rows[0].get("format_version", METRICS_VERSION), METRICS_VERSION
+            )
         return rows
 
     def _write_rows(self, rows: list[Row]) -> None:

@@ -42,7 +42,7 @@ def _import_mpi() -> Any:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:  # the second is for a missing MPI library
         raise _MissingMpi(
-            "init_process_group: this needs mpi4py and an MPI; run `pip install 'tapegrad[mpi]'`, "
+            "init_process_group: this needs mpi4py and an MPI; run `pip install mpi4py`, "
             "and `pip install mpich` if the machine has no mpiexec"
         ) from error
     return MPI

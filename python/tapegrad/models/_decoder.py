@@ -231,4 +231,5 @@ class Decoder(nn.Module):
         return result
 
     def forward(self, ids: Var, cache: KVCache | None = None) -> Var:
+        """`logits(features(ids, cache))`. With a cache, the ids continue those of earlier calls."""
         return self.logits(self.features(ids, cache))

@@ -19,7 +19,7 @@ def import_extra(name: str, purpose: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError as error:
         raise ImportError(
-            f"{purpose} needs the package {name}: pip install 'tapegrad[hub]'", name=name
+            f"{purpose} needs the package {name}: pip install huggingface_hub 'tokenizers<1'", name=name
         ) from error
 
 

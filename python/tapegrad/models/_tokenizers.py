@@ -73,6 +73,13 @@ class CharacterTokenizer:
             raise _unknown(text[ids.argmin()])
         return ids
 
+    def _character(self, number: int) -> str:
+        if not 0 <= number < len(self.characters):
+            raise IndexError(
+                f"decode: the id {int(number)} is outside a vocabulary of {len(self.characters)}"
+            )
+        return self.characters[number]
+
     def encode(self, text: str) -> Var:
         """The ids, as a vector of int32."""
         return tg.from_numpy(self._encoded(text))
@@ -88,11 +95,11 @@ class CharacterTokenizer:
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text that these ids stand for."""
-        return "".join(self.characters[number] for number in ids)
+        return "".join(map(self._character, ids))
 
     def decode_stream(self, ids: Iterable[int], prompt: Iterable[int] = ()) -> Iterator[str]:
         """The text of each id as it arrives. The prompt cannot change it."""
-        return (self.characters[number] for number in ids)
+        return map(self._character, ids)
 
 
 def _segments(document: Document) -> Iterator[str]:

@@ -167,9 +167,24 @@ def test_the_loss_curve_is_drawn_also_when_a_run_is_stopped(run, monkeypatch):
     assert pictures[0].shape == pictures[1].shape == (520, 910, 4) and (pictures[0] != pictures[1]).any()
 
 
-def test_a_stored_checkpoint_still_resumes(run):
-    shutil.copytree(Path(__file__).parent.parent / "stored" / "checkpoint-1", "a")
+def resume_stored(run, change=lambda text: text):
+    stored = Path(__file__).parent.parent / "stored"
+    shutil.copytree(stored / "checkpoint-1", "a")
+    Path("a/metrics.jsonl").write_text(change((stored / "metrics-1.jsonl").read_text()))
     Path("text.txt").write_text("abcd" * 100)
     flags = "--steps 100 --layers 1 --width 4 --heads 1 --context 4 --lr 0.03 --warmup 5"
-    code, _, err = run("train", "text.txt", "--out", "a", "--resume", *flags.split())
-    assert code == 0 and "Resuming after step 90" in err and metrics("a")[0]["train_loss"] < 0.1
+    return run("train", "text.txt", "--out", "a", "--resume", *flags.split())
+
+
+def test_a_stored_checkpoint_still_resumes_after_its_stored_metrics(run):
+    code, _, err = resume_stored(run)
+    rows = metrics("a")
+    assert code == 0 and "Resuming after step 90" in err
+    assert [row["step"] for row in rows] == [1, 2, 3, *range(91, 101)]
+    assert [row["learning_rate"] for row in rows[:3]] == pytest.approx([0.006, 0.012, 0.018])
+    assert rows[0]["format_version"] == 1 and rows[0]["train_loss"] > 1 and rows[3]["train_loss"] < 0.1
+
+
+def test_newer_metrics_are_refused_and_left_whole(run):
+    code, _, err = resume_stored(run, lambda text: text.replace('"format_version": 1', '"format_version": 2'))
+    assert code == 1 and "metrics.jsonl has format version 2" in err and len(metrics("a")) == 3

@@ -105,7 +105,7 @@ def test_tensorboard_takes_tensors(passes, tmp_path):
 
 def test_tensorboard_names_its_extra(launch):
     errors = launch("-c", "import sys; sys.modules['tensorboardX'] = None; import torch.utils.tensorboard")[2]
-    assert "pip install 'tapegrad[tensorboard]'" in errors
+    assert "pip install tensorboardX" in errors
 
 
 def test_what_needs_a_gpu_or_would_lose_a_step_is_refused(passes):

@@ -168,3 +168,17 @@ def test_a_tokenizer_from_vocab_and_merges_and_the_end_tokens_of_the_generation_
     (tmp_path / "generation_config.json").write_text('{"eos_token_id": [5, 7]}')
     tokenizer = models.load_tokenizer(tmp_path)
     assert tokenizer.encode(text).tolist() == whole.encode(text).ids and tokenizer.end_tokens == {5, 7}
+
+
+@pytest.mark.parametrize("number", [-1, 3])
+def test_an_id_outside_the_alphabet_is_not_decoded(number):
+    tokenizer = models.CharacterTokenizer("abc")
+    for decode in (tokenizer.decode, tokenizer.decode_stream):
+        with pytest.raises(IndexError, match=f"the id {number} is outside a vocabulary of 3"):
+            list(decode([number]))
+
+
+@pytest.mark.parametrize("name", ["warmup_steps", "final_rate_share", "weight_decay"])
+def test_a_recipe_refuses_negative_amounts(name):
+    with pytest.raises(ValueError, match=f"{name} must not be negative"):
+        models.Recipe(**{name: -1})

@@ -191,7 +191,7 @@ def test_without_the_hub_extra_a_folder_loads_and_the_rest_says_what_to_install(
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     assert_logits(tmp_path, expected)
     for call in (lambda: models.from_pretrained("someone/model"), lambda: models.load_tokenizer(tmp_path)):
-        with pytest.raises(ImportError, match=r"pip install 'tapegrad\[hub\]'"):
+        with pytest.raises(ImportError, match=r"pip install huggingface_hub"):
             call()
 
 
@@ -279,6 +279,12 @@ def test_a_run_keeps_every_option_of_its_decoder(tmp_path):
     ids = tg.tensor([[0, 2, 1]])
     for loaded in (models.load_run(tmp_path)[0], models.from_pretrained(tmp_path)):
         assert loaded.config == model.config and loaded(ids).equal(model(ids))
+
+
+def test_a_stored_merged_model_still_opens():
+    logits = models.from_pretrained(STORED / "model-1")(tg.tensor([[1, 4, 2]]))[0, -1]
+    # As transformers computes them from that folder.
+    assert logits.tolist() == pytest.approx([-0.062235, -0.575556, -0.383649, 1.438914, -0.119708], abs=1e-5)
 
 
 def test_a_stored_adapter_still_opens(tmp_path):

@@ -13,7 +13,7 @@ try:
     import tensorboardX  # type: ignore[import-untyped]
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "torch.utils.tensorboard needs tensorboardX: pip install 'tapegrad[tensorboard]'", name=error.name
+        "torch.utils.tensorboard needs tensorboardX: pip install tensorboardX", name=error.name
     ) from error
 
 __all__ = ["FileWriter", "SummaryWriter"]
