@@ -174,12 +174,12 @@ class _VarMethods:
         """Whether the dtype has negative values."""
         return self.dtype not in (_types.DTYPES["bool"], _types.DTYPES["uint8"])
 
-    def type(
-        self: Any, dtype: _types.dtype | TypedConstructor | str | None = None, non_blocking: bool = False
-    ) -> Any:
+    def type(self: Any, dtype: Any = None, non_blocking: bool = False) -> Any:
         """The name of the typed constructor, such as 'tapegrad.FloatTensor'; or converts to a dtype or such a type."""
         if dtype is None:
             return f"{_types.printed_package}.{TYPE_NAMES[self.dtype]}"
+        if dtype is Var:
+            return self.to(_C.get_default_dtype(), non_blocking)
         if not isinstance(dtype, str):
             return self.to(dtype.dtype if isinstance(dtype, TypedConstructor) else dtype, non_blocking)
         for candidate, name in TYPE_NAMES.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,9 @@ def set_printoptions(
     A tensor of more than `threshold` elements shows `edgeitems` at each end of each dimension. `profile`
     is 'default', 'short' or 'full'. `sci_mode` forces or forbids exponents; None leaves it to the values.
     """
+    for name, count in (("precision", precision), ("edgeitems", edgeitems), ("linewidth", linewidth)):
+        if count is not None and not (isinstance(count, numbers.Integral) and count >= 0):
+            raise ValueError(f"set_printoptions: {name} must be a whole number of at least 0, not {count!r}")
     if profile is not None:
         if profile not in _PROFILES:
             raise ValueError(f"set_printoptions: profile is 'default', 'short' or 'full', not {profile!r}")
@@ -82,6 +86,8 @@ def _corners(values: Var) -> Var:
 
 def _elements(values: Var, prefix: str) -> str:
     is_long = values.numel() > _options["threshold"]
+    if is_long and _options["edgeitems"] == 0 and values.ndim:
+        return "[...]"
     shown = _corners(values) if is_long else values
     array = (shown.double() if shown.is_floating_point() else shown).numpy()
     write = _number_format(array.real)

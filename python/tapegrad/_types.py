@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
+import operator
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
@@ -29,7 +30,7 @@ class Size(tuple[int, ...]):
     __slots__ = ()
 
     def __new__(cls, sizes: Iterable[SupportsIndex] = ()) -> Size:
-        return super().__new__(cls, [size.__index__() for size in sizes])
+        return super().__new__(cls, map(operator.index, sizes))
 
     def numel(self) -> int:
         """The product of the sizes."""
@@ -45,6 +46,11 @@ class Size(tuple[int, ...]):
 
     def __add__(self, other: tuple[Any, ...]) -> Size:
         return Size(tuple.__add__(self, other))
+
+    def __mul__(self, times: SupportsIndex) -> Size:
+        return Size(tuple.__mul__(self, times))
+
+    __rmul__ = __mul__
 
     def __repr__(self) -> str:
         return f"{printed_package}.Size({list(self)})"
@@ -185,48 +191,66 @@ class Edge(NamedTuple):
 
 
 class ValuesIndices(NamedTuple):
+    """Elements that were chosen along a dimension, and their positions in it."""
+
     values: Var
     indices: Var
 
 
 class MinMax(NamedTuple):
+    """The smallest and the largest elements."""
+
     min: Var
     max: Var
 
 
 class Histogram(NamedTuple):
+    """The count or density in each bin, and the edges, of which there is one more."""
+
     hist: Var
     bin_edges: Var
 
 
 class SignLogDet(NamedTuple):
+    """A determinant as sign * exp(logabsdet)."""
+
     sign: Var
     logabsdet: Var
 
 
 class Eigen(NamedTuple):
+    """The eigenvalues in rising order, and a matrix with their eigenvectors as columns."""
+
     eigenvalues: Var
     eigenvectors: Var
 
 
 class Svd(NamedTuple):
+    """The factors of U @ diag(S) @ Vh, with the singular values S in falling order."""
+
     U: Var
     S: Var
     Vh: Var
 
 
 class SvdWithV(NamedTuple):
+    """The factors of U @ diag(S) @ V.mH, with the singular values S in falling order."""
+
     U: Var
     S: Var
     V: Var
 
 
 class Qr(NamedTuple):
+    """The factors of Q @ R: Q has orthonormal columns, and R is upper triangular."""
+
     Q: Var
     R: Var
 
 
 class LeastSquares(NamedTuple):
+    """The X that makes A @ X - B least, the squared errors by column, and the rank and singular values of A."""
+
     solution: Var
     residuals: Var
     rank: Var

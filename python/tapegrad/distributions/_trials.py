@@ -17,12 +17,15 @@ class OverTrials(Distribution):
 
     @property
     def probs(self) -> Var:
+        """The probabilities of a single trial."""
         return self._trial.probs
 
     @property
     def logits(self) -> Var:
+        """A single trial's log-odds, or its log-probabilities if it has categories."""
         return self._trial.logits
 
     @property
     def param_shape(self) -> Size:
+        """The shape of `probs`."""
         return self._trial.param_shape

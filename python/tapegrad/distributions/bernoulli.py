@@ -39,14 +39,17 @@ class Bernoulli(Distribution):
 
     @lazy_property
     def logits(self) -> Var:
+        """log(probs / (1 - probs))"""
         return probs_to_logits(self.probs, is_binary=True)
 
     @lazy_property
     def probs(self) -> Var:
+        """The probability of 1."""
         return logits_to_probs(self.logits, is_binary=True)
 
     @property
     def param_shape(self) -> Size:
+        """The shape of `probs`."""
         return self._batch_shape
 
     def _masses(self) -> tuple[Var, Var]:

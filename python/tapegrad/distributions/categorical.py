@@ -50,14 +50,17 @@ class Categorical(Distribution):
 
     @lazy_property
     def logits(self) -> Var:
+        """log(probs)"""
         return probs_to_logits(self.probs)
 
     @lazy_property
     def probs(self) -> Var:
+        """The probability of each category, along the last dimension."""
         return logits_to_probs(self.logits)
 
     @property
     def param_shape(self) -> Size:
+        """The shape of `probs`."""
         return Size((*self._batch_shape, self._num_events))
 
     @property

@@ -135,6 +135,8 @@ class _Boolean(Constraint):
 
 
 class _GreaterThan(Constraint):
+    """value > lower_bound"""
+
     def __init__(self, lower_bound: _Bound) -> None:
         self.lower_bound = lower_bound
 
@@ -143,6 +145,8 @@ class _GreaterThan(Constraint):
 
 
 class _GreaterThanEq(Constraint):
+    """value >= lower_bound"""
+
     def __init__(self, lower_bound: _Bound) -> None:
         self.lower_bound = lower_bound
 
@@ -151,6 +155,8 @@ class _GreaterThanEq(Constraint):
 
 
 class _LessThan(Constraint):
+    """value < upper_bound"""
+
     def __init__(self, upper_bound: _Bound) -> None:
         self.upper_bound = upper_bound
 
@@ -159,6 +165,8 @@ class _LessThan(Constraint):
 
 
 class _Interval(Constraint):
+    """lower_bound <= value <= upper_bound"""
+
     def __init__(self, lower_bound: _Bound, upper_bound: _Bound) -> None:
         self.lower_bound, self.upper_bound = lower_bound, upper_bound
 
@@ -167,6 +175,8 @@ class _Interval(Constraint):
 
 
 class _HalfOpenInterval(_Interval):
+    """lower_bound <= value < upper_bound"""
+
     def check(self, value: Var) -> Var:
         return (value >= self.lower_bound) & (value < self.upper_bound)
 
@@ -176,6 +186,8 @@ def _if_whole(value: Var, holds: Var) -> Var:
 
 
 class _IntegerInterval(_Interval):
+    """The whole numbers from `lower_bound` to `upper_bound`, both included."""
+
     is_discrete = True
 
     def check(self, value: Var) -> Var:
@@ -206,6 +218,8 @@ class _OneHot(Constraint):
 
 
 class _Multinomial(Constraint):
+    """Vectors of counts that sum to `upper_bound` at most."""
+
     is_discrete = True
     event_dim = 1
 

@@ -94,10 +94,12 @@ class Distribution:
 
     @property
     def batch_shape(self) -> Size:
+        """The shape of the batch of distributions."""
         return self._batch_shape
 
     @property
     def event_shape(self) -> Size:
+        """The shape of one value of one distribution."""
         return self._event_shape
 
     # A subclass sets these on the class or makes them properties. Without them, nothing is checked.
@@ -109,18 +111,22 @@ class Distribution:
 
     @property
     def mean(self) -> Var:
+        """The expected value, of shape batch_shape + event_shape."""
         raise self._lacks("mean")
 
     @property
     def mode(self) -> Var:
+        """The likeliest value."""
         raise self._lacks("mode")
 
     @property
     def variance(self) -> Var:
+        """The variance of each element."""
         raise self._lacks("variance")
 
     @property
     def stddev(self) -> Var:
+        """The square root of `variance`."""
         return self.variance.sqrt()
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Var:

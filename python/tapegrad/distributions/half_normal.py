@@ -26,6 +26,7 @@ class HalfNormal(Distribution):
 
     @property
     def scale(self) -> Var:
+        """The standard deviation of the normal value."""
         return self.base_dist.scale
 
     @property

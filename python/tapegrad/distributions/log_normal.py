@@ -23,10 +23,12 @@ class LogNormal(TransformedDistribution):
 
     @property
     def loc(self) -> Var:
+        """The mean of the logarithm."""
         return self.base_dist.loc
 
     @property
     def scale(self) -> Var:
+        """The standard deviation of the logarithm."""
         return self.base_dist.scale
 
     @property

@@ -89,14 +89,17 @@ class MultivariateNormal(Distribution):
 
     @lazy_property
     def scale_tril(self) -> Var:
+        """The lower triangular L with L @ L.mT as the covariance."""
         return self._for_each(self._unbroadcasted_scale_tril)
 
     @lazy_property
     def covariance_matrix(self) -> Var:
+        """The covariance, of shape (batch..., n, n)."""
         return self._for_each(self._unbroadcasted_scale_tril @ self._unbroadcasted_scale_tril.mT)
 
     @lazy_property
     def precision_matrix(self) -> Var:
+        """The covariance's inverse."""
         inverse = _inverse_of_lower(self._unbroadcasted_scale_tril)
         return self._for_each(inverse.mT @ inverse)
 

@@ -45,6 +45,7 @@ class Transform:
 
     @property
     def event_dim(self) -> int:
+        """How many of the last dimensions one argument, and one result, spans."""
         if self.domain.event_dim != self.codomain.event_dim:
             raise ValueError(
                 f"{type(self).__name__}: its ends differ; read domain.event_dim or codomain.event_dim"
@@ -53,6 +54,7 @@ class Transform:
 
     @property
     def inv(self) -> "Transform":
+        """The inverse function, which shares the cache."""
         return _InverseTransform(self)
 
     @property

@@ -42,6 +42,7 @@ class ReduceLROnPlateau(LRScheduler):
 
     @property
     def in_cooldown(self) -> bool:
+        """Whether it is still waiting after a cut."""
         return self.cooldown_counter > 0
 
     def _is_better(self, value: float) -> bool:
