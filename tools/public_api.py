@@ -25,7 +25,14 @@ RETURNED = {
     "tapegrad._types": "Edge Eigen Histogram LeastSquares MinMax Operation Qr RemovableHandle SignLogDet Svd "
     "SvdWithV ValuesIndices",
     "tapegrad._profiler": "OpTotal",
+    "tapegrad._replay._function": "Replayed Statistics",
+    "tapegrad._sharing": "Storage",
+    "tapegrad.models._decoder": "Origin",
+    "tapegrad.nn.modules._state": "IncompatibleKeys",
+    "tapegrad.utils.data._worker_info": "WorkerInfo",
 }
+# Their constructors are no promise.
+_MADE_BY_THE_LIBRARY = ("Origin", "ProcessGroup", "RemovableHandle", "Replayed", "Storage", "Work")
 _BINARY = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 _OTHERS = (
     "abs array bool call complex contains delitem dlpack dlpack_device enter exit float ge getitem gt index int "
@@ -75,7 +82,10 @@ class _Default:
     """Prints a default as an expression that is the same in every process."""
 
     def __init__(self, value: Any) -> None:
-        self._text = value.__name__ if callable(value) and hasattr(value, "__name__") else repr(value)
+        if isinstance(value, enum.Enum):
+            self._text = f"{type(value).__name__}.{value.name}"
+        else:
+            self._text = value.__name__ if callable(value) and hasattr(value, "__name__") else repr(value)
 
     def __repr__(self) -> str:
         return "..." if self._text.startswith("<") else self._text
@@ -105,6 +115,7 @@ def _signatures(function: Any, skip: int = 0) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_bare(parameters(text), skip) for text in texts))
 
 
+@functools.cache
 def _method_signatures(owner: type, name: str) -> tuple[str, ...]:
     member = vars(owner)[name]
     function = getattr(member, "__func__", member)
@@ -118,6 +129,8 @@ def _method_signatures(owner: type, name: str) -> tuple[str, ...]:
 
 
 def _constructor(kind: type) -> tuple[str, ...]:
+    if kind.__name__ in _MADE_BY_THE_LIBRARY:
+        return ()
     if _is_ours(type(kind)) and "__call__" in vars(type(kind)):
         return _method_signatures(type(kind), "__call__")
     for owner in () if issubclass(kind, enum.Enum) else filter(_is_ours, kind.__mro__):
@@ -147,6 +160,7 @@ def _instance_attributes(kind: type) -> set[str]:
     return names
 
 
+@functools.cache
 def _own_names(kind: type) -> set[str]:
     names = (
         set(kind.__members__) if issubclass(kind, enum.Enum) else {*vars(kind), *_instance_attributes(kind)}
@@ -158,7 +172,9 @@ def _member(path: str, owner: type, name: str) -> Entry:
     value = vars(owner).get(name)
     if name in _OPERATORS:
         return Entry(path, "operator", value)
-    if isinstance(value, classmethod | staticmethod) or (callable(value) and not isinstance(value, type)):
+    if isinstance(value, classmethod | staticmethod) or (
+        callable(value) and not isinstance(value, type | property)
+    ):
         return Entry(path, "method", getattr(owner, name), _method_signatures(owner, name))
     return Entry(path, "attribute", value)
 
@@ -184,11 +200,12 @@ def _bases(kind: type, homes: dict[int, str]) -> tuple[str, ...]:
 # Modules.
 
 
-def _modules(module: ModuleType) -> Iterator[ModuleType]:
+def modules(module: ModuleType = tapegrad) -> Iterator[ModuleType]:
+    """The public modules, each before those inside it."""
     yield module
     for name in sorted(child.name for child in pkgutil.iter_modules(getattr(module, "__path__", []))):
         if not name.startswith("_"):
-            yield from _modules(importlib.import_module(f"{module.__name__}.{name}"))
+            yield from modules(importlib.import_module(f"{module.__name__}.{name}"))
 
 
 def _exports(module: ModuleType) -> Iterator[tuple[str, Any]]:
@@ -199,7 +216,7 @@ def _exports(module: ModuleType) -> Iterator[tuple[str, Any]]:
 
 
 def _names() -> Iterator[tuple[str, Any]]:
-    for module in list(_modules(tapegrad)):
+    for module in list(modules()):
         yield module.__name__, module
         yield from _exports(module)
     for source, names in RETURNED.items():
