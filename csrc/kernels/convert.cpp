@@ -106,8 +106,13 @@ void convert_runs(const void* from, DType from_dtype, int64_t from_stride, void*
   if (from_stride == width && to_stride == width)
     return convert(from, from_dtype, to, to_dtype, rows * width);
   const simd::ConvertLoop loop = vector_loop(from_dtype, to_dtype);
+  // The processor does not foresee runs that are short and far apart.
+  constexpr int64_t kRowsAhead = 8;
+  const int64_t step = from_stride * item_size(from_dtype);
+  const int64_t fetched = is_half(from_dtype) ? std::min<int64_t>(width * item_size(from_dtype), 1024) : 0;
   for (int64_t r = 0; r < rows; ++r) {
-    const std::byte* source = static_cast<const std::byte*>(from) + r * from_stride * item_size(from_dtype);
+    const std::byte* source = static_cast<const std::byte*>(from) + r * step;
+    for (int64_t i = 0; i < fetched; i += 64) __builtin_prefetch(source + kRowsAhead * step + i);
     std::byte* target = static_cast<std::byte*>(to) + r * to_stride * item_size(to_dtype);
     loop ? loop(source, target, width) : convert(source, from_dtype, target, to_dtype, width);
   }

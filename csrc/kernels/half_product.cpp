@@ -1,42 +1,39 @@
+// A block of b is packed once. Each strip of a is then converted, multiplied by all of it, and rounded into
+// c, so that the converted values never leave the nearest caches.
 #include "kernels/half_product.h"
 
 #include <cstring>
 
-#include "core/allocator.h"
 #include "kernels/blocks.h"
-#include "kernels/isa.h"
+#include "kernels/panels.h"
 
 namespace tg::kernels {
 namespace {
 
-constexpr int64_t kBlockDepth = 256;  // in floats or in pairs
-constexpr int64_t kBlockColumns = 64;
+using Floats = simd::Matrix<const float>;
+
+constexpr int64_t kBlockSteps = 384;  // a tile's step takes one float or one pair from each operand
+constexpr int64_t kStripRows = 48;
+constexpr int64_t kPackedSteps = 16;  // at a time, when b's rows are contiguous
 constexpr int64_t kLine = 64 / sizeof(float);
-constexpr int64_t kSlack = 2 * kLine;  // the most that `roomy` adds
 
-// An odd number of cache lines, so that the rows of a block do not evict each other. Rows of one tile's width
-// are read whole, so they can touch, and then need no packing.
-int64_t roomy(int64_t length) {
-  if (length == simd_table().tile_vectors * simd_table().vector_bytes / 4) return length;
-  return (ceil_div(length, kLine) | 1) * kLine;
-}
+// An odd number of cache lines, so that the rows of a block do not evict each other.
+int64_t roomy(int64_t length) { return (ceil_div(length, kLine) | 1) * kLine; }
 
-// The first (rows, columns) of a matrix in float32: the matrix itself, or a copy in the same order.
-simd::Matrix<const float> widened(StoredMatrix from, int64_t rows, int64_t columns, float* buffer) {
+StoredMatrix flipped(StoredMatrix x) { return {x.data, x.dtype, x.column_stride, x.row_stride}; }
+Floats flipped(Floats x) { return {x.data, x.column_stride, x.row_stride}; }
+
+// The first (rows, depth) of a matrix in float32: the matrix itself, or a copy in the same order.
+Floats widened(StoredMatrix from, int64_t rows, int64_t depth, float* buffer) {
   if (!is_half(from.dtype))
     return {reinterpret_cast<const float*>(from.data), from.row_stride, from.column_stride};
-  if (from.column_stride != 1) {
-    const auto flipped = widened({from.data, from.dtype, from.column_stride, 1}, columns, rows, buffer);
-    return {flipped.data, 1, flipped.row_stride};
-  }
-  const int64_t stride = roomy(columns);
-  convert_runs(from.data, from.dtype, from.row_stride, buffer, DType::Float32, stride, rows, columns);
-  return {buffer, stride, 1};
+  if (from.column_stride != 1) return flipped(widened(flipped(from), depth, rows, buffer));
+  convert_runs(from.data, from.dtype, from.row_stride, buffer, DType::Float32, roomy(depth), rows, depth);
+  return {buffer, roomy(depth), 1};
 }
 
-// The first (rows, depth) of a bfloat16 matrix as (rows, depth / 2) pairs: the matrix itself, or a copy in
-// the same order.
-simd::Matrix<const float> paired_across(StoredMatrix from, int64_t rows, int64_t depth, float* buffer) {
+// The same for bfloat16, as (rows, depth / 2) pairs.
+Floats paired(StoredMatrix from, int64_t rows, int64_t depth, float* buffer) {
   const auto* values = reinterpret_cast<const uint16_t*>(from.data);
   if (from.column_stride != 1) {
     simd_table().pairs.pair_rows(values, from.column_stride, buffer, roomy(rows), depth, rows);
@@ -53,41 +50,99 @@ simd::Matrix<const float> paired_across(StoredMatrix from, int64_t rows, int64_t
   return {buffer, stride, 1};
 }
 
-simd::Matrix<const float> paired_down(StoredMatrix from, int64_t depth, int64_t columns, float* buffer) {
-  const auto flipped =
-      paired_across({from.data, from.dtype, from.column_stride, from.row_stride}, columns, depth, buffer);
-  return {flipped.data, flipped.column_stride, flipped.row_stride};
-}
+// What the tiles read of a block of b (depth, n), and of one strip of a (rows, depth) at a time.
+class TileOperands {
+ public:
+  TileOperands(bool pairs, int64_t k, int64_t n)
+      : terms_(pairs ? 2 : 1),
+        most_steps_(ceil_div(k, terms_ * ceil_div(k, terms_ * kBlockSteps))),
+        n_(n),
+        panels_(1, most_steps_, n),
+        buffer_(std::max(roomy(most_steps_) * std::max(roomy(kStripRows), 2 * panels_.step()),
+                         kPackedSteps * roomy(n))) {}
+
+  int64_t most_depth() const { return terms_ * most_steps_; }
+
+  void pack(StoredMatrix b, int64_t depth) const {
+    b.column_stride == 1 && b.row_stride != 1 ? pack_rows(b, depth) : pack_columns(b, depth);
+  }
+
+  // c (rows, n) = a b + bias, or c += a b
+  void multiply(StoredMatrix a, int64_t rows, int64_t depth, float* c, int64_t c_stride, bool accumulate,
+                const float* bias) const {
+    const auto multiply_panel = terms_ == 2 ? simd_table().pairs.multiply : loops<float>().multiply;
+    const Floats strip = converted(a, rows, depth);
+    for (int64_t j = 0; j < n_; j += panels_.step()) {
+      multiply_panel({.m = rows,
+                      .n = std::min(panels_.step(), n_ - j),
+                      .k = ceil_div(depth, terms_),
+                      .a = strip,
+                      .b = {panels_.at(0, 0, j), panels_.width(j), 1},
+                      .c = c + j,
+                      .c_stride = c_stride,
+                      .accumulate = accumulate,
+                      .bias = bias ? bias + j : nullptr,
+                      .is_b_packed = true});
+    }
+  }
+
+ private:
+  Floats converted(StoredMatrix x, int64_t rows, int64_t depth) const {
+    return (terms_ == 2 ? paired : widened)(x, rows, depth, buffer_.data());
+  }
+
+  void pack_rows(StoredMatrix b, int64_t depth) const {
+    for (int64_t row = 0; row < depth; row += terms_ * kPackedSteps) {
+      const int64_t rows = std::min(terms_ * kPackedSteps, depth - row);
+      const Floats part = flipped(converted(flipped(b.starting_at(row, 0)), n_, rows));
+      for (int64_t j = 0; j < n_; j += panels_.step())
+        panels_.pack(0, row / terms_, j, {part.data + j, part.row_stride, 1}, ceil_div(rows, terms_));
+    }
+  }
+
+  void pack_columns(StoredMatrix b, int64_t depth) const {
+    for (int64_t j = 0; j < n_; j += panels_.step()) {
+      const StoredMatrix columns = flipped(b.starting_at(0, j));
+      const int64_t count = std::min(panels_.step(), n_ - j);
+      if (terms_ == 2 || b.dtype != DType::BFloat16) {
+        panels_.pack(0, 0, j, flipped(converted(columns, count, depth)), ceil_div(depth, terms_));
+        continue;
+      }
+      // Pairs take half as long to transpose as their members would.
+      const int64_t pairs = ceil_div(depth, 2);
+      float* transposed = buffer_.data() + count * roomy(pairs);
+      layer_loops<float>().pack(flipped(paired(columns, count, depth, buffer_.data())), pairs, count,
+                                transposed, panels_.width(j));
+      simd_table().pairs.split_rows(transposed, panels_.at(0, 0, j), depth, panels_.width(j));
+    }
+  }
+
+  int64_t terms_;  // of the sum, in each step
+  int64_t most_steps_, n_;
+  Panels<float> panels_;
+  Scratch<float> buffer_;
+};
 
 }  // namespace
 
 void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
                      StoredMatrix c) {
-  const bool pairs = a.dtype == b.dtype && multiplies_pairs(a.dtype);
-  const int64_t terms = pairs ? 2 : 1;  // in each step of a tile
-  const auto left_block = pairs ? paired_across : widened;
-  const auto right_block = pairs ? paired_down : widened;
-  const auto multiply = pairs ? simd_table().pairs.multiply : loops<float>().multiply;
-
-  const int64_t most_steps = ceil_div(k, terms * ceil_div(k, terms * kBlockDepth));
+  const TileOperands operands(a.dtype == b.dtype && multiplies_pairs(a.dtype), k, n);
   const bool is_narrowed = is_half(c.dtype);
-  const Scratch<float> sums(is_narrowed ? m * ceil_div(n, kBlockColumns) * kBlockColumns : 0);
-  const Scratch<float> left(is_half(a.dtype) ? (m + kSlack) * (most_steps + kSlack) : 0);
-  const Scratch<float> right((most_steps + kSlack) * (kBlockColumns + kSlack));
-  for (int64_t inner = 0; inner < k; inner += terms * most_steps) {
-    const int64_t depth = std::min(terms * most_steps, k - inner);
-    const simd::Matrix<const float> rows = left_block(a.starting_at(0, inner), m, depth, left.data());
-    for (int64_t column = 0; column < n; column += kBlockColumns) {
-      const int64_t columns = std::min(kBlockColumns, n - column);
-      std::byte* corner = c.starting_at(0, column).data;
-      // Sums that are finished in one go can all take the same place.
-      float* target =
-          is_narrowed ? sums.data() + (depth < k ? column * m : 0) : reinterpret_cast<float*>(corner);
-      multiply({m, columns, ceil_div(depth, terms), rows,
-                right_block(b.starting_at(inner, column), depth, columns, right.data()), target,
-                is_narrowed ? kBlockColumns : c.row_stride, inner > 0, bias ? bias + column : nullptr});
+  // Sums that are finished in one go can all take the same place.
+  const int64_t kept_rows = operands.most_depth() < k ? m : std::min(m, kStripRows);
+  const int64_t stride = is_narrowed ? roomy(n) : c.row_stride;
+  const Scratch<float> sums(is_narrowed ? kept_rows * stride : 0);
+  for (int64_t inner = 0; inner < k; inner += operands.most_depth()) {
+    const int64_t depth = std::min(operands.most_depth(), k - inner);
+    operands.pack(b.starting_at(inner, 0), depth);
+    for (int64_t row = 0; row < m; row += kStripRows) {
+      const int64_t rows = std::min(kStripRows, m - row);
+      std::byte* corner = c.starting_at(row, 0).data;
+      float* target = is_narrowed ? sums.data() + row % kept_rows * stride : reinterpret_cast<float*>(corner);
+      operands.multiply(a.starting_at(row, inner), rows, depth, target, stride, inner > 0, bias);
       if (is_narrowed && inner + depth == k)
-        convert_runs(target, DType::Float32, kBlockColumns, corner, c.dtype, c.row_stride, m, columns);
+        convert_runs(target, DType::Float32, stride, corner, c.dtype, c.row_stride, rows, n);
     }
   }
 }

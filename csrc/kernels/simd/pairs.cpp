@@ -1,4 +1,5 @@
-// Makes pairs out of matrices whose neighbours in a sum are a row apart, or are float32.
+// Makes pairs out of matrices whose neighbours in a sum are a row apart or are float32, and splits them
+// again.
 #include "kernels/simd/pairs.h"
 
 #include "kernels/simd/products.h"
@@ -18,6 +19,16 @@ void pair_rows(const uint16_t* from, int64_t from_stride, float* to, int64_t to_
     const uint32_t kept = has_odd ? 0xffffffff : 0xffff;
     for (int64_t c = 0; c < columns; ++c)
       to[c] = __builtin_bit_cast(float, (even[c] | uint32_t{odd[c]} << 16) & kept);
+  }
+}
+
+void split_rows(const float* from, float* to, int64_t rows, int64_t columns) {
+  for (int64_t r = 0; r < rows; r += 2, from += columns, to += 2 * columns) {
+    for (int64_t c = 0; c < columns; c += kStep) {
+      const Vec<float> pairs = load(from + c);
+      store(to + c, even_members(pairs));
+      if (r + 1 < rows) store(to + columns + c, odd_members(pairs));
+    }
   }
 }
 
@@ -89,6 +100,9 @@ void multiply_rounded(const Product<float>& p) {
   }
 }
 
-void install_pairs(Table& table) { table.pairs.pair_rows = pair_rows; }
+void install_pairs(Table& table) {
+  table.pairs.pair_rows = pair_rows;
+  table.pairs.split_rows = split_rows;
+}
 
 }  // namespace tg::simd::TG_ISA

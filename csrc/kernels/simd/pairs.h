@@ -15,6 +15,13 @@ TG_INLINE Words round_to_upper_half(Vec<float> x) {
   return is_nan(x) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
 }
 
+TG_INLINE Vec<float> even_members(Vec<float> pairs) {
+  return __builtin_bit_cast(Vec<float>, __builtin_bit_cast(Words, pairs) << 16);
+}
+TG_INLINE Vec<float> odd_members(Vec<float> pairs) {
+  return __builtin_bit_cast(Vec<float>, __builtin_bit_cast(Words, pairs) & 0xffff0000);
+}
+
 template <int Member>
 constexpr int lane_of_member(int pair) {
   return 2 * pair + Member;
@@ -23,9 +30,11 @@ constexpr int lane_of_member(int pair) {
 // Rounds two vectors, laid end to end, and pairs each value with its neighbour.
 TG_INLINE Vec<float> round_to_pairs(Vec<float> first, Vec<float> second) {
 #ifdef __AVX512F__
-  Vec<float> pairs;
-  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(first), "v"(second));
-  return pairs;
+  // Not vcvtne2ps2bf16, which would do both halves: the emulator that tests this runs it wrongly.
+  __m256 halves[2];
+  asm("vcvtneps2bf16 %1, %0" : "=v"(halves[0]) : "v"(first));
+  asm("vcvtneps2bf16 %1, %0" : "=v"(halves[1]) : "v"(second));
+  return _mm512_insertf32x8(_mm512_castps256_ps512(halves[0]), halves[1], 1);
 #else
   const Words even = round_to_upper_half(shuffle<lane_of_member<0>>(first, second));
   const Words odd = round_to_upper_half(shuffle<lane_of_member<1>>(first, second));
@@ -56,10 +65,7 @@ struct Pairs {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
 #else
-    using V = Vec<float>;
-    const auto even = [](V x) TG_LAMBDA_INLINE { return from_bits<V>(to_bits(x) << 16); };
-    const auto odd = [](V x) TG_LAMBDA_INLINE { return from_bits<V>(to_bits(x) & ~0xffff); };
-    return sum + odd(a) * odd(b) + even(a) * even(b);
+    return sum + odd_members(a) * odd_members(b) + even_members(a) * even_members(b);
 #endif
   }
 };

@@ -143,7 +143,9 @@ struct PairLoops {
   // (rows, columns) -> (rows / 2, columns). An odd row at the end is paired with zeros.
   void (*pair_rows)(const uint16_t* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
                     int64_t columns);
-  // a and b hold pairs; c and the bias are float32.
+  // The reverse, into float32. Both are contiguous, and a row is whole vectors.
+  void (*split_rows)(const float* from, float* to, int64_t rows, int64_t columns);
+  // a and b hold pairs; c and the bias are float32. These two run only where `multiplies_pairs` is set.
   void (*multiply)(const Product<float>& product);
   void (*multiply_gathered)(const GatheredProduct<float>& product);
 };
@@ -154,7 +156,7 @@ struct Table {
   int tile_vectors;  // the width of a product's register tile
   Loops<float> f32;
   Loops<double> f64;
-  bool multiplies_pairs;  // otherwise bfloat16 is widened, and the CPU may not run `pairs`
+  bool multiplies_pairs;  // otherwise bfloat16 is widened
   PairLoops pairs;
   void (*multiply_rows)(const RowProduct& product);
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
