@@ -165,7 +165,7 @@ Multiply<T> multiply_for(bool pairs) {
 }
 
 // Pairs neighbours along `dim` within each of its groups. The result's floats are pairs.
-Tensor paired(const Tensor& x, int dim, int64_t groups = 1) {
+Tensor paired_along(const Tensor& x, int dim, int64_t groups = 1) {
   const Tensor source = contiguous(x, x.dtype());
   const int64_t rows = x.size(dim) / groups;
   const int64_t pairs = ceil_div(rows, 2);
@@ -394,8 +394,8 @@ void Convolution::forward(const Tensor& x, const Tensor& w, const Tensor& bias, 
   if (fills_trivially(x, w, bias, y)) return;
   if (Sizes(*this, w, y).is_depthwise()) return sum_windows(sliding, x, w, bias, y);
   const bool pairs = pairs_with(x, w, y);
-  const Tensor images = pairs ? paired(x, 1, groups) : x;
-  const Tensor weights = pairs ? paired(w, 1) : w;
+  const Tensor images = pairs ? paired_along(x, 1, groups) : x;
+  const Tensor weights = pairs ? paired_along(w, 1) : w;
   with_real_type(y.dtype(), [&]<class T>(T) {
     const Staged output(y, dtype_of<T>());
     convolve(sliding, Sizes(*this, weights, y), images, contiguous(weights, dtype_of<T>()).template data<T>(),
@@ -409,8 +409,8 @@ void Convolution::transposed(const Tensor& y, const Tensor& w, const Tensor& bia
   if (fills_trivially(y, w, bias, x)) return;
   if (Sizes(*this, w, y).is_depthwise()) return spread_over_windows(sliding, y, w, bias, x);
   const bool pairs = pairs_with(y, w, x);
-  const Tensor seeds = pairs ? paired(y, 1, groups) : y;
-  const Tensor weights = pairs ? paired(w, 0, groups) : contiguous(w, w.dtype());
+  const Tensor seeds = pairs ? paired_along(y, 1, groups) : y;
+  const Tensor weights = pairs ? paired_along(w, 0, groups) : contiguous(w, w.dtype());
   with_real_type(x.dtype(), [&]<class T>(T) {
     const Staged output(x, dtype_of<T>());
     spread_windows(sliding, Sizes(*this, weights, seeds), contiguous(seeds, dtype_of<T>()).template data<T>(),
@@ -424,8 +424,8 @@ void Convolution::correlate(const Tensor& x, const Tensor& y, const Tensor& w) c
   if (fills_trivially(x, y, {}, w)) return;
   if (Sizes(*this, w, y).is_depthwise()) return correlate_planes(sliding, x, y, w);
   const bool pairs = pairs_with(x, y, w);
-  const Tensor images = pairs ? paired(x, 0) : x;
-  const Tensor seeds = pairs ? paired(y, 0) : y;
+  const Tensor images = pairs ? paired_along(x, 0) : x;
+  const Tensor seeds = pairs ? paired_along(y, 0) : y;
   with_real_type(w.dtype(), [&]<class T>(T) {
     correlate_windows(sliding, Sizes(*this, w, seeds), images,
                       contiguous(seeds, dtype_of<T>()).template data<T>(), w, multiply_for<T>(pairs));
