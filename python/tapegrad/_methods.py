@@ -177,7 +177,7 @@ class _VarMethods:
     def type(self: Any, dtype: Any = None, non_blocking: bool = False) -> Any:
         """The name of the typed constructor, such as 'tapegrad.FloatTensor'; or converts to a dtype or such a type."""
         if dtype is None:
-            return f"{_types.printed_package}.{TYPE_NAMES[self.dtype]}"
+            return f"tapegrad.{TYPE_NAMES[self.dtype]}"
         if dtype is Var:
             return self.to(_C.get_default_dtype(), non_blocking)
         if not isinstance(dtype, str):

@@ -12,9 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 if TYPE_CHECKING:
     from ._C import Var
 
-# What the names of dtypes, sizes and tensor types start with. Scripts compare them as text.
-printed_package = "tapegrad"
-
 
 class LinAlgError(RuntimeError):
     """A matrix is singular, not positive-definite, or not finite."""
@@ -53,7 +50,7 @@ class Size(tuple[int, ...]):
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
-        return f"{printed_package}.Size({list(self)})"
+        return f"tapegrad.Size({list(self)})"
 
 
 class dtype:
@@ -75,7 +72,7 @@ class dtype:
         return DTYPES["complex128" if self.to_real()._name == "float64" else "complex64"]
 
     def __repr__(self) -> str:
-        return f"{printed_package}.{self._name}"
+        return f"tapegrad.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name
@@ -134,7 +131,7 @@ class memory_format(enum.Enum):
     channels_last_3d = enum.auto()
 
     def __repr__(self) -> str:
-        return f"{printed_package}.{self.name}"
+        return f"tapegrad.{self.name}"
 
     __str__ = __repr__
 
@@ -145,7 +142,7 @@ class layout(enum.Enum):
     strided = enum.auto()
 
     def __repr__(self) -> str:
-        return f"{printed_package}.{self.name}"
+        return f"tapegrad.{self.name}"
 
     __str__ = __repr__
 

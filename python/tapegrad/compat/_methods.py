@@ -1,5 +1,6 @@
 """What tapegrad's objects do only for the sake of PyTorch's scripts, once `install` has run."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tapegrad as tg
-from tapegrad import _types
 
 from ._torch import set_default_device
 
@@ -64,6 +64,21 @@ def _enter_device(self: tg.device) -> tg.device:
     return self
 
 
+def _saying_torch(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def renamed(*args: Any, **kwargs: Any) -> Any:
+        result = method(*args, **kwargs)
+        return result.replace("tapegrad.", "torch.", 1) if isinstance(result, str) else result
+
+    return renamed
+
+
+# Scripts compare the names of dtypes, sizes and tensor types as text.
+_NAMING_THE_PACKAGE: list[tuple[type, str]] = [
+    (tg.Var, "type"),
+    *((kind, "__repr__") for kind in (tg.Size, tg.dtype, tg.layout, tg.memory_format)),
+    *((kind, "__str__") for kind in (tg.layout, tg.memory_format)),
+]
 _MEMBERS: dict[type, dict[str, Any]] = {
     tg.Var: {
         "__array_wrap__": _wrap_array,
@@ -88,7 +103,8 @@ _MEMBERS: dict[type, dict[str, Any]] = {
 
 def add(fallbacks: dict[str, Any]) -> None:
     """Adds the members above, and then `fallbacks` to tensors, wherever the name is free."""
-    _types.printed_package = "torch"
+    for kind, name in _NAMING_THE_PACKAGE:
+        setattr(kind, name, _saying_torch(getattr(kind, name)))
     tg.Var.__init__ = _convert_array  # type: ignore[method-assign, assignment]
     for kind, members in [*_MEMBERS.items(), (tg.Var, fallbacks)]:
         for name, member in members.items():
