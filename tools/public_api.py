@@ -22,6 +22,7 @@ from tapegrad import cli
 
 # The classes that have no public name, but whose instances public functions return.
 RETURNED = {
+    "tapegrad._C": "_Node",
     "tapegrad._types": "Edge Eigen Histogram LeastSquares MinMax Operation Qr RemovableHandle SignLogDet Svd "
     "SvdWithV ValuesIndices",
     "tapegrad._profiler": "OpTotal",
@@ -32,7 +33,7 @@ RETURNED = {
     "tapegrad.utils.data._worker_info": "WorkerInfo",
 }
 # Their constructors are no promise.
-_MADE_BY_THE_LIBRARY = ("Origin", "ProcessGroup", "RemovableHandle", "Replayed", "Storage", "Work")
+_MADE_BY_THE_LIBRARY = ("Origin", "ProcessGroup", "RemovableHandle", "Replayed", "Storage", "Work", "_Node")
 _BINARY = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 _OTHERS = (
     "abs array bool call complex contains delitem dlpack dlpack_device enter exit float ge getitem gt index int "
@@ -221,7 +222,8 @@ def _names() -> Iterator[tuple[str, Any]]:
         yield from _exports(module)
     for source, names in RETURNED.items():
         yield from (
-            (f"returned.{name}", getattr(importlib.import_module(source), name)) for name in names.split()
+            (f"returned.{name.lstrip('_')}", getattr(importlib.import_module(source), name))
+            for name in names.split()
         )
 
 

@@ -118,6 +118,9 @@ class Rules:
     def _call(
         self, rule: str, given: list[Any], places: list[tuple[bool, int] | None], saved: tuple[Any, Any]
     ) -> tuple[Any, ...]:
+        if not self.function._has(rule):
+            other = " or composite, which forward mode needs" if rule == "jvp" else ""
+            raise NotImplementedError(f"{self.function.__name__} has no {rule} method{other}")
         self.ctx.saved_tensors = tuple(
             place and self._with_flag(place, saved[place[0]][place[1]]) for place in places
         )

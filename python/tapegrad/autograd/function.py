@@ -108,7 +108,11 @@ class Function:
     @staticmethod
     def jvp(*args: Any, **kwargs: Any) -> Any:
         """The forward rule."""
-        raise NotImplementedError("this Function has no jvp method or composite, which forward mode needs")
+        raise NotImplementedError("this Function has no jvp method")
+
+    @classmethod
+    def _has(cls, rule: str) -> bool:
+        return getattr(cls, rule) is not getattr(Function, rule)
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:

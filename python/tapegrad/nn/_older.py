@@ -14,6 +14,7 @@ __all__ = [
     "rrelu_",
     "selu_",
     "threshold_",
+    "upsample",
     "upsample_bilinear",
     "upsample_nearest",
 ]
@@ -60,6 +61,17 @@ def rrelu_(input: Var, lower: float = 1 / 8, upper: float = 1 / 3, training: boo
 def threshold_(input: Var, threshold: float, value: float) -> Var:
     """`threshold`, in place."""
     return _C._nn_threshold(input, threshold, value, inplace=True)
+
+
+def upsample(
+    input: Var,
+    size: _Size = None,
+    scale_factor: _Scale = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Var:
+    """The older name of `interpolate`."""
+    return _C._nn_interpolate(input, size, scale_factor, mode, align_corners)
 
 
 def upsample_nearest(input: Var, size: _Size = None, scale_factor: _Scale = None) -> Var:

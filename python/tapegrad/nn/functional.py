@@ -102,7 +102,6 @@ tanhshrink = _C._nn_tanhshrink
 threshold = _C._nn_threshold
 triplet_margin_loss = _C._nn_triplet_margin_loss
 unfold = _C._nn_unfold
-upsample = interpolate  # its older name
 
 
 def _class_dim(input: _C.Var, dim: int | None) -> int:

@@ -118,7 +118,7 @@ class Optimizer:
         self.defaults = defaults
         self.state: defaultdict[Any, Any] = defaultdict(dict)
         self.param_groups: list[_Group] = []
-        listed: list[Any] = list(params)
+        listed = self._listed(params)
         if not listed:
             raise ValueError(f"{type(self).__name__}: got an empty parameter list")
         for group in listed if isinstance(listed[0], dict) else [{"params": listed}]:
@@ -136,6 +136,15 @@ class Optimizer:
             wrapped = method if is_ours or name.startswith("_") else _guarded(method)
             setattr(cls, name, _with_hooks(wrapped) if name == "step" else wrapped)
 
+    def _listed(self, params: Any) -> list[Any]:
+        try:
+            items = iter(params)
+        except TypeError:
+            raise TypeError(
+                f"{type(self).__name__}: needs tensors, such as model.parameters(), not {type(params).__name__}"
+            ) from None
+        return list(items)
+
     def add_param_group(self, param_group: _Group) -> None:
         """Adds a dict with "params", and whichever settings differ from the defaults."""
         name = type(self).__name__
@@ -144,7 +153,7 @@ class Optimizer:
         given = param_group["params"]
         if isinstance(given, set):
             raise TypeError(f"{name}: a set of parameters has no fixed order; use a list")
-        listed = [given] if isinstance(given, Var) else list(given)
+        listed = [given] if isinstance(given, Var) else self._listed(given)
         group = self.defaults | param_group | {"params": listed}
         for setting, value in group.items():
             if value is required:

@@ -254,3 +254,8 @@ def test_gradcheck_can_batch_its_seeds_and_refuses_to_check_nothing():
         gradcheck(Peeking.apply, x, check_batched_grad=True)
     with pytest.raises(ValueError, match="nothing would be checked"):
         gradgradcheck(tg.sin, x, check_rev_over_rev=False)
+
+
+def test_a_missing_rule_names_its_function():
+    with pytest.raises(NotImplementedError, match="Affine has no jvp method or composite"):
+        func.jvp(Affine.apply, (tg.ones(1),), (tg.ones(1),))

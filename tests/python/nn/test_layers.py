@@ -190,6 +190,7 @@ def test_an_activation_with_an_underscore_works_in_place(name, arguments):
 def test_the_older_names_of_interpolate():
     x = tg.tensor([[[[0.0, 3.0]]]])
     assert nn.functional.upsample_bilinear(x, (1, 4)).flatten().tolist() == pytest.approx([0, 1, 2, 3])
+    assert nn.functional.upsample(x, (1, 3), None, "bilinear", True).flatten().tolist() == [0, 1.5, 3]
     assert nn.functional.upsample_nearest(x, scale_factor=(1, 2)).flatten().tolist() == [0, 0, 3, 3]
 
 
@@ -197,3 +198,10 @@ def test_only_known_convolutions_have_a_gain():
     assert nn.init.calculate_gain("conv_transpose2d") == 1
     with pytest.raises(ValueError, match="'convex' is not one of"):
         nn.init.calculate_gain("convex")
+
+
+def test_average_pooling_of_each_rank():
+    x = tg.arange(4.0)
+    assert nn.AvgPool1d(2)(x.view(1, 4)).tolist() == [[0.5, 2.5]]
+    assert nn.AvgPool2d(2, divisor_override=1)(x.view(1, 2, 2)).item() == 6
+    assert nn.AvgPool3d((1, 2, 2))(x.view(1, 1, 2, 2)).item() == 1.5

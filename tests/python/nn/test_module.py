@@ -386,3 +386,13 @@ def test_a_vector_of_one_loads_into_a_scalar():
     norm = nn.BatchNorm1d(2)
     norm.load_state_dict(norm.state_dict() | {"num_batches_tracked": tg.tensor([3])})
     assert norm.num_batches_tracked.tolist() == 3
+
+
+def test_errors_for_a_class_or_a_module_in_the_wrong_place():
+    with pytest.raises(TypeError, match="cannot assign the class ReLU itself"):
+        nn.Sequential(nn.ReLU)
+    for params in (nn.Linear(1, 1), [{"params": nn.Linear(1, 1)}]):
+        with pytest.raises(
+            TypeError, match=r"Adam: needs tensors, such as model\.parameters\(\), not Linear"
+        ):
+            tg.optim.Adam(params)

@@ -176,9 +176,10 @@ class Module(WithState, Convertible):
             raise KeyError(f"{type(self).__name__} already has an attribute {name!r}")
         kind = _KINDS[registry]
         if member is not None and not isinstance(member, kind):
-            raise TypeError(
-                f"cannot assign {type(member).__name__} as {name!r}: expected a {kind.__name__} or None"
+            found = (
+                f"the class {member.__name__} itself" if isinstance(member, type) else type(member).__name__
             )
+            raise TypeError(f"cannot assign {found} as {name!r}: expected a {kind.__name__} or None")
         members[name] = member
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:

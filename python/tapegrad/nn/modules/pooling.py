@@ -82,7 +82,6 @@ class _AvgPoolNd(_Pool):
         padding: Sizes = 0,
         ceil_mode: bool = False,
         count_include_pad: bool = True,
-        divisor_override: int | None = None,
     ) -> None:
         super().__init__()
         self.kernel_size = kernel_size
@@ -90,18 +89,29 @@ class _AvgPoolNd(_Pool):
         self.padding = padding
         self.ceil_mode = ceil_mode
         self.count_include_pad = count_include_pad
-        self.divisor_override = divisor_override
+
+    def _settings(self) -> tuple[Any, ...]:
+        return self.kernel_size, self.stride, self.padding, self.ceil_mode, self.count_include_pad
 
     def forward(self, input: Var) -> Any:
-        return type(self)._function(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
+        return type(self)._function(input, *self._settings())
+
+
+class _AvgPoolWithDivisor(_AvgPoolNd):
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, count_include_pad)
+        self.divisor_override = divisor_override
+
+    def _settings(self) -> tuple[Any, ...]:
+        return *super()._settings(), self.divisor_override
 
 
 class _AdaptiveMaxPoolNd(_Pool):
@@ -180,13 +190,13 @@ class AvgPool1d(_AvgPoolNd):
     _function = functional.avg_pool1d
 
 
-class AvgPool2d(_AvgPoolNd):
+class AvgPool2d(_AvgPoolWithDivisor):
     """The mean of each window over ([batch,] channels, height, width)."""
 
     _function = functional.avg_pool2d
 
 
-class AvgPool3d(_AvgPoolNd):
+class AvgPool3d(_AvgPoolWithDivisor):
     """The mean of each window over ([batch,] channels, depth, height, width)."""
 
     _function = functional.avg_pool3d
