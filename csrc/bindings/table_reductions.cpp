@@ -207,10 +207,7 @@ void bind_statistics(Table& table) {
             "The values below which the fractions `q` lie, along `dim` or of everything. NaN wins.");
   table.add(kBoth, "nanquantile(input, q: Operand, dim=None, keepdim=False, *, interpolation='linear')",
             quantile_of<true>, "`quantile` of the elements that are not NaN.");
-  table.add(
-      kBoth, "nanmedian(input)",
-      [](In x) { return x.numel() == 0 ? median_of_all(x) : nanmedian(flatten(x), 0, false).values; },
-      "`median` of the elements that are not NaN.");
+  table.add(kBoth, "nanmedian(input)", nanmedian_of_all, "`median` of the elements that are not NaN.");
   table.add(kBoth, "nanmedian(input, dim, keepdim=False)", nanmedian);
   table.add(kBoth, "mode(input, dim=-1, keepdim=False)", mode,
             "The smallest of the most frequent values along `dim`, and its last position.");

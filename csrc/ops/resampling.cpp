@@ -79,7 +79,7 @@ struct Resize {
   double step;  // input positions for each output position
   Filter filter;
   bool aligns_corners, antialiases;
-  bool ignores_factor;  // as PyTorch does for the nearest pixels of an image whose side stays or doubles
+  bool ignores_factor;
 
   // In float, as in PyTorch: its rounding decides which neighbour is taken.
   int64_t nearest(int64_t j) const {
@@ -141,6 +141,14 @@ struct Resize {
     return index_select(x, dim, Var(Tensor::from<int64_t>(sources, {to})));
   }
 };
+
+// For the nearest pixels of these images alone, PyTorch takes a side that stays or doubles to have a factor
+// of exactly 1 or 2.
+bool rounds_factors(const Var& x, const Shape& sizes) {
+  if (sizes.size() != 2) return false;
+  return sizes[0] + sizes[1] <= 128 ||
+         (x.size(1) > 3 && x.value().permuted({-4, -2, -1, -3}).is_contiguous());
+}
 
 // One dimension of grid_sample's input.
 struct GridAxis {
@@ -209,8 +217,8 @@ Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& fac
   const bool grows = count_elements(sizes) > count_elements(from);
   for (int turn = 0; turn < sizes.size(); ++turn) {
     const int d = grows ? sizes.size() - 1 - turn : turn;
-    const bool ignores_factor =
-        filter == Filter::Nearest && sizes.size() == 2 && (sizes[d] == from[d] || sizes[d] == 2 * from[d]);
+    const bool ignores_factor = filter == Filter::Nearest && rounds_factors(x, sizes) &&
+                                (sizes[d] == from[d] || sizes[d] == 2 * from[d]);
     Resize axis{from[d], sizes[d], 0, filter, aligns_corners.value_or(false), antialiases, ignores_factor};
     if (axis.aligns_corners) {
       axis.step = axis.to > 1 ? static_cast<double>(axis.from - 1) / static_cast<double>(axis.to - 1) : 0;

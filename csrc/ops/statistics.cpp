@@ -1,6 +1,7 @@
 #include "ops/statistics.h"
 
 #include <cfloat>
+#include <cmath>
 
 #include "ops/arithmetic.h"
 #include "ops/checks.h"
@@ -71,6 +72,12 @@ Var quantile(const Var& x, const Var& levels, std::optional<int64_t> dim, bool k
 Selection nanmedian(const Var& x, int64_t dim, bool keepdim) {
   const Choices choices("nanmedian", x, {dim}, keepdim);
   return choices.at(gather(argsort(choices.lanes, -1, false), -1, floor_divide(last_rank(choices.lanes), 2)));
+}
+
+Var nanmedian_of_all(const Var& x) {
+  if (x.numel() == 0 || !is_floating(x.dtype())) return median_of_all(x);
+  const Var middle = nanmedian(flatten(detach(x)), 0, false).values;
+  return amax(where(logical_or(eq(x, middle), isnan(middle)), x, -INFINITY));
 }
 
 Selection mode(const Var& x, int64_t dim, bool keepdim) {

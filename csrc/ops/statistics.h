@@ -12,6 +12,8 @@ namespace tg {
 Var quantile(const Var& x, const Var& levels, std::optional<int64_t> dim, bool keepdim,
              std::string_view interpolation, bool skips_nan);
 Selection nanmedian(const Var& x, int64_t dim, bool keepdim);
+// Ties share the gradient.
+Var nanmedian_of_all(const Var& x);
 // The smallest of the most frequent values, and its last position.
 Selection mode(const Var& x, int64_t dim, bool keepdim);
 

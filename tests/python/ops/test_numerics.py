@@ -50,6 +50,7 @@ def function(program):
     ("tg.maximum(x[0], x[1]) + 2 * tg.minimum(x[0], x[1])", [1.0, 1.0], [1.5, 1.5]),
     ("x.max() + x.amin()", [1.0, 1.0, 0.0, 0.0], [0.5] * 4),
     ("x.median()", [1.0, 1.0, 5.0], [0.5, 0.5, 0]),
+    ("x.nanmedian()", [1.0, nan, 1.0, 5.0], [0.5, 0, 0.5, 0]),
     ("x.max(0).values", [1.0, 1.0], [1, 0]),
     ("x.clamp(0, 1)", [0.0, 1.0], [1, 1]),
     ("x[:1].scatter_reduce(0, T([0, 0]), x[1:], 'amax', include_self=False)", [1.0, 1.0, 1.0], [0, 0.5, 0.5]),
@@ -127,6 +128,7 @@ def test_gradient(program, point, expected):
     ("x[0].lerp(x[1], T([0.0, 0.5, 1.0]))", [1.0, inf], [1, inf, inf]),
     ("x.isclose(T([inf, inf, 1.0]))", [inf, -inf, inf], [1, 0, 0]),
     ("tg.stack([x.norm(), x.norm(3), x.norm(-1)])", [inf, 2.0], [inf, inf, 2]),
+    ("x.nanmedian()", [nan, nan], nan),
     ("x.nanmean(1)", [[nan, nan], [1.0, nan]], [nan, 1]),
     ("x.nanmean(dtype=tg.float64)", [], nan),
     ("x.long()", [nan, inf, -1e30], [0, 2**63 - 1, -(2**63)]),
@@ -178,6 +180,7 @@ def test_gradient(program, point, expected):
     ("F.interpolate(x[None, None], scale_factor=1.3)[0, 0]", [1.0, 2.0, 3.0], [1, 1, 2]),
     ("F.interpolate(x[None, None], scale_factor=2.3)[0, 0]", [1.0, 2.0], [1, 1, 1, 2]),
     ("F.interpolate(x[None, None, None], scale_factor=2.3)[0, 0, 0]", [1.0, 2.0], [1, 1, 2, 2]),
+    ("F.interpolate(x[None, None, None], scale_factor=(200, 2.3))[0, 0, 0]", [1.0, 2.0], [1, 1, 1, 2]),
     # Integer division.
     (
         "tg.stack([x // -1, x % -1, x.fmod(-1), x.div(-1, rounding_mode='trunc')])",
