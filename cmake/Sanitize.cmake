@@ -5,6 +5,8 @@ set(loop_optimization -O1)
 if(TAPEGRAD_SANITIZE STREQUAL "address")
   # ASan reports what the three that are left out would.
   set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize=null,object-size,vptr)
+  # Marking the scope of each vector would cost more than the loop itself.
+  list(APPEND loop_optimization -fno-sanitize-address-use-after-scope)
 elseif(TAPEGRAD_SANITIZE STREQUAL "thread")
   set(sanitizer_flags -fsanitize=thread)
 else()

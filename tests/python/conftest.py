@@ -37,10 +37,13 @@ def threads():
 
 @pytest.fixture
 def ctrl_c():
-    """Presses Ctrl-C, which a suite that a shell started in the background would otherwise ignore."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield lambda: os.kill(os.getpid(), signal.SIGINT)
-    signal.signal(signal.SIGINT, previous)
+    """Presses Ctrl-C."""
+    return lambda: os.kill(os.getpid(), signal.SIGINT)
+
+
+@pytest.fixture
+def is_sanitized():
+    return "TAPEGRAD_SANITIZED_BUILD" in os.environ
 
 
 @pytest.fixture
@@ -52,7 +55,7 @@ def python():
             [sys.executable, "-c", program],
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=300,
             check=False,
             **options,
         )
@@ -63,6 +66,8 @@ def python():
 
 
 def pytest_configure(config):
+    # A suite that a shell started in the background ignores Ctrl-C, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line(
-        "markers", "unsanitized: a sanitizer would change its result, or make it take minutes"
+        "markers", "unsanitized: a sanitizer's runtime breaks it, or it runs none of our C++"
     )

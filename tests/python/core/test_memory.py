@@ -5,15 +5,21 @@ import os
 import pytest
 
 MEASURE = """
-import mmap, pathlib, tapegrad as tg
+import ctypes, gc, mmap, pathlib, tapegrad as tg
 from tapegrad.nn import functional as F
 {program}
-def resident_after(steps):
+def resident():
+    return int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+def allocated():
+    while gc.collect():  # one cycle may keep another alive through the graph
+        pass
+    return ctypes.CDLL(None)["__sanitizer_get_current_allocated_bytes"]()
+def used_after(steps):
     for number in steps:
         step(number)
-    return int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
-warm = resident_after(range({steps} // 5))
-print(resident_after(range({steps} // 5, {steps})) - warm)
+    return {measure}()
+warm = used_after(range({steps} // 5))
+print(used_after(range({steps} // 5, {steps})) - warm)
 """
 
 TRAINING = """
@@ -74,7 +80,6 @@ def step(number):
 """
 
 
-@pytest.mark.unsanitized
 @pytest.mark.parametrize(
     ("program", "steps", "megabytes"),
     [
@@ -86,12 +91,15 @@ def step(number):
         pytest.param(ERRORS, 10_000, 0.25, id="errors"),
     ],
 )
-def test_resident_memory_is_flat(python, program, steps, megabytes):
+def test_resident_memory_is_flat(python, is_sanitized, program, steps, megabytes):
     one_thread = os.environ | {"TAPEGRAD_NUM_THREADS": "1"}
-    assert int(python(MEASURE.format(program=program, steps=steps), env=one_thread)) < megabytes * 2**20
+    measure, limit = "resident", megabytes * 2**20
+    if is_sanitized:
+        # A sanitizer keeps freed memory resident, but counts the bytes in use exactly, so fewer steps tell more.
+        measure, limit, steps = "allocated", 4096, steps // 50
+    assert int(python(MEASURE.format(program=program, steps=steps, measure=measure), env=one_thread)) < limit
 
 
-@pytest.mark.unsanitized
 def test_more_elements_than_32_bits_count(python):
     program = """
 import numpy, tapegrad as tg
@@ -103,4 +111,5 @@ rows = x.view(-1, 64)
 print(x.sum().item(), x[[far, -1]].tolist(), rows[-1].sum().item())
 print(x.gather(0, tg.tensor([far])).item(), rows.index_select(0, tg.tensor([2**25]))[0, 5].item(), rows.T[5, -1].item())
 print(x[5 :: 2**31].add_(1).tolist(), x[:1].new_empty(len(x)).numel() - 2**31)"""
-    assert python(program).splitlines() == ["9 [7, 2] 9", "7 7 7", "[1, 8] 64"]
+    roomy = os.environ | {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":max_allocation_size_mb=4096"}
+    assert python(program, env=roomy).splitlines() == ["9 [7, 2] 9", "7 7 7", "[1, 8] 64"]

@@ -27,6 +27,40 @@ print(before == (len(os.listdir("/proc/self/task")), dict(os.environ)))"""
     assert python(program) == "True"
 
 
+def test_importing_and_computing_leave_the_floating_point_mode(python):
+    program = """
+import sys, numpy
+def mode(tiny=5e-324, nudge=sys.float_info.epsilon * 0.75):
+    return [(tiny * 2).hex(), (1 + nudge).hex(), (-1 - nudge).hex(), str(numpy.longdouble(1) / 3)]
+before = mode()
+import tapegrad as tg
+tg.set_num_threads(2)
+tg.linalg.inv(tg.eye(100) @ tg.eye(100)).softmax(0).bfloat16().round().long()
+print(mode() == before, tg.full([200_000], 1e-40).mul(2).count_nonzero().item())"""
+    assert python(program) == "True 200000"
+
+
+def test_idle_threads_sleep_and_so_leave_the_cores_to_other_processes(python):
+    program = """
+import pathlib, time, tapegrad as tg
+tasks = pathlib.Path("/proc/self/task")
+tg.set_num_threads(3)
+before = set(tasks.iterdir())
+tg.ones(1_000_000).exp()
+workers = set(tasks.iterdir()) - before
+def states():
+    return {(task / "stat").read_text().rpartition(")")[2].split()[0] for task in workers}
+while states() != {"S"}:  # a thread that spins or yields stays runnable, and the test times out
+    time.sleep(0.01)
+print(len(workers) >= 2)"""
+    assert python(program) == "True"
+
+
+def test_children_take_the_sanitized_build_in_a_sanitized_run_and_in_no_other(python, is_sanitized):
+    folder = python("import pathlib, tapegrad; print(pathlib.Path(tapegrad._C.__file__).parent.name)")
+    assert (folder in ("address", "thread")) == is_sanitized
+
+
 def test_the_instruction_set_can_be_forced(python):
     show = "import tapegrad as tg; print(tg.runtime_info()['instruction set'])"
     assert python(show, env=os.environ | {"TAPEGRAD_ISA": "baseline"}).startswith("baseline")
@@ -52,19 +86,21 @@ print(os.wait()[1])"""
     assert python(program) == "0"
 
 
-@pytest.mark.unsanitized  # minutes of malloc
-def test_a_million_nodes_are_walked_and_freed(python):
-    program = """
+def test_a_million_nodes_are_walked_and_freed(python, is_sanitized):
+    nodes = (
+        100_000 if is_sanitized else 1_000_000
+    )  # with a sanitizer's frames, these too would overflow the stack
+    program = f"""
 import tapegrad as tg
 x = tg.ones(1, requires_grad=True)
 def chain(y):
-    for _ in range(1_000_000):
+    for _ in range({nodes}):
         y = y * x
     return y.sum()
 chain(x)
 chain(x).backward()
 print(x.grad.item(), tg.func.grad(chain)(x.detach()).item())"""
-    assert python(program) == "1000001.0 1.0"
+    assert python(program) == f"{nodes + 1}.0 1.0"
 
 
 def test_exit_with_daemon_threads_and_live_graphs_is_clean(python):
