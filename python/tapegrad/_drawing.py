@@ -1,8 +1,6 @@
 """A tape's graph as Graphviz's DOT, and as SVG for notebooks."""
 
-import html
 import math
-import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -84,11 +82,15 @@ def _rows(boxes: list[_Box]) -> tuple[list[int], list[int]]:
 
 
 def _width(box: _Box) -> float:
+    import unicodedata
+
     columns = (sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) for line in box.lines)
     return _CHARACTER_WIDTH * max(columns) + 2 * _MARGIN
 
 
 def _shape(box: _Box, middle: float, top: float) -> str:
+    import html
+
     width, colour = _width(box), _OP_COLOUR if box.sources else _INPUT_COLOUR
     place = f'x="{middle - width / 2}" y="{top}" width="{width}" height="{_BOX_HEIGHT}"'
     texts = (
