@@ -46,11 +46,15 @@ def draw(speeds: dict[str, dict[str, float]], path: Path) -> None:
     figure = Figure((9, 3.6), layout="constrained")
     axes = figure.subplots()
     for number, (name, colour) in enumerate(COLOURS.items()):
-        bars = {i + (number - 1.5) * 0.22: row[name] for i, row in enumerate(speeds.values()) if name in row}
+        places = {i + (number - 1.5) * 0.22: row.get(name) for i, row in enumerate(speeds.values())}
+        bars = {place: speed for place, speed in places.items() if speed}
+        for place in places.keys() - bars.keys():
+            axes.text(place, 1.08, "refused", rotation=90, ha="center", fontsize=8, color=colour)
         drawn = axes.bar(
             list(bars), [speed - 1 for speed in bars.values()], 0.21, 1, color=colour, label=name
         )
-        axes.bar_label(drawn, [f"{speed:.{0 if speed >= 10 else 1}f}" for speed in bars.values()], fontsize=8)
+        labels = [f"{speed:.{0 if speed >= 10 else 1}f}" for speed in bars.values()]
+        axes.bar_label(drawn, labels, fontsize=8, padding=2)
     axes.axhline(1, color="black", linewidth=0.8)
     axes.set(yscale="log", ylabel="speed against eager PyTorch")
     axes.use_sticky_edges = False

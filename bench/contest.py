@@ -26,6 +26,7 @@ class Entrant:
     library: str
     mode: str = "eager"
     variables: Mapping[str, str] = field(default_factory=dict)
+    spec: str | None = None  # in place of the contest's
 
 
 @dataclass
@@ -78,11 +79,17 @@ def run(spec: str, entrants: Sequence[Entrant], rounds: int) -> list[Result]:
     """A run whose first three results differ between the entrants fails, however fast it was."""
     with ExitStack() as stack:
         children = [stack.enter_context(Child(e.library, "contest", **e.variables)) for e in entrants]
-        firsts = [child.build(f"{e.mode} {spec}") for child, e in zip(children, entrants, strict=True)]
+        firsts = [
+            child.build(f"{e.mode} {e.spec or spec}") for child, e in zip(children, entrants, strict=True)
+        ]
         tolerance = 3e-2 if any(e.mode == "bf16" for e in entrants) else 2e-3
-        results = [first["results"] for first, e in zip(firsts, entrants, strict=True) if e.mode != "sgemm"]
-        if not all(np.allclose(results[0], other, rtol=tolerance, atol=0) for other in results):
-            sys.exit(f"{spec}: the results differ: {results}")
+        expected: dict[str, list[float]] = {}
+        for entrant, first in zip(entrants, firsts, strict=True):
+            if entrant.mode == "sgemm":
+                continue
+            results = expected.setdefault(entrant.spec or spec, first["results"])
+            if not np.allclose(results, first["results"], rtol=tolerance, atol=0):
+                sys.exit(f"{entrant.spec or spec}: the results differ: {results} and {first['results']}")
         turns = [[child.turn(TURN_SECONDS) for child in children] for _ in range(rounds)]
     return [
         Result([turn["seconds"] for turn in own], own[-1]["peak"] / 1024, first["seconds"], first["flops"])

@@ -23,13 +23,11 @@ def main() -> None:
     print(
         f"\n{'ten times the size':24}{'our time':>10}{'torch time':>12}{'speed':>8}{'our MB':>14}{'torch MB':>14}"
     )
-    entrants = [Entrant(library) for library in LIBRARIES]
     for name, size in TENFOLD.items():
-        (ours, theirs), (our_large, their_large) = (
-            run(spec, entrants, ROUNDS) for spec in (name, f"{name}:{size}")
-        )
+        entrants = [Entrant(library, spec=spec) for spec in (name, f"{name}:{size}") for library in LIBRARIES]
+        ours, theirs, our_large, their_large = run(name, entrants, ROUNDS)
         print(
-            f"{name + ':' + size:24}{our_large.ms / ours.ms:9.1f}x{their_large.ms / theirs.ms:11.1f}x"
+            f"{name + ':' + size:24}{ours.speed_against(our_large):9.1f}x{theirs.speed_against(their_large):11.1f}x"
             f"{our_large.speed_against(their_large):7.2f}x"
             f"{ours.peak:6.0f} -> {our_large.peak:4.0f}{theirs.peak:6.0f} -> {their_large.peak:4.0f}",
             flush=True,
