@@ -7,8 +7,8 @@ from ._corpus import Corpus
 from ._decoder import Decoder
 from ._files import ModelError, write_atomically
 from ._lora import add_lora
-from ._pretrained import from_pretrained, load_tokenizer, save_pretrained
-from ._runs import load_run, save_run
+from ._pretrained import from_pretrained, load_run, load_tokenizer, save_pretrained
+from ._runs import save_run
 from ._sampling import generate
 from ._text import Text, TextError, read_text
 from ._tokenizers import TOKENIZER_FILES, CharacterTokenizer, SubwordTokenizer, Tokenizer

@@ -15,7 +15,7 @@ from ._config import DecoderConfig
 from ._decoder import Decoder, Origin
 from ._families import Place
 from ._files import CONFIG_FILE, WEIGHTS_FILE, ModelError, StoredTensor
-from ._tokenizers import TOKENIZER_FILES, SubwordTokenizer, Tokenizer
+from ._tokenizers import TOKENIZER_FILES, CharacterTokenizer, SubwordTokenizer, Tokenizer
 
 Source = str | os.PathLike[str]
 
@@ -152,6 +152,14 @@ def from_pretrained(
     model = _load_base(origin if is_beside else _locate_base(name, origin.folder), kept, dropout)
     _adapters.load_adapter(model, origin.folder)
     return model.eval()
+
+
+def load_run(folder: Source) -> tuple[Decoder, CharacterTokenizer]:
+    """What `save_run` wrote, with the model in eval mode."""
+    origin = _hub.locate(Path(folder), ())
+    with _files.loading(origin.folder / CONFIG_FILE):
+        config, tokenizer = _runs.parse_config(_files.read_json(origin.folder / CONFIG_FILE))
+    return _load_base(origin, tg.get_default_dtype(), config.dropout).eval(), tokenizer
 
 
 def load_tokenizer(name_or_folder: Source) -> Tokenizer:

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _files, _lora
 from ._config import DecoderConfig, RopeScaling
-from ._decoder import Decoder, Origin
+from ._decoder import Decoder
 from ._files import CONFIG_FILE, WEIGHTS_FILE
 from ._tokenizers import CharacterTokenizer
 
@@ -63,14 +63,3 @@ def parse_config(stored: Mapping[str, Any]) -> tuple[DecoderConfig, CharacterTok
     if tokenizer.characters != stored["characters"] or len(tokenizer) != config.vocabulary_size:
         raise ValueError(f"its characters are not {config.vocabulary_size} distinct ones in order")
     return config, tokenizer
-
-
-def load_run(folder: str | os.PathLike[str]) -> tuple[Decoder, CharacterTokenizer]:
-    """What `save_run` wrote, with the model in eval mode."""
-    folder = Path(folder)
-    with _files.loading(folder / CONFIG_FILE):
-        config, tokenizer = parse_config(_files.read_json(folder / CONFIG_FILE))
-    model = Decoder(config, initialize=False)
-    _files.fill(folder, _files.open_weights(folder / WEIGHTS_FILE), model.state_dict())
-    model.origin = Origin(str(folder.resolve()), folder)
-    return model.eval(), tokenizer

@@ -281,6 +281,15 @@ def test_a_run_keeps_every_option_of_its_decoder(tmp_path):
         assert loaded.config == model.config and loaded(ids).equal(model(ids))
 
 
+def test_a_run_with_a_wrong_size_is_refused_before_its_memory_is_taken(tmp_path):
+    folder = shutil.copytree(STORED / "run-1", tmp_path / "run")
+    sizes = json.loads((folder / "config.json").read_text())["model"]
+    tiny.edit_json(folder / "config.json", model=sizes | {"width": 2048})
+    for load in (models.load_run, models.from_pretrained):
+        with pytest.raises(models.ModelError, match="its config describes"):
+            load(folder)
+
+
 def test_a_stored_merged_model_still_opens():
     logits = models.from_pretrained(STORED / "model-1")(tg.tensor([[1, 4, 2]]))[0, -1]
     # As transformers computes them from that folder.
