@@ -6,6 +6,7 @@
 #include "autograd/node.h"
 #include "autograd/observer.h"
 #include "autograd/tape.h"
+#include "autograd/window.h"
 
 namespace tg {
 namespace {
@@ -93,6 +94,25 @@ class OutsideReads final : public Observer {
   std::vector<Read> reads_;
 };
 
+// Gives a region's second run the random keys of its first, whichever generators they came from.
+class Draws final : public Observer {
+ public:
+  void after_op(const Op& op, VarSpan, VarSpan outputs) override {
+    if (std::string_view(op.name()) != "next_key") return;
+    const Var& key = outputs[1];
+    if (!next_) return keys_.push_back(key);
+    // An op, so that a replay repeats it; but not one of the function's own.
+    const ScopedValue unobserved(thread_modes.observer, nullptr);
+    if (*next_ < keys_.size()) copy_into("checkpoint", key, keys_[(*next_)++]);
+  }
+
+  void rewind() { next_ = 0; }
+
+ private:
+  std::vector<Var> keys_;
+  std::optional<size_t> next_;  // empty during the first run
+};
+
 class Region final : public Saver, public std::enable_shared_from_this<Region> {
  public:
   Region(VarSpan arguments, std::function<void(VarSpan)> run_again)
@@ -107,6 +127,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     {
       const ModeScope modes;
       const OpenScope watching(*outside_);
+      const OpenScope drawing(*draws_);
       thread_modes.saver = this;
       run();
     }
@@ -158,7 +179,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
   [[noreturn]] static void fail_to_repeat() {
     fail(
         "backward: a checkpointed function did something else when it ran again; it must depend only on its "
-        "arguments, parameters and the default generator");
+        "arguments, parameters and random draws");
   }
 
   void repeat() {
@@ -171,6 +192,8 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     thread_modes = {.is_recording = true, .observer = thread_modes.observer, .saver = this};
     outside_->allow(arguments);
     const OpenScope watching(*outside_);
+    const OpenScope drawing(*draws_);
+    draws_->rewind();
     next_ = 0;
     run_again_(arguments);
     if (next_ != slots_.size()) fail_to_repeat();
@@ -178,6 +201,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
 
   std::function<void(VarSpan)> run_again_;
   std::shared_ptr<OutsideReads> outside_;
+  std::shared_ptr<Draws> draws_ = std::make_shared<Draws>();
   std::shared_ptr<Node> arguments_;
   std::vector<std::weak_ptr<Slot>> slots_;
   std::recursive_mutex mutex_;

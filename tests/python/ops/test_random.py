@@ -7,6 +7,7 @@ import scipy.stats
 import tapegrad as tg
 from tapegrad import func
 from tapegrad.nn import functional as F
+from tapegrad.utils.checkpoint import checkpoint
 
 COUNT = 100_000
 
@@ -124,3 +125,25 @@ def test_each_sample_of_a_vmap_replays_its_own_mask_in_backward(f):
 def test_a_replay_refuses_to_repeat_a_seed_from_the_system():
     with pytest.raises(RuntimeError, match="entropy"):
         tg.replay(lambda: tg.Generator().seed())()
+
+
+@pytest.mark.parametrize("compiled", [lambda step: step, tg.replay], ids=["eager", "replayed"])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_checkpoint_repeats_the_draws_of_any_generator(compiled, is_nested):
+    generator = tg.Generator()
+    x = tg.ones(5, requires_grad=True)
+
+    def noisy(v):
+        return v * tg.rand(5, generator=generator)
+
+    def region(v):
+        return noisy(checkpoint(noisy, v) if is_nested else v)
+
+    @compiled
+    def step():
+        y = checkpoint(region, x)
+        return y.detach(), tg.autograd.grad(y.sum(), x)[0]
+
+    results = [step() for _ in range(4)]
+    assert all(value.equal(gradient) for value, gradient in results)
+    assert not results[2][0].equal(results[3][0])
