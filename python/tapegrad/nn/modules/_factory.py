@@ -1,7 +1,7 @@
 """What the constructors of modules share."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ... import _C, _types
 from ..._C import Var
@@ -38,6 +38,8 @@ def reset_affine(module: object) -> None:
             init.constant_(parameter, start)
 
 
-def changed_settings(module: object, **usual: object) -> list[str]:
+def changed_settings(module: object, write: Callable[[object], str] = str, **usual: object) -> list[str]:
     """'name=value' for each of these attributes that does not have its usual value."""
-    return [f"{name}={getattr(module, name)!r}" for name in usual if getattr(module, name) != usual[name]]
+    return [
+        f"{name}={write(getattr(module, name))}" for name in usual if getattr(module, name) != usual[name]
+    ]

@@ -27,10 +27,6 @@ class _Table(Module):
         self,
         shape: tuple[int, int],
         padding_idx: int | None,
-        max_norm: float | None,
-        norm_type: float,
-        scale_grad_by_freq: bool,
-        sparse: bool,
         weight: Var | None,
         device: Device,
         dtype: DType,
@@ -44,8 +40,6 @@ class _Table(Module):
         self.num_embeddings, self.embedding_dim = shape
         self.padding_idx = None if padding_idx is None else padding_idx % rows
         self.weight = blank_parameter(shape, device, dtype) if weight is None else Parameter(weight)
-        self.max_norm, self.norm_type = max_norm, norm_type
-        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
         if weight is None:
             self.reset_parameters()
 
@@ -57,7 +51,9 @@ class _Table(Module):
                 self.weight[self.padding_idx] = 0
 
     def _describe(self, **usual: object) -> str:
-        return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *changed_settings(self, **usual)])
+        return ", ".join(
+            [f"{self.num_embeddings}, {self.embedding_dim}", *changed_settings(self, repr, **usual)]
+        )
 
 
 class Embedding(_Table):
@@ -81,17 +77,9 @@ class Embedding(_Table):
         device: Device = None,
         dtype: DType = None,
     ) -> None:
-        super().__init__(
-            (num_embeddings, embedding_dim),
-            padding_idx,
-            max_norm,
-            norm_type,
-            scale_grad_by_freq,
-            sparse,
-            _weight,
-            device,
-            dtype,
-        )
+        super().__init__((num_embeddings, embedding_dim), padding_idx, _weight, device, dtype)
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
         self.weight.requires_grad_(not _freeze)
 
     @classmethod
@@ -149,17 +137,9 @@ class EmbeddingBag(_Table):
         device: Device = None,
         dtype: DType = None,
     ) -> None:
-        super().__init__(
-            (num_embeddings, embedding_dim),
-            padding_idx,
-            max_norm,
-            norm_type,
-            scale_grad_by_freq,
-            sparse,
-            _weight,
-            device,
-            dtype,
-        )
+        super().__init__((num_embeddings, embedding_dim), padding_idx, _weight, device, dtype)
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
         self.mode = mode
         self.include_last_offset = include_last_offset
 
