@@ -27,9 +27,10 @@ def checkpoint(
 ) -> Any:
     """`function(*args, **kwargs)`, keeping only its arguments for the backward pass.
 
-    It nests, and works with `autograd.grad` and `create_graph` whatever `use_reentrant` says. The second run
-    draws the same numbers from the default generator, unless `preserve_rng_state` is false. Inside a `func`
-    transform or a dual level the results are the same, but the activations are kept.
+    It nests, and works with `autograd.grad` and `create_graph` whatever `use_reentrant` says. The second run gets
+    the first run's random numbers from every generator. With `preserve_rng_state`, it also starts from the default
+    generator's earlier state, and puts the present one back. Inside a `func` transform or a dual level the
+    results are the same, but the activations are kept.
 
     `context_fn()` gives two scopes, for the first run and for the second. The second run is always whole, and its
     shapes are always checked, so `determinism_check`, `debug` and `early_stop` change nothing.
