@@ -37,12 +37,12 @@ sanitized-%: build
 	  -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python -Dpybind11_DIR=$$($(BIN)/python -m pybind11 --cmakedir)
 	$(BIN)/cmake --build build/$* --parallel $(CORES) -- --quiet
 
-# TSan takes every test with "thread" in its name or its file's.
+# TSan takes every test with "thread" in its name or its file's. It cannot start threads in a forked child.
 test-sanitize: sanitized-address sanitized-thread .venv/.group-test
 	tools/sanitized/run address $(BIN)/ctest --test-dir build/address --output-on-failure
 	tools/sanitized/run address $(PYTEST) -m 'not unsanitized'
 	tools/sanitized/run thread $(BIN)/ctest --test-dir build/thread --output-on-failure
-	tools/sanitized/run thread $(PYTEST) -m 'not unsanitized' -k thread
+	tools/sanitized/run thread $(PYTEST) -m 'not unsanitized' -k 'thread and not fork'
 
 test-portable: build .venv/.group-test
 	tools/emulated
