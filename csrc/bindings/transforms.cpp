@@ -1,6 +1,7 @@
 // The levels that tapegrad.func is built on, dual tensors, checkpoints, anomaly detection and profiles.
 #include <pybind11/stl.h>
 
+#include "autograd/basic_ops.h"
 #include "autograd/dual.h"
 #include "bindings/callback.h"
 #include "bindings/module.h"
@@ -52,14 +53,15 @@ void bind_levels(py::module_& module) {
       .def("unbatch", &VmapLevel::unbatch);
 }
 
-py::object run_checkpointed(VarSpan arguments, py::handle run, py::handle run_again) {
+py::object run_checkpointed(VarSpan arguments, py::handle run, py::handle run_again, bool compares_values) {
   py::object result;
   checkpoint(
       arguments, [&] { result = call_back(run); },
       [again = hold(owned(run_again))](VarSpan restored) {
         const WithGil gil;
         call_back(static_cast<PyObject*>(again.get()), to_python(restored));
-      });
+      },
+      compares_values);
   return result;
 }
 
@@ -95,8 +97,12 @@ void bind_transforms(py::module_& module) {
   table.add(kFunction, "_close_dual_level()", close_dual_level);
   table.add(kFunction, "_make_dual(primal, tangent)", make_dual);
   table.add(kFunction, "_primal_of(input)", primal_of);
-  table.add(kFunction, "_tangent_of(input) -> Var | None", tangent_of);
-  table.add(kFunction, "_checkpoint(arguments, run, run_again)", run_checkpointed);
+  table.add(kFunction, "_tangent_of(input) -> Var | None", [](const Var& var) {
+    // A view, since assigning its .data must not give the dual a tangent of another shape.
+    const Var tangent = tangent_of(var);
+    return tangent ? view(tangent, tangent.shape()) : tangent;
+  });
+  table.add(kFunction, "_checkpoint(arguments, run, run_again, compares_values)", run_checkpointed);
 }
 
 }  // namespace tg::python

@@ -24,6 +24,24 @@ class KeepArguments final : public Op {
 };
 const KeepArguments keep_arguments_op;
 
+// A hash of a few elements, spread over the tensor. Equal runs give equal bits, so a second run that
+// computes something else nearly always shows here, at a cost that does not grow with the tensor.
+uint64_t sample_of(const Tensor& value) {
+  constexpr int64_t kSamples = 32;
+  constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
+  const int64_t count = value.numel();
+  const int64_t size = item_size(value.dtype());
+  uint64_t hash = 0;
+  for (int64_t i = 0; i < std::min(count, kSamples); ++i) {
+    int64_t position = count <= kSamples ? i : static_cast<int64_t>((i + 1) * kGolden % count);
+    const std::byte* element = value.bytes();
+    for (int d = value.rank() - 1; d >= 0; position /= value.size(d--))
+      element += position % value.size(d) * value.stride(d) * size;
+    for (int64_t k = 0; k < size; ++k) hash = (hash + std::to_integer<uint64_t>(element[k]) + 1) * kGolden;
+  }
+  return hash;
+}
+
 // Sets some of this thread's modes for a scope.
 class ModeScope {
  public:
@@ -115,8 +133,10 @@ class Draws final : public Observer {
 
 class Region final : public Saver, public std::enable_shared_from_this<Region> {
  public:
-  Region(VarSpan arguments, std::function<void(VarSpan)> run_again)
-      : run_again_(std::move(run_again)), outside_(std::make_shared<OutsideReads>(arguments)) {
+  Region(VarSpan arguments, std::function<void(VarSpan)> run_again, bool compares_values)
+      : run_again_(std::move(run_again)),
+        outside_(std::make_shared<OutsideReads>(arguments)),
+        compares_values_(compares_values) {
     const ModeScope modes;
     thread_modes.tape = nullptr;
     arguments_ = Node::record(keep_arguments_op, arguments, {Var(0.0)}, nullptr);
@@ -125,10 +145,10 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
 
   void run_first(const std::function<void()>& run) {
     {
-      const ModeScope modes;
+      // Only the saver is put back: the function may close a tape that was open around it.
+      const ScopedValue saving(thread_modes.saver, this);
       const OpenScope watching(*outside_);
       const OpenScope drawing(*draws_);
-      thread_modes.saver = this;
       run();
     }
     outside_->complete();
@@ -149,6 +169,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     if (next_ == slots_.size()) fail_to_repeat();
     if (const std::shared_ptr<Slot> slot = slots_[next_++].lock()) {
       if (slot->shape != value.shape() || slot->dtype != value.dtype()) fail_to_repeat();
+      if (compares_values_ && slot->sample != sample_of(value)) fail_to_match();
       slot->value = {value, value.storage().version()};
     }
     return nullptr;
@@ -160,6 +181,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
         : region(std::move(owner)),
           shape(dropped.shape()),
           dtype(dropped.dtype()),
+          sample(sample_of(dropped)),
           value{dropped, dropped.storage().version()} {}
 
     // A value is handed out once, so a retained graph does not keep it.
@@ -173,6 +195,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     std::shared_ptr<Region> region;
     Shape shape;
     DType dtype;
+    uint64_t sample;
     Versioned value;
   };
 
@@ -180,6 +203,13 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     fail(
         "backward: a checkpointed function did something else when it ran again; it must depend only on its "
         "arguments, parameters and random draws");
+  }
+
+  [[noreturn]] static void fail_to_match() {
+    fail(
+        "backward: a checkpointed function computed other values when it ran again; does it read a loop's "
+        "variable, or state that it changes? Pass that as an argument, or accept the gradient with "
+        "determinism_check='none'");
   }
 
   void repeat() {
@@ -205,17 +235,19 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
   std::shared_ptr<Node> arguments_;
   std::vector<std::weak_ptr<Slot>> slots_;
   std::recursive_mutex mutex_;
+  bool compares_values_;
   bool is_first_run_ = true;
   size_t next_ = 0;
 };
 
 }  // namespace
 
-void checkpoint(VarSpan arguments, const std::function<void()>& run, std::function<void(VarSpan)> run_again) {
+void checkpoint(VarSpan arguments, const std::function<void()>& run, std::function<void(VarSpan)> run_again,
+                bool compares_values) {
   if (!is_recording() || thread_modes.level || is_dual_level_open()) return run();
   Vars settled;
   for (const Var& argument : arguments) settled.push_back(argument.settled());
-  std::make_shared<Region>(settled, std::move(run_again))->run_first(run);
+  std::make_shared<Region>(settled, std::move(run_again), compares_values)->run_first(run);
 }
 
 }  // namespace tg

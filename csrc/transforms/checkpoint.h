@@ -10,6 +10,7 @@ namespace tg {
 
 // `run` is called with the arguments now, and `run_again` with equal ones for each recomputation. Inside
 // a transform, with dual tensors, or when nothing is recording, nothing is dropped.
-void checkpoint(VarSpan arguments, const std::function<void()>& run, std::function<void(VarSpan)> run_again);
+void checkpoint(VarSpan arguments, const std::function<void()>& run, std::function<void(VarSpan)> run_again,
+                bool compares_values = true);
 
 }  // namespace tg

@@ -14,6 +14,21 @@ __all__ = ["checkpoint", "checkpoint_sequential"]
 _Scope = AbstractContextManager[Any]
 
 
+class _Argument:
+    """What the function could tell about a tensor, beside its value: where else it is passed, its attributes, and
+    which parameter it is."""
+
+    def __init__(self, position: int, tensor: Var) -> None:
+        self._position, self._attributes = position, dict(vars(tensor))
+        self._itself = tensor if type(tensor) is not Var and tensor.is_leaf else None
+
+    def among(self, restored: tuple[Var, ...]) -> Var:
+        if self._itself is not None:
+            return self._itself
+        vars(restored[self._position]).update(self._attributes)
+        return restored[self._position]
+
+
 def checkpoint(
     function: Callable[..., Any],
     *args: Any,
@@ -32,12 +47,16 @@ def checkpoint(
     generator's earlier state, and puts the present one back. Inside a `func` transform or a dual level the
     results are the same, but the activations are kept.
 
-    `context_fn()` gives two scopes, for the first run and for the second. The second run is always whole, and its
-    shapes are always checked, so `determinism_check`, `debug` and `early_stop` change nothing.
+    `context_fn()` gives two scopes, for the first run and for the second. The second run is always whole, so
+    `debug` and `early_stop` change nothing. A sample of each value that it computes is compared with the first
+    run's, and a difference is an error. With `determinism_check="none"` only the shapes are compared.
     """
-    tensors = [leaf for leaf in _tree.leaves((args, kwargs)) if isinstance(leaf, Var)]
+    if determinism_check not in ("default", "none"):
+        raise ValueError(f"checkpoint: determinism_check is 'default' or 'none', not {determinism_check!r}")
+    tensors = {leaf.id: leaf for leaf in _tree.leaves((args, kwargs)) if isinstance(leaf, Var)}
     # The second run gets its tensors from the graph, so that an outer checkpoint can drop them too.
-    outline = _tree.mapped(lambda leaf: Var if isinstance(leaf, Var) else leaf, (args, kwargs))
+    places = {key: _Argument(position, tensor) for position, (key, tensor) in enumerate(tensors.items())}
+    outline = _tree.mapped(lambda leaf: places[leaf.id] if isinstance(leaf, Var) else leaf, (args, kwargs))
     random_state = default_generator.get_state()
     first_scope, second_scope = (nullcontext(), nullcontext()) if context_fn is None else context_fn()
 
@@ -46,8 +65,10 @@ def checkpoint(
             return function(*args, **kwargs)
 
     def run_again(restored: tuple[Var, ...]) -> None:
-        remaining, current_state = iter(restored), default_generator.get_state()
-        same_args, same_kwargs = _tree.mapped(lambda leaf: next(remaining) if leaf is Var else leaf, outline)
+        current_state = default_generator.get_state()
+        same_args, same_kwargs = _tree.mapped(
+            lambda leaf: leaf.among(restored) if isinstance(leaf, _Argument) else leaf, outline
+        )
         if preserve_rng_state:
             default_generator.set_state(random_state)
         try:
@@ -57,7 +78,9 @@ def checkpoint(
             if preserve_rng_state:
                 default_generator.set_state(current_state)
 
-    return _C._checkpoint(tensors, run, current_autocast()(run_again))
+    return _C._checkpoint(
+        list(tensors.values()), run, current_autocast()(run_again), determinism_check != "none"
+    )
 
 
 def _in_turn(functions: Sequence[Callable[[Any], Any]], value: Any) -> Any:

@@ -120,3 +120,53 @@ def test_its_own_options_do_not_reach_the_function():
         function, x, context_fn=lambda: (scope("first"), scope("second")), k=1, **options
     ).sum().backward()
     assert runs == ["first", {"k": 1}, "second", {"k": 1}] and x.grad.tolist() == [2, 2]
+
+
+def test_the_second_run_sees_the_same_arguments():
+    x, attention = tg.randn(3, 2, 4, requires_grad=True), nn.MultiheadAttention(4, 2)
+    hidden, weight = x * 1, nn.Parameter(tg.ones(4))
+    hidden.scale, scales = 3, {weight: 2}
+
+    def function(a, b, w):
+        return (attention(a, b, b)[0] * w * scales[w] * a.scale).sin().sum()
+
+    found = tg.autograd.grad(checkpoint(function, hidden, hidden, weight), [hidden, weight])
+    assert_close(found, tg.autograd.grad(function(hidden, hidden, weight), [hidden, weight]), 1e-6)
+
+
+@pytest.mark.parametrize("size", [2, 5000])
+@pytest.mark.parametrize("make", [float, lambda i: tg.tensor(float(i))])
+def test_a_variable_that_has_moved_on_is_an_error(size, make):
+    h = tg.ones(size, requires_grad=True)
+    for i in (1, 2):
+        scale = make(i)
+        h = checkpoint(lambda y: (y * scale).sin(), h)  # noqa: B023
+    with pytest.raises(RuntimeError, match="other values"):
+        h.sum().backward()
+
+
+def test_state_that_the_function_changes_and_uses_is_an_error_unless_accepted():
+    x, average = tg.ones(2, requires_grad=True), tg.zeros(2)
+
+    def function(y):
+        return (y + average.lerp_(y.detach(), 0.5)).sin().sum()
+
+    with pytest.raises(RuntimeError, match="other values"):
+        checkpoint(function, x).backward()
+    checkpoint(function, x, determinism_check="none").backward()
+    with pytest.raises(ValueError, match="'default' or 'none'"):
+        checkpoint(function, x, determinism_check="all")
+
+
+def test_running_statistics_do_not_count_as_other_values():
+    x, norm = tg.randn(4, 3, requires_grad=True), nn.BatchNorm1d(3)
+    expected = tg.autograd.grad(norm(norm(x).sin())[0].sum(), x)
+    assert_close(tg.autograd.grad(checkpoint(norm, checkpoint(norm, x).sin())[0].sum(), x), expected, 1e-6)
+
+
+def test_the_function_may_close_a_tape_that_was_open_around_it():
+    x, tape = tg.ones(2, requires_grad=True), tg.Tape()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(tape)
+        checkpoint(stack.close)
+    assert (x * 2).requires_grad and len(tape) == 0
