@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _C, func
 from .._C import Var
 
 if TYPE_CHECKING:
     from .function import Function, FunctionCtx
+
+_OWN = frozenset(
+    ("needs_input_grad", "_for_backward", "_for_forward", "_constants", "_dirty", "_materializes")
+)
 
 
 def only_tensors(op: str, tensors: tuple[Any, ...]) -> tuple[Var | None, ...]:
@@ -33,18 +38,62 @@ def as_results(results: Any) -> tuple[Any, ...]:
     return tuple(results) if isinstance(results, tuple | list) else (results,)
 
 
+def _items(attribute: Any) -> Sequence[Any]:
+    return attribute if type(attribute) in (tuple, list) else (attribute,)
+
+
+def _replaced(attribute: Any, replace: Callable[[Any], Any]) -> Any:
+    return (
+        type(attribute)(map(replace, attribute)) if type(attribute) in (tuple, list) else replace(attribute)
+    )
+
+
+class _Saved(NamedTuple):
+    """In an attribute of ctx, stands for the saved tensor with this number."""
+
+    number: int
+
+
+def _save_attributes(ctx: FunctionCtx, cut: Sequence[Var]) -> tuple[dict[str, Any], list[Var]]:
+    """Takes from ctx the attributes that hold any of `cut`, and returns their outlines and those tensors.
+
+    These tensors lack the derivatives that the caller's have, so a rule that read them as they are would
+    differentiate wrongly.
+    """
+    ids, tensors = {id(x) for x in cut}, list[Var]()
+
+    def take(item: Any) -> Any:
+        if id(item) not in ids:
+            return item
+        tensors.append(item)
+        return _Saved(len(tensors) - 1)
+
+    names = [
+        name
+        for name, value in vars(ctx).items()
+        if name not in _OWN and not ids.isdisjoint(map(id, _items(value)))
+    ]
+    return {name: _replaced(vars(ctx).pop(name), take) for name in names}, tensors
+
+
 class Rules:
     """One call of a Function, as the engine sees it.
 
     Its inputs are the tensors among the arguments. Its outputs are the tensors among the results and whatever
     else was saved, those with a derivative first. The node holds them, by position; this holds only
-    the leaves among the saved arguments.
+    the leaves among the saved arguments, and saved tensors that have a graph of their own.
     """
 
     def __init__(
-        self, function: type[Function], ctx: FunctionCtx, args: tuple[Any, ...], results: tuple[Any, ...]
+        self,
+        function: type[Function],
+        ctx: FunctionCtx,
+        args: tuple[Any, ...],
+        results: tuple[Any, ...],
+        are_args_cut: bool,
     ) -> None:
         self.function, self.ctx, self.has_tangents = function, ctx, False
+        self.lock = threading.RLock()
         self.tensor_positions = [i for i, arg in enumerate(args) if isinstance(arg, Var)]
         self.plain_args = [None if isinstance(arg, Var) else arg for arg in args]
         inputs = [args[i] for i in self.tensor_positions]
@@ -76,8 +125,22 @@ class Rules:
 
         self.backward_places = [place(x) for x in ctx._for_backward]
         self.forward_places = [place(x) for x in for_forward]
+        self.attributes: dict[str, Any] = {}
+        self.attribute_places: list[tuple[bool, int] | None] = []
+        if len(vars(ctx)) > len(_OWN):
+            new = [
+                x
+                for x in results
+                if isinstance(x, Var) and not is_among(x, inputs) and not is_among(x, ctx._constants)
+            ]
+            self.attributes, held = _save_attributes(
+                ctx, [x for x in (*new, *(inputs if are_args_cut else ())) if _is_inexact(x)]
+            )
+            self.attribute_places = [place(x) for x in held]
+        # A graph that forward recorded leads to the arguments themselves.
+        has_graph = any(not x.is_leaf for x in kept)
         self.flagged = {
-            where: x if x.is_leaf and not where[0] else None
+            where: x if is_among(x, kept) or (not where[0] and (x.is_leaf or has_graph)) else None
             for x, where in zip(ctx._for_backward, self.backward_places, strict=True)
             if x is not None and where is not None and x.requires_grad
         }
@@ -87,7 +150,7 @@ class Rules:
         outputs, self.outputs = self.outputs, []
         inputs = [args[i] for i in self.tensor_positions]
         saved = [
-            [place[1] for place in self.backward_places if place and place[0] == side]
+            [place[1] for place in self.backward_places + self.attribute_places if place and place[0] == side]
             for side in (False, True)
         ]
         if self.function.composite is not None:
@@ -104,11 +167,13 @@ class Rules:
         return [placed.get(i, other) for i, other in enumerate(others)]
 
     def _with_flag(self, place: tuple[bool, int], value: Var) -> Var:
-        """A saved tensor says that it requires a gradient even when the pass is not recorded, and a leaf is
-        itself. A rule that runs a backward pass of its own goes by that."""
+        """A saved tensor says that it requires a gradient even when the pass is not recorded, and a leaf or a
+        part of a graph from `forward` is itself. A rule that runs a backward pass of its own goes by that."""
         if place not in self.flagged or value.requires_grad or _C._is_transformed(value):
             return value
         leaf = self.flagged[place]
+        if leaf is not None and place[0]:  # neither an argument nor a result, and perhaps copied for the node
+            return leaf
         is_unchanged = leaf is not None and (leaf.data_ptr(), leaf.stride()) == (
             value.data_ptr(),
             value.stride(),
@@ -116,18 +181,34 @@ class Rules:
         return leaf if leaf is not None and is_unchanged else value.detach().requires_grad_()
 
     def _call(
-        self, rule: str, given: list[Any], places: list[tuple[bool, int] | None], saved: tuple[Any, Any]
+        self,
+        rule: str,
+        given: list[Any],
+        places: list[tuple[bool, int] | None],
+        saved: tuple[Any, Any],
+        **lent: Any,
     ) -> tuple[Any, ...]:
+        """Runs a method. For that time ctx has the saved tensors, and the attributes in `lent`."""
         if not self.function._has(rule):
             other = " or composite, which forward mode needs" if rule == "jvp" else ""
             raise NotImplementedError(f"{self.function.__name__} has no {rule} method{other}")
-        self.ctx.saved_tensors = tuple(
+        held = [place and saved[place[0]][place[1]] for place in self.attribute_places]
+        lent["saved_tensors"] = tuple(
             place and self._with_flag(place, saved[place[0]][place[1]]) for place in places
         )
-        try:
-            answers = as_results(getattr(self.function, rule)(self.ctx, *given))
-        finally:
-            del self.ctx.saved_tensors
+        for name, outline in self.attributes.items():
+            lent[name] = _replaced(outline, lambda x: held[x.number] if type(x) is _Saved else x)
+        # Passes through a retained graph share ctx, and may come from several threads or lie inside each other.
+        with self.lock:
+            attributes = vars(self.ctx)
+            before = {name: attributes[name] for name in lent if name in attributes}
+            attributes.update(lent)
+            try:
+                answers = as_results(getattr(self.function, rule)(self.ctx, *given))
+            finally:
+                for name in lent:
+                    attributes.pop(name, None)
+                attributes.update(before)
         return only_tensors(f"{self.function.__name__}.{rule}", answers)
 
     def _pull_back_composite(
@@ -162,8 +243,10 @@ class Rules:
         for i, slot in enumerate(self.result_slots):
             if slot is not None and seeds[i] is None and self.ctx._materializes:
                 seeds[i] = _C.zeros(self.specs[slot][0], dtype=self.specs[slot][1])
-        self.ctx.needs_input_grad = tuple(self._by_position(needs, [False] * len(self.plain_args)))
-        gradients = self._call("backward", seeds, self.backward_places, (inputs, outputs))
+        needed = tuple(self._by_position(needs, [False] * len(self.plain_args)))
+        gradients = self._call(
+            "backward", seeds, self.backward_places, (inputs, outputs), needs_input_grad=needed
+        )
         stray = [
             i
             for i, gradient in enumerate(gradients)

@@ -13,7 +13,10 @@ __all__ = ["Function", "FunctionCtx", "once_differentiable"]
 
 
 class FunctionCtx:
-    """What `forward` leaves for the rules. Any attribute can be set on it, but tensors belong in `save_for_backward`."""
+    """What `forward` leaves for the rules. Any attribute can be set on it, but tensors belong in `save_for_backward`.
+
+    A result that is set as an attribute counts as saved, as does an argument in forward mode or a `func` transform.
+    """
 
     needs_input_grad: tuple[bool, ...]
     saved_tensors: tuple[Any, ...]
@@ -139,7 +142,7 @@ class Function:
         results, dirty = output if isinstance(output, tuple) else (output,), ctx._dirty
         if not all(is_among(x, seen) and is_among(x, results) for x in dirty):
             raise RuntimeError(f"{cls.__name__}: mark_dirty takes arguments that forward returns")
-        attached = list(Rules(cls, ctx, seen, results).attach(args, results))
+        attached = list(Rules(cls, ctx, seen, results, is_transformed).attach(args, results))
         for i, result in enumerate(results):
             if is_among(result, dirty):
                 attached[i] = args[[id(x) for x in seen].index(id(result))].copy_(attached[i])

@@ -1,5 +1,7 @@
 import gc
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -259,3 +261,59 @@ def test_gradcheck_can_batch_its_seeds_and_refuses_to_check_nothing():
 def test_a_missing_rule_names_its_function():
     with pytest.raises(NotImplementedError, match="Affine has no jvp method or composite"):
         func.jvp(Affine.apply, (tg.ones(1),), (tg.ones(1),))
+
+
+def test_a_result_kept_as_an_attribute_is_differentiated():
+    def forward(ctx, x):
+        ctx.result = x.exp()
+        return ctx.result
+
+    exp = defined(forward=forward, backward=lambda ctx, g: g * ctx.result)
+    assert gradgradcheck(exp, leaf(3))
+
+
+def test_arguments_kept_as_attributes_are_differentiated_in_every_mode():
+    def slope(ctx, g):
+        return g * ctx.inputs[1] * ctx.inputs[0] ** (ctx.inputs[1] - 1)
+
+    power = defined(
+        forward=lambda x, n: x**n,
+        setup_context=lambda ctx, inputs, _: setattr(ctx, "inputs", inputs),
+        backward=lambda ctx, g: (slope(ctx, g), None),
+        jvp=lambda ctx, t, _: slope(ctx, t),
+    )
+    assert gradgradcheck(lambda x: power(x, 3), leaf(3), check_fwd_over_rev=True)
+    assert func.vmap(func.grad(func.grad(lambda x: power(x, 3))))(tg.tensor([1.0, 2.0])).tolist() == [6, 12]
+
+
+@pytest.mark.parametrize("detaches", [True, False])
+def test_backward_may_use_a_graph_that_forward_recorded(detaches):
+    x, weight = tg.ones(2, requires_grad=True), tg.full((2,), 3.0, requires_grad=True)
+
+    def forward(ctx, given):
+        start = given.detach().requires_grad_() if detaches else given
+        with tg.enable_grad():
+            y = start * start * weight
+        ctx.save_for_backward(start, weight, y)
+        return y.detach()
+
+    def backward(ctx, g):
+        start, saved_weight, y = ctx.saved_tensors
+        gradient, saved_weight.grad = tg.autograd.grad(y, [start, saved_weight], g)
+        return gradient
+
+    defined(forward=forward, backward=backward)(x * 2).sum().backward()
+    assert x.grad.tolist() == [24, 24] and weight.grad.tolist() == [4, 4]
+
+
+def test_passes_through_one_node_may_overlap():
+    def backward(ctx, g):
+        time.sleep(0.002)
+        needs, (a, b) = ctx.needs_input_grad, ctx.saved_tensors
+        return g * b if needs[0] else None, g * a if needs[1] else None
+
+    inputs = [tg.tensor(value, requires_grad=True) for value in (2.0, 3.0)]
+    y = defined(forward=lambda ctx, a, b: ctx.save_for_backward(a, b) or a * b, backward=backward)(*inputs)
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda x: tg.autograd.grad(y, x, retain_graph=True)[0].item(), inputs * 2)
+    assert list(found) == [3, 2, 3, 2]
