@@ -16,13 +16,16 @@ class Mentions:
     attributes: set[str] = field(default_factory=set)
     methods: set[str] = field(default_factory=set)  # attributes that are only called
     texts: set[str] = field(default_factory=set)  # which may be keys
-    reads: Counter[str] = field(default_factory=Counter)  # of all four, and of enclosed variables
+    modules: set[str] = field(default_factory=set)  # that it imports itself
+    # Of the first four, and of enclosed variables. One whose value goes on into a local variable counts twice.
+    reads: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: "Mentions") -> None:
         self.globals |= other.globals
         self.attributes |= other.attributes
         self.methods |= other.methods
         self.texts |= other.texts
+        self.modules |= other.modules
         self.reads += other.reads
 
 
@@ -41,9 +44,16 @@ def _is_call(instruction: dis.Instruction) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def mentions_in(code: CodeType) -> Mentions:
-    found = Mentions()
+    found, kind = Mentions(), ""
+    in_statement: list[str] = []
     for instruction in (step for part in _with_inner(code) for step in dis.get_instructions(part)):
-        kind, name = instruction.opname, instruction.argval
+        previous, kind, name = kind, instruction.opname, instruction.argval
+        if kind.startswith(("STORE", "POP", "RETURN")):
+            if kind.startswith("STORE_FAST") or previous in ("COPY", "DUP_TOP"):
+                found.reads.update(in_statement)
+            in_statement.clear()
+        if kind == "IMPORT_NAME":
+            found.modules |= {name, name.partition(".")[0]}
         if kind == "LOAD_CONST" and isinstance(name, tuple):
             found.texts.update(item for item in name if isinstance(item, str))
         if not isinstance(name, str):
@@ -58,7 +68,9 @@ def mentions_in(code: CodeType) -> Mentions:
             found.texts.add(name)
         elif kind != "LOAD_DEREF":
             continue
-        found.reads[name] += kind.startswith("LOAD")
+        if kind.startswith("LOAD"):
+            found.reads[name] += 1
+            in_statement.append(name)
     if found.globals & {"getattr", "hasattr", "setattr"}:
         found.attributes |= found.texts
     return found

@@ -74,6 +74,7 @@ class Recorder:
         self._surroundings = Surroundings([function, *objects])
         self._guards: list[Guard] = []
         self._numbers: list[_recording.Numbers] = []
+        self._numbers_read: list[list[float]] = []
         # The extension holds `explain`, which therefore must not hold this object.
         has_returned = self._has_returned = [False]
 
@@ -91,7 +92,9 @@ class Recorder:
             self.core.allow_reading(False)
 
     def live_numbers(self, read: _recording.Numbers) -> Var:
-        numbers = _C.tensor(self._read_ahead(read), dtype=_FLOAT64)
+        values = list(self._read_ahead(read))
+        self._numbers_read.append(values)
+        numbers = _C.tensor(values, dtype=_FLOAT64)
         self.core.add_argument(numbers)
         self._numbers.append(read)
         return numbers
@@ -133,6 +136,8 @@ class Recorder:
             self.obstacle = "it changes a list, dict or dataclass that it is given"
         elif any(read() != value for read, value in self._guards):
             self.obstacle = "an optimizer changes its state in Python; keep that in tensors, changed in place"
+        elif [list(read()) for read in self._numbers] != self._numbers_read:
+            self.obstacle = "it changes an optimizer's settings after a step; set them outside"
         elif recording is None or self._surroundings.obstacle:
             self.obstacle = self._surroundings.obstacle or self.core.obstacle() or ""
         else:

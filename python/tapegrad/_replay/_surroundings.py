@@ -4,8 +4,9 @@ A replay runs none of the function's code, so it checks instead that this state 
 names that the code mentions keeps a training loop's own counters and logs out of it.
 """
 
+import enum
 import functools
-import itertools
+import operator
 import pickle
 import random
 import sys
@@ -28,7 +29,8 @@ from ._watches import LENGTH, MISSING, Guard, Watch, holds, is_same, merged, par
 
 _PACKAGE = __name__.partition(".")[0]
 _OPAQUE = {*sys.stdlib_module_names, "numpy", "pytest", "_pytest", "tqdm"} - {"__main__"}
-_NOT_CALLED = {"__init__", "__post_init__", "__new__", "__repr__", "__str__", "__setstate__", "__getstate__"}
+_NOT_CALLED = {"__repr__", "__str__", "__setstate__", "__getstate__"}
+_CONSTRUCTORS = {"__init__", "__post_init__", "__new__"}
 _BAGS = (type, types.ModuleType, types.SimpleNamespace)
 _HEAP_TYPE = 1 << 9
 # Anything larger is data, and comparing it would cost more than a step.
@@ -64,6 +66,8 @@ class Surroundings:
         self._selective: list[Any] = []  # whose parts are followed only when they are mentioned
         # Those of optimizers, whose learning rates may change unless they are mentioned.
         self._groups: set[int] = set()
+        self._texts: set[str] = set()  # among the values, which getattr may take as names
+        self._reads_any_attribute = False
         self._generators: list[Any] = []
         self._iterators: list[Any] = []
         self._arrays: list[tuple[NDArray[Any], bytes]] = []
@@ -87,18 +91,25 @@ class Surroundings:
         self._waiting.extend(item for item in (value if key is None else [value]) if not self.has(item))
 
     def _visit(self, thing: Any) -> None:
-        if self.has(thing) or is_plain(thing) or thing is MISSING:
+        if isinstance(thing, str):
+            self._texts.add(thing)
+        is_users_enum = isinstance(thing, enum.Enum) and _is_users(type(thing))  # it may have methods
+        if self.has(thing) or (is_plain(thing) and not is_users_enum) or thing is MISSING:
             return
         self._seen[id(thing)] = thing
         if isinstance(thing, Var):
             self.tensor_ids.add(thing.id)
+            if _attributes(thing):
+                self._selective.append(thing)
+        elif isinstance(thing, operator.attrgetter):
+            self._reads_any_attribute = True
         elif isinstance(thing, types.FunctionType):
             self._visit_function(thing)
         elif isinstance(thing, types.MethodType | types.BuiltinMethodType | types.MethodWrapperType):
             self._waiting += thing.__self__, getattr(thing, "__func__", None)
             self._mentions.methods.add(getattr(thing, "__name__", ""))
         elif isinstance(thing, functools.partial):
-            self._waiting += thing.func, thing.args, tuple(thing.keywords.values())
+            self._waiting += thing.func, thing.args, thing.keywords
         elif isinstance(thing, dict | list | tuple | set | deque):
             self._visit_container(thing)
         elif isinstance(thing, np.ndarray):
@@ -118,6 +129,8 @@ class Surroundings:
             if not self.has(function.__code__):
                 self._seen[id(function.__code__)] = function.__code__
                 self._mentions.add(mentions)
+                self._waiting.extend(map(sys.modules.get, mentions.modules))
+                self._reads_any_attribute |= "vars" in mentions.globals or "__dict__" in mentions.attributes
             for name in mentions.globals:
                 if name in function.__globals__:
                     self._watch(function.__globals__, name)
@@ -138,7 +151,7 @@ class Surroundings:
             self._watch(container, None)
 
     def _visit_object(self, thing: Any) -> None:
-        if isinstance(thing, Iterator) and not isinstance(thing, itertools.count):
+        if isinstance(thing, Iterator):
             self._iterators.append(thing)
         if isinstance(thing, Optimizer):  # it guards its own settings and state
             groups = getattr(thing, "param_groups", [])
@@ -148,6 +161,8 @@ class Surroundings:
         attributes = _attributes(thing)
         if "__wrapped__" in attributes:
             self._waiting.append(attributes["__wrapped__"])
+            if _is_users(type(thing)):
+                self._selective.append(thing)
         elif (
             isinstance(thing, _BAGS)
             or _is_users(type(thing))
@@ -172,8 +187,12 @@ class Surroundings:
 
         attributes = _attributes(holder)
         for name, value in list(attributes.items()):
-            if type(holder) in library or is_used(name, callable(value)):
+            if type(holder) in library or is_used(name, callable(value)) or self._may_look_up(holder, name):
                 self._watch(attributes, name)
+        if not isinstance(holder, type | types.ModuleType) and type(holder).__dictoffset__:
+            for name in mentions.methods:
+                if isinstance(getattr(type(holder), name, None), types.FunctionType):
+                    self._watch(attributes, name)  # the object may get its own
         if mentions.globals & {"getattr", "hasattr"} and not isinstance(holder, type | types.ModuleType):
             self._watch(attributes, LENGTH)  # the code may ask for one that is not there yet
         if isinstance(holder, Module):
@@ -184,13 +203,29 @@ class Surroundings:
             is_special = name.startswith("__") and name.endswith("__")
             if name in _NOT_CALLED or not (is_special or is_used(name, True)):
                 continue
+            if name in _CONSTRUCTORS and not isinstance(holder, type):
+                continue
             if functions := functions_of(member):
+                if isinstance(member, types.FunctionType) and not is_special:
+                    self._watch(classes[0], name)
                 self._waiting.extend(function for function in functions if not self.has(function))
             elif isinstance(member, types.MemberDescriptorType) or not hasattr(member, "__get__"):
                 if not is_special:
                     self._watch(holder, name)
             elif not is_special and not self.has(member):
                 self._waiting.append(member)
+
+    def _may_look_up(self, holder: Any, name: str) -> bool:
+        """Whether the code may reach this attribute under a name that it computes, as in `getattr(x, f"scale{i}")`."""
+        if isinstance(holder, types.ModuleType | Optimizer) or not isinstance(name, str):
+            return False
+        if self._reads_any_attribute:
+            return True
+        if "getattr" not in self._mentions.globals:
+            return False
+        return name in self._texts or any(
+            text and (name.startswith(text) or name.endswith(text)) for text in self._mentions.texts
+        )
 
     def _read_random_states(self) -> list[Any]:
         states: list[Any] = [random.getstate(), *map(pickle.dumps, self._generators)]
@@ -210,12 +245,20 @@ class Surroundings:
             if holds(watch):
                 kept.append(watch)
                 continue
-            owner, key, _ = watch
+            owner, key, before = watch
             if key is LENGTH:
                 self.obstacle = "it gives an object a new attribute"
                 continue
+            whole = self._names.get(id(owner), "")
+            if (
+                key is None
+                and "len" in mentions.globals
+                and mentions.reads[whole] > 1
+                and len(read(owner, None)) != len(before)
+            ):
+                self.obstacle = f"it changes the length of {whole!r}; count in a tensor, changed in place"
             for part, old, new in parts(watch):
-                name = part if isinstance(part, str) else self._names.get(id(owner))
+                name = part if isinstance(part, str) else whole
                 if not is_same(old, new) and self._matters(name, old, new, used_ids):
                     self.obstacle = (
                         f"it changes {name!r} in Python; keep such state in a tensor, changed in place"
@@ -240,7 +283,7 @@ class Surroundings:
             return self._mentions.reads[name] > 1
         if isinstance(old, tuple | complex | np.generic) and self._mentions.reads[name] > 0:
             return True
-        if old is MISSING or old is None or isinstance(old, bool | float | str):
+        if old is MISSING or new is MISSING or old is None or isinstance(old, bool | float | str):
             return True
         held = _tree.leaves([old, _attributes(old)])
         return any(isinstance(leaf, Var) and leaf.id in used_ids for leaf in held)

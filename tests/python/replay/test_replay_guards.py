@@ -3,7 +3,12 @@
 import collections
 import copy
 import dataclasses
+import enum
+import functools
+import itertools
+import operator
 import random
+import sys
 import types
 
 import numpy as np
@@ -467,3 +472,102 @@ def test_it_is_an_ordinary_call_where_each_op_has_to_be_seen():
         inner(x)
     assert "sin" in str(profile.table())
     assert inner.statistics()[:2] == (1, 0)
+
+
+def test_state_that_is_reached_without_its_name(monkeypatch):
+    class Settings:
+        pass
+
+    class Wrapper:
+        def __init__(self, function):
+            functools.update_wrapper(self, function)
+
+        def __call__(self):
+            return self.scale0
+
+    class Reader:
+        def __init__(self):
+            self.value = settings.scale0
+
+    class Choice(enum.Enum):
+        ONLY = 1
+
+        def read(self):
+            return settings.scale0
+
+    def imported():
+        import replayed_settings
+
+        return replayed_settings.scale0
+
+    settings, weight, wrapper, module = Settings(), tg.ones(1), Wrapper(print), types.ModuleType("settings")
+    names, getter, choice = ["scale0"], operator.attrgetter("scale0"), Choice.ONLY
+    monkeypatch.setitem(sys.modules, "replayed_settings", module)
+    for holder, read in [
+        (weight, lambda: weight.scale0),
+        (wrapper, wrapper),
+        (module, imported),
+        (settings, lambda: getattr(settings, f"scale{len(names) - 1}")),
+        (settings, lambda: getattr(settings, names[0])),
+        (settings, lambda: sum(vars(settings).values())),
+        (settings, lambda: getter(settings)),
+        (settings, lambda: Reader().value),
+        (settings, choice.read),
+    ]:
+        step = tg.replay(lambda read: tg.ones(()) * read())
+        for value in (1, 1, 2):
+            holder.scale0 = value
+            assert step(read) == value
+        assert step.statistics().replays == 1
+
+
+def test_a_method_that_is_replaced():
+    class Scaler:
+        def scale(self, x):
+            return x * 2
+
+    scaler = Scaler()
+    step = tg.replay(lambda: scaler.scale(tg.ones(())))
+    assert step() == 2
+    Scaler.scale = lambda self, x: x * 3
+    assert step() == 3
+    scaler.scale = lambda x: x * 4
+    assert step() == 4
+
+
+def test_counts_that_the_function_uses():
+    state, count, seen, queue, numbers = types.SimpleNamespace(n=0), 0, [], [1, 2, 3], itertools.count(1)
+
+    def through_a_local():
+        n = state.n + 1
+        state.n = n
+        return n
+
+    def in_an_expression():
+        nonlocal count
+        return (count := count + 1)
+
+    for take in (
+        through_a_local,
+        in_an_expression,
+        lambda: seen.append(0) or len(seen),
+        lambda: queue.pop(0),
+        lambda: next(numbers),
+    ):
+        step = tg.replay(lambda take: tg.ones(()) * take())
+        assert [step(take).item() for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_learning_rate_that_changes_between_steps_of_one_call():
+    weight = tg.zeros((), requires_grad=True)
+    optimizer, weight.grad = tg.optim.SGD([weight]), tg.ones(())
+
+    @tg.replay
+    def step():
+        for rate in (1.0, 2.0):
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+
+    for _ in range(4):
+        step()
+    assert weight == -12
