@@ -213,14 +213,16 @@ class Pass {
       if (!watcher.hook || !gradient) continue;
       // A hook may write to its argument, so that must be a buffer of its own.
       if (!is_exclusive(gradient)) gradient = clone(gradient);
-      const Var replacement = watcher.hook->call(gradient);
-      if (!replacement) continue;
-      if (replacement.shape() != gradient.shape() ||
-          category(replacement.dtype()) != category(gradient.dtype())) {
-        fail("backward: a hook turned a gradient of shape ", gradient.shape(), " and ", gradient.dtype(),
-             " into ", replacement.shape(), " and ", replacement.dtype());
+      const Shape shape = gradient.shape();
+      const DType dtype = gradient.dtype();
+      Var replacement = watcher.hook->call(gradient);
+      // It may also have given its argument other data, or kept it to do so later.
+      if (!replacement) replacement = frozen(gradient);
+      if (replacement.shape() != shape || category(replacement.dtype()) != category(dtype)) {
+        fail("backward: a hook turned a gradient of shape ", shape, " and ", dtype, " into ",
+             replacement.shape(), " and ", replacement.dtype());
       }
-      gradient = cast(replacement, gradient.dtype());
+      gradient = cast(replacement, dtype);
     }
     for (const Watcher& watcher : watchers) {
       const std::shared_ptr<GradientCell> cell = settings_.fills_grads ? watcher.keeper.lock() : nullptr;

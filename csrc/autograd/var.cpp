@@ -168,6 +168,10 @@ void Var::set_data(const Var& data) const {
   VarState& state = current();
   const Var source = data.settled();
   if (state.level || source.state().level) fail("data: cannot be assigned inside a func transform");
+  // `x.data -= y` ends by assigning what x has, which must not part it from its base or its views.
+  if (&source.value().storage() == &state.value.storage() && source.value().is_same_view(state.value) &&
+      source.value().strides() == state.value.strides())
+    return;
   const bool is_alike = source.shape() == shape() && source.dtype() == dtype();
   if (!is_alike && (!is_leaf() || state.has_tangent())) {
     fail("data: a tensor that was computed keeps its shape ", shape(), " and its dtype ", dtype());
@@ -199,8 +203,7 @@ void Var::detach_in_place() const {
   state.edge = {};
   state.tangent = nullptr;
   state.stop_being_a_view();
-  // Its views keep the graph that they have.
-  state.rebound_at = ++state.epoch;
+  // The epoch stays: its views keep the graph that they have, and a write through one still reaches it.
 }
 
 Var frozen(const Var& var) {

@@ -100,6 +100,12 @@ void write_checked(const char* writer, const Var& target, const Var& source, boo
   adopt(writer, base, write_window(writer, base, window, source, replaces_history));
 }
 
+// No recorded write makes a base a leaf, so the view's graph is from before a detach_, and still holds.
+bool keeps_its_graph(const VarState& view, const VarState& base) {
+  return view.edge && base.edge && base.edge.target->is_leaf && !base.level && !base.has_tangent() &&
+         !view.has_tangent();
+}
+
 }  // namespace
 
 void link_view(const Var& view, const Var& source) {
@@ -126,7 +132,7 @@ void renew_view(const Var& view) {
     state.edge = owner.edge;
     state.tangent = nullptr;
     if (owner.has_tangent()) set_dual_tangent(state, reshape(owner.tangent->value, state.value.shape()));
-  } else {
+  } else if (!keeps_its_graph(state, base_state)) {
     const Recording recording(!state.is_cut);
     const Var fresh = read_window(base, Window::of_view(state));
     const VarState& next = fresh.state();

@@ -47,10 +47,14 @@ py::object register_hook(const Var& var, py::handle function) {
     fail<ErrorKind::Type>("register_hook: the hook must be callable");
   const auto hook = std::make_shared<PythonHook>(owned(function));
   edge.target->add_hook(edge.slot, hook);
-  return package_type("RemovableHandle")(
-      py::cpp_function([vertex = std::weak_ptr(edge.target), added = std::weak_ptr(hook)] {
-        const auto owner = vertex.lock();
-        if (const auto alive = added.lock(); owner && alive) owner->remove_hook(alive.get());
+  return package_type("RemovableHandle")(py::cpp_function(
+      [vertex = std::weak_ptr(edge.target), source = var.weak(), added = std::weak_ptr(hook)] {
+        const auto alive = added.lock();
+        if (!alive) return;
+        if (const auto owner = vertex.lock()) owner->remove_hook(alive.get());
+        // A leaf that took another shape or dtype has moved its hooks to a new cell.
+        if (const Var leaf = Var::locked(source); leaf && leaf.state().cell)
+          leaf.state().cell->remove_hook(alive.get());
       }));
 }
 
@@ -93,7 +97,13 @@ void bind_modes(py::module_& module) {
       .def(py::init<bool>())
       .def("__enter__", &GradMode::enter)
       .def("__exit__", [](const GradMode& mode, const py::args&) { mode.exit(); })
-      .def("__call__", decorate);
+      .def("__call__", decorate)
+      .def("__reduce__", [](py::handle self) {
+        const py::type type = py::type::of(self);
+        const bool takes_mode = type.is(py::type::of<GradMode>());
+        return py::make_tuple(
+            type, takes_mode ? py::tuple(py::make_tuple(self.cast<GradMode>().is_on)) : py::tuple());
+      });
   py::class_<NoGradMode, GradMode>(
       module, "NoGrad", py::custom_type_setup(allow_bare_decorator),
       "A scope, or a decorator, in which ops record nothing. It nests, and survives exceptions.")

@@ -34,6 +34,7 @@ from ._constructors import from_numpy as from_numpy
 from ._constructors import is_tensor as is_tensor
 from ._formulas import combinations as combinations
 from ._grad_mode import inference_mode as inference_mode
+from ._grad_mode import is_inference_mode_enabled as is_inference_mode_enabled
 from ._grad_mode import set_grad_enabled as set_grad_enabled
 from ._info import __version__ as __version__
 from ._info import get_include as get_include

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
@@ -58,9 +59,38 @@ class set_grad_enabled:
         return decorate(_C._GradMode(self._mode), function)
 
 
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.inference_modes: list[bool] = []
+
+
+_thread = _Thread()
+
+
+class _InferenceMode:
+    def __init__(self, mode: bool) -> None:
+        self._mode, self._recording = mode, _C._GradMode(not mode)
+
+    def __enter__(self) -> None:
+        self._recording.__enter__()
+        _thread.inference_modes.append(self._mode)
+
+    def __exit__(self, *exception: Any) -> None:
+        del _thread.inference_modes[-1:]
+        self._recording.__exit__(*exception)
+
+    def __call__(self, function: _Function) -> _Function:
+        return decorate(self, function)
+
+
+def is_inference_mode_enabled() -> bool:
+    """Whether this thread is inside `inference_mode`."""
+    return any(_thread.inference_modes[-1:])
+
+
 def inference_mode(mode: bool | Callable[..., Any] = True) -> Any:
     """A scope, or a decorator, like `no_grad`; or like `enable_grad` when `mode` is false.
 
     The tensors made in it are ordinary ones, which later graphs may use.
     """
-    return decorate(_C.NoGrad(), mode) if callable(mode) else _C._GradMode(not mode)
+    return _InferenceMode(True)(mode) if callable(mode) else _InferenceMode(bool(mode))

@@ -307,3 +307,77 @@ def test_a_leaf_that_changed_its_dtype_since_the_forward_pass_is_an_error():
     w.data = w.data.double()
     with pytest.raises(RuntimeError, match="after the forward pass"):
         y.backward()
+
+
+def test_a_hook_may_give_its_argument_other_data_of_the_same_shape():
+    x = tg.randn(64, 64, requires_grad=True)
+    y = tg.nn.functional.layer_norm(x, (64,))
+    y.register_hook(lambda g: setattr(g, "data", tg.ones(1, 1)))
+    with pytest.raises(RuntimeError, match="a hook turned"):
+        y.sum().backward()
+    x.register_hook(lambda g: setattr(g, "data", g * 2))
+    x.sum().backward()
+    assert x.grad.unique().tolist() == [2]
+
+
+def test_a_hook_can_be_removed_after_its_leaf_changed_dtype():
+    x = tg.ones(1, requires_grad=True)
+    handle = x.register_hook(lambda g: g * 2)
+    x.data = x.data.double()
+    handle.remove()
+    x.backward()
+    assert x.grad == 1
+
+
+def test_a_write_through_a_view_reaches_a_base_that_was_detached_in_place():
+    x, state = tg.ones(2, requires_grad=True), tg.zeros(2, 2)
+    row = state[0]
+    for _ in range(2):
+        x.grad = None
+        row.copy_(x * 3)
+        state.sum().backward()
+        state.detach_()
+        assert x.grad.tolist() == [3, 3]
+
+
+def test_a_view_keeps_its_graph_when_its_base_becomes_a_leaf():
+    x = tg.ones(2, requires_grad=True)
+    base = x * 3
+    head = base[:1]
+    base.detach_().requires_grad_()
+    head.backward()
+    assert x.grad.tolist() == [3, 0] and base.grad is None
+
+
+def test_assigning_the_data_of_an_unpacked_tangent_leaves_the_dual_alone():
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(tg.ones(2, 2), tg.ones(2, 2))
+        forward_ad.unpack_dual(dual).tangent.data = tg.ones(1)
+        assert forward_ad.unpack_dual(dual @ dual).tangent.tolist() == [[4, 4], [4, 4]]
+
+
+def test_inference_mode_can_be_asked_for():
+    with tg.inference_mode():
+        with tg.inference_mode(False):
+            assert not tg.is_inference_mode_enabled()
+        assert tg.is_inference_mode_enabled()
+    assert (
+        tg.inference_mode(tg.is_inference_mode_enabled)() and not tg.no_grad(tg.is_inference_mode_enabled)()
+    )
+
+
+def test_scopes_can_be_copied_with_a_module_that_holds_them():
+    for scope, records in [(tg.no_grad(), False), (tg.enable_grad(), True), (tg.inference_mode(), False)]:
+        with copy.deepcopy(scope):
+            assert tg.is_recording() == records
+
+
+def test_an_augmented_assignment_to_data_keeps_views_and_bases_together():
+    weight = tg.ones(4, requires_grad=True)
+    square, buffer = weight.reshaped(2, 2), tg.zeros(2, 2)
+    row = buffer[0]
+    for tensor in (weight, square, buffer, row):
+        tensor.data += 1
+    row.mul_(square[0])
+    buffer.sum().backward()
+    assert square.grad.tolist() == [[2, 2], [0, 0]]
