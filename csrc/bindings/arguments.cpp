@@ -30,8 +30,10 @@ bool is_real_like(py::handle object) {
 
 bool is_shape_like(py::handle object) {
   if (is_list_or_tuple(object)) return all_items(object, is_integer_like);
-  return is_integer_like(object) || PyRange_Check(object.ptr()) ||
-         (is_array(object) && is_shape_like(object.attr("tolist")()));
+  if (is_integer_like(object) || PyRange_Check(object.ptr())) return true;
+  if (!is_array(object)) return false;
+  const py::object items = object.attr("tolist")();
+  return !is_array(items) && is_shape_like(items);  // an array of objects may hold itself
 }
 
 bool is_truth_value(py::handle object) {

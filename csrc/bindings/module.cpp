@@ -27,6 +27,17 @@ void bind_generator(py::module_& module) {
   module.attr("default_generator") = Generator::global();
 }
 
+// Python lets `__class__` change between classes of one layout, which would put one C++ object in another's
+// place. A spare word gives each class a layout of its own.
+void separate_layouts(const py::module_& module) {
+  for (const auto& [name, member] : py::dict(module.attr("__dict__"))) {
+    auto* type = reinterpret_cast<PyTypeObject*>(member.ptr());
+    if (PyType_Check(member.ptr()) && type->tp_basicsize == sizeof(py::detail::instance) &&
+        py::detail::get_type_info(type))
+      type->tp_basicsize += sizeof(void*);
+  }
+}
+
 void bind_settings(Table& table) {
   table.add(kFunction, "get_num_threads()", thread_count, "The most threads that one op uses.");
   table.add(kFunction, "set_num_threads(threads)", set_thread_count,
@@ -61,6 +72,7 @@ PYBIND11_MODULE(_C, module) {
   bind_extensions(module);
   bind_transforms(module);
   bind_replay(module);
+  separate_layouts(module);
   Table table(module);
   for (const auto bind :
        {bind_settings, bind_var_methods, bind_creation, bind_elementwise, bind_reductions, bind_shapes,

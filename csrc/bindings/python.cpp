@@ -4,6 +4,7 @@
 #include "bindings/callback.h"
 #include "core/blocking.h"
 #include "core/interrupts.h"
+#include "core/scoped_value.h"
 
 namespace tg::python {
 namespace {
@@ -17,6 +18,15 @@ bool is_shutting_down() {
 #else
   return _Py_IsFinalizing() != 0;
 #endif
+}
+
+void run_with_gil(void (*action)(void*), void* target) {
+  if (Py_IsInitialized() == 0 || is_shutting_down()) return;
+  or_wait_for_exit([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    action(target);
+    PyGILState_Release(state);
+  });
 }
 
 PyObject* exception_type(ErrorKind kind) {
@@ -82,13 +92,20 @@ std::optional<DType> dtype_from(py::handle object) {
   return type == &PyComplex_Type ? std::optional(DType::Complex128) : std::nullopt;
 }
 
+// A tensor may own an array that owns a tensor, and so on. Deep releases wait, so the stack stays shallow.
 void release_with_gil(void (*release)(void*), void* target) {
-  if (Py_IsInitialized() == 0 || is_shutting_down()) return;
-  or_wait_for_exit([&] {
-    const PyGILState_STATE state = PyGILState_Ensure();
-    release(target);
-    PyGILState_Release(state);
-  });
+  constexpr int kDeepest = 16;
+  using Waiting = std::vector<std::pair<void (*)(void*), void*>>;
+  static constinit thread_local int depth = 0;
+  static constinit thread_local Waiting* waiting = nullptr;
+  if (depth == kDeepest) return waiting->push_back({release, target});
+  Waiting mine;
+  const ScopedValue deeper(depth, depth + 1);
+  const ScopedValue innermost(waiting, &mine);
+  run_with_gil(release, target);
+  while (!mine.empty()) {
+    for (const auto& [later, its_target] : std::exchange(mine, {})) run_with_gil(later, its_target);
+  }
 }
 
 std::shared_ptr<void> hold(py::object object) {
@@ -111,7 +128,7 @@ void set_up_runtime() {
   };
   run_signal_handlers = [] {
     std::optional<py::error_already_set> error;
-    release_with_gil(
+    run_with_gil(
         [](void* found) {
           if (PyErr_CheckSignals() != 0) static_cast<decltype(error)*>(found)->emplace();
         },

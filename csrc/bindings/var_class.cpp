@@ -79,6 +79,8 @@ PyGetSetDef properties[] = {
      "bool: Whether a gradient has arrived."},
     {"_version", getter<[](const Var& v) { return v.value().storage().version(); }>, nullptr,
      "int: Raised by every write to its memory."},
+    {"_base", getter<[](const Var& v) { return v.current().base; }>, nullptr,
+     "Var | None: Of a view, the tensor that owns the elements."},
     {"requires_grad", getter<[](const Var& v) { return v.requires_grad(); }>,
      setter<[](const Var& v, py::handle value) {
        if (!Argument<bool>::kType.accepts(value))

@@ -70,6 +70,11 @@ class _VarMethods:
     __reduce__ = _copying.reduce
     __deepcopy__ = _copying.deep_copy
 
+    @staticmethod
+    def _make_subclass(kind: Any, data: Var, require_grad: bool = False) -> Any:
+        """How PyTorch's subclasses of tensors and parameters make their instances."""
+        return _C._make_subclass(kind, data, require_grad)
+
     def __copy__(self: Any) -> Var:
         twin: Var = _C._twin(self)
         vars(twin).update(vars(self))

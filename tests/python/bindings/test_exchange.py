@@ -143,3 +143,20 @@ def test_a_parameter_gives_its_array_while_nothing_records():
     weight = tg.ones(2, requires_grad=True)
     with tg.no_grad():
         assert weight.numpy().tolist() == np.asarray(weight).tolist() == [1, 1]
+
+
+def test_a_long_chain_of_exchanges_is_freed_without_recursion(python):
+    program = """
+import threading, weakref, numpy as np, tapegrad as tg
+def run():
+    for exchange in (lambda x: tg.from_numpy(x.numpy()), tg.from_dlpack):
+        first = np.ones(1)
+        x, first = tg.from_numpy(first), weakref.ref(first)
+        for _ in range(20000):
+            x = exchange(x)
+        del x
+        print(first())
+threading.stack_size(1 << 20)
+threading.Thread(target=run).start()
+"""
+    assert python(program).split() == ["None", "None"]

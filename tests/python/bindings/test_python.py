@@ -261,3 +261,26 @@ def test_an_object_is_never_handed_out_uninitialised():
     for kind in (tg._C._Node, tg._C._Level, tg._C._Function, tg._C._VmapLevel):
         with pytest.raises(TypeError):
             kind.__new__(kind)
+
+
+def test_an_object_cannot_take_another_of_the_extension_s_classes():
+    for thing in (tg.Generator(), tg.no_grad(), (tg.ones(1, requires_grad=True) * 2).grad_fn):
+        with pytest.raises(TypeError, match="layout differs"):
+            thing.__class__ = tg.Tape
+
+
+def test_an_array_that_holds_itself_is_no_shape():
+    array = np.empty((), object)
+    array[()] = array
+    with pytest.raises(TypeError, match="size"):
+        tg.zeros(array)
+
+
+def test_a_view_knows_its_base():
+    x = tg.zeros(2, 3)
+    assert x._base is None and x[0][1:]._base is x and x.detach()._base is None
+
+
+def test_a_subclass_can_be_made_as_in_pytorch():
+    made = tg.Tensor._make_subclass(tg.nn.Parameter, tg.ones(2), True)
+    assert type(made) is tg.nn.Parameter and made.requires_grad
