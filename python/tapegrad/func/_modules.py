@@ -34,6 +34,7 @@ def functional_call(
 
     With `tie_weights`, a tensor also replaces whatever is tied to its name. With `strict`, every parameter and
     buffer must be given. A name that the module lacks is always an error, since it would get no gradient.
+    A buffer that the module assigns during the call is replaced in the dict that gave it.
     """
     dicts = (
         [parameter_and_buffer_dicts]
@@ -76,7 +77,11 @@ def functional_call(
             *(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {})
         )
     finally:
+        left = {name: places[name][0].get(places[name][1]) for name in given}
         install(originals)
+        for tensors in dicts:
+            if isinstance(tensors, dict):
+                tensors.update({name: left[name] for name in tensors if left[name] is not tensors[name]})
 
 
 def _stacked(tensors: Sequence[dict[str, Var]]) -> dict[str, Var]:

@@ -44,3 +44,9 @@ def test_a_parameter_without_a_size_is_not_counted_or_filled():
     ):
         with pytest.raises(ValueError, match="no size yet"):
             use()
+
+
+def test_a_parameter_that_was_removed_or_tied_stays_so():
+    first, second, x = nn.LazyLinear(2), nn.LazyLinear(2), tg.ones(3)
+    first.bias, second.bias, second.weight = None, None, first.weight
+    assert tg.equal(first(x), second(x))

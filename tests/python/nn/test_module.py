@@ -396,3 +396,27 @@ def test_errors_for_a_class_or_a_module_in_the_wrong_place():
             TypeError, match=r"Adam: needs tensors, such as model\.parameters\(\), not Linear"
         ):
             tg.optim.Adam(params)
+
+
+def test_containers_of_parameters_keep_other_values_too():
+    layer = nn.Linear(1, 1, bias=False)
+    listed = nn.ParameterList([2.5, tg.ones(1), layer, None])
+    assert [name for name, _ in listed.named_parameters()] == ["1", "2.weight"]
+    listed[0], listed[1], listed[2] = tg.ones(2), "note", 3
+    assert list(listed.state_dict()) == ["0"] and list(copy.deepcopy(listed))[1:] == ["note", 3, None]
+    del listed[0]
+    assert list(reversed(listed)) == [None, 3, "note"] and not listed.state_dict()
+    named = nn.ParameterDict({"scale": 2, "bias": tg.ones(1)})
+    assert named.get("scale") == named.scale == 2 and list(named.state_dict()) == ["bias"]
+    assert named.popitem() == ("scale", 2) and "scale" not in named
+
+
+def test_functional_call_hands_back_a_buffer_that_the_module_assigns():
+    class Counter(nn.Module):
+        def forward(self):
+            self.count = self.count + 1
+
+    counter, state = Counter(), {"count": tg.tensor(5)}
+    counter.register_buffer("count", tg.tensor(0))
+    tg.func.functional_call(counter, state)
+    assert state["count"] == 6 and counter.count == 0

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from ..._C import Var
-from ..parameter import Parameter, UninitializedParameter
+from ..parameter import Parameter, UninitializedParameter, is_lazy
 from . import batchnorm, conv
 from .linear import Linear
 from .module import Module
@@ -58,10 +58,12 @@ class _Lazy(Module):
         built = self._plain(size, *args, **kwargs)
         for name, parameter in built.named_parameters():
             ours = getattr(self, name)
-            ours.__class__ = Parameter
-            ours.data = parameter.to(ours.dtype)
+            if is_lazy(ours):  # it may have been removed, replaced, or tied to a layer that ran earlier
+                ours.__class__ = Parameter
+                ours.data = parameter.to(ours.dtype)
         for name, buffer in built.named_buffers():
-            setattr(self, name, buffer.to(getattr(self, name).dtype))
+            if (ours := getattr(self, name)) is not None:
+                setattr(self, name, buffer.to(ours.dtype))
         setattr(self, self._size_name, size)
         del self._arguments
         if type(self).__module__ == __name__:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import OrderedDict
-from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, MutableMapping, ValuesView
 from typing import Any, Generic, TypeVar, overload
 
 from ..._C import Var
@@ -22,7 +22,7 @@ class _Container(Module, Generic[_Item]):
     """Keeps its items among its children or among its parameters, as a subclass chooses."""
 
     @property
-    def _items(self) -> dict[str, Any]:
+    def _items(self) -> MutableMapping[str, Any]:
         return self._modules
 
     def _put(self, name: str, item: Any) -> None:
@@ -32,14 +32,52 @@ class _Container(Module, Generic[_Item]):
         return len(self._items)
 
 
+class _Attributes(MutableMapping[str, Any]):
+    """The items of a container of parameters. Each is an attribute, so it may also be a module or a plain value."""
+
+    def __init__(self, owner: _OfParameters) -> None:
+        self._owner = owner
+
+    def __len__(self) -> int:
+        return len(self._owner._keys)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._owner._keys)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._owner._keys:
+            raise KeyError(name)
+        return getattr(self._owner, name)
+
+    def __setitem__(self, name: str, item: Any) -> None:
+        owner = self._owner
+        if name not in owner._keys:
+            owner.register_parameter(name, None)  # which checks the name
+            owner._keys[name] = None
+        if not isinstance(item, Var):
+            delattr(owner, name)  # or it would have to be of the old item's kind
+        setattr(
+            owner,
+            name,
+            Parameter(item) if isinstance(item, Var) and not isinstance(item, Parameter) else item,
+        )
+
+    def __delitem__(self, name: str) -> None:
+        del self._owner._keys[name]
+        delattr(self._owner, name)
+
+
 class _OfParameters(_Container[Parameter]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._keys: dict[str, None] = {}
+
     @property
-    def _items(self) -> dict[str, Any]:
-        return self._parameters
+    def _items(self) -> MutableMapping[str, Any]:
+        return _Attributes(self)
 
     def _put(self, name: str, item: Any) -> None:
-        is_plain = isinstance(item, Var) and not isinstance(item, Parameter)
-        self.register_parameter(name, Parameter(item) if is_plain else item)
+        self._items[name] = item
 
     def extra_repr(self) -> str:
         present = ((name, p) for name, p in self._parameters.items() if p is not None)
@@ -50,7 +88,7 @@ class _OfParameters(_Container[Parameter]):
 
 class _List(_Container[_Item]):
     def __reversed__(self) -> Iterator[_Item]:
-        return reversed(self._items.values())
+        return reversed(list(self))
 
     def _name_at(self, index: int) -> str:
         if not -len(self) <= operator.index(index) < len(self):
@@ -131,7 +169,7 @@ class _Dict(_Container[_Item]):
         return iter(self._items)
 
     def __reversed__(self) -> Iterator[str]:
-        return reversed(self._items)
+        return reversed(list(self))
 
     def __contains__(self, key: object) -> bool:
         return key in self._items
@@ -210,7 +248,7 @@ class ModuleList(_List[Module]):
 
 
 class ParameterList(_OfParameters, _List[Parameter]):
-    """A list whose tensors are parameters."""
+    """A list whose tensors are parameters. Other values are kept as they are."""
 
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__()
@@ -226,7 +264,7 @@ class ModuleDict(_Dict[Module]):
 
 
 class ParameterDict(_OfParameters, _Dict[Parameter]):
-    """A dict whose tensors are parameters."""
+    """A dict whose tensors are parameters. Other values are kept as they are."""
 
     def __init__(self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] | None = None) -> None:
         super().__init__()
@@ -239,7 +277,7 @@ class ParameterDict(_OfParameters, _Dict[Parameter]):
 
     def get(self, key: str, default: Any = None) -> Any:
         """The item, or `default` if there is none."""
-        return self._parameters.get(key, default)
+        return self._items.get(key, default)
 
     def setdefault(self, key: str, default: Any = None) -> Parameter:
         """The item, which becomes `default` if there is none."""
@@ -249,7 +287,10 @@ class ParameterDict(_OfParameters, _Dict[Parameter]):
 
     def popitem(self) -> tuple[str, Parameter | None]:
         """Removes the last item, and returns it with its name."""
-        return self._parameters.popitem()
+        if not self._keys:
+            raise KeyError("popitem: the dict is empty")
+        key = next(reversed(self._keys))
+        return key, self.pop(key)
 
     def copy(self) -> ParameterDict:
         """Another dict of the same parameters."""
