@@ -74,6 +74,18 @@ def test_the_instruction_set_can_be_forced(python):
     assert refused.returncode == 1 and "not 'mmx'" in refused.stderr
 
 
+def test_the_command_names_a_bad_instruction_set_in_one_line():
+    refused = subprocess.run(
+        [sys.executable, "-m", "tapegrad", "info"],
+        env=os.environ | {"TAPEGRAD_ISA": "mmx"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    (line,) = refused.stderr.splitlines()
+    assert refused.returncode == 1 and line.startswith("tapegrad: TAPEGRAD_ISA")
+
+
 def test_a_forked_child_can_use_threads_and_blas(python):
     program = """
 import os, signal, tapegrad as tg
