@@ -27,7 +27,7 @@ class Matrices {
           use == kWrite ? Tensor::empty(tensor.shape(), tensor.dtype()) : copied(tensor, tensor.dtype());
       if (use == kWrite) target_ = tensor;
     }
-    corners_ = tensor_.restrided(tensor_.shape().without_last(2), tensor_.strides().without_last(2));
+    corners_ = corners_of(tensor_);
   }
 
   const Tensor& tensor() const { return tensor_; }

@@ -58,6 +58,11 @@ class Cursor {
   DType dtype_;
 };
 
+// The first element of each matrix of a tensor (..., rows, columns), so that a Cursor can find matrix i.
+inline Tensor corners_of(const Tensor& matrices) {
+  return matrices.restrided(matrices.shape().without_last(2), matrices.strides().without_last(2));
+}
+
 // Calls body(Item{}) with a plain type of this many bytes.
 template <class Body>
 void with_item_of_size(int64_t bytes, const Body& body) {

@@ -21,9 +21,7 @@ constexpr float kLargestScore = 64;
 
 // A row of one matrix of a tensor (..., rows, columns).
 float* row_of(const Tensor& matrices, int64_t matrix, int64_t row) {
-  const Tensor corners =
-      matrices.restrided(matrices.shape().without_last(2), matrices.strides().without_last(2));
-  return reinterpret_cast<float*>(Cursor(corners, matrix).at()) + row * matrices.stride(-2);
+  return reinterpret_cast<float*>(Cursor(corners_of(matrices), matrix).at()) + row * matrices.stride(-2);
 }
 
 // The queries of all the heads that share keys are the rows of one product.

@@ -81,12 +81,6 @@ Block tile_block(int64_t m, int64_t n, int64_t k, int64_t batches) {
   return {piece(m, down, m > kMostRows / 4 ? kRowUnit : 2), piece(n, across, kColumnUnit)};
 }
 
-// The first element of each matrix of a batch.
-Tensor corners(const Tensor& matrices, const Shape& batch) {
-  return matrices.restrided(matrices.shape().without_last(2), matrices.strides().without_last(2))
-      .expanded(batch);
-}
-
 StoredMatrix matrix_at(const Tensor& matrices, const Tensor& corners, int64_t batch) {
   return {corners ? Cursor(corners, batch).at() : matrices.bytes(), matrices.dtype(), matrices.stride(-2),
           matrices.stride(-1)};
@@ -134,8 +128,8 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   const Block block = uses_blas ? blas_block(m, n, k) : tile_block(m, n, k, batches);
   const int64_t down = ceil_div(m, block.rows);
   const int64_t across = ceil_div(n, block.columns);
-  const Tensor a_corners = batches > 1 ? corners(a, out.shape().without_last(2)) : Tensor();
-  const Tensor b_corners = batches > 1 ? corners(b, out.shape().without_last(2)) : Tensor();
+  const Tensor a_corners = batches > 1 ? corners_of(a).expanded(out.shape().without_last(2)) : Tensor();
+  const Tensor b_corners = batches > 1 ? corners_of(b).expanded(out.shape().without_last(2)) : Tensor();
   const int64_t grain =
       ceil_div(kWorthAThread, (block.rows * block.columns + 256) * k * (down * across > 1 ? 2 : 1));
   parallel_ranges(batches * down * across, grain, [&](int64_t begin, int64_t end) {

@@ -32,7 +32,7 @@ int64_t count_targets(const Tensor& targets, int64_t classes, int64_t ignore_ind
 
 void softmax(const Tensor& x, int dim, bool is_log, const Tensor& y) {
   if (y.numel() == 0) return;
-  constexpr int64_t kStrip = 256;
+  constexpr int64_t kStrip = simd::kSoftmaxColumns;
   const int64_t length = x.size(dim);
   const int64_t inner = count_elements(x.shape().last(-dim - 1));
   const int64_t outer = x.numel() / (length * inner);

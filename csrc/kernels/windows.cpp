@@ -1,5 +1,6 @@
 #include "kernels/windows.h"
 
+#include <bit>
 #include <vector>
 
 #include "kernels/blocks.h"
@@ -34,8 +35,10 @@ class WindowTable {
   explicit WindowTable(const Sliding& sliding, Divisor divisor = {}) {
     int64_t pitch = 1;
     int64_t tap_pitch = 1;
+    uint64_t most_elements = 1;
     for (int i = 2; i >= 0; --i) {
       const Axis& axis = sliding.axes[i];
+      int64_t longest = 1;
       spans_[i].reserve(axis.output);
       for (int64_t output = 0; output < axis.output; ++output) {
         simd::Span span = span_of(axis, output, divisor.counts_padding);
@@ -43,11 +46,14 @@ class WindowTable {
         span.first_tap *= tap_pitch;
         if (divisor.fixed) span.divisor = i == 0 ? static_cast<double>(*divisor.fixed) : 1;
         spans_[i].push_back(span);
+        longest = std::max(longest, span.count);
       }
       windows_.axes[i] = {spans_[i].data(), axis.output, axis.dilation * pitch, tap_pitch};
       pitch *= axis.input;
       tap_pitch *= axis.kernel;
+      most_elements *= longest;
     }
+    windows_.share = 1 / static_cast<double>(std::bit_ceil(most_elements));
   }
   const simd::Windows& windows() const { return windows_; }
 

@@ -38,6 +38,7 @@ struct WindowAxis {
 // Windows over planes of three axes. Their loops take arrays (positions, lanes), with a plane in each lane.
 struct Windows {
   WindowAxis axes[3];
+  double share;  // a power of two, no more than 1 / (the elements of any window)
 };
 
 // One channel of a tensor (rows, channels, width). Row r has the weight and the bias at r parameter_step.

@@ -14,7 +14,9 @@ TG_INLINE Moments<T> moments_at(T shrink, int64_t count, double epsilon, bool is
   const auto centred = [&](Vec<T> x) TG_LAMBDA_INLINE { return x * shrink - mean; };
   if (is_centred) {
     mean = static_cast<T>(sum(centred) * share);
-    mean_error = static_cast<T>(sum(centred) * share);
+    // Exact for equal elements, so that they do not deviate. In float32 the cast sees to that.
+    const double error = sum(centred);
+    mean_error = static_cast<T>(sizeof(T) == 4 ? error * share : error / static_cast<double>(count));
   }
   const double variance = share * sum([&](Vec<T> x) TG_LAMBDA_INLINE {
                             const Vec<T> deviation = centred(x) - mean_error;
@@ -26,7 +28,11 @@ TG_INLINE Moments<T> moments_at(T shrink, int64_t count, double epsilon, bool is
 
 template <class T, class Sum>
 [[gnu::noinline]] Moments<T> moments_of_huge(int64_t count, double epsilon, bool is_centred, const Sum& sum) {
-  return moments_at(static_cast<T>(sizeof(T) == 4 ? 0x1p-80 : 0x1p-600), count, epsilon, is_centred, sum);
+  const auto shrink = static_cast<T>(sizeof(T) == 4 ? 0x1p-80 : 0x1p-600);
+  const Moments<T> shrunk = moments_at(shrink, count, epsilon, is_centred, sum);
+  if (shrunk.variance != 0) return shrunk;
+  // Equal elements leave epsilon alone under the root, and it may not survive the shrinking.
+  return {1, (shrunk.mean + shrunk.mean_error) / shrink, 0, static_cast<T>(1 / __builtin_sqrt(epsilon)), 0};
 }
 
 // Maps x to (x - mean) / sqrt(variance + epsilon).

@@ -10,19 +10,20 @@ TG_INLINE V below(V x, V largest) {
   return x == kInfinity<Element<V>> ? V{} : x - largest;
 }
 
-// The largest term is 1. Summing the others apart keeps the digits of a result close to zero.
+// The largest term is 1. Summing the others apart keeps the digits of a result close to zero. Its ties are
+// counted in integers, since a float32 stops counting at 2^24. A true comparison is -1.
 template <class T>
 void log_sum_exp(const T* x, int64_t width, T* statistics) {
   using V = Vec<T>;
   const T largest = largest_over<T>(width, [x](auto at) TG_LAMBDA_INLINE { return at.load(x); });
-  V ties{};
+  Bits<V> ties{};
   const double others = sum_over<T>(width, [&](auto at) TG_LAMBDA_INLINE {
     const V shifted = at.pad(below(at.load(x), splat<V>(largest)), -1);
-    ties += indicator<V>(shifted == 0);
+    ties -= shifted == 0;
     return shifted == 0 ? V{} : exp(shifted);
   });
   statistics[0] = largest;
-  statistics[1] = log1p(splat<V>(others + (sum_lanes(ties) - 1)))[0];
+  statistics[1] = log1p(splat<V>(others + (sum_lanes(__builtin_convertvector(ties, V)) - 1)))[0];
 }
 
 template <class T>
@@ -58,45 +59,43 @@ void softmax_rows(const T* x, T* y, int64_t rows, int64_t width, bool is_log) {
   }
 }
 
-// The same down each column. The passes run along rows, over a strip of columns at a time.
+// The same down each column. The passes run along rows.
 template <class T>
 void softmax_columns(const T* x, T* y, int64_t rows, int64_t width, int64_t stride, bool is_log) {
   using V = Vec<T>;
-  constexpr int64_t kStrip = 512;
-  for (int64_t column = 0; column < width; column += kStrip, x += kStrip, y += kStrip) {
-    const int64_t strip = smaller(kStrip, width - column);
-    struct {
-      V largest, ties, others, lost;
-    } states[kStrip / kLanes<T>];
-    const auto each_row = [&](auto visit) TG_LAMBDA_INLINE {
-      for (int64_t r = 0; r < rows; ++r) {
-        for_vectors<T>(strip, [&](auto at) TG_LAMBDA_INLINE {
-          visit(states[at.index / kLanes<T>], at, x + r * stride, y + r * stride);
-        });
-      }
-    };
-    const int64_t used = (strip + kLanes<T> - 1) / kLanes<T>;
-    for (int64_t i = 0; i < used; ++i) states[i] = {splat<V>(-kInfinity<T>), V{}, V{}, V{}};
-    each_row([](auto& s, auto at, const T* in, T*)
-                 TG_LAMBDA_INLINE { s.largest = maximum(s.largest, at.load(in)); });
-    each_row([=](auto& s, auto at, const T* in, T* out) TG_LAMBDA_INLINE {
-      const V shifted = below(at.load(in), s.largest);
-      const V e = exp(shifted);
-      at.store(out, is_log ? shifted : e);
-      s.ties += indicator<V>(shifted == 0);
-      const V term = (shifted == 0 ? V{} : e) - s.lost;  // Kahan's compensated sum
-      const V total = s.others + term;
-      s.lost = (total - s.others) - term;
-      s.others = total;
-    });
-    for (int64_t i = 0; i < used; ++i) {
-      auto& s = states[i];
-      s.others = is_log ? log1p(s.others + (s.ties - 1)) : 1 / (s.others + s.ties);
+  struct {
+    V largest, others, lost;
+    Bits<V> ties;
+  } states[kSoftmaxColumns / kLanes<T>];
+  const auto each_row = [&](auto visit) TG_LAMBDA_INLINE {
+    for (int64_t r = 0; r < rows; ++r) {
+      for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE {
+        visit(states[at.index / kLanes<T>], at, x + r * stride, y + r * stride);
+      });
     }
-    each_row([=](auto& s, auto at, const T*, T* out) TG_LAMBDA_INLINE {
-      at.store(out, is_log ? at.load(out) - s.others : at.load(out) * s.others);
-    });
+  };
+  const int64_t used = (width + kLanes<T> - 1) / kLanes<T>;
+  for (int64_t i = 0; i < used; ++i) states[i] = {splat<V>(-kInfinity<T>), V{}, V{}, Bits<V>{}};
+  each_row([](auto& s, auto at, const T* in, T*)
+               TG_LAMBDA_INLINE { s.largest = maximum(s.largest, at.load(in)); });
+  each_row([=](auto& s, auto at, const T* in, T* out) TG_LAMBDA_INLINE {
+    const V shifted = below(at.load(in), s.largest);
+    const V e = exp(shifted);
+    at.store(out, is_log ? shifted : e);
+    s.ties -= shifted == 0;
+    const V term = (shifted == 0 ? V{} : e) - s.lost;  // Kahan's compensated sum
+    const V total = s.others + term;
+    s.lost = (total - s.others) - term;
+    s.others = total;
+  });
+  for (int64_t i = 0; i < used; ++i) {
+    auto& s = states[i];
+    const V ties = __builtin_convertvector(s.ties, V);
+    s.others = is_log ? log1p(s.others + (ties - 1)) : 1 / (s.others + ties);
   }
+  each_row([=](auto& s, auto at, const T*, T* out) TG_LAMBDA_INLINE {
+    at.store(out, is_log ? at.load(out) - s.others : at.load(out) * s.others);
+  });
 }
 
 // softmax: dx = y (dy - sum(dy y));  log_softmax: dx = dy - exp(y) sum(dy)

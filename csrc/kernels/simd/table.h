@@ -37,6 +37,8 @@ struct Product {
 enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
 inline constexpr int kReductionCount = 4;
 
+inline constexpr int64_t kSoftmaxColumns = 256;
+
 // Layer norm, or RMS norm when not centred, over contiguous rows. The weight may be null.
 template <class T>
 struct NormRows {
@@ -111,6 +113,7 @@ struct Loops {
   void (*multiply)(const Product<T>& product);
 
   void (*softmax_rows)(const T* x, T* y, int64_t rows, int64_t width, bool is_log);
+  // The width is at most kSoftmaxColumns.
   void (*softmax_columns)(const T* x, T* y, int64_t rows, int64_t width, int64_t stride, bool is_log);
   void (*softmax_backward)(const T* dy, const T* y, T* dx, int64_t rows, int64_t width, bool is_log);
   // statistics = {largest, log(sum(exp(x - largest)))}

@@ -70,9 +70,9 @@ void window_maxima(const Windows& windows, const T* x, T* y, T* places) {
 
 template <class T>
 void window_sums(const Windows& windows, const T* x, const T* weights, T* y) {
+  // An average scales each term, so that it overflows only if its result does. A power of two rounds nothing.
+  const auto share = splat<Vec<T>>(windows.share);
   for_windows(windows, [&](int64_t output, const Window& window) TG_LAMBDA_INLINE {
-    // An average scales each term, so that it overflows only if its result does.
-    const auto share = splat<Vec<T>>(weights ? 0 : 1 / window.divisor());
     Vec<T> total{};
     Vec<T> row{};
     window.for_each(
@@ -83,7 +83,7 @@ void window_sums(const Windows& windows, const T* x, const T* weights, T* y) {
           total += row;
           row = Vec<T>{};
         });
-    store(y + output * kLanes<T>, total);
+    store(y + output * kLanes<T>, weights ? total : total / (static_cast<T>(window.divisor()) * share));
   });
 }
 

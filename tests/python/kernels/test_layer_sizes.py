@@ -163,3 +163,32 @@ def test_recurrence(isa, threads, dtype, tolerance, mode, gates, steps, batch, h
     width = gates * hidden
     inputs = draw(dtype, (steps, batch, 2), (batch, hidden), (width, 2), (width, hidden), (width,))
     check(through(tg._C._recur), through(layers.recur), inputs, tolerance, threads)
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_an_average_of_whole_numbers_is_rounded_once(isa, dtype):
+    for side in range(1, 12):
+        x = tg.randint(256, (3, side, 2 * side)).to(dtype)
+        x[0] = 1
+        sums = x.unflatten(2, (2, side)).sum((1, 3))
+        assert np.array_equal(F.avg_pool2d(x, side)[:, 0].numpy(), sums.numpy() / side**2)
+        assert np.array_equal(F.avg_pool2d(x, side, divisor_override=-3)[:, 0].numpy(), sums.numpy() / -3)
+    assert F.adaptive_avg_pool1d(tg.ones(1, 200_000, dtype=dtype), 2).tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize(("dtype", "value", "eps"), [(tg.float32, 3e38, 1e-30), (tg.float64, 1e308, 1e-4)])
+def test_norms_of_equal_elements_whose_sum_overflows(isa, dtype, value, eps):
+    x, seed = tg.full((1, 1, 161), value, dtype=dtype, requires_grad=True), tg.randn(1, 1, 161, dtype=dtype)
+    mean, variance = tg.zeros(1, dtype=dtype), tg.ones(1, dtype=dtype)
+    for y in (
+        F.layer_norm(x, (161,), eps=eps),
+        F.batch_norm(x, mean, variance, training=True, momentum=1.0, eps=eps),
+    ):
+        assert not y.any()
+        assert_near(tg.autograd.grad(y, x, seed)[0], (seed - seed.mean()).numpy() / eps**0.5, 1e-6)
+    assert (mean.item(), variance.item()) == (x[0, 0, 0].item(), 0)
+
+
+def test_softmax_counts_more_ties_than_float32_can():
+    length = 2**24 + 2**20
+    assert tg.zeros(length, 2).softmax(0)[0].tolist() == pytest.approx([1 / length] * 2, rel=1e-6, abs=0)
