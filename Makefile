@@ -6,9 +6,10 @@ CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 PYTEST := $(BIN)/pytest -q --numprocesses $(CORES) --maxprocesses 8 --dist worksteal
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
+cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
 CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-sanitize test-peers test-portable test-wheel fuzz lint format stubs docs bench wheel clean
+.PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -47,6 +48,9 @@ test-sanitize: sanitized-address sanitized-thread .venv/.group-test
 test-portable: build .venv/.group-test
 	tools/emulated
 
+test-avx512: build
+	tools/run-in-bochs $(BUILD)/tests/cpp/cpp_tests test_instruction_sets.cpp
+
 # atheris sees no coverage under ASan, so the readers' inputs are found without it, and then run under it.
 fuzz: sanitized-address
 	$(BIN)/pip install --quiet atheris
@@ -76,10 +80,11 @@ stubs: build .venv/.group-lint
 docs: build
 	$(BIN)/python tools/reference.py
 
+# Without the BF16 instructions, PyTorch's autocast is many times slower than its float32, and no peer.
 bench: build .venv/.group-bench
 	$(BIN)/python bench/compare.py
-	$(BIN)/python bench/compare.py --avx2
-	$(BIN)/python bench/compare.py --ours bf16 --peer bf16 gpt gpt_medium cnn
+	$(if $(call cpu_has,avx512f),$(BIN)/python bench/compare.py --avx2)
+	$(if $(call cpu_has,avx512_bf16),$(BIN)/python bench/compare.py --ours bf16 --peer bf16 gpt gpt_medium cnn)
 	$(BIN)/python bench/compare.py --ours bf16 --peer ours mlp gpt gpt_medium cnn
 	$(BIN)/python bench/compilers.py --chart docs/speed.svg
 	$(BIN)/python bench/scaling.py
