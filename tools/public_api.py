@@ -96,7 +96,8 @@ class _Default:
 def _definitions(module: str) -> dict[str, ast.ClassDef]:
     """The classes in a module's source, or for the extension in its stub."""
     path = Path(sys.modules[module].__file__ or "")
-    source = (path if path.suffix == ".py" else path.with_name("_C.pyi")).read_text(encoding="utf-8")
+    stub = Path(tapegrad.__file__).with_name("_C.pyi")  # an editable install keeps the extension elsewhere
+    source = (path if path.suffix == ".py" else stub).read_text(encoding="utf-8")
     return {node.name: node for node in ast.parse(source).body if isinstance(node, ast.ClassDef)}
 
 
