@@ -24,6 +24,7 @@ set(loop_optimization -O3)
 if(TAPEGRAD_SANITIZE)
   include(cmake/Sanitize.cmake)
 endif()
+set(CMAKE_C_FLAGS_RELEASE ${CMAKE_CXX_FLAGS_RELEASE})
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno
                     $<$<BOOL:${TAPEGRAD_WERROR}>:-Werror>)
@@ -91,7 +92,7 @@ if(TAPEGRAD_PYTHON)
     COMMAND Python::Interpreter -m cython -3 -I ${public_headers} ${ctc_source} -o _ctc_kernel.c)
   python_add_library(_ctc_kernel MODULE WITH_SOABI ${CMAKE_CURRENT_BINARY_DIR}/_ctc_kernel.c)
   target_include_directories(_ctc_kernel PRIVATE ${public_headers})
-  target_compile_options(_ctc_kernel PRIVATE -O2 -w)
+  target_compile_options(_ctc_kernel PRIVATE -w)
   install(TARGETS _ctc_kernel LIBRARY DESTINATION tapegrad/nn)
 endif()
 

@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUILD := build/dev
+# ON compiles each folder of csrc/ as one file. OFF makes a clean build slower, and a rebuild faster.
+UNITY ?= ON
 CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 PYTEST := $(BIN)/pytest -q --numprocesses $(CORES) --maxprocesses 8 --dist worksteal
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -22,14 +24,14 @@ CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h')
 
 # An editable install, with the C++ tests and with warnings as errors. It rebuilds only what changed.
 build: .venv/.group-build
-	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) -Ccmake.define.TAPEGRAD_UNITY=OFF \
+	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) -Ccmake.define.TAPEGRAD_UNITY=$(UNITY) \
 	  -Ccmake.define.TAPEGRAD_TESTS=ON -Ccmake.define.TAPEGRAD_WERROR=ON -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
 
 demo: build
 	$(BIN)/tapegrad train --out runs/demo --overwrite
 
 test: build .venv/.group-test
-	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
+	$(BIN)/ctest --test-dir $(BUILD) --parallel $(CORES) --output-on-failure
 	$(PYTEST)
 
 # Beside the usual build, which stays the installed one.
@@ -40,9 +42,9 @@ sanitized-%: build
 
 # TSan takes every test with "thread" in its name or its file's. It cannot start threads in a forked child.
 test-sanitize: sanitized-address sanitized-thread .venv/.group-test
-	tools/sanitized/run address $(BIN)/ctest --test-dir build/address --output-on-failure
+	tools/sanitized/run address $(BIN)/ctest --test-dir build/address --parallel $(CORES) --output-on-failure
 	tools/sanitized/run address $(PYTEST) -m 'not unsanitized'
-	tools/sanitized/run thread $(BIN)/ctest --test-dir build/thread --output-on-failure
+	tools/sanitized/run thread $(BIN)/ctest --test-dir build/thread --parallel $(CORES) --output-on-failure
 	tools/sanitized/run thread $(PYTEST) -m 'not unsanitized' -k 'thread and not fork'
 
 test-portable: build .venv/.group-test
@@ -59,7 +61,7 @@ fuzz: sanitized-address
 	tools/sanitized/run address $(BIN)/python tools/fuzz.py einsum -max_total_time=60
 
 test-peers: build .venv/.group-test .venv/.group-peers
-	$(BIN)/pytest -q tests/peers
+	$(PYTEST) tests/peers
 
 lint: build .venv/.group-lint
 	$(BIN)/ruff check .

@@ -30,14 +30,10 @@ def check(job: tuple[str, tuple[str, ...]]) -> str:
 def main(build: Path) -> int:
     # A file that is compiled for several instruction sets is checked once, for the last and widest.
     entries = json.loads((build / "compile_commands.json").read_text())
-    jobs = {
-        e["file"]: flags_of(e["command"])
-        for e in entries
-        if not Path(e["file"]).is_relative_to(build.resolve())
-    }
+    jobs = {e["file"]: flags_of(e["command"]) for e in entries if e["file"].endswith(".cpp")}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         reports = [report for report in pool.map(check, jobs.items()) if report]
-    print("".join(reports) or f"clang-tidy: {len(jobs)} files are clean")
+    print("".join(reports) or f"clang-tidy: {len(jobs)} compiled files are clean")
     return len(reports) > 0
 
 
