@@ -15,7 +15,7 @@ namespace {
 // Elements in all operands together, from which other Python threads get to run meanwhile.
 constexpr int64_t kLongWork = 1 << 16;
 
-const Tensor undefined_tensor;
+const Tensor undefined_tensor;  // NOLINT(clang-diagnostic-exit-time-destructors): it holds nothing
 
 Operands values_of(VarSpan vars) {
   Operands values;

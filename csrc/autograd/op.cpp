@@ -38,7 +38,7 @@ bool Op::can_fail(const Operands& in) const {
 void Op::release() const noexcept {
   if (references_.load(std::memory_order_relaxed) != 0 &&
       references_.fetch_sub(1, std::memory_order_acq_rel) == 1)
-    delete this;
+    destroy_(this);
 }
 
 }  // namespace tg

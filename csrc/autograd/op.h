@@ -88,7 +88,6 @@ class Op {
   constexpr explicit Op(const char* name, Kind kind = Kind::Compute) : name_(name), kind_(kind) {}
   Op(const Op&) = delete;
   Op& operator=(const Op&) = delete;
-  virtual ~Op() = default;
 
   const char* name() const { return name_; }
   Kind kind() const { return kind_; }
@@ -128,6 +127,11 @@ class Op {
   static Ref<const T> make(Fields&&... fields) {
     T* op = new T(std::forward<Fields>(fields)...);
     op->references_.store(1, std::memory_order_relaxed);
+    op->destroy_ = [](const Op* made) {
+      T* whole = const_cast<T*>(static_cast<const T*>(made));
+      std::destroy_at(whole);
+      operator delete(whole, sizeof(T));
+    };
     return Ref<const T>::adopt(op);
   }
   void retain() const {
@@ -138,7 +142,12 @@ class Op {
   static void* operator new(size_t bytes) { return allocate(bytes); }  // NOLINT(misc-new-delete-overloads)
   static void operator delete(void* op, size_t bytes) { deallocate(op, bytes); }
 
+ protected:
+  // Trivial, so that a static op is never destroyed: daemon threads may use it while the process exits.
+  ~Op() = default;
+
  private:
+  void (*destroy_)(const Op*) = nullptr;
   const char* name_;
   Kind kind_;
   mutable std::atomic<int32_t> references_{0};

@@ -63,6 +63,7 @@ struct GradMode {
   bool is_on;
 
   static std::vector<std::pair<const GradMode*, bool>>& entered() {
+    // NOLINTNEXTLINE(clang-diagnostic-exit-time-destructors): only its own thread destroys it
     static thread_local std::vector<std::pair<const GradMode*, bool>> scopes;
     return scopes;
   }

@@ -1,5 +1,4 @@
 // What users' own ops are built on, in Python and in Cython.
-#include <unordered_set>
 
 #include "autograd/basic_ops.h"
 #include "autograd/write.h"
@@ -15,12 +14,6 @@
 namespace tg::python {
 namespace {
 
-// Storages and profiles point to op names for ever.
-const char* lasting(std::string_view name) {
-  static auto* const names = new std::unordered_set<std::string>;
-  return names->emplace(name).first->c_str();
-}
-
 // `rules` has methods vjp and jvp, which take (given, saved inputs, saved outputs, needs).
 class PythonOp final : public CustomOp {
  public:
@@ -28,7 +21,7 @@ class PythonOp final : public CustomOp {
       : CustomOp(name, arguments, differentiable, saved), rules_(hold(std::move(rules))) {
     ++python_objects_in_graphs;
   }
-  ~PythonOp() override { --python_objects_in_graphs; }
+  ~PythonOp() { --python_objects_in_graphs; }
 
   PyObject* rules() const { return static_cast<PyObject*>(rules_.get()); }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {

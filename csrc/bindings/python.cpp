@@ -1,5 +1,7 @@
 #include "bindings/python.h"
 
+#include <unordered_set>
+
 #include "autograd/basic_ops.h"
 #include "bindings/callback.h"
 #include "core/blocking.h"
@@ -111,6 +113,11 @@ void release_with_gil(void (*release)(void*), void* target) {
 std::shared_ptr<void> hold(py::object object) {
   return {object.release().ptr(),
           [](void* held) { release_with_gil([](void* p) { Py_DECREF(static_cast<PyObject*>(p)); }, held); }};
+}
+
+const char* lasting(std::string_view name) {
+  static auto* const names = new std::unordered_set<std::string>;
+  return names->emplace(name).first->c_str();
 }
 
 void warn(const char* message) {

@@ -95,6 +95,9 @@ void release_with_gil(void (*release)(void*), void* target);
 
 void warn(const char* message);
 
+// A copy that is never freed, since storages and profiles point to op names for ever. Needs the GIL.
+const char* lasting(std::string_view name);
+
 void set_up_runtime();
 
 }  // namespace tg::python

@@ -10,23 +10,22 @@ namespace {
 
 template <const Pointwise& Op>
 Var activate(In x, bool is_in_place) {
-  static const std::string writer = concat(Op.name(), "_");
+  static const char* const writer = lasting(concat(Op.name(), "_"));
   if (!is_in_place) return Op(x);
-  Op.in_place(writer.c_str(), x, {x});
+  Op.in_place(writer, x, {x});
   return x;
 }
 
 // A row whose last parameter is `inplace`.
 template <auto Function, class... Parameters>
 void bind_with_inplace(Table& table, const char* name, const char* parameters, const char* doc) {
-  static const std::string writer = concat(name, "_");
+  static const char* const writer = lasting(concat(name, "_"));
   table.add(
       kFunction, concat(name, "(input, ", parameters, "inplace=False)").c_str(),
       [](In x, Parameters... rest, bool is_in_place) {
         if (!is_in_place) return Function(x, rest...);
         const Var source = is_tracked(x) ? protect_from_write(x, x) : x;
-        if (const Var result = Function(source, rest...); !result.is(source))
-          write_result(writer.c_str(), x, result);
+        if (const Var result = Function(source, rest...); !result.is(source)) write_result(writer, x, result);
         return x;
       },
       doc);

@@ -28,16 +28,14 @@ Var scaled(In source, In alpha) { return is_number(alpha, 1) ? source : source *
 // A row for the copying form, and one that writes only to the places concerned.
 template <auto Place, class... Parameters>
 void bind_placement(Table& table, const char* name, const char* parameters, const char* doc = "") {
-  static const std::string writer = concat(name, "_");
+  static const char* const writer = lasting(concat(name, "_"));
   table.add(
       kBoth, concat(name, parameters).c_str(),
       [](In x, int64_t dim, In index, Parameters... rest) { return Place(x, dim, index, rest...).result(); },
       doc);
   table.add(
       kMethod, concat(writer, parameters).c_str(),
-      [](In x, int64_t dim, In index, Parameters... rest) {
-        Place(x, dim, index, rest...).write(writer.c_str());
-      },
+      [](In x, int64_t dim, In index, Parameters... rest) { Place(x, dim, index, rest...).write(writer); },
       in_place_doc(name).c_str());
 }
 

@@ -77,6 +77,7 @@ size_t size_to_take(size_t requested, size_t rounded) {
 
 [[gnu::noinline]] void* allocate_small_block(size_t bytes) {
   if (!std::exchange(small_cache.is_open, true)) {
+    // NOLINTNEXTLINE(clang-diagnostic-exit-time-destructors): only its own thread destroys it
     static thread_local const SmallCacheLifetime lifetime;
   }
   void* block = std::malloc(bytes);

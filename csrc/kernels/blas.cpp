@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <shared_mutex>
 
 #include "core/dtype.h"
@@ -31,11 +32,13 @@ const char* scipy_openblas_get_config();
 namespace tg::kernels {
 namespace {
 
-std::shared_mutex*& fork_guard() {
+std::shared_mutex*& call_guard() {
   static std::shared_mutex* guard = [] {
     // The child cannot unlock what its parent's thread locked, so it starts with a new lock.
-    pthread_atfork([] { fork_guard()->lock(); }, [] { fork_guard()->unlock(); },
-                   [] { fork_guard() = new std::shared_mutex; });
+    pthread_atfork([] { call_guard()->lock(); }, [] { call_guard()->unlock(); },
+                   [] { call_guard() = new std::shared_mutex; });
+    // OpenBLAS unmaps its buffers at exit, after this has waited for the calls of daemon threads.
+    std::atexit([] { call_guard()->lock(); });
     return new std::shared_mutex;
   }();
   return guard;
@@ -78,14 +81,14 @@ void multiply_vector(simd::Matrix<const T> matrix, int rows, int columns, const 
 }  // namespace
 
 BlasCall::BlasCall() {
-  fork_guard()->lock_shared();
+  call_guard()->lock_shared();
 #ifdef TG_BUNDLED_BLAS
   // A user's threadpool_limits can turn its threads back on, and two spinning pools ruin each other.
   if (scipy_openblas_get_num_threads() != 1) scipy_openblas_set_num_threads(1);
 #endif
 }
 
-BlasCall::~BlasCall() { fork_guard()->unlock_shared(); }
+BlasCall::~BlasCall() { call_guard()->unlock_shared(); }
 
 std::string blas_description() {
 #ifdef TG_BUNDLED_BLAS

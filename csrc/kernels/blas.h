@@ -14,7 +14,7 @@
 
 namespace tg::kernels {
 
-// Keeps OpenBLAS on the calling thread, and keeps `fork` from copying it in the middle of a call.
+// Keeps OpenBLAS on the calling thread, and makes `fork` and `exit` wait for the end of a call.
 class BlasCall {
  public:
   BlasCall();

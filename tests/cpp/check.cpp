@@ -15,7 +15,7 @@ struct Test {
 };
 
 std::vector<Test>& tests() {
-  static std::vector<Test> all;
+  static auto& all = *new std::vector<Test>;
   return all;
 }
 

@@ -158,6 +158,24 @@ print("done")"""
     assert [python(program) for _ in range(3)] == ["done"] * 3
 
 
+def test_exit_waits_for_a_daemon_thread_that_is_inside_lapack(python):
+    program = """
+import threading, tapegrad as tg
+a = tg.randn(400, 400, dtype=tg.float64)
+jobs = [lambda: tg.linalg.svd(a), lambda: tg.linalg.inv(a @ a)]
+running = threading.Barrier(len(jobs) + 1)
+def work(job):
+    job()
+    running.wait()
+    while True:
+        job()
+for job in jobs:
+    threading.Thread(target=work, args=[job], daemon=True).start()
+running.wait()
+print("done")"""
+    assert [python(program) for _ in range(4)] == ["done"] * 4
+
+
 @pytest.mark.unsanitized  # a sanitizer's own allocator is not safe in such a child
 def test_a_child_that_is_forked_while_other_threads_compute_can_compute(python):
     program = """
