@@ -6,9 +6,11 @@
 An input that fails is written to build/fuzz/, and is run again by passing its path.
 """
 
+import gc
 import io
 import itertools
 import sys
+import types
 import warnings
 import zipfile
 from pathlib import Path
@@ -16,10 +18,9 @@ from pathlib import Path
 import atheris
 import numpy as np
 
-with atheris.instrument_imports(include=["tapegrad._serialization"]):
-    import tapegrad as tg
-    from tapegrad._serialization import _pytorch  # noqa: F401  load would import it later, without coverage
-    from tapegrad._serialization._checks import LoadError
+import tapegrad as tg
+from tapegrad._serialization import _pytorch, _reader  # noqa: F401  load would import them later, without coverage
+from tapegrad._serialization._checks import LoadError
 
 ROOT = Path(__file__).parent.parent
 STORED = ROOT / "tests" / "python" / "stored"
@@ -27,6 +28,13 @@ PICKLE = b"pickle:"
 
 with zipfile.ZipFile(STORED / "pytorch-zip.pt") as stored:
     MEMBERS = {name: stored.read(name) for name in stored.namelist()}
+
+
+def instrument_readers() -> None:
+    """Function by function, since atheris's import hook cannot see through an editable install's loader."""
+    for item in gc.get_objects():
+        if type(item) is types.FunctionType and "_serialization" in item.__code__.co_filename:
+            atheris.instrument_func(item)
 
 
 def zipped(pickle: bytes) -> bytes:
@@ -105,6 +113,7 @@ def main() -> None:
         (corpus / f"seed-{number}").write_bytes(seed)
     inputs = [] if any(not flag.startswith("-") for flag in flags) else [str(corpus)]
     warnings.simplefilter("ignore")
+    instrument_readers()
     atheris.Setup(
         [sys.argv[0], "-timeout=10", f"-max_len={longest}", f"-artifact_prefix={corpus}-", *flags, *inputs],
         target,
