@@ -7,10 +7,11 @@
 
 #include <vector>
 
+#include "kernels/convolution_parts.h"
 #include "kernels/copy.h"
 #include "kernels/panels.h"
-#include "kernels/reduce.h"
 #include "kernels/windows.h"
+#include "kernels/winograd.h"
 
 namespace tg::kernels {
 namespace {
@@ -21,9 +22,6 @@ constexpr int64_t kBlockChannels = 128;
 constexpr int64_t kPanelDepth = 320;
 // Work is cut into at least this many tasks where the shapes allow.
 constexpr int64_t kTasks = 16;
-
-// The size of the fewest near-equal pieces that are no larger than `most`.
-int64_t even_piece(int64_t size, int64_t most) { return ceil_div(size, ceil_div(size, most)); }
 
 int64_t grain_for_products(int64_t multiplications) { return grain_for(multiplications / 8); }
 
@@ -44,42 +42,6 @@ struct Sizes {
   bool is_depthwise() const { return inputs == 1 && outputs == 1; }
 };
 
-// Output positions, counted through all the images.
-struct Positions {
-  int64_t first, count;
-
-  // Calls visit(image, place in its plane, number in this block, length) for the part in each image.
-  template <class Visit>
-  void for_images(int64_t plane, const Visit& visit) const {
-    for (int64_t done = 0; done < count;) {
-      const int64_t place = (first + done) % plane;
-      const int64_t length = std::min(plane - place, count - done);
-      visit((first + done) / plane, place, done, length);
-      done += length;
-    }
-  }
-
-  // Calls visit(image, depth, height, first width, number in this block, length) for the part in each row.
-  template <class Visit>
-  void for_rows(const Sliding& sliding, const Visit& visit) const {
-    const auto& [depths, heights, widths] = sliding.axes;
-    int64_t w = first % widths.output;
-    int64_t h = first / widths.output % heights.output;
-    int64_t d = first / widths.output / heights.output % depths.output;
-    int64_t image = first / sliding.outputs();
-    for (int64_t done = 0; done < count; w = 0) {
-      const int64_t length = std::min(widths.output - w, count - done);
-      visit(image, d, h, w, done, length);
-      done += length;
-      if (++h < heights.output) continue;
-      h = 0;
-      if (++d < depths.output) continue;
-      d = 0;
-      ++image;
-    }
-  }
-};
-
 Positions block_of(int64_t number, int64_t total) {
   return {number * kBlockPositions, std::min(kBlockPositions, total - number * kBlockPositions)};
 }
@@ -91,11 +53,9 @@ class PaddedImages {
   PaddedImages(const Tensor& x, const Sliding& sliding, int64_t inputs)
       : sliding_(sliding), channels_(x.size(1)), row_(sliding.axes[2].covered()) {
     const auto& [depths, heights, widths] = sliding.axes;
-    // An odd number of cache lines apart, so that the channels of one position do not evict each other.
-    constexpr int64_t kLine = 64 / sizeof(T);
     plane_ = count_elements({depths.covered(), heights.covered(), row_});
     slice_ = heights.covered() * row_;
-    if (plane_ > 4 * kLine) plane_ = checked_multiply("convolution", ceil_div(plane_, kLine) | 1, kLine);
+    if (plane_ > 4 * kLineLength<T>) plane_ = odd_lines<T>(plane_);
     padded_ = Tensor::empty({x.size(0) * channels_, plane_}, dtype_of<T>());
     const Tensor source = contiguous(x, dtype_of<T>());
     parallel_ranges(padded_.size(0), grain_for(plane_), [&](int64_t begin, int64_t end) {
@@ -146,12 +106,6 @@ class PaddedImages {
   Tensor padded_;
   std::vector<int64_t> taps_;
 };
-
-std::vector<int64_t> multiples(int64_t count, int64_t step) {
-  std::vector<int64_t> offsets(count);
-  for (int64_t i = 0; i < count; ++i) offsets[i] = i * step;
-  return offsets;
-}
 
 template <class T>
 using Multiply = void (*)(const simd::GatheredProduct<T>& product);
@@ -276,10 +230,7 @@ void correlate_windows(const Sliding& sliding, const Sizes& sizes, const Tensor&
       }
     }
   });
-  const Tensor added = shares > 1 ? Tensor::empty(sums.shape().last(3), dtype_of<T>()) : sums.selected(0, 0);
-  if (shares > 1) reduce(Reduce::Sum, sums, DimSet("convolution", {0}, 4), added);
-  copy(added.narrowed(2, 0, sizes.outputs).transposed(),
-       w.viewed({sizes.groups, sizes.outputs, sizes.depth}));
+  add_up_filters(sums, w);
 }
 
 // Lists the positions of a block whose window has this tap inside the input: their numbers in the block,
@@ -394,6 +345,7 @@ void Convolution::forward(const Tensor& x, const Tensor& w, const Tensor& bias, 
   if (fills_trivially(x, w, bias, y)) return;
   if (Sizes(*this, w, y).is_depthwise()) return sum_windows(sliding, x, w, bias, y);
   const bool pairs = pairs_with(x, w, y);
+  if (!pairs && winograd_forward(*this, x, w, bias, y)) return;
   const Tensor images = pairs ? paired_along(x, 1, groups) : x;
   const Tensor weights = pairs ? paired_along(w, 1) : w;
   with_real_type(y.dtype(), [&]<class T>(T) {
@@ -409,6 +361,7 @@ void Convolution::transposed(const Tensor& y, const Tensor& w, const Tensor& bia
   if (fills_trivially(y, w, bias, x)) return;
   if (Sizes(*this, w, y).is_depthwise()) return spread_over_windows(sliding, y, w, bias, x);
   const bool pairs = pairs_with(y, w, x);
+  if (!pairs && winograd_transposed(*this, y, w, bias, x)) return;
   const Tensor seeds = pairs ? paired_along(y, 1, groups) : y;
   const Tensor weights = pairs ? paired_along(w, 0, groups) : contiguous(w, w.dtype());
   with_real_type(x.dtype(), [&]<class T>(T) {
@@ -424,6 +377,7 @@ void Convolution::correlate(const Tensor& x, const Tensor& y, const Tensor& w) c
   if (fills_trivially(x, y, {}, w)) return;
   if (Sizes(*this, w, y).is_depthwise()) return correlate_planes(sliding, x, y, w);
   const bool pairs = pairs_with(x, y, w);
+  if (!pairs && winograd_correlate(*this, x, y, w)) return;
   const Tensor images = pairs ? paired_along(x, 0) : x;
   const Tensor seeds = pairs ? paired_along(y, 0) : y;
   with_real_type(w.dtype(), [&]<class T>(T) {

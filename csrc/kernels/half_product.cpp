@@ -15,10 +15,6 @@ using Floats = simd::Matrix<const float>;
 constexpr int64_t kBlockSteps = 384;  // a tile's step takes one float or one pair from each operand
 constexpr int64_t kStripRows = 48;
 constexpr int64_t kPackedSteps = 16;  // at a time, when b's rows are contiguous
-constexpr int64_t kLine = 64 / sizeof(float);
-
-// An odd number of cache lines, so that the rows of a block do not evict each other.
-int64_t roomy(int64_t length) { return (ceil_div(length, kLine) | 1) * kLine; }
 
 StoredMatrix flipped(StoredMatrix x) { return {x.data, x.dtype, x.column_stride, x.row_stride}; }
 Floats flipped(Floats x) { return {x.data, x.column_stride, x.row_stride}; }
@@ -28,21 +24,22 @@ Floats widened(StoredMatrix from, int64_t rows, int64_t depth, float* buffer) {
   if (!is_half(from.dtype))
     return {reinterpret_cast<const float*>(from.data), from.row_stride, from.column_stride};
   if (from.column_stride != 1) return flipped(widened(flipped(from), depth, rows, buffer));
-  convert_runs(from.data, from.dtype, from.row_stride, buffer, DType::Float32, roomy(depth), rows, depth);
-  return {buffer, roomy(depth), 1};
+  convert_runs(from.data, from.dtype, from.row_stride, buffer, DType::Float32, odd_lines<float>(depth), rows,
+               depth);
+  return {buffer, odd_lines<float>(depth), 1};
 }
 
 // The same for bfloat16, as (rows, depth / 2) pairs.
 Floats paired(StoredMatrix from, int64_t rows, int64_t depth, float* buffer) {
   const auto* values = reinterpret_cast<const uint16_t*>(from.data);
   if (from.column_stride != 1) {
-    simd_table().pairs.pair_rows(values, from.column_stride, buffer, roomy(rows), depth, rows);
-    return {buffer, 1, roomy(rows)};
+    simd_table().pairs.pair_rows(values, from.column_stride, buffer, odd_lines<float>(rows), depth, rows);
+    return {buffer, 1, odd_lines<float>(rows)};
   }
   if (depth % 2 == 0 && from.row_stride % 2 == 0 && reinterpret_cast<uintptr_t>(values) % sizeof(float) == 0)
     return {reinterpret_cast<const float*>(values), from.row_stride / 2, 1};
   const int64_t pairs = ceil_div(depth, 2);
-  const int64_t stride = roomy(pairs);
+  const int64_t stride = odd_lines<float>(pairs);
   for (int64_t r = 0; r < rows; ++r) {
     buffer[r * stride + pairs - 1] = 0;
     std::memcpy(buffer + r * stride, values + r * from.row_stride, depth * sizeof(uint16_t));
@@ -58,8 +55,9 @@ class TileOperands {
         most_steps_(ceil_div(k, terms_ * ceil_div(k, terms_ * kBlockSteps))),
         n_(n),
         panels_(1, most_steps_, n),
-        buffer_(std::max(roomy(most_steps_) * std::max(roomy(kStripRows), 2 * panels_.step()),
-                         kPackedSteps * roomy(n))) {}
+        buffer_(std::max(
+            odd_lines<float>(most_steps_) * std::max(odd_lines<float>(kStripRows), 2 * panels_.step()),
+            kPackedSteps * odd_lines<float>(n))) {}
 
   int64_t most_depth() const { return terms_ * most_steps_; }
 
@@ -110,7 +108,7 @@ class TileOperands {
       }
       // Pairs take half as long to transpose as their members would.
       const int64_t pairs = ceil_div(depth, 2);
-      float* transposed = buffer_.data() + count * roomy(pairs);
+      float* transposed = buffer_.data() + count * odd_lines<float>(pairs);
       layer_loops<float>().pack(flipped(paired(columns, count, depth, buffer_.data())), pairs, count,
                                 transposed, panels_.width(j));
       simd_table().pairs.split_rows(transposed, panels_.at(0, 0, j), depth, panels_.width(j));
@@ -131,7 +129,7 @@ void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatr
   const bool is_narrowed = is_half(c.dtype);
   // Sums that are finished in one go can all take the same place.
   const int64_t kept_rows = operands.most_depth() < k ? m : std::min(m, kStripRows);
-  const int64_t stride = is_narrowed ? roomy(n) : c.row_stride;
+  const int64_t stride = is_narrowed ? odd_lines<float>(n) : c.row_stride;
   const Scratch<float> sums(is_narrowed ? kept_rows * stride : 0);
   for (int64_t inner = 0; inner < k; inner += operands.most_depth()) {
     const int64_t depth = std::min(operands.most_depth(), k - inner);

@@ -24,6 +24,15 @@ int64_t in_whole_vectors(int64_t count) {
   return ceil_div(count, lane_count<T>()) * lane_count<T>();
 }
 
+template <class T>
+inline constexpr int64_t kLineLength = 64 / sizeof(T);
+
+// At least `length`, in an odd number of cache lines. Rows that far apart do not evict each other.
+template <class T>
+int64_t odd_lines(int64_t length) {
+  return checked_multiply("padding a row", ceil_div(length, kLineLength<T>) | 1, kLineLength<T>);
+}
+
 // `count` matrices (rows, columns), each cut into panels one tile wide whose rows are contiguous. The last
 // panel is padded with zeros to whole vectors.
 template <class T>
@@ -34,14 +43,16 @@ class Panels {
         columns_(columns),
         padded_columns_(in_whole_vectors<T>(columns)),
         step_(simd_table().tile_vectors * lane_count<T>()),
-        data_(count * rows * padded_columns_) {}
+        matrix_stride_(odd_lines<T>(rows * padded_columns_)),
+        data_(count * matrix_stride_) {}
 
   int64_t padded_columns() const { return padded_columns_; }
+  int64_t matrix_stride() const { return matrix_stride_; }
   // Panels start at the multiples of this.
   int64_t step() const { return step_; }
   int64_t width(int64_t column) const { return std::min(step_, padded_columns_ - column); }
   T* at(int64_t matrix, int64_t row, int64_t column) const {
-    return data_.data() + (matrix * padded_columns_ + column) * rows_ + row * width(column);
+    return data_.data() + matrix * matrix_stride_ + column * rows_ + row * width(column);
   }
 
   // Fills `rows` rows of the panel at `column`, from `row` on. `from` points at the first of those elements.
@@ -65,7 +76,7 @@ class Panels {
   }
 
  private:
-  int64_t rows_, columns_, padded_columns_, step_;
+  int64_t rows_, columns_, padded_columns_, step_, matrix_stride_;
   Scratch<T> data_;
 };
 

@@ -125,7 +125,9 @@ void multiply_panel(const Product<T>& p) {
   }
   constexpr int kRows = kTileRows<Vectors>;
   int64_t row = 0;
-  for (; row + kRows <= p.m; row += kRows) multiply_tile<T, Operands, kRows, Vectors>(p, row);
+  // Two rows alone keep too few sums in flight, so 6 + 2 become 4 + 4.
+  const int64_t tall_end = kRows == 6 && p.m % 6 == 2 ? p.m - 8 : p.m;
+  for (; row + kRows <= tall_end; row += kRows) multiply_tile<T, Operands, kRows, Vectors>(p, row);
   for (; row + 4 <= p.m; row += 4) multiply_tile<T, Operands, 4, Vectors>(p, row);
   for (; row + 2 <= p.m; row += 2) multiply_tile<T, Operands, 2, Vectors>(p, row);
   if (row < p.m) multiply_tile<T, Operands, 1, Vectors>(p, row);

@@ -28,6 +28,7 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): kernels/isa.
   install_row_products(table);
   install_pairs(table);
   install_gathered_products(table.pairs);
+  install_winograd(table);
   install_softmax(table);
   install_norms(table);
   install_attention(table);

@@ -94,7 +94,8 @@ template <class T>
 struct LayerLoops;  // in layers.h
 template <class T>
 struct GatheredProduct;
-struct RowProduct;  // in row_products.h
+struct RowProduct;     // in row_products.h
+struct WinogradLoops;  // in winograd.h
 
 template <class T>
 struct Loops {
@@ -161,6 +162,7 @@ struct Table {
   Loops<double> f64;
   bool multiplies_pairs;  // otherwise bfloat16 is widened
   PairLoops pairs;
+  const WinogradLoops* winograd;
   void (*multiply_rows)(const RowProduct& product);
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
   ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;

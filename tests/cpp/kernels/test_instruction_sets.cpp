@@ -97,6 +97,7 @@ TEST(convolutions_agree) {
   };
   agrees(convolve(1, 1), {{3, 5, 7, 6}, {37, 5, 3, 2}, {37}});
   agrees(convolve(1, 1), {{2, 1, 11, 12}, {4, 1, 3, 3}, {4}});
+  agrees(convolve(1, 1), {{4, 17, 11, 12}, {19, 17, 3, 3}, {19}});  // by Winograd's method
   agrees(convolve(2, 1), {{1, 74, 3, 3}, {66, 74, 3, 3}, {66}});
   agrees(convolve(2, 3), {{4, 9, 8, 5}, {15, 3, 2, 3}, {15}});
   agrees(convolve(1, 19), {{2, 19, 5, 6}, {19, 1, 3, 3}, {19}});
