@@ -4,9 +4,9 @@
 #include "kernels/blas.h"
 #include "kernels/copy.h"
 #include "kernels/cursor.h"
-#include "kernels/half_product.h"
 #include "kernels/isa.h"
 #include "kernels/row_products.h"
+#include "kernels/strip_product.h"
 
 namespace tg::kernels {
 namespace {
@@ -91,7 +91,14 @@ simd::Matrix<const T> typed(StoredMatrix matrix) {
   return {reinterpret_cast<const T*>(matrix.data), matrix.row_stride, matrix.column_stride};
 }
 
-enum class Method : uint8_t { Tiles, Blas, Halves };
+enum class Method : uint8_t { Tiles, Blas, Strips };
+
+// The columns of a wide transposed a fall into few sets of the cache, and each panel of b reads them again.
+// This is measured for AVX2. Tiles of AVX-512 read a half as often for their work.
+bool is_worth_gathering(const Tensor& a, const Tensor& b) {
+  return simd_table().vector_bytes == 32 && a.stride(-2) == 1 && a.stride(-1) >= 256 && a.size(-2) >= 96 &&
+         b.size(-1) >= 64;
+}
 
 template <class T>
 Method method_for(const Tensor& a, const Tensor& b) {
@@ -99,7 +106,8 @@ Method method_for(const Tensor& a, const Tensor& b) {
   const bool has_wide_tiles = simd_table().vector_bytes > 16 && std::min(a.size(-2), b.size(-1)) > 1;
   if (prefers_blas<T>(a.size(-2), b.size(-1), a.size(-1)) && !(has_halves && has_wide_tiles))
     return Method::Blas;
-  return has_halves ? Method::Halves : Method::Tiles;
+  return has_halves || (std::is_same_v<T, float> && is_worth_gathering(a, b)) ? Method::Strips
+                                                                              : Method::Tiles;
 }
 
 // The operand, or a copy that the method can read.
@@ -108,7 +116,7 @@ Tensor readable(const Tensor& x, Method method) {
   const bool is_readable =
       x.dtype() == dtype_of<T>()
           ? method != Method::Blas || is_blas_layout(x.size(-2), x.size(-1), x.stride(-2), x.stride(-1))
-          : method == Method::Halves && (x.stride(-1) == 1 || x.stride(-2) == 1);
+          : method == Method::Strips && (x.stride(-1) == 1 || x.stride(-2) == 1);
   return is_readable ? x : copied(x, dtype_of<T>());
 }
 
@@ -122,7 +130,7 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   if (uses_blas && std::max(n, k) > INT32_MAX) fail("matmul: complex matrices have at most 2^31 - 1 columns");
   const Tensor a = readable<T>(left, method);
   const Tensor b = readable<T>(right, method);
-  const Staged staged(out, method == Method::Halves ? out.dtype() : dtype_of<T>());
+  const Staged staged(out, method == Method::Strips ? out.dtype() : dtype_of<T>());
   const StoredMatrix results{staged.tensor().bytes(), staged.tensor().dtype(), n, 1};
   const int64_t batches = out.numel() / (m * n);
   const Block block = uses_blas ? blas_block(m, n, k) : tile_block(m, n, k, batches);
@@ -143,8 +151,8 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
       const StoredMatrix b_part = matrix_at(b, b_corners, batch).starting_at(0, column);
       const StoredMatrix c = results.starting_at(batch * m + row, column);
       const T* shift = bias ? bias + column : nullptr;
-      if (method == Method::Halves) {
-        multiply_halves(rows, columns, k, a_part, b_part, reinterpret_cast<const float*>(shift), c);
+      if (method == Method::Strips) {
+        multiply_in_strips(rows, columns, k, a_part, b_part, reinterpret_cast<const float*>(shift), c);
       } else {
         multiply_block<T>({rows, columns, k, typed<T>(a_part), typed<T>(b_part), reinterpret_cast<T*>(c.data),
                            n, false, shift},

@@ -74,6 +74,19 @@ void transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int
   }
 }
 
+// Copies rows of at most `Vectors` whole vectors.
+template <class T, int Vectors = 4>
+void copy_vectors(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t stride) {
+  if constexpr (Vectors > 0) {
+    if (columns < Vectors * kLanes<T>) return copy_vectors<T, Vectors - 1>(from, rows, columns, to, stride);
+    for (int64_t r = 0; r < rows; ++r) {
+#pragma GCC unroll 4
+      for (int c = 0; c < Vectors * kLanes<T>; c += kLanes<T>)
+        store(to + r * stride + c, load(from.data + r * from.row_stride + c));
+    }
+  }
+}
+
 // Rows [row, row + Rows) of a product whose b has contiguous rows of whole vectors.
 template <class T, class Operands, int Rows, int Vectors>
 TG_INLINE void multiply_tile(const Product<T>& p, int64_t row) {
@@ -149,14 +162,8 @@ void pack(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t st
   if (from.column_stride != 1 && from.row_stride == 1) {
     return transpose<T, true>(from.data, from.column_stride, to, stride, columns, rows);
   }
-  if (constexpr int64_t kWidth = kTileVectors * kLanes<T>; from.column_stride == 1 && columns == kWidth) {
-    for (int64_t r = 0; r < rows; ++r) {
-#pragma GCC unroll 4
-      for (int64_t c = 0; c < kWidth; c += kLanes<T>)
-        store(to + r * stride + c, load(from.data + r * from.row_stride + c));
-    }
-    return;
-  }
+  if (from.column_stride == 1 && columns % kLanes<T> == 0 && columns <= 4 * kLanes<T>)
+    return copy_vectors<T>(from, rows, columns, to, stride);
   for (int64_t r = 0; r < rows; ++r, to += stride) {
     const T* row = from.data + r * from.row_stride;
     for_vectors<T>(columns, [&](auto at) TG_LAMBDA_INLINE {

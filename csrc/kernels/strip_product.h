@@ -1,4 +1,5 @@
-// One thread's part of a matrix product in which an operand or the result has 16 bits.
+// One thread's part of a matrix product whose operands the tiles cannot read well as they lie: those in 16
+// bits, and a wide transposed one on the left.
 #pragma once
 
 #include "core/tensor.h"
@@ -19,7 +20,7 @@ struct StoredMatrix {
 
 // c (m, n) = a (m, k) b (k, n) + bias, summed in float32. Each operand is paired or widened one block at a
 // time, which stays in cache, so those in 16 bits need contiguous rows or columns.
-void multiply_halves(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
-                     StoredMatrix c);
+void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
+                        StoredMatrix c);
 
 }  // namespace tg::kernels
