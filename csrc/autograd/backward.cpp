@@ -47,20 +47,6 @@ class VertexNumbers {
   size_t count_ = 0;
 };
 
-struct Slot {
-  const Shape& shape;
-  DType dtype;
-};
-
-Slot slot_of(const Vertex& vertex, int slot) {
-  if (vertex.is_leaf) {
-    const auto& cell = static_cast<const GradientCell&>(vertex);
-    return {cell.shape, cell.dtype};
-  }
-  const Node::Output& output = static_cast<const Node&>(vertex).outputs[slot];
-  return {output.shape, output.dtype};
-}
-
 // A view that only we hold need not keep its base, which would make its buffer look shared.
 void forget_base(const Var& gradient) {
   if (gradient.has_one_owner() && gradient.current().base) gradient.state().stop_being_a_view();
@@ -192,13 +178,13 @@ class Pass {
   // Undoes the consumer's broadcasting and casts, and adds the gradient to its slot.
   void deliver(const char* from, const Port& port, int number, Var gradient) {
     if (!gradient || !visits_[number].is_wanted) return;
-    const Slot slot = slot_of(*port.edge.target, port.edge.slot);
+    const Slot slot = slot_of(port.edge);
     if (gradient.shape() != port.shape) {
       if (!broadcasts_to(port.shape, gradient.shape())) {
         fail("backward: ", from, " gave a gradient of shape ", gradient.shape(), " for an input of shape ",
              port.shape);
       }
-      gradient = sum_to(is_half(gradient.dtype()) ? cast(gradient, slot.dtype) : gradient, port.shape);
+      gradient = widened_sum_to(gradient, port.shape);
     }
     if (gradient.dtype() != slot.dtype) gradient = cast(gradient, slot.dtype);
     if (port.shape != slot.shape) gradient = reshape(gradient, slot.shape);
@@ -271,7 +257,7 @@ class Pass {
   // Spares each read of a part a full-size tensor of zeros.
   bool try_adding_in_place(const Node& node, int number, VarSpan seeds, const Saved& saved) {
     const Port& port = node.inputs[0];
-    const Slot slot = slot_of(*port.edge.target, port.edge.slot);
+    const Slot slot = slot_of(port.edge);
     Var& total = gradient_at(number, port.edge.slot);
     const auto is_plain = [](const Var& var) { return !var || var.current().is_plain(); };
     if (!is_plain(total) || !is_plain(seeds[0]) || !std::ranges::all_of(saved.inputs(), is_plain))

@@ -24,7 +24,7 @@ class Conjugate final : public Linear {
 };
 const Conjugate conjugate_op;
 
-class Copy final : public Linear {
+class Copy : public Linear {
  public:
   // Without strides, it keeps the input's memory order.
   Copy(const char* name, DType dtype, std::optional<Strides> trailing)
@@ -41,6 +41,12 @@ class Copy final : public Linear {
  private:
   DType dtype_;
   std::optional<Strides> trailing_;
+};
+
+class RoundedOperand final : public Copy {
+ public:
+  explicit RoundedOperand(DType dtype) : Copy("to", dtype, std::nullopt) {}
+  bool takes_float32_seeds() const override { return true; }
 };
 
 class Full final : public Linear {
@@ -104,11 +110,15 @@ class Expand final : public View {
 
 class Sum final : public Linear {
  public:
-  Sum(DimSet dims, bool keepdim, bool is_mean)
-      : Linear(is_mean ? "mean" : "sum"), dims_(dims), keepdim_(keepdim), is_mean_(is_mean) {}
+  Sum(DimSet dims, bool keepdim, bool is_mean, bool widens = false)
+      : Linear(is_mean ? "mean" : "sum"),
+        dims_(dims),
+        keepdim_(keepdim),
+        is_mean_(is_mean),
+        widens_(widens) {}
 
   Specs infer(const Operands& in) const override {
-    const DType dtype = in[0].dtype();
+    const DType dtype = widens_ ? at_least_float32(in[0].dtype()) : in[0].dtype();
     if (is_mean_ && !is_inexact(dtype))
       fail("mean: needs a floating or complex tensor, not ", dtype, "; pass dtype=float32");
     return {{dims_.reduce(in[0].shape(), keepdim_), is_inexact(dtype) ? dtype : DType::Int64}};
@@ -120,7 +130,7 @@ class Sum final : public Linear {
 
  private:
   DimSet dims_;
-  bool keepdim_, is_mean_;
+  bool keepdim_, is_mean_, widens_;
 };
 
 // Division by a count, which ops/ has in general and the adjoint of a mean needs here.
@@ -133,6 +143,18 @@ Var Sum::adjoint(const Var& seed, const Saved& saved) const {
   const Shape& shape = saved.shape(0);
   const Var share = is_mean_ ? share_of(seed, dims_.count(shape)) : seed;
   return broadcast_to(keep_dims(share, dims_, shape), shape);
+}
+
+Var undo_broadcast(const Var& x, const Shape& shape, bool widens) {
+  if (x.shape() == shape) return widens ? widened(x) : x;
+  if (!broadcasts_to(shape, x.shape())) fail("sum_to_size: ", shape, " does not broadcast to ", x.shape());
+  const int extra = x.rank() - shape.size();
+  DimSet dims;
+  for (int d = 0; d < x.rank(); ++d) {
+    if (d < extra || shape[d - extra] != x.size(d)) dims.add(d, x.rank());
+  }
+  if (extra == 0 || dims.size() == extra) return apply<Sum>({x}, dims, extra == 0, false, widens);
+  return view(apply<Sum>({x}, dims, true, false, widens), shape);
 }
 
 }  // namespace
@@ -148,6 +170,10 @@ Var conj(const Var& x) { return is_complex(x.dtype()) ? apply(conjugate_op, {x})
 
 Var cast(const Var& x, DType dtype) {
   return x.dtype() == dtype && !x.value().is_number() ? x : apply<Copy>({x}, "to", dtype, std::nullopt);
+}
+
+Var rounded_operand(const Var& x, DType dtype) {
+  return x.dtype() == DType::Float32 ? apply<RoundedOperand>({x}, dtype) : cast(x, dtype);
 }
 
 Var clone(const Var& x) { return apply<Copy>({x}, "clone", x.dtype(), std::nullopt); }
@@ -213,17 +239,9 @@ Var sum_over(const Var& x, DimSet dims, bool keepdim) { return apply<Sum>({x}, d
 
 Var mean_over(const Var& x, DimSet dims, bool keepdim) { return apply<Sum>({x}, dims, keepdim, true); }
 
-Var sum_to(const Var& x, const Shape& shape) {
-  if (x.shape() == shape) return x;
-  if (!broadcasts_to(shape, x.shape())) fail("sum_to_size: ", shape, " does not broadcast to ", x.shape());
-  const int extra = x.rank() - shape.size();
-  DimSet dims;
-  for (int d = 0; d < x.rank(); ++d) {
-    if (d < extra || shape[d - extra] != x.size(d)) dims.add(d, x.rank());
-  }
-  if (extra == 0 || dims.size() == extra) return sum_over(x, dims, extra == 0);
-  return view(sum_over(x, dims, true), shape);
-}
+Var sum_to(const Var& x, const Shape& shape) { return undo_broadcast(x, shape, false); }
+
+Var widened_sum_to(const Var& x, const Shape& shape) { return undo_broadcast(x, shape, true); }
 
 Var keep_dims(const Var& reduced, DimSet dims, const Shape& input_shape) {
   const bool broadcasts = reduced.rank() == input_shape.size() || reduced.rank() == 0;

@@ -20,6 +20,9 @@ Var clone(const Var& x);
 Var contiguous(const Var& x);
 Var copy_of(const Var& x, DType dtype, const Strides& trailing = {});
 
+// A cast to 16 bits whose gradient is not rounded. It is for operands that the user never sees.
+Var rounded_operand(const Var& x, DType dtype);
+
 // 16-bit floats as float32; anything else as it is.
 inline Var widened(const Var& x) { return cast(x, at_least_float32(x.dtype())); }
 
@@ -39,8 +42,9 @@ Var broadcast_to(const Var& x, const Shape& shape);
 // Integers sum to int64.
 Var sum_over(const Var& x, DimSet dims, bool keepdim);
 Var mean_over(const Var& x, DimSet dims, bool keepdim);
-// Undoes broadcasting.
+// These undo broadcasting. The second sums 16-bit floats to float32.
 Var sum_to(const Var& x, const Shape& shape);
+Var widened_sum_to(const Var& x, const Shape& shape);
 // A reduction's result or seed, with size 1 in place of the reduced dimensions.
 Var keep_dims(const Var& reduced, DimSet dims, const Shape& input_shape);
 

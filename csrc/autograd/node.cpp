@@ -154,7 +154,8 @@ std::shared_ptr<Node> Node::record(const Op& op, VarSpan inputs, VarSpan outputs
     if (!is_differentiable(outputs[i])) continue;
     VarState& state = outputs[i].state();
     node->outputs[i].shape = state.value.shape();
-    node->outputs[i].dtype = state.value.dtype();
+    node->outputs[i].dtype =
+        is_half(state.value.dtype()) && op.takes_float32_seeds() ? DType::Float32 : state.value.dtype();
     state.edge = {node, i};
   }
   if (Tape* tape = thread_modes.tape) tape->note(node, inputs, outputs);

@@ -131,6 +131,21 @@ struct Node : Vertex {
   bool is_freed_ = false;
 };
 
+// What the gradients that arrive along an edge are made into.
+struct Slot {
+  const Shape& shape;
+  DType dtype;
+};
+
+inline Slot slot_of(const Edge& edge) {
+  if (edge.target->is_leaf) {
+    const auto& cell = static_cast<const GradientCell&>(*edge.target);
+    return {cell.shape, cell.dtype};
+  }
+  const Node::Output& output = static_cast<const Node&>(*edge.target).outputs[edge.slot];
+  return {output.shape, output.dtype};
+}
+
 // The Var's edge, with its shape and dtype.
 Port port_of(const Var& var);
 

@@ -1,12 +1,17 @@
 #include "autograd/op.h"
 
 #include "autograd/basic_ops.h"
+#include "autograd/node.h"
 
 namespace tg {
 
 Spec Spec::like(const Tensor& tensor, DType dtype) {
   return {tensor.shape(), dtype,
           tensor.is_contiguous() ? Strides() : dense_strides_like(tensor.shape(), tensor.strides())};
+}
+
+bool Saved::widens_gradient(int i) const {
+  return is_half(dtype(i)) && ports_ && ports_[i].edge && slot_of(ports_[i].edge).dtype == DType::Float32;
 }
 
 bool Batch::only_batched(int i) const { return is_batched[i] && std::ranges::count(is_batched, true) == 1; }

@@ -53,6 +53,8 @@ class Saved {
   bool needs(int i) const { return needs_[i]; }
   const Shape& shape(int i) const { return ports_ ? ports_[i].shape : inputs_[i].shape(); }
   DType dtype(int i) const { return ports_ ? ports_[i].dtype : inputs_[i].dtype(); }
+  // Whether input i has 16 bits but its gradient will be float32, so that a rule need not round it.
+  bool widens_gradient(int i) const;
 
  private:
   VarSpan inputs_, outputs_;
@@ -107,6 +109,9 @@ class Op {
 
   // How many of the first outputs can have a derivative, if their dtype allows one.
   virtual int differentiable_outputs() const { return INT32_MAX; }
+
+  // Whether the gradient of a 16-bit output stays in float32.
+  virtual bool takes_float32_seeds() const { return false; }
 
   // A fused op may lack a rule; its composite, the same function in simpler ops, then runs instead.
   virtual bool has_rule(Mode) const { return true; }

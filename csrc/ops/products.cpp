@@ -22,11 +22,11 @@ Var as_rows(const Var& x) {
 }
 
 // (a, b, bias) -> a b + bias, where either operand may be used transposed. That spares the rules the
-// nodes of their transposes, and makes `linear` the same op.
+// nodes of their transposes, and makes `linear` the same op. One that widens leaves its sums in float32.
 class Matmul final : public Op {
  public:
-  constexpr Matmul(const char* name, bool transposes_a, bool transposes_b)
-      : Op(name), transposes_a_(transposes_a), transposes_b_(transposes_b) {}
+  constexpr Matmul(const char* name, bool transposes_a, bool transposes_b, bool widens = false)
+      : Op(name), transposes_a_(transposes_a), transposes_b_(transposes_b), widens_(widens) {}
 
   Specs infer(const Operands& in) const override {
     const Tensor& a = in[0];
@@ -36,7 +36,7 @@ class Matmul final : public Op {
                       : broadcast_shapes(name(), a.shape().without_last(2), b.shape().without_last(2));
     shape.push_back(a.size(transposes_a_ ? -1 : -2));
     shape.push_back(b.size(transposes_b_ ? -2 : -1));
-    return {{std::move(shape), a.dtype()}};
+    return {{std::move(shape), widens_ ? DType::Float32 : a.dtype()}};
   }
 
   void run(const Operands& in, const Operands& out) const override {
@@ -52,16 +52,18 @@ class Matmul final : public Op {
     Vars gradients(saved.input_count());
     if (saved.needs(0)) {
       const Var b = conj(saved.input(1));
-      gradients[0] =
-          transposes_a_ ? multiply(b, transposes_b_, seed, true) : multiply(seed, false, b, !transposes_b_);
+      const bool widens = saved.widens_gradient(0);
+      gradients[0] = transposes_a_ ? multiply(b, transposes_b_, seed, true, widens)
+                                   : multiply(seed, false, b, !transposes_b_, widens);
     }
     if (saved.needs(1)) {
       // One matrix that served a whole batch sums over it inside the product.
       const bool folds = saved.shape(1).size() == 2 && !transposes_a_;
       const Var a = conj(folds ? as_rows(saved.input(0)) : saved.input(0));
       const Var rows = folds ? as_rows(seed) : seed;
-      gradients[1] =
-          transposes_b_ ? multiply(rows, true, a, transposes_a_) : multiply(a, !transposes_a_, rows, false);
+      const bool widens = saved.widens_gradient(1);
+      gradients[1] = transposes_b_ ? multiply(rows, true, a, transposes_a_, widens)
+                                   : multiply(a, !transposes_a_, rows, false, widens);
     }
     if (saved.input_count() > 2 && saved.needs(2)) gradients[2] = seed;
     return gradients;
@@ -83,17 +85,18 @@ class Matmul final : public Op {
     return {has_bias ? apply(*this, {a, b, batch.inputs[2]}) : apply(*this, {a, b})};
   }
 
-  static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b);
+  static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool widens = false);
 
  private:
-  bool transposes_a_, transposes_b_;
+  bool transposes_a_, transposes_b_, widens_;
 };
 
 const Matmul matmul_ops[2][2] = {{{"matmul", false, false}, {"matmul", false, true}},
                                  {{"matmul", true, false}, {"matmul", true, true}}};
 const Matmul linear_op{"linear", false, true};
 
-Var Matmul::multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b) {
+Var Matmul::multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool widens) {
+  if (widens) return apply<Matmul>({a, b}, "matmul", transposes_a, transposes_b, true);
   return apply(matmul_ops[transposes_a ? 1 : 0][transposes_b ? 1 : 0], {a, b});
 }
 

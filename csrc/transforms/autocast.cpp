@@ -68,7 +68,8 @@ Var autocast(Autocast rule, const Var& operand) {
   if (!thread_precision.is_mixed || rule == Autocast::Unchanged) return operand;
   const DType dtype = operand.dtype();
   if (!is_floating(dtype) || dtype == DType::Float64 || operand.value().is_number()) return operand;
-  return cast(operand, rule == Autocast::ToLow ? thread_precision.low : DType::Float32);
+  return rule == Autocast::ToLow ? rounded_operand(operand, thread_precision.low)
+                                 : cast(operand, DType::Float32);
 }
 
 }  // namespace tg

@@ -99,3 +99,30 @@ def test_refuses_what_it_cannot_do():
         tg.autocast("cpu", dtype=tg.float64)
     with pytest.raises(RuntimeError, match="'gpu'"):
         tg.autocast("gpu")
+
+
+@pytest.mark.parametrize("low", [tg.bfloat16, tg.float16])
+@pytest.mark.parametrize("rows", [(3,), (2, 300)])
+def test_a_product_leaves_float32_gradients_unrounded(isa, low, rows):
+    shapes = (*rows, 70), (300, 70), (300,)
+    inputs = [tg.randn(shape).to(low).float().requires_grad_() for shape in shapes]
+    leaves = [x.detach().to(low).requires_grad_() for x in inputs]
+    seed = tg.randn(*rows, 300).to(low)
+    with tg.autocast("cpu", dtype=low):
+        F.linear(*inputs).backward(seed)
+    F.linear(*leaves).backward(seed)
+    exact = tg.autograd.grad(F.linear(*inputs), inputs, seed.float())
+    for x, leaf, expected in zip(inputs, leaves, exact, strict=True):
+        assert tg.allclose(x.grad, expected, rtol=0, atol=1e-4)
+        assert tg.equal(leaf.grad, x.grad)
+
+
+@pytest.mark.parametrize("outer", [tg.func.jacrev, tg.func.jacfwd])
+@pytest.mark.parametrize("inner", [tg.func.jacrev, tg.func.jacfwd])
+def test_second_derivatives(outer, inner):
+    w = tg.randn(4, 4)
+    hessian = outer(inner(lambda w: F.linear(w, w, w[0]).float().square().sum()))
+    with tg.autocast("cpu"):
+        mixed = hessian(w)
+    assert mixed.dtype == tg.float32
+    assert (mixed - hessian(w)).abs().max() < 0.02 * mixed.abs().max()
