@@ -97,6 +97,13 @@ void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t be
   }
 }
 
+// An even number of equal blocks, so that two threads split rows as the ops before and after do. That pays
+// for small tensors too, since half of what a product wrote is in the other thread's cache.
+int64_t block_length(int64_t count, int64_t cost) {
+  if (count <= grain_for(std::max<int64_t>(cost, 2))) return count;
+  return 64 * ceil_div(count, 64 * 2 * ceil_div(count, 2 * grain_for(cost)));
+}
+
 // Common powers have loops of their own.
 std::optional<Fn> power_function(const Tensor& exponent, DType dtype) {
   if (!exponent.is_number() || is_complex(exponent.dtype())) return std::nullopt;
@@ -136,7 +143,7 @@ void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
     const Dims order = memory_order(out.shape(), out.strides());
     for (Tensor& operand : operands) operand = operand.permuted(order);
   }
-  parallel_ranges(out.numel(), grain_for(loop.cost), [&](int64_t begin, int64_t end) {
+  parallel_ranges(out.numel(), block_length(out.numel(), loop.cost), [&](int64_t begin, int64_t end) {
     map_range(loop, {operands.begin(), operands.end()}, begin, end);
   });
 }

@@ -51,34 +51,48 @@ void multiply_block(const Product<T>& product, bool uses_blas) {
   }
 }
 
-struct Block {
-  int64_t rows, columns;
+// Cuts a length into near-equal parts, at multiples of a unit.
+class Cuts {
+ public:
+  Cuts(int64_t length, int64_t parts, int64_t unit)
+      : length_(length), unit_(unit), units_(ceil_div(length, unit)), parts_(std::min(parts, units_)) {}
+
+  int64_t parts() const { return parts_; }
+  int64_t start(int64_t part) const {
+    if (part == 0 || part == parts_) return part == 0 ? 0 : length_;
+    return static_cast<int64_t>(static_cast<__int128_t>(part) * units_ / parts_) * unit_;
+  }
+
+ private:
+  int64_t length_, unit_, units_, parts_;
 };
 
-// The size of `parts` near-equal pieces of `size`, as a multiple of `unit`.
-int64_t piece(int64_t size, int64_t parts, int64_t unit) {
-  return ceil_div(ceil_div(size, parts), unit) * unit;
-}
+struct Partition {
+  Cuts rows, columns;
+};
 
-Block blas_block(int64_t m, int64_t n, int64_t k) {
+Partition blas_partition(int64_t m, int64_t n, int64_t k) {
   const int64_t side = m == 1 || n == 1 ? std::max<int64_t>(kWorthAThread / 2 / k, 64) : 512;
-  return {piece(m, ceil_div(m, side), 16), piece(n, ceil_div(n, side), 16)};
+  return {{m, ceil_div(m, side), 16}, {n, ceil_div(n, side), 16}};
 }
 
 // Rows are split first: the ops before and after split their rows among the threads in the same way.
-Block tile_block(int64_t m, int64_t n, int64_t k, int64_t batches) {
+template <class T>
+Partition tile_partition(int64_t m, int64_t n, int64_t k, int64_t batches) {
   constexpr int64_t kRowUnit = 24;
-  constexpr int64_t kColumnUnit = 64;
   constexpr int64_t kMostRows = 384;
+  constexpr int64_t kLeastColumns = 64;
   constexpr int64_t kMostColumns = 256;
   const int64_t threads =
       std::min<int64_t>(ceil_div(thread_count(), batches), ceil_div(m * n, ceil_div(kWorthAThread, k)));
-  if (threads == 1) return {std::min(m, kMostRows), std::min(n, kMostColumns)};
-  const bool splits_rows = m >= threads * 4 * kRowUnit || n < threads * kColumnUnit;
-  const int64_t down = splits_rows ? piece(ceil_div(m, kMostRows), 1, threads) : ceil_div(m, kMostRows);
-  const int64_t across =
-      splits_rows ? ceil_div(n, kMostColumns) : piece(ceil_div(n, kMostColumns), 1, threads);
-  return {piece(m, down, m > kMostRows / 4 ? kRowUnit : 2), piece(n, across, kColumnUnit)};
+  const bool splits_rows = m >= threads * 4 * kRowUnit || n < threads * kLeastColumns;
+  int64_t down = ceil_div(m, kMostRows);
+  int64_t across = ceil_div(n, kMostColumns);
+  int64_t& shared = splits_rows ? down : across;
+  shared = ceil_div(shared, threads) * threads;
+  // Panels are whole cache lines, so that no two threads write to one.
+  const int64_t panel = std::max<int64_t>(simd_table().tile_vectors * simd_table().vector_bytes, 64);
+  return {{m, down, m > kMostRows / 4 ? kRowUnit : 2}, {n, across, panel / static_cast<int64_t>(sizeof(T))}};
 }
 
 StoredMatrix matrix_at(const Tensor& matrices, const Tensor& corners, int64_t batch) {
@@ -133,20 +147,20 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   const Staged staged(out, method == Method::Strips ? out.dtype() : dtype_of<T>());
   const StoredMatrix results{staged.tensor().bytes(), staged.tensor().dtype(), n, 1};
   const int64_t batches = out.numel() / (m * n);
-  const Block block = uses_blas ? blas_block(m, n, k) : tile_block(m, n, k, batches);
-  const int64_t down = ceil_div(m, block.rows);
-  const int64_t across = ceil_div(n, block.columns);
+  const Partition cuts = uses_blas ? blas_partition(m, n, k) : tile_partition<T>(m, n, k, batches);
+  const int64_t down = cuts.rows.parts();
+  const int64_t across = cuts.columns.parts();
   const Tensor a_corners = batches > 1 ? corners_of(a).expanded(out.shape().without_last(2)) : Tensor();
   const Tensor b_corners = batches > 1 ? corners_of(b).expanded(out.shape().without_last(2)) : Tensor();
   const int64_t grain =
-      ceil_div(kWorthAThread, (block.rows * block.columns + 256) * k * (down * across > 1 ? 2 : 1));
+      ceil_div(kWorthAThread, (m * n / (down * across) + 256) * k * (down * across > 1 ? 2 : 1));
   parallel_ranges(batches * down * across, grain, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t batch = task / (down * across);
-      const int64_t row = task / across % down * block.rows;
-      const int64_t column = task % across * block.columns;
-      const int64_t rows = std::min(block.rows, m - row);
-      const int64_t columns = std::min(block.columns, n - column);
+      const int64_t row = cuts.rows.start(task / across % down);
+      const int64_t column = cuts.columns.start(task % across);
+      const int64_t rows = cuts.rows.start(task / across % down + 1) - row;
+      const int64_t columns = cuts.columns.start(task % across + 1) - column;
       const StoredMatrix a_part = matrix_at(a, a_corners, batch).starting_at(row, 0);
       const StoredMatrix b_part = matrix_at(b, b_corners, batch).starting_at(0, column);
       const StoredMatrix c = results.starting_at(batch * m + row, column);

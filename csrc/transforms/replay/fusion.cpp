@@ -157,7 +157,7 @@ FusedRun::FusedRun(std::span<const Element> elements, const Setting& setting)
 
 void FusedRun::run() const {
   // Sharing moves the data between cores. That pays for much work, or where the kernels around share it too.
-  if (work() < kWorthAThread && count_ < grain_for(1)) return run_range(0, count_);
+  if (work() < kWorthAThread && count_ <= grain_for(2)) return run_range(0, count_);
   const int64_t grain = std::min(grain_for(cost_), grain_for(1) / 4);
   parallel_ranges(count_, ceil_div(grain, block_) * block_,
                   [this](int64_t begin, int64_t end) { run_range(begin, end); });
