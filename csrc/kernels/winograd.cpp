@@ -101,15 +101,9 @@ class BandPixels {
     range_.first = position_of(first_row, 0);
     range_.count = position_of(end_row - 1, shape_.side) - range_.first;
     for (int64_t row = first_row; row < end_row; ++row) {
-      for (int64_t line = 0; line < shape_.side; ++line) {
-        const int64_t end = top_of(row) + line >= 0 && top_of(row) + line < height ? length : 0;
-        const int64_t start = 1 + position_of(row, line) - range_.first;
-        int64_t* offsets = &offsets_[((row - first_row) * tiling_.across * shape_.side + line) * shape_.side];
-        for (int64_t tile = 0; tile < tiling_.across; ++tile, offsets += shape_.side * shape_.side) {
-          for (int64_t i = 0, column = 2 * tile - shape_.left; i < shape_.side; ++i, ++column)
-            offsets[i] = column >= 0 && column < end ? (start + column) * width_ : 0;
-        }
-      }
+      const int64_t top = top_of(row);
+      const int64_t corner = 1 + (row / tiling_.down * height + top) * length - range_.first;
+      locate_row(top, corner, &offsets_[(row - first_row) * tiling_.across * shape_.side * shape_.side]);
     }
   }
 
@@ -134,6 +128,21 @@ class BandPixels {
   }
 
  private:
+  // A row of patches starts at line `top` of its image, and that line at pixel `corner` of ours.
+  void locate_row(int64_t top, int64_t corner, int64_t* __restrict offsets) const {
+    const int64_t length = planes_.size(3);
+    for (int64_t line = 0; line < shape_.side; ++line) {
+      const int64_t end = top + line >= 0 && top + line < planes_.size(2) ? length : 0;
+      for (int64_t i = 0; i < shape_.side; ++i) {
+        for (int64_t tile = 0; tile < tiling_.across; ++tile) {
+          const int64_t column = 2 * tile - shape_.left + i;
+          offsets[(tile * shape_.side + line) * shape_.side + i] =
+              column >= 0 && column < end ? (corner + line * length + column) * width_ : 0;
+        }
+      }
+    }
+  }
+
   template <class Visit>
   void for_runs(const Visit& visit) const {
     const int64_t plane = planes_.size(2) * planes_.size(3);

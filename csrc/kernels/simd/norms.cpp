@@ -146,9 +146,10 @@ void batch_norm_backward(const Channel& channel, const T* x, const Moments<T>& m
   for (int64_t r = 0; r < channel.rows; ++r) {
     const T* row = x + r * channel.stride;
     const T* seeds = dy + r * channel.stride;
-    const double plain = sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE { return at.load(seeds); });
+    // This sum comes first, so that both rows are fetched from memory at once.
     const double with_z = sum_over<T>(
         channel.width, [&](auto at) TG_LAMBDA_INLINE { return at.load(seeds) * standardize(at.load(row)); });
+    const double plain = sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE { return at.load(seeds); });
     sum_g += weight ? plain * weight[r * step] : plain;
     sum_gz += weight ? with_z * weight[r * step] : with_z;
     sum_dy = step == 0 ? sum_dy + plain : plain;

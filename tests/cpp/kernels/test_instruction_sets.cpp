@@ -77,7 +77,8 @@ void agrees(const Formula& formula, const std::vector<Shape>& shapes, int roundi
 }  // namespace
 
 TEST(products_agree_in_every_layout) {
-  for (const auto& [m, k, n] : {std::array<int64_t, 3>{2, 1, 2}, {27, 2, 3}, {31, 66, 134}, {26, 531, 17}})
+  for (const auto& [m, k, n] :
+       {std::array<int64_t, 3>{2, 1, 2}, {27, 2, 3}, {31, 66, 134}, {26, 531, 17}, {5, 67, 259}})
     agrees([](const Vars& x) { return linear(x[0], x[1], x[2]); }, {{m, k}, {n, k}, {n}});
   agrees([](const Vars& x) { return matmul(x[0], x[1]); }, {{2, 9, 40}, {2, 40, 49}});
   // Rows that start between two pairs, and rows whose next element must not join the last pair.
