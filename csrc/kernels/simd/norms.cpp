@@ -112,14 +112,22 @@ TG_INLINE void fill_row(T* out, int64_t width, Value value) {
   fill(Cursor<T, false>{width - kLanes<T>});
 }
 
+// A channel's rows are short and far apart, so the processor does not foresee the next one.
+template <class T>
+TG_INLINE void fetch_next_row(const Channel& channel, const T* row, int64_t index) {
+  __builtin_prefetch(row + channel.stride + index);
+}
+
 template <class T>
 Moments<T> batch_norm(const Channel& channel, const T* x, double epsilon, const T* weight, const T* bias,
                       T* y) {
   const auto sum = [x, channel](auto term) TG_LAMBDA_INLINE {
     double total = 0;
     for (int64_t r = 0; r < channel.rows; ++r)
-      total += sum_over<T>(channel.width,
-                           [&](auto at) TG_LAMBDA_INLINE { return term(at.load(x + r * channel.stride)); });
+      total += sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE {
+        fetch_next_row(channel, x + r * channel.stride, at.index);
+        return term(at.load(x + r * channel.stride));
+      });
     return total;
   };
   const auto standardize = Standardizer<T>::measure(channel.rows * channel.width, epsilon, true, sum);
@@ -127,8 +135,10 @@ Moments<T> batch_norm(const Channel& channel, const T* x, double epsilon, const 
     const T* row = x + r * channel.stride;
     const T gain = weight ? weight[r * channel.parameter_step] : 1;
     const T shift = bias ? bias[r * channel.parameter_step] : 0;
-    fill_row(y + r * channel.stride, channel.width,
-             [&](auto at) TG_LAMBDA_INLINE { return standardize(at.load(row)) * gain + shift; });
+    fill_row(y + r * channel.stride, channel.width, [&](auto at) TG_LAMBDA_INLINE {
+      fetch_next_row(channel, y + r * channel.stride, at.index);
+      return standardize(at.load(row)) * gain + shift;
+    });
   }
   return standardize.moments;
 }
@@ -147,8 +157,11 @@ void batch_norm_backward(const Channel& channel, const T* x, const Moments<T>& m
     const T* row = x + r * channel.stride;
     const T* seeds = dy + r * channel.stride;
     // This sum comes first, so that both rows are fetched from memory at once.
-    const double with_z = sum_over<T>(
-        channel.width, [&](auto at) TG_LAMBDA_INLINE { return at.load(seeds) * standardize(at.load(row)); });
+    const double with_z = sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE {
+      fetch_next_row(channel, seeds, at.index);
+      fetch_next_row(channel, row, at.index);
+      return at.load(seeds) * standardize(at.load(row));
+    });
     const double plain = sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE { return at.load(seeds); });
     sum_g += weight ? plain * weight[r * step] : plain;
     sum_gz += weight ? with_z * weight[r * step] : with_z;
@@ -164,6 +177,7 @@ void batch_norm_backward(const Channel& channel, const T* x, const Moments<T>& m
     const int64_t start = r * channel.stride;
     const T gain = weight ? weight[r * step] : 1;
     fill_row(dx + start, channel.width, [&](auto at) TG_LAMBDA_INLINE {
+      fetch_next_row(channel, dx + start, at.index);
       return (at.load(dy + start) * gain - mean_g - standardize(at.load(x + start)) * mean_gz) *
              standardize.inverse_deviation();
     });
