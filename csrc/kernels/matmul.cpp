@@ -108,7 +108,7 @@ simd::Matrix<const T> typed(StoredMatrix matrix) {
 enum class Method : uint8_t { Tiles, Blas, Strips };
 
 // The columns of a wide transposed a fall into few sets of the cache, and each panel of b reads them again.
-// This is measured for AVX2. Tiles of AVX-512 read a half as often for their work.
+// The bounds are measured for AVX2. AVX-512 has panels four times as wide, and is left alone.
 bool is_worth_gathering(const Tensor& a, const Tensor& b) {
   return simd_table().vector_bytes == 32 && a.stride(-2) == 1 && a.stride(-1) >= 256 && a.size(-2) >= 96 &&
          b.size(-1) >= 64;
@@ -120,8 +120,8 @@ Method method_for(const Tensor& a, const Tensor& b) {
   const bool has_wide_tiles = simd_table().vector_bytes > 16 && std::min(a.size(-2), b.size(-1)) > 1;
   if (prefers_blas<T>(a.size(-2), b.size(-1), a.size(-1)) && !(has_halves && has_wide_tiles))
     return Method::Blas;
-  return has_halves || (std::is_same_v<T, float> && is_worth_gathering(a, b)) ? Method::Strips
-                                                                              : Method::Tiles;
+  const bool gathers = std::is_same_v<T, float> && is_worth_gathering(a, b);
+  return has_halves || gathers ? Method::Strips : Method::Tiles;
 }
 
 // The operand, or a copy that the method can read.
