@@ -130,8 +130,20 @@ print("done")"""
     assert python(program) == "done"
 
 
+REPEAT_JOBS_IN_DAEMONS = """
+running = threading.Barrier(len(jobs) + 1)
+def work(job):
+    job()
+    running.wait()
+    while True:
+        job()
+for job in jobs:
+    threading.Thread(target=work, args=[job], daemon=True).start()
+running.wait()"""
+
+
 def test_exit_is_clean_while_daemon_threads_are_in_hooks_functions_and_replays(python):
-    program = """
+    program = f"""
 import threading, tapegrad as tg
 class Twice(tg.autograd.Function):
     forward = staticmethod(lambda ctx, x: x * 2)
@@ -142,15 +154,7 @@ def differentiate():
     Twice.apply(x).sum().backward()
 a = tg.ones(200, 200)
 jobs = [differentiate, tg.replay(lambda: a @ a), lambda: tg.func.vmap(tg.func.grad(lambda r: (a @ r).sum()))(a)]
-running = threading.Barrier(len(jobs) + 1)
-def work(job):
-    job()
-    running.wait()
-    while True:
-        job()
-for job in jobs:
-    threading.Thread(target=work, args=[job], daemon=True).start()
-running.wait()
+{REPEAT_JOBS_IN_DAEMONS}
 differentiate()
 tg.Tape().__enter__()
 kept = Twice.apply(a.clone().requires_grad_())
@@ -159,19 +163,11 @@ print("done")"""
 
 
 def test_exit_waits_for_a_daemon_thread_that_is_inside_lapack(python):
-    program = """
+    program = f"""
 import threading, tapegrad as tg
 a = tg.randn(400, 400, dtype=tg.float64)
 jobs = [lambda: tg.linalg.svd(a), lambda: tg.linalg.inv(a @ a)]
-running = threading.Barrier(len(jobs) + 1)
-def work(job):
-    job()
-    running.wait()
-    while True:
-        job()
-for job in jobs:
-    threading.Thread(target=work, args=[job], daemon=True).start()
-running.wait()
+{REPEAT_JOBS_IN_DAEMONS}
 print("done")"""
     assert [python(program) for _ in range(4)] == ["done"] * 4
 
