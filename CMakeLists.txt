@@ -39,7 +39,7 @@ include(cmake/Blas.cmake)
 include(cmake/Sources.cmake)
 
 # The vector loops, once for each instruction set.
-file(GLOB simd_sources CONFIGURE_DEPENDS csrc/kernels/simd/*.cpp)
+file(GLOB simd_sources CONFIGURE_DEPENDS csrc/cpu/simd/*.cpp)
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT ${simd_sources})
   target_compile_definitions(simd_${name} PRIVATE TG_ISA=${name})
@@ -49,8 +49,8 @@ function(add_instruction_set name)
 endfunction()
 
 # Everything but the bindings: a C++ library that knows nothing of Python.
-sources_of(kernel_sources kernels)
-sources_of(other_sources core autograd ops transforms transforms/replay)
+sources_of(kernel_sources cpu)
+sources_of(other_sources core autograd ops transforms)
 add_library(tapegrad STATIC ${kernel_sources} ${other_sources})
 target_link_libraries(tapegrad PUBLIC tapegrad_blas Threads::Threads)
 target_precompile_headers(tapegrad PRIVATE <algorithm> <atomic> <cmath> <complex> <memory> <mutex> <optional> <span>

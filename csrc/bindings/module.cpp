@@ -6,8 +6,8 @@
 #include "bindings/var_class.h"
 #include "core/allocator.h"
 #include "core/thread_pool.h"
-#include "kernels/blas.h"
-#include "kernels/isa.h"
+#include "cpu/products/blas.h"
+#include "cpu/isa.h"
 
 namespace tg::python {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "core/tensor.h"
 #include "kernels/fn.h"
-#include "kernels/simd/table.h"
+#include "cpu/simd/table.h"
 
 namespace tg::kernels {
 

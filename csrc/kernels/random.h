@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/tensor.h"
-#include "kernels/simd/table.h"
+#include "cpu/simd/table.h"
 
 namespace tg::kernels {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/tensor.h"
-#include "kernels/simd/layers.h"
+#include "cpu/simd/layers.h"
 
 namespace tg::kernels {
 

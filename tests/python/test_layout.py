@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ["core", "kernels", "autograd", "ops", "transforms", "bindings"]
+FOLDERS = ["core", "kernels", "cpu", "autograd", "ops", "transforms", "bindings"]
 SOURCES = {
     path.relative_to(ROOT / "csrc").as_posix(): path.read_text()
     for path in (ROOT / "csrc").rglob("*")
@@ -62,15 +62,15 @@ def test_vector_loops_include_nothing_that_other_files_instantiate():
     intrinsics = {"emmintrin.h", "immintrin.h", "arm_neon.h"}
     assert [
         (name, header)
-        for prefix in ("kernels/simd/", "kernels/fn.h", "core/philox.h")
+        for prefix in ("cpu/simd/", "kernels/fn.h", "core/philox.h")
         for name, header in includes(prefix)
-        if header not in safe | intrinsics and not header.startswith("kernels/simd/")
+        if header not in safe | intrinsics and not header.startswith("cpu/simd/")
     ] == []
 
 
 @pytest.mark.parametrize("folder", ["autograd/", "ops/"])
 def test_ops_reach_loops_through_the_kernels_alone(folder):
-    tools_of_loops = r"kernels/simd/|kernels/(isa|cursor|blocks|panels|blas|lapack)\.h|core/thread_pool\.h"
+    tools_of_loops = r"cpu/simd/|kernels/(isa|cursor|blocks|panels|blas|lapack)\.h|core/thread_pool\.h"
     assert [pair for pair in includes(folder) if re.match(tools_of_loops, pair[1])] == []
     elements = r"\.data(_or_null)?<|\.bytes\(\) *\+"
     assert [

@@ -3,7 +3,7 @@
 #include "autograd/node.h"
 #include "autograd/precision.h"
 #include "autograd/tape.h"
-#include "kernels/isa.h"
+#include "cpu/isa.h"
 
 namespace tg::replay {
 namespace {

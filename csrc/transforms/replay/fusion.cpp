@@ -5,7 +5,7 @@
 #include "core/thread_pool.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "kernels/cursor.h"
+#include "cpu/cursor.h"
 
 namespace tg::replay {
 namespace {

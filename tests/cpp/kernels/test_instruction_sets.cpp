@@ -6,7 +6,7 @@
 
 #include "autograd/backward.h"
 #include "check.h"
-#include "kernels/isa.h"
+#include "cpu/isa.h"
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
 #include "ops/attention.h"

@@ -3,7 +3,7 @@
 
 #include "check.h"
 #include "kernels/copy.h"
-#include "kernels/isa.h"
+#include "cpu/isa.h"
 #include "kernels/map.h"
 #include "kernels/matmul.h"
 #include "kernels/reduce.h"

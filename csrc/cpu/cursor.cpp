@@ -1,0 +1,111 @@
+#include "cpu/cursor.h"
+
+#include "kernels/convert.h"
+
+namespace tg::kernels {
+namespace {
+
+// Rows of evenly spaced elements; the steps are in bytes.
+struct Grid {
+  std::byte* at;
+  int64_t row_step, step;
+};
+
+template <class Item>
+void move_grid(Grid from, Grid to, int64_t rows, int64_t count) {
+  constexpr int64_t kSize = sizeof(Item);
+  for (int64_t r = 0; r < rows; ++r, from.at += from.row_step, to.at += to.row_step) {
+    if (count >= 16 && to.step == kSize && from.step == kSize) {
+      std::memcpy(to.at, from.at, count * kSize);
+    } else if (count >= 16 && to.step == kSize && from.step == 0) {
+      Item items[16];
+      for (Item& item : items) std::memcpy(&item, from.at, kSize);
+      for (int64_t i = 0; i + 16 < count; i += 16) std::memcpy(to.at + i * kSize, items, sizeof items);
+      std::memcpy(to.at + (count - 16) * kSize, items, sizeof items);
+    } else {
+      for (int64_t i = 0; i < count; ++i) std::memcpy(to.at + i * to.step, from.at + i * from.step, kSize);
+    }
+  }
+}
+
+}  // namespace
+
+Cursor::Cursor(const Tensor& tensor, int64_t position) : at_(tensor.bytes()), dtype_(tensor.dtype()) {
+  for (int d = tensor.rank() - 1; d >= 0; --d) {
+    const int64_t step = tensor.stride(d) * item_size(dtype_);
+    if (tensor.size(d) == 1) continue;
+    if (!axes_.empty() && step == axes_.back().step * axes_.back().size) {
+      axes_.back().size *= tensor.size(d);
+    } else {
+      axes_.push_back({tensor.size(d), step, 0});
+    }
+  }
+  if (axes_.empty()) axes_.push_back({1, item_size(dtype_), 0});
+  for (int i = 0; position > 0 && i < axes_.size(); ++i) {
+    axes_[i].index = position % axes_[i].size;
+    at_ += axes_[i].index * axes_[i].step;
+    position /= axes_[i].size;
+  }
+}
+
+void Cursor::exchange(std::byte* buffer, int64_t count, bool is_write) {
+  const int64_t size = item_size(dtype_);
+  while (count > 0) {
+    const int64_t width = std::min(count, run());
+    const bool takes_rows = axes_.size() > 1 && width == axes_[0].size;
+    const int64_t rows =
+        takes_rows && count > width ? std::min(count / width, axes_[1].size - axes_[1].index) : 1;
+    const Grid here{at_, takes_rows ? axes_[1].step : 0, step()};
+    const Grid there{buffer, width * size, size};
+    with_item_of_size(size, [&]<class Item>(Item) {
+      move_grid<Item>(is_write ? there : here, is_write ? here : there, rows, width);
+    });
+    takes_rows ? advance_axis(1, rows) : advance(width);
+    buffer += rows * width * size;
+    count -= rows * width;
+  }
+}
+
+void Cursor::read(void* buffer, DType dtype, int64_t count) {
+  auto* to = static_cast<std::byte*>(buffer);
+  if (dtype == dtype_) return exchange(to, count, false);
+  alignas(64) std::byte raw[kBlockBytes];
+  if (is_constant()) {
+    convert(at_, dtype_, raw, dtype, 1);
+    return with_item_of_size(item_size(dtype), [&]<class Item>(Item) {
+      move_grid<Item>({raw, 0, 0}, {to, 0, sizeof(Item)}, 1, count);
+    });
+  }
+  while (count > 0) {
+    const int64_t taken = std::min(count, kBlockBytes / item_size(dtype_));
+    if (is_direct(taken, dtype_)) {
+      convert(at_, dtype_, to, dtype, taken);
+      advance(taken);
+    } else {
+      exchange(raw, taken, false);
+      convert(raw, dtype_, to, dtype, taken);
+    }
+    to += taken * item_size(dtype);
+    count -= taken;
+  }
+}
+
+void Cursor::write(const void* buffer, DType dtype, int64_t count) {
+  const auto* from = static_cast<const std::byte*>(buffer);
+  if (dtype == dtype_) return exchange(const_cast<std::byte*>(from), count, true);
+  alignas(64) std::byte raw[kBlockBytes];
+  while (count > 0) {
+    const int64_t taken = std::min(count, kBlockBytes / item_size(dtype_));
+    if (is_direct(taken, dtype_)) {
+      convert(from, dtype, at_, dtype_, taken);
+      advance(taken);
+    } else {
+      convert(from, dtype, raw, dtype_, taken);
+      exchange(raw, taken, true);
+    }
+    from += taken * item_size(dtype);
+    count -= taken;
+  }
+}
+
+}  // namespace tg::kernels

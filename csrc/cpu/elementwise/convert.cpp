@@ -1,0 +1,121 @@
+#include "kernels/convert.h"
+
+#include <cmath>
+
+#include "cpu/blocks.h"
+#include "cpu/isa.h"
+
+namespace tg::kernels {
+namespace {
+
+// A bool that came from outside may hold any byte.
+struct Truth {
+  uint8_t byte;
+};
+
+template <class T>
+constexpr bool kIsComplex = requires(T x) { x.imag(); };
+
+template <class To, class From>
+To cast(From x) {
+  if constexpr (std::is_same_v<From, Truth>) {
+    return cast<To>(static_cast<uint8_t>(x.byte != 0));
+  } else if constexpr (std::is_same_v<To, Truth>) {
+    return {x != From{}};
+  } else if constexpr (kIsComplex<From> && kIsComplex<To>) {
+    return To(x);
+  } else if constexpr (kIsComplex<From>) {
+    return cast<To>(x.real());
+  } else if constexpr (kIsComplex<To>) {
+    return static_cast<To::value_type>(x);
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    if (std::abs(x) < From{0x1p63}) return static_cast<To>(static_cast<int64_t>(x));
+    return static_cast<To>(std::isnan(x) ? 0 : (x > 0 ? INT64_MAX : INT64_MIN));
+  } else {
+    return static_cast<To>(x);
+  }
+}
+
+template <class From, class To>
+void convert_loop(const void* from, void* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) static_cast<To*>(to)[i] = cast<To>(static_cast<const From*>(from)[i]);
+}
+
+// Calls body(T{}) with the C++ type of any dtype but the 16-bit floats.
+template <class Body>
+simd::ConvertLoop with_type(DType dtype, Body body) {
+  switch (dtype) {
+    case DType::Bool: return body(Truth{});
+    case DType::UInt8: return body(uint8_t{});
+    case DType::Int8: return body(int8_t{});
+    case DType::Int16: return body(int16_t{});
+    case DType::Int32: return body(int32_t{});
+    case DType::Int64: return body(int64_t{});
+    case DType::Float32: return body(float{});
+    case DType::Float64: return body(double{});
+    case DType::Complex64: return body(std::complex<float>{});
+    default: return body(Complex{});
+  }
+}
+
+simd::ConvertLoop vector_loop(DType from, DType to) {
+  using enum DType;
+  const simd::Table& table = simd_table();
+  if (from == Float64 && to == Float32) return table.double_to_float;
+  if (from == Float32 && to == Float64) return table.float_to_double;
+  if (from == Float32 && to == Bool) return table.float_to_bool;
+  if (from == Bool && to == Float32) return table.bool_to_float;
+  if (from == Float64 && to == Bool) return table.double_to_bool;
+  if (from == Bool && to == Float64) return table.bool_to_double;
+  if (from == Float32 && is_half(to)) return to == Float16 ? table.float_to_float16 : table.float_to_bfloat16;
+  if (is_half(from) && to == Float32)
+    return from == Float16 ? table.float16_to_float : table.bfloat16_to_float;
+  return nullptr;
+}
+
+void convert_through_float(const std::byte* from, DType from_dtype, std::byte* to, DType to_dtype,
+                           int64_t count) {
+  constexpr int64_t kBlock = 1024;
+  float block[kBlock];
+  for (int64_t done = 0; done < count; done += kBlock) {
+    const int64_t run = std::min(kBlock, count - done);
+    convert(from + done * item_size(from_dtype), from_dtype, block, DType::Float32, run);
+    convert(block, DType::Float32, to + done * item_size(to_dtype), to_dtype, run);
+  }
+}
+
+}  // namespace
+
+void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64_t count) {
+  if (from_dtype == to_dtype && from_dtype != DType::Bool) {
+    std::memcpy(to, from, count * item_size(to_dtype));
+  } else if (const simd::ConvertLoop loop = vector_loop(from_dtype, to_dtype)) {
+    loop(from, to, count);
+  } else if (is_half(from_dtype) || is_half(to_dtype)) {
+    convert_through_float(static_cast<const std::byte*>(from), from_dtype, static_cast<std::byte*>(to),
+                          to_dtype, count);
+  } else {
+    with_type(from_dtype, [&]<class From>(From) {
+      return with_type(to_dtype, []<class To>(To) -> simd::ConvertLoop { return convert_loop<From, To>; });
+    })(from, to, count);
+  }
+}
+
+void convert_runs(const void* from, DType from_dtype, int64_t from_stride, void* to, DType to_dtype,
+                  int64_t to_stride, int64_t rows, int64_t width) {
+  if (from_stride == width && to_stride == width)
+    return convert(from, from_dtype, to, to_dtype, rows * width);
+  const simd::ConvertLoop loop = vector_loop(from_dtype, to_dtype);
+  // The processor does not foresee runs that are short and far apart.
+  constexpr int64_t kRowsAhead = 8;
+  const int64_t step = from_stride * item_size(from_dtype);
+  const int64_t fetched = is_half(from_dtype) ? std::min<int64_t>(width * item_size(from_dtype), 1024) : 0;
+  for (int64_t r = 0; r < rows; ++r) {
+    const std::byte* source = static_cast<const std::byte*>(from) + r * step;
+    for (int64_t i = 0; i < fetched; i += 64) __builtin_prefetch(source + kRowsAhead * step + i);
+    std::byte* target = static_cast<std::byte*>(to) + r * to_stride * item_size(to_dtype);
+    loop ? loop(source, target, width) : convert(source, from_dtype, target, to_dtype, width);
+  }
+}
+
+}  // namespace tg::kernels

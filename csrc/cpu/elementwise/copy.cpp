@@ -1,0 +1,150 @@
+#include "kernels/copy.h"
+
+#include "core/thread_pool.h"
+#include "kernels/convert.h"
+#include "cpu/cursor.h"
+#include "cpu/isa.h"
+
+namespace tg::kernels {
+namespace {
+
+// from and to are (..., rows, columns), contiguous along the rows and along the columns respectively.
+template <class T>
+void copy_transposed(const Tensor& from, const Tensor& to) {
+  constexpr int64_t kTileRows = 64;
+  constexpr int64_t kTileColumns = 256;
+  const int64_t rows = to.size(-2);
+  const int64_t columns = to.size(-1);
+  const int64_t down = ceil_div(rows, kTileRows);
+  const int64_t across = ceil_div(columns, kTileColumns);
+  const Tensor sources = from.selected(-1, 0).selected(-1, 0);
+  const Tensor targets = to.selected(-1, 0).selected(-1, 0);
+  const int64_t grain = grain_for(std::min(rows, kTileRows) * std::min(columns, kTileColumns));
+  parallel_ranges(targets.numel() * down * across, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t tile = begin; tile < end; ++tile) {
+      const int64_t matrix = tile / (down * across);
+      const int64_t row = tile / across % down * kTileRows;
+      const int64_t column = tile % across * kTileColumns;
+      const T* source =
+          reinterpret_cast<const T*>(Cursor(sources, matrix).at()) + row + column * from.stride(-1);
+      T* target = reinterpret_cast<T*>(Cursor(targets, matrix).at()) + row * to.stride(-2) + column;
+      loops<T>().transpose(source, from.stride(-1), target, to.stride(-2),
+                           std::min(kTileColumns, columns - column), std::min(kTileRows, rows - row));
+    }
+  });
+}
+
+bool try_transposed_copy(const Tensor& from, const Tensor& to) {
+  constexpr int64_t kShortestSide = 8;
+  const int64_t size = item_size(to.dtype());
+  if (from.dtype() != to.dtype() || is_complex(to.dtype()) || size < 4 || to.rank() < 2) return false;
+  if (to.stride(-1) != 1 || from.stride(-1) == 1 || from.stride(-1) == 0 || to.size(-1) < kShortestSide)
+    return false;
+  for (int d = 0; d < to.rank() - 1; ++d) {
+    if (from.stride(d) != 1 || to.size(d) < kShortestSide) continue;
+    // Only bits move, so integers can take the floating loops.
+    (size == 4 ? copy_transposed<float> : copy_transposed<double>)(from.transposed(d, -2),
+                                                                   to.transposed(d, -2));
+    return true;
+  }
+  return false;
+}
+
+void copy_in_order(const Tensor& from, const Tensor& to) {
+  const DType dtype = to.dtype();
+  parallel_ranges(to.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    Cursor source(from, begin);
+    if (to.is_contiguous()) return source.read(to.bytes() + begin * item_size(dtype), dtype, end - begin);
+    Cursor target(to, begin);
+    if (source.is_direct(end - begin, from.dtype()))
+      return target.write(source.at(), from.dtype(), end - begin);
+    alignas(64) std::byte block[kBlockBytes];
+    for (int64_t count = 0; begin < end; begin += count) {
+      count = std::min(end - begin, target.run());
+      if (target.has_long_runs() && target.is_direct(count, dtype)) {
+        source.read(target.at(), dtype, count);
+        target.advance(count);
+      } else {
+        count = std::min(end - begin, kBlockBytes / item_size(dtype));
+        source.read(block, dtype, count);
+        target.write(block, dtype, count);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void copy(const Tensor& from, const Tensor& to) {
+  if (to.numel() == 0) return;
+  if (from.numel() == to.numel() && from.is_contiguous() && to.is_contiguous()) {
+    return parallel_ranges(to.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+      convert(from.bytes() + begin * item_size(from.dtype()), from.dtype(),
+              to.bytes() + begin * item_size(to.dtype()), to.dtype(), end - begin);
+    });
+  }
+  if (from.numel() == 1 && from.dtype() != to.dtype()) return copy(copied(from, to.dtype()), to);
+  Tensor source = from.expanded(to.shape());
+  Tensor target = to;
+  if (!to.is_contiguous()) {
+    const Dims order = memory_order(to.shape(), to.strides());
+    source = source.permuted(order);
+    target = target.permuted(order);
+  }
+  if (!try_transposed_copy(source, target)) copy_in_order(source, target);
+}
+
+void fill_zero(const Tensor& tensor) {
+  if (!tensor.is_contiguous()) return copy(Tensor::number(false), tensor);
+  const int64_t size = item_size(tensor.dtype());
+  parallel_ranges(tensor.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    std::memset(tensor.bytes() + begin * size, 0, (end - begin) * size);
+  });
+}
+
+template <class T>
+void fill_range(T start, T step, const Tensor& vector) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  constexpr int64_t kRun = 4096;
+  const DType dtype = vector.dtype();
+  parallel_ranges(vector.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    Wrapping values[kRun];
+    for (int64_t first = begin; first < end; first += kRun) {
+      const int64_t count = std::min(kRun, end - first);
+      for (int64_t i = 0; i < count; ++i)
+        values[i] =
+            static_cast<Wrapping>(start) + static_cast<Wrapping>(first + i) * static_cast<Wrapping>(step);
+      convert(values, dtype_of<T>(), vector.bytes() + first * item_size(dtype), dtype, count);
+    }
+  });
+}
+template void fill_range(int64_t, int64_t, const Tensor&);
+template void fill_range(double, double, const Tensor&);
+
+Tensor copied(const Tensor& tensor, DType dtype) {
+  Tensor result = Tensor::empty(tensor.shape(), dtype);
+  copy(tensor, result);
+  return result;
+}
+
+Tensor as_real_pairs(const Tensor& tensor) {
+  Strides strides = tensor.strides();
+  for (int64_t& stride : strides) stride *= 2;
+  return {Ref<Storage>::share(tensor.storage()), tensor.byte_offset(), tensor.shape() + Shape{2},
+          strides + Strides{1}, real_dtype(tensor.dtype())};
+}
+
+Staged::Staged(const Tensor& target, DType dtype, Start start) {
+  if (!target || (target.is_contiguous() && target.dtype() == dtype)) {
+    staged_ = target;
+  } else {
+    staged_ = start == kCopy ? copied(target, dtype) : Tensor::empty(target.shape(), dtype);
+    target_ = target;
+  }
+}
+
+void Staged::commit() const {
+  if (target_) copy(staged_, target_);
+}
+
+}  // namespace tg::kernels

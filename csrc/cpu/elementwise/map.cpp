@@ -1,0 +1,151 @@
+#include "kernels/map.h"
+
+#include "core/thread_pool.h"
+#include "kernels/convert.h"
+#include "cpu/cursor.h"
+#include "cpu/isa.h"
+#include "cpu/elementwise/scalar_functions.h"
+
+namespace tg::kernels {
+namespace {
+
+constexpr int kMaxInputs = 3;
+
+struct TypedLoop {
+  simd::MapLoop run;
+  DType dtype;
+};
+
+// Rare dtypes widen and reuse a loop: integers to int64, and bool to float32, where it is exact and fast.
+TypedLoop find_loop(Fn fn, DType dtype) {
+  const int index = static_cast<int>(fn);
+  if (is_complex(dtype)) return {scalar_loops().complex[index], DType::Complex128};
+  if (!is_integer(dtype)) {
+    const bool is_double = dtype == DType::Float64;
+    const simd::MapLoop loop = is_double ? loops<double>().map[index] : loops<float>().map[index];
+    if (loop) return {loop, is_double ? DType::Float64 : DType::Float32};
+    if (is_floating(dtype)) return {scalar_loops().real[index], DType::Float64};
+  }
+  return {scalar_loops().integer[index], DType::Int64};
+}
+
+// The cost of one element, relative to an addition. It goes by the groups in which Fn lists the loops.
+int64_t cost_of(Fn fn) {
+  if (fn == Fn::Pow) return 16;  // a logarithm and an exponential, both in float64
+  return (fn >= Fn::Exp && fn <= Fn::Logit) || (fn >= Fn::Silu && fn < Fn::Eq) ? 4 : 1;
+}
+
+// One call of the loop serves small operands that are contiguous or single values, with no cursors to set up.
+bool try_one_block(const MapPlan& loop, const Operands& inputs, const Tensor& out) {
+  constexpr int64_t kTiny = 16;
+  const int64_t count = out.numel();
+  if (!out.is_contiguous() || out.dtype() != loop.dtype || count > grain_for(4)) return false;
+  alignas(64) std::byte repeated[kMaxInputs][kTiny * sizeof(double)];
+  const void* pointers[kMaxInputs] = {};
+  for (int i = 0; i < loop.inputs; ++i) {
+    const Tensor& input = inputs[i];
+    if (input.numel() == count && input.dtype() == loop.dtype && input.is_contiguous()) {
+      pointers[i] = input.bytes();
+    } else if (input.numel() == 1 && count <= kTiny && is_floating(loop.dtype)) {
+      with_real_type(loop.dtype, [&]<class T>(T) {
+        const bool is_plain = input.dtype() == DType::Float64;
+        std::fill_n(reinterpret_cast<T*>(repeated[i]), kTiny,
+                    is_plain ? static_cast<T>(*input.data<double>()) : read<T>(input));
+      });
+      pointers[i] = repeated[i];
+    } else {
+      return false;
+    }
+  }
+  loop.run(pointers, out.bytes(), count);
+  return true;
+}
+
+// `operands` is the inputs and then the output, all of one shape.
+void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t begin, int64_t end) {
+  const int inputs = static_cast<int>(operands.size()) - 1;
+  const int64_t block = std::min(kBlockBytes / item_size(loop.dtype), end - begin);
+  alignas(64) std::byte buffers[kMaxInputs + 1][kBlockBytes];
+  const void* pointers[kMaxInputs] = {};
+  SmallVector<Cursor, kMaxInputs + 1> cursors;
+  for (int i = 0; i <= inputs; ++i) {
+    Cursor& cursor = cursors.emplace_back(operands[i], begin);
+    if (cursor.is_constant()) cursor.read(buffers[i], loop.dtype, block);
+  }
+  Cursor& out = cursors.back();
+  for (int64_t count = 0; begin < end; begin += count) {
+    count = std::min(block, end - begin);
+    for (const Cursor& cursor : cursors) {
+      if (cursor.has_long_runs() && !cursor.is_constant()) count = std::min(count, cursor.run());
+    }
+    for (int i = 0; i < inputs; ++i) {
+      pointers[i] = buffers[i];
+      if (cursors[i].is_direct(count, loop.dtype)) {
+        pointers[i] = cursors[i].at();
+        cursors[i].advance(count);
+      } else if (!cursors[i].is_constant()) {
+        cursors[i].read(buffers[i], loop.dtype, count);
+      }
+    }
+    if (out.is_direct(count, loop.dtype)) {
+      loop.run(pointers, out.at(), count);
+      out.advance(count);
+    } else {
+      loop.run(pointers, buffers[inputs], count);
+      out.write(buffers[inputs], loop.dtype, count);
+    }
+  }
+}
+
+// An even number of equal blocks, so that two threads split rows as the ops before and after do. That pays
+// for small tensors too, since half of what a product wrote is in the other thread's cache.
+int64_t block_length(int64_t count, int64_t cost) {
+  if (count <= grain_for(std::max<int64_t>(cost, 2))) return count;
+  return 64 * ceil_div(count, 64 * 2 * ceil_div(count, 2 * grain_for(cost)));
+}
+
+// Common powers have loops of their own.
+std::optional<Fn> power_function(const Tensor& exponent, DType dtype) {
+  if (!exponent.is_number() || is_complex(exponent.dtype())) return std::nullopt;
+  static constexpr std::pair<double, Fn> kPowers[] = {
+      {2, Fn::Square}, {3, Fn::Cube}, {0.5, Fn::Sqrt}, {-0.5, Fn::Rsqrt}, {-1, Fn::Reciprocal}};
+  for (const auto& [power, fn] : kPowers) {
+    if (power == read<double>(exponent) && can_map(fn, dtype)) return fn;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool can_map(Fn fn, DType dtype) { return find_loop(fn, dtype).run != nullptr; }
+
+MapPlan plan_map(Fn fn, DType dtype, const Operands& inputs) {
+  if (const auto simpler = fn == Fn::Pow ? power_function(inputs[1], dtype) : std::nullopt) {
+    return plan_map(*simpler, dtype, {&inputs[0]});
+  }
+  // In float32 a huge odd exponent would round to an even one.
+  if (fn == Fn::Pow && is_floating(dtype) && is_integer(inputs[1].dtype()) &&
+      (!inputs[1].is_number() || std::abs(read<double>(inputs[1])) > 0x1p24))
+    dtype = DType::Float64;
+  const TypedLoop loop = find_loop(fn, dtype);
+  return {loop.run, loop.dtype, inputs.size(), cost_of(fn)};
+}
+
+void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
+  const MapPlan loop = plan_map(fn, dtype, inputs);
+  if (out.numel() == 0 || try_one_block(loop, inputs, out)) return;
+  SmallVector<Tensor, kMaxInputs + 1> operands;
+  for (int i = 0; i < loop.inputs; ++i) {
+    operands.push_back(inputs[i].shape() == out.shape() ? inputs[i] : inputs[i].expanded(out.shape()));
+  }
+  operands.push_back(out);
+  if (!out.is_contiguous()) {
+    const Dims order = memory_order(out.shape(), out.strides());
+    for (Tensor& operand : operands) operand = operand.permuted(order);
+  }
+  parallel_ranges(out.numel(), block_length(out.numel(), loop.cost), [&](int64_t begin, int64_t end) {
+    map_range(loop, {operands.begin(), operands.end()}, begin, end);
+  });
+}
+
+}  // namespace tg::kernels

@@ -1,0 +1,276 @@
+#include "kernels/index.h"
+
+#include <cmath>
+
+#include "core/thread_pool.h"
+#include "core/witness.h"
+#include "kernels/copy.h"
+#include "cpu/cursor.h"
+#include "cpu/isa.h"
+#include "kernels/map.h"
+
+namespace tg::kernels {
+namespace {
+
+// The index without the repeats of its broadcast dimensions.
+Tensor without_repeats(const Tensor& index) {
+  Shape shape = index.shape();
+  for (int d = 0; d < shape.size(); ++d)
+    shape[d] = index.stride(d) == 0 ? std::min<int64_t>(shape[d], 1) : shape[d];
+  return shape == index.shape() ? index : index.restrided(shape, index.strides());
+}
+
+[[noreturn]] void fail_on_index(const Indexing& indexing, const Tensor& index, int64_t flat, int64_t size,
+                                int dim) {
+  const int64_t value = index.data<int64_t>()[flat];
+  Shape position = index.shape();
+  for (int d = position.size() - 1; d >= 0; flat /= index.size(d--)) position[d] = flat % index.size(d);
+  for (int i = 0; i < indexing.after_rank && position.size() > 1 && index.size(position.size() - 1) == 1; ++i)
+    position.pop_back();
+  const bool is_rows = dim == 0 && indexing.after_rank == 1;
+  fail<ErrorKind::Index>(
+      indexing.op, ": index ", value, " at position ", position, " is outside ",
+      is_rows ? concat("a table of ", size, " rows") : concat("dimension ", dim, " of size ", size));
+}
+
+// Raises an IndexError that names the first index outside [0, size), or [-size, size).
+void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
+  const Tensor values = contiguous(without_repeats(index), DType::Int64);
+  const int64_t* data = values.data<int64_t>();
+  const int64_t lowest = indexing.wraps_negative ? -size : 0;
+  parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
+    for (int64_t i = begin; i < end; ++i) {
+      if (data[i] < lowest || data[i] >= size) fail_on_index(indexing, values, i, size, dim);
+    }
+  });
+}
+
+// The table's element for position p of the selection is at origins[p] + wrap(index[p]) step.
+struct Addresses {
+  Tensor origins, index;
+  int64_t size, step;
+
+  Addresses(const Indexing& indexing, const Tensor& table, const Operands& indices, const Shape& selection) {
+    const int first_dim = table.rank() - indexing.after_rank - indices.size();
+    Strides strides = table.strides().first(first_dim) + Strides(indexing.picked_rank, 0) +
+                      table.strides().last(indexing.after_rank);
+    for (int i = 0; i < indices.size(); ++i)
+      check_indices(indexing, indices[i], table.size(first_dim + i), first_dim + i);
+    if (count_elements(selection) == 0) return;
+    int64_t shift = 0;
+    if (indices.size() == 1) {
+      index = contiguous(without_repeats(indices[0]), DType::Int64);
+      size = table.size(first_dim);
+      step = table.stride(first_dim) * item_size(table.dtype());
+    } else {
+      const int end_dim = first_dim + indices.size();
+      const Extent extent = extent_of(table.shape().first(end_dim).last(indices.size()),
+                                      table.strides().first(end_dim).last(indices.size()));
+      index = element_offsets(table, first_dim, indices, -extent.lowest);
+      shift = extent.lowest;
+      size = extent.length();
+      step = item_size(table.dtype());
+    }
+    index = index.expanded(selection);
+    origins = table.restrided(selection, std::move(strides), shift);
+  }
+
+ private:
+  static Tensor element_offsets(const Tensor& table, int first_dim, const Operands& indices, int64_t start) {
+    Tensor offsets = Tensor::number(start);
+    for (int i = 0; i < indices.size(); ++i) {
+      const Tensor wrapped = copied(without_repeats(indices[i]), DType::Int64);
+      for (int64_t& value : std::span(wrapped.data<int64_t>(), wrapped.numel()))
+        value += value < 0 ? table.size(first_dim + i) : 0;
+      const Tensor stride = Tensor::number(table.stride(first_dim + i));
+      Tensor sum = Tensor::empty(broadcast_shapes("index", offsets.shape(), wrapped.shape()), DType::Int64);
+      map(Fn::MulAdd, DType::Int64, {&wrapped, &stride, &offsets}, sum);
+      offsets = std::move(sum);
+    }
+    return offsets;
+  }
+};
+
+// Calls visit(table's element, selection's element) for positions [begin, end), or visit_row with a count
+// where both lie side by side.
+template <class T, class Visit, class VisitRow>
+void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, int64_t end, Visit visit,
+          VisitRow visit_row) {
+  Cursor origin(addresses.origins, begin);
+  Cursor index(addresses.index, begin);
+  Cursor picked(selection, begin);
+  // Another thread may have changed the index since it was checked, which must not lead out of the table.
+  const auto inside = [size = static_cast<uint64_t>(addresses.size)](uint64_t value) {
+    if (value >= size) [[unlikely]]
+      value = value + size < size ? value + size : 0;
+    return static_cast<int64_t>(value);
+  };
+  const auto offset = [inside, step = addresses.step](int64_t value) { return inside(value) * step; };
+  const int64_t table_step = origin.step();
+  const int64_t index_step = index.step() / static_cast<int64_t>(sizeof(int64_t));
+  const int64_t picked_step = picked.step() / static_cast<int64_t>(sizeof(T));
+  const bool has_rows = picked.step() == sizeof(T);
+  for (int64_t count = 0; begin < end; begin += count) {
+    count = std::min({end - begin, origin.run(), index.run(), picked.run()});
+    std::byte* table = origin.at();
+    T* picks = reinterpret_cast<T*>(picked.at());
+    const auto* positions = reinterpret_cast<const int64_t*>(index.at());
+    if (has_rows && index_step == 0 && table_step == sizeof(T)) {
+      visit_row(reinterpret_cast<T*>(table + offset(*positions)), picks, count);
+    } else if (has_rows && index_step == 1 && table_step == 0 && addresses.step == sizeof(T)) {
+      T* row = reinterpret_cast<T*>(table);
+      int64_t i = 0;
+      for (; i + 4 <= count; i += 4) {
+        const int64_t at[] = {inside(positions[i]), inside(positions[i + 1]), inside(positions[i + 2]),
+                              inside(positions[i + 3])};
+#pragma GCC unroll 4
+        for (int j = 0; j < 4; ++j) visit(row[at[j]], picks[i + j]);
+      }
+      for (; i < count; ++i) visit(row[inside(positions[i])], picks[i]);
+    } else {
+      for (int64_t i = 0; i < count; ++i) {
+        visit(*reinterpret_cast<T*>(table + i * table_step + offset(positions[i * index_step])),
+              picks[i * picked_step]);
+      }
+    }
+    origin.advance(count);
+    index.advance(count);
+    picked.advance(count);
+  }
+}
+
+// Slices of the dimensions before the indexed ones cannot collide, so only those go to different threads.
+template <class T, class Visit>
+void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection,
+                  Visit visit) {
+  const int64_t slice = count_elements(selection.shape().last(indexing.picked_rank + indexing.after_rank));
+  parallel_ranges(selection.numel() / slice, grain_for(2 * slice), [&](int64_t begin, int64_t end) {
+    walk<T>(addresses, selection, begin * slice, end * slice, visit,
+            [&](T* __restrict to, const T* from, int64_t count) {
+              for (int64_t i = 0; i < count; ++i) visit(to[i], from[i]);
+            });
+  });
+}
+
+template <class T>
+void scatter_arithmetic(const Indexing& indexing, Combine combine, const Addresses& addresses,
+                        const Tensor& selection) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  if (combine == Combine::Add) {
+    scatter_with<Wrapping>(indexing, addresses, selection, [](Wrapping& to, Wrapping from) { to += from; });
+  } else if (combine == Combine::Multiply) {
+    scatter_with<Wrapping>(indexing, addresses, selection, [](Wrapping& to, Wrapping from) { to *= from; });
+  } else if constexpr (!std::is_same_v<T, Complex>) {
+    scatter_with<T>(indexing, addresses, selection, [is_max = combine == Combine::Max](T& to, T from) {
+      if (std::isnan(from) || (is_max ? from > to : from < to)) to = from;
+    });
+  }
+}
+
+}  // namespace
+
+void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
+  const Addresses addresses(indexing, table, indices, selection.shape());
+  with_item_of_size(item_size(table.dtype()), [&]<class T>(T) {
+    parallel_ranges(selection.numel(), grain_for(2), [&](int64_t begin, int64_t end) {
+      walk<T>(
+          addresses, selection, begin, end, [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); },
+          [](const T* from, T* to, int64_t count) { std::memcpy(to, from, count * sizeof(T)); });
+    });
+  });
+}
+
+void scatter(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
+             const Tensor& selection) {
+  // Many additions into few places would stall in float32.
+  constexpr int64_t kLongSum = 4096;
+  const int64_t picks =
+      count_elements(selection.shape().without_last(indexing.after_rank).last(indexing.picked_rank));
+  const bool is_long = is_floating(table.dtype()) && combine == Combine::Add && picks > kLongSum &&
+                       selection.numel() > table.numel();
+  const DType dtype = combine == Combine::Assign ? table.dtype()
+                      : is_long                  ? DType::Float64
+                                                 : compute_dtype(table.dtype());
+  const Tensor target = dtype == table.dtype() ? table : copied(table, dtype);
+  const Addresses addresses(indexing, target, indices, selection.shape());
+  if (selection.numel() == 0) return;
+  const Tensor source = dtype == selection.dtype()
+                            ? selection
+                            : copied(without_repeats(selection), dtype).expanded(selection.shape());
+  if (combine == Combine::Assign) {
+    with_item_of_size(item_size(dtype), [&]<class T>(T) {
+      scatter_with<T>(indexing, addresses, source,
+                      [](T& to, const T& from) { std::memcpy(&to, &from, sizeof(T)); });
+    });
+  } else {
+    with_compute_type(dtype,
+                      [&]<class T>(T) { scatter_arithmetic<T>(indexing, combine, addresses, source); });
+  }
+  if (dtype != table.dtype()) copy(target, table);
+}
+
+void spread(const Tensor& from, const Tensor& zeroed_view) {
+  if (!zeroed_view.overlaps_itself()) return copy(from, zeroed_view);
+  const Extent extent = extent_of(zeroed_view.shape(), zeroed_view.strides());
+  const Tensor flat = zeroed_view.restrided({extent.length()}, {1}, extent.lowest);
+  const Tensor offsets = Tensor::empty(zeroed_view.shape(), DType::Int64);
+  Cursor cursor(zeroed_view, 0);
+  for (int64_t i = 0; i < offsets.numel(); ++i, cursor.advance(1)) {
+    offsets.data<int64_t>()[i] = (cursor.at() - flat.bytes()) / item_size(flat.dtype());
+  }
+  scatter({"unfold", offsets.rank(), 0, false}, Combine::Add, flat, {&offsets}, from);
+}
+
+int64_t count_true(const Tensor& mask) {
+  note_reading(nullptr, mask);
+  const Tensor flags = contiguous(mask, DType::Bool);
+  return flags.numel() - std::count(flags.data<uint8_t>(), flags.data<uint8_t>() + flags.numel(), 0);
+}
+
+void true_positions(const Tensor& mask, const Tensor& out) {
+  if (out.numel() == 0) return;
+  const Tensor flags = contiguous(mask, DType::Bool);
+  const int rank = mask.rank();
+  const int64_t width = mask.size(-1);
+  int64_t* next = out.data<int64_t>();
+  const int64_t* const end = next + out.numel();
+  Shape row(rank, 0);
+  for (const uint8_t* at = flags.data<uint8_t>(); at < flags.data<uint8_t>() + flags.numel(); at += width) {
+    int64_t* const row_start = next;
+    for (int64_t i = 0; i < width && next < end; ++i) {
+      next[rank - 1] = i;
+      next += static_cast<int64_t>(at[i] != 0) * rank;
+    }
+    for (int d = 0; d < rank - 1; ++d) {
+      for (int64_t* position = row_start; position < next; position += rank) position[d] = row[d];
+    }
+    for (int d = rank - 2; d >= 0 && ++row[d] == mask.size(d); --d) row[d] = 0;
+  }
+}
+
+Tensor triangle_positions(bool is_upper, int64_t rows, int64_t columns, int64_t offset) {
+  if (count_elements({rows, columns}) == 0) return Tensor::empty({2, 0}, DType::Int64);
+  offset = std::clamp(offset, -rows, columns);
+  const auto columns_of = [&](int64_t row) {
+    const int64_t edge = std::clamp<int64_t>(row + offset + (is_upper ? 0 : 1), 0, columns);
+    return is_upper ? std::pair{edge, columns} : std::pair{int64_t{0}, edge};
+  };
+  const int64_t first_row = is_upper ? 0 : std::max<int64_t>(-offset, 0);
+  const int64_t end_row = is_upper ? std::min(rows, columns - offset) : rows;
+  // Each of these rows has an element, so a size that cannot be had is refused before the rows are counted.
+  Tensor::empty({end_row - first_row}, DType::Int64);
+  int64_t count = 0;
+  for (int64_t row = first_row; row < end_row; ++row) count += columns_of(row).second - columns_of(row).first;
+  Tensor positions = Tensor::empty({2, count}, DType::Int64);
+  auto* next = positions.data<int64_t>();
+  for (int64_t row = first_row; row < end_row; ++row) {
+    for (auto [column, end] = columns_of(row); column < end; ++column, ++next) {
+      next[0] = row;
+      next[count] = column;
+    }
+  }
+  return positions;
+}
+
+}  // namespace tg::kernels

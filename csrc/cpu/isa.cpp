@@ -1,0 +1,95 @@
+#include "cpu/isa.h"
+
+#include <atomic>
+#include <cstdlib>
+
+#include "core/error.h"
+
+namespace tg::simd {
+namespace baseline {
+void install(Table& table);
+}
+#ifdef __x86_64__
+namespace avx2 {
+void install(Table& table);
+}
+namespace avx512 {
+void install(Table& table);
+}
+#endif
+}  // namespace tg::simd
+
+namespace tg::kernels {
+namespace {
+
+simd::Table installed(const char* name, void (*install)(simd::Table&)) {
+  simd::Table table{.name = name};
+  install(table);
+  return table;
+}
+
+simd::Table with_pairs(const char* name, simd::Table table) {
+  table.name = name;
+  table.multiplies_pairs = true;
+  return table;
+}
+
+// From the slowest to the fastest.
+std::vector<simd::Table> find_tables() {
+  std::vector<simd::Table> tables{installed("baseline", simd::baseline::install)};
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    tables.push_back(installed("avx2", simd::avx2::install));
+#endif
+  tables.insert(tables.begin(), with_pairs("emulated_bf16", tables.back()));
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    tables.push_back(installed("avx512", simd::avx512::install));
+    // The BF16 product has twice the peak of float32 on AMD's cores, but half of it on Intel's.
+    if (__builtin_cpu_supports("avx512bf16"))
+      tables.insert(tables.end() - (__builtin_cpu_is("amd") ? 0 : 1),
+                    with_pairs("avx512_bf16", tables.back()));
+  }
+#endif
+  return tables;
+}
+
+const std::vector<simd::Table>& runnable_tables() {
+  static const auto* const tables = new std::vector<simd::Table>(find_tables());
+  return *tables;
+}
+
+const simd::Table& table_named(std::string_view name) {
+  std::string names;
+  for (const simd::Table& table : runnable_tables()) {
+    if (name == table.name) return table;
+    names += concat(names.empty() ? "" : ", ", table.name);
+  }
+  fail<ErrorKind::Value>("TAPEGRAD_ISA: this CPU runs ", names, ", but not '", name, "'");
+}
+
+std::atomic<const simd::Table*> chosen{nullptr};
+
+[[gnu::noinline]] const simd::Table& choose_default() {
+  const char* forced = std::getenv("TAPEGRAD_ISA");
+  chosen = forced && *forced != '\0' ? &table_named(forced) : &runnable_tables().back();
+  return *chosen;
+}
+
+}  // namespace
+
+std::vector<std::string> available_isas() {
+  std::vector<std::string> names;
+  for (const simd::Table& table : runnable_tables()) names.emplace_back(table.name);
+  return names;
+}
+
+void select_isa(std::string_view name) { chosen = &table_named(name); }
+
+const simd::Table& simd_table() {
+  const simd::Table* table = chosen.load(std::memory_order_acquire);
+  return table ? *table : choose_default();
+}
+
+}  // namespace tg::kernels

@@ -1,0 +1,244 @@
+#include "kernels/attention.h"
+
+#include <limits>
+
+#include "core/allocator.h"
+#include "core/thread_pool.h"
+#include "cpu/blocks.h"
+#include "kernels/copy.h"
+#include "cpu/cursor.h"
+#include "cpu/nn/few_queries.h"
+#include "cpu/isa.h"
+#include "kernels/map.h"
+#include "kernels/random.h"
+
+namespace tg::kernels {
+namespace {
+
+// The matrices of a tensor (..., rows, columns), by number. Unless any strides will do, rows are contiguous.
+class Matrices {
+ public:
+  enum Use : uint8_t { kRead, kWrite, kAnyStrides };
+
+  Matrices(const Tensor& tensor, Use use) : tensor_(tensor) {
+    if (!tensor) return;
+    if (use != kAnyStrides && tensor.stride(-1) != 1 && tensor.size(-1) != 1) {
+      tensor_ =
+          use == kWrite ? Tensor::empty(tensor.shape(), tensor.dtype()) : copied(tensor, tensor.dtype());
+      if (use == kWrite) target_ = tensor;
+    }
+    corners_ = corners_of(tensor_);
+  }
+
+  const Tensor& tensor() const { return tensor_; }
+  Runs runs(int64_t number) const {
+    return {(Cursor(corners_, number).at() - tensor_.bytes()) / item_size(tensor_.dtype()), tensor_.size(-2),
+            tensor_.size(-1), tensor_.stride(-2)};
+  }
+  void commit() const {
+    if (target_) copy(tensor_, target_);
+  }
+
+ private:
+  Tensor tensor_, corners_, target_;
+};
+
+// One thread's view of one of those matrices at a time, in T.
+template <class T>
+class MatrixView {
+ public:
+  explicit MatrixView(const Matrices& all)
+      : all_(all), blocks_(all.tensor(), all.tensor().size(-2) * all.tensor().size(-1)) {}
+
+  simd::Matrix<const T> read(int64_t number) {
+    if (number != std::exchange(last_read_, number)) matrix_ = blocks_.read(all_.runs(number));
+    return matrix_;
+  }
+  simd::Matrix<T> place(int64_t number) const { return blocks_.place(all_.runs(number)); }
+  simd::Matrix<T> cleared(int64_t number) const {
+    const Runs runs = all_.runs(number);
+    const simd::Matrix<T> matrix = blocks_.place(runs);
+    for (int64_t r = 0; r < runs.rows; ++r)
+      std::fill_n(matrix.data + r * matrix.row_stride, runs.width, T{0});
+    return matrix;
+  }
+  void commit(int64_t number) const { blocks_.commit(all_.runs(number)); }
+
+ private:
+  const Matrices& all_;
+  Blocks<T> blocks_;
+  int64_t last_read_ = -1;
+  simd::Matrix<const T> matrix_{};
+};
+
+Tensor additive_mask(const AttentionInputs& in, DType dtype) {
+  if (!in.mask) return {};
+  Tensor bias;
+  if (in.mask.dtype() == DType::Bool) {
+    bias = Tensor::empty(in.mask.shape(), dtype);
+    const Tensor kept = Tensor::number(0.0);
+    const Tensor masked = Tensor::number(-std::numeric_limits<double>::infinity());
+    map(Fn::Where, dtype, {&in.mask, &kept, &masked}, bias);
+  } else {
+    bias = in.mask.dtype() == dtype ? in.mask : copied(in.mask, dtype);
+  }
+  return bias.expanded(in.q.shape().without_last(1) + Shape{in.k.size(-2)});
+}
+
+// What both passes read.
+struct HeadInputs {
+  const Attention& attention;
+  Matrices q, k, v, bias;
+  const Tensor& statistics;
+  int64_t group;  // the heads that share a key and a value
+  simd::DropRule drop{};
+
+  HeadInputs(const Attention& settings, const AttentionInputs& in, const Tensor& all_statistics)
+      : attention(settings),
+        q(in.q, Matrices::kRead),
+        k(in.k, Matrices::kRead),
+        v(in.v, Matrices::kRead),
+        bias(additive_mask(in, all_statistics.dtype()), Matrices::kAnyStrides),
+        statistics(all_statistics),
+        group(in.q.size(-3) / in.k.size(-3)) {
+    if (in.random_key) drop = drop_rule(key_at(contiguous(in.random_key, DType::Int64), 0), settings.dropout);
+  }
+
+  int64_t widths() const { return q.tensor().size(-1) + v.tensor().size(-1); }
+  int64_t cost_of(int64_t queries) const { return queries * k.tensor().size(-2) * (widths() + 64) / 16; }
+};
+
+// Describes heads to one thread's vector loops.
+template <class T>
+class Heads {
+ public:
+  explicit Heads(const HeadInputs& in)
+      : in_(in),
+        q_(in.q),
+        k_(in.k),
+        v_(in.v),
+        scratch_((in.widths() + 3 * simd::kKeyBlock) * simd::kQueryBlock) {}
+
+  simd::Head<T> at(int64_t number, simd::Matrix<T> out) {
+    const int64_t queries = in_.q.tensor().size(-2);
+    const int64_t keys = in_.k.tensor().size(-2);
+    simd::Matrix<const T> bias{};
+    if (const Tensor& all = in_.bias.tensor())
+      bias = {all.data<T>() + in_.bias.runs(number).first, all.stride(-2), keys == 1 ? 1 : all.stride(-1)};
+    return {.queries = queries,
+            .keys = keys,
+            .dim = in_.q.tensor().size(-1),
+            .value_dim = in_.v.tensor().size(-1),
+            .q = q_.read(number),
+            .k = k_.read(number / in_.group),
+            .v = v_.read(number / in_.group),
+            .bias = bias,
+            .scale = static_cast<T>(in_.attention.scale),
+            .is_causal = in_.attention.is_causal,
+            .rounds = multiplies_pairs(in_.q.tensor().dtype()),
+            .drop = in_.drop,
+            .first_word = number * queries * keys,
+            .out = out,
+            .statistics = in_.statistics.data<T>() + 2 * number * queries,
+            .scratch = scratch_.data()};
+  }
+
+ private:
+  const HeadInputs& in_;
+  MatrixView<T> q_, k_, v_;
+  Scratch<T> scratch_;
+};
+
+}  // namespace
+
+// A task is a block of queries, or in 16 bits a whole head, so that its keys and values are converted once.
+void Attention::forward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics) const {
+  if (attend_few_queries(*this, in, out, statistics)) return;
+  const int64_t queries = in.q.size(-2);
+  const int64_t block = is_half(out.dtype()) ? queries : simd::kQueryBlock;
+  const int64_t blocks = ceil_div(queries, block);
+  const int64_t count = in.q.numel() / (queries * in.q.size(-1));
+  const HeadInputs inputs(*this, in, statistics);
+  const Matrices outputs(out, Matrices::kWrite);
+  with_real_type(out.dtype(), [&]<class T>(T) {
+    parallel_ranges(
+        count * blocks, grain_for(inputs.cost_of(std::min(queries, block))), [&](int64_t begin, int64_t end) {
+          Heads<T> heads(inputs);
+          const MatrixView<T> output(outputs);
+          for (int64_t task = begin; task < end; ++task) {
+            const int64_t head = task / blocks;
+            const int64_t first = task % blocks * block;
+            loops<T>().attention(heads.at(head, output.place(head)), first, std::min(queries, first + block));
+            output.commit(head);
+          }
+        });
+  });
+  outputs.commit();
+}
+
+// The heads that share a key and a value go to one thread, which adds their gradients in order.
+void Attention::backward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics,
+                         const Tensor& dout, const Tensor& dq, const Tensor& dk, const Tensor& dv) const {
+  const HeadInputs inputs(*this, in, statistics);
+  const Matrices outputs(out, Matrices::kRead);
+  const Matrices seeds(dout, Matrices::kRead);
+  const Matrices gradients[] = {{dq, Matrices::kWrite}, {dk, Matrices::kWrite}, {dv, Matrices::kWrite}};
+  const int64_t groups = in.k.numel() / (in.k.size(-2) * in.k.size(-1));
+  with_real_type(out.dtype(), [&]<class T>(T) {
+    parallel_ranges(groups, grain_for(2 * inputs.group * inputs.cost_of(in.q.size(-2))),
+                    [&](int64_t begin, int64_t end) {
+                      Heads<T> heads(inputs);
+                      MatrixView<T> output(outputs);
+                      MatrixView<T> seed(seeds);
+                      const MatrixView<T> q(gradients[0]);
+                      const MatrixView<T> k(gradients[1]);
+                      const MatrixView<T> v(gradients[2]);
+                      for (int64_t group = begin; group < end; ++group) {
+                        const simd::Matrix<T> k_gradient = k.cleared(group);
+                        const simd::Matrix<T> v_gradient = v.cleared(group);
+                        for (int64_t head = group * inputs.group; head < (group + 1) * inputs.group; ++head) {
+                          const simd::Matrix<const T> result = output.read(head);
+                          loops<T>().attention_backward(
+                              heads.at(head, {const_cast<T*>(result.data), result.row_stride, 1}),
+                              {seed.read(head), q.place(head), k_gradient, v_gradient});
+                          q.commit(head);
+                        }
+                        k.commit(group);
+                        v.commit(group);
+                      }
+                    });
+  });
+  for (const Matrices& gradient : gradients) gradient.commit();
+}
+
+void rope(const Tensor& x, const Tensor& cos, const Tensor& sin, bool is_interleaved, bool is_inverse,
+          const Tensor& y) {
+  if (y.numel() == 0) return;
+  const int64_t length = x.size(-2);
+  const int64_t pairs = x.size(-1) / 2;
+  const Matrices inputs(x, Matrices::kRead);
+  const Matrices outputs(y, Matrices::kWrite);
+  with_real_type(y.dtype(), [&]<class T>(T) {
+    const Tensor cosines = contiguous(cos, dtype_of<T>());
+    const Tensor sines = contiguous(sin, dtype_of<T>());
+    const auto turn = loops<T>().rope;
+    parallel_ranges(x.numel() / (2 * pairs * length), grain_for(4 * pairs * length),
+                    [&](int64_t begin, int64_t end) {
+                      MatrixView<T> input(inputs);
+                      const MatrixView<T> output(outputs);
+                      for (int64_t number = begin; number < end; ++number) {
+                        const auto from = input.read(number);
+                        const auto to = output.place(number);
+                        for (int64_t r = 0; r < length; ++r) {
+                          turn(from.data + r * from.row_stride, cosines.data<T>() + r * pairs,
+                               sines.data<T>() + r * pairs, to.data + r * to.row_stride, pairs,
+                               is_interleaved, is_inverse ? -1 : 1);
+                        }
+                        output.commit(number);
+                      }
+                    });
+  });
+  outputs.commit();
+}
+
+}  // namespace tg::kernels

@@ -1,0 +1,154 @@
+#include "kernels/softmax.h"
+
+#include <cmath>
+
+#include "core/thread_pool.h"
+#include "kernels/copy.h"
+#include "cpu/isa.h"
+#include "kernels/reduce.h"
+
+namespace tg::kernels {
+namespace {
+
+// Of one row, in the units of grain_for.
+int64_t row_cost(int64_t width) { return 6 * width + 200; }
+
+// Checks the targets, and counts those that are not ignored.
+int64_t count_targets(const Tensor& targets, int64_t classes, int64_t ignore_index) {
+  int64_t count = 0;
+  for (int64_t row = 0; row < targets.numel(); ++row) {
+    const int64_t target = targets.data<int64_t>()[row];
+    if (target == ignore_index) continue;
+    if (target < 0 || target >= classes) {
+      fail<ErrorKind::Index>("cross_entropy: target ", target, " at position ", row, " is outside the ",
+                             classes, " classes");
+    }
+    ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
+void softmax(const Tensor& x, int dim, bool is_log, const Tensor& y) {
+  if (y.numel() == 0) return;
+  constexpr int64_t kStrip = simd::kSoftmaxColumns;
+  const int64_t length = x.size(dim);
+  const int64_t inner = count_elements(x.shape().last(-dim - 1));
+  const int64_t outer = x.numel() / (length * inner);
+  with_real_type(y.dtype(), [&]<class T>(T) {
+    const Tensor input = contiguous(x, dtype_of<T>());
+    const Staged output(y, dtype_of<T>());
+    const T* in = input.data<T>();
+    T* out = output.data<T>();
+    const int64_t strips = ceil_div(inner, kStrip);
+    parallel_ranges(outer * strips, grain_for(row_cost(length * std::min(inner, kStrip))),
+                    [&](int64_t begin, int64_t end) {
+                      if (inner == 1)
+                        return loops<T>().softmax_rows(in + begin * length, out + begin * length, end - begin,
+                                                       length, is_log);
+                      for (int64_t task = begin; task < end; ++task) {
+                        const int64_t column = task % strips * kStrip;
+                        const int64_t start = task / strips * length * inner + column;
+                        loops<T>().softmax_columns(in + start, out + start, length,
+                                                   std::min(kStrip, inner - column), inner, is_log);
+                      }
+                    });
+    output.commit();
+  });
+}
+
+void softmax_backward(const Tensor& dy, const Tensor& y, bool is_log, const Tensor& dx) {
+  if (dx.numel() == 0) return;
+  const int64_t width = y.size(-1);
+  with_real_type(dx.dtype(), [&]<class T>(T) {
+    const Tensor seeds = contiguous(dy, dtype_of<T>());
+    const Tensor values = contiguous(y, dtype_of<T>());
+    const Staged output(dx, dtype_of<T>());
+    parallel_ranges(y.numel() / width, grain_for(row_cost(width)), [&](int64_t begin, int64_t end) {
+      const int64_t start = begin * width;
+      loops<T>().softmax_backward(seeds.data<T>() + start, values.data<T>() + start, output.data<T>() + start,
+                                  end - begin, width, is_log);
+    });
+    output.commit();
+  });
+}
+
+void log_sum_exp(const Tensor& x, const Tensor& out) {
+  const int64_t width = x.size(-1);
+  with_real_type(out.dtype(), [&]<class T>(T) {
+    const Tensor input = contiguous(x, dtype_of<T>());
+    const Staged output(out, dtype_of<T>());
+    parallel_ranges(out.numel(), grain_for(row_cost(width)), [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        T statistics[2];
+        loops<T>().log_sum_exp(input.data<T>() + row * width, width, statistics);
+        output.data<T>()[row] = std::isinf(statistics[0]) ? statistics[0] : statistics[0] + statistics[1];
+      }
+    });
+    output.commit();
+  });
+}
+
+// loss = logsumexp(x) - x[target]
+void CrossEntropy::forward(const Tensor& logits, const Tensor& targets, const Tensor& loss,
+                           const Tensor& statistics) const {
+  const int64_t rows = logits.size(0);
+  const int64_t classes = logits.size(1);
+  const Tensor labels = copied(targets, DType::Int64);
+  const int64_t counted = count_targets(labels, classes, ignore_index);
+  const Tensor losses = Tensor::empty({rows}, DType::Float64);
+  const double divisor = reduction == LossReduction::Mean ? static_cast<double>(counted) : 1;
+  with_real_type(logits.dtype(), [&]<class T>(T) {
+    const Tensor input = contiguous(logits, dtype_of<T>());
+    parallel_ranges(rows, grain_for(row_cost(classes)), [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t label = labels.data<int64_t>()[row];
+        const T* x = input.data<T>() + row * classes;
+        T* kept = statistics.data<T>() + 2 * row;
+        double value = kept[0] = kept[1] = 0;
+        if (label != ignore_index) {
+          loops<T>().log_sum_exp(x, classes, kept);
+          value = (x[label] == kept[0] ? 0 : static_cast<double>(kept[0]) - x[label]) + kept[1];
+        }
+        losses.data<double>()[row] = value / divisor;
+      }
+    });
+  });
+  if (reduction == LossReduction::None) return copy(losses, loss);
+  reduce(divisor == 0 ? Reduce::Mean : Reduce::Sum, losses, DimSet("cross_entropy", {}, 1), loss);
+}
+
+// dx = (softmax(x) - onehot(target)) dloss
+void CrossEntropy::backward(const Tensor& dloss, const Tensor& logits, const Tensor& targets,
+                            const Tensor& statistics, const Tensor& dlogits) const {
+  const int64_t classes = logits.size(1);
+  const Tensor labels = copied(targets, DType::Int64);
+  const int64_t counted = count_targets(labels, classes, ignore_index);
+  const double divisor = reduction == LossReduction::Mean ? static_cast<double>(counted) : 1;
+  with_real_type(logits.dtype(), [&]<class T>(T) {
+    const Tensor input = contiguous(logits, dtype_of<T>());
+    const Tensor seeds = contiguous(dloss, dtype_of<T>());
+    const Staged output(dlogits, dtype_of<T>());
+    parallel_ranges(logits.size(0), grain_for(row_cost(classes)), [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t label = labels.data<int64_t>()[row];
+        const T* x = input.data<T>() + row * classes;
+        const T* kept = statistics.data<T>() + 2 * row;
+        T* dx = output.data<T>() + row * classes;
+        if (label == ignore_index) {
+          std::fill_n(dx, classes, T{0});
+          continue;
+        }
+        const auto seed =
+            static_cast<T>(seeds.data<T>()[reduction == LossReduction::None ? row : 0] / divisor);
+        loops<T>().scaled_softmax(x, kept, seed, dx, classes);
+        // A confident row's probability rounds to 1, and subtracting 1 would leave no digits.
+        dx[label] = x[label] == kept[0] ? std::expm1(-kept[1]) * seed : dx[label] - seed;
+      }
+    });
+    output.commit();
+  });
+}
+
+}  // namespace tg::kernels

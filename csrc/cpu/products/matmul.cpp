@@ -1,0 +1,229 @@
+#include "kernels/matmul.h"
+
+#include "core/thread_pool.h"
+#include "cpu/products/blas.h"
+#include "kernels/copy.h"
+#include "cpu/cursor.h"
+#include "cpu/isa.h"
+#include "cpu/products/row_products.h"
+#include "cpu/products/strip_product.h"
+
+namespace tg::kernels {
+namespace {
+
+using simd::Product;
+
+// Below this many multiplications, handing work to another thread costs more than it saves.
+constexpr int64_t kWorthAThread = 1 << 18;
+
+// Both give the same bits at any thread count: the choice depends on the shapes alone, as do the blocks
+// that BLAS gets, and our tiles sum each element in one order however they are split.
+template <class T>
+bool prefers_blas(int64_t m, int64_t n, int64_t k) {
+  if (std::is_integral_v<T>) return false;
+  if (std::is_same_v<T, Complex>) return true;
+  if (std::max({m, n, k}) > INT32_MAX) return false;
+  if (m == 1 || n == 1) return k > 1 && m * n * k >= 2048;
+  // Up to these sizes the tiles measure clearly faster, since they pack less. Without wide vectors they do
+  // not.
+  return std::min({m, n, k}) >= (simd_table().vector_bytes > 16 ? 1024 : 32);
+}
+
+void multiply_integers(const Product<int64_t>& p) {
+  for (int64_t i = 0; i < p.m; ++i) {
+    auto* c = reinterpret_cast<uint64_t*>(p.c + i * p.c_stride);
+    for (int64_t j = 0; j < p.n; ++j) c[j] = p.bias ? p.bias[j] : 0;
+    for (int64_t inner = 0; inner < p.k; ++inner) {
+      const uint64_t a = p.a.data[i * p.a.row_stride + inner * p.a.column_stride];
+      for (int64_t j = 0; j < p.n; ++j) c[j] += a * p.b.data[inner * p.b.row_stride + j * p.b.column_stride];
+    }
+  }
+}
+
+template <class T>
+void multiply_block(const Product<T>& product, bool uses_blas) {
+  if constexpr (std::is_integral_v<T>) {
+    multiply_integers(product);
+  } else if constexpr (std::is_same_v<T, Complex>) {
+    blas_multiply(product);
+  } else {
+    uses_blas ? blas_multiply(product) : loops<T>().multiply(product);
+  }
+}
+
+// Cuts a length into near-equal parts, at multiples of a unit.
+class Cuts {
+ public:
+  Cuts(int64_t length, int64_t parts, int64_t unit)
+      : length_(length), unit_(unit), units_(ceil_div(length, unit)), parts_(std::min(parts, units_)) {}
+
+  int64_t parts() const { return parts_; }
+  int64_t start(int64_t part) const {
+    if (part == 0 || part == parts_) return part == 0 ? 0 : length_;
+    return static_cast<int64_t>(static_cast<__int128_t>(part) * units_ / parts_) * unit_;
+  }
+
+ private:
+  int64_t length_, unit_, units_, parts_;
+};
+
+struct Partition {
+  Cuts rows, columns;
+};
+
+Partition blas_partition(int64_t m, int64_t n, int64_t k) {
+  const int64_t side = m == 1 || n == 1 ? std::max<int64_t>(kWorthAThread / 2 / k, 64) : 512;
+  return {{m, ceil_div(m, side), 16}, {n, ceil_div(n, side), 16}};
+}
+
+// Rows are split first: the ops before and after split their rows among the threads in the same way.
+template <class T>
+Partition tile_partition(int64_t m, int64_t n, int64_t k, int64_t batches) {
+  constexpr int64_t kRowUnit = 24;
+  constexpr int64_t kMostRows = 384;
+  constexpr int64_t kLeastColumns = 64;
+  constexpr int64_t kMostColumns = 256;
+  const int64_t threads =
+      std::min<int64_t>(ceil_div(thread_count(), batches), ceil_div(m * n, ceil_div(kWorthAThread, k)));
+  const bool splits_rows = m >= threads * 4 * kRowUnit || n < threads * kLeastColumns;
+  int64_t down = ceil_div(m, kMostRows);
+  int64_t across = ceil_div(n, kMostColumns);
+  int64_t& shared = splits_rows ? down : across;
+  shared = ceil_div(shared, threads) * threads;
+  // Panels are whole cache lines, so that no two threads write to one.
+  const int64_t panel = std::max<int64_t>(simd_table().tile_vectors * simd_table().vector_bytes, 64);
+  return {{m, down, m > kMostRows / 4 ? kRowUnit : 2}, {n, across, panel / static_cast<int64_t>(sizeof(T))}};
+}
+
+StoredMatrix matrix_at(const Tensor& matrices, const Tensor& corners, int64_t batch) {
+  return {corners ? Cursor(corners, batch).at() : matrices.bytes(), matrices.dtype(), matrices.stride(-2),
+          matrices.stride(-1)};
+}
+
+template <class T>
+simd::Matrix<const T> typed(StoredMatrix matrix) {
+  return {reinterpret_cast<const T*>(matrix.data), matrix.row_stride, matrix.column_stride};
+}
+
+enum class Method : uint8_t { Tiles, Blas, Strips };
+
+// The columns of a wide transposed a fall into few sets of the cache, and each panel of b reads them again.
+// The bounds are measured for AVX2. AVX-512 has panels four times as wide, and loses up to 12% by gathering.
+bool is_worth_gathering(const Tensor& a, const Tensor& b) {
+  return simd_table().vector_bytes == 32 && a.stride(-2) == 1 && a.stride(-1) >= 256 && a.size(-2) >= 96 &&
+         b.size(-1) >= 64;
+}
+
+template <class T>
+Method method_for(const Tensor& a, const Tensor& b) {
+  const bool has_halves = std::is_same_v<T, float> && (is_half(a.dtype()) || is_half(b.dtype()));
+  const bool has_wide_tiles = simd_table().vector_bytes > 16 && std::min(a.size(-2), b.size(-1)) > 1;
+  if (prefers_blas<T>(a.size(-2), b.size(-1), a.size(-1)) && !(has_halves && has_wide_tiles))
+    return Method::Blas;
+  const bool gathers = std::is_same_v<T, float> && is_worth_gathering(a, b);
+  return has_halves || gathers ? Method::Strips : Method::Tiles;
+}
+
+// The operand, or a copy that the method can read.
+template <class T>
+Tensor readable(const Tensor& x, Method method) {
+  const bool is_readable =
+      x.dtype() == dtype_of<T>()
+          ? method != Method::Blas || is_blas_layout(x.size(-2), x.size(-1), x.stride(-2), x.stride(-1))
+          : method == Method::Strips && (x.stride(-1) == 1 || x.stride(-2) == 1);
+  return is_readable ? x : copied(x, dtype_of<T>());
+}
+
+template <class T>
+void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, const Tensor& out) {
+  const int64_t m = left.size(-2);
+  const int64_t k = left.size(-1);
+  const int64_t n = right.size(-1);
+  const Method method = method_for<T>(left, right);
+  const bool uses_blas = method == Method::Blas;
+  if (uses_blas && std::max(n, k) > INT32_MAX) fail("matmul: complex matrices have at most 2^31 - 1 columns");
+  const Tensor a = readable<T>(left, method);
+  const Tensor b = readable<T>(right, method);
+  const Staged staged(out, method == Method::Strips ? out.dtype() : dtype_of<T>());
+  const StoredMatrix results{staged.tensor().bytes(), staged.tensor().dtype(), n, 1};
+  const int64_t batches = out.numel() / (m * n);
+  const Partition cuts = uses_blas ? blas_partition(m, n, k) : tile_partition<T>(m, n, k, batches);
+  const int64_t down = cuts.rows.parts();
+  const int64_t across = cuts.columns.parts();
+  const Tensor a_corners = batches > 1 ? corners_of(a).expanded(out.shape().without_last(2)) : Tensor();
+  const Tensor b_corners = batches > 1 ? corners_of(b).expanded(out.shape().without_last(2)) : Tensor();
+  const int64_t grain =
+      ceil_div(kWorthAThread, (m * n / (down * across) + 256) * k * (down * across > 1 ? 2 : 1));
+  parallel_ranges(batches * down * across, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t batch = task / (down * across);
+      const int64_t row = cuts.rows.start(task / across % down);
+      const int64_t column = cuts.columns.start(task % across);
+      const int64_t rows = cuts.rows.start(task / across % down + 1) - row;
+      const int64_t columns = cuts.columns.start(task % across + 1) - column;
+      const StoredMatrix a_part = matrix_at(a, a_corners, batch).starting_at(row, 0);
+      const StoredMatrix b_part = matrix_at(b, b_corners, batch).starting_at(0, column);
+      const StoredMatrix c = results.starting_at(batch * m + row, column);
+      const T* shift = bias ? bias + column : nullptr;
+      if (method == Method::Strips) {
+        multiply_in_strips(rows, columns, k, a_part, b_part, reinterpret_cast<const float*>(shift), c);
+      } else {
+        multiply_block<T>({rows, columns, k, typed<T>(a_part), typed<T>(b_part), reinterpret_cast<T*>(c.data),
+                           n, false, shift},
+                          uses_blas);
+      }
+    }
+  });
+  staged.commit();
+}
+
+// A weight's gradient is a small sum over many rows. Cut along those, each thread reads the rows that it
+// wrote itself, and only the small results cross between cores. The pieces depend on the shapes alone.
+int64_t pieces_of_sum(int64_t m, int64_t n, int64_t k) {
+  constexpr int64_t kLeastDepth = 256;
+  constexpr int64_t kMostPieces = 16;
+  if (std::min(m, n) == 1 || m * n < ceil_div(2 * kWorthAThread, k)) return 1;
+  // The partial results stay below half the size of the operands.
+  const int64_t most = std::min({kMostPieces, k / kLeastDepth, k / (2 * ceil_div(m * n, m + n))});
+  int64_t pieces = 1;
+  while (2 * pieces <= most && k % (2 * pieces) == 0) pieces *= 2;
+  return pieces;
+}
+
+template <class T>
+void multiply_in_pieces(const Tensor& a, const Tensor& b, int64_t pieces, const Tensor& out) {
+  const int64_t depth = a.size(1) / pieces;
+  const Tensor partial = Tensor::empty(Shape{pieces} + out.shape(), dtype_of<T>());
+  multiply_batches<T>(a.restrided({pieces, a.size(0), depth}, Strides{depth * a.stride(1)} + a.strides()),
+                      b.restrided({pieces, depth, b.size(1)}, Strides{depth * b.stride(0)} + b.strides()),
+                      nullptr, partial);
+  const Staged total(out, dtype_of<T>());
+  parallel_ranges(out.numel(), grain_for(2 * pieces), [&](int64_t begin, int64_t end) {
+    for (int64_t piece = 1; piece < pieces; ++piece) {
+      const void* terms[] = {(piece == 1 ? partial.data<T>() : total.data<T>()) + begin,
+                             partial.data<T>() + piece * out.numel() + begin};
+      loops<T>().map[static_cast<int>(Fn::Add)](terms, total.data<T>() + begin, end - begin);
+    }
+  });
+  total.commit();
+}
+
+}  // namespace
+
+void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
+  if (out.numel() == 0) return;
+  const int64_t k = a.size(-1);
+  if (k == 0) return bias ? copy(bias, out) : fill_zero(out);
+  if (is_row_product(a, b, out)) return row_product(a, b, bias, out);
+  if (out.rank() == 2 && is_floating(out.dtype()) && a.stride(0) == 1 && !bias) {
+    if (const int64_t pieces = pieces_of_sum(out.size(0), out.size(1), k); pieces > 1)
+      return with_real_type(out.dtype(), [&]<class T>(T) { multiply_in_pieces<T>(a, b, pieces, out); });
+  }
+  // A batch times one matrix is one tall product.
+  const Tensor tall = a.rank() > 2 && b.numel() == k * b.size(-1) ? a.viewed({a.numel() / k, k}) : Tensor();
+  with_compute_type(out.dtype(), [&]<class T>(T) {
+    multiply_batches<T>(tall ? tall : a, b, contiguous(bias, dtype_of<T>()).template data_or_null<T>(), out);
+  });
+}
+
+}  // namespace tg::kernels

@@ -1,0 +1,215 @@
+#include "kernels/reduce.h"
+
+#include <cmath>
+
+#include "core/thread_pool.h"
+#include "cpu/blocks.h"
+#include "kernels/convert.h"
+#include "kernels/copy.h"
+#include "cpu/isa.h"
+#include "kernels/map.h"
+
+namespace tg::kernels {
+namespace {
+
+using simd::Reduction;
+
+template <class T>
+using Total = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+
+template <Reduction Kind>
+int64_t combine(int64_t a, int64_t b) {
+  if constexpr (Kind == Reduction::Sum)
+    return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+  return Kind == Reduction::Max ? std::max(a, b) : std::min(a, b);
+}
+
+template <Reduction Kind>
+void reduce_integers(const int64_t* x, int64_t rows, int64_t width, int64_t stride, int64_t* out) {
+  if (stride == 1) {
+    int64_t total = x[0];
+    for (int64_t r = 1; r < rows; ++r) total = combine<Kind>(total, x[r]);
+    *out = total;
+    return;
+  }
+  std::copy_n(x, width, out);
+  for (int64_t r = 1; r < rows; ++r) {
+    for (int64_t c = 0; c < width; ++c) out[c] = combine<Kind>(out[c], x[r * stride + c]);
+  }
+}
+
+// out[c] = the reduction of x[r * stride + c] over r
+template <class T>
+void reduce_block(Reduction kind, const T* x, int64_t rows, int64_t width, int64_t stride, Total<T>* out) {
+  if constexpr (std::is_integral_v<T>) {
+    if (kind == Reduction::Sum) return reduce_integers<Reduction::Sum>(x, rows, width, stride, out);
+    (kind == Reduction::Max ? reduce_integers<Reduction::Max>
+                            : reduce_integers<Reduction::Min>)(x, rows, width, stride, out);
+  } else if (stride == 1) {
+    loops<T>().reduce_rows[static_cast<int>(kind)](x, 1, rows, out);
+  } else {
+    loops<T>().reduce_columns[static_cast<int>(kind)](x, rows, width, stride, out);
+  }
+}
+
+Reduction for_partial_results(Reduction kind) {
+  return kind == Reduction::SumOfSquares ? Reduction::Sum : kind;
+}
+
+// (outer, length, inner) -> (outer, inner). A long axis is cut into chunks, whose results are reduced in
+// turn.
+template <class T>
+Tensor reduce_middle(Reduction kind, const Tensor& x, int64_t outer, int64_t length, int64_t inner) {
+  constexpr int64_t kStrip = 4096;
+  const int64_t chunk = std::min(length, std::max<int64_t>(grain_for(inner), 128));
+  const int64_t chunks = ceil_div(length, chunk);
+  const int64_t strips = ceil_div(inner, kStrip);
+  Tensor partial = Tensor::empty({outer * chunks * inner}, dtype_of<Total<T>>());
+  auto* out = partial.data<Total<T>>();
+  const int64_t size = chunk * std::min(inner, kStrip);
+  parallel_ranges(outer * chunks * strips, grain_for(size), [&](int64_t begin, int64_t end) {
+    if constexpr (!std::is_integral_v<T>) {
+      if (inner == 1 && chunks == 1) {
+        const Blocks<T> rows(x, (end - begin) * length);
+        return loops<T>().reduce_rows[static_cast<int>(kind)](
+            rows.read({begin * length, end - begin, length, length}).data, end - begin, length, out + begin);
+      }
+    }
+    const Blocks<T> blocks(x, size);
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t piece = task / strips;
+      const int64_t row = piece % chunks * chunk;
+      const int64_t column = task % strips * kStrip;
+      const Runs runs{(piece / chunks * length + row) * inner + column, std::min(chunk, length - row),
+                      std::min(kStrip, inner - column), inner};
+      const simd::Matrix<const T> block = blocks.read(runs);
+      reduce_block(kind, block.data, runs.rows, runs.width, block.row_stride, out + piece * inner + column);
+    }
+  });
+  return chunks == 1 ? partial
+                     : reduce_middle<Total<T>>(for_partial_results(kind), partial, outer, chunks, inner);
+}
+
+// Reduces a contiguous tensor one group of neighbouring dimensions at a time. Gives a flat tensor.
+Tensor reduce_contiguous(Reduction kind, Tensor x, DimSet dims) {
+  const Shape shape = x.shape();
+  int64_t outer = x.numel();
+  int64_t inner = 1;
+  for (int d = shape.size() - 1;;) {
+    for (; d >= 0 && (shape[d] == 1 || !dims.has(d, shape.size())); --d) {
+      inner *= shape[d];
+      outer /= shape[d];
+    }
+    int64_t length = 1;
+    for (; d >= 0 && (shape[d] == 1 || dims.has(d, shape.size())); --d) length *= shape[d];
+    outer /= length;
+    if (is_floating(x.dtype())) {
+      with_real_type(x.dtype(), [&]<class T>(T) { x = reduce_middle<T>(kind, x, outer, length, inner); });
+    } else {
+      x = reduce_middle<int64_t>(kind, x, outer, length, inner);
+    }
+    kind = for_partial_results(kind);
+    while (d >= 0 && !dims.has(d, shape.size())) {
+      inner *= shape[d];
+      outer /= shape[d--];
+    }
+    if (d < 0) return x;
+  }
+}
+
+// The sum, mean or norm of x scale, divided by the scale again.
+Tensor scaled_total(Reduce kind, const Tensor& x, DimSet dims, double scale) {
+  Tensor scaled = x;
+  if (scale != 1) {
+    scaled = Tensor::empty(x.shape(), DType::Float64);
+    const Tensor factor = Tensor::number(scale);
+    map(Fn::Mul, DType::Float64, {&x, &factor}, scaled);
+  }
+  Tensor totals =
+      reduce_contiguous(kind == Reduce::Norm ? Reduction::SumOfSquares : Reduction::Sum, scaled, dims);
+  const std::span<double> values(totals.data<double>(), totals.numel());
+  const double divisor = kind == Reduce::Mean ? scale * static_cast<double>(dims.count(x.shape())) : scale;
+  if (kind == Reduce::Norm) {
+    for (double& value : values) value = std::sqrt(value);
+  }
+  if (divisor != 1) {
+    for (double& value : values) value /= divisor;
+  }
+  return totals;
+}
+
+// Totals that overflowed or underflowed on the way are done again at another scale.
+Tensor careful_total(Reduce kind, const Tensor& x, DimSet dims) {
+  Tensor totals = scaled_total(kind, x, dims, 1);
+  const std::span<double> values(totals.data<double>(), totals.numel());
+  const auto redo_where = [&](double scale, const auto& is_suspect) {
+    if (std::ranges::none_of(values, is_suspect)) return;
+    const Tensor redone = scaled_total(kind, x, dims, scale);
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = is_suspect(values[i]) ? redone.data<double>()[i] : values[i];
+  };
+  const bool is_float = x.dtype() != DType::Float64;
+  redo_where(kind == Reduce::Norm && !is_float ? 0x1p-600 : 0x1p-64,
+             [](double value) { return !std::isfinite(value); });
+  if (kind == Reduce::Norm) {
+    redo_where(is_float ? 0x1p64 : 0x1p600,
+               [&](double value) { return value < (is_float ? 0x1p-45 : 0x1p-480); });
+  }
+  return totals;
+}
+
+}  // namespace
+
+void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
+  if (x.numel() == 0) return copy(Tensor::number(kind == Reduce::Mean ? std::nan("") : 0.0), out);
+  const int rank = x.rank();
+  if (is_complex(x.dtype())) {
+    DimSet same_dims;
+    for (const int64_t d : dims.list(rank)) same_dims.add(static_cast<int>(d), rank + 1);
+    return reduce(kind, as_real_pairs(x), same_dims, as_real_pairs(out));
+  }
+  if (!x.is_contiguous()) {
+    // Reading in memory order spares a transposed tensor its copy.
+    const Dims order = memory_order(x.shape(), x.strides());
+    DimSet reordered;
+    for (int d = 0; d < rank; ++d) {
+      if (dims.has(static_cast<int>(order[d]), rank)) reordered.add(d, rank);
+    }
+    const Staged staged(out.viewed(dims.reduce(x.shape(), true)).permuted(order), out.dtype());
+    reduce(kind, contiguous(x.permuted(order), x.dtype()), reordered, staged.tensor());
+    return staged.commit();
+  }
+  Tensor result;
+  if (kind == Reduce::Max || kind == Reduce::Min) {
+    const Tensor values = x.dtype() == DType::Bool ? copied(x, DType::Float32) : x;
+    result = reduce_contiguous(kind == Reduce::Max ? Reduction::Max : Reduction::Min, values, dims);
+  } else {
+    result =
+        is_floating(x.dtype()) ? careful_total(kind, x, dims) : reduce_contiguous(Reduction::Sum, x, dims);
+  }
+  copy(result, out);
+}
+
+void total_of_map(Fn fn, DType dtype, const Operands& inputs, bool is_mean, const Tensor& out) {
+  constexpr int64_t kTerms = 8192;
+  const int64_t count = inputs[0].numel();
+  const Tensor first = contiguous(inputs[0], inputs[0].dtype()).restrided({count}, {1});
+  const Tensor second = contiguous(inputs[1], inputs[1].dtype()).restrided({count}, {1});
+  const double divisor = is_mean ? static_cast<double>(count) : 1;
+  const Tensor shares = Tensor::empty({ceil_div(count, kTerms)}, DType::Float64);
+  parallel_ranges(count, kTerms, [&](int64_t begin, int64_t end) {
+    const Tensor blocks[] = {first.narrowed(0, begin, end - begin), second.narrowed(0, begin, end - begin)};
+    Operands operands{&blocks[0], &blocks[1]};
+    if (inputs.size() > 2) operands.add(inputs[2]);
+    const Tensor terms = Tensor::empty({end - begin}, at_least_float32(dtype));
+    const Tensor mean = Tensor::empty({}, terms.dtype());
+    map(fn, dtype, operands, terms);
+    reduce(Reduce::Mean, terms, DimSet("mean", {}, 1), mean);
+    shares.data<double>()[begin / kTerms] = read<double>(mean) * (static_cast<double>(end - begin) / divisor);
+  });
+  double total = divisor == 0 ? std::nan("") : 0;
+  for (const double share : std::span(shares.data<double>(), shares.numel())) total += share;
+  write(out, total);
+}
+
+}  // namespace tg::kernels

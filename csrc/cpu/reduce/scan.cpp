@@ -1,0 +1,141 @@
+#include "kernels/scan.h"
+
+#include <cmath>
+
+#include "core/thread_pool.h"
+#include "kernels/copy.h"
+#include "cpu/isa.h"
+
+namespace tg::kernels {
+namespace {
+
+// Floats accumulate in double, and integers wrap around.
+template <class T>
+using Running = std::conditional_t<std::is_same_v<T, float>, double,
+                                   std::conditional_t<std::is_integral_v<T>, uint64_t, T>>;
+
+// A product whose power of two is kept apart whenever it strays far from 1.
+template <class T>
+class ScaledProduct {
+ public:
+  void multiply(T factor) {
+    if constexpr (std::is_integral_v<T>) {
+      value_ *= factor;
+    } else {
+      value_ = tamed(value_ * tamed(factor));
+    }
+  }
+  T value() const {
+    if constexpr (!std::is_integral_v<T>) {
+      if (exponent_ != 0)
+        return shifted(value_, static_cast<int>(std::clamp<int64_t>(exponent_, -5000, 5000)));
+    }
+    return value_;
+  }
+
+ private:
+  static T shifted(T x, int exponent) {
+    if constexpr (std::is_same_v<T, Complex>) {
+      return {std::ldexp(x.real(), exponent), std::ldexp(x.imag(), exponent)};
+    } else {
+      return std::ldexp(x, exponent);
+    }
+  }
+  T tamed(T x) {
+    const double size = std::max(std::abs(std::real(x)), std::abs(std::imag(x)));
+    if ((size > 0x1p-500 && size < 0x1p500) || size == 0 || !std::isfinite(size)) return x;
+    exponent_ += std::ilogb(size);
+    return shifted(x, -std::ilogb(size));
+  }
+
+  T value_ = 1;
+  int64_t exponent_ = 0;
+};
+
+// Calls body(lane number, x's lane, out's lane) with `dim` made contiguous in both.
+template <class T, class Body>
+void for_each_lane(const Tensor& x, int dim, const Tensor& out, const Body& body) {
+  if (out.numel() == 0) return;
+  const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
+  const Staged results(out.with_dim_last(dim), dtype_of<T>());
+  parallel_ranges(out.numel() / out.size(dim), grain_for(4 * x.size(dim)), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      body(i, lanes.data<T>() + i * x.size(dim), results.data<T>() + i * out.size(dim));
+  });
+  results.commit();
+}
+
+// A running sum down the columns of contiguous (outer, length, inner), which needs no transposing.
+template <class T>
+void sum_down_columns(const Tensor& x, int64_t length, int64_t inner, const Tensor& out) {
+  constexpr int64_t kStrip = 1024;
+  const int64_t strips = ceil_div(inner, kStrip);
+  const Tensor terms = contiguous(x, dtype_of<T>());
+  const Staged results(out, dtype_of<T>());
+  parallel_ranges(x.numel() / (length * inner) * strips, grain_for(length * std::min(inner, kStrip)),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t task = begin; task < end; ++task) {
+                      const int64_t column = task % strips * kStrip;
+                      const int64_t width = std::min(kStrip, inner - column);
+                      Running<T> totals[kStrip];
+                      std::fill_n(totals, width, Running<T>{});
+                      for (int64_t row = task / strips * length; row < (task / strips + 1) * length; ++row) {
+                        const T* from = terms.data<T>() + row * inner + column;
+                        T* to = results.data<T>() + row * inner + column;
+                        for (int64_t i = 0; i < width; ++i)
+                          to[i] = static_cast<T>(totals[i] += static_cast<Running<T>>(from[i]));
+                      }
+                    }
+                  });
+  results.commit();
+}
+
+}  // namespace
+
+void linear_scan(const Tensor& factor, const Tensor& term, int dim, bool is_reversed, const Tensor& out) {
+  const int64_t length = out.size(dim);
+  const int64_t first = is_reversed ? length - 1 : 0;
+  const int64_t step = is_reversed ? -1 : 1;
+  with_compute_type(out.dtype(), [&]<class T>(T) {
+    const int64_t inner = count_elements(out.shape().last(-dim - 1));
+    if (!factor && !is_reversed && inner > 1 && out.numel() > 0)
+      return sum_down_columns<T>(term, length, inner, out);
+    const Tensor factors = factor ? contiguous(factor.with_dim_last(dim), dtype_of<T>()) : Tensor();
+    for_each_lane<T>(term, dim, out, [&](int64_t lane, const T* terms, T* results) {
+      const T* lane_factors = factors ? factors.data<T>() + lane * length : nullptr;
+      Running<T> total{};
+      for (int64_t done = 0, i = first; done < length; ++done, i += step) {
+        if (lane_factors && done > 0) total *= static_cast<Running<T>>(lane_factors[i]);
+        total += static_cast<Running<T>>(terms[i]);
+        results[i] = static_cast<T>(total);
+      }
+    });
+  });
+}
+
+void running_product(const Tensor& x, int dim, const Tensor& out) {
+  const int64_t length = x.size(dim);
+  const bool keeps_all = out.size(dim) > 1;
+  with_compute_type(out.dtype(), [&]<class T>(T) {
+    for_each_lane<T>(x, dim, out, [&](int64_t, const T* factors, T* results) {
+      ScaledProduct<Running<T>> product;
+      for (int64_t i = 0; i < length; ++i) {
+        product.multiply(static_cast<Running<T>>(factors[i]));
+        if (keeps_all) results[i] = static_cast<T>(product.value());
+      }
+      if (!keeps_all) results[0] = static_cast<T>(product.value());
+    });
+  });
+}
+
+void running_log_sum_exp(const Tensor& x, int dim, const Tensor& out) {
+  for_each_lane<double>(x, dim, out, [&](int64_t, const double* values, double* results) {
+    double total = results[0] = values[0];
+    for (int64_t i = 1; i < x.size(dim); ++i) {
+      const double gap = total == values[i] ? 0 : std::abs(total - values[i]);
+      total = results[i] = std::max(total, values[i]) + std::log1p(std::exp(-gap));
+    }
+  });
+}
+
+}  // namespace tg::kernels

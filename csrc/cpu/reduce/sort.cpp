@@ -1,0 +1,183 @@
+#include "kernels/sort.h"
+
+#include <bit>
+#include <cmath>
+
+#include "core/allocator.h"
+#include "core/thread_pool.h"
+#include "kernels/copy.h"
+#include "cpu/isa.h"
+
+namespace tg::kernels {
+namespace {
+
+template <class Body>
+void with_ordered_type(DType dtype, const Body& body) {
+  is_floating(dtype) ? with_real_type(dtype, body) : body(int64_t{});
+}
+
+// An unsigned integer that orders as x does, with both zeros equal and NaN last.
+template <class T>
+auto sort_key(T x) {
+  using Key = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  constexpr Key kSign = Key{1} << (8 * sizeof(T) - 1);
+  const auto bits = std::bit_cast<Key>(x + T{0});
+  if constexpr (std::is_integral_v<T>) {
+    return bits ^ kSign;
+  } else {
+    return std::isnan(x) ? ~Key{0} : bits ^ ((Key{0} - (bits >> (8 * sizeof(T) - 1))) | kSign);
+  }
+}
+
+// A key above its position, in one integer: comparing those is a stable order.
+template <class Entry>
+constexpr int kKeyShift = 4 * sizeof(Entry);
+
+// Least significant byte first; a byte that all keys share costs no pass.
+template <class Entry>
+Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
+  constexpr int kDigits = sizeof(Entry) / 2;
+  const auto digit = [](Entry entry, int place) {
+    return static_cast<uint8_t>(entry >> (kKeyShift<Entry> + 8 * place));
+  };
+  int64_t starts[kDigits][256] = {};
+  for (int64_t i = 0; i < count; ++i) {
+    for (int place = 0; place < kDigits; ++place) ++starts[place][digit(entries[i], place)];
+  }
+  for (int place = 0; place < kDigits; ++place) {
+    if (starts[place][digit(entries[0], place)] == count) continue;
+    for (int64_t total = 0; int64_t& start : starts[place]) total += std::exchange(start, total);
+    for (int64_t i = 0; i < count; ++i) spare[starts[place][digit(entries[i], place)]++] = entries[i];
+    std::swap(entries, spare);
+  }
+  return entries;
+}
+
+template <class Entry>
+void pick_ranks(Entry* entries, int64_t length, int64_t first, int64_t count, int64_t* indices) {
+  constexpr int64_t kShortestRadixSort = 32 * sizeof(Entry) / 4;
+  Entry* const end = entries + length;
+  if (first > 0) std::nth_element(entries, entries + first, end);
+  if (count * 16 <= length) {
+    std::partial_sort(entries + first, entries + first + count, end);
+  } else if (first > 0 || length < kShortestRadixSort) {
+    std::sort(entries + first, end);
+  } else {
+    entries = radix_sort(entries, end, length);
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    indices[i] = static_cast<int64_t>(entries[first + i] & ((Entry{1} << kKeyShift<Entry>)-1));
+  }
+}
+
+template <class T>
+int64_t first_nan(const T* x, int64_t length) {
+  return std::find_if(x, x + length, [](T value) { return std::isnan(value); }) - x;
+}
+
+template <class T>
+int64_t first_extreme(const T* x, int64_t length, bool is_largest) {
+  if constexpr (std::is_integral_v<T>) {
+    return (is_largest ? std::max_element(x, x + length) : std::min_element(x, x + length)) - x;
+  } else {
+    // The vector loop finds the best run, and only that run is searched.
+    constexpr int64_t kRun = 256;
+    const auto reduce =
+        loops<T>().reduce_rows[static_cast<int>(is_largest ? simd::Reduction::Max : simd::Reduction::Min)];
+    int64_t best_start = 0;
+    double best = 0;
+    for (int64_t start = 0; start < length; start += kRun) {
+      double extreme = 0;
+      reduce(x + start, 1, std::min(kRun, length - start), &extreme);
+      if (std::isnan(extreme)) return start + first_nan(x + start, length - start - 1);
+      if (start == 0 || (is_largest ? extreme > best : extreme < best)) {
+        best = extreme;
+        best_start = start;
+      }
+    }
+    return std::find(x + best_start, x + length - 1, static_cast<T>(best)) - x;
+  }
+}
+
+template <class T, class Entry>
+void rank_lanes(const T* x, int64_t lanes, int64_t length, Order order, int64_t first, int64_t count,
+                int64_t* indices) {
+  using Key = decltype(sort_key(T{}));
+  const Scratch<Entry> entries(2 * length);
+  const Key flip = order.is_descending ? ~Key{0} : 0;
+  for (int64_t lane = 0; lane < lanes; ++lane, x += length, indices += count) {
+    if (const int64_t nan = order.nan_wins ? first_nan(x, length) : length; nan < length) {
+      std::fill_n(indices, count, nan);
+      continue;
+    }
+    for (int64_t i = 0; i < length; ++i)
+      entries[i] = Entry{sort_key(x[i]) ^ flip} << kKeyShift<Entry> | static_cast<Entry>(i);
+    pick_ranks(entries.data(), length, first, count, indices);
+  }
+}
+
+}  // namespace
+
+void rank(const Tensor& x, int dim, Order order, int64_t first_rank, const Tensor& indices) {
+  if (indices.numel() == 0) return;
+  const int64_t length = x.size(dim);
+  const int64_t count = indices.size(dim);
+  const bool is_extreme = order.nan_wins && first_rank == 0 && count == 1;
+  const Staged staged(indices.with_dim_last(dim), DType::Int64);
+  // A float's key and a position share 64 bits, when the position fits.
+  with_ordered_type(
+      is_floating(x.dtype()) && length > UINT32_MAX ? DType::Float64 : x.dtype(), [&]<class T>(T) {
+        using Entry = std::conditional_t<sizeof(T) == 4, uint64_t, __uint128_t>;
+        const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
+        parallel_ranges(
+            x.numel() / length, grain_for(length * (is_extreme ? 1 : 16)), [&](int64_t begin, int64_t end) {
+              const T* values = lanes.data<T>() + begin * length;
+              int64_t* out = staged.data<int64_t>() + begin * count;
+              if (!is_extreme)
+                return rank_lanes<T, Entry>(values, end - begin, length, order, first_rank, count, out);
+              for (int64_t i = 0; i < end - begin; ++i)
+                out[i] = first_extreme(values + i * length, length, order.is_descending);
+            });
+      });
+  staged.commit();
+}
+
+void running_extreme(const Tensor& x, int dim, bool is_largest, const Tensor& indices) {
+  const int64_t length = x.size(dim);
+  const Staged staged(indices.with_dim_last(dim), DType::Int64);
+  with_ordered_type(x.dtype(), [&]<class T>(T) {
+    const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
+    for (int64_t start = 0; start < x.numel(); start += length) {
+      const T* values = lanes.data<T>() + start;
+      for (int64_t i = 0, best = 0; i < length; ++i) {
+        if (std::isnan(values[i]) || (is_largest ? values[i] >= values[best] : values[i] <= values[best]))
+          best = i;
+        staged.data<int64_t>()[start + i] = best;
+      }
+    }
+  });
+  staged.commit();
+}
+
+void search_sorted(const Tensor& sorted, const Tensor& values, DType common, bool is_after,
+                   const Tensor& out) {
+  const int64_t length = sorted.size(-1);
+  const Staged staged(out, DType::Int64);
+  with_ordered_type(common, [&]<class T>(T) {
+    const Tensor table = contiguous(sorted, dtype_of<T>());
+    const Tensor wanted = contiguous(values, dtype_of<T>());
+    const auto is_before = [](T a, T b) { return sort_key(a) < sort_key(b); };
+    parallel_ranges(out.numel(), grain_for(64), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const T* row = table.data<T>() + (sorted.rank() > 1 ? i / values.size(-1) * length : 0);
+        const T value = wanted.data<T>()[i];
+        const T* found = is_after ? std::upper_bound(row, row + length, value, is_before)
+                                  : std::lower_bound(row, row + length, value, is_before);
+        staged.data<int64_t>()[i] = found - row;
+      }
+    });
+  });
+  staged.commit();
+}
+
+}  // namespace tg::kernels

@@ -1,0 +1,268 @@
+// Attention one tile of scores at a time, so that memory is linear in the length; and rotary positions.
+//
+// A tile is (keys, queries), so the softmax runs down columns and each lane follows one query.
+#include "cpu/simd/math.h"
+#include "cpu/simd/products.h"
+#include "cpu/simd/random.h"
+
+namespace tg::simd::TG_ISA {
+namespace {
+
+template <class T>
+bool is_finite(Matrix<const T> x, int64_t rows, int64_t columns) {
+  Vec<T> probe{};  // 0 x is NaN unless x is finite
+  for (int64_t r = 0; r < rows; ++r) {
+    const T* row = x.data + r * x.row_stride;
+    for_vectors<T>(columns, [&](auto at) TG_LAMBDA_INLINE { probe += at.load(row) * 0; });
+  }
+  return !any(is_nan(probe));
+}
+
+// A product in which a zero weight hides an infinity or NaN in b, as a masked position must.
+template <class T>
+void multiply_skipping_zeros(const Product<T>& p) {
+  for (int64_t i = 0; i < p.m; ++i) {
+    T* c = p.c + i * p.c_stride;
+    if (!p.accumulate) __builtin_memset(c, 0, p.n * sizeof(T));
+    for (int64_t inner = 0; inner < p.k; ++inner) {
+      const T weight = *starting_at(p.a, i, inner).data;
+      const T* b = p.b.data + inner * p.b.row_stride;
+      if (weight == 0) continue;
+      for_vectors<T>(p.n, [&](auto at) TG_LAMBDA_INLINE { at.store(c, at.load(c) + at.load(b) * weight); });
+    }
+  }
+}
+
+// What the forward and backward passes share, for one block of queries.
+template <class T>
+class QueryBlock {
+ public:
+  using V = Vec<T>;
+  static constexpr int64_t kStep = kLanes<T>;
+
+  QueryBlock(const Head<T>& head, int64_t first, int64_t count, bool is_careful)
+      : head_(head),
+        first_(first),
+        count_(count),
+        width_((count + kStep - 1) / kStep * kStep),
+        end_key_(head.is_causal ? smaller(head.keys, first + count) : head.keys),
+        is_careful_(is_careful) {
+    pack(transposed(starting_at(head.q, first)), head.dim, count, queries_, width_);
+    if (!head.rounds) apply_scale(queries_, head.dim);
+  }
+
+  // out = softmax(scores) v, rescaling the running sums whenever a query meets a larger score.
+  void forward() {
+    alignas(kVectorBytes) T largest[kQueryBlock];
+    alignas(kVectorBytes) T total[kQueryBlock];
+    alignas(kVectorBytes) T rescale[kQueryBlock];
+    const Matrix<T> out = starting_at(head_.out, first_);
+    for (int64_t key = 0; key < end_key_; key += kKeyBlock) {
+      const int64_t keys = smaller(kKeyBlock, end_key_ - key);
+      score(key, keys);
+      for (int64_t c = 0; c < width_; c += kStep) {
+        // Starting from a finite number leaves a fully masked query with weights of zero.
+        const V before = key == 0 ? splat<V>(-kHighest<T>) : load(largest + c);
+        V now = before;
+        for (int64_t r = 0; r < keys; ++r) now = at_least(now, load(weights_ + r * width_ + c));
+        V sum{};
+        for (int64_t i = c; i < keys * width_; i += width_) {
+          const V weight = exp_flushed(load(weights_ + i) - now);
+          sum += weight;
+          store(weights_ + i, drops() ? weight * load(kept_ + i) : weight);
+        }
+        const V factor = exp_flushed(before - now);
+        store(rescale + c, factor);
+        store(largest + c, now);
+        store(total + c, key == 0 ? sum : load(total + c) * factor + sum);
+      }
+      if (key > 0) scale_rows(out, rescale);
+      weigh({weights_, 1, width_}, count_, keys, starting_at(head_.v, key), head_.value_dim, out, key > 0);
+    }
+    for (int64_t i = 0; i < count_; ++i) {
+      rescale[i] = total[i] == 0 ? 0 : 1 / total[i];
+      head_.statistics[2 * (first_ + i)] = largest[i];
+      head_.statistics[2 * (first_ + i) + 1] = rescale[i];
+    }
+    scale_rows(out, rescale);
+  }
+
+  // With p the weights and dp = dout v^T:  dv += p^T dout,  ds = p (dp - sum(dout out)) scale,
+  // dq = ds k,  dk += ds^T q.
+  void backward(const HeadGradients<T>& gradients) {
+    const Matrix<const T> dout = starting_at(gradients.out, first_);
+    alignas(kVectorBytes) T largest[kQueryBlock] = {};
+    alignas(kVectorBytes) T inverse_total[kQueryBlock] = {};
+    alignas(kVectorBytes) T expected[kQueryBlock] = {};
+    for (int64_t i = 0; i < count_; ++i) {
+      largest[i] = head_.statistics[2 * (first_ + i)];
+      inverse_total[i] = head_.statistics[2 * (first_ + i) + 1];
+      const T* out = starting_at(head_.out, first_ + i).data;
+      const T* seed = starting_at(dout, i).data;
+      expected[i] = static_cast<T>(sum_over<T>(
+          head_.value_dim, [&](auto at) TG_LAMBDA_INLINE { return at.load(out) * at.load(seed); }));
+    }
+    pack(transposed(dout), head_.value_dim, count_, seeds_, width_);
+    for (int64_t key = 0; key < end_key_; key += kKeyBlock) {
+      const int64_t keys = smaller(kKeyBlock, end_key_ - key);
+      score(key, keys);
+      fill_tile(spare_, starting_at(head_.v, key), keys, head_.value_dim, seeds_);
+      for (int64_t c = 0; c < width_; c += kStep) {
+        for (int64_t i = c; i < keys * width_; i += width_) {
+          const V score = load(weights_ + i);
+          const auto is_masked = score == -kInfinity<T>;
+          const V weight = is_masked ? V{} : exp_flushed(score - load(largest + c)) * load(inverse_total + c);
+          const V kept = drops() ? load(kept_ + i) : splat<V>(1);
+          store(spare_ + i,
+                is_masked ? V{} : weight * (load(spare_ + i) * kept - load(expected + c)) * head_.scale);
+          store(weights_ + i, weight * kept);
+        }
+      }
+      weigh({weights_, width_, 1}, keys, count_, dout, head_.value_dim, starting_at(gradients.v, key), true);
+      weigh({spare_, width_, 1}, keys, count_, starting_at(head_.q, first_), head_.dim,
+            starting_at(gradients.k, key), true);
+      weigh({spare_, 1, width_}, count_, keys, starting_at(head_.k, key), head_.dim,
+            starting_at(gradients.q, first_), key > 0);
+    }
+  }
+
+ private:
+  static constexpr int64_t kTile = kKeyBlock * kQueryBlock;
+
+  bool drops() const { return head_.drop.threshold > 0; }
+
+  // Leaves the masked scores of these keys in `weights_`, and their dropout factors in `kept_`.
+  void score(int64_t key, int64_t keys) {
+    const V masked = splat<V>(-kInfinity<T>);
+    fill_tile(weights_, starting_at(head_.k, key), keys, head_.dim, queries_);
+    if (head_.rounds) apply_scale(weights_, keys);  // scaled queries would have been rounded twice
+    if (head_.bias.data) {
+      pack(transposed(starting_at(head_.bias, first_, key)), keys, count_, spare_, width_);
+      for (int64_t i = 0; i < keys * width_; i += kStep) {
+        const V bias = load(spare_ + i);
+        store(weights_ + i, bias == masked ? masked : load(weights_ + i) + bias);
+      }
+    }
+    for (int64_t r = first_ < key ? 0 : first_ - key + 1; head_.is_causal && r < keys; ++r) {
+      const int64_t earlier_queries = key + r - first_;
+      for (int64_t c = 0; c < earlier_queries; c += kStep) {
+        T* scores = weights_ + r * width_ + c;
+        store(scores, lanes_below<V>(earlier_queries - c) ? masked : load(scores));
+      }
+    }
+    if (drops()) {
+      for (int64_t i = 0; i < count_; ++i) {
+        dropout<T>(head_.drop, head_.first_word + (first_ + i) * head_.keys + key, nullptr,
+                   spare_ + i * kKeyBlock, keys);
+      }
+      pack<T>({spare_, 1, kKeyBlock}, keys, count_, kept_, width_);
+    }
+  }
+
+  void apply_scale(T* tile, int64_t rows) const {
+    for (int64_t i = 0; i < rows * width_; i += kStep) store(tile + i, load(tile + i) * head_.scale);
+  }
+
+  void run(const Product<T>& product) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (head_.rounds) return multiply_rounded(product);
+    }
+    multiply(product);
+  }
+
+  // tile (keys, width) = rows (keys, dim) columns (dim, width)
+  void fill_tile(T* tile, Matrix<const T> rows, int64_t keys, int64_t dim, const T* columns) const {
+    run({keys, width_, dim, rows, {columns, width_, 1}, tile, width_, false, nullptr});
+  }
+
+  // out (rows, dim) = or += weights (rows, inner) values (inner, dim)
+  void weigh(Matrix<const T> weights, int64_t rows, int64_t inner, Matrix<const T> values, int64_t dim,
+             Matrix<T> out, bool accumulate) const {
+    const Product<T> product{rows,           dim,        inner,  weights, values, out.data,
+                             out.row_stride, accumulate, nullptr};
+    is_careful_ ? multiply_skipping_zeros(product) : run(product);
+  }
+
+  void scale_rows(Matrix<T> out, const T* factors) const {
+    for (int64_t i = 0; i < count_; ++i) {
+      T* row = starting_at(out, i).data;
+      for_vectors<T>(head_.value_dim,
+                     [&](auto at) TG_LAMBDA_INLINE { at.store(row, at.load(row) * factors[i]); });
+    }
+  }
+
+  const Head<T> head_;
+  const int64_t first_, count_;
+  const int64_t width_;  // of a tile: the count, rounded up to whole vectors
+  const int64_t end_key_;
+  const bool is_careful_;
+  T* const weights_ = head_.scratch;
+  T* const kept_ = weights_ + kTile;
+  T* const spare_ = kept_ + kTile;
+  T* const queries_ = spare_ + kTile;                    // (dim, width)
+  T* const seeds_ = queries_ + head_.dim * kQueryBlock;  // (value_dim, width)
+};
+
+// Short causal heads take smaller blocks, which skip more of the masked triangle.
+template <class T>
+int64_t block_size(const Head<T>& head) {
+  return head.is_causal && head.queries <= 4 * kQueryBlock ? kQueryBlock / 2 : kQueryBlock;
+}
+
+template <class T>
+void attention(const Head<T>& head, int64_t first_query, int64_t end_query) {
+  for (int64_t first = first_query; first < end_query; first += block_size(head)) {
+    const int64_t count = smaller(block_size(head), end_query - first);
+    QueryBlock<T>(head, first, count, false).forward();
+    if (!is_finite<T>({starting_at(head.out, first).data, head.out.row_stride, 1}, count, head.value_dim)) {
+      QueryBlock<T>(head, first, count, true).forward();
+    }
+  }
+}
+
+template <class T>
+void attention_backward(const Head<T>& head, const HeadGradients<T>& gradients) {
+  const bool is_careful = !is_finite(head.q, head.queries, head.dim) ||
+                          !is_finite(head.k, head.keys, head.dim) ||
+                          !is_finite(gradients.out, head.queries, head.value_dim);
+  for (int64_t first = 0; first < head.queries; first += block_size(head)) {
+    QueryBlock<T>(head, first, smaller(block_size(head), head.queries - first), is_careful)
+        .backward(gradients);
+  }
+}
+
+// (a, b) -> (a cos - b sin, b cos + a sin)
+template <class T>
+void rope(const T* __restrict x, const T* cos, const T* sin, T* __restrict y, int64_t pairs,
+          bool is_interleaved, T direction) {
+  if (is_interleaved) {
+    for (int64_t i = 0; i < pairs; ++i) {
+      y[2 * i] = x[2 * i] * cos[i] - x[2 * i + 1] * (sin[i] * direction);
+      y[2 * i + 1] = x[2 * i + 1] * cos[i] + x[2 * i] * (sin[i] * direction);
+    }
+    return;
+  }
+  for_vectors<T>(pairs, [&](auto at) TG_LAMBDA_INLINE {
+    const Vec<T> a = at.load(x);
+    const Vec<T> b = at.load(x + pairs);
+    const Vec<T> sine = at.load(sin) * direction;
+    at.store(y, a * at.load(cos) - b * sine);
+    at.store(y + pairs, b * at.load(cos) + a * sine);
+  });
+}
+
+template <class T>
+void install(Loops<T>& loops) {
+  loops.attention = attention<T>;
+  loops.attention_backward = attention_backward<T>;
+  loops.rope = rope<T>;
+}
+
+}  // namespace
+
+void install_attention(Table& table) {
+  install(table.f32);
+  install(table.f64);
+}
+
+}  // namespace tg::simd::TG_ISA

@@ -1,0 +1,91 @@
+// The loops behind convolutions, pooling, batch norm and recurrent layers. Plain data only, as in table.h.
+#pragma once
+
+#include "cpu/simd/table.h"
+
+namespace tg::simd {
+
+// A product whose a is read, and whose c is written, through tables of offsets:
+//   c[c_rows[i] + j] = sum over l of a[a_rows[i] + a_columns[l]] b[l n + j],  plus c itself or a bias (n,).
+// n is a whole number of vectors, and at most one tile wide.
+template <class T>
+struct GatheredProduct {
+  int64_t m, n, k;
+  const T* a;
+  const int64_t* a_rows;
+  const int64_t* a_columns;
+  const T* b;
+  T* c;
+  const int64_t* c_rows;
+  bool accumulate;
+  const T* bias;
+};
+
+// The part of one output's window that lies inside the input, along one axis.
+struct Span {
+  int64_t first;  // an offset in the plane
+  int64_t count;
+  int64_t first_tap;  // an offset in the kernel
+  double divisor;     // this axis's factor of what an average divides by
+};
+
+struct WindowAxis {
+  const Span* spans;
+  int64_t outputs;
+  int64_t step, tap_step;  // from one element of a window to the next
+};
+
+// Windows over planes of three axes. Their loops take arrays (positions, lanes), with a plane in each lane.
+struct Windows {
+  WindowAxis axes[3];
+  double share;  // a power of two, no more than 1 / (the elements of any window)
+};
+
+// One channel of a tensor (rows, channels, width). Row r has the weight and the bias at r parameter_step.
+struct Channel {
+  int64_t rows, width, stride, parameter_step;
+};
+
+// Maps x to ((x shrink - mean) - mean_error) scale. The shrink is 1 unless the sums would overflow.
+template <class T>
+struct Moments {
+  T shrink, mean, mean_error, scale, variance;
+};
+
+enum class Cell : uint8_t { Tanh, Relu, Gru, Lstm };
+
+// One step of some hidden units. A row of gates is `gate_count` blocks of `hidden`; a row of state is one.
+template <class T>
+struct CellStep {
+  Cell cell;
+  int64_t rows, units, hidden;
+  const T* input_gates;
+  const T* hidden_gates;
+  const T* state;  // what the cell reads of the step before: h for a GRU, c for an LSTM
+};
+
+template <class T>
+struct LayerLoops {
+  // Copies `from` (rows, columns) into rows `stride` apart, padded with zeros to whole vectors.
+  void (*pack)(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t stride);
+  void (*multiply_gathered)(const GatheredProduct<T>& product);
+
+  // `places` gets the offset of each maximum, as an integer of T's size, or -1 for an empty window.
+  void (*window_maxima)(const Windows& windows, const T* x, T* y, T* places);
+  // Weighted sums, or averages when `weights` (taps, lanes) is null. The other two add to x and to weights.
+  void (*window_sums)(const Windows& windows, const T* x, const T* weights, T* y);
+  void (*window_spread)(const Windows& windows, T* x, const T* weights, const T* y);
+  void (*window_correlate)(const Windows& windows, const T* x, T* weights, const T* y);
+
+  // The weight, the bias and dx may be null.
+  Moments<T> (*batch_norm)(const Channel& channel, const T* x, double epsilon, const T* weight, const T* bias,
+                           T* y);
+  void (*batch_norm_backward)(const Channel& channel, const T* x, const Moments<T>& moments, const T* weight,
+                              const T* dy, T* dx, T* dweight, T* dbias);
+
+  void (*cell)(const CellStep<T>& step, T* h, T* c);
+  // `dstate` carries the state's gradient from step to step. Only a GRU has `dhidden_gates` of its own.
+  void (*cell_backward)(const CellStep<T>& step, const T* dh, T* dstate, T* dinput_gates, T* dhidden_gates);
+};
+
+}  // namespace tg::simd

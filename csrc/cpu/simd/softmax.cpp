@@ -1,0 +1,136 @@
+// Softmax and its logarithm, forward and backward.
+#include "cpu/simd/math.h"
+
+namespace tg::simd::TG_ISA {
+namespace {
+
+// x - largest. Entries at +inf tie with each other, instead of giving NaN.
+template <class V>
+TG_INLINE V below(V x, V largest) {
+  return x == kInfinity<Element<V>> ? V{} : x - largest;
+}
+
+// The largest term is 1. Summing the others apart keeps the digits of a result close to zero. Its ties are
+// counted in integers, since a float32 stops counting at 2^24. A true comparison is -1.
+template <class T>
+void log_sum_exp(const T* x, int64_t width, T* statistics) {
+  using V = Vec<T>;
+  const T largest = largest_over<T>(width, [x](auto at) TG_LAMBDA_INLINE { return at.load(x); });
+  Bits<V> ties{};
+  const double others = sum_over<T>(width, [&](auto at) TG_LAMBDA_INLINE {
+    const V shifted = at.pad(below(at.load(x), splat<V>(largest)), -1);
+    ties -= shifted == 0;
+    return shifted == 0 ? V{} : exp(shifted);
+  });
+  statistics[0] = largest;
+  statistics[1] = log1p(splat<V>(others + (sum_lanes(__builtin_convertvector(ties, V)) - 1)))[0];
+}
+
+template <class T>
+void scaled_softmax(const T* x, const T* statistics, T scale, T* y, int64_t width) {
+  const auto largest = splat<Vec<T>>(statistics[0]);
+  const T log_sum = statistics[1];
+  for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE {
+    at.store(y, exp(below(at.load(x), largest) - log_sum) * scale);
+  });
+}
+
+// y = exp(x - largest) / sum(exp(x - largest))
+template <class T>
+void softmax_rows(const T* x, T* y, int64_t rows, int64_t width, bool is_log) {
+  using V = Vec<T>;
+  for (int64_t r = 0; r < rows; ++r, x += width, y += width) {
+    if (is_log) {
+      T statistics[2];
+      log_sum_exp(x, width, statistics);
+      for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE {
+        at.store(y, below(at.load(x), splat<V>(statistics[0])) - statistics[1]);
+      });
+      continue;
+    }
+    const V largest = splat<V>(largest_over<T>(width, [x](auto at) TG_LAMBDA_INLINE { return at.load(x); }));
+    const double total = sum_over<T>(width, [&](auto at) TG_LAMBDA_INLINE {
+      const V e = exp(below(at.load(x), largest));
+      at.store(y, e);
+      return e;
+    });
+    const auto scale = static_cast<T>(1 / total);
+    for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE { at.store(y, at.load(y) * scale); });
+  }
+}
+
+// The same down each column. The passes run along rows.
+template <class T>
+void softmax_columns(const T* x, T* y, int64_t rows, int64_t width, int64_t stride, bool is_log) {
+  using V = Vec<T>;
+  struct {
+    V largest, others, lost;
+    Bits<V> ties;
+  } states[kSoftmaxColumns / kLanes<T>];
+  const auto each_row = [&](auto visit) TG_LAMBDA_INLINE {
+    for (int64_t r = 0; r < rows; ++r) {
+      for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE {
+        visit(states[at.index / kLanes<T>], at, x + r * stride, y + r * stride);
+      });
+    }
+  };
+  const int64_t used = (width + kLanes<T> - 1) / kLanes<T>;
+  for (int64_t i = 0; i < used; ++i) states[i] = {splat<V>(-kInfinity<T>), V{}, V{}, Bits<V>{}};
+  each_row([](auto& s, auto at, const T* in, T*)
+               TG_LAMBDA_INLINE { s.largest = maximum(s.largest, at.load(in)); });
+  each_row([=](auto& s, auto at, const T* in, T* out) TG_LAMBDA_INLINE {
+    const V shifted = below(at.load(in), s.largest);
+    const V e = exp(shifted);
+    at.store(out, is_log ? shifted : e);
+    s.ties -= shifted == 0;
+    const V term = (shifted == 0 ? V{} : e) - s.lost;  // Kahan's compensated sum
+    const V total = s.others + term;
+    s.lost = (total - s.others) - term;
+    s.others = total;
+  });
+  for (int64_t i = 0; i < used; ++i) {
+    auto& s = states[i];
+    const V ties = __builtin_convertvector(s.ties, V);
+    s.others = is_log ? log1p(s.others + (ties - 1)) : 1 / (s.others + ties);
+  }
+  each_row([=](auto& s, auto at, const T*, T* out) TG_LAMBDA_INLINE {
+    at.store(out, is_log ? at.load(out) - s.others : at.load(out) * s.others);
+  });
+}
+
+// softmax: dx = y (dy - sum(dy y));  log_softmax: dx = dy - exp(y) sum(dy)
+template <class T>
+void softmax_backward(const T* dy, const T* y, T* dx, int64_t rows, int64_t width, bool is_log) {
+  using V = Vec<T>;
+  for (int64_t r = 0; r < rows; ++r, dy += width, y += width, dx += width) {
+    if (is_log) {
+      const auto total =
+          static_cast<T>(sum_over<T>(width, [dy](auto at) TG_LAMBDA_INLINE { return at.load(dy); }));
+      for_vectors<T>(width,
+                     [&](auto at) TG_LAMBDA_INLINE { at.store(dx, at.load(dy) - exp(at.load(y)) * total); });
+    } else {
+      const auto dot = static_cast<T>(
+          sum_over<T>(width, [=](auto at) TG_LAMBDA_INLINE -> V { return at.load(dy) * at.load(y); }));
+      for_vectors<T>(width,
+                     [&](auto at) TG_LAMBDA_INLINE { at.store(dx, at.load(y) * (at.load(dy) - dot)); });
+    }
+  }
+}
+
+template <class T>
+void install(Loops<T>& loops) {
+  loops.softmax_rows = softmax_rows<T>;
+  loops.softmax_columns = softmax_columns<T>;
+  loops.softmax_backward = softmax_backward<T>;
+  loops.log_sum_exp = log_sum_exp<T>;
+  loops.scaled_softmax = scaled_softmax<T>;
+}
+
+}  // namespace
+
+void install_softmax(Table& table) {
+  install(table.f32);
+  install(table.f64);
+}
+
+}  // namespace tg::simd::TG_ISA

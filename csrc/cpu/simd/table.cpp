@@ -1,0 +1,41 @@
+// Puts together the table of the instruction set being compiled.
+#include "cpu/simd/layers.h"
+#include "cpu/simd/products.h"
+
+namespace tg::simd::TG_ISA {
+
+namespace {
+
+template <class T>
+void install_layers(Loops<T>& loops) {
+  static LayerLoops<T> layers;
+  install_gathered_products(layers);
+  install_windows(layers);
+  install_batch_norm(layers);
+  install_cells(layers);
+  loops.layers = &layers;
+}
+
+}  // namespace
+
+void install(Table& table) {  // NOLINT(misc-use-internal-linkage): cpu/isa.cpp declares it for each set
+  table.vector_bytes = kVectorBytes;
+  table.tile_vectors = kTileVectors;
+  install_elementwise(table);
+  install_conversions(table);
+  install_reductions(table);
+  install_products(table);
+  install_row_products(table);
+  install_pairs(table);
+  install_gathered_products(table.pairs);
+  install_winograd(table);
+  install_softmax(table);
+  install_norms(table);
+  install_attention(table);
+  install_random(table);
+  install_optimizers(table);
+  install_layers(table.f32);
+  install_layers(table.f64);
+}
+
+}  // namespace tg::simd::TG_ISA

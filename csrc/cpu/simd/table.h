@@ -1,0 +1,175 @@
+// The loops that exist once for each instruction set, and the choice among the sets.
+//
+// The other files in this folder are compiled once for each set. They take raw pointers and instantiate
+// nothing outside their own namespace, or the linker could hand an AVX-512 copy of an inline function
+// to every caller. So this header holds plain data only.
+#pragma once
+
+#include <cstdint>
+
+#include "core/philox.h"
+#include "kernels/fn.h"
+
+namespace tg::simd {
+
+// out[i] = f(in[0][i], in[1][i], ...), all contiguous and of one type. `out` may be one of the inputs.
+using MapLoop = void (*)(const void* const* in, void* out, int64_t count);
+using ConvertLoop = void (*)(const void* in, void* out, int64_t count);
+
+template <class T>
+struct Matrix {
+  T* data;
+  int64_t row_stride, column_stride;
+};
+
+// c (m, n) = a (m, k) b (k, n), plus c itself or a bias (n,). The rows of c are contiguous.
+template <class T>
+struct Product {
+  int64_t m, n, k;
+  Matrix<const T> a, b;
+  T* c;
+  int64_t c_stride;
+  bool accumulate;
+  const T* bias;
+  bool is_b_packed = false;  // into rows of whole vectors that lie close together, as in cpu/products/panels.h
+};
+
+enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
+inline constexpr int kReductionCount = 4;
+
+inline constexpr int64_t kSoftmaxColumns = 256;
+
+// Layer norm, or RMS norm when not centred, over contiguous rows. The weight may be null.
+template <class T>
+struct NormRows {
+  int64_t rows, width;
+  const T* x;
+  const T* weight;
+  double epsilon;
+  bool is_centred;
+};
+
+// An element is dropped when its random word is below `threshold`, and otherwise multiplied by `scale`.
+struct DropRule {
+  RandomKey key;
+  uint64_t threshold;
+  double scale;
+};
+
+// One head of attention. Every matrix but the bias has contiguous rows, and no size is zero.
+template <class T>
+struct Head {
+  int64_t queries, keys, dim, value_dim;
+  Matrix<const T> q, k, v;
+  Matrix<const T> bias;  // (queries, keys), or null; -inf leaves a key out
+  T scale;
+  bool is_causal;
+  bool rounds;  // the operands of each product, to bfloat16
+  DropRule drop;
+  int64_t first_word;  // of this head's weights in the random stream
+  Matrix<T> out;
+  T* statistics;  // (queries, 2): the largest score, and 1 / sum(exp(score - largest))
+  T* scratch;     // (dim + value_dim + 3 * kKeyBlock) * kQueryBlock elements
+};
+inline constexpr int64_t kQueryBlock = 64;
+inline constexpr int64_t kKeyBlock = 64;
+
+template <class T>
+struct HeadGradients {
+  Matrix<const T> out;
+  Matrix<T> q, k, v;  // k and v are added to
+};
+
+struct AdamStep {
+  double learning_rate, beta1, beta2, epsilon, weight_decay, step;
+  bool is_decoupled, maximize;
+};
+
+struct SgdStep {
+  double learning_rate, momentum, dampening, weight_decay;
+  bool nesterov, maximize;
+};
+
+template <class T>
+struct LayerLoops;  // in layers.h
+template <class T>
+struct GatheredProduct;
+struct RowProduct;     // in row_products.h
+struct WinogradLoops;  // in winograd.h
+
+template <class T>
+struct Loops {
+  const LayerLoops<T>* layers;
+  MapLoop map[kFnCount];
+
+  // out[r] = reduction of row r.
+  void (*reduce_rows[kReductionCount])(const T* x, int64_t rows, int64_t width, double* out);
+  // out[c] = reduction of column c.
+  void (*reduce_columns[kReductionCount])(const T* x, int64_t rows, int64_t width, int64_t stride,
+                                          double* out);
+
+  // to (columns, rows), whose rows are `to_stride` apart, = the transpose of `from` (rows, columns).
+  void (*transpose)(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
+                    int64_t columns);
+  void (*multiply)(const Product<T>& product);
+
+  void (*softmax_rows)(const T* x, T* y, int64_t rows, int64_t width, bool is_log);
+  // The width is at most kSoftmaxColumns.
+  void (*softmax_columns)(const T* x, T* y, int64_t rows, int64_t width, int64_t stride, bool is_log);
+  void (*softmax_backward)(const T* dy, const T* y, T* dx, int64_t rows, int64_t width, bool is_log);
+  // statistics = {largest, log(sum(exp(x - largest)))}
+  void (*log_sum_exp)(const T* x, int64_t width, T* statistics);
+  // y = scale * softmax(x), from those statistics.
+  void (*scaled_softmax)(const T* x, const T* statistics, T scale, T* y, int64_t width);
+
+  void (*norm)(const NormRows<T>& rows, const T* bias, T* y);
+  // Adds to the weight's and the bias's gradients. Any of the three may be null.
+  void (*norm_backward)(const NormRows<T>& rows, const T* dy, T* dx, T* dweight, T* dbias);
+
+  // Turns each pair of x by its angle; `direction` is 1, or -1 to turn back.
+  void (*rope)(const T* x, const T* cos, const T* sin, T* y, int64_t pairs, bool is_interleaved, T direction);
+
+  void (*attention)(const Head<T>& head, int64_t first_query, int64_t end_query);
+  void (*attention_backward)(const Head<T>& head, const HeadGradients<T>& gradients);
+
+  // A null x stands for ones.
+  void (*dropout)(const DropRule& rule, int64_t first_word, const T* x, T* y, int64_t count);
+
+  // `largest_square` is null without AMSGrad, and `velocity` without momentum.
+  void (*adam)(const AdamStep& step, T* parameter, const T* gradient, T* mean, T* square, T* largest_square,
+               int64_t count);
+  void (*sgd)(const SgdStep& step, T* parameter, const T* gradient, T* velocity, int64_t count);
+};
+
+// A pair is two bfloat16 values that are neighbours in a sum, held in the bits of one float. One instruction
+// multiplies two pairs and adds both products, so a product of pairs has half the depth.
+struct PairLoops {
+  // (rows, columns) -> (rows / 2, columns). An odd row at the end is paired with zeros.
+  void (*pair_rows)(const uint16_t* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+                    int64_t columns);
+  // The reverse, into float32. Both are contiguous, and a row is whole vectors.
+  void (*split_rows)(const float* from, float* to, int64_t rows, int64_t columns);
+  // a and b hold pairs; c and the bias are float32. These two run only where `multiplies_pairs` is set.
+  void (*multiply)(const Product<float>& product);
+  void (*multiply_gathered)(const GatheredProduct<float>& product);
+};
+
+struct Table {
+  const char* name;
+  int vector_bytes;
+  int tile_vectors;  // the width of a product's register tile
+  Loops<float> f32;
+  Loops<double> f64;
+  bool multiplies_pairs;  // otherwise bfloat16 is widened
+  PairLoops pairs;
+  const WinogradLoops* winograd;
+  void (*multiply_rows)(const RowProduct& product);
+  ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
+  ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;
+  // Whether every value lies in [lowest, lowest + span).
+  bool (*are_within)(const int64_t* values, int64_t count, int64_t lowest, int64_t span);
+  // Words [first, first + count) of the key's stream.
+  void (*random_words)(const RandomKey& key, int64_t first, int64_t count, uint32_t* words);
+};
+
+}  // namespace tg::simd

@@ -1,0 +1,106 @@
+// Each transform is one rule along a line, applied to the rows of a patch and then to its columns.
+#include "cpu/simd/winograd.h"
+
+#include "cpu/simd/vec.h"
+
+namespace tg::simd::TG_ISA {
+namespace {
+
+template <int Length>
+struct Line {
+  Vec<float> at[Length];
+};
+
+TG_INLINE Line<4> expanded(Line<4> line) {
+  const auto [a, b, c, d] = line.at;
+  return {a - c, b + c, c - b, b - d};
+}
+TG_INLINE Line<4> expanded(Line<3> line) {
+  const auto [a, b, c] = line.at;
+  return {a, (a + c + b) * 0.5F, (a + c - b) * 0.5F, c};
+}
+TG_INLINE Line<4> expanded(Line<2> line) {
+  const auto [a, b] = line.at;
+  return {a, a + b, a - b, -b};
+}
+
+template <int Side>
+TG_INLINE Line<Side> contracted(Line<4> line) {
+  const auto [a, b, c, d] = line.at;
+  if constexpr (Side == 3) {
+    return {a + (b + c) * 0.5F, (b - c) * 0.5F, (b + c) * 0.5F + d};
+  } else {
+    return {a + b + c, b - c - d};
+  }
+}
+
+// Calls write(row, column, value) with the transform of the square that read(row, column) gives.
+template <int From, int To, class Rule, class Read, class Write>
+TG_INLINE void transform_square(Rule rule, Read read, Write write) {
+  Line<To> rows[From];
+#pragma GCC unroll 4
+  for (int r = 0; r < From; ++r) {
+    Line<From> row;
+#pragma GCC unroll 4
+    for (int c = 0; c < From; ++c) row.at[c] = read(r, c);
+    rows[r] = rule(row);
+  }
+#pragma GCC unroll 4
+  for (int c = 0; c < To; ++c) {
+    Line<From> column;
+#pragma GCC unroll 4
+    for (int r = 0; r < From; ++r) column.at[r] = rows[r].at[c];
+    const Line<To> result = rule(column);
+#pragma GCC unroll 4
+    for (int r = 0; r < To; ++r) write(r, c, result.at[r]);
+  }
+}
+
+// Calls body(pixel, entry) for each vector of each patch. Both map a row and a column to an address.
+template <int Side, class Body>
+TG_INLINE void for_patches(const Patches& patches, Body body) {
+  const Patches p = patches;  // a copy that the stores cannot change
+  for (int64_t patch = 0; patch < p.count; ++patch) {
+    const int64_t* offsets = p.offsets + patch * Side * Side;
+    for (int64_t lane = 0; lane < p.width; lane += kLanes<float>) {
+      float* first = p.matrices + patch * p.width + lane;
+      body([&](int r, int c) TG_LAMBDA_INLINE { return p.pixels + lane + offsets[r * Side + c]; },
+           [&](int r, int c) TG_LAMBDA_INLINE { return first + (r * 4 + c) * p.matrix_stride; });
+    }
+  }
+}
+
+template <int Side>
+void expand_patches(const Patches& patches) {
+  for_patches<Side>(patches, [](auto pixel, auto entry) TG_LAMBDA_INLINE {
+    transform_square<Side, 4>([](Line<Side> line) TG_LAMBDA_INLINE { return expanded(line); },
+                              [&](int r, int c) TG_LAMBDA_INLINE { return load(pixel(r, c)); },
+                              [&](int r, int c, Vec<float> x) TG_LAMBDA_INLINE { store(entry(r, c), x); });
+  });
+}
+
+template <int Side>
+bool contract_patches(const Patches& patches) {
+  Vec<float> probe{};  // 0 x is NaN unless x is finite
+  for_patches<Side>(patches, [&](auto pixel, auto entry) TG_LAMBDA_INLINE {
+    Vec<float> total{};
+    transform_square<4, Side>([](Line<4> line) TG_LAMBDA_INLINE { return contracted<Side>(line); },
+                              [&](int r, int c) TG_LAMBDA_INLINE { return load(entry(r, c)); },
+                              [&](int r, int c, Vec<float> x) TG_LAMBDA_INLINE {
+                                store(pixel(r, c), x);
+                                total += x;
+                              });
+    probe += total * 0;
+  });
+  return !any(is_nan(probe));
+}
+
+}  // namespace
+
+void install_winograd(Table& table) {
+  static constexpr WinogradLoops kLoops{expand_patches<4>, expand_patches<3>, expand_patches<2>,
+                                        contract_patches<3>, contract_patches<2>};
+  table.winograd = &kLoops;
+}
+
+}  // namespace tg::simd::TG_ISA

@@ -1,0 +1,28 @@
+// The transforms of Winograd's convolution, which cpu/convolution/winograd.cpp describes. Plain data only.
+#pragma once
+
+#include <cstdint>
+
+namespace tg::simd {
+
+// Square patches of pixels, and their transforms: 16 matrices with a row for each patch. A pixel and a row
+// are both `width` channels, a whole number of vectors.
+struct Patches {
+  int64_t count, width;
+  float* pixels;
+  const int64_t* offsets;  // (count, side, side), in `pixels`
+  float* matrices;
+  int64_t matrix_stride;
+};
+
+struct WinogradLoops {
+  // From patches with sides of 4, 3 and 2.
+  void (*expand_inputs)(const Patches& patches);
+  void (*expand_weights)(const Patches& patches);
+  void (*expand_outputs)(const Patches& patches);
+  // The adjoints of the last two. They return whether every result is finite.
+  bool (*contract_weights)(const Patches& patches);
+  bool (*contract_outputs)(const Patches& patches);
+};
+
+}  // namespace tg::simd
