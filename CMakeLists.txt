@@ -48,11 +48,21 @@ function(add_instruction_set name)
   target_sources(tapegrad PRIVATE $<TARGET_OBJECTS:simd_${name}>)
 endfunction()
 
+# The GPU's kernels are text in the library, which NVRTC compiles when they are first used.
+file(GLOB_RECURSE gpu_text CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/csrc csrc/cuda/*.cuh csrc/kernels/formulas/*.h)
+list(APPEND gpu_text core/dtype_list.h core/philox.h kernels/cell.h kernels/fn.h)
+list(JOIN gpu_text "," gpu_text_names)
+list(TRANSFORM gpu_text PREPEND ${PROJECT_SOURCE_DIR}/csrc/)
+add_custom_command(
+  OUTPUT embedded_files.cpp DEPENDS ${gpu_text} cmake/Embed.cmake
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/csrc -DFILES=${gpu_text_names} -DOUTPUT=embedded_files.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+
 # Everything but the bindings: a C++ library that knows nothing of Python.
 sources_of(kernel_sources cpu)
-sources_of(other_sources core autograd ops transforms)
-add_library(tapegrad STATIC ${kernel_sources} ${other_sources})
-target_link_libraries(tapegrad PUBLIC tapegrad_blas Threads::Threads)
+sources_of(other_sources core kernels cuda autograd ops transforms)
+add_library(tapegrad STATIC ${kernel_sources} ${other_sources} ${PROJECT_BINARY_DIR}/embedded_files.cpp)
+target_link_libraries(tapegrad PUBLIC tapegrad_blas Threads::Threads ${CMAKE_DL_LIBS})
 target_precompile_headers(tapegrad PRIVATE <algorithm> <atomic> <cmath> <complex> <memory> <mutex> <optional> <span>
                           <string> <vector>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses $(CORES) --maxprocesses 8 --dist works
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
-CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h')
+CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
 

@@ -1,5 +1,6 @@
 #include "autograd/apply.h"
 
+#include "autograd/basic_ops.h"
 #include "autograd/dual.h"
 #include "autograd/families.h"
 #include "autograd/level.h"
@@ -8,6 +9,7 @@
 #include "autograd/witness.h"
 #include "autograd/write.h"
 #include "core/blocking.h"
+#include "kernels/kernel.h"
 
 namespace tg {
 namespace {
@@ -36,6 +38,9 @@ Operands values_of(VarSpan vars) {
 }
 
 void run_kernel(const Op& op, const Operands& in, const Operands& out) {
+  // The GPU's kernels are only queued, and a meta tensor has nothing to compute.
+  const Device device = kernels::device_of(out);
+  if (device != Device::Cpu) return device == Device::Cuda ? op.run(in, out) : void();
   int64_t elements = 0;
   for (int i = 0; i < in.size(); ++i) elements += std::min(in[i].numel(), kLongWork);
   for (int i = 0; i < out.size(); ++i) elements += std::min(out[i].numel(), kLongWork);
@@ -48,15 +53,16 @@ void run(const Op& op, const Operands& in, const Operands& out, bool are_new) {
   run_kernel(op, in, out);
 }
 
-Var allocate_output(const Spec& spec) {
+Var allocate_output(const Spec& spec, Device of_inputs) {
   if (!spec.is_wanted) return {};
-  Var output(spec.strides.empty() ? Tensor::empty(spec.shape, spec.dtype)
-                                  : Tensor::empty(spec.shape, spec.strides, spec.dtype));
+  const Device device = spec.device.value_or(of_inputs);
+  Var output(spec.strides.empty() ? Tensor::empty(spec.shape, spec.dtype, device)
+                                  : Tensor::empty(spec.shape, spec.strides, spec.dtype, device));
   if (spec.is_number) output.state().value.mark_as_number();
   return output;
 }
 
-void compute(const Op& op, VarSpan inputs, Vars& outputs) {
+void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
   const Operands in = values_of(inputs);
   if (op.kind() == Op::Kind::View) {
     outputs.emplace_back(static_cast<const View&>(op).view(in[0]));
@@ -69,7 +75,8 @@ void compute(const Op& op, VarSpan inputs, Vars& outputs) {
     outputs.emplace_back(in[0]);
   } else {
     for (const Spec& spec : specs)
-      outputs.emplace_back(spec.shared_input < 0 ? allocate_output(spec) : Var(in[spec.shared_input]));
+      outputs.emplace_back(spec.shared_input < 0 ? allocate_output(spec, device)
+                                                 : Var(in[spec.shared_input]));
   }
   run(op, in, values_of(outputs), op.kind() == Op::Kind::Compute);
 }
@@ -80,29 +87,55 @@ void compute(const Op& op, VarSpan inputs, Vars& outputs) {
   return apply_all(op, level.unwrap(inputs));
 }
 
+// The inputs as the op can take them on this device, or nothing if they will do as they are.
+[[gnu::noinline]] Vars brought_to(Device device, const char* name, const Op& op, VarSpan inputs) {
+  Vars brought;
+  for (int i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i] || inputs[i].state().value.device() == device || op.is_copy() ||
+        op.kind() == Op::Kind::Write)
+      continue;
+    const Tensor& input = inputs[i].state().value;
+    if (input.device() == Device::Cpu && op.reads_on_host(i, input)) continue;
+    if (input.device() != Device::Cpu || input.rank() > 0) {
+      fail(name, ": expected all tensors to be on the same device, but one of shape ", input.shape(),
+           " is on ", input.device(), " and another on ", device, "; move one with .to(device)");
+    }
+    if (brought.empty()) brought = Vars(inputs.begin(), inputs.end());
+    brought[i] = to_device(inputs[i], device);
+  }
+  return brought;
+}
+
 }  // namespace
 
 Vars apply_all(const Op& op, VarSpan inputs) {
   Level* top = nullptr;
   bool has_edge = false;
   bool has_tangent = false;
+  Device device = Device::Cpu;
   for (const Var& input : inputs) {
     if (!input) continue;
     const VarState& state = input.current();
     if (state.level && (!top || state.level->number() > top->number())) top = state.level.get();
     has_edge |= static_cast<bool>(state.edge);
     has_tangent |= state.has_tangent();
+    device = std::max(device, state.value.device());
   }
   const bool records = has_edge && is_recording();
+  if (device != Device::Cpu) {
+    if (const Vars brought = brought_to(device, op.name(), op, inputs); !brought.empty())
+      return apply_all(op, brought);
+  }
 
   Vars outputs;
   if (top) {
     outputs = apply_at_level(*top, op, inputs);
-  } else if ((records && !op.has_rule(Mode::Reverse)) || (has_tangent && !op.has_rule(Mode::Forward))) {
+  } else if ((records && !op.has_rule(Mode::Reverse)) || (has_tangent && !op.has_rule(Mode::Forward)) ||
+             (device == Device::Cuda && !op.has_gpu_kernel(values_of(inputs)))) {
     outputs = op.composite(inputs);
   } else {
     tell_observers([&](Observer& observer) { observer.before_op(inputs); });
-    compute(op, inputs, outputs);
+    compute(op, inputs, device, outputs);
     tell_observers([&](Observer& observer) { observer.after_op(op, inputs, outputs); });
     const std::shared_ptr<Node> node = records ? Node::record(op, inputs, outputs, nullptr) : nullptr;
     if (has_tangent) attach_dual_tangents(op, inputs, outputs);
@@ -121,7 +154,16 @@ void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan target
       if (vars[i]) vars[i].current();
     }
   }
+  const Operands in = values_of(inputs);
   const Operands out = values_of(targets);
+  if (const Device device = std::max(kernels::device_of(in), kernels::device_of(out));
+      device != Device::Cpu) {
+    if (!op.is_copy() && kernels::device_of(out) != device)
+      fail(writer, ": expected all tensors to be on the same device, but cannot write a result on ", device,
+           " in place into a tensor on ", kernels::device_of(out));
+    if (const Vars brought = brought_to(device, writer, op, inputs); !brought.empty())
+      return apply_into(writer, op, brought, targets);
+  }
   for (int i = 0; i < out.size(); ++i) {
     if (out[i]) check_writable(writer, out[i]);
   }
@@ -129,7 +171,7 @@ void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan target
     if (out[i]) out[i].storage().note_write(writer);
   }
   tell_observers([&](Observer& observer) { observer.before_op(inputs); });
-  run(op, values_of(inputs), out, false);
+  run(op, in, out, false);
   tell_observers([&](Observer& observer) { observer.after_op(op, inputs, targets); });
 }
 

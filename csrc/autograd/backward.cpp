@@ -187,6 +187,7 @@ class Pass {
       gradient = widened_sum_to(gradient, port.shape);
     }
     if (gradient.dtype() != slot.dtype) gradient = cast(gradient, slot.dtype);
+    if (gradient.device() != slot.device) gradient = to_device(gradient, slot.device);
     if (port.shape != slot.shape) gradient = reshape(gradient, slot.shape);
     forget_base(gradient);
     accumulate(gradient_at(number, port.edge.slot), std::move(gradient));
@@ -201,6 +202,7 @@ class Pass {
       if (!is_exclusive(gradient)) gradient = clone(gradient);
       const Shape shape = gradient.shape();
       const DType dtype = gradient.dtype();
+      const Device device = gradient.device();
       Var replacement = watcher.hook->call(gradient);
       // It may also have given its argument other data, or kept it to do so later.
       if (!replacement) replacement = frozen(gradient);
@@ -208,7 +210,7 @@ class Pass {
         fail("backward: a hook turned a gradient of shape ", shape, " and ", dtype, " into ",
              replacement.shape(), " and ", replacement.dtype());
       }
-      gradient = cast(replacement, dtype);
+      gradient = to_device(cast(replacement, dtype), device);
     }
     for (const Watcher& watcher : watchers) {
       const std::shared_ptr<GradientCell> cell = settings_.fills_grads ? watcher.keeper.lock() : nullptr;
@@ -262,7 +264,7 @@ class Pass {
     const auto is_plain = [](const Var& var) { return !var || var.current().is_plain(); };
     if (!is_plain(total) || !is_plain(seeds[0]) || !std::ranges::all_of(saved.inputs(), is_plain))
       return false;
-    if (!total) total = zeros(slot.shape, slot.dtype);
+    if (!total) total = zeros(slot.shape, slot.dtype, slot.device);
     const bool is_reshaped = port.shape != slot.shape;
     if (!is_exclusive(total) || (is_reshaped && !total.value().is_contiguous()))
       total = copy_of(total, slot.dtype);
@@ -305,7 +307,7 @@ Vars checked_seeds(const char* op, VarSpan outputs, VarSpan given) {
         fail(op, ": needs a real scalar, not ", output.dtype(), " of shape ", output.shape(),
              "; reduce it, or pass a gradient");
       }
-      seeds.push_back(full(output.shape(), 1, output.dtype()));
+      seeds.push_back(full(output.shape(), 1, output.dtype(), output.device()));
     } else if (given[i].shape() != output.shape() ||
                is_complex(given[i].dtype()) != is_complex(output.dtype())) {
       fail(op, ": a gradient of ", given[i].dtype(), " and shape ", given[i].shape(),

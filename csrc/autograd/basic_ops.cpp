@@ -49,28 +49,52 @@ class RoundedOperand final : public Copy {
   bool takes_float32_seeds() const override { return true; }
 };
 
+// The engine takes a gradient back to its input's device.
+class Transfer final : public Linear {
+ public:
+  explicit Transfer(Device device) : Linear("to"), device_(device) {}
+
+  Specs infer(const Operands& in) const override {
+    if (in[0].device() == Device::Meta)
+      fail<ErrorKind::NotImplemented>(
+          "to: cannot copy out of a meta tensor, which has no data; for a module, use to_empty()");
+    Spec out = Spec::like(in[0], in[0].dtype());
+    out.device = device_;
+    return {out};
+  }
+  void run(const Operands& in, const Operands& out) const override { kernels::copy(in[0], out[0]); }
+  bool is_copy() const override { return true; }
+  Var adjoint(const Var& seed, const Saved&) const override { return seed; }
+
+ private:
+  Device device_;
+};
+
 class Full final : public Linear {
  public:
-  Full(Shape shape, DType dtype) : Linear("full"), shape_(std::move(shape)), dtype_(dtype) {}
+  Full(Shape shape, DType dtype, Device device)
+      : Linear("full"), shape_(std::move(shape)), dtype_(dtype), device_(device) {}
 
   Specs infer(const Operands& in) const override {
     if (!broadcasts_to(in[0].shape(), shape_))
       fail("full: cannot fill ", shape_, " with a value of shape ", in[0].shape());
-    return {{shape_, dtype_}};
+    return {{.shape = shape_, .dtype = dtype_, .device = device_}};
   }
   void run(const Operands& in, const Operands& out) const override {
-    const bool is_false = in[0].is_number() && in[0].dtype() == DType::Bool && !kernels::read<bool>(in[0]);
+    const bool is_false = in[0].is_number() && in[0].dtype() == DType::Bool &&
+                          in[0].device() == Device::Cpu && !kernels::read<bool>(in[0]);
     is_false ? kernels::fill_zero(out[0]) : kernels::copy(in[0], out[0]);
   }
   bool is_copy() const override { return true; }
   Var adjoint(const Var& seed, const Saved&) const override { return seed; }
   Vars batch(const Batch& batch) const override {
-    return {full(Shape{batch.size} + shape_, batch.aligned(0, shape_.size()), dtype_)};
+    return {full(Shape{batch.size} + shape_, batch.aligned(0, shape_.size()), dtype_, device_)};
   }
 
  private:
   Shape shape_;
   DType dtype_;
+  Device device_;
 };
 
 class Reshape final : public View {
@@ -172,6 +196,8 @@ Var cast(const Var& x, DType dtype) {
   return x.dtype() == dtype && !x.value().is_number() ? x : apply<Copy>({x}, "to", dtype, std::nullopt);
 }
 
+Var to_device(const Var& x, Device device) { return x.device() == device ? x : apply<Transfer>({x}, device); }
+
 Var rounded_operand(const Var& x, DType dtype) {
   return x.dtype() == DType::Float32 ? apply<RoundedOperand>({x}, dtype) : cast(x, dtype);
 }
@@ -248,8 +274,10 @@ Var keep_dims(const Var& reduced, DimSet dims, const Shape& input_shape) {
   return broadcasts ? reduced : view(reduced, dims.reduce(input_shape, true));
 }
 
-Var full(const Shape& shape, const Var& value, DType dtype) { return apply<Full>({value}, shape, dtype); }
+Var full(const Shape& shape, const Var& value, DType dtype, Device device) {
+  return apply<Full>({value}, shape, dtype, device);
+}
 
-Var zeros(const Shape& shape, DType dtype) { return full(shape, false, dtype); }
+Var zeros(const Shape& shape, DType dtype, Device device) { return full(shape, false, dtype, device); }
 
 }  // namespace tg

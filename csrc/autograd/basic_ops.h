@@ -20,6 +20,9 @@ Var clone(const Var& x);
 Var contiguous(const Var& x);
 Var copy_of(const Var& x, DType dtype, const Strides& trailing = {});
 
+// x itself if it is there already. The memory order is kept.
+Var to_device(const Var& x, Device device);
+
 // A cast to 16 bits whose gradient is not rounded. It is for operands that the user never sees.
 Var rounded_operand(const Var& x, DType dtype);
 
@@ -48,8 +51,8 @@ Var widened_sum_to(const Var& x, const Shape& shape);
 // A reduction's result or seed, with size 1 in place of the reduced dimensions.
 Var keep_dims(const Var& reduced, DimSet dims, const Shape& input_shape);
 
-Var full(const Shape& shape, const Var& value, DType dtype);
-Var zeros(const Shape& shape, DType dtype);
-inline Var zeros_like(const Var& x) { return zeros(x.shape(), x.dtype()); }
+Var full(const Shape& shape, const Var& value, DType dtype, Device device);
+Var zeros(const Shape& shape, DType dtype, Device device);
+inline Var zeros_like(const Var& x) { return zeros(x.shape(), x.dtype(), x.device()); }
 
 }  // namespace tg

@@ -33,7 +33,9 @@ Vars output_tangents(const Op& op, VarSpan primals, VarSpan tangents, VarSpan ou
   results.resize(outputs.size());
   for (int i = 0; i < outputs.size(); ++i) {
     const bool is_kept = results[i] && i < candidates && is_differentiable(outputs[i]);
-    results[i] = is_kept ? broadcast_to(cast(results[i], outputs[i].dtype()), outputs[i].shape()) : Var();
+    results[i] = is_kept ? broadcast_to(to_device(cast(results[i], outputs[i].dtype()), outputs[i].device()),
+                                        outputs[i].shape())
+                         : Var();
   }
   return results;
 }
@@ -106,7 +108,7 @@ Var make_dual(const Var& primal, const Var& tangent) {
     fail("make_dual: an argument has a tangent already; nest func.jvp instead");
   // A write to the dual must reach neither the primal, whose graph would not follow, nor the given tangent.
   Var dual = clone(primal.settled());
-  set_dual_tangent(dual.state(), copy_of(tangent.settled(), primal.dtype()));
+  set_dual_tangent(dual.state(), copy_of(to_device(tangent.settled(), primal.device()), primal.dtype()));
   if (!dual.state().has_tangent()) fail("make_dual: needs an open dual_level()");
   return dual;
 }

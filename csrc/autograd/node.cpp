@@ -88,7 +88,7 @@ void GradientCell::set(Var gradient) {
 void GradientCell::add(Var gradient) {
   if (is_replaced)
     fail("backward: a leaf of shape ", shape,
-         " changed its shape or dtype after the forward pass; run that again");
+         " changed its shape, dtype or device after the forward pass; run that again");
   if (!is_open) return;
   note_use(*this, true);
   Var replaced;
@@ -156,6 +156,7 @@ std::shared_ptr<Node> Node::record(const Op& op, VarSpan inputs, VarSpan outputs
     node->outputs[i].shape = state.value.shape();
     node->outputs[i].dtype =
         is_half(state.value.dtype()) && op.takes_float32_seeds() ? DType::Float32 : state.value.dtype();
+    node->outputs[i].device = state.value.device();
     state.edge = {node, i};
   }
   if (Tape* tape = thread_modes.tape) tape->note(node, inputs, outputs);

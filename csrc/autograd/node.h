@@ -48,8 +48,8 @@ struct Vertex {
 };
 
 struct GradientCell : Vertex {
-  GradientCell(Shape value_shape, DType value_dtype)
-      : Vertex(true), shape(std::move(value_shape)), dtype(at_least_float32(value_dtype)) {}
+  explicit GradientCell(const Tensor& value)
+      : Vertex(true), shape(value.shape()), dtype(at_least_float32(value.dtype())), device(value.device()) {}
 
   Var get() const;
   void set(Var gradient);
@@ -58,7 +58,8 @@ struct GradientCell : Vertex {
 
   const Shape shape;
   const DType dtype;
-  std::atomic<bool> is_replaced{false};  // its Var took data of another shape or dtype
+  const Device device;
+  std::atomic<bool> is_replaced{false};  // its Var took data of another shape, dtype or device
   std::atomic<bool> is_open{false};      // false once its Var is frozen or gone
 
  private:
@@ -90,6 +91,7 @@ struct Node : Vertex {
   struct Output {
     Shape shape;
     DType dtype;
+    Device device;
   };
 
   Node(const Op& recorded, std::shared_ptr<Level> at_level);
@@ -135,15 +137,16 @@ struct Node : Vertex {
 struct Slot {
   const Shape& shape;
   DType dtype;
+  Device device;
 };
 
 inline Slot slot_of(const Edge& edge) {
   if (edge.target->is_leaf) {
     const auto& cell = static_cast<const GradientCell&>(*edge.target);
-    return {cell.shape, cell.dtype};
+    return {cell.shape, cell.dtype, cell.device};
   }
   const Node::Output& output = static_cast<const Node&>(*edge.target).outputs[edge.slot];
-  return {output.shape, output.dtype};
+  return {output.shape, output.dtype, output.device};
 }
 
 // The Var's edge, with its shape and dtype.

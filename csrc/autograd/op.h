@@ -15,6 +15,7 @@ struct Spec {
   Strides strides;  // empty for contiguous
   bool is_number = false;
   bool is_wanted = true;
+  std::optional<Device> device;  // by default, that of the inputs
   int shared_input = -1;  // if not negative, the output is this input's elements, and nothing is allocated
 
   // Shaped like `tensor` and in the same memory order.
@@ -117,6 +118,12 @@ class Op {
   virtual bool has_rule(Mode) const { return true; }
   virtual Vars composite(VarSpan inputs) const;
 
+  // A fused op may lack a GPU kernel for some inputs; its composite then runs instead.
+  virtual bool has_gpu_kernel(const Operands&) const { return true; }
+  // Whether input i may stay on the host while the op runs on another device, as a number or a random key
+  // does. Other inputs are sent to the device if they are 0-d, and refused if they are not.
+  virtual bool reads_on_host(int /*i*/, const Tensor& /*input*/) const { return false; }
+
   // An op that reads a small part of its first input can add its gradient straight into that input's.
   virtual bool reads_a_part() const { return false; }
   virtual void add_vjp(const Var& gradient, VarSpan seeds, const Saved& saved) const;
@@ -124,7 +131,7 @@ class Op {
   // Whether `run` refuses some values, so that a replay must keep it even when nothing uses its results.
   // By default that goes for ops without a derivative, which may be checks, and for those given indices.
   virtual bool can_fail(const Operands& in) const;
-  // Whether `run` only broadcasts and converts its one input into its one output.
+  // Whether `run` only broadcasts and converts its one input into its one output, on whichever devices.
   virtual bool is_copy() const { return false; }
 
   // Ops with fields come from here; those without are static objects, which count no references.

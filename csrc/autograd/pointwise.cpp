@@ -31,8 +31,7 @@ bool may_not_fit(Fn fn, const Tensor& operand, DType dtype) {
 
 }  // namespace
 
-constinit const Partial kFlat{
-    kNothing, [](const Var& seed, const Point&) { return zeros(seed.shape(), seed.dtype()); }};
+constinit const Partial kFlat{kNothing, [](const Var& seed, const Point&) { return zeros_like(seed); }};
 constinit const Partial kUnit{kNothing, [](const Var& seed, const Point&) { return seed; }};
 
 Var Point::operand(int i) const {

@@ -7,6 +7,7 @@
 #include "autograd/witness.h"
 #include "autograd/write.h"
 #include "core/allocator.h"
+#include "kernels/kernel.h"
 
 namespace tg {
 namespace {
@@ -19,7 +20,7 @@ const Var& owner_of_gradient(const Var& var) {
 }
 
 GradientCell& cell_of(VarState& state) {
-  if (!state.cell) state.cell = std::make_shared<GradientCell>(state.value.shape(), state.value.dtype());
+  if (!state.cell) state.cell = std::make_shared<GradientCell>(state.value);
   return *state.cell;
 }
 
@@ -71,6 +72,7 @@ const Tensor& Var::readable(const char* op) const {
   for (const VarState* state = &current(); state->level; state = &state->inner.current()) {
     if (state->level->is_batching()) fail(op, ": cannot read the values of a tensor that vmap has batched");
   }
+  if (device() == Device::Meta) kernels::fail_without_elements(op);
   note_reading(op, value());
   return value();
 }
@@ -127,6 +129,8 @@ void Var::set_grad(const Var& gradient) const {
   if (gradient.dtype() != dtype() && gradient.dtype() != at_least_float32(dtype())) {
     fail("grad: cannot assign ", gradient.dtype(), " to a tensor of ", dtype());
   }
+  if (gradient.device() != device())
+    fail("grad: cannot assign a gradient on ", gradient.device(), " to a tensor on ", device());
   const Var widened = cast(gradient.settled(), at_least_float32(dtype()));
   if (widened.current().level) fail("grad: cannot assign a value from inside a func transform");
   cell_of(owner.state()).set(owner.is(*this) ? widened : reshape(widened, owner.shape()));
@@ -136,7 +140,7 @@ void Var::zero_grad() const {
   const Var& owner = owner_of_gradient(*this);
   Var gradient = owner.grad();
   if (!gradient) return;
-  if (!gradient.current().is_plain()) return owner.set_grad(zeros(gradient.shape(), gradient.dtype()));
+  if (!gradient.current().is_plain()) return owner.set_grad(zeros_like(gradient));
   write("zero_grad", gradient, 0);
 }
 
@@ -172,9 +176,10 @@ void Var::set_data(const Var& data) const {
   if (&source.value().storage() == &state.value.storage() && source.value().is_same_view(state.value) &&
       source.value().strides() == state.value.strides())
     return;
-  const bool is_alike = source.shape() == shape() && source.dtype() == dtype();
+  const bool is_alike = source.shape() == shape() && source.dtype() == dtype() && source.device() == device();
   if (!is_alike && (!is_leaf() || state.has_tangent())) {
-    fail("data: a tensor that was computed keeps its shape ", shape(), " and its dtype ", dtype());
+    fail("data: a tensor that was computed keeps its shape ", shape(), ", its dtype ", dtype(),
+         " and its device ", device());
   }
   if (requires_grad() && !is_inexact(source.dtype()))
     fail("data: a tensor that requires a gradient cannot take ", source.dtype());
@@ -193,7 +198,8 @@ void Var::set_data(const Var& data) const {
   old->is_replaced = old->is_open.load();
   old->abandon();
   const NoGrad no_grad;
-  if (gradient && gradient.shape() == shape()) state.cell->set(cast(gradient, state.cell->dtype));
+  if (gradient && gradient.shape() == shape() && gradient.device() != Device::Meta)
+    state.cell->set(to_device(cast(gradient, state.cell->dtype), device()));
 }
 
 void Var::detach_in_place() const {

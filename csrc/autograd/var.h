@@ -66,6 +66,7 @@ class Var {
   int64_t size(int64_t dim) const { return value().size(dim); }
   int64_t numel() const { return value().numel(); }
   DType dtype() const { return value().dtype(); }
+  Device device() const { return value().device(); }
   inline uint64_t id() const;
 
   bool requires_grad() const;
@@ -90,7 +91,8 @@ class Var {
 
   // Without the wrappers of transforms that have returned.
   Var settled() const;
-  // The value, for reading its elements. Refuses a Var under vmap, which stands for many values.
+  // The value, for reading its elements, which kernels::on_host or kernels::read fetch from the GPU. Refuses
+  // a Var under vmap, which stands for many values.
   const Tensor& readable(const char* op) const;
 
  private:

@@ -114,21 +114,23 @@ const ArgumentType Argument<DType>::kType{"dtype",
                                           [](py::handle object) { return dtype_from(object).has_value(); }};
 DType Argument<DType>::load(py::handle object) { return dtype_from(object).value_or(default_dtype()); }
 
-const ArgumentType Argument<CpuDevice>::kType{"Device", [](py::handle object) {
-                                                return PyUnicode_Check(object.ptr()) ||
-                                                       PyLong_CheckExact(object.ptr()) ||
-                                                       py::isinstance(object, package_type("device"));
-                                              }};
-CpuDevice Argument<CpuDevice>::load(py::handle object) {
-  if (!object.is_none()) package_type("require_cpu")(object);
-  return {};
+const ArgumentType Argument<Device>::kType{"Device", [](py::handle object) {
+                                             return PyUnicode_Check(object.ptr()) ||
+                                                    PyLong_CheckExact(object.ptr()) ||
+                                                    py::isinstance(object, package_type("device"));
+                                           }};
+Device Argument<Device>::load(py::handle object) {
+  if (object.is_none()) return default_device;
+  const std::string name = py::str(object);
+  if (name.starts_with("cuda")) return Device::Cuda;
+  if (name == "meta") return Device::Meta;
+  package_type("require_cpu")(object);
+  return Device::Cpu;
 }
 
 const ArgumentType Argument<Generator>::kType{
     "Generator", [](py::handle object) { return py::isinstance<Generator>(object); }};
-Generator Argument<Generator>::load(py::handle object) {
-  return object.is_none() ? Generator::global() : object.cast<Generator>();
-}
+Generator Argument<Generator>::load(py::handle object) { return object.cast<Generator>(); }
 
 const ArgumentType Argument<py::handle>::kType{"Any", [](py::handle) { return true; }};
 py::handle Argument<py::handle>::load(py::handle object) { return object; }

@@ -15,9 +15,6 @@ struct ArgumentType {
 // A Var parameter that is marked `: Operand` takes numbers and arrays too.
 extern const ArgumentType kOperandType;
 
-// Any device but the CPU is refused when this is loaded.
-struct CpuDevice {};
-
 // `load` may get None where that is the default, and then gives an empty value.
 template <class T>
 struct Argument;
@@ -36,7 +33,7 @@ TG_ARGUMENT(double, double);
 TG_ARGUMENT(Shape, Shape);
 TG_ARGUMENT(std::string_view, std::string_view);
 TG_ARGUMENT(DType, DType);
-TG_ARGUMENT(CpuDevice, CpuDevice);
+TG_ARGUMENT(Device, Device);
 TG_ARGUMENT(Generator, Generator);
 TG_ARGUMENT(py::handle, py::handle);
 #undef TG_ARGUMENT

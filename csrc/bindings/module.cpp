@@ -6,8 +6,8 @@
 #include "bindings/var_class.h"
 #include "core/allocator.h"
 #include "core/thread_pool.h"
-#include "cpu/products/blas.h"
 #include "cpu/isa.h"
+#include "cpu/products/blas.h"
 
 namespace tg::python {
 namespace {
@@ -15,16 +15,13 @@ namespace {
 void bind_generator(py::module_& module) {
   py::class_<Generator>(module, "Generator", initialised_by_new(),
                         "A stream of random numbers that does not depend on the thread count.")
-      .def(py::init([](py::handle device) {
-             Argument<CpuDevice>::load(device);
-             return Generator(0);
-           }),
+      .def(py::init([](py::handle device) { return Generator(0, Argument<Device>::load(device)); }),
            py::arg("device") = "cpu")
       .def("_seed", &Generator::seed)
       .def("initial_seed", &Generator::initial_seed, "The seed that it was last given.")
       .def("get_state", &Generator::state, "Its state, as 16 bytes.")
       .def("_set_state", &Generator::set_state);
-  module.attr("default_generator") = Generator::global();
+  module.attr("default_generator") = Generator::global(Device::Cpu);
 }
 
 // Python lets `__class__` change between classes of one layout, which would put one C++ object in another's
@@ -49,10 +46,10 @@ void bind_settings(Table& table) {
   table.add(kFunction, "_autocast_dtype()", [] { return thread_precision.low; });
   table.add(kFunction, "_set_autocast(enabled, dtype)",
             [](bool is_on, DType low) { thread_precision = {is_on, low}; });
-  table.add(kFunction, "_isa()", [] { return std::string(kernels::simd_table().name); });
-  table.add(kFunction, "_available_isas() -> list[str]", [] { return py::cast(kernels::available_isas()); });
-  table.add(kFunction, "_select_isa(name)", kernels::select_isa);
-  table.add(kFunction, "_blas()", kernels::blas_description);
+  table.add(kFunction, "_isa()", [] { return std::string(cpu::simd_table().name); });
+  table.add(kFunction, "_available_isas() -> list[str]", [] { return py::cast(cpu::available_isas()); });
+  table.add(kFunction, "_select_isa(name)", cpu::select_isa);
+  table.add(kFunction, "_blas()", cpu::blas_description);
   table.add(kFunction, "_memory_in_use()", [] { return memory_stats().in_use; });
   table.add(kFunction, "_peak_memory()", [] { return memory_stats().peak; });
   table.add(kFunction, "_reset_peak_memory()", reset_peak_memory);
@@ -63,7 +60,7 @@ void bind_settings(Table& table) {
 
 PYBIND11_MODULE(_C, module) {
   using namespace tg::python;
-  tg::kernels::simd_table();  // a bad TAPEGRAD_ISA fails here, not in the middle of an op
+  tg::cpu::simd_table();  // a bad TAPEGRAD_ISA fails here, not in the middle of an op
   set_up_runtime();
   bind_var_class(module);
   bind_function_classes(module);

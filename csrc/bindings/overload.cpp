@@ -1,6 +1,7 @@
 #include "bindings/overload.h"
 
 #include "autograd/write.h"
+#include "core/scoped_value.h"
 #include "ops/creation.h"
 
 namespace tg::python {
@@ -54,7 +55,7 @@ const ArgumentType kLayoutType{
 
 void write_out(const char* name, const Var& out, const Var& result) {
   if (out.numel() == 0 && out.shape() != result.shape() && !out.requires_grad())
-    out.set_data(empty(result.shape(), out.dtype()));
+    out.set_data(empty(result.shape(), out.dtype(), out.device()));
   write_result(name, out, result);
 }
 
@@ -88,7 +89,7 @@ Overload::Overload(std::string_view signature, Callee callee, Form form, bool is
   }
   if (is_factory) {
     device_ = static_cast<int>(parameters_.size());
-    add_parameter("device=None", &Argument<CpuDevice>::kType);
+    add_parameter("device=None", &Argument<Device>::kType);
     add_parameter("requires_grad=False", &Argument<bool>::kType);
     add_parameter("pin_memory=False", &Argument<bool>::kType);
     add_parameter("layout=None", &kLayoutType);
@@ -177,7 +178,12 @@ bool Overload::match(PyObject* const* args, Py_ssize_t count, PyObject* keywords
 
 py::object Overload::call(Arguments& arguments, const char* name) const {
   PyObject** values = arguments.values;
-  if (device_ >= 0) Argument<CpuDevice>::load(values[device_]);
+  std::optional<ScopedValue<Device>> placed;
+  if (device_ >= 0) {
+    const bool follows_input = values[device_] == Py_None && parameters_[0].type == &Argument<Var>::kType;
+    placed.emplace(default_device,
+                   follows_input ? var_of(values[0]).device() : Argument<Device>::load(values[device_]));
+  }
   const py::handle target = form_ == Form::WritingMethod ? values[0]
                             : out_ >= 0 && !result_type_ ? values[out_]
                                                          : Py_None;

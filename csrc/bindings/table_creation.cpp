@@ -11,9 +11,12 @@
 namespace tg::python {
 namespace {
 
-using Source = const Generator&;
+using Source = const std::optional<Generator>&;
 
 constexpr unsigned kMaker = kFunction | kFactory;
+
+Generator for_factory(Source given) { return Generator::on(default_device, given); }
+Generator beside(In x, Source given) { return Generator::on(x.device(), given); }
 
 DType or_default(Type dtype) { return dtype.value_or(default_dtype()); }
 
@@ -21,31 +24,34 @@ Var filled(Ints shape, In value, Type dtype) {
   check_single("full", value);
   const DType element =
       dtype.value_or(value.value().is_number() ? default_dtype_like(value.dtype()) : value.dtype());
-  return full(shape, fill_value("full", value, element), element);
+  return full(shape, fill_value("full", value, element), element, default_device);
 }
 
 Var copy_of_data(py::handle data, Type dtype) {
   if (is_var(data) && is_tracked(var_of(data)) && var_of(data).requires_grad())
     warn("tensor: the copy is cut from its source's graph; write source.detach().clone()");
-  return tensor_from(data, dtype);
+  return to_device(tensor_from(data, dtype), default_device);
 }
 
 Var normal_of(In mean, In deviation, const std::optional<Shape>& size, Source generator, Type dtype) {
   const DType common = result_dtype(mean.value(), deviation.value());
   const Shape shape = broadcast_shapes("normal", mean.shape(), deviation.shape());
+  const bool are_numbers = mean.value().is_number() && deviation.value().is_number();
+  const Device device = are_numbers ? default_device : std::max(mean.device(), deviation.device());
   if (size && !broadcasts_to(shape, *size))
     fail("normal: parameters of shape ", shape, " do not fit the size ", *size);
-  return normal(mean, deviation, size.value_or(shape), dtype.value_or(inexact_dtype(common)), generator);
+  return normal(mean, deviation, size.value_or(shape), dtype.value_or(inexact_dtype(common)),
+                Generator::on(device, generator));
 }
 
 template <bool IsUpper>
 Var triangle(int64_t rows, int64_t columns, int64_t offset, Type dtype) {
-  return cast(triangle_indices(IsUpper, rows, columns, offset), dtype.value_or(DType::Int64));
+  return cast(triangle_indices(IsUpper, rows, columns, offset, default_device), dtype.value_or(DType::Int64));
 }
 
 void fill_cauchy(In x, double median, double scale, Source generator) {
   if (!is_floating(x.dtype())) fail("cauchy_: needs a floating tensor, not ", x.dtype());
-  write("cauchy_", x, cauchy(x.shape(), median, scale, generator));
+  write("cauchy_", x, cauchy(x.shape(), median, scale, beside(x, generator)));
 }
 
 void bind_constants(Table& table) {
@@ -53,38 +59,40 @@ void bind_constants(Table& table) {
             "A new tensor with a copy of a number, a nested sequence, an array or a tensor.");
   table.add(
       kFunction, "as_tensor(data, dtype=None, device=None)",
-      [](py::handle data, Type dtype, CpuDevice) { return as_tensor(data, dtype); },
+      [](py::handle data, Type dtype, Device device) { return to_device(as_tensor(data, dtype), device); },
       "Like `tensor`, but shares the memory of a tensor or a NumPy array when it can.");
   table.add(
       kMaker, "empty(*size, dtype=None, memory_format=None)",
       [](Ints size, Type dtype, py::handle format) {
-        return in_format(empty(size, or_default(dtype)), format);
+        return in_format(empty(size, or_default(dtype), default_device), format);
       },
       "A tensor whose elements are not set.");
   table.add(
       kMaker, "zeros(*size, dtype=None)",
-      [](Ints size, Type dtype) { return zeros(size, or_default(dtype)); }, "A tensor of zeros.");
+      [](Ints size, Type dtype) { return zeros(size, or_default(dtype), default_device); },
+      "A tensor of zeros.");
   table.add(
       kMaker, "ones(*size, dtype=None)",
-      [](Ints size, Type dtype) { return full(size, 1, or_default(dtype)); }, "A tensor of ones.");
+      [](Ints size, Type dtype) { return full(size, 1, or_default(dtype), default_device); },
+      "A tensor of ones.");
   table.add(kMaker, "full(size, fill_value: Operand, *, dtype=None)", filled, "A tensor of one value.");
 
   table.add(
       kMaker, "empty_like(input, *, dtype=None, memory_format=None)",
       [](In x, Type dtype, py::handle format) {
-        return in_format(empty(x.shape(), dtype.value_or(x.dtype())), format);
+        return in_format(empty(x.shape(), dtype.value_or(x.dtype()), default_device), format);
       },
       "`empty`, in the input's shape and dtype.");
   table.add(
       kMaker, "zeros_like(input, *, dtype=None, memory_format=None)",
       [](In x, Type dtype, py::handle format) {
-        return in_format(zeros(x.shape(), dtype.value_or(x.dtype())), format);
+        return in_format(zeros(x.shape(), dtype.value_or(x.dtype()), default_device), format);
       },
       "Zeros, in the input's shape and dtype.");
   table.add(
       kMaker, "ones_like(input, *, dtype=None, memory_format=None)",
       [](In x, Type dtype, py::handle format) {
-        return in_format(full(x.shape(), 1, dtype.value_or(x.dtype())), format);
+        return in_format(full(x.shape(), 1, dtype.value_or(x.dtype()), default_device), format);
       },
       "Ones, in the input's shape and dtype.");
   table.add(
@@ -101,15 +109,15 @@ void bind_constants(Table& table) {
       "`tensor`, in this tensor's dtype.");
   table.add(
       kNew, "new_empty(self, *size, dtype=None)",
-      [](In x, Ints size, Type dtype) { return empty(size, dtype.value_or(x.dtype())); },
+      [](In x, Ints size, Type dtype) { return empty(size, dtype.value_or(x.dtype()), default_device); },
       "`empty`, in this tensor's dtype.");
   table.add(
       kNew, "new_zeros(self, *size, dtype=None)",
-      [](In x, Ints size, Type dtype) { return zeros(size, dtype.value_or(x.dtype())); },
+      [](In x, Ints size, Type dtype) { return zeros(size, dtype.value_or(x.dtype()), default_device); },
       "`zeros`, in this tensor's dtype.");
   table.add(
       kNew, "new_ones(self, *size, dtype=None)",
-      [](In x, Ints size, Type dtype) { return full(size, 1, dtype.value_or(x.dtype())); },
+      [](In x, Ints size, Type dtype) { return full(size, 1, dtype.value_or(x.dtype()), default_device); },
       "`ones`, in this tensor's dtype.");
   table.add(
       kNew, "new_full(self, size, fill_value: Operand, *, dtype=None)",
@@ -118,20 +126,29 @@ void bind_constants(Table& table) {
 
   table.add(
       kMaker, "arange(end: Operand, *, dtype=None)",
-      [](In end, Type dtype) { return arange(0, end, 1, dtype); },
+      [](In end, Type dtype) { return arange(0, end, 1, dtype, default_device); },
       "The numbers from `start` up to, but not including, `end`.");
-  table.add(kMaker, "arange(start: Operand, end: Operand, step: Operand=1, *, dtype=None)",
-            [](In start, In end, In step, Type dtype) { return arange(start, end, step, dtype); });
+  table.add(
+      kMaker, "arange(start: Operand, end: Operand, step: Operand=1, *, dtype=None)",
+      [](In start, In end, In step, Type dtype) { return arange(start, end, step, dtype, default_device); });
   table.add(kMaker, "arange(end: Operand, *, step: Operand, dtype=None)",
-            [](In end, In step, Type dtype) { return arange(0, end, step, dtype); });
-  table.add(kMaker, "linspace(start: Operand, end: Operand, steps, *, dtype=None)", linspace,
-            "Evenly spaced numbers, with both ends.");
-  table.add(kMaker, "logspace(start: Operand, end: Operand, steps, base=10.0, *, dtype=None)", logspace,
-            "`base` to the powers that `linspace` gives.");
+            [](In end, In step, Type dtype) { return arange(0, end, step, dtype, default_device); });
+  table.add(
+      kMaker, "linspace(start: Operand, end: Operand, steps, *, dtype=None)",
+      [](In start, In end, int64_t steps, Type dtype) {
+        return linspace(start, end, steps, dtype, default_device);
+      },
+      "Evenly spaced numbers, with both ends.");
+  table.add(
+      kMaker, "logspace(start: Operand, end: Operand, steps, base=10.0, *, dtype=None)",
+      [](In start, In end, int64_t steps, double base, Type dtype) {
+        return logspace(start, end, steps, base, dtype, default_device);
+      },
+      "`base` to the powers that `linspace` gives.");
   table.add(
       kMaker, "eye(n, m=None, *, dtype=None)",
       [](int64_t n, std::optional<int64_t> m, Type dtype) {
-        return eye(n, m.value_or(n), or_default(dtype));
+        return eye(n, m.value_or(n), or_default(dtype), default_device);
       },
       "A matrix with ones on its diagonal.");
   table.add(
@@ -147,108 +164,119 @@ void bind_constants(Table& table) {
 void bind_random(Table& table) {
   table.add(
       kMaker, "rand(*size, generator=None, dtype=None)",
-      [](Ints size, Source g, Type dtype) { return uniform(size, or_default(dtype), 0, 1, g); },
+      [](Ints size, Source g, Type dtype) { return uniform(size, or_default(dtype), 0, 1, for_factory(g)); },
       "Uniform samples from [0, 1).");
   table.add(
       kMaker, "rand_like(input, *, generator=None, dtype=None, memory_format=None)",
       [](In x, Source g, Type dtype, py::handle format) {
-        return in_format(uniform(x.shape(), dtype.value_or(x.dtype()), 0, 1, g), format);
+        return in_format(uniform(x.shape(), dtype.value_or(x.dtype()), 0, 1, for_factory(g)), format);
       },
       "`rand`, in the input's shape and dtype.");
   table.add(
       kMaker, "randn(*size, generator=None, dtype=None)",
-      [](Ints size, Source g, Type dtype) { return randn(size, or_default(dtype), g); },
+      [](Ints size, Source g, Type dtype) { return randn(size, or_default(dtype), for_factory(g)); },
       "Standard normal samples.");
   table.add(
       kMaker, "randn_like(input, *, generator=None, dtype=None, memory_format=None)",
       [](In x, Source g, Type dtype, py::handle format) {
-        return in_format(randn(x.shape(), dtype.value_or(x.dtype()), g), format);
+        return in_format(randn(x.shape(), dtype.value_or(x.dtype()), for_factory(g)), format);
       },
       "`randn`, in the input's shape and dtype.");
   table.add(
       kMaker, "randint(low, high, size, *, generator=None, dtype=None)",
       [](int64_t low, int64_t high, Ints size, Source g, Type dtype) {
-        return randint(size, dtype.value_or(DType::Int64), low, high, g);
+        return randint(size, dtype.value_or(DType::Int64), low, high, for_factory(g));
       },
       "Uniform integers from [low, high).");
   table.add(kMaker, "randint(high, size, *, generator=None, dtype=None)",
             [](int64_t high, Ints size, Source g, Type dtype) {
-              return randint(size, dtype.value_or(DType::Int64), 0, high, g);
+              return randint(size, dtype.value_or(DType::Int64), 0, high, for_factory(g));
             });
   table.add(
       kMaker, "randint_like(input, low, high, *, generator=None, dtype=None, memory_format=None)",
       [](In x, int64_t low, int64_t high, Source g, Type dtype, py::handle format) {
-        return in_format(randint(x.shape(), dtype.value_or(x.dtype()), low, high, g), format);
+        return in_format(randint(x.shape(), dtype.value_or(x.dtype()), low, high, for_factory(g)), format);
       },
       "`randint`, in the input's shape and dtype.");
   table.add(kMaker, "randint_like(input, high, *, generator=None, dtype=None, memory_format=None)",
             [](In x, int64_t high, Source g, Type dtype, py::handle format) {
-              return in_format(randint(x.shape(), dtype.value_or(x.dtype()), 0, high, g), format);
+              return in_format(randint(x.shape(), dtype.value_or(x.dtype()), 0, high, for_factory(g)),
+                               format);
             });
   table.add(
       kMaker, "randperm(n, *, generator=None, dtype=None)",
-      [](int64_t n, Source g, Type dtype) { return randperm(n, dtype.value_or(DType::Int64), g); },
+      [](int64_t n, Source g, Type dtype) {
+        return randperm(n, dtype.value_or(DType::Int64), for_factory(g));
+      },
       "The numbers below `n` in a random order.");
   table.add(kMaker, "normal(mean: Operand=0.0, std: Operand=1.0, size=None, *, generator=None, dtype=None)",
             normal_of, "Normal samples. They have no gradient; `mean + std * randn(...)` does.");
   table.add(
       kBoth, "bernoulli(input, *, generator=None)",
-      [](In p, Source g) { return bernoulli(p, p.shape(), p.dtype(), g); },
+      [](In p, Source g) { return bernoulli(p, p.shape(), p.dtype(), beside(p, g)); },
       "Ones with the input's probabilities, or with `p`, and zeros otherwise.");
   table.add(kBoth, "bernoulli(input, p: Operand, *, generator=None)",
-            [](In x, In p, Source g) { return bernoulli(p, x.shape(), x.dtype(), g); });
-  table.add(kBoth, "multinomial(input, num_samples, replacement=False, *, generator=None)", multinomial,
-            "Draws category numbers in proportion to each row's weights.");
+            [](In x, In p, Source g) { return bernoulli(p, x.shape(), x.dtype(), beside(x, g)); });
+  table.add(
+      kBoth, "multinomial(input, num_samples, replacement=False, *, generator=None)",
+      [](In x, int64_t count, bool replaces, Source g) {
+        return multinomial(x, count, replaces, beside(x, g));
+      },
+      "Draws category numbers in proportion to each row's weights.");
 
   table.add(
       kMethod, "uniform_(self, from_=0.0, to=1.0, *, generator=None)",
       [](In x, double low, double high, Source g) {
-        write("uniform_", x, uniform(x.shape(), x.dtype(), low, high, g));
+        write("uniform_", x, uniform(x.shape(), x.dtype(), low, high, beside(x, g)));
       },
       "Fills with uniform samples from [from_, to).");
   table.add(
       kMethod, "normal_(self, mean=0.0, std=1.0, *, generator=None)",
       [](In x, double mean, double deviation, Source g) {
-        write("normal_", x, normal(mean, deviation, x.shape(), x.dtype(), g));
+        write("normal_", x, normal(mean, deviation, x.shape(), x.dtype(), beside(x, g)));
       },
       "Fills with normal samples.");
   table.add(
       kMethod, "bernoulli_(self, p: Operand=0.5, *, generator=None)",
-      [](In x, In p, Source g) { write("bernoulli_", x, bernoulli(p, x.shape(), x.dtype(), g)); },
+      [](In x, In p, Source g) { write("bernoulli_", x, bernoulli(p, x.shape(), x.dtype(), beside(x, g))); },
       "Fills with ones with probability `p`, and zeros otherwise.");
   table.add(
       kMethod, "exponential_(self, lambd=1.0, *, generator=None)",
       [](In x, double rate, Source g) {
-        write("exponential_", x, exponential(x.shape(), x.dtype(), rate, g));
+        write("exponential_", x, exponential(x.shape(), x.dtype(), rate, beside(x, g)));
       },
       "Fills with exponential samples of rate `lambd`.");
   table.add(
       kMethod, "random_(self, from_, to, *, generator=None)",
       [](In x, int64_t low, int64_t high, Source g) {
-        write("random_", x, randint(x.shape(), x.dtype(), low, high, g));
+        write("random_", x, randint(x.shape(), x.dtype(), low, high, beside(x, g)));
       },
       "Fills with uniform integers from [from_, to); by default, all from 0 that the dtype holds exactly.");
   table.add(kMethod, "random_(self, to, *, generator=None)", [](In x, int64_t high, Source g) {
-    write("random_", x, randint(x.shape(), x.dtype(), 0, high, g));
+    write("random_", x, randint(x.shape(), x.dtype(), 0, high, beside(x, g)));
   });
   table.add(kMethod, "random_(self, *, generator=None)", [](In x, Source g) {
     const int64_t highest = std::min(exact_range(x.dtype()).highest, INT64_MAX - 1);
-    write("random_", x, randint(x.shape(), x.dtype(), 0, highest + 1, g));
+    write("random_", x, randint(x.shape(), x.dtype(), 0, highest + 1, beside(x, g)));
   });
-  table.add(kFunction, "poisson(input, generator=None)", poisson, "Poisson samples with these rates.");
+  table.add(
+      kFunction, "poisson(input, generator=None)", [](In x, Source g) { return poisson(x, beside(x, g)); },
+      "Poisson samples with these rates.");
   table.add(kMethod, "cauchy_(self, median=0.0, sigma=1.0, *, generator=None)", fill_cauchy,
             "Fills with Cauchy samples.");
   table.add(
       kMethod, "geometric_(self, p, *, generator=None)",
-      [](In x, double p, Source g) { write("geometric_", x, geometric(x.shape(), p, g)); },
+      [](In x, double p, Source g) { write("geometric_", x, geometric(x.shape(), p, beside(x, g))); },
       "Fills with counts of trials up to the first success.");
   table.add(
       kMethod, "log_normal_(self, mean=1.0, std=2.0, *, generator=None)",
       [](In x, double mean, double deviation, Source g) {
-        write("log_normal_", x, exp(normal(mean, deviation, x.shape(), at_least_float32(x.dtype()), g)));
+        write("log_normal_", x,
+              exp(normal(mean, deviation, x.shape(), at_least_float32(x.dtype()), beside(x, g))));
       },
       "Fills with the exponentials of normal samples.");
-  table.add(kFunction, "_log_gamma_sample(concentration, generator=None)", log_gamma_sample);
+  table.add(kFunction, "_log_gamma_sample(concentration, generator=None)",
+            [](In x, Source g) { return log_gamma_sample(x, beside(x, g)); });
   table.add(kFunction, "_gamma_cdf(concentration, x)", gamma_cdf);
 }
 

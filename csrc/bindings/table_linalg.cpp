@@ -100,7 +100,7 @@ Vars older_svd(In a, bool is_reduced, bool wants_vectors) {
   }
   const Var values = svdvals(a);
   const auto blank = [&](int64_t side) {
-    return zeros(a.shape().without_last(2) + Shape{side, side}, a.dtype());
+    return zeros(a.shape().without_last(2) + Shape{side, side}, a.dtype(), a.device());
   };
   return {blank(a.size(-2)), values, blank(a.size(-1))};
 }
@@ -171,7 +171,8 @@ void bind_solvers(Table& table) {
       kBoth, "cholesky_inverse(input, upper=False)",
       [](In factor, bool is_upper) {
         if (factor.rank() < 2) fail("cholesky_inverse: needs a matrix, not shape ", factor.shape());
-        return cholesky_solve(eye(factor.size(-1), factor.size(-1), factor.dtype()), factor, is_upper);
+        return cholesky_solve(eye(factor.size(-1), factor.size(-1), factor.dtype(), factor.device()), factor,
+                              is_upper);
       },
       "The inverse of the matrix that has this Cholesky factor.");
   table.alias("ger", "outer");

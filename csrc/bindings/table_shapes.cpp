@@ -207,7 +207,7 @@ void bind_rearrangements(Table& table) {
       kBoth, "repeat_interleave(input, repeats: Operand, dim=None, *, output_size=None)", repeat_interleave,
       "Repeats each slice along `dim`, or each element. With the counts alone, it repeats 0, 1, 2, ...");
   table.add(kFunction, "repeat_interleave(repeats, *, output_size=None)", [](In repeats, Dim size) {
-    return repeat_interleave(arange(repeats.numel()), repeats, 0, size);
+    return repeat_interleave(arange(repeats.numel(), repeats.device()), repeats, 0, size);
   });
   table.add(kFunction, "meshgrid(*tensors, indexing=None)", meshgrid,
             "Views of the coordinates on the grid of these axes. `indexing` is 'ij' by default, or 'xy'.");

@@ -89,7 +89,7 @@ void bind_dtypes(Table& table) {
   table.add(kMethod, "to(self, tensor, non_blocking=False, copy=False)",
             [](In x, In other, bool, bool copies) { return converted(x, other.dtype(), copies); });
   table.add(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False)",
-            [](In x, CpuDevice, std::optional<DType> dtype, bool, bool copies) {
+            [](In x, Device, std::optional<DType> dtype, bool, bool copies) {
               return converted(x, dtype.value_or(x.dtype()), copies);
             });
   table.add(kMethod, "to(self, dtype, non_blocking=False, copy=False, *, memory_format)",
@@ -97,7 +97,7 @@ void bind_dtypes(Table& table) {
               return in_format(converted(x, dtype, copies), format);
             });
   table.add(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False, *, memory_format)",
-            [](In x, CpuDevice, std::optional<DType> dtype, bool, bool copies, py::handle format) {
+            [](In x, Device, std::optional<DType> dtype, bool, bool copies, py::handle format) {
               return in_format(converted(x, dtype.value_or(x.dtype()), copies), format);
             });
   table.add(

@@ -18,7 +18,7 @@ PyObject* new_var(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
       if (name == "requires_grad") {
         requires_grad = Argument<bool>::load(value);
       } else if (name == "device") {
-        Argument<CpuDevice>::load(value);
+        Argument<Device>::load(value);
       } else {
         fail<ErrorKind::Type>("Var: has no argument '", name, "'; tapegrad.tensor takes a dtype");
       }
@@ -101,14 +101,14 @@ PyGetSetDef properties[] = {
 
 Var construct_var(const py::tuple& args, std::optional<DType> dtype) {
   const DType element = dtype.value_or(default_dtype());
-  if (args.empty()) return empty({0}, element);
+  if (args.empty()) return empty({0}, element, Device::Cpu);
   const py::handle first = args[0];
   const bool is_size = py::isinstance(first, package_type("Size"));
   if (args.size() > 1 || is_size || (!is_var(first) && Argument<int64_t>::kType.accepts(first))) {
     const py::handle sizes = is_size && args.size() == 1 ? first : args;
     if (!Argument<Shape>::kType.accepts(sizes))
       fail<ErrorKind::Type>("Var: expected sizes or one piece of data; requires_grad goes by keyword");
-    return zeros(Argument<Shape>::load(sizes), element);
+    return zeros(Argument<Shape>::load(sizes), element, Device::Cpu);
   }
   if (is_var(first)) return view(dtype ? cast(var_of(first), *dtype) : var_of(first), var_of(first).shape());
   return is_array(first) ? as_tensor(first, dtype) : tensor_from(first, element);

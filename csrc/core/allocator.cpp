@@ -230,6 +230,8 @@ void deallocate(void* block, size_t bytes) noexcept {
   cache.room -= static_cast<int64_t>(index * kSmallStep);
 }
 
+bool is_caching_memory() { return cache_limit() > 0; }
+
 MemoryStats memory_stats() {
   return LargeCache::instance().locked([](const MemoryStats& stats) { return stats; });
 }

@@ -13,6 +13,13 @@ inline constexpr size_t kSmallBlock = 1024;
 void* allocate(size_t bytes);
 void deallocate(void* block, size_t bytes) noexcept;
 
+// False when TAPEGRAD_CACHE_MB is 0, which is for sanitizers.
+bool is_caching_memory();
+
+// These two are defined in cuda/memory.cpp.
+std::byte* allocate_on_gpu(int64_t bytes);
+void deallocate_on_gpu(std::byte* block, int64_t bytes) noexcept;
+
 // In bytes, over the blocks above kSmallBlock.
 struct MemoryStats {
   int64_t in_use = 0, peak = 0, cached = 0;

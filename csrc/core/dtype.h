@@ -6,23 +6,9 @@
 #include <string>
 #include <type_traits>
 
-namespace tg {
+#include "core/dtype_list.h"
 
-enum class DType : uint8_t {
-  Bool,
-  UInt8,
-  Int8,
-  Int16,
-  Int32,
-  Int64,
-  Float16,
-  BFloat16,
-  Float32,
-  Float64,
-  Complex64,
-  Complex128,
-};
-inline constexpr int kDTypeCount = 12;
+namespace tg {
 
 enum class Category : uint8_t { Bool, Integer, Floating, Complex };
 

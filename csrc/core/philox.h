@@ -10,6 +10,13 @@ struct RandomKey {
   uint64_t seed, stream;
 };
 
+// An element is dropped when its random word is below `threshold`, and otherwise multiplied by `scale`.
+struct DropRule {
+  RandomKey key;
+  uint64_t threshold;
+  double scale;
+};
+
 // Turns a counter into four random words. `Word` is uint64_t or a vector of them, holding 32 bits each,
 // and `multiply` gives the full product of two. Static, so that each instruction set has its own copy.
 template <class Word, class Multiply>

@@ -12,42 +12,57 @@ static_assert(sizeof(Storage) <= kHeaderBytes);
 
 bool fits_inline(int64_t bytes) { return kHeaderBytes + bytes <= static_cast<int64_t>(kSmallBlock); }
 
+// Meta tensors get addresses at which there is nothing, so that they overlap only their own views.
+std::byte* allocate_elements(int64_t bytes, Device device) {
+  if (device == Device::Cpu) return static_cast<std::byte*>(allocate(bytes));
+  if (device == Device::Cuda) return bytes > 0 ? allocate_on_gpu(bytes) : nullptr;
+  constexpr uint64_t kNowhere = uint64_t{1} << 62;
+  static std::atomic<uint64_t> taken{0};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(kNowhere +
+                                      taken.fetch_add((bytes / 64 + 1) * uint64_t{64}) % (kNowhere / 2));
+}
+
 }  // namespace
 
-Storage::Storage(std::byte* data, int64_t bytes) : data_(data), bytes_(bytes) {
+Storage::Storage(std::byte* data, int64_t bytes, Device device)
+    : device_(device), data_(data), bytes_(bytes) {
   if (MemoryWitness* witness = memory_witness()) [[unlikely]]
     witness->created(*this);
 }
 
-Ref<Storage> Storage::create(int64_t bytes) {
-  if (fits_inline(bytes)) {
+Ref<Storage> Storage::create(int64_t bytes, Device device) {
+  if (device == Device::Cpu && fits_inline(bytes)) {
     auto* block = static_cast<std::byte*>(allocate(kHeaderBytes + bytes));
-    return Ref<Storage>::adopt(new (block) Storage(block + kHeaderBytes, bytes));
+    return Ref<Storage>::adopt(new (block) Storage(block + kHeaderBytes, bytes, device));
   }
-  auto storage = Ref<Storage>::adopt(new (allocate(kHeaderBytes)) Storage(nullptr, 0));
-  storage->data_ = static_cast<std::byte*>(allocate(bytes));
+  auto storage = Ref<Storage>::adopt(new (allocate(kHeaderBytes)) Storage(nullptr, 0, device));
+  storage->data_ = allocate_elements(bytes, device);
   storage->bytes_ = bytes;
   return storage;
 }
 
-Ref<Storage> Storage::borrow(void* data, int64_t bytes, std::shared_ptr<void> owner, bool is_writable) {
-  auto* storage = new (allocate(kHeaderBytes)) Storage(static_cast<std::byte*>(data), bytes);
+Ref<Storage> Storage::borrow(void* data, int64_t bytes, std::shared_ptr<void> owner, bool is_writable,
+                             Device device) {
+  auto* storage = new (allocate(kHeaderBytes)) Storage(static_cast<std::byte*>(data), bytes, device);
   storage->owner_ = std::move(owner);
   storage->is_writable_ = is_writable;
   return Ref<Storage>::adopt(storage);
 }
 
-Ref<Storage> Storage::stand_in() {
+Ref<Storage> Storage::stand_in(Device device) {
   static char nobody;
-  return borrow(nullptr, 0, std::shared_ptr<void>(std::shared_ptr<void>(), &nobody), true);
+  return borrow(nullptr, 0, std::shared_ptr<void>(std::shared_ptr<void>(), &nobody), true, device);
 }
 
 void Storage::destroy() noexcept {
   if (MemoryWitness* witness = memory_witness()) [[unlikely]]
     witness->destroyed(*this);
   int64_t block_bytes = kHeaderBytes;
-  if (!is_borrowed()) {
-    if (fits_inline(bytes_)) {
+  if (!is_borrowed() && data_) {
+    if (device_ != Device::Cpu) {
+      if (device_ == Device::Cuda) deallocate_on_gpu(data_, bytes_);
+    } else if (fits_inline(bytes_)) {
       block_bytes += bytes_;
     } else {
       deallocate(data_, bytes_);

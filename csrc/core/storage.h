@@ -6,21 +6,22 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/device.h"
 #include "core/ref.h"
 
 namespace tg {
 
-enum class Device : uint8_t { Cpu };
-
 class Storage {
  public:
-  static Ref<Storage> create(int64_t bytes);
+  static Ref<Storage> create(int64_t bytes, Device device = Device::Cpu);
   // Memory that belongs to someone else, such as a NumPy array, which `owner` keeps alive.
-  static Ref<Storage> borrow(void* data, int64_t bytes, std::shared_ptr<void> owner, bool is_writable);
+  static Ref<Storage> borrow(void* data, int64_t bytes, std::shared_ptr<void> owner, bool is_writable,
+                             Device device = Device::Cpu);
   // Owns nothing, and stands for whatever memory `redirect` last named.
-  static Ref<Storage> stand_in();
+  static Ref<Storage> stand_in(Device device);
   void redirect(std::byte* data) { data_ = data; }
 
+  // An address on the device, which the host must not read unless that is the CPU.
   std::byte* data() const { return data_; }
   int64_t bytes() const { return bytes_; }
   Device device() const { return device_; }
@@ -42,11 +43,11 @@ class Storage {
   }
 
  private:
-  Storage(std::byte* data, int64_t bytes);
+  Storage(std::byte* data, int64_t bytes, Device device);
   void destroy() noexcept;
 
   std::atomic<int32_t> references_{1};
-  Device device_ = Device::Cpu;
+  Device device_;
   bool is_writable_ = true;
   std::byte* data_;
   int64_t bytes_;

@@ -8,7 +8,8 @@ Tensor::Tensor(Ref<Storage> storage, int64_t byte_offset, Shape shape, Strides s
       numel_(count_elements(shape)),
       shape_(std::move(shape)),
       strides_(std::move(strides)),
-      dtype_(dtype) {
+      dtype_(dtype),
+      device_(storage_ ? storage_->device() : Device::Cpu) {
   int64_t step = 1;
   for (int d = rank() - 1; d >= 0 && numel_ > 0; --d) {
     is_contiguous_ &= shape_[d] == 1 || strides_[d] == step;
@@ -16,21 +17,22 @@ Tensor::Tensor(Ref<Storage> storage, int64_t byte_offset, Shape shape, Strides s
   }
 }
 
-Tensor Tensor::empty(const Shape& shape, DType dtype) {
+Tensor Tensor::empty(const Shape& shape, DType dtype, Device device) {
   Tensor tensor;
   tensor.numel_ = count_elements(shape);
   tensor.shape_ = shape;
   tensor.strides_ = contiguous_strides(shape);
   tensor.dtype_ = dtype;
-  tensor.storage_ = Storage::create(tensor.numel_ * item_size(dtype));
+  tensor.device_ = device;
+  tensor.storage_ = Storage::create(tensor.numel_ * item_size(dtype), device);
   return tensor;
 }
 
-Tensor Tensor::empty(const Shape& shape, const Strides& strides, DType dtype) {
-  if (count_elements(shape) == 0) return {Storage::create(0), 0, shape, strides, dtype};
+Tensor Tensor::empty(const Shape& shape, const Strides& strides, DType dtype, Device device) {
+  if (count_elements(shape) == 0) return {Storage::create(0, device), 0, shape, strides, dtype};
   const Extent extent = extent_of(shape, strides);
   const int64_t size = item_size(dtype);
-  return {Storage::create(extent.length() * size), -extent.lowest * size, shape, strides, dtype};
+  return {Storage::create(extent.length() * size, device), -extent.lowest * size, shape, strides, dtype};
 }
 
 bool Tensor::is_dense() const { return is_contiguous_ || has_strides(dense_strides_like(shape_, strides_)); }
@@ -43,7 +45,7 @@ bool Tensor::has_strides(const Strides& trailing) const {
 }
 
 bool Tensor::may_overlap(const Tensor& other) const {
-  if (numel_ == 0 || other.numel_ == 0) return false;
+  if (numel_ == 0 || other.numel_ == 0 || device_ != other.device_) return false;
   // Two storages can hold the same memory only when one of them borrows it.
   if (storage_.get() != other.storage_.get() && !storage_->is_borrowed() && !other.storage_->is_borrowed()) {
     return false;
@@ -60,8 +62,8 @@ bool Tensor::may_overlap(const Tensor& other) const {
 }
 
 bool Tensor::is_same_view(const Tensor& other) const {
-  return bytes() == other.bytes() && dtype_ == other.dtype_ && shape_ == other.shape_ &&
-         has_strides(other.strides_);
+  return bytes() == other.bytes() && dtype_ == other.dtype_ && device_ == other.device_ &&
+         shape_ == other.shape_ && has_strides(other.strides_);
 }
 
 Tensor Tensor::restrided(Shape shape, Strides strides, int64_t element_shift) const {

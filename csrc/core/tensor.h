@@ -17,10 +17,11 @@ class Tensor {
   // The caller vouches that the layout stays inside the storage.
   Tensor(Ref<Storage> storage, int64_t byte_offset, Shape shape, Strides strides, DType dtype);
 
-  static Tensor empty(const Shape& shape, DType dtype);
-  static Tensor empty(const Shape& shape, const Strides& strides, DType dtype);
+  static Tensor empty(const Shape& shape, DType dtype, Device device = Device::Cpu);
+  static Tensor empty(const Shape& shape, const Strides& strides, DType dtype, Device device = Device::Cpu);
 
-  // A plain number as an operand. It is 0-d, and yields to the dtype of any real tensor of its category.
+  // A plain number as an operand. It is 0-d and on the host, and yields to the dtype of any real tensor of
+  // its category.
   template <class T>
   static Tensor number(T value) {
     Tensor tensor = empty({}, dtype_of<T>());
@@ -46,6 +47,7 @@ class Tensor {
   int64_t stride(int64_t dim) const { return strides_.at(dim); }
   int64_t numel() const { return numel_; }
   DType dtype() const { return dtype_; }
+  Device device() const { return device_; }
   int64_t byte_offset() const { return byte_offset_; }
   Storage& storage() const { return *storage_; }
   bool is_number() const { return is_number_; }
@@ -90,6 +92,7 @@ class Tensor {
   Shape shape_;
   Strides strides_;
   DType dtype_ = DType::Float32;
+  Device device_ = Device::Cpu;
   bool is_contiguous_ = true;
   bool is_number_ = false;
 };

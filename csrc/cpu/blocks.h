@@ -5,7 +5,7 @@
 #include "core/tensor.h"
 #include "cpu/simd/table.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // `rows` runs of `width` elements, `stride` apart, from this offset in a tensor on.
 struct Runs {
@@ -52,4 +52,4 @@ class Blocks {
   Scratch<T> buffer_;
 };
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

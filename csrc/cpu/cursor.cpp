@@ -2,7 +2,7 @@
 
 #include "kernels/convert.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // Rows of evenly spaced elements; the steps are in bytes.
@@ -108,4 +108,4 @@ void Cursor::write(const void* buffer, DType dtype, int64_t count) {
   }
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -3,7 +3,7 @@
 
 #include "core/tensor.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // The most bytes that a block of converted operands takes; several fit the L1 cache.
 inline constexpr int64_t kBlockBytes = 4096;
@@ -81,4 +81,4 @@ void with_item_of_size(int64_t bytes, const Body& body) {
   }
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

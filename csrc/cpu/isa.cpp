@@ -19,7 +19,7 @@ void install(Table& table);
 #endif
 }  // namespace tg::simd
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 simd::Table installed(const char* name, void (*install)(simd::Table&)) {
@@ -92,4 +92,4 @@ const simd::Table& simd_table() {
   return table ? *table : choose_default();
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -7,8 +7,9 @@
 
 #include "core/dtype.h"
 #include "cpu/simd/table.h"
+#include "kernels/kernel.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // The sets that this CPU can run, with the default last.
 std::vector<std::string> available_isas();
@@ -45,4 +46,4 @@ void with_compute_type(DType dtype, const Body& body) {
   is_complex(dtype) ? body(Complex{}) : body(int64_t{});
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -1,7 +1,7 @@
 // Scaled dot-product attention over a batch of heads, and rotary position embedding.
 #pragma once
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
@@ -16,15 +16,16 @@ struct AttentionInputs {
 struct Attention {
   double scale, dropout;
   bool is_causal;
-
-  // statistics (..., heads, queries, 2) keeps what the backward pass needs of each query's softmax.
-  void forward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics) const;
-  void backward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics, const Tensor& dout,
-                const Tensor& dq, const Tensor& dk, const Tensor& dv) const;
 };
 
+// statistics (..., heads, queries, 2) keeps what the backward pass needs of each query's softmax.
+TG_KERNEL(void, attention, const Attention& settings, const AttentionInputs& in, const Tensor& out,
+          const Tensor& statistics);
+TG_KERNEL(void, attention_backward, const Attention& settings, const AttentionInputs& in, const Tensor& out,
+          const Tensor& statistics, const Tensor& dout, const Tensor& dq, const Tensor& dk, const Tensor& dv);
+
 // Turns the pairs of x (..., length, dim) by the angles whose cos and sin are (length, dim / 2).
-void rope(const Tensor& x, const Tensor& cos, const Tensor& sin, bool is_interleaved, bool is_inverse,
-          const Tensor& y);
+TG_KERNEL(void, rope, const Tensor& x, const Tensor& cos, const Tensor& sin, bool is_interleaved,
+          bool is_inverse, const Tensor& y);
 
 }  // namespace tg::kernels

@@ -1,7 +1,7 @@
 // Batch norm in training: each channel of x (batch, channels, ...) is standardized by its own moments.
 #pragma once
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
@@ -12,9 +12,9 @@ inline constexpr int64_t kUnbiasedVarianceColumn = 6;
 
 // x is not empty. The weight and the bias are (channels), or both (batch, channels). They and dx may be
 // undefined.
-void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon, const Tensor& y,
-                const Tensor& moments);
-void batch_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& weight, const Tensor& moments,
-                         const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
+TG_KERNEL(void, batch_norm, const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon,
+          const Tensor& y, const Tensor& moments);
+TG_KERNEL(void, batch_norm_backward, const Tensor& dy, const Tensor& x, const Tensor& weight,
+          const Tensor& moments, const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
 
 }  // namespace tg::kernels

@@ -1,7 +1,7 @@
 // A convolution and its two adjoints.
 #pragma once
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 #include "kernels/sliding.h"
 
 namespace tg::kernels {
@@ -11,10 +11,12 @@ namespace tg::kernels {
 struct Convolution {
   Sliding sliding;
   int64_t groups;
-
-  void forward(const Tensor& x, const Tensor& w, const Tensor& bias, const Tensor& y) const;
-  void transposed(const Tensor& y, const Tensor& w, const Tensor& bias, const Tensor& x) const;
-  void correlate(const Tensor& x, const Tensor& y, const Tensor& w) const;
 };
+
+TG_KERNEL(void, convolve, const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
+          const Tensor& y);
+TG_KERNEL(void, convolve_transposed, const Convolution& settings, const Tensor& y, const Tensor& w,
+          const Tensor& bias, const Tensor& x);
+TG_KERNEL(void, correlate, const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w);
 
 }  // namespace tg::kernels

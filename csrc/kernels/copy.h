@@ -1,20 +1,27 @@
 // Copies between layouts and dtypes, and the helpers that let a kernel assume contiguous operands.
 #pragma once
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
-// Broadcasts and converts `from` into `to`. They must not overlap.
-void copy(const Tensor& from, const Tensor& to);
+// Broadcasts and converts `from` into `to`. They must not overlap, and may be on different devices.
+TG_KERNEL(void, copy, const Tensor& from, const Tensor& to);
 
-void fill_zero(const Tensor& tensor);
+TG_KERNEL(void, fill_zero, const Tensor& tensor);
 
-// vector[i] = start + i step, computed in int64 or double.
-template <class T>
-void fill_range(T start, T step, const Tensor& vector);
+// vector[i] = start + i step
+TG_KERNEL(void, fill_integer_range, int64_t start, int64_t step, const Tensor& vector);
+TG_KERNEL(void, fill_real_range, double start, double step, const Tensor& vector);
 
-// A fresh contiguous copy.
+// Copies each source to its target, which has the same shape.
+TG_KERNEL(void, copy_each, const Operands& sources, const Operands& targets);
+
+// The tensor itself if it is on the host, or undefined; otherwise a contiguous copy there, once the GPU is
+// done.
+Tensor on_host(const Tensor& tensor);
+
+// A fresh contiguous copy, on the same device.
 Tensor copied(const Tensor& tensor, DType dtype);
 
 // The tensor itself if it is contiguous in this dtype, or undefined; otherwise a copy that is.

@@ -28,6 +28,8 @@ enum class Fn : uint8_t {
   Eq, Ne, Lt, Le, Gt, Ge, IsNan, IsInf, IsFinite, LogicalAnd, LogicalOr, LogicalXor, LogicalNot,
   BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseNot, ShiftLeft, ShiftRight,
   Maximum, Minimum, Clamp, Where,
+  // What a fused run makes of a copy. It has no loop, and only converts.
+  Copy,
   Count
 };
 // clang-format on

@@ -1,7 +1,7 @@
 // Reading and writing at positions that integer tensors give.
 #pragma once
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
@@ -16,21 +16,25 @@ struct Indexing {
 };
 
 // These check every index before they write anything.
-void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection);
+TG_KERNEL(void, gather, const Indexing& indexing, const Tensor& table, const Operands& indices,
+          const Tensor& selection);
 
 // Positions that are hit more than once take their values in row-major order.
 enum class Combine : uint8_t { Assign, Add, Multiply, Max, Min };
-void scatter(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
-             const Tensor& selection);
+TG_KERNEL(void, scatter, const Indexing& indexing, Combine combine, const Tensor& table,
+          const Operands& indices, const Tensor& selection);
 
 // Copies into a view of zeros. Positions of the view that share an element add up.
-void spread(const Tensor& from, const Tensor& zeroed_view);
+TG_KERNEL(void, spread, const Tensor& from, const Tensor& zeroed_view);
 
-int64_t count_true(const Tensor& mask);
+TG_KERNEL(int64_t, count_true, const Tensor& mask);
 // out (count_true, rank) = the coordinates of the true elements.
-void true_positions(const Tensor& mask, const Tensor& out);
+TG_KERNEL(void, true_positions, const Tensor& mask, const Tensor& out);
 
 // int64 (2, count): the rows and the columns of a matrix's triangle, in row-major order.
+namespace cpu {
 Tensor triangle_positions(bool is_upper, int64_t rows, int64_t columns, int64_t offset);
+}
+using cpu::triangle_positions;
 
 }  // namespace tg::kernels

@@ -1,26 +1,31 @@
 // Runs an elementwise function over broadcast operands of any layout and dtype.
 #pragma once
 
-#include "core/tensor.h"
 #include "kernels/fn.h"
-#include "cpu/simd/table.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
 // Whether the function exists for operands whose common dtype is `dtype`.
+namespace cpu {
 bool can_map(Fn fn, DType dtype);
+}
+using cpu::can_map;
 
-// The loop that `map` runs for these operands, which it first converts to `dtype`.
+// The function that `map` computes for these operands, which it first converts to `dtype`.
 struct MapPlan {
-  simd::MapLoop run;
+  Fn fn;
   DType dtype;
   int inputs;    // how many of the operands it reads
   int64_t cost;  // of one element, relative to an addition
 };
+namespace cpu {
 MapPlan plan_map(Fn fn, DType dtype, const Operands& inputs);
+}
+using cpu::plan_map;
 
 // out = fn(inputs...), computed for the common dtype `dtype`. An input may be the same view as `out`, but
 // must not overlap it in any other way.
-void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out);
+TG_KERNEL(void, map, Fn fn, DType dtype, const Operands& inputs, const Tensor& out);
 
 }  // namespace tg::kernels

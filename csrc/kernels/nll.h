@@ -5,8 +5,9 @@
 
 namespace tg::kernels {
 
-void nll(CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& loss);
+TG_KERNEL(void, nll, CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& loss);
 // `dlog_p` is contiguous.
-void nll_backward(CrossEntropy settings, const Tensor& dloss, const Tensor& targets, const Tensor& dlog_p);
+TG_KERNEL(void, nll_backward, CrossEntropy settings, const Tensor& dloss, const Tensor& targets,
+          const Tensor& dlog_p);
 
 }  // namespace tg::kernels

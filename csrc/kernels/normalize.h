@@ -1,7 +1,7 @@
 // Layer norm and RMS norm over the last `width` elements, forward and backward.
 #pragma once
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
@@ -10,10 +10,11 @@ struct Normalization {
   int64_t width;
   double epsilon;
   bool is_centred;
-
-  void forward(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) const;
-  void backward(const Tensor& dy, const Tensor& x, const Tensor& weight, const Tensor& dx,
-                const Tensor& dweight, const Tensor& dbias) const;
 };
+
+TG_KERNEL(void, normalize, const Normalization& settings, const Tensor& x, const Tensor& weight,
+          const Tensor& bias, const Tensor& y);
+TG_KERNEL(void, normalize_backward, const Normalization& settings, const Tensor& dy, const Tensor& x,
+          const Tensor& weight, const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
 
 }  // namespace tg::kernels

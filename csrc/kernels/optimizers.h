@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
@@ -35,7 +35,10 @@ struct Update {
   const Tensor* buffers[3] = {};
 };
 
+inline Device device_of(const std::span<const Update>& updates) { return updates[0].parameter->device(); }
+
 // Raises each step count, and updates the parameters and their state. The settings are contiguous float64.
-void update(const UpdateRule& rule, const Tensor& setting_vector, std::span<const Update> updates);
+TG_KERNEL(void, update, const UpdateRule& rule, const Tensor& setting_vector,
+          std::span<const Update> updates);
 
 }  // namespace tg::kernels

@@ -1,12 +1,10 @@
 // A recurrent cell run over a whole sequence, with its weights packed once.
 #pragma once
 
-#include "core/tensor.h"
-#include "cpu/simd/layers.h"
+#include "kernels/cell.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
-
-using simd::Cell;
 
 constexpr int64_t gate_count(Cell cell) {
   if (cell == Cell::Lstm) return 4;
@@ -24,14 +22,15 @@ struct Sequence {
   const Tensor& c;            // (steps, batch, hidden)
   // (steps, batch, gates hidden): h of the step before, times weight^T, plus the bias
   const Tensor& hidden_gates;
-
-  // Fills h, c and hidden_gates. The bias may be undefined.
-  void forward(const Tensor& bias) const;
-
-  // `dstate` (batch, hidden) holds the last c's gradient, or zeros, and ends as c0's. Only a GRU has
-  // `dhidden_gates` of its own.
-  void backward(const Tensor& dh, const Tensor& dstate, const Tensor& dinput_gates,
-                const Tensor& dhidden_gates, const Tensor& dh0) const;
 };
+inline Device device_of(const Sequence& sequence) { return sequence.h.device(); }
+
+// Fills h, c and hidden_gates. The bias may be undefined.
+TG_KERNEL(void, recur, const Sequence& sequence, const Tensor& bias);
+
+// `dstate` (batch, hidden) holds the last c's gradient, or zeros, and ends as c0's. Only a GRU has
+// `dhidden_gates` of its own.
+TG_KERNEL(void, recur_backward, const Sequence& sequence, const Tensor& dh, const Tensor& dstate,
+          const Tensor& dinput_gates, const Tensor& dhidden_gates, const Tensor& dh0);
 
 }  // namespace tg::kernels

@@ -1,8 +1,8 @@
 // Sums, norms and extremes over any set of dimensions.
 #pragma once
 
-#include "core/tensor.h"
 #include "kernels/fn.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
@@ -10,10 +10,10 @@ enum class Reduce : uint8_t { Sum, Mean, Norm, Max, Min };
 
 // `out` is contiguous, with or without the reduced dimensions. Norm is the Euclidean one of real numbers.
 // Max and Min need at least one element, and give NaN if they meet one.
-void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out);
+TG_KERNEL(void, reduce, Reduce kind, const Tensor& x, DimSet dims, const Tensor& out);
 
 // The sum or the mean of `map`, whose terms never leave the cache. The first two inputs have one shape and
 // one floating dtype, and a third is a single value.
-void total_of_map(Fn fn, DType dtype, const Operands& inputs, bool is_mean, const Tensor& out);
+TG_KERNEL(void, total_of_map, Fn fn, DType dtype, const Operands& inputs, bool is_mean, const Tensor& out);
 
 }  // namespace tg::kernels

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
@@ -25,6 +25,6 @@ struct Taps {
 };
 
 // `dim` counts from the end, and the tensors are floating.
-void resample(const Taps& taps, const Tensor& x, int dim, const Tensor& out);
+TG_KERNEL(void, resample, const Taps& taps, const Tensor& x, int dim, const Tensor& out);
 
 }  // namespace tg::kernels

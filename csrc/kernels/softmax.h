@@ -1,16 +1,16 @@
 // Softmax and cross-entropy, each forward pass next to its backward pass.
 #pragma once
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
-void softmax(const Tensor& x, int dim, bool is_log, const Tensor& y);
+TG_KERNEL(void, softmax, const Tensor& x, int dim, bool is_log, const Tensor& y);
 // Along the last dimension.
-void softmax_backward(const Tensor& dy, const Tensor& y, bool is_log, const Tensor& dx);
+TG_KERNEL(void, softmax_backward, const Tensor& dy, const Tensor& y, bool is_log, const Tensor& dx);
 
 // (..., n) -> (...)
-void log_sum_exp(const Tensor& x, const Tensor& out);
+TG_KERNEL(void, log_sum_exp, const Tensor& x, const Tensor& out);
 
 enum class LossReduction : uint8_t { None, Mean, Sum };
 
@@ -18,12 +18,12 @@ enum class LossReduction : uint8_t { None, Mean, Sum };
 struct CrossEntropy {
   int64_t ignore_index;
   LossReduction reduction;
-
-  // statistics (rows, 2) keeps what the backward pass needs of each row's softmax.
-  void forward(const Tensor& logits, const Tensor& targets, const Tensor& loss,
-               const Tensor& statistics) const;
-  void backward(const Tensor& dloss, const Tensor& logits, const Tensor& targets, const Tensor& statistics,
-                const Tensor& dlogits) const;
 };
+
+// statistics (rows, 2) keeps what the backward pass needs of each row's softmax.
+TG_KERNEL(void, cross_entropy, const CrossEntropy& settings, const Tensor& logits, const Tensor& targets,
+          const Tensor& loss, const Tensor& statistics);
+TG_KERNEL(void, cross_entropy_backward, const CrossEntropy& settings, const Tensor& dloss,
+          const Tensor& logits, const Tensor& targets, const Tensor& statistics, const Tensor& dlogits);
 
 }  // namespace tg::kernels

@@ -1,7 +1,7 @@
 // Ordering and searching along one dimension, counted from the end.
 #pragma once
 
-#include "core/tensor.h"
+#include "kernels/kernel.h"
 
 namespace tg::kernels {
 
@@ -13,13 +13,13 @@ struct Order {
 };
 
 // The positions of the elements of ranks first_rank, first_rank + 1, ..., as many as `indices` has room for.
-void rank(const Tensor& x, int dim, Order order, int64_t first_rank, const Tensor& indices);
+TG_KERNEL(void, rank, const Tensor& x, int dim, Order order, int64_t first_rank, const Tensor& indices);
 
 // The position of the largest or smallest element so far; of the latest one among equals.
-void running_extreme(const Tensor& x, int dim, bool is_largest, const Tensor& indices);
+TG_KERNEL(void, running_extreme, const Tensor& x, int dim, bool is_largest, const Tensor& indices);
 
 // Where each of values (..., m) would go in sorted (..., n) or (n,): before its equals, or after them.
-void search_sorted(const Tensor& sorted, const Tensor& values, DType common, bool is_after,
-                   const Tensor& out);
+TG_KERNEL(void, search_sorted, const Tensor& sorted, const Tensor& values, DType common, bool is_after,
+          const Tensor& out);
 
 }  // namespace tg::kernels

@@ -73,9 +73,11 @@ class Unfused {
     Var scores = matmul(q_ * scale_, transpose(k_));
     if (mask && mask.dtype() != DType::Bool) scores = scores + cast(mask, wide);
     if (is_seen)
-      scores = where(is_seen, scores, sees_any ? where(sees_any, kMasked, zeros({}, wide)) : kMasked);
+      scores = where(is_seen, scores,
+                     sees_any ? where(sees_any, kMasked, zeros({}, wide, scores.device())) : kMasked);
     weights_ = sees_any ? where(sees_any, softmax(scores, -1), 0) : softmax(scores, -1);
-    if (in[kRandomKey]) kept_ = dropout_factors(in[kRandomKey], scores.shape(), wide, settings.dropout);
+    if (in[kRandomKey])
+      kept_ = dropout_factors(in[kRandomKey], scores.shape(), wide, settings.dropout, scores.device());
   }
 
   Var output() const { return cast(matmul(dropped(weights_), v_), dtype_); }
@@ -120,11 +122,12 @@ class AttentionBackward final : public FusedBackward {
     return {rows_like(in[kQuery], in[kQuery].size(-1)), rows_like(in[kKey], in[kKey].size(-1)),
             rows_like(in[kValue], in[kValue].size(-1))};
   }
+  bool reads_on_host(int i, const Tensor&) const override { return i == kRandomKey; }
   void run(const Operands& in, const Operands& out) const override {
     const Tensor& statistics = in[kInputCount + 2];
-    kernel_.backward(kernel_inputs(in), in[kInputCount + 1],
-                     kernels::contiguous(statistics, statistics.dtype()), in[kInputCount], out[0], out[1],
-                     out[2]);
+    kernels::attention_backward(kernel_, kernel_inputs(in), in[kInputCount + 1],
+                                kernels::contiguous(statistics, statistics.dtype()), in[kInputCount], out[0],
+                                out[1], out[2]);
   }
   Vars batch(const Batch& batch) const override { return batch_heads(*this, batch); }
   Vars composite(VarSpan inputs) const override {
@@ -145,8 +148,9 @@ class Attention final : public Fused {
     return {rows_like(q, in[kValue].size(-1)),
             {q.shape().without_last(1) + Shape{2}, compute_dtype(q.dtype())}};
   }
+  bool reads_on_host(int i, const Tensor&) const override { return i == kRandomKey; }
   void run(const Operands& in, const Operands& out) const override {
-    kernel_.forward(kernel_inputs(in), out[0], out[1]);
+    kernels::attention(kernel_, kernel_inputs(in), out[0], out[1]);
   }
   int differentiable_outputs() const override { return 1; }
   Reads reads(uint32_t) const override { return {kAll, kAll}; }
@@ -243,7 +247,7 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
   }
   const int64_t kv_heads = std::min(groups, heads);
   const Vars inputs{q, with_heads(key, kv_heads), with_heads(value, kv_heads), mask,
-                    dropout > 0 ? Generator::global().next_key() : Var()};
+                    dropout > 0 ? Generator::global(q.device()).next_key() : Var()};
   const double default_scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1)));
   const auto attention =
       Op::make<Attention>(kernels::Attention{scale.value_or(default_scale), dropout, is_causal});
@@ -267,8 +271,8 @@ Var rope(const Var& x, const Var& offset, double base, bool is_interleaved, cons
   if (!(base > 0)) fail("rope: the base must be positive, but is ", base);
   // In double, since float32 has no digits left for the angle at a distant position.
   const Var rates = frequencies ? cast(frequencies, DType::Float64)
-                                : pow(base, cast(arange(pairs), DType::Float64) / -pairs);
-  const Var angles = outer(cast(arange(x.size(-2)), DType::Float64) + offset, rates);
+                                : pow(base, cast(arange(pairs, x.device()), DType::Float64) / -pairs);
+  const Var angles = outer(cast(arange(x.size(-2), x.device()), DType::Float64) + offset, rates);
   const DType dtype = compute_dtype(x.dtype());
   const Vars inputs{x, cast(cos(angles), dtype), cast(sin(angles), dtype)};
   const auto op = Op::make<Rope>(is_interleaved, false);

@@ -90,10 +90,10 @@ class BatchNorm final : public Fused {
     const Var error = standardized.mean_of(values - mean);
     const Var variance = standardized.mean_of(square(values - mean - error));
     const int64_t count = x.numel() / x.size(1);
-    const Var moments =
-        stack({full(mean.shape(), 1, mean.dtype()), mean, error, detach(standardized.scale), variance,
-               mean + error, variance * (static_cast<double>(count) / static_cast<double>(count - 1))},
-              -1);
+    const Var moments = stack(
+        {full(mean.shape(), 1, mean.dtype(), mean.device()), mean, error, detach(standardized.scale),
+         variance, mean + error, variance * (static_cast<double>(count) / static_cast<double>(count - 1))},
+        -1);
     return {cast(scale_and_shift(standardized.z, inputs[1], inputs[2]), x.dtype()),
             view(moments, {x.size(1), kernels::kMomentColumns})};
   }
@@ -191,7 +191,7 @@ Var group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias,
   const auto by_group = [&](const Var& parameter) {
     return parameter ? transpose(view(repeat(parameter, {x.size(0)}), {all_groups, members})) : parameter;
   };
-  const Var gain = weight ? by_group(weight) : full({members, all_groups}, 1, x.dtype());
+  const Var gain = weight ? by_group(weight) : full({members, all_groups}, 1, x.dtype(), x.device());
   const Var rows = transpose(view(contiguous(x), {all_groups, members, -1}), 0, 1);
   const Var y = apply<BatchNorm>({rows, gain, by_group(bias)}, "group_norm", epsilon);
   return reshape(transpose(y, 0, 1), x.shape());

@@ -39,9 +39,10 @@ class Convolve final : public Op {
   }
 
   void run(const Operands& in, const Operands& out) const override {
-    if (computed_ == kResult) kernel_.forward(in[kImage], in[kWeight], in[kBias], out[0]);
-    if (computed_ == kImage) kernel_.transposed(in[kResult], in[kWeight], in[kBias], out[0]);
-    if (computed_ == kWeight) kernel_.correlate(in[kImage], in[kResult], out[0]);
+    if (computed_ == kResult) kernels::convolve(kernel_, in[kImage], in[kWeight], in[kBias], out[0]);
+    if (computed_ == kImage)
+      kernels::convolve_transposed(kernel_, in[kResult], in[kWeight], in[kBias], out[0]);
+    if (computed_ == kWeight) kernels::correlate(kernel_, in[kImage], in[kResult], out[0]);
   }
 
   // Each operand's gradient reads the other one.

@@ -17,42 +17,53 @@ namespace {
 
 class Empty final : public Constant {
  public:
-  Empty(Shape shape, DType dtype) : Constant("empty"), shape_(std::move(shape)), dtype_(dtype) {}
-  Specs infer(const Operands&) const override { return {{shape_, dtype_}}; }
+  Empty(Shape shape, DType dtype, Device device)
+      : Constant("empty"), shape_(std::move(shape)), dtype_(dtype), device_(device) {}
+  Specs infer(const Operands&) const override {
+    return {{.shape = shape_, .dtype = dtype_, .device = device_}};
+  }
   void run(const Operands&, const Operands&) const override {}
 
  private:
   Shape shape_;
   DType dtype_;
+  Device device_;
 };
 
 // start + i step, computed in T.
 template <class T>
 class Range final : public Constant {
  public:
-  Range(T start, T step, int64_t count, DType dtype)
-      : Constant("arange"), start_(start), step_(step), count_(count), dtype_(dtype) {}
+  Range(T start, T step, int64_t count, DType dtype, Device device)
+      : Constant("arange"), start_(start), step_(step), count_(count), dtype_(dtype), device_(device) {}
 
-  Specs infer(const Operands&) const override { return {{{count_}, dtype_}}; }
+  Specs infer(const Operands&) const override {
+    return {{.shape = {count_}, .dtype = dtype_, .device = device_}};
+  }
   void run(const Operands&, const Operands& out) const override {
-    kernels::fill_range(start_, step_, out[0]);
+    if constexpr (std::is_integral_v<T>) {
+      kernels::fill_integer_range(start_, step_, out[0]);
+    } else {
+      kernels::fill_real_range(start_, step_, out[0]);
+    }
   }
 
  private:
   T start_, step_;
   int64_t count_;
   DType dtype_;
+  Device device_;
 };
 
 // In float64 or complex128.
-Var evenly_spaced(const char* op, const Var& start, const Var& end, int64_t steps) {
+Var evenly_spaced(const char* op, const Var& start, const Var& end, int64_t steps, Device device) {
   check_single(op, start);
   check_single(op, end);
   if (steps < 0) fail(op, ": cannot take ", steps, " steps");
   const DType wide = promote(DType::Float64, promote(start.dtype(), end.dtype()));
-  const Var first = cast(start, wide);
-  const Var last = cast(end, wide);
-  const Var positions = apply<Range<double>>({}, 0, 1, steps, DType::Float64);
+  const Var first = to_device(cast(start, wide), device);
+  const Var last = to_device(cast(end, wide), device);
+  const Var positions = apply<Range<double>>({}, 0, 1, steps, DType::Float64, device);
   const int64_t gaps = std::max<int64_t>(steps - 1, 1);
   // Multiplying before dividing keeps whole numbers whole; lerp makes the ends exact and cannot overflow.
   const Var inside = first + positions * (last - first) / gaps;
@@ -66,7 +77,7 @@ DType spaced_dtype(const Var& values, std::optional<DType> dtype) {
 
 }  // namespace
 
-Var empty(const Shape& shape, DType dtype) { return apply<Empty>({}, shape, dtype); }
+Var empty(const Shape& shape, DType dtype, Device device) { return apply<Empty>({}, shape, dtype, device); }
 
 void check_single(const char* op, const Var& value) {
   if (value.rank() > 0) fail(op, ": the value must be a number or 0-d, not of shape ", value.shape());
@@ -93,9 +104,11 @@ Var fill_value(const char* op, const Var& value, DType dtype) {
   return category(value.dtype()) <= category(dtype) ? value : cast(value, dtype);
 }
 
-Var arange(int64_t count) { return apply<Range<int64_t>>({}, 0, 1, count, DType::Int64); }
+Var arange(int64_t count, Device device) {
+  return apply<Range<int64_t>>({}, 0, 1, count, DType::Int64, device);
+}
 
-Var arange(const Var& start, const Var& end, const Var& step, std::optional<DType> dtype) {
+Var arange(const Var& start, const Var& end, const Var& step, std::optional<DType> dtype, Device device) {
   bool is_integral = true;
   for (const Var& bound : {start, end, step}) {
     check_single("arange", bound);
@@ -112,33 +125,34 @@ Var arange(const Var& start, const Var& end, const Var& step, std::optional<DTyp
   }
   if (!is_integral)
     return apply<Range<double>>({}, first, stride, static_cast<int64_t>(count),
-                                dtype.value_or(default_dtype()));
+                                dtype.value_or(default_dtype()), device);
   // Doubles cannot count exactly above 2^53.
   const auto from = kernels::read<int64_t>(start.value());
   const auto by = kernels::read<int64_t>(step.value());
   const __int128_t distance = __int128_t{kernels::read<int64_t>(end.value())} - from;
   const auto exact = static_cast<int64_t>(distance / by + (distance % by != 0 ? 1 : 0));
-  return apply<Range<int64_t>>({}, from, by, exact, dtype.value_or(DType::Int64));
+  return apply<Range<int64_t>>({}, from, by, exact, dtype.value_or(DType::Int64), device);
 }
 
-Var linspace(const Var& start, const Var& end, int64_t steps, std::optional<DType> dtype) {
-  const Var values = evenly_spaced("linspace", start, end, steps);
+Var linspace(const Var& start, const Var& end, int64_t steps, std::optional<DType> dtype, Device device) {
+  const Var values = evenly_spaced("linspace", start, end, steps, device);
   return cast(values, spaced_dtype(values, dtype));
 }
 
-Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::optional<DType> dtype) {
-  const Var values = pow(base, evenly_spaced("logspace", start, end, steps));
+Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::optional<DType> dtype,
+             Device device) {
+  const Var values = pow(base, evenly_spaced("logspace", start, end, steps, device));
   return cast(values, spaced_dtype(values, dtype));
 }
 
-Var eye(int64_t rows, int64_t columns, DType dtype) {
-  Var result = zeros({rows, columns}, dtype);
+Var eye(int64_t rows, int64_t columns, DType dtype, Device device) {
+  Var result = zeros({rows, columns}, dtype, device);
   write("eye", diagonal(result), 1);
   return result;
 }
 
-Var triangle_indices(bool is_upper, int64_t rows, int64_t columns, int64_t offset) {
-  return clone(Var(kernels::triangle_positions(is_upper, rows, columns, offset)));
+Var triangle_indices(bool is_upper, int64_t rows, int64_t columns, int64_t offset, Device device) {
+  return clone(to_device(Var(kernels::triangle_positions(is_upper, rows, columns, offset)), device));
 }
 
 }  // namespace tg

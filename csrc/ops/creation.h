@@ -5,7 +5,7 @@
 
 namespace tg {
 
-Var empty(const Shape& shape, DType dtype);
+Var empty(const Shape& shape, DType dtype, Device device);
 
 // A value to store in tensors of `dtype`. A number that does not fit is refused, not wrapped.
 Var fill_value(const char* op, const Var& value, DType dtype);
@@ -13,17 +13,18 @@ Var fill_value(const char* op, const Var& value, DType dtype);
 void check_single(const char* op, const Var& value);
 
 // 0, 1, ..., count - 1 in int64.
-Var arange(int64_t count);
+Var arange(int64_t count, Device device);
 // The bounds are numbers or 0-d tensors. Integers give int64 unless a dtype is named.
-Var arange(const Var& start, const Var& end, const Var& step, std::optional<DType> dtype);
+Var arange(const Var& start, const Var& end, const Var& step, std::optional<DType> dtype, Device device);
 
 // Both ends are exact, and may be tensors with gradients.
-Var linspace(const Var& start, const Var& end, int64_t steps, std::optional<DType> dtype);
-Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::optional<DType> dtype);
+Var linspace(const Var& start, const Var& end, int64_t steps, std::optional<DType> dtype, Device device);
+Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::optional<DType> dtype,
+             Device device);
 
-Var eye(int64_t rows, int64_t columns, DType dtype);
+Var eye(int64_t rows, int64_t columns, DType dtype, Device device);
 
 // int64 (2, count): the rows and the columns of a matrix's triangle, in row-major order.
-Var triangle_indices(bool is_upper, int64_t rows, int64_t columns, int64_t offset);
+Var triangle_indices(bool is_upper, int64_t rows, int64_t columns, int64_t offset, Device device);
 
 }  // namespace tg

@@ -278,9 +278,9 @@ Vars qr(const Var& a, std::string_view mode) {
   } else {
     results = apply_all<Qr>({a}, false);
     results[0] = completed(results[0], apply<Qr>({detach(a)}, true));
-    results[1] = cat({results[1], zeros(with_matrix(a.value(), m - n, n), a.dtype())}, -2);
+    results[1] = cat({results[1], zeros(with_matrix(a.value(), m - n, n), a.dtype(), a.device())}, -2);
   }
-  if (mode == "r") results[0] = zeros({0}, a.dtype());
+  if (mode == "r") results[0] = zeros({0}, a.dtype(), a.device());
   return results;
 }
 

@@ -61,7 +61,7 @@ Var pairwise_distance(const Var& a, const Var& b, double order, double eps, bool
 Var pdist(const Var& x, double order) {
   if (x.rank() != 2) fail("pdist: needs a matrix, not shape ", x.shape());
   if (!(order >= 0)) fail("pdist: p must not be negative, but is ", order);
-  const Vars pairs = unbind(triangle_indices(true, x.size(0), x.size(0), 1), 0);
+  const Vars pairs = unbind(triangle_indices(true, x.size(0), x.size(0), 1, x.device()), 0);
   return vector_norm(index_select(x, 0, pairs[0]) - index_select(x, 0, pairs[1]), order, {1});
 }
 

@@ -35,6 +35,7 @@ class TotalLoss final : public Fused {
   void run(const Operands& in, const Operands& out) const override {
     kernels::total_of_map(each_.fn(), each_.common_dtype(in), in, reduction_ == LossReduction::Mean, out[0]);
   }
+  bool reads_on_host(int i, const Tensor&) const override { return i == 2; }
 
   Reads reads(uint32_t needs) const override { return each_.reads(needs); }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {

@@ -17,25 +17,26 @@ namespace {
 
 // How often each number below `count` occurs in a vector.
 Var tally(const Var& numbers, int64_t count) {
-  return scatter(zeros({count}, DType::Int64), 0, numbers, 1).adding().result();
+  return scatter(zeros({count}, DType::Int64, numbers.device()), 0, numbers, 1).adding().result();
 }
 
 // The bag of each id, and the number of bags. An id that is in none has that number.
 std::pair<Var, int64_t> bags_of(const Var& ids, const Var& offsets, bool has_last_offset) {
   if (ids.rank() == 2 && !offsets)
-    return {flatten(expand(unsqueeze(arange(ids.size(0)), 1), ids.shape())), ids.size(0)};
+    return {flatten(expand(unsqueeze(arange(ids.size(0), ids.device()), 1), ids.shape())), ids.size(0)};
   if (ids.rank() != 1 || !offsets || offsets.rank() != 1 || !is_integer(offsets.dtype()) ||
       (has_last_offset && offsets.numel() == 0))
     fail<ErrorKind::Value>(
         "embedding_bag: needs a matrix of ids and no offsets, or a vector of ids and one of integer offsets; "
         "the ids have shape ",
         ids.shape());
-  if (offsets.numel() == 0) return {zeros(ids.shape(), DType::Int64), 0};
+  if (offsets.numel() == 0) return {zeros(ids.shape(), DType::Int64, ids.device()), 0};
   const Var starts = cast(offsets, DType::Int64);
   check_range("embedding_bag: the first offset", select(starts, 0, 0), 0, 0);
   check_range("embedding_bag: the lengths of the bags, from one offset to the next,",
               shifted(starts, -1, false, ids.numel()) - starts, 0, static_cast<double>(ids.numel()));
-  return {searchsorted(starts, arange(ids.numel()), true) - 1, offsets.numel() - (has_last_offset ? 1 : 0)};
+  return {searchsorted(starts, arange(ids.numel(), ids.device()), true) - 1,
+          offsets.numel() - (has_last_offset ? 1 : 0)};
 }
 
 }  // namespace
@@ -50,7 +51,8 @@ Var one_hot(const Var& ids, int64_t classes) {
     classes = checked_add("one_hot",
                           std::max<int64_t>(kernels::read<int64_t>(amax(ids).readable("one_hot")), 0), 1);
   check_range("one_hot: the class numbers", ids, 0, static_cast<double>(classes - 1));
-  return scatter(zeros(ids.shape() + Shape{classes}, DType::Int64), -1, unsqueeze(ids, -1), 1).result();
+  return scatter(zeros(ids.shape() + Shape{classes}, DType::Int64, ids.device()), -1, unsqueeze(ids, -1), 1)
+      .result();
 }
 
 Var look_up(const Var& ids, const Var& table, const Lookup& lookup) {
@@ -78,8 +80,8 @@ Var embedding_bag(const Var& ids, const Var& table, const Var& offsets, bool has
   if (id_weights) rows = rows * unsqueeze(cast(flatten(id_weights), rows.dtype()), 1);
   if (const auto padding = lookup.padding_index)
     bags = where(eq(flatten(ids), *padding < 0 ? *padding + table.size(0) : *padding), count, bags);
-  Placement pooling =
-      index_slices("embedding_bag", zeros({count + 1, table.size(1)}, rows.dtype()), 0, bags, rows);
+  Placement pooling = index_slices(
+      "embedding_bag", zeros({count + 1, table.size(1)}, rows.dtype(), rows.device()), 0, bags, rows);
   Var pooled = mode == "max" ? pooling.reduced("amax", false) : pooling.adding().result();
   if (mode == "mean") pooled = pooled / unsqueeze(maximum(tally(bags, count + 1), 1), 1);
   return copy_of(narrow(pooled, 0, 0, count), table.dtype());

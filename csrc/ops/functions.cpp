@@ -129,7 +129,7 @@ Var logit(const Var& x, std::optional<double> eps) { return logit_op(eps ? clamp
 // p (p - 1) / 4 log(pi) + the sum over j < p of lgamma(x - j / 2)
 Var multigammaln(const Var& x, int64_t dimension) {
   if (dimension < 1) fail("multigammaln: p must be at least 1, not ", dimension);
-  const Var halves = cast(arange(dimension), inexact_dtype(x.dtype())) / 2;
+  const Var halves = cast(arange(dimension, x.device()), inexact_dtype(x.dtype())) / 2;
   const auto p = static_cast<double>(dimension);
   return sum(lgamma(unsqueeze(x, -1) - halves), {-1}) + p * (p - 1) / 4 * std::log(std::numbers::pi);
 }

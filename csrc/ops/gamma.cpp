@@ -53,6 +53,7 @@ class LogSample final : public Elementwise {
   void run(const Operands& in, const Operands& out) const override {
     kernels::log_gamma_samples(in[1], in[0], out[0]);
   }
+  bool reads_on_host(int i, const Tensor&) const override { return i == 1; }
   Var partial(int, const Saved& saved) const override {
     return apply(quantile_slope, {saved.input(0), saved.output()});
   }

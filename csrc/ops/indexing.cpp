@@ -139,9 +139,12 @@ class Scatter final : public Op {
       for (Var& index : thin) index = narrow(index, d, 0, 1);
     }
     const Shape picked = gradient.shape().without_last(indexing_.after_rank).last(indexing_.picked_rank);
-    const Var numbers = view(arange(count_elements(picked)), picked + Shape(indexing_.after_rank, 1));
+    const Var numbers =
+        view(arange(count_elements(picked), thin[0].device()), picked + Shape(indexing_.after_rank, 1));
     return where(
-        eq(read(put(zeros(table_shape, DType::Int64), numbers, thin, Combine::Assign), thin), numbers),
+        eq(read(put(zeros(table_shape, DType::Int64, thin[0].device()), numbers, thin, Combine::Assign),
+                thin),
+           numbers),
         gradient, 0);
   }
 
@@ -151,7 +154,8 @@ class Scatter final : public Op {
       return logical_or(eq(x, extreme), isnan(x));
     };
     const Var in_source = attains(saved.input(1), read(saved.output(), indices));
-    const Var from_source = put(zeros(saved.shape(0), DType::Int64), in_source, indices, Combine::Add);
+    const Var from_source =
+        put(zeros(saved.shape(0), DType::Int64, in_source.device()), in_source, indices, Combine::Add);
     const Var in_table = counts_table_ ? attains(saved.input(0), saved.output()) : eq(from_source, 0);
     return {in_table, in_source, from_source + in_table};
   }
@@ -163,8 +167,8 @@ class Scatter final : public Op {
 
 Var Gather::adjoint(const Var& seed, const Saved& saved) const {
   return apply<Scatter>(
-      joined({expand(zeros({}, seed.dtype()), saved.shape(0)), seed}, saved.inputs().from(1)), indexing_,
-      Combine::Add);
+      joined({expand(zeros({}, seed.dtype(), seed.device()), saved.shape(0)), seed}, saved.inputs().from(1)),
+      indexing_, Combine::Add);
 }
 
 void Gather::add_vjp(const Var& gradient, VarSpan seeds, const Saved& saved) const {
@@ -232,7 +236,12 @@ Places Places::picking(const char* op, const Var& table, int first_dim, VarSpan 
   Shape picked;
   Vars indices;
   for (const Var& index : given) {
-    indices.push_back(as_index(op, index));
+    // As in PyTorch, indices may be on the host.
+    indices.push_back(
+        to_device(as_index(op, index), index.device() == Device::Cpu ? table.device() : index.device()));
+    if (indices.back().device() != table.device())
+      fail(op, ": indices on ", index.device(), " cannot index a tensor on ", table.device(),
+           "; move one with .to(device)");
     if (!broadcasts_to(index.shape(), picked)) {
       try {
         picked = broadcast_shapes(op, picked, index.shape());
@@ -245,8 +254,10 @@ Places Places::picking(const char* op, const Var& table, int first_dim, VarSpan 
   const Shape selection = table.shape().first(first_dim) + picked + table.shape().last(after_rank);
   if (count_elements(selection) == 0 && count_elements(picked) > 0) {
     // Broadcast to an empty selection, the indices would escape their check.
-    picking(op, expand(false, table.shape().without_last(after_rank).last(indices.size())), 0, indices,
-            wraps_negative)
+    picking(op,
+            expand(zeros({}, DType::Bool, table.device()),
+                   table.shape().without_last(after_rank).last(indices.size())),
+            0, indices, wraps_negative)
         .read();
   }
   Places places{{op, picked.size(), after_rank, wraps_negative}, table};
@@ -311,8 +322,8 @@ Var Placement::reduced(std::string_view reduction, bool includes_self) const {
   } else if (reduction == "mean") {
     const Var total =
         scatter_into(places_, cast(starting_from(0), at_least_float32(dtype)), source_, Combine::Add);
-    const Var count =
-        scatter_into(places_, full(total.shape(), includes_self, DType::Int64), 1, Combine::Add);
+    const Var count = scatter_into(places_, full(total.shape(), includes_self, DType::Int64, total.device()),
+                                   1, Combine::Add);
     result = (is_inexact(dtype) ? div : floor_divide)(total, maximum(count, 1));
   } else if (reduction == "prod") {
     result = scatter_product(places_, starting_from(1), cast(source_, dtype));

@@ -69,7 +69,9 @@ Var row_seeds(const Var& seed, const Var& is_counted, LossReduction reduction) {
   return unsqueeze(where(is_counted, share, 0), 1);
 }
 
-Var is_class(const Var& target, int64_t classes) { return eq(unsqueeze(target, -1), arange(classes)); }
+Var is_class(const Var& target, int64_t classes) {
+  return eq(unsqueeze(target, -1), arange(classes, target.device()));
+}
 
 // (seed, logits, target, statistics) -> the logits' gradient
 class CrossEntropyBackward final : public FusedBackward {
@@ -79,7 +81,7 @@ class CrossEntropyBackward final : public FusedBackward {
 
   Specs infer(const Operands& in) const override { return {{in[1].shape(), in[1].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override {
-    kernel_.backward(in[0], in[1], in[2], in[3], out[0]);
+    kernels::cross_entropy_backward(kernel_, in[0], in[1], in[2], in[3], out[0]);
   }
   Vars composite(VarSpan inputs) const override {
     const Var& logits = inputs[1];
@@ -105,7 +107,7 @@ class CrossEntropy final : public Fused {
             {{rows, 2}, compute_dtype(in[0].dtype())}};
   }
   void run(const Operands& in, const Operands& out) const override {
-    kernel_.forward(in[0], in[1], out[0], out[1]);
+    kernels::cross_entropy(kernel_, in[0], in[1], out[0], out[1]);
   }
   int differentiable_outputs() const override { return 1; }
   Reads reads(uint32_t) const override { return {kAll, 2}; }
@@ -280,11 +282,11 @@ Var multilabel_margin_loss(const Var& x, const Var& targets, std::string_view re
   check_range("multilabel_margin_loss: the targets", targets, -1, static_cast<double>(scores.classes() - 1));
   const Var is_listed = eq(cumsum(lt(as_class_rows(targets), 0), 1), 0);
   const Var labels = where(is_listed, as_class_rows(targets), 0);
-  const Var is_other =
-      eq(scatter(zeros(labels.shape(), DType::Int64), 1, labels, cast(is_listed, DType::Int64))
-             .adding()
-             .result(),
-         0);
+  const Var is_other = eq(
+      scatter(zeros(labels.shape(), DType::Int64, labels.device()), 1, labels, cast(is_listed, DType::Int64))
+          .adding()
+          .result(),
+      0);
   // (rows, listed, other)
   const Var rows = widened(scores.rows());
   const Var lead = unsqueeze(gather(rows, 1, labels), 2) - unsqueeze(rows, 1);

@@ -33,7 +33,9 @@ void check_matrices(const char* op, const Var& a);
 void check_square(const char* op, const Var& a);
 
 inline Var matmul(const Var& a, const Var& b, const Var& c) { return matmul(matmul(a, b), c); }
-inline Var identity_mask(const Var& square) { return eye(square.size(-1), square.size(-1), DType::Bool); }
+inline Var identity_mask(const Var& square) {
+  return eye(square.size(-1), square.size(-1), DType::Bool, square.device());
+}
 inline Var hermitian_part(const Var& a) { return (a + adjoint(a)) / 2; }
 // (...) -> (..., 1, 1)
 inline Var as_matrix_factor(const Var& x) { return view(x, x.shape() + Shape{1, 1}); }

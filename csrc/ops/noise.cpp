@@ -25,6 +25,7 @@ class Dropout final : public Fused {
   void run(const Operands& in, const Operands& out) const override {
     kernels::dropout(in[1], probability_, in[0], out[0]);
   }
+  bool reads_on_host(int i, const Tensor&) const override { return i == 1; }
   bool can_fail(const Operands&) const override { return false; }
   Reads reads(uint32_t) const override { return {.inputs = 2}; }
   bool has_rule(Mode) const override { return true; }
@@ -36,7 +37,7 @@ class Dropout final : public Fused {
   Vars composite(VarSpan inputs) const override {
     const Var& x = inputs[0];
     const Var factors = dropout_factors(inputs[1], x.shape().last(x.rank() - inputs[1].rank() + 1),
-                                        at_least_float32(x.dtype()), probability_);
+                                        at_least_float32(x.dtype()), probability_, x.device());
     return {cast(where(eq(factors, 0), 0, x * factors), x.dtype())};
   }
 
@@ -47,8 +48,8 @@ class Dropout final : public Fused {
 // 0 or 1 / (1 - probability) for each channel.
 Var channel_factors(const char* op, const Var& x, int rank, double probability) {
   if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
-  return dropout_factors(Generator::global().next_key(), x.shape().without_last(rank) + Shape(rank, 1),
-                         x.dtype(), probability);
+  return dropout_factors(Generator::global(x.device()).next_key(),
+                         x.shape().without_last(rank) + Shape(rank, 1), x.dtype(), probability, x.device());
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ Var dropout(const Var& x, double probability, bool is_training) {
   check_probability("dropout", probability);
   if (!is_training || probability == 0) return x;
   if (!is_floating(x.dtype())) fail("dropout: needs a floating tensor, not ", x.dtype());
-  return apply<Dropout>({x, Generator::global().next_key()}, probability);
+  return apply<Dropout>({x, Generator::global(x.device()).next_key()}, probability);
 }
 
 Var channel_dropout(const char* op, const Var& x, int rank, double probability, bool is_training) {
@@ -84,12 +85,13 @@ Var alpha_dropout(const char* op, const Var& x, int rank, double probability, bo
 Var rrelu(const Var& x, double low, double high, bool is_training) {
   if (!(low <= high)) fail("rrelu: lower ", low, " is above upper ", high);
   if (!is_training) return leaky_relu(x, (low + high) / 2);
-  return leaky_relu(x, uniform(x.shape(), inexact_dtype(x.dtype()), low, high, Generator::global()));
+  return leaky_relu(x,
+                    uniform(x.shape(), inexact_dtype(x.dtype()), low, high, Generator::global(x.device())));
 }
 
 Var gumbel_softmax(const Var& logits, const Var& temperature, bool is_hard, int64_t dim) {
   const Var wide = widened(logits);
-  const Var noisy = wide - log(exponential(wide.shape(), wide.dtype(), 1, Generator::global()));
+  const Var noisy = wide - log(exponential(wide.shape(), wide.dtype(), 1, Generator::global(wide.device())));
   const Var soft = softmax(noisy / temperature, dim);
   if (!is_hard) return cast(soft, logits.dtype());
   const Var one_hot = scatter(zeros_like(soft), dim, arg_extreme(true, soft, dim, true), 1).result();

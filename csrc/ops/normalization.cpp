@@ -30,7 +30,7 @@ class NormBackward final : public FusedBackward {
             needs_[1] ? parameter : Spec::unwanted(), needs_[2] ? parameter : Spec::unwanted()};
   }
   void run(const Operands& in, const Operands& out) const override {
-    settings_.kernel.backward(in[0], in[1], in[2], out[0], out[1], out[2]);
+    kernels::normalize_backward(settings_.kernel, in[0], in[1], in[2], out[0], out[1], out[2]);
   }
 
   Vars composite(VarSpan inputs) const override {
@@ -57,7 +57,7 @@ class Norm final : public Fused {
 
   Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override {
-    settings_.kernel.forward(in[0], in[1], in[2], out[0]);
+    kernels::normalize(settings_.kernel, in[0], in[1], in[2], out[0]);
   }
   Reads reads(uint32_t needs) const override { return {(needs & 1) != 0 ? 3U : 1U, 0}; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {

@@ -51,6 +51,8 @@ class Update final : public Constant {
     }
     kernels::update(rule_, in[0], updates);
   }
+  // The settings and the step counts. `update_parameters` has checked the rest.
+  bool reads_on_host(int, const Tensor&) const override { return true; }
 
  private:
   UpdateRule rule_;
@@ -58,6 +60,9 @@ class Update final : public Constant {
 };
 
 void check_fit(const char* op, const char* role, const Var& tensor, const Var& parameter) {
+  if (tensor.device() != parameter.device())
+    fail(op, ": ", role, " is on ", tensor.device(), " and its parameter on ", parameter.device(),
+         "; move the model before the first step, or load the optimizer's state_dict again");
   if (tensor.shape() == parameter.shape() && category(tensor.dtype()) == category(parameter.dtype())) return;
   fail(op, ": ", role, " of ", tensor.dtype(), " and shape ", tensor.shape(),
        " does not fit its parameter of ", parameter.dtype(), " and shape ", parameter.shape(),
@@ -75,6 +80,8 @@ void check_state(const Layout& layout, VarSpan parameters, VarSpan state) {
       check_fit(layout.name, "a state", state[i], parameters[i / each]);
     } else if (state[i].numel() != 1) {
       fail(layout.name, ": a step count must have one element, not shape ", state[i].shape());
+    } else if (state[i].device() != Device::Cpu) {
+      fail(layout.name, ": a step count must be on the cpu, not on ", state[i].device());
     }
   }
 }
@@ -85,7 +92,7 @@ void update_parameters(const UpdateRule& rule, VarSpan parameters, VarSpan state
   if (parameters.empty()) return;
   const Layout layout = layout_of(rule);
   if (settings.dtype() != DType::Float64 || settings.numel() != layout.settings ||
-      !settings.value().is_contiguous()) {
+      settings.device() != Device::Cpu || !settings.value().is_contiguous()) {
     fail(layout.name, ": the settings must be ", layout.settings, " contiguous float64 numbers, not ",
          settings.dtype(), " of shape ", settings.shape());
   }
@@ -96,6 +103,9 @@ void update_parameters(const UpdateRule& rule, VarSpan parameters, VarSpan state
   for (const Var& parameter : parameters) {
     if (!is_inexact(parameter.dtype()))
       fail(layout.name, ": cannot update a parameter of ", parameter.dtype());
+    if (parameter.device() != parameters[0].device())
+      fail(layout.name, ": one update cannot take parameters on ", parameters[0].device(), " and on ",
+           parameter.device());
     Var gradient = parameter.grad();
     if (!gradient) fail(layout.name, ": a parameter of shape ", parameter.shape(), " has no gradient");
     check_fit(layout.name, "a gradient", gradient, parameter);

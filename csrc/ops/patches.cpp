@@ -29,7 +29,7 @@ Var pad_with_constant(Var x, const Shape& amounts, const Var& value) {
     x = cropped(x, d, before, after);
     inside.push_back({Cut::Range, std::max<int64_t>(before, 0), x.size(d)});
   }
-  Var result = full(shape, fill_value("pad", value, x.dtype()), x.dtype());
+  Var result = full(shape, fill_value("pad", value, x.dtype()), x.dtype(), x.device());
   write("pad", cut("pad", result, inside), x);
   return result;
 }
@@ -144,16 +144,18 @@ Var fold_patches(const Var& columns, const Shape& image_size, PatchLayout layout
   Shape padded = as_pair("fold", "output_size", image_size, 1);
   for (int d = 0; d < 2; ++d)
     padded[d] = checked_add("fold", padded[d], checked_multiply("fold", layout.padding[d], 2));
-  const Var pixels = patches_of("fold", view(arange(count_elements(padded)), padded), layout);
+  const Var pixels =
+      patches_of("fold", view(arange(count_elements(padded), columns.device()), padded), layout);
   const int64_t area = count_elements(layout.size);
   const int64_t count = pixels.numel() / area;
   if (columns.rank() < 2 || columns.rank() > 3 || columns.size(-2) % area != 0 || columns.size(-1) != count)
     fail("fold: expected the shape (batch, channels * ", area, ", ", count, "), not ", columns.shape());
   const Shape planes = columns.shape().without_last(2) + Shape{columns.size(-2) / area};
-  const Var image = index_slices("fold", zeros(planes + Shape{count_elements(padded)}, columns.dtype()), -1,
-                                 flatten(pixels), reshape(columns, planes + Shape{pixels.numel()}))
-                        .adding()
-                        .result();
+  const Var image =
+      index_slices("fold", zeros(planes + Shape{count_elements(padded)}, columns.dtype(), columns.device()),
+                   -1, flatten(pixels), reshape(columns, planes + Shape{pixels.numel()}))
+          .adding()
+          .result();
   return pad_with_constant(view(image, planes + padded), all_around(layout.padding, -1), false);
 }
 

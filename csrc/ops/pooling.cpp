@@ -25,7 +25,8 @@ class TakePlaces final : public Linear {
 
   Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, is_adjoint_)}; }
   void run(const Operands& in, const Operands& out) const override {
-    (is_adjoint_ ? kernels::add_at_places : kernels::take_places)(sliding_, in[0], in[1], out[0]);
+    is_adjoint_ ? kernels::add_at_places(sliding_, in[0], in[1], out[0])
+                : kernels::take_places(sliding_, in[0], in[1], out[0]);
   }
   Var adjoint(const Var& seed, const Saved& saved) const override {
     return apply<TakePlaces>({seed, saved.input(1)}, sliding_, !is_adjoint_);
@@ -68,7 +69,8 @@ class AveragePool final : public Linear {
 
   Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, is_adjoint_)}; }
   void run(const Operands& in, const Operands& out) const override {
-    (is_adjoint_ ? kernels::spread_averages : kernels::average_windows)(sliding_, divisor_, in[0], out[0]);
+    is_adjoint_ ? kernels::spread_averages(sliding_, divisor_, in[0], out[0])
+                : kernels::average_windows(sliding_, divisor_, in[0], out[0]);
   }
   Var adjoint(const Var& seed, const Saved&) const override {
     return apply<AveragePool>({seed}, name(), sliding_, divisor_, !is_adjoint_);

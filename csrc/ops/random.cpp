@@ -1,5 +1,6 @@
 #include "ops/random.h"
 
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <functional>
@@ -40,11 +41,15 @@ const NextKey next_key_op;
 class Draw final : public Constant {
  public:
   using Kernel = std::function<void(const Tensor& keys, const Tensor& out)>;
-  Draw(const char* name, Shape shape, DType dtype, Kernel kernel)
-      : Constant(name), shape_(std::move(shape)), dtype_(dtype), kernel_(std::move(kernel)) {}
+  Draw(const char* name, Shape shape, DType dtype, Device device, Kernel kernel)
+      : Constant(name),
+        shape_(std::move(shape)),
+        dtype_(dtype),
+        device_(device),
+        kernel_(std::move(kernel)) {}
 
   Specs infer(const Operands& in) const override {
-    return {{in[0].shape().without_last(1) + shape_, dtype_}};
+    return {{.shape = in[0].shape().without_last(1) + shape_, .dtype = dtype_, .device = device_}};
   }
   void run(const Operands& in, const Operands& out) const override { kernel_(in[0], out[0]); }
   bool can_fail(const Operands&) const override { return false; }
@@ -52,6 +57,7 @@ class Draw final : public Constant {
  private:
   Shape shape_;
   DType dtype_;
+  Device device_;
   Kernel kernel_;
 };
 
@@ -70,8 +76,9 @@ Var key_within(Level* level, const Var& key) {
   return level ? level->random_key(key_within(level->enclosing(), key)) : key;
 }
 
-Var integers(const char* op, const Var& key, const Shape& shape, DType dtype, int64_t low, uint64_t range) {
-  return apply<Draw>({key}, op, shape, dtype, [=](const Tensor& keys, const Tensor& out) {
+Var integers(const char* op, const Var& key, const Shape& shape, DType dtype, Device device, int64_t low,
+             uint64_t range) {
+  return apply<Draw>({key}, op, shape, dtype, device, [=](const Tensor& keys, const Tensor& out) {
     kernels::uniform_integers(keys, low, range, out);
   });
 }
@@ -100,15 +107,27 @@ uint64_t entropy() {
 
 }  // namespace
 
-Generator::Generator(uint64_t seed) : state_(Tensor::empty({2}, DType::Int64)) { this->seed(seed); }
-
-const Generator& Generator::global() {
-  static const auto* const generator = new Generator(entropy());
-  return *generator;
+Generator::Generator(uint64_t seed, Device device)
+    : state_(Tensor::empty({2}, DType::Int64)), device_(device) {
+  this->seed(seed);
 }
 
+const Generator& Generator::global(Device device) {
+  static const auto* const generators = new std::array{
+      Generator(entropy(), Device::Cpu), Generator(entropy(), Device::Cuda), Generator(0, Device::Meta)};
+  return (*generators)[static_cast<int>(device)];
+}
+
+Generator Generator::on(Device device, const std::optional<Generator>& given) {
+  if (!given || device == Device::Meta) return global(device);
+  if (given->device() != device)
+    fail("generator: expected a '", device, "' device type for generator, but found '", given->device(), "'");
+  return *given;
+}
+
+// The GPU counts its keys from far away, so that one seed does not give both devices the same samples.
 void Generator::seed(uint64_t seed) const {
-  const int64_t state[] = {static_cast<int64_t>(seed), 0};
+  const int64_t state[] = {static_cast<int64_t>(seed), device_ == Device::Cuda ? int64_t{1} << 62 : 0};
   write("manual_seed", state_, Var(Tensor::from<int64_t>(state, {2})));
 }
 
@@ -135,7 +154,7 @@ Var Generator::next_key() const {
 }
 
 Var split_key(const Var& key, int64_t count) {
-  return integers("split_key", key, {count, 2}, DType::Int64, 0, 0);
+  return integers("split_key", key, {count, 2}, DType::Int64, Device::Cpu, 0, 0);
 }
 
 Var uniform(const Shape& shape, DType dtype, double low, double high, const Generator& generator) {
@@ -143,13 +162,13 @@ Var uniform(const Shape& shape, DType dtype, double low, double high, const Gene
   const double highest = float_limits(dtype).highest;
   if (!(-highest <= low && low <= high && high <= highest))
     fail("uniform: cannot draw ", dtype, " from [", low, ", ", high, ")");
-  return apply<Draw>({generator.next_key()}, "uniform", shape, dtype,
+  return apply<Draw>({generator.next_key()}, "uniform", shape, dtype, generator.device(),
                      [=](const Tensor& keys, const Tensor& out) { kernels::uniform(keys, low, high, out); });
 }
 
 Var randn(const Shape& shape, DType dtype, const Generator& generator) {
   check_inexact("randn", dtype);
-  return apply<Draw>({generator.next_key()}, "randn", shape, dtype, kernels::normal);
+  return apply<Draw>({generator.next_key()}, "randn", shape, dtype, generator.device(), kernels::normal);
 }
 
 Var randint(const Shape& shape, DType dtype, int64_t low, int64_t high, const Generator& generator) {
@@ -157,15 +176,17 @@ Var randint(const Shape& shape, DType dtype, int64_t low, int64_t high, const Ge
   const IntegerRange range = exact_range(dtype);
   if (low < range.lowest || high - 1 > range.highest)
     fail("randint: the range [", low, ", ", high, ") does not fit ", dtype);
-  return integers("randint", generator.next_key(), shape, dtype, low,
+  return integers("randint", generator.next_key(), shape, dtype, generator.device(), low,
                   static_cast<uint64_t>(high) - static_cast<uint64_t>(low));
 }
 
 Var randperm(int64_t count, DType dtype, const Generator& generator) {
   if (count < 0 || count - 1 > exact_range(dtype).highest)
     fail("randperm: cannot permute ", count, " numbers of ", dtype);
-  return cast(argsort(integers("randperm", generator.next_key(), {count}, DType::Int64, 0, 0), 0, false),
-              dtype);
+  return cast(
+      argsort(integers("randperm", generator.next_key(), {count}, DType::Int64, generator.device(), 0, 0), 0,
+              false),
+      dtype);
 }
 
 // -log(1 - u) for u in (0, 1), so that no sample is zero or infinite.
@@ -233,8 +254,8 @@ Var geometric(const Shape& shape, double p, const Generator& generator) {
   return ceil(exponential(shape, DType::Float64, -std::log1p(-p), generator));
 }
 
-Var dropout_factors(const Var& key, const Shape& shape, DType dtype, double probability) {
-  return apply<Draw>({key}, "dropout", shape, dtype, [=](const Tensor& keys, const Tensor& out) {
+Var dropout_factors(const Var& key, const Shape& shape, DType dtype, double probability, Device device) {
+  return apply<Draw>({key}, "dropout", shape, dtype, device, [=](const Tensor& keys, const Tensor& out) {
     kernels::dropout(keys, probability, {}, out);
   });
 }

@@ -8,8 +8,13 @@ namespace tg {
 // A seed and a count of the keys handed out. Copies share their state.
 class Generator {
  public:
-  explicit Generator(uint64_t seed);
-  static const Generator& global();
+  // Its samples appear on this device. Its state is on the host in any case.
+  explicit Generator(uint64_t seed, Device device = Device::Cpu);
+  static const Generator& global(Device device);
+  // `given`, which must be for this device, or else the device's global one.
+  static Generator on(Device device, const std::optional<Generator>& given);
+
+  Device device() const { return device_; }
 
   void seed(uint64_t seed) const;
   uint64_t initial_seed() const;
@@ -22,6 +27,7 @@ class Generator {
 
  private:
   Var state_;
+  Device device_;
 };
 
 // (2,) -> (count, 2)
@@ -47,6 +53,6 @@ Var cauchy(const Shape& shape, double median, double scale, const Generator& gen
 Var geometric(const Shape& shape, double p, const Generator& generator);
 
 // What dropout multiplies by, given its key.
-Var dropout_factors(const Var& key, const Shape& shape, DType dtype, double probability);
+Var dropout_factors(const Var& key, const Shape& shape, DType dtype, double probability, Device device);
 
 }  // namespace tg

@@ -40,11 +40,14 @@ class Join final : public Op {
 
   void run(const Operands& in, const Operands& out) const override {
     int64_t start = 0;
+    SmallVector<Tensor, 4> parts;
     for (int i = 0; i < in.size(); ++i) {
-      kernels::copy(in[i],
-                    is_stack_ ? out[0].selected(dim_, i) : out[0].narrowed(dim_, start, in[i].size(dim_)));
+      parts.push_back(is_stack_ ? out[0].selected(dim_, i) : out[0].narrowed(dim_, start, in[i].size(dim_)));
       start += is_stack_ ? 0 : in[i].size(dim_);
     }
+    Operands targets;
+    for (const Tensor& part : parts) targets.add(part);
+    kernels::copy_each(in, targets);
   }
 
   Reads reads(uint32_t) const override { return {}; }
@@ -82,7 +85,7 @@ void check_not_empty(const char* op, VarSpan pieces) {
 // column - row, for each element of x's matrices
 Var diagonal_numbers(const char* op, const Var& x) {
   if (x.rank() < 2) fail(op, ": needs at least 2 dimensions, but the shape is ", x.shape());
-  return arange(x.size(-1)) - unsqueeze(arange(x.size(-2)), 1);
+  return arange(x.size(-1), x.device()) - unsqueeze(arange(x.size(-2), x.device()), 1);
 }
 
 }  // namespace
@@ -135,7 +138,7 @@ Var block_diag(VarSpan blocks) {
     for (int d = 0; d < 2; ++d) shape[d] = checked_add("block_diag", shape[d], matrix.size(d));
     dtype = promote(dtype, matrix.dtype());
   }
-  Var result = zeros(shape, dtype);
+  Var result = zeros(shape, dtype, matrices[0].device());
   for (int64_t row = 0, column = 0; const Var& matrix : matrices) {
     write("block_diag", narrow(narrow(result, 0, row, matrix.size(0)), 1, column, matrix.size(1)), matrix);
     row += matrix.size(0);
@@ -173,7 +176,7 @@ Var shifted(const Var& x, int dim, bool is_later, const Var& filler) {
   if (size == 0) return x;
   Shape one_slice = x.shape();
   one_slice.at(dim) = 1;
-  const Var gap = full(one_slice, filler, x.dtype());
+  const Var gap = full(one_slice, filler, x.dtype(), x.device());
   return is_later ? cat({gap, narrow(x, dim, 0, size - 1)}, dim)
                   : cat({narrow(x, dim, 1, size - 1), gap}, dim);
 }
@@ -221,7 +224,7 @@ Var repeat_interleave(const Var& x, const Var& repeats, std::optional<int64_t> d
   if (output_size && *output_size != total)
     fail("repeat_interleave: output_size is ", *output_size, ", but the counts add up to ", total);
   if (repeats.numel() != 1)
-    return index_select(source, d, searchsorted(cumsum(repeats, 0), arange(total), true));
+    return index_select(source, d, searchsorted(cumsum(repeats, 0), arange(total, repeats.device()), true));
   Shape spread = source.shape();
   spread.insert(d + 1, fewest);
   return flatten(copy_of(expand(unsqueeze(source, d + 1), spread), x.dtype()), d, d + 1);
@@ -260,7 +263,7 @@ Var diag_embed(const Var& x, int64_t offset, int64_t dim1, int64_t dim2) {
   Shape shape = x.shape().without_last(1);
   shape.insert(std::min(row_dim, column_dim), side);
   shape.insert(std::max(row_dim, column_dim), side);
-  Var result = zeros(shape, x.dtype());
+  Var result = zeros(shape, x.dtype(), x.device());
   write("diag_embed", diagonal(result, offset, row_dim, column_dim), x);
   return result;
 }

@@ -13,8 +13,6 @@
 namespace tg {
 namespace {
 
-using kernels::Cell;
-
 enum RecurrentInput : uint8_t { kInputGates, kH0, kC0, kHiddenWeight, kHiddenBias, kRecurrentInputs };
 
 Var sigmoid_slope(const Var& x) { return sigmoid(x) * sigmoid(-x); }
@@ -114,12 +112,11 @@ class RecurrenceBackward final : public FusedBackward {
             cell_ == Cell::Gru ? gates : Spec::unwanted()};
   }
   void run(const Operands& in, const Operands& out) const override {
-    const Tensor dstate = out[2] ? out[2] : Tensor::empty(out[1].shape(), out[1].dtype());
+    const Tensor dstate = out[2] ? out[2] : Tensor::empty(out[1].shape(), out[1].dtype(), out[1].device());
     in[kDc] ? kernels::copy(in[kDc], dstate) : kernels::fill_zero(dstate);
-    kernels::Sequence{cell_,          dense(in[kInputGates]),   dense(in[kH0]),
-                      dense(in[kC0]), dense(in[kHiddenWeight]), dense(in[kH]),
-                      dense(in[kC]),  dense(in[kHiddenGates])}
-        .backward(dense(in[kDh]), dstate, out[0], out[3], out[1]);
+    kernels::recur_backward({cell_, dense(in[kInputGates]), dense(in[kH0]), dense(in[kC0]),
+                             dense(in[kHiddenWeight]), dense(in[kH]), dense(in[kC]), dense(in[kHiddenGates])},
+                            dense(in[kDh]), dstate, out[0], out[3], out[1]);
   }
   Vars composite(VarSpan inputs) const override {
     const std::vector<Step> steps = unroll(cell_, inputs);
@@ -157,10 +154,9 @@ class RecurrentLayer final : public Fused {
   }
   void run(const Operands& in, const Operands& out) const override {
     const Tensor c = cell_ == Cell::Lstm ? out[3] : Tensor();
-    kernels::Sequence{
-        cell_, dense(in[kInputGates]),       dense(in[kH0]), dense(in[kC0]), dense(in[kHiddenWeight]), out[0],
-        c,     out[differentiable_outputs()]}
-        .forward(dense(in[kHiddenBias]));
+    kernels::recur({cell_, dense(in[kInputGates]), dense(in[kH0]), dense(in[kC0]), dense(in[kHiddenWeight]),
+                    out[0], c, out[differentiable_outputs()]},
+                   dense(in[kHiddenBias]));
     if (c) kernels::copy(c.selected(0, c.size(0) - 1), out[1]);
   }
   int differentiable_outputs() const override { return cell_ == Cell::Lstm ? 2 : 1; }

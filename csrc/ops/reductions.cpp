@@ -74,7 +74,7 @@ class Median final : public Choice {
  public:
   Median() : Choice("median", DimSet("median", {-1}, 1), true) {}
   void run(const Operands& in, const Operands& out) const override {
-    const Tensor position = Tensor::empty(out[0].shape(), DType::Int64);
+    const Tensor position = Tensor::empty(out[0].shape(), DType::Int64, out[0].device());
     kernels::rank(in[0], -1, {.nan_wins = true}, (in[0].size(-1) - 1) / 2, position);
     kernels::gather({"median", 1, 0, false}, in[0], {&position}, out[0]);
   }
@@ -99,8 +99,9 @@ Var extreme(bool is_max, const Var& x, DimSet dims, bool keepdim) {
 
 Var truth_reduction(bool is_any, const Var& x, const Dims& dims, bool keepdim) {
   const DimSet set(is_any ? "any" : "all", dims, x.rank());
-  const Var result = set.count(x.shape()) == 0 ? full(set.reduce(x.shape(), keepdim), !is_any, DType::Bool)
-                                               : extreme(is_any, cast(x, DType::Bool), set, keepdim);
+  const Var result = set.count(x.shape()) == 0
+                         ? full(set.reduce(x.shape(), keepdim), !is_any, DType::Bool, x.device())
+                         : extreme(is_any, cast(x, DType::Bool), set, keepdim);
   return x.dtype() == DType::UInt8 ? cast(result, DType::UInt8) : result;
 }
 

@@ -278,9 +278,10 @@ Var affine_grid(const Var& matrices, const Shape& shape, bool aligns_corners) {
   for (int d = -1; d >= -rank; --d) {
     const int64_t size = shape.at(d);
     const double end = aligns_corners && size > 1 ? 1 : 1 - 1 / static_cast<double>(size);
-    coordinates.push_back(view(linspace(-end, end, size, wide.dtype()), Shape{size} + Shape(-d - 1, 1)));
+    coordinates.push_back(
+        view(linspace(-end, end, size, wide.dtype(), wide.device()), Shape{size} + Shape(-d - 1, 1)));
   }
-  coordinates.push_back(full({}, 1, wide.dtype()));
+  coordinates.push_back(full({}, 1, wide.dtype(), wide.device()));
   const Var points = flatten(stack(broadcast_tensors(coordinates), -1), 0, -2);
   return cast(unflatten(matmul(points, transpose(wide)), 1, shape.last(rank)), matrices.dtype());
 }

@@ -213,13 +213,13 @@ Var cholesky_solve(const Var& b, const Var& factor, bool is_upper) {
 
 Var inverse(const Var& a) {
   check_square("linalg.inv", a);
-  return solve_system("linalg.inv", a, {}, eye(a.size(-1), a.size(-1), a.dtype()));
+  return solve_system("linalg.inv", a, {}, eye(a.size(-1), a.size(-1), a.dtype(), a.device()));
 }
 
 Var matrix_power(const Var& a, int64_t power) {
   if (a.rank() < 2 || a.size(-2) != a.size(-1))
     fail("matrix_power: needs square matrices, not shape ", a.shape());
-  if (power == 0) return where(true, eye(a.size(-1), a.size(-1), a.dtype()), a);
+  if (power == 0) return where(true, eye(a.size(-1), a.size(-1), a.dtype(), a.device()), a);
   Var square = power < 0 ? inverse(a) : a;
   Var result;
   for (uint64_t left = power < 0 ? -static_cast<uint64_t>(power) : power; left > 0; left >>= 1) {

@@ -109,7 +109,7 @@ class Lanes {
 // The order of the rows of a matrix, compared from the first column on.
 Var lexical_order(const Var& rows) {
   if (rows.size(1) == 1) return argsort(select(rows, 1, 0), 0, false);
-  Var order = arange(rows.size(0));
+  Var order = arange(rows.size(0), rows.device());
   for (int64_t column = rows.size(1) - 1; column >= 0; --column) {
     order = gather(order, 0, argsort(gather(select(rows, 1, column), 0, order), 0, false));
   }
@@ -123,12 +123,13 @@ Unique distinct(const char* op, bool sorts, const Var& x, std::optional<int64_t>
   const int64_t count = items.size(d);
   const Var moved = movedim(detach(items), {d}, {0});
   const Var rows = reshape(moved, {count, count_elements(moved.shape().last(items.rank() - 1))});
-  const Var order = sorts ? lexical_order(rows) : arange(count);
+  const Var order = sorts ? lexical_order(rows) : arange(count, rows.device());
   const Var sorted = index_select(rows, 0, order);
   const Var differs = cast(any(ne(sorted, shifted(sorted, -2, true, false)), {1}), DType::Bool);
-  const Var is_first = logical_or(differs, eq(arange(count), 0));
+  const Var is_first = logical_or(differs, eq(arange(count, rows.device()), 0));
   const Var starts = select(nonzero(is_first), 1, 0);
-  const Var inverse = scatter(zeros({count}, DType::Int64), 0, order, cumsum(is_first, 0) - 1).result();
+  const Var inverse =
+      scatter(zeros({count}, DType::Int64, rows.device()), 0, order, cumsum(is_first, 0) - 1).result();
   return {index_select(items, d, gather(order, 0, starts)), dim ? inverse : view(inverse, x.shape()),
           shifted(starts, -1, false, count) - starts};
 }
@@ -196,7 +197,7 @@ Var searchsorted(const Var& sorted, const Var& values, bool is_after) {
 
 Var isin(const Var& x, const Var& candidates) {
   if (candidates.rank() == 0) return eq(x, candidates);
-  if (candidates.numel() == 0) return zeros(x.shape(), DType::Bool);
+  if (candidates.numel() == 0) return zeros(x.shape(), DType::Bool, x.device());
   const Var sorted = sort(flatten(detach(candidates)), 0, false).values;
   return eq(take(sorted, clamp_max(searchsorted(sorted, x, false), sorted.numel() - 1)), x);
 }
@@ -219,7 +220,9 @@ Var bincount(const Var& x, const Var& weights, int64_t min_length) {
   const DType dtype = !weights                            ? DType::Int64
                       : weights.dtype() == DType::Float32 ? DType::Float32
                                                           : promote(weights.dtype(), DType::Float64);
-  return scatter(zeros({length}, dtype), 0, x, weights ? cast(weights, dtype) : 1).adding().result();
+  return scatter(zeros({length}, dtype, x.device()), 0, x, weights ? cast(weights, dtype) : 1)
+      .adding()
+      .result();
 }
 
 }  // namespace tg

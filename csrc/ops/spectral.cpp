@@ -104,12 +104,13 @@ Vars lstsq(const Var& a, const Var& b, std::optional<double> rcond, std::optiona
   if (name != "gels") tolerance.relative = rcond;  // gels takes the rank to be full
   const Vars factors = svd(detach(a), false);
   const Var solution = matmul(pseudo_inverse(a, factors, tolerance), columns);
-  const Var nothing = zeros({0}, real_dtype(a.dtype()));
-  return {is_vector ? squeeze(solution, Dims{-1}) : solution,
-          name != "gelsy" && a.size(-2) > a.size(-1) ? sum(abs_squared(matmul(a, solution) - columns), {-2})
-                                                     : nothing,
-          name != "gels" ? sum(are_kept(a, factors[1], tolerance), {-1}) : zeros({0}, DType::Int64),
-          gives_values ? svdvals(a) : nothing};
+  const Var nothing = zeros({0}, real_dtype(a.dtype()), a.device());
+  return {
+      is_vector ? squeeze(solution, Dims{-1}) : solution,
+      name != "gelsy" && a.size(-2) > a.size(-1) ? sum(abs_squared(matmul(a, solution) - columns), {-2})
+                                                 : nothing,
+      name != "gels" ? sum(are_kept(a, factors[1], tolerance), {-1}) : zeros({0}, DType::Int64, a.device()),
+      gives_values ? svdvals(a) : nothing};
 }
 
 Var matrix_norm(const Var& a, NormOrder order, const Dims& dims, bool keepdim, std::optional<DType> dtype) {

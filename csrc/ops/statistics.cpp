@@ -84,7 +84,7 @@ Selection mode(const Var& x, int64_t dim, bool keepdim) {
   const Choices choices("mode", x, {dim}, keepdim);
   const auto [sorted, order] = sort(detach(choices.lanes), -1, false);
   // The first run to reach the greatest length does so at its last element.
-  const Var run_so_far = arange(sorted.size(-1)) - searchsorted(sorted, sorted, false);
+  const Var run_so_far = arange(sorted.size(-1), sorted.device()) - searchsorted(sorted, sorted, false);
   return choices.at(gather(order, -1, arg_extreme(true, where(isnan(sorted), 0, run_so_far), -1, true)));
 }
 
@@ -93,12 +93,15 @@ Var equal_bins(const Var& x, int64_t count, double low, double high, double marg
     fail("cannot count ", x.dtype(), " in ", count, " bins from ", low, " to ", high,
          "; it needs floating values, a bin and a rising range");
   const bool follows_values = low == high && x.numel() > 0;
-  const Var first = follows_values ? cast(amin(detach(x)), DType::Float64) : full({}, low, DType::Float64);
-  const Var last = follows_values ? cast(amax(detach(x)), DType::Float64) : full({}, high, DType::Float64);
+  const Var first =
+      follows_values ? cast(amin(detach(x)), DType::Float64) : full({}, low, DType::Float64, x.device());
+  const Var last =
+      follows_values ? cast(amax(detach(x)), DType::Float64) : full({}, high, DType::Float64, x.device());
   check_range("the range of a histogram", last - first, 0, DBL_MAX);
   const Var room = cast(eq(first, last), DType::Float64) * margin;
-  return cast(linspace(first - room, last + room, checked_add("histogram", count, 1), DType::Float64),
-              at_least_float32(x.dtype()));
+  return cast(
+      linspace(first - room, last + room, checked_add("histogram", count, 1), DType::Float64, x.device()),
+      at_least_float32(x.dtype()));
 }
 
 Var histogram(const Var& x, const Var& edges, const Var& weights, bool is_density) {
@@ -113,7 +116,8 @@ Var histogram(const Var& x, const Var& edges, const Var& weights, bool is_densit
   const Var bins = where(eq(values, narrow(edges, 0, count, 1)), count, searchsorted(edges, values, true));
   const Var amounts = weights ? cast(flatten(weights), DType::Float64) : 1;
   const Var totals =
-      narrow(scatter(zeros({count + 2}, DType::Float64), 0, bins, amounts).adding().result(), 0, 1, count);
+      narrow(scatter(zeros({count + 2}, DType::Float64, bins.device()), 0, bins, amounts).adding().result(),
+             0, 1, count);
   return copy_of(is_density ? totals / sum(totals) / diff(edges, 1, 0, {}, {}) : totals, x.dtype());
 }
 
@@ -122,7 +126,7 @@ Var covariance(const Var& x, int64_t correction, const Var& frequencies, const V
     fail("cov: needs a matrix or a vector of numbers, not ", x.dtype(), " of shape ", x.shape());
   const DType dtype = inexact_dtype(x.dtype());
   const Var rows = cast(x.rank() == 2 ? x : view(x, {1, x.numel()}), at_least_float32(dtype));
-  Var shares = full({rows.size(1)}, 1, real_dtype(rows.dtype()));
+  Var shares = full({rows.size(1)}, 1, real_dtype(rows.dtype()), rows.device());
   for (const Var& given : {frequencies, weights}) {
     if (!given) continue;
     if (given.shape() != shares.shape())

@@ -10,7 +10,8 @@ namespace {
 bool has_nan(const Var& var) {
   if (!var || !is_inexact(var.dtype())) return false;
   const Tensor& value = innermost_value(var);
-  const Tensor flags = Tensor::empty(value.shape(), DType::Bool);
+  if (value.device() == Device::Meta) return false;
+  const Tensor flags = Tensor::empty(value.shape(), DType::Bool, value.device());
   kernels::map(Fn::IsNan, var.dtype(), {&value}, flags);
   return kernels::count_true(flags) > 0;
 }

@@ -29,7 +29,7 @@ const KeepArguments keep_arguments_op;
 uint64_t sample_of(const Tensor& value) {
   constexpr int64_t kSamples = 32;
   constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
-  const int64_t count = value.numel();
+  const int64_t count = value.device() == Device::Cpu ? value.numel() : 0;
   const int64_t size = item_size(value.dtype());
   uint64_t hash = 0;
   for (int64_t i = 0; i < std::min(count, kSamples); ++i) {

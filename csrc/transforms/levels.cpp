@@ -57,7 +57,7 @@ Var GradLevel::watch(const Var& value) {
   if (!is_inexact(value.dtype()))
     fail("grad: can only differentiate by floating and complex tensors, not ", value.dtype());
   Var leaf = wrap(checked_argument(*this, value));
-  leaf.state().edge = {std::make_shared<GradientCell>(value.shape(), value.dtype())};
+  leaf.state().edge = {std::make_shared<GradientCell>(value.value())};
   return leaf;
 }
 
@@ -83,7 +83,7 @@ Vars GradLevel::pull_back(std::span<const Port> outputs, VarSpan seeds, std::spa
     fail("vjp: an input is not watched");
   Vars gradients = tg::pull_back(roots, root_seeds, inputs, retain_graph);
   for (int i = 0; i < gradients.size(); ++i) {
-    if (!gradients[i]) gradients[i] = zeros(inputs[i].shape, inputs[i].dtype);
+    if (!gradients[i]) gradients[i] = zeros(inputs[i].shape, inputs[i].dtype, slot_of(inputs[i].edge).device);
   }
   return gradients;
 }

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "cpu/convolution/convolution_parts.h"
-#include "kernels/copy.h"
-#include "cpu/products/panels.h"
-#include "kernels/windows.h"
 #include "cpu/convolution/winograd.h"
+#include "cpu/products/panels.h"
+#include "kernels/copy.h"
+#include "kernels/windows.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // One task's share of the positions and of the channels, and how deep a panel may be to stay in cache.
@@ -143,8 +143,8 @@ Tensor paired_along(const Tensor& x, int dim, int64_t groups = 1) {
 
 // y^T (positions, outputs) = windows (positions, depth) w^T (depth, outputs)
 template <class T>
-void convolve(const Sliding& sliding, const Sizes& sizes, const Tensor& x, const T* w, const T* bias, T* y,
-              Multiply<T> multiply) {
+void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x, const T* w, const T* bias,
+                    T* y, Multiply<T> multiply) {
   const PaddedImages<T> images(x, sliding, sizes.inputs);
   const Panels<T> weights(sizes.groups, sizes.depth, sizes.outputs);
   weights.pack_all(sizes.groups, [&](int64_t group) {
@@ -341,49 +341,53 @@ bool fills_trivially(const Tensor& a, const Tensor& b, const Tensor& bias, const
 
 }  // namespace
 
-void Convolution::forward(const Tensor& x, const Tensor& w, const Tensor& bias, const Tensor& y) const {
+void convolve(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
+              const Tensor& y) {
   if (fills_trivially(x, w, bias, y)) return;
-  if (Sizes(*this, w, y).is_depthwise()) return sum_windows(sliding, x, w, bias, y);
+  if (Sizes(settings, w, y).is_depthwise()) return sum_windows(settings.sliding, x, w, bias, y);
   const bool pairs = pairs_with(x, w, y);
-  if (!pairs && winograd_forward(*this, x, w, bias, y)) return;
-  const Tensor images = pairs ? paired_along(x, 1, groups) : x;
+  if (!pairs && winograd_forward(settings, x, w, bias, y)) return;
+  const Tensor images = pairs ? paired_along(x, 1, settings.groups) : x;
   const Tensor weights = pairs ? paired_along(w, 1) : w;
   with_real_type(y.dtype(), [&]<class T>(T) {
     const Staged output(y, dtype_of<T>());
-    convolve(sliding, Sizes(*this, weights, y), images, contiguous(weights, dtype_of<T>()).template data<T>(),
-             contiguous(bias, dtype_of<T>()).template data_or_null<T>(), output.data<T>(),
-             multiply_for<T>(pairs));
-    output.commit();
-  });
-}
-
-void Convolution::transposed(const Tensor& y, const Tensor& w, const Tensor& bias, const Tensor& x) const {
-  if (fills_trivially(y, w, bias, x)) return;
-  if (Sizes(*this, w, y).is_depthwise()) return spread_over_windows(sliding, y, w, bias, x);
-  const bool pairs = pairs_with(y, w, x);
-  if (!pairs && winograd_transposed(*this, y, w, bias, x)) return;
-  const Tensor seeds = pairs ? paired_along(y, 1, groups) : y;
-  const Tensor weights = pairs ? paired_along(w, 0, groups) : contiguous(w, w.dtype());
-  with_real_type(x.dtype(), [&]<class T>(T) {
-    const Staged output(x, dtype_of<T>());
-    spread_windows(sliding, Sizes(*this, weights, seeds), contiguous(seeds, dtype_of<T>()).template data<T>(),
-                   weights, contiguous(bias, dtype_of<T>()).template data_or_null<T>(), output.data<T>(),
+    gather_windows(settings.sliding, Sizes(settings, weights, y), images,
+                   contiguous(weights, dtype_of<T>()).template data<T>(),
+                   contiguous(bias, dtype_of<T>()).template data_or_null<T>(), output.data<T>(),
                    multiply_for<T>(pairs));
     output.commit();
   });
 }
 
-void Convolution::correlate(const Tensor& x, const Tensor& y, const Tensor& w) const {
+void convolve_transposed(const Convolution& settings, const Tensor& y, const Tensor& w, const Tensor& bias,
+                         const Tensor& x) {
+  if (fills_trivially(y, w, bias, x)) return;
+  if (Sizes(settings, w, y).is_depthwise()) return spread_over_windows(settings.sliding, y, w, bias, x);
+  const bool pairs = pairs_with(y, w, x);
+  if (!pairs && winograd_transposed(settings, y, w, bias, x)) return;
+  const Tensor seeds = pairs ? paired_along(y, 1, settings.groups) : y;
+  const Tensor weights = pairs ? paired_along(w, 0, settings.groups) : contiguous(w, w.dtype());
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    const Staged output(x, dtype_of<T>());
+    spread_windows(settings.sliding, Sizes(settings, weights, seeds),
+                   contiguous(seeds, dtype_of<T>()).template data<T>(), weights,
+                   contiguous(bias, dtype_of<T>()).template data_or_null<T>(), output.data<T>(),
+                   multiply_for<T>(pairs));
+    output.commit();
+  });
+}
+
+void correlate(const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w) {
   if (fills_trivially(x, y, {}, w)) return;
-  if (Sizes(*this, w, y).is_depthwise()) return correlate_planes(sliding, x, y, w);
+  if (Sizes(settings, w, y).is_depthwise()) return correlate_planes(settings.sliding, x, y, w);
   const bool pairs = pairs_with(x, y, w);
-  if (!pairs && winograd_correlate(*this, x, y, w)) return;
+  if (!pairs && winograd_correlate(settings, x, y, w)) return;
   const Tensor images = pairs ? paired_along(x, 0) : x;
   const Tensor seeds = pairs ? paired_along(y, 0) : y;
   with_real_type(w.dtype(), [&]<class T>(T) {
-    correlate_windows(sliding, Sizes(*this, w, seeds), images,
+    correlate_windows(settings.sliding, Sizes(settings, w, seeds), images,
                       contiguous(seeds, dtype_of<T>()).template data<T>(), w, multiply_for<T>(pairs));
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

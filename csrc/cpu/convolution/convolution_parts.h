@@ -7,7 +7,7 @@
 #include "kernels/reduce.h"
 #include "kernels/sliding.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // The size of the fewest near-equal pieces that are no larger than `most`.
 inline int64_t even_piece(int64_t size, int64_t most) { return ceil_div(size, ceil_div(size, most)); }
@@ -63,4 +63,4 @@ inline void add_up_filters(const Tensor& sums, const Tensor& w) {
   copy(added.narrowed(2, 0, outputs).transposed(), w.viewed({sums.size(1), outputs, sums.size(2)}));
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

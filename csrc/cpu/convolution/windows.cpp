@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "cpu/blocks.h"
-#include "kernels/copy.h"
 #include "cpu/products/panels.h"
+#include "kernels/copy.h"
 #include "kernels/reduce.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // In elements of this axis.
@@ -264,4 +264,4 @@ void correlate_planes(const Sliding& sliding, const Tensor& x, const Tensor& y, 
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

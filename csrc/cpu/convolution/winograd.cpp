@@ -9,11 +9,11 @@
 
 #include "cpu/blocks.h"
 #include "cpu/convolution/convolution_parts.h"
-#include "kernels/copy.h"
 #include "cpu/products/panels.h"
 #include "cpu/simd/winograd.h"
+#include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 constexpr int64_t kMatrices = 16;
@@ -371,4 +371,4 @@ bool winograd_correlate(const Convolution& convolution, const Tensor& x, const T
   return gains_from_tiles(convolution, w, y) && correlate_tiles(x, input_patch(convolution.sliding), y, w);
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

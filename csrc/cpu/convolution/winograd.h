@@ -3,7 +3,7 @@
 
 #include "kernels/convolution.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // Each stands in for the method of its name, and returns whether it did. It declines shapes that would not
 // gain, and results that are not finite: its differences turn infinities into NaN.
@@ -13,4 +13,4 @@ bool winograd_transposed(const Convolution& convolution, const Tensor& y, const 
                          const Tensor& x);
 bool winograd_correlate(const Convolution& convolution, const Tensor& x, const Tensor& y, const Tensor& w);
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

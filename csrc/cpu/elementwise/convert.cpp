@@ -5,7 +5,7 @@
 #include "cpu/blocks.h"
 #include "cpu/isa.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // A bool that came from outside may hold any byte.
@@ -118,4 +118,4 @@ void convert_runs(const void* from, DType from_dtype, int64_t from_stride, void*
   }
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -1,11 +1,11 @@
 #include "kernels/copy.h"
 
 #include "core/thread_pool.h"
-#include "kernels/convert.h"
 #include "cpu/cursor.h"
 #include "cpu/isa.h"
+#include "kernels/convert.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // from and to are (..., rows, columns), contiguous along the rows and along the columns respectively.
@@ -73,6 +73,23 @@ void copy_in_order(const Tensor& from, const Tensor& to) {
   });
 }
 
+template <class T>
+void fill_range(T start, T step, const Tensor& vector) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  constexpr int64_t kRun = 4096;
+  const DType dtype = vector.dtype();
+  parallel_ranges(vector.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    Wrapping values[kRun];
+    for (int64_t first = begin; first < end; first += kRun) {
+      const int64_t count = std::min(kRun, end - first);
+      for (int64_t i = 0; i < count; ++i)
+        values[i] =
+            static_cast<Wrapping>(start) + static_cast<Wrapping>(first + i) * static_cast<Wrapping>(step);
+      convert(values, dtype_of<T>(), vector.bytes() + first * item_size(dtype), dtype, count);
+    }
+  });
+}
+
 }  // namespace
 
 void copy(const Tensor& from, const Tensor& to) {
@@ -102,49 +119,13 @@ void fill_zero(const Tensor& tensor) {
   });
 }
 
-template <class T>
-void fill_range(T start, T step, const Tensor& vector) {
-  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  constexpr int64_t kRun = 4096;
-  const DType dtype = vector.dtype();
-  parallel_ranges(vector.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
-    Wrapping values[kRun];
-    for (int64_t first = begin; first < end; first += kRun) {
-      const int64_t count = std::min(kRun, end - first);
-      for (int64_t i = 0; i < count; ++i)
-        values[i] =
-            static_cast<Wrapping>(start) + static_cast<Wrapping>(first + i) * static_cast<Wrapping>(step);
-      convert(values, dtype_of<T>(), vector.bytes() + first * item_size(dtype), dtype, count);
-    }
-  });
+void fill_integer_range(int64_t start, int64_t step, const Tensor& vector) {
+  fill_range(start, step, vector);
 }
-template void fill_range(int64_t, int64_t, const Tensor&);
-template void fill_range(double, double, const Tensor&);
+void fill_real_range(double start, double step, const Tensor& vector) { fill_range(start, step, vector); }
 
-Tensor copied(const Tensor& tensor, DType dtype) {
-  Tensor result = Tensor::empty(tensor.shape(), dtype);
-  copy(tensor, result);
-  return result;
+void copy_each(const Operands& sources, const Operands& targets) {
+  for (int i = 0; i < sources.size(); ++i) copy(sources[i], targets[i]);
 }
 
-Tensor as_real_pairs(const Tensor& tensor) {
-  Strides strides = tensor.strides();
-  for (int64_t& stride : strides) stride *= 2;
-  return {Ref<Storage>::share(tensor.storage()), tensor.byte_offset(), tensor.shape() + Shape{2},
-          strides + Strides{1}, real_dtype(tensor.dtype())};
-}
-
-Staged::Staged(const Tensor& target, DType dtype, Start start) {
-  if (!target || (target.is_contiguous() && target.dtype() == dtype)) {
-    staged_ = target;
-  } else {
-    staged_ = start == kCopy ? copied(target, dtype) : Tensor::empty(target.shape(), dtype);
-    target_ = target;
-  }
-}
-
-void Staged::commit() const {
-  if (target_) copy(staged_, target_);
-}
-
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -1,12 +1,12 @@
-#include "kernels/map.h"
+#include "cpu/elementwise/map.h"
 
 #include "core/thread_pool.h"
-#include "kernels/convert.h"
 #include "cpu/cursor.h"
-#include "cpu/isa.h"
 #include "cpu/elementwise/scalar_functions.h"
+#include "cpu/isa.h"
+#include "kernels/convert.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 constexpr int kMaxInputs = 3;
@@ -57,7 +57,7 @@ bool try_one_block(const MapPlan& loop, const Operands& inputs, const Tensor& ou
       return false;
     }
   }
-  loop.run(pointers, out.bytes(), count);
+  loop_of(loop)(pointers, out.bytes(), count);
   return true;
 }
 
@@ -73,6 +73,7 @@ void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t be
     if (cursor.is_constant()) cursor.read(buffers[i], loop.dtype, block);
   }
   Cursor& out = cursors.back();
+  const simd::MapLoop run = loop_of(loop);
   for (int64_t count = 0; begin < end; begin += count) {
     count = std::min(block, end - begin);
     for (const Cursor& cursor : cursors) {
@@ -88,10 +89,10 @@ void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t be
       }
     }
     if (out.is_direct(count, loop.dtype)) {
-      loop.run(pointers, out.at(), count);
+      run(pointers, out.at(), count);
       out.advance(count);
     } else {
-      loop.run(pointers, buffers[inputs], count);
+      run(pointers, buffers[inputs], count);
       out.write(buffers[inputs], loop.dtype, count);
     }
   }
@@ -128,8 +129,10 @@ MapPlan plan_map(Fn fn, DType dtype, const Operands& inputs) {
       (!inputs[1].is_number() || std::abs(read<double>(inputs[1])) > 0x1p24))
     dtype = DType::Float64;
   const TypedLoop loop = find_loop(fn, dtype);
-  return {loop.run, loop.dtype, inputs.size(), cost_of(fn)};
+  return {fn, loop.dtype, inputs.size(), cost_of(fn)};
 }
+
+simd::MapLoop loop_of(const MapPlan& plan) { return find_loop(plan.fn, plan.dtype).run; }
 
 void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
   const MapPlan loop = plan_map(fn, dtype, inputs);
@@ -148,4 +151,4 @@ void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "kernels/special.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 template <class T, class Function, int... I>
@@ -230,4 +230,4 @@ const ScalarLoops& scalar_loops() {
   return loops;
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

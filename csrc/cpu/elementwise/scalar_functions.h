@@ -3,7 +3,7 @@
 
 #include "cpu/simd/table.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // Over double, int64 and complex128. A function that does not exist for a type is null.
 struct ScalarLoops {
@@ -12,4 +12,4 @@ struct ScalarLoops {
 
 const ScalarLoops& scalar_loops();
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -4,12 +4,12 @@
 
 #include "core/thread_pool.h"
 #include "core/witness.h"
-#include "kernels/copy.h"
 #include "cpu/cursor.h"
 #include "cpu/isa.h"
+#include "kernels/copy.h"
 #include "kernels/map.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // The index without the repeats of its broadcast dimensions.
@@ -273,4 +273,4 @@ Tensor triangle_positions(bool is_upper, int64_t rows, int64_t columns, int64_t 
   return positions;
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -1,10 +1,10 @@
 #include "kernels/resample.h"
 
 #include "core/thread_pool.h"
-#include "kernels/copy.h"
 #include "cpu/isa.h"
+#include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 using Entries = std::span<const Taps::Entry>;
@@ -60,21 +60,6 @@ void resample_blocks(const Taps& taps, const T* x, int64_t count, int64_t width,
 
 }  // namespace
 
-void Taps::add(int64_t source, double weight) {
-  if (weight != 0) entries.push_back({std::clamp<int64_t>(source, 0, sources - 1), weight});
-}
-
-Taps Taps::transposed() const {
-  Taps result{outputs(), std::vector<int64_t>(sources + 1), entries};
-  for (const Entry& entry : entries) ++result.ends[entry.source + 1];
-  for (int64_t i = 0; i < sources; ++i) result.ends[i + 1] += result.ends[i];
-  std::vector<int64_t> next = result.ends;
-  for (int64_t j = 0; j < outputs(); ++j) {
-    for (const auto& [source, weight] : entries_of(*this, j)) result.entries[next[source]++] = {j, weight};
-  }
-  return result;
-}
-
 void resample(const Taps& taps, const Tensor& x, int dim, const Tensor& out) {
   if (out.numel() == 0) return;
   const DType dtype = at_least_float32(x.dtype());
@@ -87,4 +72,4 @@ void resample(const Taps& taps, const Tensor& x, int dim, const Tensor& out) {
   result.commit();
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

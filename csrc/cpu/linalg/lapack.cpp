@@ -46,7 +46,7 @@ void TG_BLAS(zgesdd_)(Flag, Int, Int, Complex*, Int, double*, Complex*, Int, Com
                       double*, int*, int*, size_t);
 }
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 template <class T>
@@ -154,4 +154,4 @@ int Lapack<T>::qr(int m, int n, T* a, T* q, int q_columns) {
 template struct Lapack<double>;
 template struct Lapack<Complex>;
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -3,7 +3,7 @@
 
 #include "core/dtype.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 template <class T>
 struct Lapack {
@@ -19,4 +19,4 @@ struct Lapack {
   static int qr(int m, int n, T* a, T* q, int q_columns);
 };
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -5,11 +5,11 @@
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
+#include "cpu/linalg/lapack.h"
 #include "cpu/products/blas.h"
 #include "kernels/copy.h"
-#include "cpu/linalg/lapack.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // LAPACK's 32-bit workspace sizes grow as 4 n^2.
@@ -369,4 +369,4 @@ void matrix_exp(const Tensor& a, const Tensor& out) {
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

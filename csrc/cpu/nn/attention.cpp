@@ -5,14 +5,14 @@
 #include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "cpu/blocks.h"
-#include "kernels/copy.h"
 #include "cpu/cursor.h"
-#include "cpu/nn/few_queries.h"
 #include "cpu/isa.h"
+#include "cpu/nn/few_queries.h"
+#include "kernels/copy.h"
 #include "kernels/map.h"
 #include "kernels/random.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // The matrices of a tensor (..., rows, columns), by number. Unless any strides will do, rows are contiguous.
@@ -91,7 +91,7 @@ struct HeadInputs {
   Matrices q, k, v, bias;
   const Tensor& statistics;
   int64_t group;  // the heads that share a key and a value
-  simd::DropRule drop{};
+  DropRule drop{};
 
   HeadInputs(const Attention& settings, const AttentionInputs& in, const Tensor& all_statistics)
       : attention(settings),
@@ -152,13 +152,14 @@ class Heads {
 }  // namespace
 
 // A task is a block of queries, or in 16 bits a whole head, so that its keys and values are converted once.
-void Attention::forward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics) const {
-  if (attend_few_queries(*this, in, out, statistics)) return;
+void attention(const Attention& settings, const AttentionInputs& in, const Tensor& out,
+               const Tensor& statistics) {
+  if (attend_few_queries(settings, in, out, statistics)) return;
   const int64_t queries = in.q.size(-2);
   const int64_t block = is_half(out.dtype()) ? queries : simd::kQueryBlock;
   const int64_t blocks = ceil_div(queries, block);
   const int64_t count = in.q.numel() / (queries * in.q.size(-1));
-  const HeadInputs inputs(*this, in, statistics);
+  const HeadInputs inputs(settings, in, statistics);
   const Matrices outputs(out, Matrices::kWrite);
   with_real_type(out.dtype(), [&]<class T>(T) {
     parallel_ranges(
@@ -177,9 +178,10 @@ void Attention::forward(const AttentionInputs& in, const Tensor& out, const Tens
 }
 
 // The heads that share a key and a value go to one thread, which adds their gradients in order.
-void Attention::backward(const AttentionInputs& in, const Tensor& out, const Tensor& statistics,
-                         const Tensor& dout, const Tensor& dq, const Tensor& dk, const Tensor& dv) const {
-  const HeadInputs inputs(*this, in, statistics);
+void attention_backward(const Attention& settings, const AttentionInputs& in, const Tensor& out,
+                        const Tensor& statistics, const Tensor& dout, const Tensor& dq, const Tensor& dk,
+                        const Tensor& dv) {
+  const HeadInputs inputs(settings, in, statistics);
   const Matrices outputs(out, Matrices::kRead);
   const Matrices seeds(dout, Matrices::kRead);
   const Matrices gradients[] = {{dq, Matrices::kWrite}, {dk, Matrices::kWrite}, {dv, Matrices::kWrite}};
@@ -241,4 +243,4 @@ void rope(const Tensor& x, const Tensor& cos, const Tensor& sin, bool is_interle
   outputs.commit();
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -1,10 +1,10 @@
 #include "kernels/batch_norm.h"
 
 #include "cpu/blocks.h"
-#include "kernels/copy.h"
 #include "cpu/products/panels.h"
+#include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 template <class T>
@@ -99,4 +99,4 @@ void batch_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& weight
   output.commit();
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

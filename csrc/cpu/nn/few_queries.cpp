@@ -6,7 +6,7 @@
 #include "cpu/isa.h"
 #include "cpu/simd/row_products.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 constexpr int64_t kMostQueries = 4;
@@ -163,4 +163,4 @@ bool attend_few_queries(const Attention& attention, const AttentionInputs& in, c
   return few.merge(out, statistics.data<float>());
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

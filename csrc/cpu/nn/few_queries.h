@@ -4,10 +4,10 @@
 
 #include "kernels/attention.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // Does `Attention::forward` and returns true, unless the inputs need the general kernel.
 bool attend_few_queries(const Attention& attention, const AttentionInputs& in, const Tensor& out,
                         const Tensor& statistics);
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -5,7 +5,7 @@
 #include "kernels/convert.h"
 #include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // What the reduction divides by.
@@ -56,4 +56,4 @@ void nll_backward(CrossEntropy settings, const Tensor& dloss, const Tensor& targ
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

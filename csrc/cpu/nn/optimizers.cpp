@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "core/thread_pool.h"
+#include "cpu/isa.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "cpu/isa.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // Some elements of one parameter, its gradient and its state.
@@ -269,4 +269,4 @@ void update(const UpdateRule& rule, const Tensor& setting_vector, std::span<cons
   for (const Prepared& prepared : all) prepared.commit();
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -1,10 +1,10 @@
 // In each step a thread takes the same hidden units, so its share of the weights stays in its cache.
 #include "kernels/recurrent.h"
 
-#include "kernels/matmul.h"
 #include "cpu/products/panels.h"
+#include "kernels/matmul.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 template <class T>
@@ -130,18 +130,18 @@ void run_backward(const Sequence& s, const Tensor& dh, T* dstate, const Tensor& 
 
 }  // namespace
 
-void Sequence::forward(const Tensor& bias) const {
-  if (h.numel() == 0) return;
-  with_real_type(h.dtype(), [&]<class T>(T) { run_forward<T>(*this, bias); });
+void recur(const Sequence& sequence, const Tensor& bias) {
+  if (sequence.h.numel() == 0) return;
+  with_real_type(sequence.h.dtype(), [&]<class T>(T) { run_forward<T>(sequence, bias); });
 }
 
-void Sequence::backward(const Tensor& dh, const Tensor& dstate, const Tensor& dinput_gates,
-                        const Tensor& dhidden_gates, const Tensor& dh0) const {
-  if (h.numel() == 0) return;
-  with_real_type(h.dtype(), [&]<class T>(T) {
-    run_backward(*this, dh, dstate.data<T>(), dinput_gates, dhidden_gates ? dhidden_gates : dinput_gates,
+void recur_backward(const Sequence& sequence, const Tensor& dh, const Tensor& dstate,
+                    const Tensor& dinput_gates, const Tensor& dhidden_gates, const Tensor& dh0) {
+  if (sequence.h.numel() == 0) return;
+  with_real_type(sequence.h.dtype(), [&]<class T>(T) {
+    run_backward(sequence, dh, dstate.data<T>(), dinput_gates, dhidden_gates ? dhidden_gates : dinput_gates,
                  dh0.data<T>());
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

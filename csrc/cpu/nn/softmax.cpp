@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "core/thread_pool.h"
-#include "kernels/copy.h"
 #include "cpu/isa.h"
+#include "kernels/copy.h"
 #include "kernels/reduce.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // Of one row, in the units of grain_for.
@@ -91,14 +91,14 @@ void log_sum_exp(const Tensor& x, const Tensor& out) {
 }
 
 // loss = logsumexp(x) - x[target]
-void CrossEntropy::forward(const Tensor& logits, const Tensor& targets, const Tensor& loss,
-                           const Tensor& statistics) const {
+void cross_entropy(const CrossEntropy& settings, const Tensor& logits, const Tensor& targets,
+                   const Tensor& loss, const Tensor& statistics) {
   const int64_t rows = logits.size(0);
   const int64_t classes = logits.size(1);
   const Tensor labels = copied(targets, DType::Int64);
-  const int64_t counted = count_targets(labels, classes, ignore_index);
+  const int64_t counted = count_targets(labels, classes, settings.ignore_index);
   const Tensor losses = Tensor::empty({rows}, DType::Float64);
-  const double divisor = reduction == LossReduction::Mean ? static_cast<double>(counted) : 1;
+  const double divisor = settings.reduction == LossReduction::Mean ? static_cast<double>(counted) : 1;
   with_real_type(logits.dtype(), [&]<class T>(T) {
     const Tensor input = contiguous(logits, dtype_of<T>());
     parallel_ranges(rows, grain_for(row_cost(classes)), [&](int64_t begin, int64_t end) {
@@ -107,7 +107,7 @@ void CrossEntropy::forward(const Tensor& logits, const Tensor& targets, const Te
         const T* x = input.data<T>() + row * classes;
         T* kept = statistics.data<T>() + 2 * row;
         double value = kept[0] = kept[1] = 0;
-        if (label != ignore_index) {
+        if (label != settings.ignore_index) {
           loops<T>().log_sum_exp(x, classes, kept);
           value = (x[label] == kept[0] ? 0 : static_cast<double>(kept[0]) - x[label]) + kept[1];
         }
@@ -115,17 +115,17 @@ void CrossEntropy::forward(const Tensor& logits, const Tensor& targets, const Te
       }
     });
   });
-  if (reduction == LossReduction::None) return copy(losses, loss);
+  if (settings.reduction == LossReduction::None) return copy(losses, loss);
   reduce(divisor == 0 ? Reduce::Mean : Reduce::Sum, losses, DimSet("cross_entropy", {}, 1), loss);
 }
 
 // dx = (softmax(x) - onehot(target)) dloss
-void CrossEntropy::backward(const Tensor& dloss, const Tensor& logits, const Tensor& targets,
-                            const Tensor& statistics, const Tensor& dlogits) const {
+void cross_entropy_backward(const CrossEntropy& settings, const Tensor& dloss, const Tensor& logits,
+                            const Tensor& targets, const Tensor& statistics, const Tensor& dlogits) {
   const int64_t classes = logits.size(1);
   const Tensor labels = copied(targets, DType::Int64);
-  const int64_t counted = count_targets(labels, classes, ignore_index);
-  const double divisor = reduction == LossReduction::Mean ? static_cast<double>(counted) : 1;
+  const int64_t counted = count_targets(labels, classes, settings.ignore_index);
+  const double divisor = settings.reduction == LossReduction::Mean ? static_cast<double>(counted) : 1;
   with_real_type(logits.dtype(), [&]<class T>(T) {
     const Tensor input = contiguous(logits, dtype_of<T>());
     const Tensor seeds = contiguous(dloss, dtype_of<T>());
@@ -136,12 +136,12 @@ void CrossEntropy::backward(const Tensor& dloss, const Tensor& logits, const Ten
         const T* x = input.data<T>() + row * classes;
         const T* kept = statistics.data<T>() + 2 * row;
         T* dx = output.data<T>() + row * classes;
-        if (label == ignore_index) {
+        if (label == settings.ignore_index) {
           std::fill_n(dx, classes, T{0});
           continue;
         }
         const auto seed =
-            static_cast<T>(seeds.data<T>()[reduction == LossReduction::None ? row : 0] / divisor);
+            static_cast<T>(seeds.data<T>()[settings.reduction == LossReduction::None ? row : 0] / divisor);
         loops<T>().scaled_softmax(x, kept, seed, dx, classes);
         // A confident row's probability rounds to 1, and subtracting 1 would leave no digits.
         dx[label] = x[label] == kept[0] ? std::expm1(-kept[1]) * seed : dx[label] - seed;
@@ -151,4 +151,4 @@ void CrossEntropy::backward(const Tensor& dloss, const Tensor& logits, const Ten
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

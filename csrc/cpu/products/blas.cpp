@@ -29,7 +29,7 @@ const char* scipy_openblas_get_config();
 #endif
 }
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 std::shared_mutex*& call_guard() {
@@ -136,4 +136,4 @@ template void blas_multiply(const simd::Product<float>&);
 template void blas_multiply(const simd::Product<double>&);
 template void blas_multiply(const simd::Product<Complex>&);
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

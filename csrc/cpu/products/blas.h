@@ -12,7 +12,7 @@
 #define TG_BLAS(name) name
 #endif
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // Keeps OpenBLAS on the calling thread, and makes `fork` and `exit` wait for the end of a call.
 class BlasCall {
@@ -32,4 +32,4 @@ bool is_blas_layout(int64_t rows, int64_t columns, int64_t row_stride, int64_t c
 template <class T>
 void blas_multiply(const simd::Product<T>& product);
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

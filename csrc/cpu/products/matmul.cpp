@@ -1,14 +1,14 @@
 #include "kernels/matmul.h"
 
 #include "core/thread_pool.h"
-#include "cpu/products/blas.h"
-#include "kernels/copy.h"
 #include "cpu/cursor.h"
 #include "cpu/isa.h"
+#include "cpu/products/blas.h"
 #include "cpu/products/row_products.h"
 #include "cpu/products/strip_product.h"
+#include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 using simd::Product;
@@ -226,4 +226,4 @@ void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& 
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

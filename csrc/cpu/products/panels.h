@@ -7,7 +7,7 @@
 #include "cpu/isa.h"
 #include "cpu/simd/layers.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 template <class T>
 const simd::LayerLoops<T>& layer_loops() {
@@ -80,4 +80,4 @@ class Panels {
   Scratch<T> data_;
 };
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

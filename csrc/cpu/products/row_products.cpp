@@ -1,11 +1,11 @@
 #include "cpu/products/row_products.h"
 
 #include "core/thread_pool.h"
-#include "kernels/copy.h"
 #include "cpu/isa.h"
 #include "cpu/simd/row_products.h"
+#include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // With more rows the register tiles repay their packing, and with less depth the sums across lanes dominate.
@@ -57,4 +57,4 @@ void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Ten
   y.commit();
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -7,7 +7,7 @@
 #include "cpu/blocks.h"
 #include "cpu/products/panels.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 using Floats = simd::Matrix<const float>;
@@ -168,4 +168,4 @@ void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredM
   }
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

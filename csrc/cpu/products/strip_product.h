@@ -4,7 +4,7 @@
 
 #include "core/tensor.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 
 // A matrix whose dtype is known only at run time.
 struct StoredMatrix {
@@ -23,4 +23,4 @@ struct StoredMatrix {
 void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
                         StoredMatrix c);
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

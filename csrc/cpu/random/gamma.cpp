@@ -10,7 +10,7 @@
 #include "kernels/random.h"
 #include "kernels/special.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // Uniform numbers in (0, 1) for one element, as many as its rejections need.
@@ -151,4 +151,4 @@ void gamma_quantile_slope(const Tensor& a, const Tensor& log_x, const Tensor& ou
   map_pairs(a, log_x, out, quantile_slope);
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

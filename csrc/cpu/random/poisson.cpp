@@ -5,7 +5,7 @@
 #include "core/thread_pool.h"
 #include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // Above this, the expansion's error in probability, about 0.01 / rate, is as small as the search's rounding.
@@ -51,4 +51,4 @@ void poisson(const Tensor& rates, const Tensor& uniform, const Tensor& normal, c
   counts.commit();
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -4,11 +4,11 @@
 #include <numbers>
 
 #include "core/thread_pool.h"
+#include "cpu/isa.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "cpu/isa.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 constexpr int64_t kBlock = 512;
@@ -141,7 +141,7 @@ void uniform_integers(const Tensor& keys, int64_t low, uint64_t range, const Ten
   });
 }
 
-simd::DropRule drop_rule(RandomKey key, double probability) {
+DropRule drop_rule(RandomKey key, double probability) {
   return {key, static_cast<uint64_t>(std::ceil(probability * 0x1p32)),
           probability < 1 ? 1 / (1 - probability) : 0};
 }
@@ -158,4 +158,4 @@ void dropout(const Tensor& keys, double probability, const Tensor& x, const Tens
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -4,12 +4,12 @@
 
 #include "core/thread_pool.h"
 #include "cpu/blocks.h"
+#include "cpu/isa.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "cpu/isa.h"
 #include "kernels/map.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 using simd::Reduction;
@@ -212,4 +212,4 @@ void total_of_map(Fn fn, DType dtype, const Operands& inputs, bool is_mean, cons
   write(out, total);
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "core/thread_pool.h"
-#include "kernels/copy.h"
 #include "cpu/isa.h"
+#include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 // Floats accumulate in double, and integers wrap around.
@@ -138,4 +138,4 @@ void running_log_sum_exp(const Tensor& x, int dim, const Tensor& out) {
   });
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

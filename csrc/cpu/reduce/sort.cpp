@@ -5,10 +5,10 @@
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
-#include "kernels/copy.h"
 #include "cpu/isa.h"
+#include "kernels/copy.h"
 
-namespace tg::kernels {
+namespace tg::kernels::cpu {
 namespace {
 
 template <class Body>
@@ -180,4 +180,4 @@ void search_sorted(const Tensor& sorted, const Tensor& values, DType common, boo
   staged.commit();
 }
 
-}  // namespace tg::kernels
+}  // namespace tg::kernels::cpu

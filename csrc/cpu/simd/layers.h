@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/simd/table.h"
+#include "kernels/cell.h"
 
 namespace tg::simd {
 
@@ -51,8 +52,6 @@ template <class T>
 struct Moments {
   T shrink, mean, mean_error, scale, variance;
 };
-
-enum class Cell : uint8_t { Tanh, Relu, Gru, Lstm };
 
 // One step of some hidden units. A row of gates is `gate_count` blocks of `hidden`; a row of state is one.
 template <class T>

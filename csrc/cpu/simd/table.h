@@ -31,7 +31,8 @@ struct Product {
   int64_t c_stride;
   bool accumulate;
   const T* bias;
-  bool is_b_packed = false;  // into rows of whole vectors that lie close together, as in cpu/products/panels.h
+  bool is_b_packed =
+      false;  // into rows of whole vectors that lie close together, as in cpu/products/panels.h
 };
 
 enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
@@ -47,13 +48,6 @@ struct NormRows {
   const T* weight;
   double epsilon;
   bool is_centred;
-};
-
-// An element is dropped when its random word is below `threshold`, and otherwise multiplied by `scale`.
-struct DropRule {
-  RandomKey key;
-  uint64_t threshold;
-  double scale;
 };
 
 // One head of attention. Every matrix but the bias has contiguous rows, and no size is zero.

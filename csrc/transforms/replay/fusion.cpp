@@ -3,9 +3,10 @@
 #include <unordered_map>
 
 #include "core/thread_pool.h"
+#include "cpu/cursor.h"
+#include "cpu/elementwise/map.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "cpu/cursor.h"
 
 namespace tg::replay {
 namespace {
@@ -121,14 +122,14 @@ class FusedRun::Builder {
     const kernels::MapPlan& plan = element.plan;
     const Place& output = element.output();
     SmallVector<int, 4> spent;
-    if (!plan.run && element.accesses[0] == Access::Direct) {
+    if (plan.fn == Fn::Copy && element.accesses[0] == Access::Direct) {
       const int from = slot_at(element.input(0));
       convert(from, dtype_at(element.input(0)), slot_at(output), plan.dtype);
-    } else if (!plan.run) {
+    } else if (plan.fn == Fn::Copy) {
       const int from = load(element, 0, spent);
       convert(from, plan.dtype, slot_at(output), plan.dtype);
     } else {
-      Instruction map{.loop = plan.run, .kind = Instruction::Map};
+      Instruction map{.loop = cpu::loop_of(plan), .kind = Instruction::Map};
       for (int i = 0; i < plan.inputs; ++i) map.in[i] = load(element, i, spent);
       const bool converts = dtype_at(output) != plan.dtype;
       map.out = converts ? spent.emplace_back(take_register()) : slot_at(output);
@@ -171,9 +172,8 @@ void FusedRun::run_range(int64_t begin, int64_t end) const {
   std::byte* next = memory.data() + table_bytes;
   next += -reinterpret_cast<uintptr_t>(next) % kRegisterAlignment;
   for (const int slot : registers_) slots[slot] = std::exchange(next, next + register_bytes_);
-  for (const Splat& splat : splats_)
-    kernels::Cursor(splat.value, 0).read(slots[splat.slot], splat.dtype, block_);
-  CachedVector<kernels::Cursor> cursors;
+  for (const Splat& splat : splats_) cpu::Cursor(splat.value, 0).read(slots[splat.slot], splat.dtype, block_);
+  CachedVector<cpu::Cursor> cursors;
   cursors.reserve(sources_.size());
   for (const Tensor& source : sources_) cursors.emplace_back(source, begin);
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/function_ref.h"
+#include "cpu/simd/table.h"
 #include "transforms/replay/schedule.h"
 
 namespace tg::replay {

@@ -100,7 +100,7 @@ Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buff
   statistics_.kept = count_calls();
   for (int b = 0; b < std::ssize(trace_.buffers); ++b) {
     const Buffer::Kind kind = trace_.buffers[b].kind;
-    if (kind == Buffer::Outside || kind == Buffer::Result) stand_ins_[b] = Storage::stand_in();
+    if (kind == Buffer::Outside || kind == Buffer::Result) stand_ins_[b] = Storage::stand_in(Device::Cpu);
     if (kind == Buffer::Result) result_numbers_.emplace(b, result_numbers_.size());
   }
   add_steps(schedule(trace_));

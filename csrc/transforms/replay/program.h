@@ -56,7 +56,7 @@ class Program {
   std::vector<Step> steps_;
   std::deque<Tensor> operands_;
   std::vector<Ref<Storage>> stand_ins_;  // of the Outside and Result buffers
-  Ref<Storage> arena_ = Storage::stand_in();
+  Ref<Storage> arena_ = Storage::stand_in(Device::Cpu);
   std::map<int, int> result_numbers_;
   Statistics statistics_;
 };

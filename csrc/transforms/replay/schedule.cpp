@@ -22,7 +22,7 @@ Access access_of(const Tensor& output, const Tensor& operand) {
 }
 
 std::optional<kernels::MapPlan> plan_of(const Trace& trace, const Call& call) {
-  if (call.op->is_copy()) return kernels::MapPlan{nullptr, trace.layout(call.places.back()).dtype(), 1, 1};
+  if (call.op->is_copy()) return kernels::MapPlan{Fn::Copy, trace.layout(call.places.back()).dtype(), 1, 1};
   const auto* op = dynamic_cast<const Pointwise*>(call.op.get());
   // The choice of a loop may read the numbers.
   const auto is_varying_number = [&](const Place& place) {
@@ -47,7 +47,7 @@ std::optional<Element> element_of(const Trace& trace, const Call& call) {
     element.accesses.push_back(access_of(output, operand));
   }
   // The copy kernel has better ways to transpose.
-  if (!plan->run && element.accesses[0] == Access::Scattered) return std::nullopt;
+  if (plan->fn == Fn::Copy && element.accesses[0] == Access::Scattered) return std::nullopt;
   return element;
 }
 

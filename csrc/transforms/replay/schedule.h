@@ -15,7 +15,7 @@ struct Element {
   };
 
   const Call* call;
-  kernels::MapPlan plan;  // without a loop for a copy
+  kernels::MapPlan plan;
   SmallVector<Access, 3> accesses;
 
   const Place& input(int i) const { return call->places[i]; }

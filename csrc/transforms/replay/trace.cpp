@@ -38,7 +38,7 @@ ByteRange ByteRange::of(const Tensor& layout, int64_t offset) {
 }
 
 Rehearsal::Rehearsal(const Trace& trace, const Call& call) {
-  const Ref<Storage> nowhere = Storage::stand_in();
+  const Ref<Storage> nowhere = Storage::stand_in(Device::Cpu);
   for (const Place& place : call.inputs()) {
     const Buffer* buffer = place ? &trace.buffers[place.buffer] : nullptr;
     tensors_.push_back(buffer ? trace.tensor(place, buffer->contents ? buffer->contents : nowhere)

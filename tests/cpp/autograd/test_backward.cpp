@@ -54,7 +54,7 @@ TEST(a_changed_or_freed_saved_value_is_an_error) {
 
 TEST(a_write_through_a_view_reaches_the_other_views) {
   const Var x = leaf({5});
-  const Var base = zeros({3}, DType::Float64);
+  const Var base = zeros({3}, DType::Float64, Device::Cpu);
   const Var tail = narrow(base, 0, 1, 2);
   write("copy_", narrow(base, 0, 0, 2), x);
   backward({sum(tail * tail)});

@@ -58,10 +58,10 @@ double error_of(const std::vector<double>& found, const std::vector<double>& exp
 
 // `roundings` is how often a bfloat16 value is rounded on its way to a result.
 void agrees(const Formula& formula, const std::vector<Shape>& shapes, int roundings = 1) {
-  kernels::select_isa("baseline");
+  cpu::select_isa("baseline");
   const Results expected = run(formula, shapes, DType::Float64);
-  for (const std::string& isa : kernels::available_isas()) {
-    kernels::select_isa(isa);
+  for (const std::string& isa : cpu::available_isas()) {
+    cpu::select_isa(isa);
     for (const auto& [dtype, bound] :
          {std::pair{DType::Float64, 1e-13}, {DType::Float32, 1e-5}, {DType::BFloat16, roundings * 0x1p-8}}) {
       if (isa.ends_with("bf16") && dtype != DType::BFloat16) continue;  // these are another set's loops

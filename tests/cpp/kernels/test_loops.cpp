@@ -2,8 +2,8 @@
 #include <array>
 
 #include "check.h"
-#include "kernels/copy.h"
 #include "cpu/isa.h"
+#include "kernels/copy.h"
 #include "kernels/map.h"
 #include "kernels/matmul.h"
 #include "kernels/reduce.h"
@@ -19,8 +19,8 @@ Tensor pattern(const Shape& shape, DType dtype) {
 }
 
 void on_every_isa(FunctionRef<void(DType)> body) {
-  for (const std::string& isa : kernels::available_isas()) {
-    kernels::select_isa(isa);
+  for (const std::string& isa : cpu::available_isas()) {
+    cpu::select_isa(isa);
     body(DType::Float32);
     body(DType::Float64);
   }
@@ -84,6 +84,6 @@ TEST(sums_match_along_both_axes) {
   });
 }
 
-TEST(an_unknown_instruction_set_is_refused) { CHECK_FAILS("'mmx'", kernels::select_isa("mmx")); }
+TEST(an_unknown_instruction_set_is_refused) { CHECK_FAILS("'mmx'", cpu::select_isa("mmx")); }
 
 }  // namespace tg::test

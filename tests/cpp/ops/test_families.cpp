@@ -22,7 +22,7 @@ TEST(gathering_checks_its_indices_and_adds_up_repeats) {
   const Var x = leaf({5, 6, 7});
   const Var picked = gather(x, 0, cast(values({2, 0, 2}, {3}), DType::Int64));
   CHECK(is_near(picked, {7, 5, 7}) && is_near(slope(picked, x), {1, 0, 2}));
-  CHECK_FAILS("index 3 at position (3,)", gather(x, 0, arange(4)));
+  CHECK_FAILS("index 3 at position (3,)", gather(x, 0, arange(4, Device::Cpu)));
 }
 
 TEST(a_gradient_follows_its_element_through_a_sort) {

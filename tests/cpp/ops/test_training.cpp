@@ -20,13 +20,13 @@ TEST(a_small_network_learns_from_cpp_alone) {
   const Generator generator(1);
   const Var points = randn({256, 2}, kFloat, generator);
   const Var labels = cast(gt(select(points, 1, 0) * select(points, 1, 1), 0), DType::Int64);
-  const Vars parameters{randn({16, 2}, kFloat, generator), zeros({16}, kFloat),
-                        randn({2, 16}, kFloat, generator) / 4, zeros({2}, kFloat)};
+  const Vars parameters{randn({16, 2}, kFloat, generator), zeros({16}, kFloat, Device::Cpu),
+                        randn({2, 16}, kFloat, generator) / 4, zeros({2}, kFloat, Device::Cpu)};
   const Var settings(Tensor::from<double>(std::initializer_list<double>{0.02, 0, 1e-8, 0.9, 0.999}, {5}));
   Vars state;
   for (const Var& parameter : parameters) {
     parameter.set_requires_grad(true);
-    state.push_back(zeros({}, DType::Float64));
+    state.push_back(zeros({}, DType::Float64, Device::Cpu));
     state.push_back(zeros_like(parameter));
     state.push_back(zeros_like(parameter));
   }

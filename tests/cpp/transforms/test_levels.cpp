@@ -15,13 +15,14 @@ Var reverse_slope(Function f, const Var& at) {
   const Port input = level->port(x);
   const Port output = level->port(f(x));
   level->close();
-  return GradLevel::pull_back({&output, 1}, {full(output.shape, 1, output.dtype)}, {&input, 1}, false)[0];
+  return GradLevel::pull_back({&output, 1}, {full(output.shape, 1, output.dtype, Device::Cpu)}, {&input, 1},
+                              false)[0];
 }
 
 Var forward_slope(Function f, const Var& at) {
   const auto level = std::make_shared<JvpLevel>();
   level->open();
-  Var slope = level->tangent(f(level->pair(at, full(at.shape(), 1, at.dtype()))));
+  Var slope = level->tangent(f(level->pair(at, full(at.shape(), 1, at.dtype(), Device::Cpu))));
   level->close();
   return slope;
 }
