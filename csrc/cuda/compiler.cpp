@@ -1,6 +1,5 @@
 #include "cuda/compiler.h"
 
-#include "core/blocking.h"
 #include "cuda/kernel_cache.h"
 #include "cuda/runtime.h"
 
@@ -54,7 +53,6 @@ Handle load_kernel(const std::string& source, const char* name) {
   std::string key = concat(embedded_files_hash(), "\n", source);
   for (const std::string& option : options) key += option;
 
-  const LongWork long_work;
   Handle module = nullptr;
   if (const std::string cached = read_cached_kernel(key);
       cached.empty() || driver().cuModuleLoadData(&module, cached.data()) != 0) {

@@ -95,6 +95,7 @@ struct BlasAlgorithm {
   X(cuMemGetInfo_v2, size_t*, size_t*) \
   X(cuMemHostAlloc, void**, size_t, unsigned) \
   X(cuMemFreeHost, void*) \
+  X(cuMemHostGetFlags, unsigned*, void*) \
   X(cuMemcpyHtoDAsync_v2, void*, const void*, size_t, Handle) \
   X(cuMemcpyDtoHAsync_v2, void*, const void*, size_t, Handle) \
   X(cuStreamCreate, Handle*, unsigned) \

@@ -237,6 +237,12 @@ bool is_pinned(const Tensor& tensor) {
          PinnedCache::instance().holds(tensor.storage().data());
 }
 
+bool is_pinned_by_others(const Tensor& tensor) {
+  unsigned flags = 0;
+  return tensor.storage().is_borrowed() && driver().cuMemHostGetFlags(&flags, tensor.bytes()) == 0 &&
+         !is_pinned(tensor);
+}
+
 Workspace::~Workspace() {
   for (const Block& block : blocks_) deallocate_on_gpu(block.address, block.bytes);
 }

@@ -22,6 +22,8 @@ std::pair<int64_t, int64_t> free_and_total_memory();
 // A contiguous tensor on the host whose pages are locked, so that the GPU can read it while the host goes on.
 Tensor empty_pinned(const Shape& shape, DType dtype);
 bool is_pinned(const Tensor& tensor);
+// Memory that another library has locked, and may reuse whenever it likes.
+bool is_pinned_by_others(const Tensor& tensor);
 
 // The blocks that kernels take for their own use while a graph is captured. They are the graph's for its
 // life.

@@ -25,7 +25,6 @@
 #include "kernels/sliding.h"
 #include "kernels/softmax.h"
 #include "kernels/sort.h"
-#include "kernels/special.h"
 #include "kernels/windows.h"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 namespace tg::kernels::cuda {

@@ -35,4 +35,8 @@ enum class Fn : uint8_t {
 // clang-format on
 inline constexpr int kFnCount = static_cast<int>(Fn::Count);
 
+// Picks a function's formula from among the overloads in kernels/formulas/.
+template <Fn>
+struct Named {};
+
 }  // namespace tg

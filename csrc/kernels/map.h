@@ -24,6 +24,10 @@ MapPlan plan_map(Fn fn, DType dtype, const Operands& inputs);
 }
 using cpu::plan_map;
 
+[[noreturn]] inline void fail_zero_divisor(const char* op, int64_t dividend) {
+  fail(op, ": ZeroDivisionError: cannot divide the integer ", dividend, " by zero");
+}
+
 // out = fn(inputs...), computed for the common dtype `dtype`. An input may be the same view as `out`, but
 // must not overlap it in any other way.
 TG_KERNEL(void, map, Fn fn, DType dtype, const Operands& inputs, const Tensor& out);

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "kernels/convert.h"
-#include "kernels/special.h"
+#include "kernels/formulas/special.h"
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
 #include "ops/creation.h"
@@ -119,8 +119,8 @@ Var sinc(const Var& x) {
 }
 
 Var polygamma(int64_t order, const Var& x) {
-  if (order < 0 || order > kernels::kMaxPolygammaOrder)
-    fail("polygamma: the order is 0 to ", kernels::kMaxPolygammaOrder, ", not ", order);
+  if (order < 0 || order > formulas::kMaxPolygammaOrder)
+    fail("polygamma: the order is 0 to ", formulas::kMaxPolygammaOrder, ", not ", order);
   return polygamma_op(order, x);
 }
 

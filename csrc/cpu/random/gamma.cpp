@@ -7,8 +7,8 @@
 #include "core/philox.h"
 #include "core/thread_pool.h"
 #include "kernels/copy.h"
+#include "kernels/formulas/special.h"
 #include "kernels/random.h"
-#include "kernels/special.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -102,7 +102,7 @@ double cdf(double a, double x) {
   if (!(a > 0 && x >= 0)) return NAN;
   if (std::isinf(x)) return 1;
   const Tail tail = smaller_tail(a, x);
-  const double mass = tail.ratio * std::exp(a * std::log(x) - x - log_gamma(a));
+  const double mass = tail.ratio * std::exp(a * std::log(x) - x - formulas::log_gamma(a));
   return tail.is_lower ? mass : 1 - mass;
 }
 
@@ -113,7 +113,7 @@ double quantile_slope(double a, double log_x) {
     return (w == 0 ? 1 : w / std::expm1(w)) * (1 + 1 / (6 * a)) / a;
   }
   const Tail tail = smaller_tail(a, std::exp(log_x));
-  const double growth = (log_x - polygamma(0, a)) * tail.ratio + tail.slope;
+  const double growth = (log_x - formulas::polygamma(0, a)) * tail.ratio + tail.slope;
   return tail.is_lower ? -growth : growth;
 }
 

@@ -237,6 +237,14 @@ struct Logistic {
   }
 };
 
+// log(1 + exp(-|x|)), which is all that softplus adds to relu. It is 2 atanh(s), for an s of at most 1/3.
+template <class V>
+TG_INLINE V softplus_excess(V x) {
+  const V e = exp(-abs(x));
+  const V s = e / (e + 2);
+  return e - s * (e - series<log_term, kIsFloat<V> ? 7 : 16>(s * s) * (s * s));
+}
+
 // exp(x^2) erfc(x), for x >= 0 within the range of the fit.
 template <class V>
 TG_INLINE V scaled_erfc(V x) {

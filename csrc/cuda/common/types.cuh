@@ -23,6 +23,17 @@ inline constexpr bool kIsSame = false;
 template <class A>
 inline constexpr bool kIsSame<A, A> = true;
 
+template <bool Condition, class A, class B>
+struct Chooser {
+  using Type = A;
+};
+template <class A, class B>
+struct Chooser<false, A, B> {
+  using Type = B;
+};
+template <bool Condition, class A, class B>
+using Choose = typename Chooser<Condition, A, B>::Type;
+
 template <class T, int N>
 struct Array {
   T items[N];
@@ -33,7 +44,7 @@ struct Array {
 // N neighbouring elements that move with one instruction. Their address is a multiple of their size, or
 // of 16.
 template <class T, int N>
-struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack : Array<T, N> {};
+struct alignas(N == 1 ? alignof(T) : (sizeof(T) * N < 16 ? sizeof(T) * N : 16)) Pack : Array<T, N> {};
 
 template <int N, class T>
 TG_INLINE Pack<T, N> load_pack(const T* from) {
@@ -66,21 +77,12 @@ inline constexpr bool kIsReal = kIsSame<T, float> || kIsSame<T, double>;
 template <class T>
 inline constexpr bool kIsComplex = kIsSame<T, ComplexOf<float>> || kIsSame<T, ComplexOf<double>>;
 
-template <class T>
-auto computed_value() {
-  if constexpr (kIsHalf<T>)
-    return float{};
-  else if constexpr (kIsReal<T> || kIsComplex<T>)
-    return T{};
-  else
-    return int64_t{};
-}
 // What a kernel computes in for elements of type T: float, double or int64_t.
 template <class T>
-using Compute = decltype(computed_value<T>());
+using Compute = Choose<kIsHalf<T>, float, Choose<kIsReal<T> || kIsComplex<T>, T, int64_t>>;
 
 template <class T>
-inline constexpr T kInfinity = static_cast<T>(__builtin_huge_val());
+inline constexpr T kInfinity = static_cast<T>(__builtin_bit_cast(double, 0x7ff0000000000000));
 template <class T>
 inline constexpr T kHighest = static_cast<T>(sizeof(T) == 4 ? 0x1.fffffep127 : 0x1.fffffffffffffp1023);
 inline constexpr int64_t kHighestInteger = 0x7fffffffffffffff;
