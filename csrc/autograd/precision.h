@@ -1,28 +1,39 @@
-// The thread's autocast mode. It lives here because the backward pass turns it off.
+// The thread's autocast modes. They live here because the backward pass turns them off.
 #pragma once
 
-#include <utility>
+#include <optional>
 
 #include "core/dtype.h"
 
 namespace tg {
 
 struct Precision {
-  bool is_mixed = false;
-  DType low = DType::BFloat16;  // what products run in while it is mixed
+  bool is_mixed;
+  DType low;  // what products run in while it is mixed
+
+  std::optional<DType> products() const { return is_mixed ? std::optional(low) : std::nullopt; }
 };
-inline constinit thread_local Precision thread_precision;
+
+// Each applies to the tensors on its device alone.
+struct Precisions {
+  Precision cpu{false, DType::BFloat16}, gpu{false, DType::Float16};
+
+  Precision& of(bool on_gpu) { return on_gpu ? gpu : cpu; }
+};
+inline constinit thread_local Precisions thread_precision;
 
 // Turns autocast off for a scope.
 class FullPrecision {
  public:
-  FullPrecision() : was_mixed_(std::exchange(thread_precision.is_mixed, false)) {}
+  FullPrecision() : before_(thread_precision) {
+    thread_precision.cpu.is_mixed = thread_precision.gpu.is_mixed = false;
+  }
   FullPrecision(const FullPrecision&) = delete;
   FullPrecision& operator=(const FullPrecision&) = delete;
-  ~FullPrecision() { thread_precision.is_mixed = was_mixed_; }
+  ~FullPrecision() { thread_precision = before_; }
 
  private:
-  bool was_mixed_;
+  Precisions before_;
 };
 
 }  // namespace tg

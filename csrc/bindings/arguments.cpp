@@ -114,18 +114,9 @@ const ArgumentType Argument<DType>::kType{"dtype",
                                           [](py::handle object) { return dtype_from(object).has_value(); }};
 DType Argument<DType>::load(py::handle object) { return dtype_from(object).value_or(default_dtype()); }
 
-const ArgumentType Argument<Device>::kType{"Device", [](py::handle object) {
-                                             return PyUnicode_Check(object.ptr()) ||
-                                                    PyLong_CheckExact(object.ptr()) ||
-                                                    py::isinstance(object, package_type("device"));
-                                           }};
+const ArgumentType Argument<Device>::kType{"Device", names_device};
 Device Argument<Device>::load(py::handle object) {
-  if (object.is_none()) return default_device;
-  const std::string name = py::str(object);
-  if (name.starts_with("cuda")) return Device::Cuda;
-  if (name == "meta") return Device::Meta;
-  package_type("require_cpu")(object);
-  return Device::Cpu;
+  return object.is_none() ? default_device : open_device(object);
 }
 
 const ArgumentType Argument<Generator>::kType{

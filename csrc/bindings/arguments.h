@@ -1,7 +1,7 @@
 // How each C++ parameter type of a bound function is recognised, converted and named in the stubs.
 #pragma once
 
-#include "bindings/python.h"
+#include "bindings/device.h"
 #include "ops/random.h"
 #include "ops/sorting.h"
 

@@ -2,7 +2,10 @@
 
 #include "autograd/basic_ops.h"
 #include "autograd/witness.h"
+#include "autograd/write.h"
 #include "bindings/numpy.h"
+#include "cuda/memory.h"
+#include "cuda/runtime.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "ops/creation.h"
@@ -49,7 +52,11 @@ class Nested {
       pieces.push_back(is_var(leaf) && !dtype ? detach(var_of(leaf)) : tensor_from(leaf, dtype));
     }
     DType common = DType::Bool;
-    for (const Var& piece : pieces) common = promote(common, piece.dtype());
+    Device device = Device::Cpu;
+    for (const Var& piece : pieces) {
+      common = promote(common, piece.dtype());
+      device = std::max(device, piece.device());
+    }
     for (int i = 0; i < pieces.size(); ++i) {
       // Without rounding on the way.
       if (is_builtin_number(leaves_[i])) pieces[i] = tensor_from(leaves_[i], common);
@@ -59,6 +66,7 @@ class Nested {
     // As in PyTorch, a tensor of one element counts as a number.
     const auto is_single = [](const py::object& leaf) { return is_var(leaf) && var_of(leaf).numel() == 1; };
     for (int i = 0; i < pieces.size(); ++i) {
+      pieces[i] = to_device(pieces[i], device);
       if (is_single(leaves_[i]) && pieces[i].rank() > 0) pieces[i] = view(pieces[i], {});
       if (pieces[i].shape() != pieces[0].shape())
         fail<ErrorKind::Value>("tensor: the items differ in shape: ", pieces[0].shape(), " and ",
@@ -184,18 +192,33 @@ Var as_tensor(py::handle data, std::optional<DType> dtype) {
   return dtype ? cast(source, *dtype) : source;
 }
 
+Var pinned(const Var& x) {
+  if (x.device() != Device::Cpu)
+    fail("pin_memory: only a tensor on the cpu can be pinned, not one on ", x.device());
+  if (!cuda::why_unavailable().empty() || cuda::is_pinned(x.value())) return x;
+  const Tensor block = cuda::empty_pinned(x.shape(), x.dtype());
+  const Strides order = Spec::like(x.value(), x.dtype()).strides;
+  Var result(order.empty() ? block : block.restrided(x.shape(), order));
+  write("pin_memory", result, x);
+  return result;
+}
+
 py::object item_of(const char* op, const Var& var) {
   const Tensor& value = var.readable(op);
   note_export(op, value);
   if (value.numel() != 1) fail(op, ": needs a tensor of one element, but the shape is ", value.shape());
-  return element_at(value.bytes(), value.dtype());
+  if (value.device() == Device::Cpu) return element_at(value.bytes(), value.dtype());
+  // Another thread may rebind the Var while this one waits.
+  const Tensor copy = kernels::on_host(Tensor(value));
+  return element_at(copy.bytes(), copy.dtype());
 }
 
 py::object list_of(const Var& var) {
   // Making a list can run the garbage collector, and so any code, which might rebind the Var.
   const Var kept(var.readable("tolist"));
   note_export("tolist", kept.value());
-  return nested_list(kept.value(), 0, kept.value().bytes());
+  const Tensor values = kernels::on_host(kept.value());
+  return nested_list(values, 0, values.bytes());
 }
 
 }  // namespace tg::python

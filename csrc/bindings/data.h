@@ -17,6 +17,9 @@ Var tensor_from(py::handle data, std::optional<DType> dtype);
 // Shares a Var's or an array's memory when it can.
 Var as_tensor(py::handle data, std::optional<DType> dtype);
 
+// A copy in page-locked memory, or x itself if it is there or there is no GPU to copy to.
+Var pinned(const Var& x);
+
 py::object item_of(const char* op, const Var& var);
 py::object list_of(const Var& var);
 

@@ -2,6 +2,7 @@
 
 #include "autograd/witness.h"
 #include "bindings/numpy.h"
+#include "cuda/runtime.h"
 
 namespace tg::python {
 namespace {
@@ -36,7 +37,7 @@ struct Versioned {
   Described tensor;
 };
 
-constexpr int32_t kCpu = 1;
+constexpr int32_t kCpu = 1, kCuda = 2, kPinned = 3, kManaged = 13;
 constexpr uint64_t kReadOnly = 1;
 constexpr uint64_t kCopied = 2;
 
@@ -51,9 +52,10 @@ template <class Managed>
 py::object export_as(const Tensor& source, uint64_t flags) {
   auto* tensor = new Tensor(source);
   auto* managed = new Managed{};
+  const bool on_gpu = source.device() == Device::Cuda;
   managed->tensor = {tensor->bytes(),
-                     kCpu,
-                     0,
+                     on_gpu ? kCuda : kCpu,
+                     on_gpu ? cuda::current_index() : 0,
                      tensor->rank(),
                      type_code(tensor->dtype()),
                      static_cast<uint8_t>(8 * item_size(tensor->dtype())),
@@ -84,6 +86,15 @@ DType dtype_described(const Described& described) {
                         described.bits, " bits");
 }
 
+Device device_described(const Described& described) {
+  if (described.device_type == kCpu || described.device_type == kPinned) return Device::Cpu;
+  if (described.device_type != kCuda && described.device_type != kManaged)
+    fail("from_dlpack: only CPU and CUDA memory can be shared, not device type ", described.device_type);
+  cuda::choose_index(described.device_id);
+  cuda::start();
+  return Device::Cuda;
+}
+
 template <class Managed>
 Tensor import_from(py::handle capsule) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
@@ -93,11 +104,10 @@ Tensor import_from(py::handle capsule) {
     is_writable = (managed->flags & kReadOnly) == 0;
   }
   const Described& described = managed->tensor;
-  if (described.device_type != kCpu)
-    fail("from_dlpack: only CPU memory can be shared, not device type ", described.device_type);
+  const Device device = device_described(described);
   const DType dtype = dtype_described(described);
   std::byte* first = static_cast<std::byte*>(described.data) + described.byte_offset;
-  if (reinterpret_cast<uintptr_t>(first) % item_size(real_dtype(dtype)) != 0)
+  if (reinterpret_cast<uintptr_t>(first) % item_size(device == Device::Cpu ? real_dtype(dtype) : dtype) != 0)
     fail("from_dlpack: the data is not aligned for ", dtype, "; copy it first");
   Shape shape(described.shape, described.shape + described.rank);
   Strides strides = described.strides ? Strides(described.strides, described.strides + described.rank)
@@ -107,13 +117,19 @@ Tensor import_from(py::handle capsule) {
     if (held->deleter)
       release_with_gil([](void* p) { static_cast<Managed*>(p)->deleter(static_cast<Managed*>(p)); }, held);
   });
-  return borrowed_tensor(first, std::move(shape), std::move(strides), dtype, std::move(owner), is_writable);
+  return borrowed_tensor(first, std::move(shape), std::move(strides), dtype, std::move(owner), is_writable,
+                         device);
 }
 
 }  // namespace
 
-py::object to_dlpack(const Tensor& tensor, bool is_versioned, bool is_copy) {
+py::object to_dlpack(const Tensor& tensor, bool is_versioned, bool is_copy, int64_t stream) {
   note_export("__dlpack__", tensor, true);
+  if (stream != 0) {
+    const cuda::Event queued(false);
+    queued.record();
+    queued.hold_back(reinterpret_cast<cuda::Handle>(stream));  // NOLINT(performance-no-int-to-ptr)
+  }
   const bool is_writable = tensor.storage().is_writable();
   if (is_versioned)
     return export_as<Versioned>(tensor, (is_writable ? 0 : kReadOnly) | (is_copy ? kCopied : 0));

@@ -76,9 +76,8 @@ Function& function_of(py::handle object) {
 PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   return guarded([&] {
     const Function& function = function_of(self);
-    const bool is_mixed = function.autocast != Autocast::Unchanged && thread_precision.is_mixed;
-    return is_mixed ? function.call_mixed(args, PyVectorcall_NARGS(count), keywords)
-                    : function.call(args, PyVectorcall_NARGS(count), keywords);
+    return is_in_force(function.autocast) ? function.call_mixed(args, PyVectorcall_NARGS(count), keywords)
+                                          : function.call(args, PyVectorcall_NARGS(count), keywords);
   });
 }
 

@@ -24,7 +24,7 @@ inline constexpr unsigned kFunction = 1;  // tapegrad.name(input, ...), which al
 inline constexpr unsigned kMethod = 2;    // input.name(...)
 inline constexpr unsigned kInPlace = 4;   // input.name_(...), which writes the result to the input
 // Also takes device=, requires_grad= and pin_memory=. During the call, `default_device` is the one that was
-// asked for, or else that of a first parameter that is a tensor.
+// asked for, or else that of `out` or of a first argument that is a tensor.
 inline constexpr unsigned kFactory = 8;
 inline constexpr unsigned kBoth = kFunction | kMethod;
 inline constexpr unsigned kAllForms = kBoth | kInPlace;

@@ -15,8 +15,13 @@ namespace {
 void bind_generator(py::module_& module) {
   py::class_<Generator>(module, "Generator", initialised_by_new(),
                         "A stream of random numbers that does not depend on the thread count.")
-      .def(py::init([](py::handle device) { return Generator(0, Argument<Device>::load(device)); }),
+      .def(py::init([](py::handle device) {
+             return Generator(0, device.is_none() ? Device::Cpu : open_device(device));
+           }),
            py::arg("device") = "cpu")
+      .def_property_readonly(
+          "device", [](const Generator& generator) { return to_python(generator.device()); },
+          "device: Where its samples appear.")
       .def("_seed", &Generator::seed)
       .def("initial_seed", &Generator::initial_seed, "The seed that it was last given.")
       .def("get_state", &Generator::state, "Its state, as 16 bytes.")
@@ -42,10 +47,12 @@ void bind_settings(Table& table) {
   table.add(kFunction, "get_default_dtype()", default_dtype, "The dtype that Python's floats become.");
   table.add(kFunction, "set_default_dtype(d)", set_default_dtype,
             "Sets the dtype that Python's floats become.");
-  table.add(kFunction, "_is_autocast_on()", [] { return thread_precision.is_mixed; });
-  table.add(kFunction, "_autocast_dtype()", [] { return thread_precision.low; });
-  table.add(kFunction, "_set_autocast(enabled, dtype)",
-            [](bool is_on, DType low) { thread_precision = {is_on, low}; });
+  table.add(kFunction, "_is_autocast_on(on_gpu)",
+            [](bool on_gpu) { return thread_precision.of(on_gpu).is_mixed; });
+  table.add(kFunction, "_autocast_dtype(on_gpu)",
+            [](bool on_gpu) { return thread_precision.of(on_gpu).low; });
+  table.add(kFunction, "_set_autocast(on_gpu, enabled, dtype)",
+            [](bool on_gpu, bool is_on, DType low) { thread_precision.of(on_gpu) = {is_on, low}; });
   table.add(kFunction, "_isa()", [] { return std::string(cpu::simd_table().name); });
   table.add(kFunction, "_available_isas() -> list[str]", [] { return py::cast(cpu::available_isas()); });
   table.add(kFunction, "_select_isa(name)", cpu::select_isa);
@@ -63,17 +70,19 @@ PYBIND11_MODULE(_C, module) {
   tg::cpu::simd_table();  // a bad TAPEGRAD_ISA fails here, not in the middle of an op
   set_up_runtime();
   bind_var_class(module);
+  bind_device_class(module);
   bind_function_classes(module);
   bind_generator(module);
+  bind_cuda(module);
   bind_autograd(module);
   bind_extensions(module);
   bind_transforms(module);
   bind_replay(module);
   separate_layouts(module);
   Table table(module);
-  for (const auto bind :
-       {bind_settings, bind_var_methods, bind_creation, bind_elementwise, bind_reductions, bind_shapes,
-        bind_indexing, bind_linear_algebra, bind_activations, bind_losses, bind_layers, bind_optimizers}) {
+  for (const auto bind : {bind_settings, bind_var_methods, bind_devices, bind_creation, bind_elementwise,
+                          bind_reductions, bind_shapes, bind_indexing, bind_linear_algebra, bind_activations,
+                          bind_losses, bind_layers, bind_optimizers}) {
     bind(table);
   }
 }

@@ -6,12 +6,14 @@
 namespace tg::python {
 
 void bind_autograd(py::module_& module);
+void bind_cuda(py::module_& module);
 void bind_extensions(py::module_& module);
 void bind_replay(py::module_& module);
 void bind_transforms(py::module_& module);
 
 void bind_activations(Table& table);
 void bind_creation(Table& table);
+void bind_devices(Table& table);
 void bind_elementwise(Table& table);
 void bind_indexing(Table& table);
 void bind_layers(Table& table);

@@ -62,12 +62,12 @@ py::object builtin_number_of(py::handle numpy_number) {
 }
 
 Tensor borrowed_tensor(void* first, Shape shape, Strides strides, DType dtype, std::shared_ptr<void> owner,
-                       bool is_writable) {
-  if (count_elements(shape) == 0) return Tensor::empty(shape, dtype);
+                       bool is_writable, Device device) {
+  if (count_elements(shape) == 0) return Tensor::empty(shape, dtype, device);
   const Extent extent = extent_of(shape, strides);
   const int64_t size = item_size(dtype);
   Ref<Storage> storage = Storage::borrow(static_cast<std::byte*>(first) + extent.lowest * size,
-                                         extent.length() * size, std::move(owner), is_writable);
+                                         extent.length() * size, std::move(owner), is_writable, device);
   return {std::move(storage), -extent.lowest * size, std::move(shape), std::move(strides), dtype};
 }
 
@@ -94,6 +94,9 @@ Tensor tensor_of_array(py::handle array_like, Sharing sharing) {
 }
 
 py::object array_of(const Tensor& tensor) {
+  if (tensor.device() != Device::Cpu)
+    fail<ErrorKind::Type>("numpy: NumPy cannot read a tensor on ", tensor.device(),
+                          "; copy it to the host with .cpu() first");
   note_export("numpy", tensor, true);
   std::vector<py::ssize_t> strides;
   for (const int64_t stride : tensor.strides()) strides.push_back(stride * item_size(tensor.dtype()));

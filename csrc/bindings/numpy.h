@@ -18,7 +18,7 @@ py::object array_of(const Tensor& tensor);
 
 // The Tensor over someone else's elements, which are aligned and `strides` elements apart.
 Tensor borrowed_tensor(void* first, Shape shape, Strides strides, DType dtype, std::shared_ptr<void> owner,
-                       bool is_writable);
+                       bool is_writable, Device device = Device::Cpu);
 
 // Refuses a Var whose derivative would be lost in silence.
 const Tensor& exportable(const char* op, const Var& var);

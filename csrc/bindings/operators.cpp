@@ -136,7 +136,11 @@ void set_number_slots(PyNumberMethods& n) {
   set_binary<bitwise_left_shift>(n.nb_lshift, n.nb_inplace_lshift, "bitwise_left_shift_");
   set_binary<bitwise_right_shift>(n.nb_rshift, n.nb_inplace_rshift, "bitwise_right_shift_");
   n.nb_power = [](PyObject* a, PyObject* b, PyObject* modulus) {
-    return modulus == Py_None ? apply_binary(pow, a, b) : Py_NewRef(Py_NotImplemented);
+    return guarded([&] {
+      if (modulus != Py_None || !is_operand(a) || !is_operand(b)) return not_implemented();
+      const auto widen = [](py::handle x) { return autocast(Autocast::ToFloat32OnGpu, operand_from(x)); };
+      return to_python(pow(widen(a), widen(b)));
+    });
   };
   n.nb_inplace_power = [](PyObject* self, PyObject* other, PyObject*) {
     return apply_in_place(pow, "pow_", self, other);

@@ -1,6 +1,7 @@
 #include "bindings/overload.h"
 
 #include "autograd/write.h"
+#include "bindings/data.h"
 #include "core/scoped_value.h"
 #include "ops/creation.h"
 
@@ -176,14 +177,18 @@ bool Overload::match(PyObject* const* args, Py_ssize_t count, PyObject* keywords
   return true;
 }
 
+Device Overload::factory_device(PyObject* const* values) const {
+  if (values[device_] != Py_None) return open_device(values[device_]);
+  if (out_ >= 0 && values[out_] != Py_None) return var_of(values[out_]).device();
+  const ArgumentType* first = parameters_[0].type;
+  const bool may_follow = first == &Argument<Var>::kType || first == &Argument<py::handle>::kType;
+  return may_follow && is_var(values[0]) ? var_of(values[0]).device() : default_device;
+}
+
 py::object Overload::call(Arguments& arguments, const char* name) const {
   PyObject** values = arguments.values;
   std::optional<ScopedValue<Device>> placed;
-  if (device_ >= 0) {
-    const bool follows_input = values[device_] == Py_None && parameters_[0].type == &Argument<Var>::kType;
-    placed.emplace(default_device,
-                   follows_input ? var_of(values[0]).device() : Argument<Device>::load(values[device_]));
-  }
+  if (device_ >= 0) placed.emplace(default_device, factory_device(values));
   const py::handle target = form_ == Form::WritingMethod ? values[0]
                             : out_ >= 0 && !result_type_ ? values[out_]
                                                          : Py_None;
@@ -204,8 +209,13 @@ py::object Overload::call(Arguments& arguments, const char* name) const {
 
 py::object Overload::finish(py::object result, const Arguments& arguments, const char* name) const {
   if (returns_self_) return owned(arguments.values[0]);
-  if (device_ >= 0 && Argument<bool>::load(arguments.values[device_ + 1]))
-    var_of(result).set_requires_grad(true);
+  if (device_ >= 0) {
+    const auto is_set = [&](int i) {
+      return arguments.values[i] != Py_False && Argument<bool>::load(arguments.values[i]);
+    };
+    if (is_set(device_ + 2)) result = to_python(pinned(var_of(result)));
+    if (is_set(device_ + 1)) var_of(result).set_requires_grad(true);
+  }
   if (!result_type_) return result;
   if (out_ >= 0 && arguments.values[out_] != Py_None) {
     const Vars outs = Argument<VarSpan>::load(arguments.values[out_]);

@@ -59,7 +59,10 @@ void bind_constants(Table& table) {
             "A new tensor with a copy of a number, a nested sequence, an array or a tensor.");
   table.add(
       kFunction, "as_tensor(data, dtype=None, device=None)",
-      [](py::handle data, Type dtype, Device device) { return to_device(as_tensor(data, dtype), device); },
+      [](py::handle data, Type dtype, std::optional<Device> device) {
+        return to_device(as_tensor(data, dtype),
+                         device.value_or(is_var(data) ? var_of(data).device() : default_device));
+      },
       "Like `tensor`, but shares the memory of a tensor or a NumPy array when it can.");
   table.add(
       kMaker, "empty(*size, dtype=None, memory_format=None)",

@@ -16,9 +16,8 @@ int existing_dim(const char* op, In x, int64_t dim) {
   return wrap_dim(op, dim, x.rank());
 }
 
-Var converted(In x, DType dtype, bool copies) {
-  return copies && dtype == x.dtype() ? clone(x) : cast(x, dtype);
-}
+// For what concerns a tensor's memory and not its values, which a meta tensor can answer too.
+const Tensor& placed(const char* op, In x) { return x.device() == Device::Meta ? x.value() : x.readable(op); }
 
 template <DType Target>
 Var as(In x) {
@@ -56,8 +55,10 @@ void bind_layout(Table& table) {
       "Where the first element lies in its memory, in elements.");
   table.add(
       kMethod, "data_ptr(self)",
-      [](In x) { return reinterpret_cast<uintptr_t>(x.readable("data_ptr").bytes()); },
-      "The address of the first element.");
+      [](In x) {
+        return x.device() == Device::Meta ? 0 : reinterpret_cast<uintptr_t>(x.readable("data_ptr").bytes());
+      },
+      "The address of the first element, on its device.");
   table.add(
       kMethod, "is_contiguous(self)", [](In x) { return x.value().is_contiguous(); },
       "Whether the elements lie in row-major order without gaps.");
@@ -80,30 +81,6 @@ void bind_dtypes(Table& table) {
   table.add(
       kBoth, "is_complex(input)", [](In x) { return is_complex(x.dtype()); },
       "Whether the dtype is complex.");
-  table.add(
-      kMethod, "to(self, dtype, non_blocking=False, copy=False)",
-      [](In x, DType dtype, bool, bool copies) { return converted(x, dtype, copies); },
-      "Converts to a dtype, or to another tensor's. Returns the tensor itself when nothing changes, unless "
-      "`copy` is set.\n"
-      "The only device is the CPU, so `non_blocking` changes nothing.");
-  table.add(kMethod, "to(self, tensor, non_blocking=False, copy=False)",
-            [](In x, In other, bool, bool copies) { return converted(x, other.dtype(), copies); });
-  table.add(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False)",
-            [](In x, Device, std::optional<DType> dtype, bool, bool copies) {
-              return converted(x, dtype.value_or(x.dtype()), copies);
-            });
-  table.add(kMethod, "to(self, dtype, non_blocking=False, copy=False, *, memory_format)",
-            [](In x, DType dtype, bool, bool copies, py::handle format) {
-              return in_format(converted(x, dtype, copies), format);
-            });
-  table.add(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False, *, memory_format)",
-            [](In x, Device, std::optional<DType> dtype, bool, bool copies, py::handle format) {
-              return in_format(converted(x, dtype.value_or(x.dtype()), copies), format);
-            });
-  table.add(
-      kMethod, "type_as(self, other)", [](In x, In other) { return cast(x, other.dtype()); },
-      "Converts to the other tensor's dtype.");
-  table.add(kMethod, "cpu(self)", [](In x) { return x; }, "The tensor itself: it is always on the CPU.");
   table.add(kMethod, "bool(self)", as<Bool>, "Converts to bool.");
   table.add(kMethod, "byte(self)", as<UInt8>, "Converts to uint8.");
   table.add(kMethod, "char(self)", as<Int8>, "Converts to int8.");
@@ -151,29 +128,34 @@ void bind_exchange(Table& table) {
   table.add(kMethod, "tolist(self)", list_of, "The elements as nested lists.");
   table.add(
       kMethod, "numpy(self, *, force=False) -> NDArray[Any]",
-      [](In x, bool force) { return array_of(force ? x.readable("numpy") : exportable("numpy", x)); },
-      "A NumPy array on the same memory. `force` detaches first. Writes through it are not seen by the "
+      [](In x, bool force) {
+        return array_of(force ? to_device(detach(x), Device::Cpu).readable("numpy") : exportable("numpy", x));
+      },
+      "A NumPy array on the same memory. `force` detaches first, and copies from the GPU. Writes through it "
+      "are not seen by the "
       "tape.");
   table.add(kFunction, "_from_numpy(ndarray)",
             [](py::handle array) { return Var(tensor_of_array(array, Sharing::Required)); });
-  table.add(kFunction, "_to_dlpack(input, is_versioned, is_copy)", [](In x, bool is_versioned, bool is_copy) {
-    return to_dlpack(exportable("__dlpack__", x), is_versioned, is_copy);
-  });
+  table.add(kFunction, "_to_dlpack(input, is_versioned, is_copy, stream)",
+            [](In x, bool is_versioned, bool is_copy, int64_t stream) {
+              return to_dlpack(exportable("__dlpack__", x), is_versioned, is_copy, stream);
+            });
   table.add(kFunction, "_from_dlpack(capsule)", [](py::handle capsule) { return Var(from_dlpack(capsule)); });
-  table.add(kFunction, "_construct(args, dtype)",
-            [](py::handle args, DType dtype) { return construct_var(owned(args), dtype); });
+  table.add(kFunction, "_construct(args, dtype, device)", [](py::handle args, DType dtype, Device device) {
+    return construct_var(owned(args), dtype, device);
+  });
   table.add(kFunction, "_make_subclass(cls, data, requires_grad)", make_subclass);
   table.add(kFunction, "_twin(input)",
             [](py::handle x) { return new_object(Py_TYPE(x.ptr()), x.cast<Var>()); });
   table.add(kFunction, "_storage_id(input)",
             [](In x) { return reinterpret_cast<uintptr_t>(&x.value().storage()); });
   table.add(kFunction, "_whole_storage(input)", [](In x) {
-    Storage& storage = x.readable("copy").storage();
+    Storage& storage = placed("copy", x).storage();
     return Var(Tensor(Ref<Storage>::share(storage), 0, {storage.bytes()}, {1}, DType::UInt8));
   });
   table.add(kFunction, "_same_place_in(storage, like)", [](In bytes, In like) {
-    const Tensor& place = like.readable("copy");
-    Storage& storage = bytes.readable("copy").storage();
+    const Tensor& place = placed("copy", like);
+    Storage& storage = placed("copy", bytes).storage();
     if (storage.bytes() != place.storage().bytes() || storage.is_borrowed())
       fail("expected a copy of the tensor's whole storage");
     return Var(Tensor(Ref<Storage>::share(storage), place.byte_offset(), place.shape(), place.strides(),
@@ -183,10 +165,6 @@ void bind_exchange(Table& table) {
 }
 
 void bind_writes(Table& table) {
-  table.add(
-      kMethod, "copy_(self, other: Operand, non_blocking=False)",
-      [](In x, In source, bool) { write("copy_", x, source); },
-      "Copies `other` in, broadcast and converted. `non_blocking` changes nothing on the CPU.");
   table.add(
       kMethod, "fill_(self, value: Operand)",
       [](In x, In value) {

@@ -13,17 +13,18 @@ VarObject& object_of(PyObject* self) { return *reinterpret_cast<VarObject*>(self
 PyObject* new_var(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
   return guarded([&] {
     bool requires_grad = false;
+    std::optional<Device> device;
     for (const auto& [key, value] : kwargs ? py::reinterpret_borrow<py::dict>(kwargs) : py::dict()) {
       const auto name = key.cast<std::string>();
       if (name == "requires_grad") {
         requires_grad = Argument<bool>::load(value);
       } else if (name == "device") {
-        Argument<Device>::load(value);
+        device = Argument<std::optional<Device>>::load(value);
       } else {
         fail<ErrorKind::Type>("Var: has no argument '", name, "'; tapegrad.tensor takes a dtype");
       }
     }
-    const Var var = construct_var(py::reinterpret_borrow<py::tuple>(args), std::nullopt);
+    const Var var = construct_var(py::reinterpret_borrow<py::tuple>(args), std::nullopt, device);
     if (requires_grad) var.set_requires_grad(true);
     return new_object(type, var);
   });
@@ -71,6 +72,14 @@ PyGetSetDef properties[] = {
     {"shape", getter<[](const Var& v) { return v.shape(); }>, nullptr, "Size: The size of each dimension."},
     {"ndim", getter<[](const Var& v) { return v.rank(); }>, nullptr, "int: The number of dimensions."},
     {"dtype", getter<[](const Var& v) { return v.dtype(); }>, nullptr, "dtype: The type of the elements."},
+    {"device", getter<[](const Var& v) { return v.device(); }>, nullptr,
+     "_types.device: Where the elements are."},
+    {"is_cpu", getter<[](const Var& v) { return v.device() == Device::Cpu; }>, nullptr,
+     "bool: Whether it is on the CPU."},
+    {"is_cuda", getter<[](const Var& v) { return v.device() == Device::Cuda; }>, nullptr,
+     "bool: Whether it is on the GPU."},
+    {"is_meta", getter<[](const Var& v) { return v.device() == Device::Meta; }>, nullptr,
+     "bool: Whether it has a shape and no elements."},
     {"id", getter<[](const Var& v) { return v.id(); }>, nullptr,
      "int: A number that no other Var ever has; copies share it."},
     {"is_leaf", getter<[](const Var& v) { return v.is_leaf(); }>, nullptr,
@@ -99,19 +108,22 @@ PyGetSetDef properties[] = {
 
 }  // namespace
 
-Var construct_var(const py::tuple& args, std::optional<DType> dtype) {
+Var construct_var(const py::tuple& args, std::optional<DType> dtype, std::optional<Device> device) {
   const DType element = dtype.value_or(default_dtype());
-  if (args.empty()) return empty({0}, element, Device::Cpu);
+  const Device place = device.value_or(Device::Cpu);
+  if (args.empty()) return empty({0}, element, place);
   const py::handle first = args[0];
   const bool is_size = py::isinstance(first, package_type("Size"));
   if (args.size() > 1 || is_size || (!is_var(first) && Argument<int64_t>::kType.accepts(first))) {
     const py::handle sizes = is_size && args.size() == 1 ? first : args;
     if (!Argument<Shape>::kType.accepts(sizes))
       fail<ErrorKind::Type>("Var: expected sizes or one piece of data; requires_grad goes by keyword");
-    return zeros(Argument<Shape>::load(sizes), element, Device::Cpu);
+    return zeros(Argument<Shape>::load(sizes), element, place);
   }
-  if (is_var(first)) return view(dtype ? cast(var_of(first), *dtype) : var_of(first), var_of(first).shape());
-  return is_array(first) ? as_tensor(first, dtype) : tensor_from(first, element);
+  if (!is_var(first))
+    return to_device(is_array(first) ? as_tensor(first, dtype) : tensor_from(first, element), place);
+  const Var source = as_tensor(first, dtype);
+  return view(to_device(source, device.value_or(source.device())), source.shape());
 }
 
 void bind_var_class(py::module_& module) {

@@ -12,7 +12,8 @@ void bind_var_class(py::module_& module);
 void set_operator_slots(PyHeapTypeObject& type);
 
 // Var(3, 4), Var([1, 2]) and Var(array). A dtype makes it one of the typed constructors, such as LongTensor.
-Var construct_var(const py::tuple& args, std::optional<DType> dtype);
+// As in PyTorch, these do not follow the default device.
+Var construct_var(const py::tuple& args, std::optional<DType> dtype, std::optional<Device> device);
 
 // While there are no hooks or Functions, the garbage collector need not look into graphs.
 inline std::atomic<int64_t> python_objects_in_graphs{0};

@@ -48,6 +48,18 @@ constexpr std::string_view kSensitive[] = {"_recur",
                                            "trace",
                                            "view_as_complex"};
 
+// The GPU's usual dtype is float16, whose range these would soon leave.
+constexpr std::string_view kSensitiveOnGpu[] = {
+    "acos",       "asin",        "cosh",       "cosine_similarity",
+    "cumprod",    "cumsum",      "dist",       "erfinv",
+    "exp",        "expm1",       "group_norm", "interpolate",
+    "layer_norm", "log",         "log10",      "log1p",
+    "log2",       "log_softmax", "logsumexp",  "norm",
+    "normalize",  "pdist",       "pow",        "reciprocal",
+    "renorm",     "rms_norm",    "rsqrt",      "sinh",
+    "softmax",    "softmin",     "softplus",   "square",
+    "sum",        "tan",         "vector_norm"};
+
 constexpr std::string_view kPlainLinalg[] = {"cross", "diagonal", "norm", "vector_norm"};
 
 }  // namespace
@@ -61,15 +73,18 @@ Autocast autocast_rule(std::string_view function) {
   if (is_in(kProducts)) return Autocast::ToLow;
   const bool is_sensitive =
       is_in(kSensitive) || function.ends_with("_loss") || (is_linalg && !is_in(kPlainLinalg));
-  return is_sensitive ? Autocast::ToFloat32 : Autocast::Unchanged;
+  if (is_sensitive) return Autocast::ToFloat32;
+  return is_in(kSensitiveOnGpu) ? Autocast::ToFloat32OnGpu : Autocast::Unchanged;
 }
 
 Var autocast(Autocast rule, const Var& operand) {
-  if (!thread_precision.is_mixed || rule == Autocast::Unchanged) return operand;
+  if (!is_in_force(rule) || operand.device() == Device::Meta) return operand;
+  const bool on_gpu = operand.device() == Device::Cuda;
+  const Precision& precision = thread_precision.of(on_gpu);
+  if (!precision.is_mixed || (rule == Autocast::ToFloat32OnGpu && !on_gpu)) return operand;
   const DType dtype = operand.dtype();
   if (!is_floating(dtype) || dtype == DType::Float64 || operand.value().is_number()) return operand;
-  return rule == Autocast::ToLow ? rounded_operand(operand, thread_precision.low)
-                                 : cast(operand, DType::Float32);
+  return rule == Autocast::ToLow ? rounded_operand(operand, precision.low) : cast(operand, DType::Float32);
 }
 
 }  // namespace tg

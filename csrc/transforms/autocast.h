@@ -11,7 +11,13 @@
 
 namespace tg {
 
-enum class Autocast : uint8_t { Unchanged, ToLow, ToFloat32 };
+enum class Autocast : uint8_t { Unchanged, ToLow, ToFloat32, ToFloat32OnGpu };
+
+// Whether the rule may change an operand now.
+inline bool is_in_force(Autocast rule) {
+  return rule != Autocast::Unchanged && (thread_precision.gpu.is_mixed ||
+                                         (thread_precision.cpu.is_mixed && rule != Autocast::ToFloat32OnGpu));
+}
 
 // By a function's name in the extension, which starts with "_linalg_" or "_nn_" for those namespaces.
 Autocast autocast_rule(std::string_view function);

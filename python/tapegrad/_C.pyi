@@ -123,6 +123,7 @@ __all__ = [
     "deg2rad",
     "det",
     "detach",
+    "device",
     "diag",
     "diag_embed",
     "diagflat",
@@ -164,7 +165,9 @@ __all__ = [
     "gather",
     "ge",
     "ger",
+    "get_default_device",
     "get_default_dtype",
+    "get_device",
     "get_num_threads",
     "greater",
     "greater_equal",
@@ -300,6 +303,7 @@ __all__ = [
     "searchsorted",
     "select",
     "selu",
+    "set_default_device",
     "set_default_dtype",
     "set_num_threads",
     "sgn",
@@ -391,9 +395,6 @@ class Var:
     """An array with a gradient. `Tensor` is another name for it."""
 
     __array_priority__: builtins.int
-    device: _types.device
-    is_cpu: builtins.bool
-    is_cuda: builtins.bool
     is_sparse: builtins.bool
     grad_fn: _Node | None
     real: Var
@@ -478,8 +479,7 @@ class Var:
     def __rshift__(self, other: Operand) -> Var: ...
     def __rrshift__(self, other: Operand) -> Var: ...
     def __irshift__(self, other: Operand) -> Self: ...
-    def cuda(self, *args: object, **kwargs: object) -> Var: ...
-    def new(self, *args: Any) -> Var: ...
+    def new(self, *args: Any, device: Device | None = None) -> Var: ...
     def resize_(self, *size: Any) -> Self: ...
     def resize_as_(self, other: Var) -> Self: ...
     def register_post_accumulate_grad_hook(self, hook: Callable[[Var], object]) -> RemovableHandle: ...
@@ -498,6 +498,18 @@ class Var:
     @property
     def dtype(self) -> _types.dtype:
         """The type of the elements."""
+    @property
+    def device(self) -> _types.device:
+        """Where the elements are."""
+    @property
+    def is_cpu(self) -> builtins.bool:
+        """Whether it is on the CPU."""
+    @property
+    def is_cuda(self) -> builtins.bool:
+        """Whether it is on the GPU."""
+    @property
+    def is_meta(self) -> builtins.bool:
+        """Whether it has a shape and no elements."""
     @property
     def id(self) -> builtins.int:
         """A number that no other Var ever has; copies share it."""
@@ -775,7 +787,7 @@ class Var:
     @overload
     def contiguous(self, *, memory_format: Any) -> Var: ...
     def copy_(self, other: Operand, non_blocking: builtins.bool = False) -> Var:
-        """Copies `other` in, broadcast and converted. `non_blocking` changes nothing on the CPU."""
+        """Copies `other` in from any device, broadcast and converted. `non_blocking` is as in `to`."""
     def copysign(self, other: Operand) -> Var:
         """The input's magnitude with the sign of `other`."""
     def copysign_(self, other: Operand) -> Var:
@@ -796,10 +808,17 @@ class Var:
         self, *, correction: builtins.int = 1, fweights: Var | None = None, aweights: Var | None = None
     ) -> Var:
         """The covariances of the rows, whose columns are observations."""
-    def cpu(self) -> Var:
-        """The tensor itself: it is always on the CPU."""
+    def cpu(self, memory_format: Any | None = None) -> Var:
+        """The tensor itself if it is on the CPU, or else a copy there."""
     def cross(self, other: Var, dim: builtins.int | None = None) -> Var:
         """The cross product along `dim`, by default the first dimension of size 3."""
+    def cuda(
+        self,
+        device: Device | None = None,
+        non_blocking: builtins.bool = False,
+        memory_format: Any | None = None,
+    ) -> Var:
+        """The tensor itself if it is on the GPU, or else a copy there."""
     def cummax(self, dim: builtins.int) -> ValuesIndices:
         """The largest element so far, and its position."""
     def cummin(self, dim: builtins.int) -> ValuesIndices:
@@ -813,7 +832,7 @@ class Var:
     def cumsum_(self, dim: builtins.int, *, dtype: _types.dtype | None = None) -> Var:
         """The in-place form of `cumsum`."""
     def data_ptr(self) -> builtins.int:
-        """The address of the first element."""
+        """The address of the first element, on its device."""
     def deg2rad(self) -> Var:
         """Degrees as radians."""
     def deg2rad_(self) -> Var:
@@ -961,6 +980,8 @@ class Var:
         """Fills with counts of trials up to the first success."""
     def ger(self, vec2: Var) -> Var:
         """The outer product of two vectors."""
+    def get_device(self) -> builtins.int:
+        """The index of its GPU, or -1."""
     def greater(self, other: Operand) -> Var:
         """input > other"""
     def greater_(self, other: Operand) -> Var:
@@ -1037,6 +1058,8 @@ class Var:
     def is_contiguous(self, *, memory_format: Any) -> builtins.bool: ...
     def is_floating_point(self) -> builtins.bool:
         """Whether the dtype is a real floating one."""
+    def is_pinned(self) -> builtins.bool:
+        """Whether its memory is page-locked."""
     def isclose(
         self,
         other: Var,
@@ -1342,12 +1365,15 @@ class Var:
     def numel(self) -> builtins.int:
         """The number of elements."""
     def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
-        """A NumPy array on the same memory. `force` detaches first. Writes through it are not seen by the
-        tape."""
+        """A NumPy array on the same memory. `force` detaches first, and copies from the GPU. Writes through
+        it are not seen by the tape."""
     def outer(self, vec2: Var) -> Var:
         """The outer product of two vectors."""
     def permute(self, *dims: Ints) -> Var:
         """A view with the dimensions in this order."""
+    def pin_memory(self) -> Var:
+        """A copy in page-locked memory, from which `to('cuda', non_blocking=True)` need not wait. It is the
+        tensor itself if that is pinned, or if there is no GPU."""
     def pinverse(self, rcond: builtins.float = 1e-15) -> Var:
         """The older form of `linalg.pinv`."""
     def polygamma(self, n: builtins.int) -> Var:
@@ -1628,8 +1654,9 @@ class Var:
     def to(
         self, dtype: _types.dtype, non_blocking: builtins.bool = False, copy: builtins.bool = False
     ) -> Var:
-        """Converts to a dtype, or to another tensor's. Returns the tensor itself when nothing changes,
-        unless `copy` is set. The only device is the CPU, so `non_blocking` changes nothing."""
+        """Converts to a dtype, moves to a device, or matches another tensor in both. Returns the tensor
+        itself when nothing changes, unless `copy` is set. With `non_blocking`, a copy from pinned memory to
+        the GPU may return before it has read its source."""
     @overload
     def to(self, tensor: Var, non_blocking: builtins.bool = False, copy: builtins.bool = False) -> Var: ...
     @overload
@@ -1644,6 +1671,15 @@ class Var:
     def to(
         self,
         dtype: _types.dtype,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+        *,
+        memory_format: Any,
+    ) -> Var: ...
+    @overload
+    def to(
+        self,
+        tensor: Var,
         non_blocking: builtins.bool = False,
         copy: builtins.bool = False,
         *,
@@ -1693,7 +1729,7 @@ class Var:
     def trunc_(self) -> Var:
         """The in-place form of `trunc`."""
     def type_as(self, other: Var) -> Var:
-        """Converts to the other tensor's dtype."""
+        """Converts to the other tensor's dtype, on its device."""
     def unbind(self, dim: builtins.int = 0) -> tuple[Var, ...]:
         """Views of all the slices along `dim`."""
     def unflatten(self, dim: builtins.int, sizes: Ints) -> Var:
@@ -1761,6 +1797,24 @@ class Var:
         """Zeroes the gradient, and keeps its buffer."""
     # End of the generated methods
 
+class device:
+    """Where a tensor lives."""
+
+    def __init__(self, type: Device, index: int | None = None) -> None: ...
+    @property
+    def type(self) -> str: ...
+    @property
+    def index(self) -> int | None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+
+class _CudaEvent:
+    def __init__(self, is_timed: bool, /) -> None: ...
+    def record(self) -> None: ...
+    def is_done(self) -> bool: ...
+    def wait(self) -> None: ...
+    def milliseconds_until(self, later: _CudaEvent, /) -> float: ...
+
 class Generator:
     """A stream of random numbers that does not depend on the thread count."""
 
@@ -1773,6 +1827,7 @@ class Generator:
     def set_state(self, new_state: Var) -> Self: ...
 
 default_generator: Generator
+_cuda_generator: Generator
 
 class _GradMode:
     def __init__(self, mode: bool, /) -> None: ...
@@ -1904,6 +1959,8 @@ def _adamax_step(
     decoupled: builtins.bool = False,
 ) -> None: ...
 def _after_backward(callback: Any) -> None: ...
+def _allow_tf32(products: builtins.bool, convolutions: builtins.bool) -> None: ...
+def _allows_tf32() -> tuple[builtins.bool, builtins.bool]: ...
 def _attach_rules(
     name: str,
     rules: Any,
@@ -1913,7 +1970,7 @@ def _attach_rules(
     saved_arguments: Ints,
     saved_results: Ints,
 ) -> tuple[Var, ...]: ...
-def _autocast_dtype() -> _types.dtype: ...
+def _autocast_dtype(on_gpu: builtins.bool) -> _types.dtype: ...
 def _available_isas() -> list[str]: ...
 def _backward(
     outputs: Sequence[Var],
@@ -1928,7 +1985,21 @@ def _checkpoint(
     arguments: Sequence[Var], run: Any, run_again: Any, compares_values: builtins.bool
 ) -> Any: ...
 def _close_dual_level() -> None: ...
-def _construct(args: Any, dtype: _types.dtype) -> Var: ...
+def _construct(args: Any, dtype: _types.dtype, device: Device) -> Var: ...
+def _cuda_choose_index(index: builtins.int) -> None: ...
+def _cuda_device_count() -> builtins.int: ...
+def _cuda_empty_cache() -> None: ...
+def _cuda_free_and_total_memory() -> tuple[builtins.int, builtins.int]: ...
+def _cuda_has_started() -> builtins.bool: ...
+def _cuda_index() -> builtins.int: ...
+def _cuda_is_in_bad_fork() -> builtins.bool: ...
+def _cuda_memory_use() -> tuple[builtins.int, builtins.int, builtins.int, builtins.int]: ...
+def _cuda_properties(
+    index: builtins.int,
+) -> tuple[str, builtins.int, builtins.int, builtins.int, builtins.int, builtins.int]: ...
+def _cuda_reset_memory_peaks() -> None: ...
+def _cuda_wait() -> None: ...
+def _cuda_why_unavailable() -> str: ...
 def _first_change(watches: Any, missing: Any) -> builtins.int: ...
 def _from_dlpack(capsule: Any) -> Var: ...
 def _from_numpy(ndarray: Any) -> Var: ...
@@ -1940,7 +2011,7 @@ def _grad(
     retain_graph: builtins.bool,
     create_graph: builtins.bool,
 ) -> tuple[Var | None, ...]: ...
-def _is_autocast_on() -> builtins.bool: ...
+def _is_autocast_on(on_gpu: builtins.bool) -> builtins.bool: ...
 def _is_transformed(input: Var) -> builtins.bool: ...
 def _isa() -> str: ...
 def _lbfgs_direction(
@@ -2926,6 +2997,7 @@ def _nn_unfold(
     """The sliding patches of images, as (batch, channels * patch elements, patches)."""
 
 def _node_of(input: Var) -> _Node | None: ...
+def _open_device(device: Device) -> _types.device: ...
 def _open_dual_level() -> None: ...
 def _peak_memory() -> builtins.int: ...
 def _primal_of(input: Var) -> Var: ...
@@ -2958,7 +3030,7 @@ def _rmsprop_step(
 ) -> None: ...
 def _same_place_in(storage: Var, like: Var) -> Var: ...
 def _select_isa(name: str) -> None: ...
-def _set_autocast(enabled: builtins.bool, dtype: _types.dtype) -> None: ...
+def _set_autocast(on_gpu: builtins.bool, enabled: builtins.bool, dtype: _types.dtype) -> None: ...
 def _set_recording(mode: builtins.bool) -> None: ...
 def _sgd_step(
     params: Sequence[Var],
@@ -2972,7 +3044,9 @@ def _special_multigammaln(input: Var, p: builtins.int, *, out: Var | None = None
 
 def _storage_id(input: Var) -> builtins.int: ...
 def _tangent_of(input: Var) -> Var | None: ...
-def _to_dlpack(input: Var, is_versioned: builtins.bool, is_copy: builtins.bool) -> Any: ...
+def _to_dlpack(
+    input: Var, is_versioned: builtins.bool, is_copy: builtins.bool, stream: builtins.int
+) -> Any: ...
 def _try_replay(
     recording: Any, arena: _Arena | None, tensors: Sequence[Var], readers: Any
 ) -> tuple[Var, ...] | str: ...
@@ -3582,8 +3656,14 @@ def ge(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 def ger(input: Var, vec2: Var, *, out: Var | None = None) -> Var:
     """The outer product of two vectors."""
 
+def get_default_device() -> _types.device:
+    """Where this thread's factories put a tensor when they are given no device."""
+
 def get_default_dtype() -> _types.dtype:
     """The dtype that Python's floats become."""
+
+def get_device(input: Var) -> builtins.int:
+    """The index of its GPU, or -1."""
 
 def get_num_threads() -> builtins.int:
     """The most threads that one op uses."""
@@ -4373,6 +4453,10 @@ def select(input: Var, dim: builtins.int, index: builtins.int, *, out: Var | Non
 
 def selu(input: Var, *, out: Var | None = None) -> Var:
     """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
+
+def set_default_device(device: Device | None) -> None:
+    """Sets where this thread's factories put a tensor when they are given no device. None is the
+    CPU."""
 
 def set_default_dtype(d: _types.dtype) -> None:
     """Sets the dtype that Python's floats become."""

@@ -1,4 +1,4 @@
-"""Automatic differentiation and training on CPUs, with PyTorch's API."""
+"""Automatic differentiation and training on CPUs and NVIDIA GPUs, with PyTorch's API."""
 
 import typing as _typing
 from math import e as e
@@ -29,9 +29,9 @@ from ._constructors import IntTensor as IntTensor
 from ._constructors import LongTensor as LongTensor
 from ._constructors import ShortTensor as ShortTensor
 from ._constructors import broadcast_shapes as broadcast_shapes
-from ._constructors import from_dlpack as from_dlpack
 from ._constructors import from_numpy as from_numpy
 from ._constructors import is_tensor as is_tensor
+from ._dlpack import from_dlpack as from_dlpack
 from ._formulas import combinations as combinations
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import is_inference_mode_enabled as is_inference_mode_enabled
@@ -48,10 +48,11 @@ from ._random import initial_seed as initial_seed
 from ._random import manual_seed as manual_seed
 from ._random import seed as seed
 from ._random import set_rng_state as set_rng_state
+from ._tf32 import get_float32_matmul_precision as get_float32_matmul_precision
+from ._tf32 import set_float32_matmul_precision as set_float32_matmul_precision
 from ._types import DTYPES as _DTYPES
 from ._types import OutOfMemoryError as OutOfMemoryError
 from ._types import Size as Size
-from ._types import device as device
 from ._types import dtype as dtype
 from ._types import layout as layout
 from ._types import memory_format as memory_format
@@ -81,7 +82,10 @@ complex64 = cfloat = _DTYPES["complex64"]
 complex128 = cdouble = _DTYPES["complex128"]
 
 if _typing.TYPE_CHECKING:
+    from . import amp as amp
+    from . import backends as backends
     from . import compat as compat
+    from . import cuda as cuda
     from . import distributed as distributed
     from . import distributions as distributions
     from . import models as models
@@ -93,7 +97,7 @@ if _typing.TYPE_CHECKING:
 else:
     _find, __dir__ = _lazy.attributes(
         __name__,
-        ("compat", "distributed", "distributions", "models", "nn", "optim"),
+        ("amp", "backends", "compat", "cuda", "distributed", "distributions", "models", "nn", "optim"),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"},
     )
 

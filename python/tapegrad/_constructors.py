@@ -35,32 +35,25 @@ def from_numpy(ndarray: NDArray[Any]) -> Var:
     return _C._from_numpy(ndarray)
 
 
-def from_dlpack(
-    ext_tensor: Any, *, device: str | _types.device | None = None, copy: bool | None = None
-) -> Var:
-    """A tensor on the memory of any object with `__dlpack__`, or of a DLPack capsule."""
-    _types.require_cpu("cpu" if device is None else device)
-    capsule = ext_tensor
-    if hasattr(ext_tensor, "__dlpack__"):
-        try:
-            capsule = ext_tensor.__dlpack__(max_version=(1, 0))
-        except TypeError:  # a producer from before DLPack 1.0
-            capsule = ext_tensor.__dlpack__()
-    shared = _C._from_dlpack(capsule)
-    return shared.clone() if copy else shared
-
-
 class TypedConstructor(type):
-    """The metaclass of `FloatTensor` and its like, which make plain Vars and recognise them by dtype."""
+    """The metaclass of `FloatTensor` and its like, which make plain Vars and recognise them by dtype and device."""
 
     dtype: _types.dtype
+    device_type: str
 
-    def __call__(cls, *args: Any, device: str | _types.device = "cpu") -> Var:
-        _types.require_cpu(device)
-        return _C._construct(args, cls.dtype)
+    def __call__(cls, *args: Any, device: _C.Device | None = None) -> Var:
+        if device is not None and _C.device(device).type != cls.device_type:
+            raise RuntimeError(
+                f"{cls.__name__}: makes tensors on {cls.device_type}, not on '{device}'; use tensor(..., device=...)"
+            )
+        return _C._construct(args, cls.dtype, cls.device_type if device is None else device)
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Var) and instance.dtype is cls.dtype
+        return (
+            isinstance(instance, Var)
+            and instance.dtype is cls.dtype
+            and instance.device.type == cls.device_type
+        )
 
 
 TYPE_NAMES = {
@@ -73,7 +66,16 @@ def _typed(name: str, dtype_name: str) -> TypedConstructor:
     dtype = _types.DTYPES[dtype_name]
     TYPE_NAMES[dtype] = name
     doc = f"A tensor of {dtype_name}: zeros of the given sizes, or the given data."
-    return TypedConstructor(name, (), {"dtype": dtype, "__doc__": doc, "__module__": "tapegrad"})
+    return TypedConstructor(
+        name, (), {"dtype": dtype, "device_type": "cpu", "__doc__": doc, "__module__": "tapegrad"}
+    )
+
+
+def on_gpu(kind: TypedConstructor) -> TypedConstructor:
+    """The typed constructor of the same dtype in tapegrad.cuda."""
+    doc = f"`tapegrad.{kind.__name__}`, on the GPU."
+    members = {"dtype": kind.dtype, "device_type": "cuda", "__doc__": doc, "__module__": "tapegrad.cuda"}
+    return TypedConstructor(kind.__name__, (), members)
 
 
 BoolTensor = _typed("BoolTensor", "bool")

@@ -8,31 +8,34 @@ from . import _C
 from ._C import Var
 from ._types import DTYPES
 
-PICKLE_VERSION = 1
+# Format 2 adds the device. A tensor on the CPU is still written in format 1, which older releases read.
+PICKLE_VERSION = 2
 
 
 def reduce(var: Var) -> tuple[Any, ...]:
-    """A Var pickles as its class, elements, flag and attributes, without its graph or gradient."""
-    elements = var.detach().numpy().tobytes()
-    arguments = (PICKLE_VERSION, type(var), var.dtype._name, tuple(var.shape), elements, var.requires_grad)
+    """A Var pickles as its class, elements, flag, device and attributes, without its graph or gradient."""
+    elements = b"" if var.is_meta else var.numpy(force=True).tobytes()
+    fields = (type(var), var.dtype._name, tuple(var.shape), elements, var.requires_grad)
+    arguments = (1, *fields) if var.is_cpu else (PICKLE_VERSION, *fields, var.device.type)
     return rebuild, arguments, vars(var) or None
 
 
 def rebuild(version: int, *fields: Any) -> Var:
     """Stored pickles call this by name."""
-    if version != PICKLE_VERSION:
+    if version not in (1, PICKLE_VERSION):
         raise pickle.UnpicklingError(
             f"this tensor was pickled in format {version}; upgrade tapegrad to read it"
         )
-    kind, dtype_name, shape, elements, requires_grad = fields
-    values = _C.empty(shape, dtype=DTYPES[dtype_name])
-    storage = _C._whole_storage(values)
-    if len(elements) != storage.numel():
-        raise pickle.UnpicklingError(
-            f"a pickled {dtype_name} tensor of shape {shape} has {len(elements)} bytes"
-        )
-    storage.numpy().data[:] = elements
-    result: Var = _C._make_subclass(kind, values, requires_grad)
+    kind, dtype_name, shape, elements, requires_grad, device = (*fields, "cpu") if version == 1 else fields
+    values = _C.empty(shape, dtype=DTYPES[dtype_name], device="meta" if device == "meta" else "cpu")
+    if not values.is_meta:
+        storage = _C._whole_storage(values)
+        if len(elements) != storage.numel():
+            raise pickle.UnpicklingError(
+                f"a pickled {dtype_name} tensor of shape {shape} has {len(elements)} bytes"
+            )
+        storage.numpy().data[:] = elements
+    result: Var = _C._make_subclass(kind, values.to(device), requires_grad)
     return result
 
 

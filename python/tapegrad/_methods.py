@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from . import _C, _copying, _drawing, _printing, _recording, _sharing, _types, autograd
+from . import _C, _copying, _dlpack, _drawing, _printing, _recording, _sharing, _types, autograd
 from ._C import Generator, Tape, Var
 from ._constructors import TYPE_NAMES, TypedConstructor
 
@@ -17,8 +18,11 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _Class = TypeVar("_Class", bound=type)
-_CPU = _types.device("cpu")
-_DLPACK_CPU = (1, 0)
+_TYPE_PACKAGES = {
+    package + suffix: device
+    for package in ("tapegrad", "torch")
+    for suffix, device in (("", "cpu"), (".cuda", "cuda"), (".meta", "meta"))
+}
 
 
 def _extending(target: type) -> Callable[[_Class], _Class]:
@@ -47,9 +51,6 @@ def _matrix_transpose(var: Var) -> Var:
 
 @_extending(Var)
 class _VarMethods:
-    device = _fixed(_CPU, "Always the CPU.")
-    is_cpu = _fixed(True, "Always true.")
-    is_cuda = _fixed(False, "Always false.")
     is_sparse = _fixed(False, "Always false.")
     grad_fn = property(_C._node_of, doc="The recorded op that made it, or None.")
     real = _part(_C.real, "A view of the real part.")
@@ -66,6 +67,8 @@ class _VarMethods:
     is_shared = _sharing.is_shared
     share_memory_ = _sharing.share_memory_
     untyped_storage = _sharing.untyped_storage
+    __dlpack__ = _dlpack.export
+    __dlpack_device__ = _dlpack.device_of
     __repr__ = _printing.describe
     __reduce__ = _copying.reduce
     __deepcopy__ = _copying.deep_copy
@@ -112,37 +115,13 @@ class _VarMethods:
             raise ValueError(f"asarray: cannot give {self.dtype} as {np.dtype(dtype)} without a copy")
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
 
-    def __dlpack__(
-        self: Any,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        if stream not in (None, -1) or dl_device not in (None, _DLPACK_CPU):
-            raise BufferError("__dlpack__: the tensor is on the CPU, which has no streams")
-        if self.requires_grad:
-            raise BufferError(
-                "__dlpack__: this tensor requires a gradient, which would be lost; call detach() first"
-            )
-        is_versioned = max_version is not None and max_version[0] >= 1
-        return _C._to_dlpack(self.clone() if copy else self, is_versioned, bool(copy))
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
-
-    def cuda(self: Any, *args: object, **kwargs: object) -> Any:
-        """Raises an error: tapegrad runs on the CPU alone."""
-        return self.to("cuda")
-
-    def new(self: Any, *args: Any) -> Var:
-        """Like `Var(...)`, in this tensor's dtype."""
-        return _C._construct(args, self.dtype)
+    def new(self: Any, *args: Any, device: Any = None) -> Var:
+        """Like `Var(...)`, in this tensor's dtype and on its device."""
+        return _C._construct(args, self.dtype, self.device if device is None else device)
 
     def resize_(self: Any, *size: Any) -> Any:
         """Takes this shape, keeping the first elements in row-major order. New ones are zero, in new memory."""
-        shape = _C.zeros((), dtype=self.dtype).expand(*size).shape
+        shape = _C.zeros((), device="meta").expand(*size).shape
         if shape == self.shape:
             return self
         if self.requires_grad:
@@ -182,15 +161,18 @@ class _VarMethods:
     def type(self: Any, dtype: Any = None, non_blocking: bool = False) -> Any:
         """The name of the typed constructor, such as 'tapegrad.FloatTensor'; or converts to a dtype or such a type."""
         if dtype is None:
-            return f"tapegrad.{TYPE_NAMES[self.dtype]}"
+            return f"tapegrad.{'' if self.is_cpu else self.device.type + '.'}{TYPE_NAMES[self.dtype]}"
         if dtype is Var:
-            return self.to(_C.get_default_dtype(), non_blocking)
+            return self.to("cpu", _C.get_default_dtype(), non_blocking)
+        if isinstance(dtype, TypedConstructor):
+            return self.to(dtype.device_type, dtype.dtype, non_blocking)
         if not isinstance(dtype, str):
-            return self.to(dtype.dtype if isinstance(dtype, TypedConstructor) else dtype, non_blocking)
-        for candidate, name in TYPE_NAMES.items():
-            if dtype in (f"tapegrad.{name}", f"torch.{name}"):
-                return self.to(candidate, non_blocking)
-        raise ValueError(f"type: {dtype!r} is not a CPU tensor type")
+            return self.to(dtype, non_blocking)
+        package, _, name = dtype.rpartition(".")
+        for candidate, known in TYPE_NAMES.items():
+            if name == known and package in _TYPE_PACKAGES:
+                return self.to(_TYPE_PACKAGES[package], candidate, non_blocking)
+        raise ValueError(f"type: {dtype!r} is not a tensor type, such as 'torch.cuda.FloatTensor'")
 
 
 # NumPy's arrays and scalars then leave their operators to Var's.
@@ -223,14 +205,39 @@ class _TapeMethods:
         self.clear()
 
 
-def _generator_in(state: Var) -> Generator:
-    return Generator().set_state(state)
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.outer_devices: list[_C.device] = []
+
+
+_thread = _Thread()
+
+
+@_extending(_C.device)
+class _DeviceMethods:
+    def __enter__(self: Any) -> Any:
+        outer = _C.get_default_device()
+        _C.set_default_device(self)
+        _thread.outer_devices.append(outer)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _C.set_default_device(_thread.outer_devices.pop())
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return _C.device, (self.type,) if self.index is None else (self.type, self.index)
+
+    def __setstate__(self: Any, state: dict[str, Any]) -> None:
+        """Older pickles hold a blank device and its attributes."""
+        self.__init__(state["type"], state["index"])
+
+
+def _generator_in(state: Var, device: str = "cpu") -> Generator:
+    return Generator(device).set_state(state)
 
 
 @_extending(Generator)
 class _GeneratorMethods:
-    device = _fixed(_CPU, "Always the CPU.")
-
     def manual_seed(self: Any, seed: int) -> Any:
         """Starts the stream that belongs to this seed, and returns the generator."""
         if not -(1 << 63) <= int(seed) < 1 << 64:
@@ -251,4 +258,5 @@ class _GeneratorMethods:
         return self
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
-        return _generator_in, (self.get_state(),)
+        kind = self.device.type
+        return _generator_in, (self.get_state(),) if kind == "cpu" else (self.get_state(), kind)

@@ -89,6 +89,7 @@ def _elements(values: Var, prefix: str) -> str:
     if is_long and _options["edgeitems"] == 0 and values.ndim:
         return "[...]"
     shown = _corners(values) if is_long else values
+    shown = shown.cpu()
     array = (shown.double() if shown.is_floating_point() else shown).numpy()
     write = _number_format(array.real)
     write_imaginary = _number_format(np.abs(array.imag)) if values.is_complex() else None
@@ -112,12 +113,14 @@ def _elements(values: Var, prefix: str) -> str:
 def describe(var: Var) -> str:
     prefix = "tensor("
     values = _C._unwrapped(var)
-    notes = []
-    if values.numel() == 0 and values.ndim != 1:
+    notes = [] if values.is_cpu else [f"device='{values.device}'"]
+    if values.is_meta or (values.numel() == 0 and values.ndim != 1):
         notes.append(f"size={tuple(values.shape)}")
     implied = _C.get_default_dtype()
     implied_names = (
-        (implied._name, implied.to_complex()._name, "int64", "bool") if values.numel() else (implied._name,)
+        (implied._name, implied.to_complex()._name, "int64", "bool")
+        if values.numel() and not values.is_meta
+        else (implied._name,)
     )
     if values.dtype._name not in implied_names:
         notes.append(f"dtype={values.dtype}")
@@ -127,4 +130,5 @@ def describe(var: Var) -> str:
         notes.append(f"grad_fn={var.grad_fn!r}")
     elif var.requires_grad:
         notes.append("requires_grad=True")
-    return prefix + ", ".join([_elements(values, prefix) if values.numel() else "[]", *notes]) + ")"
+    elements = "..." if values.is_meta else _elements(values, prefix) if values.numel() else "[]"
+    return prefix + ", ".join([elements, *notes]) + ")"

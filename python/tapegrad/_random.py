@@ -1,16 +1,17 @@
 """Seeding, and the state of the default generator."""
 
-from ._C import Generator, Var, default_generator
+from ._C import Generator, Var, _cuda_generator, default_generator
 
 
 def manual_seed(seed: int) -> Generator:
-    """Seeds the default generator, and returns it."""
+    """Seeds the default generators of the CPU and the GPU, and returns the first. It does not start the GPU."""
+    _cuda_generator.manual_seed(seed)
     return default_generator.manual_seed(seed)
 
 
 def seed() -> int:
-    """Seeds the default generator from the system's entropy, and returns the seed."""
-    return default_generator.seed()
+    """Seeds the default generators from the system's entropy, and returns the seed."""
+    return _cuda_generator.manual_seed(default_generator.seed()).initial_seed()
 
 
 def initial_seed() -> int:
@@ -26,3 +27,13 @@ def get_rng_state() -> Var:
 def set_rng_state(new_state: Var) -> None:
     """Puts the default generator back into a state from `get_rng_state`."""
     default_generator.set_state(new_state)
+
+
+def default_states() -> tuple[Var, Var]:
+    """Those of the CPU's generator and the GPU's, which are both on the host."""
+    return default_generator.get_state(), _cuda_generator.get_state()
+
+
+def set_default_states(states: tuple[Var, Var]) -> None:
+    default_generator.set_state(states[0])
+    _cuda_generator.set_state(states[1])

@@ -23,13 +23,14 @@ class _Thread(threading.local):
 
 thread = _Thread()
 _FLOAT64 = _types.DTYPES["float64"]
+_CPU = _C.device("cpu")
 
 
 def live_numbers(read: Numbers) -> Var:
     """`read()` as a float64 vector. A replay calls `read` again, so a learning rate may change between steps."""
     if thread.recorder is not None:
         return thread.recorder.live_numbers(read)
-    return _C.tensor(read(), dtype=_FLOAT64)
+    return _C.tensor(read(), dtype=_FLOAT64, device=_CPU)
 
 
 def guard(read: Callable[[], _Value]) -> _Value:

@@ -57,13 +57,15 @@ def _new_segment(size: int) -> _Segment:
 
 
 def _segment_of(tensor: Var) -> _Segment | None:
+    if not tensor.is_cpu:
+        return None
     address = tensor.data_ptr()
     return next((s for s in _SEGMENTS.values() if s.address <= address < s.address + len(s)), None)
 
 
 def _placed(segment: _Segment, dtype: Any, offset: int, shape: Any, strides: Any) -> Var:
     """`offset` is in bytes, and `strides` in elements."""
-    element = _C.empty(0, dtype=dtype).numpy().dtype
+    element = _C.empty(0, dtype=dtype, device="cpu").numpy().dtype
     return _C._from_numpy(
         np.ndarray(shape, element, segment, offset, [s * element.itemsize for s in strides])
     )
@@ -98,6 +100,10 @@ def is_shared(self: Var) -> bool:
 
 def share_memory_(self: Var) -> Var:
     """Moves the elements to memory that child processes share, and returns the tensor. Older views stay behind."""
+    if not self.is_cpu:
+        raise RuntimeError(
+            f"share_memory_: processes cannot share a tensor on {self.device}; copy it to the host with .cpu() first"
+        )
     if not is_shared(self):
         values = self.detach().contiguous()
         strides = values.view(-1).view(values.shape).stride()
@@ -110,6 +116,11 @@ class Storage:
 
     def __init__(self, tensor: Var) -> None:
         self._bytes = _C._whole_storage(tensor)
+
+    @property
+    def device(self) -> _C.device:
+        """Where it is."""
+        return self._bytes.device
 
     def data_ptr(self) -> int:
         """The address of the first byte."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 
 if TYPE_CHECKING:
     from ._C import Var
+    from ._C import device as device  # the extension puts it here, where older pickles look for it
 
 
 class LinAlgError(RuntimeError):
@@ -97,31 +98,6 @@ _ITEM_SIZES = {
 DTYPES = {name: dtype(name, size) for name, size in _ITEM_SIZES.items()}
 
 
-class device:
-    """Where a tensor lives. Any device can be named, but tensors exist only on "cpu"."""
-
-    def __init__(self, type: str | int | device, index: int | None = None) -> None:
-        if not isinstance(type, str | int | device):
-            raise TypeError(f"device: expected a name such as 'cpu', not {type!r}")
-        name, colon, number = (f"cuda:{type}" if isinstance(type, int) else str(type)).partition(":")
-        if not name.isidentifier() or (colon and not (number.isdecimal() and index is None)):
-            raise RuntimeError(f"device: {type!r} is not a device's name")
-        self.type = name
-        self.index = int(number) if colon else index
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, device) and str(self) == str(other)
-
-    def __hash__(self) -> int:
-        return hash(str(self))
-
-    def __str__(self) -> str:
-        return self.type if self.index is None else f"{self.type}:{self.index}"
-
-    def __repr__(self) -> str:
-        return f"device(type={self.type!r}{'' if self.index is None else f', index={self.index}'})"
-
-
 class memory_format(enum.Enum):
     """The order of a tensor's elements in memory, which changes no value."""
 
@@ -145,11 +121,6 @@ class layout(enum.Enum):
         return f"tapegrad.{self.name}"
 
     __str__ = __repr__
-
-
-def require_cpu(where: str | int | device) -> None:
-    if where != "cpu" and device(where).type != "cpu":
-        raise RuntimeError(f"tapegrad runs on the CPU alone, not on '{device(where)}'; use device='cpu'")
 
 
 class RemovableHandle:

@@ -54,8 +54,10 @@ const char* Traits::mismatch(const Var& var) const {
 }
 
 Boundary::Modes Boundary::Modes::now() {
-  return {tg::is_recording(), tg::default_dtype(),
-          thread_precision.is_mixed ? std::optional(thread_precision.low) : std::nullopt, &cpu::simd_table()};
+  return {tg::is_recording(),
+          tg::default_dtype(),
+          {thread_precision.cpu.products(), thread_precision.gpu.products()},
+          &cpu::simd_table()};
 }
 
 const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) {

@@ -83,7 +83,7 @@ struct Boundary {
   struct Modes {
     bool is_recording;
     DType default_dtype;
-    std::optional<DType> autocast;
+    std::pair<std::optional<DType>, std::optional<DType>> autocast;  // on the CPU, and on the GPU
     const void* loops;
 
     static Modes now();

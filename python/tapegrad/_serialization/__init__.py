@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 from .._C import Var
-from .._types import device, require_cpu
+from .._types import device
 from . import _reader
 from ._checks import LoadError, TruncatedError, corrupt
 from ._files import Source, new_bytes, replacing
@@ -69,7 +69,7 @@ def _check_location(location: _Location) -> None:
     if callable(location):
         location(new_bytes(0), "cpu")
     elif location is not None:
-        require_cpu(location)
+        assert device(location).type == "cpu"
 
 
 def _read_any(source: Source, encoding: str, is_whole_file: bool) -> Any:

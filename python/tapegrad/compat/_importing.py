@@ -17,7 +17,7 @@ _WELL_KNOWN_METHODS = (
     "crow_indices dense_dim dequantize diagonal_scatter dim_order dsplit float_power_ frexp gcd gcd_ geqrf i0 i0_ "
     "igamma igammac index_reduce index_reduce_ indices int_repr is_coalesced is_conj is_inference is_neg is_nonzero "
     "is_same_size is_set_to isreal istft lcm lcm_ ldexp ldexp_ logaddexp2 lu lu_solve map_ msort mvlgamma "
-    "new_empty_strided nextafter nonzero_static orgqr ormqr output_nr polygamma put put_ qr record_stream "
+    "new_empty_strided nextafter nonzero_static orgqr ormqr output_nr polygamma put put_ qr "
     "refine_names resize resize_as resolve_neg retains_grad select_scatter set_ slice_scatter sparse_dim sparse_mask "
     "stft storage storage_type to_mkldnn to_sparse_csc to_sparse_csr triangular_solve values"
 )
@@ -58,7 +58,8 @@ class _BoundModule(ModuleType):
             if not _names.sources_of(full_name):
                 raise AttributeError(_lacking(full_name), name=name, obj=self)
             value = importlib.import_module(full_name)
-        vars(self)[name] = value
+        if not _names.is_switch(self._sources, name):
+            vars(self)[name] = value
         return value
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -67,7 +68,8 @@ class _BoundModule(ModuleType):
             return  # importing the file `weight_norm` leaves the function of that name in place
         if is_taken:  # a program that patches a function means the library to call the patch too
             setattr(_names.owner_of(self._sources, name), name, value)
-        super().__setattr__(name, value)
+        if not _names.is_switch(self._sources, name):
+            super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
         return sorted({*vars(self), *_names.public_names(self._sources)})

@@ -9,13 +9,6 @@ from numpy.typing import NDArray
 
 import tapegrad as tg
 
-from ._torch import set_default_device
-
-
-def _pin_memory(self: tg.Var, device: object = None) -> tg.Var:
-    """The tensor itself: there is no GPU for which to pin it."""
-    return self
-
 
 def _convert_array(self: tg.Var, *args: object, **options: object) -> None:
     """`torch.Tensor(array)` has the default dtype, where `Var(array)` keeps the array's."""
@@ -59,11 +52,6 @@ def _member(self: tg.nn.Module, name: str) -> Any:
     raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
 
 
-def _enter_device(self: tg.device) -> tg.device:
-    set_default_device(self)
-    return self
-
-
 def _saying_torch(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def renamed(*args: Any, **kwargs: Any) -> Any:
@@ -87,17 +75,13 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "apply_": _apply,
         "to_dense": lambda self: self,
         "to_sparse": _to_sparse,
-        "pin_memory": _pin_memory,
-        "is_pinned": lambda self, device=None: False,
-        "get_device": lambda self: -1,
+        # All streams share one queue, so memory is never reused too early.
+        "record_stream": lambda self, stream: None,
         "layout": tg.strided,
-        **dict.fromkeys(
-            ("is_meta", "is_mps", "is_xpu", "is_nested", "is_quantized", "is_mkldnn", "volatile"), False
-        ),
+        **dict.fromkeys(("is_mps", "is_xpu", "is_nested", "is_quantized", "is_mkldnn", "volatile"), False),
     },
     tg.autograd.function.FunctionCtx: {"saved_variables": property(lambda self: self.saved_tensors)},
     tg.nn.Module: {"__getattr__": _member},
-    tg.device: {"__enter__": _enter_device, "__exit__": lambda self, *exception: None},
 }
 
 

@@ -73,6 +73,11 @@ def value_of(sources: list[Source], name: str) -> Any:
     return MISSING if (_is_ours(value) and not is_alias) or isinstance(value, SimpleNamespace) else value
 
 
+def is_switch(sources: list[Source], name: str) -> bool:
+    """Whether the attribute is a property, whose value must be read afresh each time."""
+    return any(isinstance(getattr(type(source), name, None), property) for source in sources)
+
+
 def _submodule(source: Source, name: str) -> Source | None:
     if isinstance(source, ModuleType) and hasattr(source, "__path__"):
         full_name = f"{source.__name__}.{name}"

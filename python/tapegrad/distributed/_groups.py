@@ -191,7 +191,8 @@ def init_process_group(
     if is_initialized():
         raise _UsageError("init_process_group: called twice; call destroy_process_group() in between")
     _check_options("init_process_group", backend, timeout)
-    _types.require_cpu("cpu" if device_id is None else device_id)
+    if device_id is not None:
+        _C._open_device(device_id)
     seconds = (timeout or _DEFAULT_TIMEOUT).total_seconds()
     with time_limit_for_start(seconds):
         this = job()

@@ -101,7 +101,7 @@ def ctc_loss(
         raise RuntimeError(
             f"ctc_loss: expected floating (time, batch, classes), not {log_probs.dtype} of shape {tuple(log_probs.shape)}"
         )
-    if _C._is_autocast_on():
+    if _C._is_autocast_on(log_probs.is_cuda):
         log_probs = log_probs.to(_C.promote_types(log_probs.dtype, DTYPES["float32"]))
     is_single = log_probs.ndim == 2
     if is_single:

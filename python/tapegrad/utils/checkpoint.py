@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .. import _C, _tree
-from .._autocast import current_autocast
-from .._C import Var, default_generator
+from .._autocast import current_modes, in_modes
+from .._C import Var
+from .._random import default_states, set_default_states
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
 
@@ -44,7 +45,7 @@ def checkpoint(
 
     It nests, and works with `autograd.grad` and `create_graph` whatever `use_reentrant` says. The second run gets
     the first run's random numbers from every generator. With `preserve_rng_state`, it also starts from the default
-    generator's earlier state, and puts the present one back. Inside a `func` transform or a dual level the
+    generators' earlier states, and puts the present ones back. Inside a `func` transform or a dual level the
     results are the same, but the activations are kept.
 
     `context_fn()` gives two scopes, for the first run and for the second. The second run is always whole, so
@@ -57,7 +58,7 @@ def checkpoint(
     # The second run gets its tensors from the graph, so that an outer checkpoint can drop them too.
     places = {key: _Argument(position, tensor) for position, (key, tensor) in enumerate(tensors.items())}
     outline = _tree.mapped(lambda leaf: places[leaf.id] if isinstance(leaf, Var) else leaf, (args, kwargs))
-    random_state = default_generator.get_state()
+    random_states, autocast_modes = default_states(), current_modes()
     first_scope, second_scope = (nullcontext(), nullcontext()) if context_fn is None else context_fn()
 
     def run() -> Any:
@@ -65,22 +66,20 @@ def checkpoint(
             return function(*args, **kwargs)
 
     def run_again(restored: tuple[Var, ...]) -> None:
-        current_state = default_generator.get_state()
+        current_states = default_states()
         same_args, same_kwargs = _tree.mapped(
             lambda leaf: leaf.among(restored) if isinstance(leaf, _Argument) else leaf, outline
         )
         if preserve_rng_state:
-            default_generator.set_state(random_state)
+            set_default_states(random_states)
         try:
-            with second_scope:
+            with in_modes(autocast_modes), second_scope:
                 function(*same_args, **same_kwargs)
         finally:
             if preserve_rng_state:
-                default_generator.set_state(current_state)
+                set_default_states(current_states)
 
-    return _C._checkpoint(
-        list(tensors.values()), run, current_autocast()(run_again), determinism_check != "none"
-    )
+    return _C._checkpoint(list(tensors.values()), run, run_again, determinism_check != "none")
 
 
 def _in_turn(functions: Sequence[Callable[[Any], Any]], value: Any) -> Any:

@@ -1,16 +1,17 @@
 """What `torch` has beyond tapegrad's own names. Each file here adds its `__all__` to the module of the same name."""
 
+import functools
 from types import SimpleNamespace
 from typing import Any
 
 import tapegrad as tg
+from tapegrad.amp import GradScaler
 from tapegrad.autograd import is_anomaly_enabled
 from tapegrad.autograd import set_detect_anomaly as set_anomaly_enabled
 
 from . import _idle, _spellings
 from ._arrays import UntypedStorage, asarray, frombuffer, range
 from ._idle import unchanged as compile
-from .amp import GradScaler
 from .sparse import mm as spmm
 from .sparse import sparse_coo_tensor
 from .torch_version import __version__
@@ -25,16 +26,12 @@ __all__ = [
     "compile",
     "frombuffer",
     "get_autocast_gpu_dtype",
-    "get_default_device",
-    "get_float32_matmul_precision",
     "get_num_interop_threads",
     "is_anomaly_enabled",
     "is_deterministic_algorithms_warn_only_enabled",
     "range",
     "set_anomaly_enabled",
-    "set_default_device",
     "set_default_tensor_type",
-    "set_float32_matmul_precision",
     "set_flush_denormal",
     "set_num_interop_threads",
     "sparse_coo_tensor",
@@ -45,9 +42,9 @@ __all__ = [
 __all__ += list(_spellings.FUNCTIONS)
 globals().update(_spellings.FUNCTIONS)
 
-_settings: dict[str, Any] = {"precision": "highest", "deterministic": False, "warn_only": False, "interop": 1}
+_settings: dict[str, Any] = {"deterministic": False, "warn_only": False, "interop": 1}
 
-get_autocast_gpu_dtype = _idle.constant(tg.float16)
+get_autocast_gpu_dtype = functools.partial(tg.get_autocast_dtype, "cuda")
 # False says that it is not supported.
 set_flush_denormal = _idle.never
 
@@ -60,19 +57,6 @@ def _assert(condition: object, message: str) -> None:
 def typename(obj: object) -> str:
     """A tensor's `type()`, or the name of anything else's class."""
     return str(obj.type()) if isinstance(obj, tg.Var) else type(obj).__qualname__
-
-
-def set_float32_matmul_precision(precision: str) -> None:
-    """Only remembered: float32 products always have their full precision."""
-    if precision not in ("highest", "high", "medium"):
-        raise ValueError(
-            f"set_float32_matmul_precision: expected 'highest', 'high' or 'medium', not {precision!r}"
-        )
-    _settings["precision"] = precision
-
-
-def get_float32_matmul_precision() -> str:
-    return str(_settings["precision"])
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
@@ -97,25 +81,21 @@ def get_num_interop_threads() -> int:
     return int(_settings["interop"])
 
 
-def set_default_device(device: str | int | tg.device | None) -> None:
-    """Refuses every device but the CPU."""
-    tg.empty(0, device=device)
-
-
-def get_default_device() -> tg.device:
-    return tg.device("cpu")
-
-
 def set_default_tensor_type(t: Any) -> None:
-    """`set_default_dtype`, given a type such as `DoubleTensor` or its name."""
-    tg.set_default_dtype(tg.empty(0).type(t if isinstance(t, str) else t().dtype).dtype)
+    """Sets the default dtype and device, given a type such as `cuda.DoubleTensor` or its name."""
+    example = tg.empty(0).type(t) if isinstance(t, str) else t()
+    tg.set_default_dtype(example.dtype)
+    tg.set_default_device(example.device)
 
 
 # The modules that are too small for a file.
 
-version = SimpleNamespace(
-    __version__=str(__version__), cuda=None, hip=None, xpu=None, debug=False, git_version=""
-)
+
+class _Version(SimpleNamespace):
+    cuda = property(lambda _: "13.0" if tg.cuda.is_available() else None)
+
+
+version = _Version(__version__=str(__version__), hip=None, xpu=None, debug=False, git_version="")
 __config__ = SimpleNamespace(
     show=lambda: str(tg.runtime_info()), parallel_info=lambda: str(tg.runtime_info())
 )
@@ -165,10 +145,14 @@ def _absent(name: str, *needing_a_device: str, **more: Any) -> SimpleNamespace:
 mps = _absent("mps", "get_rng_state", current_allocated_memory=_idle.zero, driver_allocated_memory=_idle.zero)
 xpu = _absent("xpu", "current_device", "set_device", "get_device_name")
 mtia = _absent("mtia", "current_device", "set_device")
-accelerator = _absent(
-    "accelerator",
-    "current_device_index",
-    "set_device_index",
-    "current_stream",
-    current_accelerator=_idle.nothing,
+_SAME_FOR_ANY_ACCELERATOR = (
+    "current_stream device_count empty_cache is_available manual_seed manual_seed_all max_memory_allocated "
+    "max_memory_reserved memory_allocated memory_reserved memory_stats reset_peak_memory_stats seed set_stream synchronize"
+)
+accelerator = SimpleNamespace(
+    current_accelerator=lambda check_available=False: tg.device("cuda") if tg.cuda.is_available() else None,
+    current_device_index=tg.cuda.current_device,
+    set_device_index=tg.cuda.set_device,
+    device_index=tg.cuda.device,
+    **{name: getattr(tg.cuda, name) for name in _SAME_FOR_ANY_ACCELERATOR.split()},
 )

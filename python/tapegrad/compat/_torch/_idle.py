@@ -1,4 +1,4 @@
-"""Functions that have nothing to do without a GPU or a compiler. Their arguments cannot change a result."""
+"""Functions that have nothing to do without a compiler, or without their kind of device. Their arguments cannot change a result."""
 
 import contextlib
 from collections.abc import Callable
@@ -37,6 +37,6 @@ class NoDeviceError(RuntimeError, AssertionError):
 
 def refusal(name: str) -> Callable[..., NoReturn]:
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        raise NoDeviceError(f"torch.{name}: tapegrad runs on the CPU alone; ask is_available() first")
+        raise NoDeviceError(f"torch.{name}: tapegrad has no such device; ask is_available() first")
 
     return refuse

@@ -1,7 +1,11 @@
-"""The switches of libraries that tapegrad does not use. They can be set and read back, and change nothing."""
+"""The switches beyond those of tapegrad.backends. They can be set and read back, and change nothing."""
 
+import contextlib
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
+
+import tapegrad as tg
 
 from . import _idle
 
@@ -9,7 +13,20 @@ __all__ = ["fp32_precision"]
 
 
 def _absent(**settings: Any) -> SimpleNamespace:
-    return SimpleNamespace(is_available=_idle.never, is_built=_idle.never, flags=_idle.scope, **settings)
+    return SimpleNamespace(
+        **{"is_available": _idle.never, "is_built": _idle.never, "flags": _idle.scope} | settings
+    )
+
+
+@contextlib.contextmanager
+def _cudnn_flags(*others: Any, allow_tf32: bool | None = None, **more: Any) -> Iterator[None]:
+    switch = tg.backends.cudnn.conv
+    outer = switch.allow_tf32
+    switch.allow_tf32 = outer if allow_tf32 is None else allow_tf32
+    try:
+        yield
+    finally:
+        switch.allow_tf32 = outer
 
 
 def _attention_switch(kernel: str) -> dict[str, Any]:
@@ -22,14 +39,13 @@ def _attention_switch(kernel: str) -> dict[str, Any]:
 
 fp32_precision = "none"
 
+vars(tg.backends.cuda.matmul).update(
+    allow_fp16_accumulation=False,
+    allow_fp16_reduced_precision_reduction=True,
+    allow_bf16_reduced_precision_reduction=True,
+)
 cuda = _absent(
-    matmul=SimpleNamespace(
-        allow_tf32=False,
-        fp32_precision="none",
-        allow_fp16_accumulation=False,
-        allow_fp16_reduced_precision_reduction=True,
-        allow_bf16_reduced_precision_reduction=True,
-    ),
+    is_built=tg.cuda.is_available,
     sdp_kernel=_idle.scope,
     is_flash_attention_available=_idle.never,
     **_attention_switch("flash"),
@@ -43,10 +59,8 @@ cudnn = _absent(
     benchmark=False,
     benchmark_limit=None,
     deterministic=False,
-    allow_tf32=True,
-    fp32_precision="none",
-    conv=SimpleNamespace(fp32_precision="tf32"),
-    rnn=SimpleNamespace(fp32_precision="tf32"),
+    flags=_cudnn_flags,
+    rnn=SimpleNamespace(fp32_precision="ieee"),
 )
 mkldnn = _absent(enabled=True, deterministic=False)
 mkl = _absent()

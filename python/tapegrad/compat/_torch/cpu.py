@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import tapegrad as tg
 
 from . import _idle
-from . import amp as _amp
 
 __all__ = ["current_device", "device_count", "is_available", "set_device", "synchronize"]
 
@@ -17,7 +16,7 @@ set_device = synchronize = _idle.nothing
 
 
 def _autocast(enabled: bool = True, dtype: tg.dtype | None = None, cache_enabled: bool = True) -> object:
-    return _amp.autocast("cpu", dtype=dtype, enabled=enabled, cache_enabled=cache_enabled)
+    return tg.amp.autocast("cpu", dtype=dtype, enabled=enabled, cache_enabled=cache_enabled)
 
 
-amp = SimpleNamespace(autocast=_autocast, GradScaler=functools.partial(_amp.GradScaler, "cpu"))
+amp = SimpleNamespace(autocast=_autocast, GradScaler=functools.partial(tg.amp.GradScaler, "cpu"))

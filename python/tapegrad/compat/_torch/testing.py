@@ -50,9 +50,11 @@ def _difference(
         ours, theirs = (x.stride() if name == "stride" else getattr(x, name) for x in (actual, expected))
         if ours != theirs:
             return f"The values for attribute {name!r} do not match: {ours} != {theirs}"
+    if actual.is_meta or expected.is_meta:
+        return None
     rtol, atol = tolerances or max(_TOLERANCES.get(x.dtype, (0, 0)) for x in (actual, expected))
     common = tg.result_type(actual, expected)
-    actual, expected = actual.to(common), expected.to(common)
+    actual, expected = actual.to("cpu", common), expected.to("cpu", common)
     apart = (
         ~actual.isclose(expected, rtol, atol, equal_nan)
         if rtol or atol or common in _TOLERANCES
@@ -82,7 +84,7 @@ def assert_close(
 ) -> None:
     """Raises AssertionError unless |actual - expected| <= atol + rtol |expected|, through lists and dicts too.
 
-    The default tolerances follow the dtype. There is one device and one layout, so those always match.
+    The default tolerances follow the dtype. There is one layout, so that always matches.
     """
     if (rtol is None) != (atol is None):
         raise ValueError("assert_close: give both rtol and atol, or neither")
@@ -93,6 +95,7 @@ def assert_close(
         else:
             are_numbers = all(isinstance(side, int | float | complex) for side in (ours, theirs))
             alike = ["shape"] + ["dtype"] * (check_dtype and not are_numbers) + ["stride"] * check_stride
+            alike += ["device"] * check_device
             fault = _difference(_tensor(ours), _tensor(theirs), tolerances, equal_nan, alike)
         if fault is not None:
             raise AssertionError(msg(fault + place) if callable(msg) else msg or fault + place)
