@@ -108,7 +108,7 @@ void bind_replay(py::module_& module) {
       .def("is_obsolete", &replay::Recording::is_obsolete)
       .def("statistics", [](replay::Recording& recording) {
         const replay::Program::Statistics& found = recording.statistics();
-        return py::make_tuple(found.recorded, found.kept, found.stages, found.arena_bytes);
+        return py::make_tuple(found.recorded, found.kept, found.stages, found.arena_bytes, found.is_graph);
       });
   py::class_<Recorder, std::shared_ptr<Recorder>>(module, "_Recorder", initialised_by_new())
       .def(py::init(&make_recorder))

@@ -3,21 +3,10 @@
 
 #include <span>
 
-#include "kernels/kernel.h"
+#include "kernels/algorithm.h"
+#include "kernels/copy.h"
 
 namespace tg::kernels {
-
-// Each with its settings; then its state, which is single numbers and then tensors of the parameter's shape.
-enum class Algorithm : uint8_t {
-  Sgd,       // rate, weight decay, momentum, dampening;              [velocity]
-  Adam,      // rate, weight decay, epsilon, betas;                   step; mean, square, [largest square]
-  Adamax,    // rate, weight decay, epsilon, betas;                   step; mean, largest magnitude
-  NAdam,     // rate, weight decay, epsilon, betas, momentum decay;   step, product of momenta; mean, square
-  RAdam,     // rate, weight decay, epsilon, betas;                   step; mean, square
-  Adagrad,   // rate, weight decay, epsilon, rate decay;              step; sum of squares
-  Adadelta,  // rate, weight decay, epsilon, rho;                     step; square, square of the change
-  RmsProp,   // rate, weight decay, epsilon, alpha, momentum;         step; square, [mean], [velocity]
-};
 
 struct UpdateRule {
   Algorithm algorithm;
@@ -26,6 +15,11 @@ struct UpdateRule {
   bool nesterov = false;
   bool is_centred = false;  // RMSprop keeps a mean
 };
+
+// Whose formula an algorithm uses.
+constexpr Algorithm formula_of(Algorithm algorithm) {
+  return algorithm == Algorithm::NAdam || algorithm == Algorithm::RAdam ? Algorithm::Adam : algorithm;
+}
 
 // The tensors of one parameter. What the algorithm does not keep is null.
 struct Update {
@@ -36,6 +30,25 @@ struct Update {
 };
 
 inline Device device_of(const std::span<const Update>& updates) { return updates[0].parameter->device(); }
+
+// Raises the step count, which is on the host, and gives the factors of that step.
+template <class T>
+StepFactors<T> advance(const UpdateRule& rule, const Tensor& setting_vector, const Update& update);
+
+// The tensors of an Update, contiguous in the dtypes that a kernel wants. A complex number counts as two
+// reals.
+class StagedUpdate {
+ public:
+  // The gradient and the state have at least 32 bits.
+  StagedUpdate(const Update& update, DType parameter_dtype);
+  void commit() const;
+
+  int64_t count;
+  void *parameter, *gradient, *buffers[3];
+
+ private:
+  std::vector<Staged> gradient_copy_, written_copies_;
+};
 
 // Raises each step count, and updates the parameters and their state. The settings are contiguous float64.
 TG_KERNEL(void, update, const UpdateRule& rule, const Tensor& setting_vector,

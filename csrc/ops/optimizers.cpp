@@ -121,6 +121,8 @@ void update_parameters(const UpdateRule& rule, VarSpan parameters, VarSpan state
              VarSpan(inputs).from(1 + parameters.size()));
 }
 
+bool is_parameter_update(const Op& op) { return dynamic_cast<const Update*>(&op) != nullptr; }
+
 // The two-loop recursion: algorithm 7.4 of Nocedal and Wright, Numerical Optimization.
 Var lbfgs_direction(const Var& gradient, VarSpan steps, VarSpan changes, VarSpan inverse_curvatures,
                     double scale) {

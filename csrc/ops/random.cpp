@@ -34,6 +34,7 @@ class NextKey final : public Constant {
   NextKey() : Constant("next_key") {}
   Specs infer(const Operands& in) const override { return Specs(2, {in[0].shape(), DType::Int64}); }
   void run(const Operands&, const Operands& out) const override { kernels::take_key(out[0], out[1]); }
+  bool can_fail(const Operands&) const override { return false; }
 };
 const NextKey next_key_op;
 

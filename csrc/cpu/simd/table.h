@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "core/philox.h"
+#include "kernels/algorithm.h"
 #include "kernels/fn.h"
 
 namespace tg::simd {
@@ -74,16 +75,6 @@ struct HeadGradients {
   Matrix<T> q, k, v;  // k and v are added to
 };
 
-struct AdamStep {
-  double learning_rate, beta1, beta2, epsilon, weight_decay, step;
-  bool is_decoupled, maximize;
-};
-
-struct SgdStep {
-  double learning_rate, momentum, dampening, weight_decay;
-  bool nesterov, maximize;
-};
-
 template <class T>
 struct LayerLoops;  // in layers.h
 template <class T>
@@ -130,9 +121,8 @@ struct Loops {
   void (*dropout)(const DropRule& rule, int64_t first_word, const T* x, T* y, int64_t count);
 
   // `largest_square` is null without AMSGrad, and `velocity` without momentum.
-  void (*adam)(const AdamStep& step, T* parameter, const T* gradient, T* mean, T* square, T* largest_square,
-               int64_t count);
-  void (*sgd)(const SgdStep& step, T* parameter, const T* gradient, T* velocity, int64_t count);
+  void (*update[kAlgorithmCount])(StepFactors<T> factors, T* parameter, const T* gradient, T* const* buffers,
+                                  int64_t count);
 };
 
 // A pair is two bfloat16 values that are neighbours in a sum, held in the bits of one float. One instruction

@@ -4,6 +4,7 @@
 #include "autograd/precision.h"
 #include "autograd/tape.h"
 #include "cpu/isa.h"
+#include "kernels/matmul.h"
 
 namespace tg::replay {
 namespace {
@@ -42,13 +43,15 @@ Traits::Flags Traits::Flags::of(const VarState& state) {
 
 Traits Traits::of(const Var& var) {
   const VarState& state = var.state();
-  return {state.value.shape(), state.value.strides(), state.value.dtype(), Flags::of(state)};
+  return {state.value.shape(), state.value.strides(), state.value.dtype(), state.value.device(),
+          Flags::of(state)};
 }
 
 const char* Traits::mismatch(const Var& var) const {
   const VarState& state = var.current();
   if (state.value.shape() != shape) return "a tensor has another shape";
   if (state.value.dtype() != dtype) return "a tensor has another dtype";
+  if (state.value.device() != device) return "a tensor is on another device";
   if (!state.value.has_strides(strides)) return "a tensor has another layout";
   return Flags::of(state) == flags ? nullptr : "a tensor's requires_grad, graph or hooks changed";
 }
@@ -57,11 +60,15 @@ Boundary::Modes Boundary::Modes::now() {
   return {tg::is_recording(),
           tg::default_dtype(),
           {thread_precision.cpu.products(), thread_precision.gpu.products()},
-          &cpu::simd_table()};
+          &cpu::simd_table(),
+          tg::default_device,
+          kernels::allows_tf32_products,
+          kernels::allows_tf32_convolutions};
 }
 
 const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) {
-  if (modes != Modes::now()) return "the grad mode, autocast or the default dtype changed";
+  if (modes != Modes::now())
+    return "the grad mode, autocast, the precision, or the default dtype or device changed";
   if (given.size() != std::ssize(arguments)) return "it got other arguments";
   vars.assign(roots.size(), {});
   const auto assign = [&](int root, const Var& var) {

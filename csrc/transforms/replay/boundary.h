@@ -27,6 +27,7 @@ struct Traits {
   Shape shape;
   Strides strides;
   DType dtype = DType::Float32;
+  Device device = Device::Cpu;
   Flags flags;
 };
 
@@ -85,6 +86,8 @@ struct Boundary {
     DType default_dtype;
     std::pair<std::optional<DType>, std::optional<DType>> autocast;  // on the CPU, and on the GPU
     const void* loops;
+    Device default_device;
+    bool allows_tf32_products, allows_tf32_convolutions;
 
     static Modes now();
     bool operator==(const Modes&) const = default;

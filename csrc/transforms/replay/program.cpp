@@ -11,6 +11,7 @@ namespace {
 // In elements: well under a millisecond of simple work, and far more than a look at the clock.
 constexpr int64_t kWorkBetweenPolls = 1 << 18;
 constexpr int64_t kWorkOfAStep = 256;
+constexpr int64_t kGpuStep = 256;
 // The recorded call left its memory in the allocator's cache, where a replay has no use for it. Beyond these
 // sizes, it is given back before more is taken.
 constexpr int64_t kLargeArena = 1 << 19, kLongTrace = 2000;
@@ -81,13 +82,14 @@ void share_within_run(const Trace& trace, const Stage& stage, int number, std::v
 
 }  // namespace
 
-std::byte* Arena::reserve(int64_t bytes) {
-  if (!memory_ || memory_->bytes() < bytes) {
-    memory_ = {};
-    if (bytes > kLargeArena) release_cached_memory();
-    memory_ = Storage::create(std::max<int64_t>(bytes, 2 * kSmallBlock));
+std::byte* Arena::reserve(Device device, int64_t bytes) {
+  Ref<Storage>& memory = memory_[static_cast<int>(device)];
+  if (!memory || memory->bytes() < bytes) {
+    memory = {};
+    if (device == Device::Cpu && bytes > kLargeArena) release_cached_memory();
+    memory = Storage::create(std::max<int64_t>(bytes, 2 * kSmallBlock), device);
   }
-  return memory_->data();
+  return memory->data();
 }
 
 Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buffers.size()) {
@@ -100,10 +102,13 @@ Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buff
   statistics_.kept = count_calls();
   for (int b = 0; b < std::ssize(trace_.buffers); ++b) {
     const Buffer::Kind kind = trace_.buffers[b].kind;
-    if (kind == Buffer::Outside || kind == Buffer::Result) stand_ins_[b] = Storage::stand_in(Device::Cpu);
+    if (kind == Buffer::Outside || kind == Buffer::Result)
+      stand_ins_[b] = Storage::stand_in(trace_.buffers[b].device);
     if (kind == Buffer::Result) result_numbers_.emplace(b, result_numbers_.size());
   }
-  add_steps(schedule(trace_));
+  const std::vector<Stage> stages = schedule(trace_);
+  add_steps(stages);
+  prepare_graph(stages);
   trace_.calls = std::deque<Call>();
   for (Buffer& buffer : trace_.buffers) buffer.contents = {};
 }
@@ -124,15 +129,34 @@ void Program::add_steps(const std::vector<Stage>& stages) {
   }
   std::vector<int> owners(lifetimes.size());
   std::iota(owners.begin(), owners.end(), 0);
-  for (int s = 0; s < std::ssize(stages); ++s) share_within_run(trace_, stages[s], s, lifetimes, owners);
-  const ArenaPlan plan = plan_arena(lifetimes);
-  statistics_.arena_bytes = plan.bytes;
+  const auto is_on_gpu = [&](const Stage& stage) {
+    return trace_.device(stage.call->places.back()) == Device::Cuda;
+  };
+  for (int s = 0; s < std::ssize(stages); ++s) {
+    if (!stages[s].elements.empty() && !is_on_gpu(stages[s]))
+      share_within_run(trace_, stages[s], s, lifetimes, owners);
+  }
+  ArenaPlan plans[2];
+  for (const Device device : {Device::Cpu, Device::Cuda}) {
+    const auto is_there = [&](const Buffer& buffer) { return buffer.device == device; };
+    if (std::ranges::none_of(trace_.buffers, is_there)) continue;
+    std::vector<Lifetime> there = lifetimes;
+    for (size_t b = 0; b < there.size(); ++b) {
+      // cuBLAS wants its operands to start at multiples of 256 bytes.
+      if (device == Device::Cuda) there[b].bytes = ceil_div(there[b].bytes, kGpuStep) * kGpuStep;
+      if (!is_there(trace_.buffers[b])) there[b] = {};
+    }
+    const auto d = static_cast<int>(device);
+    plans[d] = plan_arena(there);
+    statistics_.arena_bytes += arena_bytes_[d] = plans[d].bytes;
+  }
 
   const auto tensor_at = [&](const Place& place) {
     if (!place) return Tensor();
     const Buffer& buffer = trace_.buffers[place.buffer];
+    const auto d = static_cast<int>(buffer.device);
     if (buffer.kind == Buffer::Temporary)
-      return trace_.tensor(place, arena_, plan.offsets[owners[place.buffer]]);
+      return trace_.tensor(place, arenas_[d], plans[d].offsets[owners[place.buffer]]);
     return trace_.tensor(place, buffer.contents ? buffer.contents : stand_ins_[place.buffer]);
   };
   Fills fills;
@@ -141,7 +165,10 @@ void Program::add_steps(const std::vector<Stage>& stages) {
     const Call& call = *stages[s].call;
     Step& step = steps_[s];
     step.time = call.time;
-    if (!stages[s].elements.empty()) {
+    if (!stages[s].elements.empty() && is_on_gpu(stages[s])) {
+      fuse_for_gpu(step, stages[s].elements, {trace_, tensor_at, is_private, fills},
+                   [&](Tensor tensor) -> const Tensor& { return operands_.emplace_back(std::move(tensor)); });
+    } else if (!stages[s].elements.empty()) {
       step.fused = std::make_unique<FusedRun>(stages[s].elements,
                                               FusedRun::Setting{trace_, tensor_at, is_private, fills});
       work += step.fused->work();
@@ -157,27 +184,84 @@ void Program::add_steps(const std::vector<Stage>& stages) {
   }
 }
 
+void Program::prepare_graph(const std::vector<Stage>& stages) {
+  std::map<int, GraphRun::Port> ports;
+  std::map<int, int64_t> bytes_used;
+  bool uses_gpu = false;
+  for (const Stage& stage : stages) {
+    for_each_place(stage, [&](const Place& place) {
+      const Buffer& buffer = trace_.buffers[place.buffer];
+      const Tensor& layout = trace_.layout(place);
+      uses_gpu |= buffer.device == Device::Cuda;
+      if (buffer.device != Device::Cuda || !stand_ins_[place.buffer] || layout.numel() == 0) return;
+      const ByteRange range = ByteRange::of(layout, place.offset);
+      ByteRange& all = ports.try_emplace(place.buffer, GraphRun::Port{stand_ins_[place.buffer], range})
+                           .first->second.range;
+      all = {std::min({all.begin, range.begin, int64_t{0}}), std::max(all.end, range.end)};
+      bytes_used[place.buffer] += layout.numel() * item_size(layout.dtype());
+    });
+  }
+  if (!uses_gpu) return;
+  std::map<int, int> members;
+  std::set<int> written_families;
+  for (const Buffer& buffer : trace_.buffers) {
+    if (buffer.kind != Buffer::Outside) continue;
+    ++members[buffer.family];
+    if (buffer.is_written) written_families.insert(buffer.family);
+  }
+  std::vector<GraphRun::Port> listed;
+  int64_t& arena_bytes = arena_bytes_[static_cast<int>(Device::Cuda)];
+  for (auto& [number, port] : ports) {
+    const Buffer& buffer = trace_.buffers[number];
+    port.is_written = buffer.is_written || buffer.kind == Buffer::Result;
+    // Rooms would part tensors that share memory, and a thin slice of a large tensor would bring all of it
+    // along.
+    const bool is_thin = port.range.end - port.range.begin > 4 * bytes_used[number] + kLargeArena;
+    port.can_have_room =
+        !is_thin && (members[buffer.family] == 1 || !written_families.contains(buffer.family));
+    if (buffer.kind == Buffer::Result) {
+      port.offset_in_arena = arena_bytes;
+      arena_bytes += ceil_div(buffer.bytes, kGpuStep) * kGpuStep;
+    }
+    listed.push_back(std::move(port));
+  }
+  statistics_.arena_bytes = arena_bytes_[0] + arena_bytes;
+  graph_ = std::make_unique<GraphRun>(steps_, std::move(listed));
+}
+
+// The marks come first, so that the gradients that they free make room for the new ones.
+bool Program::try_graph(Progress& progress, FunctionRef<void(int)> at_mark) {
+  if (!graph_->is_possible()) return false;
+  for (int marks = 0; const Step& step : steps_) {
+    if (step.is_mark()) at_mark(marks++);
+  }
+  for (const auto& [buffer, number] : result_numbers_) make_result(buffer, progress);
+  return graph_->try_run(arenas_[static_cast<int>(Device::Cuda)]->data());
+}
+
 void Program::make_result(int buffer, Progress& progress) {
   Ref<Storage>& storage = progress.results[result_number(buffer)];
-  storage = Storage::create(trace_.buffers[buffer].bytes);
+  storage = Storage::create(trace_.buffers[buffer].bytes, trace_.buffers[buffer].device);
   stand_ins_[buffer]->redirect(storage->data());
 }
 
 void Program::run(Arena& arena, Progress& progress, FunctionRef<void(int)> at_mark,
                   FunctionRef<void()> poll) {
   progress.results.resize(result_numbers_.size());
-  arena_->redirect(arena.reserve(statistics_.arena_bytes));
+  arenas_[0]->redirect(arena.reserve(Device::Cpu, arena_bytes_[0]));
+  if (graph_) {
+    arenas_[1]->redirect(arena.reserve(Device::Cuda, arena_bytes_[1]));
+    statistics_.is_graph = try_graph(progress, at_mark);
+    if (statistics_.is_graph) {
+      progress.time = INT32_MAX;
+      return;
+    }
+  }
   int marks = 0;
   for (const Step& step : steps_) {
     progress.time = step.time;
     for (const int buffer : step.new_results) make_result(buffer, progress);
-    if (step.fused) {
-      step.fused->run();
-    } else if (step.op) {
-      step.op->run(step.in, step.out);
-    } else {
-      at_mark(marks++);
-    }
+    step.is_mark() ? at_mark(marks++) : step.run();
     if (step.polls) poll();
   }
   // An empty result has no call.

@@ -3,23 +3,24 @@
 
 #include <deque>
 
-#include "transforms/replay/fusion.h"
+#include "transforms/replay/graph_run.h"
 
 namespace tg::replay {
 
 // The memory for temporaries. Programs that never run at the same time may share one.
 class Arena {
  public:
-  std::byte* reserve(int64_t bytes);
+  std::byte* reserve(Device device, int64_t bytes);
 
  private:
-  Ref<Storage> memory_;
+  Ref<Storage> memory_[2];  // of the CPU and of the GPU
 };
 
 class Program {
  public:
   struct Statistics {
     int64_t recorded = 0, kept = 0, stages = 0, arena_bytes = 0;
+    bool is_graph = false;  // whether the last run was one CUDA graph
   };
   // What one run leaves, even if it throws.
   struct Progress {
@@ -40,23 +41,18 @@ class Program {
   const Statistics& statistics() const { return statistics_; }
 
  private:
-  struct Step {
-    Ref<const Op> op;
-    Operands in, out;
-    std::unique_ptr<FusedRun> fused;  // in place of the op; with neither, it is a mark
-    SmallVector<int, 1> new_results;  // buffers
-    int time = 0;
-    bool polls = false;
-  };
-
   void add_steps(const std::vector<Stage>& stages);
+  void prepare_graph(const std::vector<Stage>& stages);
+  bool try_graph(Progress& progress, FunctionRef<void(int)> at_mark);
   void make_result(int buffer, Progress& progress);
 
   Trace trace_;
   std::vector<Step> steps_;
   std::deque<Tensor> operands_;
   std::vector<Ref<Storage>> stand_ins_;  // of the Outside and Result buffers
-  Ref<Storage> arena_ = Storage::stand_in(Device::Cpu);
+  Ref<Storage> arenas_[2] = {Storage::stand_in(Device::Cpu), Storage::stand_in(Device::Cuda)};
+  int64_t arena_bytes_[2] = {};
+  std::unique_ptr<GraphRun> graph_;  // null without steps on the GPU
   std::map<int, int> result_numbers_;
   Statistics statistics_;
 };

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "autograd/node.h"
+#include "kernels/kernel.h"
 
 namespace tg::replay {
 namespace {
@@ -157,6 +158,7 @@ void Recorder::stands_for_view(const Tensor& copy, const Tensor& source) {
 void Recorder::run(const Op& op, const Operands& in, const Operands& out, bool are_new,
                    FunctionRef<void()> kernel) {
   if (is_in_kernel_) return kernel();
+  if (kernels::device_of(out) == Device::Meta) obstacle_ = "it computes with meta tensors";
   or_refuse([&] { tracer_.add_call(op, in, out, are_new); });
   try {
     const ScopedValue in_kernel(is_in_kernel_, true);
@@ -209,7 +211,7 @@ void Recorder::list_changes(int root, const Var& var) {
   const Tensor& value = state.value;
   if (&value.storage() != before.storage || tracer_.is_fresh(value.storage()) ||
       value.bytes() != before.first || value.shape() != traits.shape || value.strides() != traits.strides ||
-      value.dtype() != traits.dtype) {
+      value.dtype() != traits.dtype || value.device() != traits.device) {
     boundary_.changes.push_back({Change::Data, root, product_of(Var(value)), INT32_MAX});
     // Its old memory may live on in another Var.
     boundary_.roots[root].writer =

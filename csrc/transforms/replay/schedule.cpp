@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "autograd/pointwise.h"
+#include "cuda/elementwise/expression.h"
 
 namespace tg::replay {
 namespace {
@@ -40,14 +41,21 @@ std::optional<Element> element_of(const Trace& trace, const Call& call) {
   if (!plan) return std::nullopt;
   const Tensor& output = trace.layout(call.places.back());
   if (output.numel() == 0 || !in_order_of(output, output).is_contiguous()) return std::nullopt;
+  const Device device = trace.device(call.places.back());
+  if (device != Device::Cpu && plan->fn != Fn::Copy && is_complex(plan->dtype)) return std::nullopt;
   Element element{&call, *plan};
   for (int i = 0; i < plan->inputs; ++i) {
     const Tensor& operand = trace.layout(call.places[i]);
     if (!broadcasts_to(operand.shape(), output.shape())) return std::nullopt;
     element.accesses.push_back(access_of(output, operand));
+    // The GPU takes one value from the host as an argument. Anything else that changes device is a transfer.
+    if (const Device source = trace.device(call.places[i]);
+        source != device && !(source == Device::Cpu && cuda::is_one_value(operand)))
+      return std::nullopt;
   }
-  // The copy kernel has better ways to transpose.
-  if (plan->fn == Fn::Copy && element.accesses[0] == Access::Scattered) return std::nullopt;
+  // The CPU's copy kernel has better ways to transpose.
+  if (device == Device::Cpu && plan->fn == Fn::Copy && element.accesses[0] == Access::Scattered)
+    return std::nullopt;
   return element;
 }
 
@@ -116,10 +124,16 @@ std::vector<Stage> schedule(const Trace& trace) {
   Footprint footprint(trace);
   int64_t open_count = 0;  // the elements of the last stage, if more calls may join it
   int64_t work = 0;
+  const auto has_room = [&](const Element& element) {
+    const Device device = trace.device(element.output());
+    if (device != trace.device(stages.back().call->places.back())) return false;
+    return device == Device::Cpu ? work <= kLongestRun
+                                 : stages.back().elements.size() < cuda::kLongestExpression;
+  };
   for (const Call& call : trace.calls) {
     const std::optional<Element> element = element_of(trace, call);
     const int64_t count = element ? trace.layout(element->output()).numel() : 0;
-    if (!element || count != open_count || work > kLongestRun || !footprint.try_add(*element)) {
+    if (!element || count != open_count || !has_room(*element) || !footprint.try_add(*element)) {
       stages.push_back({&call});
       footprint.clear();
       work = 0;

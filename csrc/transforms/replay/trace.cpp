@@ -38,11 +38,11 @@ ByteRange ByteRange::of(const Tensor& layout, int64_t offset) {
 }
 
 Rehearsal::Rehearsal(const Trace& trace, const Call& call) {
-  const Ref<Storage> nowhere = Storage::stand_in(Device::Cpu);
   for (const Place& place : call.inputs()) {
     const Buffer* buffer = place ? &trace.buffers[place.buffer] : nullptr;
-    tensors_.push_back(buffer ? trace.tensor(place, buffer->contents ? buffer->contents : nowhere)
-                              : Tensor());
+    tensors_.push_back(
+        buffer ? trace.tensor(place, buffer->contents ? buffer->contents : Storage::stand_in(buffer->device))
+               : Tensor());
   }
   for (const Tensor& tensor : tensors_) inputs_.add(tensor);
 }

@@ -17,6 +17,7 @@ struct Buffer {
   };
 
   Kind kind = Temporary;
+  Device device = Device::Cpu;
   bool is_written = false;
   int family = 0;  // buffers that share memory have one, which is the number of one of them
   int64_t bytes = 0;
@@ -50,11 +51,16 @@ struct Trace {
   std::deque<Call> calls;
 
   const Tensor& layout(const Place& place) const { return layouts[place.layout]; }
+  Device device(const Place& place) const { return place ? buffers[place.buffer].device : Device::Cpu; }
   // The place's layout on this storage, `shift` bytes further on.
   Tensor tensor(const Place& place, Ref<Storage> storage, int64_t shift = 0) const;
   // Adds a call that copies one place to another.
   void add_copy(const Place& from, const Place& to);
 };
+
+inline Tensor bytes_in(Ref<Storage> storage, int64_t offset, int64_t count) {
+  return {std::move(storage), offset, {count}, {1}, DType::UInt8};
+}
 
 // The bytes that a layout reaches, relative to its first element.
 struct ByteRange {

@@ -1,5 +1,7 @@
 #include "transforms/replay/tracer.h"
 
+#include "kernels/copy.h"
+
 namespace tg::replay {
 namespace {
 
@@ -31,14 +33,15 @@ void Tracer::destroyed(const Storage& storage) {
   }
 }
 
-int Tracer::add_buffer(Buffer::Kind kind, int64_t bytes, Ref<Storage> contents) {
+int Tracer::add_buffer(Buffer::Kind kind, Device device, int64_t bytes, Ref<Storage> contents) {
   const auto number = static_cast<int>(trace_.buffers.size());
-  trace_.buffers.push_back({.kind = kind, .family = number, .bytes = bytes, .contents = std::move(contents)});
+  trace_.buffers.push_back(
+      {.kind = kind, .device = device, .family = number, .bytes = bytes, .contents = std::move(contents)});
   return number;
 }
 
 int Tracer::add_outside(const Tensor& tensor) {
-  const int buffer = add_buffer(Buffer::Outside, 0);
+  const int buffer = add_buffer(Buffer::Outside, tensor.device(), 0);
   fresh_.erase(&tensor.storage());
   outside_[&tensor.storage()].push_back(
       {buffer, tensor.byte_offset(), ByteRange::of(tensor, tensor.byte_offset())});
@@ -47,20 +50,22 @@ int Tracer::add_outside(const Tensor& tensor) {
 
 // A copy of the whole storage. Equal numbers share one, since nothing writes to a number.
 int Tracer::add_constant(const Tensor& tensor) {
-  const Storage& storage = tensor.storage();
+  Storage& storage = tensor.storage();
   int unshared = kUnseen;
   int& buffer =
-      tensor.is_number()
+      tensor.is_number() && tensor.device() == Device::Cpu
           ? numbers_
                 .try_emplace({reinterpret_cast<const char*>(storage.data()), size_t(storage.bytes())},
                              kUnseen)
                 .first->second
           : unshared;
   if (buffer != kUnseen) return buffer;
-  Ref<Storage> contents = Storage::create(storage.bytes());
+  Ref<Storage> contents = Storage::create(storage.bytes(), storage.device());
   fresh_.erase(contents.get());
-  std::memcpy(contents->data(), storage.data(), storage.bytes());
-  return buffer = add_buffer(Buffer::Constant, storage.bytes(), std::move(contents));
+  if (storage.device() != Device::Meta)
+    kernels::copy(bytes_in(Ref<Storage>::share(storage), 0, storage.bytes()),
+                  bytes_in(contents, 0, storage.bytes()));
+  return buffer = add_buffer(Buffer::Constant, tensor.device(), storage.bytes(), std::move(contents));
 }
 
 int Tracer::layout_number(const Tensor& tensor) {
@@ -78,7 +83,8 @@ int Tracer::layout_number(const Tensor& tensor) {
 }
 
 Place Tracer::locate_outside(const Tensor& tensor) {
-  if (tensor.numel() == 0) return {add_buffer(Buffer::Temporary, 0), layout_number(tensor), 0};
+  if (tensor.numel() == 0)
+    return {add_buffer(Buffer::Temporary, tensor.device(), 0), layout_number(tensor), 0};
   const ByteRange range = ByteRange::of(tensor, tensor.byte_offset());
   if (const auto entry = outside_.find(&tensor.storage()); entry != outside_.end()) {
     for (const Window& window : entry->second) {
@@ -97,7 +103,7 @@ Place Tracer::locate(const Tensor& tensor) {
   if (entry == fresh_.end()) return locate_outside(tensor);
   int& buffer = entry->second;
   if (buffer == kUnseen && storage.is_borrowed()) {
-    buffer = add_buffer(Buffer::Outside, 0);
+    buffer = add_buffer(Buffer::Outside, tensor.device(), 0);
     borrowed_.push_back({buffer, Ref<Storage>::share(storage)});
   } else if (buffer == kUnseen) {
     buffer = add_constant(tensor);
@@ -131,7 +137,8 @@ Place Tracer::locate_for_writing(const Tensor& tensor) {
                                    {storage.bytes() / (keeps_dtype ? size : 1)},
                                    {1},
                                    keeps_dtype ? tensor.dtype() : DType::UInt8});
-  const int constant = std::exchange(place.buffer, add_buffer(Buffer::Temporary, storage.bytes()));
+  const int constant =
+      std::exchange(place.buffer, add_buffer(Buffer::Temporary, tensor.device(), storage.bytes()));
   trace_.add_copy({constant, whole, 0}, {place.buffer, whole, 0});
   fresh_[&storage] = place.buffer;
   return place;
@@ -149,7 +156,7 @@ void Tracer::add_call(const Op& op, const Operands& in, const Operands& out, boo
   for (int i = 0; i < out.size(); ++i) {
     const Tensor& output = out[i];
     if (output && is_new(output)) {
-      fresh_[&output.storage()] = add_buffer(Buffer::Temporary, output.storage().bytes());
+      fresh_[&output.storage()] = add_buffer(Buffer::Temporary, output.device(), output.storage().bytes());
       can_fold_ &= output.storage().bytes() <= kLargestFolded;
     } else if (output) {
       const int buffer = locate_for_writing(output).buffer;

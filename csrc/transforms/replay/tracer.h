@@ -64,7 +64,7 @@ class Tracer {
 
   Buffer::Kind kind(const Place& place) const { return trace_.buffers[place.buffer].kind; }
   bool is_borrowed(int buffer) const;
-  int add_buffer(Buffer::Kind kind, int64_t bytes, Ref<Storage> contents = {});
+  int add_buffer(Buffer::Kind kind, Device device, int64_t bytes, Ref<Storage> contents = {});
   int add_constant(const Tensor& tensor);
   int layout_number(const Tensor& tensor);
   Place locate(const Tensor& tensor);

@@ -32,7 +32,7 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 class Statistics(NamedTuple):
-    """Counts of calls and of kept recordings. The last four fields describe the recording that was used last."""
+    """Counts of calls and of kept recordings. The last five fields describe the recording that was used last."""
 
     recordings: int
     replays: int
@@ -41,6 +41,7 @@ class Statistics(NamedTuple):
     live_ops: int = 0
     stages: int = 0
     arena_bytes: int = 0
+    is_graph: bool = False
 
 
 class Replayed(Generic[_Parameters, _Result]):
