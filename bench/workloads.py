@@ -44,6 +44,7 @@ def _trainer(lib, model, loss_fn, data, wrap, flops=0):
         return loss.detach()
 
     step.flops, step.model, step.loss, step.data = flops, model, loss_fn, data
+    step.optimizer = optimizer
     return step
 
 
@@ -114,7 +115,7 @@ def gpt(lib, wrap=_same, batch=12, context=64, width=128, heads=4, depth=4, voca
             self.norm, self.heads = nn.LayerNorm(width), heads
 
         def forward(self, ids):
-            x = self.blocks(self.tokens(ids) + self.places(lib.arange(context)))
+            x = self.blocks(self.tokens(ids) + self.places(lib.arange(context, device=ids.device)))
             return F.linear(self.norm(x), self.tokens.weight)
 
     model = _fill(lib, Decoder(), rng)
