@@ -56,4 +56,28 @@ TG_INLINE uint16_t float_to_bfloat16(float x) {
 #endif
 }
 
+// The tensor cores, from compute capability 8.0 on.
+
+TG_INLINE uint32_t round_to_tf32(float x) {
+  uint32_t bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+  return bits;
+}
+
+// A whole warp adds a (16, 8 words) times b (8 words, 8) to sums (16, 8). A word is one TF32 number, or two
+// of 16 bits. With g = lane / 4 and t = lane % 4, a lane holds
+//   a at (g, t), (g + 8, t), (g, t + 4), (g + 8, t + 4);  b at (t, g), (t + 4, g);
+//   sums at (g, 2 t), (g, 2 t + 1), (g + 8, 2 t), (g + 8, 2 t + 1).
+#define TG_MMA(name, shape, type)                                                       \
+  TG_INLINE void name(float* sums, const uint32_t* a, const uint32_t* b) {              \
+    asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type                \
+                 ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));   \
+  }
+TG_MMA(mma_tf32, "m16n8k8", "tf32")
+TG_MMA(mma_float16, "m16n8k16", "f16")
+TG_MMA(mma_bfloat16, "m16n8k16", "bf16")
+#undef TG_MMA
+
 }  // namespace tg::gpu

@@ -37,4 +37,36 @@ TG_INLINE uint16_t float_to_bfloat16(float x) {
   return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+TG_INLINE uint32_t round_to_tf32(float x) {
+  return x != x ? 0x7fffe000 : (__float_as_uint(x) + 0x1000) & ~0x1fffU;
+}
+
+// `term` gives the i-th of the Terms numbers in a word.
+template <int Terms, class Term>
+void multiply_words(float* sums, const uint32_t* a, const uint32_t* b, Term term) {
+  static float lefts[32][16][8 * Terms], rights[32][8][8 * Terms];
+  const unsigned g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+  auto& left = lefts[threadIdx.x / 32];
+  auto& right = rights[threadIdx.x / 32];
+  for (int i = 0; i < Terms; ++i) {
+    for (int n = 0; n < 4; ++n) left[g + n % 2 * 8][(t + n / 2 * 4) * Terms + i] = term(a[n], i);
+    for (int n = 0; n < 2; ++n) right[g][(t + n * 4) * Terms + i] = term(b[n], i);
+  }
+  __syncwarp();
+  for (int n = 0; n < 4; ++n) {
+    for (int k = 0; k < 8 * Terms; ++k) sums[n] += left[g + n / 2 * 8][k] * right[2 * t + n % 2][k];
+  }
+  __syncwarp();
+}
+
+TG_INLINE void mma_tf32(float* sums, const uint32_t* a, const uint32_t* b) {
+  multiply_words<1>(sums, a, b, [](uint32_t word, int) { return __uint_as_float(word & ~0x1fffU); });
+}
+TG_INLINE void mma_float16(float* sums, const uint32_t* a, const uint32_t* b) {
+  multiply_words<2>(sums, a, b, [](uint32_t word, int i) { return float16_to_float(word >> 16 * i); });
+}
+TG_INLINE void mma_bfloat16(float* sums, const uint32_t* a, const uint32_t* b) {
+  multiply_words<2>(sums, a, b, [](uint32_t word, int i) { return __uint_as_float(word >> 16 * i << 16); });
+}
+
 }  // namespace tg::gpu
