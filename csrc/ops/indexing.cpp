@@ -52,6 +52,7 @@ class Gather final : public Linear {
     for (int i = 1; i <= index_count; ++i) inputs.push_back(batch.expanded(i));
     Indexing wider = indexing_;
     ++wider.picked_rank;
+    wider.are_distinct = false;
     return apply_all<Gather>(inputs, wider);
   }
 
@@ -63,11 +64,10 @@ class Gather final : public Linear {
 class Scatter final : public Op {
  public:
   // `counts_table` says whether the table's own value takes part in a tie.
-  Scatter(Indexing indexing, Combine combine, bool are_distinct = false, bool counts_table = true)
+  Scatter(Indexing indexing, Combine combine, bool counts_table = true)
       : Op(indexing.op),
         indexing_(indexing),
         combine_(combine),
-        are_distinct_(are_distinct),
         counts_table_(counts_table) {}
 
   Specs infer(const Operands& in) const override { return {Spec::like(in[0], in[0].dtype())}; }
@@ -123,12 +123,12 @@ class Scatter final : public Op {
     return apply<Gather>(joined({table}, indices), indexing_);
   }
   Var put(const Var& table, const Var& source, VarSpan indices, Combine combine) const {
-    return apply<Scatter>(joined({table, source}, indices), indexing_, combine, are_distinct_);
+    return apply<Scatter>(joined({table, source}, indices), indexing_, combine);
   }
 
   // Writes each pick's number, and sees whose number is still there.
   Var only_the_last_writes(const Var& gradient, Shape table_shape, VarSpan indices) const {
-    if (are_distinct_) return gradient;
+    if (indexing_.are_distinct) return gradient;
     Vars thin(indices.begin(), indices.end());
     for (int d = -indexing_.after_rank; d < 0; ++d) {
       // Along a dimension on which no index varies, one element stands for all.
@@ -162,7 +162,7 @@ class Scatter final : public Op {
 
   Indexing indexing_;
   Combine combine_;
-  bool are_distinct_, counts_table_;
+  bool counts_table_;
 };
 
 Var Gather::adjoint(const Var& seed, const Saved& saved) const {
@@ -201,7 +201,7 @@ Var at_least_vector(const Var& x) { return x.rank() == 0 ? view(x, {1}) : x; }
 Var scatter_into(const Places& places, const Var& table, const Var& source, Combine combine,
                  bool counts_table = true) {
   return apply<Scatter>(joined({table, source}, places.indices), places.indexing, combine,
-                        places.are_distinct, counts_table);
+                        counts_table);
 }
 
 // The product's rule divides by each factor, so zeros are kept out of it. Their own product comes from their
@@ -306,7 +306,7 @@ void Placement::write(const char* writer) const {
   const bool is_direct = !is_write_tracked(table) && std::ranges::none_of(inputs, is_tracked);
   for (Var& input : std::span(inputs).subspan(1))
     input = input.value().may_overlap(table.value()) ? clone(input) : input;
-  const auto op = Op::make<Scatter>(places_.indexing, combine, places_.are_distinct);
+  const auto op = Op::make<Scatter>(places_.indexing, combine);
   is_direct ? apply_into(writer, *op, inputs, VarSpan(&table, 1))
             : write_result(writer, table, apply(*op, inputs));
 }
@@ -418,9 +418,10 @@ Var nonzero(const Var& x) { return apply(nonzero_op, {cast(x, DType::Bool)}); }
 Var masked_select(const Var& x, const Var& mask) {
   if (mask.dtype() != DType::Bool) fail("masked_select: the mask must be bool, not ", mask.dtype());
   const Vars both = broadcast_tensors({x, mask});
-  return Places::picking("masked_select", flatten(both[0]), 0, {select(nonzero(flatten(both[1])), 1, 0)},
-                         false)
-      .read();
+  Places places = Places::picking("masked_select", flatten(both[0]), 0, {select(nonzero(flatten(both[1])), 1, 0)},
+                         false);
+  places.indexing.are_distinct = true;
+  return places.read();
 }
 
 Var masked_scatter(const Var& x, const Var& mask, const Var& source) {

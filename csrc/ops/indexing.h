@@ -13,7 +13,6 @@ struct Places {
   kernels::Indexing indexing;
   Var table;
   Vars indices;
-  bool are_distinct = false;
 
   // Indices for the dimensions from `first_dim` on, which broadcast together.
   static Places picking(const char* op, const Var& table, int first_dim, VarSpan indices,

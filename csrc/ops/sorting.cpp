@@ -95,8 +95,10 @@ class Lanes {
   Var finish(const Var& result, bool keepdim) const {
     return keepdim && !(is_single_ && result.numel() == 1) ? result : squeeze(result, Dims{dim_});
   }
-  Selection select(const Var& indices, bool keepdim) const {
-    return {finish(gather(x_, dim_, indices), keepdim), finish(indices, keepdim)};
+  Selection select(const Var& indices, bool keepdim, bool may_repeat = false) const {
+    Places places = Places::along("gather", x_, dim_, indices);
+    places.indexing.are_distinct = !may_repeat;
+    return {finish(places.read(), keepdim), finish(indices, keepdim)};
   }
 
  private:
@@ -177,7 +179,7 @@ Selection median_along(const Var& x, int64_t dim, bool keepdim) {
 
 Selection running_extreme(bool is_max, const Var& x, int64_t dim) {
   const Lanes lanes(is_max ? "cummax" : "cummin", x, dim);
-  return lanes.select(lanes.running_positions(is_max), true);
+  return lanes.select(lanes.running_positions(is_max), true, true);
 }
 
 Var searchsorted(const Var& sorted, const Var& values, bool is_after) {

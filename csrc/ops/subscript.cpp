@@ -78,7 +78,7 @@ class Resolved {
     for (int i = 0; i < front.size(); ++i) front[i] = i;
     Places places = Places::picking("index", are_neighbours ? view() : movedim(view(), dims, front),
                                     are_neighbours ? first : 0, indices, true);
-    places.are_distinct = arrays_.size() == 1 && is_mask(arrays_[0].array);
+    places.indexing.are_distinct = arrays_.size() == 1 && is_mask(arrays_[0].array);
     return places;
   }
 
@@ -105,7 +105,7 @@ class Resolved {
     if (!table.value().viewed(merged)) return std::nullopt;
     Places places =
         Places::picking("index", tg::view(table, merged), dim, {select(nonzero(flatten(mask)), 1, 0)}, true);
-    places.are_distinct = true;
+    places.indexing.are_distinct = true;
     return places;
   }
 
@@ -130,7 +130,7 @@ class Resolved {
       fail<ErrorKind::Index>("index: needs integers or a mask, not ", array.dtype());
     if (!is_mask(array) && array.rank() == 0 && !array.current().level) {
       // A 0-d index picks a view. A recording cannot fix its value, so there it gathers.
-      if (!may_gather_integers_ || !witness()->varies(array.value()))
+      if (!may_gather_integers_ || array.device() > x_.device() || !witness()->varies(array.value()))
         return pick(kernels::read<int64_t>(array.value()));
       stands_for_view_ = true;
     }

@@ -12,27 +12,6 @@
 namespace tg::kernels::cpu {
 namespace {
 
-// The index without the repeats of its broadcast dimensions.
-Tensor without_repeats(const Tensor& index) {
-  Shape shape = index.shape();
-  for (int d = 0; d < shape.size(); ++d)
-    shape[d] = index.stride(d) == 0 ? std::min<int64_t>(shape[d], 1) : shape[d];
-  return shape == index.shape() ? index : index.restrided(shape, index.strides());
-}
-
-[[noreturn]] void fail_on_index(const Indexing& indexing, const Tensor& index, int64_t flat, int64_t size,
-                                int dim) {
-  const int64_t value = index.data<int64_t>()[flat];
-  Shape position = index.shape();
-  for (int d = position.size() - 1; d >= 0; flat /= index.size(d--)) position[d] = flat % index.size(d);
-  for (int i = 0; i < indexing.after_rank && position.size() > 1 && index.size(position.size() - 1) == 1; ++i)
-    position.pop_back();
-  const bool is_rows = dim == 0 && indexing.after_rank == 1;
-  fail<ErrorKind::Index>(
-      indexing.op, ": index ", value, " at position ", position, " is outside ",
-      is_rows ? concat("a table of ", size, " rows") : concat("dimension ", dim, " of size ", size));
-}
-
 // Raises an IndexError that names the first index outside [0, size), or [-size, size).
 void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
   const Tensor values = contiguous(without_repeats(index), DType::Int64);
@@ -41,7 +20,7 @@ void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, 
   parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
     if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
     for (int64_t i = begin; i < end; ++i) {
-      if (data[i] < lowest || data[i] >= size) fail_on_index(indexing, values, i, size, dim);
+      if (data[i] < lowest || data[i] >= size) fail_on_index(indexing.op, indexing.after_rank, values.shape(), i, data[i], size, dim);
     }
   });
 }
