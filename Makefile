@@ -5,13 +5,15 @@ BUILD := build/dev
 # ON compiles each folder of csrc/ as one file. OFF makes a clean build slower, and a rebuild faster.
 UNITY ?= ON
 CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
-PYTEST := $(BIN)/pytest -q --numprocesses $(CORES) --maxprocesses 8 --dist worksteal
+PYTEST_OPTIONS := -q --numprocesses $(CORES) --maxprocesses 8 --dist worksteal
+PYTEST := $(BIN)/pytest $(PYTEST_OPTIONS)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
-CPP_SOURCES := $(shell find csrc tests/cpp -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
+CPP_SOURCES := $(shell find csrc tests/cpp tests/cuda -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
+.PHONY: test-double test-cuda test-cuda-headers
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -33,6 +35,20 @@ demo: build
 test: build .venv/.group-test
 	$(BIN)/ctest --test-dir $(BUILD) --parallel $(CORES) --output-on-failure
 	$(PYTEST)
+	$(PYTEST) tests/cuda
+
+# The last part of `test`: the CUDA device, on a double of NVIDIA's libraries.
+test-double: build .venv/.group-test
+	$(PYTEST) tests/cuda
+
+# The same on a real GPU. `make test-cuda INSTALLED=python3` tests the wheel that this interpreter has, and neither
+# builds nor downloads; it needs the cuda extra, pytest, pytest-xdist, scipy, mpmath and hypothesis.
+test-cuda: $(if $(INSTALLED),,build .venv/.group-test .venv/.group-cuda)
+	$(or $(INSTALLED),$(BIN)/python) -m pytest $(PYTEST_OPTIONS) tests/cuda --real-gpu
+
+test-cuda-headers: .venv/.group-cuda
+	$(CXX) -std=c++20 -fsyntax-only -Wall -Werror -Icsrc tests/cuda/declarations.cpp \
+	  -isystem $$($(BIN)/python -c 'import nvidia; print(nvidia.__path__[0])')/cu13/include
 
 # Beside the usual build, which stays the installed one.
 sanitized-%: build

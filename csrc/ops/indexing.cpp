@@ -180,6 +180,7 @@ class Nonzero final : public Constant {
  public:
   Nonzero() : Constant("nonzero") {}
   Specs infer(const Operands& in) const override {
+    if (in[0].device() == Device::Meta) kernels::fail_without_elements(name());
     return {{{kernels::count_true(in[0]), in[0].rank()}, DType::Int64}};
   }
   void run(const Operands& in, const Operands& out) const override { kernels::true_positions(in[0], out[0]); }

@@ -65,7 +65,8 @@ Var pseudo_inverse(const Var& a, const Vars& detached_factors, Tolerance toleran
   const bool is_generous =
       tolerance.absolute.value_or(0) > 0 || tolerance.relative.value_or(0) > rounding_tolerance(a);
   const Var truncates = any(logical_and(logical_not(is_kept), are_kept(a, detached_factors[1], {})));
-  if (is_generous && (truncates.current().level || kernels::read<bool>(truncates.value())))
+  const bool is_unknown = truncates.current().level || truncates.device() == Device::Meta;
+  if (is_generous && (is_unknown || kernels::read<bool>(truncates.value())))
     return invert_factors(svd(a, false), is_kept);
   return apply(pseudo_inverse_op, {a, invert_factors(detached_factors, is_kept)});
 }

@@ -51,7 +51,8 @@ Var quantile(const Var& x, const Var& levels, std::optional<int64_t> dim, bool k
   const int64_t last = sorted.size(-1) - 1;
   // In float32, 0.3 of 10 is rank 3 exactly, as in PyTorch; longer lanes need the digits of float64.
   const DType dtype = last < (1 << 24) ? sorted.dtype() : DType::Float64;
-  Var rank = cast(flatten(levels), dtype) * last_rank(sorted);
+  const Var fractions = levels.rank() == 0 ? to_device(levels, x.device()) : levels;
+  Var rank = cast(flatten(fractions), dtype) * last_rank(sorted);
   if (!skips_nan) rank = where(isnan(narrow(sorted, -1, last, 1)), last, rank);
   const auto at = [&](const Var& whole) { return gather(sorted, -1, cast(whole, DType::Int64)); };
   Var values;

@@ -86,7 +86,8 @@ class Resolved {
   Var sole_mask() const {
     const auto& [array, dim] = arrays_[0];
     if (arrays_.size() > 1 || array.dtype() != DType::Bool) return {};
-    return tg::view(array, array.shape() + Shape(view_rank_ - dim - array.rank(), 1));
+    const Var mask = array.device() == Device::Cpu ? to_device(array, x_.device()) : array;
+    return tg::view(mask, array.shape() + Shape(view_rank_ - dim - array.rank(), 1));
   }
 
  private:
@@ -129,6 +130,7 @@ class Resolved {
     if (is_inexact(array.dtype()) && array.numel() > 0)
       fail<ErrorKind::Index>("index: needs integers or a mask, not ", array.dtype());
     if (!is_mask(array) && array.rank() == 0 && !array.current().level) {
+      if (array.device() == Device::Meta) kernels::fail_without_elements("index");
       // A 0-d index picks a view. A recording cannot fix its value, so there it gathers.
       if (!may_gather_integers_ || array.device() > x_.device() || !witness()->varies(array.value()))
         return pick(kernels::read<int64_t>(array.value()));

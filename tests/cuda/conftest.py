@@ -30,7 +30,10 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "double: runs only on the double of the driver")
     if config.getoption("--real-gpu", False):
         os.environ["TAPEGRAD_REAL_GPU"] = "1"
-    if not is_real():
+    if is_real():
+        if reason := tg.cuda.why_unavailable():
+            raise pytest.UsageError(reason)
+    else:
         double.install()
         # The double's images must stay out of the user's cache of real ones.
         folder = os.environ["TAPEGRAD_KERNEL_CACHE"] = tempfile.mkdtemp(prefix="tapegrad-kernels-")

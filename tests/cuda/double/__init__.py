@@ -8,6 +8,7 @@ It runs the kernels' own text on the CPU, and is stricter than a GPU wherever th
   deadlocked or divergent. Blocks, warps and lanes run forwards in one launch, and backwards in the next.
 - Each kernel must also pass the real NVRTC without a warning.
 
+It plays a small H100, or a T4 with TAPEGRAD_DOUBLE_CAPABILITY=75.
 It cannot show speed, the rounding of a GPU's math functions or of cuBLAS, or the inline PTX.
 """
 
@@ -84,7 +85,6 @@ def install():
         "LINKER": f"-fuse-ld={linker}",
     }
     os.environ.update({f"TAPEGRAD_DOUBLE_{name}": str(value) for name, value in settings.items()})
-    os.environ.setdefault("TAPEGRAD_DOUBLE_ARCHITECTURES", "sm_90")
     prepend("LD_LIBRARY_PATH", folder, folder / "nvidia/cu13/lib")
     prepend("PYTHONPATH", folder)
     sys.path.insert(0, str(folder))

@@ -139,17 +139,13 @@ void check_with_real_nvrtc(const Program& program, const std::vector<std::string
   write_file(passed, "");
 }
 
-// The first option names the architecture. The real NVRTC gets each of ARCHITECTURES in its place.
-void compile(Program& program, std::vector<std::string> options) {
-  require(!options.empty() && options[0] == "--gpu-architecture=sm_90", kCompilationError,
-          "this GPU is an sm_90");
-  std::istringstream architectures(setting("ARCHITECTURES"));
-  for (std::string architecture; architectures >> architecture;) {
-    options[0] = "--gpu-architecture=" + architecture;
-    check_with_real_nvrtc(program, options);
-  }
+void compile(Program& program, const std::vector<std::string>& options) {
+  require(!options.empty() && options[0] == join("--gpu-architecture=sm_", capability()), kCompilationError,
+          "the first option is not this GPU's architecture");
+  check_with_real_nvrtc(program, options);
   program.headers[kInstructions] = read_file(setting("SOURCES") + "/instructions.cuh");
-  program.image = join(kImageHeader, IncludeRewriter(program.headers).rewrite(program.source));
+  program.image = join(kImageHeader, "#define __CUDA_ARCH__ ", capability(), "0\n",
+                       IncludeRewriter(program.headers).rewrite(program.source));
 }
 
 int give_size(const std::string& text, size_t* size) {

@@ -65,6 +65,9 @@ void require(bool condition, int status, const Pieces&... reason) {
 
 // driver.cpp
 
+// 90 for an H100, or 75 for a T4, which is the oldest kind that tapegrad takes.
+int capability();
+
 // Runs the body of a library call under the one lock.
 enum class Needs { Nothing, Init, Context };
 int call(const std::function<void()>& body, Needs needs = Needs::Context);

@@ -43,9 +43,11 @@ struct LaunchConfig {
   Coordinates grid, block;
   unsigned shared_bytes;
   Stream* stream;
-  void* attributes;
+  const int* attributes;  // each starts with its id
   unsigned attribute_count;
 };
+
+size_t most_shared_bytes() { return capability() == 90 ? kMostSharedBytes : 64 << 10; }
 
 double thread_seconds() {
   timespec time{};
@@ -75,6 +77,11 @@ int about_device(int device, const std::function<void()>& body) {
 }
 
 }  // namespace
+
+int capability() {
+  static const char* const chosen = getenv("TAPEGRAD_DOUBLE_CAPABILITY");
+  return chosen && chosen == std::string_view("75") ? 75 : 90;
+}
 
 int call(const std::function<void()>& body, Needs needs) {
   if (is_forked) {  // another thread may have held the lock
@@ -128,16 +135,18 @@ EXPORT int cuDeviceGet(int* device, int index) {
 }
 
 EXPORT int cuDeviceGetName(char* name, int size, int device) {
-  return about_device(device, [&] { snprintf(name, size, "Double of an H100, number %d", device); });
+  return about_device(device, [&] {
+    snprintf(name, size, "Double of %s, number %d", capability() == 90 ? "an H100" : "a T4", device);
+  });
 }
 
 EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) {
   return about_device(device, [&] {
     switch (attribute) {
       case 16: *value = 4; break;  // multiprocessors: few, so that small tensors fill them
-      case 75: *value = 9; break;  // the compute capability
-      case 76: *value = 0; break;
-      case 97: *value = kMostSharedBytes; break;
+      case 75: *value = capability() / 10; break;
+      case 76: *value = capability() % 10; break;
+      case 97: *value = most_shared_bytes(); break;
       default: require(false, kInvalidValue, "device attribute ", attribute, " is not modelled");
     }
   });
@@ -178,7 +187,7 @@ EXPORT int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name
 EXPORT int cuFuncSetAttribute(Kernel* kernel, int attribute, int value) {
   return call([&] {
     require(attribute == 8, kInvalidValue, "function attribute ", attribute, " is not modelled");
-    require(value >= 0 && kernel->static_shared_bytes + value <= kMostSharedBytes, kInvalidValue,
+    require(value >= 0 && kernel->static_shared_bytes + value <= most_shared_bytes(), kInvalidValue,
             kernel->name, " cannot have ", value, " more bytes of shared memory");
     kernel->most_dynamic_shared_bytes = value;
   });
@@ -195,6 +204,9 @@ EXPORT int cuLaunchKernelEx(const LaunchConfig* config, Kernel* kernel, void** a
             kInvalidValue, kernel->name, " cannot have ", threads, " threads in a block");
     require(config->shared_bytes <= kernel->most_dynamic_shared_bytes, kInvalidValue, kernel->name,
             " was not allowed ", config->shared_bytes, " bytes of dynamic shared memory");
+    require(config->attribute_count == 0 ||
+                (config->attribute_count == 1 && *config->attributes == 6 && capability() == 90),
+            kInvalidValue, "the only attribute of a launch is the early start, which a T4 lacks");
     ++double_state.launches;
     Launch launch{config->grid, threads, config->shared_bytes,
                   std::string(static_cast<char*>(arguments[0]), kernel->entry->argument_bytes)};

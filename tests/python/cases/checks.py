@@ -1,5 +1,8 @@
 """What the tests that walk the case table share. Each helper takes the library, so PyTorch can use it too."""
 
+import functools
+import re
+
 import numpy as np
 import pytest
 
@@ -13,6 +16,36 @@ KIND_DTYPES = {
     "c": ("complex128", "complex64"),
 }
 TOLERANCES = {"float64": 1e-9, "complex128": 1e-9, "float16": 1e-2, "bfloat16": 6e-2}
+
+
+class On:
+    """tapegrad, with the factories that rows call on another device. A default device would also move the
+    tensors that an op makes for itself, and so hide that it forgot to."""
+
+    FACTORIES = frozenset(
+        [
+            "arange",
+            "as_tensor",
+            "empty",
+            "eye",
+            "full",
+            "linspace",
+            "logspace",
+            "ones",
+            "scalar_tensor",
+            "tensor",
+            "tril_indices",
+            "triu_indices",
+            "zeros",
+        ]
+    )
+
+    def __init__(self, device):
+        self.device = device
+
+    def __getattr__(self, name):
+        found = getattr(tg, name)
+        return functools.partial(found, device=self.device) if name in self.FACTORIES else found
 
 
 def tolerance(*dtypes):
@@ -120,6 +153,26 @@ def gradient_of(library, scalar, leaves, **options):
     if not getattr(scalar, "requires_grad", False):
         return [library.zeros_like(leaf) for leaf in leaves]
     return library.autograd.grad(scalar, leaves, materialize_grads=True, **options)
+
+
+def with_gradients(case, library=tg):
+    """The row as a step for replay, which returns its results and then its gradients."""
+
+    def step(*inputs):
+        leaves = [inputs[i].requires_grad_() for i in case.varying if case.kinds[0] != "i"]
+        results = [x for x in case.run(library, *inputs) if isinstance(x, tg.Var)]
+        if tracked := [x.abs().square().sum() for x in results if x.requires_grad]:
+            sum(tracked).backward()
+        return [x.detach() for x in results] + [x.grad for x in leaves if x.grad is not None]
+
+    return step
+
+
+def reads_values(case):
+    """Whether the row's ops look at values to decide what to run."""
+    return not case.batches or bool(
+        re.search(r"ctc_loss|repeat_interleave|pinverse|pinv\(.*tol", case.program)
+    )
 
 
 def has_derivative(case):

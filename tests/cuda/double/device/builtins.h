@@ -5,7 +5,6 @@
 #include "interface.h"
 
 #define __CUDACC_RTC__ 1
-#define __CUDA_ARCH__ 900
 #define __device__
 #define __host__
 #define __forceinline__ inline
@@ -34,11 +33,9 @@ VECTORS(int, int)
 VECTORS(uint, unsigned)
 #undef VECTORS
 
-    // Barriers and warps.
+// Barriers and warps.
 
-    inline void __syncthreads(int line = __builtin_LINE()) {
-  double_sync_block(false, line);
-}
+inline void __syncthreads(int line = __builtin_LINE()) { double_sync_block(false, line); }
 inline int __syncthreads_count(int vote, int line = __builtin_LINE()) {
   return double_sync_block(vote, line);
 }

@@ -1,0 +1,185 @@
+"""Every row of the case table on the GPU, against the CPU, whose results tests/python checks."""
+
+import re
+
+import numpy as np
+import pytest
+
+import tapegrad as tg
+from cases import CASES
+from cases.checks import (
+    LAYOUTS,
+    Differentiable,
+    On,
+    as_array,
+    assert_close,
+    directions,
+    dtypes_of,
+    expanded,
+    gradient_of,
+    has_derivative,
+    pairing,
+    reads_values,
+    rows,
+    tensors,
+    tolerance,
+    with_gradients,
+)
+from devices import IS_REAL
+from tapegrad import func
+from tapegrad.autograd import forward_ad
+
+GPU = On("cuda")
+# Each of these would have the double compile many kernels again, for little that is new.
+ONLY_ON_A_REAL_GPU = () if IS_REAL else ("int32", "int16", "int8", "complex128")
+
+
+def assert_agree(compute, case, allowed):
+    """`compute(library)` gives a list of results."""
+    tg.manual_seed(0)
+    expected = compute(tg)
+    tg.manual_seed(0)
+    assert_results(compute(GPU), expected, case, allowed)
+
+
+def assert_results(found, expected, case, allowed):
+    assert len(found) == len(expected)
+    for i, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
+        label = f"result {i}, to within {allowed}"
+        if not isinstance(theirs, tg.Var):
+            assert ours == theirs, label
+            continue
+        assert ours.dtype == theirs.dtype, label
+        assert ours.is_cuda or ".cpu()" in case.program, label
+        if ours.is_floating_point() or ours.is_complex():
+            assert_close([ours], [theirs], max(allowed, tolerance(ours.dtype)), label)
+        else:
+            np.testing.assert_array_equal(as_array(ours), as_array(theirs), label, strict=True)
+
+
+def dtypes_for(case, kind):
+    return [name for name in dtypes_of(case, kind) if name not in ONLY_ON_A_REAL_GPU]
+
+
+def inputs_on(library, case, kind, dtype=None, variant=0):
+    """Rounded on the CPU, so that both devices start from the same bits."""
+    inputs = tensors(tg, case, case.draw(kind, variant), dtype)
+    return [x.cuda() for x in inputs] if library is GPU else inputs
+
+
+@rows()
+def test_values(case, kind):
+    for dtype in dtypes_for(case, kind):
+        assert_agree(
+            lambda on, dtype=dtype: case.run(on, *inputs_on(on, case, kind, dtype)), case, tolerance(dtype)
+        )
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.varying and "i" in case.kinds], ids=repr)
+def test_bools_give_the_cpus_result_or_its_error(case):
+    def compute(on):
+        inputs = inputs_on(on, case, "i")
+        results = case.run(on, *(x % 3 != 0 if i in case.varying else x for i, x in enumerate(inputs)))
+        tg.cuda.synchronize()
+        return results
+
+    try:
+        compute(tg)
+    except (RuntimeError, TypeError, ZeroDivisionError) as error:
+        with pytest.raises(type(error), match=re.escape(str(error).partition(":")[0])):
+            compute(GPU)
+    else:
+        assert_agree(compute, case, tolerance("float32"))
+
+
+@rows(kinds="fic" if IS_REAL else "f")
+def test_layouts(case, kind):
+    for layout in LAYOUTS + [expanded] * (case.halves and case.batches):
+        assert_agree(
+            lambda on, layout=layout: case.run(on, *map(layout, inputs_on(on, case, kind))), case, 1e-9
+        )
+
+
+@rows(kinds="fc", where=has_derivative)
+def test_gradients_in_each_dtype_and_layout(case, kind):
+    def gradients(on, dtype, layout=lambda x: x):
+        f = Differentiable(case, kind, on, dtype)
+        return f.gradient(*map(layout, f.point))
+
+    widest, *others = dtypes_for(case, kind)
+    for layout in LAYOUTS if kind == "f" or IS_REAL else LAYOUTS[:1]:
+        assert_agree(lambda on, layout=layout: gradients(on, widest, layout), case, tolerance(widest))
+    for dtype in others:
+        assert_agree(lambda on, dtype=dtype: gradients(on, dtype), case, tolerance(dtype))
+
+
+def in_every_mode(f):
+    on, x = f.library, f.point
+    v = directions(on, x, 4)
+    gradient = func.grad(f.loss, tuple(range(len(x))))
+    found = [*func.jvp(f, x, v)[1], *func.jvp(gradient, x, v)[1]]
+    leaves = [point.detach().requires_grad_() for point in x]
+    first = gradient_of(on, f.loss(*leaves), leaves, create_graph=True)
+    found += gradient_of(on, pairing(first, v), leaves)
+    # Gradients and their tangents accumulate in the leaves.
+    with forward_ad.dual_level():
+        for _ in range(2):
+            if (loss := f.loss(*map(forward_ad.make_dual, leaves, v))).requires_grad:
+                loss.backward()
+        duals = [forward_ad.unpack_dual(leaf.grad) for leaf in leaves if leaf.grad is not None]
+        return found + [part.detach() for dual in duals for part in dual if part is not None]
+
+
+@rows(kinds="fc" if IS_REAL else "f", where=has_derivative)
+def test_forward_mode_and_second_order(case, kind):
+    assert_agree(lambda on: in_every_mode(Differentiable(case, kind, on)), case, 1e-8)
+
+
+@rows(kinds="fic" if IS_REAL else "f", where=lambda case: case.batches and case.inputs)
+def test_vmap(case, kind):
+    def compute(on):
+        samples = [inputs_on(on, case, kind, variant=variant) for variant in range(3)]
+        everyone, found = range(len(case.inputs)), []
+        for chosen in sorted({tuple(everyone), *((i,) for i in everyone)}):
+            dims = tuple((0, -1)[i % 2 == len(chosen) % 2] if i in chosen else None for i in everyone)
+            columns = zip(*samples, dims, strict=True)
+            inputs = [column[0] if dim is None else tg.stack(column, dim) for *column, dim in columns]
+            found += func.vmap(lambda *x: case.run(on, *x), dims, randomness="same")(*inputs)
+        if kind != "i" and has_derivative(case):
+            f = Differentiable(case, kind, on)
+            points = [tg.stack([sample[i] for sample in samples]) for i in case.varying]
+            found += func.vmap(func.grad(f.loss, tuple(range(len(points)))), randomness="same")(*points)
+        return found
+
+    assert_agree(compute, case, 1e-9)
+
+
+# Each row fuses into kernels of its own, so the double takes a sample.
+@pytest.mark.parametrize("case", CASES if IS_REAL else CASES[::12], ids=repr)
+def test_a_replay_on_other_values_has_the_eager_bits(case):
+    eager, step, kind = with_gradients(case, GPU), tg.replay(with_gradients(case, GPU)), case.kinds[0]
+    try:
+        step(*inputs_on(GPU, case, kind))
+    except RuntimeError as error:
+        assert "replay: the function" in str(error)
+        assert reads_values(case), error
+        return
+    for variant in (1, 2, 3):
+        found = []
+        for function in (eager, step):
+            tg.manual_seed(variant)
+            found.append(function(*inputs_on(GPU, case, kind, variant=variant)))
+        for theirs, ours in zip(*found, strict=True):
+            assert (ours.dtype, ours.device) == (theirs.dtype, theirs.device)
+            assert np.array_equal(as_array(ours), as_array(theirs), equal_nan=True)
+    assert step.statistics().replays == 3
+
+
+@rows(kinds="fi")
+def test_only_the_listed_ops_wait_for_the_gpu(case, kind, counts):
+    inputs = inputs_on(GPU, case, kind)
+    counts.reset()
+    with_gradients(case, GPU)(*inputs) if kind == case.kinds[0] else case.run(GPU, *inputs)
+    waits = counts.downloads + counts.waits
+    tg.cuda.synchronize()
+    assert waits == 0
