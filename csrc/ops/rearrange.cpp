@@ -67,7 +67,8 @@ class Join final : public Op {
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
     Vars pieces;
     for (int i = 0; i < tangents.size(); ++i)
-      pieces.push_back(tangents[i] ? tangents[i] : expand(false, saved.shape(i)));
+      pieces.push_back(tangents[i] ? tangents[i]
+                                   : expand(zeros({}, DType::Bool, saved.output().device()), saved.shape(i)));
     return apply_all(*this, pieces);
   }
 
