@@ -17,4 +17,10 @@ TG_KERNEL(void, batch_norm, const Tensor& x, const Tensor& weight, const Tensor&
 TG_KERNEL(void, batch_norm_backward, const Tensor& dy, const Tensor& x, const Tensor& weight,
           const Tensor& moments, const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
 
+// The same by a given mean and variance (channels). The CPU has no need of it, since it pays for no launches.
+namespace cuda {
+void batch_norm_by(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& weight,
+                   const Tensor& bias, double epsilon, const Tensor& y);
+}
+
 }  // namespace tg::kernels

@@ -1,7 +1,7 @@
 // A convolution and its two adjoints.
 #pragma once
 
-#include "kernels/kernel.h"
+#include "kernels/copy.h"
 #include "kernels/sliding.h"
 
 namespace tg::kernels {
@@ -18,5 +18,12 @@ TG_KERNEL(void, convolve, const Convolution& settings, const Tensor& x, const Te
 TG_KERNEL(void, convolve_transposed, const Convolution& settings, const Tensor& y, const Tensor& w,
           const Tensor& bias, const Tensor& x);
 TG_KERNEL(void, correlate, const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w);
+
+// With an empty operand every sum is empty, and this fills `out` and returns true.
+inline bool fills_trivially(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
+  if (a.numel() > 0 && b.numel() > 0 && out.numel() > 0) return false;
+  bias ? copy(bias, out.with_dim_last(1)) : fill_zero(out);
+  return true;
+}
 
 }  // namespace tg::kernels

@@ -31,12 +31,10 @@ TG_KERNEL(void, average_windows, const Sliding& sliding, Divisor divisor, const 
 TG_KERNEL(void, spread_averages, const Sliding& sliding, Divisor divisor, const Tensor& y, const Tensor& x);
 
 // The three functions of a Convolution with one channel in each group.
-namespace cpu {
-void sum_windows(const Sliding& sliding, const Tensor& x, const Tensor& w, const Tensor& bias,
-                 const Tensor& y);
-void spread_over_windows(const Sliding& sliding, const Tensor& y, const Tensor& w, const Tensor& bias,
-                         const Tensor& x);
-void correlate_planes(const Sliding& sliding, const Tensor& x, const Tensor& y, const Tensor& w);
-}  // namespace cpu
+TG_KERNEL(void, sum_windows, const Sliding& sliding, const Tensor& x, const Tensor& w, const Tensor& bias,
+          const Tensor& y);
+TG_KERNEL(void, spread_over_windows, const Sliding& sliding, const Tensor& y, const Tensor& w,
+          const Tensor& bias, const Tensor& x);
+TG_KERNEL(void, correlate_planes, const Sliding& sliding, const Tensor& x, const Tensor& y, const Tensor& w);
 
 }  // namespace tg::kernels

@@ -102,6 +102,21 @@ class BatchNorm final : public Fused {
   double epsilon_;
 };
 
+// (x, mean, variance, weight, bias) -> y in one launch, for inference on a GPU
+class BatchNormByStatistics final : public Constant {
+ public:
+  BatchNormByStatistics(const char* name, double epsilon) : Constant(name), epsilon_(epsilon) {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cuda::batch_norm_by(in[0], in[1], in[2], in[3], in[4], epsilon_, out[0]);
+  }
+  bool can_fail(const Operands&) const override { return false; }
+
+ private:
+  double epsilon_;
+};
+
 void check_channels(const char* op, const Var& x, VarSpan parameters) {
   if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
   if (x.rank() < 2) fail(op, ": expected an input of shape (batch, channels, ...), not ", x.shape());
@@ -121,6 +136,10 @@ Var by_running_moments(const char* op, const Var& x, const RunningMoments& runni
                        const Var& bias, double epsilon) {
   if (!running.mean || !running.variance)
     fail(op, ": needs running_mean and running_var, or the input's own statistics");
+  if (x.device() == Device::Cuda && x.value().is_contiguous()) {
+    const Vars inputs{x, running.mean, running.variance, weight, bias};
+    if (std::ranges::none_of(inputs, is_tracked)) return apply<BatchNormByStatistics>(inputs, op, epsilon);
+  }
   const DType dtype = at_least_float32(x.dtype());
   const Var inverse_deviation = rsqrt(cast(running.variance, dtype) + epsilon);
   const Var scale = weight ? inverse_deviation * weight : inverse_deviation;

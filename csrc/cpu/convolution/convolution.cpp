@@ -332,13 +332,6 @@ bool pairs_with(const Tensor& a, const Tensor& b, const Tensor& out) {
   return multiplies_pairs(out.dtype()) && a.dtype() == out.dtype() && b.dtype() == out.dtype();
 }
 
-// With an empty operand, every sum is empty.
-bool fills_trivially(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
-  if (a.numel() > 0 && b.numel() > 0 && out.numel() > 0) return false;
-  bias ? copy(bias, out.with_dim_last(1)) : fill_zero(out);
-  return true;
-}
-
 }  // namespace
 
 void convolve(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,

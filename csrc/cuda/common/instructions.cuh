@@ -56,6 +56,30 @@ TG_INLINE uint16_t float_to_bfloat16(float x) {
 #endif
 }
 
+// from[i] in global memory if it is wanted, and otherwise zero. The compiler would branch around each load.
+template <class T, class Index>
+TG_INLINE T load_if(bool is_wanted, const T* from, Index i) {
+  if constexpr (sizeof(Index) == 8) {
+    from += i;
+    i = 0;
+  }
+#define TG_LOAD_IF(Bits, type, constraint)                                                                  \
+  if constexpr (sizeof(T) == sizeof(Bits)) {                                                                \
+    Bits bits;                                                                                              \
+    asm volatile("{ .reg .pred p; .reg .b64 a; setp.ne.b32 p, %1, 0; mad.wide.s32 a, %3, %4, %2; mov." type \
+                 " %0, 0; @p ld.global." type " %0, [a]; }"                                                 \
+                 : "=" constraint(bits)                                                                     \
+                 : "r"(int{is_wanted}), "l"(from), "r"(static_cast<int>(i)), "n"(sizeof(T)));               \
+    memcpy(&value, &bits, sizeof value);                                                                    \
+  }
+  T value;
+  TG_LOAD_IF(uint16_t, "b16", "h")
+  TG_LOAD_IF(uint32_t, "b32", "r")
+  TG_LOAD_IF(uint64_t, "b64", "l")
+#undef TG_LOAD_IF
+  return value;
+}
+
 // The tensor cores, from compute capability 8.0 on.
 
 TG_INLINE uint32_t round_to_tf32(float x) {

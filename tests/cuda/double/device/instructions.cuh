@@ -37,6 +37,11 @@ TG_INLINE uint16_t float_to_bfloat16(float x) {
   return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+template <class T, class Index>
+TG_INLINE T load_if(bool is_wanted, const T* from, Index i) {
+  return is_wanted ? from[i] : T{};
+}
+
 TG_INLINE uint32_t round_to_tf32(float x) {
   return x != x ? 0x7fffe000 : (__float_as_uint(x) + 0x1000) & ~0x1fffU;
 }
