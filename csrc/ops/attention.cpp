@@ -57,7 +57,7 @@ class Unfused {
     const Shape square{q_.size(-2), k_.size(-2)};
     Var is_seen = !mask ? Var() : mask.dtype() == DType::Bool ? mask : ne(mask, kMasked);
     if (settings.is_causal)
-      is_seen = tril(broadcast_to(is_seen ? is_seen : true,
+      is_seen = tril(broadcast_to(is_seen ? is_seen : to_device(true, q_.device()),
                                   is_seen ? broadcast_shapes("attention", is_seen.shape(), square) : square));
     // A causal triangle alone leaves each query a key, and each key a query unless there are more keys.
     Var sees_any;

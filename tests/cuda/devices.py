@@ -73,8 +73,9 @@ def assert_same(on_gpu, on_cpu, tolerance=None, what="result"):
 
 
 def with_gradients(function, inputs):
-    """The function's tensors, and the inputs' gradients for seeds that are the same on any device."""
+    """The function's tensors, and the inputs' gradients for samples and seeds that are the same on any device."""
     tg.manual_seed(0)
+    tg.cuda.set_rng_state(tg.get_rng_state())
     results = tensors_in(function(*inputs))
     leaves = [x for x in tensors_in(inputs) if x.requires_grad]
     outputs = [y for y in results if y.requires_grad]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tapegrad as tg
-from cases import CASES
+from cases import CASES, elementwise
 from cases.checks import (
     LAYOUTS,
     Differentiable,
@@ -38,7 +38,7 @@ def assert_agree(compute, case, allowed):
     """`compute(library)` gives a list of results."""
     tg.manual_seed(0)
     expected = compute(tg)
-    tg.manual_seed(0)
+    GPU.manual_seed(0)
     assert_results(compute(GPU), expected, case, allowed)
 
 
@@ -55,6 +55,15 @@ def assert_results(found, expected, case, allowed):
             assert_close([ours], [theirs], max(allowed, tolerance(ours.dtype)), label)
         else:
             np.testing.assert_array_equal(as_array(ours), as_array(theirs), label, strict=True)
+
+
+def differentiates(case):
+    """A loss cannot add up results from two devices."""
+    return ".cpu()" not in case.program and has_derivative(case)
+
+
+def mixes_ranks(case):
+    return len({spec.shape == () for spec in case.inputs.values()}) == 2
 
 
 def dtypes_for(case, kind):
@@ -100,7 +109,7 @@ def test_layouts(case, kind):
         )
 
 
-@rows(kinds="fc", where=has_derivative)
+@rows(kinds="fc", where=differentiates)
 def test_gradients_in_each_dtype_and_layout(case, kind):
     def gradients(on, dtype, layout=lambda x: x):
         f = Differentiable(case, kind, on, dtype)
@@ -111,6 +120,18 @@ def test_gradients_in_each_dtype_and_layout(case, kind):
         assert_agree(lambda on, layout=layout: gradients(on, widest, layout), case, tolerance(widest))
     for dtype in others:
         assert_agree(lambda on, dtype=dtype: gradients(on, dtype), case, tolerance(dtype))
+
+
+@rows(kinds="f", where=lambda case: case in elementwise.ROWS and mixes_ranks(case) and differentiates(case))
+def test_inputs_of_rank_0_may_stay_on_the_host(case, kind):
+    def compute(on):
+        f = Differentiable(case, kind, on)
+        point = [x if x.ndim else x.cpu() for x in f.point]
+        gradients = f.gradient(*point)
+        assert [g.device for g in gradients] == [x.device for x in point]
+        return [*f(*point), *(g.to(x.device) for g, x in zip(gradients, f.point, strict=True))]
+
+    assert_agree(compute, case, 1e-9)
 
 
 def in_every_mode(f):
@@ -130,7 +151,7 @@ def in_every_mode(f):
         return found + [part.detach() for dual in duals for part in dual if part is not None]
 
 
-@rows(kinds="fc" if IS_REAL else "f", where=has_derivative)
+@rows(kinds="fc" if IS_REAL else "f", where=differentiates)
 def test_forward_mode_and_second_order(case, kind):
     assert_agree(lambda on: in_every_mode(Differentiable(case, kind, on)), case, 1e-8)
 
@@ -140,15 +161,16 @@ def test_vmap(case, kind):
     def compute(on):
         samples = [inputs_on(on, case, kind, variant=variant) for variant in range(3)]
         everyone, found = range(len(case.inputs)), []
+        randomness = "different" if "dropout" in case.program else "same"
         for chosen in sorted({tuple(everyone), *((i,) for i in everyone)}):
             dims = tuple((0, -1)[i % 2 == len(chosen) % 2] if i in chosen else None for i in everyone)
             columns = zip(*samples, dims, strict=True)
             inputs = [column[0] if dim is None else tg.stack(column, dim) for *column, dim in columns]
-            found += func.vmap(lambda *x: case.run(on, *x), dims, randomness="same")(*inputs)
-        if kind != "i" and has_derivative(case):
+            found += func.vmap(lambda *x: case.run(on, *x), dims, randomness=randomness)(*inputs)
+        if kind != "i" and differentiates(case):
             f = Differentiable(case, kind, on)
             points = [tg.stack([sample[i] for sample in samples]) for i in case.varying]
-            found += func.vmap(func.grad(f.loss, tuple(range(len(points)))), randomness="same")(*points)
+            found += func.vmap(func.grad(f.loss, tuple(range(len(points)))), randomness=randomness)(*points)
         return found
 
     assert_agree(compute, case, 1e-9)

@@ -43,6 +43,12 @@ class On:
     def __init__(self, device):
         self.device = device
 
+    def manual_seed(self, seed):
+        """One seed gives each device other samples, but one state gives them the same."""
+        tg.manual_seed(seed)
+        if self.device == "cuda":
+            tg.cuda.set_rng_state(tg.get_rng_state())
+
     def __getattr__(self, name):
         found = getattr(tg, name)
         return functools.partial(found, device=self.device) if name in self.FACTORIES else found
