@@ -1,6 +1,5 @@
 """Convolutions and their two adjoints."""
 
-import numpy as np
 import pytest
 
 import tapegrad as tg
@@ -100,15 +99,11 @@ def test_float32_keeps_all_its_bits():
         lambda x: x.mT,
         lambda x: x[:, :1].expand_as(x),
         lambda x: x[1:, :, 1:, ::2],
+        lambda x: x[::-1, ::-1, :, ::-1],
     ],
 )
 def test_layouts(arrange):
     same_on_both(lambda x, w: convolve(arrange(x), arrange(w), padding=1), leaf(2, 8, 6, 7), leaf(9, 8, 3, 3))
-
-
-def test_negative_strides():
-    x, w = (np.random.default_rng(0).standard_normal(shape, np.float32) for shape in ((2, 3, 6), (4, 3, 2)))
-    same_on_both(convolve, tg.from_numpy(x[::-1, :, ::-1]), tg.from_numpy(w[:, ::-1]))
 
 
 def test_transposed_with_a_bias():
