@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ["core", "kernels", "cpu", "autograd", "ops", "transforms", "bindings"]
+FOLDERS = ["core", "kernels", "cpu", "cuda", "autograd", "ops", "transforms", "bindings"]
 SOURCES = {
     path.relative_to(ROOT / "csrc").as_posix(): path.read_text()
     for path in (ROOT / "csrc").rglob("*")
-    if path.suffix in (".h", ".cpp")
+    if path.suffix in (".h", ".cpp", ".cuh")
 }
 
 
@@ -58,19 +58,32 @@ def test_only_the_bindings_know_python():
 
 def test_vector_loops_include_nothing_that_other_files_instantiate():
     """The linker may give every caller the AVX-512 copy of an inline function that both have."""
-    safe = {"kernels/fn.h", "core/philox.h", "cstdint", "type_traits", "utility"}
-    intrinsics = {"emmintrin.h", "immintrin.h", "arm_neon.h"}
+    plain = ("kernels/fn.h", "kernels/cell.h", "kernels/algorithm.h", "core/philox.h")
+    scoped = (
+        "kernels/formulas/real.h",
+        "kernels/formulas/updates.h",
+    )  # each instruction set has its own namespace
+    safe = {*plain, *scoped, "cstdint", "type_traits", "utility", "emmintrin.h", "immintrin.h", "arm_neon.h"}
     assert [
         (name, header)
-        for prefix in ("cpu/simd/", "kernels/fn.h", "core/philox.h")
+        for prefix in ("cpu/simd/", *plain, *scoped)
         for name, header in includes(prefix)
-        if header not in safe | intrinsics and not header.startswith("cpu/simd/")
+        if header not in safe and not header.startswith("cpu/simd/")
     ] == []
+
+
+def test_the_gpu_knows_nothing_of_the_cpus_loops():
+    assert [pair for pair in includes("cuda/") if pair[1].startswith("cpu/")] == []
+
+
+def test_ptx_stays_in_the_file_that_the_double_replaces():
+    users = [name for name, text in SOURCES.items() if name.endswith(".cuh") and re.search(r"\basm\b", text)]
+    assert users == ["cuda/common/instructions.cuh"]
 
 
 @pytest.mark.parametrize("folder", ["autograd/", "ops/"])
 def test_ops_reach_loops_through_the_kernels_alone(folder):
-    tools_of_loops = r"cpu/simd/|kernels/(isa|cursor|blocks|panels|blas|lapack)\.h|core/thread_pool\.h"
+    tools_of_loops = r"cpu/|cuda/|core/thread_pool\.h"
     assert [pair for pair in includes(folder) if re.match(tools_of_loops, pair[1])] == []
     elements = r"\.data(_or_null)?<|\.bytes\(\) *\+"
     assert [
