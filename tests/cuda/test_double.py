@@ -194,6 +194,32 @@ def test_a_graph_keeps_the_arguments_of_its_capture(memory):
         call("cuStreamSynchronize", stream)
 
 
+@pytest.mark.parametrize(("is_ordered", "expected"), [(True, 2), (False, 1)])
+def test_a_graph_orders_only_what_its_events_do(memory, is_ordered, expected):
+    main, side, graph = made_by("cuStreamCreate", 1), made_by("cuStreamCreate", 1), c_void_p()
+
+    def hold_back(stream, until):
+        call("cuEventRecord", event := made_by("cuEventCreate", 2), until)
+        call("cuStreamWaitEvent", stream, event, 0)
+
+    call("cuStreamBeginCapture_v2", main, 2)
+    hold_back(side, until=main)
+    launch(compiled("x[t] = 1;"), memory, stream=main)
+    if is_ordered:
+        hold_back(side, until=main)
+    launch(compiled("x[t] = 2;"), memory, stream=side)
+    hold_back(main, until=side)
+    call("cuStreamEndCapture", main, byref(graph))
+    call("cuGraphLaunch", made_by("cuGraphInstantiateWithFlags", graph, c_size_t(0)), None)
+    assert (read(memory) == expected).all()
+
+    call("cuStreamBeginCapture_v2", main, 2)
+    hold_back(side, until=main)
+    launch(compiled("x[t] = 2;"), memory, stream=side)
+    with refused("not joined"):
+        call("cuStreamEndCapture", main, byref(graph))
+
+
 def test_the_host_cannot_touch_the_gpus_memory():
     program = """if True:
         from ctypes import *

@@ -197,11 +197,38 @@ def test_a_replay_on_other_values_has_the_eager_bits(case):
     assert step.statistics().replays == 3
 
 
-@rows(kinds="fi")
-def test_only_the_listed_ops_wait_for_the_gpu(case, kind, counts):
+# These copy their tensors to the host and back. So does arithmetic on complex numbers.
+THROUGH_THE_HOST = """cholesky cholesky_inverse cholesky_solve ctc_loss det eigh eigvalsh inv inverse logdet lstsq
+    matrix_exp matrix_norm matrix_power matrix_rank pinv pinverse qr slogdet solve solve_triangular svd svdvals"""
+# These read a number, to learn a shape or to return it. So does indexing by a mask or by a tensor of rank 0.
+READ_A_NUMBER = """allclose argwhere bincount equal masked_select nonzero one_hot repeat_interleave unique
+    unique_consecutive"""
+WAITING_OPS = {*THROUGH_THE_HOST.split(), *READ_A_NUMBER.split()}
+OTHER_WAITS = re.compile(
+    r"\dj\b|complex\(|polar\(|cdouble|\.cpu\(\)"
+    r"|norm\('nuc'\)"  # which is matrix_norm
+    r"|a\[(:, )?m\b|c\[m\] = b|^a\[i\], a\[:, i\]$"
+)
+
+
+def listed_ops(case):
+    return WAITING_OPS & set(re.findall(r"(\w+)\(", case.program))
+
+
+def waits(case, kind, counts):
     inputs = inputs_on(GPU, case, kind)
     counts.reset()
     with_gradients(case, GPU)(*inputs) if kind == case.kinds[0] else case.run(GPU, *inputs)
-    waits = counts.downloads + counts.waits
+    found = counts.downloads + counts.waits
     tg.cuda.synchronize()
-    assert waits == 0
+    return found
+
+
+@rows(kinds="fi", where=lambda case: not listed_ops(case) and not OTHER_WAITS.search(case.program))
+def test_an_op_that_is_not_listed_never_waits_for_the_gpu(case, kind, counts):
+    assert waits(case, kind, counts) == 0
+
+
+@pytest.mark.parametrize("op", sorted(WAITING_OPS))
+def test_a_listed_op_does_wait(op, counts):
+    assert any(waits(case, case.kinds[0], counts) for case in CASES if op in listed_ops(case))

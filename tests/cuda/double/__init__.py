@@ -3,6 +3,7 @@
 It runs the kernels' own text on the CPU, and is stricter than a GPU wherever that is cheap:
 
 - Work runs only when the host waits. Arguments are frozen at the launch or the capture.
+- The nodes of a graph run in unlikely orders, among those that its edges allow.
 - Fresh memory holds NaN, and the host crashes if it touches the GPU's.
 - A kernel is stopped at an access that is misaligned or outside the GPU's memory, and at a barrier that is
   deadlocked or divergent. Blocks, warps and lanes run forwards in one launch, and backwards in the next.
