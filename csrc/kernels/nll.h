@@ -5,9 +5,11 @@
 
 namespace tg::kernels {
 
-TG_KERNEL(void, nll, CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& loss);
+// statistics (1, 2) is like the last row of cross_entropy's.
+TG_KERNEL(void, nll, CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& loss,
+          const Tensor& statistics);
 // `dlog_p` is contiguous.
 TG_KERNEL(void, nll_backward, CrossEntropy settings, const Tensor& dloss, const Tensor& targets,
-          const Tensor& dlog_p);
+          const Tensor& statistics, const Tensor& dlog_p);
 
 }  // namespace tg::kernels

@@ -20,7 +20,8 @@ struct CrossEntropy {
   LossReduction reduction;
 };
 
-// statistics (rows, 2) keeps what the backward pass needs of each row's softmax.
+// statistics (rows + 1, 2) keeps what the backward pass needs of each row's softmax. Its last row holds what
+// the reduction divided by, which spares the GPU counting the targets again.
 TG_KERNEL(void, cross_entropy, const CrossEntropy& settings, const Tensor& logits, const Tensor& targets,
           const Tensor& loss, const Tensor& statistics);
 TG_KERNEL(void, cross_entropy_backward, const CrossEntropy& settings, const Tensor& dloss,

@@ -104,7 +104,7 @@ class CrossEntropy final : public Fused {
   Specs infer(const Operands& in) const override {
     const int64_t rows = in[0].size(0);
     return {{kernel_.reduction == LossReduction::None ? Shape{rows} : Shape(), in[0].dtype()},
-            {{rows, 2}, compute_dtype(in[0].dtype())}};
+            {{rows + 1, 2}, compute_dtype(in[0].dtype())}};
   }
   void run(const Operands& in, const Operands& out) const override {
     kernels::cross_entropy(kernel_, in[0], in[1], out[0], out[1]);
@@ -124,7 +124,7 @@ class CrossEntropy final : public Fused {
   kernels::CrossEntropy kernel_;
 };
 
-// (seed, target) -> the gradient of the log-probabilities
+// (seed, target, statistics) -> the gradient of the log-probabilities
 class NllBackward final : public FusedBackward {
  public:
   NllBackward(kernels::CrossEntropy settings, int64_t classes)
@@ -132,7 +132,7 @@ class NllBackward final : public FusedBackward {
 
   Specs infer(const Operands& in) const override { return {{{in[1].size(0), classes_}, in[0].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override {
-    kernels::nll_backward(settings_, in[0], in[1], out[0]);
+    kernels::nll_backward(settings_, in[0], in[1], in[2], out[0]);
   }
   Vars composite(VarSpan inputs) const override {
     const Var seeds = row_seeds(inputs[0], ne(inputs[1], settings_.ignore_index), settings_.reduction);
@@ -144,20 +144,24 @@ class NllBackward final : public FusedBackward {
   int64_t classes_;
 };
 
-// (log-probabilities, target) -> loss
+// (log-probabilities, target) -> (loss, statistics)
 class Nll final : public Fused {
  public:
   explicit Nll(kernels::CrossEntropy settings) : Fused("nll_loss"), settings_(settings) {}
 
   Specs infer(const Operands& in) const override {
-    return {{settings_.reduction == LossReduction::None ? in[1].shape() : Shape(), in[0].dtype()}};
+    return {{settings_.reduction == LossReduction::None ? in[1].shape() : Shape(), in[0].dtype()},
+            {{1, 2}, compute_dtype(in[0].dtype())}};
   }
   void run(const Operands& in, const Operands& out) const override {
-    kernels::nll(settings_, in[0], in[1], out[0]);
+    kernels::nll(settings_, in[0], in[1], out[0], out[1]);
   }
-  Reads reads(uint32_t) const override { return {.inputs = 2}; }
+  int differentiable_outputs() const override { return 1; }
+  Reads reads(uint32_t) const override { return {2, 2}; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return {apply<NllBackward>({seeds[0], saved.input(1)}, settings_, saved.shape(0)[1])};
+    const auto backward = Op::make<NllBackward>(settings_, saved.shape(0)[1]);
+    if (saved.output_count() == 1) return backward->composite({seeds[0], saved.input(1)});
+    return apply_all(*backward, {seeds[0], saved.input(1), saved.output(1)});
   }
   Vars composite(VarSpan inputs) const override {
     return {labelled_loss(false, inputs[0], inputs[1], {}, settings_, 0)};

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cpu/isa.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
 
@@ -33,7 +34,8 @@ void for_counted_rows(CrossEntropy settings, const Tensor& table, const Tensor& 
 
 }  // namespace
 
-void nll(CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& loss) {
+void nll(CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& loss,
+         const Tensor& statistics) {
   const Staged result(loss, DType::Float64);
   fill_zero(result.tensor());
   const double divisor = divisor_of(settings, targets);
@@ -42,11 +44,14 @@ void nll(CrossEntropy settings, const Tensor& log_p, const Tensor& targets, cons
     convert(entry, log_p.dtype(), &value, DType::Float64, 1);
     result.data<double>()[position] -= value / divisor;
   });
+  with_real_type(statistics.dtype(),
+                 [&]<class T>(T) { std::fill_n(statistics.data<T>(), 2, static_cast<T>(divisor)); });
   if (divisor == 0) *result.data<double>() = std::nan("");
   result.commit();
 }
 
-void nll_backward(CrossEntropy settings, const Tensor& dloss, const Tensor& targets, const Tensor& dlog_p) {
+void nll_backward(CrossEntropy settings, const Tensor& dloss, const Tensor& targets,
+                  const Tensor& /*statistics*/, const Tensor& dlog_p) {
   const Tensor seeds = contiguous(dloss, DType::Float64);
   fill_zero(dlog_p);
   const double divisor = divisor_of(settings, targets);

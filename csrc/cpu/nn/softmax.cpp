@@ -101,6 +101,7 @@ void cross_entropy(const CrossEntropy& settings, const Tensor& logits, const Ten
   const double divisor = settings.reduction == LossReduction::Mean ? static_cast<double>(counted) : 1;
   with_real_type(logits.dtype(), [&]<class T>(T) {
     const Tensor input = contiguous(logits, dtype_of<T>());
+    std::fill_n(statistics.data<T>() + 2 * rows, 2, static_cast<T>(divisor));
     parallel_ranges(rows, grain_for(row_cost(classes)), [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t label = labels.data<int64_t>()[row];
