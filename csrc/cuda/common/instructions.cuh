@@ -104,4 +104,54 @@ TG_MMA(mma_float16, "m16n8k16", "f16")
 TG_MMA(mma_bfloat16, "m16n8k16", "bf16")
 #undef TG_MMA
 
+// 2^x to within two units of the last place, and zero where that would be denormal.
+TG_INLINE float quick_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+// The rest needs compute capability 8.0 too.
+
+TG_INLINE uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// Starts copying 16 bytes from global memory to shared memory, or filling them with zeros without reading.
+TG_INLINE void start_copy(void* to, const void* from, bool is_present) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
+               "r"(is_present ? 16 : 0)
+               : "memory");
+}
+// For all that this thread has started.
+TG_INLINE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// Two floats, rounded to bfloat16 or float16, in one word.
+template <bool IsBFloat16>
+TG_INLINE uint32_t pair_of_halves(float low, float high) {
+  uint32_t word;
+  if constexpr (IsBFloat16)
+    asm volatile("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  else
+    asm volatile("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  return word;
+}
+
+// All 32 lanes must call the functions below. The comments speak of lane 4 g + t.
+
+// Loads four matrices of 8 rows of 16 bytes from shared memory. Lane 8 i + r points at row r of matrix i, and
+// words[i] becomes word t of its row g.
+TG_INLINE void load_matrices(uint32_t (&words)[4], const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "r"(shared_address(row))
+               : "memory");
+}
+// The same for 16-bit elements, where words[i] becomes element g of rows 2 t and 2 t + 1.
+TG_INLINE void load_transposed_matrices(uint32_t (&words)[4], const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "r"(shared_address(row))
+               : "memory");
+}
+
 }  // namespace tg::gpu

@@ -74,4 +74,41 @@ TG_INLINE void mma_bfloat16(float* sums, const uint32_t* a, const uint32_t* b) {
   multiply_words<2>(sums, a, b, [](uint32_t word, int i) { return __uint_as_float(word >> 16 * i << 16); });
 }
 
+TG_INLINE float quick_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
+
+// The copy is done at once, so a missing wait goes unnoticed.
+TG_INLINE void start_copy(void* to, const void* from, bool is_present) {
+  *static_cast<uint4*>(to) = is_present ? *static_cast<const uint4*>(from) : uint4{};
+}
+TG_INLINE void wait_for_copies() {}
+
+template <bool IsBFloat16>
+TG_INLINE uint32_t pair_of_halves(float low, float high) {
+  const auto round = IsBFloat16 ? float_to_bfloat16 : float_to_float16;
+  return round(low) | uint32_t{round(high)} << 16;
+}
+
+// Calls body(values, g, t), where values[i] is what lane i brought, and this is lane 4 g + t.
+template <class T, class Body>
+void with_whole_warp(const T& own, Body body) {
+  static const T* values[1024];
+  values[threadIdx.x] = &own;
+  __syncwarp();
+  body(values + threadIdx.x / 32 * 32, threadIdx.x % 32 / 4, threadIdx.x % 4);
+  __syncwarp();
+}
+
+TG_INLINE void load_matrices(uint32_t (&words)[4], const void* row) {
+  with_whole_warp(*static_cast<const uint4*>(row), [&](auto rows, int g, int t) {
+    for (int i = 0; i < 4; ++i) words[i] = reinterpret_cast<const uint32_t*>(rows[8 * i + g])[t];
+  });
+}
+
+TG_INLINE void load_transposed_matrices(uint32_t (&words)[4], const void* row) {
+  with_whole_warp(*static_cast<const uint4*>(row), [&](auto rows, int g, int t) {
+    const auto element = [&](int r) -> uint32_t { return reinterpret_cast<const uint16_t*>(rows[r])[g]; };
+    for (int i = 0; i < 4; ++i) words[i] = element(8 * i + 2 * t) | element(8 * i + 2 * t + 1) << 16;
+  });
+}
+
 }  // namespace tg::gpu
