@@ -36,7 +36,9 @@ def to_gpu(value):
         + 1
         + sum((size - 1) * step for size, step in zip(x.shape, x.stride(), strict=True))
     )
-    whole = x.as_strided((span,), (1,), 0).to("cuda")
+    whole = x.new_zeros(span)
+    whole[tg.arange(span).as_strided(x.shape, x.stride(), x.storage_offset()).flatten()] = x.flatten()
+    whole = whole.to("cuda")
     return (
         whole.as_strided(x.shape, x.stride(), x.storage_offset()).detach().requires_grad_(value.requires_grad)
     )

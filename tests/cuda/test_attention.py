@@ -16,13 +16,15 @@ def operands(queries, keys, dim=32, value_dim=None, batch=1, heads=1, groups=Non
 
 
 def attend(**options):
-    return lambda q, k, v, mask=None: F.scaled_dot_product_attention(
-        q, k, v, mask, enable_gqa=True, **options
-    )
+    def function(q, k, v, mask=None):
+        tg.cuda.set_rng_state(tg.get_rng_state())  # for dropout
+        return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True, **options)
+
+    return function
 
 
 @pytest.mark.parametrize("is_causal", [False, True])
-@pytest.mark.parametrize(("queries", "keys"), [(1, 2), (20, 20), (70, 33), (19, 135)])
+@pytest.mark.parametrize(("queries", "keys"), [(5, 7), (20, 20), (70, 33), (19, 135)])
 def test_lengths(queries, keys, is_causal):
     same_on_both(attend(is_causal=is_causal), *operands(queries, keys))
 
@@ -47,7 +49,7 @@ def test_grouped_heads():
 
 @pytest.mark.parametrize("dtype", [tg.float32, tg.bfloat16])
 def test_enough_heads_for_each_block_to_own_many_rows(dtype):
-    same_on_both(attend(is_causal=True), *operands(67, 67, heads=4, dtype=dtype))
+    same_on_both(attend(is_causal=True, dropout_p=0.2), *operands(67, 67, heads=4, dtype=dtype))
 
 
 def test_few_queries_over_a_long_cache():
@@ -63,7 +65,8 @@ def test_tf32_is_used_only_when_allowed():
         rounded = same_on_both(attend(), *inputs, tolerance=4e-3)
     finally:
         tg.set_float32_matmul_precision("highest")
-    assert not tg.equal(rounded[0], exact[0])
+    has_tf32 = tg.cuda.get_device_capability() >= (8, 0)
+    assert tg.equal(rounded[0], exact[0]) != has_tf32
 
 
 def test_any_layout():
@@ -113,7 +116,13 @@ def test_huge_scores_give_the_same_weights_in_both_passes():
 
 @pytest.mark.parametrize(
     ("dtype", "keys", "probability"),
-    [(tg.float32, 64, 0.3), (tg.float32, 141, 0.3), (tg.float32, 5, 1.0), (tg.float64, 21, 0.3)],
+    [
+        (tg.float32, 64, 0.3),
+        (tg.float32, 141, 0.3),
+        (tg.float32, 5, 1.0),
+        (tg.bfloat16, 200, 0.3),
+        (tg.float64, 21, 0.3),
+    ],
 )
 def test_dropout_draws_the_same_mask(dtype, keys, probability):
     same_on_both(attend(dropout_p=probability), *operands(18, keys, 8, heads=2, groups=1, dtype=dtype))

@@ -130,6 +130,11 @@ def test_norms_in_other_dtypes(dtype, parameters):
     same_on_both(layer_norm, leaf(9, 48, dtype=dtype), leaf(48, dtype=parameters), leaf(48, dtype=parameters))
 
 
+@pytest.mark.parametrize("shape", [(1600, 260), (130, 4100)])
+def test_a_norm_whose_blocks_take_several_rows_in_turn(shape):
+    same_on_both(layer_norm, leaf(*shape), leaf(shape[1]), leaf(shape[1]))
+
+
 def test_norms_with_some_operands_or_gradients_left_out():
     x, weight, bias = leaf(2, 5, 16), leaf(16), leaf(16)
     same_on_both(layer_norm, x)

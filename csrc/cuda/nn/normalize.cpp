@@ -8,6 +8,10 @@
 namespace tg::kernels::cuda {
 namespace {
 
+// Each block adds a share to the parameters' gradients, so there are no more than a large GPU runs at once.
+constexpr int64_t kMostNormBlocks = 384;
+constexpr int64_t kMostWideNormBlocks = 128;
+
 // The one dtype in which a kernel reads both parameters.
 DType norm_parameter_dtype(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   if (weight && bias && weight.dtype() != bias.dtype()) return compute_dtype(x.dtype());
@@ -65,8 +69,8 @@ void normalize_backward(const Normalization& settings, const Tensor& dy, const T
   Grid grid{plan.blocks()};
   Tensor shares;
   if (dweight || dbias) {
-    // About as many blocks as can run at once.
-    grid.x = std::min<int64_t>(grid.x, start().multiprocessors * (plan.is_long ? 1 : 1024 / plan.threads()));
+    grid.x =
+        std::min<int64_t>(grid.x, plan.threads() == gpu::kRowThreads ? kMostNormBlocks : kMostWideNormBlocks);
     if (!plan.is_long)
       grid.shared_bytes = 2 * item_size(wide) * gpu::held_elements(item_size(wide), false) * plan.threads();
     shares = empty_on_gpu({grid.x, 2, width}, wide);
