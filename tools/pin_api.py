@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import public_api
 
-from tapegrad.compat import _torch
+from tapegrad.compat import _names, _torch
 
 LIST = Path(__file__).resolve().parent.parent / "tests" / "python" / "stored" / "public-api.txt"
 HEADER = "# What tapegrad promises to keep. `python tools/pin_api.py` adds to it; nothing may leave it.\n"
@@ -82,6 +82,15 @@ def _under_torch(path: str, source: Any) -> Iterator[str]:
             yield from _under_torch(inner, importlib.import_module(f"{source.__name__}.{child.name}"))
 
 
+def _is_bound(path: str) -> bool:
+    """Whether the binding gives this name, from its own files or from the library."""
+    prefix, sources = "torch", _names.ROOT_SOURCES
+    for name in path.split(".")[1:]:
+        prefix, value = f"{prefix}.{name}", _names.value_of(sources, name)
+        sources = _names.sources_of(prefix) if value is _names.MISSING else [value]
+    return bool(sources)
+
+
 def facts() -> list[Fact]:
     """All that is true of the API today."""
     return [
@@ -89,6 +98,15 @@ def facts() -> list[Fact]:
         *_command(),
         *((f"name {path}", True) for path in sorted(set(_under_torch("torch", _torch)))),
     ]
+
+
+def _with_moved_names(today: list[Fact], promises: list[str]) -> list[Fact]:
+    """A name that the binding once added stays promised after it moves into the library."""
+    unlisted = sorted(set(promises) - {line for line, _ in today})
+    moved = [
+        line for line in unlisted if line.startswith("name torch.") and _is_bound(line.removeprefix("name "))
+    ]
+    return today + [(line, True) for line in moved]
 
 
 class _Parameter(NamedTuple):
@@ -153,8 +171,9 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Pins the public API.")
     parser.add_argument("--check", action="store_true", help="change nothing")
     parser.add_argument("--list", type=Path, default=LIST, help="the file of promises")
-    arguments, today = parser.parse_args(argv), facts()
+    arguments = parser.parse_args(argv)
     promises = arguments.list.read_text(encoding="utf-8").removeprefix(HEADER).splitlines()
+    today = _with_moved_names(facts(), promises)
     needed = list(dict.fromkeys(line for line, is_needed in today if is_needed))
     if lost := broken(promises, today):
         sys.exit("\n  ".join(["These were promised, and are gone or have changed:", *lost]))

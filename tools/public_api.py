@@ -28,12 +28,23 @@ RETURNED = {
     "tapegrad._profiler": "OpTotal",
     "tapegrad._replay._function": "Replayed Statistics",
     "tapegrad._sharing": "Storage",
+    "tapegrad._tf32": "Switch",
+    "tapegrad.cuda._devices": "DeviceProperties",
     "tapegrad.models._decoder": "Origin",
     "tapegrad.nn.modules._state": "IncompatibleKeys",
     "tapegrad.utils.data._worker_info": "WorkerInfo",
 }
 # Their constructors are no promise.
-_MADE_BY_THE_LIBRARY = ("Origin", "ProcessGroup", "RemovableHandle", "Replayed", "Storage", "Work", "_Node")
+_MADE_BY_THE_LIBRARY = (
+    "Origin",
+    "ProcessGroup",
+    "RemovableHandle",
+    "Replayed",
+    "Storage",
+    "Switch",
+    "Work",
+    "_Node",
+)
 _BINARY = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift"
 _OTHERS = (
     "abs array bool call complex contains delitem dlpack dlpack_device enter exit float ge getitem gt index int "

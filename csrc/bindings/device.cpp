@@ -150,7 +150,6 @@ void bind_device_class(py::module_& module) {
         return concat("device(type='", name.type, "'", name.index ? concat(", index=", *name.index) : "",
                       ")");
       });
-  type.attr("__module__") = "tapegrad";
   py::module_::import("tapegrad._types").attr("device") = type;
 }
 

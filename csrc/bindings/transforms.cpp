@@ -79,10 +79,14 @@ void bind_observers(py::module_& module) {
       }));
   py::class_<Profiler, Observer, std::shared_ptr<Profiler>>(module, "_Profiler", initialised_by_new())
       .def(py::init<>())
-      .def("events", [](const Profiler& profiler) {
+      .def("events", [](Profiler& profiler) {
+        const auto pair_of = [](const Profiler::Span& span) {
+          return py::make_tuple(span.start, span.duration);
+        };
         py::list events;
         for (const Profiler::Event& e : profiler.events())
-          events.append(py::make_tuple(e.op, e.rule, e.start, e.duration, e.bytes));
+          events.append(py::make_tuple(e.op, e.rule, pair_of(e.on_host),
+                                       e.on_gpu ? py::object(pair_of(*e.on_gpu)) : py::none(), e.bytes));
         return events;
       });
 }

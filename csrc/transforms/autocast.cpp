@@ -28,6 +28,8 @@ constexpr std::string_view kProducts[] = {"addbmm",
                                           "tensordot",
                                           "vecdot"};
 
+constexpr std::string_view kProductsOnGpu[] = {"addmv", "mv"};
+
 // Besides these: every loss, and the rest of linalg.
 constexpr std::string_view kSensitive[] = {"_recur",
                                            "binary_cross_entropy",
@@ -71,6 +73,7 @@ Autocast autocast_rule(std::string_view function) {
   }
   const auto is_in = [&](const auto& names) { return std::ranges::count(names, function) > 0; };
   if (is_in(kProducts)) return Autocast::ToLow;
+  if (is_in(kProductsOnGpu)) return Autocast::ToLowOnGpu;
   const bool is_sensitive =
       is_in(kSensitive) || function.ends_with("_loss") || (is_linalg && !is_in(kPlainLinalg));
   if (is_sensitive) return Autocast::ToFloat32;
@@ -81,10 +84,11 @@ Var autocast(Autocast rule, const Var& operand) {
   if (!is_in_force(rule) || operand.device() == Device::Meta) return operand;
   const bool on_gpu = operand.device() == Device::Cuda;
   const Precision& precision = thread_precision.of(on_gpu);
-  if (!precision.is_mixed || (rule == Autocast::ToFloat32OnGpu && !on_gpu)) return operand;
+  if (!precision.is_mixed || (!on_gpu && !applies_to_cpu(rule))) return operand;
   const DType dtype = operand.dtype();
   if (!is_floating(dtype) || dtype == DType::Float64 || operand.value().is_number()) return operand;
-  return rule == Autocast::ToLow ? rounded_operand(operand, precision.low) : cast(operand, DType::Float32);
+  const bool is_product = rule == Autocast::ToLow || rule == Autocast::ToLowOnGpu;
+  return is_product ? rounded_operand(operand, precision.low) : cast(operand, DType::Float32);
 }
 
 }  // namespace tg

@@ -11,12 +11,14 @@
 
 namespace tg {
 
-enum class Autocast : uint8_t { Unchanged, ToLow, ToFloat32, ToFloat32OnGpu };
+enum class Autocast : uint8_t { Unchanged, ToLow, ToFloat32, ToLowOnGpu, ToFloat32OnGpu };
+
+inline bool applies_to_cpu(Autocast rule) { return rule == Autocast::ToLow || rule == Autocast::ToFloat32; }
 
 // Whether the rule may change an operand now.
 inline bool is_in_force(Autocast rule) {
-  return rule != Autocast::Unchanged && (thread_precision.gpu.is_mixed ||
-                                         (thread_precision.cpu.is_mixed && rule != Autocast::ToFloat32OnGpu));
+  return rule != Autocast::Unchanged &&
+         (thread_precision.gpu.is_mixed || (thread_precision.cpu.is_mixed && applies_to_cpu(rule)));
 }
 
 // By a function's name in the extension, which starts with "_linalg_" or "_nn_" for those namespaces.

@@ -7,6 +7,7 @@
 #include "autograd/observer.h"
 #include "autograd/tape.h"
 #include "autograd/window.h"
+#include "transforms/samples.h"
 
 namespace tg {
 namespace {
@@ -23,24 +24,6 @@ class KeepArguments final : public Op {
   Vars batch(const Batch&) const override { return {}; }
 };
 const KeepArguments keep_arguments_op;
-
-// A hash of a few elements, spread over the tensor. Equal runs give equal bits, so a second run that
-// computes something else nearly always shows here, at a cost that does not grow with the tensor.
-uint64_t sample_of(const Tensor& value) {
-  constexpr int64_t kSamples = 32;
-  constexpr uint64_t kGolden = 0x9E3779B97F4A7C15;
-  const int64_t count = value.device() == Device::Cpu ? value.numel() : 0;
-  const int64_t size = item_size(value.dtype());
-  uint64_t hash = 0;
-  for (int64_t i = 0; i < std::min(count, kSamples); ++i) {
-    int64_t position = count <= kSamples ? i : static_cast<int64_t>((i + 1) * kGolden % count);
-    const std::byte* element = value.bytes();
-    for (int d = value.rank() - 1; d >= 0; position /= value.size(d--))
-      element += position % value.size(d) * value.stride(d) * size;
-    for (int64_t k = 0; k < size; ++k) hash = (hash + std::to_integer<uint64_t>(element[k]) + 1) * kGolden;
-  }
-  return hash;
-}
 
 // Sets some of this thread's modes for a scope.
 class ModeScope {
@@ -154,6 +137,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     outside_->complete();
     // Until now the values were kept, in case the function takes a gradient itself.
     is_first_run_ = false;
+    if (compares_values_) gpu_samples_.take(held_values());
     for (const std::weak_ptr<Slot>& entry : slots_) {
       if (const std::shared_ptr<Slot> slot = entry.lock()) slot->value = {};
     }
@@ -168,8 +152,9 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     }
     if (next_ == slots_.size()) fail_to_repeat();
     if (const std::shared_ptr<Slot> slot = slots_[next_++].lock()) {
-      if (slot->shape != value.shape() || slot->dtype != value.dtype()) fail_to_repeat();
-      if (compares_values_ && slot->sample != sample_of(value)) fail_to_match();
+      if (slot->shape != value.shape() || slot->dtype != value.dtype() || slot->device != value.device())
+        fail_to_repeat();
+      if (compares_values_ && slot->sample != sample_of(value)) fail(kMismatch);
       slot->value = {value, value.storage().version()};
     }
     return nullptr;
@@ -181,6 +166,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
         : region(std::move(owner)),
           shape(dropped.shape()),
           dtype(dropped.dtype()),
+          device(dropped.device()),
           sample(sample_of(dropped)),
           value{dropped, dropped.storage().version()} {}
 
@@ -195,6 +181,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     std::shared_ptr<Region> region;
     Shape shape;
     DType dtype;
+    Device device;
     uint64_t sample;
     Versioned value;
   };
@@ -205,11 +192,20 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
         "arguments, parameters and random draws");
   }
 
-  [[noreturn]] static void fail_to_match() {
-    fail(
-        "backward: a checkpointed function computed other values when it ran again; does it read a loop's "
-        "variable, or state that it changes? Pass that as an argument, or accept the gradient with "
-        "determinism_check='none'");
+  static constexpr const char* kMismatch =
+      "backward: a checkpointed function computed other values when it ran again; does it read a loop's "
+      "variable, or state that it changes? Pass that as an argument, or accept the gradient with "
+      "determinism_check='none'";
+
+  // By position; undefined where the node that saved one is gone.
+  std::vector<Tensor> held_values() const {
+    std::vector<Tensor> values;
+    values.reserve(slots_.size());
+    for (const std::weak_ptr<Slot>& entry : slots_) {
+      const std::shared_ptr<Slot> slot = entry.lock();
+      values.push_back(slot && slot->device == Device::Cuda ? slot->value.tensor : Tensor());
+    }
+    return values;
   }
 
   void repeat() {
@@ -227,6 +223,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     next_ = 0;
     run_again_(arguments);
     if (next_ != slots_.size()) fail_to_repeat();
+    gpu_samples_.compare(held_values(), kMismatch);
   }
 
   std::function<void(VarSpan)> run_again_;
@@ -234,6 +231,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
   std::shared_ptr<Draws> draws_ = std::make_shared<Draws>();
   std::shared_ptr<Node> arguments_;
   std::vector<std::weak_ptr<Slot>> slots_;
+  GpuSamples gpu_samples_;
   std::recursive_mutex mutex_;
   bool compares_values_;
   bool is_first_run_ = true;

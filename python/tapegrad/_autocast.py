@@ -54,10 +54,8 @@ def in_modes(modes: Modes) -> Iterator[None]:
         _set_modes(outer)
 
 
-def is_autocast_enabled(device_type: str | None = None) -> bool:
-    """Whether this thread is inside an enabled `autocast` for this kind of device, or by default for any."""
-    if device_type is None:
-        return _C._is_autocast_on(False) or _C._is_autocast_on(True)
+def is_autocast_enabled(device_type: str = "cpu") -> bool:
+    """Whether this thread is inside an enabled `autocast` for this kind of device."""
     on_gpu = _is_gpu("is_autocast_enabled", device_type)
     return on_gpu is not None and _C._is_autocast_on(on_gpu)
 

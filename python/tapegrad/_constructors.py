@@ -41,7 +41,7 @@ class TypedConstructor(type):
     dtype: _types.dtype
     device_type: str
 
-    def __call__(cls, *args: Any, device: _C.Device | None = None) -> Var:
+    def __call__(cls, *args: Any, device: _C.Device | None = "cpu") -> Var:
         if device is not None and _C.device(device).type != cls.device_type:
             raise RuntimeError(
                 f"{cls.__name__}: makes tensors on {cls.device_type}, not on '{device}'; use tensor(..., device=...)"
@@ -54,6 +54,11 @@ class TypedConstructor(type):
             and instance.dtype is cls.dtype
             and instance.device.type == cls.device_type
         )
+
+
+class _GpuConstructor(TypedConstructor):
+    def __call__(cls, *args: Any, device: _C.Device | None = "cuda") -> Var:
+        return super().__call__(*args, device=device)
 
 
 TYPE_NAMES = {
@@ -75,7 +80,7 @@ def on_gpu(kind: TypedConstructor) -> TypedConstructor:
     """The typed constructor of the same dtype in tapegrad.cuda."""
     doc = f"`tapegrad.{kind.__name__}`, on the GPU."
     members = {"dtype": kind.dtype, "device_type": "cuda", "__doc__": doc, "__module__": "tapegrad.cuda"}
-    return TypedConstructor(kind.__name__, (), members)
+    return _GpuConstructor(kind.__name__, (), members)
 
 
 BoolTensor = _typed("BoolTensor", "bool")

@@ -26,7 +26,8 @@ def rebuild(version: int, *fields: Any) -> Var:
         raise pickle.UnpicklingError(
             f"this tensor was pickled in format {version}; upgrade tapegrad to read it"
         )
-    kind, dtype_name, shape, elements, requires_grad, device = (*fields, "cpu") if version == 1 else fields
+    kind, dtype_name, shape, elements, requires_grad = fields[:5]
+    device = "cpu" if version == 1 else fields[5]
     values = _C.empty(shape, dtype=DTYPES[dtype_name], device="meta" if device == "meta" else "cpu")
     if not values.is_meta:
         storage = _C._whole_storage(values)

@@ -24,12 +24,12 @@ def combinations(input: Var, r: int = 2, with_replacement: bool = False) -> Var:
         return input.expand(1, r).clone()
     if min(free - 1, r) > 64 or math.comb(free - 1 + r, r) * r > _MOST_COMBINATIONS:
         raise RuntimeError(f"combinations: choosing {r} of {len(input)} gives more than 2^31 elements")
-    positions = _C.arange(free)
+    positions = _C.arange(free, device="cpu")
     chosen = positions[:, None]
     for _ in range(r - 1):
         rows, following = (positions >= chosen[:, -1:]).nonzero().unbind(1)
         chosen = _C.cat([chosen[rows], following[:, None]], 1)
-    return input[chosen if with_replacement else chosen + _C.arange(r)]
+    return input[chosen if with_replacement else chosen + _C.arange(r, device="cpu")]
 
 
 def multi_dot(tensors: Sequence[Var]) -> Var:

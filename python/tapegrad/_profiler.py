@@ -8,7 +8,10 @@ from . import _C
 
 
 class OpTotal(NamedTuple):
-    """All the calls of one op. `bytes` is what they allocated for their results."""
+    """All the calls of one op. `bytes` is what they allocated for their results.
+
+    `seconds` is the GPU's time for a call that ran there, and otherwise the host's.
+    """
 
     name: str
     calls: int
@@ -19,7 +22,8 @@ class OpTotal(NamedTuple):
 class profile:
     """A scope that times every op that this thread runs, in backward passes and optimizers too.
 
-    Printing it gives the table.
+    Printing it gives the table. An op on the GPU is timed there by two events, so nothing waits until the results
+    are read.
     """
 
     def __init__(self) -> None:
@@ -32,26 +36,37 @@ class profile:
     def __exit__(self, *exception: object) -> None:
         self._profiler.close()
 
-    def totals(self) -> list[OpTotal]:
-        """By op, the slowest first. What the rule of `linear` runs is named like 'linear backward: matmul'."""
+    def _totals_and_host_seconds(self) -> list[tuple[OpTotal, float]]:
         groups = defaultdict(list)
-        for op, rule, _, nanoseconds, size in self._profiler.events():
-            groups[op if rule is None else f"{rule} backward: {op}"].append((nanoseconds / 1e9, size))
-        totals = [
-            OpTotal(name, len(calls), sum(c[0] for c in calls), sum(c[1] for c in calls))
+        for op, rule, on_host, on_gpu, size in self._profiler.events():
+            name = op if rule is None else f"{rule} backward: {op}"
+            groups[name].append(((on_gpu or on_host)[1] / 1e9, size, on_host[1] / 1e9))
+        rows = [
+            (
+                OpTotal(name, len(calls), sum(c[0] for c in calls), sum(c[1] for c in calls)),
+                sum(c[2] for c in calls),
+            )
             for name, calls in groups.items()
         ]
-        return sorted(totals, key=lambda total: -total.seconds)
+        return sorted(rows, key=lambda row: -row[0].seconds)
+
+    def totals(self) -> list[OpTotal]:
+        """By op, the slowest first. What the rule of `linear` runs is named like 'linear backward: matmul'."""
+        return [total for total, _ in self._totals_and_host_seconds()]
 
     def table(self, row_limit: int | None = 30) -> str:
-        """The slowest ops, with their time, its share, their calls and their bytes."""
-        totals = self.totals()
-        whole = sum(total.seconds for total in totals) or 1
-        width = max((len(total.name) for total in totals[:row_limit]), default=2)
-        lines = [f"{'op':{width}}{'ms':>11}{'share':>7}{'calls':>8}{'MB':>10}"]
-        for name, calls, seconds, size in totals[:row_limit]:
+        """The slowest ops, with their time, its share, their calls and their bytes; with a GPU, the host's time too."""
+        rows = self._totals_and_host_seconds()
+        whole = sum(total.seconds for total, _ in rows) or 1
+        width = max((len(total.name) for total, _ in rows[:row_limit]), default=2)
+        used_gpu = any(total.seconds != host for total, host in rows)
+        lines = [
+            f"{'op':{width}}{'ms':>11}{'share':>7}{'calls':>8}{'MB':>10}" + f"{'host ms':>11}" * used_gpu
+        ]
+        for (name, calls, seconds, size), host in rows[:row_limit]:
             lines.append(
                 f"{name:{width}}{seconds * 1e3:11.3f}{seconds / whole:7.1%}{calls:8}{size / 1e6:10.2f}"
+                + f"{host * 1e3:11.3f}" * used_gpu
             )
         return "\n".join(lines)
 
@@ -59,7 +74,10 @@ class profile:
         return self.table()
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
-        """Writes the timeline in the Trace Event format, which Perfetto and chrome://tracing open."""
+        """Writes the timeline in the Trace Event format, which Perfetto and chrome://tracing open.
+
+        Thread 0 is the host, and thread 1 the GPU.
+        """
         import json  # slow to import
 
         events = [
@@ -68,12 +86,14 @@ class profile:
                 "cat": "forward" if rule is None else "backward",
                 "ph": "X",
                 "pid": 0,
-                "tid": 0,
-                "ts": start / 1e3,
-                "dur": nanoseconds / 1e3,
+                "tid": track,
+                "ts": span[0] / 1e3,
+                "dur": span[1] / 1e3,
                 "args": {"bytes": size, "backward of": rule},
             }
-            for op, rule, start, nanoseconds, size in self._profiler.events()
+            for op, rule, on_host, on_gpu, size in self._profiler.events()
+            for track, span in enumerate((on_host, on_gpu))
+            if span is not None
         ]
         with open(path, "w", encoding="utf-8") as file:
             json.dump(

@@ -4,6 +4,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from . import _C
+
 
 def is_branch(tree: Any) -> bool:
     if isinstance(tree, tuple):
@@ -92,3 +94,8 @@ def aligned(op: str, role: str, tree: Any, like: Any, *, spreads: bool = False) 
 
 def _outline(tree: Any) -> str:
     return repr(mapped(lambda _: ..., tree)).replace("Ellipsis", "*")
+
+
+def moved(tree: Any, device: _C.device) -> Any:
+    """The same structure with its tensors on this device."""
+    return mapped(lambda leaf: leaf.to(device) if isinstance(leaf, _C.Var) else leaf, tree)

@@ -94,7 +94,7 @@ class Recorder:
     def live_numbers(self, read: _recording.Numbers) -> Var:
         values = list(self._read_ahead(read))
         self._numbers_read.append(values)
-        numbers = _C.tensor(values, dtype=_FLOAT64)
+        numbers = _C.tensor(values, dtype=_FLOAT64, device="cpu")
         self.core.add_argument(numbers)
         self._numbers.append(read)
         return numbers

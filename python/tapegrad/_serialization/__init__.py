@@ -3,20 +3,18 @@
 import codecs
 import io
 import os
-from collections.abc import Callable, Mapping
 from typing import IO, Any
 
-from .._C import Var
-from .._types import device
+from .._C import device
 from . import _reader
 from ._checks import LoadError, TruncatedError, corrupt
-from ._files import Source, new_bytes, replacing
+from ._files import Source, replacing
+from ._placing import Location, Place, PlacingError, placer
 from ._writer import Contents
 
 __all__ = ["load", "save"]
 
 _File = str | bytes | os.PathLike[str] | IO[bytes]
-_Location = str | device | Mapping[str, str] | Callable[[Var, str], Var | None] | None
 
 _PICKLE_STARTS = (b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5")
 # How the files that are often mistaken for checkpoints start.
@@ -48,7 +46,8 @@ def save(
 ) -> None:
     """Writes nested tensors, NumPy arrays and plain values as one safetensors file, to a path or a binary file.
 
-    A path holds the old file or the new one at every moment. Memory that is shared stays shared.
+    A path holds the old file or the new one at every moment. Memory that is shared stays shared, and devices are
+    recorded.
     Nothing is pickled, so PyTorch's other arguments change nothing.
     """
     if not isinstance(f, str | bytes | os.PathLike):
@@ -63,49 +62,43 @@ def save(
         return contents.write_new_file(file)
 
 
-def _check_location(location: _Location) -> None:
-    if isinstance(location, Mapping):
-        location = location.get("cpu")
-    if callable(location):
-        location(new_bytes(0), "cpu")
-    elif location is not None:
-        assert device(location).type == "cpu"
-
-
-def _read_any(source: Source, encoding: str, is_whole_file: bool) -> Any:
+def _read_any(source: Source, place: Place, encoding: str, is_whole_file: bool) -> Any:
     start = source.read(min(source.size, 32))
     source.seek(0)
     if not start:
         raise TruncatedError("it is empty")
     # A safetensors file starts with 8 bytes of length, which end in zeros, and then its JSON.
     if start[4:9] == b"\0\0\0\0{" or start[8:10] == b'{"' or len(start) < 9:
-        return _reader.read(source, is_whole_file=is_whole_file)
+        return _reader.read(source, place, is_whole_file=is_whole_file)
     from . import _pytorch
 
     if start.startswith(_pytorch.ZIP_START):
-        return _pytorch.read_zip(source, encoding)
+        return _pytorch.read_zip(source, place, encoding)
     if start.startswith(b"\x80") and _pytorch.LEGACY_MAGIC in start:
-        return _pytorch.read_legacy(source, encoding)
+        return _pytorch.read_legacy(source, place, encoding)
     for signature, description in _OTHER_FILES.items():
         if start.startswith(signature):
             raise LoadError(f"it is not a checkpoint but {description}")
     if start[4:8] == b"\0\0\0\0":
-        return _reader.read(source, is_whole_file=is_whole_file)
+        return _reader.read(source, place, is_whole_file=is_whole_file)
     raise LoadError(
         f"it is corrupt, or not a safetensors file or a PyTorch checkpoint: it starts with {start[:16]!r}"
     )
 
 
-def _read(file: Any, name: str, encoding: str, *, is_whole_file: bool, maps: bool) -> Any:
+def _read(file: Any, name: str, place: Place, encoding: str, *, is_whole_file: bool, maps: bool) -> Any:
     source = Source(file, maps=maps)
     try:
         try:
-            return _read_any(source, encoding, is_whole_file)
-        except (LoadError, OSError, MemoryError):
+            with device("cpu"):
+                return _read_any(source, place, encoding, is_whole_file)
+        except (LoadError, PlacingError, OSError, MemoryError):
             raise
         except Exception as error:  # whatever a damaged field made a parser or a constructor raise
             advice = "; if Python 2 saved it, pass encoding='latin1'" * isinstance(error, UnicodeDecodeError)
             raise corrupt(f"{type(error).__name__}: {error}{advice}") from error
+    except PlacingError as error:
+        raise error.__cause__ or error from None
     except LoadError as error:
         error.args = (f"load: cannot read {name}: {error}",)
         raise
@@ -113,7 +106,7 @@ def _read(file: Any, name: str, encoding: str, *, is_whole_file: bool, maps: boo
 
 def load(
     f: _File,
-    map_location: _Location = None,
+    map_location: Location = None,
     pickle_module: Any = None,
     *,
     weights_only: bool | None = None,
@@ -122,12 +115,13 @@ def load(
 ) -> Any:
     """Reads what `save` wrote, any other safetensors file as a dict, or a PyTorch checkpoint.
 
-    It never runs code from the file, so `weights_only` and `pickle_module` change nothing. Every tensor comes to
-    the CPU, wherever it was saved from, and a `map_location` that sends the CPU's elsewhere is an error.
+    It never runs code from the file, so `weights_only` and `pickle_module` change nothing. A tensor that was saved
+    from a GPU goes to this process's GPU, or to the CPU if there is none. `map_location` chooses otherwise: it is a
+    device, a dict from saved devices to others, or a function of a tensor's memory and its saved device's name.
     With `mmap`, elements are read when they are first used, and their checksums are not checked; writes do not
     reach the file. `encoding` is that of the strings in a checkpoint from Python 2.
     """
-    _check_location(map_location)
+    place = placer(map_location)
     if encoding != "bytes":
         codecs.lookup(encoding)
     if isinstance(f, bytes) and (b"\0" in f or not f):
@@ -135,11 +129,16 @@ def load(
     if isinstance(f, str | bytes | os.PathLike):
         with open(f, "rb") as file:
             maps = bool(mmap) and file.seekable()
-            return _read(file, os.fsdecode(f), encoding, is_whole_file=True, maps=maps)
+            return _read(file, os.fsdecode(f), place, encoding, is_whole_file=True, maps=maps)
     _check_file("load", f, "read")
     if mmap:
         raise ValueError("load: mmap needs a path, not an open file")
     name = getattr(f, "name", None)
     return _read(
-        f, name if isinstance(name, str) and name else "the file", encoding, is_whole_file=False, maps=False
+        f,
+        name if isinstance(name, str) and name else "the file",
+        place,
+        encoding,
+        is_whole_file=False,
+        maps=False,
     )

@@ -6,11 +6,12 @@ import datetime
 import math
 import pathlib
 import types
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._C import Var
+from .._C import Var, empty
 from .._types import DTYPES, Size, device, dtype
 from ..nn import Parameter
 from ._checks import LoadError, checked_keys, corrupt, integers, typed
@@ -42,8 +43,8 @@ class StorageClass(NamedTuple):
 class Storage:
     """The bytes that several tensors may view."""
 
-    def __init__(self, block: Var, dtype: str) -> None:
-        self.block, self.dtype = block, dtype
+    def __init__(self, block: Var, dtype: str, place: Callable[[Var], Var]) -> None:
+        self.block, self.dtype, self._place = block, dtype, place
         self._vectors: dict[tuple[str, bool, bool], Var] = {}
 
     def vector(self, dtype: str, conjugated: bool, negated: bool) -> Var:
@@ -51,7 +52,7 @@ class Storage:
         if key not in self._vectors:
             vector = elements(self.block, dtype)
             vector = vector.conj() if conjugated else vector
-            self._vectors[key] = -vector if negated else vector
+            self._vectors[key] = self._place(-vector if negated else vector)
         return self._vectors[key]
 
 
@@ -87,6 +88,11 @@ def _tensor_v2(
     return _tensor_v3(
         storage, offset, shape, strides, grad, hooks, typed(storage, Storage, "a storage").dtype, flags
     )
+
+
+def _meta_tensor(kind: Any, shape: Any, strides: Any, requires_grad: Any) -> Var:
+    blank = empty(integers(shape, "a shape"), dtype=typed(kind, dtype, "a dtype"), device="meta")
+    return blank.requires_grad_(typed(requires_grad, bool, "requires_grad"))
 
 
 def _parameter(data: Any, requires_grad: Any, hooks: Any = None, state: Any = None) -> Any:
@@ -217,6 +223,7 @@ ALLOWED = {
     "torch._utils._rebuild_tensor": Global(_tensor_v2),
     "torch._utils._rebuild_tensor_v2": Global(_tensor_v2, _tensor_v2),
     "torch._utils._rebuild_tensor_v3": Global(_tensor_v3, _tensor_v3),
+    "torch._utils._rebuild_meta_tensor_no_storage": Global(_meta_tensor),
     "torch._utils._rebuild_parameter": Global(_parameter),
     "torch._utils._rebuild_parameter_with_state": Global(_parameter),
     "torch._tensor._rebuild_from_type_v2": Global(_tensor_with_attributes),

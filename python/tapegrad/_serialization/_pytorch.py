@@ -20,6 +20,7 @@ from ._checks import (
 from ._dtypes import item_size
 from ._files import Source, fill, new_bytes
 from ._pickled import ALLOWED, Storage, StorageClass, set_state
+from ._placing import Place
 from ._unpickler import Unpickler
 
 ZIP_START = b"PK\x03\x04"
@@ -32,9 +33,9 @@ _BIG_ENDIAN = "it was saved on a big-endian machine; open it in PyTorch on this 
 class _Storages:
     """Gives each of a pickle's storages once, from a function of its key and its size in bytes."""
 
-    def __init__(self, fetch: Callable[[str, int], Var], encoding: str) -> None:
+    def __init__(self, fetch: Callable[[str, int], Var], place: Place, encoding: str) -> None:
         self.by_key: dict[str, Storage] = {}
-        self._fetch, self._encoding = fetch, encoding
+        self._fetch, self._place, self._encoding = fetch, place, encoding
 
     def unpickle(self, file: Any, size: int) -> Any:
         return Unpickler(ALLOWED, set_state, self._storage, self._encoding).load(file, size)
@@ -45,18 +46,23 @@ class _Storages:
             raise LoadError(
                 "it holds a whole module, whose loading would run code; save its state_dict() instead"
             )
-        kind, key, _, count, *part = fields  # the third is the device that it was on
+        kind, key, device, count, *part = fields
         if any(view is not None for view in part):
             raise LoadError("it is from before PyTorch 0.4; open it in PyTorch, and save it again")
         key, dtype = _key(key), typed(kind, StorageClass, "a storage's class").dtype
         if key not in self.by_key:
             (count,) = integers([count], "a storage's size")
-            self.by_key[key] = Storage(self._fetch(key, count * item_size(dtype)), dtype)
+            saved, block = _text(device, "a storage's device"), self._fetch(key, count * item_size(dtype))
+            self.by_key[key] = Storage(block, dtype, lambda vector: self._place(vector, saved))
         return self.by_key[key]
 
 
+def _text(value: Any, role: str) -> str:
+    return value.decode() if isinstance(value, bytes) else typed(value, str, role)
+
+
 def _key(key: Any) -> str:
-    return key.decode() if isinstance(key, bytes) else typed(key, str, "a storage's key")
+    return _text(key, "a storage's key")
 
 
 def _member(source: Source, archive: zipfile.ZipFile, info: zipfile.ZipInfo, *, is_data: bool = False) -> Var:
@@ -82,7 +88,7 @@ def _member(source: Source, archive: zipfile.ZipFile, info: zipfile.ZipInfo, *, 
     return block
 
 
-def _read_archive(source: Source, archive: zipfile.ZipFile, encoding: str) -> Any:
+def _read_archive(source: Source, archive: zipfile.ZipFile, place: Place, encoding: str) -> Any:
     members = {info.filename: info for info in archive.infolist()}
     pickles = [name for name in members if name.rpartition("/")[2] == "data.pkl"]
     if not pickles:
@@ -117,17 +123,17 @@ def _read_archive(source: Source, archive: zipfile.ZipFile, encoding: str) -> An
     if f"{folder}byteorder" in members and text("byteorder") != b"little":
         raise LoadError(_BIG_ENDIAN)
     pickled = text("data.pkl")
-    return _Storages(fetch, encoding).unpickle(io.BytesIO(pickled), len(pickled))
+    return _Storages(fetch, place, encoding).unpickle(io.BytesIO(pickled), len(pickled))
 
 
-def read_zip(source: Source, encoding: str) -> Any:
+def read_zip(source: Source, place: Place, encoding: str) -> Any:
     if not zipfile.is_zipfile(source.file):
         raise TruncatedError("it is truncated: it starts as a zip, but lacks the directory at a zip's end")
     with zipfile.ZipFile(source.file) as archive:
-        return _read_archive(source, archive, encoding)
+        return _read_archive(source, archive, place, encoding)
 
 
-def read_legacy(source: Source, encoding: str) -> Any:
+def read_legacy(source: Source, place: Place, encoding: str) -> Any:
     """Five pickles (the magic number, a version, the system, the value, the storages' keys), then the storages."""
     total = 0
 
@@ -137,7 +143,7 @@ def read_legacy(source: Source, encoding: str) -> Any:
         source.require(total, "its data")
         return new_bytes(size).zero_()
 
-    storages = _Storages(allocate, encoding)
+    storages = _Storages(allocate, lambda memory, _: memory, encoding)
     _, _, system = (storages.unpickle(source, source.size) for _ in range(3))
     if False in (system.get("little_endian"), system.get(b"little_endian")):
         raise LoadError(_BIG_ENDIAN)
@@ -152,9 +158,10 @@ def read_legacy(source: Source, encoding: str) -> Any:
         if int.from_bytes(source.read(8, "its data"), "little") * item_size(dtype) != len(block):
             raise corrupt(f"the storage {key!r} does not have {len(block)} bytes")
         fill(block, source.file)
-        storages.by_key[key] = Storage(block, dtype)
     end = source.tell()
     source.seek(start)
-    value = storages.unpickle(source, source.size)
+    value = _Storages(lambda key, _: storages.by_key[key].block, place, encoding).unpickle(
+        source, source.size
+    )
     source.seek(end)
     return value

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._C import Var
+from .._C import Generator, Var, empty
 from .._types import DTYPES
 from ..nn import Parameter
 from ._checks import MAX_DEPTH, LoadError, corrupt, integers, paired, typed
 from ._dtypes import elements, item_size, without_objects
 from ._files import Source, new_bytes
 from ._layout import reach, strided
+from ._placing import Place
 from ._safetensors import Entry, read_header
 from ._values import KINDS, dtype_of_text, with_attributes
 from ._writer import CHECKSUMS_KEY, STRUCTURE_KEY, VERSION, VERSION_KEY, checksum_seed
@@ -30,8 +31,10 @@ def _reordered(block: Var, entry: Entry, order: Any) -> Var:
 class _Builder:
     """Makes the value of each row from those before it."""
 
-    def __init__(self, blocks: dict[str, Var]) -> None:
-        self._blocks = blocks
+    def __init__(self, blocks: dict[str, Var], devices: dict[str, Any], place: Place) -> None:
+        self._blocks, self._devices, self._place = blocks, devices, place
+        self._placed_blocks: dict[str, Var] = {}
+        self._rows: list[tuple[Any, ...]] = []
         self._values: list[Any] = []
         self._depths: list[int] = []
         self._copyable_bytes = sum(map(len, blocks.values()))
@@ -49,18 +52,35 @@ class _Builder:
         depths = [self._depths[self._number(part)] + 1 for part in parts if isinstance(part, list | dict)]
         if max(depths, default=0) > MAX_DEPTH:
             raise LoadError(f"it is nested more than {MAX_DEPTH} deep, which is the limit")
-        if kind in ("var", "parameter"):
+        if kind in ("generator", "cuda generator"):
+            value: Any = self._generator(kind, *parts)
+        elif kind in ("var", "parameter"):
             value = self._variable(kind, *map(self.value, parts))
         elif depths and not (kind in KINDS and KINDS[kind].nests):
             raise corrupt(f"a {kind!r} holds other values")
         elif kind in ("tensor", "array", "long bytes", "long bytearray"):
             value = self._view(kind, *parts)
+        elif kind == "meta tensor":
+            value = empty(integers(parts[1:], "a shape"), dtype=DTYPES[parts[0]], device="meta")
         elif kind in KINDS:
             value = KINDS[kind].build(*(map(self.value, parts) if depths else parts))
         else:
             raise corrupt(f"{kind!r} is not a kind of value")
+        self._rows.append((kind, *parts))
         self._values.append(value)
         self._depths.append(max(depths, default=0))
+
+    def _generator(self, kind: str, reference: Any) -> Generator:
+        """Its state is read on the host, and one of the CPU stays there, wherever the tensors go."""
+        state = self._view(*self._rows[self._number(reference)], is_placed=False)
+        device = "cpu" if kind == "generator" else self._place(state, "cuda:0").device
+        return Generator(device).set_state(state)
+
+    def _placed(self, name: str) -> Var:
+        if name not in self._placed_blocks:
+            saved = typed(self._devices.get(name, "cpu"), str, "a device")
+            self._placed_blocks[name] = self._place(self._blocks[name], saved)
+        return self._placed_blocks[name]
 
     def _variable(self, kind: str, data: Any, requires_grad: Any, *attributes: Any) -> Any:
         data, requires_grad = typed(data, Var, "a tensor"), typed(requires_grad, bool, "requires_grad")
@@ -71,7 +91,9 @@ class _Builder:
         )
         return with_attributes(var, paired(attributes))
 
-    def _view(self, kind: str, dtype: str, name: str, offset: int, *sizes: int) -> Any:
+    def _view(
+        self, kind: str, dtype: str, name: str, offset: int, *sizes: int, is_placed: bool = True
+    ) -> Any:
         if name not in self._blocks:
             raise corrupt(f"it lacks the tensor {name!r}")
         block, rank = self._blocks[name], len(sizes) // 2
@@ -82,10 +104,11 @@ class _Builder:
             size = DTYPES[dtype].itemsize
             if (block.data_ptr() + offset) % min(size, DTYPES[dtype].to_real().itemsize):
                 raise corrupt(f"a view of {name!r} is not aligned")
+            block = self._placed(name) if is_placed else block
             # Complex numbers need only be aligned as their parts are, so the vector may start a little late.
             start = offset % size
             vector = block[start : start + (len(block) - start) // size * size]
-            vector = vector.view(DTYPES[dtype]) if len(vector) else elements(vector, dtype)
+            vector = vector.view(DTYPES[dtype]) if len(vector) else vector.new_empty(0, dtype=DTYPES[dtype])
             return strided(vector, offset // size, shape, tuple(stride // size for stride in strides))
         if kind != "array":
             self._copyable_bytes -= shape[0]
@@ -103,9 +126,9 @@ class _Builder:
         return np.ndarray(shape, array_dtype, block.numpy(), offset, strides)
 
 
-def _read_structured(source: Source, entries: list[Entry], metadata: dict[str, Any]) -> Any:
+def _read_structured(source: Source, place: Place, entries: list[Entry], metadata: dict[str, Any]) -> Any:
     version = metadata.get(VERSION_KEY)
-    if version != str(VERSION):
+    if version not in ("1", str(VERSION)):
         if not (isinstance(version, str) and version.isdecimal() and int(version) > VERSION):
             raise corrupt(f"its format version is {version!r}")
         raise LoadError(
@@ -127,20 +150,22 @@ def _read_structured(source: Source, entries: list[Entry], metadata: dict[str, A
             raise corrupt(f"the tensor {entry.name!r} does not match its checksum")
         order = structure["orders"].get(entry.name)
         blocks[entry.name] = block if order is None else _reordered(block, entry, order)
-    builder = _Builder(blocks)
+    builder = _Builder(blocks, typed(structure.get("devices", {}), dict, "its devices"), place)
     for row in structure["rows"]:
         builder.add(*row)
     return builder.value(structure["root"])
 
 
-def read(source: Source, *, is_whole_file: bool) -> Any:
+def read(source: Source, place: Place, *, is_whole_file: bool) -> Any:
     """Leaves the source just after the value, where a stream may hold another."""
     entries, metadata, end = read_header(source)
     if is_whole_file and end != source.size:
         raise corrupt(f"it has {source.size} bytes, but its data ends at byte {end}")
     if metadata.keys() & {VERSION_KEY, STRUCTURE_KEY, CHECKSUMS_KEY}:
-        value = _read_structured(source, entries, metadata)
+        value = _read_structured(source, place, entries, metadata)
     else:
-        value = {e.name: elements(e.read(source), e.dtype).view(e.shape).detach() for e in entries}
+        value = {
+            e.name: place(elements(e.read(source), e.dtype), "cpu").view(e.shape).detach() for e in entries
+        }
     source.seek(end)
     return value

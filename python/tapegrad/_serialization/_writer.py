@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._C import Var
+from .. import _C
+from .._C import Generator, Var
 from ..nn import Module, Parameter
 from . import _safetensors
 from ._checks import MAX_DEPTH
@@ -19,7 +20,8 @@ from ._files import write_all
 from ._layout import blocks_of
 from ._values import KINDS, alternating, dtype_text, kind_name
 
-VERSION = 1
+# Format 2 adds devices. A value that is all on the CPU is still written in format 1, which older releases read.
+VERSION = 2
 VERSION_KEY, STRUCTURE_KEY, CHECKSUMS_KEY = "tapegrad.version", "tapegrad.structure", "tapegrad.checksums"
 _MAX_INLINE_BYTES = 1024
 _KEYED = ("dict", "ordereddict", "counter", "namespace", "simplenamespace")
@@ -65,6 +67,8 @@ class _Flattener:
         # Each with its name, and its row to finish.
         self.arrays: list[tuple[NDArray[Any], str, list[Any]]] = []
         self.path: list[Any] = []
+        self.devices: dict[int, str] = {}  # of the arrays that come from a GPU, by their position
+        self._host_copies: dict[int, Var] = {}
         self._depths: list[int] = []
         self._seen: dict[int, tuple[int | None, object]] = {}  # holding the value keeps its id from reuse
 
@@ -80,9 +84,11 @@ class _Flattener:
     def _add(self, value: Any) -> int:
         if isinstance(value, Var):
             if type(value) is Var and not value.requires_grad and not vars(value):
-                return self._add_array(["tensor", value.dtype._name], value.numpy(force=True))
+                return self._add_tensor(value)
             parts = [value.detach(), value.requires_grad, *alternating(vars(value))]
             return self._add_row("parameter" if isinstance(value, Parameter) else "var", parts)
+        if isinstance(value, Generator) and value.device.type == "cuda":
+            return self._add_row("cuda generator", [value.get_state()])
         is_masked = isinstance(value, np.ndarray) and hasattr(value, "mask")
         if isinstance(value, np.ndarray) and not is_masked and value.dtype != object:
             if value.dtype.hasobject:
@@ -95,6 +101,18 @@ class _Flattener:
         if name is None:
             raise TypeError(_refusal(value))
         return self._add_row(name, list(KINDS[name].parts(value)))
+
+    def _add_tensor(self, tensor: Var) -> int:
+        if tensor.is_meta:
+            return self._append(["meta tensor", tensor.dtype._name, *tensor.shape], 0)
+        if tensor.is_cuda:
+            # Each storage is copied whole, so that its views overlap on the host too.
+            key = _C._storage_id(tensor)
+            if key not in self._host_copies:
+                self._host_copies[key] = _C._whole_storage(tensor).cpu()
+            self.devices[len(self.arrays)] = str(tensor.device)
+            tensor = _C._same_place_in(self._host_copies[key], tensor)
+        return self._add_array(["tensor", tensor.dtype._name], tensor.numpy(force=True))
 
     def _add_array(self, row: list[Any], array: NDArray[Any]) -> int:
         labels = [str(step) for step in self.path if step is not None]
@@ -141,7 +159,7 @@ class Contents:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"save: {f'at {where}, ' if where else ''}{error}") from None
         arrays: dict[str, NDArray[Any]] = {}
-        orders = {}
+        orders, devices = {}, {}
         for block in blocks_of([array for array, _, _ in flattener.arrays]):
             name = flattener.arrays[min(block.places) if block.owner is None else block.owner][1]
             name = name.encode(errors="replace").decode() + ("#memory" if block.owner is None else "")
@@ -155,7 +173,12 @@ class Contents:
             for index, place in block.places.items():
                 array, _, row = flattener.arrays[index]
                 row += name, place.offset, *array.shape, *place.strides
+                if index in flattener.devices:
+                    devices[name] = flattener.devices[index]
         structure = {"rows": flattener.rows, "root": root, "orders": orders}
+        self._version = 1
+        if devices or any(row[0] in ("meta tensor", "cuda generator") for row in flattener.rows):
+            self._version, structure["devices"] = VERSION, devices
         self._structure = json.dumps(structure, separators=(",", ":"))
         self._arrays = _safetensors.in_file_order(arrays)
         self._blank_header = self._header(dict.fromkeys(arrays, 0))
@@ -167,7 +190,7 @@ class Contents:
         ]
         metadata = {
             "format": "pt",  # transformers asks for it
-            VERSION_KEY: str(VERSION),
+            VERSION_KEY: str(self._version),
             STRUCTURE_KEY: self._structure,
             CHECKSUMS_KEY: " ".join(f"{checksum:08x}" for checksum in sums),
         }

@@ -21,7 +21,7 @@ class GradcheckError(RuntimeError):
 
 def _units(like: Var) -> list[Var]:
     """One tensor for each real entry, which is 1 there and 0 elsewhere."""
-    units = _C.eye(reals(like).numel(), dtype=like.dtype.to_real()).view(
+    units = _C.eye(reals(like).numel(), dtype=like.dtype.to_real(), device=like.device).view(
         reals(like).numel(), *reals(like).shape
     )
     return list(_C.view_as_complex(units) if like.is_complex() else units)
@@ -76,7 +76,7 @@ class _Check:
     def jacobians(self, position: int, slopes: Callable[[int, Var], list[Var]]) -> list[Var]:
         """One matrix (output entries, input entries) for each output."""
         units = _units(self.inputs[position])
-        matrices = [_C.zeros(reals(y).numel(), len(units), dtype=DTYPES["float64"]) for y in self.outputs]
+        matrices = [y.new_zeros(reals(y).numel(), len(units), dtype=DTYPES["float64"]) for y in self.outputs]
         for column, unit in enumerate(units):
             for matrix, slope in zip(matrices, slopes(position, unit), strict=True):
                 matrix[:, column] = reals(slope).flatten()
@@ -188,7 +188,8 @@ def gradgradcheck(
     if grad_outputs is None:
         generator = _C.Generator()
         grad_outputs = [
-            _C.randn_like(y, generator=generator, requires_grad=True) for y in _outputs(func, arguments)
+            _C.randn_like(y, generator=generator, device="cpu").to(y.device).requires_grad_()
+            for y in _outputs(func, arguments)
         ]
 
     def gradients(*both: Any) -> Any:

@@ -113,7 +113,7 @@ class Rules:
             for slot, i in enumerate(order[: self.differentiable])
             if i >= len(results) and _is_inexact(made[i])
         ]
-        self.specs = [(x.shape, x.dtype) for x in self.outputs]
+        self.specs = [(x.shape, x.dtype, x.device) for x in self.outputs]
 
         def place(x: Var | None) -> tuple[bool, int] | None:
             is_output = is_among(x, ctx._dirty) or not is_among(x, inputs)
@@ -242,7 +242,8 @@ class Rules:
             )
         for i, slot in enumerate(self.result_slots):
             if slot is not None and seeds[i] is None and self.ctx._materializes:
-                seeds[i] = _C.zeros(self.specs[slot][0], dtype=self.specs[slot][1])
+                shape, dtype, device = self.specs[slot]
+                seeds[i] = _C.zeros(shape, dtype=dtype, device=device)
         needed = tuple(self._by_position(needs, [False] * len(self.plain_args)))
         gradients = self._call(
             "backward", seeds, self.backward_places, (inputs, outputs), needs_input_grad=needed

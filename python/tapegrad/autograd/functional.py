@@ -149,7 +149,7 @@ def jacobian(
         def rows(seed: Var) -> _Tensors:
             return _pull_back("jacobian", (y,), watched, (seed,), create_graph, strict)
 
-        seeds = _C.eye(y.numel(), dtype=y.dtype).view(y.numel(), *y.shape)
+        seeds = _C.eye(y.numel(), dtype=y.dtype, device=y.device).view(y.numel(), *y.shape)
         stacks = (
             transforms.vmap(rows)(seeds)
             if vectorize or not y.numel()

@@ -1,6 +1,6 @@
 """`allow_tf32` lets the GPU's float32 convolutions use TF32. It starts as False, where PyTorch's is True."""
 
-import sys
+import sys as _sys
 from types import ModuleType
 
 from .._tf32 import convolutions as conv
@@ -21,4 +21,4 @@ class _WithSwitches(ModuleType):
     fp32_precision = _passed_on("fp32_precision")
 
 
-sys.modules[__name__].__class__ = _WithSwitches
+_sys.modules[__name__].__class__ = _WithSwitches

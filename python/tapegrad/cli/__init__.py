@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import tapegrad as tg
 
-from . import _finetune, _generate, _ranks, _train
+from . import _device, _finetune, _generate, _ranks, _train
 from ._flags import CommandError, Parser
 
 __all__ = ["main"]
@@ -20,6 +20,7 @@ _PIPE_CLOSED = 141
 def _print_info(_: argparse.Namespace) -> None:
     for name, value in tg.runtime_info().items():
         print(f"{name}: {value}")
+    print(f"GPU: {_device.describe_gpu()}")
 
 
 def _run_script(argv: Sequence[str]) -> int:
@@ -36,7 +37,7 @@ def _parser() -> Parser:
         ("train", "train a character-level model on a text", _train.add_flags, _train.run),
         ("finetune", "fine-tune a published model on a text", _finetune.add_flags, _finetune.run),
         ("generate", "continue a text with a model", _generate.add_flags, _generate.run),
-        ("info", "print the instruction set, the BLAS and the threads in use", lambda _: None, _print_info),
+        ("info", "print the instruction set, the BLAS, the threads and the GPU", lambda _: None, _print_info),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         add_flags(command)

@@ -128,9 +128,12 @@ def run(arguments: argparse.Namespace) -> None:
     checksum = _checksum(model)
     tg.manual_seed(arguments.seed)
     if arguments.full:
-        _setup.check_memory(model.config.matrix_elements, "; leave out --full to train adapters")
+        _setup.check_memory(
+            model.config.matrix_elements, arguments.device, "; leave out --full to train adapters"
+        )
     else:
         _add_adapters(model, arguments)
+    model.to(arguments.device)
     corpus = _setup.encode(text, tokenizer, model.config.vocabulary_size)
     fitting = max(models.Training.longest_context(len(corpus)), SHORTEST_CONTEXT)
     arguments.context = arguments.context or min(CONTEXT, model.config.context, fitting)

@@ -39,6 +39,13 @@ def _check_version(path: Path, version: object, known: int) -> None:
         raise CommandError(f"{path} has format version {version}; upgrade tapegrad to read it")
 
 
+def _on_host(state: Any) -> Any:
+    """A folder does not say which device its run used, so that any can resume it."""
+    if isinstance(state, dict):
+        return {key: _on_host(value) for key, value in state.items()}
+    return state.cpu() if isinstance(state, tg.Var) else state
+
+
 class RunFolder:
     """A checkpoint holds the run's settings, its step and, between the first step and the last, the training state.
 
@@ -119,7 +126,7 @@ class RunFolder:
         with self._appending() as metrics:
             os.fsync(metrics)
         is_finished = training.step == training.recipe.steps
-        self._write_checkpoint(training.step, None if is_finished else training.state_dict())
+        self._write_checkpoint(training.step, None if is_finished else _on_host(training.state_dict()))
 
     @contextlib.contextmanager
     def _appending(self) -> Iterator[Any]:

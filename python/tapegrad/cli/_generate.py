@@ -8,7 +8,7 @@ from typing import Any
 import tapegrad as tg
 from tapegrad import models
 
-from . import _flags
+from . import _device, _flags
 
 DEFAULT_TEMPERATURE = 0.8
 
@@ -37,6 +37,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "auto",
         "how to hold the weights: auto is as they are stored; the arithmetic is always float32",
     )
+    _device.add_flag(parser)
     _flags.add_switch(parser, "--ignore-end", "go on past the model's end token")
 
 
@@ -58,7 +59,8 @@ def print_sample(
 
 def run(arguments: argparse.Namespace) -> None:
     dtype: Any = "auto" if arguments.dtype == "auto" else getattr(tg, arguments.dtype)
-    model = models.from_pretrained(arguments.model, dtype=dtype)
+    _device.start(arguments.device)
+    model = models.from_pretrained(arguments.model, dtype=dtype, device=arguments.device)
     tokenizer = models.load_tokenizer(arguments.model)
     if beyond := [
         n for n in tokenizer.encode_prompt(arguments.prompt or "") if n >= model.config.vocabulary_size

@@ -6,9 +6,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import tapegrad as tg
 from tapegrad import models
 
-from . import _flags, _ranks
+from . import _device, _flags, _ranks
 from ._flags import CommandError
 from ._folder import RunFolder
 from ._progress import progress_bar, say
@@ -31,6 +32,7 @@ def add_flags(parser: argparse.ArgumentParser, *, steps: int, batch: int) -> Non
     flag("--seed", _flags.seed, 0, "the same seed gives the same model")
     flag("--batch", _flags.positive_integer, batch, "windows in one micro-batch, over all ranks")
     flag("--accumulate", _flags.positive_integer, 1, "micro-batches in one step")
+    _device.add_flag(parser)
     flag("--dtype", ["float32", "bfloat16"], "float32", "of the products; trained weights stay float32")
     flag("--dropout", _flags.probability, 0.0, "the dropout probability")
     switch(
@@ -61,8 +63,9 @@ def recipe(arguments: argparse.Namespace, **others: Any) -> models.Recipe:
 
 
 def prepare(arguments: argparse.Namespace) -> RunFolder:
-    """Joins the other ranks, if there are any, and checks that the run may use its folder."""
+    """Joins the other ranks, if there are any, starts the device, and checks that the run may use its folder."""
     _ranks.join()
+    _ranks.each(lambda: _device.start(arguments.device))
     folder = RunFolder(arguments)
     _ranks.first(folder.check)
     return folder
@@ -100,12 +103,14 @@ def encode(documents: Documents, tokenizer: models.Tokenizer, vocabulary_size: i
     return models.Corpus(_ranks.streamed(pieces), vocabulary_size)
 
 
-def check_memory(parameters: int, advice: str = "") -> None:
+def check_memory(parameters: int, device: tg.device, advice: str = "") -> None:
     """The system would grant the memory, and then kill the process for using it."""
 
     def check() -> None:
         needed = BYTES_PER_PARAMETER * parameters * _ranks.on_this_host()
         present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if device.type == "cuda":
+            needed, present = BYTES_PER_PARAMETER * parameters, tg.cuda.get_device_properties().total_memory
         if needed > present:
             raise CommandError(
                 f"this model needs {needed / 1e9:,.0f} GB of memory to train, and there are {present / 1e9:.0f}{advice}"

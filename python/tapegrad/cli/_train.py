@@ -54,7 +54,7 @@ def _config(arguments: argparse.Namespace, vocabulary_size: int) -> models.Decod
         config = models.DecoderConfig(vocabulary_size=vocabulary_size, **sizes)
     except ValueError as error:
         raise _flags.CommandError(error) from error
-    _setup.check_memory(config.matrix_elements)
+    _setup.check_memory(config.matrix_elements, arguments.device)
     return config
 
 
@@ -66,7 +66,8 @@ def run(arguments: argparse.Namespace) -> None:
     corpus = _setup.encode(documents, tokenizer, len(tokenizer))
 
     tg.manual_seed(arguments.seed)
-    model = models.Decoder(_config(arguments, len(tokenizer)))
+    # Drawn on the CPU, so that a seed gives the same starting weights on every device.
+    model = models.Decoder(_config(arguments, len(tokenizer))).to(arguments.device)
     recipe = _setup.recipe(arguments)
     notes = {"seed": arguments.seed, "recipe": dataclasses.asdict(recipe)}
     size = sum(parameter.numel() for parameter in model.parameters())

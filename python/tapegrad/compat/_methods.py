@@ -32,9 +32,7 @@ def _apply(self: tg.Var, callable: Callable[[Any], Any]) -> tg.Var:
         raise RuntimeError(
             "apply_: this tensor requires a gradient, which would be lost; call detach() first"
         )
-    return self.copy_(
-        tg.tensor(list(map(callable, self.flatten().tolist())), dtype=self.dtype).view(self.shape)
-    )
+    return self.copy_(self.new_tensor(list(map(callable, self.flatten().tolist()))).view(self.shape))
 
 
 def _to_sparse(self: tg.Var) -> tg.Var:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._C import Var
 from .._types import DTYPES
-from ._buffers import describe, memory, store
+from ._buffers import blank, describe, memory, store
 from ._groups import ProcessGroup, joined
 from ._job import job
 from ._pairs import Work
@@ -70,7 +70,7 @@ def _check_reduction(name: str, tensor: Var, op: ReduceOp) -> str:
 
 
 def reduce_in_place(team: ProcessGroup, values: Var, op: ReduceOp) -> None:
-    """Of a contiguous tensor whose dtype MPI has, once the ranks have met."""
+    """Of a contiguous tensor on the host whose dtype MPI has, once the ranks have met."""
     mpi, name = job().mpi, "SUM" if op is ReduceOp.AVG else op.value
     mpi_op = getattr(mpi, _ON_BOOLS[name] if values.dtype is DTYPES["bool"] else name)
     if op is ReduceOp.AVG:
@@ -82,7 +82,7 @@ def reduce_in_place(team: ProcessGroup, values: Var, op: ReduceOp) -> None:
 
 def _reduced(team: ProcessGroup, tensor: Var, op: ReduceOp) -> Var:
     dtype = _C.promote_types(tensor.dtype, DTYPES["float32"]) if tensor.is_floating_point() else tensor.dtype
-    values = _C.empty(tensor.shape, dtype=dtype).copy_(tensor.detach())
+    values = blank(*tensor.shape, dtype=dtype).copy_(tensor.detach())
     reduce_in_place(team, values, op)
     return values
 
@@ -107,11 +107,13 @@ def _check_whole(name: str, team: ProcessGroup, whole: Var, part: Var) -> None:
 
 
 def _rows_like(team: ProcessGroup, tensor: Var) -> Var:
-    return _C.empty(team.size(), tensor.numel(), dtype=tensor.dtype)
+    return blank(team.size(), tensor.numel(), dtype=tensor.dtype)
 
 
-def barrier(group: ProcessGroup | None = None, async_op: bool = False) -> Work | None:
-    """Waits until every rank has called it."""
+def barrier(
+    group: ProcessGroup | None = None, async_op: bool = False, device_ids: Sequence[int] | None = None
+) -> Work | None:
+    """Waits until every rank has called it. The ranks meet on the host, so `device_ids` changes nothing."""
     if team := joined("barrier", group):
         team._meet("barrier")
     return _done(async_op)
@@ -172,7 +174,7 @@ def broadcast(
     if team := joined("broadcast", group):
         root = team._place_of("broadcast", src, group_src)
         team._meet("broadcast", f"{describe('broadcast', tensor)} from {root}")
-        values = tensor if team.rank() == root else _C.empty(tensor.shape, dtype=tensor.dtype)
+        values = tensor if team.rank() == root else blank(*tensor.shape, dtype=tensor.dtype)
         team._communicator.Bcast(memory(values), root)
         if values is not tensor:
             store("broadcast", tensor, values)
@@ -241,7 +243,7 @@ def scatter(
         root = team._place_of("scatter", 0 if src is None and group_src is None else src, group_src)
         parts = _check_parts("scatter", team, scatter_list, tensor) if team.rank() == root else ()
         team._meet("scatter", f"{describe('scatter', tensor)} from {root}")
-        values = _C.empty(tensor.shape, dtype=tensor.dtype)
+        values = blank(*tensor.shape, dtype=tensor.dtype)
         team._communicator.Scatter(memory(_C.stack(parts)) if parts else None, memory(values), root)
         store("scatter", tensor, values)
     return _done(async_op)

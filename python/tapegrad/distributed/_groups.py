@@ -151,7 +151,8 @@ def is_initialized() -> bool:
 
 
 def _check_options(op: str, backend: str | None, timeout: datetime.timedelta | None) -> None:
-    if backend is not None and backend.lower().removeprefix("cpu:") not in ("mpi", "gloo"):
+    names = {part.rpartition(":")[2] for part in ("mpi" if backend is None else backend).lower().split(",")}
+    if (others := names - {"mpi", "gloo"}) and (others != {"nccl"} or _C._cuda_why_unavailable()):
         raise _UsageError(f"{op}: there is no {backend!r} backend on the CPU; use 'mpi'")
     if not isinstance(timeout, datetime.timedelta | None):
         raise TypeError(f"{op}: the timeout must be a datetime.timedelta, not {timeout!r}")
@@ -183,7 +184,8 @@ def init_process_group(
 ) -> None:
     """Joins the processes that `mpiexec` started; a process without one is a group of its own.
 
-    The backend is MPI, also when 'gloo' is named. MPI finds the ranks, so `init_method` changes nothing, and
+    The backend is MPI, also when 'gloo' is named, or 'nccl' where there is a GPU, whose tensors go through the host.
+    `device_id` chooses this process's GPU. MPI finds the ranks, so `init_method` changes nothing, and
     `world_size` and `rank` are only checked. `timeout` (30 minutes) limits each wait for other ranks.
     Ranks on one host divide its cores, and an uncaught exception in one ends them all.
     """

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from .. import _C, _recording
+from .. import _recording
 from .._C import Var
-from ._buffers import describe, memory, store
+from ._buffers import blank, describe, memory, store
 from ._groups import ProcessGroup, joined
 from ._job import DistError, job
 
@@ -62,7 +62,7 @@ def _start_receiving(
     team: ProcessGroup, tensor: Var, src: int | None, tag: int, group_src: int | None
 ) -> tuple[Work, Any]:
     _check("recv", tensor)
-    mpi, values = job().mpi, _C.empty(tensor.shape, dtype=tensor.dtype)
+    mpi, values = job().mpi, blank(*tensor.shape, dtype=tensor.dtype)
     is_from_any = src is None and group_src is None
     place = mpi.ANY_SOURCE if is_from_any else team._place_of("recv", src, group_src)
     peers = [rank for rank in team._ranks if rank != job().rank] if is_from_any else [team._ranks[place]]

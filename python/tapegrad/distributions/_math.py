@@ -17,6 +17,11 @@ def float_dtype(x: Var) -> _types.dtype:
     return x.dtype if x.is_floating_point() else _C.get_default_dtype()
 
 
+def as_var(value: object, dtype: _types.dtype | None = None) -> Var:
+    """A number stays on the CPU, where it goes with a tensor on any device."""
+    return _C.as_tensor(value, dtype, None if isinstance(value, Var) else "cpu")
+
+
 def softplus(x: Var) -> Var:
     """log(1 + exp(x))"""
     return _C.logaddexp(x, x.new_zeros(()))
@@ -32,9 +37,9 @@ def sum_last(x: Var, count: int) -> Var:
     return x.sum(tuple(range(-count, 0))) if count else x
 
 
-def open_uniform(shape: Sequence[int]) -> Var:
+def open_uniform(shape: Sequence[int], device: _C.device) -> Var:
     """Float64 noise in (0, 1), so that its logarithms and quantiles are finite and reach far into the tails."""
-    return _C.rand(shape, dtype=FLOAT64).clamp(min=2.0**-54)
+    return _C.rand(shape, dtype=FLOAT64, device=device).clamp(min=2.0**-54)
 
 
 def inside_unit_interval(x: Var) -> Var:

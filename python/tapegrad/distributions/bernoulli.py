@@ -88,4 +88,4 @@ class Bernoulli(Distribution):
         return -weighted(one, log_one) - weighted(zero, log_zero)
 
     def enumerate_support(self, expand: bool = True) -> Var:
-        return self._enumerated(_C.arange(2, dtype=self.probs.dtype), expand)
+        return self._enumerated(_C.arange(2, dtype=self.probs.dtype, device=self.probs.device), expand)

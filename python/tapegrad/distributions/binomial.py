@@ -92,4 +92,6 @@ class Binomial(OverTrials):
             raise NotImplementedError(
                 "Binomial: the support can be listed only if every total_count is the same"
             )
-        return self._enumerated(_C.arange(most + 1, dtype=self.total_count.dtype), expand)
+        return self._enumerated(
+            _C.arange(most + 1, dtype=self.total_count.dtype, device=self.total_count.device), expand
+        )

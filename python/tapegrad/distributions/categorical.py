@@ -78,7 +78,7 @@ class Categorical(Distribution):
     def sample(self, sample_shape: Sequence[int] = ()) -> Var:
         shape, count = self._extended_shape(sample_shape), math.prod(sample_shape)
         if 0 in shape:
-            return _C.zeros(shape).long()
+            return self.probs.new_zeros(shape).long()
         rows = self.probs.detach().reshape(-1, self._num_events)
         return _C.multinomial(rows, count, True).T.reshape(shape).contiguous()
 
@@ -93,4 +93,4 @@ class Categorical(Distribution):
         return -weighted(self.probs, self.logits).sum(-1)
 
     def enumerate_support(self, expand: bool = True) -> Var:
-        return self._enumerated(_C.arange(self._num_events), expand)
+        return self._enumerated(_C.arange(self._num_events, device=self.probs.device), expand)

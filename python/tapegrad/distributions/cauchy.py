@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._C import Var
 from ._location_scale import LocationScale
-from ._math import open_uniform
+from ._math import as_var, open_uniform
 
 __all__ = ["Cauchy"]
 
@@ -23,7 +23,7 @@ class Cauchy(LocationScale):
         return _C.full_like(self.loc, math.inf)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
-        noise = (math.pi * (open_uniform(self._extended_shape(sample_shape)) - 0.5)).tan()
+        noise = (math.pi * (open_uniform(self._extended_shape(sample_shape), self.loc.device) - 0.5)).tan()
         return self._from_noise(noise)
 
     def log_prob(self, value: Var) -> Var:
@@ -33,7 +33,7 @@ class Cauchy(LocationScale):
         return _C.atan2(self.scale, self.loc - self._checked(value)) / math.pi
 
     def icdf(self, value: Var) -> Var:
-        return self.loc + self.scale * (math.pi * (_C.as_tensor(value) - 0.5)).tan()
+        return self.loc + self.scale * (math.pi * (as_var(value) - 0.5)).tan()
 
     def entropy(self) -> Var:
         return (4 * math.pi * self.scale).log()

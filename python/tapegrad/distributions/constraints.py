@@ -234,7 +234,7 @@ class _Square(Constraint):
     event_dim = 2
 
     def check(self, value: Var) -> Var:
-        return _C.full(value.shape[:-2], value.shape[-2] == value.shape[-1])
+        return _C.full(value.shape[:-2], value.shape[-2] == value.shape[-1], device=value.device)
 
 
 class _Symmetric(_Square):

@@ -33,7 +33,7 @@ class Dirichlet(Distribution):
     def mode(self) -> Var:
         a = self.concentration
         excess = (a - 1).clamp(min=0)
-        corner = _C.arange(a.shape[-1]) == a.argmax(-1, keepdim=True)
+        corner = _C.arange(a.shape[-1], device=a.device) == a.argmax(-1, keepdim=True)
         weights = _C.where((a < 1).all(-1, keepdim=True), corner, excess)
         return weights / weights.sum(-1, keepdim=True)
 

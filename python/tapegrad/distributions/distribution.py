@@ -8,6 +8,7 @@ from .._C import Var
 from .._constructors import broadcast_shapes
 from .._types import Size
 from . import constraints
+from ._math import as_var
 from .utils import lazy_property
 
 __all__ = ["Distribution"]
@@ -52,10 +53,10 @@ class Distribution:
         return name in vars(self) or not isinstance(getattr(type(self), name, None), lazy_property)
 
     def _require(self, role: str, value: Var, constraint: constraints.Constraint) -> None:
-        value = _C.as_tensor(value)
+        value = as_var(value)
         is_valid = constraint.check(value.detach())
-        if _recording.thread.recorder is not None or _C._is_transformed(is_valid):
-            # The values cannot be read here, so an op checks them when it runs.
+        if _recording.thread.recorder is not None or _C._is_transformed(is_valid) or not is_valid.is_cpu:
+            # The values cannot be read here, or only by waiting for the GPU, so an op checks them when it runs.
             kind = type(constraint).__name__.lstrip("_")
             _C._require(
                 is_valid, f"{type(self).__name__}: {role} has values outside its {kind} constraint", True
@@ -85,7 +86,7 @@ class Distribution:
     def _checked(self, value: Var) -> Var:
         if self._validate_args:
             self._validate_sample(value)
-        return _C.as_tensor(value)
+        return as_var(value)
 
     def _extended_shape(self, sample_shape: Sequence[int] = ()) -> Size:
         if isinstance(sample_shape, int):

@@ -6,7 +6,7 @@ from typing import ClassVar
 from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import float_dtype
+from ._math import as_var, float_dtype
 from .distribution import Distribution
 from .utils import broadcast_all
 
@@ -42,7 +42,9 @@ class Exponential(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
         return (
-            _C.empty(self._extended_shape(sample_shape), dtype=float_dtype(self.rate)).exponential_()
+            self.rate.new_empty(
+                self._extended_shape(sample_shape), dtype=float_dtype(self.rate)
+            ).exponential_()
             / self.rate
         )
 
@@ -53,7 +55,7 @@ class Exponential(Distribution):
         return -(-self.rate * self._checked(value)).expm1()
 
     def icdf(self, value: Var) -> Var:
-        return -(-_C.as_tensor(value)).log1p() / self.rate
+        return -(-as_var(value)).log1p() / self.rate
 
     def entropy(self) -> Var:
         return 1 - self.rate.log()

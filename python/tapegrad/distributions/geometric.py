@@ -46,7 +46,10 @@ class Geometric(OverTrials):
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Var:
         probs = self.probs.detach()
-        failures = open_uniform(self._extended_shape(sample_shape)).log() / (-probs.double()).log1p()
+        failures = (
+            open_uniform(self._extended_shape(sample_shape), self.probs.device).log()
+            / (-probs.double()).log1p()
+        )
         return failures.floor().to(probs.dtype)
 
     def log_prob(self, value: Var) -> Var:

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from .. import _C
 from .._C import Var
 from ._location_scale import LocationScale
-from ._math import EULER_GAMMA, open_uniform
+from ._math import EULER_GAMMA, as_var, open_uniform
 
 __all__ = ["Gumbel"]
 
@@ -27,7 +26,7 @@ class Gumbel(LocationScale):
         return self.stddev.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
-        noise = (-open_uniform(self._extended_shape(sample_shape)).log()).log()
+        noise = (-open_uniform(self._extended_shape(sample_shape), self.loc.device).log()).log()
         return self._from_noise(-noise)
 
     def log_prob(self, value: Var) -> Var:
@@ -39,7 +38,7 @@ class Gumbel(LocationScale):
         return (-(-z).clamp(max=10).exp()).exp()  # it is 0 by then, and an overflow would spoil the gradient
 
     def icdf(self, value: Var) -> Var:
-        return self.loc - self.scale * (-_C.as_tensor(value).log()).log()
+        return self.loc - self.scale * (-as_var(value).log()).log()
 
     def entropy(self) -> Var:
         return self.scale.log() + (1 + EULER_GAMMA)

@@ -7,6 +7,7 @@ from typing import ClassVar
 from .. import _C
 from .._C import Var
 from . import constraints
+from ._math import as_var
 from .distribution import Distribution
 from .normal import Normal
 
@@ -52,7 +53,7 @@ class HalfNormal(Distribution):
         return (self._checked(value).clamp(min=0) / (self.scale * math.sqrt(2))).erf()
 
     def icdf(self, value: Var) -> Var:
-        return _C.as_tensor(value).erfinv() * self.scale * math.sqrt(2)
+        return as_var(value).erfinv() * self.scale * math.sqrt(2)
 
     def entropy(self) -> Var:
         return self.base_dist.entropy() - math.log(2)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._C import Var
 from ._location_scale import LocationScale
-from ._math import open_uniform
+from ._math import as_var, open_uniform
 
 __all__ = ["Laplace"]
 
@@ -27,7 +27,7 @@ class Laplace(LocationScale):
         return 2 * self.scale.square()
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
-        noise = _standard_quantile(open_uniform(self._extended_shape(sample_shape)))
+        noise = _standard_quantile(open_uniform(self._extended_shape(sample_shape), self.loc.device))
         return self._from_noise(noise)
 
     def log_prob(self, value: Var) -> Var:
@@ -39,7 +39,7 @@ class Laplace(LocationScale):
         return _C.where(z < 0, tail, 1 - tail)
 
     def icdf(self, value: Var) -> Var:
-        return self.loc + self.scale * _standard_quantile(_C.as_tensor(value))
+        return self.loc + self.scale * _standard_quantile(as_var(value))
 
     def entropy(self) -> Var:
         return 1 + (2 * self.scale).log()

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
 from .._C import Var
 from . import constraints
 from ._math import FLOAT64, weighted
@@ -45,7 +44,7 @@ class Multinomial(OverTrials):
         return self.mean * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Var:
-        counts = _C.zeros(self._extended_shape(sample_shape), dtype=FLOAT64)
+        counts = self.probs.new_zeros(self._extended_shape(sample_shape), dtype=FLOAT64)
         draws = self._trial.sample((self.total_count, *sample_shape)).movedim(0, -1)
         return counts.scatter_add(-1, draws, counts.new_ones(()).expand(draws.shape)).to(self.probs.dtype)
 

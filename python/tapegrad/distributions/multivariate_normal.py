@@ -28,7 +28,9 @@ def _squared_distance(scale_tril: Var, offsets: Var) -> Var:
 
 
 def _inverse_of_lower(lower: Var) -> Var:
-    return linalg.solve_triangular(lower, _C.eye(lower.shape[-1], dtype=lower.dtype), upper=False)
+    return linalg.solve_triangular(
+        lower, _C.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device), upper=False
+    )
 
 
 class MultivariateNormal(Distribution):
@@ -121,7 +123,7 @@ class MultivariateNormal(Distribution):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
         factor = self._unbroadcasted_scale_tril
-        noise = _C.randn(self._extended_shape(sample_shape), dtype=factor.dtype)
+        noise = _C.randn(self._extended_shape(sample_shape), dtype=factor.dtype, device=factor.device)
         return self.loc + (noise.unsqueeze(-2) @ factor.mT).squeeze(-2)
 
     def log_prob(self, value: Var) -> Var:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._C import Var
 from ._location_scale import LocationScale
-from ._math import LOG_ROOT_TWO_PI, float_dtype
+from ._math import LOG_ROOT_TWO_PI, as_var, float_dtype
 
 __all__ = ["Normal"]
 
@@ -28,7 +28,7 @@ class Normal(LocationScale):
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
         return self.loc + self.scale * _C.randn(
-            self._extended_shape(sample_shape), dtype=float_dtype(self.loc)
+            self._extended_shape(sample_shape), dtype=float_dtype(self.loc), device=self.loc.device
         )
 
     def log_prob(self, value: Var) -> Var:
@@ -40,7 +40,7 @@ class Normal(LocationScale):
         return 0.5 * (z * -math.sqrt(0.5)).erfc()  # 1 + erf would cancel in the lower tail
 
     def icdf(self, value: Var) -> Var:
-        return self.loc + self.scale * _standard_quantile(_C.as_tensor(value))
+        return self.loc + self.scale * _standard_quantile(as_var(value))
 
     def entropy(self) -> Var:
         return self.scale.log() + (0.5 + LOG_ROOT_TWO_PI)

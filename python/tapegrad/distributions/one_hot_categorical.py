@@ -27,7 +27,9 @@ class OneHotCategorical(OverTrials):
         super().__init__(self._trial.batch_shape, self._trial.param_shape[-1:], validate_args)
 
     def _one_hot(self, index: Var) -> Var:
-        return (index.unsqueeze(-1) == _C.arange(self._event_shape[0])).to(self.probs.dtype)
+        return (index.unsqueeze(-1) == _C.arange(self._event_shape[0], device=index.device)).to(
+            self.probs.dtype
+        )
 
     @property
     def mean(self) -> Var:
@@ -51,7 +53,9 @@ class OneHotCategorical(OverTrials):
         return self._trial.entropy()
 
     def enumerate_support(self, expand: bool = True) -> Var:
-        return self._enumerated(_C.eye(self._event_shape[0], dtype=self.probs.dtype), expand)
+        return self._enumerated(
+            _C.eye(self._event_shape[0], dtype=self.probs.dtype, device=self.probs.device), expand
+        )
 
 
 class OneHotCategoricalStraightThrough(OneHotCategorical):

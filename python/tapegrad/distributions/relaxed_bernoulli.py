@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import inside_unit_interval, open_uniform, softplus
+from ._math import as_var, inside_unit_interval, open_uniform, softplus
 from ._trials import OverTrials
 from .bernoulli import Bernoulli
 
@@ -31,12 +30,14 @@ class LogitRelaxedBernoulli(OverTrials):
         super().__init__(self._trial.batch_shape, validate_args=validate_args)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
-        noise = open_uniform(self._extended_shape(sample_shape)).logit().to(self.logits.dtype)
+        noise = (
+            open_uniform(self._extended_shape(sample_shape), self.logits.device).logit().to(self.logits.dtype)
+        )
         return (self.logits + noise) / self.temperature
 
     def _log_density(self, log_odds: Var) -> Var:
         noise = log_odds * self.temperature - self.logits
-        return _C.as_tensor(self.temperature, noise.dtype).log() - softplus(noise) - softplus(-noise)
+        return as_var(self.temperature, noise.dtype).log() - softplus(noise) - softplus(-noise)
 
     def log_prob(self, value: Var) -> Var:
         return self._log_density(self._checked(value))

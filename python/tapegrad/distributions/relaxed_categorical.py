@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import open_uniform
+from ._math import as_var, open_uniform
 from ._trials import OverTrials
 from .categorical import Categorical
 
@@ -32,13 +31,13 @@ class ExpRelaxedCategorical(OverTrials):
         super().__init__(self._trial.batch_shape, self.param_shape[-1:], validate_args)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
-        noise = -(-open_uniform(self._extended_shape(sample_shape)).log()).log()
+        noise = -(-open_uniform(self._extended_shape(sample_shape), self.logits.device).log()).log()
         return ((self.logits + noise.to(self.logits.dtype)) / self.temperature).log_softmax(-1)
 
     def _log_density(self, logarithms: Var) -> Var:
         """log (K - 1)! + (K - 1) log t + sum(log_softmax(logits - t x))"""
         scores, count = (self.logits - logarithms * self.temperature).log_softmax(-1), self._event_shape[0]
-        log_temperature = _C.as_tensor(self.temperature, scores.dtype).log()
+        log_temperature = as_var(self.temperature, scores.dtype).log()
         return math.lgamma(count) + (count - 1) * log_temperature + scores.sum(-1)
 
     def log_prob(self, value: Var) -> Var:

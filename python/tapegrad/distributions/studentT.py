@@ -51,7 +51,9 @@ class StudentT(Distribution):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
         shape = self._extended_shape(sample_shape)
         spread = (0.5 * ((self.df / 2).log() - log_gamma_sample(self.df / 2, shape))).exp()
-        return self.loc + self.scale * (spread * _C.randn(shape)).to(float_dtype(self.loc))
+        return self.loc + self.scale * (spread * _C.randn(shape, device=spread.device)).to(
+            float_dtype(self.loc)
+        )
 
     @property
     def _log_normalizer(self) -> Var:

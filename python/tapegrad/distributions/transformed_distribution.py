@@ -6,7 +6,7 @@ from typing import Any
 from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import sum_last
+from ._math import as_var, sum_last
 from .distribution import Distribution
 from .independent import Independent
 from .transforms import ComposeTransform, Transform
@@ -85,8 +85,8 @@ class TransformedDistribution(Distribution):
         return self._oriented(self.base_dist.cdf(self._whole.inv(self._checked(value))))
 
     def icdf(self, value: Var) -> Var:
-        return self._whole(self.base_dist.icdf(self._oriented(_C.as_tensor(value))))
+        return self._whole(self.base_dist.icdf(self._oriented(as_var(value))))
 
     def _oriented(self, probability: Var) -> Var:
         """A falling transform swaps the tails."""
-        return _C.where(_C.as_tensor(self._whole.sign) > 0, probability, 1 - probability)
+        return _C.where(as_var(self._whole.sign) > 0, probability, 1 - probability)

@@ -9,7 +9,7 @@ from .._C import Var
 from .._constructors import broadcast_shapes
 from .._types import Size
 from . import constraints
-from ._math import inside_unit_interval, softplus, sum_last
+from ._math import as_var, inside_unit_interval, softplus, sum_last
 from .constraints import Constraint
 
 __all__ = [
@@ -356,7 +356,7 @@ class AffineTransform(Transform):
         return (y - self.loc) / self.scale
 
     def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
-        scale = self.scale if isinstance(self.scale, Var) else _C.tensor(self.scale, dtype=y.dtype)
+        scale = self.scale.to(y.device) if isinstance(self.scale, Var) else y.new_tensor(self.scale)
         return sum_last(scale.abs().log().expand(self.forward_shape(x.shape)), self.event_dim)
 
     def forward_shape(self, shape: Size) -> Size:
@@ -366,4 +366,4 @@ class AffineTransform(Transform):
 
     def _is_same_as(self, other: Any) -> bool:
         pairs = (self.loc, other.loc), (self.scale, other.scale), (self.event_dim, other.event_dim)
-        return all(a is b or _C.as_tensor(a == b).all() for a, b in pairs)
+        return all(a is b or as_var(a == b).all() for a, b in pairs)

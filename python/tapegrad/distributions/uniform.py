@@ -47,7 +47,9 @@ class Uniform(Distribution):
         return (self.high - self.low).square() / 12
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
-        value = self.icdf(_C.rand(self._extended_shape(sample_shape), dtype=float_dtype(self.low)))
+        value = self.icdf(
+            _C.rand(self._extended_shape(sample_shape), dtype=float_dtype(self.low), device=self.low.device)
+        )
         # Rounding can reach `high`, where the density is 0.
         return _C.where(value < self.high, value, self.low)
 

@@ -30,9 +30,14 @@ class lazy_property(Generic[_Value]):
 
 
 def broadcast_all(*values: Var | float) -> tuple[Var, ...]:
-    """Tensors and numbers as tensors of one shape. Numbers take the dtype of the first floating tensor."""
+    """Tensors and numbers as tensors of one shape. Numbers take the dtype of the first floating tensor.
+
+    They go to the tensors' device, as do 0-d tensors on the CPU.
+    """
     dtypes = (value.dtype for value in values if isinstance(value, Var) and value.is_floating_point())
     dtype = next(dtypes, None) or _C.get_default_dtype()
+    devices = [value.device for value in values if isinstance(value, Var)]
+    device = max(devices, key=lambda each: each.type != "cpu", default=None)
     tensors = []
     for value in values:
         if not isinstance(value, Var) and not (
@@ -41,7 +46,8 @@ def broadcast_all(*values: Var | float) -> tuple[Var, ...]:
             raise ValueError(
                 f"broadcast_all: expected tensors and numbers, not {type(value).__name__}; call tensor() on it"
             )
-        tensors.append(value if isinstance(value, Var) else _C.tensor(value, dtype=dtype))
+        tensor = value if isinstance(value, Var) else _C.tensor(value, dtype=dtype, device=device)
+        tensors.append(tensor if tensor.ndim else tensor.to(device))
     if all(tensor.shape == tensors[0].shape for tensor in tensors):
         return tuple(tensors)
     return _C.broadcast_tensors(*tensors)

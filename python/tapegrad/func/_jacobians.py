@@ -15,7 +15,7 @@ def _basis(op: str, like: list[Var]) -> list[Var]:
     if any(x.is_complex() for x in like):
         raise RuntimeError(f"{op}: needs real inputs and outputs; use view_as_real")
     sizes = [x.numel() for x in like]
-    columns = _C.eye(sum(sizes), dtype=like[0].dtype).split(sizes, 1)
+    columns = _C.eye(sum(sizes), dtype=like[0].dtype, device=like[0].device).split(sizes, 1)
     return [block.to(x.dtype).reshape(sum(sizes), *x.shape) for block, x in zip(columns, like, strict=True)]
 
 

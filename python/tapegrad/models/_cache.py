@@ -31,7 +31,9 @@ class KVCache:
 
     def __init__(self) -> None:
         self._length = 0
-        self._store = tg.empty(0)  # (layers, keys and values, batch, heads, capacity, head size)
+        self._store = tg.empty(
+            0, device="cpu"
+        )  # (layers, keys and values, batch, heads, capacity, head size)
         self._layers: list[LayerCache] = []
 
     def __len__(self) -> int:

@@ -41,9 +41,11 @@ class _Memory:
         self.dtype = dtype or tg.get_default_dtype()
         self.working_dtype = _working_dtype(self.dtype)
         self._wanted = config.layers * config.block_elements * self.dtype.itemsize
-        self._free = tg.empty(0, dtype=tg.uint8).numpy()
+        self._free = tg.empty(0, dtype=tg.uint8, device="cpu").numpy()
 
     def zeros(self, rows: int, columns: int) -> nn.Parameter:
+        if tg.get_default_device().type != "cpu":
+            return nn.Parameter(tg.zeros(rows, columns, dtype=self.dtype))
         size = rows * columns * self.dtype.itemsize
         if size > len(self._free):
             self._free = tg.empty(max(size, min(self._wanted, _BLOCK_BYTES)), dtype=tg.uint8).numpy()
@@ -94,16 +96,18 @@ def _has_bias(config: DecoderConfig, choice: bool | None) -> bool:
 
 def _rope_frequencies(config: DecoderConfig) -> Var:
     pairs = config.head_size // 2
-    frequencies = tg.pow(config.rope_base, tg.arange(pairs, dtype=tg.float64) / -pairs)
+    frequencies = tg.pow(config.rope_base, tg.arange(pairs, dtype=tg.float64, device="cpu") / -pairs)
     return frequencies if config.rope_scaling is None else config.rope_scaling.applied_to(frequencies)
 
 
 class _Attention(nn.Module):
+    _placed_frequencies: Var | None = None
+
     def __init__(self, config: DecoderConfig, memory: _Memory) -> None:
         super().__init__()
         self.heads, self.groups, self.size = config.heads, config.head_groups, config.head_size
         self.dropout = config.dropout
-        # Not a buffer, which `to` would round.
+        # Not a buffer, which `to` would round. A copy follows the inputs to their device.
         self.frequencies = _rope_frequencies(config) if config.is_llama else None
         has_bias = _has_bias(config, config.attention_bias)
         self.qkv = Projection(config.width, (self.heads + 2 * self.groups) * self.size, has_bias, memory)
@@ -116,8 +120,12 @@ class _Attention(nn.Module):
         if self.frequencies is None:
             q, k, v = joined.split((heads, groups, groups), 2)
             return q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+        if self._placed_frequencies is None or self._placed_frequencies.device != x.device:
+            self._placed_frequencies = self.frequencies.to(x.device)
         turning, v = joined.split((heads + groups, groups), 2)
-        q, k = F.rope(turning.transpose(1, 2), start, frequencies=self.frequencies).split((heads, groups), 1)
+        q, k = F.rope(turning.transpose(1, 2), start, frequencies=self._placed_frequencies).split(
+            (heads, groups), 1
+        )
         return q, k, v.transpose(1, 2)
 
     def forward(self, x: Var, start: int, cache: LayerCache | None) -> Var:
@@ -131,7 +139,7 @@ class _Attention(nn.Module):
             q = q.reshape(batch, self.groups, self.heads // self.groups, self.size)
             mixed = F.scaled_dot_product_attention(q, k, v, None, dropout)
         else:
-            mask = tg.ones(length, start + length, dtype=tg.bool).tril(start) if start else None
+            mask = x.new_ones(length, start + length, dtype=tg.bool).tril(start) if start else None
             mixed = F.scaled_dot_product_attention(q, k, v, mask, dropout, not start, enable_gqa=True)
             mixed = mixed.transpose(1, 2)
         result: Var = self.out(mixed.reshape(batch, length, self.heads * self.size))
@@ -211,7 +219,7 @@ class Decoder(nn.Module):
             raise ValueError(f"Decoder: expected ids (batch, at most {room}), not {tuple(ids.shape)}")
         x: Var = self.tokens(ids)
         if self.positions is not None:
-            x = x + self.positions(tg.arange(start, start + ids.size(1)))
+            x = x + self.positions(tg.arange(start, start + ids.size(1), device=x.device))
         x = F.dropout(x, self.config.dropout, self.training)
         if cache is None:
             for block in self.blocks:

@@ -103,7 +103,7 @@ def write_weights(
         for name, tensor in tensors.items():
             whole = tensor + changes[name]() if changes and name in changes else tensor.detach()
             for rows in whole.split(max(1, _ELEMENTS_AT_ONCE * len(whole) // whole.numel())):
-                file.write(rows.float().contiguous().numpy().data)
+                file.write(rows.cpu().float().contiguous().numpy().data)
 
 
 class StoredTensor:
@@ -156,7 +156,7 @@ def open_weights(path: Path) -> dict[str, StoredTensor]:
     with loading(path):
         if path.suffix == ".safetensors":
             return _open_safetensors(path)
-        return {name: held(tensor) for name, tensor in tg.load(path, mmap=True).items()}
+        return {name: held(tensor) for name, tensor in tg.load(path, "cpu", mmap=True).items()}
 
 
 def check_fit(

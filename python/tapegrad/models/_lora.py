@@ -21,8 +21,8 @@ class Adapter(nn.Module):
         first, end, _ = place.rows.indices(projection.out_features)
         self.margins = (first, projection.out_features - end)
         dtype = tg.promote_types(projection.weight.dtype, tg.float32)
-        self.a = nn.Parameter(tg.zeros(rank, projection.in_features, dtype=dtype))
-        self.b = nn.Parameter(tg.zeros(end - first, rank, dtype=dtype))
+        self.a = nn.Parameter(projection.weight.new_zeros(rank, projection.in_features, dtype=dtype))
+        self.b = nn.Parameter(projection.weight.new_zeros(end - first, rank, dtype=dtype))
 
     def padded_b(self) -> Var:
         """(alpha / rank) b, with zeros for the projection's other rows."""

@@ -109,7 +109,7 @@ def _check_size(
         )
     needed = config.matrix_elements * dtype.itemsize
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if needed > memory:
+    if needed > memory and tg.get_default_device().type == "cpu":
         raise MemoryError(
             f"{origin.name} needs {needed / 1e9:,.1f} GB of memory in {dtype}, and there are {memory / 1e9:.1f}"
         )
@@ -133,17 +133,26 @@ def _load_base(origin: Origin, dtype: tg.dtype | None, dropout: float) -> Decode
 
 
 def from_pretrained(
-    name_or_folder: Source, *, dtype: tg.dtype | Literal["auto"] = tg.float32, dropout: float = 0.0
+    name_or_folder: Source,
+    *,
+    dtype: tg.dtype | Literal["auto"] = tg.float32,
+    dropout: float = 0.0,
+    device: str | int | tg.device | None = None,
 ) -> Decoder:
     """A GPT-2 or Llama model in eval mode, from a folder or the Hugging Face hub.
 
     The folder may also hold a LoRA adapter, which names its base model, or a run of `tapegrad train`.
     `dtype` is how the matrices are kept in memory; "auto" keeps them as the files have them. The logits are
-    float32 for all but float64. `dropout` applies in training, in place of the config's rates.
+    float32 for all but float64. `dropout` applies in training, in place of the config's rates. The weights go
+    straight to `device`, or to the default one.
     """
     if dtype != "auto" and dtype not in _DTYPES:
         raise TypeError(f"from_pretrained: the dtype must be a floating one or 'auto', not {dtype!r}")
-    kept = None if dtype == "auto" else dtype
+    with tg.get_default_device() if device is None else tg.device(device):
+        return _load(name_or_folder, None if dtype == "auto" else dtype, dropout)
+
+
+def _load(name_or_folder: Source, kept: tg.dtype | None, dropout: float) -> Decoder:
     origin = _hub.locate(name_or_folder, [*_SMALL_FILES, *_adapters.WEIGHTS_FILES])
     if not _is_adapter(origin.folder):
         return _load_base(origin, kept, dropout).eval()

@@ -44,7 +44,7 @@ def _draw(logits: Var, temperature: float, top_k: int | None, top_p: float) -> i
         tokens = places if tokens is None else tokens[places]
     # The first place whose running total passes a uniform share of the whole.
     totals = weights.cumsum(0)
-    choice = int((totals[:-1] <= totals[-1] * tg.rand((), dtype=tg.float64)).sum())
+    choice = int((totals[:-1] <= totals[-1] * tg.rand((), dtype=tg.float64, device="cpu")).sum())
     return choice if tokens is None else int(tokens[choice])
 
 
@@ -76,8 +76,9 @@ def generate(
     for _ in range(count):
         if len(ids) > context:
             ids, cache = ids[-kept:], KVCache()
-        features = model.features(tg.tensor([ids[len(cache) :]]), cache)
-        token = _draw(model.logits(features[:, -1])[0], temperature, top_k, top_p)
+        features = model.features(model.tokens.weight.new_tensor([ids[len(cache) :]], dtype=tg.int64), cache)
+        # Drawn on the host: one wait for each token, and the same random numbers on every device.
+        token = _draw(model.logits(features[:, -1])[0].cpu(), temperature, top_k, top_p)
         if token in end_tokens:
             return
         ids.append(token)

@@ -186,7 +186,7 @@ class SubwordTokenizer:
         """The ids, as a vector of int32, after the start token if the tokenizer adds one."""
         for character in itertools.filterfalse(self._knows, dict.fromkeys(text)):
             raise _unknown(character)
-        return tg.tensor(self._opening + self._plain_ids(text), dtype=tg.int32)
+        return tg.tensor(self._opening + self._plain_ids(text), dtype=tg.int32, device="cpu")
 
     def encode_prompt(self, text: str) -> list[int]:
         """The ids to start generating from. An empty prompt is the start of a document."""

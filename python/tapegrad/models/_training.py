@@ -115,12 +115,13 @@ def _optimizer(parameters: Sequence[Var], recipe: Recipe) -> tg.optim.AdamW:
 
 @contextlib.contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    state = tg.get_rng_state()
+    state, gpu_state = tg.get_rng_state(), tg.cuda.get_rng_state()
     tg.manual_seed(seed)
     try:
         yield
     finally:
         tg.set_rng_state(state)
+        tg.cuda.set_rng_state(gpu_state)
 
 
 class _Ranks:
@@ -140,9 +141,32 @@ class _Ranks:
     def sum(self, value: float) -> float:
         if self.count == 1:
             return value
-        total = tg.tensor(value, dtype=tg.float64)
+        total = tg.tensor(value, dtype=tg.float64, device="cpu")
         distributed.all_reduce(total)
         return float(total)
+
+
+class _Gradients:
+    """Fills and clips the `.grad`s of one step. It reads no value, so a replay can run it as one graph."""
+
+    def __init__(self, loss: nn.Module, parameters: Sequence[Var], recipe: Recipe, ranks: int) -> None:
+        self._loss, self._parameters, self._recipe, self._ranks = loss, parameters, recipe, ranks
+
+    def _backward(self, windows: Var, is_last: bool) -> Var:
+        share = len(windows) / (self._recipe.accumulate * self._recipe.batch)
+        is_kept_local = isinstance(self._loss, DistributedDataParallel) and not is_last
+        with self._loss.no_sync() if is_kept_local else contextlib.nullcontext():
+            with tg.autocast(windows.device.type, tg.bfloat16, enabled=self._recipe.dtype == "bfloat16"):
+                loss: Var = self._loss(windows)
+            (loss * (share * self._ranks)).backward()  # the ranks' gradients are averaged, not added
+        return loss.detach()
+
+    def compute(self, batches: Sequence[Var]) -> Var:
+        """Gives each micro-batch's mean loss, and then the gradients' norm from before the clipping."""
+        for parameter in self._parameters:
+            parameter.grad = None
+        losses = [self._backward(windows, windows is batches[-1]) for windows in batches]
+        return tg.stack([*losses, nn.utils.clip_grad_norm_(self._parameters, self._recipe.max_gradient_norm)])
 
 
 class Training(Iterator[Progress]):
@@ -150,6 +174,7 @@ class Training(Iterator[Progress]):
 
     def __init__(self, model: Decoder, corpus: Corpus, recipe: Recipe) -> None:
         self.model, self.corpus, self.recipe, self.step = model, corpus, recipe, 0
+        self._device = model.tokens.weight.device
         self._context = context = recipe.context or model.config.context
         if context > model.config.context:
             raise TrainingError(f"a context of {context} is more than the model's {model.config.context}")
@@ -167,16 +192,20 @@ class Training(Iterator[Progress]):
         self._optimizer = _optimizer(list(self._parameters.values()), recipe)
         self._loss, self._ranks = _Loss(model, recipe.recompute), _Ranks()
         # A step's random numbers follow from this and its number, so they are the same after a resume.
-        seed = tg.randint(1 << 62, ())
-        self._shared_loss = None
+        seed = tg.randint(1 << 62, (), device="cpu")
+        shared_loss: nn.Module = self._loss
         if self._ranks.count > 1:
             if self._ranks.count > (windows := recipe.batch * recipe.accumulate):
                 raise TrainingError(
                     f"{self._ranks.count} ranks need as many windows in a step, not {windows}; raise the batch"
                 )
             distributed.broadcast(seed, 0)
-            self._shared_loss = DistributedDataParallel(self._loss)
+            shared_loss = DistributedDataParallel(self._loss)
         self._seed = int(seed)
+        compute = _Gradients(shared_loss, list(self._parameters.values()), recipe, self._ranks.count).compute
+        # On the GPU a step is bound by its launches. Ranks wait for each other inside it, which no replay can.
+        is_replayed = self._device.type == "cuda" and self._ranks.count == 1
+        self._compute_gradients = tg.replay(compute) if is_replayed else compute
 
     @staticmethod
     def longest_context(tokens: int) -> int:
@@ -184,27 +213,18 @@ class Training(Iterator[Progress]):
         return tokens // _TOKENS_PER_HELD_OUT - 1
 
     def _windows(self, starts: Sequence[int]) -> Var:
-        return self.corpus.windows(starts, self._context + 1)
+        return self.corpus.windows(starts, self._context + 1).to(self._device)
 
-    def _backward(self, starts: Sequence[int], share: float, is_last: bool) -> float:
-        """Adds the gradients of that share of these windows' loss, and returns it."""
-        shared = self._shared_loss
-        with contextlib.nullcontext() if shared is None or is_last else shared.no_sync():
-            with tg.autocast("cpu", dtype=tg.bfloat16, enabled=self.recipe.dtype == "bfloat16"):
-                loss = (shared or self._loss)(self._windows(starts))
-            (loss * (share * self._ranks.count)).backward()  # the ranks' gradients are averaged, not added
-        return share * float(loss.detach())
-
-    def _add_gradients(self) -> float:
-        """Of the mean loss on this step's windows, which it returns."""
+    def _fill_gradients(self) -> tuple[float, float]:
+        """Gives the mean loss on this step's windows and its gradients' norm. This is the step's one wait for a GPU."""
         count = self.recipe.accumulate * self.recipe.batch
         with _seeded(self._seed + self.step):
-            starts = tg.randint(self._first_held_out - self._context, (count,)).tolist()
-        batches = self._ranks.batches(starts, self.recipe.batch)
+            starts = tg.randint(self._first_held_out - self._context, (count,), device="cpu").tolist()
+        batches = [self._windows(batch) for batch in self._ranks.batches(starts, self.recipe.batch)]
         with _seeded(self._seed + self.step + (self._ranks.own + 1) * _SEEDS_PER_RANK), tg.enable_grad():
-            return self._ranks.sum(
-                sum(self._backward(batch, len(batch) / count, batch is batches[-1]) for batch in batches)
-            )
+            *losses, norm = self._compute_gradients(batches).tolist()
+        shares = (len(batch) / count * loss for batch, loss in zip(batches, losses, strict=True))
+        return self._ranks.sum(sum(shares)), norm
 
     def __next__(self) -> Progress:
         recipe, step = self.recipe, self.step + 1
@@ -213,9 +233,7 @@ class Training(Iterator[Progress]):
         if not self.model.training:
             self.model.train()
         start, rate = time.perf_counter(), recipe.rate_at(step)
-        self._optimizer.zero_grad()
-        loss = self._add_gradients()
-        norm = float(nn.utils.clip_grad_norm_(self._parameters.values(), recipe.max_gradient_norm))
+        loss, norm = self._fill_gradients()
         if not math.isfinite(loss + norm):
             raise TrainingError(
                 f"step {step} gave a loss of {loss:g} and a gradient norm of {norm:g}; lower the learning rate"
@@ -238,7 +256,8 @@ class Training(Iterator[Progress]):
         self.model.eval()
         with tg.no_grad():
             batches = self._ranks.batches(starts, self.recipe.batch)
-            total = sum(float(self._loss(self._windows(batch))) * len(batch) for batch in batches)
+            losses = [self._loss(self._windows(batch)) for batch in batches]
+        total = sum(float(loss) * len(batch) for loss, batch in zip(losses, batches, strict=True))
         loss = self._ranks.sum(total) / len(starts)
         if not math.isfinite(loss):
             raise TrainingError(
@@ -275,7 +294,8 @@ class Training(Iterator[Progress]):
 def train(model: Decoder, ids: Var | Corpus, recipe: Recipe) -> Training:
     """Trains the parameters that require a gradient on a sequence of token ids, whose last tenth is held out.
 
-    In a process group, every rank calls it with the same ids and recipe, and the ranks divide each step's windows.
+    The steps run on the model's device, so move the model first. In a process group, every rank calls it
+    with the same ids and recipe, and the ranks divide each step's windows.
     """
-    corpus = ids if isinstance(ids, Corpus) else Corpus([ids.numpy()], model.config.vocabulary_size)
+    corpus = ids if isinstance(ids, Corpus) else Corpus([ids.cpu().numpy()], model.config.vocabulary_size)
     return Training(model, corpus, recipe)

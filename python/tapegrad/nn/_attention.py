@@ -123,7 +123,7 @@ def _attend(
     if is_only_causal and not need_weights and not (attn_mask is not None and attn_mask.requires_grad):
         return _C._nn_scaled_dot_product_attention(query, key, value, None, dropout, True), None
     if is_causal and attn_mask is None:
-        masks.append(_C.ones(plane, dtype=DTYPES["bool"]).triu(1))
+        masks.append(query.new_ones(plane, dtype=DTYPES["bool"]).triu(1))
     mask = _merged(masks, query, key.shape[2])
     if need_weights:
         weights = _C._nn_dropout(_weights(query, key, mask), dropout)

@@ -28,9 +28,9 @@ class _CtcLoss(Function):
 
     @staticmethod
     def composite(log_probs: Var, states: Var, input_lengths: Var, target_lengths: Var) -> Var:
-        positions = _C.arange(states.size(1))
+        positions = _C.arange(states.size(1), device="cpu")
         can_skip = (states != states.roll(2, 1)) & (positions >= 2)
-        is_read = (_C.arange(len(log_probs))[:, None, None] < input_lengths[:, None]) & (
+        is_read = (_C.arange(len(log_probs), device="cpu")[:, None, None] < input_lengths[:, None]) & (
             positions <= 2 * target_lengths[:, None]
         )
         emitted = _C.where(is_read, log_probs.double().take_along_dim(states[None], 2), 0)
@@ -50,7 +50,7 @@ class _CtcLoss(Function):
 
 
 def _lengths(name: str, given: Var | Sequence[int] | int, batch: int, longest: int) -> Var:
-    lengths = _C.as_tensor(given).reshape(-1)
+    lengths = _C.as_tensor(given, device="cpu").reshape(-1)
     if (lengths.is_floating_point() and batch > 0) or len(lengths) != batch:
         raise RuntimeError(
             f"ctc_loss: {name} must be {batch} integers, not {lengths.dtype} of shape {tuple(lengths.shape)}"
@@ -62,7 +62,7 @@ def _lengths(name: str, given: Var | Sequence[int] | int, batch: int, longest: i
 
 def _states(targets: Var, lengths: Var, blank: int, classes: int) -> Var:
     """Each sequence's labels with blanks around them, padded with blanks."""
-    positions = _C.arange(int(lengths.max()) if len(lengths) else 0)
+    positions = _C.arange(int(lengths.max()) if len(lengths) else 0, device="cpu")
     is_label = positions < lengths[:, None]
     if targets.ndim == 1:
         if lengths.sum() != len(targets):
@@ -72,10 +72,10 @@ def _states(targets: Var, lengths: Var, blank: int, classes: int) -> Var:
         targets = targets[_C.where(is_label, (lengths.cumsum(0) - lengths)[:, None] + positions, 0)]
     labels = _C.where(is_label, targets[:, : len(positions)].long(), blank)
     try:
-        _C.empty(classes).gather(0, labels.flatten())  # a bounds check that vmap can batch
+        _C.empty(classes, device="cpu").gather(0, labels.flatten())  # a bounds check that vmap can batch
     except IndexError as error:
         raise IndexError(f"ctc_loss: a label is outside the {classes} classes") from error
-    states = _C.full((len(lengths), 2 * len(positions) + 1), blank, dtype=DTYPES["int64"])
+    states = _C.full((len(lengths), 2 * len(positions) + 1), blank, dtype=DTYPES["int64"], device="cpu")
     states[:, 1::2] = labels
     return states
 
@@ -93,7 +93,7 @@ def ctc_loss(
 
     `targets` is padded (batch, longest), or all the labels end to end. 'mean' divides each loss by its target's
     length first. A target that no alignment reaches has an infinite loss, or zero with `zero_infinity`, and a
-    gradient of zero.
+    gradient of zero. Tensors on the GPU go through the host.
     """
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"ctc_loss: reduction is 'mean', 'sum' or 'none', not {reduction!r}")
@@ -103,6 +103,7 @@ def ctc_loss(
         )
     if _C._is_autocast_on(log_probs.is_cuda):
         log_probs = log_probs.to(_C.promote_types(log_probs.dtype, DTYPES["float32"]))
+    device, log_probs, targets = log_probs.device, log_probs.cpu(), targets.cpu()
     is_single = log_probs.ndim == 2
     if is_single:
         log_probs, targets = log_probs[:, None], targets.reshape(1, targets.numel())
@@ -123,5 +124,5 @@ def ctc_loss(
     if zero_infinity:
         losses = _C.where(losses == math.inf, 0, losses)
     if reduction == "none":
-        return losses[0] if is_single else losses
-    return losses.sum() if reduction == "sum" else (losses / labels.clamp(min=1)).mean()
+        return (losses[0] if is_single else losses).to(device)
+    return (losses.sum() if reduction == "sum" else (losses / labels.clamp(min=1)).mean()).to(device)

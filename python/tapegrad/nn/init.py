@@ -172,7 +172,7 @@ def trunc_normal_(
     low, high = sorted(math.erfc(-sign * (bound - mean) / std / math.sqrt(2)) / 2 for bound in (a, b))
     if high < 1e-290:
         raise ValueError(f"trunc_normal_: [{a}, {b}] is too far from a mean of {mean} with std {std}")
-    p = _C.empty(tensor.shape, dtype=DTYPES["float64"]).uniform_(low, high, generator=generator)
+    p = tensor.new_empty(tensor.shape, dtype=DTYPES["float64"]).uniform_(low, high, generator=generator)
     if high > 1e-4:
         standard = (2 * p - 1).clamp_(-1 + 1e-16, 1 - 1e-16).erfinv_().mul_(math.sqrt(2))
     else:
@@ -183,11 +183,15 @@ def trunc_normal_(
 def orthogonal_(tensor: Var, gain: float = 1, generator: Generator | None = None) -> Var:
     """`gain` times a uniformly random matrix with orthonormal rows or columns. Later dimensions are flattened."""
     _require_rank("orthogonal_", tensor, tensor.ndim >= 2, "at least 2")
-    if tensor.numel() == 0:
+    if tensor.numel() == 0 or tensor.is_meta:
         return tensor
     rows, columns = len(tensor), tensor.numel() // len(tensor)
     dtype = _C.promote_types(tensor.dtype, DTYPES["float32"])
-    q, r = linalg.qr(_C.randn(max(rows, columns), min(rows, columns), dtype=dtype, generator=generator))
+    q, r = linalg.qr(
+        _C.randn(
+            max(rows, columns), min(rows, columns), dtype=dtype, device=tensor.device, generator=generator
+        )
+    )
     q = _C.where(r.diagonal().real < 0, -q, q) * gain  # QR's own signs are not uniform
     return _copy(tensor, (q if rows >= columns else q.T).reshape(tensor.shape))
 
@@ -195,7 +199,7 @@ def orthogonal_(tensor: Var, gain: float = 1, generator: Generator | None = None
 def eye_(tensor: Var) -> Var:
     """Ones on the diagonal of a matrix, and zeros elsewhere."""
     _require_rank("eye_", tensor, tensor.ndim == 2, "2")
-    return _copy(tensor, _C.eye(*tensor.shape))
+    return _copy(tensor, _C.eye(*tensor.shape, device=tensor.device))
 
 
 def dirac_(tensor: Var, groups: int = 1) -> Var:
@@ -206,14 +210,14 @@ def dirac_(tensor: Var, groups: int = 1) -> Var:
         raise ValueError(f"dirac_: {outputs} output channels cannot be split into {groups} groups")
     with NoGrad():
         centre = tensor.zero_()[(..., *(size // 2 for size in kernel))]
-        centre.copy_(_C.eye(outputs // groups, inputs).repeat(groups, 1))
+        centre.copy_(_C.eye(outputs // groups, inputs, device=tensor.device).repeat(groups, 1))
     return tensor
 
 
 def sparse_(tensor: Var, sparsity: float, std: float = 0.01, generator: Generator | None = None) -> Var:
     """Normal, with the share `sparsity` of each column of a matrix set to zero."""
     _require_rank("sparse_", tensor, tensor.ndim == 2, "2")
-    places = _C.rand(tensor.shape, generator=generator).argsort(0)
+    places = _C.rand(tensor.shape, device=tensor.device, generator=generator).argsort(0)
     with NoGrad():
         return normal_(tensor, 0, std, generator).masked_fill_(places < math.ceil(sparsity * len(tensor)), 0)
 

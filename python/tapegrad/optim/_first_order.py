@@ -35,7 +35,7 @@ class FirstOrder(Optimizer):
     _kernel: ClassVar[Callable[..., None] | None] = None
     _FLAGS: ClassVar[tuple[str, ...]] = ("maximize",)
     _NOT_NEGATIVE: ClassVar[tuple[str, ...]] = ("lr", "weight_decay", "eps")
-    # The entries of the state that are single float64 numbers.
+    # The entries of the state that are single float64 numbers, which stay on the CPU.
     _SCALARS: ClassVar[tuple[str, ...]] = ("step",)
 
     def _numbers(self, group: Group) -> Sequence[Any]:
@@ -52,7 +52,9 @@ class FirstOrder(Optimizer):
 
     def _initial(self, name: str, parameter: Var, group: Group) -> Var:
         """The first value of an entry of the state."""
-        return _C.zeros((), dtype=FLOAT64) if name in self._SCALARS else filled_like(parameter, 0)
+        return (
+            _C.zeros((), dtype=FLOAT64, device="cpu") if name in self._SCALARS else filled_like(parameter, 0)
+        )
 
     def _check_group(self, group: Group) -> None:
         for name in self._NOT_NEGATIVE:
@@ -77,7 +79,9 @@ class FirstOrder(Optimizer):
                 )
         # Old checkpoints hold these as plain numbers.
         scalars = {
-            name: _C.tensor(float(saved[name]), dtype=FLOAT64) for name in self._SCALARS if name in saved
+            name: _C.tensor(float(saved[name]), dtype=FLOAT64, device="cpu")
+            for name in self._SCALARS
+            if name in saved
         }
         return super()._loaded_state(saved, parameter) | scalars
 
@@ -110,7 +114,7 @@ class FirstOrder(Optimizer):
                 self._update(group, parameters, self._settings(group))
 
     def _settings(self, group: Group) -> Var:
-        """The numeric settings as a float64 vector."""
+        """The numeric settings as a float64 vector on the CPU."""
         for number in self._numbers(group):
             if type(number) is not float and isinstance(number, Var):
                 return self._settings_with_tensors(group)
@@ -124,7 +128,9 @@ class FirstOrder(Optimizer):
         plain = _recording.live_numbers(
             lambda: [0 if isinstance(n, Var) else n for n in self._numbers(group)]
         )
-        return _C.stack([plain[i] if t is None else t.reshape(()).double() for i, t in enumerate(tensors())])
+        return _C.stack(
+            [plain[i] if t is None else t.reshape(()).to("cpu", FLOAT64) for i, t in enumerate(tensors())]
+        )
 
     def _fill_state(self, group: Group, parameters: list[Var]) -> None:
         for name in self._state_names(group):

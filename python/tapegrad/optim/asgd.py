@@ -43,7 +43,9 @@ class ASGD(FirstOrder):
 
     def _initial(self, name: str, parameter: Var, group: Group) -> Var:
         if name in ("eta", "mu"):
-            return _C.as_tensor(group["lr"] if name == "eta" else 1, FLOAT64).detach().reshape(()).clone()
+            return (
+                _C.as_tensor(group["lr"] if name == "eta" else 1, FLOAT64, "cpu").detach().reshape(()).clone()
+            )
         return super()._initial(name, parameter, group)
 
     def _formula(self, group: Group, settings: Sequence[Var], p: Var, g: Var, state: State) -> Var:

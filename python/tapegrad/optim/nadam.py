@@ -47,7 +47,9 @@ class NAdam(FirstOrder):
 
     def _initial(self, name: str, parameter: Var, group: Group) -> Var:
         return (
-            _C.ones((), dtype=FLOAT64) if name == "mu_product" else super()._initial(name, parameter, group)
+            _C.ones((), dtype=FLOAT64, device="cpu")
+            if name == "mu_product"
+            else super()._initial(name, parameter, group)
         )
 
     def _formula(self, group: Group, settings: Sequence[Var], p: Var, g: Var, state: State) -> Var:

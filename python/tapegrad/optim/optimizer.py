@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .. import _C, _constructors, _recording, _tree, _types
+from .. import _C, _dlpack, _recording, _tree, _types
 from .._C import Var
 from .._types import RemovableHandle
 from ._replaying import depending_on, guard_objects, is_equal
@@ -95,7 +95,7 @@ def _state_dtype(parameter: Var) -> _types.dtype:
 def _copied(value: Any) -> Any:
     """A copy of a loaded value. Another library's tensor becomes ours."""
     if not isinstance(value, Var) and hasattr(value, "__dlpack__") and hasattr(value, "detach"):
-        value = _constructors.from_dlpack(value.detach())
+        value = _dlpack.from_dlpack(value.detach())
     return value.detach().clone() if isinstance(value, Var) else copy.deepcopy(value)
 
 
@@ -306,11 +306,13 @@ class Optimizer:
             hook(self)
 
     def _loaded_state(self, saved: dict[str, Any], parameter: Var) -> dict[str, Any]:
-        """A copy of a parameter's state, in the dtype that the parameter asks for."""
+        """A copy of a parameter's state, on its device and in the dtype that it asks for, but for the step count."""
 
         def converted(value: Any) -> Any:
-            is_float = isinstance(value, Var) and value.is_floating_point() and parameter.is_floating_point()
-            return value.to(_state_dtype(parameter)) if is_float else value
+            if not isinstance(value, Var):
+                return value
+            is_float = value.is_floating_point() and parameter.is_floating_point()
+            return value.to(parameter.device, _state_dtype(parameter) if is_float else None)
 
         copies = _tree.mapped(_copied, saved)
         return {

@@ -78,8 +78,8 @@ class AveragedModel(nn.Module):
         super().__init__()
         if avg_fn is not None and multi_avg_fn is not None:
             raise ValueError("AveragedModel: give avg_fn or multi_avg_fn, but not both")
-        self.module = copy.deepcopy(model)
-        self.register_buffer("n_averaged", _C.tensor(0, device=device))
+        self.module = copy.deepcopy(model).to(device)
+        self.register_buffer("n_averaged", _C.tensor(0, device="cpu" if device is None else device))
         self.avg_fn, self.multi_avg_fn, self.use_buffers = avg_fn, multi_avg_fn, use_buffers
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -95,12 +95,12 @@ class AveragedModel(nn.Module):
             raise ValueError(
                 "update_parameters: the model's tensors do not have the shapes of the averaged ones"
             )
-        averaged = (
-            0 if self.n_averaged == 0 else len(averages if self.use_buffers else list(model.parameters()))
-        )
+        values = [value.to(average.device) for average, value in zip(averages, values, strict=True)]
+        count = self.n_averaged.cpu()  # there it goes with a tensor on any device
+        averaged = 0 if count == 0 else len(averages if self.use_buffers else list(model.parameters()))
         if averaged:
             update = self.multi_avg_fn or _in_place(self.avg_fn or get_swa_avg_fn())
-            update(averages[:averaged], values[:averaged], self.n_averaged)
+            update(averages[:averaged], values[:averaged], count)
         for average, value in zip(averages[averaged:], values[averaged:], strict=True):
             average.copy_(value)
         self.n_averaged += 1

@@ -175,6 +175,7 @@ def test_info_through_the_module():
         "instruction set",
         "BLAS",
         "threads",
+        "GPU",
     ]
 
 

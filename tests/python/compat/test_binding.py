@@ -27,7 +27,7 @@ def test_every_spelling_of_an_import_gives_tapegrads_objects(passes):
         assert torch.distributions.multivariate_normal.MultivariateNormal is tg.distributions.MultivariateNormal
         assert torch.utils.data.sampler.RandomSampler is tg.utils.data.RandomSampler and "zeros" in dir(torch)
         assert importlib.util.find_spec("torch") and pickle.loads(pickle.dumps(F)) is F
-        assert not hasattr(tg, "cuda") and not hasattr(F, "Linear") and not hasattr(torch.amp, "functools")
+        assert not hasattr(tg, "jit") and not hasattr(F, "Linear") and not hasattr(torch.amp, "functools")
         F.linear = lambda *args: "patched"
         assert Linear(1, 1)(None) == "patched"
     """)
@@ -110,10 +110,11 @@ def test_tensorboard_names_its_extra(launch):
 
 def test_what_needs_a_gpu_or_would_lose_a_step_is_refused(passes):
     passes("""
-        import pytest, torch
+        import os, pytest, torch
 
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
         for code in ["cuda.current_device()", "cuda.set_device(0)", "cuda.FloatTensor(1)", "set_default_device('cuda')"]:
-            with pytest.raises(RuntimeError, match="CPU alone"):
+            with pytest.raises(RuntimeError, match="driver|extra|GPU"):
                 eval("torch." + code)
         scaler, weight = torch.amp.GradScaler("cpu"), torch.ones(1, requires_grad=True)
         optimizer = torch.optim.SGD([weight], lr=1)

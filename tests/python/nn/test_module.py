@@ -103,8 +103,8 @@ def test_modes_dtypes_and_freezing():
     assert model.to(tg.bfloat16)(IDS).dtype == tg.bfloat16 and weight.grad.dtype == tg.float32
     model.zero_grad(set_to_none=False)
     assert not weight.grad.any() and not model.requires_grad_(False)(IDS).requires_grad
-    with pytest.raises(RuntimeError, match="CPU"):
-        model.cuda()
+    with pytest.raises(RuntimeError, match="cuda: "):
+        model.cuda(99)
 
 
 def test_hooks_change_arguments_and_results():

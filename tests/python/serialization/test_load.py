@@ -151,7 +151,7 @@ REFUSED = {
     "truncated.*its data": OWN[:-1],
     "truncated.*directory": ZIP[:-30],
     "truncated.*ends early": LEGACY[:-1],
-    "version 2.*newer.*upgrade": OWN.replace(b'version":"1', b'version":"2'),
+    "version 3.*newer.*upgrade": OWN.replace(b'version":"1', b'version":"3'),
     "corrupt: the tensor '.*' does not match its checksum": flipped(OWN, len(OWN) - 1),
     "corrupt: the tensor 'dtypes.4' does not": OWN.replace(b'"I32"', b'"F32"'),
     "corrupt: its structure": OWN.replace(b"0.99", b"0.98"),

@@ -316,10 +316,10 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     writer.join()
 
 
-def test_map_location_must_keep_tensors_on_the_cpu():
+def test_map_location_keeps_tensors_on_the_cpu_or_says_why_it_cannot_move_them():
     data = saved(tg.ones(1))
     for location in ("cpu", tg.device("cpu"), {"cuda:0": "cuda:1"}, lambda storage, _: storage):
         assert tg.load(io.BytesIO(data), location, weights_only=False).item() == 1
-    for location in ("cuda", {"cpu": "cuda:0"}, lambda storage, _: storage.cuda(0)):
-        with pytest.raises(RuntimeError, match="CPU alone"):
+    for location in ("cuda:99", {"cpu": "cuda:99"}, lambda storage, _: storage.cuda(99)):
+        with pytest.raises(RuntimeError, match="cuda: "):
             tg.load(io.BytesIO(data), location)

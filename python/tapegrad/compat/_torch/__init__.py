@@ -28,6 +28,7 @@ __all__ = [
     "get_autocast_gpu_dtype",
     "get_num_interop_threads",
     "is_anomaly_enabled",
+    "is_autocast_enabled",
     "is_deterministic_algorithms_warn_only_enabled",
     "range",
     "set_anomaly_enabled",
@@ -52,6 +53,11 @@ set_flush_denormal = _idle.never
 def _assert(condition: object, message: str) -> None:
     if not condition:
         raise AssertionError(message)
+
+
+def is_autocast_enabled(device_type: str | None = None) -> bool:
+    """Older scripts name no device, and mean the one that they run on."""
+    return any(map(tg.is_autocast_enabled, ("cpu", "cuda") if device_type is None else (device_type,)))
 
 
 def typename(obj: object) -> str:
@@ -83,7 +89,7 @@ def get_num_interop_threads() -> int:
 
 def set_default_tensor_type(t: Any) -> None:
     """Sets the default dtype and device, given a type such as `cuda.DoubleTensor` or its name."""
-    example = tg.empty(0).type(t) if isinstance(t, str) else t()
+    example = tg.empty(0, device="cpu").type(t) if isinstance(t, str) else t()
     tg.set_default_dtype(example.dtype)
     tg.set_default_device(example.device)
 
@@ -92,7 +98,9 @@ def set_default_tensor_type(t: Any) -> None:
 
 
 class _Version(SimpleNamespace):
-    cuda = property(lambda _: "13.0" if tg.cuda.is_available() else None)
+    @property
+    def cuda(self) -> str | None:
+        return "13.0" if tg.cuda.is_available() else None
 
 
 version = _Version(__version__=str(__version__), hip=None, xpu=None, debug=False, git_version="")

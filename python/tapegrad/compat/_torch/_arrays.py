@@ -30,7 +30,9 @@ def asarray(
     """`as_tensor`, which always copies if `copy` is true, and refuses to if it is false."""
     tensor = tg.as_tensor(obj, dtype=dtype, device=device)
     if copy is False and not (
-        isinstance(obj, tg.Var | np.ndarray) and tg.as_tensor(obj).dtype is tensor.dtype
+        isinstance(obj, tg.Var | np.ndarray)
+        and tg.as_tensor(obj, device="meta").dtype is tensor.dtype
+        and tensor.device == (obj.device if isinstance(obj, tg.Var) else tg.device("cpu"))
     ):
         raise ValueError(f"asarray: cannot give this {type(obj).__name__} as {tensor.dtype} without a copy")
     tensor = tensor.clone() if copy else tensor
@@ -41,7 +43,7 @@ def frombuffer(
     buffer: Any, *, dtype: tg.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> tg.Var:
     """A vector on the buffer's memory. If that is read-only, the tensor refuses writes."""
-    element = tg.empty(0, dtype=dtype).numpy().dtype
+    element = tg.empty(0, dtype=dtype, device="cpu").numpy().dtype
     return tg.from_numpy(np.frombuffer(buffer, element, count, offset)).requires_grad_(requires_grad)
 
 

@@ -1,4 +1,4 @@
-"""Functions that have nothing to do without a compiler, or without their kind of device. Their arguments cannot change a result."""
+"""Functions that have nothing to do without a compiler or their device. Their arguments cannot change a result."""
 
 import contextlib
 from collections.abc import Callable

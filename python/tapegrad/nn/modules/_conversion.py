@@ -18,8 +18,12 @@ if TYPE_CHECKING:
 _Self = TypeVar("_Self", bound="Convertible")
 
 
+def _is_inexact(tensor: Var) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 class Convertible:
-    """The part of `Module` that changes the dtypes and the memory of its parameters and buffers."""
+    """The part of `Module` that changes the devices, the dtypes and the memory of its parameters and buffers."""
 
     _parameters: dict[str, Parameter | None]
     _buffers: dict[str, Var | None]
@@ -46,45 +50,61 @@ class Convertible:
         return self
 
     def to(self: _Self, *args: Any, memory_format: object = None, **kwargs: Any) -> _Self:
-        """Converts the floating and complex parameters and buffers in place. Takes what `Var.to` takes.
+        """Moves the parameters and buffers in place, and converts the floating and complex ones. Takes what `Var.to` takes.
 
         Weights keep their layout whatever `memory_format` says, which changes no result.
         """
-        probes = [
-            _C.empty(0, dtype=DTYPES[name]).to(*args, **kwargs).dtype for name in ("float32", "float64")
-        ]
-        if probes[0] is not probes[1]:
-            return self  # only a device was named
-        if not (probes[0].is_floating_point or probes[0].is_complex):
-            raise TypeError(f"to: a module takes a floating or complex dtype, not {probes[0]}")
-        return self._convert(probes[0], lambda tensor: tensor.is_floating_point() or tensor.is_complex())
+        single, double = (
+            _C.empty(0, dtype=DTYPES[name], device="cpu").to(*args, **kwargs)
+            for name in ("float32", "float64")
+        )
+        named = args[0] if args else kwargs.get("device", kwargs.get("tensor"))
+        device = single.device if isinstance(named, str | int | _C.device | Var) else None
+        dtype = single.dtype if single.dtype is double.dtype else None
+        if dtype is not None and not _is_inexact(single):
+            raise TypeError(f"to: a module takes a floating or complex dtype, not {dtype}")
+        return self._replace(lambda x: x.to(device, dtype if _is_inexact(x) else None))
 
-    def _convert(
-        self: _Self, dtype: _types.dtype, is_chosen: Callable[[Var], bool] = Var.is_floating_point
-    ) -> _Self:
-        converted = functools.cache(lambda tensor: tensor.to(dtype))  # a shared buffer stays shared
-        buffers = set(self.buffers())
-        return self._apply(lambda x: x if not is_chosen(x) else converted(x) if x in buffers else x.to(dtype))
+    def _replace(self: _Self, convert: Callable[[Var], Var], recurse: bool = True) -> _Self:
+        """`_apply`, after which a shared buffer is still shared."""
+        buffers, once = set(self.buffers()), functools.cache(convert)
 
-    def to_empty(self: _Self, *, device: str | _types.device | None, recurse: bool = True) -> _Self:
-        """`to(device)`. PyTorch leaves the values unspecified; here they stay."""
-        return self.to(device)
+        def replacement(tensor: Var) -> Var:
+            return once(tensor) if tensor in buffers else convert(tensor)
+
+        # Subclasses override `_apply` with its first parameter alone.
+        return self._apply(replacement) if recurse else self._apply(replacement, False)
+
+    def _convert(self: _Self, dtype: _types.dtype) -> _Self:
+        return self._replace(lambda x: x.to(dtype) if x.is_floating_point() else x)
+
+    def to_empty(self: _Self, *, device: _C.Device | None, recurse: bool = True) -> _Self:
+        """Gives the parameters and buffers memory on a device, without copying them, as one on "meta" needs.
+
+        Their values are unspecified, except that those that are there already stay.
+        """
+        target = None if device is None else _C._open_device(device)
+        return self._replace(
+            lambda x: x if target in (None, x.device) else _C.empty_like(x, device=target), recurse
+        )
 
     def share_memory(self: _Self) -> _Self:
-        """Moves the parameters and buffers to memory that child processes share."""
+        """Moves the parameters and buffers, which must be on the CPU, to memory that child processes share."""
         return self._apply(_sharing.share_memory_)
 
     def cpu(self: _Self) -> _Self:
-        """The module itself: it is always on the CPU."""
-        return self
+        """Moves the parameters and buffers to the CPU."""
+        return self._replace(Var.cpu)
 
-    def cuda(self: _Self, device: int | None = None) -> _Self:
-        """Raises an error: tapegrad runs on the CPU alone."""
-        return self.to("cuda" if device is None else device)
+    def cuda(self: _Self, device: _C.Device | None = None) -> _Self:
+        """Moves the parameters and buffers to the GPU. The parameters stay the same objects."""
+        target = _C.empty(0, device="cpu").cuda(device).device
+        return self._replace(lambda x: x.to(target))
 
     def type(self: _Self, dst_type: Any) -> _Self:
-        """Converts every parameter and buffer, integer ones too, to a dtype or a type such as `FloatTensor`."""
-        return self._convert(_C.empty(0).type(dst_type).dtype, lambda _: True)
+        """Converts every parameter and buffer, integer ones too, to a dtype or a type such as `cuda.FloatTensor`."""
+        _C.empty(0, device="cpu").type(dst_type)  # a bad type is refused before anything changes
+        return self._replace(lambda x: x.type(dst_type))
 
     def half(self: _Self) -> _Self:
         """Converts the floating parameters and buffers to float16."""

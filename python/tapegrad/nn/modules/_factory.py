@@ -8,7 +8,7 @@ from ..._C import Var
 from .. import init
 from ..parameter import Parameter
 
-Device = str | _types.device | None
+Device = str | int | _types.device | None
 DType = _types.dtype | None
 Sizes = int | Sequence[int]
 

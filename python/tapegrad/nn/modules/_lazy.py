@@ -1,5 +1,6 @@
 """Layers that take the size of their input from the first call, or from a loaded state."""
 
+import contextlib
 from typing import Any, ClassVar
 
 from ..._C import Var
@@ -55,15 +56,17 @@ class _Lazy(Module):
 
     def _materialize(self, size: int) -> None:
         args, kwargs = self._arguments
-        built = self._plain(size, *args, **kwargs)
+        tensors = [*self.parameters(), *self.buffers()]
+        with tensors[0].device if tensors else contextlib.nullcontext():
+            built = self._plain(size, *args, **kwargs)
         for name, parameter in built.named_parameters():
             ours = getattr(self, name)
             if is_lazy(ours):  # it may have been removed, replaced, or tied to a layer that ran earlier
                 ours.__class__ = Parameter
-                ours.data = parameter.to(ours.dtype)
+                ours.data = parameter.to(ours)
         for name, buffer in built.named_buffers():
             if (ours := getattr(self, name)) is not None:
-                setattr(self, name, buffer.to(ours.dtype))
+                setattr(self, name, buffer.to(ours))
         setattr(self, self._size_name, size)
         del self._arguments
         if type(self).__module__ == __name__:

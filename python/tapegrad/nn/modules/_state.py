@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -40,6 +41,11 @@ def _load(target: Var, value: Var, assign: bool) -> None:
     if assign:
         target.data = value
         return
+    if target.is_meta and not value.is_meta:
+        warnings.warn(
+            "load_state_dict: copying into a meta tensor does nothing; pass assign=True, or call to_empty() first",
+            stacklevel=2,
+        )
     with NoGrad():
         target.copy_(value)
 
@@ -158,6 +164,8 @@ class WithState:
                 error_msgs.append(
                     f"size mismatch for {key}: {tuple(value.shape)} given, {tuple(target.shape)} needed"
                 )
+            elif value.is_meta and not (assign or target.is_meta):
+                error_msgs.append(f"{key} is a meta tensor, which has no values to copy")
             else:
                 write(functools.partial(_load, target, value, assign))
         for key in state_dict if strict else ():

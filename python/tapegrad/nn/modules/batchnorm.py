@@ -42,7 +42,7 @@ class _NormBase(Module):
         statistics = {
             "running_mean": _C.zeros(shape, device=device, dtype=dtype),
             "running_var": _C.ones(shape, device=device, dtype=dtype),
-            "num_batches_tracked": _C.zeros((), dtype=_types.DTYPES["int64"]),
+            "num_batches_tracked": _C.zeros((), device=device, dtype=_types.DTYPES["int64"]),
         }
         for name, start in statistics.items():
             self.register_buffer(name, start if track_running_stats else None)

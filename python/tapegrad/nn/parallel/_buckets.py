@@ -11,28 +11,31 @@ from ...distributed._collectives import reduce_in_place
 
 
 def _buckets(tensors: Sequence[Var], limit: int) -> Iterator[list[Var]]:
-    """Tensors of one dtype that have `limit` bytes at most. A large one goes alone, which spares it two copies."""
-    filling: dict[dtype, tuple[list[Var], int]] = {}
+    """Tensors of one dtype and device that have `limit` bytes at most. A large one goes alone, to spare two copies."""
+    filling: dict[tuple[dtype, _C.device], tuple[list[Var], int]] = {}
     for tensor in tensors:
-        size = tensor.nbytes
+        size, kind = tensor.nbytes, (tensor.dtype, tensor.device)
         if 4 * size > limit:
             yield [tensor]
             continue
-        bucket, used = filling.get(tensor.dtype, ([], 0))
+        bucket, used = filling.get(kind, ([], 0))
         if used + size > limit:
             yield bucket
             bucket, used = [], 0
         bucket.append(tensor)
-        filling[tensor.dtype] = bucket, used + size
+        filling[kind] = bucket, used + size
     yield from (bucket for bucket, _ in filling.values())
 
 
 def _joined(bucket: list[Var]) -> Var:
-    return _C.cat([tensor.reshape(-1) for tensor in bucket])
+    """On the host, where MPI can reach it."""
+    return _C.cat([tensor.reshape(-1) for tensor in bucket]).cpu()
 
 
 def _parts(flat: Var, bucket: list[Var]) -> Iterator[tuple[Var, Var]]:
-    for tensor, part in zip(bucket, flat.split([tensor.numel() for tensor in bucket]), strict=True):
+    for tensor, part in zip(
+        bucket, flat.to(bucket[0].device).split([tensor.numel() for tensor in bucket]), strict=True
+    ):
         yield tensor, part.view(tensor.shape)
 
 
@@ -63,10 +66,10 @@ def average_gradients(team: ProcessGroup, parameters: Sequence[Var], limit: int)
         if is_used:
             if parameter.grad is None:
                 wide = _C.promote_types(parameter.dtype, DTYPES["float32"])
-                parameter.grad = _C.zeros(parameter.shape, dtype=wide)
+                parameter.grad = parameter.new_zeros(parameter.shape, dtype=wide)
             gradients.append(parameter.grad)
     for bucket in _buckets(gradients, limit):
-        is_in_place = len(bucket) == 1 and bucket[0].is_contiguous()
+        is_in_place = len(bucket) == 1 and bucket[0].is_cpu and bucket[0].is_contiguous()
         flat = bucket[0] if is_in_place else _joined(bucket)
         reduce_in_place(team, flat, ReduceOp.AVG)
         for gradient, part in () if is_in_place else _parts(flat, bucket):

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ... import _C, _recording
+from ... import _C, _recording, _tree
 from ..._C import NoGrad, Var
 from ..._types import RemovableHandle
 from ...distributed._collectives import PIECE_BYTES
@@ -23,6 +23,20 @@ _NAME = "DistributedDataParallel"
 def _remove_all(hooks: dict[int, RemovableHandle]) -> None:
     for hook in hooks.values():
         hook.remove()
+
+
+def _named_gpu(module: Module, device_ids: Sequence[Any] | None, output_device: Any) -> _C.device | None:
+    if not device_ids and output_device is None:
+        return None
+    gpu = next((parameter.device for parameter in module.parameters() if parameter.is_cuda), None)
+    if gpu is None:
+        raise ValueError(f"{_NAME}: device_ids and output_device are for GPUs; on the CPU, leave them None")
+    named = [*(device_ids or ()), *(() if output_device is None else (output_device,))]
+    if len(device_ids or ()) > 1 or any(_C.device(name) not in (gpu, _C.device("cuda")) for name in named):
+        raise ValueError(
+            f"{_NAME}: device_ids and output_device may name only the module's GPU, {gpu}, not {named}"
+        )
+    return gpu if device_ids else None
 
 
 class _Averager:
@@ -74,9 +88,12 @@ class DistributedDataParallel(Module):
 
     Gradients travel in buckets of `bucket_cap_mb` (4). Rank 0's buffers are copied again before each forward pass
     that follows a step, unless `forward_sync_buffers` is false; with `broadcast_buffers=False` they never are.
-    Unused parameters are always allowed, and there is one device, so `find_unused_parameters`,
-    `gradient_as_bucket_view`, `static_graph` and `dim` change nothing.
+    A GPU's tensors travel through the host. With that GPU in `device_ids`, the inputs are moved to it. Unused
+    parameters are always allowed, and a process has one GPU, so `find_unused_parameters`, `gradient_as_bucket_view`,
+    `static_graph`, `output_device` and `dim` change nothing.
     """
+
+    _input_device: _C.device | None = None  # older pickles lack it
 
     def __init__(
         self,
@@ -97,10 +114,8 @@ class DistributedDataParallel(Module):
         super().__init__()
         if not isinstance(module, Module):
             raise TypeError(f"{_NAME}: expected a module, not {type(module).__name__}")
-        if device_ids or output_device is not None:
-            raise ValueError(
-                f"{_NAME}: device_ids and output_device are for GPUs; on the CPU, leave them None"
-            )
+        self._input_device = _named_gpu(module, device_ids, output_device)
+        self.device_ids = None if self._input_device is None else [self._input_device.index]
         if bucket_cap_mb is not None and not bucket_cap_mb >= 0:
             raise ValueError(f"{_NAME}: bucket_cap_mb must not be negative, but is {bucket_cap_mb}")
         self.process_group = chosen(_NAME, process_group)
@@ -128,6 +143,8 @@ class DistributedDataParallel(Module):
             if _C.is_recording():
                 trained: list[Var] = [p for p in self.module.parameters() if p.requires_grad]
                 self._averager.expect_backward(trained, self.require_backward_grad_sync)
+        if self._input_device is not None:
+            args, kwargs = _tree.moved((args, kwargs), self._input_device)
         return self.module(*args, **kwargs)
 
     @contextlib.contextmanager

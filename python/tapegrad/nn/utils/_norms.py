@@ -38,7 +38,10 @@ class PowerIteration:
 
     def start(self, weight: Var) -> list[Var]:
         """Random left and right vectors."""
-        return [_unit(_C.randn(size, dtype=weight.dtype), self.eps) for size in self.matrix(weight).shape]
+        return [
+            _unit(_C.randn(size, dtype=weight.dtype, device=weight.device), self.eps)
+            for size in self.matrix(weight).shape
+        ]
 
     def refine(self, matrix: Var, first: Var, second: Var, steps: int) -> None:
         """In place: `first` becomes the direction of matrix @ second, and `second` that of matrix.H @ first."""

@@ -14,11 +14,18 @@ def _gradients(parameters: Var | Iterable[Var]) -> list[Var]:
     return [gradient for gradient in distinct.values() if gradient is not None]
 
 
+def _share_a_device(tensors: list[Var]) -> bool:
+    return len({tensor.device for tensor in tensors}) == 1
+
+
 def _total_norm(op: str, tensors: list[Var], order: float, error_if_nonfinite: bool) -> Var:
     if not tensors:
         return _C.zeros(())
     with NoGrad():
-        total = linalg.vector_norm(_C.stack([linalg.vector_norm(x, order) for x in tensors]), order)
+        norms = [linalg.vector_norm(x, order) for x in tensors]
+        if not _share_a_device(norms):
+            norms = [norm.to(norms[0].device) for norm in norms]
+        total = linalg.vector_norm(_C.stack(norms), order)
         if error_if_nonfinite and _recording.thread.recorder is not None:
             _C._require(total.isfinite(), f"{op}: the gradients' norm is not finite")
         elif error_if_nonfinite and not total.isfinite():
@@ -29,8 +36,9 @@ def _total_norm(op: str, tensors: list[Var], order: float, error_if_nonfinite: b
 def _scale_down(gradients: list[Var], max_norm: float, total_norm: Var) -> None:
     with NoGrad():
         factor = (max_norm / (total_norm + 1e-6)).clamp(max=1.0)
+        is_beside = _share_a_device([factor, *gradients])
         for gradient in gradients:
-            gradient.mul_(factor)
+            gradient.mul_(factor if is_beside else factor.to(gradient.device))
 
 
 def get_total_norm(

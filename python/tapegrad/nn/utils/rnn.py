@@ -27,7 +27,10 @@ class _PackedFields(NamedTuple):
 
 
 class PackedSequence(_PackedFields):
-    """The rows of all sequences, one step after another. Step t has `batch_sizes[t]` rows, longest first."""
+    """The rows of all sequences, one step after another. Step t has `batch_sizes[t]` rows, longest first.
+
+    `batch_sizes` is always on the CPU, and the indices are on the device of `data`.
+    """
 
     __slots__ = ()
 
@@ -44,10 +47,30 @@ class PackedSequence(_PackedFields):
 
     def to(self, *args: Any, **kwargs: Any) -> "PackedSequence":
         """The same sequences with `data.to(...)`."""
-        return PackedSequence(self.data.to(*args, **kwargs), *self[1:])
+        data = self.data.to(*args, **kwargs)
+        return PackedSequence(
+            data, self.batch_sizes, *(x if x is None else x.to(data.device) for x in self[2:])
+        )
+
+    def cuda(self, *args: Any, **kwargs: Any) -> "PackedSequence":
+        """The same sequences on the GPU."""
+        return PackedSequence(self.data.cuda(*args, **kwargs), *self[1:]).to()
+
+    def pin_memory(self) -> "PackedSequence":
+        """The same sequences with `data` in pinned memory."""
+        return PackedSequence(self.data.pin_memory(), *self[1:])
+
+    def is_pinned(self) -> bool:
+        """Whether `data` is in pinned memory."""
+        return self.data.is_pinned()
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether `data` is on the GPU."""
+        return self.data.is_cuda
 
     def cpu(self) -> "PackedSequence":
-        """The same sequences: they are always on the CPU."""
+        """The same sequences on the CPU."""
         return self.to("cpu")
 
     def half(self) -> "PackedSequence":
@@ -101,7 +124,8 @@ def unpad_sequence(
     """Undoes `pad_sequence`."""
     sequences = padded_sequences.unbind(0 if batch_first else 1)
     return [
-        sequence[:length] for sequence, length in zip(sequences, _C.as_tensor(lengths).tolist(), strict=True)
+        sequence[:length]
+        for sequence, length in zip(sequences, _C.as_tensor(lengths, device="cpu").tolist(), strict=True)
     ]
 
 
@@ -110,23 +134,24 @@ def pack_padded_sequence(
 ) -> PackedSequence:
     """Packs (longest, batch, ...), so that a recurrent layer skips the padding."""
     steps = input.transpose(0, 1) if batch_first else input
-    sizes = _C.as_tensor(lengths, dtype=_INT64)
+    sizes = _C.as_tensor(lengths, dtype=_INT64, device="cpu")
     listed = sizes.tolist()
     if sizes.shape != steps.shape[1:2] or not listed or not all(0 < size <= len(steps) for size in listed):
         raise RuntimeError(
             f"pack_padded_sequence: an input of shape {tuple(input.shape)} needs a length in [1, {len(steps)}] "
             f"for each sequence, not {listed}"
         )
-    order = None
+    order = inverse = None
     if not enforce_sorted:
         sizes, order = sizes.sort(descending=True, stable=True)
+        order, inverse = order.to(input.device), order.argsort().to(input.device)
         steps = steps.index_select(1, order)
     elif listed != sorted(listed, reverse=True):
         raise RuntimeError(
             f"pack_padded_sequence: lengths {listed} must be sorted, longest first; or pass enforce_sorted=False"
         )
-    is_present = _C.arange(max(listed)).unsqueeze(1) < sizes
-    return PackedSequence(steps[: max(listed)][is_present], is_present.sum(1), order)
+    is_present = _C.arange(max(listed), device="cpu").unsqueeze(1) < sizes
+    return PackedSequence(steps[is_present.nonzero().unbind(1)], is_present.sum(1), order, inverse)
 
 
 def pad_packed_sequence(
@@ -142,12 +167,12 @@ def pad_packed_sequence(
         raise ValueError(
             f"pad_packed_sequence: total_length={total_length} is below the longest length, {longest}"
         )
-    is_present = _C.arange(batch_sizes[0].item()) < batch_sizes.unsqueeze(1)
+    is_present = _C.arange(batch_sizes[0].item(), device="cpu") < batch_sizes.unsqueeze(1)
     shape = (total_length or longest, is_present.shape[1], *rows.shape[1:])
     padded = rows.new_full(shape, padding_value).index_put(is_present.nonzero().unbind(1), rows)
     lengths = is_present.sum(0)
     if inverse is not None:
-        padded, lengths = padded.index_select(1, inverse), lengths[inverse]
+        padded, lengths = padded.index_select(1, inverse), lengths[inverse.cpu()]
     return padded.transpose(0, 1).contiguous() if batch_first else padded, lengths
 
 

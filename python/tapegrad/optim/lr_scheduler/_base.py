@@ -18,7 +18,7 @@ def set_rate(group: dict[str, Any], rate: Rate) -> None:
     """A rate that is a tensor is written in place, since its owner may hold it."""
     if isinstance(group["lr"], Var):
         with _C.NoGrad():
-            group["lr"].copy_(_C.as_tensor(rate, group["lr"].dtype))
+            group["lr"].copy_(_C.as_tensor(rate, group["lr"].dtype, group["lr"].device))
     else:
         group["lr"] = rate
 

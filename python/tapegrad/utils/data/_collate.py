@@ -35,13 +35,18 @@ def _sequence_like(model: Any, items: list[Any]) -> Any:
         return items
 
 
+def _as_tensor(value: Any) -> Var:
+    """A tensor stays where it is, and anything else goes to the CPU, whatever the default device is."""
+    return value if isinstance(value, Var) else _C.as_tensor(value, device="cpu")
+
+
 def _stacked(batch: Sequence[Any]) -> Var:
     if len(shapes := {tuple(np.shape(sample)) for sample in batch}) > 1:
         raise RuntimeError(
             f"default_collate: the samples must be of equal size, but have shapes such as {sorted(shapes)[:4]}; "
             "pad them in a collate_fn"
         )
-    return _C.stack([_C.as_tensor(sample) for sample in batch])
+    return _C.stack([_as_tensor(sample) for sample in batch])
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -57,9 +62,9 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, str | bytes):
         return batch
     if _is_numeric(first):
-        return _stacked(batch) if isinstance(first, np.ndarray) else _C.as_tensor(np.array(batch))
+        return _stacked(batch) if isinstance(first, np.ndarray) else _as_tensor(np.array(batch))
     if isinstance(first, int | float):
-        return _C.tensor(batch, dtype=DTYPES["float64"] if isinstance(first, float) else None)
+        return _C.tensor(batch, dtype=DTYPES["float64"] if isinstance(first, float) else None, device="cpu")
     if isinstance(first, Mapping):
         return _mapping_like(
             first, {key: default_collate([sample[key] for sample in batch]) for key in first}
@@ -81,9 +86,23 @@ def default_collate(batch: Sequence[Any]) -> Any:
 def default_convert(data: Any) -> Any:
     """Turns the NumPy arrays and numbers in one sample into tensors."""
     if _is_numeric(data):
-        return _C.as_tensor(data)
+        return _as_tensor(data)
     if isinstance(data, Mapping):
         return _mapping_like(data, {key: default_convert(data[key]) for key in data})
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
         return _sequence_like(data, [default_convert(item) for item in data])
+    return data
+
+
+def pinned(data: Any) -> Any:
+    """A batch with its CPU tensors in pinned memory. Another kind of object may have its own `pin_memory`."""
+    if isinstance(data, Var):
+        return data.pin_memory() if data.is_cpu else data
+    if hasattr(data, "pin_memory"):
+        return data.pin_memory()
+    if isinstance(data, Mapping):
+        return _mapping_like(data, {key: pinned(data[key]) for key in data})
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        items = [pinned(item) for item in data]
+        return tuple(items) if type(data) is tuple else _sequence_like(data, items)
     return data

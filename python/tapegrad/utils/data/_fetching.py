@@ -36,9 +36,13 @@ def _index_of(indices: Any) -> Var | None:
         kinds = set(map(type, indices))
         if kinds == {Var} and all(_is_index(index, 0) for index in indices):
             return _C.stack(indices)
-        return _C.tensor(indices, dtype=DTYPES["int64"]) if kinds and kinds <= _INDEX_TYPES else None
+        return (
+            _C.tensor(indices, dtype=DTYPES["int64"], device="cpu")
+            if kinds and kinds <= _INDEX_TYPES
+            else None
+        )
     if isinstance(indices, np.ndarray) and indices.dtype.kind == "i":
-        indices = _C.as_tensor(indices)
+        indices = _C.as_tensor(indices, device="cpu")
     return indices if _is_index(indices, 1) else None
 
 
@@ -47,9 +51,13 @@ def _gathered(dataset: Any, index: Var | None) -> Any:
     if index is None:
         return None
     if _behaves_as(dataset, Var):
-        return dataset[index].contiguous()
+        return dataset[index.to(dataset.device)].contiguous()
     if _behaves_as(dataset, np.ndarray):
-        return _C.as_tensor(dataset[index.numpy()]).contiguous() if dataset.dtype.kind in "biufc" else None
+        return (
+            _C.as_tensor(dataset[index.cpu().numpy()], device="cpu").contiguous()
+            if dataset.dtype.kind in "biufc"
+            else None
+        )
     if _behaves_as(dataset, Subset):
         chosen = dataset.indices
         if isinstance(chosen, Var | np.ndarray):

@@ -35,7 +35,7 @@ class _Pickler(pickle.Pickler):
                 "DataLoader: a tensor's graph cannot leave a worker, so its gradient would be lost; "
                 "detach() it, or use num_workers=0"
             )
-        if type(obj) is not Var or obj.requires_grad or vars(obj):
+        if type(obj) is not Var or obj.requires_grad or vars(obj) or not obj.is_cpu:
             return None
         self.tensors[id(obj)] = obj
         return id(obj)
@@ -85,7 +85,9 @@ def receive(channel: socket.socket) -> pickle.Unpickler:
     """Reads a whole message, whose `load` gives the value. If that raises, the channel is still in step."""
     listing, body = (_read(channel, size) for size in _SIZES.unpack(_read(channel, _SIZES.size)))
     message = _Unpickler(io.BytesIO(body))
-    message.tensors = {key: _C.empty(shape, dtype=DTYPES[name]) for key, name, shape in pickle.loads(listing)}
+    message.tensors = {
+        key: _C.empty(shape, dtype=DTYPES[name], device="cpu") for key, name, shape in pickle.loads(listing)
+    }
     for tensor in message.tensors.values():
         _fill(channel, _memory(tensor))
     return message

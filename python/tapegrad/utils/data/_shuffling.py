@@ -1,4 +1,4 @@
-"""Random indices, made a chunk at a time."""
+"""Random indices, made a chunk at a time on the CPU, whatever the default device is."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -11,8 +11,12 @@ _LARGEST_STORED_ORDER = 1 << 24
 _ROUNDS = 8
 
 
+def device_of(generator: Generator | None) -> _C.device:
+    return (generator or _C.default_generator).device
+
+
 def draw_seed(generator: Generator | None) -> int:
-    return int(_C.randint((1 << 63) - 1, (), generator=generator))
+    return int(_C.randint((1 << 63) - 1, (), generator=generator, device=device_of(generator)))
 
 
 def forked(generator: Generator | None) -> Generator:
@@ -35,9 +39,9 @@ def _computed_order(count: int, generator: Generator) -> Iterator[int]:
     bits = ((count - 1).bit_length() + 1) // 2
     if bits > 31:
         raise ValueError(f"cannot shuffle {count} samples; draw them with replacement=True")
-    half, keys = 1 << bits, _C.randint(1 << 31, (_ROUNDS, 2), generator=generator).tolist()
+    half, keys = 1 << bits, _C.randint(1 << 31, (_ROUNDS, 2), generator=generator, device="cpu").tolist()
     for start in range(0, half * half, CHUNK):
-        positions = _C.arange(start, min(start + CHUNK, half * half))
+        positions = _C.arange(start, min(start + CHUNK, half * half), device="cpu")
         left, right = positions // half, positions % half
         for first, second in keys:
             # Each factor has 31 bits, so nothing overflows; the middle of a product mixes all of them.
@@ -51,4 +55,4 @@ def shuffled(count: int, generator: Generator) -> Iterator[int]:
     """Each number below `count` once. A long order is computed as it is read, and takes no memory."""
     if count > _LARGEST_STORED_ORDER:
         return _computed_order(count, generator)
-    return numbers(_C.randperm(count, generator=generator))
+    return numbers(_C.randperm(count, generator=generator, device="cpu"))

@@ -69,6 +69,7 @@ def work(
     threading.Thread(target=_read_tasks, args=(channel, tasks, is_closed), daemon=True).start()
     threading.Thread(target=_send_answers, args=(channel, answers), daemon=True).start()
     _C.set_num_threads(1)
+    _C.set_default_device(None)  # a forked worker cannot use its parent's GPU
     _seed(seed)
     _worker_info.current = _worker_info.WorkerInfo(number, count, seed, fetcher.dataset)
 

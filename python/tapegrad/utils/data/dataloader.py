@@ -6,8 +6,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from ... import _C
 from ..._C import Generator
-from ._collate import default_collate, default_convert
+from ._collate import default_collate, default_convert, pinned
 from ._failure import Failure
 from ._fetching import Exhausted, Fetcher
 from ._shuffling import draw_seed
@@ -46,6 +47,7 @@ class _Epoch:
 
     def __init__(self, loader: DataLoader[Any], batches: _InProcess | Pool) -> None:
         self._loader, self._batches = loader, batches
+        self._pins = loader.pin_memory and not _C._cuda_why_unavailable()
 
     def __iter__(self) -> _Epoch:
         return self
@@ -57,7 +59,7 @@ class _Epoch:
         if isinstance(batch, Failure):
             del self  # or a traceback that is kept, as in a notebook, would keep the workers running
             raise batch.exception()
-        return batch
+        return pinned(batch) if self._pins else batch
 
     def __len__(self) -> int:
         return len(self._loader)
@@ -66,8 +68,8 @@ class _Epoch:
 class DataLoader(Generic[_T_co]):
     """Goes through a dataset in batches.
 
-    `num_workers` processes each make `prefetch_factor` batches ahead. There is no device to copy to, so
-    `pin_memory` and `pin_memory_device` change nothing.
+    `num_workers` processes each make `prefetch_factor` batches ahead. Where there is a GPU, `pin_memory` puts each
+    batch in pinned memory. `pin_memory_device` changes nothing.
     """
 
     def __init__(

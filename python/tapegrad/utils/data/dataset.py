@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from ... import _C
 from ..._C import Generator, Var
+from ._shuffling import device_of
 
 __all__ = [
     "ChainDataset",
@@ -180,5 +181,5 @@ def random_split(
                 f"random_split: {given} must be whole numbers that sum to the dataset's {total} samples, "
                 "or fractions that sum to 1"
             )
-    order = _C.randperm(total, generator=generator)
+    order = _C.randperm(total, generator=generator, device=device_of(generator)).cpu()
     return [Subset(dataset, part.tolist()) for part in order.split(counts)]

@@ -99,7 +99,9 @@ class RandomSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         size, generator = self._size(), forked(self.generator)
         if self.replacement:
-            return drawn(self.num_samples, lambda count: _C.randint(size, (count,), generator=generator))
+            return drawn(
+                self.num_samples, lambda count: _C.randint(size, (count,), generator=generator, device="cpu")
+            )
         orders = (shuffled(size, generator) for _ in itertools.count())
         return itertools.islice(itertools.chain.from_iterable(orders), self.num_samples)
 
@@ -132,7 +134,7 @@ class WeightedRandomSampler(Sampler[int]):
     ) -> None:
         self.num_samples = _positive("WeightedRandomSampler", "num_samples", num_samples)
         self.replacement = _flag("WeightedRandomSampler", "replacement", replacement)
-        self.weights, self.generator = _C.as_tensor(weights, dtype=DTYPES["float64"]), generator
+        self.weights, self.generator = _C.as_tensor(weights, dtype=DTYPES["float64"], device="cpu"), generator
         if self.weights.ndim != 1:
             raise ValueError(
                 f"WeightedRandomSampler: needs one weight for each sample, not shape {tuple(self.weights.shape)}"
