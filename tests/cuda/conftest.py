@@ -11,14 +11,13 @@ devices.py has the helpers. `same_on_both(function, *inputs)` compares results a
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 
 import pytest
 
 import double
 import tapegrad as tg
+from fixtures import fresh_state, python  # noqa: F401
 
 
 def pytest_addoption(parser):
@@ -55,12 +54,6 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(autouse=True)
-def fresh_state():
-    tg.manual_seed(0)
-    tg.set_grad_enabled(True)
-
-
-@pytest.fixture(autouse=True)
 def driver_is_not_misused():
     """Some results of the driver are ignored, such as those in destructors."""
     if is_real():
@@ -76,16 +69,3 @@ def driver_is_not_misused():
 def counts():
     """The launches, graph_launches, products, uploads, downloads and waits since the start, or `reset()`."""
     return double.Counts()
-
-
-@pytest.fixture
-def python():
-    """Runs a program in a fresh interpreter, which has the same GPU, and returns what it printed."""
-
-    def run(program, **options):
-        command = [sys.executable, "-c", program]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
-
-    return run

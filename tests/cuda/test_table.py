@@ -1,5 +1,6 @@
 """Every row of the case table on the GPU, against the CPU, whose results tests/python checks."""
 
+import os
 import re
 
 import numpy as np
@@ -30,8 +31,9 @@ from tapegrad import func
 from tapegrad.autograd import forward_ad
 
 GPU = On("cuda")
-# Each of these would have the double compile many kernels again, for little that is new.
-ONLY_ON_A_REAL_GPU = () if IS_REAL else ("int32", "int16", "int8", "complex128")
+# The double spends its time compiling, so it leaves out what needs many kernels and shows little that is new.
+IS_FULL = IS_REAL or os.environ.get("TAPEGRAD_FULL_TABLE") == "1"
+DTYPES_LEFT_OUT = () if IS_FULL else ("int32", "int16", "int8", "complex128")
 
 
 def assert_agree(compute, case, allowed):
@@ -63,11 +65,12 @@ def differentiates(case):
 
 
 def mixes_ranks(case):
-    return len({spec.shape == () for spec in case.inputs.values()}) == 2
+    """Without the row that moves one input to the other's device."""
+    return len({spec.shape == () for spec in case.inputs.values()}) == 2 and "a.to(b)" not in case.program
 
 
 def dtypes_for(case, kind):
-    return [name for name in dtypes_of(case, kind) if name not in ONLY_ON_A_REAL_GPU]
+    return [name for name in dtypes_of(case, kind) if name not in DTYPES_LEFT_OUT]
 
 
 def inputs_on(library, case, kind, dtype=None, variant=0):
@@ -101,7 +104,7 @@ def test_bools_give_the_cpus_result_or_its_error(case):
         assert_agree(compute, case, tolerance("float32"))
 
 
-@rows(kinds="fic" if IS_REAL else "f")
+@rows(kinds="fic" if IS_FULL else "f")
 def test_layouts(case, kind):
     for layout in LAYOUTS + [expanded] * (case.halves and case.batches):
         assert_agree(
@@ -116,7 +119,7 @@ def test_gradients_in_each_dtype_and_layout(case, kind):
         return f.gradient(*map(layout, f.point))
 
     widest, *others = dtypes_for(case, kind)
-    for layout in LAYOUTS if kind == "f" or IS_REAL else LAYOUTS[:1]:
+    for layout in LAYOUTS if kind == "f" or IS_FULL else LAYOUTS[:1]:
         assert_agree(lambda on, layout=layout: gradients(on, widest, layout), case, tolerance(widest))
     for dtype in others:
         assert_agree(lambda on, dtype=dtype: gradients(on, dtype), case, tolerance(dtype))
@@ -151,12 +154,12 @@ def in_every_mode(f):
         return found + [part.detach() for dual in duals for part in dual if part is not None]
 
 
-@rows(kinds="fc" if IS_REAL else "f", where=differentiates)
+@rows(kinds="fc" if IS_FULL else "f", where=differentiates)
 def test_forward_mode_and_second_order(case, kind):
     assert_agree(lambda on: in_every_mode(Differentiable(case, kind, on)), case, 1e-8)
 
 
-@rows(kinds="fic" if IS_REAL else "f", where=lambda case: case.batches and case.inputs)
+@rows(kinds="fic" if IS_FULL else "f", where=lambda case: case.batches and case.inputs)
 def test_vmap(case, kind):
     def compute(on):
         samples = [inputs_on(on, case, kind, variant=variant) for variant in range(3)]
@@ -177,7 +180,7 @@ def test_vmap(case, kind):
 
 
 # Each row fuses into kernels of its own, so the double takes a sample.
-@pytest.mark.parametrize("case", CASES if IS_REAL else CASES[::12], ids=repr)
+@pytest.mark.parametrize("case", CASES if IS_FULL else CASES[::12], ids=repr)
 def test_a_replay_on_other_values_has_the_eager_bits(case):
     eager, step, kind = with_gradients(case, GPU), tg.replay(with_gradients(case, GPU)), case.kinds[0]
     try:

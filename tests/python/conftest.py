@@ -1,21 +1,14 @@
 import os
 import signal
-import subprocess
-import sys
 
 import pytest
 from hypothesis import settings
 
 import tapegrad as tg
+from fixtures import fresh_state, python  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
-
-
-@pytest.fixture(autouse=True)
-def fresh_state():
-    tg.manual_seed(0)
-    tg.set_grad_enabled(True)
 
 
 @pytest.fixture(params=tg._C._available_isas())
@@ -44,25 +37,6 @@ def ctrl_c():
 @pytest.fixture
 def is_sanitized():
     return "TAPEGRAD_SANITIZED_BUILD" in os.environ
-
-
-@pytest.fixture
-def python():
-    """Runs a program in a fresh interpreter, and returns what it printed."""
-
-    def run(program, **options):
-        done = subprocess.run(
-            [sys.executable, "-c", program],
-            capture_output=True,
-            text=True,
-            timeout=300,
-            check=False,
-            **options,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
-
-    return run
 
 
 def pytest_configure(config):
