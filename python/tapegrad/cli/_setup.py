@@ -15,7 +15,7 @@ from ._folder import RunFolder
 from ._progress import progress_bar, say
 
 BYTES_PER_PARAMETER = 16  # the weight, its gradient and AdamW's two means
-TEXT_HELP = "files of text or JSON Lines, folders of them, or - for standard input"
+TEXT_HELP = "files of text, JSON or CSV, folders of them, or - for standard input"
 
 Documents = Iterable[Iterable[str]]
 

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 import tapegrad as tg
 from tapegrad import Var
 
-from ._text import TextError, temporary_file
+from ._text import TextError, close_with
+
+_SPOOLED_BYTES = 32 << 20
 
 
 class Corpus:
@@ -22,7 +24,7 @@ class Corpus:
 
     def __init__(self, pieces: Iterable[ArrayLike], vocabulary_size: int) -> None:
         self._dtype = np.dtype(np.min_scalar_type(max(vocabulary_size - 1, 0)))
-        self._file = temporary_file(self)
+        self._file = close_with(self, tempfile.SpooledTemporaryFile(_SPOOLED_BYTES))  # noqa: SIM115
         self._length = self.checksum = 0
         for piece in pieces:
             ids = np.asarray(piece)

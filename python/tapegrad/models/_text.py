@@ -7,44 +7,42 @@ import io
 import itertools
 import json
 import os
-import re
 import shutil
 import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
-_PIECE_BYTES = 1 << 20
-_SPOOLED_BYTES = 32 << 20
-_SNIFFED_BYTES = 8192
-# UTF-32's mark starts with UTF-16's, so it has to be tried first.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
-_GZIP_START = b"\x1f\x8b"
-_MEDIA_STARTS = (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"PK\3\4")
-_RECORD_SUFFIXES = (".jsonl", ".ndjson", ".jsonlines")
+from . import _records
+
+_PIECE_CHARACTERS = 1 << 20
+_START_CHARACTERS = 1 << 13
 _PROSE_SUFFIXES = (".txt", ".text", ".md", ".rst")
 _RUN_FILES = ("checkpoint.safetensors", "model.safetensors")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+# Files that hold text in a form that is not read, and what to do about them.
+_REFUSED_SUFFIXES = {
+    f".{suffix}": advice
+    for suffixes, advice in {
+        "zip tar tgz bz2 xz zst lz4 7z rar": "an archive; unpack it",
+        "pdf doc docx odt rtf epub pages ppt pptx ipynb": "a formatted document; export it as plain text",
+        "xls xlsx ods numbers parquet arrow feather sqlite": "a binary table; export it as CSV or JSON Lines",
+    }.items()
+    for suffix in suffixes.split()
+}
 
 Document = Iterable[str]
+_Source = Path | IO[bytes]
 
 
 class TextError(ValueError):
     """A text cannot be read, or cannot be used."""
 
 
-def temporary_file(owner: object) -> IO[bytes]:
-    """A file that lasts as long as its owner. It stays in memory while it is small, and never has a name."""
-    file = tempfile.SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115
+def close_with(owner: object, file: IO[bytes]) -> IO[bytes]:
+    """Makes a temporary file last as long as its owner."""
 
     def close() -> None:
         with contextlib.suppress(OSError):  # what a full disk refused is not needed any more
@@ -62,92 +60,6 @@ def _codec(encoding: str) -> str:
     return f"{name}-le" if name in ("utf-16", "utf-32") else name  # with a mark, the mark decides
 
 
-def _marked_codec(start: bytes) -> str | None:
-    return next((codec for mark, codec in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
-
-
-def _decoded(file: IO[bytes], name: str, default_codec: str) -> Iterator[str]:
-    data = file.read(_PIECE_BYTES)
-    codec = _marked_codec(data) or default_codec
-    decoder = codecs.getincrementaldecoder(codec)()
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-
-    def refusal(fault: str) -> TextError:
-        return TextError(f"{name} is not {codec} text ({fault}); name its encoding with --encoding")
-
-    while True:
-        try:
-            piece = decoder.decode(data, not data)
-        except UnicodeDecodeError as error:
-            offset = file.tell() - len(error.object) + error.start
-            raise refusal(f"byte 0x{error.object[error.start]:02x} at offset {offset}") from error
-        if "\0" in piece:
-            width = len("\0\0".encode(codec)) - len("\0".encode(codec))
-            offset = file.tell() - len(data) + data.find(bytes(width))
-            raise refusal(
-                f"byte 0x00 at offset {offset} is a NUL character, as in UTF-16 without a byte-order mark"
-            )
-        # Files that were joined have marks in the middle too.
-        if piece := newlines.decode(piece.replace("\ufeff", ""), not data):
-            yield piece
-        if not data:
-            return
-        data = file.read(_PIECE_BYTES)
-
-
-def _lines(pieces: Iterable[str]) -> Iterator[str]:
-    """Only a line feed ends a line: JSON strings may hold Unicode's other separators as they are."""
-    unfinished: list[str] = []
-    for piece in pieces:
-        *whole, rest = piece.split("\n")
-        if whole:
-            whole[0], unfinished = "".join([*unfinished, whole[0]]), []
-        yield from whole
-        unfinished.append(rest)
-    yield "".join(unfinished)
-
-
-def _record_text(line: str) -> str:
-    try:
-        record = json.loads(line, strict=False)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"is not JSON ({error.msg}, column {error.colno})") from error
-    except RecursionError as error:
-        raise ValueError("is nested too deeply") from error
-    if not isinstance(record, dict):
-        raise ValueError('is not an object with a "text" field; JSON Lines has one object on each line')
-    if "text" not in record:
-        raise ValueError(
-            f'has no "text" field; it has {", ".join(map(json.dumps, list(record)[:8])) or "none"}'
-        )
-    text = record["text"]
-    if not isinstance(text, str):
-        raise ValueError(f'has a "text" that is not a string but {json.dumps(text)[:40]}')
-    if not text.isascii() and (half := _SURROGATE.search(text)):
-        raise ValueError(f"has half of a surrogate pair, \\u{ord(half[0]):04x}")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _records(pieces: Iterable[str], name: str) -> Iterator[Document]:
-    for number, line in enumerate(_lines(pieces), 1):
-        try:
-            text = _record_text(line) if line.strip() else ""
-        except ValueError as error:
-            raise TextError(f"line {number} of {name} {error}") from error
-        if text:
-            yield (text,)
-
-
-def _starts_with_record(piece: str) -> bool:
-    line, ending, _ = piece.lstrip().partition("\n")
-    try:
-        return line.startswith("{") and isinstance(json.loads(line, strict=False)["text"], str)
-    except (ValueError, RecursionError):
-        return not ending and '"text":' in line  # the line goes on in the next piece
-    except KeyError:
-        return False
-
-
 def _suffix(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
@@ -160,19 +72,49 @@ def _reading(name: object) -> Iterator[None]:
         raise TextError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
 
 
+def _start(file: IO[bytes], count: int) -> bytes:
+    file.seek(0)
+    start = file.read(count)
+    file.seek(0)
+    return start
+
+
+def _checked(stream: io.TextIOWrapper, parts: Iterable[str], name: str) -> Iterator[str]:
+    """The lines or pieces of a stream, or a TextError that says why it is not text."""
+    try:
+        with _reading(name):
+            for part in parts:
+                if "\0" in part:
+                    raise _binary(name)
+                yield part.replace("\ufeff", "")  # files that were joined have marks in the middle too
+    except UnicodeDecodeError as error:
+        offset = stream.buffer.tell() - len(error.object) + error.start
+        raise TextError(
+            f"{name} is not {error.encoding} text (byte 0x{error.object[error.start]:02x} at offset {offset}); "
+            "name its encoding with --encoding"
+        ) from error
+
+
+def _binary(name: str) -> TextError:
+    return TextError(
+        f"{name} holds a NUL character, so it is binary or damaged, "
+        "or it is UTF-16 without a byte-order mark and needs --encoding"
+    )
+
+
 class Text:
     """The documents in some files and folders, where "-" is standard input. It can be read any number of times.
 
-    A file is one document, or in JSON Lines one for each line's "text". It may be compressed with gzip. Its
-    encoding is what its byte-order mark says, or else `encoding`, or else UTF-8. Every line ending becomes "\\n".
-    A folder gives its files in the order of their names, without hidden ones and the folders of runs and
-    models. Its binary files are left out too, and listed in `skipped`.
+    A file is one document. In JSON Lines, JSON, CSV and TSV, each record's "text" is one. A file may be compressed
+    with gzip. Its encoding is what its byte-order mark says, or else `encoding`, or else UTF-8. Every line ending
+    becomes "\\n". A folder gives its files in the order of their names, without hidden ones and the folders of runs
+    and models. Its binary files are left out too, and listed in `skipped`.
     """
 
     def __init__(self, *sources: str | os.PathLike[str], encoding: str | None = None) -> None:
         self._codec = _codec(encoding or "utf-8")
         self.skipped: list[Path] = []
-        self._files: list[tuple[str, Path | IO[bytes]]] = []
+        self._files: list[tuple[str, _Source]] = []
         for source in sources:
             name = "standard input" if source == "-" else os.fspath(source)
             with _reading(name):
@@ -185,11 +127,13 @@ class Text:
                 raise TextError(f"the folder {name} holds no text files")
             self._files += found
         elif path is not None and path.is_file():
+            if _suffix(name) in _REFUSED_SUFFIXES:
+                raise TextError(f"{name} is {_REFUSED_SUFFIXES[_suffix(name)]}")
             self._files.append((name, path))
         elif path is None and sys.stdin is None:
             raise TextError("standard input is closed")
         else:  # a pipe can be read only once
-            copy = temporary_file(self)
+            copy = close_with(self, tempfile.TemporaryFile())  # noqa: SIM115
             with contextlib.nullcontext(sys.stdin.buffer) if path is None else path.open("rb") as stream:
                 shutil.copyfileobj(stream, copy)
             self._files.append((name, copy))
@@ -208,37 +152,54 @@ class Text:
                 self.skipped.append(path)
 
     def _holds_text(self, path: Path) -> bool:
-        if _suffix(path.name) in _PROSE_SUFFIXES + _RECORD_SUFFIXES:
+        suffix = _suffix(path.name)
+        if suffix in _PROSE_SUFFIXES or suffix in _records.READERS:
             return True
-        with _reading(path), self._open(path) as file:
-            start = file.read(_SNIFFED_BYTES)
-        is_wide = (_marked_codec(start) or self._codec).startswith(("utf-16", "utf-32"))
-        return not start.startswith(_MEDIA_STARTS) and (is_wide or b"\0" not in start)
+        return suffix not in _REFUSED_SUFFIXES and "\0" not in self._glance(str(path), path)
 
     @contextlib.contextmanager
-    def _open(self, source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
-        with source.open("rb") if isinstance(source, Path) else contextlib.nullcontext(source) as file:
-            file.seek(0)
-            is_compressed = file.read(2) == _GZIP_START
-            file.seek(0)
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb")) if is_compressed else file
+    def _open(self, name: str, source: _Source, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
+        with (
+            _reading(name),
+            source.open("rb") if isinstance(source, Path) else contextlib.nullcontext(source) as raw,
+        ):
+            file: Any = gzip.GzipFile(fileobj=raw, mode="rb") if _start(raw, 2) == b"\x1f\x8b" else raw
+            marked = json.detect_encoding(_start(file, 4))
+            codec = marked if marked in ("utf-8-sig", "utf-16", "utf-32") else self._codec
+            stream = io.TextIOWrapper(file, codec, errors)
+            try:
+                yield stream
+            finally:
+                with contextlib.suppress(ValueError):
+                    stream.detach()  # or it would close the copy of a pipe
 
-    def _pieces(self, name: str, source: Path | IO[bytes]) -> Generator[str, None, None]:
-        with _reading(name), self._open(source) as file:
-            yield from _decoded(file, name, self._codec)
+    def _glance(self, name: str, source: _Source) -> str:
+        with self._open(name, source, "replace") as stream:
+            return stream.read(_START_CHARACTERS)
+
+    def _documents(self, name: str, source: _Source) -> Iterator[Document]:
+        start, suffix = self._glance(name, source), _suffix(name)
+        if "\0" in start:
+            raise _binary(name)
+        reader = _records.READERS.get(suffix)
+        if reader is None and suffix not in _PROSE_SUFFIXES:
+            reader = _records.reader_by_start(start)
+        with self._open(name, source) as stream:
+            if reader is not None:
+                lines = _checked(stream, iter(stream.readline, ""), name)
+                yield from ((text,) for text in reader(lines) if text)
+                return
+            pieces = filter(None, _checked(stream, iter(lambda: stream.read(_PIECE_CHARACTERS), ""), name))
+            if first := next(pieces, ""):
+                yield itertools.chain([first], pieces)
 
     def __iter__(self) -> Iterator[Document]:
         """Each document that is not empty, as pieces. Finish one before taking the next."""
         for name, source in self._files:
-            with contextlib.closing(self._pieces(name, source)) as rest:
-                first, suffix = next(rest, ""), _suffix(name)
-                pieces = itertools.chain([first], rest)
-                if suffix in _RECORD_SUFFIXES or (
-                    suffix not in _PROSE_SUFFIXES and _starts_with_record(first)
-                ):
-                    yield from _records(pieces, name)
-                elif first:
-                    yield pieces
+            try:
+                yield from self._documents(name, source)
+            except _records.RecordError as error:
+                raise TextError(f"{error.place} of {name} {error.fault}") from error
 
 
 def joined(documents: Iterable[Document]) -> Iterator[str]:
@@ -251,7 +212,7 @@ def joined(documents: Iterable[Document]) -> Iterator[str]:
         for last in filter(None, document):
             waiting.append(last)
             size += len(last)
-            if size >= _PIECE_BYTES:
+            if size >= _PIECE_CHARACTERS:
                 yield "".join(waiting)
                 waiting, size = [], 0
     yield "".join(waiting)

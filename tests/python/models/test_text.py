@@ -23,10 +23,39 @@ def documents(*sources, **options):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_marks_and_line_endings_across_pieces(tmp_path, monkeypatch, encoding, ending):
-    monkeypatch.setattr("tapegrad.models._text._PIECE_BYTES", 5)
+    monkeypatch.setattr("tapegrad.models._text._PIECE_CHARACTERS", 5)
     for name, text in {"a.txt": TEXT, "a.jsonl": RECORDS + "\n"}.items():
         (tmp_path / name).write_bytes(("\ufeff" + text.replace("\n", ending)).encode(encoding))
     assert documents(tmp_path / "a.txt", tmp_path / "a.jsonl", encoding="cp1252") == [TEXT, TEXT, "b\nc"]
+
+
+TWO = ['a "dög",\nand; more', "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", json.dumps([{"text": TWO[0]}, {"text": None}, {"Text": "b", "id": 1}], indent=1)),
+        ("a.json", json.dumps(TWO)),
+        ("a.json", "\n" + "\n".join(json.dumps({"text": text}) for text in [TWO[0], float("nan"), "b"])),
+        ("export", json.dumps([{"text": text} for text in TWO], indent=1)),
+        ("a.csv", 'id,text\r\n1,"a ""dög"",\r\nand; more"\r\n2,\r\n\r\n3,b\r\n'),
+        ("a.csv", 'My notes;\n\n Text ;id\n"a ""dög"",\nand; more";1\n;\n Text ;id\nb;2;;'),
+        ("a.csv", 'id, text\n1, "a ""dög"",\nand; more"\n2, b'),
+        ("a.TSV", 'text\n"a ""dög"",\nand; more"\nb\n'),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_records_give_their_text_and_not_their_syntax(tmp_path, name, content, encoding):
+    (tmp_path / name).write_bytes(content.encode(encoding))
+    assert documents(tmp_path / name) == documents(tmp_path) == TWO
+
+
+def test_a_cell_may_be_long_and_a_txt_file_is_never_records(tmp_path):
+    table = "text\n" + "a" * 200_000
+    for name in ("a.csv", "a.txt"):
+        (tmp_path / name).write_text(table)
+    assert documents(tmp_path) == ["a" * 200_000, table]
 
 
 def test_a_folder_gives_its_texts_in_order(tmp_path):
@@ -36,7 +65,8 @@ def test_a_folder_gives_its_texts_in_order(tmp_path):
         "c.jsonl.gz": gzip.compress(b'{"text": "packed"}'),
         "d.py": "code".encode("utf-16"),
         "empty.txt": b"",
-        "photo.png": b"\x89PNG\r\n",
+        "photo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+        "paper.pdf": b"%PDF-1.4",
         "program": b"\x7fELF\0\0",
         ".hidden": b"no",
         ".git/config": b"no",
@@ -47,7 +77,7 @@ def test_a_folder_gives_its_texts_in_order(tmp_path):
         (tmp_path / name).write_bytes(data)
     (tmp_path / "b/loop").symlink_to(tmp_path)
     assert models.read_text(tmp_path) == "first\ndeep\npacked\ncode"
-    assert [path.name for path in models.Text(tmp_path).skipped] == ["photo.png", "program"]
+    assert [path.name for path in models.Text(tmp_path).skipped] == ["paper.pdf", "photo.png", "program"]
 
 
 def test_standard_input_and_pipes_can_be_read_twice(tmp_path, monkeypatch):
@@ -66,12 +96,24 @@ def test_standard_input_and_pipes_can_be_read_twice(tmp_path, monkeypatch):
     [
         ("a.txt", b"a" * 3_000_000 + b"\xe9t", r"not utf-8 text \(byte 0xe9 at offset 3000000\).*--encoding"),
         ("a.txt", "aé".encode()[:-1], "byte 0xc3 at offset 1"),
-        ("a.txt", "ab".encode("utf-16-le"), "byte 0x00 at offset 1.*--encoding"),
+        ("a.txt", "ab".encode("utf-16-le"), "NUL character.*--encoding"),
         ("a.txt", "ab".encode("utf-16")[:-1], r"not utf-16-le text \(byte 0x62 at offset 4"),
         ("a.txt.gz", gzip.compress(b"text")[:-9], "cannot read"),
         ("a.jsonl", b'{"text": "a"}\n\n{"text": "b"', "line 3 of .*a.jsonl is not JSON"),
         ("a.jsonl", b'{"prompt": "a", "reply": "b"}', 'line 1 .* no "text" field; it has "prompt", "reply"'),
-        ("a.jsonl", b'{"text": null}', "not a string but null"),
+        ("a.jsonl", b'{"text": 7}', "not a string but 7"),
+        ("a.json", b'[{"text": "a"},\n {"title": "b"}]', 'record 2 of .* no "text" field; it has "title"'),
+        ("a.json", b'[\n{"text": "a"},\n]', "line [23] of .* is not JSON"),
+        ("a.json", b'{\n"rows": [{"text": "a"}]}', 'no "text" field; it has "rows"'),
+        ("a.csv", b"id;review\n1;good", 'line 1 .* no column "text"; it has "id", "review"'),
+        ("a.csv", b"kind,body\ntext,hello", 'no column "text"; it has "kind", "body"'),
+        ("a.csv", b"text,Text\na,b", 'two columns "text"'),
+        ("a.csv", b'id,text\n1,"a\nb"\n2,well, well', "line 4 .* 3 cells under a header of 2"),
+        ("a.csv", b'id,text\n1,a\n2,"never closed\n3,c', "line 3 .* quote out of place"),
+        ("a.tar.gz", gzip.compress(b"text"), "a.tar.gz is an archive; unpack it"),
+        ("a.DOCX", b"PK", "is a formatted document; export"),
+        ("a.parquet", b"PAR1", "export it as CSV"),
+        ("photo", b"\xff\xd8\xff\xe0\0", "NUL character, so it is binary"),
         ("a.jsonl", b'[{"text": "a"}]', "one object on each line"),
         ("a.jsonl", b'{"text": "\\ud83e"}', "half of a surrogate pair"),
     ],
@@ -84,8 +126,8 @@ def test_a_fault_is_named_with_its_place(tmp_path, name, data, message):
 
 
 def test_a_large_text_is_never_held_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("tapegrad.models._text._PIECE_BYTES", 1 << 16)
-    monkeypatch.setattr("tapegrad.models._text._SPOOLED_BYTES", 1 << 16)
+    monkeypatch.setattr("tapegrad.models._text._PIECE_CHARACTERS", 1 << 16)
+    monkeypatch.setattr("tapegrad.models._corpus._SPOOLED_BYTES", 1 << 16)
     (tmp_path / "large.txt").write_text(TEXT * 800_000, "utf-8")
     tracemalloc.start()
     try:
