@@ -106,6 +106,8 @@ class Optimizer:
     A subclass writes `step`.
     """
 
+    # The groups' settings from before any schedule was made, until one takes a step or any state is loaded.
+    _before_schedules: list[dict[str, Any]] | None = None
     # Wrappers such as Lookahead skip `__init__`, so these start on the class.
     _optimizer_hooks: _Hooks | None = None
     _is_stepping = False
@@ -300,6 +302,7 @@ class Optimizer:
                 state[parameters.get(key, key)] = _tree.mapped(_copied, entry)
         for group, saved in zip(groups, saved_groups, strict=True):
             group.update(saved, params=group["params"])
+        self._before_schedules = None
         # Subclasses fill in the settings that an older checkpoint lacks there.
         self.__setstate__({"state": state, "param_groups": groups})
         for hook in self._hooks_for("after loading"):

@@ -81,6 +81,42 @@ def test_a_saved_schedule_continues(name, tmp_path):
     assert rates(first, range(5, 14)) == rates(second, range(5, 14)) == rates(third, range(5, 14))
 
 
+def settings(optimizer):
+    return [{name: group[name] for name in ("lr", "momentum")} for group in optimizer.param_groups]
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+@pytest.mark.parametrize("rate", [float, tg.tensor])
+def test_a_schedule_may_be_made_after_its_optimizer_is_loaded(name, rate):
+    first, optimizer = SCHEDULES[name](s, sgd(rate(1.0))), sgd(rate(1.0))
+    rates(first, range(5))
+    optimizer.load_state_dict(first.optimizer.state_dict())
+    second = SCHEDULES[name](s, optimizer)
+    second.load_state_dict(first.state_dict())
+    assert settings(optimizer) == settings(first.optimizer)
+    assert rates(second, range(5, 14)) == rates(first, range(5, 14))
+
+
+@pytest.mark.parametrize("is_loaded_first", [True, False])
+def test_two_schedules_and_a_rate_set_by_hand_resume(is_loaded_first):
+    def schedules(optimizer):
+        return [s.LinearLR(optimizer, 0.5), s.ConstantLR(optimizer, 0.1)]
+
+    first, second = sgd(), sgd()
+    saved = schedules(first)
+    for schedule in saved:
+        schedule.step()
+    first.param_groups[0]["lr"] = 7
+    if is_loaded_first:
+        second.load_state_dict(first.state_dict())
+    made = schedules(second)
+    if not is_loaded_first:
+        second.load_state_dict(first.state_dict())
+    for schedule, original in zip(made, saved, strict=True):
+        schedule.load_state_dict(original.state_dict())
+    assert settings(second) == settings(first)
+
+
 @pytest.mark.parametrize("name", SCHEDULES)
 def test_a_tensor_rate_is_written_in_place(name):
     lr = tg.tensor(1.0, dtype=tg.float64)

@@ -50,6 +50,19 @@ class LRScheduler:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"{type(self).__name__}: {type(optimizer).__name__} is not an Optimizer")
         self.optimizer = optimizer
+        if optimizer._before_schedules is None:
+            optimizer._before_schedules = [
+                {name: snapshot(value) for name, value in group.items() if name != "params"}
+                for group in optimizer.param_groups
+            ]
+
+    def _undo_construction(self) -> None:
+        """Making a schedule sets its first rates, which are wrong for an optimizer that was loaded just before."""
+        settings, self.optimizer._before_schedules = self.optimizer._before_schedules, None
+        for group, before in zip(self.optimizer.param_groups, settings or (), strict=False):
+            if "initial_lr" in before:  # it has been under a schedule
+                group.update(before, lr=group["lr"])
+                set_rate(group, before["lr"])
 
     def _require(self, holds: object, name: str, value: object, what: str) -> None:
         if not holds:
@@ -72,8 +85,10 @@ class LRScheduler:
             set_rate(group, rate)
         self._last_lr = self._present_rates()
 
-    def _refuse_replay(self) -> None:
+    def _begin_step(self) -> None:
         _recording.refuse(f"steps a {type(self).__name__}; call the scheduler outside the function")
+        if not self._is_initial:
+            self.optimizer._before_schedules = None
 
     def _rewind(self) -> None:
         """Goes back to before the first step."""
@@ -96,7 +111,7 @@ class LRScheduler:
 
     def step(self, epoch: int | None = None) -> None:
         """Sets the rates for the next epoch, or for the one given. Call it after the optimizer's step."""
-        self._refuse_replay()
+        self._begin_step()
         self._step_count += 1
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         # Most `get_lr`s scale the present rate, so that schedules can be chained. A jump needs the closed form.
@@ -112,7 +127,11 @@ class LRScheduler:
         return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Takes a copy of what `state_dict` gave, here or in PyTorch."""
+        """Takes a copy of what `state_dict` gave, here or in PyTorch.
+
+        The optimizer's state may be loaded before the schedule is made, or after.
+        """
+        self._undo_construction()
         vars(self).update({name: _copy_of_data(value) for name, value in state_dict.items()})
 
 

@@ -57,7 +57,8 @@ class SequentialLR(_Combined):
         self._milestones = list(milestones)
         # Each schedule set the rates when it was made. It does so again when its turn comes.
         self._rewind()
-        for _ in range(last_epoch + 2):
+        self._initial_step()
+        for _ in range(last_epoch + 1):
             self.step()
 
     def _rewind(self) -> None:
@@ -66,11 +67,15 @@ class SequentialLR(_Combined):
             scheduler._rewind()
 
     def _initial_step(self) -> None:
-        self.step()
+        self._is_initial = True
+        try:
+            self.step()
+        finally:
+            del self._is_initial  # PyTorch's state has no such entry
 
     def step(self) -> None:  # type: ignore[override]
         """Sets the rates for the next epoch."""
-        self._refuse_replay()
+        self._begin_step()
         self.last_epoch += 1
         number = bisect.bisect_right(self._milestones, self.last_epoch)
         scheduler = self._schedulers[number]
@@ -100,7 +105,7 @@ class ChainedScheduler(_Combined):
 
     def step(self) -> None:  # type: ignore[override]
         """Sets the rates for the next epoch."""
-        self._refuse_replay()
+        self._begin_step()
         for scheduler in self._schedulers:
             scheduler.step()
         self._last_lr = self._present_rates()

@@ -40,7 +40,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
     def step(self, epoch: float | None = None) -> None:
         """Sets the rates for the next epoch, or for the one given, which may be a fraction."""
-        self._refuse_replay()
+        self._begin_step()
         if epoch is None:
             self.T_cur, self.last_epoch = self.T_cur + 1, self.last_epoch + 1
         else:

@@ -52,7 +52,7 @@ class ReduceLROnPlateau(LRScheduler):
 
     def step(self, metrics: SupportsFloat, epoch: int | None = None) -> None:  # type: ignore[override]
         """Takes this epoch's value of the metric, and cuts the rates if it is time to."""
-        self._refuse_replay()
+        self._begin_step()
         value = float(metrics.detach() if isinstance(metrics, Var) else metrics)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         if self._is_better(value):
