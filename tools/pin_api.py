@@ -76,6 +76,8 @@ def _under_torch(path: str, source: Any) -> Iterator[str]:
             yield from _under_torch(f"{path}.{name}", value)
     for child in pkgutil.iter_modules(getattr(source, "__path__", [])):
         inner = f"{path}.{child.name}"
+        if inner == "torch.utils._event_file":
+            continue
         if inner in _NEEDING_EXTRAS:
             yield from (f"{inner}.{name}" for name in _NEEDING_EXTRAS[inner])
         else:

@@ -76,9 +76,10 @@ class profile:
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Writes the timeline in the Trace Event format, which Perfetto and chrome://tracing open.
 
-        Thread 0 is the host, and thread 1 the GPU.
+        Thread 0 is the host, and thread 1 the GPU. A name that ends in .gz is compressed.
         """
-        import json  # slow to import
+        import gzip  # these are slow to import
+        import json
 
         events = [
             {
@@ -95,7 +96,12 @@ class profile:
             for track, span in enumerate((on_host, on_gpu))
             if span is not None
         ]
-        with open(path, "w", encoding="utf-8") as file:
+        is_compressed = os.fsdecode(path).lower().endswith(".gz")
+        with (
+            gzip.open(path, "wt", encoding="utf-8")
+            if is_compressed
+            else open(path, "w", encoding="utf-8") as file
+        ):
             json.dump(
                 {"traceEvents": events, "otherData": {"format": "tapegrad-trace", "format_version": 1}}, file
             )

@@ -1,3 +1,5 @@
+import gzip
+
 """Anomaly detection, drawings and profiles."""
 
 import json
@@ -90,6 +92,10 @@ def test_a_profile_counts_calls_and_bytes_and_writes_a_trace(tmp_path):
         totals["exp backward: mul"].calls == 3 and "sin" not in totals and "exp backward: mul" in str(profile)
     )
     profile.export_chrome_trace(tmp_path / "trace.json")
+    profile.export_chrome_trace(tmp_path / "trace.json.gz")
+    assert (
+        gzip.decompress((tmp_path / "trace.json.gz").read_bytes()) == (tmp_path / "trace.json").read_bytes()
+    )
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert len(events) == sum(total.calls for total in totals.values()) and events[0]["name"] == "exp"
     assert sum(event["dur"] for event in events) == pytest.approx(

@@ -100,7 +100,70 @@ def test_tensorboard_takes_tensors(passes, tmp_path):
             assert writer.log_dir == "logs"
     """)
     events = b"".join(path.read_bytes() for path in (tmp_path / "logs").rglob("events.*"))
-    assert all(tag in events for tag in (b"the_loss", b"the_weights", b"the_image", b"pair", b"score"))
+    assert all(tag in events for tag in (b"the loss", b"the weights", b"the image", b"pair", b"score"))
+
+
+def events_in(folder):
+    from tensorboardX.proto.event_pb2 import Event
+    from tensorboardX.record_writer import masked_crc32c
+
+    data = b"".join(path.read_bytes() for path in sorted(folder.glob("events.*")))
+    while data:
+        size = int.from_bytes(data[:8], "little")
+        record, checksum, data = data[12 : 12 + size], data[12 + size : 16 + size], data[16 + size :]
+        assert masked_crc32c(record).to_bytes(4, "little") == checksum
+        yield Event.FromString(record)
+
+
+def test_tensorboard_loses_no_event(passes, tmp_path):
+    passes("""
+        import os
+        from torch.utils.tensorboard import SummaryWriter
+
+        for step in range(3):
+            SummaryWriter("logs").add_scalar("p(x<0)", 1, step)
+        writer = SummaryWriter("logs", purge_step=3)
+        for step in (3, 4):
+            writer.add_scalar("p(x>0)", 1, step)
+            writer.add_scalars("pair", {"first": 1}, step)
+            writer.close()
+        writer.add_hparams({"rate": 1}, {"score": 1}, run_name="trial")
+        os._exit(0)
+    """)
+
+    def curves(folder):
+        return [(value.tag, event.step) for event in events_in(folder) for value in event.summary.value]
+
+    assert curves(tmp_path / "logs") == [("p(x<0)" if step < 3 else "p(x>0)", step) for step in range(5)]
+    assert curves(tmp_path / "logs/pair/first") == [("pair", 3), ("pair", 4)]
+    assert ("score", 0) in curves(tmp_path / "logs/trial")
+    assert sum(event.HasField("session_log") for event in events_in(tmp_path / "logs")) == 1
+
+
+def test_what_jit_gives_has_a_mode_of_its_own(passes):
+    passes("""
+        import copy
+        import torch
+        from torch import nn
+
+        def drops(module):
+            return not torch.equal(module(torch.ones(200)), module(torch.ones(200)))
+
+        model = nn.Sequential(nn.Linear(200, 200), nn.Sequential(nn.Dropout())).eval()
+        example = torch.ones(200)
+        traced, method = torch.jit.trace(model, example), torch.jit.trace(model.forward, example)
+        scripted = torch.jit.script(model)
+        frozen = torch.jit.freeze(scripted)
+        assert drops(model.train()) and not any(map(drops, (traced, method, scripted, frozen)))
+        assert not drops(nn.Sequential(traced).train()) and not drops(copy.deepcopy(traced).train())
+        assert drops(torch.jit.trace(model, example, check_trace=False).eval()) and drops(model)
+        model.eval()
+        assert drops(scripted.train()) and not drops(model)
+
+        before = model(example)
+        nn.init.zeros_(model[0].weight)
+        assert torch.equal(traced(example), model(example)) and torch.equal(frozen(example), before)
+    """)
 
 
 def test_tensorboard_names_its_extra(launch):

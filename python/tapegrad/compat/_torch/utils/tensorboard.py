@@ -16,7 +16,13 @@ except ModuleNotFoundError as error:
         "torch.utils.tensorboard needs tensorboardX: pip install tensorboardX", name=error.name
     ) from error
 
+from ._event_file import open_events
+
 __all__ = ["FileWriter", "SummaryWriter"]
+
+# Its writers make further writers by these names, so a subclass would not reach them all.
+tensorboardX.writer.EventFileWriter = open_events
+tensorboardX.summary._clean_tag = lambda tag: tag  # it would join "a<1" and "a>1" into one curve
 
 FileWriter = tensorboardX.FileWriter
 
@@ -37,6 +43,7 @@ class SummaryWriter(tensorboardX.SummaryWriter):  # type: ignore[misc]
     def __init__(self, log_dir: str | os.PathLike[str] | None = None, *args: Any, **kwargs: Any) -> None:
         super().__init__(kwargs.pop("logdir", log_dir and os.fspath(log_dir)), *args, **kwargs)
         self.log_dir = self.logdir
+        self.purge_step = None  # or writing after `close` would hide the events since that step again
 
     def get_logdir(self) -> str:
         return str(self.logdir)
@@ -54,6 +61,7 @@ class SummaryWriter(tensorboardX.SummaryWriter):  # type: ignore[misc]
         global_step: int | None = None,
     ) -> None:
         settings = {name: value for name, value in hparam_dict.items() if value is not None}
+        self.add_scalars("", {})  # opens the writer again if it was closed
         super().add_hparams(settings, metric_dict, run_name, global_step)
 
     def add_graph(self, *args: Any, **kwargs: Any) -> None:
