@@ -1,7 +1,7 @@
 // What tapegrad.cuda is built on.
 #include <pybind11/stl.h>
 
-#include <unistd.h>
+#include <filesystem>
 
 #include "autograd/witness.h"
 #include "bindings/callback.h"
@@ -17,12 +17,13 @@ namespace {
 // caller may be a backward pass, which runs without the GIL.
 std::string find_nvidia_wheels() {
   const WithGil gil;
-  const py::object absolute = py::module_::import("os.path").attr("abspath");
   for (const py::handle entry : py::tuple(py::module_::import("sys").attr("path"))) {
     if (!PyUnicode_Check(entry.ptr())) continue;
-    const py::bytes root = checked(PyUnicode_EncodeFSDefault(call_back(absolute, entry).ptr()));
-    std::string folder = std::string(root) + "/nvidia/cu13/lib";
-    if (access((folder + "/libnvrtc.so.13").c_str(), R_OK) == 0) return folder;
+    const py::bytes root = checked(PyUnicode_EncodeFSDefault(entry.ptr()));
+    std::error_code ignored;
+    const auto folder =
+        std::filesystem::absolute(std::filesystem::path(std::string(root)) / "nvidia/cu13/lib", ignored);
+    if (std::filesystem::exists(folder / "libnvrtc.so.13", ignored)) return folder;
   }
   return "";
 }

@@ -117,8 +117,11 @@ int assign_item(PyObject* self, PyObject* key, PyObject* value) {
   return guarded<int>([&] {
     if (!value) fail<ErrorKind::Type>("a tensor's elements cannot be deleted");
     const Subscripts subscripts = subscripts_from(key);
-    set_item("setitem", var_of(self), subscripts,
-             is_operand(value) ? operand_from(value) : tensor_from(value, var_of(self).dtype()));
+    const Var& target = var_of(self);
+    const Var source = is_operand(value) ? operand_from(value) : tensor_from(value, target.dtype());
+    // A list or an array has no device of its own.
+    set_item("setitem", target, subscripts,
+             is_var(value) || is_number(value) ? source : to_device(source, target.device()));
     return 0;
   });
 }

@@ -84,9 +84,14 @@ def test_fine_tuning_follows_the_cpu(run):
     )
 
 
-def test_a_step_is_one_graph_and_one_wait(counts):
-    config = models.DecoderConfig(vocabulary_size=5, width=16, layers=1, heads=2, context=8, dropout=0.1)
-    training = models.train(models.Decoder(config).cuda(), tg.randint(5, (200,)), models.Recipe(batch=4))
+@pytest.mark.parametrize(("block", "recompute"), [("gpt", False), ("llama", True)])
+def test_a_step_is_one_graph_and_one_wait(counts, block, recompute):
+    config = models.DecoderConfig(
+        vocabulary_size=5, width=16, layers=1, heads=2, context=8, dropout=0.1, block=block
+    )
+    training = models.train(
+        models.Decoder(config).cuda(), tg.randint(5, (200,)), models.Recipe(batch=4, recompute=recompute)
+    )
     for _ in range(6):
         counts.reset()
         next(training)

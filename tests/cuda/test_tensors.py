@@ -105,6 +105,12 @@ def test_which_device_a_constructor_chooses():
         assert tg.ones(1).is_cuda and tg.ones(1, device="cpu").is_cpu
 
 
+def test_lists_and_arrays_can_be_assigned():
+    x = numbers(4).cuda()
+    x[[0, 2]], x[1::2] = [5, 6], np.array([7, 8])
+    assert x.tolist() == [5, 7, 6, 8]
+
+
 def test_copies_and_pickles_stay_on_the_gpu():
     x = tg.nn.Parameter(numbers(2, 3).cuda())
     stored = pickle.loads((STORED / "tensor-2.pickle").read_bytes())
