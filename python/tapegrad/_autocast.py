@@ -18,7 +18,7 @@ Modes = list[tuple[bool, _types.dtype]]
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.outer_modes: list[Modes] = []
+        self.outer_modes: list[tuple[bool, _types.dtype]] = []
 
 
 _thread = _Thread()
@@ -97,13 +97,15 @@ class autocast:
         self._is_enabled = bool(enabled) and dtype in (None, *_LOW_DTYPES)
 
     def __enter__(self) -> "autocast":
-        _thread.outer_modes.append(current_modes())
-        if self._on_gpu is not None:
-            _C._set_autocast(self._on_gpu, self._is_enabled, self._dtype or _C._autocast_dtype(self._on_gpu))
+        if (on_gpu := self._on_gpu) is not None:
+            outer_dtype = _C._autocast_dtype(on_gpu)
+            _thread.outer_modes.append((_C._is_autocast_on(on_gpu), outer_dtype))
+            _C._set_autocast(on_gpu, self._is_enabled, self._dtype or outer_dtype)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _set_modes(_thread.outer_modes.pop())
+        if self._on_gpu is not None:
+            _C._set_autocast(self._on_gpu, *_thread.outer_modes.pop())
 
     def __call__(self, function: _Function) -> _Function:
         return decorate(self, function)
