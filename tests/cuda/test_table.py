@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -200,13 +201,9 @@ def test_a_replay_on_other_values_has_the_eager_bits(case):
     assert step.statistics().replays == 3
 
 
-# These copy their tensors to the host and back. So does arithmetic on complex numbers.
-THROUGH_THE_HOST = """cholesky cholesky_inverse cholesky_solve ctc_loss det eigh eigvalsh inv inverse logdet lstsq
-    matrix_exp matrix_norm matrix_power matrix_rank pinv pinverse qr slogdet solve solve_triangular svd svdvals"""
-# These read a number, to learn a shape or to return it. So does indexing by a mask or by a tensor of rank 0.
-READ_A_NUMBER = """allclose argwhere bincount equal masked_select nonzero one_hot repeat_interleave unique
-    unique_consecutive"""
-WAITING_OPS = {*THROUGH_THE_HOST.split(), *READ_A_NUMBER.split()}
+# The manual has the list of the ops that wait for the GPU, and names the other reasons in its text.
+MANUAL = (Path(__file__).parents[2] / "docs/cuda.md").read_text("utf-8")
+WAITING_OPS = set(re.findall(r"`(\w+)`", MANUAL.split("| these ops | are |")[1].partition("\n\n")[0]))
 OTHER_WAITS = re.compile(
     r"\dj\b|complex\(|polar\(|cdouble|\.cpu\(\)"
     r"|norm\('nuc'\)"  # which is matrix_norm

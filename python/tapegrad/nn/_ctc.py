@@ -103,6 +103,8 @@ def ctc_loss(
         )
     if _C._is_autocast_on(log_probs.is_cuda):
         log_probs = log_probs.to(_C.promote_types(log_probs.dtype, DTYPES["float32"]))
+    if log_probs.is_meta or targets.is_meta:
+        raise NotImplementedError("ctc_loss: needs values, and a meta tensor has none")
     device, log_probs, targets = log_probs.device, log_probs.cpu(), targets.cpu()
     is_single = log_probs.ndim == 2
     if is_single:
