@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 from . import _types
-from ._sharing import Storage
+from ._tensor.sharing import Storage
 from ._types import (
     Edge,
     Eigen,

@@ -8,7 +8,7 @@ from math import pi as pi
 
 from . import _load as _load  # isort: skip  (it has to come before anything that uses the extension)
 from . import _lazy
-from . import _methods as _methods
+from . import _tensor as _tensor
 from . import autograd as autograd
 from . import func as func
 from . import linalg as linalg
@@ -41,13 +41,13 @@ from ._info import get_include as get_include
 from ._info import runtime_info as runtime_info
 from ._limits import finfo as finfo
 from ._limits import iinfo as iinfo
-from ._printing import set_printoptions as set_printoptions
 from ._profiler import profile as profile
 from ._random import get_rng_state as get_rng_state
 from ._random import initial_seed as initial_seed
 from ._random import manual_seed as manual_seed
 from ._random import seed as seed
 from ._random import set_rng_state as set_rng_state
+from ._tensor.printing import set_printoptions as set_printoptions
 from ._tf32 import get_float32_matmul_precision as get_float32_matmul_precision
 from ._tf32 import set_float32_matmul_precision as set_float32_matmul_precision
 from ._types import DTYPES as _DTYPES

@@ -2,8 +2,9 @@
 
 from typing import Any, NoReturn, cast
 
-from .. import _C, _copying
+from .. import _C
 from .._C import Var
+from .._tensor import copying
 
 __all__ = ["Buffer", "Parameter", "UninitializedParameter", "is_lazy"]
 
@@ -24,7 +25,7 @@ class Parameter(Var):
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> "Parameter":
         """The copy has no gradient, so that a copied model does not step by the original's."""
-        twin = cast(Parameter, _copying.deep_copy(self, memo))
+        twin = cast(Parameter, copying.deep_copy(self, memo))
         twin.grad = None
         return twin
 

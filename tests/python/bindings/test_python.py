@@ -96,7 +96,7 @@ def test_a_stored_pickle_still_opens():
     x = pickle.loads((Path(__file__).parent.parent / "stored" / "tensor-1.pickle").read_bytes())
     assert x.tolist() == [[1, 2], [3, 4]] and x.dtype == tg.bfloat16 and x.requires_grad
     with pytest.raises(pickle.UnpicklingError, match="format 3"):
-        tg._copying.rebuild(3)
+        tg._tensor.copying.rebuild(3)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ... import _C, _sharing, _types
+from ... import _C, _types
 from ..._C import NoGrad, Var
+from ..._tensor import sharing
 from ..._types import DTYPES
 from ..parameter import Parameter
 from ._members import Members
@@ -90,7 +91,7 @@ class Convertible:
 
     def share_memory(self: _Self) -> _Self:
         """Moves the parameters and buffers, which must be on the CPU, to memory that child processes share."""
-        return self._apply(_sharing.share_memory_)
+        return self._apply(sharing.share_memory_)
 
     def cpu(self: _Self) -> _Self:
         """Moves the parameters and buffers to the CPU."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _C
-from ._C import Var
+from .. import _C
+from .._C import Var
 
 
 class _Segment(mmap.mmap):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _C
-from ._C import Var
+from .. import _C
+from .._C import Var
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

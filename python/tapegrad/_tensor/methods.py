@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from . import _C, _copying, _dlpack, _drawing, _printing, _recording, _sharing, _types, autograd
-from ._C import Generator, Tape, Var
-from ._constructors import TYPE_NAMES, TypedConstructor
+from .. import _C, _dlpack, _drawing, _recording, _types, autograd
+from .._C import Generator, Tape, Var
+from .._constructors import TYPE_NAMES, TypedConstructor
+from . import copying, printing, sharing
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -64,14 +65,14 @@ class _VarMethods:
     itemsize = property(lambda self: self.dtype.itemsize, doc="The bytes in one element.")
     nbytes = property(lambda self: self.numel() * self.dtype.itemsize, doc="The bytes in all the elements.")
 
-    is_shared = _sharing.is_shared
-    share_memory_ = _sharing.share_memory_
-    untyped_storage = _sharing.untyped_storage
+    is_shared = sharing.is_shared
+    share_memory_ = sharing.share_memory_
+    untyped_storage = sharing.untyped_storage
     __dlpack__ = _dlpack.export
     __dlpack_device__ = _dlpack.device_of
-    __repr__ = _printing.describe
-    __reduce__ = _copying.reduce
-    __deepcopy__ = _copying.deep_copy
+    __repr__ = printing.describe
+    __reduce__ = copying.reduce
+    __deepcopy__ = copying.deep_copy
 
     @staticmethod
     def _make_subclass(kind: Any, data: Var, require_grad: bool = False) -> Any:

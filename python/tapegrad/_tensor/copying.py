@@ -4,9 +4,9 @@ import copy
 import pickle
 from typing import Any
 
-from . import _C
-from ._C import Var
-from ._types import DTYPES
+from .. import _C
+from .._C import Var
+from .._types import DTYPES
 
 # Format 2 adds the device. A tensor on the CPU is still written in format 1, which older releases read.
 PICKLE_VERSION = 2
