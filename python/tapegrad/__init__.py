@@ -91,13 +91,25 @@ if _typing.TYPE_CHECKING:
     from . import models as models
     from . import nn as nn
     from . import optim as optim
+    from . import serialization as serialization
     from ._replay import replay as replay
     from ._serialization import load as load
     from ._serialization import save as save
 else:
     _find, __dir__ = _lazy.attributes(
         __name__,
-        ("amp", "backends", "compat", "cuda", "distributed", "distributions", "models", "nn", "optim"),
+        (
+            "amp",
+            "backends",
+            "compat",
+            "cuda",
+            "distributed",
+            "distributions",
+            "models",
+            "nn",
+            "optim",
+            "serialization",
+        ),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"},
     )
 

@@ -48,11 +48,23 @@ def test_rare_tensors_load():
         torch.tensor([65535], dtype=torch.uint16),
         torch.tensor([1.5]).to(torch.float8_e5m2),
         torch.arange(24.0).reshape(1, 2, 3, 4).contiguous(memory_format=torch.channels_last),
+        torch.tensor([2, 0, 255], dtype=torch.uint8).view(torch.bool),
         marked,
     ]
     found = through_pytorch(rare)
     assert [tensor.tolist() for tensor in found] == [tensor.tolist() for tensor in rare]
     assert found[-1].role == "mask"
+
+
+def test_a_transposed_array_loads_from_protocol_5():
+    array = np.arange(30).reshape(2, 3, 5).transpose(1, 2, 0)
+    assert through_pytorch(array, pickle_protocol=5).tolist() == array.tolist()
+
+
+def test_a_bare_storage_is_refused():
+    tensor = torch.ones(1, dtype=torch.uint8)
+    with pytest.raises(RuntimeError, match="bare storage"):
+        through_pytorch([tensor, tensor.untyped_storage()])
 
 
 def test_a_checkpoint_without_checksums_loads():

@@ -3,16 +3,22 @@
 import codecs
 import io
 import os
-from typing import IO, Any
+import pickle
+from collections.abc import Sequence
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 from .._C import device
 from . import _reader
-from ._checks import LoadError, TruncatedError, corrupt
-from ._files import Source, replacing
+from ._atomic import write_atomically
+from ._checks import LoadError, TruncatedError, Unpickling, corrupt
+from ._files import Source
 from ._placing import Location, Place, PlacingError, placer
 from ._writer import Contents
 
-__all__ = ["load", "save"]
+if TYPE_CHECKING:
+    from ._pytorch_writer import Checkpoint
+
+__all__ = ["load", "load_objects", "save", "save_for_pytorch"]
 
 _File = str | bytes | os.PathLike[str] | IO[bytes]
 
@@ -50,19 +56,36 @@ def save(
     recorded.
     Nothing is pickled, so PyTorch's other arguments change nothing.
     """
+    _write(Contents(obj), f)
+
+
+def save_for_pytorch(
+    obj: object, f: _File, pickle_module: Any = None, pickle_protocol: int = 2, *, is_zip: bool = True
+) -> None:
+    """Writes what `torch.save` would: any value that can be pickled, whole modules included, under PyTorch's names.
+
+    A path holds the old file or the new one at every moment. As in PyTorch, a view is stored with all of its base.
+    Without `is_zip` the format is the one before PyTorch 1.6.
+    """
+    from ._pytorch_writer import Checkpoint
+
+    _write(Checkpoint(obj, pickle_module or pickle, pickle_protocol, is_zip=is_zip), f)
+
+
+def _write(contents: "Contents | Checkpoint", f: _File) -> None:
     if not isinstance(f, str | bytes | os.PathLike):
         _check_file("save", f, "write")
-        return Contents(obj).write_stream(f)
-    contents, path = Contents(obj), os.fsdecode(f)
+        return contents.write_stream(f)
+    path = os.fsdecode(f)
     # A pipe or a device cannot be replaced, and `open` has the right error for a folder.
     if (os.path.exists(path) and not os.path.isfile(path)) or not os.path.basename(path):
         with open(path, "wb") as stream:
             return contents.write_stream(stream)
-    with replacing(path) as file:
+    with write_atomically(path, follows_link=True) as file:
         return contents.write_new_file(file)
 
 
-def _read_any(source: Source, place: Place, encoding: str, is_whole_file: bool) -> Any:
+def _read_any(source: Source, place: Place, rules: Unpickling, is_whole_file: bool) -> Any:
     start = source.read(min(source.size, 32))
     source.seek(0)
     if not start:
@@ -73,9 +96,9 @@ def _read_any(source: Source, place: Place, encoding: str, is_whole_file: bool) 
     from . import _pytorch
 
     if start.startswith(_pytorch.ZIP_START):
-        return _pytorch.read_zip(source, place, encoding)
+        return _pytorch.read_zip(source, place, rules)
     if start.startswith(b"\x80") and _pytorch.LEGACY_MAGIC in start:
-        return _pytorch.read_legacy(source, place, encoding)
+        return _pytorch.read_legacy(source, place, rules)
     for signature, description in _OTHER_FILES.items():
         if start.startswith(signature):
             raise LoadError(f"it is not a checkpoint but {description}")
@@ -86,15 +109,17 @@ def _read_any(source: Source, place: Place, encoding: str, is_whole_file: bool) 
     )
 
 
-def _read(file: Any, name: str, place: Place, encoding: str, *, is_whole_file: bool, maps: bool) -> Any:
+def _read(file: Any, name: str, place: Place, rules: Unpickling, *, is_whole_file: bool, maps: bool) -> Any:
     source = Source(file, maps=maps)
     try:
         try:
             with device("cpu"):
-                return _read_any(source, place, encoding, is_whole_file)
+                return _read_any(source, place, rules, is_whole_file)
         except (LoadError, PlacingError, OSError, MemoryError):
             raise
         except Exception as error:  # whatever a damaged field made a parser or a constructor raise
+            if rules.allowed is not None and isinstance(error, ImportError | AttributeError):
+                raise  # the program lacks one of the file's classes
             advice = "; if Python 2 saved it, pass encoding='latin1'" * isinstance(error, UnicodeDecodeError)
             raise corrupt(f"{type(error).__name__}: {error}{advice}") from error
     except PlacingError as error:
@@ -121,24 +146,38 @@ def load(
     With `mmap`, elements are read when they are first used, and their checksums are not checked; writes do not
     reach the file. `encoding` is that of the strings in a checkpoint from Python 2.
     """
-    place = placer(map_location)
-    if encoding != "bytes":
-        codecs.lookup(encoding)
+    return _load(f, placer(map_location), Unpickling(encoding), mmap)
+
+
+def load_objects(
+    f: _File,
+    map_location: Location = None,
+    *,
+    allowed: Sequence[Any] | Literal["all"],
+    mmap: bool | None = None,
+    encoding: str = "utf-8",
+) -> Any:
+    """`load`, for a PyTorch checkpoint that also holds objects. Their code runs, so the file must be trusted.
+
+    `allowed` lists the classes and functions that it may use, each alone or paired with its dotted name. With "all"
+    it may import and call anything, and needs `tapegrad.compat.install()` to find PyTorch's names. This is `torch.load`
+    under `tapegrad run`.
+    """
+    return _load(f, placer(map_location), Unpickling(encoding, allowed), mmap)
+
+
+def _load(f: _File, place: Place, rules: Unpickling, mmap: bool | None) -> Any:
+    if rules.encoding != "bytes":
+        codecs.lookup(rules.encoding)
     if isinstance(f, bytes) and (b"\0" in f or not f):
         raise TypeError("load: expected a path or a binary file; wrap a file's bytes in io.BytesIO")
     if isinstance(f, str | bytes | os.PathLike):
         with open(f, "rb") as file:
             maps = bool(mmap) and file.seekable()
-            return _read(file, os.fsdecode(f), place, encoding, is_whole_file=True, maps=maps)
+            return _read(file, os.fsdecode(f), place, rules, is_whole_file=True, maps=maps)
     _check_file("load", f, "read")
     if mmap:
         raise ValueError("load: mmap needs a path, not an open file")
     name = getattr(f, "name", None)
-    return _read(
-        f,
-        name if isinstance(name, str) and name else "the file",
-        place,
-        encoding,
-        is_whole_file=False,
-        maps=False,
-    )
+    name = name if isinstance(name, str) and name else "the file"
+    return _read(f, name, place, rules, is_whole_file=False, maps=False)

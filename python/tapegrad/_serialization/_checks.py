@@ -1,8 +1,8 @@
 """The limits on what a file may ask for, and the errors of one that cannot be loaded."""
 
 import pickle
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
 
 MAX_RANK = 64
 MAX_DEPTH = 200
@@ -12,6 +12,13 @@ MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 MAX_UNPACKED_RATIO, UNPACKED_ALLOWANCE = 100, 1 << 28
 
 _T = TypeVar("_T")
+
+
+class Unpickling(NamedTuple):
+    """How to run a PyTorch checkpoint's pickle."""
+
+    encoding: str  # of Python 2's strings, or 'bytes'
+    allowed: Sequence[Any] | Literal["all"] | None = None  # the classes and functions that the caller trusts
 
 
 class LoadError(RuntimeError, pickle.UnpicklingError, ValueError):

@@ -87,7 +87,7 @@ def without_objects(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def elements(block: Var, name: str) -> Var:
     """Bytes as a vector of this dtype. One that tensors lack is widened to one that holds its values."""
     if name == "bool" and block.numel() and block.max() > 1:
-        raise corrupt("a bool tensor holds a byte that is neither 0 nor 1")
+        return block != 0  # a view of other bytes, whose true is any but 0
     if name in DTYPES:
         return block.view(DTYPES[name]) if block.numel() else _C.empty(0, dtype=DTYPES[name])
     array = block.numpy().view(numpy_dtype(name))

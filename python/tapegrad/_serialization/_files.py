@@ -1,82 +1,17 @@
-"""Writing a file whole or not at all, and reading parts of one into tensors."""
+"""Reading parts of a file into tensors, and writing to any kind of file."""
 
-import contextlib
 import errno
 import io
-import mmap
 import os
-import stat
-from collections.abc import Iterator
-from typing import Any, BinaryIO
-
-import numpy as np
+from typing import Any
 
 from .. import _C
 from .._C import Var
 from .._types import DTYPES
 from ._checks import TruncatedError
+from ._mapping import mapped
 
 CHUNK_BYTES = 1 << 20
-_DESCRIPTORS = "/proc/self/fd"
-
-
-def _open_nameless(folder: str) -> int | None:
-    """A file that has no name yet leaves nothing behind if the process is killed. Not every system has them."""
-    if hasattr(os, "O_TMPFILE") and os.path.isdir(_DESCRIPTORS):
-        with contextlib.suppress(OSError):
-            return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
-    return None
-
-
-def _give_name(descriptor: int, path: str) -> None:
-    try:
-        # An absolute path ignores src_dir_fd, but without one Python would not follow the link.
-        os.link(f"{_DESCRIPTORS}/{descriptor}", path, src_dir_fd=descriptor)
-    except OSError:  # some sandboxes make nameless files, but allow no links
-        with open(descriptor, "rb", closefd=False) as source, open(path, "xb") as copy:
-            os.fchmod(copy.fileno(), stat.S_IMODE(os.fstat(descriptor).st_mode))
-            source.seek(0)
-            copy.writelines(iter(lambda: source.read(CHUNK_BYTES), b""))
-            copy.flush()
-            os.fsync(copy.fileno())
-
-
-def _sync_folder(folder: str) -> None:
-    with contextlib.suppress(OSError):  # some file systems cannot, and the file is in place already
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-@contextlib.contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """A new file that takes the place and the permissions of `path` once it is wholly on the disk."""
-    target = os.path.realpath(path)
-    folder = os.path.dirname(target)
-    partial = os.path.join(folder, f".{os.path.basename(target)[:40]}.{os.urandom(6).hex()}.partial")
-    try:
-        if os.path.exists(target) and not os.access(target, os.W_OK):
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-        nameless = _open_nameless(folder)
-        with open(partial, "xb") if nameless is None else open(nameless, "wb") as file:
-            with contextlib.suppress(OSError):
-                os.fchmod(file.fileno(), stat.S_IMODE(os.stat(target).st_mode))
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-            if nameless is not None:
-                _give_name(nameless, partial)
-        os.replace(partial, target)
-        _sync_folder(folder)
-    except OSError as error:
-        if error.errno is None:
-            raise
-        raise OSError(error.errno, error.strerror, path) from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(partial)
 
 
 def write_all(file: Any, data: bytes) -> None:
@@ -114,9 +49,7 @@ class Source:
         self.file.seek(0, os.SEEK_END)
         self.size: int = self.file.tell() - self.origin
         self.seek(0)
-        self._mapping = None
-        if maps and self.size:
-            self._mapping = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+        self._mapping = mapped(file) if maps and self.size else None
 
     @property
     def is_mapped(self) -> bool:

@@ -1,6 +1,8 @@
 """Arrays as views of blocks of memory. Those that overlap share a block, which is stored once."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from ._checks import corrupt
 from ._dtypes import CODES
 
 _NUMPY_1_MAX_RANK = 32
+_LARGEST_EXPANSION = 1 << 26  # bytes of an expanded array that are written out, for other programs to read
 
 
 class Place(NamedTuple):
@@ -43,7 +46,45 @@ def _span(array: NDArray[Any]) -> tuple[int, int]:
     return _address(array) + lowest, _address(array) + highest + array.itemsize
 
 
-def _overlapping(arrays: Sequence[NDArray[Any]]) -> Iterator[list[int]]:
+def _unexpanded(array: NDArray[Any]) -> NDArray[Any]:
+    return array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
+
+
+def _sharing(arrays: Mapping[int, NDArray[Any]]) -> list[list[int]]:
+    """Splits arrays whose spans overlap into those that share elements, as the columns of a matrix do not."""
+    spans = [_span(array) for array in arrays.values()]
+    start, end = min(span[0] for span in spans), max(span[1] for span in spans)
+    if (
+        len(arrays) == 1
+        or any(array.flags.forc and array.nbytes == end - start for array in arrays.values())
+        or max(array.ndim for array in arrays.values()) >= _NUMPY_1_MAX_RANK
+    ):
+        return [list(arrays)]
+    unit = math.gcd(*(n for a in arrays.values() for n in (_address(a) - start, a.itemsize, *a.strides)))
+    # For each unit of memory, the number from 1 of the last array that covers it.
+    marks = np.zeros((end - start) // unit, np.min_scalar_type(len(arrays)))
+    leaders = list(range(len(arrays) + 1))  # each number leads to a later one of its group, or is the last
+
+    def leader(number: int) -> int:
+        while leaders[number] != number:
+            leaders[number] = number = leaders[leaders[number]]
+        return number
+
+    for number, array in enumerate(map(_unexpanded, arrays.values()), 1):
+        strides = [stride // unit * marks.itemsize for stride in (*array.strides, unit)]
+        shape = (*array.shape, array.itemsize // unit)
+        covered = as_strided(marks[(_address(array) - start) // unit :], shape, strides)
+        for earlier in np.unique(covered[covered > 0]).tolist():
+            leaders[leader(earlier)] = number
+        covered[...] = number
+    groups = defaultdict(list)
+    for number, index in enumerate(arrays, 1):
+        groups[leader(number)].append(index)
+    return list(groups.values())
+
+
+def _near(arrays: Sequence[NDArray[Any]]) -> Iterator[list[int]]:
+    """The groups whose spans overlap."""
     spans = sorted((*_span(array), index) for index, array in enumerate(arrays) if array.nbytes)
     group: list[int] = []
     group_end = 0
@@ -55,7 +96,6 @@ def _overlapping(arrays: Sequence[NDArray[Any]]) -> Iterator[list[int]]:
         group_end = max(group_end, end)
     if group:
         yield sorted(group)
-    yield from ([index] for index, array in enumerate(arrays) if not array.nbytes)
 
 
 def _storable(array: NDArray[Any]) -> NDArray[Any]:
@@ -80,13 +120,6 @@ def _row_major(array: NDArray[Any]) -> tuple[int, ...]:
     return tuple(strides[-2::-1])
 
 
-def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
-    """All the memory from its lowest element to its highest."""
-    start, end = _span(array)
-    lowest = array[(..., *(slice(-1, None) if stride < 0 else slice(1) for stride in array.strides))]
-    return as_strided(lowest.reshape(1).view(np.uint8), (end - start,), (1,))
-
-
 def _block(members: dict[int, NDArray[Any]]) -> Block:
     first_index, first = next(iter(members.items()))
     packed = dict.fromkeys(members, Place(0, _row_major(first)))
@@ -108,22 +141,29 @@ def _block(members: dict[int, NDArray[Any]]) -> Block:
             return Block(_storable(array), _memory_order(_storable(array)), index, places)
 
     are_alike = len({(places[index], array.shape, array.dtype) for index, array in members.items()}) == 1
-    if are_alike and first.nbytes <= end - start and 0 not in first.strides:
-        return Block(_storable(first), None, first_index, packed)  # without the gaps, which nobody sees
+    if (
+        are_alike
+        and first.nbytes <= max(end - start, _LARGEST_EXPANSION)
+        and _unexpanded(first).nbytes <= end - start
+    ):
+        # Without the gaps, which nobody sees. What was expanded is again a view of its first copy.
+        strides = tuple(new if old else 0 for old, new in zip(first.strides, _row_major(first), strict=True))
+        return Block(_storable(first), None, first_index, dict.fromkeys(members, Place(0, strides)))
 
     memory = np.zeros(end - origin + (origin - end) % 8, np.uint8)
-    copied = 0
-    for index in sorted(members, key=spans.__getitem__):
-        low, high = (address - origin for address in spans[index])
-        if high > copied:
-            memory[max(low, copied) : high] = _bytes_of(members[index])[max(copied - low, 0) :]
-            copied = high
+    for index, whole in members.items():
+        array = _unexpanded(whole)
+        np.ndarray(array.shape, array.dtype, memory, *places[index])[...] = array
     return Block(memory, None, None, places)
 
 
 def blocks_of(arrays: Sequence[NDArray[Any]]) -> list[Block]:
     """In the order of the arrays, so that a file does not depend on addresses."""
-    return [_block({index: arrays[index] for index in group}) for group in sorted(_overlapping(arrays))]
+    groups = [[index] for index, array in enumerate(arrays) if not array.nbytes]
+    groups += (
+        group for near in _near(arrays) for group in _sharing({index: arrays[index] for index in near})
+    )
+    return [_block({index: arrays[index] for index in group}) for group in sorted(groups)]
 
 
 def strided(vector: Var, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Var:

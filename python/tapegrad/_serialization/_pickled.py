@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._C import Var, empty
-from .._types import DTYPES, Size, device, dtype
+from .._C import Generator, Var, _make_subclass, empty
+from .._types import DTYPES, Size, ValuesIndices, device, dtype, memory_format
 from ..nn import Parameter
 from ._checks import LoadError, checked_keys, corrupt, integers, typed
 from ._dtypes import CODES, elements, numpy_dtype, without_objects
@@ -20,7 +20,7 @@ from ._layout import strided
 from ._unpickler import Global, Unfinished
 from ._values import CLASSES, array_of_objects, default_dict, with_attributes
 
-_STORAGE_DTYPES = {
+STORAGE_DTYPES = {
     "Bool": "bool",
     "Byte": "uint8",
     "Char": "int8",
@@ -45,10 +45,11 @@ class Storage:
 
     def __init__(self, block: Var, dtype: str, place: Callable[[Var], Var]) -> None:
         self.block, self.dtype, self._place = block, dtype, place
+        self.unclaimed = 0  # how often the pickle has named it, without making a tensor of it
         self._vectors: dict[tuple[str, bool, bool], Var] = {}
 
     def vector(self, dtype: str, conjugated: bool, negated: bool) -> Var:
-        key = dtype, conjugated, negated
+        key, self.unclaimed = (dtype, conjugated, negated), self.unclaimed - 1
         if key not in self._vectors:
             vector = elements(self.block, dtype)
             vector = vector.conj() if conjugated else vector
@@ -104,6 +105,8 @@ def _tensor_with_attributes(rebuild: Any, kind: Any, arguments: Any, state: Any)
     if rebuild is not _tensor_v2 and rebuild is not _tensor_v3:
         raise corrupt("a tensor is made by something else than a function for that")
     tensor = rebuild(*typed(arguments, tuple, "a tensor's arguments"))
+    if isinstance(kind, type) and issubclass(kind, Var) and kind is not Var:  # one that the caller trusts
+        tensor = _make_subclass(kind, tensor, tensor.requires_grad)
     return with_attributes(tensor, typed(state or {}, dict, "a state").items())
 
 
@@ -139,6 +142,12 @@ def _array(data: Any, kind: Any, shape: Any, order: Any = "C") -> Any:
     if len(data) != math.prod(shape) * kind.itemsize:
         raise corrupt(f"an array of {kind} and shape {shape} has {len(data)} bytes")
     return np.ndarray(shape, without_objects(kind), data, order="F" if order == "F" else "C")
+
+
+def _array_in_buffer(data: Any, kind: Any, shape: Any, order: Any, axes: Any = None) -> Any:
+    """Protocol 5 stores the elements as they lie in memory, and the transposition that gives the array."""
+    array = _array(data, kind, shape, order)
+    return array if axes is None else array.transpose(integers(axes, "an order of dimensions"))
 
 
 def _empty_array(*arguments: Any) -> Unfinished:
@@ -192,7 +201,7 @@ _BUILTINS = {
 _NUMPY = {
     "multiarray._reconstruct": Global(_empty_array),
     "multiarray.scalar": Global(_scalar),
-    "numeric._frombuffer": Global(_array),
+    "numeric._frombuffer": Global(_array_in_buffer),
 }
 _PATHS = {
     "PosixPath": _path(pathlib.Path),
@@ -217,8 +226,18 @@ ALLOWED = {
     **{
         f"{module}.{name}Storage": Global(None, StorageClass(kind))
         for module in ("torch", "torch.cuda")
-        for name, kind in _STORAGE_DTYPES.items()
+        for name, kind in STORAGE_DTYPES.items()
     },
+    **{f"torch.{value.name}": Global(None, value) for value in memory_format},
+    **{
+        f"torch.return_types.{name}": Global(lambda pair: ValuesIndices(*_items(pair)))
+        for name in ("cummax", "cummin", "kthvalue", "max", "median", "min", "mode", "sort", "topk")
+    },
+    "tapegrad._methods._generator_in": Global(
+        lambda state, kind="cpu": Generator(typed(kind, str, "a device")).set_state(
+            typed(state, Var, "a state").cpu()
+        )
+    ),
     "torch.storage.UntypedStorage": Global(None, StorageClass("uint8")),
     "torch._utils._rebuild_tensor": Global(_tensor_v2),
     "torch._utils._rebuild_tensor_v2": Global(_tensor_v2, _tensor_v2),

@@ -13,6 +13,7 @@ from ._checks import (
     UNPACKED_ALLOWANCE,
     LoadError,
     TruncatedError,
+    Unpickling,
     corrupt,
     integers,
     typed,
@@ -33,12 +34,24 @@ _BIG_ENDIAN = "it was saved on a big-endian machine; open it in PyTorch on this 
 class _Storages:
     """Gives each of a pickle's storages once, from a function of its key and its size in bytes."""
 
-    def __init__(self, fetch: Callable[[str, int], Var], place: Place, encoding: str) -> None:
+    def __init__(self, fetch: Callable[[str, int], Var], place: Place, rules: Unpickling) -> None:
         self.by_key: dict[str, Storage] = {}
-        self._fetch, self._place, self._encoding = fetch, place, encoding
+        self._fetch, self._place, self._rules = fetch, place, rules
 
     def unpickle(self, file: Any, size: int) -> Any:
-        return Unpickler(ALLOWED, set_state, self._storage, self._encoding).load(file, size)
+        encoding, allowed = self._rules
+        if allowed is None:
+            value = Unpickler(ALLOWED, set_state, self._storage, encoding).load(file, size)
+        else:
+            from ._objects import Unrestricted, listed
+
+            if allowed == "all":
+                value = Unrestricted(file, self._storage, encoding).load()
+            else:
+                value = listed(allowed, self._storage, encoding).load(file, size)
+        if any(storage.unclaimed > 0 for storage in self.by_key.values()):
+            raise LoadError("it holds a bare storage; open it in PyTorch, and save a tensor of that instead")
+        return value
 
     def _storage(self, identity: Any) -> Storage:
         tag, *fields = typed(identity, tuple, "a storage's name")
@@ -54,6 +67,7 @@ class _Storages:
             (count,) = integers([count], "a storage's size")
             saved, block = _text(device, "a storage's device"), self._fetch(key, count * item_size(dtype))
             self.by_key[key] = Storage(block, dtype, lambda vector: self._place(vector, saved))
+        self.by_key[key].unclaimed += 1
         return self.by_key[key]
 
 
@@ -88,7 +102,7 @@ def _member(source: Source, archive: zipfile.ZipFile, info: zipfile.ZipInfo, *, 
     return block
 
 
-def _read_archive(source: Source, archive: zipfile.ZipFile, place: Place, encoding: str) -> Any:
+def _read_archive(source: Source, archive: zipfile.ZipFile, place: Place, rules: Unpickling) -> Any:
     members = {info.filename: info for info in archive.infolist()}
     pickles = [name for name in members if name.rpartition("/")[2] == "data.pkl"]
     if not pickles:
@@ -123,17 +137,17 @@ def _read_archive(source: Source, archive: zipfile.ZipFile, place: Place, encodi
     if f"{folder}byteorder" in members and text("byteorder") != b"little":
         raise LoadError(_BIG_ENDIAN)
     pickled = text("data.pkl")
-    return _Storages(fetch, place, encoding).unpickle(io.BytesIO(pickled), len(pickled))
+    return _Storages(fetch, place, rules).unpickle(io.BytesIO(pickled), len(pickled))
 
 
-def read_zip(source: Source, place: Place, encoding: str) -> Any:
+def read_zip(source: Source, place: Place, rules: Unpickling) -> Any:
     if not zipfile.is_zipfile(source.file):
         raise TruncatedError("it is truncated: it starts as a zip, but lacks the directory at a zip's end")
     with zipfile.ZipFile(source.file) as archive:
-        return _read_archive(source, archive, place, encoding)
+        return _read_archive(source, archive, place, rules)
 
 
-def read_legacy(source: Source, place: Place, encoding: str) -> Any:
+def read_legacy(source: Source, place: Place, rules: Unpickling) -> Any:
     """Five pickles (the magic number, a version, the system, the value, the storages' keys), then the storages."""
     total = 0
 
@@ -143,7 +157,7 @@ def read_legacy(source: Source, place: Place, encoding: str) -> Any:
         source.require(total, "its data")
         return new_bytes(size).zero_()
 
-    storages = _Storages(allocate, lambda memory, _: memory, encoding)
+    storages = _Storages(allocate, lambda memory, _: memory, rules)
     _, _, system = (storages.unpickle(source, source.size) for _ in range(3))
     if False in (system.get("little_endian"), system.get(b"little_endian")):
         raise LoadError(_BIG_ENDIAN)
@@ -160,8 +174,6 @@ def read_legacy(source: Source, place: Place, encoding: str) -> Any:
         fill(block, source.file)
     end = source.tell()
     source.seek(start)
-    value = _Storages(lambda key, _: storages.by_key[key].block, place, encoding).unpickle(
-        source, source.size
-    )
+    value = _Storages(lambda key, _: storages.by_key[key].block, place, rules).unpickle(source, source.size)
     source.seek(end)
     return value

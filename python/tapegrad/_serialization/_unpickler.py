@@ -4,9 +4,10 @@ Python's own, even with `find_class` replaced, sets the state of any object, and
 C stack or to allocate without bound.
 """
 
+import functools
 import pickletools
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ._checks import MAX_DEPTH, LoadError, checked_keys, corrupt, paired, typed
@@ -56,7 +57,10 @@ class _Item:
 
 
 class Unpickler:
-    """Runs one pickle. `encoding` is that of Python 2's strings, or 'bytes'."""
+    """Runs one pickle. `encoding` is that of Python 2's strings, or 'bytes'.
+
+    `classes` are those among the allowed names that a caller trusts, and `advice` ends the refusal of any other name.
+    """
 
     def __init__(
         self,
@@ -64,9 +68,11 @@ class Unpickler:
         set_state: Callable[[Any, Any], None],
         persistent_load: Callable[[Any], Any],
         encoding: str,
+        classes: Sequence[type] = (),
+        advice: str = "if you trust the file, open it in PyTorch and save only a state_dict() and plain values",
     ) -> None:
         self._allowed, self._set_state, self._persistent_load = allowed, set_state, persistent_load
-        self._encoding = encoding
+        self._encoding, self._classes, self._advice = encoding, classes, advice
         self._stack: list[_Item] = []
         self._marked: list[list[_Item]] = []
         self._memo: dict[int, _Item] = {}
@@ -96,7 +102,7 @@ class Unpickler:
 
     def _target(self, depth: int) -> _Item:
         item = self._stack[-1]
-        if item.is_placed:
+        if item.is_placed and type(item.value) not in self._classes:
             raise LoadError("it holds a value that contains itself")
         item.depth = max(item.depth, depth)
         return item
@@ -114,13 +120,13 @@ class Unpickler:
         dotted = f"{module}.{name}"
         if dotted not in self._allowed:
             raise LoadError(
-                f"its pickle asks for {dotted[:200]}, which is not a dense tensor or a plain value, and loading never "
-                "runs code; if you trust the file, open it in PyTorch and save only a state_dict() and plain values"
+                f"its pickle asks for {dotted[:200]}, which is not a dense tensor or a plain value, "
+                f"and could run code; {self._advice}"
             )
         return _Item(self._allowed[dotted].value, call=self._allowed[dotted].call)
 
     def _add(self, opcode: str, values: list[Any], target: Any) -> None:
-        if opcode.startswith("APPEND") and type(target) in (list, deque):
+        if opcode.startswith("APPEND") and type(target) in (list, deque, *self._classes):
             target.extend(values)
         elif opcode.startswith("SETITEM") and isinstance(target, dict):
             for key, value in paired(values):
@@ -173,7 +179,9 @@ class Unpickler:
         if opcode == "BINPERSID":
             return _Item(self._persistent_load(*self._take(1)[0]))
         if opcode in ("REDUCE", "NEWOBJ"):
-            call = self._stack[-2].call
+            call, kind = self._stack[-2].call, self._stack[-2].value
+            if opcode == "NEWOBJ" and any(kind is trusted for trusted in self._classes):
+                call = functools.partial(kind.__new__, kind)
             (_, arguments), depth = self._take(2)
             if call is None:
                 raise corrupt("its pickle calls something that is not a function")

@@ -1,9 +1,11 @@
 """Writes tapegrad's format, which docs/files.md describes."""
 
+import contextlib
 import dataclasses
 import enum
 import json
 import math
+import types
 import zlib
 from collections.abc import Iterable
 from typing import Any
@@ -25,6 +27,21 @@ VERSION = 2
 VERSION_KEY, STRUCTURE_KEY, CHECKSUMS_KEY = "tapegrad.version", "tapegrad.structure", "tapegrad.checksums"
 _MAX_INLINE_BYTES = 1024
 _KEYED = ("dict", "ordereddict", "counter", "namespace", "simplenamespace")
+_WITHOUT_ATTRIBUTES = (
+    *(
+        "dict",
+        "ordereddict",
+        "counter",
+        "defaultdict",
+        "list",
+        "tuple",
+        "namedtuple",
+        "set",
+        "frozenset",
+        "deque",
+    ),
+    *("int", "float", "complex", "str", "bytes", "bytearray"),
+)
 # Where the keys and values start to alternate among a row's parts.
 _FIRST_KEY = {**dict.fromkeys(_KEYED, 0), "defaultdict": 1, "namedtuple": 1, "var": 2, "parameter": 2}
 
@@ -57,6 +74,31 @@ def _refusal(value: Any) -> str:
     else:
         advice = "its contents as a dict or a list"
     return f"a {name} is not a tensor, an array or a plain value; save {advice}"
+
+
+def _lost_attributes(value: Any, kind: str) -> list[str]:
+    """Those of a subclass's attributes that the plain type would not bring back."""
+    if not type(value).__dictoffset__ and type(value) is KINDS[kind].type:
+        return []
+    if kind not in _WITHOUT_ATTRIBUTES or isinstance(value, enum.Enum):
+        return []
+    slots = (
+        name
+        for base in type(value).__mro__
+        for name, member in vars(base).items()
+        if "__slots__" in vars(base) and isinstance(member, types.MemberDescriptorType)
+    )
+    attributes = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    with contextlib.suppress(AttributeError):
+        attributes |= object.__getattribute__(value, "__dict__")
+    return [
+        name
+        for name, attribute in attributes.items()
+        # PyTorch marks a state_dict with its layers' versions, and some dicts offer their items as attributes too.
+        if not (isinstance(value, dict) and name in value and value[name] is attribute)
+        and name != "_metadata"
+        and not str(name).startswith("__")
+    ]
 
 
 class _Flattener:
@@ -100,6 +142,11 @@ class _Flattener:
         name = None if is_masked else kind_name(type(value))  # type: ignore[arg-type]
         if name is None:
             raise TypeError(_refusal(value))
+        if lost := _lost_attributes(value, name):
+            raise TypeError(
+                f"this {type(value).__name__} would lose its attribute {lost[0]!r}; "
+                "save its attributes beside its contents, in a dict"
+            )
         return self._add_row(name, list(KINDS[name].parts(value)))
 
     def _add_tensor(self, tensor: Var) -> int:

@@ -40,6 +40,11 @@ def entry(dtype, shape, start, end):
     return {"dtype": dtype, "shape": shape, "data_offsets": [start, end]}
 
 
+def test_any_byte_but_0_is_true():
+    mask = load(container({"a": entry("BOOL", [3], 0, 3)}, b"\2\0\xff"))["a"]
+    assert (~mask).tolist() == [False, True, False] and mask.sum() == 2
+
+
 def structured(*rows):
     """Our format around these rows and one entry, 'x', with checksums that fit."""
     text = json.dumps({"rows": rows, "root": [len(rows) - 1], "orders": {}})
@@ -166,7 +171,6 @@ REFUSED = {
     "but has 4 bytes": container({"a": entry("F32", [2], 0, 4)}, bytes(4)),
     "truncated.*at byte 1099": container({"a": entry("U8", [1 << 40], 0, 1 << 40)}),
     "'b' starts at": container({"a": entry("U8", [1], 0, 1), "b": entry("U8", [1], 0, 1)}, b"\0"),
-    "neither 0 nor 1": container({"a": entry("BOOL", [1], 0, 1)}, b"\2"),
     "does not fit int64": container({"a": entry("U64", [1], 0, 8)}, b"\xff" * 8),
     "lies outside its 2": structured(["tensor", "float32", "x", 4, 2, 4]),
     "lies outside 'x'": structured(["array", "float32", "x", 0, 2, -4]),

@@ -169,11 +169,58 @@ def test_a_file_holds_only_the_memory_that_is_seen_and_that_once():
     assert len(saved([big, big.detach(), big.T, big[1:], big.numpy()])) < big.nbytes + 1000
 
 
+@pytest.mark.parametrize(
+    "take",
+    [
+        lambda x: [x[:, :2], x[:, 2]],
+        lambda x: [x[:, :2], x[:, 1:3], x[::-1, 0]],
+        lambda x: x[:, 0].unfold(0, 3, 1),
+        lambda x: x[:, :1].expand(20, 9),
+        lambda x: [x.numpy()[:, 0], x.view(tg.int16)[:, 1:6]],
+    ],
+)
+def test_what_lies_between_the_saved_elements_stays_out(take):
+    table = tg.rand(20, 4)
+    table[:, 3] = 1e-7
+    assert np.float32(1e-7).tobytes() not in saved(take(table))
+    assert_same(again(take(table)), take(table))
+
+
+class Ring(list):
+    __slots__ = ("cursor",)
+
+
+class Table(collections.OrderedDict):
+    pass
+
+
+@pytest.mark.parametrize("kind", [Ring, Table, collections.Counter, type("Word", (str,), {})])
+def test_a_subclass_does_not_lose_its_attributes_in_silence(kind):
+    value = kind()
+    assert again(value) == value
+    value.cursor = 3
+    with pytest.raises(TypeError, match=rf"at \[0\], this {kind.__name__} would lose its attribute 'cursor'"):
+        saved([value])
+
+
+def test_attributes_that_repeat_a_dicts_items_are_no_loss():
+    value = Table(rate=0.5)
+    value.rate, value._metadata = value["rate"], {}
+    assert again(value) == {"rate": 0.5}
+
+
 def test_a_state_dict_opens_in_safetensors_under_its_own_keys(tmp_path):
     state = tg.nn.Sequential(tg.nn.Linear(2, 3), tg.nn.LayerNorm(3)).state_dict()
-    halves = tg.arange(8).chunk(2)
+    halves, table = tg.arange(8).chunk(2), tg.rand(4, 4)
     state.update(
-        odd=tg.ones(3).bool(), turned=tg.rand(2, 3).T, gaps=tg.rand(6)[::2], a=halves[0], b=halves[1]
+        wide=tg.rand(3, 1).expand(2, 3, 4),
+        left=table[:, :2],
+        right=table[:, 2],
+        odd=tg.ones(3).bool(),
+        turned=tg.rand(2, 3).T,
+        gaps=tg.rand(6)[::2],
+        a=halves[0],
+        b=halves[1],
     )
     tg.save(state, tmp_path / "a")
     arrays = safetensors.numpy.load_file(tmp_path / "a")
@@ -266,6 +313,16 @@ def test_a_killed_write_leaves_the_old_file(tmp_path):
     assert tg.load(tmp_path / "a") == "old"
 
 
+def test_a_stray_partial_file_is_cleared_and_one_in_use_is_not(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    (tmp_path / ".epoch-3.pt.0123456789ab.partial").write_bytes(b"left by a kill")
+    (tmp_path / ".notes.partial").write_bytes(b"not ours")
+    with tg.serialization.write_atomically(tmp_path / "slow") as file:
+        file.write(bytes(100_000))
+        tg.save(1, tmp_path / "a")
+    assert sorted(os.listdir(tmp_path)) == [".notes.partial", "a", "slow"]
+
+
 def test_permissions_and_links_are_kept(tmp_path):
     (tmp_path / "plain").touch()
     tg.save(1, tmp_path / "a")
@@ -294,6 +351,27 @@ def test_a_mapped_file_can_be_replaced_by_its_own_tensors(tmp_path):
     mapped = tg.load(tmp_path / "a", mmap=True)
     tg.save(mapped[1:], tmp_path / "a")
     assert mapped.tolist() == [0, *tg.load(tmp_path / "a").tolist()] == list(range(5000))
+
+
+def test_mapped_tensors_outlive_any_write_to_their_file(python, tmp_path):
+    program = f"""
+import os, pathlib, tapegrad as tg
+path, expected = pathlib.Path({str(tmp_path / "a")!r}), [-1, *range(1, 50_000)]
+for write in (
+    lambda x: tg.save(x, open(path, "wb", buffering=0)),
+    lambda x: path.write_bytes(b""),
+    lambda x: os.truncate(path, 0),
+    lambda x: open(path, "r+b", buffering=0).write(bytes(400_000)),
+):
+    tg.save(tg.arange(50_000), path)
+    mapped, other = tg.load(path, mmap=True), tg.load(path, mmap=True).numpy()
+    mapped[0] = -1
+    if write(mapped) is None and path.stat().st_size:
+        assert tg.load(path).tolist() == expected
+    assert mapped.tolist() == expected and other.tolist() == list(range(50_000))
+print(os.listdir(path.parent))
+"""
+    assert python(program) == "['a']"
 
 
 def test_a_stream_holds_several_values(tmp_path):

@@ -12,6 +12,7 @@ from tapegrad.autograd import set_detect_anomaly as set_anomaly_enabled
 from . import _idle, _spellings
 from ._arrays import UntypedStorage, asarray, frombuffer, range
 from ._idle import unchanged as compile
+from .serialization import load, save
 from .sparse import mm as spmm
 from .sparse import sparse_coo_tensor
 from .torch_version import __version__
@@ -30,7 +31,9 @@ __all__ = [
     "is_anomaly_enabled",
     "is_autocast_enabled",
     "is_deterministic_algorithms_warn_only_enabled",
+    "load",
     "range",
+    "save",
     "set_anomaly_enabled",
     "set_default_tensor_type",
     "set_flush_denormal",

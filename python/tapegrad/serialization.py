@@ -1,0 +1,6 @@
+"""Files, beyond `save` and `load`."""
+
+from ._serialization import load, load_objects, save, save_for_pytorch
+from ._serialization._atomic import write_atomically
+
+__all__ = ["load", "load_objects", "save", "save_for_pytorch", "write_atomically"]
