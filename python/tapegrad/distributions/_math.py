@@ -53,6 +53,13 @@ def log_gamma_sample(concentration: Var, shape: Sequence[int]) -> Var:
     return _C._log_gamma_sample(concentration.double().expand(shape))
 
 
-def log_beta(concentration: Var) -> Var:
-    """The logarithm of the multivariate beta function, over the last dimension."""
-    return concentration.lgamma().sum(-1) - concentration.sum(-1).lgamma()
+def result_dtype(parameter: Var, other: Var) -> _types.dtype:
+    """The dtype of a formula in these two that is worked out in float64."""
+    dtype = _C.result_type(parameter, other)
+    return dtype if dtype.is_floating_point else _C.get_default_dtype()
+
+
+def log_chance(probs: Var) -> Var:
+    """log(probs), which is -inf with a gradient of zero where they are 0."""
+    is_impossible = probs == 0
+    return probs.masked_fill(is_impossible, 1).log().masked_fill(is_impossible, -math.inf)

@@ -6,10 +6,9 @@ from typing import ClassVar
 
 from .. import _C
 from .._C import Var
-from .._limits import finfo
 from .._types import Size
 from . import constraints
-from ._math import float_dtype, softplus, weighted
+from ._math import float_dtype, log_chance, softplus, weighted
 from .distribution import Distribution
 from .utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
 
@@ -59,8 +58,16 @@ class Bernoulli(Distribution):
     def _log_masses(self) -> tuple[Var, Var]:
         if self._has_logits:
             return -softplus(-self.logits), -softplus(self.logits)
-        p, eps = self.probs, finfo(self.probs.dtype).eps  # an impossible outcome counts as having eps
-        return probs_to_logits(p), (-p).masked_fill(p == 1, eps - 1).log1p()
+        is_sure = self.probs == 1
+        return log_chance(self.probs), (-self.probs).masked_fill(is_sure, 0).log1p().masked_fill(
+            is_sure, -math.inf
+        )
+
+    def _widened(self) -> "Bernoulli":
+        """In float64, for formulas that multiply its logarithms by a large count."""
+        if self._has_logits:
+            return Bernoulli(logits=self.logits.double(), validate_args=False)
+        return Bernoulli(self.probs.double(), validate_args=False)
 
     @property
     def mean(self) -> Var:

@@ -6,6 +6,8 @@ from typing import ClassVar
 from .. import _C
 from .._C import Var
 from . import constraints
+from ._math import result_dtype
+from ._stirling import dirichlet_log_density
 from .dirichlet import Dirichlet
 from .distribution import Distribution
 from .utils import broadcast_all
@@ -50,7 +52,9 @@ class Beta(Distribution):
 
     def log_prob(self, value: Var) -> Var:
         value = self._checked(value)
-        return self._dirichlet.log_prob(_C.stack([value, 1 - value], -1))
+        x = value.double()
+        density = dirichlet_log_density(self._dirichlet.concentration.double(), _C.stack([x, 1 - x], -1))
+        return density.to(result_dtype(self.concentration1, value))
 
     def entropy(self) -> Var:
         return self._dirichlet.entropy()

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
+from .. import _C, _types
 from .._C import Var
 from . import constraints
-from ._math import log_gamma_sample, weighted
+from ._math import FLOAT64, log_gamma_sample, weighted
+from ._stirling import multinomial_log_mass
 from ._trials import OverTrials
 from .bernoulli import Bernoulli
 from .utils import broadcast_all
@@ -75,23 +76,30 @@ class Binomial(OverTrials):
             most = most.detach().max() if most.numel() else 0
         return _successes(trials, self.probs.detach().double(), int(most)).to(self.total_count.dtype)
 
+    def _log_mass(self, ones: Var) -> Var:
+        """In float64."""
+        trial, ones = self._trial._widened(), ones.double()
+        pairs = (
+            _C.broadcast_tensors(ones, self.total_count.double() - ones),
+            trial._masses(),
+            trial._log_masses(),
+        )
+        return multinomial_log_mass(*(_C.stack(pair, -1) for pair in pairs))
+
     def log_prob(self, value: Var) -> Var:
-        # The terms are large, and cancel.
-        ones, trials = self._checked(value).double(), self.total_count.double()
-        log_one, log_zero = self._trial._log_masses()
-        ways = (trials + 1).lgamma() - (ones + 1).lgamma() - (trials - ones + 1).lgamma()
-        return (ways + weighted(ones, log_one) + weighted(trials - ones, log_zero)).to(log_one.dtype)
+        return self._log_mass(self._checked(value)).to(self.total_count.dtype)
 
     def entropy(self) -> Var:
-        log_masses = self.log_prob(self.enumerate_support(expand=False))
-        return -weighted(log_masses.exp(), log_masses).sum(0)
+        log_masses = self._log_mass(self._enumerated(self._counts(FLOAT64), expand=False))
+        return -weighted(log_masses.exp(), log_masses).sum(0).to(self.total_count.dtype)
 
-    def enumerate_support(self, expand: bool = True) -> Var:
+    def _counts(self, dtype: _types.dtype) -> Var:
         most = int(self.total_count.max())
         if self.total_count.min() != most:
             raise NotImplementedError(
                 "Binomial: the support can be listed only if every total_count is the same"
             )
-        return self._enumerated(
-            _C.arange(most + 1, dtype=self.total_count.dtype, device=self.total_count.device), expand
-        )
+        return _C.arange(most + 1, dtype=dtype, device=self.total_count.device)
+
+    def enumerate_support(self, expand: bool = True) -> Var:
+        return self._enumerated(self._counts(self.total_count.dtype), expand)

@@ -8,7 +8,7 @@ from .. import _C
 from .._C import Var
 from .._types import Size
 from . import constraints
-from ._math import float_dtype, weighted
+from ._math import float_dtype, log_chance, weighted
 from .distribution import Distribution
 from .utils import lazy_property, logits_to_probs, probs_to_logits
 
@@ -58,6 +58,16 @@ class Categorical(Distribution):
         """The probability of each category, along the last dimension."""
         return logits_to_probs(self.logits)
 
+    def _log_masses(self) -> Var:
+        """`logits`, with -inf for an impossible category."""
+        return self.logits if self._has_logits else log_chance(self.probs)
+
+    def _widened(self) -> "Categorical":
+        """In float64, for formulas that multiply its logarithms by a large count."""
+        if self._has_logits:
+            return Categorical(logits=self.logits.double(), validate_args=False)
+        return Categorical(self.probs.double(), validate_args=False)
+
     @property
     def param_shape(self) -> Size:
         """The shape of `probs`."""
@@ -83,7 +93,11 @@ class Categorical(Distribution):
         return _C.multinomial(rows, count, True).T.reshape(shape).contiguous()
 
     def log_prob(self, value: Var) -> Var:
-        index, logits = self._checked(value).long().unsqueeze(-1), self.logits
+        index, logits = self._checked(value).long().unsqueeze(-1), self._log_masses()
+        if index.ndim > logits.ndim and index.numel() and index.shape[-logits.ndim : -1] == self._batch_shape:
+            # The samples go along the categories' dimension, or each would give the logits a gradient of its own.
+            samples = index.reshape(-1, *self._batch_shape).movedim(0, -1)
+            return logits.gather(-1, samples).movedim(-1, 0).reshape(index.shape[:-1])
         if index.shape[:-1] != logits.shape[:-1]:
             index, logits = _C.broadcast_tensors(index, logits)
             index = index[..., :1]

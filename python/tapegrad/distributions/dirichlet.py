@@ -6,7 +6,8 @@ from typing import ClassVar
 from .. import _C
 from .._C import Var
 from . import constraints
-from ._math import float_dtype, inside_unit_interval, log_beta, log_gamma_sample
+from ._math import float_dtype, inside_unit_interval, log_gamma_sample, result_dtype
+from ._stirling import digamma_rest, dirichlet_log_density, log_beta_rest
 from .distribution import Distribution
 
 __all__ = ["Dirichlet"]
@@ -39,16 +40,23 @@ class Dirichlet(Distribution):
 
     @property
     def variance(self) -> Var:
-        total = self.concentration.sum(-1, keepdim=True)
-        return self.concentration * (total - self.concentration) / (total.square() * (total + 1))
+        a = self.concentration.double()
+        total = a.sum(-1, keepdim=True)
+        return (a / total * ((total - a) / total) / (total + 1)).to(float_dtype(self.concentration))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
         value = log_gamma_sample(self.concentration, self._extended_shape(sample_shape)).softmax(-1)
         return inside_unit_interval(value.to(float_dtype(self.concentration)))
 
     def log_prob(self, value: Var) -> Var:
-        return _C.xlogy(self.concentration - 1, self._checked(value)).sum(-1) - log_beta(self.concentration)
+        value = self._checked(value)
+        a, x = self.concentration.double(), value.double()
+        # The last term is zero on the simplex, and gives the usual formula's slope across it.
+        density = dirichlet_log_density(a, x) + a.sum(-1) * (x.sum(-1) - 1)
+        return density.to(result_dtype(self.concentration, value))
 
     def entropy(self) -> Var:
-        a = self.concentration
-        return log_beta(a) - ((a - 1) * (a.digamma() - a.sum(-1, keepdim=True).digamma())).sum(-1)
+        a = self.concentration.double()
+        total = a.sum(-1, keepdim=True)
+        terms = (a / total).log() + (a - 1) * (digamma_rest(a) - digamma_rest(total))
+        return (log_beta_rest(a) + terms.sum(-1)).to(float_dtype(self.concentration))

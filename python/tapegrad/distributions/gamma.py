@@ -7,7 +7,8 @@ from .. import _C
 from .._C import Var
 from .._limits import finfo
 from . import constraints
-from ._math import float_dtype, log_gamma_sample
+from ._math import float_dtype, log_gamma_sample, result_dtype
+from ._stirling import digamma_rest, gamma_log_density, lgamma_rest
 from .distribution import Distribution
 from .utils import broadcast_all
 
@@ -46,12 +47,13 @@ class Gamma(Distribution):
 
     def log_prob(self, value: Var) -> Var:
         value, a = self._checked(value), self.concentration
-        return _C.xlogy(a, self.rate) + _C.xlogy(a - 1, value) - self.rate * value - a.lgamma()
+        return gamma_log_density(a.double(), self.rate.double(), value.double()).to(result_dtype(a, value))
 
     def cdf(self, value: Var) -> Var:
         x = self.rate * self._checked(value)
         return _C._gamma_cdf(self.concentration, x).to(float_dtype(x))
 
     def entropy(self) -> Var:
-        a = self.concentration
-        return a - self.rate.log() + a.lgamma() + (1 - a) * a.digamma()
+        a = self.concentration.double()
+        entropy = lgamma_rest(a) + a.log() + (a - 1) * digamma_rest(a) - self.rate.double().log()
+        return entropy.to(result_dtype(self.concentration, self.rate))

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from .. import _C, linalg
 from .._C import Var
-from ._math import EULER_GAMMA, LOG_ROOT_TWO_PI, log_beta, sum_last, weighted
+from ._math import EULER_GAMMA, LOG_ROOT_TWO_PI, result_dtype, sum_last, weighted
+from ._stirling import deviance, digamma_rest, lgamma_rest, log_beta_rest
 from .bernoulli import Bernoulli
 from .beta import Beta
 from .binomial import Binomial
@@ -105,7 +106,8 @@ def _one_hots(p: OneHotCategorical, q: OneHotCategorical) -> Var:
 def _binomials(p: Binomial, q: Binomial) -> Var:
     if (p.total_count < q.total_count).any():
         raise NotImplementedError("kl_divergence: no formula for a Binomial p with fewer trials than q")
-    return (p.total_count * _bernoullis(p._trial, q._trial)).masked_fill(
+    total = p.total_count * _bernoullis(p._trial._widened(), q._trial._widened())
+    return total.to(result_dtype(p.total_count, q.total_count)).masked_fill(
         p.total_count > q.total_count, math.inf
     )
 
@@ -117,7 +119,7 @@ def _geometrics(p: Geometric, q: Geometric) -> Var:
 
 @register_kl(Poisson, Poisson)
 def _poissons(p: Poisson, q: Poisson) -> Var:
-    return _C.xlogy(p.rate, p.rate) - _C.xlogy(p.rate, q.rate) + q.rate - p.rate
+    return deviance(p.rate.double(), q.rate.double()).to(result_dtype(p.rate, q.rate))
 
 
 @register_kl(HalfNormal, HalfNormal)
@@ -150,8 +152,14 @@ def _gumbels(p: Gumbel, q: Gumbel) -> Var:
 
 @register_kl(Dirichlet, Dirichlet)
 def _dirichlets(p: Dirichlet, q: Dirichlet) -> Var:
-    a, b = p.concentration, q.concentration
-    return log_beta(b) - log_beta(a) + ((a - b) * (a.digamma() - a.sum(-1, keepdim=True).digamma())).sum(-1)
+    a, b = p.concentration.double(), q.concentration.double()
+    total = a.sum(-1, keepdim=True)
+    terms = deviance(b, a * (b.sum(-1, keepdim=True) / total)) + (a - b) * (
+        digamma_rest(total) - digamma_rest(a)
+    )
+    return (log_beta_rest(b) - log_beta_rest(a) + terms.sum(-1)).to(
+        result_dtype(p.concentration, q.concentration)
+    )
 
 
 @register_kl(Beta, Beta)
@@ -167,9 +175,9 @@ def _as_gamma(d: Gamma | Exponential) -> tuple[Var, Var]:
 @register_kl(Gamma, Exponential)
 @register_kl(Exponential, Gamma)
 def _gammas(p: Gamma | Exponential, q: Gamma | Exponential) -> Var:
-    (a, p_rate), (b, q_rate) = _as_gamma(p), _as_gamma(q)
-    ratio = q_rate / p_rate
-    return (a - b) * a.digamma() - a.lgamma() + b.lgamma() - b * ratio.log() + a * (ratio - 1)
+    a, p_rate, b, q_rate = (x.double() for x in (*_as_gamma(p), *_as_gamma(q)))
+    rests = lgamma_rest(b) - lgamma_rest(a) - (a - b) * digamma_rest(a)
+    return (rests + deviance(b, a * (q_rate / p_rate))).to(result_dtype(p.rate, q.rate))
 
 
 @register_kl(Uniform, Uniform)

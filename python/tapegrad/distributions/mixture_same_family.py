@@ -77,7 +77,7 @@ class MixtureSameFamily(Distribution):
 
     def log_prob(self, value: Var) -> Var:
         each = self.component_distribution.log_prob(self._checked(value).unsqueeze(self._component_dim))
-        return (each + self.mixture_distribution.logits).logsumexp(-1)
+        return (each + self.mixture_distribution._log_masses()).logsumexp(-1)
 
     def cdf(self, value: Var) -> Var:
         return self._average(self.component_distribution.cdf(value.unsqueeze(self._component_dim)))

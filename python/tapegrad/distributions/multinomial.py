@@ -7,17 +7,22 @@ from typing import ClassVar
 from .._C import Var
 from . import constraints
 from ._math import FLOAT64, weighted
+from ._stirling import multinomial_log_mass
 from ._trials import OverTrials
 from .binomial import Binomial
 from .categorical import Categorical
+from .poisson import Poisson
 
 __all__ = ["Multinomial"]
+
+_DRAWS_AT_ONCE = 1 << 20
 
 
 class Multinomial(OverTrials):
     """How often each category comes up in `total_count` draws. `log_prob` takes the total from its value."""
 
     arg_constraints: ClassVar = Categorical.arg_constraints
+    _trial: Categorical
 
     def __init__(
         self,
@@ -45,17 +50,25 @@ class Multinomial(OverTrials):
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Var:
         counts = self.probs.new_zeros(self._extended_shape(sample_shape), dtype=FLOAT64)
-        draws = self._trial.sample((self.total_count, *sample_shape)).movedim(0, -1)
-        return counts.scatter_add(-1, draws, counts.new_ones(()).expand(draws.shape)).to(self.probs.dtype)
+        most = max(_DRAWS_AT_ONCE // max(math.prod(counts.shape[:-1]), 1), counts.shape[-1])
+        for done in range(0, self.total_count, most):
+            draws = self._trial.sample((min(most, self.total_count - done), *sample_shape)).movedim(0, -1)
+            counts = counts.scatter_add(-1, draws, counts.new_ones(()).expand(draws.shape))
+        return counts.to(self.probs.dtype)
 
     def log_prob(self, value: Var) -> Var:
-        counts = self._checked(value).double()  # the terms are large, and cancel
-        terms = weighted(counts, self.logits) - (counts + 1).lgamma()
-        return ((counts.sum(-1) + 1).lgamma() + terms.sum(-1)).to(self.logits.dtype)
+        trial = self._trial._widened()
+        counts = self._checked(value).double()
+        return multinomial_log_mass(counts, trial.probs, trial._log_masses()).to(self.probs.dtype)
 
     def entropy(self) -> Var:
-        """Minus the mean of `log_prob`, in which each count by itself is binomial."""
-        each = Binomial(self.total_count, self.probs, validate_args=False)
+        """Independent Poisson counts with the same means, given that they have this total, are this distribution.
+
+        So this is the mean of -log p for those, in which each count is binomial, less that of their total.
+        """
+        chances = self._trial._widened().probs
+        each = Binomial(self.total_count, chances, validate_args=False)
         counts = each.enumerate_support(expand=False)
-        log_factorials = (each.log_prob(counts).exp() * (counts + 1).lgamma()).sum((0, -1))
-        return self.total_count * self._trial.entropy() - math.lgamma(self.total_count + 1) + log_factorials
+        surprises = weighted(each.log_prob(counts).exp(), -Poisson(each.mean, False).log_prob(counts))
+        total = chances.new_full((), self.total_count)
+        return (surprises.sum((0, -1)) + Poisson(total, False).log_prob(total)).to(self.probs.dtype)

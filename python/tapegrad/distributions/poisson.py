@@ -7,6 +7,7 @@ from .. import _C
 from .._C import Var
 from . import constraints
 from ._math import float_dtype
+from ._stirling import MANY, gamma_log_density
 from .distribution import Distribution
 from .utils import broadcast_all
 
@@ -40,5 +41,6 @@ class Poisson(Distribution):
         return _C.poisson(self.rate.detach().expand(self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Var) -> Var:
-        count, rate = self._checked(value).double(), self.rate.double()  # the terms are large, and cancel
-        return (_C.xlogy(count, rate) - rate - (count + 1).lgamma()).to(self.rate.dtype)
+        count, rate = self._checked(value).double(), self.rate.double()
+        plain = _C.xlogy(count, rate) - rate - (count + 1).lgamma()
+        return _C.where(count > MANY, gamma_log_density(count + 1, 1, rate), plain).to(self.rate.dtype)

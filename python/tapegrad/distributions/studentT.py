@@ -8,6 +8,7 @@ from .. import _C
 from .._C import Var
 from . import constraints
 from ._math import float_dtype, log_gamma_sample
+from ._stirling import digamma_rest, log_rising
 from .distribution import Distribution
 from .utils import broadcast_all
 
@@ -57,8 +58,8 @@ class StudentT(Distribution):
 
     @property
     def _log_normalizer(self) -> Var:
-        half = self.df.double() / 2  # the two lgammas nearly cancel when df is large
-        standard = half.lgamma() - (half + 0.5).lgamma() + 0.5 * (2 * math.pi * half).log()
+        half = self.df.double() / 2
+        standard = 0.5 * (2 * math.pi * half).log() - log_rising(half, 0.5)
         return self.scale.log() + standard.to(float_dtype(self.df))
 
     def log_prob(self, value: Var) -> Var:
@@ -67,6 +68,5 @@ class StudentT(Distribution):
 
     def entropy(self) -> Var:
         half = self.df.double() / 2
-        return self._log_normalizer + ((half + 0.5) * ((half + 0.5).digamma() - half.digamma())).to(
-            float_dtype(self.df)
-        )
+        digamma_step = (0.5 / half).log1p() + digamma_rest(half) - digamma_rest(half + 0.5)
+        return self._log_normalizer + ((half + 0.5) * digamma_step).to(float_dtype(self.df))

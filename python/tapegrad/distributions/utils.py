@@ -1,5 +1,6 @@
 """Helpers for writing distributions."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -68,10 +69,19 @@ def clamp_probs(probs: Var) -> Var:
 
 
 def probs_to_logits(probs: Var, is_binary: bool = False) -> Var:
-    """Log-probabilities, or log-odds. Probabilities of exactly 0 and 1 give finite ones, by `clamp_probs`."""
-    if is_binary:
-        return _C.where((probs == 0) | (probs == 1), clamp_probs(probs.detach()), probs).logit()
-    return probs.masked_fill(probs == 0, finfo(probs.dtype).eps).log()
+    """Log-probabilities, or log-odds. Those of exactly 0 and 1 are finite, and beyond any other probability's."""
+    limits = finfo(probs.dtype)
+    lowest = math.log(limits.tiny) + math.log(limits.eps) - 1
+    is_zero = probs == 0
+    if not is_binary:
+        return probs.masked_fill(is_zero, 1).log().masked_fill(is_zero, lowest)
+    is_one = probs == 1
+    return (
+        probs.masked_fill(is_zero | is_one, 0.5)
+        .logit()
+        .masked_fill(is_zero, lowest)
+        .masked_fill(is_one, -lowest)
+    )
 
 
 def logits_to_probs(logits: Var, is_binary: bool = False) -> Var:

@@ -221,7 +221,7 @@ def test_extreme_bernoullis():
     assert tg.autograd.grad(d.entropy().sum(), logits, retain_graph=True)[0].isfinite().all()
     assert tg.autograd.grad(d.log_prob(tg.ones(6)).sum(), logits)[0].tolist()[:4] == [1, 1, 1, 0.5]
     probs = tg.tensor([0, 1e-20, 1], requires_grad=True)
-    d, floor = D.Bernoulli(probs), math.log(2**-23)
+    d, floor = D.Bernoulli(probs), -INF
     both = d.log_prob(d.enumerate_support())
     assert_allclose(both.detach(), [[0, -1e-20, floor], [floor, math.log(1e-20), 0]], 1e-6)
     assert tg.autograd.grad(both.sum() + d.entropy().sum(), probs)[0].isfinite().all()

@@ -1,0 +1,77 @@
+"""Log-densities of the gamma family in forms that do not cancel at large parameters. All work in float64.
+
+Terms such as lgamma(a) and a log(x) grow as a log(a), while their sum stays near log(a). Here the parts that
+cancel are taken out by hand, and what is left is small: the rests of Stirling's formula, and deviances.
+"""
+
+from .. import _C
+from .._C import Var
+from ._math import LOG_ROOT_TWO_PI, weighted
+
+# From here on, the series below are exact in float64.
+_LARGE = 200.0
+# Up to this count the plain formulas lose under 1e-10, and keep logarithms near zero exact.
+MANY = 1e4
+
+
+def lgamma_rest(a: Var) -> Var:
+    """lgamma(a) - a log(a) + a"""
+    is_large, log = a > _LARGE, a.log()
+    small, inverse = a.clamp(max=_LARGE), 1 / a.clamp(min=_LARGE)
+    series = inverse * (1 / 12 - inverse.square() / 360 * (1 - inverse.square() * (2 / 7)))
+    return _C.where(is_large, series + LOG_ROOT_TWO_PI - 0.5 * log, small.lgamma() + small * (1 - log))
+
+
+def digamma_rest(a: Var) -> Var:
+    """log(a) - digamma(a)"""
+    inverse = 1 / a.clamp(min=_LARGE)
+    square = inverse.square()
+    series = 0.5 * inverse + square * (1 / 12 - square / 120 * (1 - square * (10 / 21)))
+    return _C.where(a > _LARGE, series, a.log() - a.digamma())
+
+
+def weighted_log_ratio(weight: Var, x: Var, y: Var, log_x: Var | None = None) -> Var:
+    """weight log(x / y), exact where they are close. `log_x` is for an x that may have underflowed."""
+    gap = x - y
+    is_near = gap.abs() < 0.5 * y
+    near = weight * (gap / _C.where(is_near, y, 1)).where(is_near, 0).log1p()
+    far = (_C.xlogy(weight, x) if log_x is None else weighted(weight, log_x)) - _C.xlogy(weight, y)
+    return _C.where(is_near, near, far)
+
+
+def deviance(count: Var, mean: Var) -> Var:
+    """count log(count / mean) - count + mean"""
+    return weighted_log_ratio(count, count, mean) + (mean - count)
+
+
+def log_rising(a: Var, steps: float) -> Var:
+    """lgamma(a + steps) - lgamma(a)"""
+    end = a + steps
+    return lgamma_rest(end) - lgamma_rest(a) + a * (steps / a).log1p() + steps * (end.log() - 1)
+
+
+def gamma_log_density(a: Var, rate: Var | float, x: Var) -> Var:
+    """Of Gamma(a, rate) at x."""
+    mean = a / rate
+    return weighted_log_ratio(a - 1, x, mean) - rate * (x - mean) - lgamma_rest(a) - mean.log()
+
+
+def log_beta_rest(a: Var) -> Var:
+    """The logarithm of the beta function over the last dimension, less sum(a log(a / sum(a)))."""
+    return lgamma_rest(a).sum(-1) - lgamma_rest(a.sum(-1))
+
+
+def dirichlet_log_density(a: Var, x: Var, log_x: Var | None = None) -> Var:
+    """Of Dirichlet(a) at x, which counts as summing to 1 exactly whatever its rounding."""
+    total = a.sum(-1, keepdim=True)
+    mean = a / total
+    terms = weighted_log_ratio(a - 1, x, mean, log_x) - total * (x - mean) - mean.log()
+    return terms.sum(-1) - log_beta_rest(a)
+
+
+def multinomial_log_mass(counts: Var, chances: Var, log_chances: Var) -> Var:
+    """Of these counts along the last dimension. As a function of the chances, it is a Dirichlet density."""
+    total = counts.sum(-1)
+    plain = (total + 1).lgamma() + (weighted(counts, log_chances) - (counts + 1).lgamma()).sum(-1)
+    density = dirichlet_log_density(counts + 1, chances, log_chances)
+    return _C.where(total > MANY, density - log_rising(total + 1, counts.shape[-1] - 1), plain)
