@@ -61,14 +61,21 @@ class _Objective:
         return found
 
 
+def _first_scale(length: float) -> float:
+    """The inverse Hessian's first guess is 1, unless a step by a gradient of this length is then of no use."""
+    shortest, longest = 1e-3, 1e6
+    return min(max(length, shortest), longest) / length if 0 < length < math.inf else 1
+
+
 def _remember(state: dict[str, Any], gradient: Var, history_size: int) -> None:
     """Adds the last step and the gradient's change over it to the history, if the curvature was positive."""
     step, change = state["d"] * state["t"], gradient - state["prev_flat_grad"]
-    curvature = change.dot(step)
-    if curvature > 1e-10:
+    curvature, size = change.dot(step), change.norm()
+    # The bound is on the cosine between them, which the scale of the loss does not change.
+    if curvature > 1e-10 * size * step.norm() and (1 / curvature).isfinite():
         for name, newest in (("old_stps", step), ("old_dirs", change), ("ro", 1 / curvature)):
             state[name] = [*state[name], newest][-history_size:]
-        state["H_diag"] = curvature / change.dot(change)
+        state["H_diag"] = curvature / size / size
 
 
 class LBFGS(Optimizer):
@@ -131,8 +138,9 @@ class LBFGS(Optimizer):
                 return
             t = float(group["lr"])
             if state["n_iter"] == 0:
-                state.update(old_dirs=[], old_stps=[], ro=[], H_diag=1)
-                t /= max(1.0, float(gradient.abs().sum()))
+                length = float(gradient.abs().sum())
+                state.update(old_dirs=[], old_stps=[], ro=[], H_diag=_first_scale(length))
+                t /= max(1.0, length * state["H_diag"])
             else:
                 _remember(state, gradient, group["history_size"])
             direction = _C._lbfgs_direction(

@@ -85,3 +85,20 @@ def test_misuse_is_explained():
         optimizer.step(lambda: None)
     with pytest.raises(RuntimeError, match="strong_wolfe"):
         minimize(rosenbrock, x, line_search_fn="armijo")
+
+
+@pytest.mark.parametrize("scale", [1e-14, 1e14])
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+@pytest.mark.parametrize("search", [None, "strong_wolfe"])
+def test_the_scale_of_the_loss_does_not_matter(scale, dtype, search):
+    point, curvatures = tg.ones(3, dtype=dtype, requires_grad=True), tg.tensor([1, 10, 100], dtype=dtype)
+    lbfgs = tg.optim.LBFGS([point], max_iter=40, tolerance_grad=0, tolerance_change=0, line_search_fn=search)
+
+    def closure():
+        lbfgs.zero_grad()
+        loss = scale * (curvatures * (point - 2) ** 2).sum()
+        loss.backward()
+        return loss
+
+    lbfgs.step(closure)
+    assert (point - 2).abs().max() < 1e-4
