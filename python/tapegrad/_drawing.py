@@ -1,5 +1,6 @@
 """A tape's graph as Graphviz's DOT, and as SVG for notebooks."""
 
+import heapq
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,6 +11,7 @@ Labels = Mapping[str, Var] | Mapping[Var, str] | None
 
 _OP_COLOUR, _INPUT_COLOUR = "#dbe9f6", "#f4f0dc"
 _BOX_HEIGHT, _ROW_HEIGHT, _CHARACTER_WIDTH, _MARGIN, _TIP = 40, 84, 7.5, 12, 8
+_MOST_ROWS_PASSED = 6  # by a line that winds between the boxes
 
 
 class _Box(NamedTuple):
@@ -81,6 +83,18 @@ def _rows(boxes: list[_Box]) -> tuple[list[int], list[int]]:
     return rows, [max(used, default=0) for used in uses]
 
 
+def _side_lanes(rows: list[int], last_uses: list[int]) -> dict[int, float]:
+    """Where each value that has far to go runs down the left side, as one straight line."""
+    lanes: dict[int, float] = {}
+    taken: list[tuple[int, float]] = []  # until which row, and where
+    for number in sorted(range(len(rows)), key=rows.__getitem__):
+        if last_uses[number] - rows[number] > _MOST_ROWS_PASSED + 1:
+            is_free = taken and taken[0][0] <= rows[number]
+            lanes[number] = heapq.heappop(taken)[1] if is_free else _MARGIN * (len(taken) + 1)
+            heapq.heappush(taken, (last_uses[number], lanes[number]))
+    return lanes
+
+
 def _width(box: _Box) -> float:
     import unicodedata
 
@@ -118,21 +132,30 @@ def to_svg(tape: Tape, labels: Labels = None) -> str:
     for number, row in enumerate(rows):
         members[row].append(number)
     shapes, lines, widest = [], [], 0.0
+    lanes = _side_lanes(rows, last_uses)
+    left = max(lanes.values(), default=0.0)
     above: dict[int, float] = {}  # where each value leaves the row above
     for row, numbers in enumerate(members):
         top = _MARGIN + row * _ROW_HEIGHT
-        # A value that is used further down gets a lane through this row, so no line goes behind a box.
-        wishes = {number: x for number, x in above.items() if last_uses[number] > row}
-        for number in numbers:
-            starts = [above[source] for source in boxes[number].sources]
-            wishes[number] = min(starts, default=math.inf)
-        places, right = {}, 0.0
+        for number in filter(lanes.__contains__, above):
+            length = (last_uses[number] - row - 1) * _ROW_HEIGHT + _BOX_HEIGHT
+            lines.append(f'<path d="{_descent(above[number], lanes[number], top)} v{length}"/>')
+        # Any other value that is used further down gets a lane through this row, so no line goes behind a box.
+        wishes = {number: x for number, x in above.items() if last_uses[number] > row and number not in lanes}
+        origins = {
+            number: sorted(
+                above[source] if source in above else lanes[source] for source in boxes[number].sources
+            )
+            for number in numbers
+        }
+        wishes |= {number: min(starts, default=math.inf) for number, starts in origins.items()}
+        places, right = {}, left
         for number in sorted(wishes, key=wishes.__getitem__):
             if number in above:
                 places[number] = right = max(right + _MARGIN, above[number])
                 lines.append(f'<path d="{_descent(above[number], right, top)} v{_BOX_HEIGHT}"/>')
                 continue
-            width, starts = _width(boxes[number]), sorted(above[source] for source in boxes[number].sources)
+            width, starts = _width(boxes[number]), origins[number]
             for i, start in enumerate(starts, 1):
                 end = round(right + _MARGIN + width * i / (len(starts) + 1), 1)
                 lines.append(f'<path d="{_descent(start, end, top)}" marker-end="url(#tip)"/>')

@@ -101,3 +101,18 @@ def test_a_profile_counts_calls_and_bytes_and_writes_a_trace(tmp_path):
     assert sum(event["dur"] for event in events) == pytest.approx(
         1e6 * sum(total.seconds for total in totals.values())
     )
+
+
+def test_a_drawing_is_linear_in_the_graph_and_has_every_edge():
+    def drawing(steps):
+        weights = [tg.ones(1, requires_grad=True) for _ in range(steps)]
+        with tg.Tape() as tape:
+            chain = [weights[0].sin()]
+            for weight in weights:
+                chain.append(chain[-1] * weight)
+            for skipped in reversed(chain[:-1]):
+                chain.append(chain[-1] + skipped)
+        assert tape.to_svg().count("marker-end") == tape.to_dot().count("->")
+        return len(tape.to_svg())
+
+    assert drawing(200) < 12 * drawing(20)
