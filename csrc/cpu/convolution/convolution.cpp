@@ -199,7 +199,8 @@ void correlate_windows(const Sliding& sliding, const Sizes& sizes, const Tensor&
   const int64_t down = ceil_div(sizes.depth, height);
   const int64_t across = ceil_div(sizes.outputs, kBlockChannels);
   const int64_t parts = sizes.groups * down * across;
-  const int64_t shares = std::min(ceil_div(blocks, parts > 1 ? 4 : 1), ceil_div(kTasks, parts));
+  const int64_t shares = std::max(std::min(ceil_div(blocks, parts > 1 ? 4 : 1), ceil_div(kTasks, parts)),
+                                  ceil_div(blocks, kLongestChain));
   const int64_t stride = in_whole_vectors<T>(sizes.outputs);
   const Tensor sums = Tensor::empty({shares, sizes.groups, sizes.depth, stride}, dtype_of<T>());
   const std::vector<int64_t> sum_rows = multiples(height, stride);
@@ -338,11 +339,12 @@ void convolve(const Convolution& settings, const Tensor& x, const Tensor& w, con
               const Tensor& y) {
   if (fills_trivially(x, w, bias, y)) return;
   if (Sizes(settings, w, y).is_depthwise()) return sum_windows(settings.sliding, x, w, bias, y);
-  const bool pairs = pairs_with(x, w, y);
+  const DType dtype = dtype_for_chain(y.dtype(), Sizes(settings, w, y).depth / kPanelDepth);
+  const bool pairs = dtype == y.dtype() && pairs_with(x, w, y);
   if (!pairs && winograd_forward(settings, x, w, bias, y)) return;
   const Tensor images = pairs ? paired_along(x, 1, settings.groups) : x;
   const Tensor weights = pairs ? paired_along(w, 1) : w;
-  with_real_type(y.dtype(), [&]<class T>(T) {
+  with_real_type(dtype, [&]<class T>(T) {
     const Staged output(y, dtype_of<T>());
     gather_windows(settings.sliding, Sizes(settings, weights, y), images,
                    contiguous(weights, dtype_of<T>()).template data<T>(),
@@ -356,11 +358,12 @@ void convolve_transposed(const Convolution& settings, const Tensor& y, const Ten
                          const Tensor& x) {
   if (fills_trivially(y, w, bias, x)) return;
   if (Sizes(settings, w, y).is_depthwise()) return spread_over_windows(settings.sliding, y, w, bias, x);
-  const bool pairs = pairs_with(y, w, x);
+  const DType dtype = dtype_for_chain(x.dtype(), most_overlaps(settings.sliding));
+  const bool pairs = dtype == x.dtype() && pairs_with(y, w, x);
   if (!pairs && winograd_transposed(settings, y, w, bias, x)) return;
   const Tensor seeds = pairs ? paired_along(y, 1, settings.groups) : y;
   const Tensor weights = pairs ? paired_along(w, 0, settings.groups) : contiguous(w, w.dtype());
-  with_real_type(x.dtype(), [&]<class T>(T) {
+  with_real_type(dtype, [&]<class T>(T) {
     const Staged output(x, dtype_of<T>());
     spread_windows(settings.sliding, Sizes(settings, weights, seeds),
                    contiguous(seeds, dtype_of<T>()).template data<T>(), weights,

@@ -9,6 +9,25 @@
 
 namespace tg::kernels::cpu {
 
+// No more partial sums than this are added one after another in float32, where they would drift.
+inline constexpr int64_t kLongestChain = 512;
+
+// The dtype for a sum that is a chain of this length.
+inline DType dtype_for_chain(DType dtype, int64_t length) {
+  return length > kLongestChain ? DType::Float64 : dtype;
+}
+
+// The most windows that one input lies in.
+inline int64_t most_overlaps(const Sliding& sliding) {
+  int64_t count = 1;
+  for (const Axis& axis : sliding.axes) {
+    count *= axis.is_adaptive ? ceil_div(axis.output, std::max<int64_t>(axis.input, 1)) + 1
+                              : std::min(axis.output, axis.dilation > 1 ? axis.kernel
+                                                                        : ceil_div(axis.kernel, axis.stride));
+  }
+  return count;
+}
+
 // The size of the fewest near-equal pieces that are no larger than `most`.
 inline int64_t even_piece(int64_t size, int64_t most) { return ceil_div(size, ceil_div(size, most)); }
 

@@ -1,9 +1,8 @@
 #include "kernels/windows.h"
 
-#include <bit>
-#include <vector>
-
 #include "cpu/blocks.h"
+#include "cpu/convolution/convolution_parts.h"
+#include "cpu/convolution/window_table.h"
 #include "cpu/products/panels.h"
 #include "kernels/copy.h"
 #include "kernels/reduce.h"
@@ -11,99 +10,57 @@
 namespace tg::kernels::cpu {
 namespace {
 
-// In elements of this axis.
-simd::Span span_of(const Axis& axis, int64_t output, bool counts_padding) {
-  if (axis.is_adaptive) {
-    const auto scaled = [&](int64_t i, int64_t rounding) {
-      return static_cast<int64_t>((static_cast<__int128_t>(i) * axis.input + rounding) / axis.output);
-    };
-    const int64_t count = scaled(output + 1, axis.output - 1) - scaled(output, 0);
-    return {scaled(output, 0), count, 0, static_cast<double>(count)};
-  }
-  const int64_t start = output * axis.stride - axis.padding;
-  const auto taps_before = [&](int64_t end) {
-    return std::min(axis.kernel, ceil_div(std::max<int64_t>(end - start, 0), axis.dilation));
-  };
-  const int64_t first_tap = taps_before(0);
-  const int64_t count = taps_before(axis.input) - first_tap;
-  return {count > 0 ? start + first_tap * axis.dilation : 0, count, first_tap,
-          static_cast<double>(counts_padding ? taps_before(axis.input + axis.padding) : count)};
-}
-
-class WindowTable {
- public:
-  explicit WindowTable(const Sliding& sliding, Divisor divisor = {}) {
-    int64_t pitch = 1;
-    int64_t tap_pitch = 1;
-    uint64_t most_elements = 1;
-    for (int i = 2; i >= 0; --i) {
-      const Axis& axis = sliding.axes[i];
-      int64_t longest = 1;
-      spans_[i].reserve(axis.output);
-      for (int64_t output = 0; output < axis.output; ++output) {
-        simd::Span span = span_of(axis, output, divisor.counts_padding);
-        span.first *= pitch;
-        span.first_tap *= tap_pitch;
-        if (divisor.fixed) span.divisor = i == 0 ? static_cast<double>(*divisor.fixed) : 1;
-        spans_[i].push_back(span);
-        longest = std::max(longest, span.count);
-      }
-      windows_.axes[i] = {spans_[i].data(), axis.output, axis.dilation * pitch, tap_pitch};
-      pitch *= axis.input;
-      tap_pitch *= axis.kernel;
-      most_elements *= longest;
-    }
-    windows_.share = 1 / static_cast<double>(std::bit_ceil(most_elements));
-  }
-  const simd::Windows& windows() const { return windows_; }
-
- private:
-  std::vector<simd::Span> spans_[3];
-  simd::Windows windows_{};
-};
-
 // As many neighbouring planes as a vector has lanes, or fewer at the end of an image.
 struct Bundle {
   int64_t image, channel, plane, count;
 };
 
-// A bundle's planes as an array (positions, lanes).
+// A stretch of a bundle's planes, as an array (positions, lanes).
 template <class T>
 class Interleaved {
  public:
-  explicit Interleaved(int64_t positions)
-      : positions_(positions),
+  Interleaved(int64_t plane, int64_t most_positions)
+      : plane_(plane),
         lanes_(lane_count<T>()),
-        buffer_(Tensor::empty({positions, lanes_}, dtype_of<T>())) {}
+        buffer_(Tensor::empty({most_positions, lanes_}, dtype_of<T>())) {}
 
   T* data() const { return buffer_.data<T>(); }
-  T* read(const Tensor& planes, int64_t first, int64_t count) const {
-    const Blocks<T> blocks(planes, count * positions_);
-    layer_loops<T>().pack({blocks.read(runs(first, count)).data, 1, positions_}, positions_, count, data(),
-                          lanes_);
+  // Where the plane's first position would be, while the array holds this stretch.
+  T* origin(Stretch part) const { return data() - part.first * lanes_; }
+
+  T* read(const Tensor& planes, int64_t first, int64_t count, Stretch part) const {
+    const Blocks<T> blocks(planes, count * part.count);
+    const simd::Matrix<const T> from = blocks.read(runs(first, count, part));
+    layer_loops<T>().pack({from.data, 1, from.row_stride}, part.count, count, data(), lanes_);
     return data();
   }
-  void write(const Tensor& planes, int64_t first, int64_t count) const {
-    const Blocks<T> blocks(planes, count * positions_);
-    write_bits(blocks.place(runs(first, count)).data, count);
-    blocks.commit(runs(first, count));
+  void write(const Tensor& planes, int64_t first, int64_t count, Stretch part) const {
+    const Blocks<T> blocks(planes, count * part.count);
+    const simd::Matrix<T> to = blocks.place(runs(first, count, part));
+    write_bits(to.data, to.row_stride, count, part.count);
+    blocks.commit(runs(first, count, part));
   }
-  void write_bits(T* planes, int64_t count) const {
-    loops<T>().transpose(data(), lanes_, planes, positions_, positions_, count);
+  void write_bits(T* planes, int64_t stride, int64_t count, int64_t positions) const {
+    loops<T>().transpose(data(), lanes_, planes, stride, positions, count);
   }
-  void add_to_lanes(const T* shifts, int64_t count) const {
-    for (T* row = data(); row < data() + positions_ * lanes_; row += lanes_) {
+  void add_to_lanes(const T* shifts, int64_t count, int64_t positions) const {
+    for (T* row = data(); row < data() + positions * lanes_; row += lanes_) {
       for (int64_t lane = 0; lane < count; ++lane) row[lane] += shifts[lane];
     }
   }
-  T* cleared() const { return std::fill_n(data(), positions_ * lanes_, T{0}) - positions_ * lanes_; }
-
- private:
-  Runs runs(int64_t first, int64_t count) const {
-    return {first * positions_, count, positions_, positions_};
+  // Moves these positions to the front, and clears those after them, up to `end`.
+  T* keep_only(Stretch kept, int64_t end) const {
+    std::memmove(data(), data() + kept.first * lanes_, kept.count * lanes_ * sizeof(T));
+    std::fill(data() + kept.count * lanes_, data() + end * lanes_, T{0});
+    return data();
   }
 
-  int64_t positions_, lanes_;
+ private:
+  Runs runs(int64_t first, int64_t count, Stretch part) const {
+    return {first * plane_ + part.first, count, part.count, plane_};
+  }
+
+  int64_t plane_, lanes_;
   Tensor buffer_;
 };
 
@@ -114,14 +71,15 @@ struct Buffers {
 
 // Calls body(bundle, buffers) for all planes, on all threads.
 template <class T>
-void for_bundles(const Sliding& sliding, int64_t images, int64_t channels, int64_t weight_size,
-                 FunctionRef<void(const Bundle&, const Buffers<T>&)> body) {
+void for_bundles(const Sliding& sliding, const WindowTable& table, int64_t images, int64_t channels,
+                 int64_t weight_size, FunctionRef<void(const Bundle&, const Buffers<T>&)> body) {
   const int64_t lanes = lane_count<T>();
   const int64_t across = ceil_div(channels, lanes);
   const int64_t grain = grain_for(2 * lanes * (sliding.inputs() + sliding.outputs()));
   parallel_ranges(images * across, grain, [&](int64_t begin, int64_t end) {
-    const Buffers<T> buffers{Interleaved<T>(sliding.inputs()), Interleaved<T>(weight_size),
-                             Interleaved<T>(sliding.outputs())};
+    const Buffers<T> buffers{{sliding.inputs(), table.most(&WindowBand::inputs)},
+                             {weight_size, weight_size},
+                             {sliding.outputs(), table.most(&WindowBand::outputs)}};
     for (int64_t task = begin; task < end; ++task) {
       const int64_t channel = task % across * lanes;
       body({task / across, channel, task / across * channels + channel, std::min(lanes, channels - channel)},
@@ -138,27 +96,53 @@ void slide(const Sliding& sliding, Divisor divisor, bool is_adjoint, const Tenso
   const WindowTable table(sliding, divisor);
   const int64_t plane = is_adjoint ? sliding.inputs() : sliding.outputs();
   const int64_t images = w ? to.size(0) : 1;
-  with_real_type(to.dtype(), [&]<class T>(T) {
+  const int64_t chain = is_adjoint ? most_overlaps(sliding) : table.longest_chain();
+  with_real_type(dtype_for_chain(to.dtype(), chain), [&]<class T>(T) {
     const Tensor source = contiguous(from, from.dtype());
     const Tensor weights = contiguous(w, dtype_of<T>());
     const Tensor shifts = contiguous(bias, dtype_of<T>());
     const Staged target(to, to.dtype());
-    for_bundles<T>(sliding, images, to.numel() / plane / images, w ? sliding.taps() : 0,
-                   [&](const Bundle& at, const Buffers<T>& in) {
-                     const T* taps = w ? in.w.read(weights, at.channel, at.count) : nullptr;
-                     if (is_adjoint) {
-                       layer_loops<T>().window_spread(table.windows(), in.x.cleared(), taps,
-                                                      in.y.read(source, at.plane, at.count));
-                     } else {
-                       layer_loops<T>().window_sums(table.windows(), in.x.read(source, at.plane, at.count),
-                                                    taps, in.y.data());
-                     }
-                     const Interleaved<T>& result = is_adjoint ? in.x : in.y;
-                     if (bias) result.add_to_lanes(shifts.data<T>() + at.channel, at.count);
-                     result.write(target.tensor(), at.plane, at.count);
-                   });
+    const auto slide_bundle = [&](const Bundle& at, const Buffers<T>& in) {
+      const T* taps = w ? in.w.read(weights, at.channel, at.count, {0, sliding.taps()}) : nullptr;
+      Stretch unfinished{};  // the sums that the band before has begun
+      for (const auto& [windows, inputs, outputs, own_inputs] : table.bands()) {
+        if (is_adjoint) {
+          in.x.keep_only(unfinished, inputs.count);
+          layer_loops<T>().window_spread(windows, in.x.origin(inputs), taps,
+                                         in.y.read(source, at.plane, at.count, outputs));
+          unfinished = {own_inputs, inputs.count - own_inputs};
+        } else {
+          in.x.read(source, at.plane, at.count, inputs);
+          layer_loops<T>().window_sums(windows, in.x.origin(inputs), taps, in.y.data());
+        }
+        const Interleaved<T>& result = is_adjoint ? in.x : in.y;
+        const Stretch finished = is_adjoint ? Stretch{inputs.first, own_inputs} : outputs;
+        if (bias) result.add_to_lanes(shifts.data<T>() + at.channel, at.count, finished.count);
+        result.write(target.tensor(), at.plane, at.count, finished);
+      }
+    };
+    for_bundles<T>(sliding, table, images, to.numel() / plane / images, w ? sliding.taps() : 0, slide_bundle);
     target.commit();
   });
+}
+
+// Adds a band's part of the weights' gradient to `totals`. It sums short runs of outputs in w, which is zero
+// before and after.
+template <class T>
+void correlate_in_runs(const simd::Windows& all, const T* x, T* w, const T* y, std::span<double> totals) {
+  const auto [depths, heights, widths] = all.axes;
+  const int64_t rows = std::max<int64_t>(kLongestChain / widths.outputs, 1);
+  for (int64_t d = 0; d < depths.outputs; ++d) {
+    for (int64_t h = 0; h < heights.outputs; h += rows) {
+      for (int64_t i = 0; i < widths.outputs; i += kLongestChain) {
+        layer_loops<T>().window_correlate(
+            {{part_of(depths, d, 1), part_of(heights, h, rows), part_of(widths, i, kLongestChain)},
+             all.share},
+            x, w, y + ((d * heights.outputs + h) * widths.outputs + i) * lane_count<T>());
+        for (size_t j = 0; j < totals.size(); ++j) totals[j] += std::exchange(w[j], T{0});
+      }
+    }
+  }
 }
 
 template <class T, class Place>
@@ -194,7 +178,7 @@ void move_by_places(const Sliding& sliding, bool adds, const Tensor& from, const
 void move_by_places(const Sliding& sliding, bool adds, const Tensor& from, const Tensor& places,
                     const Tensor& to) {
   if (places.numel() == 0) return fill_zero(to);
-  with_real_type(to.dtype(), [&]<class T>(T) {
+  with_real_type(dtype_for_chain(to.dtype(), adds ? most_overlaps(sliding) : 0), [&]<class T>(T) {
     (places.dtype() == DType::Int32 ? move_by_places<T, int32_t>
                                     : move_by_places<T, int64_t>)(sliding, adds, from, places, to);
   });
@@ -212,13 +196,17 @@ void max_of_windows(const Sliding& sliding, const Tensor& x, const Tensor& y, co
   const WindowTable table(sliding);
   with_real_type(places.dtype() == DType::Int64 ? DType::Float64 : DType::Float32, [&]<class T>(T) {
     const Tensor source = contiguous(x, x.dtype());
-    for_bundles<T>(sliding, 1, y.numel() / sliding.outputs(), sliding.outputs(),
-                   [&](const Bundle& at, const Buffers<T>& in) {
-                     layer_loops<T>().window_maxima(table.windows(), in.x.read(source, at.plane, at.count),
-                                                    in.y.data(), in.w.data());
-                     in.y.write(y, at.plane, at.count);
-                     in.w.write_bits(places.data<T>() + at.plane * sliding.outputs(), at.count);
-                   });
+    const auto search_bundle = [&](const Bundle& at, const Buffers<T>& in) {
+      for (const WindowBand& band : table.bands()) {
+        in.x.read(source, at.plane, at.count, band.inputs);
+        layer_loops<T>().window_maxima(band.windows, in.x.origin(band.inputs), in.y.data(), in.w.data());
+        in.y.write(y, at.plane, at.count, band.outputs);
+        in.w.write_bits(places.data<T>() + at.plane * sliding.outputs() + band.outputs.first,
+                        sliding.outputs(), at.count, band.outputs.count);
+      }
+    };
+    for_bundles<T>(sliding, table, 1, y.numel() / sliding.outputs(), table.most(&WindowBand::outputs),
+                   search_bundle);
   });
 }
 
@@ -254,12 +242,18 @@ void correlate_planes(const Sliding& sliding, const Tensor& x, const Tensor& y, 
     const Tensor images = contiguous(x, x.dtype());
     const Tensor seeds = contiguous(y, y.dtype());
     const Tensor by_image = Tensor::empty({x.size(0), w.numel()}, dtype_of<T>());
-    for_bundles<T>(sliding, x.size(0), x.size(1), sliding.taps(),
-                   [&](const Bundle& at, const Buffers<T>& in) {
-                     layer_loops<T>().window_correlate(table.windows(), in.x.read(images, at.plane, at.count),
-                                                       in.w.cleared(), in.y.read(seeds, at.plane, at.count));
-                     in.w.write(by_image, at.plane, at.count);
-                   });
+    const auto correlate_bundle = [&](const Bundle& at, const Buffers<T>& in) {
+      CachedVector<double> totals(sliding.taps() * lane_count<T>());
+      T* taps = in.w.keep_only({}, sliding.taps());
+      for (const WindowBand& band : table.bands()) {
+        in.x.read(images, at.plane, at.count, band.inputs);
+        correlate_in_runs(band.windows, in.x.origin(band.inputs), taps,
+                          in.y.read(seeds, at.plane, at.count, band.outputs), totals);
+      }
+      std::ranges::transform(totals, taps, [](double total) { return static_cast<T>(total); });
+      in.w.write(by_image, at.plane, at.count, {0, sliding.taps()});
+    };
+    for_bundles<T>(sliding, table, x.size(0), x.size(1), sliding.taps(), correlate_bundle);
     reduce(Reduce::Sum, by_image, DimSet("convolution", {0}, 2), w);
   });
 }

@@ -2,13 +2,19 @@
 //   tile = A^T ((B^T d B) * (G g G^T)) A,  where * is elementwise and sums over the input channels.
 // So all the tiles together are 16 matrix products (tiles, inputs) (inputs, outputs). A, B and G hold only 0,
 // 1 and 1/2, so the error is about that of the direct sum, and an output depends on its own window alone.
+//
+// Within that window every pixel meets every tap, and the wrong products cancel only up to rounding. That is
+// lost among the terms of a learnt filter, but shows where the direct sum is exact: behind a zero tap, or in
+// the sign of a sum of like terms. Those cases are left to it.
 #include "cpu/convolution/winograd.h"
 
 #include <atomic>
+#include <cmath>
 #include <vector>
 
 #include "cpu/blocks.h"
 #include "cpu/convolution/convolution_parts.h"
+#include "cpu/cursor.h"
 #include "cpu/products/panels.h"
 #include "cpu/simd/winograd.h"
 #include "kernels/copy.h"
@@ -163,27 +169,56 @@ class BandPixels {
   Scratch<int64_t> offsets_;
 };
 
-// w is (outputs, inputs, 9) with contiguous filters, which `is_mirrored` reads backwards.
-void expand_filters(const Tensor& w, bool is_mirrored, const Panels<float>& panels) {
+// What the taps of some output channels are like, with a channel in each lane.
+class TapSurvey {
+ public:
+  explicit TapSurvey(int64_t width) : width_(width) { std::ranges::fill(smallest_, INFINITY); }
+
+  void add(const float* taps) {
+    simd_table().winograd->survey_taps(taps, width_, lowest_, highest_, smallest_);
+  }
+
+  // A mask has taps that are zero, or as good as zero, and a fixed window has taps of one sign.
+  bool looks_learnt(int64_t channels) const {
+    for (int64_t i = 0; i < channels; ++i) {
+      const bool has_both_signs = lowest_[i] < 0 && highest_[i] > 0;
+      if (!has_both_signs || smallest_[i] <= 0x1p-32F * (highest_[i] - lowest_[i])) return false;
+    }
+    return true;
+  }
+
+ private:
+  int64_t width_;
+  float lowest_[kMostChannels] = {}, highest_[kMostChannels] = {}, smallest_[kMostChannels];
+};
+
+// w is (outputs, inputs, 9) with contiguous filters, which `is_mirrored` reads backwards. Returns whether
+// they all look learnt, and gives up if not.
+bool expand_filters(const Tensor& w, bool is_mirrored, const Panels<float>& panels) {
   const int64_t inputs = w.size(1);
   const int64_t across = ceil_div(w.size(0), panels.step());
   const int64_t grain = grain_for(kMatrices * inputs * panels.step());
+  std::atomic<bool> look_learnt{true};
   parallel_ranges(across, grain, [&](int64_t begin, int64_t end) {
     const Scratch<float> filter(kFilterTaps * panels.step());
-    for (int64_t panel = begin; panel < end; ++panel) {
+    for (int64_t panel = begin; panel < end && look_learnt; ++panel) {
       const Channels outputs = channels_from(panel * panels.step(), panels.step(), w.size(0));
       const int64_t width = outputs.width();
       int64_t offsets[kFilterTaps];
       for (int64_t tap = 0; tap < kFilterTaps; ++tap)
         offsets[tap] = (is_mirrored ? kFilterTaps - 1 - tap : tap) * width;
+      TapSurvey survey(width);
       for (int64_t input = 0; input < inputs; ++input) {
         const float* taps = w.data<float>() + outputs.first * w.stride(0) + input * w.stride(1);
         layer_loops<float>().pack({taps, 1, w.stride(0)}, kFilterTaps, outputs.count, filter.data(), width);
+        survey.add(filter.data());
         simd_table().winograd->expand_weights(
             {1, width, filter.data(), offsets, panels.at(0, input, outputs.first), panels.matrix_stride()});
       }
+      if (!survey.looks_learnt(outputs.count)) look_learnt = false;
     }
   });
+  return look_learnt;
 }
 
 // Computes one band of y in some of its channels.
@@ -224,7 +259,7 @@ bool convolve_tiles(const Tensor& x, PatchShape shape, const Tensor& w, bool is_
   const Staged target(y, y.dtype());
   const Channels inputs{0, x.size(1)};
   const Panels<float> filters(kMatrices, inputs.count, y.size(1));
-  expand_filters(w, is_mirrored, filters);
+  if (!expand_filters(w, is_mirrored, filters)) return false;
   const Tensor shifts = bias ? Tensor::empty({filters.padded_columns()}, DType::Float32) : Tensor();
   if (bias) {
     fill_zero(shifts);
@@ -284,11 +319,12 @@ bool correlate_tiles(const Tensor& x, PatchShape shape, const Tensor& y, const T
   const Tiling tiling(y);
   const int64_t down = ceil_div(x.size(1), kMostChannels);
   const int64_t across = ceil_div(y.size(1), kMostChannels);
-  const int64_t shares = std::min(ceil_div(tiling.bands, 4), ceil_div(kLeastTasks, down * across));
+  const int64_t shares = std::max(std::min(ceil_div(tiling.bands, 4), ceil_div(kLeastTasks, down * across)),
+                                  ceil_div(tiling.bands, kLongestChain));
   const int64_t stride = in_whole_vectors<float>(y.size(1));
   const Tensor partial = Tensor::empty({shares, x.size(1) * kFilterTaps, stride}, DType::Float32);
   const std::vector<int64_t> taps = multiples(kMostChannels * kFilterTaps, stride);
-  std::atomic<bool> is_finite{true};
+  std::atomic<bool> is_sound{true};
   parallel_for(shares * down * across, [&](int64_t task) {
     const int64_t share = task / (down * across);
     const Channels inputs = channels_from(task / across % down * kMostChannels, kMostChannels, x.size(1));
@@ -307,10 +343,10 @@ bool correlate_tiles(const Tensor& x, PatchShape shape, const Tensor& y, const T
     float* corner =
         partial.data<float>() + (share * x.size(1) + inputs.first) * kFilterTaps * stride + outputs.first;
     if (!simd_table().winograd->contract_weights(sums.of(inputs.count, outputs.width(), corner, taps.data())))
-      is_finite = false;
+      is_sound = false;
   });
-  if (is_finite) add_up_filters(partial.viewed({shares, 1, partial.size(1), stride}), w);
-  return is_finite;
+  if (is_sound) add_up_filters(partial.viewed({shares, 1, partial.size(1), stride}), w);
+  return is_sound;
 }
 
 // `tiled` is the tensor that the tiles cover.
@@ -333,14 +369,21 @@ Tensor as_filters(const Tensor& w) {
   return contiguous(w, DType::Float32).viewed({w.size(0), w.size(1), kFilterTaps});
 }
 
-// A causal mask sets a tap to zero in every filter. What it hides must not show even in the rounding.
-bool has_masked_tap(const Tensor& filters) {
-  for (int64_t tap = 0; tap < kFilterTaps; ++tap) {
-    int64_t i = tap;
-    while (i < filters.numel() && filters.data<float>()[i] == 0) i += kFilterTaps;
-    if (i >= filters.numel()) return true;
+// It stops at the first element that settles the question, which is an early one in any real gradient.
+bool has_both_signs(const Tensor& x) {
+  constexpr int64_t kBlock = 256;
+  Cursor cursor(x, 0);
+  float values[kBlock];
+  bool has_negative = false;
+  bool has_positive = false;
+  for (int64_t left = x.numel(); left > 0 && !(has_negative && has_positive); left -= kBlock) {
+    cursor.read(values, DType::Float32, std::min(left, kBlock));
+    for (const float value : std::span(values, std::min(left, kBlock))) {
+      has_negative |= value < 0;
+      has_positive |= value > 0;
+    }
   }
-  return false;
+  return has_negative && has_positive;
 }
 
 PatchShape input_patch(const Sliding& sliding) {
@@ -351,24 +394,21 @@ PatchShape input_patch(const Sliding& sliding) {
 
 bool winograd_forward(const Convolution& convolution, const Tensor& x, const Tensor& w, const Tensor& bias,
                       const Tensor& y) {
-  if (!gains_from_tiles(convolution, w, y)) return false;
-  const Tensor filters = as_filters(w);
-  return !has_masked_tap(filters) &&
-         convolve_tiles(x, input_patch(convolution.sliding), filters, false, bias, y);
+  return gains_from_tiles(convolution, w, y) &&
+         convolve_tiles(x, input_patch(convolution.sliding), as_filters(w), false, bias, y);
 }
 
 // This is a convolution too: with mirrored filters, and the padding that the forward one leaves of 2.
 bool winograd_transposed(const Convolution& convolution, const Tensor& y, const Tensor& w, const Tensor& bias,
                          const Tensor& x) {
   if (!gains_from_tiles(convolution, w, x)) return false;
-  const Tensor filters = as_filters(w);
   const auto [side, top, left] = input_patch(convolution.sliding);
-  return !has_masked_tap(filters) &&
-         convolve_tiles(y, {side, 2 - top, 2 - left}, filters.transposed(0, 1), true, bias, x);
+  return convolve_tiles(y, {side, 2 - top, 2 - left}, as_filters(w).transposed(0, 1), true, bias, x);
 }
 
 bool winograd_correlate(const Convolution& convolution, const Tensor& x, const Tensor& y, const Tensor& w) {
-  return gains_from_tiles(convolution, w, y) && correlate_tiles(x, input_patch(convolution.sliding), y, w);
+  return gains_from_tiles(convolution, w, y) && (has_both_signs(y) || has_both_signs(x)) &&
+         correlate_tiles(x, input_patch(convolution.sliding), y, w);
 }
 
 }  // namespace tg::kernels::cpu

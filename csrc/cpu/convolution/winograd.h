@@ -6,7 +6,8 @@
 namespace tg::kernels::cpu {
 
 // Each stands in for the method of its name, and returns whether it did. It declines shapes that would not
-// gain, and results that are not finite: its differences turn infinities into NaN.
+// gain, values for which its cancelling terms would show, and results that are not finite: its differences
+// turn infinities into NaN.
 bool winograd_forward(const Convolution& convolution, const Tensor& x, const Tensor& w, const Tensor& bias,
                       const Tensor& y);
 bool winograd_transposed(const Convolution& convolution, const Tensor& y, const Tensor& w, const Tensor& bias,

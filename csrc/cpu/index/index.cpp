@@ -1,7 +1,9 @@
 #include "kernels/index.h"
 
+#include <bit>
 #include <cmath>
 
+#include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "core/witness.h"
 #include "cpu/cursor.h"
@@ -20,7 +22,8 @@ void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, 
   parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
     if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
     for (int64_t i = begin; i < end; ++i) {
-      if (data[i] < lowest || data[i] >= size) fail_on_index(indexing.op, indexing.after_rank, values.shape(), i, data[i], size, dim);
+      if (data[i] < lowest || data[i] >= size)
+        fail_on_index(indexing.op, indexing.after_rank, values.shape(), i, data[i], size, dim);
     }
   });
 }
@@ -132,6 +135,53 @@ void scatter_with(const Indexing& indexing, const Addresses& addresses, const Te
   });
 }
 
+// A plain sum of more terms than this may drift by more than a few roundings.
+constexpr int64_t kLongSum = 512;
+
+// False if no place of the table is picked more than kLongSum times. It counts hashed indices.
+bool may_be_crowded(const Indexing& indexing, const Tensor& index) {
+  const int rank = indexing.picked_rank + indexing.after_rank;
+  const auto picks_in = [&](const Tensor& x) {
+    return count_elements(x.shape().last(rank).first(indexing.picked_rank));
+  };
+  if (picks_in(index) <= kLongSum) return false;
+  const Tensor values = contiguous(without_repeats(index), DType::Int64);
+  const int64_t most = kLongSum / (picks_in(index) / picks_in(values));
+  const int64_t slice = count_elements(values.shape().last(rank));
+  const int bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(slice / 32) | 1));
+  const Scratch<uint16_t> counts(int64_t{1} << bits);
+  for (int64_t first = 0; first < values.numel(); first += slice) {
+    std::fill_n(counts.data(), int64_t{1} << bits, 0);
+    for (const uint64_t value : std::span(values.data<uint64_t>() + first, slice)) {
+      if (++counts[static_cast<int64_t>(value * 0x9E3779B97F4A7C15 >> (64 - bits))] > most) return true;
+    }
+  }
+  return false;
+}
+
+// Kahan's summation: what each addition rounds away waits in a second table, and joins the next term.
+template <class T>
+void scatter_long_sums(const Indexing& indexing, const Addresses& addresses, const Tensor& table,
+                       const Tensor& selection) {
+  const Extent extent = extent_of(table.shape(), table.strides());
+  const Scratch<T> errors(extent.length());
+  const auto error_of = [first = table.data<T>() + extent.lowest, all = errors.data()](T& place) -> T& {
+    return all[&place - first];
+  };
+  if (extent.length() <= selection.numel()) {
+    std::fill_n(errors.data(), extent.length(), T{0});
+  } else {
+    scatter_with<T>(indexing, addresses, selection, [error_of](T& to, T) { error_of(to) = 0; });
+  }
+  scatter_with<T>(indexing, addresses, selection, [error_of](T& to, T from) {
+    const T term = from + error_of(to);
+    const T total = to + term;
+    const T error = term - (total - to);
+    error_of(to) = std::abs(error) <= std::numeric_limits<T>::max() ? error : 0;
+    to = total;
+  });
+}
+
 template <class T>
 void scatter_arithmetic(const Indexing& indexing, Combine combine, const Addresses& addresses,
                         const Tensor& selection) {
@@ -162,15 +212,7 @@ void gather(const Indexing& indexing, const Tensor& table, const Operands& indic
 
 void scatter(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
              const Tensor& selection) {
-  // Many additions into few places would stall in float32.
-  constexpr int64_t kLongSum = 4096;
-  const int64_t picks =
-      count_elements(selection.shape().without_last(indexing.after_rank).last(indexing.picked_rank));
-  const bool is_long = is_floating(table.dtype()) && combine == Combine::Add && picks > kLongSum &&
-                       selection.numel() > table.numel();
-  const DType dtype = combine == Combine::Assign ? table.dtype()
-                      : is_long                  ? DType::Float64
-                                                 : compute_dtype(table.dtype());
+  const DType dtype = combine == Combine::Assign ? table.dtype() : compute_dtype(table.dtype());
   const Tensor target = dtype == table.dtype() ? table : copied(table, dtype);
   const Addresses addresses(indexing, target, indices, selection.shape());
   if (selection.numel() == 0) return;
@@ -182,6 +224,8 @@ void scatter(const Indexing& indexing, Combine combine, const Tensor& table, con
       scatter_with<T>(indexing, addresses, source,
                       [](T& to, const T& from) { std::memcpy(&to, &from, sizeof(T)); });
     });
+  } else if (combine == Combine::Add && is_floating(dtype) && may_be_crowded(indexing, addresses.index)) {
+    with_real_type(dtype, [&]<class T>(T) { scatter_long_sums<T>(indexing, addresses, target, source); });
   } else {
     with_compute_type(dtype,
                       [&]<class T>(T) { scatter_arithmetic<T>(indexing, combine, addresses, source); });
@@ -193,12 +237,23 @@ void spread(const Tensor& from, const Tensor& zeroed_view) {
   if (!zeroed_view.overlaps_itself()) return copy(from, zeroed_view);
   const Extent extent = extent_of(zeroed_view.shape(), zeroed_view.strides());
   const Tensor flat = zeroed_view.restrided({extent.length()}, {1}, extent.lowest);
-  const Tensor offsets = Tensor::empty(zeroed_view.shape(), DType::Int64);
-  Cursor cursor(zeroed_view, 0);
-  for (int64_t i = 0; i < offsets.numel(); ++i, cursor.advance(1)) {
-    offsets.data<int64_t>()[i] = (cursor.at() - flat.bytes()) / item_size(flat.dtype());
-  }
-  scatter({"unfold", offsets.rank(), 0, false}, Combine::Add, flat, {&offsets}, from);
+  with_compute_type(promote(flat.dtype(), DType::Float64), [&]<class T>(T) {
+    constexpr int64_t kBlock = kBlockBytes / sizeof(T);
+    const Tensor sums = copied(flat, dtype_of<T>());
+    Cursor source(from.expanded(zeroed_view.shape()), 0);
+    Cursor target(sums.restrided(zeroed_view.shape(), zeroed_view.strides(), -extent.lowest), 0);
+    T terms[kBlock];
+    for (int64_t left = zeroed_view.numel(); left > 0; left -= kBlock) {
+      const int64_t count = std::min(left, kBlock);
+      source.read(terms, dtype_of<T>(), count);
+      for (int64_t done = 0, run = 0; done < count; done += run, target.advance(run)) {
+        run = std::min(count - done, target.run());
+        for (int64_t i = 0; i < run; ++i)
+          *reinterpret_cast<T*>(target.at() + i * target.step()) += terms[done + i];
+      }
+    }
+    copy(sums, flat);
+  });
 }
 
 int64_t count_true(const Tensor& mask) {

@@ -62,7 +62,10 @@ void resample_blocks(const Taps& taps, const T* x, int64_t count, int64_t width,
 
 void resample(const Taps& taps, const Tensor& x, int dim, const Tensor& out) {
   if (out.numel() == 0) return;
-  const DType dtype = at_least_float32(x.dtype());
+  constexpr int64_t kLongSum = 512;
+  const auto is_long = [](int64_t begin, int64_t end) { return end - begin > kLongSum; };
+  const bool has_long_sum = std::ranges::adjacent_find(taps.ends, is_long) != taps.ends.end();
+  const DType dtype = has_long_sum ? DType::Float64 : at_least_float32(x.dtype());
   const Tensor source = contiguous(x, dtype);
   const Staged result(out, dtype);
   with_real_type(dtype, [&]<class T>(T) {

@@ -1,8 +1,10 @@
 #include "cpu/linalg/lapack.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "core/allocator.h"
+#include "core/error.h"
 #include "cpu/products/blas.h"
 
 namespace {
@@ -27,6 +29,8 @@ using Orgqr = void(Int, Int, Int, T*, Int, const T*, T*, Int, int*);
 extern "C" {
 Getrf<double> TG_BLAS(dgetrf_);
 Getrf<Complex> TG_BLAS(zgetrf_);
+Getrf<double> TG_BLAS(dgetrf2_);
+Getrf<Complex> TG_BLAS(zgetrf2_);
 Getrs<double> TG_BLAS(dgetrs_);
 Getrs<Complex> TG_BLAS(zgetrs_);
 Trtrs<double> TG_BLAS(dtrtrs_);
@@ -64,6 +68,8 @@ int call(Real for_real, Wide for_complex, Arguments... arguments) {
       for_complex(arguments..., &info, (I * 0 + 1)...);
     }
   }(std::make_index_sequence<Flags>());
+  if (info < 0)
+    fail("linalg: LAPACK refused its argument ", -info, "; the matrix is too large for its 32-bit sizes");
   return info;
 }
 
@@ -73,25 +79,74 @@ int with_workspace(const Routine& routine) {
   T wanted{};
   int length = -1;
   routine(&wanted, &length);
-  length = static_cast<int>(std::max(std::real(wanted), 1.0));
+  length = static_cast<int>(std::clamp<double>(std::real(wanted), 1, INT32_MAX));
   const Scratch<T> work(length);
   return routine(work.data(), &length);
+}
+
+// QR asks for a block of columns times the width, which overflows for a very wide matrix. With few reflectors
+// it uses no blocks, and the width is enough.
+template <class T, class Routine>
+int with_qr_workspace(int reflectors, int width, const Routine& routine) {
+  constexpr int kMostUnblocked = 128;
+  if (reflectors > kMostUnblocked) return with_workspace<T>(routine);
+  const Scratch<T> work(width);
+  return routine(work.data(), &width);
+}
+
+// OpenBLAS multiplies by the reciprocal of a pivot, which such a one does not have.
+template <class T>
+bool has_subnormal_diagonal(int64_t n, const T* a) {
+  for (int64_t i = 0; i < n; ++i) {
+    const T pivot = a[i * n + i];
+    if (pivot != T{} && std::abs(std::real(pivot)) + std::abs(std::imag(pivot)) < 2 * DBL_MIN) return true;
+  }
+  return false;
+}
+
+// A triangular solve that divides.
+template <class T>
+int substitute(int64_t n, int64_t columns, const T* a, bool is_upper, T* b) {
+  for (int64_t i = 0; i < n; ++i) {
+    if (a[i * n + i] == T{}) return static_cast<int>(i + 1);
+  }
+  for (T* x = b; x < b + n * columns; x += n) {
+    for (int64_t step = 0; step < n; ++step) {
+      const int64_t j = is_upper ? n - 1 - step : step;
+      x[j] /= a[j * n + j];
+      for (int64_t i = is_upper ? 0 : j + 1; i < (is_upper ? j : n); ++i) x[i] -= a[j * n + i] * x[j];
+    }
+  }
+  return 0;
 }
 
 }  // namespace
 
 template <class T>
 int Lapack<T>::lu(int n, T* a, int* pivots) {
-  return call<T, 0>(TG_BLAS(dgetrf_), TG_BLAS(zgetrf_), &n, &n, a, &n, pivots);
+  const int64_t area = int64_t{n} * n;
+  const Scratch<T> original(area);
+  std::copy_n(a, area, original.data());
+  const int info = call<T, 0>(TG_BLAS(dgetrf_), TG_BLAS(zgetrf_), &n, &n, a, &n, pivots);
+  if (!has_subnormal_diagonal(n, a)) return info;
+  std::copy_n(original.data(), area, a);
+  return call<T, 0>(TG_BLAS(dgetrf2_), TG_BLAS(zgetrf2_), &n, &n, a, &n, pivots);
 }
 
 template <class T>
 int Lapack<T>::lu_solve(int n, int columns, const T* lu, const int* pivots, T* b) {
-  return call<T, 1>(TG_BLAS(dgetrs_), TG_BLAS(zgetrs_), "N", &n, &columns, lu, &n, pivots, b, &n);
+  if (!has_subnormal_diagonal(n, lu))
+    return call<T, 1>(TG_BLAS(dgetrs_), TG_BLAS(zgetrs_), "N", &n, &columns, lu, &n, pivots, b, &n);
+  for (T* x = b; x < b + int64_t{n} * columns; x += n) {
+    for (int i = 0; i < n; ++i) std::swap(x[i], x[pivots[i] - 1]);
+  }
+  triangular_solve(n, columns, lu, false, true, b);
+  return substitute(n, columns, lu, true, b);
 }
 
 template <class T>
 int Lapack<T>::triangular_solve(int n, int columns, const T* a, bool is_upper, bool has_unit_diagonal, T* b) {
+  if (!has_unit_diagonal && has_subnormal_diagonal(n, a)) return substitute(n, columns, a, is_upper, b);
   return call<T, 3>(TG_BLAS(dtrtrs_), TG_BLAS(ztrtrs_), is_upper ? "U" : "L", "N",
                     has_unit_diagonal ? "U" : "N", &n, &columns, a, &n, b, &n);
 }
@@ -141,11 +196,11 @@ template <class T>
 int Lapack<T>::qr(int m, int n, T* a, T* q, int q_columns) {
   const int k = std::min(m, n);
   const Scratch<T> scales(k);
-  with_workspace<T>([&](T* work, const int* length) {
+  with_qr_workspace<T>(k, n, [&](T* work, const int* length) {
     return call<T, 0>(TG_BLAS(dgeqrf_), TG_BLAS(zgeqrf_), &m, &n, a, &m, scales.data(), work, length);
   });
   std::copy_n(a, int64_t{m} * k, q);
-  return with_workspace<T>([&](T* work, const int* length) {
+  return with_qr_workspace<T>(k, q_columns, [&](T* work, const int* length) {
     return call<T, 0>(TG_BLAS(dorgqr_), TG_BLAS(zungqr_), &m, &q_columns, &k, q, &m, scales.data(), work,
                       length);
   });

@@ -112,12 +112,16 @@ struct Determinant {
   Determinant(int n, T* a, int* pivots) {
     if (n > 0) Lapack<T>::lu(n, a, pivots);
     for (int64_t i = 0; i < n; ++i) {
-      mantissa *= pivots[i] == i + 1 ? a[i * n + i] : -a[i * n + i];
-      if (mantissa == T{} || !is_finite(mantissa)) continue;
-      const int shift = std::ilogb(std::abs(mantissa)) + 1;
-      mantissa = scaled(mantissa, -shift);
-      exponent += shift;
+      mantissa *= without_exponent(pivots[i] == i + 1 ? a[i * n + i] : -a[i * n + i]);
+      mantissa = without_exponent(mantissa);
     }
+  }
+  // Moves x's power of two into the exponent.
+  T without_exponent(T x) {
+    if (x == T{} || !is_finite(x)) return x;
+    const int shift = std::ilogb(std::max(std::abs(std::real(x)), std::abs(std::imag(x)))) + 1;
+    exponent += shift;
+    return scaled(x, -shift);
   }
   T times(T factor) const { return scaled(mantissa * factor, exponent) + T{}; }
 

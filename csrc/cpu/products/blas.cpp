@@ -1,10 +1,6 @@
 #include "cpu/products/blas.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <shared_mutex>
 
 #include "core/dtype.h"
 
@@ -23,26 +19,12 @@ Gemv<float> TG_BLAS(sgemv_);
 Gemv<double> TG_BLAS(dgemv_);
 Gemv<tg::Complex> TG_BLAS(zgemv_);
 #ifdef TG_BUNDLED_BLAS
-int scipy_openblas_get_num_threads();
-void scipy_openblas_set_num_threads(int);
 const char* scipy_openblas_get_config();
 #endif
 }
 
 namespace tg::kernels::cpu {
 namespace {
-
-std::shared_mutex*& call_guard() {
-  static std::shared_mutex* guard = [] {
-    // The child cannot unlock what its parent's thread locked, so it starts with a new lock.
-    pthread_atfork([] { call_guard()->lock(); }, [] { call_guard()->unlock(); },
-                   [] { call_guard() = new std::shared_mutex; });
-    // OpenBLAS unmaps its buffers at exit, after this has waited for the calls of daemon threads.
-    std::atexit([] { call_guard()->lock(); });
-    return new std::shared_mutex;
-  }();
-  return guard;
-}
 
 template <class T, class Float, class Double, class Wide>
 auto by_type(Float for_float, Double for_double, Wide for_complex) {
@@ -79,16 +61,6 @@ void multiply_vector(simd::Matrix<const T> matrix, int rows, int columns, const 
 }
 
 }  // namespace
-
-BlasCall::BlasCall() {
-  call_guard()->lock_shared();
-#ifdef TG_BUNDLED_BLAS
-  // A user's threadpool_limits can turn its threads back on, and two spinning pools ruin each other.
-  if (scipy_openblas_get_num_threads() != 1) scipy_openblas_set_num_threads(1);
-#endif
-}
-
-BlasCall::~BlasCall() { call_guard()->unlock_shared(); }
 
 std::string blas_description() {
 #ifdef TG_BUNDLED_BLAS

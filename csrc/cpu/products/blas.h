@@ -14,7 +14,8 @@
 
 namespace tg::kernels::cpu {
 
-// Keeps OpenBLAS on the calling thread, and makes `fork` and `exit` wait for the end of a call.
+// Keeps OpenBLAS on the calling thread, sees that it has a buffer for the call, and makes `fork` and `exit`
+// wait for the call's end. These do not nest.
 class BlasCall {
  public:
   BlasCall();

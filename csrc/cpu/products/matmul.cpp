@@ -7,6 +7,7 @@
 #include "cpu/products/row_products.h"
 #include "cpu/products/strip_product.h"
 #include "kernels/copy.h"
+#include "kernels/reduce.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -208,12 +209,43 @@ void multiply_in_pieces(const Tensor& a, const Tensor& b, int64_t pieces, const 
   total.commit();
 }
 
+// The loops add their terms, or short runs of them, one after another, which drifts over a long sum. This is
+// the depth of the pieces that such a sum is cut into, or 0. Their results stay small beside the operands.
+int64_t depth_of_long_sum(const Tensor& a, const Tensor& b, const Tensor& out) {
+  constexpr int64_t kLeastDepth = 2048;
+  const int64_t k = a.size(-1);
+  if (k <= 4 * kLeastDepth || !is_floating(out.dtype())) return 0;
+  const int64_t side = std::min(a.size(-2), b.size(-1));
+  const int64_t depth = std::max(kLeastDepth, 8 * side);
+  const bool has_short_runs = side > 1 || is_row_product(a, b, out);
+  return k > (has_short_runs ? 16 * kLeastDepth : 0) && k >= 2 * depth ? depth : 0;
+}
+
+void multiply_long(const Tensor& a, const Tensor& b, const Tensor& bias, int64_t depth, const Tensor& out) {
+  const int64_t k = a.size(-1);
+  const int64_t pieces = k / depth;
+  // The last one has the rest of the terms, and the bias.
+  const Tensor partial = Tensor::empty(Shape{pieces + 1} + out.shape(), at_least_float32(out.dtype()));
+  const auto in_pieces = [&](const Tensor& x, int dim) {
+    const int missing = out.rank() - x.rank();
+    return x.restrided(Shape{pieces} + Shape(missing, 1) + x.narrowed(dim, 0, depth).shape(),
+                       Strides{depth * x.stride(dim)} + Strides(missing, 0) + x.strides());
+  };
+  cpu::matmul(in_pieces(a, a.rank() - 1), in_pieces(b, b.rank() - 2), {}, partial.narrowed(0, 0, pieces));
+  cpu::matmul(a.narrowed(a.rank() - 1, pieces * depth, k % depth),
+              b.narrowed(b.rank() - 2, pieces * depth, k % depth), bias, partial.selected(0, pieces));
+  const Staged total(out, out.dtype());
+  reduce(Reduce::Sum, partial, DimSet("matmul", {0}, partial.rank()), total.tensor());
+  total.commit();
+}
+
 }  // namespace
 
 void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
   if (out.numel() == 0) return;
   const int64_t k = a.size(-1);
   if (k == 0) return bias ? copy(bias, out) : fill_zero(out);
+  if (const int64_t depth = depth_of_long_sum(a, b, out)) return multiply_long(a, b, bias, depth, out);
   if (is_row_product(a, b, out)) return row_product(a, b, bias, out);
   if (out.rank() == 2 && is_floating(out.dtype()) && a.stride(0) == 1 && !bias) {
     if (const int64_t pieces = pieces_of_sum(out.size(0), out.size(1), k); pieces > 1)

@@ -158,6 +158,25 @@ Tensor careful_total(Reduce kind, const Tensor& x, DimSet dims) {
   return totals;
 }
 
+// A view that repeats elements, as `unfold` and `expand` make, may be far larger than its memory. It is then
+// reduced in parts along the longest dimension that stays. Returns whether it was.
+bool reduce_in_parts(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
+  constexpr int64_t kPartElements = 1 << 20;
+  if (x.numel() <= 2 * kPartElements || extent_of(x.shape(), x.strides()).length() > x.numel() / 2)
+    return false;
+  const Shape kept = dims.reduce(x.shape(), true);
+  const auto d = static_cast<int>(std::ranges::max_element(kept) - kept.begin());
+  const int64_t length = ceil_div(kept[d], ceil_div(x.numel(), kPartElements));
+  if (length == kept[d]) return false;
+  for (int64_t first = 0; first < kept[d]; first += length) {
+    const int64_t count = std::min(length, kept[d] - first);
+    const Staged part(out.viewed(kept).narrowed(d, first, count), out.dtype());
+    reduce(kind, x.narrowed(d, first, count), dims, part.tensor());
+    part.commit();
+  }
+  return true;
+}
+
 }  // namespace
 
 void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
@@ -169,6 +188,7 @@ void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
     return reduce(kind, as_real_pairs(x), same_dims, as_real_pairs(out));
   }
   if (!x.is_contiguous()) {
+    if (reduce_in_parts(kind, x, dims, out)) return;
     // Reading in memory order spares a transposed tensor its copy.
     const Dims order = memory_order(x.shape(), x.strides());
     DimSet reordered;

@@ -113,8 +113,10 @@ class QueryBlock {
           const auto is_masked = score == -kInfinity<T>;
           const V weight = is_masked ? V{} : exp_flushed(score - load(largest + c)) * load(inverse_total + c);
           const V kept = drops() ? load(kept_ + i) : splat<V>(1);
+          // For a key that has all the weight, the difference is only the rounding of its two terms.
+          const V share = weight >= 1 ? V{} : weight;
           store(spare_ + i,
-                is_masked ? V{} : weight * (load(spare_ + i) * kept - load(expected + c)) * head_.scale);
+                is_masked ? V{} : share * (load(spare_ + i) * kept - load(expected + c)) * head_.scale);
           store(weights_ + i, weight * kept);
         }
       }

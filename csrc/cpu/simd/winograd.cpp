@@ -95,11 +95,44 @@ bool contract_patches(const Patches& patches) {
   return !any(is_nan(probe));
 }
 
+// A large pixel that a tap meets only under seeds of zero still enters its sums, and leaves its rounding
+// there.
+bool contract_weights(const Patches& patches) {
+  if (!contract_patches<3>(patches)) return false;
+  Vec<float> terms{};
+  Vec<float> taps[9] = {};
+  for_patches<3>(patches, [&](auto pixel, auto entry) TG_LAMBDA_INLINE {
+    for (int i = 0; i < 16; ++i) terms = at_least(terms, abs(load(entry(i / 4, i % 4))));
+    for (int i = 0; i < 9; ++i) taps[i] = at_least(taps[i], abs(load(pixel(i / 3, i % 3))));
+  });
+  const float least = sum_lanes(terms) * 0x1p-12F;
+  bool are_sound = true;
+  for (const Vec<float> tap : taps) are_sound &= sum_lanes(tap) >= least;
+  return are_sound;
+}
+
+void survey_taps(const float* taps, int64_t width, float* lowest, float* highest, float* smallest) {
+  for (int64_t lane = 0; lane < width; lane += kLanes<float>) {
+    Vec<float> low = load(lowest + lane);
+    Vec<float> high = load(highest + lane);
+    Vec<float> small = load(smallest + lane);
+    for (int64_t tap = 0; tap < 9; ++tap) {
+      const Vec<float> value = load(taps + tap * width + lane);
+      low = at_most(low, value);
+      high = at_least(high, value);
+      small = at_most(small, abs(value));
+    }
+    store(lowest + lane, low);
+    store(highest + lane, high);
+    store(smallest + lane, small);
+  }
+}
+
 }  // namespace
 
 void install_winograd(Table& table) {
-  static constexpr WinogradLoops kLoops{expand_patches<4>, expand_patches<3>, expand_patches<2>,
-                                        contract_patches<3>, contract_patches<2>};
+  static constexpr WinogradLoops kLoops{expand_patches<4>, expand_patches<3>,   expand_patches<2>,
+                                        contract_weights,  contract_patches<2>, survey_taps};
   table.winograd = &kLoops;
 }
 

@@ -20,9 +20,12 @@ struct WinogradLoops {
   void (*expand_inputs)(const Patches& patches);
   void (*expand_weights)(const Patches& patches);
   void (*expand_outputs)(const Patches& patches);
-  // The adjoints of the last two. They return whether every result is finite.
+  // The adjoints of the last two. They return whether every result is finite, and the first also that no
+  // tap is only what is left of far larger terms.
   bool (*contract_weights)(const Patches& patches);
   bool (*contract_outputs)(const Patches& patches);
+  // Updates each column's extremes, and its smallest magnitude, with the taps (9, width).
+  void (*survey_taps)(const float* taps, int64_t width, float* lowest, float* highest, float* smallest);
 };
 
 }  // namespace tg::simd

@@ -128,7 +128,8 @@ class PlainAttention {
     const C factor = kept(a, head, query, key);
     const C by_weight = dot_of_rows<Packed>(a.dout.row<T>(head.batch, head.own, query),
                                             a.v.row<T>(head.batch, head.shared, key), 0, a.value_dim, 1);
-    return {weight * factor, weight * (by_weight * factor - terms.expected)};
+    // For a key that has all the weight, the difference is only the rounding of its two terms.
+    return {weight * factor, (weight >= 1 ? 0 : weight) * (by_weight * factor - terms.expected)};
   }
 
   // Adds row i times the weight of lane i, for the weights that are not zero.

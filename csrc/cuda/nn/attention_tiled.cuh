@@ -187,7 +187,9 @@ void attention_tiled_backward(const AttentionTiles& tiles) {
       weights.for_each([&](int j, int e) {
         const QueryTerms<float> terms = tile.terms[walk.query_of(j, e, is_transposed)];
         const float weight = weight_below(weights[j][e], terms.largest) * terms.inverse_total;
-        slopes[j][e] = weight * (walk.dropped(slopes[j][e], tile, j, e, is_transposed) - terms.expected);
+        // For a key that has all the weight, the difference is only the rounding of its two terms.
+        slopes[j][e] = (weight >= 1 ? 0 : weight) *
+                       (walk.dropped(slopes[j][e], tile, j, e, is_transposed) - terms.expected);
         weights[j][e] = walk.dropped(weight, tile, j, e, is_transposed);
       });
     };

@@ -84,3 +84,27 @@ def test_a_causal_mask_hides_later_pixels_exactly():
     changed = x.detach().clone()
     changed[:, :, 7] = 1e30
     assert tg.equal(padded(changed, w)[:, :, :7], padded(x, w)[:, :, :7])
+
+
+@pytest.mark.parametrize("hidden", [0, 1e-15])
+@pytest.mark.parametrize(
+    "convolve", [F.conv2d, lambda x, w: F.conv_transpose2d(x, w.transpose(0, 1).flip(2, 3), padding=2)]
+)
+def test_a_mask_in_one_filter_hides_a_huge_pixel(isa, convolve, hidden):
+    x, w = tg.zeros(4, 16, 14, 14), tg.randn(70, 16, 3, 3)
+    w[67, :, 2] = hidden
+    x[:, :, 6] = x[:, :, 11] = 1e9
+    assert convolve(x, w)[:, 67, [4, 9]].abs().max() < 1e-3
+
+
+def test_sums_of_terms_of_one_sign_have_that_sign(isa):
+    x, seed = ((tg.rand(4, 16, 12, 12) < 0.01) * tg.rand(4, 16, 12, 12) for _ in range(2))
+    w = (-40 * tg.rand(16, 16, 3, 3)).exp()
+    assert all(result.min() >= 0 for result in with_gradients(padded, [x, w], seed, tg.float32))
+
+
+def test_a_huge_pixel_under_seeds_of_zero_stays_out_of_the_weights_gradient(isa):
+    x, w, seed = tg.randn(4, 16, 12, 12), tg.randn(16, 16, 3, 3), tg.randn(4, 16, 12, 12)
+    x[..., 8:], seed[..., 7:] = -1e9, 0
+    found, expected = (with_gradients(padded, [x, w], seed, dtype)[2] for dtype in (tg.float32, tg.float64))
+    assert_close_to_largest(found, expected, 2e-6)
