@@ -71,6 +71,7 @@ void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
   const Specs specs = op.infer(in);
   if (op.kind() == Op::Kind::Write) {
     check_writable(op.name(), in[0]);
+    tell_observers([&](Observer& observer) { observer.before_write(inputs[0]); });
     in[0].storage().note_write(op.name());
     outputs.emplace_back(in[0]);
   } else {
@@ -168,7 +169,9 @@ void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan target
     if (out[i]) check_writable(writer, out[i]);
   }
   for (int i = 0; i < out.size(); ++i) {
-    if (out[i]) out[i].storage().note_write(writer);
+    if (!out[i]) continue;
+    tell_observers([&](Observer& observer) { observer.before_write(targets[i]); });
+    out[i].storage().note_write(writer);
   }
   tell_observers([&](Observer& observer) { observer.before_op(inputs); });
   run(op, in, out, false);

@@ -59,7 +59,7 @@ void accumulate(Var& total, Var term) {
     return;
   }
   if (total.current().is_plain() && term.current().is_plain()) {
-    if (!is_exclusive(total)) std::swap(total, term);
+    if (!is_exclusive(total) && term.dtype() == total.dtype()) std::swap(total, term);
     if (is_exclusive(total)) return apply_into("backward", add, {total, term}, VarSpan(&total, 1));
   }
   total = add(total, term);
@@ -154,6 +154,7 @@ class Pass {
       visits_[number].is_target = visits_[number].is_wanted = true;
     }
     gradients_.resize(gradient_count_);
+    narrow_terms_.resize(gradient_count_);
   }
 
   void choose_order() {
@@ -175,6 +176,20 @@ class Pass {
             static_cast<size_t>(static_cast<const Node&>(**visit.vertex).inputs.size())};
   }
 
+  // A 16-bit sum soon stops growing. After its first few terms it goes on in float32, until `visit` rounds
+  // it.
+  DType dtype_for_next_term(int number, int slot, DType dtype) {
+    constexpr uint8_t kMostNarrowTerms = 3;
+    if (!is_half(dtype)) return dtype;
+    uint8_t& count = narrow_terms_[visits_[number].first_gradient + slot];
+    if (count < kMostNarrowTerms) {
+      ++count;
+      return dtype;
+    }
+    gradient_at(number, slot) = widened(gradient_at(number, slot));
+    return DType::Float32;
+  }
+
   // Undoes the consumer's broadcasting and casts, and adds the gradient to its slot.
   void deliver(const char* from, const Port& port, int number, Var gradient) {
     if (!gradient || !visits_[number].is_wanted) return;
@@ -186,7 +201,8 @@ class Pass {
       }
       gradient = widened_sum_to(gradient, port.shape);
     }
-    if (gradient.dtype() != slot.dtype) gradient = cast(gradient, slot.dtype);
+    const DType dtype = dtype_for_next_term(number, port.edge.slot, slot.dtype);
+    if (gradient.dtype() != slot.dtype && gradient.dtype() != dtype) gradient = cast(gradient, dtype);
     if (gradient.device() != slot.device) gradient = to_device(gradient, slot.device);
     if (port.shape != slot.shape) gradient = reshape(gradient, slot.shape);
     forget_base(gradient);
@@ -218,10 +234,18 @@ class Pass {
     }
   }
 
+  static void round_sums(const Node& node, Var* gradients) {
+    for (int i = 0; i < node.outputs.size(); ++i) {
+      if (is_half(node.outputs[i].dtype) && gradients[i])
+        gradients[i] = cast(gradients[i], node.outputs[i].dtype);
+    }
+  }
+
   void visit(const Visit& visit) {
     if (!visit.is_wanted) return;
     Vertex& vertex = **visit.vertex;
     Var* gradients = &gradients_[visit.first_gradient];
+    if (!vertex.is_leaf) round_sums(static_cast<const Node&>(vertex), gradients);
     if (vertex.is_watched()) notify(vertex, gradients);
     if (vertex.is_leaf) {
       if (settings_.fills_grads && *gradients) static_cast<GradientCell&>(vertex).add(std::move(*gradients));
@@ -264,10 +288,11 @@ class Pass {
     const auto is_plain = [](const Var& var) { return !var || var.current().is_plain(); };
     if (!is_plain(total) || !is_plain(seeds[0]) || !std::ranges::all_of(saved.inputs(), is_plain))
       return false;
-    if (!total) total = zeros(slot.shape, slot.dtype, slot.device);
+    const DType dtype = dtype_for_next_term(number, port.edge.slot, slot.dtype);
+    if (!total) total = zeros(slot.shape, dtype, slot.device);
     const bool is_reshaped = port.shape != slot.shape;
     if (!is_exclusive(total) || (is_reshaped && !total.value().is_contiguous()))
-      total = copy_of(total, slot.dtype);
+      total = copy_of(total, dtype);
     node.op->add_vjp(is_reshaped ? view(total, port.shape) : total, seeds, saved);
     return true;
   }
@@ -279,6 +304,7 @@ class Pass {
   CachedVector<int> links_;
   CachedVector<std::pair<uint64_t, int>> order_;
   CachedVector<Var> gradients_;
+  CachedVector<uint8_t> narrow_terms_;  // how many were added to each 16-bit gradient
   int gradient_count_ = 0;
 };
 

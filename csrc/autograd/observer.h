@@ -1,10 +1,11 @@
-// The interface through which tools watch this thread's ops without changing them.
+// The interface through which tools watch this thread's ops.
 #pragma once
 
 #include <memory>
 
 #include "autograd/op.h"
 #include "autograd/tape.h"
+#include "core/function_ref.h"
 
 namespace tg {
 
@@ -23,6 +24,11 @@ class Observer : public std::enable_shared_from_this<Observer> {
   virtual void before_op(VarSpan /*inputs*/) {}
   virtual void after_op(const Op&, VarSpan /*inputs*/, VarSpan /*outputs*/) {}
   virtual void after_recording(Node&) {}
+  // Before a Var's elements are written in place, and before it is given other data.
+  virtual void before_write(const Var& /*target*/) {}
+  virtual void before_rebinding(const Var& /*target*/) {}
+  // The key for a random op. `take` asks the enclosing observer, and in the end the generator.
+  virtual Var random_key(FunctionRef<Var()> take) { return take(); }
   // Around each node's rule in a backward pass. `after_rule` is called even if the rule throws.
   virtual void before_rule(const Node&) {}
   virtual void check_rule(const Node&, VarSpan /*seeds*/, VarSpan /*gradients*/) {}

@@ -1,7 +1,10 @@
 #include "autograd/pointwise.h"
 
+#include <cmath>
+
 #include "autograd/basic_ops.h"
 #include "autograd/write.h"
+#include "kernels/checks.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "kernels/map.h"
@@ -21,6 +24,9 @@ bool divides_integers(Fn fn, DType dtype) {
   return !is_inexact(dtype) &&
          (fn == Fn::Fmod || fn == Fn::Remainder || fn == Fn::FloorDivide || fn == Fn::TruncDivide);
 }
+
+// A negative power of an integer is a fraction.
+bool raises_integers(Fn fn, DType dtype) { return fn == Fn::Pow && is_integer(dtype); }
 
 // These return one of their operands, so a value that the result's dtype would wrap has no right answer.
 bool may_not_fit(Fn fn, const Tensor& operand, DType dtype) {
@@ -81,7 +87,7 @@ bool Pointwise::can_fail(const Operands& in) const {
   for (int i = first_value(); i < in.size(); ++i) {
     if (!in[i].is_number() && may_not_fit(fn_, in[i], dtype)) return true;
   }
-  return divides_integers(fn_, dtype);
+  return divides_integers(fn_, dtype) || raises_integers(fn_, dtype);
 }
 
 bool Pointwise::is_one_loop(const Operands& in) const {
@@ -115,6 +121,10 @@ Specs Pointwise::infer(const Operands& in) const {
 void Pointwise::run(const Operands& in, const Operands& out) const {
   const DType dtype = common_dtype(in);
   if (is_integer(dtype)) check_choices_fit(in, dtype, false);
+  if (raises_integers(fn_, dtype))
+    kernels::check_range(
+        {"pow: the exponents of integers (convert those with float())", 0, INFINITY, ErrorKind::Runtime},
+        in[1]);
   if (rounds_operands(dtype)) {
     // Rounded first, so that a 16-bit 0.1 equals the number 0.1.
     const Tensor rounded[] = {in[0].dtype() == dtype ? in[0] : kernels::copied(in[0], dtype),

@@ -3,6 +3,7 @@
 #include "autograd/basic_ops.h"
 #include "autograd/level.h"
 #include "autograd/node.h"
+#include "autograd/observer.h"
 #include "autograd/tape.h"
 #include "autograd/witness.h"
 #include "autograd/write.h"
@@ -185,6 +186,7 @@ void Var::set_data(const Var& data) const {
     fail("data: a tensor that requires a gradient cannot take ", source.dtype());
   if (state.gradient_owner && state.edge)
     fail("data: cannot be assigned on a reshaped() view; assign its source's");
+  tell_observers([&](Observer& observer) { observer.before_rebinding(*this); });
   state.stop_being_a_view();
   state.value = source.value().restrided(source.shape(), source.value().strides());
   state.rebound_at = ++state.epoch;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "bindings/python.h"
+#include "core/cores.h"
 
 namespace tg::python {
 
@@ -33,6 +34,11 @@ class WithGil {
 // Needs the GIL, which the function may give up and ask for again.
 template <class... Arguments>
 py::object call_back(py::handle function, Arguments&&... arguments) {
+  // Python counts only its own frames, and a program may have raised that limit.
+  if (is_stack_low()) {
+    PyErr_SetString(PyExc_RecursionError, "maximum recursion depth exceeded: the thread's stack is used up");
+    throw py::error_already_set();
+  }
   const py::tuple tuple = py::make_tuple(std::forward<Arguments>(arguments)...);
   return checked(or_wait_for_exit([&] { return PyObject_CallObject(function.ptr(), tuple.ptr()); }));
 }

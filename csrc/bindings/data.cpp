@@ -1,6 +1,10 @@
 #include "bindings/data.h"
 
+#include <cmath>
+
 #include "autograd/basic_ops.h"
+#include "autograd/level.h"
+#include "autograd/tape.h"
 #include "autograd/witness.h"
 #include "autograd/write.h"
 #include "bindings/numpy.h"
@@ -47,9 +51,17 @@ class Nested {
     // Tensors, arrays and NumPy scalars bring their own dtypes.
     Vars pieces;
     bool loses_gradient = false;
+    const bool keeps_derivatives = std::ranges::any_of(leaves_, [](const py::object& leaf) {
+      return is_var(leaf) && has_transformed_derivative(var_of(leaf));
+    });
     for (const py::object& leaf : leaves_) {
-      loses_gradient |= is_var(leaf) && is_tracked(var_of(leaf)) && var_of(leaf).requires_grad();
-      pieces.push_back(is_var(leaf) && !dtype ? detach(var_of(leaf)) : tensor_from(leaf, dtype));
+      if (!is_var(leaf)) {
+        pieces.push_back(tensor_from(leaf, dtype));
+        continue;
+      }
+      const Var var = var_of(leaf);
+      loses_gradient |= !keeps_derivatives && is_tracked(var) && var.requires_grad();
+      pieces.push_back(cast(keeps_derivatives ? var : detach(var), dtype.value_or(var.dtype())));
     }
     DType common = DType::Bool;
     Device device = Device::Cpu;
@@ -72,7 +84,8 @@ class Nested {
         fail<ErrorKind::Value>("tensor: the items differ in shape: ", pieces[0].shape(), " and ",
                                pieces[i].shape());
     }
-    return detach(view(stack(pieces), shape_ + pieces[0].shape()));
+    const Var stacked = view(stack(pieces), shape_ + pieces[0].shape());
+    return keeps_derivatives ? stacked : detach(stacked);
   }
 
  private:
@@ -176,14 +189,51 @@ Var operand_from(py::handle object) {
   return is_number(object) ? number_from(object) : tensor_from(object, std::nullopt);
 }
 
+bool is_huge_integer(py::handle object) {
+  int overflow = 0;
+  if (PyLong_Check(object.ptr())) {
+    PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  } else if (!is_var(object) && !PyFloat_Check(object.ptr()) && is_numpy_number(object)) {
+    return is_huge_integer(builtin_number_of(object));
+  }
+  return overflow != 0;
+}
+
+py::object integer_operand(std::string_view op, py::handle huge) {
+  const py::object value = checked(PyNumber_Long(huge.ptr()));
+  if (op.ends_with('_')) op.remove_suffix(1);
+  const auto is_among = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, op) > 0;
+  };
+  if (op == "true_divide") return value;
+  // No element reaches it, so it compares as an infinity does.
+  if (is_among({"eq", "ne", "lt", "le", "gt", "ge"}))
+    return py::float_(value > py::int_(0) ? INFINITY : -INFINITY);
+  // These wrap, so an unsigned constant does what the signed one with its bits does.
+  const uint64_t bits = PyLong_AsUnsignedLongLongMask(value.ptr());
+  if (is_among({"add", "sub", "rsub", "mul", "bitwise_and", "bitwise_or", "bitwise_xor"}) &&
+      value.equal(py::int_(bits)))
+    return py::int_(static_cast<int64_t>(bits));
+  fail(op, ": a Python integer overflows int64; make it a float, or convert the tensor with double()");
+}
+
+bool has_transformed_derivative(const Var& var) {
+  const VarState* state = &var.current();
+  for (; state->level; state = &state->inner.current()) {
+    if (state->level->is_open() && (state->has_tangent() || (state->edge && is_recording()))) return true;
+  }
+  return state->has_tangent();
+}
+
 Var tensor_from(py::handle data, std::optional<DType> dtype) {
   if (!is_var(data) && !is_array(data) && !is_numpy_number(data)) {
     const bool is_array_like =
         !is_list_or_tuple(data) && !is_builtin_number(data) && py::hasattr(data, "__array__");
     if (!is_array_like) return Nested(data).to_var(dtype);
   }
-  const Var source = is_var(data) ? detach(var_of(data)) : Var(tensor_of_array(data, Sharing::IfPossible));
-  return copy_of(source, dtype.value_or(source.dtype()));
+  const Var source = is_var(data) ? var_of(data) : Var(tensor_of_array(data, Sharing::IfPossible));
+  return copy_of(is_var(data) && !has_transformed_derivative(source) ? detach(source) : source,
+                 dtype.value_or(source.dtype()));
 }
 
 Var as_tensor(py::handle data, std::optional<DType> dtype) {

@@ -12,7 +12,15 @@ bool is_number(py::handle object);
 bool is_operand(py::handle object);
 Var operand_from(py::handle object);
 
-// A copy of a number, array, Var or nested sequence of them, outside any graph.
+// Whether a Python int lies outside int64. It counts as a float, but not among integers: there
+// `integer_operand` gives the number that stands for it in this op, or refuses it.
+bool is_huge_integer(py::handle object);
+py::object integer_operand(std::string_view op, py::handle huge);
+
+// Whether a transform or the dual level follows it. Such a derivative is cut only on request.
+bool has_transformed_derivative(const Var& var);
+
+// A copy of a number, array, Var or nested sequence of them. It has no derivative but those just named.
 Var tensor_from(py::handle data, std::optional<DType> dtype);
 // Shares a Var's or an array's memory when it can.
 Var as_tensor(py::handle data, std::optional<DType> dtype);

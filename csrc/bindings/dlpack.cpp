@@ -3,6 +3,7 @@
 #include "autograd/witness.h"
 #include "bindings/numpy.h"
 #include "cuda/runtime.h"
+#include "kernels/copy.h"
 
 namespace tg::python {
 namespace {
@@ -50,7 +51,16 @@ uint8_t type_code(DType dtype) {
 
 template <class Managed>
 py::object export_as(const Tensor& source, uint64_t flags) {
-  auto* tensor = new Tensor(source);
+  Strides strides = source.strides();
+  for (int d = 0; d < source.rank(); ++d) {
+    if (strides[d] < 0 && source.size(d) > 1 && source.numel() > 0) {
+      throw py::buffer_error(
+          "__dlpack__: a negative stride ends the process in some consumers; call contiguous() first, or use "
+          "numpy()");
+    }
+    strides[d] = std::abs(strides[d]);
+  }
+  auto* tensor = new Tensor(source.restrided(source.shape(), std::move(strides)));
   auto* managed = new Managed{};
   const bool on_gpu = source.device() == Device::Cuda;
   managed->tensor = {tensor->bytes(),
@@ -96,7 +106,7 @@ Device device_described(const Described& described) {
 }
 
 template <class Managed>
-Tensor import_from(py::handle capsule) {
+Tensor import_from(py::handle capsule, bool copies_unaligned) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
   bool is_writable = true;
   if constexpr (std::is_same_v<Managed, Versioned>) {
@@ -107,8 +117,10 @@ Tensor import_from(py::handle capsule) {
   const Device device = device_described(described);
   const DType dtype = dtype_described(described);
   std::byte* first = static_cast<std::byte*>(described.data) + described.byte_offset;
-  if (reinterpret_cast<uintptr_t>(first) % item_size(device == Device::Cpu ? real_dtype(dtype) : dtype) != 0)
-    fail("from_dlpack: the data is not aligned for ", dtype, "; copy it first");
+  const bool is_aligned =
+      reinterpret_cast<uintptr_t>(first) % item_size(device == Device::Cpu ? real_dtype(dtype) : dtype) == 0;
+  if (!is_aligned && !copies_unaligned)
+    fail("from_dlpack: the data is not aligned for ", dtype, "; pass copy=True");
   Shape shape(described.shape, described.shape + described.rank);
   Strides strides = described.strides ? Strides(described.strides, described.strides + described.rank)
                                       : contiguous_strides(shape);
@@ -117,8 +129,15 @@ Tensor import_from(py::handle capsule) {
     if (held->deleter)
       release_with_gil([](void* p) { static_cast<Managed*>(p)->deleter(static_cast<Managed*>(p)); }, held);
   });
-  return borrowed_tensor(first, std::move(shape), std::move(strides), dtype, std::move(owner), is_writable,
-                         device);
+  if (is_aligned)
+    return borrowed_tensor(first, std::move(shape), std::move(strides), dtype, std::move(owner), is_writable,
+                           device);
+  for (int64_t& stride : strides) stride *= item_size(dtype);
+  const Tensor bytes =
+      kernels::copied(borrowed_tensor(first, shape + Shape{item_size(dtype)}, strides + Strides{1},
+                                      DType::UInt8, std::move(owner), false, device),
+                      DType::UInt8);
+  return {Ref<Storage>::share(bytes.storage()), 0, shape, contiguous_strides(shape), dtype};
 }
 
 }  // namespace
@@ -138,9 +157,11 @@ py::object to_dlpack(const Tensor& tensor, bool is_versioned, bool is_copy, int6
   return export_as<Unversioned>(tensor, 0);
 }
 
-Tensor from_dlpack(py::handle capsule) {
-  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName) != 0) return import_from<Versioned>(capsule);
-  if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kName) != 0) return import_from<Unversioned>(capsule);
+Tensor from_dlpack(py::handle capsule, bool copies_unaligned) {
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName) != 0)
+    return import_from<Versioned>(capsule, copies_unaligned);
+  if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kName) != 0)
+    return import_from<Unversioned>(capsule, copies_unaligned);
   fail("from_dlpack: expected an object with __dlpack__, or a capsule that has not been used yet");
 }
 

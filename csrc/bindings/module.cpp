@@ -5,6 +5,7 @@
 #include "bindings/module.h"
 #include "bindings/var_class.h"
 #include "core/allocator.h"
+#include "core/cores.h"
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
 #include "cpu/products/blas.h"
@@ -57,6 +58,8 @@ void bind_settings(Table& table) {
   table.add(kFunction, "_available_isas() -> list[str]", [] { return py::cast(cpu::available_isas()); });
   table.add(kFunction, "_select_isa(name)", cpu::select_isa);
   table.add(kFunction, "_blas()", cpu::blas_description);
+  table.add(kFunction, "available_memory()", available_memory,
+            "The bytes of memory that this process may use: the machine's, or its container's limit.");
   table.add(kFunction, "_memory_in_use()", [] { return memory_stats().in_use; });
   table.add(kFunction, "_peak_memory()", [] { return memory_stats().peak; });
   table.add(kFunction, "_reset_peak_memory()", reset_peak_memory);

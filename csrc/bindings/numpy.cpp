@@ -2,6 +2,8 @@
 
 #include <pybind11/numpy.h>
 
+#include <bit>
+
 #include "autograd/apply.h"
 #include "autograd/witness.h"
 
@@ -29,7 +31,8 @@ std::optional<DType> dtype_of_array(const py::dtype& dtype) {
 
 bool is_shareable(const py::array& array, DType dtype) {
   const char order = array.dtype().byteorder();
-  bool fits = (order == '=' || order == '|') &&
+  const char native = std::endian::native == std::endian::little ? '<' : '>';
+  bool fits = (order == '=' || order == '|' || order == native) &&
               reinterpret_cast<uintptr_t>(array.data()) % item_size(real_dtype(dtype)) == 0;
   for (int d = 0; d < array.ndim(); ++d)
     fits &= array.shape(d) <= 1 || array.strides(d) % item_size(dtype) == 0;
@@ -85,7 +88,7 @@ Tensor tensor_of_array(py::handle array_like, Sharing sharing) {
   bool is_writable = array.writeable();
   if (!is_shareable(array, *dtype)) {
     array = numpy("array")(array, numpy_dtype(*dtype), py::arg("order") = "C");
-    is_writable = sharing == Sharing::IfPossible;
+    is_writable = false;  // a write would not reach the caller's array
   }
   Strides strides(array.strides(), array.strides() + array.ndim());
   for (int64_t& stride : strides) stride /= item_size(*dtype);

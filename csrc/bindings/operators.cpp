@@ -13,17 +13,23 @@ namespace {
 
 py::object not_implemented() { return owned(Py_NotImplemented); }
 
+Var operand_beside(const Pointwise& op, py::handle operand, py::handle other) {
+  if (is_var(operand) || !is_var(other) || is_inexact(var_of(other).dtype()) || !is_huge_integer(operand))
+    return operand_from(operand);
+  return operand_from(integer_operand(&op == &div ? "true_divide" : op.name(), operand));
+}
+
 PyObject* apply_binary(const Pointwise& op, PyObject* a, PyObject* b) {
   return guarded([&] {
     if (!is_operand(a) || !is_operand(b)) return not_implemented();
-    return to_python(apply(op, {operand_from(a), operand_from(b)}));
+    return to_python(apply(op, {operand_beside(op, a, b), operand_beside(op, b, a)}));
   });
 }
 
 PyObject* apply_in_place(const Pointwise& op, const char* writer, PyObject* self, PyObject* other) {
   return guarded([&] {
     if (!is_operand(other)) return not_implemented();
-    op.in_place(writer, var_of(self), {var_of(self), operand_from(other)});
+    op.in_place(writer, var_of(self), {var_of(self), operand_beside(op, other, self)});
     return owned(self);
   });
 }
@@ -45,6 +51,16 @@ py::object single_number(const char* op, const Var& var) {
   if (var.numel() != 1)
     fail<ErrorKind::Value>(op, ": needs a tensor of one element, but the shape is ", var.shape());
   return item_of(op, var);
+}
+
+// math.exp(x) and array[0] = x come here, and would cut the derivative unasked.
+py::object as_float(const Var& var) {
+  if (has_transformed_derivative(var)) {
+    fail<ErrorKind::Type>(
+        "float: a Python number cannot carry this tensor's derivative; use the tensor's own functions, "
+        "or item() to drop it");
+  }
+  return checked(PyNumber_Float(single_number("float", var).ptr()));
 }
 
 py::object as_index(const Var& var) {
@@ -141,8 +157,10 @@ void set_number_slots(PyNumberMethods& n) {
   n.nb_power = [](PyObject* a, PyObject* b, PyObject* modulus) {
     return guarded([&] {
       if (modulus != Py_None || !is_operand(a) || !is_operand(b)) return not_implemented();
-      const auto widen = [](py::handle x) { return autocast(Autocast::ToFloat32OnGpu, operand_from(x)); };
-      return to_python(pow(widen(a), widen(b)));
+      const auto widen = [](py::handle x, py::handle other) {
+        return autocast(Autocast::ToFloat32OnGpu, operand_beside(pow, x, other));
+      };
+      return to_python(pow(widen(a, b), widen(b, a)));
     });
   };
   n.nb_inplace_power = [](PyObject* self, PyObject* other, PyObject*) {
@@ -159,7 +177,7 @@ void set_number_slots(PyNumberMethods& n) {
   n.nb_absolute = unary<[](const Var& x) { return abs(x); }>;
   n.nb_invert = unary<bitwise_not>;
   n.nb_int = unary<[](const Var& x) { return checked(PyNumber_Long(single_number("int", x).ptr())); }>;
-  n.nb_float = unary<[](const Var& x) { return checked(PyNumber_Float(single_number("float", x).ptr())); }>;
+  n.nb_float = unary<as_float>;
   n.nb_index = unary<as_index>;
   n.nb_bool = truth;
 }

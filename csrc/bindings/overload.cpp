@@ -60,6 +60,17 @@ void write_out(const char* name, const Var& out, const Var& result) {
   write_result(name, out, result);
 }
 
+// Whether a call takes its result's dtype from its operands, and has none that is inexact.
+bool is_among_integers(std::string_view op, std::span<PyObject* const> arguments) {
+  const auto is_inexact_argument = [](py::handle value) {
+    if (const std::optional<DType> dtype = is_var(value) ? var_of(value).dtype() : dtype_from(value))
+      return is_inexact(*dtype);
+    return PyFloat_Check(value.ptr()) || PyComplex_Check(value.ptr());
+  };
+  return (op == "full" || op == "arange" || std::ranges::any_of(arguments, is_var)) &&
+         std::ranges::none_of(arguments, is_inexact_argument);
+}
+
 }  // namespace
 
 Overload::Overload(std::string_view signature, Callee callee, Form form, bool is_factory)
@@ -189,15 +200,24 @@ py::object Overload::call(Arguments& arguments, const char* name) const {
   PyObject** values = arguments.values;
   std::optional<ScopedValue<Device>> placed;
   if (device_ >= 0) placed.emplace(default_device, factory_device(values));
+  const std::span<PyObject*> operands(values, callee_.types.size());
+  std::vector<py::object> copies;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (parameters_[i].type != &kOperandType || !is_huge_integer(values[i]) ||
+        !is_among_integers(name, operands))
+      continue;
+    const bool is_true_division =
+        std::string_view(name).starts_with("div") && (operands.size() == 2 || values[2] == Py_None);
+    values[i] =
+        copies.emplace_back(integer_operand(is_true_division ? "true_divide" : name, values[i])).ptr();
+  }
   const py::handle target = form_ == Form::WritingMethod ? values[0]
                             : out_ >= 0 && !result_type_ ? values[out_]
                                                          : Py_None;
   if (target.is_none()) return finish(callee_.invoke(callee_.target, values, name), arguments, name);
   // A rule may save an operand that the write is about to change, so it gets a copy.
-  const std::span<PyObject*> operands(values, callee_.types.size());
   const bool is_recorded = std::ranges::any_of(
       operands, [](py::handle value) { return is_var(value) && is_tracked(var_of(value)); });
-  std::vector<py::object> copies;
   for (PyObject*& value : operands) {
     if (is_recorded && is_var(value))
       value = copies.emplace_back(to_python(protect_from_write(var_of(value), var_of(target)))).ptr();

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -14,6 +13,7 @@
 #include <malloc.h>
 #endif
 
+#include "core/cores.h"
 #include "core/error.h"
 
 namespace tg {
@@ -37,7 +37,7 @@ int64_t cache_limit() {
     if (const char* megabytes = std::getenv("TAPEGRAD_CACHE_MB")) {
       return std::clamp<int64_t>(std::strtoll(megabytes, nullptr, 10), 0, INT32_MAX) << 20;
     }
-    return static_cast<int64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 8;
+    return available_memory() / 8;
   }();
   return limit;
 }

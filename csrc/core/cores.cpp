@@ -1,6 +1,8 @@
 #include "core/cores.h"
 
+#include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -19,7 +21,7 @@ int affinity_cores() {
 }
 
 // Version 2 keeps "quota period" in one file, with "max" for no limit; version 1 uses two, with -1.
-int quota_in(const std::string& folder) {
+int64_t quota_in(const std::string& folder) {
   double quota = 0;
   double period = 0;
   if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
@@ -29,19 +31,26 @@ int quota_in(const std::string& folder) {
   return quota > 0 && period > 0 ? static_cast<int>(std::ceil(std::min(quota / period, 1e6))) : 0;
 }
 
-int tighter(int a, int b) { return a > 0 && b > 0 ? std::min(a, b) : std::max(a, b); }
+// The two versions again, with "max" or a huge number for no limit.
+int64_t memory_limit_in(const std::string& folder) {
+  int64_t bytes = 0;
+  if (!(std::ifstream(folder + "/memory.max") >> bytes))
+    std::ifstream(folder + "/memory.limit_in_bytes") >> bytes;
+  return bytes;
+}
 
-}  // namespace
+int64_t tighter(int64_t a, int64_t b) { return a > 0 && b > 0 ? std::min(a, b) : std::max(a, b); }
 
-int cgroup_core_limit(const std::string& root, std::string group) {
-  int limit = quota_in(root);
+using LimitIn = int64_t (*)(const std::string& folder);
+
+int64_t tightest_above(LimitIn limit_in, const std::string& root, std::string group) {
+  int64_t limit = limit_in(root);
   for (; group.starts_with('/'); group.resize(group.rfind('/')))
-    limit = tighter(limit, quota_in(root + group));
+    limit = tighter(limit, limit_in(root + group));
   return limit;
 }
 
-int available_cores() {
-  int cores = affinity_cores();
+int64_t within_own_groups(int64_t limit, const std::string& controller, LimitIn limit_in) {
   std::ifstream groups("/proc/self/cgroup");
   // Each line is "number:controllers:path", with no controllers in version 2.
   for (std::string line; std::getline(groups, line);) {
@@ -49,11 +58,58 @@ int available_cores() {
     const size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
     const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (controllers.empty() || ("," + controllers + ",").find(",cpu,") != std::string::npos) {
-      cores = tighter(cores, cgroup_core_limit("/sys/fs/cgroup/" + controllers, line.substr(second + 1)));
-    }
+    if (controllers.empty() || ("," + controllers + ",").find("," + controller + ",") != std::string::npos)
+      limit =
+          tighter(limit, tightest_above(limit_in, "/sys/fs/cgroup/" + controllers, line.substr(second + 1)));
   }
-  return std::max(cores, 1);
+  return limit;
+}
+
+// The addresses at the far end of this thread's stack, which grows downwards.
+struct StackEnd {
+  uintptr_t lowest = 0;
+  size_t reserve = 0;
+
+  StackEnd() {
+    constexpr size_t kReserve = 512 << 10;
+    size_t size = 0;
+#ifdef __APPLE__
+    size = pthread_get_stacksize_np(pthread_self());
+    lowest = reinterpret_cast<uintptr_t>(pthread_get_stackaddr_np(pthread_self())) - size;
+#else
+    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+      void* address = nullptr;
+      pthread_attr_getstack(&attributes, &address, &size);
+      pthread_attr_destroy(&attributes);
+      lowest = reinterpret_cast<uintptr_t>(address);
+    }
+#endif
+    reserve = std::min(kReserve, size / 2);
+  }
+};
+
+}  // namespace
+
+int cgroup_core_limit(const std::string& root, std::string group) {
+  return static_cast<int>(tightest_above(quota_in, root, std::move(group)));
+}
+
+int64_t cgroup_memory_limit(const std::string& root, std::string group) {
+  return tightest_above(memory_limit_in, root, std::move(group));
+}
+
+int available_cores() {
+  return std::max(static_cast<int>(within_own_groups(affinity_cores(), "cpu", quota_in)), 1);
+}
+
+int64_t available_memory() {
+  return within_own_groups(int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE), "memory",
+                           memory_limit_in);
+}
+
+bool is_stack_low() {
+  static thread_local const StackEnd end;
+  return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - end.lowest < end.reserve;
 }
 
 }  // namespace tg

@@ -1,14 +1,22 @@
-// How many cores this process may use.
+// How many cores, and how much memory and stack, this process may use.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace tg {
 
 // The cores that the affinity mask and the cgroup quota leave to this process.
 int available_cores();
+// The machine's bytes, or the cgroup's limit if that is less.
+int64_t available_memory();
 
 // The tightest CPU quota, rounded up to whole cores, from `group` up to `root`; 0 when there is none.
 int cgroup_core_limit(const std::string& root, std::string group);
+// The same for memory, in bytes.
+int64_t cgroup_memory_limit(const std::string& root, std::string group);
+
+// Whether this thread's stack is too nearly used up for another round of a recursion.
+bool is_stack_low();
 
 }  // namespace tg

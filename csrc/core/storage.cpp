@@ -1,5 +1,8 @@
 #include "core/storage.h"
 
+#include <array>
+#include <cstring>
+
 #include "core/allocator.h"
 #include "core/witness.h"
 
@@ -34,7 +37,9 @@ Storage::Storage(std::byte* data, int64_t bytes, Device device)
 Ref<Storage> Storage::create(int64_t bytes, Device device) {
   if (device == Device::Cpu && fits_inline(bytes)) {
     auto* block = static_cast<std::byte*>(allocate(kHeaderBytes + bytes));
-    return Ref<Storage>::adopt(new (block) Storage(block + kHeaderBytes, bytes, device));
+    auto storage = Ref<Storage>::adopt(new (block) Storage(block + kHeaderBytes, bytes, device));
+    storage->is_inline_ = true;
+    return storage;
   }
   auto storage = Ref<Storage>::adopt(new (allocate(kHeaderBytes)) Storage(nullptr, 0, device));
   storage->data_ = allocate_elements(bytes, device);
@@ -55,18 +60,26 @@ Ref<Storage> Storage::stand_in(Device device) {
   return borrow(nullptr, 0, std::shared_ptr<void>(std::shared_ptr<void>(), &nobody), true, device);
 }
 
+// Whoever else holds the storage may hold its old address too, as an array or a running kernel does.
+void Storage::move_to(void* data, std::shared_ptr<void> owner) {
+  auto homes = std::make_shared<std::array<std::shared_ptr<void>, 2>>();
+  std::shared_ptr<void> old = owner_;
+  std::memcpy(data, data_, bytes_);
+  if (!is_borrowed() && !is_inline_)
+    old = {data_, [bytes = bytes_](void* block) { deallocate(block, bytes); }};
+  *homes = {std::move(owner), has_one_owner() ? nullptr : old};
+  owner_ = std::move(homes);
+  data_ = static_cast<std::byte*>(data);
+  is_writable_ = true;
+}
+
 void Storage::destroy() noexcept {
   if (MemoryWitness* witness = memory_witness()) [[unlikely]]
     witness->destroyed(*this);
-  int64_t block_bytes = kHeaderBytes;
-  if (!is_borrowed() && data_) {
-    if (device_ != Device::Cpu) {
-      if (device_ == Device::Cuda) deallocate_on_gpu(data_, bytes_);
-    } else if (fits_inline(bytes_)) {
-      block_bytes += bytes_;
-    } else {
-      deallocate(data_, bytes_);
-    }
+  const int64_t block_bytes = kHeaderBytes + (is_inline_ ? bytes_ : 0);
+  if (!is_inline_ && !is_borrowed() && data_) {
+    if (device_ == Device::Cpu) deallocate(data_, bytes_);
+    if (device_ == Device::Cuda) deallocate_on_gpu(data_, bytes_);
   }
   this->~Storage();
   deallocate(this, block_bytes);

@@ -20,6 +20,8 @@ class Storage {
   // Owns nothing, and stands for whatever memory `redirect` last named.
   static Ref<Storage> stand_in(Device device);
   void redirect(std::byte* data) { data_ = data; }
+  // Copies the host's bytes to memory that `owner` keeps alive, where every tensor on them then finds them.
+  void move_to(void* data, std::shared_ptr<void> owner);
 
   // An address on the device, which the host must not read unless that is the CPU.
   std::byte* data() const { return data_; }
@@ -49,6 +51,7 @@ class Storage {
   std::atomic<int32_t> references_{1};
   Device device_;
   bool is_writable_ = true;
+  bool is_inline_ = false;  // its block has room for the elements too
   std::byte* data_;
   int64_t bytes_;
   std::atomic<uint64_t> version_{0};

@@ -47,6 +47,17 @@ DType common_dtype(const char* op, const Var& x, const Var& a, const Var& b, con
   return promotion.result();
 }
 
+// To a multiple of 10^-decimals, with ties to even. A double would lose the last digits of an int64.
+Var round_integers(const Var& x, int64_t decimals) {
+  constexpr int kMostDigits = 18;
+  if (decimals < -kMostDigits) return x * 0;
+  int64_t unit = 1;
+  for (int64_t i = decimals; i < 0; ++i) unit *= 10;
+  const Var wide = cast(x, DType::Int64);
+  const Var below = floor_divide(wide, unit);
+  return cast((below + gt(remainder(wide, unit) + remainder(below, 2), unit / 2)) * unit, x.dtype());
+}
+
 }  // namespace
 
 const Pointwise sub{"sub", Fn::Sub, Typing::Signed, kUnit, kNegated};
@@ -130,6 +141,7 @@ Var sgn(const Var& x) {
 
 Var round_to_decimals(const Var& x, int64_t decimals) {
   if (decimals == 0 || (decimals > 0 && !is_inexact(x.dtype()))) return round(x);
+  if (is_integer(x.dtype())) return round_integers(x, decimals);
   const double scale = std::pow(10.0, std::min(std::abs(static_cast<double>(decimals)), 308.0));
   const Var wide = cast(x, is_inexact(x.dtype()) ? at_least_float32(x.dtype()) : DType::Float64);
   const Var rounded = decimals > 0 ? round(wide * scale) / scale : round(wide / scale) * scale;

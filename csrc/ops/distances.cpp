@@ -6,10 +6,32 @@
 #include "ops/logic.h"
 #include "ops/patches.h"
 #include "ops/rearrange.h"
+#include "ops/recomputed.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
 
 namespace tg {
+namespace {
+
+// A formula that reduces the last dimension of two operands. Where both are broadcast, it goes in blocks that
+// are no larger than an operand or than the cache.
+Var over_pairs(const char* op, const Var& x, const Var& y, const BlockFormula& formula,
+               bool is_block = false) {
+  const Shape shape = broadcast_shapes(op, x.shape(), y.shape());
+  const int64_t most = std::max({block_elements(x.device()), x.numel(), y.numel()});
+  const auto size_of = [](const Var& operand, int d) { return -d <= operand.rank() ? operand.size(d) : 1; };
+  int d = -shape.size();
+  while (d < -1 && size_of(x, d) == size_of(y, d)) ++d;
+  if (d >= -1 || count_elements(shape) <= most)
+    return is_block ? recomputed(op, {x, y}, formula) : formula({x, y});
+  const bool splits_x = size_of(x, d) > 1;
+  Vars blocks =
+      split(splits_x ? x : y, std::max<int64_t>(most / (count_elements(shape) / shape.at(d)), 1), d);
+  for (Var& block : blocks) block = over_pairs(op, splits_x ? block : x, splits_x ? y : block, formula, true);
+  return cat(blocks, d + 1);
+}
+
+}  // namespace
 
 Var normalize(const Var& x, double order, const Dims& dims, double eps) {
   const Var wide = widened(x);
@@ -27,7 +49,10 @@ Var cosine_similarity(const Var& a, const Var& b, int64_t dim, double eps) {
     const Var wide = cast(x, at_least_float32(dtype));
     return normalize(is_whole ? wide : broadcast_to(wide, shape), 2, {d}, eps);
   };
-  return cast(sum(unit(a) * unit(b), {d}), dtype);
+  if (d != -1) return cast(sum(unit(a) * unit(b), {d}), dtype);
+  return cast(
+      over_pairs("cosine_similarity", unit(a), unit(b), [](VarSpan in) { return sum(in[0] * in[1], {-1}); }),
+      dtype);
 }
 
 Var renorm(const Var& x, double order, int64_t dim, double limit) {
@@ -54,30 +79,38 @@ Var local_response_norm(const Var& x, int64_t size, double alpha, double beta, d
 }
 
 Var pairwise_distance(const Var& a, const Var& b, double order, double eps, bool keepdim) {
-  return cast(vector_norm(widened(a) - widened(b) + eps, order, {-1}, keepdim),
+  const Var distances = over_pairs("pairwise_distance", widened(a), widened(b), [order, eps](VarSpan in) {
+    return vector_norm(in[0] - in[1] + eps, order, {-1});
+  });
+  const bool has_dimension = keepdim && std::max(a.rank(), b.rank()) > 0;
+  return cast(has_dimension ? unsqueeze(distances, -1) : distances,
               real_dtype(inexact_dtype(promote(a.dtype(), b.dtype()))));
 }
 
 Var pdist(const Var& x, double order) {
   if (x.rank() != 2) fail("pdist: needs a matrix, not shape ", x.shape());
   if (!(order >= 0)) fail("pdist: p must not be negative, but is ", order);
-  const Vars pairs = unbind(triangle_indices(true, x.size(0), x.size(0), 1, x.device()), 0);
-  return vector_norm(index_select(x, 0, pairs[0]) - index_select(x, 0, pairs[1]), order, {1});
+  const auto formula = [order](VarSpan in) {
+    const auto rows = [&](int end) { return index_select(in[0], 0, select(in[1], 0, end)); };
+    return vector_norm(rows(0) - rows(1), order, {1});
+  };
+  const Var pairs = triangle_indices(true, x.size(0), x.size(0), 1, x.device());
+  const int64_t most = std::max(block_elements(x.device()), x.numel()) / std::max<int64_t>(x.size(1), 1);
+  if (pairs.size(1) <= most) return formula({x, pairs});
+  Vars blocks = split(pairs, most, 1);
+  for (Var& block : blocks) block = recomputed("pdist", {x, block}, formula);
+  return cat(blocks);
 }
 
-// From the differences, since expanding the square would cancel for close points. The rows of `a` go in
-// blocks, so that without gradients the differences never all exist at once.
+// From the differences, since expanding the square would cancel for close points.
 Var cdist(const Var& a, const Var& b, double order) {
-  constexpr int64_t kBlockElements = 1 << 18;
   if (a.rank() < 2 || b.rank() < 2 || a.size(-1) != b.size(-1))
     fail("cdist: cannot compare the rows of ", a.shape(), " and ", b.shape());
   if (!is_floating(a.dtype()) || a.dtype() != b.dtype())
     fail("cdist: needs one floating dtype, not ", a.dtype(), " and ", b.dtype());
   if (!(order >= 0)) fail("cdist: p must not be negative, but is ", order);
-  const Var others = unsqueeze(b, -3);
-  Vars blocks = split(a, ceil_div(kBlockElements, std::max<int64_t>(b.numel(), 1)), -2);
-  for (Var& block : blocks) block = vector_norm(unsqueeze(block, -2) - others, order, {-1});
-  return blocks.size() == 1 ? blocks[0] : cat(blocks, -2);
+  return over_pairs("cdist", unsqueeze(a, -2), unsqueeze(b, -3),
+                    [order](VarSpan in) { return vector_norm(in[0] - in[1], order, {-1}); });
 }
 
 }  // namespace tg

@@ -119,6 +119,16 @@ const Pointwise relative_entropy{
               return g * where(eq(at.y(), 0), 0, log(nonzero_or_one(at.y())) - at.x() + 1);
             }}};
 
+// Shapes such as (n, 1) and (n,) would broadcast into a table of all pairs.
+void check_pairing(const char* op, const Shape& prediction, const Shape& target) {
+  const Shape pairs = broadcast_shapes(op, prediction, target);
+  if (count_elements(pairs) > std::max(count_elements(prediction), count_elements(target))) {
+    fail<ErrorKind::Value>(op, ": an input of shape ", prediction, " and a target of shape ", target,
+                           " would both be expanded, to ", pairs,
+                           "; reshape one to match, or expand() them if that is meant");
+  }
+}
+
 // One call of a loss: its reduction, and the floating dtype in which its operands meet.
 class Loss {
  public:
@@ -138,6 +148,7 @@ class Loss {
   Var of(const Pointwise& each, const Var& x, const Var& target, const Var& weight = {},
          const Var& constant = {}) const {
     const Shape shape = broadcast_shapes(op_, x.shape(), target.shape());
+    if (shape != x.shape()) check_pairing(op_, x.shape(), target.shape());
     const DType dtype = weight ? at_least_float32(dtype_) : dtype_;
     Vars inputs{broadcast_to(cast(x, dtype), shape), broadcast_to(cast(target, dtype), shape)};
     if (constant) inputs.push_back(constant);
@@ -185,8 +196,10 @@ Var mse_loss(const Var& x, const Var& target, std::string_view reduction, const 
 }
 
 Var l1_loss(const Var& x, const Var& target, std::string_view reduction, const Var& weight) {
-  if (is_complex(x.dtype()) || is_complex(target.dtype()))
+  if (is_complex(x.dtype()) || is_complex(target.dtype())) {
+    check_pairing("l1_loss", x.shape(), target.shape());
     return l1_loss(abs(x - target), 0, reduction, weight);
+  }
   return Loss("l1_loss", reduction, {x, target}).normalized(absolute_error, x, target, weight);
 }
 
@@ -223,6 +236,7 @@ Var binary_cross_entropy_with_logits(const Var& logits, const Var& target, const
 Var multilabel_soft_margin_loss(const Var& logits, const Var& target, const Var& weight,
                                 std::string_view reduction) {
   const Loss loss("multilabel_soft_margin_loss", reduction, {logits, target});
+  check_pairing("multilabel_soft_margin_loss", logits.shape(), target.shape());
   return loss.of_terms(mean(loss.weigh(weight, logit_entropy(loss.wide(logits), loss.wide(target))), {-1}));
 }
 
@@ -233,6 +247,7 @@ Var kl_div(const Var& log_q, const Var& target, std::string_view reduction, bool
   }
   const Loss loss("kl_div", reduction, {log_q, target});
   if (!is_log_target) return loss.of(relative_entropy, log_q, target);
+  check_pairing("kl_div", log_q.shape(), target.shape());
   const Var p = exp(loss.wide(target));
   return loss.of_terms(p * where(eq(p, 0), 0, loss.wide(target) - loss.wide(log_q)));
 }
@@ -241,6 +256,7 @@ Var kl_div(const Var& log_q, const Var& target, std::string_view reduction, bool
 Var gaussian_nll_loss(const Var& mean, const Var& target, const Var& variance, bool is_full, double eps,
                       std::string_view reduction) {
   const Loss loss("gaussian_nll_loss", reduction, {mean, target, variance});
+  check_pairing("gaussian_nll_loss", mean.shape(), target.shape());
   Var spread = loss.wide(variance);
   if (mean.rank() > 0 && variance.shape() == mean.shape().without_last(1)) spread = unsqueeze(spread, -1);
   if (variance.rank() > 0 && (spread.rank() != mean.rank() || !broadcasts_to(spread.shape(), mean.shape()))) {
@@ -260,6 +276,7 @@ Var gaussian_nll_loss(const Var& mean, const Var& target, const Var& variance, b
 Var poisson_nll_loss(const Var& x, const Var& target, bool is_log_rate, bool is_full, double eps,
                      std::string_view reduction) {
   const Loss loss("poisson_nll_loss", reduction, {x, target});
+  check_pairing("poisson_nll_loss", x.shape(), target.shape());
   const Var given = loss.wide(x);
   const Var k = loss.wide(target);
   const Var terms = is_log_rate ? exp(given) - weighted(k, given) : given - xlogy(k, given + eps);
@@ -278,6 +295,7 @@ Var soft_margin_loss(const Var& x, const Var& target, std::string_view reduction
 
 Var hinge_embedding_loss(const Var& x, const Var& target, double margin, std::string_view reduction) {
   const Loss loss("hinge_embedding_loss", reduction, {x});
+  check_pairing("hinge_embedding_loss", x.shape(), target.shape());
   return loss.of_terms(where(ne(target, 1), clamp_min(margin - loss.wide(x), 0), 0) +
                        where(ne(target, -1), x, 0));
 }
@@ -286,6 +304,8 @@ Var margin_ranking_loss(const Var& a, const Var& b, const Var& target, double ma
                         std::string_view reduction) {
   const Loss loss("margin_ranking_loss", reduction, {a, b, target});
   check_same_rank("margin_ranking_loss", a, b, target);
+  check_pairing("margin_ranking_loss", broadcast_shapes("margin_ranking_loss", a.shape(), b.shape()),
+                target.shape());
   return loss.of_terms(clamp_min(mul_add(loss.wide(b) - loss.wide(a), loss.wide(target), margin), 0));
 }
 

@@ -1,5 +1,7 @@
 #include "ops/embeddings.h"
 
+#include <cmath>
+
 #include "kernels/convert.h"
 #include "ops/arithmetic.h"
 #include "ops/checks.h"
@@ -8,6 +10,7 @@
 #include "ops/indexing.h"
 #include "ops/logic.h"
 #include "ops/rearrange.h"
+#include "ops/recomputed.h"
 #include "ops/reductions.h"
 #include "ops/sorting.h"
 #include "ops/views.h"
@@ -39,6 +42,104 @@ std::pair<Var, int64_t> bags_of(const Var& ids, const Var& offsets, bool has_las
           offsets.numel() - (has_last_offset ? 1 : 0)};
 }
 
+void limit_norms(const Var& ids, const Var& table, const Lookup& lookup) {
+  if (!lookup.max_norm) return;
+  const Var values = detach(table);
+  // With more ids than rows, it takes less to go through the table, and to leave the unread rows as they are.
+  const bool is_whole = ids.numel() > table.size(0);
+  const Var numbers = is_whole ? arange(table.size(0), table.device()) : flatten(ids);
+  Var rows = renorm(embedding(numbers, values), lookup.norm_order, 0, *lookup.max_norm);
+  if (is_whole) rows = where(unsqueeze(gt(tally(flatten(ids), table.size(0)), 0), 1), rows, values);
+  index_slices("embedding", values, 0, numbers, rows).write("embedding with max_norm");
+}
+
+// The same values, with each row's gradient divided by its number of reads.
+Var with_gradient_shared(const Var& rows, const Var& reads) {
+  return detach(rows) + where(isfinite(rows), rows - detach(rows), 0) / unsqueeze(reads, -1);
+}
+
+// Reads no element, and so only checks.
+void check_ids(const Var& ids, const Var& table, std::optional<int64_t> padding_index) {
+  embedding(ids, table.rank() == 2 ? narrow(detach(table), 1, 0, 0) : table, padding_index);
+}
+
+// Pools the rows of a vector of ids into (count, width), a block of ids at a time.
+class Bags {
+ public:
+  Bags(const Var& ids, const Var& bags, int64_t count, const Var& table)
+      : ids_(ids), bags_(bags), table_(table), shape_{count, table.size(1)} {}
+
+  Var sums(const Var& weights) const {
+    // A weight's gradient needs its row, and a block that reads those again has a gradient of the table's
+    // size.
+    const bool keeps_rows = is_tracked(weights);
+    const int64_t length = block_length(keeps_rows ? table_.numel() : 0);
+    const auto weighted_rows = [](VarSpan in) {
+      const Var rows = widened(embedding(in[0], in[1]));
+      return in.size() > 2 ? rows * unsqueeze(cast(in[2], rows.dtype()), 1) : rows;
+    };
+    Var totals = filled(0, at_least_float32(table_.dtype()));
+    for_blocks(length, [&](const auto& part) {
+      Vars inputs{part(ids_), table_};
+      if (weights) inputs.push_back(part(weights));
+      const Var rows = keeps_rows && length < ids_.numel()
+                           ? recomputed("embedding_bag", inputs, weighted_rows)
+                           : weighted_rows(inputs);
+      totals = index_slices("embedding_bag", totals, 0, part(bags_), rows).adding().result();
+    });
+    return totals;
+  }
+
+  // It finds the first id that has each maximum, and reads the table there, so the gradient follows.
+  Var maxima() const {
+    if (ids_.numel() == 0) return largest_of(table_);
+    const Var values = detach(table_);
+    const Var largest = largest_of(values);
+    const int64_t none = ids_.numel();
+    const Var positions = arange(none, ids_.device());
+    Var winners = filled(none, DType::Int64);
+    for_blocks(block_length(0), [&](const auto& part) {
+      const Var rows = embedding(part(ids_), values);
+      const Var wins = logical_or(eq(rows, embedding(part(bags_), largest)), isnan(rows));
+      winners = index_slices("embedding_bag", winners, 0, part(bags_),
+                             where(wins, unsqueeze(part(positions), 1), none))
+                    .reduced("amin", true);
+    });
+    return where(eq(winners, none), 0, gather(table_, 0, take(ids_, clamp_max(winners, none - 1))));
+  }
+
+ private:
+  Var filled(const Var& value, DType dtype) const { return full(shape_, value, dtype, table_.device()); }
+
+  // Each block copies the result, so it is no smaller than that.
+  int64_t block_length(int64_t least_elements) const {
+    return ceil_div(std::max({4 * block_elements(table_.device()), count_elements(shape_), least_elements}),
+                    std::max<int64_t>(shape_[1], 1));
+  }
+
+  // Calls visit(part), where part(vector) is the block's part of a vector that is as long as the ids.
+  template <class Visit>
+  void for_blocks(int64_t length, const Visit& visit) const {
+    for (int64_t first = 0; first < std::max<int64_t>(ids_.numel(), 1); first += length)
+      visit([&](const Var& vector) {
+        return narrow(vector, 0, first, std::min(length, ids_.numel() - first));
+      });
+  }
+
+  Var largest_of(const Var& table) const {
+    const Var lowest = is_inexact(table.dtype()) ? Var(-INFINITY) : Var(integer_range(table.dtype()).lowest);
+    Var largest = filled(ids_.numel() > 0 ? lowest : 0, table.dtype());
+    for_blocks(block_length(0), [&](const auto& part) {
+      largest = index_slices("embedding_bag", largest, 0, part(bags_), embedding(part(ids_), table))
+                    .reduced("amax", true);
+    });
+    return largest;
+  }
+
+  Var ids_, bags_, table_;
+  Shape shape_;
+};
+
 }  // namespace
 
 Var one_hot(const Var& ids, int64_t classes) {
@@ -56,14 +157,12 @@ Var one_hot(const Var& ids, int64_t classes) {
 }
 
 Var look_up(const Var& ids, const Var& table, const Lookup& lookup) {
-  if (lookup.max_norm) {
-    const Var rows = renorm(embedding(flatten(ids), detach(table)), lookup.norm_order, 0, *lookup.max_norm);
-    index_slices("embedding", detach(table), 0, flatten(ids), rows).write("embedding with max_norm");
-  }
-  Var rows = embedding(ids, table, lookup.padding_index);
-  if (!lookup.scales_by_frequency) return rows;
-  const Var reads = unsqueeze(take(tally(flatten(ids), table.size(0)), ids), -1);
-  return detach(rows) + where(isfinite(rows), rows - detach(rows), 0) / reads;
+  if (lookup.max_norm) check_ids(ids, table, lookup.padding_index);
+  limit_norms(ids, table, lookup);
+  const Var rows = embedding(ids, table, lookup.padding_index);
+  return lookup.scales_by_frequency
+             ? with_gradient_shared(rows, take(tally(flatten(ids), table.size(0)), ids))
+             : rows;
 }
 
 Var embedding_bag(const Var& ids, const Var& table, const Var& offsets, bool has_last_offset,
@@ -76,13 +175,17 @@ Var embedding_bag(const Var& ids, const Var& table, const Var& offsets, bool has
     fail<ErrorKind::Value>("embedding_bag: per_sample_weights of shape ", id_weights.shape(),
                            " do not fit ids of shape ", ids.shape());
   auto [bags, count] = bags_of(ids, offsets, has_last_offset);
-  Var rows = widened(look_up(flatten(ids), table, lookup));
-  if (id_weights) rows = rows * unsqueeze(cast(flatten(id_weights), rows.dtype()), 1);
+  const Var flat = flatten(ids);
+  check_ids(flat, table, lookup.padding_index);
+  limit_norms(flat, table, lookup);
+  // Padding goes to one more bag, which is then dropped.
   if (const auto padding = lookup.padding_index)
-    bags = where(eq(flatten(ids), *padding < 0 ? *padding + table.size(0) : *padding), count, bags);
-  Placement pooling = index_slices(
-      "embedding_bag", zeros({count + 1, table.size(1)}, rows.dtype(), rows.device()), 0, bags, rows);
-  Var pooled = mode == "max" ? pooling.reduced("amax", false) : pooling.adding().result();
+    bags = where(eq(flat, *padding < 0 ? *padding + table.size(0) : *padding), count, bags);
+  const Bags all(flat, bags, count + 1,
+                 lookup.scales_by_frequency
+                     ? with_gradient_shared(table, maximum(tally(flat, table.size(0)), 1))
+                     : table);
+  Var pooled = mode == "max" ? all.maxima() : all.sums(id_weights ? flatten(id_weights) : id_weights);
   if (mode == "mean") pooled = pooled / unsqueeze(maximum(tally(bags, count + 1), 1), 1);
   return copy_of(narrow(pooled, 0, 0, count), table.dtype());
 }

@@ -65,10 +65,7 @@ class Scatter final : public Op {
  public:
   // `counts_table` says whether the table's own value takes part in a tie.
   Scatter(Indexing indexing, Combine combine, bool counts_table = true)
-      : Op(indexing.op),
-        indexing_(indexing),
-        combine_(combine),
-        counts_table_(counts_table) {}
+      : Op(indexing.op), indexing_(indexing), combine_(combine), counts_table_(counts_table) {}
 
   Specs infer(const Operands& in) const override { return {Spec::like(in[0], in[0].dtype())}; }
   void run(const Operands& in, const Operands& out) const override {
@@ -201,8 +198,7 @@ Var at_least_vector(const Var& x) { return x.rank() == 0 ? view(x, {1}) : x; }
 
 Var scatter_into(const Places& places, const Var& table, const Var& source, Combine combine,
                  bool counts_table = true) {
-  return apply<Scatter>(joined({table, source}, places.indices), places.indexing, combine,
-                        counts_table);
+  return apply<Scatter>(joined({table, source}, places.indices), places.indexing, combine, counts_table);
 }
 
 // The product's rule divides by each factor, so zeros are kept out of it. Their own product comes from their
@@ -364,6 +360,16 @@ Var take_along_dim(const Var& x, const Var& index, std::optional<int64_t> dim) {
     return shape;
   };
   const Shape common = broadcast_shapes("take_along_dim", resized(x.shape(), 1), resized(index.shape(), 1));
+  for (int other = 0; other < x.rank(); ++other) {
+    if (other == d || x.size(other) != 1 || index.size(other) < 2 || !is_tracked(x) ||
+        x.size(d) <= 2 * index.size(d))
+      continue;
+    // Expanded, x would have a gradient of that size. Instead its many picks join those along the dimension.
+    const Var picks = movedim(unsqueeze(index, other + 1), {other}, {d});
+    const Var found = take_along_dim(x, flatten(picks, d, d + 1), d);
+    return squeeze(movedim(unflatten(found, d, {index.size(other), index.size(d)}), {d}, {other}),
+                   Dims{other + 1});
+  }
   return Places::along("take_along_dim", broadcast_to(x, resized(common, x.size(d))), d,
                        broadcast_to(index, resized(common, index.size(d))), true)
       .read();
@@ -419,8 +425,8 @@ Var nonzero(const Var& x) { return apply(nonzero_op, {cast(x, DType::Bool)}); }
 Var masked_select(const Var& x, const Var& mask) {
   if (mask.dtype() != DType::Bool) fail("masked_select: the mask must be bool, not ", mask.dtype());
   const Vars both = broadcast_tensors({x, mask});
-  Places places = Places::picking("masked_select", flatten(both[0]), 0, {select(nonzero(flatten(both[1])), 1, 0)},
-                         false);
+  Places places =
+      Places::picking("masked_select", flatten(both[0]), 0, {select(nonzero(flatten(both[1])), 1, 0)}, false);
   places.indexing.are_distinct = true;
   return places.read();
 }

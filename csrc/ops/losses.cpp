@@ -13,6 +13,7 @@
 #include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/softmax.h"
+#include "ops/sorting.h"
 #include "ops/views.h"
 
 namespace tg {
@@ -215,6 +216,25 @@ class Scores {
   Var rows_;
 };
 
+// For each row, the sum of relu(1 - x[listed] + x[other]) over all pairs. It is linear in the scores once
+// sorting has told how many of the pairs that each is in are active, so the pairs need no room.
+Var sum_of_hinges(const Var& scores, const Var& labels, const Var& is_listed, const Var& is_other) {
+  const Var x = cast(scores, DType::Float64);
+  const Var bars = gather(x, 1, labels) - 1;
+  const Var others = where(is_other, detach(x), -INFINITY);
+  const Var listed = where(is_listed, detach(bars), INFINITY);
+  const Var above_bar = x.size(1) - searchsorted(sort(others, 1, false).values, listed, true);
+  const Var bars_below = searchsorted(sort(listed, 1, false).values, others, false);
+  // Both sums have as many terms, so any one score can be taken from them all, and then they cancel less.
+  const Var centre = nan_to_num(narrow(listed, 1, 0, std::min<int64_t>(x.size(1), 1)), 0, 0, 0);
+  const auto total = [&](const Var& values, const Var& is_present, const Var& pairs) {
+    return sum(
+        where(logical_and(is_present, logical_or(gt(pairs, 0), isnan(values))), values - centre, 0) * pairs,
+        {1});
+  };
+  return total(x, is_other, bars_below) - total(bars, is_listed, above_bar);
+}
+
 }  // namespace
 
 LossReduction parse_reduction(const char* op, std::string_view name) {
@@ -291,12 +311,8 @@ Var multilabel_margin_loss(const Var& x, const Var& targets, std::string_view re
           .adding()
           .result(),
       0);
-  // (rows, listed, other)
-  const Var rows = widened(scores.rows());
-  const Var lead = unsqueeze(gather(rows, 1, labels), 2) - unsqueeze(rows, 1);
-  const Var hinges = where(logical_and(unsqueeze(is_listed, 2), unsqueeze(is_other, 1)), relu(1 - lead), 0);
-  return scores.shaped(
-      reduce_losses(sum(hinges, {1, 2}) / scores.classes(), parse_reduction(op, reduction), x.dtype()));
+  const Var hinges = sum_of_hinges(scores.rows(), labels, is_listed, is_other);
+  return scores.shaped(reduce_losses(hinges / scores.classes(), parse_reduction(op, reduction), x.dtype()));
 }
 
 }  // namespace tg

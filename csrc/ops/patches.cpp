@@ -1,5 +1,6 @@
 #include "ops/patches.h"
 
+#include "autograd/window.h"
 #include "autograd/write.h"
 #include "ops/arithmetic.h"
 #include "ops/creation.h"
@@ -70,20 +71,21 @@ PatchLayout checked(const char* op, const PatchLayout& layout) {
           as_pair(op, "padding", layout.padding, 0), as_pair(op, "stride", layout.stride, 1)};
 }
 
-// (..., h, w) with its padding -> a view (..., patch height, patch width, rows of patches, columns of
-// patches)
-Var patches_of(const char* op, Var image, const PatchLayout& layout) {
+// A contiguous (..., h, w) with its padding -> a view (..., patch height, patch width, rows of patches,
+// columns of patches). It is one view, so that its gradient needs no room for the gaps of a dilation.
+Var patches_of(const char* op, const Var& image, const PatchLayout& layout) {
   const Shape padded = image.shape().last(2);
-  Cuts dilated;
+  Window window{{padded[1], 1}, layout.size + Shape{0, 0}, Strides(4, 0), 0, image.dtype()};
   for (int d = 0; d < 2; ++d) {
     const int64_t reach = checked_multiply(op, layout.size[d] - 1, layout.dilation[d]);
     if (reach >= padded[d])
       fail(op, ": patches of size ", layout.size, " and dilation ", layout.dilation,
            " do not fit a padded image of ", padded);
-    image = unfold(image, -2, reach + 1, layout.stride[d]);
-    dilated.push_back({Cut::Range, 0, layout.size[d], layout.dilation[d]});
+    window.shape[d + 2] = (padded[d] - reach - 1) / layout.stride[d] + 1;
+    window.strides[d] = std::min(layout.dilation[d], padded[d]) * window.base_strides[d];
+    window.strides[d + 2] = std::min(layout.stride[d], padded[d]) * window.base_strides[d];
   }
-  return movedim(cut(op, image, dilated), {-2, -1}, {-4, -3});
+  return read_window(image, window);
 }
 
 Shape all_around(const Shape& padding, int64_t sign) {

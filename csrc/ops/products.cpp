@@ -53,8 +53,8 @@ class Matmul final : public Op {
     if (saved.needs(0)) {
       const Var b = conj(saved.input(1));
       const bool widens = saved.widens_gradient(0);
-      gradients[0] = transposes_a_ ? multiply(b, transposes_b_, seed, true, widens)
-                                   : multiply(seed, false, b, !transposes_b_, widens);
+      gradients[0] = transposes_a_ ? gradient_of(saved.shape(0), b, transposes_b_, seed, true, widens)
+                                   : gradient_of(saved.shape(0), seed, false, b, !transposes_b_, widens);
     }
     if (saved.needs(1)) {
       // One matrix that served a whole batch sums over it inside the product.
@@ -62,8 +62,8 @@ class Matmul final : public Op {
       const Var a = conj(folds ? as_rows(saved.input(0)) : saved.input(0));
       const Var rows = folds ? as_rows(seed) : seed;
       const bool widens = saved.widens_gradient(1);
-      gradients[1] = transposes_b_ ? multiply(rows, true, a, transposes_a_, widens)
-                                   : multiply(a, !transposes_a_, rows, false, widens);
+      gradients[1] = transposes_b_ ? gradient_of(saved.shape(1), rows, true, a, transposes_a_, widens)
+                                   : gradient_of(saved.shape(1), a, !transposes_a_, rows, false, widens);
     }
     if (saved.input_count() > 2 && saved.needs(2)) gradients[2] = seed;
     return gradients;
@@ -88,6 +88,9 @@ class Matmul final : public Op {
   static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool widens = false);
 
  private:
+  static Var gradient_of(const Shape& shape, const Var& a, bool transposes_a, const Var& b, bool transposes_b,
+                         bool widens);
+
   bool transposes_a_, transposes_b_, widens_;
 };
 
@@ -98,6 +101,30 @@ const Matmul linear_op{"linear", false, true};
 Var Matmul::multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool widens) {
   if (widens) return apply<Matmul>({a, b}, "matmul", transposes_a, transposes_b, true);
   return apply(matmul_ops[transposes_a ? 1 : 0][transposes_b ? 1 : 0], {a, b});
+}
+
+// The product that is the gradient of an operand of this shape. If that was broadcast over a batch, and one
+// gradient for each member would outgrow a and b, the batch joins the sum inside the product.
+Var Matmul::gradient_of(const Shape& shape, const Var& a, bool transposes_a, const Var& b, bool transposes_b,
+                        bool widens) {
+  const int rank = std::max(a.rank(), b.rank());
+  const int64_t depth = a.size(transposes_a ? -2 : -1);
+  Dims shared;
+  for (int d = -std::min(a.rank(), b.rank()); d < -2; ++d) {
+    if (a.size(d) > 1 && (-d > shape.size() || shape.at(d) == 1)) shared.push_back(d);
+  }
+  if (shared.empty() || a.numel() == 0 || b.numel() == 0 ||
+      depth >= shape.at(-2) * shape.at(-1) / (shape.at(-2) + shape.at(-1)))
+    return multiply(a, transposes_a, b, transposes_b, widens);
+  Dims places;
+  for (int d = -shared.size() - 1; d < -1; ++d) places.push_back(d);
+  // (batch..., rows, depth) -> (the rest of the batch..., rows, shared x depth)
+  const auto deepened = [&](const Var& x) {
+    return flatten(movedim(view(x, Shape(rank - x.rank(), 1) + x.shape()), shared, places), places[0], -1);
+  };
+  return reshape(multiply(deepened(transposes_a ? transpose(a) : a), false,
+                          deepened(transposes_b ? b : transpose(b)), true, widens),
+                 shape);
 }
 
 // The dimensions of a tensor that are not among `chosen`.

@@ -10,6 +10,7 @@
 
 #include "autograd/families.h"
 #include "autograd/level.h"
+#include "autograd/observer.h"
 #include "autograd/tape.h"
 #include "autograd/write.h"
 #include "kernels/convert.h"
@@ -88,9 +89,12 @@ void check_inexact(const char* op, DType dtype) {
   if (!is_inexact(dtype)) fail(op, ": needs a floating or complex dtype, not ", dtype);
 }
 
-// Saving and restoring a state are ops so that a replay repeats them. To a checkpoint, which does both around
-// its second run, they must not look like reads of its function.
-ScopedValue<Observer*> unobserved() { return {thread_modes.observer, nullptr}; }
+Var key_through(Observer* observer, const Var& state) {
+  if (observer) return observer->random_key([&] { return key_through(observer->enclosing(), state); });
+  Var key(Tensor::empty({2}, DType::Int64));
+  apply_into("next_key", next_key_op, {state}, {state, key});
+  return key;
+}
 
 // The same memory, born with the state so that no transform takes it for its own.
 Var bytes_of(const Var& state) {
@@ -135,7 +139,8 @@ void Generator::seed(uint64_t seed) const {
 uint64_t Generator::initial_seed() const { return kernels::read<int64_t>(state_.readable("initial_seed")); }
 
 Var Generator::state() const {
-  const auto scope = unobserved();
+  // An op, so that a replay repeats it; but a checkpoint must not expect the state to stay as it is.
+  const ScopedValue unobserved(thread_modes.observer, nullptr);
   return clone(bytes_of(state_));
 }
 
@@ -144,14 +149,11 @@ void Generator::set_state(const Var& bytes) const {
     fail("set_rng_state: expected the 16 bytes of uint8 that get_rng_state gives, not ", bytes.dtype(),
          " of shape ", bytes.shape());
   }
-  const auto scope = unobserved();
   write("set_rng_state", bytes_of(state_), detach(bytes));
 }
 
 Var Generator::next_key() const {
-  const Var key(Tensor::empty({2}, DType::Int64));
-  apply_into("next_key", next_key_op, {state_}, {state_, key});
-  return key_within(thread_modes.level, key);
+  return key_within(thread_modes.level, key_through(thread_modes.observer, state_));
 }
 
 Var split_key(const Var& key, int64_t count) {

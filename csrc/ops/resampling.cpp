@@ -11,6 +11,7 @@
 #include "ops/patches.h"
 #include "ops/products.h"
 #include "ops/rearrange.h"
+#include "ops/recomputed.h"
 #include "ops/views.h"
 
 namespace tg {
@@ -191,6 +192,28 @@ struct GridAxis {
   }
 };
 
+// (batch, channels, sizes with a border...) at (batch, 1, points, rank) -> (batch, channels, points)
+Var sample_points(const Var& bordered, const Var& points, std::string_view mode, std::string_view padding,
+                  bool aligns_corners) {
+  // Each corner's index counts through the flattened input.
+  const int rank = bordered.rank() - 2;
+  std::vector<GridAxis::Corner> corners{{0, 1}};
+  for (int d = 0; d < rank; ++d) {
+    const GridAxis axis{bordered.size(d + 2) - 2, padding, aligns_corners};
+    std::vector<GridAxis::Corner> finer;
+    for (const auto& step : axis.corners(select(points, -1, rank - 1 - d), mode)) {
+      for (const auto& [index, weight] : corners)
+        finer.push_back({mul_add(index, bordered.size(d + 2), step.index), weight * step.weight});
+    }
+    corners = std::move(finer);
+  }
+  const Var table = flatten(bordered, 2);
+  Var total;
+  for (const auto& [index, weight] : corners)
+    total = add_optional(total, take_along_dim(table, index, 2) * weight);
+  return total;
+}
+
 }  // namespace
 
 Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& factors, std::string_view mode,
@@ -246,24 +269,19 @@ Var grid_sample(const Var& x, const Var& grid, std::string_view mode, std::strin
   if (!is_floating(x.dtype()) || x.dtype() != grid.dtype())
     fail("grid_sample: needs one floating dtype, not ", x.dtype(), " and ", grid.dtype());
 
-  // Each corner's index counts through the flattened input, in a tensor of shape (batch, 1, points).
   const Var bordered = pad(widened(x), Shape(2 * rank, 1), "constant", 0);
   const Var points = unsqueeze(flatten(widened(grid), 1, -2), 1);
-  std::vector<GridAxis::Corner> corners{{0, 1}};
-  for (int d = 0; d < rank; ++d) {
-    std::vector<GridAxis::Corner> finer;
-    for (const auto& step :
-         GridAxis{x.size(d + 2), padding, aligns_corners}.corners(select(points, -1, rank - 1 - d), mode)) {
-      for (const auto& [index, weight] : corners)
-        finer.push_back({mul_add(index, bordered.size(d + 2), step.index), weight * step.weight});
-    }
-    corners = std::move(finer);
-  }
-  const Var table = flatten(bordered, 2);
-  Var total;
-  for (const auto& [index, weight] : corners)
-    total = add_optional(total, take_along_dim(table, index, 2) * weight);
-  return cast(unflatten(total, 2, grid.shape().without_last(1).last(rank)), x.dtype());
+  const auto formula = [mode = std::string(mode), padding = std::string(padding), aligns_corners](
+                           VarSpan in) { return sample_points(in[0], in[1], mode, padding, aligns_corners); };
+  // Each block gives the whole input a gradient, so there are no more of them than its corners repay.
+  const int64_t corners = mode == "nearest" ? 1 : int64_t{1} << (mode == "bilinear" ? rank : 2 * rank);
+  const int64_t work = checked_multiply("grid_sample", points.numel() / rank, corners * (x.size(1) + 4));
+  const int64_t count =
+      std::min(work / std::max(4 * block_elements(x.device()), bordered.numel()), points.size(2));
+  Vars blocks = count > 1 ? split_evenly(points, count, 2) : Vars();
+  for (Var& block : blocks) block = recomputed("grid_sample", {bordered, block}, formula);
+  const Var samples = blocks.empty() ? formula({bordered, points}) : cat(blocks, 2);
+  return cast(unflatten(samples, 2, grid.shape().without_last(1).last(rank)), x.dtype());
 }
 
 Var affine_grid(const Var& matrices, const Shape& shape, bool aligns_corners) {

@@ -57,12 +57,22 @@ class Solve final : public MatrixOp {
 };
 
 Var solve_system(const char* op, const Var& a, Structure structure, const Var& b) {
-  if (a.rank() == 2 && b.rank() > 2) {
-    // One factorization serves the whole batch, as more columns.
-    const Var columns = movedim(b, {-2}, {0});
-    return movedim(view(solve_system(op, a, structure, flatten(columns, 1)), columns.shape()), {0}, {-2});
-  }
   const Shape batch = broadcast_shapes(op, a.shape().without_last(2), b.shape().without_last(2));
+  Dims shared;
+  Shape own;
+  for (int d = -batch.size() - 2; d < -2; ++d) {
+    const bool is_shared = (-d > a.rank() || a.size(d) == 1) && batch.at(d + 2) != 1;
+    is_shared ? shared.push_back(d) : own.push_back(batch.at(d + 2));
+  }
+  if (!shared.empty()) {
+    // One factorization serves all the sides that share it, as more columns.
+    Dims places;
+    for (int d = -shared.size() - 1; d < -1; ++d) places.push_back(d);
+    const Var columns = movedim(broadcast_to(b, batch + b.shape().last(2)), shared, places);
+    const Var x =
+        solve_system(op, view(a, own + a.shape().last(2)), structure, flatten(columns, places[0], -1));
+    return movedim(view(x, columns.shape()), places, shared);
+  }
   return apply<Solve>(
       {broadcast_to(a, batch + a.shape().last(2)), broadcast_to(b, batch + b.shape().last(2))}, op,
       structure);

@@ -24,11 +24,14 @@ class PseudoInverse final : public Attached {
   }
 
  private:
-  // -p t p + p p^H t^H (1 - a p) + (1 - p a) t^H p^H p
+  // -p t p + p p^H t^H (1 - a p) + (1 - p a) t^H p^H p, by way of squares of the shorter side alone.
   static Var slope(const Var& p, const Var& a, const Var& t) {
-    const Var left = matmul(p, adjoint(matmul(t, p)));
+    if (a.size(-2) < a.size(-1)) return adjoint(slope(adjoint(p), adjoint(a), adjoint(t)));
+    // p p^H may overflow where the slope does not.
+    const Var scale = nonzero_or_one(vector_norm(detach(p), 2, {-2, -1}, true));
+    const Var left = matmul(p / scale, adjoint(p), adjoint(t) * scale);
     const Var right = matmul(adjoint(matmul(p, t)), p);
-    return left - matmul(left, a, p) + right - matmul(p, matmul(a, right)) - matmul(p, t, p);
+    return left - matmul(left, a, p) + right - matmul(p, a, right) - matmul(p, t, p);
   }
 };
 const PseudoInverse pseudo_inverse_op;

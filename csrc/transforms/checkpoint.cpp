@@ -1,13 +1,18 @@
 #include "transforms/checkpoint.h"
 
+#include <ranges>
 #include <unordered_set>
 
+#include "autograd/basic_ops.h"
 #include "autograd/dual.h"
 #include "autograd/node.h"
 #include "autograd/observer.h"
 #include "autograd/tape.h"
 #include "autograd/window.h"
-#include "transforms/samples.h"
+#include "kernels/checks.h"
+#include "kernels/copy.h"
+#include "kernels/fingerprint.h"
+#include "kernels/map.h"
 
 namespace tg {
 namespace {
@@ -24,6 +29,32 @@ class KeepArguments final : public Op {
   Vars batch(const Batch&) const override { return {}; }
 };
 const KeepArguments keep_arguments_op;
+
+// Equal runs give equal bits, so a second run that computes anything else shows here. It stays on the device.
+Tensor fingerprint_of(const Tensor& value) {
+  if (value.device() == Device::Meta) return {};
+  Shape distinct = value.shape();
+  for (int d = 0; d < value.rank(); ++d) {
+    if (value.stride(d) == 0) distinct[d] = std::min<int64_t>(distinct[d], 1);
+  }
+  const Tensor in_order =
+      value.restrided(distinct, value.strides()).permuted(memory_order(distinct, value.strides()));
+  Tensor result = Tensor::empty({}, DType::Int64, value.device());
+  kernels::fingerprint(kernels::contiguous(in_order, value.dtype()).viewed({in_order.numel()}), result);
+  return result;
+}
+
+void require_same(const Tensor& fingerprint, const Tensor& value) {
+  const Tensor other = fingerprint_of(value);
+  const Tensor is_same = Tensor::empty({}, DType::Bool, value.device());
+  kernels::map(Fn::Eq, DType::Int64, {&fingerprint, &other}, is_same);
+  kernels::require(
+      is_same,
+      "backward: a checkpointed function computed other values when it ran again; does it read a "
+      "loop's variable, or state that it changes? Pass that as an argument, or accept the gradient with "
+      "determinism_check='none'",
+      ErrorKind::Runtime);
+}
 
 // Sets some of this thread's modes for a scope.
 class ModeScope {
@@ -50,7 +81,7 @@ class OutsideReads final : public Observer {
 
   void after_op(const Op&, VarSpan inputs, VarSpan outputs) override {
     for (const Var& input : inputs) {
-      if (!input || input.state().born > start_) continue;
+      if (!input || input.state().born > start_ || rebound_.contains(input.state().born)) continue;
       Storage& storage = input.state().value.storage();
       if (known_.contains(&storage)) continue;
       if (is_complete_)
@@ -63,6 +94,8 @@ class OutsideReads final : public Observer {
         reads_.push_back({Ref<Storage>::share(storage), storage.version()});
     }
   }
+
+  void before_rebinding(const Var& target) override { rebound_.insert(target.state().born); }
 
   // What the region itself writes, such as running statistics, is its own business.
   void complete() {
@@ -91,20 +124,18 @@ class OutsideReads final : public Observer {
 
   const uint64_t start_ = next_stamp();
   std::unordered_set<const Storage*> known_;
+  std::unordered_set<uint64_t> rebound_;  // the Vars that the region gives other data
   bool is_complete_ = false;
   std::vector<Read> reads_;
 };
 
-// Gives a region's second run the random keys of its first, whichever generators they came from.
+// Gives a region's second run the random keys of its first. The generators, which other threads may be using,
+// do not move.
 class Draws final : public Observer {
  public:
-  void after_op(const Op& op, VarSpan, VarSpan outputs) override {
-    if (std::string_view(op.name()) != "next_key") return;
-    const Var& key = outputs[1];
-    if (!next_) return keys_.push_back(key);
-    // An op, so that a replay repeats it; but not one of the function's own.
-    const ScopedValue unobserved(thread_modes.observer, nullptr);
-    if (*next_ < keys_.size()) copy_into("checkpoint", key, keys_[(*next_)++]);
+  Var random_key(FunctionRef<Var()> take) override {
+    if (!next_) return keys_.emplace_back(take());
+    return *next_ < keys_.size() ? keys_[(*next_)++] : take();
   }
 
   void rewind() { next_ = 0; }
@@ -112,6 +143,42 @@ class Draws final : public Observer {
  private:
   std::vector<Var> keys_;
   std::optional<size_t> next_;  // empty during the first run
+};
+
+// What a second run does to tensors from outside, such as running statistics, which the first has done
+// already.
+class RepeatedWrites final : public Observer {
+ public:
+  void before_write(const Var& target) override {
+    if (target.state().born > start_) return;
+    const ScopedValue unobserved(thread_modes.observer, nullptr);
+    const Var place = detach(target);
+    changes_.push_back({place, clone(place), false});
+  }
+  void before_rebinding(const Var& target) override {
+    if (target.state().born <= start_) changes_.push_back({target, detach(target), true});
+  }
+
+  bool will_change(const Storage& storage) const {
+    return std::ranges::any_of(changes_, [&](const Change& change) {
+      return !change.is_rebinding && &change.target.value().storage() == &storage;
+    });
+  }
+
+  void undo() const {
+    const ScopedValue unobserved(thread_modes.observer, nullptr);
+    for (const auto& [target, old, is_rebinding] : std::views::reverse(changes_))
+      is_rebinding ? target.set_data(old) : copy_into("checkpoint", target, old);
+  }
+
+ private:
+  struct Change {
+    Var target, old;
+    bool is_rebinding;
+  };
+
+  const uint64_t start_ = next_stamp();
+  std::vector<Change> changes_;
 };
 
 class Region final : public Saver, public std::enable_shared_from_this<Region> {
@@ -137,7 +204,6 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     outside_->complete();
     // Until now the values were kept, in case the function takes a gradient itself.
     is_first_run_ = false;
-    if (compares_values_) gpu_samples_.take(held_values());
     for (const std::weak_ptr<Slot>& entry : slots_) {
       if (const std::shared_ptr<Slot> slot = entry.lock()) slot->value = {};
     }
@@ -154,7 +220,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     if (const std::shared_ptr<Slot> slot = slots_[next_++].lock()) {
       if (slot->shape != value.shape() || slot->dtype != value.dtype() || slot->device != value.device())
         fail_to_repeat();
-      if (compares_values_ && slot->sample != sample_of(value)) fail(kMismatch);
+      if (slot->fingerprint) require_same(slot->fingerprint, value);
       slot->value = {value, value.storage().version()};
     }
     return nullptr;
@@ -167,7 +233,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
           shape(dropped.shape()),
           dtype(dropped.dtype()),
           device(dropped.device()),
-          sample(sample_of(dropped)),
+          fingerprint(region->compares_values_ ? fingerprint_of(dropped) : Tensor()),
           value{dropped, dropped.storage().version()} {}
 
     // A value is handed out once, so a retained graph does not keep it.
@@ -182,7 +248,7 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     Shape shape;
     DType dtype;
     Device device;
-    uint64_t sample;
+    Tensor fingerprint;
     Versioned value;
   };
 
@@ -190,22 +256,6 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     fail(
         "backward: a checkpointed function did something else when it ran again; it must depend only on its "
         "arguments, parameters and random draws");
-  }
-
-  static constexpr const char* kMismatch =
-      "backward: a checkpointed function computed other values when it ran again; does it read a loop's "
-      "variable, or state that it changes? Pass that as an argument, or accept the gradient with "
-      "determinism_check='none'";
-
-  // By position; undefined where the node that saved one is gone.
-  std::vector<Tensor> held_values() const {
-    std::vector<Tensor> values;
-    values.reserve(slots_.size());
-    for (const std::weak_ptr<Slot>& entry : slots_) {
-      const std::shared_ptr<Slot> slot = entry.lock();
-      values.push_back(slot && slot->device == Device::Cuda ? slot->value.tensor : Tensor());
-    }
-    return values;
   }
 
   void repeat() {
@@ -217,13 +267,32 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
     const ModeScope modes;
     thread_modes = {.is_recording = true, .observer = thread_modes.observer, .saver = this};
     outside_->allow(arguments);
-    const OpenScope watching(*outside_);
-    const OpenScope drawing(*draws_);
     draws_->rewind();
     next_ = 0;
-    run_again_(arguments);
+    const auto writes = std::make_shared<RepeatedWrites>();
+    try {
+      const OpenScope watching(*outside_);
+      const OpenScope drawing(*draws_);
+      const OpenScope writing(*writes);
+      run_again_(arguments);
+    } catch (...) {
+      writes->undo();
+      throw;
+    }
+    copy_values_out_of(*writes);
+    writes->undo();
     if (next_ != slots_.size()) fail_to_repeat();
-    gpu_samples_.compare(held_values(), kMismatch);
+  }
+
+  void copy_values_out_of(const RepeatedWrites& writes) const {
+    for (const std::weak_ptr<Slot>& entry : slots_) {
+      const std::shared_ptr<Slot> slot = entry.lock();
+      if (!slot || !slot->value.tensor) continue;
+      auto& [tensor, version] = slot->value;
+      if (!writes.will_change(tensor.storage()) || tensor.storage().version() != version) continue;
+      tensor = clone(Var(tensor)).value();
+      version = tensor.storage().version();
+    }
   }
 
   std::function<void(VarSpan)> run_again_;
@@ -231,7 +300,6 @@ class Region final : public Saver, public std::enable_shared_from_this<Region> {
   std::shared_ptr<Draws> draws_ = std::make_shared<Draws>();
   std::shared_ptr<Node> arguments_;
   std::vector<std::weak_ptr<Slot>> slots_;
-  GpuSamples gpu_samples_;
   std::recursive_mutex mutex_;
   bool compares_values_;
   bool is_first_run_ = true;

@@ -72,7 +72,8 @@ def from_dlpack(ext_tensor: Any, *, device: _C.Device | None = None, copy: bool 
     Another `device` than the memory's needs a copy, which `copy=False` forbids.
     """
     target = None if device is None else _C._open_device(device)
-    shared = _C._from_dlpack(_capsule_of(ext_tensor) if hasattr(ext_tensor, "__dlpack__") else ext_tensor)
+    capsule = _capsule_of(ext_tensor) if hasattr(ext_tensor, "__dlpack__") else ext_tensor
+    shared = _C._from_dlpack(capsule, bool(copy))
     if copy is False and target not in (None, shared.device):
         raise ValueError(f"from_dlpack: cannot move memory on {shared.device} to {target} without a copy")
     return shared.to(target, copy=bool(copy))

@@ -1,10 +1,10 @@
 // Rows for making tensors, random ones too.
 
+#include "ops/creation.h"
 #include "autograd/write.h"
 #include "bindings/data.h"
 #include "bindings/memory_format.h"
 #include "bindings/module.h"
-#include "ops/creation.h"
 #include "ops/functions.h"
 #include "ops/gamma.h"
 
@@ -28,7 +28,8 @@ Var filled(Ints shape, In value, Type dtype) {
 }
 
 Var copy_of_data(py::handle data, Type dtype) {
-  if (is_var(data) && is_tracked(var_of(data)) && var_of(data).requires_grad())
+  if (is_var(data) && is_tracked(var_of(data)) && var_of(data).requires_grad() &&
+      !has_transformed_derivative(var_of(data)))
     warn("tensor: the copy is cut from its source's graph; write source.detach().clone()");
   return to_device(tensor_from(data, dtype), default_device);
 }

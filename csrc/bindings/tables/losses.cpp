@@ -1,7 +1,7 @@
 // Rows for the losses of tapegrad.nn.functional.
+#include "ops/losses.h"
 #include "bindings/module.h"
 #include "ops/elementwise_losses.h"
-#include "ops/losses.h"
 
 namespace tg::python {
 namespace {
@@ -12,9 +12,10 @@ Text chosen(Flag averages, Flag reduces, Text reduction) {
   return !reduces.value_or(true) ? "none" : averages.value_or(true) ? "mean" : "sum";
 }
 
-// Predictions (n, 1) and targets (n,) broadcast into all pairs, which is seldom meant.
+// Expanding one side is seldom meant. The loss itself refuses to expand both.
 Var compared(const char* op, In x, In target) {
-  if (x.shape() != target.shape()) {
+  if (x.shape() != target.shape() &&
+      (broadcasts_to(x.shape(), target.shape()) || broadcasts_to(target.shape(), x.shape()))) {
     warn(concat(op, ": the target of shape ", target.shape(), " is broadcast against an input of shape ",
                 x.shape(), "; give both one shape")
              .c_str());

@@ -1,4 +1,5 @@
 // Rows for the methods that concern a Var itself: its layout, dtype, gradient and exchange with others.
+#include "autograd/witness.h"
 #include "autograd/write.h"
 #include "bindings/data.h"
 #include "bindings/dlpack.h"
@@ -140,7 +141,9 @@ void bind_exchange(Table& table) {
             [](In x, bool is_versioned, bool is_copy, int64_t stream) {
               return to_dlpack(exportable("__dlpack__", x), is_versioned, is_copy, stream);
             });
-  table.add(kFunction, "_from_dlpack(capsule)", [](py::handle capsule) { return Var(from_dlpack(capsule)); });
+  table.add(
+      kFunction, "_from_dlpack(capsule, copies_unaligned)",
+      [](py::handle capsule, bool copies_unaligned) { return Var(from_dlpack(capsule, copies_unaligned)); });
   table.add(kFunction, "_construct(args, dtype, device)", [](py::handle args, DType dtype, Device device) {
     return construct_var(owned(args), dtype, device);
   });
@@ -153,6 +156,17 @@ void bind_exchange(Table& table) {
     Storage& storage = placed("copy", x).storage();
     return Var(Tensor(Ref<Storage>::share(storage), 0, {storage.bytes()}, {1}, DType::UInt8));
   });
+  table.add(kFunction, "_move_storage(input, bytes)", [](In x, In bytes) {
+    const Tensor& home = bytes.value();
+    Storage& storage = placed("share_memory_", x).storage();
+    if (x.device() != Device::Cpu || home.device() != Device::Cpu || home.dtype() != DType::UInt8 ||
+        !home.is_contiguous() || home.numel() < storage.bytes() || !home.storage().is_writable() ||
+        &home.storage() == &storage)
+      fail("share_memory_: expected room on the host for the tensor's whole storage");
+    note_export("share_memory_", x.value(), true);
+    storage.move_to(home.bytes(), std::make_shared<Tensor>(home));
+  });
+  table.add(kFunction, "_has_transformed_derivative(input)", has_transformed_derivative);
   table.add(kFunction, "_same_place_in(storage, like)", [](In bytes, In like) {
     const Tensor& place = placed("copy", like);
     Storage& storage = placed("copy", bytes).storage();

@@ -94,6 +94,10 @@ class _VarMethods:
         return repr(self)
 
     def __complex__(self: Any) -> complex:
+        if _C._has_transformed_derivative(self):
+            raise TypeError(
+                "complex: a Python number cannot carry this tensor's derivative; use item() to drop it"
+            )
         return complex(self.item())
 
     def __round__(self: Any, digits: int | None = None) -> Any:

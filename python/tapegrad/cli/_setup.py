@@ -108,7 +108,7 @@ def check_memory(parameters: int, device: tg.device, advice: str = "") -> None:
 
     def check() -> None:
         needed = BYTES_PER_PARAMETER * parameters * _ranks.on_this_host()
-        present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        present = tg.available_memory()
         if device.type == "cuda":
             needed, present = BYTES_PER_PARAMETER * parameters, tg.cuda.get_device_properties().total_memory
         if needed > present:

@@ -9,6 +9,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
+import tapegrad as tg
+
 from . import _methods, _names
 
 _DIFFERENCES = "docs/pytorch.md lists what differs from PyTorch"
@@ -147,6 +149,7 @@ def install() -> None:
         sys.meta_path.insert(0, _Importer)
         _methods.add({name: _Lacking(name) for name in _WELL_KNOWN_METHODS.split()})
         _bind_in_children()
+        tg.utils.share_tensors_when_sent()
     importlib.import_module("torch")
 
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 import tapegrad as tg
 
+from . import _sparse
+
 
 def _convert_array(self: tg.Var, *args: object, **options: object) -> None:
     """`torch.Tensor(array)` has the default dtype, where `Var(array)` keeps the array's."""
@@ -39,7 +41,7 @@ def _to_sparse(self: tg.Var) -> tg.Var:
     """A dense copy. It takes no gradient, since a sparse tensor's has only the entries that it stores."""
     if self.requires_grad:
         raise NotImplementedError("to_sparse: there are no sparse gradients; keep this tensor dense")
-    return self.clone()
+    return _sparse.StandIn(self.clone())
 
 
 def _member(self: tg.nn.Module, name: str) -> Any:
@@ -87,6 +89,7 @@ def add(fallbacks: dict[str, Any]) -> None:
     """Adds the members above, and then `fallbacks` to tensors, wherever the name is free."""
     for kind, name in _NAMING_THE_PACKAGE:
         setattr(kind, name, _saying_torch(getattr(kind, name)))
+    _sparse.guard_parameters()
     tg.Var.__init__ = _convert_array  # type: ignore[method-assign, assignment]
     for kind, members in [*_MEMBERS.items(), (tg.Var, fallbacks)]:
         for name, member in members.items():

@@ -1,11 +1,11 @@
 """Tensors as the memory that MPI reads and writes."""
 
-import warnings
 from typing import Any
 
 from .. import _C
 from .._C import Var
 from .._types import DTYPES, dtype
+from ..autograd import Function
 
 
 def describe(op: str, tensor: Any) -> str:
@@ -14,7 +14,7 @@ def describe(op: str, tensor: Any) -> str:
         raise TypeError(f"{op}: expected a tensor, not {type(tensor).__name__}")
     if tensor.is_meta:
         raise RuntimeError(f"{op}: a meta tensor has no values to exchange")
-    if _C._is_transformed(tensor):
+    if _C._is_transformed(tensor) or _C._has_transformed_derivative(tensor):
         raise RuntimeError(f"{op}: has no derivative or vmap rule, so it cannot take a tensor of a transform")
     return f"of {tensor.dtype._name} {list(tensor.shape)}"
 
@@ -30,11 +30,31 @@ def memory(tensor: Var) -> Any:
     return flat.view(DTYPES["uint8"]).numpy()
 
 
-def store(op: str, target: Var, values: Var) -> None:
-    """Writes outside the graph. Backward through the old graph would then not belong to the new values."""
-    target.detach().copy_(values.view(target.shape))
-    if not target.is_leaf:
-        message = (
-            f"backward: {op} has no derivative, so this gradient is that of the tensor's value before it"
+class _Exchanged(Function):
+    """Values from other ranks, whose derivative by this rank's tensors is not known here."""
+
+    @staticmethod
+    def forward(ctx: Any, op: str, values: Var, *sources: Var) -> Var:
+        ctx.op = op
+        return values.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *_: Any) -> Any:
+        raise RuntimeError(
+            f"backward: {ctx.op} has no derivative; give it detach()ed tensors, or write a Function whose "
+            "backward exchanges the gradients"
         )
-        target.register_hook(lambda _: warnings.warn(message, stacklevel=2))
+
+
+def store(op: str, target: Var, values: Var, *sources: Var) -> None:
+    """`sources` are this rank's tensors that went into the values. Backward through any of them is refused."""
+    values = values.view(target.shape)
+    base = target if target._base is None else target._base
+    if not _C.is_grad_enabled() or (base.is_leaf and base.requires_grad):  # an update, as an optimizer's is
+        target.detach().copy_(values)
+        return
+    if any(source.requires_grad for source in sources):
+        values = _Exchanged.apply(op, values, *sources)
+    if base is target:
+        target.detach_()  # or a buffer that is used at every step would keep all their graphs
+    target.copy_(values)

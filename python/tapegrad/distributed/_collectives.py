@@ -1,6 +1,7 @@
 """Calls that every rank of a group makes together, on tensors."""
 
 import enum
+import math
 from collections.abc import Sequence
 
 from .. import _C
@@ -83,6 +84,11 @@ def reduce_in_place(team: ProcessGroup, values: Var, op: ReduceOp) -> None:
 def _reduced(team: ProcessGroup, tensor: Var, op: ReduceOp) -> Var:
     dtype = _C.promote_types(tensor.dtype, DTYPES["float32"]) if tensor.is_floating_point() else tensor.dtype
     values = blank(*tensor.shape, dtype=dtype).copy_(tensor.detach())
+    if op in (ReduceOp.MIN, ReduceOp.MAX) and values.is_floating_point():
+        # MPI only compares, so whether a NaN wins would depend on the rank.
+        is_nan = values.isnan()
+        reduce_in_place(team, is_nan, ReduceOp.BOR)
+        values.masked_fill_(is_nan, math.nan)
     reduce_in_place(team, values, op)
     return values
 
@@ -125,7 +131,7 @@ def all_reduce(
     """Replaces the tensor on each rank by the combination of all. 16-bit floats are combined in float32."""
     if team := joined("all_reduce", group):
         team._meet("all_reduce", _check_reduction("all_reduce", tensor, op))
-        store("all_reduce", tensor, _reduced(team, tensor, op))
+        store("all_reduce", tensor, _reduced(team, tensor, op), tensor)
     return _done(async_op)
 
 
@@ -143,7 +149,7 @@ def reduce(
         team._meet("reduce", f"{_check_reduction('reduce', tensor, op)} to {root}")
         values = _reduced(team, tensor, op)
         if team.rank() == root:
-            store("reduce", tensor, values)
+            store("reduce", tensor, values, tensor)
     return _done(async_op)
 
 
@@ -159,7 +165,7 @@ def reduce_scatter_tensor(
     if team := joined(name, group):
         _check_whole(name, team, input, output)
         team._meet(name, _check_reduction(name, input, op))
-        store(name, output, _reduced(team, input, op).view(team.size(), output.numel())[team.rank()])
+        store(name, output, _reduced(team, input, op).view(team.size(), output.numel())[team.rank()], input)
     return _done(async_op)
 
 
@@ -177,7 +183,7 @@ def broadcast(
         values = tensor if team.rank() == root else blank(*tensor.shape, dtype=tensor.dtype)
         team._communicator.Bcast(memory(values), root)
         if values is not tensor:
-            store("broadcast", tensor, values)
+            store("broadcast", tensor, values, tensor)
     return _done(async_op)
 
 
@@ -195,7 +201,7 @@ def all_gather(
     if team := joined("all_gather", group):
         _check_parts("all_gather", team, tensor_list, tensor)
         for target, row in zip(tensor_list, _all_rows("all_gather", team, tensor), strict=True):
-            store("all_gather", target, row)
+            store("all_gather", target, row, tensor)
     return _done(async_op)
 
 
@@ -206,7 +212,7 @@ def all_gather_into_tensor(
     name = "all_gather_into_tensor"
     if team := joined(name, group):
         _check_whole(name, team, output_tensor, input_tensor)
-        store(name, output_tensor, _all_rows(name, team, input_tensor))
+        store(name, output_tensor, _all_rows(name, team, input_tensor), input_tensor)
     return _done(async_op)
 
 
@@ -226,7 +232,7 @@ def gather(
         rows = _rows_like(team, tensor) if targets else tensor.new_empty(0)
         team._communicator.Gather(memory(tensor), memory(rows) if targets else None, root)
         for target, row in zip(targets, rows, strict=True):
-            store("gather", target, row)
+            store("gather", target, row, tensor)
     return _done(async_op)
 
 
@@ -245,5 +251,5 @@ def scatter(
         team._meet("scatter", f"{describe('scatter', tensor)} from {root}")
         values = blank(*tensor.shape, dtype=tensor.dtype)
         team._communicator.Scatter(memory(_C.stack(parts)) if parts else None, memory(values), root)
-        store("scatter", tensor, values)
+        store("scatter", tensor, values, *parts)
     return _done(async_op)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .. import _C, _recording, _types
-from ._job import SIZE_VARIABLES, DistError, job, time_limit_for_start
+from ._job import SIZE_VARIABLES, SLURM_SIZE_VARIABLE, DistError, job, time_limit_for_start
 
 __all__ = [
     "DistError",
@@ -140,9 +140,20 @@ def is_nccl_available() -> bool:
     return False
 
 
+def _announced_sizes() -> dict[str, str]:
+    """What the launcher's variables say of the job's size."""
+    sizes = {name: os.environ[name] for name in (*SIZE_VARIABLES, "WORLD_SIZE") if name in os.environ}
+    # An mpiexec inside Slurm passes on the variable of the step that runs its own helpers.
+    if SLURM_SIZE_VARIABLE in os.environ and not sizes and "PMIX_RANK" not in os.environ:
+        return {SLURM_SIZE_VARIABLE: os.environ[SLURM_SIZE_VARIABLE]}
+    return sizes
+
+
 def is_launched() -> bool:
-    """Whether `mpiexec` or its like started this process. It needs no mpi4py, and does not start MPI."""
-    return any(name in os.environ for name in (*SIZE_VARIABLES, "PMIX_RANK"))
+    """Whether `mpiexec` or its like started this process as one of several. It needs no mpi4py, and starts no MPI."""
+    if sizes := _announced_sizes():
+        return any(size != "1" for size in sizes.values())
+    return "PMIX_RANK" in os.environ
 
 
 def is_initialized() -> bool:
@@ -161,7 +172,18 @@ def _check_options(op: str, backend: str | None, timeout: datetime.timedelta | N
 def _check_launch(world_size: int, rank: int) -> None:
     """Processes that MPI does not know as one job would each train alone, in silence."""
     size = job().size
-    claims = {name: os.environ[name] for name in (*SIZE_VARIABLES, "WORLD_SIZE") if name in os.environ}
+    claims = _announced_sizes()
+    if size == 1 and claims.get(SLURM_SIZE_VARIABLE, "1") != "1":
+        raise _UsageError(
+            f"init_process_group: Slurm started {claims[SLURM_SIZE_VARIABLE]} tasks, but MPI has 1 rank; give srun "
+            f"--mpi=pmi2 or --mpi=pmix, or unset {SLURM_SIZE_VARIABLE} if each task is meant to run alone"
+        )
+    if size == 1 and os.environ.get("PMIX_RANK", "0") != "0":
+        raise _UsageError(
+            f"init_process_group: PMIX_RANK is {os.environ['PMIX_RANK']}, but MPI has 1 rank; "
+            "start the program with the launcher of the MPI that mpi4py loads"
+        )
+    claims.pop(SLURM_SIZE_VARIABLE, None)
     for source, claim in (claims | ({"world_size": str(world_size)} if world_size != -1 else {})).items():
         if claim != str(size):
             advice = "the mpiexec of the MPI that mpi4py loads" if source in SIZE_VARIABLES else "mpiexec"

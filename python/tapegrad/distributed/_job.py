@@ -20,6 +20,8 @@ from .. import _C
 
 # MPICH, Intel MPI and Slurm's PMI-2; Open MPI; MVAPICH. PMIx gives only a rank.
 SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
+# Set inside `srun` alone. A batch script has SLURM_NTASKS too, though it is one process.
+SLURM_SIZE_VARIABLE = "SLURM_STEP_NUM_TASKS"
 _HAS_OTHER_RANKS = any(os.environ.get(name, "1") != "1" for name in SIZE_VARIABLES)
 _THREAD_VARIABLES = ("TAPEGRAD_NUM_THREADS", "OMP_NUM_THREADS")
 _DEFAULT_THREADS = _C.get_num_threads()

@@ -72,7 +72,7 @@ def _start_receiving(
         job().wait("recv", request, peers, team._timeout, status, needs=any if is_from_any else all)
         if status.Get_count() != values.nbytes:
             raise DistError(f"recv: got {status.Get_count()} bytes for a tensor {describe('recv', tensor)}")
-        store("recv", tensor, values)
+        store("recv", tensor, values, tensor)
 
     return Work(request, finish), status
 

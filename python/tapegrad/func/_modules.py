@@ -2,13 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._C import Var, stack
 
 if TYPE_CHECKING:
     from ..nn import Module
+
+
+class _Claims:
+    """Which thread has put its own tensors into which dicts of members. Any other waits its turn."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._changed = threading.Condition()
+        self._holders: dict[int, int] = {}
+
+    @contextlib.contextmanager
+    def of(self, dicts: Iterable[object]) -> Iterator[None]:
+        keys, me = set(map(id, dicts)), threading.get_ident()
+        taken: set[int] = set()
+        try:
+            with self._changed:
+                self._changed.wait_for(lambda: all(self._holders.get(key, me) == me for key in keys))
+                taken = keys - self._holders.keys()
+                self._holders.update(dict.fromkeys(taken, me))
+            yield
+        finally:
+            with self._changed:
+                for key in taken:
+                    self._holders.pop(key, None)
+                self._changed.notify_all()
+
+
+_claims = _Claims()
+os.register_at_fork(after_in_child=_claims.reset)
 
 
 def _places(module: Module) -> dict[str, tuple[dict[str, Any], str]]:
@@ -18,6 +52,18 @@ def _places(module: Module) -> dict[str, tuple[dict[str, Any], str]]:
         for path, owner in module.named_modules(remove_duplicate=False)
         for members in (owner._registry("_parameters"), owner._registry("_buffers"))
         for name in members
+    }
+
+
+def _with_ties(given: dict[str, Var], originals: dict[str, Any]) -> dict[str, Var]:
+    by_original: dict[int, Var] = {}
+    for name, tensor in given.items():
+        if originals[name] is not None and by_original.setdefault(originals[name].id, tensor) is not tensor:
+            raise ValueError(
+                f"functional_call: {name} is tied to another name with another value; pass tie_weights=False"
+            )
+    return given | {
+        name: by_original[x.id] for name, x in originals.items() if x is not None and x.id in by_original
     }
 
 
@@ -34,7 +80,8 @@ def functional_call(
 
     With `tie_weights`, a tensor also replaces whatever is tied to its name. With `strict`, every parameter and
     buffer must be given. A name that the module lacks is always an error, since it would get no gradient.
-    A buffer that the module assigns during the call is replaced in the dict that gave it.
+    A buffer that the module assigns during the call is replaced in the dict that gave it. Calls on one module
+    from several threads take turns.
     """
     dicts = (
         [parameter_and_buffer_dicts]
@@ -49,39 +96,31 @@ def functional_call(
         raise RuntimeError(
             f"functional_call: {type(module).__name__} has no parameter or buffer named {unknown}"
         )
-    originals = {name: members[key] for name, (members, key) in places.items()}
-    if tie_weights:
-        by_original: dict[int, Var] = {}
-        for name, tensor in given.items():
-            if (
-                originals[name] is not None
-                and by_original.setdefault(originals[name].id, tensor) is not tensor
-            ):
-                raise ValueError(
-                    f"functional_call: {name} is tied to another name with another value; pass tie_weights=False"
-                )
-        given |= {
-            name: by_original[x.id] for name, x in originals.items() if x is not None and x.id in by_original
-        }
-    if strict and (missing := [name for name, x in originals.items() if x is not None and name not in given]):
-        raise RuntimeError(f"functional_call: missing keys: {missing}")
+    with _claims.of(members for members, _ in places.values()):
+        originals = {name: members[key] for name, (members, key) in places.items()}
+        if tie_weights:
+            given = _with_ties(given, originals)
+        if strict and (
+            missing := [name for name, x in originals.items() if x is not None and name not in given]
+        ):
+            raise RuntimeError(f"functional_call: missing keys: {missing}")
 
-    def install(tensors: Mapping[str, Any]) -> None:
-        for name in given:
-            members, key = places[name]
-            members[key] = tensors[name]
+        def install(tensors: Mapping[str, Any]) -> None:
+            for name in given:
+                members, key = places[name]
+                members[key] = tensors[name]
 
-    try:
-        install(given)
-        return module(
-            *(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {})
-        )
-    finally:
-        left = {name: places[name][0].get(places[name][1]) for name in given}
-        install(originals)
-        for tensors in dicts:
-            if isinstance(tensors, dict):
-                tensors.update({name: left[name] for name in tensors if left[name] is not tensors[name]})
+        try:
+            install(given)
+            return module(
+                *(() if args is None else args if isinstance(args, tuple) else (args,)), **(kwargs or {})
+            )
+        finally:
+            left = {name: places[name][0].get(places[name][1]) for name in given}
+            install(originals)
+            for tensors in dicts:
+                if isinstance(tensors, dict):
+                    tensors.update({name: left[name] for name in tensors if left[name] is not tensors[name]})
 
 
 def _stacked(tensors: Sequence[dict[str, Var]]) -> dict[str, Var]:

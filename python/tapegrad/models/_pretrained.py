@@ -108,7 +108,7 @@ def _check_size(
             f"and its files hold {present:,}"
         )
     needed = config.matrix_elements * dtype.itemsize
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    memory = tg.available_memory()
     if needed > memory and tg.get_default_device().type == "cpu":
         raise MemoryError(
             f"{origin.name} needs {needed / 1e9:,.1f} GB of memory in {dtype}, and there are {memory / 1e9:.1f}"

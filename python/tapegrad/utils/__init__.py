@@ -3,9 +3,10 @@
 import typing as _typing
 
 from .. import _lazy
+from .._tensor.sharing import share_tensors_when_sent
 from . import checkpoint
 
-__all__ = ["checkpoint", "data"]
+__all__ = ["checkpoint", "data", "share_tensors_when_sent"]
 
 if _typing.TYPE_CHECKING:
     from . import data

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from .. import _C, _tree
+from .. import _C, _assignments, _tree
 from .._autocast import current_modes, in_modes
 from .._C import Var
-from .._random import default_states, set_default_states
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
 
@@ -44,12 +43,12 @@ def checkpoint(
     """`function(*args, **kwargs)`, keeping only its arguments for the backward pass.
 
     It nests, and works with `autograd.grad` and `create_graph` whatever `use_reentrant` says. The second run gets
-    the first run's random numbers from every generator. With `preserve_rng_state`, it also starts from the default
-    generators' earlier states, and puts the present ones back. Inside a `func` transform or a dual level the
-    results are the same, but the activations are kept.
+    the first run's random numbers and moves no generator, whatever `preserve_rng_state` says. What it writes to
+    tensors from outside, or assigns to modules, is taken back. Inside a `func` transform or a dual
+    level the results are the same, but the activations are kept.
 
     `context_fn()` gives two scopes, for the first run and for the second. The second run is always whole, so
-    `debug` and `early_stop` change nothing. A sample of each value that it computes is compared with the first
+    `debug` and `early_stop` change nothing. A hash of each value that it saves is compared with the first
     run's, and a difference is an error. With `determinism_check="none"` only the shapes are compared.
     """
     if determinism_check not in ("default", "none"):
@@ -58,7 +57,7 @@ def checkpoint(
     # The second run gets its tensors from the graph, so that an outer checkpoint can drop them too.
     places = {key: _Argument(position, tensor) for position, (key, tensor) in enumerate(tensors.items())}
     outline = _tree.mapped(lambda leaf: places[leaf.id] if isinstance(leaf, Var) else leaf, (args, kwargs))
-    random_states, autocast_modes = default_states(), current_modes()
+    autocast_modes = current_modes()
     first_scope, second_scope = (nullcontext(), nullcontext()) if context_fn is None else context_fn()
 
     def run() -> Any:
@@ -66,18 +65,11 @@ def checkpoint(
             return function(*args, **kwargs)
 
     def run_again(restored: tuple[Var, ...]) -> None:
-        current_states = default_states()
         same_args, same_kwargs = _tree.mapped(
             lambda leaf: leaf.among(restored) if isinstance(leaf, _Argument) else leaf, outline
         )
-        if preserve_rng_state:
-            set_default_states(random_states)
-        try:
-            with in_modes(autocast_modes), second_scope:
-                function(*same_args, **same_kwargs)
-        finally:
-            if preserve_rng_state:
-                set_default_states(current_states)
+        with in_modes(autocast_modes), _assignments.undone(), second_scope:
+            function(*same_args, **same_kwargs)
 
     return _C._checkpoint(list(tensors.values()), run, run_again, determinism_check != "none")
 

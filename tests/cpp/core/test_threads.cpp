@@ -82,6 +82,19 @@ TEST(the_tightest_cgroup_quota_counts) {
     std::remove((root + name).c_str());
 }
 
+TEST(the_tightest_cgroup_memory_limit_counts) {
+  std::string root = "cgroup-XXXXXX";
+  CHECK(mkdtemp(root.data()) && mkdir((root + "/job").c_str(), 0700) == 0);
+  write_file(root + "/job/memory.max", "max\n");
+  CHECK(cgroup_memory_limit(root, "/job") == 0);
+  write_file(root + "/memory.max", "8589934592\n");
+  CHECK(cgroup_memory_limit(root, "/job") == int64_t{8} << 30);
+  write_file(root + "/job/memory.limit_in_bytes", "4096\n");
+  CHECK(cgroup_memory_limit(root, "/job") == 4096);
+  for (const char* name : {"/job/memory.max", "/job/memory.limit_in_bytes", "/job", "/memory.max", ""})
+    std::remove((root + name).c_str());
+}
+
 // The known answers that its authors publish.
 TEST(philox_gives_its_reference_values) {
   const auto multiply = [](uint64_t a, uint64_t b) { return a * b; };

@@ -28,7 +28,7 @@ IMPORTS = [tg.from_numpy, tg.as_tensor, tg.Var, tg.from_dlpack]
 @pytest.mark.parametrize("take", IMPORTS)
 @pytest.mark.parametrize("give", [tg.Var.numpy, np.asarray, np.from_dlpack])
 def test_memory_is_shared_both_ways(dtype, take, give):
-    array = np.zeros((3, 4), dtype)[::-1, 1::2].T
+    array = np.zeros((3, 4), dtype)[:: 1 if give is np.from_dlpack else -1, 1::2].T
     x = take(array)
     x[0, 1] = 1
     back = give(x)
@@ -160,3 +160,61 @@ threading.stack_size(1 << 20)
 threading.Thread(target=run).start()
 """
     assert python(program).split() == ["None", "None"]
+
+
+def test_the_machines_own_byte_order_is_shared_by_either_name():
+    native, swapped = (np.zeros(2, np.dtype("f4").newbyteorder(order)) for order in ("<", ">"))
+    if not native.dtype.isnative:
+        native, swapped = swapped, native
+    tg.from_numpy(native).add_(1)
+    assert native.tolist() == [1, 1]
+    for take in (tg.as_tensor, tg.Var):
+        with pytest.raises(RuntimeError, match="read-only"):
+            take(swapped).add_(1)
+    assert tg.tensor(swapped).add_(1).tolist() == [1, 1]
+
+
+def test_dlpack_exports_no_negative_stride():
+    x = tg.arange(6).view(2, 3)[::-1]
+    with pytest.raises(BufferError, match="negative stride"):
+        np.from_dlpack(x)
+    for exported, values in ((tg.from_dlpack(x.__dlpack__(copy=True)), x), (tg.from_dlpack(x[:1]), x[:1])):
+        assert min(exported.stride()) > 0 and tg.equal(exported, values)
+
+
+def test_dlpack_copies_unaligned_memory_on_request():
+    array = np.frombuffer(bytearray(49), np.float64, 6, offset=1).reshape(2, 3).T[::-1]
+    array[:] = np.arange(6).reshape(3, 2)
+    assert tg.from_dlpack(array, copy=True).tolist() == array.tolist()
+    with pytest.raises(RuntimeError, match="copy=True"):
+        tg.from_dlpack(array)
+
+
+@pytest.mark.parametrize("size", [4, 100_000])
+@pytest.mark.parametrize("make", [tg.zeros, lambda size: tg.from_numpy(np.zeros(size, "f4"))])
+def test_sharing_moves_every_view(make, size):
+    x = make(size)
+    view, alias, array = x[1::2], x.detach(), x.numpy()
+    double = tg.replay(lambda: 2 * alias)
+    assert not any(double().any() for _ in range(3))
+    view.share_memory_().fill_(3)
+    assert x.is_shared() and x[:2].tolist() == alias[:2].tolist() == [0, 3] and double()[1] == 6
+    assert not array.any()  # its memory is still there
+
+
+def test_shared_tensors_take_few_descriptors_and_a_fork_takes_other_room(python):
+    program = """
+import os, tapegrad as tg
+count = lambda: len(os.listdir("/proc/self/fd"))
+before = count()
+tensors = [tg.full((5000,), float(i)).share_memory_() for i in range(1500)]
+if os.fork() == 0:
+    tg.ones(10).share_memory_()
+    tensors[7].fill_(-1)
+    os._exit(0)
+mine = tg.zeros(10).share_memory_()
+os.wait()
+print(count() - before < 60, mine.any().item(), [tensors[i][-1].item() for i in (6, 7, 1499)])
+del tensors, mine
+print(count() - before)"""
+    assert python(program).splitlines() == ["True False [6.0, -1.0, 1499.0]", "0"]

@@ -108,7 +108,50 @@ def test_children_are_bound_and_share_memory(method, passes):
             assert sorted([queue.get(), queue.get()]) == [(True, 0, True), (True, 1, True)]
             print(net.weight.tolist(), table.tolist(), private.tolist(), private.is_shared())
     """
-    assert passes(script, method) == "[[1.0], [2.0]] [[0.0, 7.0], [0.0, 7.0]] [0.0, 0.0] False"
+    unsent_or_sent = "[0.0, 0.0] False" if method == "fork" else "[7.0, 7.0] True"
+    assert passes(script, method) == f"[[1.0], [2.0]] [[0.0, 7.0], [0.0, 7.0]] {unsent_or_sent}"
+
+
+def test_a_child_fills_in_a_tensor_from_a_queue(passes):
+    script = """
+        import torch
+        import torch.multiprocessing as mp
+
+        def work(queue):
+            queue.get().fill_(3)
+
+        if __name__ == "__main__":
+            queue, table = mp.Queue(), torch.zeros(2, 2)
+            child = mp.Process(target=work, args=(queue,))
+            child.start()
+            queue.put(table[1])
+            child.join()
+            print(table.tolist())
+    """
+    assert passes(script) == "[[0.0, 0.0], [3.0, 3.0]]"
+
+
+def test_a_sparse_stand_in_cannot_train(passes):
+    script = """
+        import torch
+
+        values = torch.ones(2, requires_grad=True)
+        torch.sparse.mm(torch.sparse_coo_tensor([[0, 1], [1, 0]], values), torch.eye(2)).sum().backward()
+        edges = torch.eye(2).to_sparse()
+        torch.nn.Parameter(edges, requires_grad=False), torch.nn.Parameter(edges.to_dense())
+        for train in (
+            lambda: torch.nn.Parameter((edges / 2).t().double()),
+            edges.requires_grad_,
+            lambda: setattr(edges, "requires_grad", True),
+            lambda: torch.sparse_coo_tensor([[0]], [1.0], requires_grad=True),
+        ):
+            try:
+                train()
+            except NotImplementedError as error:
+                print("sparse" in str(error), end=" ")
+        print(values.grad.tolist())
+    """
+    assert passes(script) == "True True True True [1.0, 1.0]"
 
 
 def test_a_failing_child_ends_the_others(passes):

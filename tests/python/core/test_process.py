@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+import tapegrad as tg
+
 
 def test_threads_follow_the_affinity_mask_and_the_environment(python):
     show = "import tapegrad as tg; print(tg.get_num_threads())"
@@ -234,3 +236,49 @@ is_inside.wait()
 sys.slow_to_go = SlowToGo()
 print("done")"""
     assert python(program) == "done"
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(("megabytes", "outcome"), [(24, "refused"), (200, "300.0")])
+def test_little_address_space_never_hangs_openblas(python, megabytes, outcome):
+    program = f"""
+import mmap, resource, tapegrad as tg
+tg.set_num_threads(12)
+a = tg.eye(300, dtype=tg.float64).expand(12, 300, 300) * tg.ones(12, 1, 1)
+tg.ones(10**6).sum()
+with open("/proc/self/statm") as file:
+    used = int(file.read().split()[0]) * mmap.PAGESIZE
+resource.setrlimit(resource.RLIMIT_AS, (used + ({megabytes} << 20), resource.RLIM_INFINITY))
+try:
+    print(tg.linalg.inv(a if {megabytes} > 100 else a[:1])[-1].sum().item())
+except tg.OutOfMemoryError:
+    print("refused")"""
+    assert python(program, env=os.environ | {"MALLOC_ARENA_MAX": "1"}) == outcome
+
+
+def test_more_threads_than_openblas_has_buffers(threads):
+    threads(256)
+    a = tg.eye(150, dtype=tg.float64).expand(256, 150, 150)
+    assert tg.equal(tg.linalg.inv(a), a)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "start", ["descend()", "(thread := threading.Thread(target=descend)).start(); thread.join()"]
+)
+def test_endless_recursion_through_backward_is_an_error(python, start):
+    program = f"""
+import sys, threading, tapegrad as tg
+sys.setrecursionlimit(10**7)
+def again(_=None):
+    x = tg.ones((), requires_grad=True)
+    x.register_hook(again)
+    with tg.enable_grad():
+        (x * 2).backward()
+def descend():
+    try:
+        again()
+    except RecursionError:
+        print("refused")
+{start}"""
+    assert python(program) == "refused"

@@ -66,8 +66,28 @@ def backward_notices_a_collective(rank):
         product.backward()
     total = x + 1
     dist.all_reduce(total)
-    with pytest.warns(UserWarning, match="all_reduce has no derivative"):
+    with pytest.raises(RuntimeError, match="all_reduce has no derivative"):
         total.backward()
+    parts, rows = [tg.zeros(1) for _ in range(3)], tg.zeros(3, 1)
+    for gathered in (parts, rows.unbind()):
+        dist.all_gather(gathered, x * rank)
+        assert [part.item() for part in gathered] == [0, 1, 2]
+        with pytest.raises(RuntimeError, match="all_gather has no derivative"):
+            tg.autograd.grad(gathered[0] + x, x)
+    dist.all_gather(parts, x.detach())
+    dist.broadcast(x, 0)
+    assert x.is_leaf and tg.autograd.grad(parts[0] * x, x)[0] == 1
+    with tg.autograd.forward_ad.dual_level(), pytest.raises(RuntimeError, match="no derivative"):
+        dist.all_reduce(tg.autograd.forward_ad.make_dual(factor, factor))
+
+
+@check
+def a_nan_wins_an_extreme_on_every_rank(rank):
+    for op, extreme in ((dist.ReduceOp.MIN, 0), (dist.ReduceOp.MAX, 2)):
+        values = tg.full((4,), float(rank))
+        values[rank] = tg.nan
+        dist.all_reduce(values, op)
+        assert values[:3].isnan().all() and values[3] == extreme
 
 
 @check

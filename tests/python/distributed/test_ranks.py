@@ -164,3 +164,25 @@ def test_the_manuals_sample_trains_on_two_ranks(tmp_path, monkeypatch):
     done = launch(2, "-c", manual.split("```python\n")[1].split("```")[0])
     assert done.returncode == 0, done.stderr
     assert list(tg.load("model.pt")) == ["weight", "bias"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "outcome"),
+    [
+        ({"SLURM_STEP_NUM_TASKS": "3", "SLURM_PROCID": "0"}, "True refused"),
+        ({"SLURM_NTASKS": "3", "SLURM_PROCID": "0"}, "False 1"),  # a batch script
+        ({"SLURM_STEP_NUM_TASKS": "1"}, "False 1"),
+        ({"WORLD_SIZE": "2"}, "True refused"),
+    ],
+)
+def test_one_of_several_tasks_does_not_train_alone(python, variables, outcome):
+    pytest.importorskip("mpi4py")
+    program = """
+import tapegrad.distributed as dist
+print(dist.is_launched(), end=" ")
+try:
+    dist.init_process_group()
+    print(dist.get_world_size())
+except ValueError:
+    print("refused")"""
+    assert python(program, env=os.environ | variables) == outcome

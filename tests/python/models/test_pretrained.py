@@ -162,7 +162,7 @@ def test_what_is_not_implemented_or_does_not_fit_is_refused_by_name(tmp_path, ch
 
 def test_a_model_larger_than_the_memory_is_refused(tmp_path, monkeypatch):
     tiny.write(tmp_path, "gpt2")
-    monkeypatch.setattr("os.sysconf", lambda _: 100)
+    monkeypatch.setattr("tapegrad.available_memory", lambda: 10_000)
     with pytest.raises(MemoryError, match="GB of memory"):
         models.from_pretrained(tmp_path)
 

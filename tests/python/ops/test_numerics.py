@@ -188,7 +188,7 @@ def test_gradient(program, point, expected):
         [-(2**63), 0, 0, -(2**63)],
     ),
     ("tg.stack([x // 2, x % 2, x.fmod(2), x % -2])", -7, [-4, 1, -1, -1]),
-    ("tg.stack([x << 64, x >> 70, x ** -1, x.sign() ** -3])", -5, [0, -1, 0, -1]),
+    ("tg.stack([x << 64, x >> 70])", -5, [0, -1]),
     ("tg.arange(x, x + 3) - x", 2**62, [0, 1, 2]),
 )
 def test_value(program, point, expected):

@@ -84,6 +84,7 @@ def test_in_place_form_agrees(case, kind):
 NOT_IN_THE_TABLE = [
     "get_default_dtype",
     "set_default_dtype",
+    "available_memory",
     "get_num_threads",
     "set_num_threads",
     "is_recording",

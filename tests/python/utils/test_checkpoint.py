@@ -170,3 +170,62 @@ def test_the_function_may_close_a_tape_that_was_open_around_it():
         stack.enter_context(tape)
         checkpoint(stack.close)
     assert (x * 2).requires_grad and len(tape) == 0
+
+
+class Averaging(nn.Module):
+    """Keeps statistics in each of the ways that programs do."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm, self.calls, self.scratch = nn.BatchNorm1d(3, momentum=None), 0, tg.zeros(3)
+        for name in ("assigned", "rebound", "sliced"):
+            self.register_buffer(name, tg.zeros(3))
+
+    def forward(self, x):
+        mean = x.detach().mean(0)
+        self.calls += 1
+        self.assigned = self.assigned + mean
+        self.rebound.data = self.rebound + mean
+        self.sliced[1:] += mean[1:]
+        return self.norm(x) * self.scratch.copy_(mean)
+
+
+@pytest.mark.parametrize(
+    "run", [checkpoint, lambda module, x: checkpoint(lambda y: checkpoint(module, y).clone(), x)]
+)
+def test_state_is_updated_once(run):
+    x, outcomes = tg.randn(4, 3, requires_grad=True), []
+    for call in (run, Averaging.__call__):
+        module = Averaging()
+        gradient = tg.autograd.grad(call(module, x).exp().sum(), x)[0]
+        outcomes.append([gradient, tg.tensor(module.calls), *module.buffers()])
+    assert all(map(tg.equal, *outcomes))
+
+
+@pytest.mark.parametrize("dtype", [tg.bfloat16, tg.float64])
+@pytest.mark.parametrize("other", [1, 4098, 70_000])
+def test_one_element_that_moves_is_noticed(dtype, other):
+    x, places = tg.ones(70_001, dtype=dtype, requires_grad=True), iter([0, other])
+    y = checkpoint(lambda h: h * (tg.arange(len(h)) == next(places)).to(dtype), x)
+    with pytest.raises(RuntimeError, match="other values"):
+        y.sum().backward()
+
+
+def test_the_second_run_leaves_the_generators_alone():
+    own, states = tg.Generator(), []
+
+    def function(x):
+        states.append(tg.get_rng_state())
+        return x * tg.rand(2) * tg.rand(2, generator=own)
+
+    y = checkpoint(function, tg.ones(2, requires_grad=True))
+    before = [tg.get_rng_state(), own.get_state()]
+    y.sum().backward()
+    assert all(map(tg.equal, [states[1], own.get_state(), tg.get_rng_state()], before + before[:1]))
+
+
+def test_a_seed_inside_the_function_is_set_once():
+    y = checkpoint(lambda x: x * tg.rand(2, generator=tg.manual_seed(5)), tg.ones(2, requires_grad=True))
+    before = tg.manual_seed(6).get_state()
+    y.sum().backward()
+    assert tg.equal(tg.get_rng_state(), before)

@@ -5,6 +5,8 @@ from typing import Any
 
 import tapegrad as tg
 
+from .._sparse import StandIn
+
 __all__ = ["addmm", "mm"]
 
 addmm = tg.addmm
@@ -18,6 +20,7 @@ def sparse_coo_tensor(
     *,
     dtype: tg.dtype | None = None,
     device: str | tg.device | None = None,
+    requires_grad: bool = False,
 ) -> tg.Var:
     """A dense tensor with `values` at the columns of `indices`. Those at one place add up."""
     places, entries = tg.as_tensor(indices, tg.int64), tg.as_tensor(values, dtype, device)
@@ -27,4 +30,5 @@ def sparse_coo_tensor(
             f"not shapes {tuple(places.shape)} and {tuple(entries.shape)}"
         )
     shape = (*(places.amax(1) + 1).tolist(), *entries.shape[1:]) if size is None else size
-    return entries.new_zeros(shape).index_put(places.unbind(), entries, accumulate=True)
+    dense = StandIn(entries.new_zeros(shape).index_put(places.unbind(), entries, accumulate=True))
+    return dense.requires_grad_() if requires_grad else dense

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ... import _assignments
 from ..._C import Var
 from ..._types import RemovableHandle
 from ..parameter import Buffer, Parameter
@@ -207,6 +208,7 @@ class Module(WithState, Convertible):
         attributes = vars(self)
         current = None
         if name in attributes:  # every member is also an attribute
+            _assignments.note(self, name)
             for registry in _REGISTRIES:
                 if name in attributes.get(registry, ()):
                     current = registry

@@ -1,0 +1,76 @@
+"""Sums of very many equal terms, in which one rounding after another would all lean the same way."""
+
+import pytest
+
+import tapegrad as tg
+
+F = tg.nn.functional
+N = 300_007
+
+
+def tenths(*shape):
+    return tg.full(shape, 0.1)
+
+
+def gradient(function, *shape):
+    weight = tg.ones(shape, requires_grad=True)
+    result = function(weight)
+    return tg.autograd.grad(result, weight, tg.full_like(result, 0.1))[0]
+
+
+FIRST = tg.zeros((), dtype=tg.int64).expand(N)
+SUMS = {
+    "dot": lambda: tenths(N) @ tg.ones(N),
+    "vector by matrix": lambda: tenths(N) @ tg.ones(N, 3),
+    "batch by matrix": lambda: tenths(2, 2, N) @ tg.ones(N, 3),
+    "linear": lambda: F.linear(tenths(2, N), tg.ones(3, N), tg.full((3,), 1e4)) - 1e4,
+    "linear's weight": lambda: gradient(lambda w: F.linear(tg.ones(N, 2), w), 2, 2),
+    "scatter into few": lambda: tg.zeros(2).scatter_add(0, FIRST.contiguous(), tenths(N))[0],
+    "scatter by one index": lambda: tg.zeros(2 * N).index_add(0, FIRST, tenths(N))[0],
+    "put into many": lambda: tg.zeros(900, 900).T.index_put((FIRST, FIRST - 1), tenths(N), True)[0, -1],
+    "embedding's weight": lambda: gradient(lambda w: F.embedding(FIRST.contiguous(), w), 2 * N, 3)[0],
+    "embedding_bag": lambda: F.embedding_bag(FIRST[None], tenths(2, 8), mode="sum"),
+    "convolution": lambda: F.conv1d(tenths(1, 2, N), tg.ones(2, 2, N)) / 2,
+    "convolution's weight": lambda: gradient(lambda w: F.conv1d(tg.ones(1, 2, N), w), 2, 2, 1),
+    "depthwise": lambda: F.conv1d(tenths(1, 1, N), tg.ones(1, 1, N)),
+    "depthwise's weight": lambda: gradient(lambda w: F.conv1d(tg.ones(1, 1, N + 2), w), 1, 1, 3),
+    "average": lambda: F.avg_pool1d(tenths(1, 1, N), N) * N,
+    "area": lambda: F.interpolate(tenths(1, 1, 2 * N), 2, mode="area") * N,
+    "upsampling's input": lambda: gradient(lambda x: F.interpolate(x, N), 1, 1, 1),
+    "unfold's input": lambda: gradient(lambda x: x.unfold(0, 3000, 1), 6000)[3000] * (N / 3000),
+}
+
+
+@pytest.mark.parametrize("name", SUMS)
+def test_a_long_sum_does_not_drift(name, threads):
+    results = []
+    for count in (1, 3):
+        threads(count)
+        results.append(SUMS[name]())
+    assert tg.equal(*results)
+    assert (results[0] / (N / 10) - 1).abs().max() < 2e-5
+
+
+@pytest.mark.parametrize("dtype", [tg.bfloat16, tg.float32, tg.float64])
+def test_a_product_in_pieces_has_every_term(dtype):
+    a, b = tg.randint(-2, 3, (2, 1, 40_001, 3)).mT, tg.randint(-2, 3, (3, 40_001, 2))
+    assert tg.equal(a.to(dtype) @ b.to(dtype), (a @ b).to(dtype))
+
+
+def test_a_long_scatter_keeps_infinities():
+    terms = tenths(2000, 3)
+    terms[5] = tg.tensor([tg.inf, -tg.inf, tg.nan])
+    totals = tg.zeros(1, 3).index_add(0, FIRST[:2000], terms)
+    assert tg.allclose(totals, terms[5], equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [tg.bfloat16, tg.float16])
+@pytest.mark.parametrize(
+    "use", [tg.neg, lambda x: -x[:2], lambda x: -x[[0, 1]], lambda x: -x.expand(1, 2).float()]
+)
+def test_a_16_bit_value_that_is_used_many_times(dtype, use):
+    x, seen = tg.ones(2, requires_grad=True), []
+    shared = x.to(dtype) * 1
+    shared.register_hook(lambda total: seen.append(total.dtype))
+    sum(use(shared).float().sum() for _ in range(2560)).backward()
+    assert x.grad.tolist() == [-2560, -2560] and seen == [dtype]
