@@ -113,7 +113,9 @@ def _definitions(module: str) -> dict[str, ast.ClassDef]:
 
 
 def _statements(kind: type) -> list[ast.stmt]:
-    definition = _definitions(kind.__module__).get(kind.__name__)
+    # `dtype` is the extension's, but names the package as its module, where pickles find each dtype.
+    module = "tapegrad._C" if kind is tapegrad.dtype else kind.__module__
+    definition = _definitions(module).get(kind.__name__)
     return [] if definition is None else definition.body
 
 

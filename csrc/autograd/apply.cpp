@@ -53,8 +53,23 @@ void run(const Op& op, const Operands& in, const Operands& out, bool are_new) {
   run_kernel(op, in, out);
 }
 
-Var allocate_output(const Spec& spec, Device of_inputs) {
+[[noreturn]] void fail_for_storage_dtype(const char* op, DType dtype) {
+  fail<ErrorKind::NotImplemented>(op, ": is not defined for ", dtype, ", which is for storage only; work in ",
+                                  traits_of(dtype).holder, " and convert with to()");
+}
+
+// The dtype of the first input that is for storage only, and that the op would compute with.
+std::optional<DType> unusable_dtype(const Op& op, VarSpan inputs) {
+  for (int i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] && is_storage_only(inputs[i].state().value.dtype()) && !op.only_moves(i))
+      return inputs[i].state().value.dtype();
+  }
+  return std::nullopt;
+}
+
+Var allocate_output(const Op& op, const Spec& spec, Device of_inputs) {
   if (!spec.is_wanted) return {};
+  if (is_storage_only(spec.dtype) && !op.only_moves(0)) fail_for_storage_dtype(op.name(), spec.dtype);
   const Device device = spec.device.value_or(of_inputs);
   Var output(spec.strides.empty() ? Tensor::empty(spec.shape, spec.dtype, device)
                                   : Tensor::empty(spec.shape, spec.strides, spec.dtype, device));
@@ -76,7 +91,7 @@ void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
     outputs.emplace_back(in[0]);
   } else {
     for (const Spec& spec : specs)
-      outputs.emplace_back(spec.shared_input < 0 ? allocate_output(spec, device)
+      outputs.emplace_back(spec.shared_input < 0 ? allocate_output(op, spec, device)
                                                  : Var(in[spec.shared_input]));
   }
   run(op, in, values_of(outputs), op.kind() == Op::Kind::Compute);
@@ -109,10 +124,15 @@ void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
 
 }  // namespace
 
+Vars Op::on_storage_dtypes(VarSpan inputs) const {
+  fail_for_storage_dtype(name(), unusable_dtype(*this, inputs).value_or(inputs[0].dtype()));
+}
+
 Vars apply_all(const Op& op, VarSpan inputs) {
   Level* top = nullptr;
   bool has_edge = false;
   bool has_tangent = false;
+  bool has_storage_dtype = false;
   Device device = Device::Cpu;
   for (const Var& input : inputs) {
     if (!input) continue;
@@ -120,8 +140,11 @@ Vars apply_all(const Op& op, VarSpan inputs) {
     if (state.level && (!top || state.level->number() > top->number())) top = state.level.get();
     has_edge |= static_cast<bool>(state.edge);
     has_tangent |= state.has_tangent();
+    has_storage_dtype |= is_storage_only(state.value.dtype());
     device = std::max(device, state.value.device());
   }
+  if (has_storage_dtype && unusable_dtype(op, inputs)) [[unlikely]]
+    return op.on_storage_dtypes(inputs);
   const bool records = has_edge && is_recording();
   if (device != Device::Cpu) {
     if (const Vars brought = brought_to(device, op.name(), op, inputs); !brought.empty())
@@ -154,6 +177,9 @@ void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan target
     for (int i = 0; may_be_witnessed() && i < vars.size(); ++i) {
       if (vars[i]) vars[i].current();
     }
+  }
+  for (const VarSpan vars : {inputs, targets}) {
+    if (const std::optional<DType> dtype = unusable_dtype(op, vars)) fail_for_storage_dtype(writer, *dtype);
   }
   const Operands in = values_of(inputs);
   const Operands out = values_of(targets);

@@ -210,6 +210,11 @@ Var copy_of(const Var& x, DType dtype, const Strides& trailing) {
   return apply<Copy>({x}, "contiguous", dtype, trailing);
 }
 
+Var in_format(const Var& x, MemoryFormat format) {
+  if (format == MemoryFormat::Preserve || lies_in(x.value(), format)) return x;
+  return copy_of(x, x.dtype(), strides_for(format, x.shape()));
+}
+
 Strides strides_ending_in(const Shape& shape, const Strides& trailing) {
   if (trailing.empty()) return {};
   Strides strides = contiguous_strides(shape.without_last(trailing.size()));

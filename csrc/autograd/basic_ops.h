@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autograd/pointwise.h"
+#include "core/memory_format.h"
 
 namespace tg {
 
@@ -19,6 +20,8 @@ Var cast(const Var& x, DType dtype);
 Var clone(const Var& x);
 Var contiguous(const Var& x);
 Var copy_of(const Var& x, DType dtype, const Strides& trailing = {});
+// x itself if it is laid out so, and otherwise a copy that is.
+Var in_format(const Var& x, MemoryFormat format);
 
 // x itself if it is there already. The memory order is kept.
 Var to_device(const Var& x, Device device);

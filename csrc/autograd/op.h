@@ -134,6 +134,12 @@ class Op {
   // Whether `run` only broadcasts and converts its one input into its one output, on whichever devices.
   virtual bool is_copy() const { return false; }
 
+  // Whether `run` only moves or converts the elements of input i, which may then have a dtype that is for
+  // storage only. So may the outputs, if that goes for the first input.
+  virtual bool only_moves(int /*i*/) const { return kind_ != Kind::Compute || is_copy(); }
+  // What stands in for the op when another input has such a dtype. By default it refuses.
+  virtual Vars on_storage_dtypes(VarSpan inputs) const;
+
   // Ops with fields come from here; those without are static objects, which count no references.
   template <class T, class... Fields>
   static Ref<const T> make(Fields&&... fields) {

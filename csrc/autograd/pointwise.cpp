@@ -35,6 +35,13 @@ bool may_not_fit(Fn fn, const Tensor& operand, DType dtype) {
          operand.dtype() != dtype;
 }
 
+// Whether a value of int64 that equals this one's bits is the same number as a uint64 with those bits.
+bool is_never_negative(const Tensor& operand) {
+  if (is_inexact(operand.dtype())) return false;
+  return !traits_of(operand.dtype()).is_signed ||
+         (operand.is_number() && kernels::read<int64_t>(operand) >= 0);
+}
+
 }  // namespace
 
 constinit const Partial kFlat{kNothing, [](const Var& seed, const Point&) { return zeros_like(seed); }};
@@ -134,6 +141,33 @@ void Pointwise::run(const Operands& in, const Operands& out) const {
   kernels::map(fn_, dtype, in, out[0]);
 }
 
+// Predicates and `where` are exact in the dtypes that hold their operands.
+Vars Pointwise::on_storage_dtypes(VarSpan inputs) const {
+  const auto is_uint64 = [](const Var& x) { return x.dtype() == DType::UInt64; };
+  Operands in;
+  for (const Var& input : inputs) in.add(input.value());
+  DType result = DType::Bool;
+  if (fn_ == Fn::Where) {
+    result = in[is_storage_only(in[1].dtype()) ? 1 : 2].dtype();
+    for (int i = 1; i < 3; ++i) {
+      if (in[i].is_number() ? !can_cast(in[i].dtype(), result) : in[i].dtype() != result)
+        return Op::on_storage_dtypes(inputs);
+    }
+    if (is_integer(result)) check_choices_fit(in, result, true);
+  } else if (typing_ != Typing::Predicate) {
+    return Op::on_storage_dtypes(inputs);
+  } else if (arity_ == 2 && std::ranges::any_of(inputs, is_uint64)) {
+    if (fn_ != Fn::Eq && fn_ != Fn::Ne) return Op::on_storage_dtypes(inputs);
+    if (!is_never_negative(in[0]) || !is_never_negative(in[1]))
+      fail(name(), ": uint64 is compared only with unsigned tensors, and with integers from 0 to 2**63 - 1; ",
+           "put a larger one in tensor(..., dtype=uint64)");
+  }
+  Vars held;
+  for (const Var& x : inputs)
+    held.push_back(is_storage_only(x.dtype()) ? cast(x, traits_of(x.dtype()).holder) : x);
+  return {cast(apply(*this, held), result)};
+}
+
 Reads Pointwise::reads(uint32_t needs) const {
   unsigned parts = 0;
   for (int i = 0; i < arity_; ++i) parts |= (needs >> i & 1) != 0 ? partials_[i].reads : 0;
@@ -184,7 +218,7 @@ Vars Pointwise::batch(const Batch& batch) const {
 
 void Pointwise::in_place(const char* writer, const Var& target, VarSpan inputs) const {
   const bool is_direct = !is_write_tracked(target) && std::ranges::none_of(inputs, is_tracked) &&
-                         !divides_integers(fn_, target.dtype());
+                         !divides_integers(fn_, target.dtype()) && !is_storage_only(target.dtype());
   const Tensor& elements = target.value();
   const uint32_t saved_inputs = is_direct ? 0 : reads(kAll).inputs;
   Vars operands;

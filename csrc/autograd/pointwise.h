@@ -73,6 +73,7 @@ class Pointwise final : public Op {
   void run(const Operands& in, const Operands& out) const override;
   bool can_fail(const Operands& in) const override;
   bool reads_on_host(int, const Tensor& input) const override { return input.rank() == 0; }
+  Vars on_storage_dtypes(VarSpan inputs) const override;
   Reads reads(uint32_t needs) const override;
   Vars vjp(VarSpan seeds, const Saved& saved) const override;
   Vars jvp(VarSpan tangents, const Saved& saved) const override;

@@ -114,9 +114,9 @@ class Nested {
     DType found = leaves_.empty() ? DType::Float64 : DType::Bool;
     for (const py::object& leaf : leaves_) {
       if (PyBool_Check(leaf.ptr())) continue;
-      found = std::max(found, PyLong_Check(leaf.ptr())    ? DType::Int64
-                              : PyFloat_Check(leaf.ptr()) ? DType::Float64
-                                                          : DType::Complex128);
+      found = promote(found, PyLong_Check(leaf.ptr())    ? DType::Int64
+                             : PyFloat_Check(leaf.ptr()) ? DType::Float64
+                                                         : DType::Complex128);
     }
     // NumPy's float64 and complex128 are subclasses of Python's numbers, but keep their precision.
     const auto is_wide = [](const py::object& leaf) {
@@ -146,6 +146,13 @@ class Nested {
   static int64_t integer_for(PyObject* leaf, DType dtype) {
     int overflow = 0;
     const int64_t value = PyLong_Check(leaf) ? PyLong_AsLongLongAndOverflow(leaf, &overflow) : 0;
+    if (overflow > 0 && dtype == DType::UInt64) {
+      const uint64_t large = PyLong_AsUnsignedLongLong(leaf);
+      if (!PyErr_Occurred()) return static_cast<int64_t>(large);  // it wraps back when it is converted
+      PyErr_Clear();
+      fail("tensor: the value ", std::string(py::str(leaf)),
+           " cannot be converted to uint64 without overflow");
+    }
     const IntegerRange range = integer_range(dtype);
     if (PyLong_Check(leaf) && overflow == 0 && value >= range.lowest && value <= range.highest) return value;
     return kernels::read<int64_t>(fill_value("tensor", number_from(leaf), dtype).value());
@@ -155,6 +162,17 @@ class Nested {
   std::vector<py::object> leaves_;
 };
 
+// Unless a dtype is asked for, NumPy's wide unsigned integers become signed ones, which ops can compute with.
+Var array_data(py::handle array, std::optional<DType> wanted) {
+  const Tensor values = tensor_of_array(array);
+  if (wanted || !is_integer(values.dtype()) || !is_storage_only(values.dtype())) return Var(values);
+  const Tensor held = kernels::copied(values, traits_of(values.dtype()).holder);
+  if (values.dtype() == DType::UInt64 &&
+      std::any_of(held.data<int64_t>(), held.data<int64_t>() + held.numel(), [](int64_t x) { return x < 0; }))
+    fail<ErrorKind::Value>("tensor: a uint64 value does not fit int64; pass dtype=uint64");
+  return Var(held);
+}
+
 py::object element_at(const std::byte* at, DType dtype) {
   const auto read = [&]<class T>(T value) {
     kernels::convert(at, dtype, &value, dtype_of<T>(), 1);
@@ -162,7 +180,9 @@ py::object element_at(const std::byte* at, DType dtype) {
   };
   switch (category(dtype)) {
     case Category::Bool: return py::bool_(read(false));
-    case Category::Integer: return py::int_(read(int64_t{}));
+    case Category::Integer:
+      return dtype == DType::UInt64 ? py::int_(static_cast<uint64_t>(read(int64_t{})))
+                                    : py::int_(read(int64_t{}));
     case Category::Floating: return py::float_(read(0.0));
     default: return checked(PyComplex_FromDoubles(read(Complex()).real(), read(Complex()).imag()));
   }
@@ -231,14 +251,14 @@ Var tensor_from(py::handle data, std::optional<DType> dtype) {
         !is_list_or_tuple(data) && !is_builtin_number(data) && py::hasattr(data, "__array__");
     if (!is_array_like) return Nested(data).to_var(dtype);
   }
-  const Var source = is_var(data) ? var_of(data) : Var(tensor_of_array(data, Sharing::IfPossible));
+  const Var source = is_var(data) ? var_of(data) : array_data(data, dtype);
   return copy_of(is_var(data) && !has_transformed_derivative(source) ? detach(source) : source,
                  dtype.value_or(source.dtype()));
 }
 
 Var as_tensor(py::handle data, std::optional<DType> dtype) {
   if (!is_var(data) && !is_array(data)) return tensor_from(data, dtype);
-  const Var source = is_var(data) ? var_of(data) : Var(tensor_of_array(data, Sharing::IfPossible));
+  const Var source = is_var(data) ? var_of(data) : array_data(data, dtype);
   return dtype ? cast(source, *dtype) : source;
 }
 

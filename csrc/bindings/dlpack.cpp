@@ -31,7 +31,7 @@ struct Unversioned {
 struct Versioned {
   static constexpr const char* kName = "dltensor_versioned";
   static constexpr const char* kUsedName = "used_dltensor_versioned";
-  uint32_t major = 1, minor = 0;
+  uint32_t major = 1, minor = 1;  // 1.1 added the 8-bit floats
   void* context;
   void (*deleter)(Versioned*);
   uint64_t flags;
@@ -43,8 +43,16 @@ constexpr uint64_t kReadOnly = 1;
 constexpr uint64_t kCopied = 2;
 
 uint8_t type_code(DType dtype) {
-  if (dtype == DType::UInt8) return 1;
-  if (dtype == DType::BFloat16) return 4;
+  switch (dtype) {
+    case DType::BFloat16: return 4;
+    case DType::Float8E4M3Fn: return 10;
+    case DType::Float8E4M3Fnuz: return 11;
+    case DType::Float8E5M2: return 12;
+    case DType::Float8E5M2Fnuz: return 13;
+    case DType::Float8E8M0Fnu: return 14;
+    default: break;
+  }
+  if (is_integer(dtype) && !traits_of(dtype).is_signed) return 1;
   constexpr uint8_t kByCategory[] = {6, 0, 2, 5};
   return kByCategory[static_cast<int>(category(dtype))];
 }

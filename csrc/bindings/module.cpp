@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "autograd/precision.h"
+#include "bindings/dtype.h"
 #include "bindings/module.h"
 #include "bindings/var_class.h"
 #include "core/allocator.h"
@@ -73,6 +74,7 @@ PYBIND11_MODULE(_C, module) {
   tg::cpu::simd_table();  // a bad TAPEGRAD_ISA fails here, not in the middle of an op
   set_up_runtime();
   bind_var_class(module);
+  bind_dtype_class(module);
   bind_device_class(module);
   bind_function_classes(module);
   bind_generator(module);

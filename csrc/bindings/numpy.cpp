@@ -12,6 +12,8 @@ namespace {
 
 py::object numpy(const char* name) { return py::module_::import("numpy").attr(name); }
 
+bool is_from_ml_dtypes(DType dtype) { return dtype == DType::BFloat16 || is_float8(dtype); }
+
 std::optional<DType> dtype_of_array(const py::dtype& dtype) {
   using enum DType;
   const auto sized = [&](std::initializer_list<DType> candidates) {
@@ -20,13 +22,17 @@ std::optional<DType> dtype_of_array(const py::dtype& dtype) {
   };
   switch (dtype.kind()) {
     case 'b': return Bool;
-    case 'u': return sized({UInt8});
+    case 'u': return sized({UInt8, UInt16, UInt32, UInt64});
     case 'i': return sized({Int8, Int16, Int32, Int64});
     case 'c': return sized({Complex64, Complex128});
     default: break;
   }
   if (dtype.kind() == 'f' && dtype.num() < 256) return sized({Float16, Float32, Float64});
-  return dtype.attr("name").cast<std::string>() == "bfloat16" ? std::optional(BFloat16) : std::nullopt;
+  const auto name = dtype.attr("name").cast<std::string>();
+  for (const DTypeTraits& traits : kDTypeTraits) {
+    if (is_from_ml_dtypes(traits.dtype) && name == traits.name) return traits.dtype;
+  }
+  return std::nullopt;
 }
 
 bool is_shareable(const py::array& array, DType dtype) {
@@ -40,8 +46,8 @@ bool is_shareable(const py::array& array, DType dtype) {
 }
 
 py::dtype numpy_dtype(DType dtype) {
-  if (dtype == DType::BFloat16)
-    return py::dtype::from_args(py::module_::import("ml_dtypes").attr("bfloat16"));
+  if (is_from_ml_dtypes(dtype))
+    return py::dtype::from_args(py::module_::import("ml_dtypes").attr(dtype_name(dtype)));
   return py::dtype(dtype_name(dtype));
 }
 
@@ -74,13 +80,8 @@ Tensor borrowed_tensor(void* first, Shape shape, Strides strides, DType dtype, s
   return {std::move(storage), -extent.lowest * size, std::move(shape), std::move(strides), dtype};
 }
 
-Tensor tensor_of_array(py::handle array_like, Sharing sharing) {
+Tensor tensor_of_array(py::handle array_like) {
   py::array array = is_array(array_like) ? owned(array_like) : numpy("asarray")(array_like);
-  if (sharing == Sharing::IfPossible && array.dtype().kind() == 'u' && array.itemsize() > 1) {
-    if (array.size() > 0 && array.attr("max")().attr("item")() > py::int_(INT64_MAX))
-      fail<ErrorKind::Value>("tensor: a uint64 value does not fit int64");
-    array = array.attr("astype")(array.itemsize() == 2 ? "int32" : "int64");
-  }
   const std::optional<DType> dtype = dtype_of_array(array.dtype());
   if (!dtype)
     fail<ErrorKind::Type>("from_numpy: there is no dtype for NumPy's ", std::string(py::str(array.dtype())),

@@ -9,10 +9,9 @@ bool is_array(py::handle object);
 bool is_numpy_number(py::handle object);
 py::object builtin_number_of(py::handle numpy_number);
 
-// Unaligned and byte-swapped arrays cannot be shared. `Required` then gives a copy that refuses writes,
-// which the array would never see; `IfPossible` gives an ordinary copy, and also widens unsigned integers.
-enum class Sharing : uint8_t { Required, IfPossible };
-Tensor tensor_of_array(py::handle array_like, Sharing sharing);
+// Unaligned and byte-swapped arrays cannot be shared. They give a copy that refuses writes, which the array
+// would never see.
+Tensor tensor_of_array(py::handle array_like);
 
 py::object array_of(const Tensor& tensor);
 

@@ -12,7 +12,7 @@ namespace tg::python {
 namespace {
 
 // These references are never given up.
-py::handle types_module, size_type, dtypes[kDTypeCount];
+py::handle types_module, size_type;
 
 bool is_shutting_down() {
 #if PY_VERSION_HEX >= 0x030D0000
@@ -79,20 +79,7 @@ py::object to_python(const Shape& shape) {
                                      py::make_tuple(sizes).ptr(), nullptr));
 }
 
-py::object to_python(DType dtype) { return owned(dtypes[static_cast<int>(dtype)]); }
-
 py::object package_type(const char* name) { return types_module.attr(name); }
-
-std::optional<DType> dtype_from(py::handle object) {
-  for (int i = 0; i < kDTypeCount; ++i) {
-    if (object.is(dtypes[i])) return static_cast<DType>(i);
-  }
-  const auto* type = reinterpret_cast<PyTypeObject*>(object.ptr());
-  if (type == &PyBool_Type) return DType::Bool;
-  if (type == &PyLong_Type) return DType::Int64;
-  if (type == &PyFloat_Type) return DType::Float64;
-  return type == &PyComplex_Type ? std::optional(DType::Complex128) : std::nullopt;
-}
 
 // A tensor may own an array that owns a tensor, and so on. Deep releases wait, so the stack stays shallow.
 void release_with_gil(void (*release)(void*), void* target) {
@@ -127,8 +114,6 @@ void warn(const char* message) {
 void set_up_runtime() {
   types_module = py::module_::import("tapegrad._types").release();
   size_type = package_type("Size").release();
-  for (int i = 0; i < kDTypeCount; ++i)
-    dtypes[i] = py::object(package_type("DTYPES")[dtype_name(static_cast<DType>(i))]).release();
   host_hooks.pause = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; };
   host_hooks.resume = [](void* thread) {
     or_wait_for_exit([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(thread)); });

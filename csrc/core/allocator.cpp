@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdlib>
 #include <mutex>
+#include <span>
 #include <utility>
 
 #ifdef __GLIBC__
@@ -146,9 +147,7 @@ class LargeCache {
     last_use_[size.index] = ++clock_;
     void* block = heads_[size.index] ? pop(size.index) : take_fresh(size_to_take(requested, size.bytes));
     if (!block) fail_to_allocate(requested);
-    stats_.in_use += bytes;
-    stats_.peak = std::max(stats_.peak, stats_.in_use);
-    highest_in_use_ = std::max(highest_in_use_, stats_.in_use);
+    count_in_use(bytes);
     return block;
   }
 
@@ -159,6 +158,22 @@ class LargeCache {
     stats_.cached += static_cast<int64_t>(size.bytes);
     heads_[size.index] = new (block) FreeBlock{heads_[size.index]};
     shrink_to(cache_limit());
+  }
+
+  // Cuts whole pages from the start of a region, so that each block can go back to the system by itself.
+  void* take_lasting(size_t bytes) {
+    constexpr size_t kRegion = 128 << 20;
+    const std::scoped_lock lock(mutex_);
+    if (bytes > region_.size()) {
+      if (!region_.empty()) munmap(region_.data(), region_.size());
+      region_ = {};
+      const size_t size = std::max(bytes, kRegion);
+      void* fresh = take_fresh(size);
+      if (!fresh) fail_to_allocate(bytes);
+      region_ = {static_cast<std::byte*>(fresh), size};
+    }
+    count_in_use(static_cast<int64_t>(bytes));
+    return std::exchange(region_, region_.subspan(bytes)).data();
   }
 
   template <class Action>
@@ -173,6 +188,12 @@ class LargeCache {
   }
 
  private:
+  void count_in_use(int64_t bytes) {
+    stats_.in_use += bytes;
+    stats_.peak = std::max(stats_.peak, stats_.in_use);
+    highest_in_use_ = std::max(highest_in_use_, stats_.in_use);
+  }
+
   // Shapes that keep changing must not pile up: the total held stays near the most ever in use.
   void* take_fresh(size_t bytes) {
     constexpr int64_t kSlack = 16 << 20;
@@ -206,6 +227,7 @@ class LargeCache {
   uint64_t clock_ = 0;
   int64_t highest_in_use_ = 0;
   MemoryStats stats_;
+  std::span<std::byte> region_;  // mapped for lasting blocks, and not yet handed out
 };
 
 }  // namespace
@@ -228,6 +250,18 @@ void deallocate(void* block, size_t bytes) noexcept {
   if (cache.room <= 0) return std::free(block);
   cache.heads[index] = new (block) FreeBlock{cache.heads[index]};
   cache.room -= static_cast<int64_t>(index * kSmallStep);
+}
+
+std::shared_ptr<void> allocate_lasting(size_t bytes) {
+  if (!is_mapped(bytes)) return {allocate(bytes), [bytes](void* block) { deallocate(block, bytes); }};
+  if (bytes > static_cast<size_t>(INT64_MAX) / 2) fail_to_allocate(bytes);
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t size = (bytes + page - 1) / page * page;
+  return {LargeCache::instance().take_lasting(size), [size](void* block) {
+            munmap(block, size);
+            LargeCache::instance().locked(
+                [&](MemoryStats& stats) { stats.in_use -= static_cast<int64_t>(size); });
+          }};
 }
 
 bool is_caching_memory() { return cache_limit() > 0; }

@@ -1,8 +1,8 @@
 #include "core/dtype.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <utility>
 
 #include "core/error.h"
 
@@ -11,51 +11,54 @@ namespace {
 
 std::atomic<DType> default_float{DType::Float32};
 
-FloatLimits limits_from_bits(int digits, int highest_exponent) {
-  const double epsilon = std::ldexp(1.0, 1 - digits);
-  return {digits, epsilon, std::ldexp(1.0, 1 - highest_exponent), std::ldexp(2 - epsilon, highest_exponent)};
+constexpr bool rows_are_in_order() {
+  for (int i = 0; i < kDTypeCount; ++i) {
+    if (kDTypeTraits[i].dtype != static_cast<DType>(i)) return false;
+  }
+  return kDTypeTraits.size() == kDTypeCount;
 }
+static_assert(rows_are_in_order());
 
 }  // namespace
 
 IntegerRange integer_range(DType dtype) {
   if (dtype == DType::Bool) return {0, 1};
-  if (dtype == DType::UInt8) return {0, 255};
   const int64_t highest = INT64_MAX >> (64 - 8 * item_size(dtype));
-  return {-highest - 1, highest};
+  if (traits_of(dtype).is_signed) return {-highest - 1, highest};
+  return {0, dtype == DType::UInt64 ? highest : 2 * highest + 1};
 }
 
 FloatLimits float_limits(DType dtype) {
-  switch (real_dtype(dtype)) {
-    case DType::Float16: return limits_from_bits(11, 15);
-    case DType::BFloat16: return limits_from_bits(8, 127);
-    case DType::Float32: return limits_from_bits(24, 127);
-    default: return limits_from_bits(53, 1023);
-  }
-}
-
-const char* dtype_name(DType dtype) {
-  static constexpr const char* kNames[kDTypeCount] = {"bool",    "uint8",   "int8",      "int16",
-                                                      "int32",   "int64",   "float16",   "bfloat16",
-                                                      "float32", "float64", "complex64", "complex128"};
-  return kNames[static_cast<int>(dtype)];
+  const FloatFormat format = traits_of(is_inexact(dtype) ? real_dtype(dtype) : DType::Float64).format;
+  const double epsilon = std::ldexp(1.0, -format.fraction_bits);
+  const bool has_subnormals = format.specials != Specials::PowersOfTwo;
+  const bool spares_an_exponent = format.specials == Specials::Ieee || !has_subnormals;
+  const int top = (1 << format.exponent_bits) - (spares_an_exponent ? 2 : 1) - format.bias;
+  return {format.fraction_bits + 1, epsilon, std::ldexp(1.0, (has_subnormals ? 1 : 0) - format.bias),
+          std::ldexp(2 - (format.specials == Specials::NoInfinity ? 2 : 1) * epsilon, top)};
 }
 
 void append(std::string& text, DType dtype) { text += dtype_name(dtype); }
 
 DType promote(DType a, DType b) {
-  const DType low = std::min(a, b);
-  const DType high = std::max(a, b);
-  if (low == DType::UInt8 && high == DType::Int8) return DType::Int16;
-  if (low == DType::Float16 && high == DType::BFloat16) return DType::Float32;
-  if (low == DType::Float64 && high == DType::Complex64) return DType::Complex128;
-  return high;
+  if (a == b) return a;
+  const auto standing = [](DType dtype) { return std::pair(category(dtype), item_size(dtype)); };
+  const auto [low, high] = standing(a) < standing(b) ? std::pair(a, b) : std::pair(b, a);
+  if (low == DType::Bool) return high;
+  if (is_integer(high) && !traits_of(low).is_signed && !traits_of(high).is_signed) return high;
+  if (is_integer(high) && (low == DType::UInt64 || high == DType::UInt64))
+    fail<ErrorKind::Type>("no dtype holds both ", a, " and ", b, "; convert one with to()");
+  if (is_storage_only(a) || is_storage_only(b)) return promote(traits_of(a).holder, traits_of(b).holder);
+  // uint8 with int8, and float16 with bfloat16.
+  if (standing(a) == standing(b)) return is_integer(a) ? DType::Int16 : DType::Float32;
+  return low == DType::Float64 && is_complex(high) ? DType::Complex128 : high;
 }
 
 DType default_dtype() { return default_float.load(std::memory_order_relaxed); }
 
 void set_default_dtype(DType dtype) {
   if (!is_floating(dtype)) fail<ErrorKind::Type>("set_default_dtype: ", dtype, " is not a floating dtype");
+  if (is_storage_only(dtype)) fail<ErrorKind::Type>("set_default_dtype: ", dtype, " is for storage only");
   default_float.store(dtype, std::memory_order_relaxed);
 }
 

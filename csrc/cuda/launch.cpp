@@ -88,11 +88,20 @@ const Function& kernel(const char* file, const char* name, int threads,
   });
 }
 
-const char* type_name(DType dtype) {
-  static constexpr const char* kNames[kDTypeCount] = {
-      "Bool", "uint8_t",  "int8_t", "int16_t", "int32_t",          "int64_t",
-      "Half", "BFloat16", "float",  "double",  "ComplexOf<float>", "ComplexOf<double>"};
-  return kNames[static_cast<int>(dtype)];
+std::string type_name(DType dtype) {
+  const DTypeTraits& traits = traits_of(dtype);
+  if (is_complex(dtype)) return concat("ComplexOf<", type_name(traits.real), ">");
+  if (is_integer(dtype)) return concat(traits.name, "_t");
+  switch (dtype) {
+    case DType::Bool: return "Bool";
+    case DType::Float16: return "Half";
+    case DType::BFloat16: return "BFloat16";
+    case DType::Float32: return "float";
+    case DType::Float64: return "double";
+    default:
+      return concat("Float8<", int{traits.format.exponent_bits}, ", ", int{traits.format.fraction_bits}, ", ",
+                    int{traits.format.bias}, ", ", static_cast<int>(traits.format.specials), ">");
+  }
 }
 
 int64_t blocks_for(int64_t count, int64_t each) { return std::min<int64_t>(ceil_div(count, each), 1 << 22); }

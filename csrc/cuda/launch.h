@@ -60,7 +60,7 @@ using FunctionKey = SmallVector<int64_t, 24>;
 const Function& cached_function(const FunctionKey& key, FunctionRef<std::unique_ptr<Function>()> make);
 
 // The C++ type that kernels use for a dtype.
-const char* type_name(DType dtype);
+std::string type_name(DType dtype);
 
 // Enough blocks for `count` items, at `each` to a block, but no more than a loop over the grid needs.
 int64_t blocks_for(int64_t count, int64_t each);

@@ -23,6 +23,7 @@ class Empty final : public Constant {
     return {{.shape = shape_, .dtype = dtype_, .device = device_}};
   }
   void run(const Operands&, const Operands&) const override {}
+  bool only_moves(int) const override { return true; }
 
  private:
   Shape shape_;
@@ -100,6 +101,9 @@ Var fill_value(const char* op, const Var& value, DType dtype) {
     const FloatLimits limits = float_limits(dtype);
     fits = std::abs(number.real()) <= limits.highest * (1 + limits.epsilon / 4);
   }
+  // Python's integers from 2^63 on have been rounded to a double by now.
+  if (!fits && dtype == DType::UInt64 && number.real() > 0 && number.real() <= 0x1p64)
+    fail(op, ": a number as large as ", number.real(), " must come as tensor(..., dtype=uint64)");
   if (!fits) fail(op, ": the value ", number.real(), " cannot be converted to ", dtype, " without overflow");
   return category(value.dtype()) <= category(dtype) ? value : cast(value, dtype);
 }

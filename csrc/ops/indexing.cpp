@@ -40,6 +40,7 @@ class Gather final : public Linear {
     kernels::gather(indexing_, in[0], operands_from(in, 1), out[0]);
   }
   Var adjoint(const Var& seed, const Saved& saved) const override;
+  bool only_moves(int i) const override { return i == 0; }
   bool reads_a_part() const override { return true; }
   void add_vjp(const Var& gradient, VarSpan seeds, const Saved& saved) const override;
 
@@ -72,6 +73,7 @@ class Scatter final : public Op {
     if (!in[0].is_same_view(out[0])) kernels::copy(in[0], out[0]);
     kernels::scatter(indexing_, combine_, out[0], operands_from(in, 2), in[1].expanded(in[2].shape()));
   }
+  bool only_moves(int i) const override { return i < 2 && combine_ == Combine::Assign; }
   Reads reads(uint32_t) const override { return is_linear() ? Reads{~3U, 0} : Reads{kAll, kAll}; }
 
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
@@ -189,6 +191,7 @@ const Nonzero nonzero_op;
 
 // An empty list becomes a floating tensor, and is an index all the same.
 Var as_index(const char* op, const Var& index) {
+  if (index.dtype() == DType::UInt16 || index.dtype() == DType::UInt32) return cast(index, DType::Int64);
   if (is_integer(index.dtype())) return index;
   if (index.numel() > 0) fail(op, ": an index must be an integer tensor, not ", index.dtype());
   return cast(index, DType::Int64);

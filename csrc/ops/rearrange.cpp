@@ -49,6 +49,7 @@ class Join final : public Op {
     for (const Tensor& part : parts) targets.add(part);
     kernels::copy_each(in, targets);
   }
+  bool only_moves(int) const override { return true; }
 
   Reads reads(uint32_t) const override { return {}; }
 

@@ -122,7 +122,9 @@ class Product final : public AlongDim {
 };
 
 Var accumulating(const Var& x, std::optional<DType> dtype) {
-  return cast(x, dtype.value_or(is_inexact(x.dtype()) ? x.dtype() : DType::Int64));
+  // uint64 would wrap, so it stays and is refused.
+  const bool fits_int64 = !is_inexact(x.dtype()) && x.dtype() != DType::UInt64;
+  return cast(x, dtype.value_or(fits_int64 ? DType::Int64 : x.dtype()));
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ class KeepArguments final : public Op {
   KeepArguments() : Op("checkpoint") {}
   Specs infer(const Operands&) const override { return {}; }
   void run(const Operands&, const Operands&) const override {}
+  bool only_moves(int) const override { return true; }
   Reads reads(uint32_t) const override { return {.inputs = kAll}; }
   Vars vjp(VarSpan, const Saved&) const override { return {}; }
   Vars jvp(VarSpan, const Saved&) const override { return {}; }

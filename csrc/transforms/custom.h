@@ -17,6 +17,7 @@ class CustomOp : public Op {
 
   Specs infer(const Operands& in) const final;
   void run(const Operands&, const Operands&) const final {}
+  bool only_moves(int) const final { return true; }
   Reads reads(uint32_t) const final { return saved_; }
   int differentiable_outputs() const final { return differentiable_; }
   Vars batch(const Batch& batch) const final;

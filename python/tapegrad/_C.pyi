@@ -136,8 +136,10 @@ __all__ = [
     "divide",
     "dot",
     "dstack",
+    "dtype",
     "einsum",
     "empty",
+    "empty_lasting",
     "empty_like",
     "enable_grad",
     "eq",
@@ -1797,6 +1799,23 @@ class Var:
     def zero_grad(self) -> None:
         """Zeroes the gradient, and keeps its buffer."""
     # End of the generated methods
+
+class dtype:
+    """The type of a tensor's elements, such as `tapegrad.float32`."""
+
+    _name: str
+    _float_limits: tuple[float, float, float]
+    def __init__(self, name: str, itemsize: int) -> None: ...
+    @property
+    def itemsize(self) -> int: ...
+    @property
+    def is_floating_point(self) -> bool: ...
+    @property
+    def is_complex(self) -> bool: ...
+    @property
+    def is_signed(self) -> bool: ...
+    def to_real(self) -> dtype: ...
+    def to_complex(self) -> dtype: ...
 
 class device:
     """Where a tensor lives."""
@@ -3534,6 +3553,18 @@ def empty(
     layout: layout | None = None,
 ) -> Var:
     """A tensor whose elements are not set."""
+
+def empty_lasting(
+    *size: Ints,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+    layout: layout | None = None,
+) -> Var:
+    """Like `empty`, for tensors that live long and are read often, such as a model's weights. On the
+    CPU they lie side by side on huge pages."""
 
 def empty_like(
     input: Var,

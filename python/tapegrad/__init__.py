@@ -53,7 +53,6 @@ from ._tf32 import set_float32_matmul_precision as set_float32_matmul_precision
 from ._types import DTYPES as _DTYPES
 from ._types import OutOfMemoryError as OutOfMemoryError
 from ._types import Size as Size
-from ._types import dtype as dtype
 from ._types import layout as layout
 from ._types import memory_format as memory_format
 from .func import vmap as vmap
@@ -70,10 +69,18 @@ channels_last_3d = memory_format.channels_last_3d
 
 bool = _DTYPES["bool"]
 uint8 = _DTYPES["uint8"]
+uint16 = _DTYPES["uint16"]
+uint32 = _DTYPES["uint32"]
+uint64 = _DTYPES["uint64"]
 int8 = _DTYPES["int8"]
 int16 = short = _DTYPES["int16"]
 int32 = int = _DTYPES["int32"]
 int64 = long = _DTYPES["int64"]
+float8_e4m3fn = _DTYPES["float8_e4m3fn"]
+float8_e4m3fnuz = _DTYPES["float8_e4m3fnuz"]
+float8_e5m2 = _DTYPES["float8_e5m2"]
+float8_e5m2fnuz = _DTYPES["float8_e5m2fnuz"]
+float8_e8m0fnu = _DTYPES["float8_e8m0fnu"]
 float16 = half = _DTYPES["float16"]
 bfloat16 = _DTYPES["bfloat16"]
 float32 = float = _DTYPES["float32"]

@@ -64,6 +64,8 @@ class _GpuConstructor(TypedConstructor):
 TYPE_NAMES = {
     _types.DTYPES["complex64"]: "ComplexFloatTensor",
     _types.DTYPES["complex128"]: "ComplexDoubleTensor",
+    **{dtype: f"UInt{name[4:]}Tensor" for name, dtype in _types.DTYPES.items() if name.startswith("uint")},
+    **{dtype: f"F{name[1:]}Tensor" for name, dtype in _types.DTYPES.items() if name.startswith("float8")},
 }
 
 

@@ -4,9 +4,6 @@ import math
 
 from . import _C, _types
 
-# The bits in the significand, and the largest exponent.
-_FLOAT_FORMATS = {"float16": (11, 15), "bfloat16": (8, 127), "float32": (24, 127), "float64": (53, 1023)}
-
 
 class _Limits:
     def __eq__(self, other: object) -> bool:
@@ -26,13 +23,13 @@ class finfo(_Limits):
         real = (_C.get_default_dtype() if type is None else _C.promote_types(type, type)).to_real()
         if not real.is_floating_point:
             raise TypeError(f"finfo: {real} is not a floating dtype; use iinfo")
-        digits, highest_exponent = _FLOAT_FORMATS[real._name]
+        epsilon, smallest_normal, highest = real._float_limits
         self.dtype = real._name
         self.bits = 8 * real.itemsize
-        self.eps = math.ldexp(1, 1 - digits)
-        self.max = math.ldexp(2 - self.eps, highest_exponent)
-        self.min = -self.max
-        self.tiny = self.smallest_normal = math.ldexp(1, 1 - highest_exponent)
+        self.eps = epsilon
+        self.max = highest
+        self.min = -highest if real.is_signed else smallest_normal
+        self.tiny = self.smallest_normal = smallest_normal
         self.resolution = float(f"1e-{int(-math.log10(self.eps))}")
 
 

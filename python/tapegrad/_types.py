@@ -11,7 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 
 if TYPE_CHECKING:
     from ._C import Var
-    from ._C import device as device  # the extension puts it here, where older pickles look for it
+    from ._C import device as device
+    from ._C import dtype as dtype
+
+# The extension adds this, and the classes `dtype` and `device`, which older pickles look for here.
+DTYPES: dict[str, dtype]
 
 
 class LinAlgError(RuntimeError):
@@ -52,50 +56,6 @@ class Size(tuple[int, ...]):
 
     def __repr__(self) -> str:
         return f"tapegrad.Size({list(self)})"
-
-
-class dtype:
-    """The type of a tensor's elements, such as `tapegrad.float32`."""
-
-    def __init__(self, name: str, itemsize: int) -> None:
-        self._name = name
-        self.itemsize = itemsize
-        self.is_floating_point = "float" in name
-        self.is_complex = "complex" in name
-        self.is_signed = name not in ("bool", "uint8")
-
-    def to_real(self) -> dtype:
-        """The dtype of a complex number's parts; any other dtype itself."""
-        return DTYPES[f"float{4 * self.itemsize}"] if self.is_complex else self
-
-    def to_complex(self) -> dtype:
-        """The complex dtype whose parts hold this one."""
-        return DTYPES["complex128" if self.to_real()._name == "float64" else "complex64"]
-
-    def __repr__(self) -> str:
-        return f"tapegrad.{self._name}"
-
-    def __reduce__(self) -> str:
-        return self._name
-
-
-dtype.__module__ = "tapegrad"  # where pickle finds each dtype by its name
-
-_ITEM_SIZES = {
-    "bool": 1,
-    "uint8": 1,
-    "int8": 1,
-    "int16": 2,
-    "int32": 4,
-    "int64": 8,
-    "float16": 2,
-    "bfloat16": 2,
-    "float32": 4,
-    "float64": 8,
-    "complex64": 8,
-    "complex128": 16,
-}
-DTYPES = {name: dtype(name, size) for name, size in _ITEM_SIZES.items()}
 
 
 class memory_format(enum.Enum):

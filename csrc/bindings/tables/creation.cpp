@@ -5,6 +5,7 @@
 #include "bindings/data.h"
 #include "bindings/memory_format.h"
 #include "bindings/module.h"
+#include "bindings/numpy.h"
 #include "ops/functions.h"
 #include "ops/gamma.h"
 
@@ -19,6 +20,13 @@ Generator for_factory(Source given) { return Generator::on(default_device, given
 Generator beside(In x, Source given) { return Generator::on(x.device(), given); }
 
 DType or_default(Type dtype) { return dtype.value_or(default_dtype()); }
+
+Var empty_lasting(Ints size, Type wanted) {
+  const DType dtype = or_default(wanted);
+  if (default_device != Device::Cpu) return empty(size, dtype, default_device);
+  const std::shared_ptr<void> block = allocate_lasting(count_elements(size) * item_size(dtype));
+  return Var(borrowed_tensor(block.get(), size, contiguous_strides(size), dtype, block, true));
+}
 
 Var filled(Ints shape, In value, Type dtype) {
   check_single("full", value);
@@ -71,6 +79,10 @@ void bind_constants(Table& table) {
         return in_format(empty(size, or_default(dtype), default_device), format);
       },
       "A tensor whose elements are not set.");
+  table.add(
+      kMaker, "empty_lasting(*size, dtype=None)", empty_lasting,
+      "Like `empty`, for tensors that live long and are read often, such as a model's weights. On the CPU "
+      "they lie side by side on huge pages.");
   table.add(
       kMaker, "zeros(*size, dtype=None)",
       [](Ints size, Type dtype) { return zeros(size, or_default(dtype), default_device); },

@@ -135,8 +135,7 @@ void bind_exchange(Table& table) {
       "A NumPy array on the same memory. `force` detaches first, and copies from the GPU. Writes through it "
       "are not seen by the "
       "tape.");
-  table.add(kFunction, "_from_numpy(ndarray)",
-            [](py::handle array) { return Var(tensor_of_array(array, Sharing::Required)); });
+  table.add(kFunction, "_from_numpy(ndarray)", [](py::handle array) { return Var(tensor_of_array(array)); });
   table.add(kFunction, "_to_dlpack(input, is_versioned, is_copy, stream)",
             [](In x, bool is_versioned, bool is_copy, int64_t stream) {
               return to_dlpack(exportable("__dlpack__", x), is_versioned, is_copy, stream);

@@ -4,6 +4,7 @@
 
 #include "cpu/blocks.h"
 #include "cpu/isa.h"
+#include "kernels/formulas/float8.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -30,6 +31,9 @@ To cast(From x) {
     return static_cast<To::value_type>(x);
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     if (std::abs(x) < From{0x1p63}) return static_cast<To>(static_cast<int64_t>(x));
+    if constexpr (std::is_same_v<To, uint64_t>) {
+      if (x > 0) return x < From{0x1p64} ? static_cast<To>(x) : UINT64_MAX;
+    }
     return static_cast<To>(std::isnan(x) ? 0 : (x > 0 ? INT64_MAX : INT64_MIN));
   } else {
     return static_cast<To>(x);
@@ -41,7 +45,7 @@ void convert_loop(const void* from, void* to, int64_t count) {
   for (int64_t i = 0; i < count; ++i) static_cast<To*>(to)[i] = cast<To>(static_cast<const From*>(from)[i]);
 }
 
-// Calls body(T{}) with the C++ type of any dtype but the 16-bit floats.
+// Calls body(T{}) with the C++ type of any dtype but the floats of 8 and 16 bits.
 template <class Body>
 simd::ConvertLoop with_type(DType dtype, Body body) {
   switch (dtype) {
@@ -51,6 +55,9 @@ simd::ConvertLoop with_type(DType dtype, Body body) {
     case DType::Int16: return body(int16_t{});
     case DType::Int32: return body(int32_t{});
     case DType::Int64: return body(int64_t{});
+    case DType::UInt16: return body(uint16_t{});
+    case DType::UInt32: return body(uint32_t{});
+    case DType::UInt64: return body(uint64_t{});
     case DType::Float32: return body(float{});
     case DType::Float64: return body(double{});
     case DType::Complex64: return body(std::complex<float>{});
@@ -73,6 +80,16 @@ simd::ConvertLoop vector_loop(DType from, DType to) {
   return nullptr;
 }
 
+void widen_float8(const uint8_t* from, FloatFormat format, float* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = formulas::float8_to_float(from[i], format);
+}
+
+void round_to_float8(const float* from, uint8_t* to, FloatFormat format, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = formulas::float_to_float8(from[i], format);
+}
+
+bool is_short_float(DType dtype) { return is_floating(dtype) && item_size(dtype) < 4; }
+
 void convert_through_float(const std::byte* from, DType from_dtype, std::byte* to, DType to_dtype,
                            int64_t count) {
   constexpr int64_t kBlock = 1024;
@@ -91,7 +108,13 @@ void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64
     std::memcpy(to, from, count * item_size(to_dtype));
   } else if (const simd::ConvertLoop loop = vector_loop(from_dtype, to_dtype)) {
     loop(from, to, count);
-  } else if (is_half(from_dtype) || is_half(to_dtype)) {
+  } else if (is_float8(from_dtype) && to_dtype == DType::Float32) {
+    widen_float8(static_cast<const uint8_t*>(from), traits_of(from_dtype).format, static_cast<float*>(to),
+                 count);
+  } else if (from_dtype == DType::Float32 && is_float8(to_dtype)) {
+    round_to_float8(static_cast<const float*>(from), static_cast<uint8_t*>(to), traits_of(to_dtype).format,
+                    count);
+  } else if (is_short_float(from_dtype) || is_short_float(to_dtype)) {
     convert_through_float(static_cast<const std::byte*>(from), from_dtype, static_cast<std::byte*>(to),
                           to_dtype, count);
   } else {

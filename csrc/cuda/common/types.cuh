@@ -3,6 +3,7 @@
 
 #include "core/dtype_list.h"
 #include "cuda/common/instructions.cuh"
+#include "kernels/formulas/float8.h"
 
 namespace tg::gpu {
 
@@ -65,6 +66,14 @@ struct Half {
 struct BFloat16 {
   uint16_t bits;
 };
+// Its parameters are the fields of a FloatFormat.
+template <int ExponentBits, int FractionBits, int Bias, int SpecialValues>
+struct Float8 {
+  uint8_t byte;
+  static constexpr FloatFormat format() {
+    return {ExponentBits, FractionBits, Bias, static_cast<Specials>(SpecialValues)};
+  }
+};
 template <class T>
 struct ComplexOf {
   T real, imaginary;
@@ -72,6 +81,10 @@ struct ComplexOf {
 
 template <class T>
 inline constexpr bool kIsHalf = kIsSame<T, Half> || kIsSame<T, BFloat16>;
+template <class T>
+inline constexpr bool kIsFloat8 = false;
+template <int ExponentBits, int FractionBits, int Bias, int SpecialValues>
+inline constexpr bool kIsFloat8<Float8<ExponentBits, FractionBits, Bias, SpecialValues>> = true;
 template <class T>
 inline constexpr bool kIsReal = kIsSame<T, float> || kIsSame<T, double>;
 template <class T>
@@ -97,6 +110,8 @@ TG_INLINE To convert(From x) {
     return convert<To>(float16_to_float(x.bits));
   else if constexpr (kIsSame<From, BFloat16>)
     return convert<To>(__uint_as_float(uint32_t{x.bits} << 16));
+  else if constexpr (kIsFloat8<From>)
+    return convert<To>(formulas::float8_to_float(x.byte, From::format()));
   else if constexpr (kIsComplex<From> && kIsComplex<To>)
     return {static_cast<decltype(To::real)>(x.real), static_cast<decltype(To::real)>(x.imaginary)};
   else if constexpr (kIsComplex<From> && kIsSame<To, Bool>)
@@ -109,16 +124,22 @@ TG_INLINE To convert(From x) {
     return {float_to_float16(static_cast<float>(x))};
   else if constexpr (kIsSame<To, BFloat16>)
     return {float_to_bfloat16(static_cast<float>(x))};
+  else if constexpr (kIsFloat8<To>)
+    return {formulas::float_to_float8(static_cast<float>(x), To::format())};
   else if constexpr (kIsComplex<To>)
     return {static_cast<decltype(To::real)>(x), 0};
   else if constexpr (kIsReal<From> && !kIsReal<To>) {
     if (x < From{0x1p63} && x > From{-0x1p63}) return static_cast<To>(static_cast<int64_t>(x));
+    if constexpr (kIsSame<To, uint64_t>) {
+      if (x > 0) return x < From{0x1p64} ? static_cast<To>(x) : ~To{0};
+    }
     return static_cast<To>(x != x ? 0 : (x > 0 ? kHighestInteger : -kHighestInteger - 1));
   } else
     return static_cast<To>(x);
 }
 
-// Calls body(T{}) with the type of a dtype.
+// Calls body(T{}) with the type of a dtype. Those for storage only are left out, to keep this quick to
+// compile: only kernels that were made for them take them.
 template <class Body>
 TG_INLINE auto with_type(DType dtype, Body body) {
   if (dtype == DType::Float32) return body(float{});

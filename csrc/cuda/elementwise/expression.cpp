@@ -26,8 +26,11 @@ enum class Access : uint8_t {
 };
 constexpr const char* kAccessNames[] = {"Value", "Single", "Direct", "InRuns", "Steady", "Scattered", "Any"};
 
-// int64, float64 or complex128, which holds a value of this dtype exactly.
-DType widest_like(DType dtype) { return is_floating(dtype) ? DType::Float64 : compute_dtype(dtype); }
+// int64, uint64, float64 or complex128, which holds a value of this dtype exactly.
+DType widest_like(DType dtype) {
+  if (dtype == DType::UInt64) return dtype;
+  return is_floating(dtype) ? DType::Float64 : compute_dtype(dtype);
+}
 
 const char* division_name(const MapPlan& plan) {
   if (plan.dtype != DType::Int64) return nullptr;
@@ -199,12 +202,14 @@ bool is_one_value(const Tensor& tensor) {
 
 void evaluate(const Expression& expression, int64_t count, const Operands& inputs, const Operands& outputs) {
   if (count == 0 || outputs.size() == 0) return;
-  const bool is_one_step = expression.steps.size() == 1;
+  // The general kernel knows no dtype that is for storage only.
+  const bool can_be_general = expression.steps.size() == 1 && !is_storage_only(inputs[0].dtype()) &&
+                              !is_storage_only(outputs[0].dtype());
   const int width = pack_width(count, inputs, outputs);
   const int64_t packed = count - count % width;
-  MapLaunch(expression, is_one_step && count < kWorthSpecializing && !Graph::capturing(), width)
+  MapLaunch(expression, can_be_general && count < kWorthSpecializing && !Graph::capturing(), width)
       .run(0, packed, inputs, outputs);
-  if (packed < count) MapLaunch(expression, is_one_step, 1).run(packed, count, inputs, outputs);
+  if (packed < count) MapLaunch(expression, can_be_general, 1).run(packed, count, inputs, outputs);
 }
 
 }  // namespace tg::kernels::cuda

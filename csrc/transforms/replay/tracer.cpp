@@ -131,7 +131,7 @@ Place Tracer::locate_for_writing(const Tensor& tensor) {
   const Storage& storage = tensor.storage();
   const int64_t size = item_size(tensor.dtype());
   // In its own dtype, the copy can join the fused run that goes on to change it.
-  const bool keeps_dtype = storage.bytes() % size == 0 && tensor.dtype() >= DType::Float32;
+  const bool keeps_dtype = storage.bytes() % size == 0 && is_inexact(tensor.dtype()) && size >= 4;
   const int whole = layout_number({{},
                                    0,
                                    {storage.bytes() / (keeps_dtype ? size : 1)},

@@ -1,4 +1,4 @@
-"""The element types that files hold, which are more than tensors have."""
+"""The element types that files hold."""
 
 import re
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from .. import _C
 from .._C import Var
 from .._types import DTYPES
-from ._checks import LoadError, corrupt, integers, typed
+from ._checks import corrupt, integers, typed
 
 # NumPy's and PyTorch's name for each of safetensors' dtypes.
 NAMES = {
@@ -85,12 +85,7 @@ def without_objects(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def elements(block: Var, name: str) -> Var:
-    """Bytes as a vector of this dtype. One that tensors lack is widened to one that holds its values."""
+    """Bytes as a vector of this dtype."""
     if name == "bool" and block.numel() and block.max() > 1:
         return block != 0  # a view of other bytes, whose true is any but 0
-    if name in DTYPES:
-        return block.view(DTYPES[name]) if block.numel() else _C.empty(0, dtype=DTYPES[name])
-    array = block.numpy().view(numpy_dtype(name))
-    if name == "uint64" and array.size and array.max() >> np.uint64(63):
-        raise LoadError("it holds a uint64 value that does not fit int64, and tapegrad has no uint64")
-    return _C.tensor(array if name.startswith("uint") else array.astype(np.float32))
+    return block.view(DTYPES[name]) if block.numel() else _C.empty(0, dtype=DTYPES[name])

@@ -15,7 +15,7 @@ from .._C import Generator, Var, _make_subclass, empty
 from .._types import DTYPES, Size, ValuesIndices, device, dtype, memory_format
 from ..nn import Parameter
 from ._checks import LoadError, checked_keys, corrupt, integers, typed
-from ._dtypes import CODES, elements, numpy_dtype, without_objects
+from ._dtypes import elements, numpy_dtype, without_objects
 from ._layout import strided
 from ._unpickler import Global, Unfinished
 from ._values import CLASSES, array_of_objects, default_dict, with_attributes
@@ -222,7 +222,7 @@ ALLOWED = {
         for module in ("pathlib", "pathlib._local")
         for name, entry in _PATHS.items()
     },
-    **{f"torch.{name}": Global(None, DTYPES.get(name, name)) for name in {*CODES, *DTYPES}},
+    **{f"torch.{name}": Global(None, kind) for name, kind in DTYPES.items()},
     **{
         f"{module}.{name}Storage": Global(None, StorageClass(kind))
         for module in ("torch", "torch.cuda")

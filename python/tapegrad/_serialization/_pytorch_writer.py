@@ -64,10 +64,10 @@ class _Pickler(pickle._Pickler):
             return None
         identity = (
             "storage",
-            _Name(_STORAGE_CLASSES[obj.dtype]),
+            _Name(_STORAGE_CLASSES.get(obj.dtype, "torch.storage.UntypedStorage")),
             obj.key,
             str(obj.memory.device),
-            obj.length,
+            obj.length if obj.dtype in _STORAGE_CLASSES else len(obj.memory),
         )
         return (*identity, None) if self.is_legacy else identity
 
@@ -121,8 +121,12 @@ class _Pickler(pickle._Pickler):
             memory = _C._whole_storage(tensor)
             count = len(memory) // size if tensor.numel() else 0
             self.storages[key] = _Storage(str(len(self.storages)), memory[: count * size], dtype, count)
-        place = (self.storages[key], offset // size, shape, tuple(tensor.stride()))
-        return _Name("torch._utils._rebuild_tensor_v2"), (*place, requires_grad, OrderedDict())
+        place: tuple[Any, ...] = (self.storages[key], offset // size, shape, tuple(tensor.stride()))
+        place += (requires_grad, OrderedDict())
+        if dtype in _STORAGE_CLASSES:
+            return _Name("torch._utils._rebuild_tensor_v2"), place
+        # The newer dtypes have no class of storage, so the tensor names its own.
+        return _Name("torch._utils._rebuild_tensor_v3"), (*place, tensor.dtype)
 
 
 class _Forward(io.RawIOBase):

@@ -161,7 +161,7 @@ class _VarMethods:
 
     def is_signed(self: Any) -> bool:
         """Whether the dtype has negative values."""
-        return self.dtype not in (_types.DTYPES["bool"], _types.DTYPES["uint8"])
+        return bool(self.dtype.is_signed)
 
     def type(self: Any, dtype: Any = None, non_blocking: bool = False) -> Any:
         """The name of the typed constructor, such as 'tapegrad.FloatTensor'; or converts to a dtype or such a type."""

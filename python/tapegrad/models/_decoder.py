@@ -14,7 +14,6 @@ from ._cache import KVCache, LayerCache
 from ._config import DecoderConfig
 
 INITIAL_STD = 0.02
-_BLOCK_BYTES = 1 << 27
 _ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
     "gelu_tanh": lambda x: F.gelu(x, "tanh"),
     "gelu": F.gelu,
@@ -32,27 +31,14 @@ class Origin:
 
 
 class _Memory:
-    """Hands out a decoder's matrices from a few large blocks, which the system backs with huge pages.
+    """Hands out a decoder's matrices, and knows the dtypes of its parameters."""
 
-    That makes generation a seventh faster than with a block for each matrix.
-    """
-
-    def __init__(self, config: DecoderConfig, dtype: tg.dtype | None) -> None:
+    def __init__(self, dtype: tg.dtype | None) -> None:
         self.dtype = dtype or tg.get_default_dtype()
         self.working_dtype = _working_dtype(self.dtype)
-        self._wanted = config.layers * config.block_elements * self.dtype.itemsize
-        self._free = tg.empty(0, dtype=tg.uint8, device="cpu").numpy()
 
     def zeros(self, rows: int, columns: int) -> nn.Parameter:
-        if tg.get_default_device().type != "cpu":
-            return nn.Parameter(tg.zeros(rows, columns, dtype=self.dtype))
-        size = rows * columns * self.dtype.itemsize
-        if size > len(self._free):
-            self._free = tg.empty(max(size, min(self._wanted, _BLOCK_BYTES)), dtype=tg.uint8).numpy()
-        # Through NumPy, so that each matrix has a version of its own, as a view would not.
-        matrix, self._free = tg.from_numpy(self._free[:size]), self._free[size:]
-        self._wanted -= size
-        return nn.Parameter(matrix.view(self.dtype).view(rows, columns).zero_())
+        return nn.Parameter(tg.empty_lasting(rows, columns, dtype=self.dtype).zero_())
 
 
 class Projection(nn.Module):
@@ -190,7 +176,7 @@ class Decoder(nn.Module):
         super().__init__()
         self.config = config
         self.origin: Origin | None = None
-        memory = _Memory(config, dtype)
+        memory = _Memory(dtype)
         self.tokens = _Table(config.vocabulary_size, config.width, dtype=dtype)
         self.positions = None if config.is_llama else _Table(config.context, config.width, dtype=dtype)
         self.blocks = nn.ModuleList(_Block(config, memory) for _ in range(config.layers))

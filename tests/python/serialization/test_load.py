@@ -84,10 +84,10 @@ def test_plain_safetensors_load(tmp_path):
         assert_same({name: found[name].numpy() for name in arrays}, arrays)
 
 
-def test_dtypes_that_tensors_lack_are_widened():
+def test_dtypes_for_storage_are_kept():
     arrays = {"a": np.array([65535], np.uint16), "b": np.array([-448], ml_dtypes.float8_e4m3fn)}
     found = load(safetensors.numpy.save(arrays))
-    assert_same([found["a"], found["b"]], [tg.tensor([65535], dtype=tg.int32), tg.tensor([-448.0])])
+    assert_same({name: found[name].numpy() for name in arrays}, arrays)
 
 
 @pytest.mark.parametrize("padding", range(8))
@@ -171,7 +171,6 @@ REFUSED = {
     "but has 4 bytes": container({"a": entry("F32", [2], 0, 4)}, bytes(4)),
     "truncated.*at byte 1099": container({"a": entry("U8", [1 << 40], 0, 1 << 40)}),
     "'b' starts at": container({"a": entry("U8", [1], 0, 1), "b": entry("U8", [1], 0, 1)}, b"\0"),
-    "does not fit int64": container({"a": entry("U64", [1], 0, 8)}, b"\xff" * 8),
     "lies outside its 2": structured(["tensor", "float32", "x", 4, 2, 4]),
     "lies outside 'x'": structured(["array", "float32", "x", 0, 2, -4]),
     "objects is stored as bytes": structured(["array", "O", "x", 0, 1, 8]),

@@ -1,0 +1,23 @@
+// The orders in which a tensor's elements may be asked to lie in memory.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tg {
+
+enum class MemoryFormat : uint8_t {
+  Preserve,        // whichever order the source has
+  Contiguous,      // row-major
+  ChannelsLast,    // (batch, channels, height, width), with the channels as neighbours
+  ChannelsLast3d,  // the same with a depth
+};
+inline constexpr int kMemoryFormatCount = 4;
+
+// PyTorch's.
+const char* format_name(MemoryFormat format);
+
+// Preserve counts as Contiguous here. Throws if the format is for another rank.
+Strides strides_for(MemoryFormat format, const Shape& shape);
+bool lies_in(const Tensor& tensor, MemoryFormat format);
+
+}  // namespace tg
