@@ -76,6 +76,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
 endif()
 
+include(cmake/Install.cmake)
+
 if(TAPEGRAD_PYTHON)
   find_package(pybind11 3 CONFIG REQUIRED)
   sources_of(binding_sources bindings)

@@ -10,10 +10,10 @@ PYTEST := $(BIN)/pytest $(PYTEST_OPTIONS)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
-CPP_SOURCES := $(shell find csrc tests/cpp tests/cuda -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
+CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
-.PHONY: test-double test-cuda test-cuda-headers
+.PHONY: test-cpp-package test-double test-cuda test-cuda-headers
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -32,10 +32,19 @@ build: .venv/.group-build
 demo: build
 	$(BIN)/tapegrad train --out runs/demo --overwrite
 
-test: build .venv/.group-test
+test: build test-cpp-package .venv/.group-test
 	$(BIN)/ctest --test-dir $(BUILD) --parallel $(CORES) --output-on-failure
 	$(PYTEST)
 	$(PYTEST) tests/cuda
+
+# Installs the C++ library that `build` made, and builds and runs the example against that package alone.
+test-cpp-package: build
+	rm -rf build/package
+	$(BIN)/cmake --install $(BUILD) --component cpp --prefix build/package/prefix >/dev/null
+	$(BIN)/cmake -S examples/cpp -B build/package/example -G Ninja --log-level=WARNING \
+	  -DCMAKE_PREFIX_PATH=$(CURDIR)/build/package/prefix -DCMAKE_CXX_FLAGS='-Wall -Wextra -Werror'
+	$(BIN)/cmake --build build/package/example
+	build/package/example/fit_sine
 
 # The last part of `test`: the CUDA device, on a double of NVIDIA's libraries.
 test-double: build .venv/.group-test

@@ -15,8 +15,10 @@ if(NOT openblas_library)
   message(FATAL_ERROR "Install scipy-openblas32 for ${Python_EXECUTABLE}, or pass -DTAPEGRAD_SYSTEM_BLAS=ON")
 endif()
 
-target_link_libraries(tapegrad_blas INTERFACE "${openblas_library}")
+target_link_libraries(tapegrad_blas INTERFACE "$<BUILD_INTERFACE:${openblas_library}>")
 target_compile_definitions(tapegrad_blas INTERFACE TG_BUNDLED_BLAS)
 # Its makers do not support that wheel as a run-time dependency, so ours carries the library, as NumPy's does.
-install(PROGRAMS ${openblas_libraries} DESTINATION tapegrad/_libs)
-install(FILES ${openblas_licence} DESTINATION tapegrad/_libs)
+if(TAPEGRAD_PYTHON)
+  install(PROGRAMS ${openblas_libraries} DESTINATION tapegrad/_libs)
+  install(FILES ${openblas_licence} DESTINATION tapegrad/_libs)
+endif()

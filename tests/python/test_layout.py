@@ -47,6 +47,11 @@ def test_our_headers_are_named_from_the_top():
     assert quoted - SOURCES.keys() == {"tapegrad.h"}
 
 
+def test_the_umbrella_header_has_every_op():
+    listed = set(re.findall(r'#include "(.+?)"', (ROOT / "csrc" / "tapegrad.hpp").read_text()))
+    assert {name for name in SOURCES if re.fullmatch(r"ops/.*\.h", name)} <= listed <= SOURCES.keys()
+
+
 def test_only_the_bindings_know_python():
     users = {
         folder_of(name)
