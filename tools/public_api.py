@@ -30,7 +30,7 @@ RETURNED = {
     "tapegrad._tensor.sharing": "Storage",
     "tapegrad._tf32": "Switch",
     "tapegrad.cuda._devices": "DeviceProperties",
-    "tapegrad.models._decoder": "Origin",
+    "tapegrad.models._hub": "Origin",
     "tapegrad.nn.modules._state": "IncompatibleKeys",
     "tapegrad.utils.data._worker_info": "WorkerInfo",
 }

@@ -35,7 +35,8 @@ class Own(nn.Module):
         super().__init__()
         self.weights = nn.ParameterList([torch.randn(4), torch.randn(4)])
         self.named = nn.ParameterDict({"gain": nn.Parameter(torch.randn(4))})
-        self.layers = nn.ModuleDict({"attention": nn.MultiheadAttention(4, 2), "loss": nn.TripletMarginWithDistanceLoss()})
+        self.layers = nn.ModuleDict({"attention": nn.MultiheadAttention(4, 2)})
+        self.layers["loss"] = nn.TripletMarginWithDistanceLoss()
         self.register_buffer("shift", torch.randn(4), persistent=False)
         self.steps, self.kind = [torch.tanh, nn.functional.gelu], torch.float32
 
@@ -49,7 +50,8 @@ nn.Conv2d(2,3,(3,1),padding=(1,2),padding_mode="reflect") nn.BatchNorm1d(4) nn.I
 nn.Sequential(nn.LayerNorm(4),nn.RMSNorm(4),nn.PReLU(),nn.Dropout(),nn.Flatten(),nn.Unflatten(1,(2,8)),nn.Softmax(1))
 nn.LSTM(4,3,2,bidirectional=True) nn.GRU(4,3,bias=False) nn.RNN(4,3,nonlinearity="relu") nn.ZeroPad2d(1)
 nn.Upsample(scale_factor=2) nn.AvgPool1d(2) nn.MaxPool2d(2) nn.AdaptiveAvgPool2d(1) nn.DataParallel(nn.GELU())
-nn.TransformerEncoder(nn.TransformerEncoderLayer(4,2,8,batch_first=True),2) nn.utils.weight_norm(nn.Linear(4,3),dim=None)'''.split()
+nn.TransformerEncoder(nn.TransformerEncoderLayer(4,2,8,batch_first=True),2)
+nn.utils.weight_norm(nn.Linear(4,3),dim=None)'''.split()
 if "tapegrad" in torch.__version__:  # PyTorch's has further hooks of its own
     MODELS.append("nn.utils.spectral_norm(nn.Linear(4,3))")
 

@@ -10,6 +10,7 @@ import torch
 
 import tapegrad as tg
 import tiny_models as tiny
+import tiny_tokenizers
 from tapegrad import models
 from tapegrad.cli import main
 
@@ -150,3 +151,9 @@ def test_an_adapter_from_peft_has_its_logits_and_gradients(tmp_path, family, opt
     gradients = ([p.grad.numpy() for p in model.parameters() if p.requires_grad] for model in (ours, theirs))
     for own, expected in zip(*gradients, strict=True):
         np.testing.assert_allclose(own, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", tiny_tokenizers.CASES)
+def test_each_form_of_a_tokenizer_gives_the_ids_of_transformers(tmp_path, name):
+    text, ids = tiny_tokenizers.write_case(tmp_path, name)
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path)(text).input_ids == ids

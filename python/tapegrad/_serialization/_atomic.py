@@ -82,7 +82,9 @@ def write_atomically(path: str | os.PathLike[str], *, follows_link: bool = False
         _clear_strays(folder, name)
         with contextlib.ExitStack() as opened:
             nameless = _open_nameless(folder)
-            file = _lock(opened.enter_context(nameless or open(partial, "xb")))
+            file = _lock(
+                opened.enter_context(nameless) if nameless else opened.enter_context(open(partial, "xb"))
+            )
             with contextlib.suppress(OSError):
                 os.fchmod(file.fileno(), stat.S_IMODE(os.stat(target).st_mode))
             yield file
@@ -93,7 +95,8 @@ def write_atomically(path: str | os.PathLike[str], *, follows_link: bool = False
             os.replace(partial, target)
         _sync_folder(folder)
     except OSError as error:
-        if error.errno is None:
+        # One from the scope's body may be about another file.
+        if error.errno is None or error.filename not in (None, partial, target, os.fspath(path)):
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:

@@ -10,6 +10,7 @@ import tapegrad as tg
 
 from . import _device, _finetune, _generate, _ranks, _train
 from ._flags import CommandError, Parser
+from ._progress import LOG, say
 
 __all__ = ["main"]
 
@@ -60,11 +61,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except KeyboardInterrupt:
-        if _ranks.is_first():
-            print("tapegrad: interrupted", file=sys.stderr)
+        say("tapegrad: interrupted")
         return _INTERRUPTED
     except _ranks.FAILURES as error:
         if start := _ranks.speaker(error):
-            print(start + " ".join(str(error).splitlines()), file=sys.stderr)
+            print(start + " ".join(str(error).splitlines()), file=LOG)
         return error.exit_code if isinstance(error, CommandError) else 1
     return 0

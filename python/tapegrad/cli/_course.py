@@ -6,15 +6,18 @@ import dataclasses
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 
 from tapegrad import models
 
 from . import _plot, _ranks
 from ._flags import CommandError
-from ._folder import PLOT_FILE, Row, RunFolder
+from ._folder import Row, RunFolder
 from ._progress import progress_bar, say
+from ._replacing import PLOT_FILE
 
 LEAST_SAVES = 10
+_RESUMING = ", and --resume goes on from there"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -43,12 +46,12 @@ def _noting_signals() -> Iterator[list[int]]:
 
 @dataclasses.dataclass(kw_only=True)
 class Course:
-    """One run of a command. `write_model(is_final)` writes the model as it is now, in the form that users take."""
+    """One run of a command. `write_model(folder, is_final)` writes the model as it is now, in the form that users take."""
 
     arguments: argparse.Namespace
     folder: RunFolder
     training: models.Training
-    write_model: Callable[[bool], None]
+    write_model: Callable[[Path, bool], None]
     title: str
     measures_start: bool = False
 
@@ -67,11 +70,11 @@ class Course:
         return True
 
     def _draw(self) -> None:
-        _plot.draw_losses(self.folder.rows(), self.title, self.folder.path / PLOT_FILE)
+        _plot.draw_losses(self.folder.rows(), self.title, self.folder.current / PLOT_FILE)
 
     def _save(self) -> None:
         is_final = self.training.step == self.training.recipe.steps
-        self.write_model(is_final)
+        self.write_model(self.folder.current, is_final)
         if is_final:
             self._draw()
         self.folder.save(self.training)
@@ -113,9 +116,13 @@ class Course:
     def run(self) -> None:
         """Takes the remaining steps. Whatever ends them early is a CommandError that says what was kept."""
 
-        def kept() -> str:
+        def kept(advice: str = "") -> str:
             step = self.folder.saved_step
-            return f"{self.folder.path} keeps the checkpoint of step {step}" if step else "no step was saved"
+            if self.folder.is_replacing:
+                return f"no step was saved, and {self.folder.path} keeps the run that it had"
+            return (
+                f"{self.folder.path} keeps the checkpoint of step {step}" if step else "no step was saved"
+            ) + advice
 
         with _noting_signals() as signals:
             try:
@@ -124,7 +131,7 @@ class Course:
                 raise CommandError(f"{error} ({kept()})") from error
             except OSError as error:
                 reason = f"cannot write {error.filename or 'its output'}: {error.strerror}"
-                raise CommandError(f"{reason}; {kept()}, and --resume goes on from there") from error
+                raise CommandError(f"{reason}; {kept(_RESUMING)}") from error
             finally:
                 is_unfinished = self.folder.saved_step < self.training.recipe.steps
                 if is_unfinished and _ranks.is_first() and signals.count(signal.SIGINT) < 2:
@@ -132,7 +139,7 @@ class Course:
                         self._draw()
         if stop:
             reason = f"interrupted by {signal.Signals(stop).name}"
-            raise CommandError(f"{reason}; {kept()}, and --resume goes on from there", 128 + stop)
+            raise CommandError(f"{reason}; {kept(_RESUMING)}", 128 + stop)
 
     def held_out_losses(self) -> list[float]:
         return [row["val_loss"] for row in self.folder.rows() if "val_loss" in row]

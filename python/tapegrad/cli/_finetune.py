@@ -12,7 +12,8 @@ from tapegrad import models
 
 from . import _course, _flags, _progress, _ranks, _setup
 from ._flags import CommandError
-from ._folder import MERGED_FOLDER
+from ._folder import RunFolder
+from ._replacing import MERGED_FOLDER
 
 STEPS, BATCH, RANK = 200, 2, 8
 CONTEXT, SHORTEST_CONTEXT = 256, 8
@@ -81,9 +82,6 @@ def _fill_defaults(arguments: argparse.Namespace) -> None:
 
 def _load(arguments: argparse.Namespace) -> tuple[models.Decoder, models.Tokenizer]:
     """Frozen weights stay as narrow as their files have them."""
-    out = Path(arguments.out).resolve()
-    if Path(arguments.model).expanduser().resolve() in (out, out / MERGED_FOLDER):
-        raise CommandError(f"--out {arguments.out} holds the model itself; choose another folder")
     model = models.from_pretrained(
         arguments.model, dtype=tg.float32 if arguments.full else "auto", dropout=arguments.dropout
     )
@@ -91,7 +89,7 @@ def _load(arguments: argparse.Namespace) -> tuple[models.Decoder, models.Tokeniz
         raise CommandError(
             f"{arguments.model} is an adapter; name a whole model, such as its {MERGED_FOLDER} folder"
         )
-    return model, models.load_tokenizer(arguments.model)
+    return model, models.load_tokenizer(model)
 
 
 def _checksum(model: models.Decoder) -> int:
@@ -111,18 +109,28 @@ def _add_adapters(model: models.Decoder, arguments: argparse.Namespace) -> None:
         raise CommandError(str(error).replace("add_lora", "--targets")) from error
 
 
-def _write_model(model: models.Decoder, arguments: argparse.Namespace, is_final: bool) -> None:
+def _write_model(model: models.Decoder, arguments: argparse.Namespace, path: Path, is_final: bool) -> None:
     if arguments.full:
-        models.save_pretrained(model, arguments.out)
+        models.save_pretrained(model, path)
         return
-    models.save_adapter(model, arguments.out)
+    models.save_adapter(model, path)
     if is_final and not arguments.no_merge:
-        models.save_pretrained(model, Path(arguments.out, MERGED_FOLDER))
+        models.save_pretrained(model, path / MERGED_FOLDER)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = _setup.prepare(arguments)
+    _ranks.join()
+    out = Path(arguments.out).resolve()
+    if Path(arguments.model).expanduser().resolve() in (out, out / MERGED_FOLDER):
+        raise CommandError(f"--out {arguments.out} holds the model itself; choose another folder")
     _fill_defaults(arguments)
+    with _setup.prepared(
+        arguments, has_tokenizer=True, merges=not (arguments.full or arguments.no_merge)
+    ) as folder:
+        _run(arguments, folder)
+
+
+def _run(arguments: argparse.Namespace, folder: RunFolder) -> None:
     text = _setup.read(lambda: _setup.open_text(arguments))
     model, tokenizer = _ranks.keep(lambda: _load(arguments))
     checksum = _checksum(model)

@@ -11,25 +11,13 @@ from typing import Any
 import tapegrad as tg
 from tapegrad import models
 
+from . import _lock, _replacing
 from ._flags import CommandError
+from ._replacing import CHECKPOINT_FILE, MERGED_FOLDER, METRICS_FILE, NEXT_FOLDER, PLOT_FILE
 
-CHECKPOINT_FILE = "checkpoint.safetensors"
-METRICS_FILE = "metrics.jsonl"
-PLOT_FILE = "loss.png"
-MERGED_FOLDER = "merged"
 FORMAT = "tapegrad-checkpoint"
 FORMAT_VERSION = 1
 METRICS_VERSION = 1
-# Each config goes before its weights, so that what is left at any moment is a whole model or none.
-_MODEL_FILES = ("config.json", "model.safetensors", *models.TOKENIZER_FILES)
-_RUN_FILES = (
-    *_MODEL_FILES,
-    *(f"{MERGED_FOLDER}/{name}" for name in _MODEL_FILES),
-    "adapter_config.json",
-    "adapter_model.safetensors",
-    METRICS_FILE,
-    PLOT_FILE,
-)
 
 Row = dict[str, Any]
 
@@ -50,29 +38,68 @@ class RunFolder:
     """A checkpoint holds the run's settings, its step and, between the first step and the last, the training state.
 
     It is the first file of a run and, at each save, the last to be replaced. Whatever is newer is written again.
+    A run that replaces another writes to `current`, a hidden folder inside, until its first save.
     """
 
-    def __init__(self, arguments: argparse.Namespace) -> None:
-        self.path = Path(arguments.out)
+    def __init__(self, arguments: argparse.Namespace, *, has_tokenizer: bool, merges: bool) -> None:
+        self.path = self.current = Path(arguments.out)
         self.saved_step = 0
         self._resumes, self._overwrites = arguments.resume, arguments.overwrite
+        self._has_tokenizer, self._merges = has_tokenizer, merges
         self.checkpoint = self.path / CHECKPOINT_FILE
         self._settings: Mapping[str, Any] = {}
 
-    def check(self) -> None:
-        """Refuses at once what would be refused after the text has been read."""
+    @property
+    def is_replacing(self) -> bool:
+        """Whether the folder still holds the run that this one is to replace."""
+        return self.current != self.path
+
+    def take(self, until: contextlib.ExitStack) -> None:
+        """Owns the folder until that scope ends, and refuses at once what would be refused after the text is read."""
         if self.path.exists() and not self.path.is_dir():
             raise CommandError(f"--out {self.path} is a file, not a folder")
-        if self._overwrites or (self._resumes and self.checkpoint.exists()):
-            return
-        if self.checkpoint.exists():
+        until.enter_context(_lock.owning(self.path))
+        _replacing.promote(self.path)  # a run may have been killed while it replaced another
+        until.callback(self._tidy)
+        self._check()
+
+    def _tidy(self) -> None:
+        with contextlib.suppress(OSError):
+            _replacing.promote(self.path)
+
+    def _check(self) -> None:
+        if self.checkpoint.exists() and not (self._resumes or self._overwrites):
             raise CommandError(
                 f"{self.path} already holds a run; pass --resume or --overwrite, or choose another --out"
             )
-        for name in filter(lambda name: (self.path / name).exists(), _RUN_FILES):
+        if not (self._resumes and self.checkpoint.exists()):
+            self._check_room()
+
+    def _check_room(self) -> None:
+        own = _replacing.files_of_run(self.path)
+        found = list(
+            _replacing.files_in_the_way(self.path, has_tokenizer=self._has_tokenizer, merges=self._merges)
+        )
+        for path in filter(lambda path: path not in own, found):
             raise CommandError(
-                f"{self.path} already holds {name}, and no checkpoint to resume; choose another --out, or pass --overwrite"
+                f"{self.path} already holds {path.relative_to(self.path)}, which no run wrote; "
+                "move it away, or choose another --out"
             )
+        if own and not (self._overwrites or self.checkpoint.exists()):
+            raise CommandError(
+                f"{self.path} already holds {own[0].relative_to(self.path)}, and no checkpoint to resume; "
+                "choose another --out, or pass --overwrite"
+            )
+
+    def _fault_of_model(self) -> str | None:
+        """Why a finished run's model cannot be used, if it cannot."""
+        try:
+            models.check_saved(self.path)
+            if self._merges:
+                models.check_saved(self.path / MERGED_FOLDER)
+        except models.ModelError as error:
+            return str(error)
+        return None
 
     def _read_checkpoint(self) -> dict[str, Any]:
         try:
@@ -97,6 +124,7 @@ class RunFolder:
     def open(self, settings: Mapping[str, Any]) -> int:
         """Resumes or starts the run with these settings, and gives the step to go on from."""
         self._settings = settings
+        self._check()  # again, for a file system that has no locks
         if self._resumes and self.checkpoint.exists():
             stored = self._read_checkpoint()
             differences = self._differences(stored["settings"])
@@ -105,20 +133,37 @@ class RunFolder:
                     f"cannot resume {self.path}: it was started with {' and '.join(differences)}; "
                     "repeat its command, or pass --overwrite to start again"
                 )
-            if not differences and stored["step"] > 0:
+            is_finished = not differences and stored["step"] == settings["--steps"]
+            fault = self._fault_of_model() if is_finished else None
+            if fault and not self._overwrites:
+                raise CommandError(
+                    f"the run in {self.path} has finished, but {fault}; pass --overwrite to run it again"
+                )
+            if not differences and not fault and stored["step"] > 0:
                 self.saved_step = int(stored["step"])
                 self._write_rows([row for row in self.rows() if row["step"] <= self.saved_step])
                 return self.saved_step
-        self.path.mkdir(parents=True, exist_ok=True)
-        self._write_checkpoint(0, None)
-        for name in _RUN_FILES:
-            (self.path / name).unlink(missing_ok=True)
+            self._check_room()
+        logs = (CHECKPOINT_FILE, METRICS_FILE, PLOT_FILE)
+        if any(path.name not in logs for path in _replacing.files_of_run(self.path)) or self._has_steps():
+            self.current = self.path / NEXT_FOLDER
+            self.current.mkdir()
+        else:
+            self._write_checkpoint(0, None)
+            (self.path / PLOT_FILE).unlink(missing_ok=True)
         self._write_rows([])
         return 0
 
+    def _has_steps(self) -> bool:
+        """Whether the folder's checkpoint is, or may be, worth keeping."""
+        try:
+            return self.checkpoint.exists() and bool(self._read_checkpoint()["step"])
+        except CommandError:
+            return True
+
     def _write_checkpoint(self, step: int, training: Mapping[str, Any] | None) -> None:
         stored = {"format": FORMAT, "format_version": FORMAT_VERSION, "settings": dict(self._settings)}
-        tg.save(stored | {"step": step, "training": training}, self.checkpoint)
+        tg.save(stored | {"step": step, "training": training}, self.current / CHECKPOINT_FILE)
         self.saved_step = step
 
     def save(self, training: models.Training) -> None:
@@ -127,14 +172,17 @@ class RunFolder:
             os.fsync(metrics)
         is_finished = training.step == training.recipe.steps
         self._write_checkpoint(training.step, None if is_finished else _on_host(training.state_dict()))
+        if self.is_replacing:
+            self.current = self.path
+            _replacing.promote(self.path)
 
     @contextlib.contextmanager
     def _appending(self) -> Iterator[Any]:
         try:
-            with (self.path / METRICS_FILE).open("a") as file:
+            with (self.current / METRICS_FILE).open("a") as file:
                 yield file
         except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self.path / METRICS_FILE)) from error
+            raise OSError(error.errno, error.strerror, str(self.current / METRICS_FILE)) from error
 
     def add_row(self, row: Row) -> None:
         with self._appending() as metrics:
@@ -146,17 +194,17 @@ class RunFolder:
         rows: list[Row] = []
         with (
             contextlib.suppress(FileNotFoundError, ValueError),
-            (self.path / METRICS_FILE).open("rb") as lines,
+            (self.current / METRICS_FILE).open("rb") as lines,
         ):
             for row in map(json.loads, lines):
                 if isinstance(row, dict) and isinstance(row.get("step"), int):
                     rows.append(row)
         if rows:
             _check_version(
-                self.path / METRICS_FILE, rows[0].get("format_version", METRICS_VERSION), METRICS_VERSION
+                self.current / METRICS_FILE, rows[0].get("format_version", METRICS_VERSION), METRICS_VERSION
             )
         return rows
 
     def _write_rows(self, rows: list[Row]) -> None:
-        with models.write_atomically(self.path / METRICS_FILE) as file:
+        with models.write_atomically(self.current / METRICS_FILE) as file:
             file.writelines(f"{json.dumps(row)}\n".encode() for row in rows)

@@ -3,14 +3,13 @@
 import argparse
 import functools
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import tapegrad as tg
 from tapegrad import models
 
-from . import _device, _flags
-
-DEFAULT_TEMPERATURE = 0.8
+from . import _device, _flags, _sampling
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -21,15 +20,31 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="a name on the Hugging Face hub, or the folder of a model, adapter or run",
     )
     flag("--prompt", str, None, "the text to continue (default: the start of a text)")
-    flag("--tokens --max-new-tokens", _flags.count, 500, "the most tokens to add")
-    flag("--temperature", _flags.amount, DEFAULT_TEMPERATURE, "0 takes the likeliest")
-    flag("--top-k", _flags.positive_integer, None, "draw among this many likeliest tokens (default: all)")
-    flag(
-        "--top-p",
-        _flags.share,
-        1.0,
-        "draw among the likeliest tokens that hold this share of the probability",
-    )
+    for name, kind, default, meaning in (
+        ("--tokens --max-new-tokens", _flags.count, _sampling.TOKENS, "the most tokens to add"),
+        ("--temperature", _flags.amount, _sampling.TEMPERATURE, "0 takes the likeliest"),
+        ("--top-k", _flags.count, "0, for all", "draw among this many likeliest tokens"),
+        (
+            "--top-p",
+            _flags.share,
+            1,
+            "draw among the likeliest tokens that hold this share of the probability",
+        ),
+        (
+            "--min-p",
+            _flags.probability,
+            0,
+            "leave out tokens below this share of the likeliest's probability",
+        ),
+        (
+            "--repetition-penalty",
+            _flags.positive_number,
+            1,
+            "above 1, tokens that came before are less likely",
+        ),
+        ("--no-repeat-ngram-size", _flags.count, "0, for none", "no run of this many tokens comes twice"),
+    ):
+        flag(name, kind, None, f"{meaning} (default: the model's, or {default})")
     flag("--seed", _flags.seed, None, "makes the sample repeatable (default: a new one each time)")
     flag(
         "--dtype",
@@ -38,11 +53,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "how to hold the weights: auto is as they are stored; the arithmetic is always float32",
     )
     _device.add_flag(parser)
-    _flags.add_switch(parser, "--ignore-end", "go on past the model's end token")
+    _flags.add_switch(parser, "--ignore-end", "go on past the model's end token and stop strings")
 
 
 def print_sample(
-    model: models.Decoder, tokenizer: models.Tokenizer, prompt: str, tokens: int, **options: Any
+    model: models.Decoder,
+    tokenizer: models.Tokenizer,
+    prompt: str,
+    max_new_tokens: int,
+    stop_strings: Sequence[str] = (),
+    **options: Any,
 ) -> None:
     """Prints the prompt, and then each token as it is drawn. The options are those of `models.generate`."""
     ids = tokenizer.encode_prompt(prompt)
@@ -52,7 +72,8 @@ def print_sample(
             file=sys.stderr,
         )
     print(prompt, end="", flush=True)
-    for text in tokenizer.decode_stream(models.generate(model, ids, tokens, **options), ids):
+    pieces = tokenizer.decode_stream(models.generate(model, ids, max_new_tokens, **options), ids)
+    for text in _sampling.until(pieces, stop_strings):
         print(text, end="", flush=True)
     print(flush=True)
 
@@ -61,7 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
     dtype: Any = "auto" if arguments.dtype == "auto" else getattr(tg, arguments.dtype)
     _device.start(arguments.device)
     model = models.from_pretrained(arguments.model, dtype=dtype, device=arguments.device)
-    tokenizer = models.load_tokenizer(arguments.model)
+    tokenizer = models.load_tokenizer(model)
     if beyond := [
         n for n in tokenizer.encode_prompt(arguments.prompt or "") if n >= model.config.vocabulary_size
     ]:
@@ -70,13 +91,6 @@ def run(arguments: argparse.Namespace) -> None:
         )
     if arguments.seed is not None:
         tg.manual_seed(arguments.seed)
-    print_sample(
-        model,
-        tokenizer,
-        arguments.prompt or "",
-        arguments.tokens,
-        temperature=arguments.temperature,
-        top_k=arguments.top_k,
-        top_p=arguments.top_p,
-        end_tokens=() if arguments.ignore_end else tokenizer.end_tokens,
-    )
+    options = _sampling.options(arguments, model.origin.generation_settings() if model.origin else {})
+    options |= {"stop_strings": ()} if arguments.ignore_end else {"end_tokens": tokenizer.end_tokens}
+    print_sample(model, tokenizer, arguments.prompt or "", **options)

@@ -1,6 +1,7 @@
 """What `train` and `finetune` share before their first step: the flags, the folder and the text."""
 
 import argparse
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -62,13 +63,17 @@ def recipe(arguments: argparse.Namespace, **others: Any) -> models.Recipe:
     )
 
 
-def prepare(arguments: argparse.Namespace) -> RunFolder:
-    """Joins the other ranks, if there are any, starts the device, and checks that the run may use its folder."""
+@contextlib.contextmanager
+def prepared(
+    arguments: argparse.Namespace, *, has_tokenizer: bool = False, merges: bool = False
+) -> Iterator[RunFolder]:
+    """Joins the other ranks, if there are any, starts the device, and owns the run's folder."""
     _ranks.join()
     _ranks.each(lambda: _device.start(arguments.device))
-    folder = RunFolder(arguments)
-    _ranks.first(folder.check)
-    return folder
+    folder = RunFolder(arguments, has_tokenizer=has_tokenizer, merges=merges)
+    with contextlib.ExitStack() as scope:
+        _ranks.first(lambda: folder.take(scope))
+        yield folder
 
 
 def open_text(arguments: argparse.Namespace) -> models.Text:

@@ -8,8 +8,9 @@ import time
 import tapegrad as tg
 from tapegrad import models
 
-from . import _course, _flags, _progress, _ranks, _setup
-from ._generate import DEFAULT_TEMPERATURE, print_sample
+from . import _course, _flags, _progress, _ranks, _sampling, _setup
+from ._folder import RunFolder
+from ._generate import print_sample
 
 SAMPLE_TOKENS = 300
 _SIZES = ("width", "layers", "heads", "block")
@@ -59,7 +60,11 @@ def _config(arguments: argparse.Namespace, vocabulary_size: int) -> models.Decod
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = _setup.prepare(arguments)
+    with _setup.prepared(arguments) as folder:
+        _run(arguments, folder)
+
+
+def _run(arguments: argparse.Namespace, folder: RunFolder) -> None:
     _config(arguments, 1)  # bad sizes are refused before a long text is read
     documents = _setup.read(lambda: _documents(arguments))
     tokenizer = _ranks.first(lambda: models.CharacterTokenizer(documents))
@@ -75,7 +80,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments=arguments,
         folder=folder,
         training=models.train(model, corpus, recipe),
-        write_model=lambda _: models.save_run(folder.path, model, tokenizer, notes=notes),
+        write_model=lambda path, _: models.save_run(path, model, tokenizer, notes=notes),
         title=f"Training {size:,} parameters",
     )
     if not course.begin("train", _SIZES, {"alphabet": tokenizer.characters}):
@@ -87,4 +92,4 @@ def run(arguments: argparse.Namespace) -> None:
         return
     loss, seconds = course.held_out_losses()[-1], time.perf_counter() - start
     print(f"Validation loss {loss:.3f} after {seconds:.0f} s. Saved to {folder.path}. A sample:\n")
-    print_sample(model, tokenizer, "", SAMPLE_TOKENS, temperature=DEFAULT_TEMPERATURE)
+    print_sample(model, tokenizer, "", SAMPLE_TOKENS, temperature=_sampling.TEMPERATURE)

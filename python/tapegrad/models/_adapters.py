@@ -3,26 +3,32 @@
 import math
 import os
 from pathlib import Path
-from typing import Any
 
 from tapegrad import Var
 
-from . import _families, _files, _lora
+from . import _families, _files, _hub, _lora, _saved, _weights
 from ._decoder import Decoder
+from ._files import ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE, CONFIG_FILE, WEIGHTS_FILE, ModelError
+from ._hub import Origin
 
-CONFIG_FILE = "adapter_config.json"
-WEIGHTS_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 _PREFIX = "base_model.model."
-_OFF: tuple[Any, ...] = (None, False, {}, [])
-# Options that would change the logits, with the only values that are implemented. The last of these starts
-# change the base model's weights too.
+_BASE_KEY = (
+    "tapegrad-base"  # in the weights' metadata, since peft warns of a key in the config that it does not know
+)
+# Options with the only values that are implemented. The other starts change the base model's weights too.
 _FIXED_OPTIONS = {
     "peft_type": ("LORA",),
     "bias": ("none",),
+    "task_type": ("CAUSAL_LM", None),
     "init_lora_weights": (True, False, "gaussian", "eva", "orthogonal"),
-    **dict.fromkeys(["use_dora", "use_qalora", "lora_bias", "rank_pattern", "alpha_pattern"], _OFF),
-    **dict.fromkeys(["modules_to_save", "layer_replication", "trainable_token_indices"], _OFF),
-    **dict.fromkeys(["target_parameters", "alora_invocation_tokens", "arrow_config", "use_bdlora"], _OFF),
+}
+# These are followed, or are told by the tensors' names, or matter only in training. Any other option must be off.
+_KNOWN_OPTIONS = {
+    *_FIXED_OPTIONS,
+    *("base_model_name_or_path", "revision", "r", "lora_alpha", "use_rslora"),
+    *("target_modules", "exclude_modules", "layers_to_transform", "layers_pattern", "fan_in_fan_out"),
+    *("auto_mapping", "inference_mode", "peft_version", "lora_dropout", "eva_config", "runtime_config"),
+    *("megatron_core", "qalora_group_size", "ensure_weight_tying", "merge_weights"),
 }
 
 
@@ -35,16 +41,28 @@ def _tensors(model: Decoder) -> dict[str, Var]:
 
 
 def save_adapter(model: Decoder, folder: str | os.PathLike[str]) -> None:
-    """Writes the model's LoRA adapters alone, for `from_pretrained` or peft to put on the same base model."""
-    adapters = _lora.adapters(model)
+    """Writes the model's LoRA adapters alone, for `from_pretrained` or peft to put on the same base model.
+
+    It records the base's commit and the checksum of its weights. A folder that holds another model is refused.
+    """
+    adapters, origin, target = _lora.adapters(model), model.origin, Path(folder)
     if not adapters:
         raise ValueError("save_adapter: the model has no adapters; add_lora adds them")
+    if (target / CONFIG_FILE).exists() and not (
+        origin and origin.folder.exists() and target.samefile(origin.folder)
+    ):
+        for path in sorted(target.glob("*model*")):
+            if path.name.startswith((WEIGHTS_FILE, "pytorch_model.bin")):
+                raise _saved.occupied(
+                    target, f"a model ({path.name}), which would be taken for the adapter's base"
+                )
     names = [adapter.place.name for adapter in adapters]
     endings = sorted({name.rpartition(".")[2] for name in names})
     config = {
         "peft_type": "LORA",
         "task_type": "CAUSAL_LM",
-        "base_model_name_or_path": model.origin and model.origin.name,
+        "base_model_name_or_path": origin and origin.name,
+        **({"revision": origin.commit} if origin and origin.commit else {}),
         "r": adapters[0].rank,
         "lora_alpha": adapters[0].alpha,
         "lora_dropout": 0.0,
@@ -53,33 +71,61 @@ def save_adapter(model: Decoder, folder: str | os.PathLike[str]) -> None:
         "bias": "none",
         "inference_mode": True,
     }
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    _files.write_weights(Path(folder, WEIGHTS_FILES[0]), "tapegrad-adapter", _tensors(model))
-    _files.write_json(Path(folder, CONFIG_FILE), config)
+    files = {name: origin.files[name].data for name in origin.adapter_files} if origin else {}
+    files[ADAPTER_CONFIG_FILE] = _files.encoded(config)
+    metadata = {_BASE_KEY: origin.checksum} if origin and origin.checksum else {}
+    _saved.write(target, "tapegrad-adapter", files, _tensors(model), metadata=metadata)
 
 
-def base_name(folder: Path) -> str:
-    """The model that an adapter belongs on. An adapter that cannot be used is refused before that is fetched."""
-    config = _files.read_json(folder / CONFIG_FILE)
-    with _files.loading(folder / CONFIG_FILE):
+def base_of(adapter: Origin) -> tuple[str, str | None]:
+    """The name and the revision of the model that it belongs on. What cannot be used is refused before that is fetched."""
+    file = adapter.files[ADAPTER_CONFIG_FILE]
+    config = file.json()
+    with _files.loading(file.path):
         _families.check_fixed(config, _FIXED_OPTIONS)
+        for name, value in config.items():
+            if value and name not in _KNOWN_OPTIONS:
+                raise _families.not_implemented(name, value)
         if not config.get("base_model_name_or_path"):
             raise ValueError("its base_model_name_or_path names no model")
-        return str(config["base_model_name_or_path"])
+        return str(config["base_model_name_or_path"]), config.get("revision")
 
 
-def load_adapter(model: Decoder, folder: Path) -> None:
-    config = _files.read_json(folder / CONFIG_FILE)
-    paths = [folder / name for name in WEIGHTS_FILES]
-    stored = _files.open_weights(next(filter(Path.exists, paths), paths[0]))
+def _check_base(adapter: Origin, weights: Path, base: Origin) -> None:
+    recorded = _weights.read_metadata(weights).get(_BASE_KEY)
+    is_beside = base.folder == adapter.folder
+    if recorded is not None and recorded != base.checksum:
+        advice = (
+            "move the adapter to a folder of its own"
+            if is_beside
+            else "name those in base_model_name_or_path"
+        )
+        raise ModelError(
+            f"the adapter in {adapter.folder} was trained on other weights than those now in {base.name}; {advice}"
+        )
+    is_of_another = is_beside and Path(base_of(adapter)[0]) != adapter.folder.resolve()
+    if recorded is None and is_of_another and base.folder / WEIGHTS_FILE in _saved.saved_files(base.folder):
+        raise ModelError(
+            f"{adapter.folder} holds both an adapter and a model that may have it merged in; move one to another folder"
+        )
+
+
+def load_adapter(model: Decoder, adapter: Origin, base: Origin) -> None:
+    found = _hub.fetch(adapter, [ADAPTER_WEIGHTS_FILE]) or _hub.fetch(adapter, ["adapter_model.bin"])
+    path = found[0] if found else adapter.folder / ADAPTER_WEIGHTS_FILE
     # The file says which matrices have adapters, however the config spelled them.
     start = _families.prefix(model.config)
-    stored = {
-        _PREFIX + start + name.removeprefix(_PREFIX).removeprefix(start): tensor
-        for name, tensor in stored.items()
-    }
+    stored = _weights.renamed(
+        _weights.open_file(path),
+        lambda name: _PREFIX + start + name.removeprefix(_PREFIX).removeprefix(start),
+    )
+    _check_base(adapter, path, base)
     places = [place for place in _lora.adaptable(model) if f"{_PREFIX}{place.name}.lora_A.weight" in stored]
-    with _files.loading(folder / CONFIG_FILE):
+    if not stored:
+        raise ModelError(f"cannot load {path}: it holds no tensors")
+    file = adapter.files[ADAPTER_CONFIG_FILE]
+    config = file.json()
+    with _files.loading(file.path):
         rank, alpha = config["r"], config["lora_alpha"] * 1.0
         _lora.attach(model, places, rank, alpha * math.sqrt(rank) if config.get("use_rslora") else alpha)
-    _files.fill(folder, stored, _tensors(model))
+    _weights.fill(adapter.folder, stored, _tensors(model))

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tapegrad as tg
 from tapegrad import Var
@@ -31,13 +31,28 @@ class KVCache:
 
     def __init__(self) -> None:
         self._length = 0
-        self._store = tg.empty(
-            0, device="cpu"
-        )  # (layers, keys and values, batch, heads, capacity, head size)
+        # (layers, keys and values, batch, heads, capacity, head size)
+        self._store = tg.empty(0, device="cpu")
         self._layers: list[LayerCache] = []
 
     def __len__(self) -> int:
         return self._length
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has a store of its own. The layers are views of it, which a pickle would set apart."""
+        return {
+            "_length": self._length,
+            "_store": self._store[..., : self._length, :].clone() if self._length else None,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        KVCache.__init__(self)
+        if state["_length"]:
+            self._length = state["_length"]
+            self._use(state["_store"])
+
+    def _use(self, store: Var) -> None:
+        self._store, self._layers = store, [LayerCache(*layer) for layer in store]
 
     def _make_room(self, config: DecoderConfig, x: Var) -> None:
         batch, end = len(x), self._length + x.size(1)
@@ -52,7 +67,7 @@ class KVCache:
         store = x.new_empty((*outer, min(max(2 * end, _FIRST_CAPACITY), config.context), config.head_size))
         if self._length:
             store[..., : self._length, :] = self._store[..., : self._length, :]
-        self._store, self._layers = store, [LayerCache(*layer) for layer in store]
+        self._use(store)
 
     @contextlib.contextmanager
     def _adding(self, config: DecoderConfig, x: Var) -> Iterator[list[LayerCache]]:

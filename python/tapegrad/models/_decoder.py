@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 
 import tapegrad as tg
 from tapegrad import Var, nn
@@ -12,6 +10,7 @@ from tapegrad.utils.checkpoint import checkpoint
 
 from ._cache import KVCache, LayerCache
 from ._config import DecoderConfig
+from ._hub import Origin
 
 INITIAL_STD = 0.02
 _ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
@@ -20,14 +19,6 @@ _ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
     "relu": F.relu,
     "silu": F.silu,
 }
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a model was loaded from: the name that finds it again, and the folder that holds its files."""
-
-    name: str
-    folder: Path
 
 
 class _Memory:

@@ -30,6 +30,7 @@ _FIXED_OPTIONS: dict[str, tuple[Any, ...]] = {
     "scale_attn_weights": (True,),
     "sliding_window": (None,),
     "attention_chunk_size": (None,),
+    "per_layer_config": ({}, None),
 }
 _ROPE_OPTIONS = {
     "default": (),
@@ -56,6 +57,10 @@ def _activation(published: Published, option: str, default: str) -> str:
     return _ACTIVATIONS[name]
 
 
+def _llama_positions(published: Published) -> Any:
+    return published.get("max_position_embeddings", 2048)
+
+
 def _rope(published: Published) -> dict[str, Any]:
     """Older configs have rope_theta beside rope_scaling, and newer ones have both in rope_parameters."""
     option = "rope_scaling" if published.get("rope_scaling") else "rope_parameters"
@@ -66,6 +71,8 @@ def _rope(published: Published) -> dict[str, Any]:
     check_fixed(settings, _FIXED_OPTIONS)
     for name in sorted(settings.keys() - {"rope_theta", *_FIXED_OPTIONS, *_ROPE_OPTIONS["llama3"]}):
         raise not_implemented(f"{option}: {name}", settings[name])
+    original = "original_max_position_embeddings"  # beside the settings, it comes before the one among them
+    settings[original] = published.get(original) or settings.get(original) or _llama_positions(published)
     fields = ("factor", "original_context", "low_turns", "high_turns")
     scaling = {field: settings[name] for field, name in zip(fields, _ROPE_OPTIONS[kind], strict=False)}
     return {
@@ -93,10 +100,15 @@ def _gpt2_config(published: Published) -> DecoderConfig:
 
 
 def _llama_config(published: Published) -> DecoderConfig:
+    context, rope = _llama_positions(published), _rope(published)
+    if (scaling := rope["rope_scaling"]) and scaling.original_context is None and type(context) is int:
+        context = max(
+            context, int(context * scaling.factor)
+        )  # with linear scaling, it is the length before it
     return DecoderConfig(
         block="llama",
         vocabulary_size=published.get("vocab_size", 32000),
-        context=published.get("max_position_embeddings", 2048),
+        context=context,
         width=published.get("hidden_size", 4096),
         layers=published.get("num_hidden_layers", 32),
         heads=published.get("num_attention_heads", 32),
@@ -108,7 +120,7 @@ def _llama_config(published: Published) -> DecoderConfig:
         feed_forward_bias=bool(published.get("mlp_bias")),
         norm_epsilon=published.get("rms_norm_eps", 1e-6),
         tied_head=bool(published.get("tie_word_embeddings", False)),
-        **_rope(published),
+        **rope,
     )
 
 
@@ -131,6 +143,9 @@ def decoder_config(published: Published) -> DecoderConfig:
         if architecture not in ARCHITECTURES[family]:
             raise not_implemented("architectures", architecture, ARCHITECTURES[family][:2])
     check_fixed(published, _FIXED_OPTIONS)
+    for kind in published.get("layer_types") or ():
+        if kind != "full_attention":
+            raise not_implemented("layer_types", kind)
     return _READERS[family](published)
 
 

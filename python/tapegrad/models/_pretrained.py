@@ -10,52 +10,60 @@ from typing import Literal
 import tapegrad as tg
 from tapegrad import Var
 
-from . import _adapters, _families, _files, _hub, _lora, _runs
+from . import _adapters, _families, _files, _hub, _lora, _runs, _saved, _tokenizer_files, _weights
 from ._config import DecoderConfig
-from ._decoder import Decoder, Origin
+from ._decoder import Decoder
 from ._families import Place
-from ._files import CONFIG_FILE, WEIGHTS_FILE, ModelError, StoredTensor
-from ._tokenizers import TOKENIZER_FILES, CharacterTokenizer, SubwordTokenizer, Tokenizer
+from ._files import ADAPTER_CONFIG_FILE, CONFIG_FILE, GENERATION_FILE, WEIGHTS_FILE, ModelError
+from ._hub import Origin
+from ._tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
+from ._weights import StoredTensor
 
 Source = str | os.PathLike[str]
 
-_SMALL_FILES = (CONFIG_FILE, _adapters.CONFIG_FILE, *TOKENIZER_FILES)
-# For each format: the one file, and the pattern of its shards.
-_WEIGHT_FILES = {WEIGHTS_FILE: "model-*.safetensors", "pytorch_model.bin": "pytorch_model-*.bin"}
+_WEIGHT_FILES = (WEIGHTS_FILE, "pytorch_model.bin")
 _DTYPES = (tg.float32, tg.bfloat16, tg.float16, tg.float64)
 
 
-def _is_adapter(folder: Path) -> bool:
-    return (folder / _adapters.CONFIG_FILE).exists()
+def _find_weights(origin: Origin) -> Path | None:
+    """The one file, or the index of the shards."""
+    config = _hub.config_of(origin)
+    if (named := config.json().get("transformers_weights")) is not None:
+        if not (
+            isinstance(named, str) and Path(named).name == named and (found := _hub.fetch(origin, [named]))
+        ):
+            raise ModelError(
+                f"cannot load {config.path}: transformers_weights = {named!r} is no file in its folder"
+            )
+        return found[0]
+    for name in _WEIGHT_FILES:
+        if found := _hub.fetch(origin, [name, f"{name}.index.json"]):
+            return found[0]
+    return None
 
 
-def _locate_base(name: str, adapter: Path) -> Origin:
-    origin = _hub.locate(name, _SMALL_FILES)
-    if not (origin.folder / CONFIG_FILE).exists():
+def _locate(name_or_folder: Source) -> tuple[Origin, Origin | None]:
+    """The base model, and the adapter if that is what the name gives. An adapter's tokenizer comes before its base's."""
+    origin = _hub.locate(name_or_folder)
+    if ADAPTER_CONFIG_FILE not in origin.files:
+        return origin, None
+    name, revision = _adapters.base_of(origin)
+    if CONFIG_FILE in origin.files and _find_weights(origin):
+        return origin, origin
+    base = _hub.locate(name, revision)
+    if CONFIG_FILE not in base.files:
         raise ModelError(
-            f"the adapter in {adapter} belongs on {name}, which holds no {CONFIG_FILE}; "
-            f"if that model has moved, change base_model_name_or_path in {_adapters.CONFIG_FILE}"
+            f"the adapter in {origin.folder} belongs on {name}, which holds no {CONFIG_FILE}; "
+            f"if that model has moved, change base_model_name_or_path in {ADAPTER_CONFIG_FILE}"
         )
-    return origin
-
-
-def _open_shards(index: Path) -> dict[str, StoredTensor]:
-    with _files.loading(index):
-        names = sorted(set(_files.read_json(index)["weight_map"].values()))
-        if strays := [name for name in names if Path(name).name != name]:
-            raise ValueError(f"the shard {strays[0]} is not in its folder")
-    return {key: tensor for name in names for key, tensor in _files.open_weights(index.parent / name).items()}
-
-
-def _open_weights(origin: Origin) -> dict[str, StoredTensor]:
-    for name, shards in _WEIGHT_FILES.items():
-        index = f"{name}.index.json"
-        folder = _hub.locate(origin.name, [name, index, shards]).folder
-        if (folder / name).exists():
-            return _files.open_weights(folder / name)
-        if (folder / index).exists():
-            return _open_shards(folder / index)
-    raise ModelError(f"cannot load {origin.name}: it has no {' or '.join(_WEIGHT_FILES)}, whole or in shards")
+    own = {name: file for name, file in origin.files.items() if _files.is_of_tokenizer(name)}
+    is_whole = _tokenizer_files.has_vocabulary(own)
+    kept = {
+        name: file
+        for name, file in base.files.items()
+        if not is_whole or name in (CONFIG_FILE, GENERATION_FILE)
+    }
+    return dataclasses.replace(base, files=kept | own, adapter_files=tuple(own)), origin
 
 
 def _with_standard_names(
@@ -63,11 +71,10 @@ def _with_standard_names(
 ) -> tuple[dict[str, StoredTensor], DecoderConfig]:
     """Files differ in the prefix, in what else they hold, and in which names of a tied matrix they keep."""
     start, head = _families.prefix(config), f"{_families.HEAD}.weight"
-    named = {
-        name if name.startswith(_families.HEAD) else start + name.removeprefix(start): tensor
-        for name, tensor in stored.items()
-        if not name.endswith(_families.DERIVED_TENSORS)
-    }
+    named = _weights.renamed(
+        {name: tensor for name, tensor in stored.items() if not name.endswith(_families.DERIVED_TENSORS)},
+        lambda name: name if name.startswith(_families.HEAD) else start + name.removeprefix(start),
+    )
     if config.tied_head and head in named:
         tokens = named.setdefault(f"{next(_families.places(config)).name}.weight", named[head])
         if tokens is not named[head] and not tokens.read().double().equal(named[head].read().double()):
@@ -116,19 +123,23 @@ def _check_size(
 
 
 def _load_base(origin: Origin, dtype: tg.dtype | None, dropout: float) -> Decoder:
-    published = _files.read_json(origin.folder / CONFIG_FILE)
+    published = _hub.config_of(origin).json()
     is_run = _runs.is_run(published)
     with _files.loading(origin.folder / CONFIG_FILE):
         config = _runs.parse_config(published)[0] if is_run else _families.decoder_config(published)
-    stored = _open_weights(origin)
+    if (weights := _find_weights(origin)) is None:
+        raise ModelError(
+            f"cannot load {origin.name}: it has no {' or '.join(_WEIGHT_FILES)}, whole or in shards"
+        )
+    stored = _weights.open_file(weights, functools.partial(_hub.fetch, origin))
     if not is_run:
         stored, config = _with_standard_names(stored, config)
     dtype = dtype or _stored_dtype(stored)
     _check_size(origin, config, stored, dtype)
     config = dataclasses.replace(config, dropout=dropout)
     model = Decoder(config, dtype=dtype, initialize=False)
-    _files.fill(origin.folder, stored, model.state_dict() if is_run else _published_tensors(model))
-    model.origin = origin
+    _weights.fill(origin.folder, stored, model.state_dict() if is_run else _published_tensors(model))
+    model.origin = dataclasses.replace(origin, checksum=_weights.checksum(stored))
     return model
 
 
@@ -153,62 +164,67 @@ def from_pretrained(
 
 
 def _load(name_or_folder: Source, kept: tg.dtype | None, dropout: float) -> Decoder:
-    origin = _hub.locate(name_or_folder, [*_SMALL_FILES, *_adapters.WEIGHTS_FILES])
-    if not _is_adapter(origin.folder):
-        return _load_base(origin, kept, dropout).eval()
-    name = _adapters.base_name(origin.folder)
-    is_beside = (origin.folder / CONFIG_FILE).exists()
-    model = _load_base(origin if is_beside else _locate_base(name, origin.folder), kept, dropout)
-    _adapters.load_adapter(model, origin.folder)
+    base, adapter = _locate(name_or_folder)
+    model = _load_base(base, kept, dropout)
+    if adapter is not None:
+        _adapters.load_adapter(model, adapter, model.origin or base)
     return model.eval()
 
 
 def load_run(folder: Source) -> tuple[Decoder, CharacterTokenizer]:
     """What `save_run` wrote, with the model in eval mode."""
-    origin = _hub.locate(Path(folder), ())
+    origin = _hub.locate(Path(folder))
     with _files.loading(origin.folder / CONFIG_FILE):
-        config, tokenizer = _runs.parse_config(_files.read_json(origin.folder / CONFIG_FILE))
+        config, tokenizer = _runs.parse_config(_hub.config_of(origin).json())
     return _load_base(origin, tg.get_default_dtype(), config.dropout).eval(), tokenizer
 
 
-def load_tokenizer(name_or_folder: Source) -> Tokenizer:
-    """The tokenizer that belongs to what `from_pretrained` loads. A published one needs the `hub` extra."""
-    folder = _hub.locate(name_or_folder, _SMALL_FILES).folder
-    if _is_adapter(folder) and not (folder / CONFIG_FILE).exists():
-        folder = _locate_base(_adapters.base_name(folder), folder).folder
-    published = _files.read_json(folder / CONFIG_FILE)
-    if not _runs.is_run(published):
-        return SubwordTokenizer(folder)
-    with _files.loading(folder / CONFIG_FILE):
-        return _runs.parse_config(published)[1]
+def load_tokenizer(name_or_folder: Source | Decoder) -> Tokenizer:
+    """The tokenizer that belongs to what `from_pretrained` loads. A published one needs the `hub` extra.
+
+    Given the loaded model instead of its name, it uses the files of that load, whatever has been uploaded since.
+    """
+    origin = (
+        _origin(name_or_folder, "load_tokenizer")
+        if isinstance(name_or_folder, Decoder)
+        else _locate(name_or_folder)[0]
+    )
+    config = _hub.config_of(origin)
+    if not _runs.is_run(config.json()):
+        return SubwordTokenizer(origin.folder, files=origin.files)
+    with _files.loading(config.path):
+        return _runs.parse_config(config.json())[1]
+
+
+def _origin(model: Decoder, op: str, advice: str = "") -> Origin:
+    if model.origin is None:
+        raise ValueError(f"{op}: the model did not come from from_pretrained{advice}")
+    return model.origin
 
 
 def save_pretrained(model: Decoder, folder: Source) -> None:
     """Writes a model that `from_pretrained` loaded as a folder of the same kind, with its tokenizer's files.
 
     Adapters are merged into the written weights. These are float32, since 16 bits would round most of an update away.
+    It replaces a model in that folder, and refuses one that holds an adapter or another model's tokenizer.
     """
-    if model.origin is None:
-        raise ValueError(
-            "save_pretrained: the model did not come from from_pretrained; save_run writes any other"
-        )
-    source, target = model.origin.folder, Path(folder)
-    published = _files.read_json(source / CONFIG_FILE)
-    target.mkdir(parents=True, exist_ok=True)
+    origin = _origin(model, "save_pretrained", "; save_run writes any other")
+    published = _hub.config_of(origin).json()
+    files = {name: file.data for name, file in origin.files.items() if name != ADAPTER_CONFIG_FILE}
     if _runs.is_run(published):
-        _runs.write_weights(target, model)
-    else:
-        updates = _lora.updates(model)
+        _runs.write(
+            Path(folder), model, {name: files[name] for name in files.keys() & {CONFIG_FILE, GENERATION_FILE}}
+        )
+        return
+    updates = _lora.updates(model)
 
-        def change(place: Place) -> Callable[[], Var]:
-            return lambda: _view(updates[place.path].matrix(), place)
+    def change(place: Place) -> Callable[[], Var]:
+        return lambda: _view(updates[place.path].matrix(), place)
 
-        changes = {f"{p.name}.weight": change(p) for p in _families.places(model.config) if p.path in updates}
-        _files.write_weights(target / WEIGHTS_FILE, "tapegrad-model", _published_tensors(model), changes)
-        for name in filter(lambda name: (source / name).exists(), TOKENIZER_FILES):
-            with _files.write_atomically(target / name) as file:
-                file.write((source / name).read_bytes())
-        published |= dict.fromkeys(["dtype", "torch_dtype"], "float32")
-        published["tie_word_embeddings"] = model.config.tied_head
-        published["architectures"] = _families.ARCHITECTURES[published["model_type"]][:1]
-    _files.write_json(target / CONFIG_FILE, published)
+    changes = {f"{p.name}.weight": change(p) for p in _families.places(model.config) if p.path in updates}
+    published |= dict.fromkeys(["dtype", "torch_dtype"], "float32")
+    published["tie_word_embeddings"] = model.config.tied_head
+    published["architectures"] = _families.ARCHITECTURES[published["model_type"]][:1]
+    published.pop("transformers_weights", None)
+    files[CONFIG_FILE] = _files.encoded(published)
+    _saved.write(Path(folder), "tapegrad-model", files, _published_tensors(model), changes)

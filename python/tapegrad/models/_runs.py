@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _files, _lora
+from . import _files, _lora, _saved
 from ._config import DecoderConfig, RopeScaling
 from ._decoder import Decoder
-from ._files import CONFIG_FILE, WEIGHTS_FILE
+from ._files import CONFIG_FILE
 from ._tokenizers import CharacterTokenizer
 
 FORMAT = "tapegrad-run"
@@ -17,10 +17,10 @@ FORMAT = "tapegrad-run"
 _ALWAYS_WRITTEN = ("vocabulary_size", "context", "width", "layers", "heads", "block", "dropout")
 
 
-def write_weights(folder: Path, model: Decoder) -> None:
+def write(folder: Path, model: Decoder, files: Mapping[str, bytes]) -> None:
     tensors = {name: tensor for name, tensor in model.state_dict().items() if ".update." not in name}
     changes = {f"{path}.weight": update.matrix for path, update in _lora.updates(model).items()}
-    _files.write_weights(folder / WEIGHTS_FILE, FORMAT, tensors, changes)
+    _saved.write(folder, FORMAT, files, tensors, changes)
 
 
 def save_run(
@@ -43,9 +43,7 @@ def save_run(
         "characters": tokenizer.characters,
         "notes": notes or {},
     }
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    write_weights(Path(folder), model)
-    _files.write_json(Path(folder, CONFIG_FILE), config)
+    write(Path(folder), model, {CONFIG_FILE: _files.encoded(config)})
 
 
 def is_run(stored: Mapping[str, Any]) -> bool:

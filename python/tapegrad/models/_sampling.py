@@ -27,7 +27,24 @@ def _nucleus(weights: Var, top_p: float) -> tuple[Var, Var]:
         size *= 8
 
 
-def _draw(logits: Var, temperature: float, top_k: int | None, top_p: float) -> int:
+def _repeats(ids: list[int], size: int) -> list[int]:
+    """The tokens that would complete a run of `size` that has come before."""
+    ending = ids[len(ids) - size + 1 :]
+    return [ids[end] for end in range(size - 1, len(ids)) if ids[end - size + 1 : end] == ending]
+
+
+def _penalized(logits: Var, ids: list[int], penalty: float, banned: Collection[int]) -> Var:
+    if penalty != 1:
+        seen = tg.tensor(sorted(set(ids)), device="cpu")
+        logits[seen] = tg.where(logits[seen] < 0, logits[seen] * penalty, logits[seen] / penalty)
+    if known := {token for token in banned if 0 <= token < len(logits)}:
+        if len(known) == len(logits):
+            raise ModelError("every token is suppressed, or would repeat what came before")
+        logits[tg.tensor(sorted(known), device="cpu")] = -math.inf
+    return logits
+
+
+def _draw(logits: Var, temperature: float, top_k: int | None, top_p: float, min_p: float) -> int:
     best = float(logits.amax())
     if not math.isfinite(best):
         raise ModelError(
@@ -42,6 +59,8 @@ def _draw(logits: Var, temperature: float, top_k: int | None, top_p: float) -> i
     if top_p < 1:
         weights, places = _nucleus(weights, top_p)
         tokens = places if tokens is None else tokens[places]
+    if min_p > 0:
+        weights = weights * (weights >= min_p)  # the likeliest has a weight of 1
     # The first place whose running total passes a uniform share of the whole.
     totals = weights.cumsum(0)
     choice = int((totals[:-1] <= totals[-1] * tg.rand((), dtype=tg.float64, device="cpu")).sum())
@@ -58,28 +77,47 @@ def generate(
     top_k: int | None = None,
     top_p: float = 1.0,
     end_tokens: Collection[int] = (),
+    min_p: float = 0.0,
+    repetition_penalty: float = 1.0,
+    no_repeat_ngram_size: int = 0,
+    suppress_tokens: Collection[int] = (),
 ) -> Iterator[int]:
     """Continues the prompt by `count` tokens, with the model in eval mode. It stops before any of `end_tokens`.
 
     A temperature of 0 always takes the likeliest token. `top_k` draws among that many likeliest alone, and `top_p`
-    among the fewest of those that hold that share of their probability. The model sees the latest tokens that fit
-    its context.
+    among the fewest of those that hold that share of their probability. `min_p` leaves out those below that share of
+    the likeliest's. `repetition_penalty` divides the logit of each token that has come before, or multiplies a negative
+    one. No run of `no_repeat_ngram_size` tokens comes twice, and none of `suppress_tokens` comes at all. The model sees
+    the latest tokens that fit its context.
     """
     if len(prompt) == 0 or not temperature >= 0 or (top_k is not None and top_k < 1) or not 0 < top_p <= 1:
         raise ValueError(
             "generate: needs a prompt, a temperature of at least 0, a top_k of at least 1, and a top_p in (0, 1]"
         )
+    if not (0 <= min_p <= 1 and 0 < repetition_penalty < math.inf and no_repeat_ngram_size >= 0):
+        raise ValueError(
+            "generate: needs a min_p in [0, 1], a positive repetition_penalty, and a no_repeat_ngram_size of at least 0"
+        )
     model.eval()
     context = model.config.context
     kept = context if context <= _SLIDING_CONTEXT else context * 3 // 4
-    ids, cache = [int(token) for token in prompt[-context:]], KVCache()
+    history = [int(token) for token in prompt]
+    ids, cache = history[-context:], KVCache()
     for _ in range(count):
         if len(ids) > context:
             ids, cache = ids[-kept:], KVCache()
         features = model.features(model.tokens.weight.new_tensor([ids[len(cache) :]], dtype=tg.int64), cache)
         # Drawn on the host: one wait for each token, and the same random numbers on every device.
-        token = _draw(model.logits(features[:, -1])[0].cpu(), temperature, top_k, top_p)
+        logits = model.logits(features[:, -1])[0].cpu()
+        banned = [
+            *suppress_tokens,
+            *(_repeats(history, no_repeat_ngram_size) if no_repeat_ngram_size else ()),
+        ]
+        token = _draw(
+            _penalized(logits, history, repetition_penalty, banned), temperature, top_k, top_p, min_p
+        )
         if token in end_tokens:
             return
         ids.append(token)
+        history.append(token)
         yield token

@@ -21,7 +21,12 @@ from . import _records
 _PIECE_CHARACTERS = 1 << 20
 _START_CHARACTERS = 1 << 13
 _PROSE_SUFFIXES = (".txt", ".text", ".md", ".rst")
-_RUN_FILES = ("checkpoint.safetensors", "model.safetensors")
+_RUN_FILES = (
+    "checkpoint.safetensors",
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "adapter_config.json",
+)
 # Files that hold text in a form that is not read, and what to do about them.
 _REFUSED_SUFFIXES = {
     f".{suffix}": advice

@@ -14,29 +14,18 @@ from numpy.typing import NDArray
 import tapegrad as tg
 from tapegrad import Var
 
-from . import _files, _hub
-from ._files import ModelError
+from . import _files, _tokenizer_files
 from ._text import Document, TextError, joined
 
 Ids = NDArray[np.int32]
 
-TOKENIZER_FILES = (
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "tokenizer.model",
-    "vocab.json",
-    "merges.txt",
-    "added_tokens.json",
-    "special_tokens_map.json",
-    "chat_template.jinja",
-    "generation_config.json",
-)
 _REPLACEMENT = "\ufffd"
 # The tokenizers package takes some hundred bytes for each character that it is given at once.
 _SEGMENT_CHARACTERS = 1 << 14
 _BATCH_CHARACTERS = 1 << 18
 _UP_TO_LAST_WORD = re.compile(r".*\w(?=[ \n])", re.DOTALL)
-_ANCHOR = "a"
+_OVERLAP = 128  # characters on each side of a cut that may decide the tokens there
+_LONGEST_CHARACTER = 4  # bytes
 
 
 def _unknown(character: str) -> TextError:
@@ -102,74 +91,42 @@ class CharacterTokenizer:
         return map(self._character, ids)
 
 
-def _segments(document: Document) -> Iterator[str]:
-    """Cuts after a word and before a space or a line's end, which no token spans."""
-    rest = ""
-    for piece in document:
-        text, start = rest + piece, 0
-        while len(text) - start > _SEGMENT_CHARACTERS:
-            words = _UP_TO_LAST_WORD.match(text, start, start + _SEGMENT_CHARACTERS)
-            end = words.end() if words else start + _SEGMENT_CHARACTERS
-            yield text[start:end]
-            start = end
-        rest = text[start:]
-    yield rest
-
-
-def _read_tokenizer(folder: Path) -> Any:
-    package = _hub.import_extra("tokenizers", "a published model's tokenizer")
-    whole, vocabulary, merges = (folder / name for name in ("tokenizer.json", "vocab.json", "merges.txt"))
-    if not whole.exists() and not (vocabulary.exists() and merges.exists()):
-        raise ModelError(f"{folder} has no tokenizer.json, nor vocab.json with merges.txt")
-    try:
-        if whole.exists():
-            return package.Tokenizer.from_str(whole.read_text("utf-8-sig"))
-        tokenizer = package.Tokenizer(package.models.BPE.from_file(str(vocabulary), str(merges)))
-    except Exception as error:  # the package raises no narrower class
-        raise ModelError(f"cannot load {whole if whole.exists() else vocabulary}: {error}") from error
-    tokenizer.pre_tokenizer = package.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = package.decoders.ByteLevel()
-    tokenizer.add_special_tokens(
-        [name for name in ["<|endoftext|>"] if tokenizer.token_to_id(name) is not None]
-    )
-    return tokenizer
+def _after(boundary: list[int], ids: list[int]) -> list[int]:
+    """The ids after the special ones that go before them, unless they bring the last of those themselves."""
+    return boundary[: -1 if ids[:1] == boundary[-1:] else None] + ids
 
 
 class SubwordTokenizer:
-    """The tokenizer in a published model's folder. `end_tokens` are the ids that end a text."""
+    """The tokenizer in a published model's folder. `end_tokens` are the ids that end a text.
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = Path(folder)
-        self._tokenizer = _read_tokenizer(self._folder)
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+    `files` stand in for those of the folder, as `load_tokenizer` has them.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], *, files: _files.Files | None = None) -> None:
+        built = _tokenizer_files.build(
+            Path(folder), _files.read_small(Path(folder)) if files is None else files
+        )
+        self._tokenizer, self._opening, self._starts, self._ends = built
         self._size: int = max(self._tokenizer.get_vocab().values(), default=0) + 1
-        self._ends, self._starts = self._special_ids("eos"), self._special_ids("bos")
         self.end_tokens = frozenset(self._ends)
-        probe = self._tokenizer.encode(_ANCHOR)
-        self._opening: list[int] = probe.ids[
-            : len(list(itertools.takewhile(bool, probe.special_tokens_mask)))
-        ]
-
-    def _special_ids(self, role: str) -> list[int]:
-        """From the first of the three configs that has them."""
-        for name in ("generation_config.json", "config.json", "tokenizer_config.json"):
-            path = self._folder / name
-            config = _files.read_json(path) if path.exists() else {}
-            with _files.loading(path):
-                ids, token = config.get(f"{role}_token_id"), config.get(f"{role}_token")
-                if ids is None and token:
-                    ids = self._tokenizer.token_to_id(token if isinstance(token, str) else token["content"])
-                listed = [] if ids is None else ids if isinstance(ids, list) else [ids]
-                if known := [int(number) for number in listed if 0 <= number < self._size]:
-                    return known
-        return []
+        self._added = {
+            number: token.content for number, token in self._tokenizer.get_added_tokens_decoder().items()
+        }
+        # A decoder of bytes takes the letters of an added token such as "ø" for the bytes that they stand for elsewhere.
+        self._misread = {
+            number: text
+            for number, text in self._added.items()
+            if type(self._tokenizer.decoder).__name__ == "ByteLevel" and self._plain_text([number]) != text
+        }
 
     def __len__(self) -> int:
         return self._size
 
     def _plain_ids(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def _plain_text(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=False))
 
     def _knows(self, character: str) -> bool:
         """A vocabulary replaces what it lacks by its unknown token, or drops it, or drops some of its bytes."""
@@ -183,10 +140,10 @@ class SubwordTokenizer:
         return not is_replaced and (character == _REPLACEMENT or _REPLACEMENT not in self.decode(ids))
 
     def encode(self, text: str) -> Var:
-        """The ids, as a vector of int32, after the start token if the tokenizer adds one."""
+        """The ids, as a vector of int32, after the start token if the tokenizer adds one and the text does not spell it."""
         for character in itertools.filterfalse(self._knows, dict.fromkeys(text)):
             raise _unknown(character)
-        return tg.tensor(self._opening + self._plain_ids(text), dtype=tg.int32, device="cpu")
+        return tg.tensor(_after(self._opening, self._plain_ids(text)), dtype=tg.int32, device="cpu")
 
     def encode_prompt(self, text: str) -> list[int]:
         """The ids to start generating from. An empty prompt is the start of a document."""
@@ -195,16 +152,43 @@ class SubwordTokenizer:
             raise TextError("the model has no start token, so it needs a prompt")
         return list(ids)
 
+    def _cut(self, text: str, limit: int) -> tuple[int, int] | None:
+        """A place up to `limit` that no token spans, and the number of tokens in the overlap before it."""
+        words = _UP_TO_LAST_WORD.match(text, limit - _SEGMENT_CHARACTERS // 2, limit)
+        last = words.end() if words else limit
+        for cut in range(last, last - _OVERLAP, -1):
+            before = self._plain_ids(text[cut - _OVERLAP : cut])
+            if self._plain_ids(text[cut - _OVERLAP : cut + _OVERLAP])[: len(before)] == before:
+                return cut, len(before)
+        return None
+
+    def _segments(self, document: Document) -> Iterator[tuple[str, int]]:
+        """Parts of the text, each with the number of its first ids that belong to the part before.
+
+        They overlap, since some tokenizers mark the start of whatever they are given.
+        """
+        text, dropped, limit = "", 0, _SEGMENT_CHARACTERS
+        for piece in document:
+            text, start = text + piece, 0
+            while limit + _OVERLAP < len(text):
+                if (found := self._cut(text, limit)) is not None:
+                    yield text[start : found[0]], dropped
+                    start, dropped, limit = found[0] - _OVERLAP, found[1], found[0]
+                limit += _SEGMENT_CHARACTERS
+            text, limit = text[start:], limit - start
+        # The end token follows anyway.
+        ending = next((self._added[n] for n in self._ends[:1] if n in self._added), None)
+        yield (
+            text.rstrip().removesuffix(ending) if ending and text.rstrip().endswith(ending) else text,
+            dropped,
+        )
+
     def _parts(self, documents: Iterable[Document]) -> Iterator[tuple[list[int], str, int]]:
         """(ids that go first, a text to encode, how many of its ids to drop)"""
-        # Some tokenizers mark the start of whatever they are given, so a later segment follows a word of ours.
-        anchor_size, boundary = len(self._plain_ids(_ANCHOR)), self._opening
+        boundary = self._opening
         for document in documents:
-            for number, segment in enumerate(_segments(document)):
-                if number == 0:
-                    yield boundary, segment, 0
-                else:
-                    yield ([], _ANCHOR + segment, anchor_size) if segment[0] in " \n" else ([], segment, 0)
+            for number, (segment, dropped) in enumerate(self._segments(document)):
+                yield [] if number else boundary, segment, dropped
             boundary = self._ends[:1] + self._opening or self._plain_ids("\n")
         yield self._ends[:1], "", 0
 
@@ -222,27 +206,48 @@ class SubwordTokenizer:
                 [text for _, text, _ in batch], add_special_tokens=False
             )
             runs = (
-                first + found.ids[dropped:]
+                _after(first, found.ids[dropped:])
                 for (first, _, dropped), found in zip(batch, encodings, strict=True)
             )
             yield np.fromiter(itertools.chain.from_iterable(runs), np.int32)
 
+    def _is_letter(self, ids: list[int], place: int) -> bool:
+        """Whether an added token stands for its own text there, and not for the byte that may share its id."""
+        before, after = (
+            ids[max(place - _LONGEST_CHARACTER, 0) : place],
+            ids[place + 1 : place + _LONGEST_CHARACTER],
+        )
+        as_letter = self._plain_text(before) + self._plain_text(after)
+        return as_letter.count(_REPLACEMENT) <= self._plain_text([*before, ids[place], *after]).count(
+            _REPLACEMENT
+        )
+
     def decode(self, ids: Iterable[int]) -> str:
         """The text that these ids stand for."""
-        return str(self._tokenizer.decode([int(number) for number in ids], skip_special_tokens=False))
+        numbers, parts, start = [int(number) for number in ids], [], 0
+        for place, number in enumerate(numbers):
+            if number in self._misread and self._is_letter(numbers, place):
+                parts += [self._plain_text(numbers[start:place]), self._misread[number]]
+                start = place + 1
+        return "".join([*parts, self._plain_text(numbers[start:])])
+
+    def _added_text(self, shown: list[int], waiting: list[int]) -> str:
+        """A token's text depends on what stands before it, so the latest text that was shown is decoded again."""
+        before, whole = self.decode(shown), self.decode(shown + waiting)
+        # One stray byte makes some decoders give up on all the bytes around it.
+        return whole[len(before) :] if whole.startswith(before) else self.decode(waiting)
 
     def decode_stream(self, ids: Iterable[int], prompt: Iterable[int] = ()) -> Iterator[str]:
         """The text that the ids add to the prompt's, as they arrive. A character comes whole, once it has all its bytes."""
-        # A token's text depends on what stands before it, so the latest text that was shown is decoded again.
-        shown, waiting = list(prompt), []
+        shown, waiting = [int(number) for number in prompt], []
         for number in ids:
-            waiting.append(number)
-            added = self.decode(shown + waiting)[len(self.decode(shown)) :]
-            if added and not added.endswith(_REPLACEMENT):
+            waiting.append(int(number))
+            added = self._added_text(shown, waiting)
+            if added and not added.endswith(_REPLACEMENT) and waiting[-1] not in self._misread:
                 yield added
                 shown, waiting = waiting, []
-        if waiting:
-            yield self.decode(shown + waiting)[len(self.decode(shown)) :]
+        if waiting:  # what is left of a character is one mark, however many bytes it has
+            yield re.sub(f"{_REPLACEMENT}+$", _REPLACEMENT, self._added_text(shown, waiting))
 
 
 Tokenizer = CharacterTokenizer | SubwordTokenizer

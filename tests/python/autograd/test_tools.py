@@ -1,7 +1,6 @@
-import gzip
-
 """Anomaly detection, drawings and profiles."""
 
+import gzip
 import json
 import re
 from xml.etree import ElementTree

@@ -106,7 +106,7 @@ def test_generation_ends_at_the_end_token_and_follows_its_seed(run):
         ("base text.txt --out a --rank 65", "more than the model's width of 64"),
         ("base text.txt --out a --context 41", "a context of 41 is more than the model's 40"),
         ("base text.txt --out base --overwrite", "holds the model itself"),
-        ("base text.txt --out base", "already holds config.json"),
+        ("other text.txt --out base --overwrite", "already holds config.json, which no run wrote"),
         ("base short.txt --out a", "too short"),
         ("base missing.txt --out a", "cannot read missing.txt"),
         ("./missing text.txt --out a", "cannot read missing/config.json"),

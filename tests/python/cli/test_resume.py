@@ -132,7 +132,7 @@ def test_only_the_same_run_is_resumed(run, monkeypatch):
         (["finetune", "other", *FINETUNE[2:], *rest, "--resume"], "another model"),
         (["finetune", "base", "other.txt", *FINETUNE[3:], *rest, "--resume"], "another text"),
         ([*TRAIN, *rest, "--resume"], "started with tapegrad finetune"),
-        ([*TRAIN, "--out", "base", "--resume"], "no checkpoint to resume"),
+        ([*TRAIN, "--out", "base", "--resume"], "config.json, which no run wrote"),
     ]:
         code, _, err = run(*words)
         assert code == 1 and message in err and len(err.splitlines()) == 1 and results("a") == before

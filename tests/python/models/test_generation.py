@@ -1,4 +1,6 @@
 import collections
+import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -57,6 +59,33 @@ def test_a_cache_grows_and_survives_a_refused_call():
         np.testing.assert_allclose(model(ids[:, 599:], cache).numpy(), model(ids)[:, 599:].numpy(), atol=1e-6)
 
 
+@pytest.mark.parametrize("twin", [copy.copy, copy.deepcopy, lambda cache: pickle.loads(pickle.dumps(cache))])
+def test_a_copy_of_a_cache_goes_its_own_way(twin):
+    model = models.Decoder(models.DecoderConfig(vocabulary_size=9, context=600, width=8, layers=1))
+    ids, cache = tg.randint(9, (1, 600)), twin(models.KVCache())
+    with tg.no_grad():
+        model(ids[:, :3], cache)
+        other = twin(cache)
+        model(ids[:, 3:200], other)
+        model(8 - ids[:, 3:200], cache)
+        np.testing.assert_allclose(model(ids[:, 200:], other).numpy(), model(ids)[:, 200:].numpy(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"repetition_penalty": 2}, [1, 2, 0, 0]),  # log 0.4 doubles to log 0.16
+        ({"no_repeat_ngram_size": 2}, [0, 1, 0, 2]),
+        ({"no_repeat_ngram_size": 1}, [1, 2, 3]),
+        ({"suppress_tokens": [0, 99]}, [1, 1]),
+    ],
+    ids=str,
+)
+def test_greedy_tokens_under_penalties(options, expected):
+    model = constant_model([0.4, 0.3, 0.2, 0.1])
+    assert list(models.generate(model, [0], len(expected), temperature=0, **options)) == expected
+
+
 def test_greedy_tokens_are_those_of_a_sliding_window(model):
     ids = list(range(1, 31))
     drawn = list(models.generate(model, ids, 25, temperature=0))
@@ -83,6 +112,7 @@ def test_a_long_context_is_read_again_only_now_and_then():
         ({}, [1, 5, 0, 3, 1]),
         ({"temperature": 0.5}, [1, 25, 0, 9, 1]),
         ({"temperature": 1e-320}, [0, 1, 0, 0, 0]),
+        ({"min_p": 0.3}, [0, 5, 0, 3, 0]),
         ({"top_k": 2}, [0, 5, 0, 3, 0]),
         ({"top_p": 0.51}, [0, 5, 0, 3, 0]),
         ({"top_p": 0.49}, [0, 1, 0, 0, 0]),

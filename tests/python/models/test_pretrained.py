@@ -77,6 +77,17 @@ def llama3_frequencies(frequencies):
         ({"rope_scaling": {"type": "linear", "factor": 4}}, lambda frequencies: frequencies / 4),
         ({"rope_scaling": {"rope_type": "llama3"} | LLAMA3}, llama3_frequencies),
         ({"rope_parameters": {"rope_type": "llama3"} | LLAMA3}, llama3_frequencies),
+        (
+            {"rope_scaling": {"type": "linear", "factor": 4}, "max_position_embeddings": 8},
+            lambda turns: turns / 4,
+        ),
+        (
+            {
+                "rope_scaling": {"rope_type": "llama3"} | LLAMA3 | {"original_max_position_embeddings": 8},
+                "original_max_position_embeddings": 32,
+            },
+            llama3_frequencies,
+        ),
     ],
 )
 def test_scaled_rope(tmp_path, options, slow):
@@ -139,6 +150,8 @@ def test_the_ways_to_store_the_same_weights(tmp_path, family):
         ({"rope_parameters": {"mscale": 2}}, "mscale = 2"),
         ({"rope_scaling": {"rope_type": "linear"}}, "it lacks 'factor'"),
         ({"quantization_config": {"bits": 4}}, "quantization_config"),
+        ({"layer_types": ["full_attention", "sliding_attention"]}, "layer_types = 'sliding_attention'"),
+        ({"per_layer_config": {"1": {"rms_norm_eps": 1}}}, "per_layer_config"),
         ({"sliding_window": 8}, "sliding_window = 8"),
         ({"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx = True"),
         ({"num_key_value_heads": 3}, "4 heads cannot share 3"),
@@ -261,6 +274,7 @@ def test_adapters_that_cannot_be_used(tmp_path):
     for changes, message in [
         ({"use_dora": True}, "use_dora = True"),
         ({"peft_type": "IA3"}, "peft_type = 'IA3'"),
+        ({"a_later_option": {"gain": 2}}, "a_later_option"),
         ({"r": 4}, "size mismatch"),
         ({"base_model_name_or_path": str(tmp_path / "moved")}, "change base_model_name_or_path"),
     ]:
