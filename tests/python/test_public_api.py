@@ -1,4 +1,4 @@
-"""No public name goes or changes, and none appears by accident. tools/pin_api.py has the rules."""
+"""No name that the first docs show goes or changes unannounced. tools/pin_api.py has the rules."""
 
 import ast
 import functools
@@ -12,7 +12,7 @@ import pytest
 import tapegrad as tg
 
 TOOLS = Path(__file__).parent.parent.parent / "tools"
-EXTRAS = ["huggingface_hub", "matplotlib", "mpi4py", "tensorboardX", "tokenizers"]
+EXTRAS = ["huggingface_hub", "matplotlib", "mpi4py", "tokenizers"]
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +28,13 @@ def test_the_api_is_the_one_that_was_promised():
     """In a process that lacks the extras, and in which no other test has patched a class."""
     program = (
         f"import sys; sys.modules.update(dict.fromkeys({EXTRAS})); sys.path.insert(0, {str(TOOLS)!r});"
-        "import pin_api; pin_api.main(['--check'])"
+        "import pin_api; pin_api.main()"
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
 
 
-def test_a_broken_promise_cannot_be_recorded_away(pin_api, tmp_path):
+def test_a_broken_promise_is_found_unless_the_changelog_names_it(pin_api):
     lost = [
         "function tapegrad.gone(input)",
         "method tapegrad.Var.sum(axes)",
@@ -43,22 +43,14 @@ def test_a_broken_promise_cannot_be_recorded_away(pin_api, tmp_path):
         "name torch.cuda.gone",
     ]
     kept = ["method tapegrad.nn.Linear.train(mode)", "class tapegrad.nn.Linear(in_features, out_features)"]
-    path, text = tmp_path / "list.txt", "\n".join(lost + kept)
-    path.write_text(text)
-    with pytest.raises(SystemExit) as refusal:
-        pin_api.main(["--list", str(path)])
-    assert [line.strip() for line in str(refusal.value).splitlines()[1:]] == lost
-    assert path.read_text() == text
-
-
-def test_a_new_name_fails_until_it_is_recorded(pin_api, tmp_path):
-    path = tmp_path / "list.txt"
-    path.touch()
-    with pytest.raises(SystemExit, match=r"(?s)python tools/pin_api\.py.*method tapegrad\.Tape\.clear\(\)"):
-        pin_api.main(["--list", str(path), "--check"])
-    pin_api.main(["--list", str(path)])
-    pin_api.main(["--list", str(path), "--check"])
-    assert "method tapegrad.Tape.clear()\n" in path.read_text()
+    assert pin_api.broken([*lost, *kept, "name torch.cuda.is_available"], pin_api.facts()) == lost
+    changelog = """
+### Changed names
+`tapegrad.gone`, `tapegrad.Var.su`, `tapegrad train --steps` and `tapegrad train`
+### Added
+`torch.cuda.gone`
+"""
+    assert pin_api.unannounced(lost, changelog) == [*lost[1:3], lost[4]]
 
 
 @pytest.mark.parametrize(

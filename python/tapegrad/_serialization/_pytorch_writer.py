@@ -174,7 +174,7 @@ class Checkpoint:
     def _write_zip(self, file: Any) -> None:
         stream = _Forward(file)
         small = {"data.pkl": self._pickled, "byteorder": b"little", "version": b"3\n"}
-        with zipfile.ZipFile(stream, "w") as archive:  # type: ignore[call-overload]
+        with zipfile.ZipFile(stream, "w") as archive:
             for name, data in small.items():
                 _add_record(archive, stream.tell(), name, len(data), [data])
             for storage in self._storages:

@@ -14,7 +14,7 @@ import weakref
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
 from . import _records
 
@@ -84,7 +84,7 @@ def _start(file: IO[bytes], count: int) -> bytes:
     return start
 
 
-def _checked(stream: io.TextIOWrapper, parts: Iterable[str], name: str) -> Iterator[str]:
+def _checked(stream: TextIO, parts: Iterable[str], name: str) -> Iterator[str]:
     """The lines or pieces of a stream, or a TextError that says why it is not text."""
     try:
         with _reading(name):
