@@ -278,7 +278,8 @@ Var grid_sample(const Var& x, const Var& grid, std::string_view mode, std::strin
   const int64_t work = checked_multiply("grid_sample", points.numel() / rank, corners * (x.size(1) + 4));
   const int64_t count =
       std::min(work / std::max(4 * block_elements(x.device()), bordered.numel()), points.size(2));
-  Vars blocks = count > 1 ? split_evenly(points, count, 2) : Vars();
+  // Four corners keep only a few times the result, and are faster whole.
+  Vars blocks = count > 1 && corners > 4 ? split_evenly(points, count, 2) : Vars();
   for (Var& block : blocks) block = recomputed("grid_sample", {bordered, block}, formula);
   const Var samples = blocks.empty() ? formula({bordered, points}) : cat(blocks, 2);
   return cast(unflatten(samples, 2, grid.shape().without_last(1).last(rank)), x.dtype());

@@ -200,3 +200,17 @@ def test_a_distribution_stays_on_its_parameters_device(name):
 def test_a_bad_parameter_is_reported_at_the_next_wait():
     with pytest.raises(ValueError, match=r"Normal: .*scale"):
         distributions.Normal(0, -tg.ones(2, device="cuda")).sample().tolist()
+
+
+def test_a_checkpoint_notices_one_element_that_moves():
+    places, x = iter([3, 700]), tg.ones(1001, dtype=tg.bfloat16, device="cuda", requires_grad=True)
+    with pytest.raises(RuntimeError, match="other values"):
+        checkpoint(lambda h: h * (tg.arange(1001, device="cuda") == next(places)), x).sum().backward()
+        tg.cuda.synchronize()
+
+
+@pytest.mark.parametrize(("dtype", "width"), [(tg.float32, 32), (tg.bfloat16, 32), (tg.float64, 5)])
+def test_saturated_attention_gives_queries_and_keys_no_gradient(dtype, width):
+    q, k, v = ((3e4 * tg.randn(1, 1, 20, width)).to("cuda", dtype).requires_grad_() for _ in range(3))
+    tg.nn.functional.scaled_dot_product_attention(q, k, v).backward(tg.randn_like(q))
+    assert not q.grad.any() and not k.grad.any()

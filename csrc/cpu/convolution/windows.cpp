@@ -51,7 +51,7 @@ class Interleaved {
   // Moves these positions to the front, and clears those after them, up to `end`.
   T* keep_only(Stretch kept, int64_t end) const {
     std::memmove(data(), data() + kept.first * lanes_, kept.count * lanes_ * sizeof(T));
-    std::fill(data() + kept.count * lanes_, data() + end * lanes_, T{0});
+    std::memset(data() + kept.count * lanes_, 0, (end - kept.count) * lanes_ * sizeof(T));
     return data();
   }
 
@@ -243,12 +243,15 @@ void correlate_planes(const Sliding& sliding, const Tensor& x, const Tensor& y, 
     const Tensor seeds = contiguous(y, y.dtype());
     const Tensor by_image = Tensor::empty({x.size(0), w.numel()}, dtype_of<T>());
     const auto correlate_bundle = [&](const Bundle& at, const Buffers<T>& in) {
-      CachedVector<double> totals(sliding.taps() * lane_count<T>());
+      const bool is_long = sliding.outputs() > 2 * kLongestChain;
+      CachedVector<double> totals(is_long ? sliding.taps() * lane_count<T>() : 0);
       T* taps = in.w.keep_only({}, sliding.taps());
       for (const WindowBand& band : table.bands()) {
         in.x.read(images, at.plane, at.count, band.inputs);
-        correlate_in_runs(band.windows, in.x.origin(band.inputs), taps,
-                          in.y.read(seeds, at.plane, at.count, band.outputs), totals);
+        in.y.read(seeds, at.plane, at.count, band.outputs);
+        is_long
+            ? correlate_in_runs(band.windows, in.x.origin(band.inputs), taps, in.y.data(), totals)
+            : layer_loops<T>().window_correlate(band.windows, in.x.origin(band.inputs), taps, in.y.data());
       }
       std::ranges::transform(totals, taps, [](double total) { return static_cast<T>(total); });
       in.w.write(by_image, at.plane, at.count, {0, sliding.taps()});

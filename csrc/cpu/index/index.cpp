@@ -1,12 +1,12 @@
 #include "kernels/index.h"
 
-#include <bit>
 #include <cmath>
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "core/witness.h"
 #include "cpu/cursor.h"
+#include "cpu/index/crowds.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
 #include "kernels/map.h"
@@ -75,7 +75,7 @@ struct Addresses {
 };
 
 // Calls visit(table's element, selection's element) for positions [begin, end), or visit_row with a count
-// where both lie side by side.
+// and the index where both lie side by side.
 template <class T, class Visit, class VisitRow>
 void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, int64_t end, Visit visit,
           VisitRow visit_row) {
@@ -99,7 +99,7 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
     T* picks = reinterpret_cast<T*>(picked.at());
     const auto* positions = reinterpret_cast<const int64_t*>(index.at());
     if (has_rows && index_step == 0 && table_step == sizeof(T)) {
-      visit_row(reinterpret_cast<T*>(table + offset(*positions)), picks, count);
+      visit_row(reinterpret_cast<T*>(table + offset(*positions)), picks, count, *positions);
     } else if (has_rows && index_step == 1 && table_step == 0 && addresses.step == sizeof(T)) {
       T* row = reinterpret_cast<T*>(table);
       int64_t i = 0;
@@ -123,63 +123,56 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
 }
 
 // Slices of the dimensions before the indexed ones cannot collide, so only those go to different threads.
-template <class T, class Visit>
-void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection,
-                  Visit visit) {
+template <class T, class Visit, class VisitRow>
+void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection, Visit visit,
+                  VisitRow visit_row) {
   const int64_t slice = count_elements(selection.shape().last(indexing.picked_rank + indexing.after_rank));
   parallel_ranges(selection.numel() / slice, grain_for(2 * slice), [&](int64_t begin, int64_t end) {
-    walk<T>(addresses, selection, begin * slice, end * slice, visit,
-            [&](T* __restrict to, const T* from, int64_t count) {
-              for (int64_t i = 0; i < count; ++i) visit(to[i], from[i]);
-            });
+    walk<T>(addresses, selection, begin * slice, end * slice, visit, visit_row);
   });
 }
 
-// A plain sum of more terms than this may drift by more than a few roundings.
-constexpr int64_t kLongSum = 512;
-
-// False if no place of the table is picked more than kLongSum times. It counts hashed indices.
-bool may_be_crowded(const Indexing& indexing, const Tensor& index) {
-  const int rank = indexing.picked_rank + indexing.after_rank;
-  const auto picks_in = [&](const Tensor& x) {
-    return count_elements(x.shape().last(rank).first(indexing.picked_rank));
-  };
-  if (picks_in(index) <= kLongSum) return false;
-  const Tensor values = contiguous(without_repeats(index), DType::Int64);
-  const int64_t most = kLongSum / (picks_in(index) / picks_in(values));
-  const int64_t slice = count_elements(values.shape().last(rank));
-  const int bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(slice / 32) | 1));
-  const Scratch<uint16_t> counts(int64_t{1} << bits);
-  for (int64_t first = 0; first < values.numel(); first += slice) {
-    std::fill_n(counts.data(), int64_t{1} << bits, 0);
-    for (const uint64_t value : std::span(values.data<uint64_t>() + first, slice)) {
-      if (++counts[static_cast<int64_t>(value * 0x9E3779B97F4A7C15 >> (64 - bits))] > most) return true;
-    }
-  }
-  return false;
+template <class T, class Visit>
+void visit_each(T* __restrict to, const T* from, int64_t count, Visit visit) {
+  for (int64_t i = 0; i < count; ++i) visit(to[i], from[i]);
 }
 
-// Kahan's summation: what each addition rounds away waits in a second table, and joins the next term.
+template <class T, class Visit>
+void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection,
+                  Visit visit) {
+  scatter_with<T>(indexing, addresses, selection, visit,
+                  [&](T* to, const T* from, int64_t count, int64_t) { visit_each(to, from, count, visit); });
+}
+
+// Kahan's summation, for the crowded places at least: what each addition rounds away waits in a second table,
+// and joins the next term.
 template <class T>
-void scatter_long_sums(const Indexing& indexing, const Addresses& addresses, const Tensor& table,
-                       const Tensor& selection) {
+void scatter_long_sums(const Indexing& indexing, const Addresses& addresses, const Crowds& crowds,
+                       const Tensor& table, const Tensor& selection) {
   const Extent extent = extent_of(table.shape(), table.strides());
   const Scratch<T> errors(extent.length());
   const auto error_of = [first = table.data<T>() + extent.lowest, all = errors.data()](T& place) -> T& {
     return all[&place - first];
   };
-  if (extent.length() <= selection.numel()) {
+  const auto scatter_by = [&](auto in_crowds, auto elsewhere) {
+    scatter_with<T>(
+        indexing, addresses, selection, in_crowds, [&](T* to, const T* from, int64_t count, int64_t index) {
+          crowds.has(index) ? visit_each(to, from, count, in_crowds) : visit_each(to, from, count, elsewhere);
+        });
+  };
+  if (4 * extent.length() <= selection.numel()) {
     std::fill_n(errors.data(), extent.length(), T{0});
   } else {
-    scatter_with<T>(indexing, addresses, selection, [error_of](T& to, T) { error_of(to) = 0; });
+    scatter_by([error_of](T& to, T) { error_of(to) = 0; }, [](T&, T) {});
   }
-  scatter_with<T>(indexing, addresses, selection, [error_of](T& to, T from) {
+  const auto add_with_error = [error_of](T& to, T from) {
     const T term = from + error_of(to);
     const T total = to + term;
     const T error = term - (total - to);
     error_of(to) = std::abs(error) <= std::numeric_limits<T>::max() ? error : 0;
     to = total;
-  });
+  };
+  scatter_by(add_with_error, [](T& to, T from) { to += from; });
 }
 
 template <class T>
@@ -205,7 +198,7 @@ void gather(const Indexing& indexing, const Tensor& table, const Operands& indic
     parallel_ranges(selection.numel(), grain_for(2), [&](int64_t begin, int64_t end) {
       walk<T>(
           addresses, selection, begin, end, [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); },
-          [](const T* from, T* to, int64_t count) { std::memcpy(to, from, count * sizeof(T)); });
+          [](const T* from, T* to, int64_t count, int64_t) { std::memcpy(to, from, count * sizeof(T)); });
     });
   });
 }
@@ -224,8 +217,11 @@ void scatter(const Indexing& indexing, Combine combine, const Tensor& table, con
       scatter_with<T>(indexing, addresses, source,
                       [](T& to, const T& from) { std::memcpy(&to, &from, sizeof(T)); });
     });
-  } else if (combine == Combine::Add && is_floating(dtype) && may_be_crowded(indexing, addresses.index)) {
-    with_real_type(dtype, [&]<class T>(T) { scatter_long_sums<T>(indexing, addresses, target, source); });
+  } else if (const Crowds crowds =
+                 combine == Combine::Add && is_floating(dtype) ? Crowds(indexing, addresses.index) : Crowds();
+             !crowds.empty()) {
+    with_real_type(dtype,
+                   [&]<class T>(T) { scatter_long_sums<T>(indexing, addresses, crowds, target, source); });
   } else {
     with_compute_type(dtype,
                       [&]<class T>(T) { scatter_arithmetic<T>(indexing, combine, addresses, source); });

@@ -79,15 +79,21 @@ void expand_patches(const Patches& patches) {
   });
 }
 
-template <int Side>
-bool contract_patches(const Patches& patches) {
+// Shows see_term(x) each vector that it reads, and see_result(position, x) each that it writes.
+template <int Side, class SeeTerm, class SeeResult>
+TG_INLINE bool contract_patches(const Patches& patches, SeeTerm see_term, SeeResult see_result) {
   Vec<float> probe{};  // 0 x is NaN unless x is finite
   for_patches<Side>(patches, [&](auto pixel, auto entry) TG_LAMBDA_INLINE {
     Vec<float> total{};
     transform_square<4, Side>([](Line<4> line) TG_LAMBDA_INLINE { return contracted<Side>(line); },
-                              [&](int r, int c) TG_LAMBDA_INLINE { return load(entry(r, c)); },
+                              [&](int r, int c) TG_LAMBDA_INLINE {
+                                const Vec<float> x = load(entry(r, c));
+                                see_term(x);
+                                return x;
+                              },
                               [&](int r, int c, Vec<float> x) TG_LAMBDA_INLINE {
                                 store(pixel(r, c), x);
+                                see_result(r * Side + c, x);
                                 total += x;
                               });
     probe += total * 0;
@@ -95,18 +101,20 @@ bool contract_patches(const Patches& patches) {
   return !any(is_nan(probe));
 }
 
+bool contract_outputs(const Patches& patches) {
+  return contract_patches<2>(
+      patches, [](Vec<float>) TG_LAMBDA_INLINE {}, [](int, Vec<float>) TG_LAMBDA_INLINE {});
+}
+
 // A large pixel that a tap meets only under seeds of zero still enters its sums, and leaves its rounding
 // there.
 bool contract_weights(const Patches& patches) {
-  if (!contract_patches<3>(patches)) return false;
   Vec<float> terms{};
   Vec<float> taps[9] = {};
-  for_patches<3>(patches, [&](auto pixel, auto entry) TG_LAMBDA_INLINE {
-    for (int i = 0; i < 16; ++i) terms = at_least(terms, abs(load(entry(i / 4, i % 4))));
-    for (int i = 0; i < 9; ++i) taps[i] = at_least(taps[i], abs(load(pixel(i / 3, i % 3))));
-  });
+  bool are_sound = contract_patches<3>(
+      patches, [&](Vec<float> x) TG_LAMBDA_INLINE { terms = at_least(terms, abs(x)); },
+      [&](int tap, Vec<float> x) TG_LAMBDA_INLINE { taps[tap] = at_least(taps[tap], abs(x)); });
   const float least = sum_lanes(terms) * 0x1p-12F;
-  bool are_sound = true;
   for (const Vec<float> tap : taps) are_sound &= sum_lanes(tap) >= least;
   return are_sound;
 }
@@ -131,8 +139,8 @@ void survey_taps(const float* taps, int64_t width, float* lowest, float* highest
 }  // namespace
 
 void install_winograd(Table& table) {
-  static constexpr WinogradLoops kLoops{expand_patches<4>, expand_patches<3>,   expand_patches<2>,
-                                        contract_weights,  contract_patches<2>, survey_taps};
+  static constexpr WinogradLoops kLoops{expand_patches<4>, expand_patches<3>, expand_patches<2>,
+                                        contract_weights,  contract_outputs,  survey_taps};
   table.winograd = &kLoops;
 }
 

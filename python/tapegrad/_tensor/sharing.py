@@ -102,7 +102,7 @@ def _register_reducers() -> None:
     """The pickler of `multiprocessing` goes by exact types, so later subclasses are registered as they come."""
     from multiprocessing.reduction import ForkingPickler
 
-    def register(kind: type) -> None:
+    def register(kind: type[Var]) -> None:
         ForkingPickler.register(kind, _send_tensor)
         for subclass in kind.__subclasses__():
             register(subclass)

@@ -58,4 +58,4 @@ def guard_parameters() -> None:
             refuse_gradient("Parameter")
         return make(cls, data, requires_grad)
 
-    tg.nn.Parameter.__new__ = staticmethod(guarded)  # type: ignore[method-assign, assignment]
+    tg.nn.Parameter.__new__ = staticmethod(guarded)  # type: ignore[method-assign]

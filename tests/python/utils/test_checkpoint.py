@@ -4,7 +4,8 @@ import gc
 import pytest
 
 import tapegrad as tg
-from cases.checks import assert_close
+from cases import CASES
+from cases.checks import assert_close, tensors
 from tapegrad import func, nn
 from tapegrad.utils.checkpoint import checkpoint, checkpoint_sequential
 
@@ -229,3 +230,22 @@ def test_a_seed_inside_the_function_is_set_once():
     before = tg.manual_seed(6).get_state()
     y.sum().backward()
     assert tg.equal(tg.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.varying and case.kinds[0] != "i"], ids=repr)
+def test_every_row_saves_the_same_bits_again(case):
+    """An op that left part of a saved value unwritten would look like a function that has changed."""
+
+    def total(*inputs):
+        results = case.run(tg, *(x.clone() for x in inputs))
+        return sum(x.abs().sum() for x in results if isinstance(x, tg.Var) and x.requires_grad)
+
+    gradients = []
+    for run in (checkpoint, lambda function, *inputs: function(*inputs)):
+        tg.manual_seed(1)
+        inputs = tensors(tg, case, case.draw(case.kinds[0]))
+        leaves = [inputs[i].requires_grad_() for i in case.varying]
+        loss = run(total, *inputs)
+        tracked = isinstance(loss, tg.Var) and loss.requires_grad
+        gradients.append(tg.autograd.grad(loss, leaves, materialize_grads=True) if tracked else [])
+    assert all(tg.allclose(a, b, 0, 0, equal_nan=True) for a, b in zip(*gradients, strict=True))
