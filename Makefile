@@ -13,7 +13,7 @@ cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
 CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
-.PHONY: test-cpp-package test-double test-cuda test-cuda-headers
+.PHONY: test-cpp-package test-double test-cuda test-cuda-headers test-pythons
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -45,6 +45,17 @@ test-cpp-package: build
 	  -DCMAKE_PREFIX_PATH=$(CURDIR)/build/package/prefix -DCMAKE_CXX_FLAGS='-Wall -Wextra -Werror'
 	$(BIN)/cmake --build build/package/example
 	build/package/example/fit_sine
+
+# Replay looks into Python's own objects and frames, which differ from version to version. Each interpreter gets an
+# environment and a build of its own.
+PYTHONS ?= python3.10 python3.13
+test-pythons:
+	set -e; for python in $(PYTHONS); do \
+	  home=build/pythons/$$($$python -c 'import sys; print(sys.implementation.cache_tag)'); \
+	  $$python -m venv $$home/venv; \
+	  $$home/venv/bin/pip install --quiet . -Cbuild-dir=$$home/build pytest pytest-xdist hypothesis scipy mpmath; \
+	  $$home/venv/bin/pytest $(PYTEST_OPTIONS) tests/python/replay tests/python/optim/test_subclasses.py; \
+	done
 
 # The last part of `test`: the CUDA device, on a double of NVIDIA's libraries.
 test-double: build .venv/.group-test

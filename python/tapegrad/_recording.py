@@ -2,18 +2,21 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol
 
-from . import _C, _types
 from ._C import Var
 
-_Value = TypeVar("_Value")
-Numbers = Callable[[], Sequence[float]]
+# Gives an object's numbers, or None if the recorded ops no longer fit it.
+Numbers = Callable[[Any], Sequence[float] | None]
 
 
 class Recorder(Protocol):
-    def live_numbers(self, read: Numbers) -> Var: ...
-    def guard(self, read: Callable[[], _Value]) -> _Value: ...
+    def live_numbers(self, owner: object, read: Numbers) -> Var:
+        """`read(owner)` as a float64 vector. A replay reads it again, so a learning rate may change between steps.
+
+        `read` must not hold the owner, which the recording would then keep alive.
+        """
+
     def refusal(self, what: str) -> Exception: ...
 
 
@@ -22,20 +25,6 @@ class _Thread(threading.local):
 
 
 thread = _Thread()
-_FLOAT64 = _types.DTYPES["float64"]
-_CPU = _C.device("cpu")
-
-
-def live_numbers(read: Numbers) -> Var:
-    """`read()` as a float64 vector. A replay calls `read` again, so a learning rate may change between steps."""
-    if thread.recorder is not None:
-        return thread.recorder.live_numbers(read)
-    return _C.tensor(read(), dtype=_FLOAT64, device=_CPU)
-
-
-def guard(read: Callable[[], _Value]) -> _Value:
-    """`read()`, which decides what ops run. When it gives another value, the step is recorded again."""
-    return read() if thread.recorder is None else thread.recorder.guard(read)
 
 
 def refuse(what: str) -> None:

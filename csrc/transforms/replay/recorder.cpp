@@ -54,6 +54,11 @@ void Recorder::add_argument(const Var& var) {
   befores_.back().is_made_here = true;
 }
 
+void Recorder::pin(const Var& argument) {
+  if (const auto entry = roots_.find(argument.id()); entry != roots_.end())
+    boundary_.roots[entry->second].is_pinned = true;
+}
+
 void Recorder::stop() {
   if (thread_witness != this) return;
   --open_witnesses;
@@ -68,7 +73,7 @@ int Recorder::root_of(const Var& var, bool is_pinned) {
   if (!is_new) return root;
   const Tensor& value = state.value;
   boundary_.roots.push_back({.var = var.weak(),
-                             .is_pinned = is_pinned || reachable_.contains(state.id),
+                             .is_pinned = is_pinned,
                              .traits = Traits::of(var),
                              .gradient = state.cell ? Root::kAny : Root::kNone,
                              .buffer = tracer_.add_outside(value),
@@ -138,11 +143,12 @@ void Recorder::before_rule(const Node& node) {
 }
 
 void Recorder::before_reading(const char* op, const Tensor& tensor) {
-  if (is_in_kernel_ || (allows_reading_ && tracer_.is_as_before(tensor))) return;
+  if (is_in_kernel_ || is_abandoned_ || (allows_reading_ && tracer_.is_as_before(tensor))) return;
   if (varies(tensor)) refuse(reading(op));
 }
 
 void Recorder::before_exporting(const char* op, const Tensor& tensor, bool is_shared) {
+  if (is_abandoned_) return;
   if (is_shared || !allows_reading_) refuse(reading(op));
   before_reading(op, tensor);
 }
@@ -236,23 +242,24 @@ void Recorder::list_gradient_change(int root, const VarState& state) {
   boundary_.changes.push_back({Change::Gradient, root, gradient ? product_of(gradient) : -1, time});
 }
 
+ByteRange Recorder::addresses_of(int root) const {
+  const Traits& traits = boundary_.roots[root].traits;
+  return ByteRange::of({{}, 0, traits.shape, traits.strides, traits.dtype},
+                       reinterpret_cast<intptr_t>(befores_[root].first));
+}
+
 // Where roots overlap, a place may be in either, so they have to keep their distance.
 void Recorder::find_families() {
-  const auto range_of = [&](int root) {
-    const Traits& traits = boundary_.roots[root].traits;
-    return ByteRange::of({{}, 0, traits.shape, traits.strides, traits.dtype},
-                         reinterpret_cast<intptr_t>(befores_[root].first));
-  };
   std::vector<int> order(befores_.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](int root) {
     return befores_[root].is_made_here || count_elements(boundary_.roots[root].traits.shape) == 0;
   });
-  std::ranges::sort(order, {}, [&](int root) { return range_of(root).begin; });
+  std::ranges::sort(order, {}, [&](int root) { return addresses_of(root).begin; });
   int first = -1;
   int64_t end = INT64_MIN;
   for (const int number : order) {
-    const ByteRange range = range_of(number);
+    const ByteRange range = addresses_of(number);
     if (range.begin >= end) first = number;
     end = std::max(end, range.end);
     Root& root = boundary_.roots[number];
@@ -292,26 +299,21 @@ std::shared_ptr<Recording> Recorder::finish(VarSpan results) {
     obstacle_ = "it replaces a tensor that it reads; change that one in place, with copy_()";
   if (boundary_.modes != Boundary::Modes::now())
     obstacle_ = "it leaves the grad mode, autocast or the default dtype changed";
+  if (tracer_.has_met_strangers()) obstacle_ = "it uses a tensor that another thread computed while it ran";
   if (obstacle_) return nullptr;
+  for (int root = 0; root < std::ssize(befores_); ++root) {
+    const Root& found = boundary_.roots[root];
+    if (tracer_.trace().buffers[found.buffer].is_written && count_elements(found.traits.shape) > 0)
+      written_.push_back(addresses_of(root));
+  }
   find_families();
   for (const auto& [buffer, storage] : tracer_.borrowed()) boundary_.arrays.push_back({buffer, storage});
   has_survivors_ = tracer_.has_survivors();
   return std::make_shared<Recording>(std::move(tracer_.trace()), boundary_);
 }
 
-std::vector<uint64_t> Recorder::pinned_ids() const {
-  std::vector<uint64_t> ids;
-  for (size_t i = 0; i < befores_.size(); ++i) {
-    if (boundary_.roots[i].is_pinned) ids.push_back(befores_[i].id);
-  }
-  return ids;
-}
-
-bool Recorder::reads_afresh(intptr_t begin, intptr_t end) const {
-  return std::ranges::any_of(boundary_.arrays, [&](const Boundary::Array& array) {
-    const auto first = reinterpret_cast<intptr_t>(array.storage->data());
-    return ByteRange{begin, end}.meets({first, first + array.storage->bytes()});
-  });
+bool Recorder::writes_to(intptr_t begin, intptr_t end) const {
+  return std::ranges::any_of(written_, [&](const ByteRange& range) { return range.meets({begin, end}); });
 }
 
 }  // namespace tg::replay

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <unordered_set>
 
 #include "autograd/observer.h"
 #include "autograd/witness.h"
@@ -13,19 +12,21 @@ namespace tg::replay {
 
 class Recorder final : public Witness, public Observer {
  public:
-  // `explain` turns what the function did into an error message. `reachable` has the ids of Vars that the
-  // step may reach by itself, even where it is also given them.
-  Recorder(std::function<std::string(std::string_view)> explain, std::unordered_set<uint64_t> reachable)
-      : explain_(std::move(explain)), reachable_(std::move(reachable)) {}
+  // `explain` turns what the function did into an error message.
+  explicit Recorder(std::function<std::string(std::string_view)> explain) : explain_(std::move(explain)) {}
 
   void start(VarSpan arguments);
   // One more argument, which is made while the step runs.
   void add_argument(const Var& var);
+  // The step may reach this argument by itself too, so later calls must be given the same one.
+  void pin(const Var& argument);
   // While it is on, Python may read what the step has not changed. The caller reads it again before each run.
   void allow_reading(bool is_on) { allows_reading_ = is_on; }
   // Null if the call cannot stand for later ones, and `obstacle` then says why. Either way, it stops.
   std::shared_ptr<Recording> finish(VarSpan results);
   void stop();
+  // The call is known not to stand for later ones, so from here on it may read values like any other.
+  void abandon() { is_abandoned_ = true; }
 
   // Returns the error message. `finish` fails with it too, since the function may catch the error and go on.
   std::string note_refusal(std::string_view what);
@@ -33,12 +34,8 @@ class Recorder final : public Witness, public Observer {
   const char* obstacle() const { return obstacle_; }
   // Whether the step left memory behind in Python, which a later call might use.
   bool has_survivors() const { return has_survivors_; }
-  // Of the older Vars that it reached by itself.
-  std::vector<uint64_t> pinned_ids() const;
-  // Every Var made since the step began has a higher id.
-  uint64_t first_id() const { return start_; }
-  // Whether the step made a tensor on some of these addresses.
-  bool reads_afresh(intptr_t begin, intptr_t end) const;
+  // Whether it wrote to a tensor from outside that lies on some of these addresses.
+  bool writes_to(intptr_t begin, intptr_t end) const;
 
   void created(const Storage& storage) override { tracer_.created(storage); }
   void destroyed(const Storage& storage) noexcept override { tracer_.destroyed(storage); }
@@ -78,18 +75,19 @@ class Recorder final : public Witness, public Observer {
   int product_of(const Var& var);
   void list_changes(int root, const Var& var);
   void list_gradient_change(int root, const VarState& state);
+  ByteRange addresses_of(int root) const;
   void find_families();
 
   std::function<std::string(std::string_view)> explain_;
-  std::unordered_set<uint64_t> reachable_;
   Tracer tracer_;
   Boundary boundary_;
   std::vector<Before> befores_;
   std::unordered_map<uint64_t, int> roots_, cells_, products_;  // by id or stamp
+  std::vector<ByteRange> written_;
   std::string refusal_;
   const char* obstacle_ = nullptr;
   uint64_t start_ = 0;
-  bool is_in_kernel_ = false, is_looking_ = false, allows_reading_ = false;
+  bool is_in_kernel_ = false, is_looking_ = false, allows_reading_ = false, is_abandoned_ = false;
   bool has_backward_ = false, has_survivors_ = false;
 };
 

@@ -112,9 +112,9 @@ const char* Recording::bind(VarSpan arguments, std::vector<Var>& vars) {
   return boundary_.bind(program_ ? program_->trace() : trace_, arguments, vars);
 }
 
-const char* Recording::mismatch(VarSpan arguments) {
-  std::vector<Var> vars;
-  return bind(arguments, vars);
+bool Recording::changes_gradients() const {
+  return !boundary_.changes.empty() || !boundary_.cleared.empty() ||
+         std::ranges::any_of(boundary_.roots, [](const Root& root) { return root.gradient >= 0; });
 }
 
 const char* Recording::try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results) {

@@ -18,8 +18,9 @@ class Recording {
   // `poll` is called now and then without the host's lock, and may throw.
   const char* try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results);
 
-  // Only says why it would not.
-  const char* mismatch(VarSpan arguments);
+  // Whether it adds to, or assigns, a .grad or a .data. Eager calls do so safely from several threads, and a
+  // replay does not.
+  bool changes_gradients() const;
 
   bool is_obsolete() const { return is_lost() || boundary_.is_obsolete(); }
   const Program::Statistics& statistics() { return program().statistics(); }

@@ -92,8 +92,10 @@ Place Tracer::locate_outside(const Tensor& tensor) {
         return {window.buffer, layout_number(tensor), tensor.byte_offset() - window.origin};
     }
   }
-  throw Unrepeatable{
-      "uses memory that is in none of its tensors, such as what another thread computed while it ran"};
+  // No recording will be made, but the call can go on.
+  has_met_strangers_ = true;
+  const int buffer = add_buffer(Buffer::Temporary, tensor.device(), tensor.storage().bytes());
+  return {buffer, layout_number(tensor), tensor.byte_offset()};
 }
 
 Place Tracer::locate(const Tensor& tensor) {

@@ -40,6 +40,9 @@ class Tracer {
   Place hand_out(const Tensor& tensor);
   // Whether some memory that the step made is still alive, and was not handed out.
   bool has_survivors() const;
+  // Whether the step used memory that is in none of its tensors, such as what another thread computed
+  // meanwhile.
+  bool has_met_strangers() const { return has_met_strangers_; }
 
   bool varies(const Tensor& tensor) { return kind(locate(tensor)) != Buffer::Constant; }
   // Whether the elements are still what they were before the step.
@@ -78,7 +81,7 @@ class Tracer {
   std::unordered_map<std::string, int> numbers_;    // by their bytes
   std::unordered_map<int, ViewCopy> view_copies_;   // by buffer
   std::vector<Borrowed> borrowed_;
-  bool can_fold_ = false;
+  bool can_fold_ = false, has_met_strangers_ = false;
 };
 
 }  // namespace tg::replay

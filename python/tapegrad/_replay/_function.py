@@ -7,25 +7,31 @@ import types
 import warnings
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, cast
 
 from .. import _C
 from .._C import Var
 from ._recorder import Recorder, Step
 from ._values import outline
+from ._walk import Wrapper
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
+_Key = tuple[object, ...]
 
 _MOST_STEPS = 32
-_MISSES_IN_A_ROW_TO_WARN = 10
+# A first call or two may set up state. A function that still changes it after these never stops.
+_MOST_CHANGES_IN_A_ROW = 3
+# Recording costs as much as many calls, so it has to be earned. A function starts with credit for a few recordings,
+# and gains one for so many replays, or for so many plain calls, in case its shapes have settled since.
+_FIRST_CREDIT, _REPLAYS_FOR_A_RECORDING, _CALLS_FOR_A_RECORDING = 10, 32, 1024
 
 _functions: "weakref.WeakSet[Replayed[Any, Any]]" = weakref.WeakSet()
 
 
 def _after_fork() -> None:
     for function in _functions:
-        function._after_fork()
+        function._forget_threads()
 
 
 os.register_at_fork(after_in_child=_after_fork)
@@ -44,130 +50,169 @@ class Statistics(NamedTuple):
     is_graph: bool = False
 
 
-class Replayed(Generic[_Parameters, _Result]):
+class Replayed(Wrapper, Generic[_Parameters, _Result]):
     """What `replay` returns. Call it as you would the function."""
 
     __wrapped__: Callable[_Parameters, _Result]
+    _steps: dict[_Key, list[Step]]
+    _spent: float  # credit for recordings
+    _change: str  # what the last recorded call changed
+    _changes: tuple[_Key, int]  # how many like calls in a row have changed something
 
-    def __init__(self, function: Callable[_Parameters, _Result]) -> None:
+    def __init__(self, function: Callable[_Parameters, _Result], frozen: bool = False) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._steps: list[Step] = []  # the one used last comes first
-        self._arena = _C._Arena()
-        self._lock = threading.RLock()
-        self._is_busy = self._has_warned = False
-        self._recordings = self._replays = self._misses_in_a_row = 0
-        self._obstacle = ""  # why the last recording was not kept
+        self._function: Callable[_Parameters, _Result] = function
+        self._is_frozen = frozen
+        self._recordings = self._replays = self._plain_calls = 0
+        self._forget_threads()
+        self.reset()
         _functions.add(self)
 
-    def _after_fork(self) -> None:
-        """A thread that was inside the function does not exist in the child, and would never leave it."""
-        if self._lock.acquire(blocking=False):
-            self._lock.release()
-        else:
-            self._lock, self._arena, self._is_busy = threading.RLock(), _C._Arena(), False
+    def _forget_threads(self) -> None:
+        """Also after a fork: a thread that was inside the function does not exist in the child, and would never leave."""
+        # One call at a time may replay or record, and is the entry of `_turn`. The others call the function plainly.
+        self._turn: dict[None, object] = {}
+        self._plain_callers: list[None] = []
+        # A replay that changes gradients holds it, since it may not overlap with a plain call that does.
+        self._gate = threading.RLock()
 
     def __call__(self, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
-        if _C._must_run_eagerly():
-            return self.__wrapped__(*args, **kwargs)
+        if self._is_plain or _C._must_run_eagerly():
+            return self._function(*args, **kwargs)
         tensors: list[Var] = []
         objects: list[Any] = []
-        key: list[object] = []
+        parts: list[object] = []
         for arg in args:
             if type(arg) is Var:  # the usual case, without a call
                 tensors.append(arg)
-                key.append(Var)
+                parts.append(Var)
             else:
-                key.append(outline(arg, tensors, objects))
+                parts.append(outline(arg, tensors, objects))
         if kwargs:
-            key += ("by keyword", outline(kwargs, tensors, objects))
-        with self._lock:
-            if self._is_busy:  # a signal handler called it in the middle of a replay
-                return self.__wrapped__(*args, **kwargs)
-            try:
-                self._is_busy = True
-                reason, trial = "", None
-                for position, step in enumerate(self._steps):
-                    if step.key != key:
-                        continue
-                    outcome = step.run(self._arena, tensors)
-                    if isinstance(outcome, str):
-                        reason = reason or outcome
-                        continue
-                    if step.on_trial_since is not None:
-                        trial, step.is_obsolete = step.on_trial_since, True
-                        break
-                    if position > 0:
-                        self._steps.insert(0, self._steps.pop(position))
-                    self._replays += 1
-                    self._misses_in_a_row, self._obstacle = 0, ""
-                    result: _Result = step.build(iter(outcome))
-                    return result
-                self._warn_if_futile(self._obstacle or reason or "it got other plain values")
-                return self._record(Recorder(self.__wrapped__, key, objects), args, kwargs, tensors, trial)
-            finally:
-                self._is_busy = False
+            parts += ("by keyword", outline(kwargs, tensors, objects))
+        key = (_C._summarize_tensors(tensors, objects), *parts)
+        turn = self._turn
+        try:
+            if turn.setdefault(None, tensors) is tensors:
+                reason = "it got another shape or other plain values"
+                for step in self._steps.get(key, ()):
+                    if not step.changes_gradients:
+                        outcome = step.run(self._arena, tensors, objects)
+                    else:
+                        with self._gate:
+                            if self._plain_callers:
+                                break
+                            outcome = step.run(self._arena, tensors, objects)
+                    if isinstance(outcome, tuple):
+                        self._replays += 1
+                        step.last_use = self._replays
+                        result: _Result = step.build(iter(outcome))
+                        return result
+                    reason = outcome
+                else:
+                    if self._may_record(reason):
+                        return cast(_Result, self._record(key, args, kwargs, tensors, objects))
+        finally:
+            if turn.get(None) is tensors:
+                del turn[None]
+        callers = self._plain_callers
+        with self._gate:
+            callers.append(None)
+            self._plain_calls += 1
+        try:
+            return self._function(*args, **kwargs)
+        finally:
+            callers.pop()
 
-    def _record(
-        self, recorder: Recorder, args: Any, kwargs: Any, tensors: list[Var], trial: int | None
-    ) -> _Result:
-        self._steps = [step for step in self._steps if not (step.is_obsolete or step.recording.is_obsolete())]
-        result: _Result = recorder.call(args, kwargs, tensors)
-        self._recordings += 1
-        self._misses_in_a_row += 1
-        self._obstacle = recorder.obstacle
-        if recorder.step is None:
-            return result
-        # Tensors that a call leaves behind in Python may be state that only a first call makes, or state that each
-        # call hands to the next. They are a mere log once a like call has used nothing made since.
-        is_carried = trial is not None and max(recorder.core.pinned_ids(), default=0) > trial
-        if recorder.core.has_survivors() and (trial is None or is_carried):
-            recorder.step.on_trial_since = recorder.core.first_id()
-            self._obstacle = (
-                "it hands a new tensor to the next call; change one in place" if is_carried else ""
+    def _earned(self) -> float:
+        return self._replays / _REPLAYS_FOR_A_RECORDING + self._plain_calls / _CALLS_FOR_A_RECORDING
+
+    def _may_record(self, reason: str) -> bool:
+        if self._has_given_up or self._plain_callers:
+            return False
+        if self._earned() - self._spent >= 1:
+            return True
+        if not self._has_warned:
+            self._warn(
+                f"keeps being recorded again, so most calls will be plain ones. The last time, {self._change or reason}"
             )
-        self._steps = [recorder.step, *self._steps[: _MOST_STEPS - 1]]
+        return False
+
+    def _record(self, key: _Key, args: Any, kwargs: Any, tensors: list[Var], objects: list[Any]) -> Any:
+        plain_calls, recorder = self._plain_calls, Recorder(self._function, objects, self._is_frozen)
+        result = recorder.call(args, kwargs, tensors)
+        self._recordings += 1
+        self._spent = max(self._spent, self._earned() - _MOST_STEPS) + 1
+        step, self._change = recorder.step, recorder.change
+        if (
+            not recorder.obstacle
+            and self._plain_calls != plain_calls
+            and (not step or step.changes_gradients)
+        ):
+            return result  # another thread's call got in its way
+        count = self._changes[1] if self._changes[0] == key else 0
+        self._changes = key, count + 1 if recorder.change else 0
+        # Even in a frozen function, a first call's change may be one that later calls do not make.
+        if step is not None and self._changes[1] != 1:
+            self._keep(key, step)
+        elif recorder.obstacle or self._changes[1] >= _MOST_CHANGES_IN_A_ROW:
+            self._has_given_up, self._is_plain = True, not self._steps
+            self._warn(f"will be called plainly, because {recorder.obstacle or recorder.change}")
         return result
 
-    def _warn_if_futile(self, reason: str) -> None:
-        """It comes before the call, so that a warning that is an error loses no result."""
-        is_frequent = self._recordings >= 2 * _MOST_STEPS and self._recordings > self._replays // 10
-        if not self._has_warned and (is_frequent or self._misses_in_a_row + 1 >= _MISSES_IN_A_ROW_TO_WARN):
-            self._has_warned = True
-            name = getattr(self, "__name__", type(self.__wrapped__).__name__)
-            warnings.warn(
-                f"replay: {name} keeps being recorded again, which is slower than calling it. The last time, {reason}",
-                stacklevel=3,
-            )
+    def _keep(self, key: _Key, new: Step) -> None:
+        new.last_use = self._replays
+        listed = [(key, new), *((its_key, step) for its_key, steps in self._steps.items() for step in steps)]
+        listed.sort(key=lambda entry: -entry[1].last_use)  # among equals, the newest stays first
+        kept: dict[_Key, list[Step]] = {}
+        for its_key, step in [entry for entry in listed if not entry[1].recording.is_obsolete()][
+            :_MOST_STEPS
+        ]:
+            kept.setdefault(its_key, []).append(step)
+        self._steps = kept
+
+    def _warn(self, what: str) -> None:
+        self._has_warned = True
+        name = getattr(self, "__name__", type(self._function).__name__)
+        warnings.warn(f"replay: {name} {what}", stacklevel=4)
 
     def statistics(self) -> Statistics:
         """How often it was recorded and replayed, and what became of the ops of the recording used last."""
-        with self._lock:
-            last = self._steps[0].recording.statistics() if self._steps else ()
-            return Statistics(self._recordings, self._replays, len(self._steps), *last)
+        steps = [step for some in self._steps.values() for step in some]
+        last = max(steps, key=lambda step: step.last_use).recording.statistics() if steps else ()
+        return Statistics(self._recordings, self._replays, len(steps), *last)
 
     def reset(self) -> None:
-        """Forgets the recordings and frees their memory, so that the next call runs the function's Python again."""
-        with self._lock:
-            self._steps, self._arena = [], _C._Arena()
-            self._misses_in_a_row = 0
+        """Forgets the recordings and frees their memory, so that the next call tries to record again."""
+        self._steps = {}
+        self._arena = _C._Arena()
+        self._spent = self._earned() - _FIRST_CREDIT
+        self._is_plain = self._has_given_up = self._has_warned = False
+        self._change = ""
+        self._changes = (), 0
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., _Result]:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return replay, (self.__wrapped__,)
+        return Replayed, (self._function, self._is_frozen)
 
 
-def replay(function: Callable[_Parameters, _Result]) -> Replayed[_Parameters, _Result]:
+def replay(
+    function: Callable[_Parameters, _Result], *, frozen: bool = False
+) -> Replayed[_Parameters, _Result]:
     """`function`, recorded in one call and then run from that recording, without Python. Also a decorator.
 
-    Python side effects, such as `print` or appending to a list, happen only in the calls that record. Otherwise
-    each call has the effect of one ordinary call: on results, parameters, `.grad`s, optimizer state and random
-    numbers. A new shape, dtype, layout, plain value or mode records again.
+    Each call has the effect of one ordinary call: on results, parameters, `.grad`s, optimizer state and random
+    numbers. Only printing and logging happen in the calls that record alone. A new shape, dtype, layout, plain value
+    or mode records again, and so does a change to any Python object that the function reaches.
+
+    A function that keeps changing Python state, or reaches what cannot be watched, gives one warning and is then
+    called plainly. `frozen=True` is your word that its Python state is constant, so that nothing needs watching.
 
     Reading a tensor's value into Python, running a hook or a `Function`, and returning a result that needs a
     gradient are errors.
     """
     if not callable(function):
         raise TypeError(f"replay: expected a function, not {type(function).__name__}")
-    return Replayed(function)
+    return Replayed(function, frozen)

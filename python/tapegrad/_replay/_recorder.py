@@ -1,147 +1,185 @@
 """One ordinary call of a function, watched so that it can stand for later ones."""
 
-import dis
-import inspect
-import linecache
-from collections.abc import Callable
+import functools
+import gc
+import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .. import _C, _recording, _types
 from .._C import Var
 from ..autograd._anomaly import users_line
 from . import _values
-from ._surroundings import Surroundings
-from ._watches import MISSING, Guard, Watch, is_same, parts
+from ._calls import Calls
+from ._code import return_line
+from ._walk import Walk, contents_of, modes_in
 
-_Value = TypeVar("_Value")
 _FLOAT64 = _types.DTYPES["float64"]
+_Reader = Callable[[], Sequence[float] | None]
+# A function, and what it must give.
+_Guard = tuple[Callable[[], object], object]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Step:
-    """A recording, with the Python side of its guards."""
+    """A recording, with the Python side of its guards. It holds none of the function's objects."""
 
-    key: object
-    objects: list[Any]  # the key has their ids
     recording: _C._Recording
-    watches: tuple[Watch, ...]
-    guards: list[Guard]
-    numbers: list[_recording.Numbers]
+    watches: _C._Watches | None
+    guards: list[_Guard]
+    readers: list[_Reader]
     build: _values.Builder
-    is_obsolete: bool = False
-    on_trial_since: int | None = None  # the first id of its call, until another call has confirmed it
+    changes_gradients: bool
+    last_use: int = 0
 
-    def run(self, arena: _C._Arena, tensors: list[Var]) -> tuple[Var, ...] | str:
-        """The results' tensors, or else why the recording does not hold. On trial, it runs nothing."""
-        if (position := _C._first_change(self.watches, MISSING)) >= 0:
-            changes = [(key, old) for key, old, new in parts(self.watches[position]) if not is_same(old, new)]
-            # A flag or a number may come back; an object that was replaced should not be kept alive.
-            self.is_obsolete = not all(_values.is_plain(old) for _, old in changes)
-            names = [key for key, _ in changes if isinstance(key, str)]
-            return f"{names[0]!r} had changed" if names else "a list or dict that it uses had changed"
+    def run(self, arena: _C._Arena, tensors: list[Var], objects: list[Any]) -> tuple[Var, ...] | str:
+        """The results' tensors, or else why the recording does not hold."""
+        if self.watches is not None and (change := _C._first_change(self.watches, objects, tensors)):
+            return f"{repr(change[1]) if change[1] else 'a ' + type(change[0]).__name__} that it reaches had changed"
         for read, value in self.guards:
             if read() != value:
-                self.is_obsolete = True
-                return "an optimizer or a NumPy array had changed"
-        return _C._try_replay(self.recording, None if self.on_trial_since else arena, tensors, self.numbers)
+                return "an object that it reaches had changed"
+        return _C._try_replay(self.recording, arena, tensors, self.readers)
 
 
-def _return_line(function: Any) -> str:
-    """The function's return statement if it has only one, or else its first line."""
-    function = inspect.unwrap(getattr(function, "forward", getattr(function, "func", function)))
-    code = getattr(function, "__code__", None)
-    if code is None:
-        return users_line()
-    lines, line = set(), code.co_firstlineno
-    starts = dict(dis.findlinestarts(code))
-    for instruction in dis.get_instructions(code):
-        line = starts.get(instruction.offset) or line
-        if instruction.opname.startswith("RETURN"):
-            lines.add(line)
-    number = lines.pop() if len(lines) == 1 else code.co_firstlineno
-    source = linecache.getline(code.co_filename, number).strip()
-    return f"{code.co_filename}:{number}: {source}\n  called at {users_line()}"
+def _weakly(thing: object) -> Callable[[], Any]:
+    try:
+        return weakref.ref(thing)
+    except TypeError:
+        return lambda: thing
+
+
+def _reader(owner: object, read: _recording.Numbers) -> _Reader:
+    find = weakref.ref(owner)
+    return lambda: None if (alive := find()) is None else read(alive)
+
+
+def _addresses(array: NDArray[Any]) -> tuple[int, int]:
+    spans = (np.array(array.shape, np.int64) - 1) * np.array(array.strides, np.int64)
+    first = array.ctypes.data
+    return first + int(spans[spans < 0].sum()), first + int(spans[spans > 0].sum()) + array.itemsize
 
 
 class Recorder:
-    """Implements `_recording.Recorder`. After `call`, it has a `step` or else an `obstacle`."""
+    """Implements `_recording.Recorder`.
 
-    def __init__(self, function: Callable[..., Any], key: object, objects: list[Any]) -> None:
+    After `call` it has a `step`, an `obstacle` that any call would meet, or a `change` that this call made and a later
+    one may not. With `is_frozen`, there may be both a step and a change.
+    """
+
+    def __init__(self, function: Callable[..., Any], objects: list[Any], is_frozen: bool) -> None:
         self.step: Step | None = None
-        self.obstacle = ""
-        self._function, self._key, self._objects = function, key, objects
-        self._surroundings = Surroundings([function, *objects])
-        self._guards: list[Guard] = []
-        self._numbers: list[_recording.Numbers] = []
-        self._numbers_read: list[list[float]] = []
+        self.obstacle = self.change = ""
+        self._function, self._objects, self._is_frozen = function, objects, is_frozen
+        self._walk = Walk(function, objects, is_strict=not is_frozen)
+        self._guards: list[_Guard] = []
+        self._numbers: list[tuple[weakref.ref[object], _Reader, list[float]]] = []
         # The extension holds `explain`, which therefore must not hold this object.
         has_returned = self._has_returned = [False]
 
         def explain(what: str) -> str:
-            line = _return_line(function) if has_returned[0] else users_line()
+            line = return_line(function) if has_returned[0] else users_line()
             return f"replay: the function {what}\n  at {line}".encode(errors="backslashreplace").decode()
 
-        self.core = _C._Recorder(explain, list(self._surroundings.tensor_ids))
+        self._core = _C._Recorder(explain)
 
-    def _read_ahead(self, read: Callable[[], _Value]) -> _Value:
-        self.core.allow_reading(True)
+    def live_numbers(self, owner: object, read: _recording.Numbers) -> Var:
+        self._core.allow_reading(True)
         try:
-            return read()
+            values = list(read(owner) or ())
         finally:
-            self.core.allow_reading(False)
-
-    def live_numbers(self, read: _recording.Numbers) -> Var:
-        values = list(self._read_ahead(read))
-        self._numbers_read.append(values)
+            self._core.allow_reading(False)
         numbers = _C.tensor(values, dtype=_FLOAT64, device="cpu")
-        self.core.add_argument(numbers)
-        self._numbers.append(read)
+        self._core.add_argument(numbers)
+        self._numbers.append((weakref.ref(owner), _reader(owner, read), values))
         return numbers
 
-    def guard(self, read: Callable[[], _Value]) -> _Value:
-        value = self._read_ahead(read)
-        self._guards.append((read, value))
-        return value
-
     def refusal(self, what: str) -> Exception:
-        return RuntimeError(self.core.note_refusal(what))
+        return RuntimeError(self._core.note_refusal(what))
 
-    def _check_shared(self, thing: Any) -> None:
-        if not self._surroundings.has(thing):
+    def _hold_weakly(self, thing: object) -> Callable[[], Any]:
+        """A way to an object that does not keep it alive. The step holds only as long as it lives."""
+        find = _weakly(thing)
+        self._guards.append((lambda: find() is None, False))
+        return find
+
+    def _share(self, thing: Any, must: bool) -> Callable[[], Any] | None:
+        """For a part of the result: a way to it, if it is older than the call and so must be returned itself."""
+        if self._walk.has(thing):
+            return self._hold_weakly(thing)
+        if must:
             raise self.refusal(
                 f"returns a {type(thing).__name__}, which a replay cannot make again; return tensors and plain "
                 "values, in tuples, lists, dicts or dataclasses"
             )
+        return None
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Var]) -> Any:
-        arguments = _values.outline((args, kwargs), [], [])
+        arguments = _values.fingerprint(args, kwargs)
         results: list[Var] = []
         try:
             _recording.thread.recorder = self
-            self.core.start(tensors)
-            result = self._function(*args, **kwargs)
+            self._core.start(tensors)
+            result = Calls(self._walk, self._core.abandon).run(self._function, args, kwargs)
+            if self._walk.obstacle:
+                self.obstacle = self._walk.obstacle
+                return result
             self._has_returned[0] = True
-            build = _values.builder(result, results, self._check_shared)
-            recording = self.core.finish(results)
+            build = _values.builder(result, results, self._share)
+            for tensor in filter(self._walk.has, tensors):
+                self._core.pin(tensor)
+            self._walk.watches.note_arguments(tensors)
+            if self._is_frozen and _C._first_change(self._walk.watches, self._objects, tensors):
+                gc.collect()  # garbage would pass for tensors that the call has left behind
+            recording = self._core.finish(results)
         finally:
-            self.core.stop()
+            self._core.stop()
             _recording.thread.recorder = None
-        watches = self._surroundings.settle(set(self.core.pinned_ids()))
-        arrays = self._surroundings.array_guards(self.core.reads_afresh)
-        now: list[Var] = []
-        if _values.outline((args, kwargs), now, []) != arguments or list(map(id, now)) != list(
-            map(id, tensors)
-        ):
-            self.obstacle = "it changes a list, dict or dataclass that it is given"
-        elif any(read() != value for read, value in self._guards):
-            self.obstacle = "an optimizer changes its state in Python; keep that in tensors, changed in place"
-        elif [list(read()) for read in self._numbers] != self._numbers_read:
-            self.obstacle = "it changes an optimizer's settings after a step; set them outside"
-        elif recording is None or self._surroundings.obstacle:
-            self.obstacle = self._surroundings.obstacle or self.core.obstacle() or ""
-        else:
-            self.step = Step(
-                self._key, self._objects, recording, watches, self._guards + arrays, self._numbers, build
-            )
+        self.change = self._watched_change(tensors)
+        if _values.fingerprint(args, kwargs) != arguments:
+            self.change = "it changes a list, dict, dataclass or tensor's attribute that it is given"
+        elif any(self._is_dressed_up(tensor, tensors) for tensor in results):
+            self.change = "it returns a new tensor that has attributes or a class of its own"
+        elif any(owner() is not None and list(read() or ()) != old for owner, read, old in self._numbers):
+            self.change = "it changes an optimizer's settings after a step; set them outside"
+        elif recording is None:
+            self.change = (not self._is_frozen and self.change) or self._core.obstacle() or ""
+        elif not self.change or (self._is_frozen and not self._core.has_survivors()):
+            self.step = self._step(recording, build)
         return result
+
+    def _is_dressed_up(self, result: Var, arguments: list[Var]) -> bool:
+        is_older = self._walk.has(result) or any(result is argument for argument in arguments)
+        return not is_older and (type(result) is not Var or bool(vars(result)))
+
+    def _watched_change(self, tensors: list[Var]) -> str:
+        walk = self._walk
+        change = _C._first_change(walk.watches, self._objects, tensors)
+        for array, contents in walk.arrays:
+            if contents_of(array) != contents or (array.size and self._core.writes_to(*_addresses(array))):
+                change = array, None
+        if change:
+            name, site = walk.describe(*change)
+            return f"it changes {name} in Python; keep such state in a tensor, changed in place" + (
+                f"\n  at {site}" if site else ""
+            )
+        if any(modes_in(state) != modes for state, modes in walk.thread_states):
+            return "it leaves a mode or a cache of tapegrad's changed"
+        return ""
+
+    def _step(self, recording: _C._Recording, build: _values.Builder) -> Step:
+        walk, guards = self._walk, self._guards
+        guards += [(functools.partial(modes_in, state), modes) for state, modes in walk.thread_states]
+        if self._is_frozen:  # without watches, a new object at a dead one's address would pass for it
+            for thing in self._objects:
+                self._hold_weakly(thing)
+        else:
+            guards += [(functools.partial(contents_of, array), contents) for array, contents in walk.arrays]
+        # An optimizer that lived only inside the call had its numbers from the code.
+        readers = [read if owner() is not None else old.copy for owner, read, old in self._numbers]
+        watches = None if self._is_frozen else walk.watches
+        return Step(recording, watches, guards, readers, build, recording.changes_gradients())

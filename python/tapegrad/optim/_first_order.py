@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 from .. import _C, _recording, _types
 from .._C import Var
 from .._formulas import reals
-from ._replaying import depending_on, guard_objects
-from .optimizer import Optimizer, _global_hooks, _state_dtype
+from .optimizer import Optimizer, _state_dtype
 
 Group = dict[str, Any]
 State = dict[str, Var]
 FLOAT64 = _types.DTYPES["float64"]
+_CPU = _C.device("cpu")
 
 
 def options(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -23,6 +23,10 @@ def filled_like(parameter: Var, value: float) -> Var:
     """State for a parameter. A complex number counts as two reals, and both get the value."""
     number = complex(value, value) if parameter.is_complex() else value
     return _C.full_like(parameter, number, dtype=_state_dtype(parameter))
+
+
+def _without_tensors(numbers: Sequence[Any], are_tensors: list[bool]) -> list[float]:
+    return [0 if is_tensor else number for number, is_tensor in zip(numbers, are_tensors, strict=True)]
 
 
 class FirstOrder(Optimizer):
@@ -91,46 +95,43 @@ class FirstOrder(Optimizer):
         if closure is not None:
             with _C.enable_grad():
                 loss = closure()
-        if _recording.thread.recorder is None:
-            self._update_groups()
-        else:
-            with depending_on(self._structure):
-                self._update_groups()
+        for position, group in enumerate(self.param_groups):
+            if parameters := [parameter for parameter in group["params"] if parameter.has_grad]:
+                self._update(group, parameters, self._settings(position))
         return loss
 
-    def _structure(self) -> list[Any]:
-        """The objects that decide which ops a step runs, and on which tensors."""
-        objects: list[Any] = [*(self._optimizer_hooks or ()), *_global_hooks, *self.state]
-        for group in self.param_groups:
-            objects += (group, group.get("differentiable"), *self._state_names(group), *group["params"])
-            objects += map(group.__getitem__, self._FLAGS)
-        for state in self.state.values():
-            objects += state.values()
-        return objects
-
-    def _update_groups(self) -> None:
-        for group in self.param_groups:
-            if parameters := [parameter for parameter in group["params"] if parameter.has_grad]:
-                self._update(group, parameters, self._settings(group))
-
-    def _settings(self, group: Group) -> Var:
-        """The numeric settings as a float64 vector on the CPU."""
-        for number in self._numbers(group):
+    def _settings(self, position: int) -> Var:
+        """The numeric settings of a group, as a float64 vector on the CPU."""
+        numbers = self._numbers(self.param_groups[position])
+        for number in numbers:
             if type(number) is not float and isinstance(number, Var):
-                return self._settings_with_tensors(group)
-        return _recording.live_numbers(lambda: self._numbers(group))
-
-    def _settings_with_tensors(self, group: Group) -> Var:
-        def tensors() -> list[Var | None]:
-            return [number if isinstance(number, Var) else None for number in self._numbers(group)]
-
-        guard_objects(tensors)
-        plain = _recording.live_numbers(
-            lambda: [0 if isinstance(n, Var) else n for n in self._numbers(group)]
-        )
+                break
+        else:
+            return self._vector(position, numbers, None)
+        are_tensors = [isinstance(number, Var) for number in numbers]
+        plain = self._vector(position, _without_tensors(numbers, are_tensors), are_tensors)
         return _C.stack(
-            [plain[i] if t is None else t.reshape(()).to("cpu", FLOAT64) for i, t in enumerate(tensors())]
+            [
+                n.reshape(()).to("cpu", FLOAT64) if isinstance(n, Var) else plain[i]
+                for i, n in enumerate(numbers)
+            ]
         )
+
+    def _vector(self, position: int, numbers: Sequence[float], are_tensors: list[bool] | None) -> Var:
+        """The settings that are Python numbers. A replay reads them afresh, as long as the same state is in use."""
+        recorder = _recording.thread.recorder
+        if recorder is None:
+            return _C.tensor(numbers, dtype=FLOAT64, device=_CPU)
+        names = self._state_names(self.param_groups[position])
+
+        def read(optimizer: FirstOrder) -> Sequence[float] | None:
+            group = optimizer.param_groups[position]
+            if optimizer._state_names(group) != names:  # as when a momentum becomes 0
+                return None
+            now = optimizer._numbers(group)
+            return now if are_tensors is None else _without_tensors(now, are_tensors)
+
+        return recorder.live_numbers(self, read)
 
     def _fill_state(self, group: Group, parameters: list[Var]) -> None:
         for name in self._state_names(group):

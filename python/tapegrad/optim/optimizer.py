@@ -10,7 +10,6 @@ from typing import Any
 from .. import _C, _dlpack, _recording, _tree, _types
 from .._C import Var
 from .._types import RemovableHandle
-from ._replaying import depending_on, guard_objects, is_equal
 
 __all__ = [
     "Optimizer",
@@ -74,19 +73,6 @@ def _with_hooks(step: _Hook) -> _Hook:
     return hooked
 
 
-def _guarded(method: _Hook) -> _Hook:
-    """A user's method may read any setting as a Python number, so a recording of it depends on them all."""
-
-    @functools.wraps(method)
-    def guarded(self: "Optimizer", *args: Any, **kwargs: Any) -> Any:
-        if _recording.thread.recorder is None:
-            return method(self, *args, **kwargs)
-        with depending_on(self._everything, is_equal):
-            return method(self, *args, **kwargs)
-
-    return guarded
-
-
 def _state_dtype(parameter: Var) -> _types.dtype:
     """A 16-bit parameter keeps its state in float32."""
     return _C.promote_types(parameter.dtype, _types.DTYPES["float32"])
@@ -128,15 +114,10 @@ class Optimizer:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        methods: dict[str, _Hook] = {
-            name: member for name, member in vars(cls).items() if inspect.isfunction(member)
-        }
-        if not issubclass(next(base for base in cls.__mro__ if "step" in vars(base)), Optimizer):
-            methods["step"] = cls.step  # from a mixin
-        is_ours = cls.__module__.startswith(f"{__package__}.")
-        for name, method in methods.items():
-            wrapped = method if is_ours or name.startswith("_") else _guarded(method)
-            setattr(cls, name, _with_hooks(wrapped) if name == "step" else wrapped)
+        home = next(base for base in cls.__mro__ if "step" in vars(base))
+        is_own = home is cls and inspect.isfunction(vars(cls)["step"])
+        if is_own or not issubclass(home, Optimizer):  # or from a mixin
+            cls.step = _with_hooks(cls.step)  # type: ignore[method-assign]
 
     def _listed(self, params: Any) -> list[Any]:
         try:
@@ -184,19 +165,12 @@ class Optimizer:
     def _all_parameters(self) -> list[Var]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
 
-    def _everything(self) -> list[Any]:
-        """All that a subclass's Python code could read from this object."""
-        attributes = {name: value for name, value in vars(self).items() if name != "_is_stepping"}
-        return _tree.leaves([attributes, _global_hooks, self.param_groups, list(getattr(self, "state", ()))])
-
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates every parameter that has a gradient. First calls `closure`, if given, and returns its loss."""
         raise NotImplementedError(f"{type(self).__name__} has no step method")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Frees the parameters' gradients, or zeroes them."""
-        if _recording.thread.recorder is not None:
-            guard_objects(self._all_parameters)
         for group in self.param_groups:
             for parameter in group["params"]:
                 if set_to_none:

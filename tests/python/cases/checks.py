@@ -163,10 +163,11 @@ def gradient_of(library, scalar, leaves, **options):
 
 def with_gradients(case, library=tg):
     """The row as a step for replay, which returns its results and then its gradients."""
+    row, varying = case.as_function(library), [] if case.kinds[0] == "i" else case.varying
 
     def step(*inputs):
-        leaves = [inputs[i].requires_grad_() for i in case.varying if case.kinds[0] != "i"]
-        results = [x for x in case.run(library, *inputs) if isinstance(x, tg.Var)]
+        leaves = [inputs[i].requires_grad_() for i in varying]
+        results = [x for x in row(*inputs) if isinstance(x, tg.Var)]
         if tracked := [x.abs().square().sum() for x in results if x.requires_grad]:
             sum(tracked).backward()
         return [x.detach() for x in results] + [x.grad for x in leaves if x.grad is not None]

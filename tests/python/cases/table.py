@@ -9,6 +9,7 @@ and [c]omplex.
 
 import ast
 import math
+import textwrap
 import zlib
 from dataclasses import dataclass
 
@@ -86,8 +87,21 @@ def _compiled(source):
 
 def _run(program, names):
     exec(program[0], names)
-    result = eval(program[1], names)
+    return _as_tuple(eval(program[1], names))
+
+
+def _as_tuple(result):
     return tuple(result) if isinstance(result, tuple | list) else (result,)
+
+
+def _names_in(library):
+    return {
+        "tg": library,
+        "F": library.nn.functional,
+        "linalg": library.linalg,
+        "special": library.special,
+        "inf": math.inf,
+    }
 
 
 class Case:
@@ -114,13 +128,15 @@ class Case:
         return [i for i, spec in enumerate(self.inputs.values()) if isinstance(spec, Values)]
 
     def run(self, library, *tensors):
-        names = {
-            "tg": library,
-            "F": library.nn.functional,
-            "linalg": library.linalg,
-            "special": library.special,
-        }
-        return _run(self._program, names | {"inf": math.inf} | dict(zip(self.inputs, tensors, strict=True)))
+        return _run(self._program, _names_in(library) | dict(zip(self.inputs, tensors, strict=True)))
+
+    def as_function(self, library):
+        """`run` without eval, which replay cannot see into."""
+        *statements, result = map(ast.unparse, ast.parse(self.program).body)
+        body = textwrap.indent("\n".join([*statements, f"return {result}"]), " ")
+        exec(f"def row({', '.join(self.inputs)}):\n{body}", names := _names_in(library))
+        row = names["row"]
+        return lambda *tensors: _as_tuple(row(*tensors))
 
     def expected(self, *arrays):
         names = {

@@ -187,10 +187,15 @@ def test_other_changes_reach_a_replay(make, change):
     assert replayed_like_eager(make, lambda o, number: number == 4 and change(o)).replays >= 3
 
 
-@pytest.mark.parametrize("kind", [Signum, TwoHalves, Counting])
+def test_a_subclass_that_counts_in_python_is_called_plainly():
+    with pytest.warns(UserWarning, match="it changes '.*count'"):
+        assert replayed_like_eager(lambda ps: Counting(ps, 0.1), change_numbers).replays == 0
+
+
+@pytest.mark.parametrize("kind", [Signum, TwoHalves])
 def test_a_subclass_never_goes_stale(kind):
     statistics = replayed_like_eager(lambda ps: kind(ps, 0.1), lambda o, n: n == 4 and change_numbers(o, n))
-    assert statistics.replays == 0 if kind is Counting else statistics.replays >= 4
+    assert statistics.replays >= 4
 
 
 def test_what_a_replay_would_skip_is_refused():

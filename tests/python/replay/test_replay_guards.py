@@ -91,9 +91,10 @@ def test_arguments_that_are_one_tensor_or_two():
         assert a.grad == (12 if are_same else 4)
 
 
-def test_an_argument_that_the_closure_also_has():
+@pytest.mark.parametrize("frozen", [False, True])
+def test_an_argument_that_the_closure_also_has(frozen):
     origin = tg.tensor(1.0)
-    step = tg.replay(lambda x: x - origin)
+    step = tg.replay(lambda x: x - origin, frozen=frozen)
     assert [step(x).item() for x in (origin, tg.tensor(5.0), origin, tg.tensor(7.0))] == [0, 4, 0, 6]
 
 
@@ -106,13 +107,16 @@ def test_arrays_that_share_memory():
         step(tg.from_numpy(array), tg.ones(4))
 
 
-def test_an_array_in_the_closure_is_read_afresh():
+@pytest.mark.parametrize("frozen", [False, True])
+def test_an_array_in_the_closure_is_read_afresh(frozen):
     array = np.zeros(2, np.float32)
-    step = tg.replay(lambda x: x + array + tg.from_numpy(array) + tg.tensor([1.0, 2.0]).add_(x))
+    step = tg.replay(
+        lambda x: x + array + tg.from_numpy(array) + tg.tensor([1.0, 2.0]).add_(x), frozen=frozen
+    )
     for i in range(3):
         array[:] = i
         assert step(tg.ones(2)).tolist() == [3 + 2 * i, 4 + 2 * i]
-    assert step.statistics().recordings == 1
+    assert step.statistics().recordings == (1 if frozen else 3)
 
 
 def test_what_numpy_or_a_list_gave_is_recorded_again_when_they_change():
@@ -163,14 +167,30 @@ def test_autocast_around_a_call_is_guarded():
     assert step.statistics().recordings == 3
 
 
-def test_the_cache_is_bounded_and_warns_once():
+def test_shapes_that_keep_changing_stop_being_recorded():
     step = tg.replay(lambda x: x.sum())
     with pytest.warns(UserWarning, match="another shape") as caught:
-        assert [step(tg.ones(n)).item() for n in range(50)] == list(range(50))
+        assert [step(tg.ones(n)).item() for n in range(500)] == list(range(500))
     assert [warning.filename for warning in caught] == [__file__]
-    assert step.statistics().cached == 32
+    assert step.statistics()[:3] == (10, 0, 10)
+    assert [step(tg.ones(3)).item(), step.statistics().replays] == [3, 1]
     step.reset()
     assert step.statistics().cached == 0
+
+
+def test_replays_earn_more_recordings_and_the_cache_is_bounded():
+    step = tg.replay(lambda x: x.sum())
+    for n in range(50):
+        assert {step(tg.ones(n)).item() for _ in range(40)} == {n}
+    assert step.statistics()[:3] == (50, 50 * 39, 32)
+
+
+def test_a_shape_that_settles_late_is_recorded_in_the_end():
+    step = tg.replay(lambda x: x.sum())
+    with pytest.warns(UserWarning, match="another shape"):
+        for n in range(1200):
+            step(tg.ones(min(n, 20)))
+    assert step.statistics().replays > 100
 
 
 def test_the_grad_mode_and_the_default_dtype_are_guarded():

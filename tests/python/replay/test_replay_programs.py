@@ -164,7 +164,8 @@ def check(seed, side):
     except (RuntimeError, IndexError):  # its choices were other ones at this size
         side = 4
         expected, _ = history(seed, side, seeds, lambda step: step)
-    found, step = history(seed, side, seeds, tg.replay)
+    # Its choices come from seeded generators, of which replay knows nothing.
+    found, step = history(seed, side, seeds, lambda step: tg.replay(step, frozen=True))
     for call, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
         for a, b in zip(ours, theirs, strict=True):
             assert (a and a[:2]) == (b and b[:2]), (seed, call)

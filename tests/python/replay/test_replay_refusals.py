@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import threading
 
 import numpy as np
 import pytest
@@ -26,14 +25,6 @@ def hooked_backward(x):
 def swallowed(x):
     with contextlib.suppress(RuntimeError):
         x.tolist()
-
-
-def from_another_thread(x):
-    made = []
-    thread = threading.Thread(target=lambda: made.append(x * 2))
-    thread.start()
-    thread.join()
-    return made[0] + 1
 
 
 def picked_then_changed(x):
@@ -83,7 +74,6 @@ REFUSED = {
     "graph in an argument": (lambda x: x.mul_(WEIGHT).detach(), "into a tensor from outside"),
     "older graph": (lambda x: (x * COMPUTED).sum().backward(), "graph from before the call"),
     "array": (lambda x: tg.from_numpy(np.zeros(3)).add_(x), "an array's memory"),
-    "thread": (from_another_thread, "another thread"),
     "picked view": (lambda x: x[x.argmax()].add_(1), "0-d tensor picked"),
     "picked source": (picked_then_changed, "0-d tensor picked"),
 }

@@ -1,8 +1,11 @@
 """How a recording runs: what is dropped and fused, its memory, threads and interrupts."""
 
+import cProfile
 import gc
+import sys
 import threading
 import time
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -77,21 +80,112 @@ def test_memory_stays_flat_and_is_freed_with_the_function():
     assert (model(), tg._C._memory_in_use()) == (None, before)
 
 
-def test_threads_take_turns_in_one_function():
-    total = tg.zeros(())
+def test_threads_share_one_function():
+    weight = tg.zeros(48, requires_grad=True)
 
     @tg.replay
     def step(x):
-        total.add_(1)
+        (x @ weight).sum().backward()
         return (x @ x.T).sum(0) @ x
 
     def work(value):
         x = tg.full((48, 48), float(value))
         return all(step(x)[0] == 48**3 * value**3 and tg.ones(()).item() for _ in range(200))
 
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(4) as pool, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "replay: step keeps being recorded")  # threads may spoil recordings
         assert all(pool.map(work, range(4)))
-    assert (total.item(), step.statistics().recordings) == (800, 1)
+    assert weight.grad.tolist() == [48 * 200 * 6] * 48
+    replays = step.statistics().replays
+    step.reset()
+    work(1)
+    assert step.statistics().replays == replays + 199
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_a_thread_does_not_wait_for_anothers_call(threads, is_recorded):
+    threads(1)
+    weight = tg.eye(160, dtype=tg.complex64)
+
+    @tg.replay
+    def step(x, progress, count):
+        for _ in range(count):
+            x = x @ weight
+            progress.add_(1)
+        return x
+
+    progress, x = tg.zeros(()), tg.ones_like(weight)
+    if is_recorded:
+        step(x, tg.zeros(()), 1000)
+    with ThreadPoolExecutor(1) as pool:
+        large = pool.submit(step, x, progress, 1000)
+        while progress.item() == 0 and not large.done():
+            time.sleep(0.001)
+        assert tg.equal(step(x[:1], tg.zeros(()), 1), x[:1])
+        assert progress.item() < 1000
+        assert tg.equal(large.result(), x)
+
+
+def test_a_tensor_from_another_thread_is_never_recorded():
+    def function(x):
+        made = []
+        thread = threading.Thread(target=lambda: made.append(x * 2))
+        thread.start()
+        thread.join()
+        return made[0] + 1
+
+    step = tg.replay(function, frozen=True)
+    with pytest.warns(UserWarning, match="another thread"):
+        assert [step(tg.tensor(i)).item() for i in range(5)] == [1, 3, 5, 7, 9]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("way", ["argument", "closure", "result"])
+def test_a_recording_keeps_no_finished_model_alive(way, frozen):
+    class Trial:
+        def __init__(self):
+            self.model = tg.nn.Linear(64, 64)
+            self.optimizer = tg.optim.Adam(self.model.parameters())
+            self.callbacks = [self.train]
+
+        def train(self):
+            self.optimizer.zero_grad()
+            self.model(tg.ones(64)).sum().backward()
+            self.optimizer.step()
+            return self.model if way == "result" else None
+
+    step = tg.replay((lambda: trial.train()) if way == "closure" else Trial.train, frozen=frozen)
+    for _ in range(3):
+        trial = Trial()
+        for _ in range(4):
+            result = step() if way == "closure" else step(trial)
+        assert result is (trial.model if way == "result" else None)
+        parts = [weakref.ref(part) for part in (trial, trial.model, trial.model.weight, trial.optimizer)]
+        trial = result = None
+        gc.collect()
+        assert [part() for part in parts] == [None] * 4
+    assert step.statistics().replays == 6
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_new_object_at_a_dead_ones_address_does_not_pass_for_it(frozen):
+    class Settings:
+        def __init__(self, gain):
+            self.gains = [{"gain": gain}]
+
+    step = tg.replay(lambda settings: tg.ones(()) * settings.gains[0]["gain"], frozen=frozen)
+    assert [step(Settings(gain)).item() for gain in range(8)] == list(range(8))
+
+
+def test_a_profiler_and_the_collector_are_left_as_they_were():
+    def afterwards():
+        pass
+
+    with cProfile.Profile() as profile:
+        step = tg.replay(lambda x: x + 1)
+        step(tg.ones(1)), step(tg.ones(1)), afterwards()
+    assert afterwards.__code__ in [entry.code for entry in profile.getstats()]
+    assert (step.statistics().replays, sys.getprofile(), gc.isenabled()) == (1, None, True)
 
 
 def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads, ctrl_c):
