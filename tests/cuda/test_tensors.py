@@ -220,6 +220,16 @@ def test_only_a_file_with_devices_has_the_newer_version(tmp_path):
             assert file.metadata()["tapegrad.version"] == version and file.get_tensor("x").tolist() == [0, 1]
 
 
+def test_pytorchs_format_keeps_devices_and_sharing():
+    file = io.BytesIO()
+    tg.serialization.save_for_pytorch(state(), file)
+    found = tg.load(io.BytesIO(file.getvalue()))
+    assert [value.device for value in found.values()] == [value.device for value in state().values()]
+    found["row"].zero_()
+    assert found["weight"].tolist() == [[0, 1, 2], [0, 0, 0]]
+    assert found["parameter"].tolist() == numbers(2, 3).T.tolist()
+
+
 def pytorch_file():
     """A list of two tensors, as torch.save writes it: one from cuda:0, and one from the CPU."""
     tensors = "".join(

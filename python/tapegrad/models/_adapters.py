@@ -85,7 +85,14 @@ def base_of(adapter: Origin) -> tuple[str, str | None]:
         _families.check_fixed(config, _FIXED_OPTIONS)
         for name, value in config.items():
             if value and name not in _KNOWN_OPTIONS:
-                raise _families.not_implemented(name, value)
+                raise ValueError(
+                    f"{name} = {value!r} is not implemented; remove it if it cannot change the logits"
+                )
+        for name, kind in (("r", int), ("lora_alpha", int | float)):
+            if not (isinstance(config[name], kind) and 0 < config[name] < math.inf):
+                raise ValueError(
+                    f"{name} must be a positive {'integer' if name == 'r' else 'number'}, not {config[name]!r}"
+                )
         if not config.get("base_model_name_or_path"):
             raise ValueError("its base_model_name_or_path names no model")
         return str(config["base_model_name_or_path"]), config.get("revision")

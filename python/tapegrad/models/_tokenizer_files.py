@@ -38,6 +38,8 @@ def _read_vocabulary(package: Any, folder: Path, files: Files) -> Any:
         if whole is not None:
             return package.Tokenizer.from_str(whole.text())
         lines = files["merges.txt"].text().splitlines()
+        if not lines:
+            raise ValueError("it is empty")
         merges = [tuple(line.split()) for line in lines if line.strip() and not line.startswith("#version")]
         tokenizer = package.Tokenizer(package.models.BPE(files["vocab.json"].json(), merges))
     except ModelError:

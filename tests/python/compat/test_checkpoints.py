@@ -47,6 +47,16 @@ def test_a_value_that_cannot_be_pickled_leaves_the_old_file(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
+def test_another_pickle_module_keeps_its_powers(passes):
+    passes("""
+        import cloudpickle, torch
+
+        torch.save([torch.nn.Linear(1, 1), lambda x: x * 2], "a.pt", cloudpickle)
+        layer, double = torch.load("a.pt", pickle_module=cloudpickle, weights_only=False)
+        assert double(layer.bias) == layer.bias * 2
+    """)
+
+
 def test_objects_load_only_when_they_are_asked_for(passes):
     passes("""
         import collections, dataclasses, os, pickle

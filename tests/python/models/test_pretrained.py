@@ -275,6 +275,7 @@ def test_adapters_that_cannot_be_used(tmp_path):
         ({"use_dora": True}, "use_dora = True"),
         ({"peft_type": "IA3"}, "peft_type = 'IA3'"),
         ({"a_later_option": {"gain": 2}}, "a_later_option"),
+        ({"lora_alpha": "8"}, "lora_alpha must be a positive number, not '8'"),
         ({"r": 4}, "size mismatch"),
         ({"base_model_name_or_path": str(tmp_path / "moved")}, "change base_model_name_or_path"),
     ]:
@@ -314,3 +315,14 @@ def test_a_stored_adapter_still_opens(tmp_path):
     folder = shutil.copytree(STORED / "adapter-1", tmp_path / "adapter")
     tiny.edit_json(folder / "adapter_config.json", base_model_name_or_path=str(STORED / "run-1"))
     assert list(models.generate(models.from_pretrained(folder), [3, 2], 4, temperature=0)) == [1, 0, 3, 2]
+
+
+def test_a_stored_adapter_still_knows_its_base_by_its_checksum(tmp_path):
+    folder = shutil.copytree(STORED / "adapter-1-checksums", tmp_path / "adapter")
+    tiny.edit_json(folder / "adapter_config.json", base_model_name_or_path=str(STORED / "run-1"))
+    model = models.from_pretrained(folder)
+    assert list(models.generate(model, [3, 2], 4, temperature=0)) == [1, 0, 3, 2]
+    models.save_pretrained(model, tmp_path / "merged")
+    tiny.edit_json(folder / "adapter_config.json", base_model_name_or_path=str(tmp_path / "merged"))
+    with pytest.raises(models.ModelError, match="other weights"):
+        models.from_pretrained(folder)

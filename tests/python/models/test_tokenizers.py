@@ -57,3 +57,10 @@ def test_a_long_text_without_words_gets_the_tokens_that_it_would_get_whole(tmp_p
     write_pieces(tmp_path) if is_llama else write_bytes(tmp_path)
     text = "x" + unit * (40_000 // len(unit)) + "x"
     assert training_ids(tmp_path, text)[:-1] == models.load_tokenizer(tmp_path).encode_prompt(text)
+
+
+def test_an_empty_list_of_merges_is_refused(tmp_path):
+    write_bytes(tmp_path)
+    (tmp_path / "merges.txt").write_text("")
+    with pytest.raises(models.ModelError, match=r"merges\.txt: it is empty"):
+        models.load_tokenizer(tmp_path)
