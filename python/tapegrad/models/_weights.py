@@ -101,7 +101,7 @@ def _identity(file: BinaryIO) -> tuple[int, int]:
 
 def _held(path: Path, tensors: Mapping[str, Var]) -> Stored:
     def held(name: str, tensor: Var) -> StoredTensor:
-        dtype = tensor.dtype if tensor.is_floating_point() else None
+        dtype = tensor.dtype if tensor.dtype in _FLOATS.values() else None
         return StoredTensor(path, name, tuple(tensor.shape), dtype, lambda: tensor)
 
     return {name: held(name, tensor) for name, tensor in tensors.items()}
