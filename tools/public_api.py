@@ -34,6 +34,8 @@ RETURNED = {
     "tapegrad.nn.modules._state": "IncompatibleKeys",
     "tapegrad.utils.data._worker_info": "WorkerInfo",
 }
+# Their folders hold private files alone.
+_CLOSED = ("tapegrad.models",)
 # Their constructors are no promise.
 _MADE_BY_THE_LIBRARY = (
     "Origin",
@@ -219,7 +221,7 @@ def modules(module: ModuleType = tapegrad) -> Iterator[ModuleType]:
     """The public modules, each before those inside it."""
     yield module
     for name in sorted(child.name for child in pkgutil.iter_modules(getattr(module, "__path__", []))):
-        if not name.startswith("_"):
+        if not name.startswith("_") and module.__name__ not in _CLOSED:
             yield from modules(importlib.import_module(f"{module.__name__}.{name}"))
 
 

@@ -1,21 +1,23 @@
 """A decoder-only language model: train one on text, or load a published one, fine-tune it and sample from it."""
 
+import sys as _sys
+
 from tapegrad.serialization import write_atomically
 
-from ._adapters import save_adapter
 from ._cache import KVCache
 from ._config import DecoderConfig, RopeScaling
-from ._corpus import Corpus
 from ._decoder import Decoder
 from ._files import TOKENIZER_FILES, ModelError
-from ._lora import add_lora
 from ._pretrained import from_pretrained, load_run, load_tokenizer, save_pretrained
-from ._runs import save_run
 from ._sampling import generate
 from ._saved import check_saved, saved_files
-from ._text import Text, TextError, read_text
-from ._tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
-from ._training import Progress, Recipe, Training, TrainingError, train
+from .text._corpus import Corpus
+from .text._text import Text, TextError, read_text
+from .text._tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
+from .training._adapters import save_adapter
+from .training._lora import add_lora
+from .training._runs import save_run
+from .training._training import Progress, Recipe, Training, TrainingError, train
 
 __all__ = [
     "TOKENIZER_FILES",
@@ -48,3 +50,7 @@ __all__ = [
     "train",
     "write_atomically",
 ]
+
+# Pickles name a class by its file, and older ones have these files at the top of the package.
+for _file in ("families._families", "text._text", "text._tokenizers", "training._lora", "training._training"):
+    _sys.modules[f"{__name__}.{_file.partition('.')[2]}"] = _sys.modules[f"{__name__}.{_file}"]

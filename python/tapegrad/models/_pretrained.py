@@ -10,14 +10,17 @@ from typing import Literal
 import tapegrad as tg
 from tapegrad import Var
 
-from . import _adapters, _families, _files, _hub, _lora, _runs, _saved, _tokenizer_files, _weights
+from . import _files, _hub, _saved, _weights
 from ._config import DecoderConfig
 from ._decoder import Decoder
-from ._families import Place
 from ._files import ADAPTER_CONFIG_FILE, CONFIG_FILE, GENERATION_FILE, WEIGHTS_FILE, ModelError
 from ._hub import Origin
-from ._tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
 from ._weights import StoredTensor
+from .families import _families
+from .families._families import Place
+from .text import _tokenizer_files
+from .text._tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
+from .training import _adapters, _lora, _runs
 
 Source = str | os.PathLike[str]
 

@@ -39,7 +39,7 @@ def test_finetune_then_generate(run, family, flags, folders):
 
 @pytest.mark.parametrize("flags", [[], ["--full"]])
 def test_accumulation_and_checkpointing_change_only_the_rounding(run, monkeypatch, flags):
-    monkeypatch.setattr("tapegrad.models._training._LOGITS_AT_ONCE", 7 * tiny.VOCABULARY)
+    monkeypatch.setattr("tapegrad.models.training._training._LOGITS_AT_ONCE", 7 * tiny.VOCABULARY)
     tiny.write("base", "llama")
     for folder, others in {
         "a": ["--batch", 4],

@@ -3,6 +3,7 @@
 import fnmatch
 import json
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -194,3 +195,11 @@ def test_one_flipped_bit_in_the_weights_is_noticed(name, save):
     path.write_bytes(data)
     with pytest.raises(models.ModelError, match="checksum"):
         models.from_pretrained("base")
+
+
+@pytest.mark.parametrize(
+    "path", ["_tokenizers.CharacterTokenizer", "_training.Recipe", "_training.Progress", "_text.TextError"]
+)
+def test_pickles_that_name_a_former_file_open(path):
+    file, name = path.split(".")
+    assert pickle.loads(f"ctapegrad.models.{file}\n{name}\n.".encode()) is getattr(tg.models, name)

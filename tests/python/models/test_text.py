@@ -23,7 +23,7 @@ def documents(*sources, **options):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_marks_and_line_endings_across_pieces(tmp_path, monkeypatch, encoding, ending):
-    monkeypatch.setattr("tapegrad.models._text._PIECE_CHARACTERS", 5)
+    monkeypatch.setattr("tapegrad.models.text._text._PIECE_CHARACTERS", 5)
     for name, text in {"a.txt": TEXT, "a.jsonl": RECORDS + "\n"}.items():
         (tmp_path / name).write_bytes(("\ufeff" + text.replace("\n", ending)).encode(encoding))
     assert documents(tmp_path / "a.txt", tmp_path / "a.jsonl", encoding="cp1252") == [TEXT, TEXT, "b\nc"]
@@ -126,8 +126,8 @@ def test_a_fault_is_named_with_its_place(tmp_path, name, data, message):
 
 
 def test_a_large_text_is_never_held_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("tapegrad.models._text._PIECE_CHARACTERS", 1 << 16)
-    monkeypatch.setattr("tapegrad.models._corpus._SPOOLED_BYTES", 1 << 16)
+    monkeypatch.setattr("tapegrad.models.text._text._PIECE_CHARACTERS", 1 << 16)
+    monkeypatch.setattr("tapegrad.models.text._corpus._SPOOLED_BYTES", 1 << 16)
     (tmp_path / "large.txt").write_text(TEXT * 800_000, "utf-8")
     tracemalloc.start()
     try:

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _files, _lora, _saved
-from ._config import DecoderConfig, RopeScaling
-from ._decoder import Decoder
-from ._files import CONFIG_FILE
-from ._tokenizers import CharacterTokenizer
+from .. import _files, _saved
+from .._config import DecoderConfig, RopeScaling
+from .._decoder import Decoder
+from .._files import CONFIG_FILE
+from ..text._tokenizers import CharacterTokenizer
+from . import _lora
 
 FORMAT = "tapegrad-run"
 # The other options are written only where they are not the default.

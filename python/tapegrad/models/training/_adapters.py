@@ -6,10 +6,12 @@ from pathlib import Path
 
 from tapegrad import Var
 
-from . import _families, _files, _hub, _lora, _saved, _weights
-from ._decoder import Decoder
-from ._files import ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE, CONFIG_FILE, WEIGHTS_FILE, ModelError
-from ._hub import Origin
+from .. import _files, _hub, _saved, _weights
+from .._decoder import Decoder
+from .._files import ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE, CONFIG_FILE, WEIGHTS_FILE, ModelError
+from .._hub import Origin
+from ..families import _families
+from . import _lora
 
 _PREFIX = "base_model.model."
 _BASE_KEY = (

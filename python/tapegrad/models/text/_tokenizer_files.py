@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import _files, _hub
-from ._files import CONFIG_FILE, GENERATION_FILE, Files, ModelError
+from .. import _files, _hub
+from .._files import CONFIG_FILE, GENERATION_FILE, Files, ModelError
 
 _SPACE_MARK = "\u2581"
 _ROLES = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 import tapegrad as tg
 from tapegrad import Var
 
-from . import _files, _tokenizer_files
+from .. import _files
+from . import _tokenizer_files
 from ._text import Document, TextError, joined
 
 Ids = NDArray[np.int32]

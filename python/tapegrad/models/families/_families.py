@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ._config import DecoderConfig, RopeScaling
+from .._config import DecoderConfig, RopeScaling
 
 Published = Mapping[str, Any]
 

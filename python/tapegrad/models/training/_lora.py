@@ -7,9 +7,9 @@ import tapegrad as tg
 from tapegrad import Var, nn
 from tapegrad.nn import functional as F
 
-from . import _families
-from ._decoder import Decoder, Projection
-from ._families import Place
+from .._decoder import Decoder, Projection
+from ..families import _families
+from ..families._families import Place
 
 
 class Adapter(nn.Module):

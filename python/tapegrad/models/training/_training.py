@@ -13,10 +13,10 @@ from tapegrad.nn import functional as F
 from tapegrad.nn.parallel import DistributedDataParallel
 from tapegrad.utils.checkpoint import checkpoint
 
-from ._config import require_positive
-from ._corpus import Corpus
-from ._decoder import Decoder
-from ._text import TextError
+from .._config import require_positive
+from .._decoder import Decoder
+from ..text._corpus import Corpus
+from ..text._text import TextError
 
 _TOKENS_PER_HELD_OUT = 10
 _DTYPES = ("float32", "bfloat16")

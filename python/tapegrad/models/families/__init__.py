@@ -1,0 +1,1 @@
+"""How published models spell a decoder."""

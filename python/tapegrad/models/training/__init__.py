@@ -1,0 +1,1 @@
+"""Training a decoder, whole or through adapters, and the folders that this leaves."""
