@@ -46,7 +46,8 @@ TEST(the_profiler_gives_each_op_its_rule_and_its_bytes) {
   }
   const std::vector<Profiler::Event> events = profiler->events();
   CHECK(events.size() == 2 && !events[0].rule && events[0].bytes == 16);
-  CHECK(std::string_view(events[1].rule) == "neg" && events[1].start >= events[0].start + events[0].duration);
+  CHECK(std::string_view(events[1].rule) == "neg" &&
+        events[1].on_host.start >= events[0].on_host.start + events[0].on_host.duration);
 }
 
 }  // namespace tg::test

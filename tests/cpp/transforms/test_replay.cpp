@@ -16,8 +16,8 @@ namespace {
 class Replayed {
  public:
   Replayed(FunctionRef<Var(const Var&)> step, const Var& argument) {
-    const auto recorder = std::make_shared<replay::Recorder>(
-        [](std::string_view what) { return std::string(what); }, std::unordered_set<uint64_t>());
+    const auto recorder =
+        std::make_shared<replay::Recorder>([](std::string_view what) { return std::string(what); });
     recorder->start({argument});
     try {
       recording = recorder->finish({step(argument)});
