@@ -81,6 +81,10 @@ def test_the_gpu_knows_nothing_of_the_cpus_loops():
     assert [pair for pair in includes("cuda/") if pair[1].startswith("cpu/")] == []
 
 
+def test_transforms_know_nothing_of_the_cpus_loops():
+    assert [pair for pair in includes("transforms/") if pair[1].startswith("cpu/")] == []
+
+
 def test_ptx_stays_in_the_file_that_the_double_replaces():
     users = [name for name, text in SOURCES.items() if name.endswith(".cuh") and re.search(r"\basm\b", text)]
     assert users == ["cuda/common/instructions.cuh"]

@@ -1,51 +1,94 @@
-#include "transforms/replay/fusion.h"
-
-#include <unordered_map>
-
+// An expression as one pass: each block goes through all the loops while it is in the cache.
+#include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
 #include "cpu/elementwise/map.h"
+#include "cpu/isa.h"
 #include "kernels/convert.h"
-#include "kernels/copy.h"
+#include "kernels/expression.h"
 
-namespace tg::replay {
+namespace tg::kernels::cpu {
 namespace {
 
-using Access = Element::Access;
-
 // A few dozen blocks of this size fit the L1 cache, and a call of a loop costs little beside one.
-constexpr int64_t kBlockBytes = 2048;
+constexpr int64_t kFusedBlockBytes = 2048;
 constexpr int64_t kRegisterAlignment = 64;
-constexpr int64_t kWorthAThread = 4 * grain_for(1);
+constexpr int64_t kLeastSharedWork = 4 * grain_for(1);
 
-}  // namespace
+class FusedRun final : public BoundExpression {
+ public:
+  class Builder;
 
-const Tensor& Fills::of(const Tensor& value, DType dtype, int64_t count) {
-  const Tensor one = kernels::copied(value.restrided({}, {}), dtype);
-  const std::string bytes(reinterpret_cast<const char*>(one.bytes()), item_size(dtype));
-  Tensor& block = blocks_[{bytes, dtype, count}];
-  if (!block) block = kernels::copied(one.expanded({count}), dtype);
-  return block;
-}
+  explicit FusedRun(int64_t count) : count_(count) {}
+  void run() const override;
+  int64_t work() const override { return count_ * cost_; }
 
+ private:
+  // Operands are slots: numbers in a table of pointers to the current block.
+  struct Instruction {
+    enum Kind : uint8_t { Map, Convert, Gather };
+
+    simd::MapLoop loop;
+    int in[3];  // for Gather, the number of its source
+    int out;
+    Kind kind;
+    DType from, to;
+  };
+  // A slot in memory of its own, which moves on by `step` bytes for each position.
+  struct Stream {
+    int slot;
+    int step;
+    Ref<Storage> storage;
+    int64_t offset;
+  };
+  // A slot in a thread's working memory that holds one value throughout.
+  struct Splat {
+    int slot;
+    DType dtype;
+    Tensor value;
+  };
+
+  void run_range(int64_t begin, int64_t end) const;
+
+  int64_t count_, block_ = 0, cost_ = 0, register_bytes_ = 0;
+  int slot_count_ = 0;
+  std::vector<Instruction> instructions_;
+  std::vector<Stream> streams_;
+  std::vector<int> registers_;  // the slots in a thread's working memory
+  std::vector<Splat> splats_;
+  std::vector<Tensor> sources_;
+};
+
+// Gives each value a slot: an input's or an output's own memory, or else a register, which is a block of a
+// thread's working memory that is free again after the value's last use.
 class FusedRun::Builder {
  public:
-  Builder(FusedRun& run, const Setting& setting) : run_(run), setting_(setting) {}
+  Builder(FusedRun& run, const Operands& inputs, std::span<const bool> is_constant, ConstantBlocks& constants)
+      : run_(run), inputs_(inputs), is_constant_(is_constant), constants_(constants) {}
 
-  void build(std::span<const Element> elements) {
+  void build(const Expression& expression, const Operands& outputs) {
+    values_.reserve(inputs_.size() + expression.steps.size());
+    for (int i = 0; i < inputs_.size(); ++i) values_.push_back({inputs_[i].dtype()});
     int64_t widest = 1;
-    for (const Element& element : elements) {
-      widest = std::max({widest, item_size(element.plan.dtype), item_size(dtype_at(element.output()))});
-      for (int i = 0; i < element.plan.inputs; ++i) last_uses_[element.input(i).buffer] = &element;
-      last_uses_[element.output().buffer] = &element;
+    for (const Expression::Step& step : expression.steps) {
+      widest = std::max({widest, item_size(step.plan.dtype), item_size(step.result)});
+      for (int i = 0; i < step.plan.inputs; ++i) values_[step.operands[i]].last_use = &step;
+      values_.push_back({step.result, &step});
     }
-    run_.block_ = std::min(run_.count_, kBlockBytes / widest);
+    run_.block_ = std::min(run_.count_, kFusedBlockBytes / widest);
     run_.register_bytes_ = ceil_div(run_.block_ * widest, kRegisterAlignment) * kRegisterAlignment;
-    for (const Element& element : elements) add(element);
+    for (int i = 0; i < outputs.size(); ++i)
+      values_[expression.outputs[i]].slot = stream_of(outputs[i], item_size(outputs[i].dtype()));
+    for (int s = 0; s < expression.steps.size(); ++s) add(expression.steps[s], values_[inputs_.size() + s]);
   }
 
  private:
-  DType dtype_at(const Place& place) const { return setting_.trace.layout(place).dtype(); }
+  struct Value {
+    DType dtype;
+    const Expression::Step* last_use = nullptr;
+    int slot = -1;  // of a step's result
+    bool has_register = false;
+  };
 
   int add_register() { return run_.registers_.emplace_back(run_.slot_count_++); }
   int take_register() {
@@ -65,18 +108,26 @@ class FusedRun::Builder {
     return entry->second;
   }
 
-  int slot_at(const Place& place) {
-    if (!setting_.is_private(place.buffer))
-      return stream_of(setting_.tensor_at(place), item_size(dtype_at(place)));
-    const auto entry = held_.find(place.buffer);
-    return entry != held_.end() ? entry->second : held_[place.buffer] = take_register();
+  // Whether a value's positions lie side by side, in a slot that holds it in its own dtype.
+  bool is_direct(int value) const {
+    if (value >= inputs_.size()) return true;
+    return inputs_[value].is_contiguous() && !(is_constant_[value] && run_.count_ == 1);
+  }
+  int direct_slot(int value) {
+    if (value >= inputs_.size()) return values_[value].slot;
+    return stream_of(inputs_[value], item_size(values_[value].dtype));
   }
 
-  int repeated(const Place& place, DType dtype) {
-    const Tensor value = setting_.tensor_at(place);
-    if (setting_.trace.buffers[place.buffer].kind == Buffer::Constant)
-      return stream_of(setting_.fills.of(value, dtype, run_.block_), 0);
-    const auto [entry, is_new] = splats_.try_emplace({place.buffer, place.offset, value.dtype(), dtype});
+  int repeated(int input, DType dtype) {
+    const Tensor& value = inputs_[input];
+    if (is_constant_[input]) {
+      const Tensor one = copied(value.restrided({}, {}), dtype);
+      const std::string bytes(reinterpret_cast<const char*>(one.bytes()), item_size(dtype));
+      Tensor& block = constants_[{bytes, dtype, run_.block_}];
+      if (!block) block = copied(one.expanded({run_.block_}), dtype);
+      return stream_of(block, 0);
+    }
+    const auto [entry, is_new] = splats_.try_emplace({input, dtype});
     if (is_new) {
       entry->second = add_register();
       run_.splats_.push_back({entry->second, dtype, value.restrided({run_.block_}, {0})});
@@ -84,81 +135,66 @@ class FusedRun::Builder {
     return entry->second;
   }
 
-  // The slot that holds input i in the loop's dtype. A register that only this element needs joins `spent`.
-  int load(const Element& element, int i, SmallVector<int, 4>& spent) {
-    const Place& place = element.input(i);
-    const DType dtype = element.plan.dtype;
-    const Access access = element.accesses[i];
-    const bool is_constant = setting_.trace.buffers[place.buffer].kind == Buffer::Constant;
-    if (access == Access::Repeated || (is_constant && run_.count_ == 1)) return repeated(place, dtype);
-    if (access == Access::Direct && dtype_at(place) == dtype) return slot_at(place);
+  // The slot that holds a value in this dtype. A register that only this step needs joins `spent`.
+  int load(int value, DType dtype, SmallVector<int, 4>& spent) {
+    if (is_direct(value) && values_[value].dtype == dtype) return direct_slot(value);
+    if (!is_direct(value) && is_one_value(inputs_[value])) return repeated(value, dtype);
     const int slot = spent.emplace_back(take_register());
-    if (access == Access::Direct) {
-      convert(slot_at(place), dtype_at(place), slot, dtype);
+    if (is_direct(value)) {
+      add_conversion(direct_slot(value), values_[value].dtype, slot, dtype);
     } else {
       run_.instructions_.push_back({.in = {static_cast<int>(run_.sources_.size())},
                                     .out = slot,
                                     .kind = Instruction::Gather,
                                     .to = dtype});
-      run_.sources_.push_back(
-          in_order_of(setting_.trace.layout(element.output()), setting_.tensor_at(place)));
+      run_.sources_.push_back(inputs_[value]);
     }
     return slot;
   }
 
-  void convert(int from, DType from_dtype, int to, DType to_dtype) {
+  void add_conversion(int from, DType from_dtype, int to, DType to_dtype) {
     if (from != to)
       run_.instructions_.push_back({nullptr, {from}, to, Instruction::Convert, from_dtype, to_dtype});
   }
 
-  void release(const Element& element, const Place& place) {
-    const auto entry = held_.find(place.buffer);
-    if (entry == held_.end() || last_uses_[place.buffer] != &element) return;
-    free_.push_back(entry->second);
-    held_.erase(entry);
-  }
-
-  void add(const Element& element) {
-    const kernels::MapPlan& plan = element.plan;
-    const Place& output = element.output();
+  void add(const Expression::Step& step, Value& result) {
+    const MapPlan& plan = step.plan;
+    result.has_register = result.slot < 0;
+    if (result.has_register) result.slot = take_register();
     SmallVector<int, 4> spent;
-    if (plan.fn == Fn::Copy && element.accesses[0] == Access::Direct) {
-      const int from = slot_at(element.input(0));
-      convert(from, dtype_at(element.input(0)), slot_at(output), plan.dtype);
-    } else if (plan.fn == Fn::Copy) {
-      const int from = load(element, 0, spent);
-      convert(from, plan.dtype, slot_at(output), plan.dtype);
+    if (plan.fn == Fn::Copy) {
+      const int source = step.operands[0];
+      const DType dtype = is_direct(source) ? values_[source].dtype : result.dtype;
+      add_conversion(load(source, dtype, spent), dtype, result.slot, result.dtype);
     } else {
-      Instruction map{.loop = cpu::loop_of(plan), .kind = Instruction::Map};
-      for (int i = 0; i < plan.inputs; ++i) map.in[i] = load(element, i, spent);
-      const bool converts = dtype_at(output) != plan.dtype;
-      map.out = converts ? spent.emplace_back(take_register()) : slot_at(output);
+      Instruction map{.loop = loop_of(plan), .kind = Instruction::Map};
+      for (int i = 0; i < plan.inputs; ++i) map.in[i] = load(step.operands[i], plan.dtype, spent);
+      map.out = result.dtype == plan.dtype ? result.slot : spent.emplace_back(take_register());
       run_.instructions_.push_back(map);
-      if (converts) convert(map.out, plan.dtype, slot_at(output), dtype_at(output));
+      add_conversion(map.out, plan.dtype, result.slot, result.dtype);
     }
     run_.cost_ += plan.cost;
     free_.insert(free_.end(), spent.begin(), spent.end());
-    for (int i = 0; i < plan.inputs; ++i) release(element, element.input(i));
-    release(element, output);
+    const auto release = [&](Value& value) {
+      if (value.last_use == &step && std::exchange(value.has_register, false)) free_.push_back(value.slot);
+    };
+    for (int i = 0; i < plan.inputs; ++i) release(values_[step.operands[i]]);
+    release(result);
   }
 
   FusedRun& run_;
-  const Setting& setting_;
-  std::unordered_map<int, const Element*> last_uses_;  // by buffer
-  std::unordered_map<int, int> held_;                  // from private buffers to their registers
+  const Operands& inputs_;
+  std::span<const bool> is_constant_;
+  ConstantBlocks& constants_;
+  std::vector<Value> values_;
   std::vector<int> free_;
   std::map<std::tuple<const Storage*, int64_t, int64_t>, int> streams_;
-  std::map<std::tuple<int, int64_t, DType, DType>, int> splats_;
+  std::map<std::pair<int, DType>, int> splats_;
 };
-
-FusedRun::FusedRun(std::span<const Element> elements, const Setting& setting)
-    : count_(setting.trace.layout(elements[0].output()).numel()) {
-  Builder(*this, setting).build(elements);
-}
 
 void FusedRun::run() const {
   // Sharing moves the data between cores. That pays for much work, or where the kernels around share it too.
-  if (work() < kWorthAThread && count_ <= grain_for(2)) return run_range(0, count_);
+  if (work() < kLeastSharedWork && count_ <= grain_for(2)) return run_range(0, count_);
   const int64_t grain = std::min(grain_for(cost_), grain_for(1) / 4);
   parallel_ranges(count_, ceil_div(grain, block_) * block_,
                   [this](int64_t begin, int64_t end) { run_range(begin, end); });
@@ -172,8 +208,8 @@ void FusedRun::run_range(int64_t begin, int64_t end) const {
   std::byte* next = memory.data() + table_bytes;
   next += -reinterpret_cast<uintptr_t>(next) % kRegisterAlignment;
   for (const int slot : registers_) slots[slot] = std::exchange(next, next + register_bytes_);
-  for (const Splat& splat : splats_) cpu::Cursor(splat.value, 0).read(slots[splat.slot], splat.dtype, block_);
-  CachedVector<cpu::Cursor> cursors;
+  for (const Splat& splat : splats_) Cursor(splat.value, 0).read(slots[splat.slot], splat.dtype, block_);
+  CachedVector<Cursor> cursors;
   cursors.reserve(sources_.size());
   for (const Tensor& source : sources_) cursors.emplace_back(source, begin);
 
@@ -186,7 +222,7 @@ void FusedRun::run_range(int64_t begin, int64_t end) const {
         const void* const inputs[] = {slots[step.in[0]], slots[step.in[1]], slots[step.in[2]]};
         step.loop(inputs, slots[step.out], count);
       } else if (step.kind == Instruction::Convert) {
-        kernels::convert(slots[step.in[0]], step.from, slots[step.out], step.to, count);
+        convert(slots[step.in[0]], step.from, slots[step.out], step.to, count);
       } else {
         cursors[step.in[0]].read(slots[step.out], step.to, count);
       }
@@ -194,4 +230,16 @@ void FusedRun::run_range(int64_t begin, int64_t end) const {
   }
 }
 
-}  // namespace tg::replay
+}  // namespace
+
+std::unique_ptr<BoundExpression> bind(const Expression& expression, int64_t count, const Operands& inputs,
+                                      std::span<const bool> is_constant, const Operands& outputs,
+                                      ConstantBlocks& constants) {
+  auto run = std::make_unique<FusedRun>(count);
+  FusedRun::Builder(*run, inputs, is_constant, constants).build(expression, outputs);
+  return run;
+}
+
+const void* current_loops() { return &simd_table(); }
+
+}  // namespace tg::kernels::cpu

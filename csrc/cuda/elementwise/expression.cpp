@@ -193,13 +193,6 @@ int pack_width(int64_t count, const Operands& inputs, const Operands& outputs) {
 
 }  // namespace
 
-bool is_one_value(const Tensor& tensor) {
-  for (int d = 0; d < tensor.rank(); ++d) {
-    if (tensor.size(d) != 1 && tensor.stride(d) != 0) return false;
-  }
-  return true;
-}
-
 void evaluate(const Expression& expression, int64_t count, const Operands& inputs, const Operands& outputs) {
   if (count == 0 || outputs.size() == 0) return;
   // The general kernel knows no dtype that is for storage only.

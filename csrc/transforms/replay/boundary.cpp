@@ -3,7 +3,7 @@
 #include "autograd/node.h"
 #include "autograd/precision.h"
 #include "autograd/tape.h"
-#include "cpu/isa.h"
+#include "kernels/expression.h"
 #include "kernels/matmul.h"
 
 namespace tg::replay {
@@ -60,7 +60,7 @@ Boundary::Modes Boundary::Modes::now() {
   return {tg::is_recording(),
           tg::default_dtype(),
           {thread_precision.cpu.products(), thread_precision.gpu.products()},
-          &cpu::simd_table(),
+          cpu::current_loops(),
           tg::default_device,
           kernels::allows_tf32_products,
           kernels::allows_tf32_convolutions};

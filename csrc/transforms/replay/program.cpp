@@ -164,19 +164,16 @@ void Program::add_steps(const std::vector<Stage>& stages) {
       return trace_.tensor(place, arenas_[d], plans[d].offsets[owners[place.buffer]]);
     return trace_.tensor(place, buffer.contents ? buffer.contents : stand_ins_[place.buffer]);
   };
-  Fills fills;
+  const auto keep = [&](Tensor tensor) -> const Tensor& { return operands_.emplace_back(std::move(tensor)); };
+  cpu::ConstantBlocks constants;
   int64_t work = 0;
   for (size_t s = 0; s < stages.size(); ++s) {
     const Call& call = *stages[s].call;
     Step& step = steps_[s];
     step.time = call.time;
-    if (!stages[s].elements.empty() && is_on_gpu(stages[s])) {
-      fuse_for_gpu(step, stages[s].elements, {trace_, tensor_at, is_private, fills},
-                   [&](Tensor tensor) -> const Tensor& { return operands_.emplace_back(std::move(tensor)); });
-    } else if (!stages[s].elements.empty()) {
-      step.fused = std::make_unique<FusedRun>(stages[s].elements,
-                                              FusedRun::Setting{trace_, tensor_at, is_private, fills});
-      work += step.fused->work();
+    if (!stages[s].elements.empty()) {
+      fuse(step, stages[s].elements, {trace_, tensor_at, is_private, keep, constants});
+      if (step.fused) work += step.fused->work();
     } else if ((step.op = call.op)) {
       for (const Place& place : call.inputs()) step.in.add(operands_.emplace_back(tensor_at(place)));
       for (const Place& place : call.outputs()) step.out.add(operands_.emplace_back(tensor_at(place)));

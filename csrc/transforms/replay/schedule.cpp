@@ -50,7 +50,7 @@ std::optional<Element> element_of(const Trace& trace, const Call& call) {
     element.accesses.push_back(access_of(output, operand));
     // The GPU takes one value from the host as an argument. Anything else that changes device is a transfer.
     if (const Device source = trace.device(call.places[i]);
-        source != device && !(source == Device::Cpu && cuda::is_one_value(operand)))
+        source != device && !(source == Device::Cpu && kernels::is_one_value(operand)))
       return std::nullopt;
   }
   // The CPU's copy kernel has better ways to transpose.

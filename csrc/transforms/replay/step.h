@@ -1,8 +1,9 @@
 // One step of a program, with its operands built once.
 #pragma once
 
+#include "core/function_ref.h"
 #include "cuda/elementwise/expression.h"
-#include "transforms/replay/fusion.h"
+#include "transforms/replay/schedule.h"
 
 namespace tg::replay {
 
@@ -16,8 +17,8 @@ struct Step {
   }
 
   Ref<const Op> op;
-  std::unique_ptr<FusedRun> fused;
-  std::unique_ptr<cuda::Expression> expression;
+  std::unique_ptr<cpu::BoundExpression> fused;
+  std::unique_ptr<kernels::Expression> expression;
   int64_t count = 0;                // of the expression's positions
   Operands in, out;                 // of the op or the expression
   SmallVector<int, 1> new_results;  // buffers
@@ -25,8 +26,18 @@ struct Step {
   bool polls = false;
 };
 
-// Makes `step` the GPU's fused run of these elements. `keep` gives a tensor a lasting place.
-void fuse_for_gpu(Step& step, std::span<const Element> elements, const FusedRun::Setting& setting,
-                  FunctionRef<const Tensor&(Tensor)> keep);
+// What a program tells the fused runs about its buffers.
+struct FusionSetting {
+  const Trace& trace;
+  FunctionRef<Tensor(const Place&)> tensor_at;
+  // Whether no other stage uses the buffer, whose values then need not be stored.
+  FunctionRef<bool(int)> is_private;
+  // Gives a tensor a lasting place.
+  FunctionRef<const Tensor&(Tensor)> keep;
+  cpu::ConstantBlocks& constants;
+};
+
+// Makes `step` the fused run of these elements, on their device.
+void fuse(Step& step, std::span<const Element> elements, const FusionSetting& setting);
 
 }  // namespace tg::replay
