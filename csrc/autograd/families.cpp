@@ -21,7 +21,6 @@ class Spread final : public Linear {
     kernels::fill_zero(out[0]);
     kernels::spread(in[0], view_->view(out[0]));
   }
-  bool only_moves(int) const override { return true; }
   Var adjoint(const Var& seed, const Saved&) const override { return view_->of(seed); }
   Vars batch(const Batch& batch) const override {
     return {apply<Spread>(batch.inputs, *view_, Shape{batch.size} + shape_, dtype_)};

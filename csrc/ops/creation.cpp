@@ -96,6 +96,7 @@ Var fill_value(const char* op, const Var& value, DType dtype) {
     const auto lowest = static_cast<double>(
         dtype == DType::UInt8 && is_integer(value.dtype()) ? -range.highest : range.lowest);
     fits = value.dtype() == dtype ||
+           (dtype == DType::UInt64 && is_integer(value.dtype()) && number.real() >= 0) ||
            (std::trunc(number.real()) >= lowest && number.real() < static_cast<double>(range.highest) + 1);
   } else if (is_inexact(dtype) && std::isfinite(number.real())) {
     const FloatLimits limits = float_limits(dtype);

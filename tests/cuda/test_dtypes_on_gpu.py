@@ -37,3 +37,13 @@ def test_elements_move_and_compare(dtype):
 def test_a_large_uint64_from_the_host_keeps_its_value():
     target = tg.empty(2, dtype=tg.float64, device="cuda")
     assert target.copy_(tg.tensor(2**63, dtype=tg.uint64)).tolist() == [2.0**63] * 2
+
+
+def test_a_replay_rounds_inside_a_fused_run():
+    def rounded(x):
+        return (x * 3).to(tg.float8_e4m3fn).float() + 1
+
+    step = tg.replay(rounded)
+    for _ in range(4):
+        x = tg.randn(100)
+        assert step(x.cuda()).tolist() == rounded(x).tolist()

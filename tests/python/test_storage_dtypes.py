@@ -110,6 +110,19 @@ def test_they_are_exchanged_saved_and_replayed(name):
         assert_holds(step(x), (x.float() / 2).to(dtype).numpy())
 
 
+def test_joined_dtypes_meet_in_one_that_holds_both():
+    for a, b, both in [
+        (tg.uint16, tg.uint8, tg.uint16),
+        (tg.uint16, tg.int16, tg.int32),
+        (tg.uint32, tg.int8, tg.int64),
+        (tg.uint64, tg.uint32, tg.uint64),
+        (tg.uint64, tg.float16, tg.float16),
+        (tg.float8_e5m2, tg.float8_e4m3fn, tg.float32),
+    ]:
+        assert tg.promote_types(a, b) is tg.promote_types(b, a) is both
+        assert tg.cat([tg.ones(1, dtype=a), tg.ones(1, dtype=b)]).dtype is both
+
+
 def test_printing():
     assert repr(tg.tensor([LARGE], dtype=tg.uint64)) == f"tensor([{LARGE}], dtype=tapegrad.uint64)"
     assert repr(tg.tensor([1.5]).to(tg.float8_e5m2)) == "tensor([1.5000], dtype=tapegrad.float8_e5m2)"
@@ -149,7 +162,7 @@ def test_uint64_is_never_taken_for_a_negative_number():
     x = tg.tensor([LARGE, 5], dtype=tg.uint64)
     assert x.double().tolist() == [float(LARGE), 5] and x[0].item() == int(x[0]) == LARGE
     assert tg.tensor([1e19, 1e30], dtype=tg.float64).to(tg.uint64).tolist() == [10**19, 2**64 - 1]
-    assert (x == 5).tolist() == [False, True]
+    assert (x == 5).tolist() == [False, True] and x.new_full((), 2**63 - 1).item() == 2**63 - 1
     for call in (
         lambda: x == -3,
         lambda: x == LARGE,
@@ -191,6 +204,14 @@ def test_gradients_pass_through_a_conversion():
     assert x.grad.tolist() == [2, 2]
 
 
+def agree(ours, exact):
+    if isinstance(ours, tg.Var):
+        # An integer that does not fit must not wrap, but a float may round.
+        exact = exact.to(ours.dtype) if ours.is_floating_point() else exact
+        ours, exact = (x.to(tg.complex128).numpy(force=True) for x in (ours, exact))
+    return np.allclose(ours, exact, 1e-3, 1e-4, equal_nan=True)
+
+
 @pytest.mark.parametrize("name", ["uint16", "uint64", "float8_e4m3fn"])
 def test_each_row_of_the_table_refuses_or_agrees_with_float64(name):
     dtype, wrong, agreed = getattr(tg, name), [], 0
@@ -213,11 +234,7 @@ def test_each_row_of_the_table_refuses_or_agrees_with_float64(name):
         except (RuntimeError, TypeError, ValueError, IndexError):
             continue
         for ours, exact in zip(found, expected, strict=True):
-            if isinstance(ours, tg.Var):
-                # An integer that does not fit must not wrap, but a float may round.
-                exact = exact.to(ours.dtype) if ours.is_floating_point() else exact
-                ours, exact = (x.to(tg.complex128).numpy(force=True) for x in (ours, exact))
-            if np.allclose(ours, exact, 1e-3, 1e-4, equal_nan=True):
+            if agree(ours, exact):
                 agreed += 1
             else:
                 wrong.append(case.program)

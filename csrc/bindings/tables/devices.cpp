@@ -6,7 +6,6 @@
 #include "core/scoped_value.h"
 #include "cuda/memory.h"
 #include "cuda/runtime.h"
-#include "ops/creation.h"
 
 namespace tg::python {
 namespace {
@@ -73,11 +72,7 @@ void bind_moves(Table& table) {
         if (source.device() == Device::Meta && x.device() != Device::Meta)
           fail<ErrorKind::NotImplemented>("copy_: cannot copy out of a meta tensor, which has no data");
         const ScopedValue lagging(uploads_may_lag, may_lag);
-        // A large integer has lost digits on its way here, so it is refused.
-        write("copy_", x,
-              x.dtype() == DType::UInt64 && source.value().is_number()
-                  ? fill_value("copy_", source, x.dtype())
-                  : source);
+        write("copy_", x, source);
       },
       "Copies `other` in from any device, broadcast and converted. `non_blocking` is as in `to`.");
 }

@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+import tapegrad as tg
+
 MEASURE = """
 import ctypes, gc, mmap, pathlib, tapegrad as tg
 from tapegrad.nn import functional as F
@@ -113,3 +115,20 @@ print(x.gather(0, tg.tensor([far])).item(), rows.index_select(0, tg.tensor([2**2
 print(x[5 :: 2**31].add_(1).tolist(), x[:1].new_empty(len(x)).numel() - 2**31)"""
     roomy = os.environ | {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":max_allocation_size_mb=4096"}
     assert python(program, env=roomy).splitlines() == ["9 [7, 2] 9", "7 7 7", "[1, 8] 64"]
+
+
+def test_lasting_tensors_have_memory_and_versions_of_their_own():
+    before = tg._C._memory_in_use()
+    sizes = [0, 3, 100_001, 100_001, 40 << 20, 100_001]  # the fifth is larger than a region
+    tensors = [tg.empty_lasting(size) for size in sizes]
+    for number, x in enumerate(tensors):
+        x[:5] = x[-5:] = number
+    assert [x._version for x in tensors] == [2] * len(sizes)
+    assert tg._C._memory_in_use() - before >= 4 * sum(sizes[2:])
+    del tensors[2], x
+    assert [x[[0, -1]].tolist() for x in tensors[1:]] == [[n, n] for n in (1, 3, 4, 5)]
+    del tensors
+    assert tg._C._memory_in_use() <= before
+    assert tg.empty_lasting(2, 3, dtype=tg.int8, device="meta").is_meta
+    with pytest.raises(tg.OutOfMemoryError):
+        tg.empty_lasting(1 << 55)

@@ -85,6 +85,7 @@ NOT_IN_THE_TABLE = [
     "get_default_dtype",
     "set_default_dtype",
     "available_memory",
+    "empty_lasting",
     "get_num_threads",
     "set_num_threads",
     "is_recording",
