@@ -1,7 +1,7 @@
 #include "bindings/function.h"
 
+#include "bindings/data.h"
 #include "bindings/overload.h"
-#include "transforms/autocast.h"
 
 namespace tg::python {
 namespace {
@@ -14,11 +14,26 @@ py::object autocast_argument(Autocast rule, py::handle argument) {
   return items;
 }
 
+// Who may take a function's calls over. Subclasses have no say in one that makes a tensor from sizes or data.
+enum class Overriders : uint8_t { Nobody, Modes, ModesAndSubclasses };
+
+Overriders overriders_of(std::string_view name, unsigned forms, const Callee& callee) {
+  if (name.starts_with('_') && (forms & kOverridable) == 0) return Overriders::Nobody;
+  const auto is_tensors = [](const ArgumentType* type) {
+    return type == &Argument<Var>::kType || type == &Argument<VarSpan>::kType;
+  };
+  const bool is_factory = (forms & kFactory) != 0;
+  if (std::ranges::any_of(is_factory ? callee.types.first(1) : callee.types, is_tensors))
+    return Overriders::ModesAndSubclasses;
+  return std::string_view(callee.result) == "Var" ? Overriders::Modes : Overriders::Nobody;
+}
+
 // Never destroyed: storages point to the name of whatever last wrote to them.
 struct Function {
   std::string name, path, doc;
   std::vector<Overload> overloads;
   Autocast autocast = Autocast::Unchanged;
+  Overriders overriders = Overriders::Nobody;
 
   // A call with out= keeps its dtypes, since that fixes the result's.
   [[gnu::noinline]] py::object call_mixed(PyObject* const* args, Py_ssize_t count, PyObject* keywords) const {
@@ -76,6 +91,11 @@ Function& function_of(py::handle object) {
 PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   return guarded([&] {
     const Function& function = function_of(self);
+    if (function.overriders != Overriders::Nobody) {
+      const Objects all(args, PyVectorcall_NARGS(count) + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
+      const Objects asked = function.overriders == Overriders::Modes ? Objects() : all;
+      if (is_overridden(asked)) return call_overridden(self, asked, all, keywords);
+    }
     return is_in_force(function.autocast) ? function.call_mixed(args, PyVectorcall_NARGS(count), keywords)
                                           : function.call(args, PyVectorcall_NARGS(count), keywords);
   });
@@ -105,6 +125,9 @@ PyGetSetDef function_properties[] = {
     {"__signature__", function_getter<[](const Function& f) { return f.overloads[0].python_signature(); }>},
     {"_signatures", function_getter<signatures_of>},
     {"_summary", function_getter<[](const Function& f) { return f.doc; }>},
+    {"_is_overridable",
+     function_getter<[](const Function& f) { return f.overriders != Overriders::Nobody; }>},
+    {"_autocast", function_getter<[](const Function& f) { return std::string(rule_name(f.autocast)); }>},
     {}};
 
 // pickle finds a function again by its path in the module.
@@ -144,7 +167,6 @@ Function& function_in(py::handle scope, const std::string& attribute, const std:
     return function_of(known);
   T* function = new T{};
   function->name = name;
-  function->autocast = autocast_rule(attribute);
   function->path = std::is_same_v<T, Method> ? "Var." + attribute : attribute;
   const py::object object = py::cast(function, py::return_value_policy::reference);
   reinterpret_cast<FunctionObject*>(object.ptr())->vectorcall = call_function;
@@ -161,11 +183,6 @@ Vars operands_of(const Pointwise& op, PyObject* const* arguments) {
   return operands;
 }
 
-void add_overload(Function& function, Overload overload, const std::string& doc) {
-  function.overloads.push_back(std::move(overload));
-  if (function.doc.empty()) function.doc = doc;
-}
-
 std::string name_in(std::string_view signature) {
   return std::string(signature.substr(0, signature.find('(')));
 }
@@ -178,6 +195,18 @@ std::string as_method(std::string signature) {
 
 }  // namespace
 
+py::object operate(py::handle row, Objects operands) {
+  const Function& function = function_of(row);
+  if (is_in_force(function.autocast))
+    return function.call_mixed(operands.data(), std::ssize(operands), nullptr);
+  // The full call finds the number that stands for an integer beyond int64.
+  for (PyObject* operand : operands) {
+    if (!Py_IS_TYPE(operand, var_type) && !PyFloat_CheckExact(operand) && is_huge_integer(operand))
+      return function.call(operands.data(), std::ssize(operands), nullptr);
+  }
+  return function.overloads[0].call_exactly(operands.data(), function.name.c_str());
+}
+
 std::string in_place_doc(const std::string& name) { return "The in-place form of `" + name + "`."; }
 
 void bind_function_classes(py::module_& module) {
@@ -188,17 +217,19 @@ void bind_function_classes(py::module_& module) {
 void Table::add_callee(unsigned forms, const char* signature, const Callee& callee, const char* doc) {
   using Form = Overload::Form;
   const std::string name = name_in(signature);
-  const bool is_factory = (forms & kFactory) != 0;
+  const auto add = [&](Function& function, const std::string& text, Form form) {
+    const bool writes = form == Form::WritingMethod;
+    function.overloads.emplace_back(text, callee, form, (forms & kFactory) != 0 && !writes);
+    if (function.doc.empty()) function.doc = writes ? in_place_doc(name) : doc;
+    if (forms >= kFirstRuleBit && !writes) function.autocast = static_cast<Autocast>(forms / kFirstRuleBit);
+    function.overriders = std::max(function.overriders, overriders_of(name, forms, callee));
+  };
   if ((forms & kFunction) != 0)
-    add_overload(function_in<Function>(module_, prefix_ + name, name),
-                 {signature, callee, Form::Function, is_factory}, doc);
+    add(function_in<Function>(module_, prefix_ + name, name), signature, Form::Function);
   if ((forms & kMethod) != 0)
-    add_overload(function_in<Method>(var_class(), name, name),
-                 {as_method(signature), callee, Form::Method, is_factory}, doc);
-  if ((forms & kInPlace) != 0) {
-    add_overload(function_in<Method>(var_class(), name + "_", name + "_"),
-                 {as_method(signature), callee, Form::WritingMethod, false}, in_place_doc(name));
-  }
+    add(function_in<Method>(var_class(), name, name), as_method(signature), Form::Method);
+  if ((forms & kInPlace) != 0)
+    add(function_in<Method>(var_class(), name + "_", name + "_"), as_method(signature), Form::WritingMethod);
 }
 
 void Table::add_pointwise(unsigned forms, const char* signature, const Pointwise& op, const char* doc) {

@@ -5,10 +5,15 @@
 // The text gives names and defaults, and the C++ parameters give the types. A row becomes an instance of
 // the pybind11 class `Function`, called through vectorcall: a `def` for each would cost several times as
 // much on every call, and minutes of build time.
+//
+// A call enters a row in three steps: `__torch_function__` may take it over, autocast converts its tensors,
+// and the first overload that fits them runs.
 #pragma once
 
 #include "autograd/pointwise.h"
 #include "bindings/arguments.h"
+#include "bindings/overrides.h"
+#include "transforms/autocast.h"
 
 namespace tg::python {
 
@@ -26,8 +31,19 @@ inline constexpr unsigned kInPlace = 4;   // input.name_(...), which writes the 
 // Also takes device=, requires_grad= and pin_memory=. During the call, `default_device` is the one that was
 // asked for, or else that of `out` or of a first argument that is a tensor.
 inline constexpr unsigned kFactory = 8;
+// `__torch_function__` sees every public row that takes or makes tensors, and with this a private one too.
+inline constexpr unsigned kOverridable = 16;
 inline constexpr unsigned kBoth = kFunction | kMethod;
 inline constexpr unsigned kAllForms = kBoth | kInPlace;
+
+// What autocast does to a row's tensors. Overloads share the rule of the one that states it, and in-place
+// forms keep their dtypes.
+inline constexpr unsigned kFirstRuleBit = 32;
+constexpr unsigned stating(Autocast rule) { return static_cast<unsigned>(rule) * kFirstRuleBit; }
+inline constexpr unsigned kToLow = stating(Autocast::ToLow);
+inline constexpr unsigned kToFloat32 = stating(Autocast::ToFloat32);
+inline constexpr unsigned kToLowOnGpu = stating(Autocast::ToLowOnGpu);
+inline constexpr unsigned kToFloat32OnGpu = stating(Autocast::ToFloat32OnGpu);
 
 // Type-erased: `invoke` converts the arguments and calls `target`.
 struct Callee {
@@ -83,6 +99,9 @@ class Table {
   py::module_ module_;
   const char* prefix_;
 };
+
+// How an operator enters a row, with operands that it knows to be exactly those of the first overload.
+py::object operate(py::handle row, Objects operands);
 
 std::string in_place_doc(const std::string& name);
 

@@ -77,6 +77,7 @@ PYBIND11_MODULE(_C, module) {
   bind_dtype_class(module);
   bind_device_class(module);
   bind_function_classes(module);
+  bind_overrides(module);
   bind_generator(module);
   bind_cuda(module);
   bind_autograd(module);
@@ -90,4 +91,5 @@ PYBIND11_MODULE(_C, module) {
                           bind_losses, bind_layers, bind_optimizers}) {
     bind(table);
   }
+  link_operators_to_rows(module);
 }

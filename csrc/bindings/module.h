@@ -8,6 +8,7 @@ namespace tg::python {
 void bind_autograd(py::module_& module);
 void bind_cuda(py::module_& module);
 void bind_extensions(py::module_& module);
+void bind_overrides(py::module_& module);
 void bind_replay(py::module_& module);
 void bind_transforms(py::module_& module);
 

@@ -22,6 +22,10 @@ class Overload {
   bool match(PyObject* const* args, Py_ssize_t count, PyObject* keywords, Arguments& matched,
              std::string* reason) const;
   py::object call(Arguments& arguments, const char* name) const;
+  // For a caller that has a value that fits each of the row's own parameters.
+  py::object call_exactly(PyObject* const* values, const char* name) const {
+    return callee_.invoke(callee_.target, values, name);
+  }
 
   // "(input: Var, dim: int = 0) -> Var"
   std::string describe() const;

@@ -88,7 +88,8 @@ void bind_replay(py::module_& module) {
       .def(py::init<>())
       .def("restore", &SavedProfiler::restore);
   Table table(module);
-  table.add(kFunction, "_must_run_eagerly()", replay::must_run_eagerly);
+  table.add(kFunction, "_must_run_eagerly()",
+            [] { return replay::must_run_eagerly() || !thread_overriding.is_usual(); });
   table.add(kFunction, "_try_replay(recording, arena: _Arena, tensors, readers) -> tuple[Var, ...] | str",
             try_run);
   bind_watches(module);

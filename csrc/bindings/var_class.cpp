@@ -3,6 +3,7 @@
 #include "bindings/arguments.h"
 #include "bindings/data.h"
 #include "bindings/numpy.h"
+#include "bindings/overrides.h"
 #include "ops/creation.h"
 
 namespace tg::python {
@@ -24,7 +25,10 @@ PyObject* new_var(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
         fail<ErrorKind::Type>("Var: has no argument '", name, "'; tapegrad.tensor takes a dtype");
       }
     }
-    const Var var = construct_var(py::reinterpret_borrow<py::tuple>(args), std::nullopt, device);
+    const auto data = py::reinterpret_borrow<py::tuple>(args);
+    const bool converts = data.size() == 1 && !kwargs && is_array(data[0]) &&
+                          !py::bool_(py::handle(reinterpret_cast<PyObject*>(type)).attr("keeps_array_dtype"));
+    const Var var = construct_var(data, converts ? std::optional(default_dtype()) : std::nullopt, device);
     if (requires_grad) var.set_requires_grad(true);
     return new_object(type, var);
   });
@@ -49,14 +53,23 @@ int traverse_var(PyObject* self, visitproc visit, void* arg) {
 }
 
 template <auto Get>
-PyObject* getter(PyObject* self, void*) {
-  return guarded([&] { return result_to_python(Get(var_of(self))); });
+PyObject* getter(PyObject* self, void* name) {
+  return guarded([&]() -> py::object {
+    if (const Objects operands(&self, 1); is_overridden(operands))
+      return call_overridden(static_cast<const char*>(name), operands, "__get__");
+    return result_to_python(Get(var_of(self)));
+  });
 }
 
 template <auto Set>
-int setter(PyObject* self, PyObject* value, void*) {
+int setter(PyObject* self, PyObject* value, void* name) {
   return guarded<int>([&] {
-    Set(var_of(self), value ? value : Py_None);
+    PyObject* const operands[] = {self, value ? value : Py_None};
+    if (is_overridden(Objects(operands).first(1))) {
+      call_overridden(static_cast<const char*>(name), operands, "__set__");
+    } else {
+      Set(var_of(self), operands[1]);
+    }
     return 0;
   });
 }
@@ -127,6 +140,7 @@ Var construct_var(const py::tuple& args, std::optional<DType> dtype, std::option
 }
 
 void bind_var_class(py::module_& module) {
+  for (PyGetSetDef& property : properties) property.closure = const_cast<char*>(property.name);
   const py::class_<Var, std::unique_ptr<Var, py::nodelete>> type(
       module, "Var", py::custom_type_setup([](PyHeapTypeObject* heap_type) {
         PyTypeObject& t = heap_type->ht_type;
@@ -147,8 +161,11 @@ void bind_var_class(py::module_& module) {
       }),
       "An array with a gradient. `Var(3, 4)` has that shape, `Var([1, 2])` those values in the default "
       "dtype,\n"
-      "and `Var(array)` shares a NumPy array's memory and dtype. `Tensor` is another name for it.");
+      "and `Var(array)` shares a NumPy array's memory and dtype. `Tensor` is another name for it.\n"
+      "Where the class attribute `keeps_array_dtype` is false, `Var(array)` without keywords has the default "
+      "dtype.");
   var_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+  type.attr("keeps_array_dtype") = true;
 }
 
 }  // namespace tg::python

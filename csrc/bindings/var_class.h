@@ -10,6 +10,8 @@ void bind_var_class(py::module_& module);
 
 // Sets the number, comparison and subscript slots, which are several times faster than methods.
 void set_operator_slots(PyHeapTypeObject& type);
+// Finds the row that each operator runs, once the tables are bound.
+void link_operators_to_rows(const py::module_& module);
 
 // Var(3, 4), Var([1, 2]) and Var(array). A dtype makes it one of the typed constructors, such as LongTensor.
 // As in PyTorch, these do not follow the default device.

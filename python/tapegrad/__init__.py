@@ -98,6 +98,7 @@ if _typing.TYPE_CHECKING:
     from . import models as models
     from . import nn as nn
     from . import optim as optim
+    from . import overrides as overrides
     from . import serialization as serialization
     from ._replay import replay as replay
     from ._serialization import load as load
@@ -115,6 +116,7 @@ else:
             "models",
             "nn",
             "optim",
+            "overrides",
             "serialization",
         ),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"},

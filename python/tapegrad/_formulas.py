@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from . import _C
 from ._C import Var
+from ._overriding import overridable
 
 _MOST_COMBINATIONS = 2**31
 
 
+@overridable
 def combinations(input: Var, r: int = 2, with_replacement: bool = False) -> Var:
     """A row for each choice of `r` elements of a vector, in the order of `itertools.combinations`."""
     if input.ndim != 1 or r < 0:
@@ -32,6 +34,7 @@ def combinations(input: Var, r: int = 2, with_replacement: bool = False) -> Var:
     return input[chosen if with_replacement else chosen + _C.arange(r, device="cpu")]
 
 
+@overridable
 def multi_dot(tensors: Sequence[Var]) -> Var:
     """The product of matrices, in the order that takes the fewest operations. The two ends may be vectors."""
     if isinstance(tensors, Var):
@@ -68,16 +71,19 @@ def multi_dot(tensors: Sequence[Var]) -> Var:
     return product(tensors, 0, len(tensors))
 
 
+@overridable
 def vecdot(x: Var, y: Var, *, dim: int = -1) -> Var:
     """The sum of conj(x) y along `dim`, after broadcasting."""
     return (x.conj() * y).sum(dim)
 
 
+@overridable
 def diagonal(A: Var, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Var:
     """A view of the diagonals, by default those of the last two dimensions."""
     return A.diagonal(offset, dim1, dim2)
 
 
+@overridable
 def ndtr(input: Var) -> Var:
     """The standard normal distribution function, which keeps its precision in the lower tail."""
     return (input * -math.sqrt(0.5)).erfc() / 2

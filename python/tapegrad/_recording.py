@@ -17,6 +17,9 @@ class Recorder(Protocol):
         `read` must not hold the owner, which the recording would then keep alive.
         """
 
+    def give_up(self, what: str) -> None:
+        """Lets the call go on, and has later ones made plainly, with one warning that says `what`."""
+
     def refusal(self, what: str) -> Exception: ...
 
 

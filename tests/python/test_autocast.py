@@ -126,3 +126,10 @@ def test_second_derivatives(outer, inner):
         mixed = hessian(w)
     assert mixed.dtype == tg.float32
     assert (mixed - hessian(w)).abs().max() < 0.02 * mixed.abs().max()
+
+
+def test_every_loss_states_its_rule_and_no_write_does():
+    losses = [row for name, row in vars(tg._C).items() if name.endswith(("_loss", "_entropy"))]
+    assert {row._autocast for row in losses} == {"float32"}
+    methods = [row for row in vars(tg.Var).values() if isinstance(row, tg._C._Method)]
+    assert {row._autocast for row in methods if row.__name__.endswith("_")} == {"unchanged"}

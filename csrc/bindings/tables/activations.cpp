@@ -1,7 +1,7 @@
 // Rows for the activations and dropouts of tapegrad.nn.functional.
+#include "ops/activations.h"
 #include "autograd/write.h"
 #include "bindings/module.h"
-#include "ops/activations.h"
 #include "ops/arithmetic.h"
 #include "ops/noise.h"
 
@@ -62,7 +62,7 @@ void bind_activation_functions(Table& table) {
   bind_with_inplace<threshold, double, double>(
       table, "threshold", "threshold, value, ",
       "The input where it is above the threshold, and `value` elsewhere.");
-  table.add(kFunction, "softplus(input, beta=1.0, threshold=20.0)", softplus,
+  table.add(kFunction | kToFloat32OnGpu, "softplus(input, beta=1.0, threshold=20.0)", softplus,
             "log(1 + exp(beta * input)) / beta, and the input itself where beta * input > threshold.");
   table.add(kFunction, "softsign(input)", softsign, "input / (1 + abs(input))");
   table.add(kFunction, "tanhshrink(input)", [](In x) { return x - tanh(x); }, "input - tanh(input)");
@@ -144,7 +144,7 @@ void bind_activations(Table& table) {
   Table functional = table.with_prefix("_nn_");
   bind_activation_functions(functional);
   bind_dropouts(functional);
-  table.add(kFunction, "prelu(input, weight)", prelu,
+  table.add(kFunction | kToLow, "prelu(input, weight)", prelu,
             "`leaky_relu` with one learned slope, or one for each channel.");
 }
 

@@ -45,7 +45,8 @@ void bind_arithmetic(Table& table) {
   binary(table, remainder, "input % other, with the sign of `other` as in Python.");
   binary(table, fmod, "The remainder with the sign of `input`, as in C.");
   binary(table, hypot, "sqrt(input^2 + other^2), without overflow.");
-  table.add_pointwise(kAllForms, "pow(input: Operand, exponent: Operand)", pow, "input ** exponent");
+  table.add_pointwise(kAllForms | kToFloat32OnGpu, "pow(input: Operand, exponent: Operand)", pow,
+                      "input ** exponent");
   table.add_pointwise(kAllForms, "lerp(input, end: Operand, weight: Operand)", lerp,
                       "input + weight * (end - input), exact at both ends.");
   table.add(kAllForms, "addcmul(input, tensor1, tensor2, *, value: Operand=1)", addcmul,
@@ -53,10 +54,10 @@ void bind_arithmetic(Table& table) {
   table.add(kAllForms, "addcdiv(input, tensor1, tensor2, *, value: Operand=1)", addcdiv,
             "input + value * tensor1 / tensor2");
   unary(table, neg, "-input");
-  unary(table, square, "input * input");
-  unary(table, reciprocal, "1 / input");
+  unary(table, square, "input * input", kAllForms | kToFloat32OnGpu);
+  unary(table, reciprocal, "1 / input", kAllForms | kToFloat32OnGpu);
   unary(table, sqrt, "The square root.");
-  unary(table, rsqrt, "1 / sqrt(input)");
+  unary(table, rsqrt, "1 / sqrt(input)", kAllForms | kToFloat32OnGpu);
   unary(table, sign, "-1, 0 or 1; NaN stays NaN.");
   unary(table, floor, "Rounds down.");
   unary(table, ceil, "Rounds up.");
@@ -107,31 +108,31 @@ void bind_older_arithmetic(Table& table) {
 }
 
 void bind_functions(Table& table) {
-  unary(table, exp, "e ** input");
-  unary(table, expm1, "exp(input) - 1, accurate near zero.");
-  unary(table, log, "The natural logarithm.");
-  unary(table, log1p, "log(1 + input), accurate near zero.");
-  unary(table, log2, "The logarithm to base 2.");
-  unary(table, log10, "The logarithm to base 10.");
+  unary(table, exp, "e ** input", kAllForms | kToFloat32OnGpu);
+  unary(table, expm1, "exp(input) - 1, accurate near zero.", kAllForms | kToFloat32OnGpu);
+  unary(table, log, "The natural logarithm.", kAllForms | kToFloat32OnGpu);
+  unary(table, log1p, "log(1 + input), accurate near zero.", kAllForms | kToFloat32OnGpu);
+  unary(table, log2, "The logarithm to base 2.", kAllForms | kToFloat32OnGpu);
+  unary(table, log10, "The logarithm to base 10.", kAllForms | kToFloat32OnGpu);
   table.add(kAllForms, "exp2(input)", [](In x) { return pow(2.0, x); }, "2 ** input");
   binary(table, logaddexp, "log(exp(input) + exp(other)), without overflow.", kBoth);
   binary(table, xlogy, "input * log(other), and 0 where input is 0.");
   unary(table, sin, "The sine.");
   unary(table, cos, "The cosine.");
-  unary(table, tan, "The tangent.");
-  unary(table, asin, "The inverse sine.");
-  unary(table, acos, "The inverse cosine.");
+  unary(table, tan, "The tangent.", kAllForms | kToFloat32OnGpu);
+  unary(table, asin, "The inverse sine.", kAllForms | kToFloat32OnGpu);
+  unary(table, acos, "The inverse cosine.", kAllForms | kToFloat32OnGpu);
   unary(table, atan, "The inverse tangent.");
   binary(table, atan2, "The angle of the point (other, input).");
-  unary(table, sinh, "The hyperbolic sine.");
-  unary(table, cosh, "The hyperbolic cosine.");
+  unary(table, sinh, "The hyperbolic sine.", kAllForms | kToFloat32OnGpu);
+  unary(table, cosh, "The hyperbolic cosine.", kAllForms | kToFloat32OnGpu);
   unary(table, tanh, "The hyperbolic tangent.");
   unary(table, asinh, "The inverse hyperbolic sine.");
   unary(table, acosh, "The inverse hyperbolic cosine.");
   unary(table, atanh, "The inverse hyperbolic tangent.");
   unary(table, erf, "The error function.");
   unary(table, erfc, "1 - erf(input), accurate in the tail.");
-  unary(table, erfinv, "The inverse error function.");
+  unary(table, erfinv, "The inverse error function.", kAllForms | kToFloat32OnGpu);
   unary(table, lgamma, "log(abs(gamma(input)))");
   table.add(kAllForms, "digamma(input)", [](In x) { return polygamma(0, x); }, "The derivative of `lgamma`.");
   table.add(kFunction, "polygamma(n, input)", polygamma, "The derivative of `digamma` of order `n`.");
@@ -243,10 +244,11 @@ void bind_complex(Table& table) {
       kBoth, "resolve_conj(input)", [](In x) { return x; }, "The input itself: `conj` is never lazy here.");
   table.add(kBoth, "angle(input)", angle, "The argument, in radians.");
   table.add(kFunction, "complex(real, imag)", make_complex, "Complex numbers from their parts.");
-  table.add(kFunction, "polar(abs, angle)", polar, "Complex numbers from their magnitudes and arguments.");
+  table.add(kFunction | kToFloat32, "polar(abs, angle)", polar,
+            "Complex numbers from their magnitudes and arguments.");
   table.add(kFunction, "view_as_real(input)", view_as_real,
             "A view of complex numbers as pairs, in a new last dimension.");
-  table.add(kFunction, "view_as_complex(input)", view_as_complex,
+  table.add(kFunction | kToFloat32, "view_as_complex(input)", view_as_complex,
             "A view of the pairs in the last dimension as complex numbers.");
 }
 

@@ -67,8 +67,9 @@ Var averages(In x, Ints kernel, Ints stride, Ints padding, bool rounds_up, bool 
 template <int Rank>
 void bind_sliding(Table& table) {
   using N = Names<Rank>;
-  const auto add = [&](const char* name, const char* parameters, auto function, const char* doc = "") {
-    table.add(kFunction, concat(name, parameters).c_str(), function, doc);
+  const auto add = [&](const char* name, const char* parameters, auto function, const char* doc = "",
+                       unsigned rule = 0) {
+    table.add(kFunction | rule, concat(name, parameters).c_str(), function, doc);
   };
   add(
       N::conv, "(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)",
@@ -76,7 +77,8 @@ void bind_sliding(Table& table) {
         return convolution(x, weight, bias, {N::conv, Rank, stride, padding, dilation, groups});
       },
       "Slides a weight (outputs, inputs / groups, kernel...) over ([batch,] inputs, spatial...).\n"
-      "The padding is numbers, 'valid' or 'same'.");
+      "The padding is numbers, 'valid' or 'same'.",
+      kToLow);
   add(N::conv, "(input, weight, bias=None, stride=1, padding='valid', dilation=1, groups=1)",
       [](In x, In weight, In bias, Ints stride, std::string_view padding, Ints dilation, int64_t groups) {
         return convolution(x, weight, bias, {N::conv, Rank, stride, {0}, dilation, groups}, padding);
@@ -88,7 +90,7 @@ void bind_sliding(Table& table) {
         return transposed_convolution(x, weight, bias,
                                       {N::conv_transpose, Rank, stride, padding, dilation, groups}, extra);
       },
-      "The adjoint of a convolution. The weight is (inputs, outputs / groups, kernel...).");
+      "The adjoint of a convolution. The weight is (inputs, outputs / groups, kernel...).", kToLow);
   add(
       N::max_pool,
       "(input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False, return_indices=False)",
@@ -176,14 +178,15 @@ void bind_images(Table& table) {
       "Adds (before, after) elements to each dimension, from the last one backwards; negative amounts crop.\n"
       "The mode is 'constant', 'reflect', 'replicate' or 'circular'.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32OnGpu,
       "interpolate(input, size=None, scale_factor=None, mode='nearest', align_corners=None, "
       "recompute_scale_factor=None, antialias=False)",
       resized,
       "Resizes the dimensions after (batch, channels).\n"
       "The mode is 'nearest', 'nearest-exact', 'linear', 'bilinear', 'bicubic', 'trilinear' or 'area'.");
   table.add(
-      kFunction, "grid_sample(input, grid, mode='bilinear', padding_mode='zeros', align_corners=None)",
+      kFunction | kToFloat32,
+      "grid_sample(input, grid, mode='bilinear', padding_mode='zeros', align_corners=None)",
       [](In x, In grid, Text mode, Text padding, Flag aligns) {
         return grid_sample(x, grid, mode, padding, aligns.value_or(false));
       },
@@ -232,10 +235,10 @@ Var bilinear(In a, In b, In weight, In bias) {
 void bind_maps(Table& table) {
   using Limit = std::optional<double>;
   using Row = std::optional<int64_t>;
-  table.add(kFunction, "linear(input, weight, bias=None)", linear, "input @ weight.T + bias");
-  table.add(kFunction, "mixed_linear(input, weight, bias=None)", mixed_linear,
+  table.add(kFunction | kToLow, "linear(input, weight, bias=None)", linear, "input @ weight.T + bias");
+  table.add(kFunction | kToLow, "mixed_linear(input, weight, bias=None)", mixed_linear,
             "`linear`, which also takes a 16-bit weight and bias for a float32 input, and gives float32.");
-  table.add(kFunction, "bilinear(input1, input2, weight, bias=None)", bilinear,
+  table.add(kFunction | kToLow, "bilinear(input1, input2, weight, bias=None)", bilinear,
             "input1 @ weight[i] @ input2 + bias[i], for each output i.");
   table.add(kFunction, "one_hot(input, num_classes=-1)", one_hot,
             "int64 rows with a single 1. By default the largest class number sets their length.");
@@ -259,16 +262,17 @@ void bind_maps(Table& table) {
       },
       "The 'sum', 'mean' or 'max' of the embeddings in each row of ids, or from one offset to the next.\n"
       "The gradient is dense whatever `sparse` says.");
-  table.add(kFunction, "normalize(input, p=2.0, dim=1, eps=1e-12)", normalize,
+  table.add(kFunction | kToFloat32OnGpu, "normalize(input, p=2.0, dim=1, eps=1e-12)", normalize,
             "input / max(its p-norm along `dim`, eps)");
   table.add(kFunction, "local_response_norm(input, size, alpha=0.0001, beta=0.75, k=1.0)",
             local_response_norm,
             "input / (k + alpha * mean(input^2)) ** beta, over `size` neighbouring channels.");
-  table.add(kFunction, "layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)", layer_norm,
+  table.add(kFunction | kToFloat32OnGpu,
+            "layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)", layer_norm,
             "(input - mean) / sqrt(variance + eps) * weight + bias, over the last dimensions.");
-  table.add(kFunction, "rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm,
+  table.add(kFunction | kToFloat32OnGpu, "rms_norm(input, normalized_shape, weight=None, eps=None)", rms_norm,
             "input / sqrt(mean(input^2) + eps) * weight, over the last dimensions.");
-  table.add(kFunction,
+  table.add(kFunction | kToLow,
             "scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, "
             "scale=None, enable_gqa=False)",
             scaled_dot_product_attention,
@@ -283,11 +287,12 @@ void bind_maps(Table& table) {
 
 // PyTorch has these at the top level too.
 void bind_shared(Table& table) {
-  table.add(kFunction, "cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity,
+  table.add(kFunction | kToFloat32OnGpu, "cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity,
             "The cosine of the angle between vectors along `dim`, whose norms count as at least `eps`.");
   table.add(kFunction, "pairwise_distance(x1, x2, p=2.0, eps=1e-06, keepdim=False)", pairwise_distance,
             "The p-norm of x1 - x2 + eps, along the last dimension.");
-  table.add(kFunction, "pdist(input, p=2.0)", pdist, "The distances between all the pairs of rows i < j.");
+  table.add(kFunction | kToFloat32OnGpu, "pdist(input, p=2.0)", pdist,
+            "The distances between all the pairs of rows i < j.");
   table.add(kFunction, "pixel_shuffle(input, upscale_factor)", pixel_shuffle,
             "Spreads each factor^2 channels over a square of pixels.");
   table.add(kFunction, "pixel_unshuffle(input, downscale_factor)", pixel_unshuffle,
@@ -315,9 +320,10 @@ void bind_layers(Table& table) {
                  "instance_norm(input, running_mean=None, running_var=None, weight=None, bias=None, "
                  "use_input_stats=True, momentum: Operand=0.1, eps=1e-05)",
                  with_running_moments<instance_norm>, "`batch_norm`, with each sample's own statistics.");
-  functional.add(kFunction, "group_norm(input, num_groups, weight=None, bias=None, eps=1e-05)", group_norm,
+  functional.add(kFunction | kToFloat32OnGpu,
+                 "group_norm(input, num_groups, weight=None, bias=None, eps=1e-05)", group_norm,
                  "Standardizes each group of channels in each sample of (batch, channels, ...).");
-  table.add(kFunction,
+  table.add(kFunction | kOverridable | kToFloat32,
             "_recur(mode, input, h, c=None, weight_ih=None, weight_hh=None, bias_ih=None, bias_hh=None, "
             "weight_hr=None)",
             [](std::string_view mode, In x, In h, In c, In input, In hidden, In input_bias, In hidden_bias,

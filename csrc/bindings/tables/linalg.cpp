@@ -111,16 +111,16 @@ void refuse_driver(const char* op, Driver driver) {
 
 void bind_products(Table& table) {
   table.add(
-      kBoth, "matmul(input, other)", [](In a, In b) { return matmul(a, b); },
+      kBoth | kToLow, "matmul(input, other)", [](In a, In b) { return matmul(a, b); },
       "The matrix product, batched and broadcast. A vector counts as one row or one column.");
   table.add(
-      kBoth, "mm(input, mat2)", [](In a, In b) { return product_of_ranks("mm", a, 2, b, 2); },
+      kBoth | kToLow, "mm(input, mat2)", [](In a, In b) { return product_of_ranks("mm", a, 2, b, 2); },
       "The product of two matrices.");
   table.add(
-      kBoth, "bmm(input, mat2)", [](In a, In b) { return product_of_ranks("bmm", a, 3, b, 3); },
+      kBoth | kToLow, "bmm(input, mat2)", [](In a, In b) { return product_of_ranks("bmm", a, 3, b, 3); },
       "The products of two batches of matrices.");
   table.add(
-      kBoth, "mv(input, vec)", [](In a, In b) { return product_of_ranks("mv", a, 2, b, 1); },
+      kBoth | kToLowOnGpu, "mv(input, vec)", [](In a, In b) { return product_of_ranks("mv", a, 2, b, 1); },
       "The product of a matrix and a vector.");
   table.add(
       kBoth, "dot(input, tensor)", [](In a, In b) { return product_of_ranks("dot", a, 1, b, 1); },
@@ -128,38 +128,40 @@ void bind_products(Table& table) {
   table.add(
       kBoth, "vdot(input, other)", [](In a, In b) { return product_of_ranks("vdot", conj(a), 1, b, 1); },
       "The dot product, with the input conjugated.");
-  table.add(kAllForms, "addmm(input, mat1, mat2, *, beta: Operand=1, alpha: Operand=1)", add_product_of<2, 2>,
-            "beta * input + alpha * (mat1 @ mat2)");
-  table.add(kAllForms, "baddbmm(input, batch1, batch2, *, beta: Operand=1, alpha: Operand=1)",
+  table.add(kAllForms | kToLow, "addmm(input, mat1, mat2, *, beta: Operand=1, alpha: Operand=1)",
+            add_product_of<2, 2>, "beta * input + alpha * (mat1 @ mat2)");
+  table.add(kAllForms | kToLow, "baddbmm(input, batch1, batch2, *, beta: Operand=1, alpha: Operand=1)",
             add_product_of<3, 3>, "`addmm` for batches of matrices.");
-  table.add(kAllForms, "addmv(input, mat, vec, *, beta: Operand=1, alpha: Operand=1)", add_product_of<2, 1>,
-            "beta * input + alpha * (mat @ vec)");
-  table.add(kBoth, "inner(input, other)", inner_product, "The sums of products over the last dimensions.");
+  table.add(kAllForms | kToLowOnGpu, "addmv(input, mat, vec, *, beta: Operand=1, alpha: Operand=1)",
+            add_product_of<2, 1>, "beta * input + alpha * (mat @ vec)");
+  table.add(kBoth | kToLow, "inner(input, other)", inner_product,
+            "The sums of products over the last dimensions.");
   table.add(kBoth, "outer(input, vec2)", outer, "The outer product of two vectors.");
   table.add(kBoth, "kron(input, other)", kron, "The Kronecker product.");
   table.add(kBoth, "cross(input, other, dim=None)", cross,
             "The cross product along `dim`, by default the first dimension of size 3.");
-  table.add(kBoth, "trace(input)", trace, "The sum of a matrix's diagonal.");
-  table.add(kFunction, "tensordot(a, b, dims: int | Sequence[Ints] | Var=2)", tensordot_by,
+  table.add(kBoth | kToFloat32, "trace(input)", trace, "The sum of a matrix's diagonal.");
+  table.add(kFunction | kToLow, "tensordot(a, b, dims: int | Sequence[Ints] | Var=2)", tensordot_by,
             "Contracts the last dimensions of `a` with the first of `b`, or the two lists of dimensions.");
   table.add(
-      kFunction, "einsum(equation, *operands)", einsum,
+      kFunction | kToLow, "einsum(equation, *operands)", einsum,
       "Einstein summation over any number of operands, in the order that takes the fewest multiplications.");
   table.add(kFunction, "einsum(operand, *sublists)", einsum_of_sublists);
-  table.add(kBoth, "norm(input, p: float | str | None='fro', dim=None, keepdim=False, dtype=None)",
-            older_norm, "The vector norm of order `p`, or with 'nuc' the nuclear norm.");
+  table.add(kBoth | kToFloat32OnGpu,
+            "norm(input, p: float | str | None='fro', dim=None, keepdim=False, dtype=None)", older_norm,
+            "The vector norm of order `p`, or with 'nuc' the nuclear norm.");
   table.add(
-      kBoth, "dist(input, other, p=2.0)", [](In a, In b, double p) { return vector_norm(a - b, p); },
-      "The norm of input - other.");
+      kBoth | kToFloat32OnGpu, "dist(input, other, p=2.0)",
+      [](In a, In b, double p) { return vector_norm(a - b, p); }, "The norm of input - other.");
   table.add(
-      kFunction, "cdist(x1, x2, p=2.0, compute_mode='use_mm_for_euclid_dist_if_necessary')",
+      kFunction | kToFloat32, "cdist(x1, x2, p=2.0, compute_mode='use_mm_for_euclid_dist_if_necessary')",
       [](In a, In b, double p, std::string_view) { return cdist(a, b, p); },
       "The distance between each row of `x1` and each of `x2`. It is taken from their difference whatever "
       "`compute_mode` says, so close points keep their digits.");
 }
 
 void bind_solvers(Table& table) {
-  table.add(kBoth, "inverse(input)", inverse,
+  table.add(kBoth | kToFloat32, "inverse(input)", inverse,
             "The inverse of each matrix. A singular one raises `linalg.LinAlgError`.");
   table.add(
       kBoth, "pinverse(input, rcond=1e-15)",
@@ -176,51 +178,53 @@ void bind_solvers(Table& table) {
       },
       "The inverse of the matrix that has this Cholesky factor.");
   table.alias("ger", "outer");
-  table.add(kBoth, "det(input)", det, "The determinant of each matrix.");
-  table.add(kBoth, "logdet(input)", logdet, "The logarithm of the determinant; NaN where that is negative.");
-  table.add(kBoth, "slogdet(input) -> SignLogDet", slogdet,
+  table.add(kBoth | kToFloat32, "det(input)", det, "The determinant of each matrix.");
+  table.add(kBoth | kToFloat32, "logdet(input)", logdet,
+            "The logarithm of the determinant; NaN where that is negative.");
+  table.add(kBoth | kToFloat32, "slogdet(input) -> SignLogDet", slogdet,
             "The determinant's sign, and the logarithm of its magnitude.");
-  table.add(kBoth, "cholesky_solve(input, input2, upper=False)", cholesky_solve,
+  table.add(kBoth | kToFloat32, "cholesky_solve(input, input2, upper=False)", cholesky_solve,
             "Solves A x = input, given A's Cholesky factor `input2`.");
   table.add(kBoth, "matrix_exp(input)", matrix_exp, "The matrix exponential.");
   table.add(kBoth, "matrix_power(input, n)", matrix_power, "Each matrix to an integer power.");
 }
 
 void bind_namespace(Table table) {
-  table.add(kFunction, "inv(A)", inverse, "The inverse of each matrix. A singular one raises `LinAlgError`.");
-  table.add(kFunction, "det(A)", det, "The determinant of each matrix.");
-  table.add(kFunction, "slogdet(A) -> SignLogDet", slogdet,
+  table.add(kFunction | kToFloat32, "inv(A)", inverse,
+            "The inverse of each matrix. A singular one raises `LinAlgError`.");
+  table.add(kFunction | kToFloat32, "det(A)", det, "The determinant of each matrix.");
+  table.add(kFunction | kToFloat32, "slogdet(A) -> SignLogDet", slogdet,
             "The determinant's sign, and the logarithm of its magnitude.");
-  table.add(kFunction, "matrix_exp(input)", matrix_exp, "The matrix exponential.");
-  table.add(kFunction, "solve(A, B, *, left=True)", solve,
+  table.add(kFunction | kToFloat32, "matrix_exp(input)", matrix_exp, "The matrix exponential.");
+  table.add(kFunction | kToFloat32, "solve(A, B, *, left=True)", solve,
             "Solves A X = B, or X A = B. A singular matrix raises `LinAlgError`.");
-  table.add(kFunction, "solve_triangular(input, B, *, upper, left=True, unitriangular=False)",
+  table.add(kFunction | kToFloat32, "solve_triangular(input, B, *, upper, left=True, unitriangular=False)",
             solve_triangular, "`solve`, reading one triangle of the input.");
   table.add(
-      kFunction, "cholesky(input, *, upper=False)", cholesky,
+      kFunction | kToFloat32, "cholesky(input, *, upper=False)", cholesky,
       "The triangular L with input = L L^H. A matrix that is not positive-definite raises `LinAlgError`.");
-  table.add(kFunction, "eigh(input, UPLO='L') -> Eigen", eigh,
+  table.add(kFunction | kToFloat32, "eigh(input, UPLO='L') -> Eigen", eigh,
             "The eigenvalues, ascending, and the eigenvectors of Hermitian matrices.");
-  table.add(kFunction, "eigvalsh(input, UPLO='L')", eigvalsh,
+  table.add(kFunction | kToFloat32, "eigvalsh(input, UPLO='L')", eigvalsh,
             "The eigenvalues, ascending, of Hermitian matrices.");
   table.add(
-      kFunction, "svd(A, full_matrices=True, *, driver=None) -> Svd",
+      kFunction | kToFloat32, "svd(A, full_matrices=True, *, driver=None) -> Svd",
       [](In a, bool is_full, Driver driver) {
         refuse_driver("linalg.svd", driver);
         return svd(a, is_full);
       },
       "U, S and Vh with A = U diag(S) Vh.");
   table.add(
-      kFunction, "svdvals(A, *, driver=None)",
+      kFunction | kToFloat32, "svdvals(A, *, driver=None)",
       [](In a, Driver driver) {
         refuse_driver("linalg.svdvals", driver);
         return svdvals(a);
       },
       "The singular values, descending.");
-  table.add(kFunction, "qr(A, mode='reduced') -> Qr", qr,
+  table.add(kFunction | kToFloat32, "qr(A, mode='reduced') -> Qr", qr,
             "Q and R with A = Q R. The mode is 'reduced', 'complete' or 'r'.");
   table.add(
-      kFunction, "pinv(input, rcond=None, hermitian=False, *, atol=None, rtol=None)",
+      kFunction | kToFloat32, "pinv(input, rcond=None, hermitian=False, *, atol=None, rtol=None)",
       [](In a, Real rcond, bool is_hermitian, Real atol, Real rtol) {
         if (rcond && rtol) fail<ErrorKind::Type>("pinv: give either rcond or rtol");
         return pinv(is_hermitian ? from_lower_triangle("linalg.pinv", a) : a, {atol, rcond ? rcond : rtol});
@@ -228,7 +232,7 @@ void bind_namespace(Table table) {
       "The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero.\n"
       "With `hermitian`, only the lower triangle is read.");
   table.add(
-      kFunction, "matrix_rank(input, tol=None, hermitian=False, *, atol=None, rtol=None)",
+      kFunction | kToFloat32, "matrix_rank(input, tol=None, hermitian=False, *, atol=None, rtol=None)",
       [](In a, Real tol, bool is_hermitian, Real atol, Real rtol) {
         if (tol && (atol || rtol)) fail<ErrorKind::Type>("matrix_rank: give either tol, or atol and rtol");
         return matrix_rank(is_hermitian ? from_lower_triangle("linalg.matrix_rank", a) : a,
@@ -237,16 +241,18 @@ void bind_namespace(Table table) {
       "The number of singular values above `tol`, or above max(atol, rtol * the largest).\n"
       "With `hermitian`, only the lower triangle is read.");
   table.add(
-      kFunction, "lstsq(input, b, rcond=None, *, driver=None) -> LeastSquares", lstsq,
+      kFunction | kToFloat32, "lstsq(input, b, rcond=None, *, driver=None) -> LeastSquares", lstsq,
       "The shortest X that minimises the norm of input @ X - b. `driver` chooses which other results are "
       "filled in.");
   table.add(
       kFunction, "cross(input, other, *, dim=-1)", [](In a, In b, int64_t dim) { return cross(a, b, dim); },
       "The cross product along `dim`.");
-  table.add(kFunction, "vector_norm(input, ord=2.0, dim=None, keepdim=False, *, dtype=None)", vector_norm,
+  table.add(kFunction | kToFloat32OnGpu,
+            "vector_norm(input, ord=2.0, dim=None, keepdim=False, *, dtype=None)", vector_norm,
             "The norm of order `ord` over `dim`, or of everything.");
   table.add(
-      kFunction, "matrix_norm(input, ord: float | str='fro', dim=None, keepdim=False, *, dtype=None)",
+      kFunction | kToFloat32,
+      "matrix_norm(input, ord: float | str='fro', dim=None, keepdim=False, *, dtype=None)",
       [](In a, py::handle order, Ints dims, bool keepdim, Type dtype) {
         return matrix_norm(a, order_from(order).value_or(NormOrder{.name = "fro"}),
                            dims.empty() ? Dims{-2, -1} : dims, keepdim, dtype);
@@ -254,7 +260,8 @@ void bind_namespace(Table table) {
       "The norm of each matrix, by default in the last two dimensions: 'fro', 'nuc', or plus or minus 1, 2 "
       "or inf.");
   table.add(
-      kFunction, "norm(input, ord: float | str=None, dim=None, keepdim=False, *, dtype=None)",
+      kFunction | kToFloat32OnGpu,
+      "norm(input, ord: float | str=None, dim=None, keepdim=False, *, dtype=None)",
       [](In a, py::handle order, Ints dims, bool keepdim, Type dtype) {
         return linalg_norm(a, order_from(order), dims, keepdim, dtype);
       },

@@ -29,7 +29,7 @@ void bind_class_losses(Table& table) {
               return std::string(chosen(averages, reduces, reduction));
             });
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "cross_entropy(input, target, weight=None, size_average=None, ignore_index=-100, reduce=None, "
       "reduction='mean', label_smoothing=0.0)",
       [](In x, In target, In weight, Flag averages, int64_t ignored, Flag reduces, Text reduction,
@@ -38,7 +38,7 @@ void bind_class_losses(Table& table) {
       },
       "The loss of logits (batch, classes, ...) against class numbers or class probabilities.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "nll_loss(input, target, weight=None, size_average=None, ignore_index=-100, reduce=None, "
       "reduction='mean')",
       [](In x, In target, In weight, Flag averages, int64_t ignored, Flag reduces, Text reduction) {
@@ -46,7 +46,7 @@ void bind_class_losses(Table& table) {
       },
       "Minus the log-probability of each target class, from an input (batch, classes, ...).");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "multi_margin_loss(input, target, p=1, margin=1.0, weight=None, size_average=None, reduce=None, "
       "reduction='mean')",
       [](In x, In target, int64_t p, double margin, In weight, Flag averages, Flag reduces, Text reduction) {
@@ -54,20 +54,21 @@ void bind_class_losses(Table& table) {
       },
       "relu(margin - the target's score + another's) ** p, summed and divided by the number of classes.");
   table.add(
-      kFunction, "multilabel_margin_loss(input, target, size_average=None, reduce=None, reduction='mean')",
+      kFunction | kToFloat32,
+      "multilabel_margin_loss(input, target, size_average=None, reduce=None, reduction='mean')",
       [](In x, In target, Flag averages, Flag reduces, Text reduction) {
         return multilabel_margin_loss(x, target, chosen(averages, reduces, reduction));
       },
       "`multi_margin_loss` for several classes, which each row of the target lists up to its first -1.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "binary_cross_entropy(input, target, weight=None, size_average=None, reduce=None, reduction='mean')",
       [](In p, In target, In weight, Flag averages, Flag reduces, Text reduction) {
         return binary_cross_entropy(p, target, weight, chosen(averages, reduces, reduction));
       },
       "-target * log(input) - (1 - target) * log(1 - input), with each logarithm stopped at -100.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "binary_cross_entropy_with_logits(input, target, weight=None, size_average=None, reduce=None, "
       "reduction='mean', pos_weight=None)",
       [](In x, In target, In weight, Flag averages, Flag reduces, Text reduction, In positive_weight) {
@@ -76,7 +77,7 @@ void bind_class_losses(Table& table) {
       },
       "`binary_cross_entropy` of sigmoid(input), exact at any logit. `pos_weight` scales the positive term.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "multilabel_soft_margin_loss(input, target, weight=None, size_average=None, reduce=None, "
       "reduction='mean')",
       [](In x, In target, In weight, Flag averages, Flag reduces, Text reduction) {
@@ -84,7 +85,8 @@ void bind_class_losses(Table& table) {
       },
       "`binary_cross_entropy_with_logits`, averaged over the last dimension.");
   table.add(
-      kFunction, "kl_div(input, target, size_average=None, reduce=None, reduction='mean', log_target=False)",
+      kFunction | kToFloat32,
+      "kl_div(input, target, size_average=None, reduce=None, reduction='mean', log_target=False)",
       [](In x, In target, Flag averages, Flag reduces, Text reduction, bool is_log_target) {
         return kl_div(x, target, chosen(averages, reduces, reduction), is_log_target);
       },
@@ -94,36 +96,40 @@ void bind_class_losses(Table& table) {
 
 void bind_regression_losses(Table& table) {
   table.add(
-      kFunction, "mse_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)",
+      kFunction | kToFloat32,
+      "mse_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)",
       [](In x, In target, Flag averages, Flag reduces, Text reduction, In weight) {
         return mse_loss(x, compared("mse_loss", x, target), chosen(averages, reduces, reduction), weight);
       },
       "(input - target) ** 2. With weights, the mean divides by their sum.");
   table.add(
-      kFunction, "l1_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)",
+      kFunction | kToFloat32,
+      "l1_loss(input, target, size_average=None, reduce=None, reduction='mean', weight=None)",
       [](In x, In target, Flag averages, Flag reduces, Text reduction, In weight) {
         return l1_loss(x, compared("l1_loss", x, target), chosen(averages, reduces, reduction), weight);
       },
       "abs(input - target). With weights, the mean divides by their sum.");
   table.add(
-      kFunction, "huber_loss(input, target, reduction='mean', delta=1.0, weight=None)",
+      kFunction | kToFloat32, "huber_loss(input, target, reduction='mean', delta=1.0, weight=None)",
       [](In x, In target, Text reduction, double delta, In weight) {
         return huber_loss(x, compared("huber_loss", x, target), reduction, delta, weight);
       },
       "Half the squared error up to an error of `delta`, and linear from there.");
   table.add(
-      kFunction, "smooth_l1_loss(input, target, size_average=None, reduce=None, reduction='mean', beta=1.0)",
+      kFunction | kToFloat32,
+      "smooth_l1_loss(input, target, size_average=None, reduce=None, reduction='mean', beta=1.0)",
       [](In x, In target, Flag averages, Flag reduces, Text reduction, double beta) {
         return smooth_l1_loss(x, compared("smooth_l1_loss", x, target), chosen(averages, reduces, reduction),
                               beta);
       },
       "`huber_loss` with a delta of `beta`, divided by `beta`.");
   table.add(
-      kFunction, "gaussian_nll_loss(input, target, var: Operand, full=False, eps=1e-06, reduction='mean')",
+      kFunction | kToFloat32,
+      "gaussian_nll_loss(input, target, var: Operand, full=False, eps=1e-06, reduction='mean')",
       gaussian_nll_loss,
       "(log(var) + (input - target) ** 2 / var) / 2, with `var` at least `eps`. `full` adds the constant.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "poisson_nll_loss(input, target, log_input=True, full=False, size_average=None, eps=1e-08, "
       "reduce=None, reduction='mean')",
       [](In x, In target, bool is_log, bool is_full, Flag averages, double eps, Flag reduces,
@@ -135,20 +141,21 @@ void bind_regression_losses(Table& table) {
 
 void bind_margin_losses(Table& table) {
   table.add(
-      kFunction, "soft_margin_loss(input, target, size_average=None, reduce=None, reduction='mean')",
+      kFunction | kToFloat32,
+      "soft_margin_loss(input, target, size_average=None, reduce=None, reduction='mean')",
       [](In x, In target, Flag averages, Flag reduces, Text reduction) {
         return soft_margin_loss(x, target, chosen(averages, reduces, reduction));
       },
       "log(1 + exp(-target * input)), for targets of 1 and -1.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "hinge_embedding_loss(input, target, margin=1.0, size_average=None, reduce=None, reduction='mean')",
       [](In x, In target, double margin, Flag averages, Flag reduces, Text reduction) {
         return hinge_embedding_loss(x, target, margin, chosen(averages, reduces, reduction));
       },
       "The input where the target is 1, and max(margin - input, 0) where it is -1.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "margin_ranking_loss(input1, input2, target, margin=0.0, size_average=None, reduce=None, "
       "reduction='mean')",
       [](In a, In b, In target, double margin, Flag averages, Flag reduces, Text reduction) {
@@ -156,7 +163,7 @@ void bind_margin_losses(Table& table) {
       },
       "max(margin - target * (input1 - input2), 0)");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "cosine_embedding_loss(input1, input2, target, margin=0.0, size_average=None, reduce=None, "
       "reduction='mean')",
       [](In a, In b, In target, double margin, Flag averages, Flag reduces, Text reduction) {
@@ -164,7 +171,7 @@ void bind_margin_losses(Table& table) {
       },
       "1 - cosine where the target is 1, and max(cosine - margin, 0) where it is -1.");
   table.add(
-      kFunction,
+      kFunction | kToFloat32,
       "triplet_margin_loss(anchor, positive, negative, margin=1.0, p=2.0, eps=1e-06, swap=False, "
       "size_average=None, reduce=None, reduction='mean')",
       [](In anchor, In positive, In negative, double margin, double p, double eps, bool swaps, Flag averages,

@@ -1,11 +1,11 @@
 // Rows for reductions, scans and sorting.
+#include "ops/reductions.h"
 #include "bindings/module.h"
 #include "ops/arithmetic.h"
 #include "ops/creation.h"
 #include "ops/distances.h"
 #include "ops/indexing.h"
 #include "ops/logic.h"
-#include "ops/reductions.h"
 #include "ops/scans.h"
 #include "ops/softmax.h"
 #include "ops/sorting.h"
@@ -98,11 +98,11 @@ Var reduce_truths(In x, const std::optional<Dims>& dims, bool keepdim) {
 }
 
 void bind_sums(Table& table) {
-  table.add(kBoth, "sum(input, dim=None, keepdim=False, *, dtype=None)", sum,
+  table.add(kBoth | kToFloat32OnGpu, "sum(input, dim=None, keepdim=False, *, dtype=None)", sum,
             "The sum over `dim`, or of everything. Integers give int64.");
   table.add(kBoth, "mean(input, dim=None, keepdim=False, *, dtype=None)", mean,
             "The mean over `dim`, or of everything.");
-  table.add(kBoth, "prod(input, dim=None, keepdim=False, *, dtype=None)", prod,
+  table.add(kBoth | kToFloat32, "prod(input, dim=None, keepdim=False, *, dtype=None)", prod,
             "The product over `dim`, or of everything.");
   table.add(kBoth, "nansum(input, dim=None, keepdim=False, *, dtype=None)", nansum,
             "The sum, with NaN counted as zero.");
@@ -119,13 +119,16 @@ void bind_sums(Table& table) {
       table, "var",
       "The sum of squared deviations, divided by the count less `correction`, which is 1 by default.");
   bind_spread<standard_deviation>(table, "std", "The square root of `var`.");
-  table.add(kBoth, "logsumexp(input, dim, keepdim=False)", logsumexp,
+  table.add(kBoth | kToFloat32OnGpu, "logsumexp(input, dim, keepdim=False)", logsumexp,
             "log(sum(exp(input))), without overflow.");
-  table.add(kBoth, "softmax(input, dim, dtype=None)", softmax, "exp(input), scaled to sum to 1 along `dim`.");
-  table.add(kBoth, "log_softmax(input, dim, dtype=None)", log_softmax,
+  table.add(kBoth | kToFloat32OnGpu, "softmax(input, dim, dtype=None)", softmax,
+            "exp(input), scaled to sum to 1 along `dim`.");
+  table.add(kBoth | kToFloat32OnGpu, "log_softmax(input, dim, dtype=None)", log_softmax,
             "The logarithm of `softmax`, without overflow or cancellation.");
-  table.add(kAllForms, "cumsum(input, dim, *, dtype=None)", cumsum, "The running sum along `dim`.");
-  table.add(kAllForms, "cumprod(input, dim, *, dtype=None)", cumprod, "The running product along `dim`.");
+  table.add(kAllForms | kToFloat32OnGpu, "cumsum(input, dim, *, dtype=None)", cumsum,
+            "The running sum along `dim`.");
+  table.add(kAllForms | kToFloat32OnGpu, "cumprod(input, dim, *, dtype=None)", cumprod,
+            "The running product along `dim`.");
   table.add(kBoth, "logcumsumexp(input, dim)", logcumsumexp, "The running `logsumexp` along `dim`.");
   table.add(kBoth, "diff(input, n=1, dim=-1, prepend=None, append=None)", diff,
             "Differences between neighbours, taken `n` times.");
@@ -202,10 +205,12 @@ void bind_statistics(Table& table) {
       kBoth, "aminmax(input, *, dim=None, keepdim=False) -> MinMax",
       [](In x, Ints dims, bool keepdim) { return Vars{amin(x, dims, keepdim), amax(x, dims, keepdim)}; },
       "`amin` and `amax`.");
-  table.add(kBoth, "quantile(input, q: Operand, dim=None, keepdim=False, *, interpolation='linear')",
+  table.add(kBoth | kToFloat32,
+            "quantile(input, q: Operand, dim=None, keepdim=False, *, interpolation='linear')",
             quantile_of<false>,
             "The values below which the fractions `q` lie, along `dim` or of everything. NaN wins.");
-  table.add(kBoth, "nanquantile(input, q: Operand, dim=None, keepdim=False, *, interpolation='linear')",
+  table.add(kBoth | kToFloat32,
+            "nanquantile(input, q: Operand, dim=None, keepdim=False, *, interpolation='linear')",
             quantile_of<true>, "`quantile` of the elements that are not NaN.");
   table.add(kBoth, "nanmedian(input)", nanmedian_of_all, "`median` of the elements that are not NaN.");
   table.add(kBoth, "nanmedian(input, dim, keepdim=False)", nanmedian);
@@ -233,7 +238,7 @@ void bind_statistics(Table& table) {
   table.add(kBoth, "cov(input, *, correction=1, fweights=None, aweights=None)", covariance,
             "The covariances of the rows, whose columns are observations.");
   table.add(kBoth, "corrcoef(input)", correlation, "The correlations of the rows.");
-  table.add(kAllForms, "renorm(input, p, dim, maxnorm)", renorm,
+  table.add(kAllForms | kToFloat32OnGpu, "renorm(input, p, dim, maxnorm)", renorm,
             "Scales down each slice along `dim` whose p-norm is above `maxnorm`.");
   table.add(
       kFunction, "trapezoid(y, x=None, *, dx: Operand=1, dim=-1)",

@@ -25,15 +25,6 @@ Var as(In x) {
   return cast(x, Target);
 }
 
-py::object make_subclass(py::handle type, In data, bool requires_grad) {
-  auto* subclass = reinterpret_cast<PyTypeObject*>(type.ptr());
-  if (!PyType_Check(type.ptr()) || PyType_IsSubtype(subclass, var_type) == 0)
-    fail<ErrorKind::Type>("expected a subclass of Var");
-  const Var leaf = detach(data);
-  leaf.set_requires_grad(requires_grad);
-  return new_object(subclass, leaf);
-}
-
 void bind_layout(Table& table) {
   table.add(
       kMethod, "size(self)", [](In x) { return x.shape(); }, "The shape, or the size of one dimension.");
@@ -146,7 +137,6 @@ void bind_exchange(Table& table) {
   table.add(kFunction, "_construct(args, dtype, device)", [](py::handle args, DType dtype, Device device) {
     return construct_var(owned(args), dtype, device);
   });
-  table.add(kFunction, "_make_subclass(cls, data, requires_grad)", make_subclass);
   table.add(kFunction, "_twin(input)",
             [](py::handle x) { return new_object(Py_TYPE(x.ptr()), x.cast<Var>()); });
   table.add(kFunction, "_storage_id(input)",

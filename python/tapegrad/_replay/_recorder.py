@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _C, _recording, _types
+from .. import _C, _overriding, _recording, _types
 from .._C import Var
 from ..autograd._anomaly import users_line
 from . import _values
@@ -98,6 +98,10 @@ class Recorder:
         self._numbers.append((weakref.ref(owner), _reader(owner, read), values))
         return numbers
 
+    def give_up(self, what: str) -> None:
+        self.obstacle = self.obstacle or what
+        self._core.abandon()
+
     def refusal(self, what: str) -> Exception:
         return RuntimeError(self._core.note_refusal(what))
 
@@ -125,8 +129,8 @@ class Recorder:
             _recording.thread.recorder = self
             self._core.start(tensors)
             result = Calls(self._walk, self._core.abandon).run(self._function, args, kwargs)
-            if self._walk.obstacle:
-                self.obstacle = self._walk.obstacle
+            self.obstacle = self.obstacle or self._walk.obstacle
+            if self.obstacle:
                 return result
             self._has_returned[0] = True
             build = _values.builder(result, results, self._share)
@@ -154,7 +158,7 @@ class Recorder:
 
     def _is_dressed_up(self, result: Var, arguments: list[Var]) -> bool:
         is_older = self._walk.has(result) or any(result is argument for argument in arguments)
-        return not is_older and (type(result) is not Var or bool(vars(result)))
+        return not is_older and (not _overriding.only_keeps_class(result) or bool(vars(result)))
 
     def _watched_change(self, tensors: list[Var]) -> str:
         walk = self._walk

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import _C, _tree, _types
 from .._C import Var
+from ..overrides import DisableTorchFunctionSubclass
 
 Builder = Callable[[Iterator[Var]], Any]
 # Gives a way to an object that is older than the call, and None for a new one, unless it is told that it must.
@@ -103,14 +104,18 @@ def fingerprint(args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
     objects: list[Any] = []
     key = outline((args, kwargs), tensors, objects)
     _C._summarize_tensors(tensors, objects)
-    return key, [tensor.id for tensor in tensors], len(objects)
+    with DisableTorchFunctionSubclass():  # the program did not ask for the ids
+        return key, [tensor.id for tensor in tensors], len(objects)
 
 
 def builder(result: Any, tensors: list[Var], share: Share) -> Builder:
     """A function that makes a result like this one from other tensors."""
     if isinstance(result, Var):
         tensors.append(result)
-        return next
+        if type(result) is Var:
+            return next
+        subclass = type(result)
+        return lambda given: _C._with_class(next(given), subclass)
     if is_plain(result) or (type(result) is frozenset and all(map(is_plain, result))):
         return lambda _: result
     is_branch, is_record = _tree.is_branch(result), _is_record(type(result))

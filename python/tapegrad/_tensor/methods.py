@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from .. import _C, _dlpack, _drawing, _recording, _types, autograd
+from .. import _C, _dlpack, _drawing, _overriding, _recording, _types, autograd
 from .._C import Generator, Tape, Var
 from .._constructors import TYPE_NAMES, TypedConstructor
 from . import copying, printing, sharing
@@ -26,11 +26,24 @@ _TYPE_PACKAGES = {
 }
 
 
+# `__torch_function__` does not see these. Iterating is indexing, which it does see.
+_NOT_OVERRIDABLE = ("__copy__", "__iter__", "_make_subclass", "as_subclass")
+
+
+def _overridable(name: str, member: Any) -> Any:
+    if isinstance(member, property):
+        return _overriding.overridable_property(member)
+    entrance = _overriding.overridable(member)
+    entrance.__name__, entrance.__qualname__, entrance.__module__ = name, f"Var.{name}", _C.__name__
+    return entrance
+
+
 def _extending(target: type) -> Callable[[_Class], _Class]:
     def extend(source: _Class) -> _Class:
         for name, member in vars(source).items():
             if callable(member) or isinstance(member, property):
-                setattr(target, name, member)
+                is_seen = target is Var and name not in _NOT_OVERRIDABLE
+                setattr(target, name, _overridable(name, member) if is_seen else member)
         return source
 
     return extend
@@ -78,6 +91,10 @@ class _VarMethods:
     def _make_subclass(kind: Any, data: Var, require_grad: bool = False) -> Any:
         """How PyTorch's subclasses of tensors and parameters make their instances."""
         return _C._make_subclass(kind, data, require_grad)
+
+    def as_subclass(self: Any, cls: Any) -> Any:
+        """A view of this tensor, in the same graph, whose class is `cls`."""
+        return _C._as_subclass(self, cls)
 
     def __copy__(self: Any) -> Var:
         twin: Var = _C._twin(self)
@@ -182,6 +199,7 @@ class _VarMethods:
 
 # NumPy's arrays and scalars then leave their operators to Var's.
 Var.__array_priority__ = 1000
+Var.__torch_function__ = classmethod(_overriding.keep_class)  # type: ignore[method-assign, assignment]
 
 
 @_extending(Tape)

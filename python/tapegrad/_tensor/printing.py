@@ -111,7 +111,8 @@ def _elements(values: Var, prefix: str) -> str:
 
 
 def describe(var: Var) -> str:
-    prefix = "tensor("
+    is_plain = type(var) is Var or type(var).__torch_function__ is _C._disabled_torch_function_impl
+    prefix = "tensor(" if is_plain else f"{type(var).__name__}("
     values = _C._unwrapped(var)
     notes = [] if values.is_cpu else [f"device='{values.device}'"]
     if values.is_meta or (values.numel() == 0 and values.ndim != 1):

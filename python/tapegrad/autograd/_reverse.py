@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from .. import _C
 from .._C import Var
+from .._overriding import overridable
 from ..func import vmap
 
 _Item = TypeVar("_Item", bound=Var | None)
@@ -26,6 +27,7 @@ def _as_tuple(
     return listed
 
 
+@overridable
 def backward(
     tensors: Var | Iterable[Var],
     grad_tensors: Var | Iterable[Var | None] | None = None,
@@ -52,6 +54,7 @@ def backward(
     )
 
 
+@overridable
 def grad(
     outputs: Var | Iterable[Var],
     inputs: Var | Iterable[Var] | Mapping[Any, Var],

@@ -146,6 +146,8 @@ class Function:
         for i, result in enumerate(results):
             if is_among(result, dirty):
                 attached[i] = args[[id(x) for x in seen].index(id(result))].copy_(attached[i])
+            elif type(result) is not Var and isinstance(result, Var) and _C._overriders((result,)):
+                attached[i] = _C._with_class(attached[i], type(result))
         return tuple(attached) if isinstance(output, tuple) else attached[0]
 
 

@@ -15,7 +15,7 @@ from . import _methods, _names
 
 _DIFFERENCES = "docs/pytorch.md lists what differs from PyTorch"
 _WELL_KNOWN_METHODS = (
-    "addbmm addbmm_ addr addr_ as_strided_ as_strided_scatter as_subclass chalf cholesky coalesce col_indices "
+    "addbmm addbmm_ addr addr_ as_strided_ as_strided_scatter chalf cholesky coalesce col_indices "
     "crow_indices dense_dim dequantize diagonal_scatter dim_order dsplit float_power_ frexp gcd gcd_ geqrf i0 i0_ "
     "igamma igammac index_reduce index_reduce_ indices int_repr is_coalesced is_conj is_inference is_neg is_nonzero "
     "is_same_size is_set_to isreal istft lcm lcm_ ldexp ldexp_ logaddexp2 lu lu_solve map_ msort mvlgamma "

@@ -4,18 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 import tapegrad as tg
 
 from . import _sparse
-
-
-def _convert_array(self: tg.Var, *args: object, **options: object) -> None:
-    """`torch.Tensor(array)` has the default dtype, where `Var(array)` keeps the array's."""
-    if type(self) is tg.Var and not options and args and isinstance(args[0], np.ndarray):
-        self.data = self.to(tg.get_default_dtype())
 
 
 def _wrap_array(
@@ -90,7 +83,7 @@ def add(fallbacks: dict[str, Any]) -> None:
     for kind, name in _NAMING_THE_PACKAGE:
         setattr(kind, name, _saying_torch(getattr(kind, name)))
     _sparse.guard_parameters()
-    tg.Var.__init__ = _convert_array  # type: ignore[method-assign, assignment]
+    tg.Var.keeps_array_dtype = False
     for kind, members in [*_MEMBERS.items(), (tg.Var, fallbacks)]:
         for name, member in members.items():
             if not hasattr(kind, name):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from .. import _C
 from .._C import Var
+from .._overriding import overridable
 from .._types import DTYPES
 
 _OP = "MultiheadAttention"
@@ -132,6 +133,7 @@ def _attend(
     return _C._nn_scaled_dot_product_attention(query, key, value, visible, dropout), None
 
 
+@overridable
 def multi_head_attention_forward(
     query: Var,
     key: Var,

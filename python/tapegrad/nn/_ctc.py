@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Var
+from .._overriding import overridable
 from .._types import DTYPES
 from ..autograd import Function
 
@@ -80,6 +81,7 @@ def _states(targets: Var, lengths: Var, blank: int, classes: int) -> Var:
     return states
 
 
+@overridable
 def ctc_loss(
     log_probs: Var,
     targets: Var,

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _C, _types
 from .._C import Var
+from .._overriding import overridable
 
 __all__ = ["lp_pool1d", "lp_pool2d", "lp_pool3d", "max_unpool1d", "max_unpool2d", "max_unpool3d"]
 
@@ -62,7 +63,7 @@ def _max_unpool(rank: int) -> Callable[..., Var]:
         return blank.scatter(-1, indices.flatten(-rank), input.flatten(-rank)).view(*planes, *size)
 
     unpool.__name__ = unpool.__qualname__ = op
-    return unpool
+    return overridable(unpool)
 
 
 def _lp_pool(rank: int, average: Callable[..., Var], largest: Callable[..., Any]) -> Callable[..., Var]:
@@ -86,7 +87,7 @@ def _lp_pool(rank: int, average: Callable[..., Var], largest: Callable[..., Any]
         return total.masked_fill(total == 0, 1).pow(1 / norm_type).masked_fill(total == 0, 0)
 
     pool.__name__ = pool.__qualname__ = op
-    return pool
+    return overridable(pool)
 
 
 max_unpool1d, max_unpool2d, max_unpool3d = map(_max_unpool, (1, 2, 3))

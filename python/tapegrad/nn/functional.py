@@ -3,6 +3,7 @@
 from collections.abc import Callable as _Callable
 
 from .. import _C, _types
+from .._overriding import overridable as _overridable
 from ._attention import multi_head_attention_forward as multi_head_attention_forward
 from ._ctc import ctc_loss as ctc_loss
 from ._older import *  # noqa: F403
@@ -111,6 +112,7 @@ def _class_dim(input: _C.Var, dim: int | None) -> int:
     return 0 if input.ndim in (0, 1, 3) else 1
 
 
+@_overridable
 def softmax(
     input: _C.Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
 ) -> _C.Var:
@@ -118,6 +120,7 @@ def softmax(
     return _C.softmax(input, _class_dim(input, dim), dtype)
 
 
+@_overridable
 def log_softmax(
     input: _C.Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
 ) -> _C.Var:
@@ -125,6 +128,7 @@ def log_softmax(
     return _C.log_softmax(input, _class_dim(input, dim), dtype)
 
 
+@_overridable
 def softmin(
     input: _C.Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
 ) -> _C.Var:
@@ -132,6 +136,7 @@ def softmin(
     return softmax(-input, dim, dtype=dtype)
 
 
+@_overridable
 def triplet_margin_with_distance_loss(
     anchor: _C.Var,
     positive: _C.Var,

@@ -4,6 +4,7 @@ import math
 
 from .. import _C, linalg
 from .._C import Generator, NoGrad, Var
+from .._overriding import overridable
 from .._types import DTYPES
 
 __all__ = [
@@ -77,6 +78,7 @@ def _uniform_with_std(tensor: Var, std: float, generator: Generator | None) -> V
     return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
 
 
+@overridable
 def constant_(tensor: Var, val: float) -> Var:
     """Every element is `val`."""
     with NoGrad():
@@ -93,12 +95,14 @@ def ones_(tensor: Var) -> Var:
     return constant_(tensor, 1)
 
 
+@overridable
 def uniform_(tensor: Var, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> Var:
     """Uniform on [a, b)."""
     with NoGrad():
         return tensor.uniform_(a, b, generator=generator)
 
 
+@overridable
 def normal_(tensor: Var, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> Var:
     """Normal, with this mean and standard deviation."""
     with NoGrad():
@@ -115,6 +119,7 @@ def xavier_normal_(tensor: Var, gain: float = 1.0, generator: Generator | None =
     return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
 
 
+@overridable
 def kaiming_uniform_(
     tensor: Var,
     a: float = 0,

@@ -9,16 +9,37 @@ from .._tensor import copying
 __all__ = ["Buffer", "Parameter", "UninitializedParameter", "is_lazy"]
 
 
-class Parameter(Var):
+class _Role(type(Var)):  # type: ignore[misc]
+    """The metaclass of `Parameter` and `Buffer`. Made from a subclass's tensor, one keeps that class, and has a mark."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        if type.__instancecheck__(cls, instance):
+            return True
+        return isinstance(instance, Var) and getattr(instance, vars(cls).get("_mark", ""), False) is True
+
+
+def _in_role(role: type, data: Var, requires_grad: bool) -> Any:
+    """A leaf on the memory of `data`."""
+    if type(data) is Var or "_mark" not in vars(role) or not _C._overriders((data,)):
+        return _C._make_subclass(role, data, requires_grad)
+    marked = data.detach().requires_grad_(requires_grad)
+    setattr(marked, vars(role)["_mark"], True)
+    return marked
+
+
+class Parameter(Var, metaclass=_Role):
     """A leaf that requires a gradient by default. Assigned to a module, it becomes one of its parameters.
 
-    It shares the memory of `data`.
+    It shares the memory of `data`, and ops on it give plain tensors. If `data` is of a subclass, it keeps that class.
     """
+
+    __torch_function__ = _C._disabled_torch_function_impl  # type: ignore[assignment]
+    _mark = "_is_param"
 
     def __new__(cls, data: Var | None = None, requires_grad: bool = True) -> "Parameter":
         if not isinstance(data, Var | None):
             raise TypeError(f"Parameter: expected a tensor, not {type(data).__name__}")
-        return cast(Parameter, _C._make_subclass(cls, _C.empty(0) if data is None else data, requires_grad))
+        return cast(Parameter, _in_role(cls, _C.empty(0) if data is None else data, requires_grad))
 
     def __init__(self, data: Var | None = None, requires_grad: bool = True) -> None:
         pass
@@ -53,16 +74,20 @@ for _name in ("numel", "nelement", "size", "fill_", "zero_", "normal_", "uniform
     setattr(UninitializedParameter, _name, _refuse)
 
 
-class Buffer(Var):
+class Buffer(Var, metaclass=_Role):
     """Assigned to a module, it becomes one of its buffers. It shares the memory of `data`."""
 
+    __torch_function__ = _C._disabled_torch_function_impl  # type: ignore[assignment]
+    _mark = "_is_buffer"
     persistent: bool
 
     def __new__(cls, data: Var | None = None, *, persistent: bool = True) -> "Buffer":
         if not isinstance(data, Var | None):
             raise TypeError(f"Buffer: expected a tensor, not {type(data).__name__}")
         source = _C.empty(0) if data is None else data
-        return cast(Buffer, _C._make_subclass(cls, source, source.requires_grad))
+        buffer: Buffer = _in_role(cls, source, source.requires_grad)
+        buffer.persistent = persistent  # Python skips `__init__` if it is of another class
+        return buffer
 
     def __init__(self, data: Var | None = None, *, persistent: bool = True) -> None:
         self.persistent = persistent

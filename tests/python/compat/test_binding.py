@@ -190,3 +190,31 @@ def test_what_needs_a_gpu_or_would_lose_a_step_is_refused(passes):
                 again(optimizer)
         assert weight.pin_memory() == 0
     """)
+
+
+def test_subclasses_and_modes_have_pytorchs_names(passes):
+    passes("""
+        import numpy as np, torch
+        from torch.overrides import TorchFunctionMode
+
+        class Quiet(torch.Tensor):
+            __torch_function__ = torch._C._disabled_torch_function_impl
+
+        class Unwrapping(torch.Tensor):
+            @classmethod
+            def __torch_function__(cls, func, types, args=(), kwargs=None):
+                with torch._C.DisableTorchFunctionSubclass():
+                    result = func(*args, **(kwargs or {}))
+                return result.as_subclass(cls) if func in {torch.Tensor.clone, torch.sin} else result
+
+        class Doubles(TorchFunctionMode):
+            def __torch_function__(self, func, types, args=(), kwargs=None):
+                return func(*args, **kwargs, dtype=torch.float64)
+
+        x = Unwrapping(np.ones(2))
+        assert type(x.clone()) is type(torch.sin(x)) is Unwrapping and x.dtype is torch.float32
+        assert type(x + 1) is type(Quiet([1]) + 1) is torch.Tensor
+        with Doubles():
+            ones = torch.ones(1)
+        assert ones.dtype is torch.float64
+    """)

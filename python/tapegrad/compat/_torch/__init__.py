@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import tapegrad as tg
+from tapegrad import overrides
 from tapegrad.amp import GradScaler
 from tapegrad.autograd import is_anomaly_enabled
 from tapegrad.autograd import set_detect_anomaly as set_anomaly_enabled
@@ -135,7 +136,14 @@ _dynamo = SimpleNamespace(
     graph_break=_idle.nothing,
     mark_dynamic=_idle.nothing,
 )
-_C = SimpleNamespace(_get_tracing_state=_idle.nothing, _log_api_usage_once=_idle.nothing)
+_C = SimpleNamespace(
+    _get_tracing_state=_idle.nothing,
+    _log_api_usage_once=_idle.nothing,
+    _disabled_torch_function_impl=overrides.disabled_torch_function,
+    _has_torch_function=overrides.has_torch_function,
+    DisableTorchFunction=overrides.DisableTorchFunction,
+    DisableTorchFunctionSubclass=overrides.DisableTorchFunctionSubclass,
+)
 # Libraries import this for collectives that they use on several processes alone.
 distributed = SimpleNamespace(nn=SimpleNamespace())
 _inductor = SimpleNamespace(config=SimpleNamespace(triton=SimpleNamespace()))

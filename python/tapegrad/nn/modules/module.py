@@ -421,6 +421,6 @@ class Module(WithState, Convertible):
 
 
 # What each registry holds. A tensor goes to the first that fits.
-_KINDS = {"_parameters": Parameter, "_buffers": Var, "_modules": Module}
+_KINDS: dict[str, type] = {"_parameters": Parameter, "_buffers": Var, "_modules": Module}
 # Assigning one of these makes it a member.
 _MEMBER_TYPES = (Parameter, Module, Buffer)
