@@ -18,6 +18,7 @@
 #include "ops/decompositions.h"
 #include "ops/distances.h"
 #include "ops/einsum.h"
+#include "ops/elementwise_formulas.h"
 #include "ops/elementwise_losses.h"
 #include "ops/embeddings.h"
 #include "ops/functions.h"

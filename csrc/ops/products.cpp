@@ -5,6 +5,7 @@
 #include "ops/arithmetic.h"
 #include "ops/logic.h"
 #include "ops/rearrange.h"
+#include "ops/recomputed.h"
 #include "ops/reductions.h"
 #include "ops/views.h"
 
@@ -260,6 +261,57 @@ Var tensordot(const Var& a, const Var& b, const Dims& a_dims, const Dims& b_dims
   const Var right = reshape(permute(broadcast_to(b, b_shape), b_dims + other_dims(b_set, b.rank())),
                             {inner, count_elements(columns)});
   return view(matmul(left, right), rows + columns);
+}
+
+Var add_product_of_ranks(const char* op, const Var& input, const Var& a, int a_rank, const Var& b, int b_rank,
+                         const Var& beta, const Var& alpha) {
+  // A product that `alpha` is there to shrink may not fit float16.
+  const auto is_float16 = [](const Var& operand) { return operand.dtype() == DType::Float16; };
+  if (is_float16(input) && is_float16(a) && is_float16(b) && !is_number(alpha, 1)) {
+    return cast(add_product_of_ranks(op, widened(input), widened(a), a_rank, widened(b), b_rank, beta, alpha),
+                input.dtype());
+  }
+  return add_product(op, input, product_of_ranks(op, a, a_rank, b, b_rank), beta, alpha);
+}
+
+Var contract_ends(const Var& a, const Var& b, int64_t count) {
+  if (count < 0 || count > std::min(a.rank(), b.rank()))
+    fail("tensordot: cannot contract ", count, " dimensions of ", a.shape(), " and ", b.shape());
+  Dims last;
+  Dims first;
+  for (int64_t i = 0; i < count; ++i) {
+    last.push_back(i - count);
+    first.push_back(i);
+  }
+  return tensordot(a, b, last, first);
+}
+
+Var inner_product(const Var& a, const Var& b) {
+  if (a.rank() == 0 || b.rank() == 0) return a * b;
+  if (a.size(-1) != b.size(-1)) fail("inner: the last sizes of ", a.shape(), " and ", b.shape(), " differ");
+  return tensordot(a, b, {-1}, {-1});
+}
+
+Var bilinear(const Var& a, const Var& b, const Var& weight, const Var& bias) {
+  if (weight.rank() != 3 || b.rank() == 0 || a.shape() != b.shape().without_last(1) + Shape{weight.size(1)} ||
+      b.size(-1) != weight.size(2) || (bias && bias.shape() != Shape{weight.size(0)}))
+    fail("bilinear: inputs of shapes ", a.shape(), " and ", b.shape(), " do not fit a weight of shape ",
+         weight.shape(), " and its bias");
+  const auto formula = [](VarSpan in) {
+    const Var halfway = unflatten(linear(in[1], flatten(in[2], 0, 1)), -1, in[2].shape().first(2));
+    return select(matmul(halfway, unsqueeze(in[0], -1)), -1, 0);
+  };
+  // Each row takes a matrix halfway, so many rows go in blocks.
+  const int64_t most = std::max(16 * block_elements(a.device()), weight.numel()) /
+                       std::max<int64_t>(weight.size(0) * weight.size(1), 1);
+  const Shape batch = a.shape().without_last(1);
+  if (weight.numel() == 0 || count_elements(batch) <= most)
+    return add_optional(formula({a, b, weight}), bias);
+  const Vars seconds = split(flatten(b, 0, -2), most, 0);
+  Vars blocks = split(flatten(a, 0, -2), most, 0);
+  for (int i = 0; i < blocks.size(); ++i)
+    blocks[i] = recomputed("bilinear", {blocks[i], seconds[i], weight}, formula);
+  return add_optional(unflatten(cat(blocks), 0, batch), bias);
 }
 
 }  // namespace tg

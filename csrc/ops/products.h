@@ -17,11 +17,20 @@ Var mixed_linear(const Var& x, const Var& weight, const Var& bias = {});
 
 // beta input + alpha product. When beta is 0 the input is not read, so its NaNs do not spread.
 Var add_product(const char* op, const Var& input, const Var& product, const Var& beta, const Var& alpha);
+// The same, of a `product_of_ranks`.
+Var add_product_of_ranks(const char* op, const Var& input, const Var& a, int a_rank, const Var& b, int b_rank,
+                         const Var& beta, const Var& alpha);
 
 Var outer(const Var& a, const Var& b);
 Var kron(const Var& a, const Var& b);
 Var cross(const Var& a, const Var& b, std::optional<int64_t> dim);
 Var trace(const Var& x);
 Var tensordot(const Var& a, const Var& b, const Dims& a_dims, const Dims& b_dims);
+// Contracts the last `count` dimensions of a with the first of b.
+Var contract_ends(const Var& a, const Var& b, int64_t count);
+// Contracts the last dimension of each.
+Var inner_product(const Var& a, const Var& b);
+// out[..., o] = a[..., i] weight[o, i, j] b[..., j] + bias[o]
+Var bilinear(const Var& a, const Var& b, const Var& weight, const Var& bias);
 
 }  // namespace tg

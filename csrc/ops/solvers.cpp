@@ -4,6 +4,7 @@
 
 #include "kernels/linalg.h"
 #include "ops/complex.h"
+#include "ops/creation.h"
 #include "ops/decompositions.h"
 #include "ops/matrix_op.h"
 #include "ops/scans.h"
@@ -258,6 +259,12 @@ Var logdet(const Var& a) {
 Var matrix_exp(const Var& a) {
   check_square("linalg.matrix_exp", a);
   return apply(matrix_exp_op, {a});
+}
+
+Var cholesky_inverse(const Var& factor, bool is_upper) {
+  if (factor.rank() < 2) fail("cholesky_inverse: needs a matrix, not shape ", factor.shape());
+  return cholesky_solve(eye(factor.size(-1), factor.size(-1), factor.dtype(), factor.device()), factor,
+                        is_upper);
 }
 
 }  // namespace tg

@@ -21,4 +21,7 @@ Var logdet(const Var& a);
 
 Var matrix_exp(const Var& a);
 
+// The inverse of the matrix that has this Cholesky factor.
+Var cholesky_inverse(const Var& factor, bool is_upper);
+
 }  // namespace tg

@@ -4,8 +4,10 @@
 
 #include "kernels/convert.h"
 #include "ops/complex.h"
+#include "ops/creation.h"
 #include "ops/decompositions.h"
 #include "ops/matrix_op.h"
+#include "ops/views.h"
 
 namespace tg {
 namespace {
@@ -144,6 +146,18 @@ Var linalg_norm(const Var& a, std::optional<NormOrder> order, const Dims& dims, 
   if (count != 1 || !order->name.empty())
     fail("linalg.norm: this order does not apply to ", count, " dimensions of shape ", a.shape());
   return vector_norm(a, order->power, dims, keepdim, dtype);
+}
+
+Vars svd_with_v(const Var& a, bool is_reduced, bool wants_vectors) {
+  if (wants_vectors) {
+    const Vars parts = svd(a, !is_reduced);
+    return {parts[0], parts[1], adjoint(parts[2])};
+  }
+  const Var values = svdvals(a);
+  const auto blank = [&](int64_t side) {
+    return zeros(a.shape().without_last(2) + Shape{side, side}, a.dtype(), a.device());
+  };
+  return {blank(a.size(-2)), values, blank(a.size(-1))};
 }
 
 }  // namespace tg

@@ -34,4 +34,7 @@ Var matrix_norm(const Var& a, NormOrder order, const Dims& dims, bool keepdim, s
 Var linalg_norm(const Var& a, std::optional<NormOrder> order, const Dims& dims, bool keepdim,
                 std::optional<DType> dtype);
 
+// (u, values, v), and not vh. Without vectors, u and v are zeros.
+Vars svd_with_v(const Var& a, bool is_reduced, bool wants_vectors);
+
 }  // namespace tg

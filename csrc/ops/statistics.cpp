@@ -167,4 +167,12 @@ Var trapezoids(const Var& y, const Var& points, const Var& spacing, int64_t dim)
   return heights * diff(placed, 1, d, {}, {});
 }
 
+Var trapezoid(const Var& y, const Var& points, const Var& spacing, int64_t dim) {
+  return sum(trapezoids(y, points, spacing, dim), {from_end("trapezoid", dim, y.rank())});
+}
+
+Var cumulative_trapezoid(const Var& y, const Var& points, const Var& spacing, int64_t dim) {
+  return cumsum(trapezoids(y, points, spacing, dim), from_end("trapezoid", dim, y.rank()));
+}
+
 }  // namespace tg

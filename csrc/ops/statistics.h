@@ -30,4 +30,8 @@ Var correlation(const Var& x);
 // The area of each trapezoid along `dim`; `points` may be undefined, and then they are `spacing` apart.
 Var trapezoids(const Var& y, const Var& points, const Var& spacing, int64_t dim);
 
+// Their sum, and their running sum.
+Var trapezoid(const Var& y, const Var& points, const Var& spacing, int64_t dim);
+Var cumulative_trapezoid(const Var& y, const Var& points, const Var& spacing, int64_t dim);
+
 }  // namespace tg

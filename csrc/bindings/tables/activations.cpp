@@ -2,7 +2,7 @@
 #include "ops/activations.h"
 #include "autograd/write.h"
 #include "bindings/module.h"
-#include "ops/arithmetic.h"
+#include "ops/elementwise_formulas.h"
 #include "ops/noise.h"
 
 namespace tg::python {
@@ -30,8 +30,6 @@ void bind_with_inplace(Table& table, const char* name, const char* parameters, c
       },
       doc);
 }
-
-Var relu6(In x) { return hardtanh(x, 0, 6); }
 
 void bind_activation_functions(Table& table) {
   table.add(kFunction, "relu(input, inplace=False)", activate<relu>, "max(input, 0)");
@@ -65,7 +63,7 @@ void bind_activation_functions(Table& table) {
   table.add(kFunction | kToFloat32OnGpu, "softplus(input, beta=1.0, threshold=20.0)", softplus,
             "log(1 + exp(beta * input)) / beta, and the input itself where beta * input > threshold.");
   table.add(kFunction, "softsign(input)", softsign, "input / (1 + abs(input))");
-  table.add(kFunction, "tanhshrink(input)", [](In x) { return x - tanh(x); }, "input - tanh(input)");
+  table.add(kFunction, "tanhshrink(input)", tanhshrink, "input - tanh(input)");
   table.add(kFunction, "hardshrink(input, lambd=0.5)", hardshrink,
             "Zeroes the elements within `lambd` of zero.");
   table.add(kFunction, "softshrink(input, lambd=0.5)", softshrink,

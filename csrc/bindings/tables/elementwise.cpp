@@ -1,11 +1,10 @@
 // Rows for the elementwise ops.
-#include <numbers>
-
 #include "bindings/data.h"
 #include "bindings/module.h"
 #include "ops/activations.h"
 #include "ops/arithmetic.h"
 #include "ops/complex.h"
+#include "ops/elementwise_formulas.h"
 #include "ops/functions.h"
 #include "ops/logic.h"
 #include "ops/reductions.h"
@@ -64,7 +63,7 @@ void bind_arithmetic(Table& table) {
   unary(table, trunc, "Rounds towards zero.");
   unary(table, round, "Rounds to `decimals` places, with ties to even.");
   table.add(kAllForms, "round(input, decimals)", round_to_decimals);
-  table.add(kAllForms, "frac(input)", [](In x) { return x - trunc(x); }, "input - trunc(input)");
+  table.add(kAllForms, "frac(input)", fractional_part, "input - trunc(input)");
   table.add(kAllForms, "abs(input)", abs, "The magnitude. Its gradient at zero is zero.");
   table.add(kAllForms, "sgn(input)", sgn, "input / abs(input), and 0 at zero; for complex numbers too.");
   for (const auto& [name, existing] : {std::pair{"subtract", "sub"},
@@ -77,16 +76,10 @@ void bind_arithmetic(Table& table) {
   }
   binary(table, copysign, "The input's magnitude with the sign of `other`.");
   table.alias("fix", "trunc");
-  table.add(
-      kBoth, "float_power(input: Operand, exponent: Operand)",
-      [](In x, In y) {
-        return pow(cast(x, promote(x.dtype(), DType::Float64)), cast(y, promote(y.dtype(), DType::Float64)));
-      },
-      "`pow` in double precision.");
-  table.add(
-      kAllForms, "deg2rad(input)", [](In x) { return x * (std::numbers::pi / 180); }, "Degrees as radians.");
-  table.add(
-      kAllForms, "rad2deg(input)", [](In x) { return x * (180 / std::numbers::pi); }, "Radians as degrees.");
+  table.add(kBoth, "float_power(input: Operand, exponent: Operand)", float_power,
+            "`pow` in double precision.");
+  table.add(kAllForms, "deg2rad(input)", radians_of, "Degrees as radians.");
+  table.add(kAllForms, "rad2deg(input)", degrees_of, "Radians as degrees.");
 }
 
 const Var& single_factor(In factor) {
@@ -114,7 +107,7 @@ void bind_functions(Table& table) {
   unary(table, log1p, "log(1 + input), accurate near zero.", kAllForms | kToFloat32OnGpu);
   unary(table, log2, "The logarithm to base 2.", kAllForms | kToFloat32OnGpu);
   unary(table, log10, "The logarithm to base 10.", kAllForms | kToFloat32OnGpu);
-  table.add(kAllForms, "exp2(input)", [](In x) { return pow(2.0, x); }, "2 ** input");
+  table.add(kAllForms, "exp2(input)", power_of_two, "2 ** input");
   binary(table, logaddexp, "log(exp(input) + exp(other)), without overflow.", kBoth);
   binary(table, xlogy, "input * log(other), and 0 where input is 0.");
   unary(table, sin, "The sine.");
@@ -191,15 +184,9 @@ void bind_logic(Table& table) {
                                        {"greater", "gt"},
                                        {"greater_equal", "ge"}})
     table.alias(name, existing);
-  table.add(
-      kBoth, "isposinf(input)", [](In x) { return logical_and(isinf(x), gt(x, 0)); },
-      "Which elements are inf.");
-  table.add(
-      kBoth, "isneginf(input)", [](In x) { return logical_and(isinf(x), lt(x, 0)); },
-      "Which elements are -inf.");
-  table.add(
-      kBoth, "signbit(input)", [](In x) { return lt(copysign(1, detach(x)), 0); },
-      "Which elements have a minus sign, as -0.0 does.");
+  table.add(kBoth, "isposinf(input)", is_plus_infinity, "Which elements are inf.");
+  table.add(kBoth, "isneginf(input)", is_minus_infinity, "Which elements are -inf.");
+  table.add(kBoth, "signbit(input)", has_minus_sign, "Which elements have a minus sign, as -0.0 does.");
 }
 
 void bind_selection(Table& table) {
@@ -223,16 +210,12 @@ void bind_selection(Table& table) {
             "`value` where the mask is true, and the input elsewhere.");
   table.add(kAllForms, "nan_to_num(input, nan: float | None=0.0, posinf=None, neginf=None)", nan_to_num,
             "Replaces NaN and the infinities; by default the latter become the dtype's limits.");
-  table.add(
-      kBoth, "fmax(input, other)", [](In a, In b) { return where(logical_or(ge(a, b), isnan(b)), a, b); },
-      "The larger of each pair. NaN loses, and a tie's gradient goes to the input.");
-  table.add(
-      kBoth, "fmin(input, other)", [](In a, In b) { return where(logical_or(le(a, b), isnan(b)), a, b); },
-      "The smaller of each pair. NaN loses, and a tie's gradient goes to the input.");
-  table.add(
-      kAllForms, "heaviside(input, values)",
-      [](In x, In at_zero) { return where(eq(x, 0), at_zero, cast(gt(x, 0), x.dtype())); },
-      "0 below zero, 1 above it, and `values` at zero.");
+  table.add(kBoth, "fmax(input, other)", larger_number,
+            "The larger of each pair. NaN loses, and a tie's gradient goes to the input.");
+  table.add(kBoth, "fmin(input, other)", smaller_number,
+            "The smaller of each pair. NaN loses, and a tie's gradient goes to the input.");
+  table.add(kAllForms, "heaviside(input, values)", heaviside,
+            "0 below zero, 1 above it, and `values` at zero.");
 }
 
 void bind_complex(Table& table) {

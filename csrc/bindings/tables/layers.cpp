@@ -12,7 +12,6 @@
 #include "ops/pooling.h"
 #include "ops/products.h"
 #include "ops/rearrange.h"
-#include "ops/recomputed.h"
 #include "ops/recurrent.h"
 #include "ops/resampling.h"
 #include "ops/views.h"
@@ -207,29 +206,6 @@ void bind_images(Table& table) {
         return fold_patches(x, image, {size, dilation, padding, stride});
       },
       "Adds the patches that `unfold` takes back into images.");
-}
-
-// out[..., o] = a[..., i] weight[o, i, j] b[..., j] + bias[o]
-Var bilinear(In a, In b, In weight, In bias) {
-  if (weight.rank() != 3 || b.rank() == 0 || a.shape() != b.shape().without_last(1) + Shape{weight.size(1)} ||
-      b.size(-1) != weight.size(2) || (bias && bias.shape() != Shape{weight.size(0)}))
-    fail("bilinear: inputs of shapes ", a.shape(), " and ", b.shape(), " do not fit a weight of shape ",
-         weight.shape(), " and its bias");
-  const auto formula = [](VarSpan in) {
-    const Var halfway = unflatten(linear(in[1], flatten(in[2], 0, 1)), -1, in[2].shape().first(2));
-    return select(matmul(halfway, unsqueeze(in[0], -1)), -1, 0);
-  };
-  // Each row takes a matrix halfway, so many rows go in blocks.
-  const int64_t most = std::max(16 * block_elements(a.device()), weight.numel()) /
-                       std::max<int64_t>(weight.size(0) * weight.size(1), 1);
-  const Shape batch = a.shape().without_last(1);
-  if (weight.numel() == 0 || count_elements(batch) <= most)
-    return add_optional(formula({a, b, weight}), bias);
-  const Vars seconds = split(flatten(b, 0, -2), most, 0);
-  Vars blocks = split(flatten(a, 0, -2), most, 0);
-  for (int i = 0; i < blocks.size(); ++i)
-    blocks[i] = recomputed("bilinear", {blocks[i], seconds[i], weight}, formula);
-  return add_optional(unflatten(cat(blocks), 0, batch), bias);
 }
 
 void bind_maps(Table& table) {

@@ -38,16 +38,7 @@ Var tensordot_by(In a, In b, py::handle dims) {
     if (pair.size() != 2) fail("tensordot: dims is a count, or two lists of dimensions");
     return tensordot(a, b, Argument<Shape>::load(pair[0]), Argument<Shape>::load(pair[1]));
   }
-  const int64_t count = Argument<int64_t>::load(dims);
-  if (count < 0 || count > std::min(a.rank(), b.rank()))
-    fail("tensordot: cannot contract ", count, " dimensions of ", a.shape(), " and ", b.shape());
-  Dims last;
-  Dims first;
-  for (int64_t i = 0; i < count; ++i) {
-    last.push_back(i - count);
-    first.push_back(i);
-  }
-  return tensordot(a, b, last, first);
+  return contract_ends(a, b, Argument<int64_t>::load(dims));
 }
 
 // einsum(a, [0, 1], b, [1, 2], [0, 2])
@@ -79,30 +70,7 @@ Var einsum_of_sublists(In first, py::handle rest) {
 template <int LeftRank, int RightRank>
 Var add_product_of(In x, In a, In b, In beta, In alpha) {
   const char* op = LeftRank == 3 ? "baddbmm" : RightRank == 2 ? "addmm" : "addmv";
-  // A product that `alpha` is there to shrink may not fit float16.
-  const auto is_float16 = [](In operand) { return operand.dtype() == DType::Float16; };
-  if (is_float16(x) && is_float16(a) && is_float16(b) && !is_number(alpha, 1))
-    return cast(add_product_of<LeftRank, RightRank>(widened(x), widened(a), widened(b), beta, alpha),
-                x.dtype());
-  return add_product(op, x, product_of_ranks(op, a, LeftRank, b, RightRank), beta, alpha);
-}
-
-Var inner_product(In a, In b) {
-  if (a.rank() == 0 || b.rank() == 0) return a * b;
-  if (a.size(-1) != b.size(-1)) fail("inner: the last sizes of ", a.shape(), " and ", b.shape(), " differ");
-  return tensordot(a, b, {-1}, {-1});
-}
-
-Vars older_svd(In a, bool is_reduced, bool wants_vectors) {
-  if (wants_vectors) {
-    const Vars parts = svd(a, !is_reduced);
-    return {parts[0], parts[1], adjoint(parts[2])};
-  }
-  const Var values = svdvals(a);
-  const auto blank = [&](int64_t side) {
-    return zeros(a.shape().without_last(2) + Shape{side, side}, a.dtype(), a.device());
-  };
-  return {blank(a.size(-2)), values, blank(a.size(-1))};
+  return add_product_of_ranks(op, x, a, LeftRank, b, RightRank, beta, alpha);
 }
 
 void refuse_driver(const char* op, Driver driver) {
@@ -166,17 +134,11 @@ void bind_solvers(Table& table) {
   table.add(
       kBoth, "pinverse(input, rcond=1e-15)",
       [](In a, double rcond) { return pinv(a, {std::nullopt, rcond}); }, "The older form of `linalg.pinv`.");
-  table.add(kBoth, "svd(input, some=True, compute_uv=True) -> SvdWithV", older_svd,
+  table.add(kBoth, "svd(input, some=True, compute_uv=True) -> SvdWithV", svd_with_v,
             "The older form of `linalg.svd`, which gives V instead of Vh. Without `compute_uv`, U and V are "
             "zeros.");
-  table.add(
-      kBoth, "cholesky_inverse(input, upper=False)",
-      [](In factor, bool is_upper) {
-        if (factor.rank() < 2) fail("cholesky_inverse: needs a matrix, not shape ", factor.shape());
-        return cholesky_solve(eye(factor.size(-1), factor.size(-1), factor.dtype(), factor.device()), factor,
-                              is_upper);
-      },
-      "The inverse of the matrix that has this Cholesky factor.");
+  table.add(kBoth, "cholesky_inverse(input, upper=False)", cholesky_inverse,
+            "The inverse of the matrix that has this Cholesky factor.");
   table.alias("ger", "outer");
   table.add(kBoth | kToFloat32, "det(input)", det, "The determinant of each matrix.");
   table.add(kBoth | kToFloat32, "logdet(input)", logdet,

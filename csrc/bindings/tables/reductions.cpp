@@ -240,19 +240,11 @@ void bind_statistics(Table& table) {
   table.add(kBoth, "corrcoef(input)", correlation, "The correlations of the rows.");
   table.add(kAllForms | kToFloat32OnGpu, "renorm(input, p, dim, maxnorm)", renorm,
             "Scales down each slice along `dim` whose p-norm is above `maxnorm`.");
-  table.add(
-      kFunction, "trapezoid(y, x=None, *, dx: Operand=1, dim=-1)",
-      [](In y, In x, In dx, int64_t dim) {
-        return sum(trapezoids(y, x, dx, dim), {from_end("trapezoid", dim, y.rank())});
-      },
-      "The integral along `dim` by the trapezoid rule, over the points `x` or steps of `dx`.");
+  table.add(kFunction, "trapezoid(y, x=None, *, dx: Operand=1, dim=-1)", trapezoid,
+            "The integral along `dim` by the trapezoid rule, over the points `x` or steps of `dx`.");
   table.alias("trapz", "trapezoid");
-  table.add(
-      kFunction, "cumulative_trapezoid(y, x=None, *, dx: Operand=1, dim=-1)",
-      [](In y, In x, In dx, int64_t dim) {
-        return cumsum(trapezoids(y, x, dx, dim), from_end("trapezoid", dim, y.rank()));
-      },
-      "The running `trapezoid`.");
+  table.add(kFunction, "cumulative_trapezoid(y, x=None, *, dx: Operand=1, dim=-1)", cumulative_trapezoid,
+            "The running `trapezoid`.");
 }
 
 }  // namespace

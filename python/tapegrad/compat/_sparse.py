@@ -23,6 +23,9 @@ def refuse_gradient(op: str) -> NoReturn:
 class StandIn(tg.Var):
     """It cannot be a leaf with a gradient, which in a sparse tensor would reach only the stored entries."""
 
+    # Most ops give a dense result.
+    __torch_function__ = tg.overrides.disabled_torch_function  # type: ignore[assignment]
+
     def requires_grad_(self, requires_grad: bool = True) -> tg.Var:
         self.requires_grad = requires_grad
         return self
