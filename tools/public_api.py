@@ -34,8 +34,8 @@ RETURNED = {
     "tapegrad.nn.modules._state": "IncompatibleKeys",
     "tapegrad.utils.data._worker_info": "WorkerInfo",
 }
-# Their folders hold private files alone.
-_CLOSED = ("tapegrad.models",)
+# The folders inside these are no part of the API.
+_CLOSED = ("tapegrad.compat", "tapegrad.models")
 # Their constructors are no promise.
 _MADE_BY_THE_LIBRARY = (
     "Origin",

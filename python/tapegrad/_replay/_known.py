@@ -66,8 +66,8 @@ _OUR_COMPUTING = re.compile(
     r"(amp|autograd|backends|distributions|func|nn|optim)/|(__init__|linalg|overrides|special)\.py"
     r"|_(assignments|autocast|constructors|dlpack|formulas|grad_mode|lazy|limits|overriding|random|tf32|tree|types)\.py"
     r"|_tensor/(copying|methods|printing)|utils/(__init__|checkpoint)|cuda/(__init__|_devices)"
-    r"|models/_(_init__|cache|config|decoder|sampling)|models/training/_lora|compat/_(importing|methods|names|sparse)"
-    r"|compat/_torch/(_|amp|autograd/__init__|cuda/|jit|nn/|sparse|utils/_)"
+    r"|models/_(_init__|cache|config|decoder|sampling)|models/training/_lora|compat/_(idle|importing|methods|names|sparse)"
+    r"|compat/torch/(_|amp|autograd/__init__|cuda/|jit|nn/|sparse|utils/_)"
 )
 _PURE_MODULES = _ids(
     map(

@@ -23,7 +23,7 @@ MOVED: dict[str, Any] = {
 }
 _SHARED_PACKAGES = ("distributions", "nn", "optim", "utils")
 _ADDITIONS = ("mixed_linear", "rope")
-_BINDING = "tapegrad.compat._torch"
+_BINDING = "tapegrad.compat.torch"
 
 
 @functools.cache

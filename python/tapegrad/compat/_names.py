@@ -1,6 +1,6 @@
 """Where each name under `torch` comes from.
 
-`torch.a.b` joins two sources: `_torch.a.b` in this package, for what only scripts need, and `tapegrad.a.b`.
+`torch.a.b` joins two sources: `torch.a.b` in this package, for what only scripts need, and `tapegrad.a.b`.
 """
 
 import importlib
@@ -10,7 +10,7 @@ from typing import Any
 
 import tapegrad
 
-from . import _torch
+from . import torch as _torch
 
 Source = ModuleType | SimpleNamespace
 

@@ -3,9 +3,8 @@
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+from tapegrad.compat import _idle
 from tapegrad.cuda import reset_peak_memory_stats
-
-from .. import _idle
 
 __all__ = [
     "CUDAGraph",

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import tapegrad as tg
-
-from .._sparse import StandIn
+from tapegrad.compat._sparse import StandIn
 
 __all__ = ["addmm", "mm"]
 

@@ -4,8 +4,7 @@ import enum
 from typing import Any
 
 import tapegrad as tg
-
-from ._idle import scope as record_function
+from tapegrad.compat._idle import scope as record_function
 
 __all__ = ["ProfilerActivity", "profile", "record_function"]
 

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import _idle
+from tapegrad.compat import _idle
 
 __all__ = [
     "ProcessContext",

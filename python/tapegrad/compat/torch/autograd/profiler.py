@@ -3,9 +3,10 @@
 import contextlib
 from typing import Any
 
+from tapegrad.compat._idle import scope as emit_nvtx
+from tapegrad.compat._idle import scope as record_function
+
 from .. import profiler
-from .._idle import scope as emit_nvtx
-from .._idle import scope as record_function
 
 __all__ = ["emit_nvtx", "profile", "record_function"]
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
+from tapegrad.compat import _idle
 from tapegrad.func import functional_call
 from tapegrad.nn import Linear
-
-from .. import _idle
 
 SDPBackend = enum.Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION", start=0)
 

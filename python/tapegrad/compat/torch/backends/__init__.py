@@ -6,8 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import tapegrad as tg
-
-from . import _idle
+from tapegrad.compat import _idle
 
 __all__ = ["fp32_precision"]
 

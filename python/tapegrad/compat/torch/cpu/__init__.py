@@ -4,8 +4,7 @@ import functools
 from types import SimpleNamespace
 
 import tapegrad as tg
-
-from . import _idle
+from tapegrad.compat import _idle
 
 __all__ = ["current_device", "device_count", "is_available", "set_device", "synchronize"]
 

@@ -9,10 +9,11 @@ from tapegrad import overrides
 from tapegrad.amp import GradScaler
 from tapegrad.autograd import is_anomaly_enabled
 from tapegrad.autograd import set_detect_anomaly as set_anomaly_enabled
+from tapegrad.compat import _idle
+from tapegrad.compat._idle import unchanged as compile
 
-from . import _idle, _spellings
+from . import _spellings
 from ._arrays import UntypedStorage, asarray, frombuffer, range
-from ._idle import unchanged as compile
 from .serialization import load, save
 from .sparse import mm as spmm
 from .sparse import sparse_coo_tensor

@@ -5,8 +5,7 @@ import functools
 from typing import Any, Final
 
 from tapegrad import nn
-
-from . import _idle
+from tapegrad.compat import _idle
 
 __all__ = [
     "Attribute",
