@@ -13,7 +13,7 @@ cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
 CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
-.PHONY: test-cpp-package test-double test-cuda test-cuda-headers test-pythons
+.PHONY: test-cpp-package test-double test-cuda test-cuda-headers bench-cuda test-pythons
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -133,6 +133,10 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/loading.py
 	$(BIN)/python bench/language_models.py
 	$(BIN)/mpiexec -n 2 $(BIN)/python bench/ranks.py
+
+# Needs a GPU, and a PyTorch that was built for CUDA 13. INSTALLED is as for test-cuda.
+bench-cuda: $(if $(INSTALLED),,build .venv/.group-peers .venv/.group-cuda)
+	for precision in float32 tf32 bf16; do $(or $(INSTALLED),$(BIN)/python) bench/gpu.py --precision $$precision || exit; done
 
 # An sdist, a wheel built from that, and from it the manylinux wheel. dist/ gets the first and the last.
 wheel: .venv/.group-wheel
