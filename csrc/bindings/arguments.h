@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bindings/device.h"
-#include "ops/random.h"
-#include "ops/sorting.h"
+#include "ops/indexing/sorting.h"
+#include "ops/random/random.h"
 
 namespace tg::python {
 

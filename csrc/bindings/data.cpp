@@ -12,8 +12,8 @@
 #include "cuda/runtime.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "ops/creation.h"
-#include "ops/rearrange.h"
+#include "ops/indexing/rearrange.h"
+#include "ops/shape/creation.h"
 
 namespace tg::python {
 namespace {

@@ -6,7 +6,7 @@
 #include "bindings/module.h"
 #include "bindings/var_class.h"
 #include "core/thread_pool.h"
-#include "ops/checks.h"
+#include "ops/reduce/checks.h"
 #include "transforms/custom.h"
 
 #include "tapegrad.h"

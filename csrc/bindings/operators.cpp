@@ -6,7 +6,7 @@
 #include "bindings/data.h"
 #include "bindings/function.h"
 #include "bindings/var_class.h"
-#include "ops/subscript.h"
+#include "ops/indexing/subscript.h"
 
 namespace tg::python {
 namespace {

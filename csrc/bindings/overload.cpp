@@ -3,7 +3,7 @@
 #include "autograd/write.h"
 #include "bindings/data.h"
 #include "core/scoped_value.h"
-#include "ops/creation.h"
+#include "ops/shape/creation.h"
 
 namespace tg::python {
 namespace {

@@ -3,7 +3,7 @@
 #include "bindings/callback.h"
 #include "bindings/module.h"
 #include "core/scoped_value.h"
-#include "ops/views.h"
+#include "ops/shape/views.h"
 
 namespace tg::python {
 namespace {

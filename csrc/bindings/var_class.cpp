@@ -4,7 +4,7 @@
 #include "bindings/data.h"
 #include "bindings/numpy.h"
 #include "bindings/overrides.h"
-#include "ops/creation.h"
+#include "ops/shape/creation.h"
 
 namespace tg::python {
 namespace {

@@ -4,8 +4,8 @@
 #include "autograd/dual.h"
 #include "autograd/node.h"
 #include "autograd/tape.h"
-#include "ops/random.h"
-#include "ops/views.h"
+#include "ops/random/random.h"
+#include "ops/shape/views.h"
 
 namespace tg {
 namespace {

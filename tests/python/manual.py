@@ -11,7 +11,7 @@ _LABEL = re.compile(r"(?://|#) (New file|New row|From):? (\S+)\n")
 
 
 class Block(NamedTuple):
-    """`label` and `path` come from a first line such as `// From csrc/ops/functions.cpp`."""
+    """`label` and `path` come from a first line such as `// From csrc/ops/elementwise/functions.cpp`."""
 
     language: str
     code: str

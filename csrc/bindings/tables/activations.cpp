@@ -1,9 +1,9 @@
 // Rows for the activations and dropouts of tapegrad.nn.functional.
-#include "ops/activations.h"
+#include "ops/elementwise/activations.h"
 #include "autograd/write.h"
 #include "bindings/module.h"
-#include "ops/elementwise_formulas.h"
-#include "ops/noise.h"
+#include "ops/elementwise/elementwise_formulas.h"
+#include "ops/nn/noise.h"
 
 namespace tg::python {
 namespace {

@@ -1,13 +1,13 @@
 // Rows for making tensors, random ones too.
 
-#include "ops/creation.h"
+#include "ops/shape/creation.h"
 #include "autograd/write.h"
 #include "bindings/data.h"
 #include "bindings/memory_format.h"
 #include "bindings/module.h"
 #include "bindings/numpy.h"
-#include "ops/functions.h"
-#include "ops/gamma.h"
+#include "ops/elementwise/functions.h"
+#include "ops/random/gamma.h"
 
 namespace tg::python {
 namespace {

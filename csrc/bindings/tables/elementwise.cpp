@@ -1,13 +1,13 @@
 // Rows for the elementwise ops.
 #include "bindings/data.h"
 #include "bindings/module.h"
-#include "ops/activations.h"
-#include "ops/arithmetic.h"
-#include "ops/complex.h"
-#include "ops/elementwise_formulas.h"
-#include "ops/functions.h"
-#include "ops/logic.h"
-#include "ops/reductions.h"
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/complex.h"
+#include "ops/elementwise/elementwise_formulas.h"
+#include "ops/elementwise/functions.h"
+#include "ops/elementwise/logic.h"
+#include "ops/reduce/reductions.h"
 
 namespace tg::python {
 namespace {

@@ -1,10 +1,10 @@
 // Rows for reading and writing at positions that tensors give.
 #include "bindings/module.h"
-#include "ops/arithmetic.h"
-#include "ops/creation.h"
-#include "ops/rearrange.h"
-#include "ops/subscript.h"
-#include "ops/views.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/indexing/rearrange.h"
+#include "ops/indexing/subscript.h"
+#include "ops/shape/creation.h"
+#include "ops/shape/views.h"
 
 namespace tg::python {
 namespace {

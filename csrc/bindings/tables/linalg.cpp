@@ -1,15 +1,15 @@
 // Rows for products, norms and tapegrad.linalg.
 #include "bindings/module.h"
-#include "ops/arithmetic.h"
-#include "ops/creation.h"
-#include "ops/decompositions.h"
-#include "ops/distances.h"
-#include "ops/einsum.h"
-#include "ops/products.h"
-#include "ops/reductions.h"
-#include "ops/solvers.h"
-#include "ops/spectral.h"
-#include "ops/views.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/linalg/decompositions.h"
+#include "ops/linalg/distances.h"
+#include "ops/linalg/einsum.h"
+#include "ops/linalg/products.h"
+#include "ops/linalg/solvers.h"
+#include "ops/linalg/spectral.h"
+#include "ops/reduce/reductions.h"
+#include "ops/shape/creation.h"
+#include "ops/shape/views.h"
 
 namespace tg::python {
 namespace {

@@ -1,7 +1,7 @@
 // Rows for the losses of tapegrad.nn.functional.
-#include "ops/losses.h"
+#include "ops/nn/losses.h"
 #include "bindings/module.h"
-#include "ops/elementwise_losses.h"
+#include "ops/nn/elementwise_losses.h"
 
 namespace tg::python {
 namespace {

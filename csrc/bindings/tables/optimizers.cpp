@@ -1,6 +1,6 @@
 // Rows for the ops behind tapegrad.optim .
+#include "ops/nn/optimizers.h"
 #include "bindings/module.h"
-#include "ops/optimizers.h"
 
 namespace tg::python {
 namespace {

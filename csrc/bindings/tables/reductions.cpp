@@ -1,16 +1,16 @@
 // Rows for reductions, scans and sorting.
-#include "ops/reductions.h"
+#include "ops/reduce/reductions.h"
 #include "bindings/module.h"
-#include "ops/arithmetic.h"
-#include "ops/creation.h"
-#include "ops/distances.h"
-#include "ops/indexing.h"
-#include "ops/logic.h"
-#include "ops/scans.h"
-#include "ops/softmax.h"
-#include "ops/sorting.h"
-#include "ops/statistics.h"
-#include "ops/views.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/logic.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/sorting.h"
+#include "ops/linalg/distances.h"
+#include "ops/linalg/statistics.h"
+#include "ops/nn/softmax.h"
+#include "ops/reduce/scans.h"
+#include "ops/shape/creation.h"
+#include "ops/shape/views.h"
 
 namespace tg::python {
 namespace {

@@ -1,9 +1,9 @@
 // Rows for views and rearrangements.
 #include "bindings/data.h"
 #include "bindings/module.h"
-#include "ops/creation.h"
-#include "ops/rearrange.h"
-#include "ops/views.h"
+#include "ops/indexing/rearrange.h"
+#include "ops/shape/creation.h"
+#include "ops/shape/views.h"
 
 namespace tg::python {
 namespace {

@@ -7,7 +7,7 @@
 #include "bindings/module.h"
 #include "bindings/numpy.h"
 #include "bindings/var_class.h"
-#include "ops/creation.h"
+#include "ops/shape/creation.h"
 
 namespace tg::python {
 namespace {

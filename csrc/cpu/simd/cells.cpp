@@ -1,4 +1,4 @@
-// One step of a recurrent cell, forward and backward. ops/recurrent.cpp gives the formulas in simple ops.
+// One step of a recurrent cell, forward and backward. ops/nn/recurrent.cpp gives the formulas in simple ops.
 #include "cpu/simd/layers.h"
 #include "cpu/simd/math.h"
 

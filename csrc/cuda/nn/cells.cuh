@@ -1,4 +1,4 @@
-// One hidden unit of a recurrent cell at one step, forward and backward. ops/recurrent.cpp gives the
+// One hidden unit of a recurrent cell at one step, forward and backward. ops/nn/recurrent.cpp gives the
 // formulas.
 #pragma once
 

@@ -1,7 +1,7 @@
 #include "transforms/replay/graph_run.h"
 
 #include "cuda/elementwise/copies.h"
-#include "ops/optimizers.h"
+#include "ops/nn/optimizers.h"
 
 namespace tg::replay {
 namespace {

@@ -4,10 +4,10 @@
 #include "autograd/tape.h"
 #include "autograd/write.h"
 #include "check.h"
-#include "ops/arithmetic.h"
-#include "ops/functions.h"
-#include "ops/reductions.h"
-#include "ops/views.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/functions.h"
+#include "ops/reduce/reductions.h"
+#include "ops/shape/views.h"
 
 namespace tg::test {
 

@@ -1,15 +1,15 @@
 // One known answer from each family that the other tests leave out. tests/python has the full table.
 #include "autograd/backward.h"
 #include "check.h"
-#include "ops/convolution.h"
-#include "ops/creation.h"
-#include "ops/einsum.h"
-#include "ops/indexing.h"
-#include "ops/pooling.h"
-#include "ops/reductions.h"
-#include "ops/scans.h"
-#include "ops/solvers.h"
-#include "ops/sorting.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/sorting.h"
+#include "ops/linalg/einsum.h"
+#include "ops/linalg/solvers.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
+#include "ops/reduce/reductions.h"
+#include "ops/reduce/scans.h"
+#include "ops/shape/creation.h"
 
 namespace tg::test {
 namespace {

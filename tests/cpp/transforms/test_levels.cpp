@@ -1,6 +1,6 @@
 #include "check.h"
-#include "ops/arithmetic.h"
-#include "ops/reductions.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/reduce/reductions.h"
 #include "transforms/levels.h"
 
 namespace tg::test {

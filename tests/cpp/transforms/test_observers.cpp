@@ -1,8 +1,8 @@
 // Checkpoints, anomaly detection and the profiler.
 #include "autograd/backward.h"
 #include "check.h"
-#include "ops/arithmetic.h"
-#include "ops/reductions.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/reduce/reductions.h"
 #include "transforms/anomaly.h"
 #include "transforms/checkpoint.h"
 #include "transforms/profiler.h"

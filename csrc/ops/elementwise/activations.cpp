@@ -1,0 +1,221 @@
+#include "ops/elementwise/activations.h"
+
+#include <numbers>
+
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/backward_pass.h"
+#include "ops/elementwise/functions.h"
+#include "ops/elementwise/logic.h"
+#include "ops/shape/creation.h"
+#include "ops/shape/views.h"
+
+namespace tg {
+namespace {
+
+using In = const Var&;
+using enum Typing;
+
+// A backward op maps (seed, y) to seed f'(y). It is linear in the seed, and its other partial holds f''.
+extern const Pointwise relu_backward, sigmoid_backward, tanh_backward, silu_backward, gelu_backward,
+    gelu_tanh_backward;
+
+template <const Pointwise& Backward>
+constexpr Partial kBySeed{kY, [](Seed g, At at) { return Backward(g, at.y()); }};
+
+// Out here the curvature is zero, and infinities would turn that into NaN.
+Var tamed(const Var& x) { return clamp(x, -1e3, 1e3); }
+
+// With s = sigmoid(u):  (x s)'' = s (1 - s) (2 u' + x (u'' + (1 - 2 s) u'^2))
+Var gate_curvature(const Var& x, const Var& u, const Var& slope, const Var& bend) {
+  const Var s = sigmoid(u);
+  return s * sigmoid(-u) * (slope * 2 + x * (bend + (1 - s * 2) * square(slope)));
+}
+
+Var gelu_tanh_curvature(const Var& x) {
+  constexpr double kLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  constexpr double kCubic = kLinear * 0.044715;
+  const Var squared = square(x);
+  return gate_curvature(x, x * (squared * kCubic + kLinear), squared * (3 * kCubic) + kLinear,
+                        x * (6 * kCubic));
+}
+
+// density(x) (2 - x^2)
+Var gelu_curvature(const Var& x) {
+  const Var squared = square(x);
+  return exp(squared * -0.5) * (2 - squared) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+}
+
+// g seed f''(x): one loop, unless it will be differentiated again. The formula runs in float32, since its
+// intermediates overflow 16 bits.
+template <Var Curvature(const Var&), Fn Loop>
+constexpr Partial kByInput{kX | kY, [](Seed g, At at) {
+                             static const Pointwise fused{"curvature",   Loop,          Same,
+                                                          kNoDerivative, kNoDerivative, kNoDerivative};
+                             if (!is_tracked(g) && !is_tracked(at.x()) && !is_tracked(at.y()))
+                               return fused(g, at.x(), at.y());
+                             return g * at.x() * Curvature(tamed(cast(at.y(), at_least_float32(g.dtype()))));
+                           }};
+
+Var silu_curvature(const Var& x) { return gate_curvature(x, x, 1, 0); }
+
+const Pointwise relu_backward{"relu_backward", Fn::ReluBackward, Same, kBySeed<relu_backward>, kFlat};
+const Pointwise sigmoid_backward{
+    "sigmoid_backward", Fn::SigmoidBackward, Same, kBySeed<sigmoid_backward>,
+    Partial{kX | kY, [](Seed g, At at) { return g * at.x() * mul_add(at.y(), -2, 1); }}};
+// -2 a b y is linear in each operand, so each partial derivative is the op again.
+const Pointwise tanh_curvature{
+    "tanh_curvature",
+    Fn::TanhCurvature,
+    Same,
+    Partial{kY | kZ, [](Seed g, At at) { return tanh_curvature(g, at.y(), at.z()); }},
+    Partial{kX | kZ, [](Seed g, At at) { return tanh_curvature(at.x(), g, at.z()); }},
+    Partial{kX | kY, [](Seed g, At at) { return tanh_curvature(at.x(), at.y(), g); }}};
+const Pointwise tanh_backward{
+    "tanh_backward", Fn::TanhBackward, Same, kBySeed<tanh_backward>,
+    Partial{kX | kY, [](Seed g, At at) { return tanh_curvature(g, at.x(), at.y()); }}};
+const Pointwise silu_backward{"silu_backward", Fn::SiluBackward, Same, kBySeed<silu_backward>,
+                              kByInput<silu_curvature, Fn::SiluCurvature>};
+const Pointwise gelu_backward{"gelu_backward", Fn::GeluBackward, Same, kBySeed<gelu_backward>,
+                              kByInput<gelu_curvature, Fn::GeluCurvature>};
+const Pointwise gelu_tanh_backward{"gelu_backward", Fn::GeluTanhBackward, Same, kBySeed<gelu_tanh_backward>,
+                                   kByInput<gelu_tanh_curvature, Fn::GeluTanhCurvature>};
+
+const Pointwise gelu_erf{"gelu", Fn::Gelu, Inexact,
+                         Partial{kX, [](Seed g, At at) { return gelu_backward(g, at.x()); }}};
+const Pointwise gelu_tanh{"gelu", Fn::GeluTanh, Inexact,
+                          Partial{kX, [](Seed g, At at) { return gelu_tanh_backward(g, at.x()); }}};
+
+// Through relu_backward it stays tied to x, so a second derivative by x is zero instead of unused.
+const BinaryBackward leaky_relu_backward{
+    "leaky_relu_backward", Fn::LeakyReluBackward,
+    [](Seed g, In x, In slope) { return where(gt(x, 0), relu_backward(g, x), g * slope); }};
+const Pointwise leaky_relu_op{
+    "leaky_relu", Fn::LeakyRelu, Inexact,
+    Partial{kX | kY, [](Seed g, At at) { return leaky_relu_backward(g, at.x(), at.y()); }},
+    Partial{kX, [](Seed g, At at) { return g * -relu(-at.x()); }}};
+
+const BinaryBackward elu_backward{"elu_backward", Fn::EluBackward, [](Seed g, In x, In alpha) {
+                                    return where(gt(x, 0), g, g * (alpha * exp(clamp_max(x, 0))));
+                                  }};
+const Pointwise elu_op{"elu", Fn::Elu, Inexact,
+                       Partial{kX | kY, [](Seed g, At at) { return elu_backward(g, at.x(), at.y()); }},
+                       kNoDerivative};
+
+const BinaryBackward softplus_backward{
+    "softplus_backward", Fn::SoftplusBackward,
+    [](Seed g, In x, In threshold) { return where(gt(x, threshold), g, g * sigmoid(x)); }};
+const Pointwise softplus_op{
+    "softplus", Fn::Softplus, Inexact,
+    Partial{kX | kY, [](Seed g, At at) { return softplus_backward(g, at.x(), at.y()); }}, kNoDerivative};
+
+const UnaryBackward logsigmoid_backward{"logsigmoid_backward", Fn::LogSigmoidBackward,
+                                        [](Seed g, In x) { return g * sigmoid(-x); }};
+
+// With t = tanh(softplus(x)):  t + x sigmoid(x) (1 - t^2)
+const UnaryBackward mish_backward{"mish_backward", Fn::MishBackward, [](Seed g, In x) {
+                                    const Var gate = tanh(-logsigmoid(-x));
+                                    return g * (gate + tanh_backward(tamed(x) * sigmoid(x), gate));
+                                  }};
+
+const UnaryBackward hardswish_backward{
+    "hardswish_backward", Fn::HardSwishBackward,
+    [](Seed g, In x) { return where(le(x, -3), 0, where(ge(x, 3), g, g * (clamp(x, -3, 3) / 3 + 0.5))); }};
+
+// The seed where low < x < high, and zero elsewhere.
+Var only_between(Seed seed, In x, In low, In high) {
+  static const Pointwise between{"between", Fn::Between, Same, kFlat, kNoDerivative, kNoDerivative};
+  return relu_backward(seed, between(x, low, high));
+}
+
+const Pointwise hardtanh_op{"hardtanh",
+                            Fn::Clamp,
+                            Signed,
+                            Partial{kX | kY | kZ, [](Seed g, At at) { return only_between(g, at.x(), at.y(), at.z()); }},
+                            kNoDerivative,
+                            kNoDerivative};
+
+}  // namespace
+
+const Pointwise relu{"relu", Fn::Relu, Signed,
+                     Partial{kOut, [](Seed g, At at) { return relu_backward(g, at.out()); }}};
+const Pointwise sigmoid{"sigmoid", Fn::Sigmoid, Inexact,
+                        Partial{kOut, [](Seed g, At at) { return sigmoid_backward(g, at.out()); }}};
+const Pointwise tanh{"tanh", Fn::Tanh, Inexact,
+                     Partial{kOut, [](Seed g, At at) { return tanh_backward(g, at.out()); }}};
+const Pointwise silu{"silu", Fn::Silu, Inexact,
+                     Partial{kX, [](Seed g, At at) { return silu_backward(g, at.x()); }}};
+const Pointwise logsigmoid{"logsigmoid", Fn::LogSigmoid, Inexact,
+                           Partial{kX, [](Seed g, At at) { return logsigmoid_backward(g, at.x()); }}};
+const Pointwise mish{"mish", Fn::Mish, Inexact,
+                     Partial{kX, [](Seed g, At at) { return mish_backward(g, at.x()); }}};
+const Pointwise hardsigmoid{"hardsigmoid", Fn::HardSigmoid, Inexact,
+                            Partial{kX, [](Seed g, At at) { return only_between(g / 6, at.x(), -3, 3); }}};
+const Pointwise hardswish{"hardswish", Fn::HardSwish, Inexact,
+                          Partial{kX, [](Seed g, At at) { return hardswish_backward(g, at.x()); }}};
+
+Var gelu(const Var& x, std::string_view approximate) {
+  if (approximate != "none" && approximate != "tanh")
+    fail("gelu: approximate is 'none' or 'tanh', not '", approximate, "'");
+  return approximate == "tanh" ? gelu_tanh(x) : gelu_erf(x);
+}
+
+Var leaky_relu(const Var& x, const Var& slope) { return leaky_relu_op(x, slope); }
+
+Var prelu(const Var& x, const Var& slopes) {
+  const int64_t channels = x.rank() > 1 ? x.size(1) : 1;
+  if (slopes.rank() > 1 || (slopes.numel() != 1 && slopes.numel() != channels))
+    fail("prelu: an input of shape ", x.shape(), " takes 1 or ", channels, " weights, not shape ",
+         slopes.shape());
+  return leaky_relu_op(x,
+                       view(slopes, x.rank() > 1 ? Shape{slopes.numel()} + Shape(x.rank() - 2, 1) : Shape()));
+}
+
+Var elu(const Var& x, double alpha) { return elu_op(x, alpha); }
+
+Var celu(const Var& x, double alpha) {
+  if (alpha == 0) fail("celu: alpha must not be 0");
+  if (alpha == 1) return elu(x, 1);
+  return cast(where(gt(x, 0), x, expm1(clamp_max(widened(x), 0) / alpha) * alpha), inexact_dtype(x.dtype()));
+}
+
+Var selu(const Var& x) { return elu(x, kSeluAlpha) * kSeluScale; }
+
+Var softplus(const Var& x, double beta, double threshold) {
+  if (beta == 1) return softplus_op(x, threshold);
+  const Var scaled = widened(x) * beta;
+  return cast(where(gt(scaled, threshold), x, softplus_op(scaled, threshold) / beta),
+              inexact_dtype(x.dtype()));
+}
+
+// Far out, x / (1 + |x|) would give NaN at infinity, and a slope that cancels.
+Var softsign(const Var& x) {
+  const Var divisor = abs(widened(x)) + 1;
+  return cast(where(lt(divisor, 2), clamp(x, -1, 1) / divisor, sign(x) * (1 - reciprocal(divisor))),
+              inexact_dtype(x.dtype()));
+}
+
+Var glu(const Var& x, int64_t dim) {
+  const int d = wrap_dim("glu", dim, x.rank());
+  if (x.rank() == 0 || x.size(d) % 2 != 0) fail("glu: cannot halve dimension ", dim, " of shape ", x.shape());
+  const int64_t half = x.size(d) / 2;
+  return narrow(x, d, 0, half) * sigmoid(narrow(x, d, half, half));
+}
+
+Var hardtanh(const Var& x, double low, double high) {
+  if (low > high) fail<ErrorKind::Value>("hardtanh: min_val ", low, " is above max_val ", high);
+  if (is_inexact(x.dtype())) return hardtanh_op(x, low, high);
+  return hardtanh_op(x, fill_value("hardtanh", low, x.dtype()), fill_value("hardtanh", high, x.dtype()));
+}
+
+Var threshold(const Var& x, const Var& bound, const Var& value) {
+  return masked_fill(x, le(x, bound), value);
+}
+
+Var hardshrink(const Var& x, double width) { return where(le(abs(detach(x)), width), 0, x); }
+
+Var softshrink(const Var& x, double width) {
+  if (!(width >= 0)) fail("softshrink: lambd must not be negative, but is ", width);
+  return x - clamp(x, -width, width);
+}
+
+}  // namespace tg

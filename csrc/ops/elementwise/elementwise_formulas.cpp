@@ -1,0 +1,37 @@
+#include "ops/elementwise/elementwise_formulas.h"
+
+#include <numbers>
+
+#include "ops/elementwise/activations.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/functions.h"
+#include "ops/elementwise/logic.h"
+
+namespace tg {
+
+Var fractional_part(const Var& x) { return x - trunc(x); }
+
+Var power_of_two(const Var& x) { return pow(2.0, x); }
+
+Var float_power(const Var& x, const Var& y) {
+  return pow(cast(x, promote(x.dtype(), DType::Float64)), cast(y, promote(y.dtype(), DType::Float64)));
+}
+
+Var radians_of(const Var& degrees) { return degrees * (std::numbers::pi / 180); }
+Var degrees_of(const Var& radians) { return radians * (180 / std::numbers::pi); }
+
+Var relu6(const Var& x) { return hardtanh(x, 0, 6); }
+Var tanhshrink(const Var& x) { return x - tanh(x); }
+
+Var heaviside(const Var& x, const Var& at_zero) {
+  return where(eq(x, 0), at_zero, cast(gt(x, 0), x.dtype()));
+}
+
+Var larger_number(const Var& a, const Var& b) { return where(logical_or(ge(a, b), isnan(b)), a, b); }
+Var smaller_number(const Var& a, const Var& b) { return where(logical_or(le(a, b), isnan(b)), a, b); }
+
+Var is_plus_infinity(const Var& x) { return logical_and(isinf(x), gt(x, 0)); }
+Var is_minus_infinity(const Var& x) { return logical_and(isinf(x), lt(x, 0)); }
+Var has_minus_sign(const Var& x) { return lt(copysign(1, detach(x)), 0); }
+
+}  // namespace tg

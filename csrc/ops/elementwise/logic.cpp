@@ -1,0 +1,119 @@
+#include "ops/elementwise/logic.h"
+
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/complex.h"
+#include "ops/shape/creation.h"
+
+namespace tg {
+namespace {
+
+using enum Typing;
+
+// The gradient of max(a, b) by a.
+Var to_the_larger(Seed seed, const Var& a, const Var& b) {
+  return where(lt(a, b), 0, where(eq(a, b), seed / 2, seed));
+}
+
+const Pointwise where_op{"where",
+                         Fn::Where,
+                         Select,
+                         kNoDerivative,
+                         Partial{kX, [](Seed g, At at) { return where(at.raw(0), g, 0); }},
+                         Partial{kX, [](Seed g, At at) { return where(at.raw(0), 0, g); }}};
+
+// min(max(x, low), high), so the upper bound wins when they cross.
+const Pointwise clamp_op{
+    "clamp",
+    Fn::Clamp,
+    Same,
+    Partial{kX | kY | kZ,
+            [](Seed g, At at) { return where(logical_and(ge(at.x(), at.y()), le(at.x(), at.z())), g, 0); }},
+    Partial{kX | kY | kZ,
+            [](Seed g, At at) { return where(logical_and(lt(at.x(), at.y()), le(at.y(), at.z())), g, 0); }},
+    Partial{kX | kY | kZ,
+            [](Seed g, At at) { return where(logical_or(gt(at.x(), at.z()), gt(at.y(), at.z())), g, 0); }}};
+
+const Pointwise bitwise_not_op{"bitwise_not", Fn::BitwiseNot, Same, kNoDerivative};
+
+}  // namespace
+
+const Pointwise eq{"eq", Fn::Eq, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise ne{"ne", Fn::Ne, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise lt{"lt", Fn::Lt, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise le{"le", Fn::Le, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise gt{"gt", Fn::Gt, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise ge{"ge", Fn::Ge, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise isnan{"isnan", Fn::IsNan, Predicate, kNoDerivative};
+const Pointwise isinf{"isinf", Fn::IsInf, Predicate, kNoDerivative};
+const Pointwise isfinite{"isfinite", Fn::IsFinite, Predicate, kNoDerivative};
+const Pointwise logical_and{"logical_and", Fn::LogicalAnd, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise logical_or{"logical_or", Fn::LogicalOr, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise logical_xor{"logical_xor", Fn::LogicalXor, Predicate, kNoDerivative, kNoDerivative};
+const Pointwise logical_not{"logical_not", Fn::LogicalNot, Predicate, kNoDerivative};
+const Pointwise bitwise_and{"bitwise_and", Fn::BitwiseAnd, Same, kNoDerivative, kNoDerivative};
+const Pointwise bitwise_or{"bitwise_or", Fn::BitwiseOr, Same, kNoDerivative, kNoDerivative};
+const Pointwise bitwise_xor{"bitwise_xor", Fn::BitwiseXor, Same, kNoDerivative, kNoDerivative};
+const Pointwise bitwise_left_shift{"bitwise_left_shift", Fn::ShiftLeft, Signed, kNoDerivative, kNoDerivative};
+const Pointwise bitwise_right_shift{"bitwise_right_shift", Fn::ShiftRight, Signed, kNoDerivative,
+                                    kNoDerivative};
+
+const Pointwise maximum{"maximum", Fn::Maximum, Same,
+                        Partial{kX | kY, [](Seed g, At at) { return to_the_larger(g, at.x(), at.y()); }},
+                        Partial{kX | kY, [](Seed g, At at) { return to_the_larger(g, at.y(), at.x()); }}};
+const Pointwise minimum{"minimum", Fn::Minimum, Same,
+                        Partial{kX | kY, [](Seed g, At at) { return to_the_larger(g, at.y(), at.x()); }},
+                        Partial{kX | kY, [](Seed g, At at) { return to_the_larger(g, at.x(), at.y()); }}};
+
+const Pointwise clamp_min{"clamp_min", Fn::Maximum, Same,
+                          Partial{kX | kY, [](Seed g, At at) { return where(ge(at.x(), at.y()), g, 0); }},
+                          Partial{kX | kY, [](Seed g, At at) { return where(lt(at.x(), at.y()), g, 0); }}};
+const Pointwise clamp_max{"clamp_max", Fn::Minimum, Same,
+                          Partial{kX | kY, [](Seed g, At at) { return where(le(at.x(), at.y()), g, 0); }},
+                          Partial{kX | kY, [](Seed g, At at) { return where(gt(at.x(), at.y()), g, 0); }}};
+
+Var bitwise_not(const Var& x) { return x.dtype() == DType::Bool ? logical_not(x) : bitwise_not_op(x); }
+
+Var where(const Var& condition, const Var& a, const Var& b) {
+  if (condition.dtype() != DType::Bool && condition.dtype() != DType::UInt8)
+    fail("where: the condition must be bool, not ", condition.dtype());
+  return where_op(condition, a, b);
+}
+
+Var masked_fill(const Var& x, const Var& mask, const Var& value) {
+  if (mask.dtype() != DType::Bool) fail("masked_fill: the mask must be bool, not ", mask.dtype());
+  check_single("masked_fill", value);
+  return where_op(mask, fill_value("masked_fill", value, x.dtype()), x);
+}
+
+Var clamp(const Var& x, const Var& low, const Var& high) {
+  if (!low && !high) fail("clamp: needs min, max or both");
+  if (low && high) return clamp_op(x, low, high);
+  return low ? clamp_min(x, low) : clamp_max(x, high);
+}
+
+Var nan_to_num(const Var& x, std::optional<double> nan, std::optional<double> posinf,
+               std::optional<double> neginf) {
+  if (!is_inexact(x.dtype())) return clone(x);
+  if (is_complex(x.dtype())) return as_complex(nan_to_num(view_as_real(x), nan, posinf, neginf));
+  const double highest = float_limits(x.dtype()).highest;
+  const Var bounded =
+      where(gt(x, highest), posinf.value_or(highest), where(lt(x, -highest), neginf.value_or(-highest), x));
+  return where(isnan(x), nan.value_or(0), bounded);
+}
+
+// |a - b| <= atol + rtol |b|
+Var isclose(const Var& a, const Var& b, double rtol, double atol, bool equal_nan) {
+  if (a.dtype() != b.dtype())
+    fail("isclose: cannot compare ", a.dtype(), " with ", b.dtype(), "; convert one with to()");
+  if (!(rtol >= 0 && atol >= 0))
+    fail("isclose: rtol and atol must not be negative, but are ", rtol, " and ", atol);
+  const DType dtype = is_inexact(a.dtype()) ? at_least_float32(a.dtype()) : DType::Float64;
+  const Var x = cast(detach(a), dtype);
+  const Var y = cast(detach(b), dtype);
+  const Var gap = abs(x - y);
+  const Var is_close = logical_or(eq(a, b), logical_and(isfinite(gap), le(gap, mul_add(abs(y), rtol, atol))));
+  const Var is_near = is_inexact(a.dtype()) || rtol + atol > 0 ? is_close : eq(a, b);
+  return equal_nan ? logical_or(is_near, logical_and(isnan(x), isnan(y))) : is_near;
+}
+
+}  // namespace tg

@@ -1,0 +1,287 @@
+#include "ops/linalg/decompositions.h"
+
+#include "kernels/linalg.h"
+#include "ops/elementwise/complex.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/sorting.h"
+#include "ops/linalg/matrix_op.h"
+#include "ops/linalg/solvers.h"
+
+namespace tg {
+namespace {
+
+Var as_row(const Var& values) { return unsqueeze(values, -2); }
+Var as_column(const Var& values) { return unsqueeze(values, -1); }
+
+// x[i, j] / (values[j] - values[i]) off the diagonal, and zero on it.
+Var over_gaps(const Var& x, const Var& values) {
+  const Var is_diagonal = identity_mask(x);
+  return where(is_diagonal, 0, x / where(is_diagonal, 1, as_row(values) - as_column(values)));
+}
+
+Shape with_matrix(const Tensor& a, int64_t rows, int64_t columns) {
+  return a.shape().without_last(2) + Shape{rows, columns};
+}
+
+// A factorization, whose rules read its outputs. One that is asked for less, or for more, has no rules,
+// and is only applied to detached matrices.
+class Factorization : public MatrixOp {
+ public:
+  using MatrixOp::MatrixOp;
+  Reads reads(uint32_t) const final { return {.outputs = kAll}; }
+};
+
+class Cholesky final : public Factorization {
+ public:
+  Cholesky() : Factorization("cholesky") {}
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override { kernels::cholesky(in[0], out[0]); }
+
+  // da = L^-H half_triangle(L^H seed) L^-1
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& l = saved.output();
+    const Var inner = half_triangle(matmul(adjoint(l), seeds[0]));
+    return {hermitian_part(solve_triangular(l, solve_triangular(adjoint(l), inner, true), false, false))};
+  }
+  // dL = L half_triangle(L^-1 da L^-H)
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    const Var& l = saved.output();
+    return {
+        matmul(l, half_triangle(solve_triangular(
+                      adjoint(l), solve_triangular(l, hermitian_part(tangents[0]), false), true, false)))};
+  }
+
+ private:
+  static Var half_triangle(const Var& x) { return where(identity_mask(x), x / 2, tril(x)); }
+};
+const Cholesky cholesky_op;
+
+// With m = V^H da V:  dvalues = diag(m),  dV = V over_gaps(m)
+class Eigh final : public Factorization {
+ public:
+  explicit Eigh(bool wants_vectors) : Factorization("eigh"), wants_vectors_(wants_vectors) {}
+  Specs infer(const Operands& in) const override {
+    return {{in[0].shape().without_last(1), real_dtype(in[0].dtype())},
+            wants_vectors_ ? Spec{in[0].shape(), in[0].dtype()} : Spec::unwanted()};
+  }
+  void run(const Operands& in, const Operands& out) const override { kernels::eigh(in[0], out[0], out[1]); }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& v = saved.output(1);
+    const Var inner = add_optional(
+        seeds[0] ? diag_embed(cast(seeds[0], v.dtype())) : Var(),
+        seeds[1] ? hermitian_part(over_gaps(matmul(adjoint(v), seeds[1]), saved.output(0))) : Var());
+    return {matmul(v, inner, adjoint(v))};
+  }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    const Var& v = saved.output(1);
+    const Var m = matmul(adjoint(v), hermitian_part(tangents[0]), v);
+    return {real(diagonal(m)), matmul(v, over_gaps(m, saved.output(0)))};
+  }
+
+ private:
+  bool wants_vectors_;
+};
+
+enum class Factors : uint8_t { None, Reduced, Full };
+
+// With m = U^H da V, the values move by diag(m), and U and V turn by the sum and the difference of
+// (m + m^H) / (s[j] - s[i]) / 2 and (m - m^H) / (s[j] + s[i]) / 2. The longer side also leaves its span.
+class Svd final : public Factorization {
+ public:
+  explicit Svd(Factors factors) : Factorization("svd"), factors_(factors) {}
+
+  Specs infer(const Operands& in) const override {
+    const Tensor& a = in[0];
+    const int64_t k = std::min(a.size(-2), a.size(-1));
+    const Spec values{a.shape().without_last(2) + Shape{k}, real_dtype(a.dtype())};
+    if (factors_ == Factors::None) return {Spec::unwanted(), values, Spec::unwanted()};
+    const bool is_full = factors_ == Factors::Full;
+    return {{with_matrix(a, a.size(-2), is_full ? a.size(-2) : k), a.dtype()},
+            values,
+            {with_matrix(a, is_full ? a.size(-1) : k, a.size(-1)), a.dtype()}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::svd(in[0], out[0], out[1], out[2]);
+  }
+
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& u = saved.output(0);
+    const Var& s = saved.output(1);
+    const Var v = adjoint(saved.output(2));
+    Var inner = seeds[1] ? diag_embed(cast(seeds[1], u.dtype())) : Var();
+    Var outside;
+    for (const bool is_left : {true, false}) {
+      const Var& given = seeds[is_left ? 0 : 2];
+      if (!given) continue;
+      const Var& basis = is_left ? u : v;
+      const Var seed = is_left ? given : adjoint(given);
+      const Var turn = matmul(adjoint(basis), seed);
+      const Var skew = (turn - adjoint(turn)) / 2;
+      inner = add_optional(inner, (is_left ? add : sub)(over_gaps(skew, s), over_sums(skew, s)));
+      if (basis.size(-2) == basis.size(-1)) continue;
+      const Var leaving = (seed - matmul(basis, turn)) / as_row(s);
+      outside = is_left ? matmul(leaving, adjoint(v)) : matmul(u, adjoint(leaving));
+    }
+    return {add_optional(matmul(u, inner, adjoint(v)), outside)};
+  }
+
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    const Var& u = saved.output(0);
+    const Var& s = saved.output(1);
+    const Var v = adjoint(saved.output(2));
+    const Var& t = tangents[0];
+    const Var m = matmul(adjoint(u), t, v);
+    const Var together = over_gaps(hermitian_part(m), s);
+    const Var apart = over_sums((m - adjoint(m)) / 2, s);
+    Var du = matmul(u, together + apart);
+    Var dv = matmul(v, together - apart);
+    if (u.size(-2) > u.size(-1)) du = du + (matmul(t, v) - matmul(u, m)) / as_row(s);
+    if (v.size(-2) > v.size(-1)) dv = dv + (matmul(adjoint(t), u) - matmul(v, adjoint(m))) / as_row(s);
+    return {du, real(diagonal(m)), adjoint(dv)};
+  }
+
+ private:
+  // A real skew matrix has a zero diagonal, even where a singular value is zero.
+  static Var over_sums(const Var& skew, const Var& s) {
+    const Var sums = as_row(s) + as_column(s);
+    return skew / (is_complex(skew.dtype()) ? sums : where(identity_mask(skew), 1, sums));
+  }
+
+  Factors factors_;
+};
+
+// For a tall matrix of full rank. With x = da R^-1 and t = triangular(Q^H x):  dQ = x - Q t,  dR = t R
+class Qr final : public Factorization {
+ public:
+  explicit Qr(bool is_full) : Factorization("qr"), is_full_(is_full) {}
+
+  Specs infer(const Operands& in) const override {
+    const Tensor& a = in[0];
+    const int64_t kept = is_full_ ? a.size(-2) : std::min(a.size(-2), a.size(-1));
+    return {{with_matrix(a, a.size(-2), kept), a.dtype()}, {with_matrix(a, kept, a.size(-1)), a.dtype()}};
+  }
+  void run(const Operands& in, const Operands& out) const override { kernels::qr(in[0], out[0], out[1]); }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& q = saved.output(0);
+    const Var& r = saved.output(1);
+    const Var by_t = add_optional(seeds[1] ? matmul(seeds[1], adjoint(r)) : Var(),
+                                  seeds[0] ? -matmul(adjoint(q), seeds[0]) : Var());
+    const Var above = triu(by_t, 1);
+    const Var by_x =
+        add_optional(seeds[0], matmul(q, above + adjoint(above) + diag_embed(real(diagonal(by_t)))));
+    return {solve_triangular(adjoint(r), by_x, false, false)};
+  }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    const Var& q = saved.output(0);
+    const Var& r = saved.output(1);
+    const Var x = solve_triangular(r, tangents[0], true, false);
+    const Var y = matmul(adjoint(q), x);
+    const Var t = triu(y + adjoint(y), 1) + diag_embed(real(diagonal(y)));
+    return {x - matmul(q, t), matmul(t, r)};
+  }
+
+ private:
+  bool is_full_;
+};
+
+// (basis, rest) -> rest, the columns that complete an orthonormal basis. Any choice of them would do, so
+// they move only as far as they must: that is right for every use that does not depend on the choice.
+class Complement final : public Attached {
+ public:
+  Complement() : Attached("complement") {}
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return {-matmul(saved.output(), adjoint(seeds[0]), saved.input(0))};
+  }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    return {-matmul(saved.input(0), adjoint(tangents[0]), saved.output())};
+  }
+};
+const Complement complement_op;
+
+// `basis`, and then the further columns of `whole`.
+Var completed(const Var& basis, const Var& whole) {
+  const int64_t k = basis.size(-1);
+  return whole.size(-1) == k
+             ? basis
+             : cat({basis, apply(complement_op, {basis, narrow(whole, -1, k, whole.size(-1) - k)})}, -1);
+}
+
+// The row of unit factors that make each column's largest entry real and positive.
+Var phase_correction(const Var& columns) {
+  return conj(sgn(gather(columns, -2, arg_extreme(true, abs(detach(columns)), -2, true))));
+}
+
+Var from_triangle(const char* op, const Var& a, std::string_view triangle) {
+  check_square(op, a);
+  if (triangle == "L" || triangle == "l") return a;
+  if (triangle != "U" && triangle != "u") fail(op, ": UPLO is 'L' or 'U', not '", triangle, "'");
+  return adjoint(a);
+}
+
+}  // namespace
+
+Var cholesky(const Var& a, bool is_upper) {
+  const Var lower = apply(cholesky_op, {from_triangle("linalg.cholesky", a, is_upper ? "U" : "L")});
+  return is_upper ? adjoint(lower) : lower;
+}
+
+Vars eigh(const Var& a, std::string_view triangle) {
+  Vars results = apply_all<Eigh>({from_triangle("linalg.eigh", a, triangle)}, true);
+  if (is_complex(a.dtype()) && a.numel() > 0) results[1] = results[1] * phase_correction(results[1]);
+  return results;
+}
+
+Var eigvalsh(const Var& a, std::string_view triangle) {
+  return apply<Eigh>({from_triangle("linalg.eigvalsh", a, triangle)}, is_tracked(a));
+}
+
+Vars svd(const Var& a, bool is_full) {
+  check_matrices("linalg.svd", a);
+  Vars results = apply_all<Svd>({a}, is_full && !is_tracked(a) ? Factors::Full : Factors::Reduced);
+  const int64_t k = results[1].size(-1);
+  Var u = results[0];
+  Var v = adjoint(results[2]);
+  if (is_complex(a.dtype()) && a.numel() > 0) {
+    const Var phases = phase_correction(narrow(u, -1, 0, k));
+    const auto turned = [&](const Var& basis) {
+      return cat({narrow(basis, -1, 0, k) * phases, narrow(basis, -1, k, basis.size(-1) - k)}, -1);
+    };
+    u = turned(u);
+    v = turned(v);
+  }
+  if (is_full && is_tracked(a) && a.size(-2) != a.size(-1)) {
+    const Vars whole = apply_all<Svd>({detach(a)}, Factors::Full);
+    u = completed(u, whole[0]);
+    v = completed(v, adjoint(whole[2]));
+  }
+  return {u, results[1], adjoint(v)};
+}
+
+Var svdvals(const Var& a) {
+  check_matrices("linalg.svdvals", a);
+  return apply_all<Svd>({a}, is_tracked(a) ? Factors::Reduced : Factors::None)[1];
+}
+
+Vars qr(const Var& a, std::string_view mode) {
+  check_matrices("linalg.qr", a);
+  if (mode != "reduced" && mode != "complete" && mode != "r")
+    fail("linalg.qr: the mode is 'reduced', 'complete' or 'r', not '", mode, "'");
+  const int64_t m = a.size(-2);
+  const int64_t n = a.size(-1);
+  const bool is_full = mode == "complete";
+  Vars results;
+  if (!is_tracked(a) || m == n || (m > n && !is_full)) {
+    results = apply_all<Qr>({a}, is_full);
+  } else if (m < n) {
+    results = apply_all<Qr>({narrow(a, -1, 0, m)}, false);
+    results[1] = cat({results[1], matmul(adjoint(results[0]), narrow(a, -1, m, n - m))}, -1);
+  } else {
+    results = apply_all<Qr>({a}, false);
+    results[0] = completed(results[0], apply<Qr>({detach(a)}, true));
+    results[1] = cat({results[1], zeros(with_matrix(a.value(), m - n, n), a.dtype(), a.device())}, -2);
+  }
+  if (mode == "r") results[0] = zeros({0}, a.dtype(), a.device());
+  return results;
+}
+
+}  // namespace tg

@@ -1,0 +1,163 @@
+#include "ops/linalg/spectral.h"
+
+#include <cmath>
+
+#include "kernels/convert.h"
+#include "ops/elementwise/complex.h"
+#include "ops/linalg/decompositions.h"
+#include "ops/linalg/matrix_op.h"
+#include "ops/shape/creation.h"
+#include "ops/shape/views.h"
+
+namespace tg {
+namespace {
+
+// Golub and Pereyra's derivative, at constant rank. Unlike the SVD's, it allows repeated singular values.
+class PseudoInverse final : public Attached {
+ public:
+  PseudoInverse() : Attached("pinv") {}
+
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& p = saved.output();
+    return {slope(adjoint(p), adjoint(saved.input(0)), seeds[0])};
+  }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    return {slope(saved.output(), saved.input(0), tangents[0])};
+  }
+
+ private:
+  // -p t p + p p^H t^H (1 - a p) + (1 - p a) t^H p^H p, by way of squares of the shorter side alone.
+  static Var slope(const Var& p, const Var& a, const Var& t) {
+    if (a.size(-2) < a.size(-1)) return adjoint(slope(adjoint(p), adjoint(a), adjoint(t)));
+    // p p^H may overflow where the slope does not.
+    const Var scale = nonzero_or_one(vector_norm(detach(p), 2, {-2, -1}, true));
+    const Var left = matmul(p / scale, adjoint(p), adjoint(t) * scale);
+    const Var right = matmul(adjoint(matmul(p, t)), p);
+    return left - matmul(left, a, p) + right - matmul(p, a, right) - matmul(p, t, p);
+  }
+};
+const PseudoInverse pseudo_inverse_op;
+
+// (a, value) -> value, with the derivatives of a
+class AsGiven final : public Attached {
+ public:
+  AsGiven() : Attached("hermitian") {}
+  Vars vjp(VarSpan seeds, const Saved&) const override { return {seeds[0]}; }
+  Vars jvp(VarSpan tangents, const Saved&) const override { return {tangents[0]}; }
+};
+const AsGiven as_given_op;
+
+double rounding_tolerance(const Var& a) {
+  return float_limits(a.dtype()).epsilon * static_cast<double>(std::max(a.size(-2), a.size(-1)));
+}
+
+Var are_kept(const Var& a, const Var& values, Tolerance tolerance) {
+  if (values.size(-1) == 0) return gt(values, 0);
+  const double absolute = tolerance.absolute.value_or(0);
+  const double relative = tolerance.relative.value_or(absolute > 0 ? 0 : rounding_tolerance(a));
+  return gt(values, clamp_min(narrow(detach(values), -1, 0, 1) * relative, absolute));
+}
+
+Var invert_factors(const Vars& factors, const Var& is_kept) {
+  const Var inverted = where(is_kept, 1 / where(is_kept, factors[1], 1), 0);
+  return matmul(adjoint(factors[2]) * unsqueeze(inverted, -2), adjoint(factors[0]));
+}
+
+Var pseudo_inverse(const Var& a, const Vars& detached_factors, Tolerance tolerance) {
+  const Var is_kept = are_kept(a, detached_factors[1], tolerance);
+  if (!is_tracked(a)) return invert_factors(detached_factors, is_kept);
+  // Cutting off values that are more than rounding is another function, which only the SVD's rules follow.
+  const bool is_generous =
+      tolerance.absolute.value_or(0) > 0 || tolerance.relative.value_or(0) > rounding_tolerance(a);
+  const Var truncates = any(logical_and(logical_not(is_kept), are_kept(a, detached_factors[1], {})));
+  const bool is_unknown = truncates.current().level || truncates.device() == Device::Meta;
+  if (is_generous && (is_unknown || kernels::read<bool>(truncates.value())))
+    return invert_factors(svd(a, false), is_kept);
+  return apply(pseudo_inverse_op, {a, invert_factors(detached_factors, is_kept)});
+}
+
+}  // namespace
+
+Var from_lower_triangle(const char* op, const Var& a) {
+  check_square(op, a);
+  const Var below = tril(detach(a), -1);
+  const Var whole = below + adjoint(below) + diag_embed(real(diagonal(detach(a))));
+  return is_tracked(a) ? apply(as_given_op, {a, whole}) : whole;
+}
+
+Var pinv(const Var& a, Tolerance tolerance) {
+  check_matrices("linalg.pinv", a);
+  return pseudo_inverse(a, svd(detach(a), false), tolerance);
+}
+
+Var matrix_rank(const Var& a, Tolerance tolerance) {
+  return sum(are_kept(a, svdvals(detach(a)), tolerance), {-1});
+}
+
+Vars lstsq(const Var& a, const Var& b, std::optional<double> rcond, std::optional<std::string_view> driver) {
+  check_matrices("linalg.lstsq", a);
+  const std::string_view name = driver.value_or("gelsy");
+  const bool gives_values = name == "gelsd" || name == "gelss";
+  if (!gives_values && name != "gels" && name != "gelsy")
+    fail("linalg.lstsq: the driver is 'gels', 'gelsy', 'gelsd' or 'gelss', not '", name, "'");
+  const bool is_vector = b.rank() == 1 || b.shape() == a.shape().without_last(1);
+  const Var columns = is_vector ? unsqueeze(b, -1) : b;
+  if (columns.rank() < 2 || columns.size(-2) != a.size(-2) || a.dtype() != b.dtype()) {
+    fail("linalg.lstsq: a right-hand side of ", b.dtype(), " and shape ", b.shape(), " does not fit ",
+         a.dtype(), " of shape ", a.shape());
+  }
+  Tolerance tolerance;
+  if (name != "gels") tolerance.relative = rcond;  // gels takes the rank to be full
+  const Vars factors = svd(detach(a), false);
+  const Var solution = matmul(pseudo_inverse(a, factors, tolerance), columns);
+  const Var nothing = zeros({0}, real_dtype(a.dtype()), a.device());
+  return {
+      is_vector ? squeeze(solution, Dims{-1}) : solution,
+      name != "gelsy" && a.size(-2) > a.size(-1) ? sum(abs_squared(matmul(a, solution) - columns), {-2})
+                                                 : nothing,
+      name != "gels" ? sum(are_kept(a, factors[1], tolerance), {-1}) : zeros({0}, DType::Int64, a.device()),
+      gives_values ? svdvals(a) : nothing};
+}
+
+Var matrix_norm(const Var& a, NormOrder order, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
+  const Var values = dtype ? cast(a, *dtype) : a;
+  check_matrices("linalg.matrix_norm", values);
+  if (dims.size() != 2) fail("linalg.matrix_norm: needs two dimensions, not ", dims);
+  if (order.name == "fro") return vector_norm(values, 2, dims, keepdim);
+  const Var matrices = movedim(values, dims, {-2, -1});
+  const double size = std::abs(order.power);
+  if (order.name.empty() ? size != 1 && size != 2 && !std::isinf(size) : order.name != "nuc") {
+    fail("linalg.matrix_norm: the order is 'fro', 'nuc', or plus or minus 1, 2 or inf, not ",
+         order.name.empty() ? concat(order.power) : concat("'", order.name, "'"));
+  }
+  const Var candidates = size == 2 ? svdvals(matrices) : sum(abs(matrices), {size == 1 ? -2 : -1});
+  const bool adds_up = order.name == "nuc" || (order.power > 0 && candidates.size(-1) == 0);
+  const Var result =
+      adds_up ? sum(candidates, {-1}) : (order.power > 0 ? amax : amin)(candidates, {-1}, false);
+  return keepdim ? view(result, DimSet("linalg.matrix_norm", dims, a.rank()).reduce(a.shape(), true))
+                 : result;
+}
+
+Var linalg_norm(const Var& a, std::optional<NormOrder> order, const Dims& dims, bool keepdim,
+                std::optional<DType> dtype) {
+  const int count = dims.empty() ? a.rank() : dims.size();
+  if (!order) return vector_norm(a, 2, dims, keepdim, dtype);
+  if (count == 2) return matrix_norm(a, *order, dims.empty() ? Dims{0, 1} : dims, keepdim, dtype);
+  if (count != 1 || !order->name.empty())
+    fail("linalg.norm: this order does not apply to ", count, " dimensions of shape ", a.shape());
+  return vector_norm(a, order->power, dims, keepdim, dtype);
+}
+
+Vars svd_with_v(const Var& a, bool is_reduced, bool wants_vectors) {
+  if (wants_vectors) {
+    const Vars parts = svd(a, !is_reduced);
+    return {parts[0], parts[1], adjoint(parts[2])};
+  }
+  const Var values = svdvals(a);
+  const auto blank = [&](int64_t side) {
+    return zeros(a.shape().without_last(2) + Shape{side, side}, a.dtype(), a.device());
+  };
+  return {blank(a.size(-2)), values, blank(a.size(-1))};
+}
+
+}  // namespace tg

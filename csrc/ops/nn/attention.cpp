@@ -1,0 +1,282 @@
+#include "ops/nn/attention.h"
+
+#include <cmath>
+#include <limits>
+
+#include "autograd/families.h"
+#include "kernels/attention.h"
+#include "kernels/copy.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/functions.h"
+#include "ops/elementwise/logic.h"
+#include "ops/indexing/rearrange.h"
+#include "ops/linalg/products.h"
+#include "ops/nn/noise.h"
+#include "ops/nn/softmax.h"
+#include "ops/random/random.h"
+#include "ops/reduce/reductions.h"
+#include "ops/shape/creation.h"
+#include "ops/shape/views.h"
+
+namespace tg {
+namespace {
+
+constexpr double kMasked = -std::numeric_limits<double>::infinity();
+
+// Both attention ops start their inputs with these; the last two may be undefined.
+enum Input : uint8_t { kQuery, kKey, kValue, kMask, kRandomKey, kInputCount };
+
+kernels::AttentionInputs kernel_inputs(const Operands& in) {
+  return {in[kQuery], in[kKey], in[kValue], in[kMask], in[kRandomKey]};
+}
+
+// Shaped and ordered like x, with rows of `width` that are contiguous. Heads that were split from a wider
+// dimension can then be merged again without a copy.
+Spec rows_like(const Tensor& x, int64_t width) {
+  const Shape rows = x.shape().without_last(1);
+  Strides strides = dense_strides_like(rows, x.strides().without_last(1));
+  for (int64_t& stride : strides) stride *= width;
+  return {rows + Shape{width}, x.dtype(), strides + Strides{1}};
+}
+
+// Attention in simple ops: the composite of both passes.
+class Unfused {
+ public:
+  Unfused(VarSpan in, const kernels::Attention& settings)
+      : dtype_(in[kQuery].dtype()),
+        group_(in[kQuery].size(-3) / std::max<int64_t>(in[kKey].size(-3), 1)),
+        scale_(settings.scale) {
+    const DType wide = at_least_float32(dtype_);
+    const Var& mask = in[kMask];
+    const auto per_head = [&](const Var& x) {
+      return cast(group_ > 1 ? repeat_interleave(x, group_, -3) : x, wide);
+    };
+    q_ = cast(in[kQuery], wide);
+    k_ = per_head(in[kKey]);
+    v_ = per_head(in[kValue]);
+    const Shape square{q_.size(-2), k_.size(-2)};
+    Var is_seen = !mask ? Var() : mask.dtype() == DType::Bool ? mask : ne(mask, kMasked);
+    if (settings.is_causal)
+      is_seen = tril(broadcast_to(is_seen ? is_seen : to_device(true, q_.device()),
+                                  is_seen ? broadcast_shapes("attention", is_seen.shape(), square) : square));
+    // A causal triangle alone leaves each query a key, and each key a query unless there are more keys.
+    Var sees_any;
+    if (mask || (is_seen && square[1] > square[0])) {
+      // What is masked everywhere, as padding is, may hold anything.
+      is_seen = broadcast_to(is_seen, broadcast_shapes("attention", is_seen.shape(), square));
+      sees_any = any(is_seen, {-1}, true);
+      const Var is_used = unsqueeze(any(is_seen, {-2}), -1);
+      q_ = where(sees_any, q_, 0);
+      k_ = where(is_used, k_, 0);
+      v_ = where(is_used, v_, 0);
+    }
+    Var scores = matmul(q_ * scale_, transpose(k_));
+    if (mask && mask.dtype() != DType::Bool) scores = scores + cast(mask, wide);
+    if (is_seen)
+      scores = where(is_seen, scores,
+                     sees_any ? where(sees_any, kMasked, zeros({}, wide, scores.device())) : kMasked);
+    weights_ = sees_any ? where(sees_any, softmax(scores, -1), 0) : softmax(scores, -1);
+    if (in[kRandomKey])
+      kept_ = dropout_factors(in[kRandomKey], scores.shape(), wide, settings.dropout, scores.device());
+  }
+
+  Var output() const { return cast(matmul(dropped(weights_), v_), dtype_); }
+
+  // Of the query, the key, the value and an additive mask.
+  Vars gradients(const Var& output_seed) const {
+    const Var seed = cast(output_seed, q_.dtype());
+    const Var by_weight = dropped(matmul(seed, transpose(v_)));
+    const Var by_score = weights_ * (by_weight - sum(weights_ * by_weight, {-1}, true));
+    const auto per_group = [&](const Var& x) {
+      return cast(group_ > 1 ? sum(unflatten(x, -3, {-1, group_}), {-3}) : x, dtype_);
+    };
+    return {cast(matmul(by_score, k_) * scale_, dtype_), per_group(matmul(transpose(by_score), q_) * scale_),
+            per_group(matmul(transpose(dropped(weights_)), seed)), by_score};
+  }
+
+ private:
+  Var dropped(const Var& x) const { return kept_ ? x * kept_ : x; }
+
+  DType dtype_;
+  int64_t group_;
+  double scale_;
+  Var q_, k_, v_, weights_, kept_;
+};
+
+// The kernel numbers its random words across the whole batch, so with dropout vmap takes the composite.
+Vars batch_heads(const Op& op, const Batch& batch) {
+  if (batch.inputs[kRandomKey] || batch.size == 0) return {};
+  Vars inputs;
+  for (int i = 0; i < batch.inputs.size(); ++i)
+    inputs.push_back(i == kMask ? batch.aligned(i, batch.rank(kQuery)) : batch.expanded(i));
+  return apply_all(op, inputs);
+}
+
+// (inputs..., seed, out, statistics) -> the gradients of the query, the key and the value
+class AttentionBackward final : public FusedBackward {
+ public:
+  explicit AttentionBackward(kernels::Attention kernel)
+      : FusedBackward("attention_backward"), kernel_(kernel) {}
+
+  Specs infer(const Operands& in) const override {
+    return {rows_like(in[kQuery], in[kQuery].size(-1)), rows_like(in[kKey], in[kKey].size(-1)),
+            rows_like(in[kValue], in[kValue].size(-1))};
+  }
+  bool reads_on_host(int i, const Tensor&) const override { return i == kRandomKey; }
+  void run(const Operands& in, const Operands& out) const override {
+    const Tensor& statistics = in[kInputCount + 2];
+    kernels::attention_backward(kernel_, kernel_inputs(in), in[kInputCount + 1],
+                                kernels::contiguous(statistics, statistics.dtype()), in[kInputCount], out[0],
+                                out[1], out[2]);
+  }
+  Vars batch(const Batch& batch) const override { return batch_heads(*this, batch); }
+  Vars composite(VarSpan inputs) const override {
+    return Unfused(inputs, kernel_).gradients(inputs[kInputCount]).first(3);
+  }
+
+ private:
+  kernels::Attention kernel_;
+};
+
+// inputs... -> (out, statistics)
+class Attention final : public Fused {
+ public:
+  explicit Attention(kernels::Attention kernel) : Fused("scaled_dot_product_attention"), kernel_(kernel) {}
+
+  Specs infer(const Operands& in) const override {
+    const Tensor& q = in[kQuery];
+    return {rows_like(q, in[kValue].size(-1)),
+            {q.shape().without_last(1) + Shape{2}, compute_dtype(q.dtype())}};
+  }
+  bool reads_on_host(int i, const Tensor&) const override { return i == kRandomKey; }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::attention(kernel_, kernel_inputs(in), out[0], out[1]);
+  }
+  int differentiable_outputs() const override { return 1; }
+  Reads reads(uint32_t) const override { return {kAll, kAll}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    // A mask's gradient is as large as the scores, so tiling would save nothing.
+    if (saved.needs(kMask) || saved.output_count() == 1)
+      return Unfused(saved.inputs(), kernel_).gradients(seeds[0]);
+    Vars inputs(saved.inputs().begin(), saved.inputs().end());
+    inputs.append({seeds[0], saved.output(0), saved.output(1)});
+    return apply_all<AttentionBackward>(inputs, kernel_);
+  }
+  Vars batch(const Batch& batch) const override { return batch_heads(*this, batch); }
+  Vars composite(VarSpan inputs) const override { return {Unfused(inputs, kernel_).output()}; }
+
+ private:
+  kernels::Attention kernel_;
+};
+
+// (x, cos, sin) -> x turned. A rotation's adjoint is its inverse.
+class Rope final : public Fused {
+ public:
+  Rope(bool is_interleaved, bool is_inverse)
+      : Fused("rope"), is_interleaved_(is_interleaved), is_inverse_(is_inverse) {}
+
+  Specs infer(const Operands& in) const override { return {rows_like(in[0], in[0].size(-1))}; }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::rope(in[0], in[1], in[2], is_interleaved_, is_inverse_, out[0]);
+  }
+  Reads reads(uint32_t) const override { return {.inputs = 6}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return apply_all<Rope>({seeds[0], saved.input(1), saved.input(2)}, is_interleaved_, !is_inverse_);
+  }
+  Vars batch(const Batch& batch) const override {
+    return batch.only_batched(0) ? apply_all(*this, batch.inputs) : Vars();
+  }
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[0];
+    const int pair_dim = is_interleaved_ ? -1 : -2;
+    const int64_t pairs = x.size(-1) / 2;
+    const Vars halves =
+        unbind(unflatten(x, -1, is_interleaved_ ? Shape{pairs, 2} : Shape{2, pairs}), pair_dim);
+    const Var& cosine = inputs[1];
+    const Var sine = is_inverse_ ? -inputs[2] : inputs[2];
+    return {cast(flatten(stack({halves[0] * cosine - halves[1] * sine, halves[1] * cosine + halves[0] * sine},
+                               pair_dim),
+                         -2),
+                 x.dtype())};
+  }
+
+ private:
+  bool is_interleaved_, is_inverse_;
+};
+
+void check_attention(const char* op, const Var& q, const Var& k, const Var& v) {
+  if (!is_floating(q.dtype()) || k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
+    fail(op, ": query, key and value need one floating dtype, not ", q.dtype(), ", ", k.dtype(), " and ",
+         v.dtype());
+  }
+  if (std::min({q.rank(), k.rank(), v.rank()}) < 2 || q.size(-1) != k.size(-1) || k.size(-2) != v.size(-2)) {
+    fail(op, ": query ", q.shape(), ", key ", k.shape(), " and value ", v.shape(),
+         " are not (..., L, E), (..., S, E) and (..., S, Ev)");
+  }
+}
+
+}  // namespace
+
+Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& value, const Var& mask,
+                                 double dropout, bool is_causal, std::optional<double> scale,
+                                 bool has_grouped_heads) {
+  const char* op = "scaled_dot_product_attention";
+  check_attention(op, query, key, value);
+  check_probability(op, dropout);
+  // The batch dimensions broadcast. The last holds the heads, of which keys and values may have fewer.
+  Shape shared = broadcast_shapes(
+      op, broadcast_shapes(op, key.shape().without_last(2), value.shape().without_last(2)), {1});
+  const int64_t groups = std::exchange(shared.back(), 1);
+  const int64_t heads =
+      query.rank() > 2 && (query.size(-3) != 1 || has_grouped_heads) ? query.size(-3) : groups;
+  if (groups != heads && groups != 1 && (!has_grouped_heads || groups == 0 || heads % groups != 0)) {
+    fail(op, ": ", heads, " query heads do not fit ", groups, " key and value heads",
+         has_grouped_heads ? "" : "; pass enable_gqa=True to share them");
+  }
+  const Shape batch = broadcast_shapes(op, query.shape().without_last(2), shared).without_last(1);
+  const auto with_heads = [&](const Var& x, int64_t count) {
+    return broadcast_to(x, batch + Shape{count} + x.shape().last(2));
+  };
+  const Var q = with_heads(query, heads);
+  if (mask) {
+    const Shape scores = q.shape().without_last(1) + Shape{key.size(-2)};
+    if (mask.dtype() != DType::Bool && !is_floating(mask.dtype()))
+      fail(op, ": the mask must be bool or floating, not ", mask.dtype());
+    if (!broadcasts_to(mask.shape(), scores))
+      fail(op, ": a mask of shape ", mask.shape(), " does not fit scores of shape ", scores);
+  }
+  const int64_t kv_heads = std::min(groups, heads);
+  const Vars inputs{q, with_heads(key, kv_heads), with_heads(value, kv_heads), mask,
+                    dropout > 0 ? Generator::global(q.device()).next_key() : Var()};
+  const double default_scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1)));
+  const auto attention =
+      Op::make<Attention>(kernels::Attention{scale.value_or(default_scale), dropout, is_causal});
+  const bool is_empty = q.numel() == 0 || value.numel() == 0;
+  const Var out = is_empty ? attention->composite(inputs)[0] : apply(*attention, inputs);
+  return std::max({query.rank(), key.rank(), value.rank()}) == 2 ? view(out, out.shape().last(2)) : out;
+}
+
+Var rope(const Var& x, const Var& offset, double base, bool is_interleaved, const Var& frequencies) {
+  if (!is_floating(x.dtype()) || x.rank() < 2 || x.size(-1) % 2 != 0) {
+    fail("rope: needs a floating tensor (..., length, dim) with an even dim, not ", x.dtype(), " of shape ",
+         x.shape());
+  }
+  const int64_t pairs = x.size(-1) / 2;
+  if (offset.rank() > 0 || is_complex(offset.dtype()))
+    fail("rope: the offset must be one real number, not ", offset.dtype(), " of shape ", offset.shape());
+  if (frequencies && (frequencies.shape() != Shape{pairs} || is_complex(frequencies.dtype()))) {
+    fail("rope: expected ", pairs, " real frequencies, not ", frequencies.dtype(), " of shape ",
+         frequencies.shape());
+  }
+  if (!(base > 0)) fail("rope: the base must be positive, but is ", base);
+  // In double, since float32 has no digits left for the angle at a distant position.
+  const Var rates = frequencies ? cast(frequencies, DType::Float64)
+                                : pow(base, cast(arange(pairs, x.device()), DType::Float64) / -pairs);
+  const Var angles = outer(cast(arange(x.size(-2), x.device()), DType::Float64) + offset, rates);
+  const DType dtype = compute_dtype(x.dtype());
+  const Vars inputs{x, cast(cos(angles), dtype), cast(sin(angles), dtype)};
+  const auto op = Op::make<Rope>(is_interleaved, false);
+  return is_tracked(angles) ? op->composite(inputs)[0] : apply(*op, inputs);
+}
+
+}  // namespace tg

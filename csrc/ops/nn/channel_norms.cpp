@@ -1,0 +1,219 @@
+#include "ops/nn/channel_norms.h"
+
+#include "autograd/families.h"
+#include "kernels/batch_norm.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/indexing/rearrange.h"
+#include "ops/nn/normalization.h"
+#include "ops/shape/views.h"
+
+namespace tg {
+namespace {
+
+DimSet all_but_channels(const Var& x) {
+  DimSet dims;
+  for (int d = 0; d < x.rank(); ++d) {
+    if (d != 1) dims.add(d, x.rank());
+  }
+  return dims;
+}
+
+// (..., channels) -> (..., channels, 1, ...), to broadcast against x
+Var per_channel(const Var& values, const Var& x) {
+  return values ? view(values, values.shape() + Shape(x.rank() - 2, 1)) : values;
+}
+
+Var scale_and_shift(const Var& z, const Var& weight, const Var& bias) {
+  if (weight && bias) return mul_add(z, per_channel(weight, z), per_channel(bias, z));
+  return weight ? z * per_channel(weight, z) : add_optional(z, per_channel(bias, z));
+}
+
+// With a weight for each row, the kernel works channel by channel, and x already lies that way.
+Spec result_like(const Tensor& x, const Tensor& weight) {
+  return weight && weight.rank() == 2 ? Spec::like(x, x.dtype()) : Spec{x.shape(), x.dtype()};
+}
+
+// (seed, x, weight, moments) -> the gradients of x, the weight and the bias
+class BatchNormBackward final : public FusedBackward {
+ public:
+  BatchNormBackward(double epsilon, bool needs_x)
+      : FusedBackward("batch_norm_backward"), epsilon_(epsilon), needs_x_(needs_x) {}
+
+  Specs infer(const Operands& in) const override {
+    const Spec parameter{in[2] ? in[2].shape() : Shape{in[1].size(1)}, at_least_float32(in[1].dtype())};
+    return {needs_x_ ? result_like(in[1], in[2]) : Spec::unwanted(), parameter, parameter};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::batch_norm_backward(in[0], in[1], in[2], in[3], out[0], out[1], out[2]);
+  }
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[1];
+    const DimSet dims = all_but_channels(x);
+    const Standardized standardized(x, dims, epsilon_, true);
+    const Var seed = cast(inputs[0], standardized.z.dtype());
+    const Shape shape = inputs[2] ? inputs[2].shape() : Shape{x.size(1)};
+    const auto for_parameters = [&](const Var& terms) {
+      return reshape(sum_to(terms, shape + Shape(x.rank() - 2, 1)), shape);
+    };
+    return {needs_x_ ? cast(standardized.pull_back(scale_and_shift(seed, inputs[2], {})), x.dtype()) : Var(),
+            for_parameters(seed * standardized.z), for_parameters(seed)};
+  }
+
+ private:
+  double epsilon_;
+  bool needs_x_;
+};
+
+// (x, weight, bias) -> (y, moments)
+class BatchNorm final : public Fused {
+ public:
+  BatchNorm(const char* name, double epsilon) : Fused(name), epsilon_(epsilon) {}
+
+  Specs infer(const Operands& in) const override {
+    return {result_like(in[0], in[1]),
+            {{in[0].size(1), kernels::kMomentColumns}, at_least_float32(in[0].dtype())}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::batch_norm(in[0], in[1], in[2], epsilon_, out[0], out[1]);
+  }
+  int differentiable_outputs() const override { return 1; }
+  Reads reads(uint32_t) const override { return {3, 2}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return apply_all<BatchNormBackward>({seeds[0], saved.input(0), saved.input(1), saved.output(1)}, epsilon_,
+                                        saved.needs(0));
+  }
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[0];
+    const Standardized standardized(x, all_but_channels(x), epsilon_, true);
+    const Var values = cast(detach(x), standardized.z.dtype());
+    const Var mean = standardized.mean_of(values);
+    const Var error = standardized.mean_of(values - mean);
+    const Var variance = standardized.mean_of(square(values - mean - error));
+    const int64_t count = x.numel() / x.size(1);
+    const Var moments = stack(
+        {full(mean.shape(), 1, mean.dtype(), mean.device()), mean, error, detach(standardized.scale),
+         variance, mean + error, variance * (static_cast<double>(count) / static_cast<double>(count - 1))},
+        -1);
+    return {cast(scale_and_shift(standardized.z, inputs[1], inputs[2]), x.dtype()),
+            view(moments, {x.size(1), kernels::kMomentColumns})};
+  }
+
+ private:
+  double epsilon_;
+};
+
+// (x, mean, variance, weight, bias) -> y in one launch, for inference on a GPU
+class BatchNormByStatistics final : public Constant {
+ public:
+  BatchNormByStatistics(const char* name, double epsilon) : Constant(name), epsilon_(epsilon) {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cuda::batch_norm_by(in[0], in[1], in[2], in[3], in[4], epsilon_, out[0]);
+  }
+  bool can_fail(const Operands&) const override { return false; }
+
+ private:
+  double epsilon_;
+};
+
+void check_channels(const char* op, const Var& x, VarSpan parameters) {
+  if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
+  if (x.rank() < 2) fail(op, ": expected an input of shape (batch, channels, ...), not ", x.shape());
+  for (const Var& parameter : parameters) {
+    if (!parameter) continue;
+    if (parameter.shape() != Shape{x.size(1)}) {
+      fail(op, ": an input of shape ", x.shape(), " has ", x.size(1),
+           " channels, but a weight, bias or running statistic has shape ", parameter.shape());
+    }
+    if (at_least_float32(parameter.dtype()) != at_least_float32(x.dtype()))
+      fail(op, ": the input is ", x.dtype(), ", but a weight, bias or running statistic is ",
+           parameter.dtype());
+  }
+}
+
+Var by_running_moments(const char* op, const Var& x, const RunningMoments& running, const Var& weight,
+                       const Var& bias, double epsilon) {
+  if (!running.mean || !running.variance)
+    fail(op, ": needs running_mean and running_var, or the input's own statistics");
+  if (x.device() == Device::Cuda && x.value().is_contiguous()) {
+    const Vars inputs{x, running.mean, running.variance, weight, bias};
+    if (std::ranges::none_of(inputs, is_tracked)) return apply<BatchNormByStatistics>(inputs, op, epsilon);
+  }
+  const DType dtype = at_least_float32(x.dtype());
+  const Var inverse_deviation = rsqrt(cast(running.variance, dtype) + epsilon);
+  const Var scale = weight ? inverse_deviation * weight : inverse_deviation;
+  // One pass, unless the scale has a gradient: that would be a difference of two large sums.
+  if (is_tracked(scale))
+    return cast(scale_and_shift(cast(x, dtype) - per_channel(running.mean, x), scale, bias), x.dtype());
+  return cast(scale_and_shift(x, scale, add_optional(-running.mean * scale, bias)), x.dtype());
+}
+
+// Each of `copies` equal groups of x's channels shares the running statistics.
+Var by_input_moments(const char* op, const Var& x, const RunningMoments& running, const Var& weight,
+                     const Var& bias, double epsilon, int64_t copies) {
+  const Vars results = apply_all<BatchNorm>({x, weight, bias}, op, epsilon);
+  const auto follow = [&](const Var& statistic, int64_t column) {
+    if (!statistic) return;
+    Var seen = select(detach(results[1]), 1, column);
+    if (copies > 1)
+      seen = mean_over(unflatten(seen, 0, {copies, statistic.numel()}), DimSet(op, {0}, 2), false);
+    lerp.in_place(op, statistic, {statistic, seen, running.momentum});
+  };
+  follow(running.mean, kernels::kMeanColumn);
+  follow(running.variance, kernels::kUnbiasedVarianceColumn);
+  return results[0];
+}
+
+Var normalize_channels(const char* op, const Var& x, const RunningMoments& running, const Var& weight,
+                       const Var& bias, bool uses_input_moments, double epsilon, bool is_per_image) {
+  check_channels(op, x, {running.mean, running.variance, weight, bias});
+  if (!(epsilon >= 0)) fail<ErrorKind::Value>(op, ": eps must not be negative, but is ", epsilon);
+  if (!uses_input_moments) return by_running_moments(op, x, running, weight, bias, epsilon);
+  if (x.numel() == 0) return cast(scale_and_shift(clone(x), weight, bias), x.dtype());
+  const int64_t copies = is_per_image ? x.size(0) : 1;
+  if (x.numel() == copies * x.size(1)) {
+    fail<ErrorKind::Value>(
+        op, ": Expected more than 1 value per channel when training, but the input has shape ", x.shape());
+  }
+  if (running.momentum.rank() != 0)
+    fail(op, ": momentum is one number, not a tensor of shape ", running.momentum.shape());
+  if (!is_per_image) return by_input_moments(op, x, running, weight, bias, epsilon, 1);
+  const auto for_all = [&](const Var& parameter) {
+    return parameter ? repeat(parameter, {copies}) : parameter;
+  };
+  return view(by_input_moments(op, reshape(x, {1, copies * x.size(1), -1}), running, for_all(weight),
+                               for_all(bias), epsilon, copies),
+              x.shape());
+}
+
+}  // namespace
+
+Var batch_norm(const Var& x, const RunningMoments& running, const Var& weight, const Var& bias,
+               bool uses_input_moments, double epsilon) {
+  return normalize_channels("batch_norm", x, running, weight, bias, uses_input_moments, epsilon, false);
+}
+
+Var instance_norm(const Var& x, const RunningMoments& running, const Var& weight, const Var& bias,
+                  bool uses_input_moments, double epsilon) {
+  return normalize_channels("instance_norm", x, running, weight, bias, uses_input_moments, epsilon, true);
+}
+
+Var group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias, double epsilon) {
+  check_channels("group_norm", x, {weight, bias});
+  if (groups < 1 || x.size(1) % groups != 0)
+    fail("group_norm: cannot split the channels of shape ", x.shape(), " into ", groups, " groups");
+  if (x.numel() == 0) return cast(scale_and_shift(clone(x), weight, bias), x.dtype());
+  // This is batch norm, with each group of each sample as a channel, and the group's channels as the batch.
+  const int64_t all_groups = x.size(0) * groups;
+  const int64_t members = x.size(1) / groups;
+  const auto by_group = [&](const Var& parameter) {
+    return parameter ? transpose(view(repeat(parameter, {x.size(0)}), {all_groups, members})) : parameter;
+  };
+  const Var gain = weight ? by_group(weight) : full({members, all_groups}, 1, x.dtype(), x.device());
+  const Var rows = transpose(view(contiguous(x), {all_groups, members, -1}), 0, 1);
+  const Var y = apply<BatchNorm>({rows, gain, by_group(bias)}, "group_norm", epsilon);
+  return reshape(transpose(y, 0, 1), x.shape());
+}
+
+}  // namespace tg

@@ -1,0 +1,128 @@
+#include "ops/nn/pooling.h"
+
+#include "autograd/basic_ops.h"
+#include "autograd/families.h"
+
+namespace tg {
+namespace {
+
+using kernels::Axis;
+using kernels::Sliding;
+
+// Like x, with planes of the inputs' size or of the outputs'.
+Spec resized(const Tensor& x, const Sliding& sliding, bool is_input) {
+  return {x.shape().without_last(sliding.rank) + sliding.sizes(is_input ? &Axis::input : &Axis::output),
+          x.dtype()};
+}
+
+// (x, places) -> x at the places, or the adjoint of that
+class TakePlaces final : public Linear {
+ public:
+  TakePlaces(const Sliding& sliding, bool is_adjoint)
+      : Linear(is_adjoint ? "max_pool_backward" : "max_pool_tangent"),
+        sliding_(sliding),
+        is_adjoint_(is_adjoint) {}
+
+  Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, is_adjoint_)}; }
+  void run(const Operands& in, const Operands& out) const override {
+    is_adjoint_ ? kernels::add_at_places(sliding_, in[0], in[1], out[0])
+                : kernels::take_places(sliding_, in[0], in[1], out[0]);
+  }
+  Var adjoint(const Var& seed, const Saved& saved) const override {
+    return apply<TakePlaces>({seed, saved.input(1)}, sliding_, !is_adjoint_);
+  }
+
+ private:
+  Sliding sliding_;
+  bool is_adjoint_;
+};
+
+// x -> (maxima, places)
+class MaxPool final : public Op {
+ public:
+  MaxPool(const char* name, const Sliding& sliding) : Op(name), sliding_(sliding) {}
+
+  Specs infer(const Operands& in) const override {
+    const Spec maxima = resized(in[0], sliding_, false);
+    return {maxima, {maxima.shape, kernels::place_dtype(sliding_, maxima.dtype)}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::max_of_windows(sliding_, in[0], out[0], out[1]);
+  }
+  Reads reads(uint32_t) const override { return {.outputs = 2}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return {apply<TakePlaces>({seeds[0], saved.output(1)}, sliding_, true)};
+  }
+  Vars jvp(VarSpan tangents, const Saved& saved) const override {
+    return {apply<TakePlaces>({tangents[0], saved.output(1)}, sliding_, false), Var()};
+  }
+  Vars batch(const Batch& batch) const override { return apply_all(*this, batch.inputs); }
+
+ private:
+  Sliding sliding_;
+};
+
+class AveragePool final : public Linear {
+ public:
+  AveragePool(const char* name, const Sliding& sliding, kernels::Divisor divisor, bool is_adjoint)
+      : Linear(name), sliding_(sliding), divisor_(divisor), is_adjoint_(is_adjoint) {}
+
+  Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, is_adjoint_)}; }
+  void run(const Operands& in, const Operands& out) const override {
+    is_adjoint_ ? kernels::spread_averages(sliding_, divisor_, in[0], out[0])
+                : kernels::average_windows(sliding_, divisor_, in[0], out[0]);
+  }
+  Var adjoint(const Var& seed, const Saved&) const override {
+    return apply<AveragePool>({seed}, name(), sliding_, divisor_, !is_adjoint_);
+  }
+
+ private:
+  Sliding sliding_;
+  kernels::Divisor divisor_;
+  bool is_adjoint_;
+};
+
+}  // namespace
+
+Sliding pooling_windows(const char* op, const Var& x, int rank, WindowSettings settings, bool rounds_up) {
+  if (settings.stride.empty()) settings.stride = settings.kernel;
+  Sliding sliding = sliding_over(op, x, rank, settings);
+  for (Axis& axis : axes_in_use(sliding)) {
+    if (axis.padding > axis.kernel / 2)
+      fail(op, ": padding ", settings.padding, " is more than half of the kernel size ", settings.kernel);
+    axis.output = count_windows(op, sliding, axis, 2 * axis.padding, rounds_up);
+  }
+  return sliding;
+}
+
+Sliding adaptive_windows(const char* op, const Var& x, int rank, const Shape& size) {
+  Sliding sliding = sliding_over(op, x, rank, {{1}, {1}, {0}, {1}});
+  const Shape outputs = for_each_axis(op, "output_size", size, rank, 0);
+  for (int i = 0; i < rank; ++i) {
+    axes_in_use(sliding)[i].output = outputs[i];
+    axes_in_use(sliding)[i].is_adaptive = true;
+  }
+  return sliding;
+}
+
+Vars max_pool(const char* op, const Var& x, const Sliding& sliding) {
+  if (is_floating(x.dtype())) return apply_all<MaxPool>({x}, op, sliding);
+  // float64 holds the narrower integers exactly.
+  if (!is_integer(x.dtype()) || x.dtype() == DType::Int64)
+    fail(op, ": is not defined for ", x.dtype(), "; convert it with to()");
+  const Vars pooled = apply_all<MaxPool>({cast(x, DType::Float64)}, op, sliding);
+  return {cast(pooled[0], x.dtype()), pooled[1]};
+}
+
+Var average_pool(const char* op, const Var& x, const Sliding& sliding, kernels::Divisor divisor) {
+  if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
+  if (divisor.fixed == 0) fail(op, ": divisor_override must not be 0");
+  const auto is_whole = [](const Axis& axis) {
+    return axis.output == 1 && (axis.is_adaptive || axis.kernel == axis.input) && axis.padding == 0;
+  };
+  if (!divisor.fixed && std::ranges::all_of(sliding.axes, is_whole))
+    return mean_over(x, DimSet(op, {}, sliding.rank), true);
+  return apply<AveragePool>({x}, op, sliding, divisor, false);
+}
+
+}  // namespace tg

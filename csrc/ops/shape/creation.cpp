@@ -1,0 +1,163 @@
+#include "ops/shape/creation.h"
+
+#include <array>
+#include <cmath>
+
+#include "autograd/families.h"
+#include "autograd/write.h"
+#include "kernels/convert.h"
+#include "kernels/copy.h"
+#include "kernels/index.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/logic.h"
+#include "ops/shape/views.h"
+
+namespace tg {
+namespace {
+
+class Empty final : public Constant {
+ public:
+  Empty(Shape shape, DType dtype, Device device)
+      : Constant("empty"), shape_(std::move(shape)), dtype_(dtype), device_(device) {}
+  Specs infer(const Operands&) const override {
+    return {{.shape = shape_, .dtype = dtype_, .device = device_}};
+  }
+  void run(const Operands&, const Operands&) const override {}
+  bool only_moves(int) const override { return true; }
+
+ private:
+  Shape shape_;
+  DType dtype_;
+  Device device_;
+};
+
+// start + i step, computed in T.
+template <class T>
+class Range final : public Constant {
+ public:
+  Range(T start, T step, int64_t count, DType dtype, Device device)
+      : Constant("arange"), start_(start), step_(step), count_(count), dtype_(dtype), device_(device) {}
+
+  Specs infer(const Operands&) const override {
+    return {{.shape = {count_}, .dtype = dtype_, .device = device_}};
+  }
+  void run(const Operands&, const Operands& out) const override {
+    if constexpr (std::is_integral_v<T>) {
+      kernels::fill_integer_range(start_, step_, out[0]);
+    } else {
+      kernels::fill_real_range(start_, step_, out[0]);
+    }
+  }
+
+ private:
+  T start_, step_;
+  int64_t count_;
+  DType dtype_;
+  Device device_;
+};
+
+// In float64 or complex128.
+Var evenly_spaced(const char* op, const Var& start, const Var& end, int64_t steps, Device device) {
+  check_single(op, start);
+  check_single(op, end);
+  if (steps < 0) fail(op, ": cannot take ", steps, " steps");
+  const DType wide = promote(DType::Float64, promote(start.dtype(), end.dtype()));
+  const Var first = to_device(cast(start, wide), device);
+  const Var last = to_device(cast(end, wide), device);
+  const Var positions = apply<Range<double>>({}, 0, 1, steps, DType::Float64, device);
+  const int64_t gaps = std::max<int64_t>(steps - 1, 1);
+  // Multiplying before dividing keeps whole numbers whole; lerp makes the ends exact and cannot overflow.
+  const Var inside = first + positions * (last - first) / gaps;
+  const Var interpolated = lerp(first, last, positions / gaps);
+  return where(logical_and(isfinite(inside), lt(positions, gaps)), inside, interpolated);
+}
+
+DType spaced_dtype(const Var& values, std::optional<DType> dtype) {
+  return dtype.value_or(default_dtype_like(values.dtype()));
+}
+
+}  // namespace
+
+Var empty(const Shape& shape, DType dtype, Device device) { return apply<Empty>({}, shape, dtype, device); }
+
+void check_single(const char* op, const Var& value) {
+  if (value.rank() > 0) fail(op, ": the value must be a number or 0-d, not of shape ", value.shape());
+}
+
+Var fill_value(const char* op, const Var& value, DType dtype) {
+  if (!value.value().is_number()) return cast(value, dtype);
+  const auto number = kernels::read<Complex>(value.value());
+  if (!is_complex(dtype) && dtype != DType::Bool && number.imag() != 0)
+    fail(op, ": a complex number does not fit ", dtype);
+  bool fits = true;
+  if (is_integer(dtype)) {
+    const IntegerRange range = integer_range(dtype);
+    // PyTorch lets a negative integer wrap into uint8, and scripts fill masks with -1.
+    const auto lowest = static_cast<double>(
+        dtype == DType::UInt8 && is_integer(value.dtype()) ? -range.highest : range.lowest);
+    fits = value.dtype() == dtype ||
+           (dtype == DType::UInt64 && is_integer(value.dtype()) && number.real() >= 0) ||
+           (std::trunc(number.real()) >= lowest && number.real() < static_cast<double>(range.highest) + 1);
+  } else if (is_inexact(dtype) && std::isfinite(number.real())) {
+    const FloatLimits limits = float_limits(dtype);
+    fits = std::abs(number.real()) <= limits.highest * (1 + limits.epsilon / 4);
+  }
+  // Python's integers from 2^63 on have been rounded to a double by now.
+  if (!fits && dtype == DType::UInt64 && number.real() > 0 && number.real() <= 0x1p64)
+    fail(op, ": a number as large as ", number.real(), " must come as tensor(..., dtype=uint64)");
+  if (!fits) fail(op, ": the value ", number.real(), " cannot be converted to ", dtype, " without overflow");
+  return category(value.dtype()) <= category(dtype) ? value : cast(value, dtype);
+}
+
+Var arange(int64_t count, Device device) {
+  return apply<Range<int64_t>>({}, 0, 1, count, DType::Int64, device);
+}
+
+Var arange(const Var& start, const Var& end, const Var& step, std::optional<DType> dtype, Device device) {
+  bool is_integral = true;
+  for (const Var& bound : {start, end, step}) {
+    check_single("arange", bound);
+    if (is_complex(bound.dtype())) fail("arange: is not defined for complex numbers");
+    if (is_tracked(bound)) fail("arange: has no derivative by its bounds; use linspace, or detach() them");
+    is_integral &= !is_inexact(bound.dtype());
+  }
+  const auto [first, last, stride] =
+      std::array{kernels::read<double>(start.value()), kernels::read<double>(end.value()),
+                 kernels::read<double>(step.value())};
+  const double count = std::ceil((last - first) / stride);
+  if (!(count >= 0 && count < 0x1p62) || !std::isfinite(stride) || (last - first) * stride < 0) {
+    fail("arange: cannot go from ", first, " to ", last, " in steps of ", stride);
+  }
+  if (!is_integral)
+    return apply<Range<double>>({}, first, stride, static_cast<int64_t>(count),
+                                dtype.value_or(default_dtype()), device);
+  // Doubles cannot count exactly above 2^53.
+  const auto from = kernels::read<int64_t>(start.value());
+  const auto by = kernels::read<int64_t>(step.value());
+  const __int128_t distance = __int128_t{kernels::read<int64_t>(end.value())} - from;
+  const auto exact = static_cast<int64_t>(distance / by + (distance % by != 0 ? 1 : 0));
+  return apply<Range<int64_t>>({}, from, by, exact, dtype.value_or(DType::Int64), device);
+}
+
+Var linspace(const Var& start, const Var& end, int64_t steps, std::optional<DType> dtype, Device device) {
+  const Var values = evenly_spaced("linspace", start, end, steps, device);
+  return cast(values, spaced_dtype(values, dtype));
+}
+
+Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::optional<DType> dtype,
+             Device device) {
+  const Var values = pow(base, evenly_spaced("logspace", start, end, steps, device));
+  return cast(values, spaced_dtype(values, dtype));
+}
+
+Var eye(int64_t rows, int64_t columns, DType dtype, Device device) {
+  Var result = zeros({rows, columns}, dtype, device);
+  write("eye", diagonal(result), 1);
+  return result;
+}
+
+Var triangle_indices(bool is_upper, int64_t rows, int64_t columns, int64_t offset, Device device) {
+  return clone(to_device(Var(kernels::triangle_positions(is_upper, rows, columns, offset)), device));
+}
+
+}  // namespace tg
