@@ -1,6 +1,7 @@
 """Which part of the tree may depend on which."""
 
 import ast
+import collections
 import re
 from importlib.util import resolve_name
 from pathlib import Path
@@ -39,6 +40,24 @@ def test_each_folder_includes_only_those_before_it():
         for name, header in includes()
         if header in SOURCES and FOLDERS.index(folder_of(header)) > FOLDERS.index(folder_of(name))
     ] == []
+
+
+def test_the_folders_of_ops_have_an_order_too():
+    order = ["shape", "elementwise", "reduce", "indexing", "linalg", "random", "nn"]
+
+    def place(name):
+        return order.index(name.split("/")[1])
+
+    assert [
+        (name, header)
+        for name, header in includes("ops/")
+        if header.startswith("ops/") and place(header) > place(name)
+    ] == []
+
+
+def test_each_folder_fits_on_a_screen():
+    sizes = collections.Counter(name.rpartition("/")[0] for name in SOURCES)
+    assert [folder for folder, size in sizes.items() if size > 35] == []
 
 
 def test_our_headers_are_named_from_the_top():

@@ -7,6 +7,7 @@
 #include "bindings/module.h"
 #include "bindings/numpy.h"
 #include "ops/elementwise/functions.h"
+#include "ops/elementwise/spacing.h"
 #include "ops/random/gamma.h"
 
 namespace tg::python {

@@ -4,7 +4,7 @@
 #include "kernels/copy.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/functions.h"
-#include "ops/indexing/rearrange.h"
+#include "ops/shape/joining.h"
 #include "ops/shape/views.h"
 
 namespace tg {

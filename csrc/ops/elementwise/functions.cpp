@@ -8,7 +8,6 @@
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
-#include "ops/reduce/reductions.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/views.h"
 
@@ -131,7 +130,8 @@ Var multigammaln(const Var& x, int64_t dimension) {
   if (dimension < 1) fail("multigammaln: p must be at least 1, not ", dimension);
   const Var halves = cast(arange(dimension, x.device()), inexact_dtype(x.dtype())) / 2;
   const auto p = static_cast<double>(dimension);
-  return sum(lgamma(unsqueeze(x, -1) - halves), {-1}) + p * (p - 1) / 4 * std::log(std::numbers::pi);
+  return sum_over(lgamma(unsqueeze(x, -1) - halves), DimSet("mvlgamma", {-1}, x.rank() + 1), false) +
+         p * (p - 1) / 4 * std::log(std::numbers::pi);
 }
 
 Var share_of_exp_sum(const Var& x, const Var& y) {

@@ -1,25 +1,11 @@
-// Ops that copy elements into a new arrangement: joining, repeating, rolling and triangles.
+// Ops that copy elements into a new arrangement: repeating, and triangles and diagonals.
 #pragma once
 
 #include <string_view>
 
-#include "autograd/var.h"
+#include "ops/shape/joining.h"
 
 namespace tg {
-
-Var cat(VarSpan pieces, int64_t dim = 0);
-Var stack(VarSpan pieces, int64_t dim = 0);
-Var hstack(VarSpan pieces);
-Var vstack(VarSpan pieces);
-// Adds dimensions of size 1 as NumPy does, up to a rank of 3: (n,) becomes (1, n), and then (1, n, 1).
-Vars with_rank_at_least(VarSpan pieces, int rank);
-Var block_diag(VarSpan blocks);
-
-Var rot90(const Var& x, int64_t turns, const Dims& plane);
-Var flip(const Var& x, const Dims& dims);
-Var roll(const Var& x, const Shape& shifts, const Dims& dims);
-// Moves everything one place along `dim`, later or earlier, and puts `filler` in the gap.
-Var shifted(const Var& x, int dim, bool is_later, const Var& filler);
 
 Var repeat(const Var& x, const Shape& times);
 Var tile(const Var& x, const Shape& times);

@@ -1,4 +1,5 @@
 #include "ops/linalg/statistics.h"
+#include "ops/elementwise/spacing.h"
 
 #include <cfloat>
 #include <cmath>

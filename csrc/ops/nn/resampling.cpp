@@ -1,4 +1,5 @@
 #include "ops/nn/resampling.h"
+#include "ops/elementwise/spacing.h"
 
 #include <cmath>
 

@@ -7,8 +7,8 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
-#include "ops/indexing/rearrange.h"
 #include "ops/reduce/reductions.h"
+#include "ops/shape/joining.h"
 #include "ops/shape/views.h"
 
 namespace tg {

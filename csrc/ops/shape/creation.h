@@ -17,11 +17,6 @@ Var arange(int64_t count, Device device);
 // The bounds are numbers or 0-d tensors. Integers give int64 unless a dtype is named.
 Var arange(const Var& start, const Var& end, const Var& step, std::optional<DType> dtype, Device device);
 
-// Both ends are exact, and may be tensors with gradients.
-Var linspace(const Var& start, const Var& end, int64_t steps, std::optional<DType> dtype, Device device);
-Var logspace(const Var& start, const Var& end, int64_t steps, double base, std::optional<DType> dtype,
-             Device device);
-
 Var eye(int64_t rows, int64_t columns, DType dtype, Device device);
 
 // int64 (2, count): the rows and the columns of a matrix's triangle, in row-major order.
