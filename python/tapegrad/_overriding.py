@@ -48,6 +48,33 @@ def _without_innermost_mode() -> Iterator[Any]:
         push_mode(mode)
 
 
+# The modes, whether they are skipped, and whether subclasses are.
+State = tuple[tuple[Any, ...], bool, bool]
+
+
+def _exchange(state: State) -> State:
+    modes, skips_modes, skips_subclasses = state
+    before, _thread.modes = tuple(_thread.modes), list(modes)
+    _C._set_has_modes(bool(modes))
+    return before, _C._skip_modes(skips_modes), _C._skip_subclasses(skips_subclasses)
+
+
+def current_state() -> State:
+    state = _exchange(((), False, False))
+    _exchange(state)
+    return state
+
+
+@contextlib.contextmanager
+def in_state(state: State) -> Iterator[None]:
+    """For running a function again as it once ran. `backward` on a subclass has turned subclasses off, for one."""
+    before = _exchange(state)
+    try:
+        yield
+    finally:
+        _exchange(before)
+
+
 def keep_class(
     cls: type,
     func: Callable[..., Any],

@@ -130,7 +130,7 @@ def handle_torch_function(
 def wrap_torch_function(
     dispatcher: Callable[..., Iterable[Any]],
 ) -> Callable[[Callable[_Parameters, _Result]], Callable[_Parameters, _Result]]:
-    """A decorator that makes your function overridable. `dispatcher` takes its arguments, and gives those that have a say."""
+    """A decorator that makes your function overridable. Of its arguments, `dispatcher` gives those that have a say."""
 
     def decorate(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
         @functools.wraps(function)

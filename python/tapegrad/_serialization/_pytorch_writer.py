@@ -93,14 +93,16 @@ class _Pickler(pickle._Pickler):
         return self.reduce_others(obj) if self.reduce_others else NotImplemented
 
     def _reduce_tensor(self, tensor: Var) -> tuple[_Name, tuple[Any, ...]]:
-        attributes = {} if isinstance(tensor, Buffer) else vars(tensor)
-        if isinstance(tensor, Parameter):
-            arguments: tuple[Any, ...] = (tensor.detach(), tensor.requires_grad, OrderedDict())
+        # By class, since a subclass's tensor that only counts as a parameter is stored as that subclass.
+        is_buffer, data = issubclass(type(tensor), Buffer), _C._make_subclass(Var, tensor, False)
+        attributes = {} if is_buffer else vars(tensor)
+        if issubclass(type(tensor), Parameter):
+            arguments: tuple[Any, ...] = (data, tensor.requires_grad, OrderedDict())
             if attributes:
                 return _Name("torch._utils._rebuild_parameter_with_state"), (*arguments, attributes)
             return _Name("torch._utils._rebuild_parameter"), arguments
-        rebuild, fields = self._view(tensor.detach(), tensor.requires_grad)
-        kind = Var if isinstance(tensor, Buffer) else type(tensor)
+        rebuild, fields = self._view(data, tensor.requires_grad)
+        kind = Var if is_buffer else type(tensor)
         if kind is Var and not attributes:
             return rebuild, fields
         return _Name("torch._tensor._rebuild_from_type_v2"), (rebuild, kind, fields, attributes)

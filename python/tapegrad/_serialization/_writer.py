@@ -127,7 +127,7 @@ class _Flattener:
         if isinstance(value, Var):
             if type(value) is Var and not value.requires_grad and not vars(value):
                 return self._add_tensor(value)
-            parts = [value.detach(), value.requires_grad, *alternating(vars(value))]
+            parts = [_C._make_subclass(Var, value, False), value.requires_grad, *alternating(vars(value))]
             return self._add_row("parameter" if isinstance(value, Parameter) else "var", parts)
         if isinstance(value, Generator) and value.device.type == "cuda":
             return self._add_row("cuda generator", [value.get_state()])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from .. import _C, _assignments, _tree
+from .. import _C, _assignments, _overriding, _tree
 from .._autocast import current_modes, in_modes
 from .._C import Var
 
@@ -15,18 +15,19 @@ _Scope = AbstractContextManager[Any]
 
 
 class _Argument:
-    """What the function could tell about a tensor, beside its value: where else it is passed, its attributes, and
-    which parameter it is."""
+    """What the function could tell about a tensor, beside its value: where else it is passed, its class and
+    attributes, and which parameter it is."""
 
     def __init__(self, position: int, tensor: Var) -> None:
-        self._position, self._attributes = position, dict(vars(tensor))
+        self.position, self._class, self._attributes = position, type(tensor), dict(vars(tensor))
         self._itself = tensor if type(tensor) is not Var and tensor.is_leaf else None
 
-    def among(self, restored: tuple[Var, ...]) -> Var:
+    def like_itself(self, restored: Var) -> Var:
         if self._itself is not None:
             return self._itself
-        vars(restored[self._position]).update(self._attributes)
-        return restored[self._position]
+        tensor: Var = _C._with_class(restored, self._class)
+        vars(tensor).update(self._attributes)
+        return tensor
 
 
 def checkpoint(
@@ -57,7 +58,7 @@ def checkpoint(
     # The second run gets its tensors from the graph, so that an outer checkpoint can drop them too.
     places = {key: _Argument(position, tensor) for position, (key, tensor) in enumerate(tensors.items())}
     outline = _tree.mapped(lambda leaf: places[leaf.id] if isinstance(leaf, Var) else leaf, (args, kwargs))
-    autocast_modes = current_modes()
+    autocast_modes, overriding = current_modes(), _overriding.current_state()
     first_scope, second_scope = (nullcontext(), nullcontext()) if context_fn is None else context_fn()
 
     def run() -> Any:
@@ -65,10 +66,11 @@ def checkpoint(
             return function(*args, **kwargs)
 
     def run_again(restored: tuple[Var, ...]) -> None:
+        same = [place.like_itself(restored[place.position]) for place in places.values()]
         same_args, same_kwargs = _tree.mapped(
-            lambda leaf: leaf.among(restored) if isinstance(leaf, _Argument) else leaf, outline
+            lambda leaf: same[leaf.position] if isinstance(leaf, _Argument) else leaf, outline
         )
-        with in_modes(autocast_modes), _assignments.undone(), second_scope:
+        with in_modes(autocast_modes), _overriding.in_state(overriding), _assignments.undone(), second_scope:
             function(*same_args, **same_kwargs)
 
     return _C._checkpoint(list(tensors.values()), run, run_again, determinism_check != "none")

@@ -13,6 +13,7 @@ import pytest
 import tapegrad as tg
 from tapegrad import nn, overrides
 from tapegrad.nn import functional as F
+from tapegrad.utils.checkpoint import checkpoint
 
 
 class Image(tg.Var):
@@ -201,6 +202,31 @@ def test_a_parameter_keeps_the_class_of_its_data():
     module.weight.sum().backward()
     tg.optim.SGD(module.parameters(), 0.5).step()
     assert isinstance(module.weight, nn.Parameter) and module.weight.tolist() == [1.5, 1.5]
+
+
+def test_a_subclass_is_saved(tmp_path):
+    tg.save({"x": made(Image, 2) * 2, "weight": nn.Parameter(made(Image, 1))}, tmp_path / "file")
+    loaded = tg.load(tmp_path / "file")
+    assert loaded["x"].tolist() == [4, 4] and loaded["weight"].tolist() == [2]
+    assert isinstance(loaded["weight"], nn.Parameter) and loaded["weight"].requires_grad
+
+
+def test_a_checkpoint_runs_again_with_the_same_classes_and_modes():
+    class Swapping(overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            return (tg.Var.exp if func is tg.Var.sin else func)(*args, **kwargs)
+
+    def block(x):
+        y = x.sin()
+        classes.append(type(y))
+        return y.square()
+
+    classes, source = [], tg.zeros(1, requires_grad=True)
+    with Swapping():
+        loss = checkpoint(block, source.as_subclass(Image)).sum()
+    loss.backward()
+    assert classes == [Image, Image] and source.grad.tolist() == [2]
+    assert not overrides.has_torch_function(())
 
 
 def test_any_class_can_take_a_call_over():

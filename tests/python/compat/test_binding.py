@@ -194,7 +194,7 @@ def test_what_needs_a_gpu_or_would_lose_a_step_is_refused(passes):
 
 def test_subclasses_and_modes_have_pytorchs_names(passes):
     passes("""
-        import numpy as np, torch
+        import io, numpy as np, torch
         from torch.overrides import TorchFunctionMode
 
         class Quiet(torch.Tensor):
@@ -217,4 +217,12 @@ def test_subclasses_and_modes_have_pytorchs_names(passes):
         with Doubles():
             ones = torch.ones(1)
         assert ones.dtype is torch.float64
+
+        class Image(torch.Tensor):
+            pass
+
+        file = io.BytesIO()
+        torch.save(torch.nn.Parameter(Image([1, 2])), file)
+        weight = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+        assert type(weight) is Image and isinstance(weight, torch.nn.Parameter) and weight.tolist() == [1, 2]
     """)
