@@ -10,7 +10,7 @@ PYTEST := $(BIN)/pytest $(PYTEST_OPTIONS)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
-CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh')
+CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh' -o -name '*.hpp')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
 .PHONY: test-cpp-package test-double test-cuda test-cuda-headers bench-cuda test-pythons
