@@ -33,6 +33,13 @@ uint64_t version_of_class(PyObject* object) {
   return type->tp_version_tag;
 }
 
+// A shortcut for the eight registries of hooks that every module has.
+bool is_blank_ordered_dict(PyObject* object) {
+  if (!PyODict_CheckExact(object) || PyDict_GET_SIZE(object) != 0) return false;
+  const Py_ssize_t offset = PyODict_Type.tp_dictoffset;
+  return offset > 0 && !*reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object) + offset);
+}
+
 bool is_plain_value(PyObject* object, int depth = 3) {
   if (object == Py_None || PyBool_Check(object) || PyLong_CheckExact(object) || PyFloat_CheckExact(object) ||
       PyUnicode_CheckExact(object) || PyBytes_CheckExact(object))
@@ -207,6 +214,7 @@ void Watches::note_arguments(const py::list& tensors) {
 bool Watches::holds(Watch& watch) const {
   PyObject* object = watch.object;
   if (Py_TYPE(object) != watch.type) return false;
+  if (watch.begin == watch.end && is_blank_ordered_dict(object)) return true;
   const Part* next = parts_.data() + watch.begin;
   const Part* const end = parts_.data() + watch.end;
   // Even the class may be a new one at an old address, so the kind is never taken on trust.

@@ -70,10 +70,8 @@ _OUR_COMPUTING = re.compile(
     r"|compat/torch/(_|amp|autograd/__init__|cuda/|jit|nn/|sparse|utils/_)"
 )
 _PURE_MODULES = _ids(
-    map(
-        vars,
-        (_collections_abc, abc, contextlib, copy, copyreg, dataclasses, enum, functools, reprlib, typing),
-    )
+    map(vars, (_collections_abc, abc, contextlib, copy, copyreg, dataclasses, enum)),
+    map(vars, (functools, reprlib, types, typing)),
 )
 _PURE_NUMPY = re.compile(
     r"numpy\.(_?core|lib|linalg|fft)\._?(arraypad|arraysetops|dtype|einsumfunc|fromnumeric|function_base|getlimits"
@@ -88,7 +86,8 @@ _FUNCTIONS = _REFLECTIVE | _ids(
     _named(builtins, "issubclass iter len locals max min next oct ord pow print repr round sorted sum"),
     _members(math, cmath, operator, bisect, heapq, collections, functools, kind=types.BuiltinFunctionType),
     _named(np, "arange array asanyarray asarray ascontiguousarray empty from_dlpack frombuffer fromiter"),
-    [np.promote_types, np.zeros, sys.exc_info, sys.intern, warnings.warn],
+    _named(np, "promote_types zeros"),
+    [sys.exc_info, sys.intern, warnings.warn],
 )
 # Our own that tell of the process, or change it.
 _UNSTEADY = re.compile("memory|num_threads|cuda_wait|empty_cache")
