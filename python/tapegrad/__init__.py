@@ -97,9 +97,11 @@ if _typing.TYPE_CHECKING:
     from . import distributions as distributions
     from . import models as models
     from . import nn as nn
+    from . import older as older
     from . import optim as optim
     from . import overrides as overrides
     from . import serialization as serialization
+    from . import testing as testing
     from ._replay import replay as replay
     from ._serialization import load as load
     from ._serialization import save as save
@@ -115,9 +117,11 @@ else:
             "distributions",
             "models",
             "nn",
+            "older",
             "optim",
             "overrides",
             "serialization",
+            "testing",
         ),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"},
     )

@@ -1,8 +1,10 @@
 """Modules, and the functions behind them."""
 
+import sys as _sys
 import typing as _typing
 
 from .. import _lazy
+from .. import older as _older
 from . import functional as functional
 from . import init as init
 from . import utils as utils
@@ -12,6 +14,8 @@ from .modules._rotary import RotaryEmbedding as RotaryEmbedding
 from .parameter import Buffer as Buffer
 from .parameter import Parameter as Parameter
 from .parameter import UninitializedParameter as UninitializedParameter
+
+_sys.modules[f"{__name__}._older"] = _older  # its name in older pickles
 
 if _typing.TYPE_CHECKING:
     from . import parallel as parallel

@@ -4,9 +4,19 @@ from collections.abc import Callable as _Callable
 
 from .. import _C, _types
 from .._overriding import overridable as _overridable
+from ..older import celu_ as celu_
+from ..older import elu_ as elu_
+from ..older import hardtanh_ as hardtanh_
+from ..older import leaky_relu_ as leaky_relu_
+from ..older import relu_ as relu_
+from ..older import rrelu_ as rrelu_
+from ..older import selu_ as selu_
+from ..older import threshold_ as threshold_
+from ..older import upsample as upsample
+from ..older import upsample_bilinear as upsample_bilinear
+from ..older import upsample_nearest as upsample_nearest
 from ._attention import multi_head_attention_forward as multi_head_attention_forward
 from ._ctc import ctc_loss as ctc_loss
-from ._older import *  # noqa: F403
 from ._pooling import *  # noqa: F403
 
 adaptive_avg_pool1d = _C._nn_adaptive_avg_pool1d

@@ -6,6 +6,7 @@ from typing import Any
 
 import tapegrad as tg
 from tapegrad import overrides
+from tapegrad._arrays import UntypedStorage, asarray, frombuffer, range
 from tapegrad.amp import GradScaler
 from tapegrad.autograd import is_anomaly_enabled
 from tapegrad.autograd import set_detect_anomaly as set_anomaly_enabled
@@ -13,7 +14,6 @@ from tapegrad.compat import _idle
 from tapegrad.compat._idle import unchanged as compile
 
 from . import _spellings
-from ._arrays import UntypedStorage, asarray, frombuffer, range
 from .serialization import load, save
 from .sparse import mm as spmm
 from .sparse import sparse_coo_tensor

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from .. import _C
-from .._C import Var
-from .._overriding import overridable
+from . import _C
+from ._C import Var
+from ._overriding import overridable
 
 __all__ = [
     "celu_",
