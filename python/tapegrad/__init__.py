@@ -14,6 +14,8 @@ from . import func as func
 from . import linalg as linalg
 from . import special as special
 from . import utils as utils
+from ._arrays import asarray as asarray
+from ._arrays import frombuffer as frombuffer
 from ._autocast import autocast as autocast
 from ._autocast import get_autocast_dtype as get_autocast_dtype
 from ._autocast import is_autocast_enabled as is_autocast_enabled
@@ -42,6 +44,7 @@ from ._info import runtime_info as runtime_info
 from ._limits import finfo as finfo
 from ._limits import iinfo as iinfo
 from ._profiler import profile as profile
+from ._random import fork_rng as fork_rng
 from ._random import get_rng_state as get_rng_state
 from ._random import initial_seed as initial_seed
 from ._random import manual_seed as manual_seed

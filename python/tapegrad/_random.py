@@ -1,5 +1,8 @@
 """Seeding, and the state of the default generator."""
 
+import contextlib
+from collections.abc import Iterable, Iterator
+
 from ._C import Generator, Var, _cuda_generator, default_generator
 
 
@@ -37,3 +40,20 @@ def default_states() -> tuple[Var, Var]:
 def set_default_states(states: tuple[Var, Var]) -> None:
     default_generator.set_state(states[0])
     _cuda_generator.set_state(states[1])
+
+
+@contextlib.contextmanager
+def fork_rng(
+    devices: Iterable[object] | None = None, enabled: bool = True, device_type: str | None = None
+) -> Iterator[None]:
+    """A scope after which the default generators of the CPU and the GPU are as they were before.
+
+    An empty `devices` leaves out the GPU's.
+    """
+    state, gpu_state = default_states()
+    forks_gpu = device_type in (None, "cuda") and (devices is None or bool(list(devices)))
+    try:
+        yield
+    finally:
+        if enabled:
+            set_default_states((state, gpu_state if forks_gpu else _cuda_generator.get_state()))

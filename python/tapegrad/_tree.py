@@ -1,20 +1,37 @@
-"""Nested tuples, lists and dicts, whose leaves are anything else."""
+"""Nested tuples, lists, dicts and registered nodes, whose leaves are anything else."""
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _C
 
 
+class NodeType(NamedTuple):
+    """`flatten` gives a node's children and whatever else `unflatten` needs to make one like it."""
+
+    flatten: Callable[[Any], tuple[Iterable[Any], Any]]
+    unflatten: Callable[[list[Any], Any], Any]
+
+
+NODE_TYPES: dict[type, NodeType] = {}
+
+
 def is_branch(tree: Any) -> bool:
+    """Whether it is a tuple, a list or a dict."""
     if isinstance(tree, tuple):
         return type(tree) is tuple or hasattr(tree, "_fields")
     return isinstance(tree, dict | list)
 
 
-def _children(branch: Any) -> Iterable[Any]:
-    children: Iterable[Any] = branch.values() if isinstance(branch, dict) else branch
+def _is_leaf(tree: Any) -> bool:
+    return not is_branch(tree) and type(tree) not in NODE_TYPES
+
+
+def _children(node: Any) -> Iterable[Any]:
+    if type(node) in NODE_TYPES:
+        return NODE_TYPES[type(node)].flatten(node)[0]
+    children: Iterable[Any] = node.values() if isinstance(node, dict) else node
     return children
 
 
@@ -64,15 +81,43 @@ def _dict_like(like: dict[Any, Any], entries: dict[Any, Any]) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
-    return [leaf for child in _children(tree) for leaf in leaves(child)] if is_branch(tree) else [tree]
+    return [tree] if _is_leaf(tree) else [leaf for child in _children(tree) for leaf in leaves(child)]
 
 
 def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
-    return (
-        rebuilt(tree, [mapped(function, child) for child in _children(tree)])
-        if is_branch(tree)
-        else function(tree)
-    )
+    if (kind := NODE_TYPES.get(type(tree))) is not None:
+        children, context = kind.flatten(tree)
+        return kind.unflatten([mapped(function, child) for child in children], context)
+    if is_branch(tree):
+        return rebuilt(tree, [mapped(function, child) for child in _children(tree)])
+    return function(tree)
+
+
+class _Blank(NamedTuple):
+    """Stands for a registered node in an outline, since its class may refuse `...` for a child."""
+
+    kind: type
+    context: Any
+    children: list[Any]
+
+    def __repr__(self) -> str:
+        return f"{self.kind.__name__}({self.context!r}, {self.children})"
+
+
+NODE_TYPES[_Blank] = NodeType(
+    lambda blank: (blank.children, blank),
+    lambda children, blank: NODE_TYPES[blank.kind].unflatten(children, blank.context),
+)
+
+
+def outline(tree: Any) -> Any:
+    """The structure alone, with `...` for each leaf. `filled` makes a tree of it again."""
+    if type(tree) is _Blank:
+        return tree
+    if (kind := NODE_TYPES.get(type(tree))) is not None:
+        children, context = kind.flatten(tree)
+        return _Blank(type(tree), context, list(map(outline, children)))
+    return rebuilt(tree, list(map(outline, _children(tree)))) if is_branch(tree) else ...
 
 
 def filled(like: Any, values: Iterable[Any]) -> Any:
@@ -81,19 +126,42 @@ def filled(like: Any, values: Iterable[Any]) -> Any:
     return mapped(lambda _: next(remaining), like)
 
 
-def aligned(op: str, role: str, tree: Any, like: Any, *, spreads: bool = False) -> list[Any]:
-    """The leaves of `tree` in the order of `like`'s. With `spreads`, one leaf may stand for a whole branch."""
-    if not is_branch(tree) and (spreads or not is_branch(like)):
+def _paired(tree: Any, like: Any) -> list[tuple[Any, Any]] | None:
+    """The children of two nodes side by side, or None if the nodes differ."""
+    if type(tree) in NODE_TYPES or type(like) in NODE_TYPES:
+        if type(tree) is not type(like):
+            return None
+        (ours, context), (theirs, needed) = map(NODE_TYPES[type(tree)].flatten, (tree, like))
+        if context != needed:
+            return None
+        tree, like = list(ours), list(theirs)
+    if not (is_branch(tree) and is_branch(like)) or isinstance(tree, dict) != isinstance(like, dict):
+        return None
+    if isinstance(like, dict):
+        return [(tree[key], like[key]) for key in like] if tree.keys() == like.keys() else None
+    return list(zip(tree, like, strict=True)) if len(tree) == len(like) else None
+
+
+def aligned(
+    op: str, role: str, tree: Any, like: Any, *, spreads: bool = False, goes_deeper: bool = False
+) -> list[Any]:
+    """The leaves of `tree` in the order of `like`'s.
+
+    With `spreads`, one leaf may stand for a whole branch, and with `goes_deeper` a whole branch for one leaf.
+    """
+    if _is_leaf(like) and (goes_deeper or _is_leaf(tree)):
+        return [tree]
+    if spreads and _is_leaf(tree):
         return [tree] * len(leaves(like))
-    fits = is_branch(tree) and is_branch(like) and isinstance(tree, dict) == isinstance(like, dict)
-    if not fits or (tree.keys() != like.keys() if isinstance(like, dict) else len(tree) != len(like)):
-        raise ValueError(f"{op}: {role} has the structure {_outline(tree)}, where {_outline(like)} is needed")
-    keys = like if isinstance(like, dict) else range(len(like))
-    return [leaf for key in keys for leaf in aligned(op, role, tree[key], like[key], spreads=spreads)]
+    if (pairs := _paired(tree, like)) is None:
+        raise ValueError(f"{op}: {role} has the structure {_drawn(tree)}, where {_drawn(like)} is needed")
+    return [
+        leaf for pair in pairs for leaf in aligned(op, role, *pair, spreads=spreads, goes_deeper=goes_deeper)
+    ]
 
 
-def _outline(tree: Any) -> str:
-    return repr(mapped(lambda _: ..., tree)).replace("Ellipsis", "*")
+def _drawn(tree: Any) -> str:
+    return repr(outline(tree)).replace("Ellipsis", "*")
 
 
 def moved(tree: Any, device: _C.device) -> Any:

@@ -1,20 +1,31 @@
-"""The older spellings in `nn.functional`: activations that end in an underscore, and upsampling by name."""
+"""The older spellings of PyTorch's functions, each in terms of its newer one.
 
-from collections.abc import Sequence
+`nn.functional` offers the activations and the upsampling too, and `tapegrad run` binds the rest under `torch`.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from . import _C
 from ._C import Var
 from ._overriding import overridable
+from ._types import DTYPES
 
 __all__ = [
     "celu_",
+    "constant_pad_nd",
+    "dropout",
     "elu_",
     "hardtanh_",
     "leaky_relu_",
+    "qr",
+    "range",
     "relu_",
     "rrelu_",
     "selu_",
     "threshold_",
+    "triangular_solve",
     "upsample",
     "upsample_bilinear",
     "upsample_nearest",
@@ -94,3 +105,53 @@ def upsample_nearest(input: Var, size: _Size = None, scale_factor: _Scale = None
 def upsample_bilinear(input: Var, size: _Size = None, scale_factor: _Scale = None) -> Var:
     """Bilinear `interpolate`, with the corners aligned."""
     return _C._nn_interpolate(input, size, scale_factor, "bilinear", align_corners=True)
+
+
+def dropout(input: Var, p: float, train: bool) -> Var:
+    """`nn.functional.dropout`, without defaults."""
+    return _C._nn_dropout(input, p, train)
+
+
+def constant_pad_nd(input: Var, pad: Sequence[int], value: float = 0) -> Var:
+    """`nn.functional.pad` with a constant."""
+    return _C._nn_pad(input, pad, value=value)
+
+
+def qr(input: Var, some: bool = True) -> Any:
+    """`linalg.qr`, reduced if `some` is true and complete if not."""
+    return _C._linalg_qr(input, "reduced" if some else "complete")
+
+
+def triangular_solve(
+    b: Var, A: Var, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> tuple[Var, Var]:
+    """`linalg.solve_triangular` with its operands swapped. It gives the solution and a copy of `A`."""
+    matrix = A.mT if transpose else A
+    solution = _C._linalg_solve_triangular(matrix, b, upper=upper != transpose, unitriangular=unitriangular)
+    return solution, A.clone()
+
+
+def range(start: float, end: float, step: float = 1, *, dtype: _C.dtype | None = None, **options: Any) -> Var:
+    """`arange` that includes its end, and has the default floating dtype."""
+    last = math.floor((end - start) / step)
+    exact = _C.arange(start, start + (last + 0.5) * step, step, dtype=DTYPES["float64"], **options)
+    return exact.to(dtype or _C.get_default_dtype())
+
+
+def _as_function(method: str) -> Callable[..., Var]:
+    def function(input: Var, *args: Any, **kwargs: Any) -> Var:
+        result: Var = getattr(input, method)(*args, **kwargs)
+        return result
+
+    function.__name__ = function.__qualname__ = method
+    function.__doc__ = f"The in-place form of `{method[:-1]}`."
+    return function
+
+
+_IN_PLACE = (
+    "abs_ acos_ asin_ atan_ ceil_ clamp_ clamp_max_ clamp_min_ clip_ cos_ cosh_ detach_ erf_ erfc_ exp_ expm1_ fill_ "
+    "floor_ index_put_ log_ log10_ log1p_ log2_ nan_to_num_ neg_ reciprocal_ round_ rsqrt_ sigmoid_ sin_ sinh_ sqrt_ "
+    "square_ tan_ tanh_ trunc_ zero_"
+)
+__all__ += list(_IN_PLACE.split())
+globals().update({name: _as_function(name) for name in _IN_PLACE.split()})

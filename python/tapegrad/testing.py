@@ -1,4 +1,4 @@
-"""The check that scripts make on their own results."""
+"""Checking that results are close."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

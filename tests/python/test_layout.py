@@ -3,6 +3,8 @@
 import ast
 import collections
 import re
+from collections import Counter
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -140,6 +142,14 @@ def defined_names(node):
     return []
 
 
+def is_exported(name):
+    """A public module may export one of PyTorch's private names, such as `_pair`."""
+    module, _, last = name.rpartition(".")
+    return not any(map(is_private, module.split("."))) and last in getattr(
+        import_module(module), "__all__", ()
+    )
+
+
 @pytest.mark.parametrize("application", ["models", "cli", "compat"])
 def test_applications_use_the_public_api_alone(application):
     nodes = [
@@ -154,8 +164,82 @@ def test_applications_use_the_public_api_alone(application):
     for path, node in nodes:
         for name in imported_names(node, ".".join(path.parent.relative_to(ROOT / "python").parts)):
             parts = name.split(".")
-            if parts[0] == "tapegrad" and parts[1:2] != [application] and any(map(is_private, parts)):
+            is_outside = parts[0] == "tapegrad" and parts[1:2] != [application]
+            if is_outside and any(map(is_private, parts)) and not is_exported(name):
                 found.append((path.name, name))
         if isinstance(node, ast.Attribute) and is_private(node.attr) and node.attr not in own:
             found.append((path.name, ast.unparse(node)))
     assert found == []
+
+
+PACKAGE = ROOT / "python" / "tapegrad"
+
+
+def python_files(folder=""):
+    found = {
+        path.relative_to(PACKAGE).as_posix(): path.read_text() for path in (PACKAGE / folder).rglob("*.py")
+    }
+    assert found
+    return found
+
+
+def python_imports(folder=""):
+    """(file, the full name of what it imports)"""
+    return [
+        (file, name)
+        for file, text in python_files(folder).items()
+        for node in ast.walk(ast.parse(text))
+        for name in imported_names(node, ".".join(["tapegrad", *Path(file).parent.parts]))
+    ]
+
+
+def test_the_library_imports_no_application():
+    users = {file for file, name in python_imports() if re.match(r"tapegrad\.(cli|compat|models)\b", name)}
+    assert {file for file in users if folder_of(file) not in ("cli", "compat", "models")} == {
+        "__init__.py",  # for type checkers
+        "__main__.py",
+    }
+
+
+def test_a_folder_of_the_package_fits_on_a_screen():
+    sizes = Counter(Path(file).parent for file in python_files())
+    assert [folder for folder, size in sizes.items() if size > 40] == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "allowed"), [("families", {"_config"}), ("text", {"_files", "_hub"})], ids=["families", "text"]
+)
+def test_families_and_text_know_nothing_of_the_decoder_or_its_training(folder, allowed):
+    names = [name.split(".") for _, name in python_imports(f"models/{folder}")]
+    assert {parts[2] for parts in names if parts[:2] == ["tapegrad", "models"]} <= {folder, *allowed}
+
+
+def test_the_modules_under_torch_are_files():
+    assert [file for file, name in python_imports("compat") if name == "types.SimpleNamespace"] == []
+
+
+def test_what_does_nothing_under_torch_is_in_the_one_list():
+    from tapegrad.compat import _idle
+
+    files = python_files("compat/torch")
+    assert [
+        file
+        for file, text in files.items()
+        if re.search(r"_idle\.(nothing|never|zero|scope)|_idle import", text)
+    ] == []
+    takers = {
+        re.sub(r"(/__init__)?\.py", "", file).removeprefix("compat/").removeprefix("torch/").replace("/", ".")
+        for file, text in files.items()
+        if "_idle.add_to(" in text
+    }
+    owners = {
+        owner for rows in _idle.IDLE.values() for row in rows for owner in row.partition(":")[0].split()
+    }
+    assert owners == takers | {"Tensor", "backends.cuda.matmul"}  # these two are no modules
+
+
+def test_the_folders_of_the_tests_are_those_of_the_code():
+    tests = ROOT / "tests" / "python"
+    folders = {path.parent.relative_to(tests).as_posix() for path in tests.glob("*/**/test_*.py")}
+    code = {re.sub(r"\b_", "", Path(file).parent.as_posix()) for file in python_files()}
+    assert folders - code - set(FOLDERS) == {"examples"}

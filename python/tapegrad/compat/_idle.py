@@ -1,8 +1,12 @@
-"""Functions that have nothing to do without a compiler or their device. Their arguments cannot change a result."""
+"""Everything under `torch` that does nothing or always refuses, in one list, `IDLE`, with the reasons.
+
+Nothing here can change a result. Each file of `torch/` takes its part with `add_to`.
+"""
 
 import contextlib
+import functools
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 
 def constant(value: Any) -> Callable[..., Any]:
@@ -35,8 +39,147 @@ class NoDeviceError(RuntimeError, AssertionError):
     """PyTorch raises one or the other, by its build."""
 
 
-def refusal(name: str) -> Callable[..., NoReturn]:
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        raise NoDeviceError(f"torch.{name}: tapegrad has no such device; ask is_available() first")
+class Refusal(NamedTuple):
+    """Stands for a function that raises this error, with its name and its reason."""
 
-    return refuse
+    error: type[Exception]
+
+
+def _refuse(error: type[Exception], message: str, /, *args: Any, **kwargs: Any) -> NoReturn:
+    raise error(message)
+
+
+_remembered: dict[str, Any] = {}
+
+
+def _setter(key: str) -> Callable[[Any], None]:
+    return lambda enabled: _remembered.update({key: enabled})
+
+
+def _getter(key: str, default: Any) -> Callable[[], Any]:
+    return lambda: _remembered.get(key, default)
+
+
+def _use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    _remembered.update(deterministic=bool(mode), warn_only=bool(warn_only))
+
+
+def _set_num_interop_threads(count: int) -> None:
+    _remembered["interop"] = int(count)
+
+
+_ATTENTION_KERNELS = ("flash", "mem_efficient", "math", "cudnn")
+
+# reason -> "owners: names" -> what each of those names is in each of those owners. An owner is a module under
+# `torch`, `torch` itself, or `Tensor`. A plain value is a switch, which can be set and read back.
+IDLE: dict[str, dict[str, Any]] = {
+    "there is no compiler, so code runs as Python": {
+        "torch compiler _dynamo: compile": unchanged,
+        "compiler _dynamo: allow_in_graph assume_constant_result disable": unchanged,
+        "compiler _dynamo: is_compiling is_dynamo_compiling is_exporting": never,
+        "compiler _dynamo: cudagraph_mark_step_begin reset": nothing,
+        "compiler _dynamo: set_stance": scope,
+        "_dynamo: graph_break mark_dynamic": nothing,
+        "_dynamo.config: suppress_errors verbose": False,
+        "_dynamo.config: cache_size_limit recompile_limit": 8,
+        "jit: export ignore interface script_if_tracing script_method unused": unchanged,
+        "jit: is_scripting is_tracing": never,
+        "jit: optimized_execution": scope,
+        "onnx: is_in_onnx_export": never,
+        "_C: _get_tracing_state": nothing,
+    },
+    "every op is always deterministic": {
+        "torch: use_deterministic_algorithms": _use_deterministic_algorithms,
+        "torch: are_deterministic_algorithms_enabled": _getter("deterministic", False),
+        "torch: is_deterministic_algorithms_warn_only_enabled": _getter("warn_only", False),
+        "backends.cudnn backends.mkldnn: deterministic": False,
+        "utils.deterministic: fill_uninitialized_memory": False,
+    },
+    "there is one pool of threads, which set_num_threads sizes": {
+        "torch: set_num_interop_threads": _set_num_interop_threads,
+        "torch: get_num_interop_threads": _getter("interop", 1),
+    },
+    "subnormal numbers are always kept, and False says so": {"torch: set_flush_denormal": never},
+    "tapegrad has no such device; ask is_available() first": {
+        "mps xpu mtia: is_available": never,
+        "mps xpu mtia: device_count": zero,
+        "mps xpu mtia: empty_cache manual_seed manual_seed_all seed synchronize": nothing,
+        "mps: current_allocated_memory driver_allocated_memory": zero,
+        "mps: get_rng_state": Refusal(NoDeviceError),
+        "xpu: get_device_name": Refusal(NoDeviceError),
+        "xpu mtia: current_device set_device": Refusal(NoDeviceError),
+        "backends.mps: is_available is_built": never,
+        "backends.mps: flags": scope,
+        "Tensor: is_mps is_xpu": False,
+    },
+    "the CPU is one device, whose ops have ended when they return": {"cpu: set_device synchronize": nothing},
+    "the kernels are tapegrad's own, and come from none of these libraries": {
+        "backends.cudnn backends.mkl backends.mkldnn: is_available is_built": never,
+        "backends.nnpack backends.openmp backends.opt_einsum: is_available is_built": never,
+        "backends.mkl backends.mkldnn backends.nnpack backends.openmp backends.opt_einsum: flags": scope,
+        "backends.cuda: is_available": never,
+        "backends.cuda: flags": scope,
+        "backends.cudnn: version": nothing,
+        "backends.cudnn backends.mkldnn: enabled": True,
+        "backends.opt_einsum: enabled": False,
+        "backends.cudnn: benchmark": False,
+        "backends.cudnn: benchmark_limit": None,
+    },
+    "only the switches of tapegrad.backends choose a precision": {
+        "backends: fp32_precision": "none",
+        "backends.cudnn.rnn: fp32_precision": "ieee",
+        "backends.cuda.matmul: allow_fp16_accumulation": False,
+        "backends.cuda.matmul: allow_bf16_reduced_precision_reduction allow_fp16_reduced_precision_reduction": True,
+    },
+    "there is one attention kernel": {
+        "nn.attention: sdpa_kernel": scope,
+        "backends.cuda: sdp_kernel": scope,
+        "backends.cuda: is_flash_attention_available": never,
+        **{f"backends.cuda: enable_{kernel}_sdp": _setter(kernel) for kernel in _ATTENTION_KERNELS},
+        **{f"backends.cuda: {kernel}_sdp_enabled": _getter(kernel, True) for kernel in _ATTENTION_KERNELS},
+        "backends.mha: get_fastpath_enabled": never,
+        "backends.mha: set_fastpath_enabled": nothing,
+    },
+    "tapegrad captures a step as a graph with tapegrad.replay(step)": {
+        "cuda: CUDAGraph graph": Refusal(NotImplementedError),
+        "cuda: is_current_stream_capturing": never,
+    },
+    "kernels are compiled for the GPU at hand": {"cuda: get_arch_list": empty_list},
+    "all streams share one queue, so memory is never reused too early": {"Tensor: record_stream": nothing},
+    "no totals of the GPU's memory are kept, and none of it is shared between processes": {
+        "cuda: ipc_collect": nothing,
+        "cuda cuda.memory: reset_accumulated_memory_stats": nothing,
+    },
+    "the profiler counts by op, and takes no labels": {
+        "profiler autograd.profiler: record_function": scope,
+        "autograd.profiler: emit_nvtx": scope,
+        "cuda.nvtx: range": scope,
+        "cuda.nvtx: mark range_pop range_push": nothing,
+        "_C: _log_api_usage_once": nothing,
+    },
+    "there is one way to share a tensor between processes": {
+        "multiprocessing: get_sharing_strategy": constant("file_descriptor"),
+        "multiprocessing: set_sharing_strategy": nothing,
+    },
+    "there are no such tensors": {"Tensor: is_mkldnn is_nested is_quantized volatile": False},
+}
+
+
+def members(owner: str) -> dict[str, Any]:
+    """What the list has for this owner, by name."""
+    found = {}
+    for reason, rows in IDLE.items():
+        for row, value in rows.items():
+            owners, _, names = row.partition(":")
+            for name in names.split() if owner in owners.split() else ():
+                found[name] = value
+                if isinstance(value, Refusal):
+                    found[name] = functools.partial(_refuse, value.error, f"torch.{owner}.{name}: {reason}")
+    return found
+
+
+def add_to(module: dict[str, Any]) -> dict[str, Any]:
+    """Puts its part of the list into the globals of a file of `torch/`, and returns that part."""
+    found = members(module["__name__"].removeprefix(f"{__package__}.").removeprefix("torch."))
+    module.update(found)
+    return found

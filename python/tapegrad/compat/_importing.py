@@ -44,7 +44,7 @@ class _BoundModule(ModuleType):
     """Takes each attribute from its sources on first use."""
 
     __slots__ = ("_sources",)
-    _sources: list[_names.Source]
+    _sources: list[ModuleType]
 
     def _find(self, name: str) -> Any:
         if name == "__all__":

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import tapegrad as tg
 
-from . import _sparse
+from . import _idle, _sparse
 
 
 def _wrap_array(
@@ -68,10 +68,8 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "apply_": _apply,
         "to_dense": lambda self: self,
         "to_sparse": _to_sparse,
-        # All streams share one queue, so memory is never reused too early.
-        "record_stream": lambda self, stream: None,
         "layout": tg.strided,
-        **dict.fromkeys(("is_mps", "is_xpu", "is_nested", "is_quantized", "is_mkldnn", "volatile"), False),
+        **_idle.members("Tensor"),
     },
     tg.autograd.function.FunctionCtx: {"saved_variables": property(lambda self: self.saved_tensors)},
     tg.nn.Module: {"__getattr__": _member},

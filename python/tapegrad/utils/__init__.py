@@ -6,9 +6,9 @@ from .. import _lazy
 from .._tensor.sharing import share_tensors_when_sent
 from . import checkpoint
 
-__all__ = ["checkpoint", "data", "share_tensors_when_sent"]
+__all__ = ["checkpoint", "data", "pytree", "share_tensors_when_sent"]
 
 if _typing.TYPE_CHECKING:
-    from . import data
+    from . import data, pytree
 else:
-    __getattr__, __dir__ = _lazy.attributes(__name__, ("data",))
+    __getattr__, __dir__ = _lazy.attributes(__name__, ("data", "pytree"))

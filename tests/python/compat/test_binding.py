@@ -33,6 +33,33 @@ def test_every_spelling_of_an_import_gives_tapegrads_objects(passes):
     """)
 
 
+def test_every_file_is_a_module_and_no_other_is_made_up(passes):
+    passes("""
+        import importlib, pathlib, pickle, pytest
+        import tapegrad as tg
+        import torch
+
+        root = pathlib.Path(tg.compat.__file__).parent
+        for file in (root / "torch").rglob("*.py"):
+            name = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+            module = importlib.import_module(name)
+            for member in getattr(importlib.import_module("tapegrad.compat." + name), "__all__", ()):
+                getattr(module, member)
+        for name in ("torch.nn.modules.conv2d", "torch.optim.lr_scheduler.steplr", "torch.cpu._idle"):
+            with pytest.raises(ModuleNotFoundError):
+                importlib.import_module(name)
+        with pytest.raises(RuntimeError, match=r"torch.xpu.set_device: tapegrad has no such device"):
+            torch.xpu.set_device(0)
+
+        for former, value in [
+            ("tapegrad.compat._torch.cuda.amp GradScaler", torch.cuda.amp.GradScaler),
+            ("tapegrad.compat._torch.torch_version TorchVersion", type(torch.__version__)),
+            ("tapegrad.nn._older relu_", torch.relu_),
+        ]:
+            assert pickle.loads(f"c{former} .".replace(" ", chr(10)).encode()) is value
+    """)
+
+
 def test_a_name_that_we_lack_points_to_the_differences(passes, launch):
     passes("""
         import torch

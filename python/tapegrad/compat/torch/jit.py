@@ -12,25 +12,12 @@ __all__ = [
     "Final",
     "ScriptModule",
     "annotate",
-    "export",
     "freeze",
-    "ignore",
-    "interface",
-    "is_scripting",
-    "is_tracing",
     "optimize_for_inference",
-    "optimized_execution",
     "script",
-    "script_if_tracing",
-    "script_method",
     "trace",
-    "unused",
 ]
-
-script_method = script_if_tracing = _idle.unchanged
-export = ignore = unused = interface = _idle.unchanged
-is_scripting = is_tracing = _idle.never
-optimized_execution = _idle.scope
+__all__ += list(_idle.add_to(globals()))
 
 
 def _twin(module: nn.Module, twins: dict[int, nn.Module]) -> nn.Module:

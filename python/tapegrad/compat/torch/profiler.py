@@ -4,9 +4,10 @@ import enum
 from typing import Any
 
 import tapegrad as tg
-from tapegrad.compat._idle import scope as record_function
+from tapegrad.compat import _idle
 
-__all__ = ["ProfilerActivity", "profile", "record_function"]
+__all__ = ["ProfilerActivity", "profile"]
+__all__ += list(_idle.add_to(globals()))
 
 ProfilerActivity = enum.Enum("ProfilerActivity", "CPU CUDA XPU")
 

@@ -1,6 +1,5 @@
 """What older scripts take from `autograd`."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import tapegrad as tg
@@ -21,6 +20,3 @@ class _VariableType(type):
 
 class Variable(metaclass=_VariableType):
     """Makes a leaf on a tensor's memory. Every tensor counts as an instance. As in PyTorch, `volatile` does nothing."""
-
-
-function = SimpleNamespace(InplaceFunction=tg.autograd.Function)

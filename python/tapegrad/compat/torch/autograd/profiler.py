@@ -3,12 +3,12 @@
 import contextlib
 from typing import Any
 
-from tapegrad.compat._idle import scope as emit_nvtx
-from tapegrad.compat._idle import scope as record_function
+from tapegrad.compat import _idle
 
 from .. import profiler
 
-__all__ = ["emit_nvtx", "profile", "record_function"]
+__all__ = ["profile"]
+__all__ += list(_idle.add_to(globals()))
 
 
 def profile(enabled: bool = True, **options: Any) -> Any:

@@ -1,7 +1,6 @@
 """The older spelling of mixed precision on CUDA."""
 
 import functools
-from types import SimpleNamespace
 from typing import Any
 
 import tapegrad as tg
@@ -27,7 +26,3 @@ class GradScaler(amp.GradScaler):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__("cuda", *args, **kwargs)
-
-
-autocast_mode = SimpleNamespace(autocast=autocast)
-grad_scaler = SimpleNamespace(GradScaler=GradScaler)

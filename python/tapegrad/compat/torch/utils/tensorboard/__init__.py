@@ -4,7 +4,6 @@ import functools
 import os
 import warnings
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import tapegrad as tg
@@ -76,5 +75,3 @@ def _taking_tensors(method: Callable[..., Any]) -> Callable[..., Any]:
 for _name in dir(SummaryWriter):
     if _name.startswith("add_"):
         setattr(SummaryWriter, _name, _taking_tensors(getattr(SummaryWriter, _name)))
-
-writer = SimpleNamespace(SummaryWriter=SummaryWriter, FileWriter=FileWriter)

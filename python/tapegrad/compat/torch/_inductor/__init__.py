@@ -1,0 +1,1 @@
+"""Scripts change the settings of PyTorch's code generator."""

@@ -1,0 +1,1 @@
+"""It takes any setting, and none has an effect."""

@@ -1,0 +1,5 @@
+"""PyTorch's file for these names."""
+
+from tapegrad.amp import GradScaler
+
+__all__ = ["GradScaler"]

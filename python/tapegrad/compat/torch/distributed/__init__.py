@@ -1,0 +1,1 @@
+"""The files that PyTorch's `distributed` is split into."""

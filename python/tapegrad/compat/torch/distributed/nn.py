@@ -1,0 +1,1 @@
+"""Libraries import this for collectives that they use on several processes alone."""

@@ -1,0 +1,1 @@
+"""The files that PyTorch's `distributions` is split into."""

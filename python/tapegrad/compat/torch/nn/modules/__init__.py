@@ -1,0 +1,1 @@
+"""Where PyTorch keeps a layer in another file than tapegrad does."""

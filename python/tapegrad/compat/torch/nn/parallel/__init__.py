@@ -1,0 +1,1 @@
+"""The files that PyTorch's `nn.parallel` is split into."""

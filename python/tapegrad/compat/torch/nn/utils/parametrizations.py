@@ -1,0 +1,5 @@
+"""What PyTorch's file of this name has beyond tapegrad's."""
+
+from tapegrad.nn.utils import parametrize
+
+__all__ = ["parametrize"]

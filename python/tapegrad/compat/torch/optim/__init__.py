@@ -1,0 +1,1 @@
+"""The files that PyTorch's `optim` is split into."""

@@ -1,0 +1,1 @@
+"""The files that PyTorch's `utils.data._utils` is split into."""
