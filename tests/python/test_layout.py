@@ -243,3 +243,7 @@ def test_the_folders_of_the_tests_are_those_of_the_code():
     folders = {path.parent.relative_to(tests).as_posix() for path in tests.glob("*/**/test_*.py")}
     code = {re.sub(r"\b_", "", Path(file).parent.as_posix()) for file in python_files()}
     assert folders - code - set(FOLDERS) == {"examples"}
+
+
+def test_safetensors_have_one_reader():
+    assert [pair for pair in python_imports() if pair[1].partition(".")[0] == "safetensors"] == []

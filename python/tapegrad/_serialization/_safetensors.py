@@ -8,12 +8,13 @@ import json
 import math
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._C import Var
+from .._C import Var, dtype
+from .._types import DTYPES
 from ._checks import MAX_HEADER_BYTES, LoadError, corrupt, integers, typed
 from ._dtypes import CODES, NAMES, item_size
 from ._files import CHUNK_BYTES, Source
@@ -84,8 +85,8 @@ def _entry(name: str, fields: Any, origin: int) -> Entry:
     return Entry(name, NAMES[code], shape, origin + start, origin + end)
 
 
-def read_header(source: Source) -> tuple[list[Entry], dict[str, Any], int]:
-    """The entries in the file's order, the metadata, and where the data ends."""
+def _read_fields(source: Source) -> tuple[dict[str, Any], dict[str, Any], int]:
+    """The description of each entry, the metadata, and where the data starts."""
     length = int.from_bytes(source.read(_LENGTH_BYTES, "its header"), "little")
     if length > MAX_HEADER_BYTES:
         raise corrupt(f"its header claims {length} bytes, and the limit is {MAX_HEADER_BYTES}")
@@ -95,7 +96,12 @@ def read_header(source: Source) -> tuple[list[Entry], dict[str, Any], int]:
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise corrupt(f"its header is not JSON ({error})") from None
     metadata = typed(typed(fields, dict, "its header").pop(METADATA, None) or {}, dict, "its metadata")
-    end = _LENGTH_BYTES + length
+    return fields, metadata, _LENGTH_BYTES + length
+
+
+def read_header(source: Source) -> tuple[list[Entry], dict[str, Any], int]:
+    """The entries in the file's order, the metadata, and where the data ends."""
+    fields, metadata, end = _read_fields(source)
     entries = [_entry(name, description, end) for name, description in fields.items()]
     entries.sort(key=lambda entry: (entry.start, entry.end))
     for entry in entries:
@@ -106,3 +112,24 @@ def read_header(source: Source) -> tuple[list[Entry], dict[str, Any], int]:
         end = entry.end
     source.require(end, "its data")
     return entries, metadata, end
+
+
+def _only_text(metadata: dict[str, Any]) -> dict[str, str]:
+    return {key: typed(value, str, f"its metadata {key!r}") for key, value in metadata.items()}
+
+
+def safetensors_metadata(file: IO[bytes]) -> dict[str, str]:
+    """The metadata of the safetensors file that starts at this position, whatever has happened to its tensors."""
+    return _only_text(_read_fields(Source(file))[1])
+
+
+def safetensors_index(file: IO[bytes]) -> dict[str, tuple[dtype, tuple[int, ...], int]]:
+    """Each tensor's dtype, shape and first byte, in the safetensors file that runs from this position to the end.
+
+    It checks the header against the file's size, and reads no tensor.
+    """
+    source = Source(file)
+    entries, _, end = read_header(source)
+    if end != source.size:
+        raise corrupt(f"its data ends at byte {end}, but it has {source.size}")
+    return {entry.name: (DTYPES[entry.dtype], entry.shape, entry.start) for entry in entries}

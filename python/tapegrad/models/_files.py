@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import safetensors
-
 import tapegrad as tg
 
 CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
@@ -46,14 +44,7 @@ def loading(path: Path) -> Iterator[None]:
         raise ModelError(f"cannot read {path}: {error.strerror or error}") from error
     except KeyError as error:
         raise ModelError(f"cannot load {path}: it lacks {error}") from error
-    except (
-        ValueError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-        EOFError,
-        safetensors.SafetensorError,
-    ) as error:
+    except (ValueError, TypeError, AttributeError, RuntimeError, EOFError) as error:
         raise ModelError(f"cannot load {path}: {error}") from error
 
 

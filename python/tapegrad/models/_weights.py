@@ -9,19 +9,18 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-import safetensors
 
 import tapegrad as tg
 from tapegrad import Var
+from tapegrad.serialization import safetensors_index, safetensors_metadata
 
 from ._files import VERSIONS, ModelError, SmallFile, check_version, loading
 
 _ELEMENTS_AT_ONCE = 1 << 20
-_LONGEST_HEADER = 100_000_000
-_FLOATS = {"F64": tg.float64, "F32": tg.float32, "F16": tg.float16, "BF16": tg.bfloat16}
+_FLOATS = (tg.float64, tg.float32, tg.float16, tg.bfloat16)
 _CHECKSUMS_KEY = "tapegrad-checksums"  # each tensor's CRC-32 in hex, in the order of their names
 
 Changes = Mapping[str, Callable[[], Var]]
@@ -81,17 +80,12 @@ class StoredTensor:
 Stored = dict[str, StoredTensor]
 
 
-def _read_header(file: BinaryIO) -> dict[str, Any]:
-    file.seek(0)
-    return dict(json.loads(file.read(min(int.from_bytes(file.read(8), "little"), _LONGEST_HEADER))))
-
-
 def read_metadata(path: Path) -> dict[str, str]:
     """That of a safetensors file, whatever has happened to its tensors."""
     if path.suffix != ".safetensors":
         return {}
     with loading(path), path.open("rb") as file:
-        return dict(_read_header(file).get("__metadata__") or {})
+        return safetensors_metadata(file)
 
 
 def _identity(file: BinaryIO) -> tuple[int, int]:
@@ -101,39 +95,41 @@ def _identity(file: BinaryIO) -> tuple[int, int]:
 
 def _held(path: Path, tensors: Mapping[str, Var]) -> Stored:
     def held(name: str, tensor: Var) -> StoredTensor:
-        dtype = tensor.dtype if tensor.dtype in _FLOATS.values() else None
+        dtype = tensor.dtype if tensor.dtype in _FLOATS else None
         return StoredTensor(path, name, tuple(tensor.shape), dtype, lambda: tensor)
 
     return {name: held(name, tensor) for name, tensor in tensors.items()}
 
 
 def _open_safetensors(path: Path) -> Stored:
-    """The package checks the header. It reads no tensor, since for bfloat16 it needs a slow import."""
     with path.open("rb") as file:
         if file.read(23) == b"version https://git-lfs":
             raise ValueError("it is a Git LFS pointer; run `git lfs pull`")
-        safetensors.safe_open(path, "numpy", backend="pread")
-        header, start, opened = _read_header(file), file.tell(), _identity(file)
-    metadata = header.pop("__metadata__", None) or {}
+        file.seek(0)
+        metadata = safetensors_metadata(file)
+        file.seek(0)
+        index, opened = safetensors_index(file), _identity(file)
     if "tapegrad.version" in metadata:  # from `tapegrad.save`, which has its own checksums, and ties weights
         return _held(path, tg.load(path, "cpu"))
     for kind in VERSIONS.keys() & metadata.keys():
         check_version(kind, metadata[kind])
 
-    def read(entry: Mapping[str, Any]) -> Var:
-        dtype = _FLOATS[entry["dtype"]]
+    def read(dtype: tg.dtype, shape: tuple[int, ...], start: int) -> Var:
         with path.open("rb") as file:
             if _identity(file) != opened:  # a run that is still going has saved again
                 raise ValueError("it was replaced while it was being read; try again")
-            size = math.prod(entry["shape"]) * dtype.itemsize
-            data = np.fromfile(file, np.uint8, size, offset=start + entry["data_offsets"][0])
-        return tg.from_numpy(data).view(dtype).view(entry["shape"])
+            data = np.fromfile(file, np.uint8, math.prod(shape) * dtype.itemsize, offset=start)
+        return tg.from_numpy(data).view(dtype).view(shape)
 
     stored = {
         name: StoredTensor(
-            path, name, tuple(entry["shape"]), _FLOATS.get(entry["dtype"]), functools.partial(read, entry)
+            path,
+            name,
+            shape,
+            dtype if dtype in _FLOATS else None,
+            functools.partial(read, dtype, shape, start),
         )
-        for name, entry in header.items()
+        for name, (dtype, shape, start) in index.items()
     }
     if _CHECKSUMS_KEY in metadata:
         checksums = metadata[_CHECKSUMS_KEY].split()
