@@ -2,12 +2,42 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import tapegrad as tg
 from tapegrad import Var
 
-BLOCKS = ("gpt", "llama")
-ACTIVATIONS = ("gelu_tanh", "gelu", "relu", "silu")
+
+class Choices(NamedTuple):
+    """What a block is made of. Each is a field of the config too."""
+
+    norm: str
+    positions: str
+    gated: bool
+    activation: str
+    attention_bias: bool
+    feed_forward_bias: bool
+
+
+_BLOCKS = {
+    "gpt": Choices(
+        "layer", "learned", gated=False, activation="gelu_tanh", attention_bias=True, feed_forward_bias=True
+    ),
+    "llama": Choices(
+        "rms", "rope", gated=True, activation="silu", attention_bias=False, feed_forward_bias=False
+    ),
+}
+_OFFERED = {
+    "norm": ("layer", "rms"),
+    "positions": ("learned", "rope"),
+    "activation": ("gelu_tanh", "gelu", "relu", "silu"),
+}
+
+
+def choices(config: "DecoderConfig") -> Choices:
+    """Those that the config makes, and its block's for the rest."""
+    made = {name: value for name in Choices._fields if (value := getattr(config, name)) is not None}
+    return _BLOCKS[config.block]._replace(**made)
 
 
 def require_positive(owner: object, *names: str, kind: type = int) -> None:
@@ -52,7 +82,8 @@ class RopeScaling:
 class DecoderConfig:
     """The "gpt" block has layer norm, learned positions, GELU and biases; "llama" has RMS norm, RoPE and a SiLU gate.
 
-    An option that is None takes what is usual for the block and the sizes.
+    An option that is None takes what is usual for the block and the sizes. `norm` is "layer" or "rms", `positions`
+    is "learned" or "rope", and `gated` gives the feed-forward layer a gate.
     """
 
     vocabulary_size: int
@@ -65,6 +96,9 @@ class DecoderConfig:
     key_value_heads: int | None = None
     head_width: int | None = None
     feed_forward_width: int | None = None
+    norm: str | None = None
+    positions: str | None = None
+    gated: bool | None = None
     activation: str | None = None
     attention_bias: bool | None = None
     feed_forward_bias: bool | None = None
@@ -80,15 +114,16 @@ class DecoderConfig:
         require_positive(self, "vocabulary_size", "context", "width", "layers", "heads")
         require_positive(self, "key_value_heads", "head_width", "feed_forward_width")
         require_positive(self, "norm_epsilon", "rope_base", kind=float)
-        if self.block not in BLOCKS:
-            raise ValueError(f"block must be one of {', '.join(BLOCKS)}, not {self.block!r}")
-        if self.activation not in (None, *ACTIVATIONS):
-            raise ValueError(f"activation must be one of {', '.join(ACTIVATIONS)}, not {self.activation!r}")
+        if self.block not in tuple(_BLOCKS):
+            raise ValueError(f"block must be one of {', '.join(_BLOCKS)}, not {self.block!r}")
+        for name, offered in _OFFERED.items():
+            if (value := getattr(self, name)) not in (None, *offered):
+                raise ValueError(f"{name} must be one of {', '.join(offered)}, not {value!r}")
         if self.head_width is None and self.width % self.heads != 0:
             raise ValueError(f"a width of {self.width} cannot be split among {self.heads} heads")
         if self.heads % self.head_groups != 0:
             raise ValueError(f"{self.heads} heads cannot share {self.head_groups} key and value heads")
-        if self.is_llama and self.head_size % 2 != 0:
+        if choices(self).positions == "rope" and self.head_size % 2 != 0:
             raise ValueError(f"RoPE needs an even head size, but {self.head_size} is odd")
         if not 0 <= self.dropout < 1:
             raise ValueError(f"dropout must lie in [0, 1), but is {self.dropout}")
@@ -112,17 +147,18 @@ class DecoderConfig:
     def feed_forward_size(self) -> int:
         """The width inside the feed-forward layer."""
         # A gated layer has three matrices, so two thirds of the size keeps the parameter count.
-        usual = 16 * math.ceil(self.width / 6) if self.is_llama else 4 * self.width
+        usual = 16 * math.ceil(self.width / 6) if choices(self).gated else 4 * self.width
         return self.feed_forward_width or usual
 
     @property
     def block_elements(self) -> int:
         """How many parameters the matrices of one block hold."""
         attention = 2 * (self.heads + self.head_groups) * self.head_size
-        return self.width * (attention + (3 if self.is_llama else 2) * self.feed_forward_size)
+        return self.width * (attention + (3 if choices(self).gated else 2) * self.feed_forward_size)
 
     @property
     def matrix_elements(self) -> int:
         """How many parameters all the matrices hold, which is nearly all that there are."""
-        rows = self.vocabulary_size * (1 if self.tied_head else 2) + (0 if self.is_llama else self.context)
+        positions = self.context if choices(self).positions == "learned" else 0
+        rows = self.vocabulary_size * (1 if self.tied_head else 2) + positions
         return self.layers * self.block_elements + rows * self.width

@@ -9,7 +9,7 @@ from tapegrad.nn import functional as F
 from tapegrad.utils.checkpoint import checkpoint
 
 from ._cache import KVCache, LayerCache
-from ._config import DecoderConfig
+from ._config import DecoderConfig, choices
 from ._hub import Origin
 
 INITIAL_STD = 0.02
@@ -63,12 +63,8 @@ def _working_dtype(stored: tg.dtype) -> tg.dtype:
 
 
 def _norm(config: DecoderConfig, memory: _Memory) -> nn.Module:
-    kind = nn.RMSNorm if config.is_llama else nn.LayerNorm
+    kind = nn.RMSNorm if choices(config).norm == "rms" else nn.LayerNorm
     return kind(config.width, eps=config.norm_epsilon, dtype=memory.working_dtype)
-
-
-def _has_bias(config: DecoderConfig, choice: bool | None) -> bool:
-    return not config.is_llama if choice is None else choice
 
 
 def _rope_frequencies(config: DecoderConfig) -> Var:
@@ -85,8 +81,8 @@ class _Attention(nn.Module):
         self.heads, self.groups, self.size = config.heads, config.head_groups, config.head_size
         self.dropout = config.dropout
         # Not a buffer, which `to` would round. A copy follows the inputs to their device.
-        self.frequencies = _rope_frequencies(config) if config.is_llama else None
-        has_bias = _has_bias(config, config.attention_bias)
+        self.frequencies = _rope_frequencies(config) if choices(config).positions == "rope" else None
+        has_bias = choices(config).attention_bias
         self.qkv = Projection(config.width, (self.heads + 2 * self.groups) * self.size, has_bias, memory)
         self.out = Projection(self.heads * self.size, config.width, has_bias, memory)
 
@@ -126,9 +122,10 @@ class _Attention(nn.Module):
 class _FeedForward(nn.Module):
     def __init__(self, config: DecoderConfig, memory: _Memory) -> None:
         super().__init__()
-        size, has_bias = config.feed_forward_size, _has_bias(config, config.feed_forward_bias)
-        self.activation = config.activation or ("silu" if config.is_llama else "gelu_tanh")
-        self.gate = Projection(config.width, size, has_bias, memory) if config.is_llama else None
+        chosen = choices(config)
+        size, has_bias = config.feed_forward_size, chosen.feed_forward_bias
+        self.activation = chosen.activation
+        self.gate = Projection(config.width, size, has_bias, memory) if chosen.gated else None
         self.up = Projection(config.width, size, has_bias, memory)
         self.down = Projection(size, config.width, has_bias, memory)
 
@@ -169,7 +166,8 @@ class Decoder(nn.Module):
         self.origin: Origin | None = None
         memory = _Memory(dtype)
         self.tokens = _Table(config.vocabulary_size, config.width, dtype=dtype)
-        self.positions = None if config.is_llama else _Table(config.context, config.width, dtype=dtype)
+        learns_positions = choices(config).positions == "learned"
+        self.positions = _Table(config.context, config.width, dtype=dtype) if learns_positions else None
         self.blocks = nn.ModuleList(_Block(config, memory) for _ in range(config.layers))
         self.norm = _norm(config, memory)
         self.head = (

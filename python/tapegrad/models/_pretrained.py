@@ -17,7 +17,7 @@ from ._files import ADAPTER_CONFIG_FILE, CONFIG_FILE, GENERATION_FILE, WEIGHTS_F
 from ._hub import Origin
 from ._weights import StoredTensor
 from .families import _families
-from .families._families import Place
+from .families._common import Place
 from .text import _tokenizer_files
 from .text._tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
 from .training import _adapters, _lora, _runs
@@ -73,7 +73,7 @@ def _with_standard_names(
     stored: Mapping[str, StoredTensor], config: DecoderConfig
 ) -> tuple[dict[str, StoredTensor], DecoderConfig]:
     """Files differ in the prefix, in what else they hold, and in which names of a tied matrix they keep."""
-    start, head = _families.prefix(config), f"{_families.HEAD}.weight"
+    start, head = _families.family_of(config).prefix, f"{_families.HEAD}.weight"
     named = _weights.renamed(
         {name: tensor for name, tensor in stored.items() if not name.endswith(_families.DERIVED_TENSORS)},
         lambda name: name if name.startswith(_families.HEAD) else start + name.removeprefix(start),
@@ -227,7 +227,7 @@ def save_pretrained(model: Decoder, folder: Source) -> None:
     changes = {f"{p.name}.weight": change(p) for p in _families.places(model.config) if p.path in updates}
     published |= dict.fromkeys(["dtype", "torch_dtype"], "float32")
     published["tie_word_embeddings"] = model.config.tied_head
-    published["architectures"] = _families.ARCHITECTURES[published["model_type"]][:1]
+    published["architectures"] = _families.FAMILIES[published["model_type"]].architectures[:1]
     published.pop("transformers_weights", None)
     files[CONFIG_FILE] = _files.encoded(published)
     _saved.write(Path(folder), "tapegrad-model", files, _published_tensors(model), changes)

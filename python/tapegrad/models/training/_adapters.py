@@ -11,6 +11,7 @@ from .._decoder import Decoder
 from .._files import ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE, CONFIG_FILE, WEIGHTS_FILE, ModelError
 from .._hub import Origin
 from ..families import _families
+from ..families._common import check_fixed
 from . import _lora
 
 _PREFIX = "base_model.model."
@@ -84,7 +85,7 @@ def base_of(adapter: Origin) -> tuple[str, str | None]:
     file = adapter.files[ADAPTER_CONFIG_FILE]
     config = file.json()
     with _files.loading(file.path):
-        _families.check_fixed(config, _FIXED_OPTIONS)
+        check_fixed(config, _FIXED_OPTIONS)
         for name, value in config.items():
             if value and name not in _KNOWN_OPTIONS:
                 raise ValueError(
@@ -123,7 +124,7 @@ def load_adapter(model: Decoder, adapter: Origin, base: Origin) -> None:
     found = _hub.fetch(adapter, [ADAPTER_WEIGHTS_FILE]) or _hub.fetch(adapter, ["adapter_model.bin"])
     path = found[0] if found else adapter.folder / ADAPTER_WEIGHTS_FILE
     # The file says which matrices have adapters, however the config spelled them.
-    start = _families.prefix(model.config)
+    start = _families.family_of(model.config).prefix
     stored = _weights.renamed(
         _weights.open_file(path),
         lambda name: _PREFIX + start + name.removeprefix(_PREFIX).removeprefix(start),

@@ -9,7 +9,7 @@ from tapegrad.nn import functional as F
 
 from .._decoder import Decoder, Projection
 from ..families import _families
-from ..families._families import Place
+from ..families._common import Place
 
 
 class Adapter(nn.Module):
@@ -95,7 +95,7 @@ def add_lora(
     if adapters(model):
         raise ValueError("add_lora: the model already has adapters; start from its merged folder")
     known = list(dict.fromkeys(place.name.rpartition(".")[2] for place in adaptable(model)))
-    usual = ["q_proj", "v_proj"] if model.config.is_llama else ["c_attn"]
+    usual = _families.family_of(model.config).usual_targets
     chosen = [targets] if isinstance(targets, str) else list(targets or usual)
     for target in chosen:
         if target != "all" and not matching(model, [target]):
