@@ -75,7 +75,7 @@ std::string read_cached_kernel(const std::string& key) {
   const size_t header = digest_of("").size() + key.size();
   if (size <= static_cast<off_t>(header) || size > kLargestCachedFile) return "";
   std::string contents(size, '\0');
-  if (read(file.descriptor(), contents.data(), size) != size) return "";
+  if (::read(file.descriptor(), contents.data(), size) != size) return "";
   std::string code = contents.substr(header);
   return contents.starts_with(digest_of(code) + key) ? code : "";
 }
@@ -88,7 +88,7 @@ void write_cached_kernel(const std::string& key, const std::string& code) {
   const std::string contents = digest_of(code) + key + code;
   const OwnFile file(openat(folder.descriptor(), partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                             S_IRUSR | S_IWUSR));
-  if (write(file.descriptor(), contents.data(), contents.size()) != std::ssize(contents) ||
+  if (::write(file.descriptor(), contents.data(), contents.size()) != std::ssize(contents) ||
       renameat(folder.descriptor(), partial.c_str(), folder.descriptor(), name.c_str()) != 0)
     unlinkat(folder.descriptor(), partial.c_str(), 0);
 }

@@ -84,6 +84,12 @@ def test_in_place_form_agrees(case, kind):
 NOT_IN_THE_TABLE = [
     "get_default_dtype",
     "set_default_dtype",
+    "get_default_device",
+    "set_default_device",
+    "get_device",
+    "cuda",
+    "pin_memory",
+    "is_pinned",
     "available_memory",
     "empty_lasting",
     "get_num_threads",
