@@ -80,6 +80,16 @@ TG_INLINE T load_if(bool is_wanted, const T* from, Index i) {
   return value;
 }
 
+// Writes two or four words to global memory with one instruction.
+TG_INLINE void store_words(void* to, const uint32_t (&words)[2]) {
+  asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(words[0]), "r"(words[1]) : "memory");
+}
+TG_INLINE void store_words(void* to, const uint32_t (&words)[4]) {
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(words[0]), "r"(words[1]),
+               "r"(words[2]), "r"(words[3])
+               : "memory");
+}
+
 // The tensor cores, from compute capability 8.0 on.
 
 TG_INLINE uint32_t round_to_tf32(float x) {

@@ -56,6 +56,19 @@ TG_INLINE void store_pack(T* to, const Pack<T, N>& pack) {
   *reinterpret_cast<Pack<T, N>*>(to) = pack;
 }
 
+// The same for global memory alone. In some kernels, the compiler turns store_pack into a store for each
+// element.
+template <int N, class T>
+TG_INLINE void store_global_pack(T* to, const Pack<T, N>& pack) {
+  if constexpr (N > 1 && (sizeof pack == 8 || sizeof pack == 16)) {
+    uint32_t words[sizeof pack / 4];
+    memcpy(words, &pack, sizeof pack);
+    store_words(to, words);
+  } else {
+    store_pack(to, pack);
+  }
+}
+
 // A bool that came from outside may hold any byte.
 struct Bool {
   uint8_t byte;

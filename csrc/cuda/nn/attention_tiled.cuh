@@ -71,7 +71,7 @@ TG_INLINE bool store_quad(T* to, const Pack<float, 4>& sums, float factor) {
     pack[j] = convert<T>(sums[j] * factor);
     is_finite &= fabsf(sums[j]) < kInfinity<float>;
   }
-  store_pack(to, pack);
+  store_global_pack(to, pack);
   return is_finite;
 }
 

@@ -234,7 +234,7 @@ void batch_norm_channels(const BatchNormForward& a) {
                          if (a.bias.row_stride != 0) shift = a.bias.at<T>(channel, row, 0);
                          TG_UNROLL for (int k = 0; k < Width; ++k) pack[k] =
                              convert<T>(fma(moments.standardized(convert<C>(pack[k])), gain, shift));
-                         store_pack(static_cast<T*>(a.y) + offset, pack);
+                         store_global_pack(static_cast<T*>(a.y) + offset, pack);
                        });
 }
 
@@ -327,7 +327,7 @@ void batch_norm_gradients(const BatchNormGradients& a) {
     Pack<T, Width> dx;
     TG_UNROLL for (int k = 0; k < Width; ++k) dx[k] =
         convert<T>((dy[k] * gain - mean_g - z[k] * mean_gz) * inverse_deviation);
-    store_pack(static_cast<T*>(a.dx) + offset, dx);
+    store_global_pack(static_cast<T*>(a.dx) + offset, dx);
   });
 }
 

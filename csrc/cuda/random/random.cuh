@@ -73,7 +73,7 @@ struct QuadPlace {
   }
   template <class T>
   TG_INLINE void store(T* to, const Pack<T, N>& values) const {
-    if (is_packed) return store_pack<N>(to + first, values);
+    if (is_packed) return store_global_pack<N>(to + first, values);
     TG_UNROLL for (int k = 0; k < N; ++k) {
       if (k < count) to[first + k] = values[k];
     }

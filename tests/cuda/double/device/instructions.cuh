@@ -42,6 +42,13 @@ TG_INLINE T load_if(bool is_wanted, const T* from, Index i) {
   return is_wanted ? from[i] : T{};
 }
 
+TG_INLINE void store_words(void* to, const uint32_t (&words)[2]) {
+  *static_cast<uint2*>(to) = {words[0], words[1]};
+}
+TG_INLINE void store_words(void* to, const uint32_t (&words)[4]) {
+  *static_cast<uint4*>(to) = {words[0], words[1], words[2], words[3]};
+}
+
 TG_INLINE uint32_t round_to_tf32(float x) {
   return x != x ? 0x7fffe000 : (__float_as_uint(x) + 0x1000) & ~0x1fffU;
 }
