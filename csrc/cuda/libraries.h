@@ -29,6 +29,7 @@ using Status = int;
   X(kNonBlockingStream, CU_STREAM_NON_BLOCKING, 1) \
   X(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
   X(kUntimedEvent, CU_EVENT_DISABLE_TIMING, 2) \
+  X(kBlasNotSupported, CUBLAS_STATUS_NOT_SUPPORTED, 15) \
   X(kBlasFloat32, CUDA_R_32F, 0) \
   X(kBlasFloat64, CUDA_R_64F, 1) \
   X(kBlasFloat16, CUDA_R_16F, 2) \

@@ -2,6 +2,7 @@
 
 import pytest
 
+import double
 import tapegrad as tg
 from devices import FLOATS, same_on_both
 from tapegrad.nn import functional as F
@@ -51,6 +52,14 @@ def test_large_products_go_to_cublas(counts):
     counts.reset()
     F.linear(a, a, a[0])
     assert (counts.products, counts.launches) == (1, 0)
+
+
+@pytest.mark.parametrize("refusals", [1, 2])
+def test_cublas_may_refuse_the_kernel_that_it_chose(refusals, counts):
+    """It is asked with the bias, then without, and then our tiles do it. A refusal is remembered for a shape."""
+    double.install().products_to_refuse = refusals
+    same_on_both(F.linear, tg.randn(220 + refusals, 200), tg.randn(224, 200), tg.randn(224))
+    assert (double.install().products_to_refuse, counts.products) == (0, 2 if refusals == 1 else 0)
 
 
 def test_the_precision_setting_is_followed():

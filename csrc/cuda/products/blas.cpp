@@ -75,7 +75,11 @@ struct BlasPlan {
     owned.emplace_back(product, api.cublasLtMatmulDescDestroy);
     set(api.cublasLtMatmulDescSetAttribute, product, kTransposesA, problem.matrices[0].is_transposed);
     set(api.cublasLtMatmulDescSetAttribute, product, kTransposesB, problem.matrices[1].is_transposed);
-    if (problem.has_bias) set(api.cublasLtMatmulDescSetAttribute, product, kEpilogue, kBiasEpilogue);
+    if (problem.has_bias) {
+      set(api.cublasLtMatmulDescSetAttribute, product, kEpilogue, kBiasEpilogue);
+      // The choice looks only at this address's alignment, and any later bias has as much.
+      set(api.cublasLtMatmulDescSetAttribute, product, kBiasPointer, uintptr_t{16});
+    }
 
     Handle wishes = nullptr;
     check_blas(api.cublasLtMatmulPreferenceCreate(&wishes));
@@ -138,7 +142,7 @@ bool try_blas_product(const Tensor& a, const Tensor& b, const Tensor& bias, cons
   const std::scoped_lock lock(mutex);
   if (!library) check_blas(api.cublasLtCreate(&library));
   if (plans->size() >= kMostBlasPlans) plans->clear();
-  const BlasPlan& plan = plans->try_emplace(problem, library, problem).first->second;
+  BlasPlan& plan = plans->try_emplace(problem, library, problem).first->second;
   if (!plan.exists) return false;
 
   if (const void* pointer = address_of(bias))
@@ -149,11 +153,14 @@ bool try_blas_product(const Tensor& a, const Tensor& b, const Tensor& bias, cons
   const float one_float[] = {1, 0};
   const double one_double[] = {1, 0};
   const double zero[] = {0, 0};
-  check_blas(api.cublasLtMatmul(
+  const Status status = api.cublasLtMatmul(
       library, plan.product, is_double ? static_cast<const void*>(one_double) : one_float, b.bytes(),
       plan.layouts[0], a.bytes(), plan.layouts[1], zero, out.bytes(), plan.layouts[2], out.bytes(),
-      plan.layouts[2], plan.algorithm.algorithm, address_of(workspace), workspace_bytes, Graph::stream()));
-  return true;
+      plan.layouts[2], plan.algorithm.algorithm, address_of(workspace), workspace_bytes, Graph::stream());
+  // cuBLAS may refuse the very kernel that it chose, and has then queued nothing.
+  plan.exists = status != kBlasNotSupported;
+  if (plan.exists) check_blas(status);
+  return plan.exists;
 }
 
 }  // namespace tg::kernels::cuda

@@ -31,7 +31,7 @@ COMPILE = "g++ -std=c++20 -O2 -fopenmp-simd -ffp-contract=off -fPIC -shared -fvi
 
 
 class State(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_int64) for name in (*COUNTERS, "memory_limit", "turn")]
+    _fields_ = [(name, ctypes.c_int64) for name in (*COUNTERS, "memory_limit", "products_to_refuse", "turn")]
 
 
 def cache_folder():

@@ -268,6 +268,10 @@ EXPORT int cublasLtMatmul(void*, const Description* description, const void* alp
                           const void* c_data, const Layout* c, void* d_data, const Layout* d,
                           const Heuristic::Algorithm* algorithm, void* workspace, size_t workspace_bytes,
                           Stream* stream) {
+  if (double_state.products_to_refuse > 0) {
+    --double_state.products_to_refuse;
+    return kNotSupported;
+  }
   return call([&] {
     const Product product{*description, {*a, *b, *c, *d}, {a_data, b_data, c_data, d_data}};
     check_problem(*description, product.layouts);

@@ -21,7 +21,8 @@ struct State {
   int64_t launches, graph_launches, products, uploads, downloads, waits;
   int64_t misuses;  // calls that were refused, and kernels that were stopped
   int64_t memory_limit;
-  int64_t turn;  // each kernel that runs adds one, and runs backwards if it was odd
+  int64_t products_to_refuse;  // as unsupported, though the heuristic chose their algorithm
+  int64_t turn;                // each kernel that runs adds one, and runs backwards if it was odd
 };
 EXPORT State double_state;
 
