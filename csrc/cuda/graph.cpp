@@ -18,20 +18,25 @@ std::unique_ptr<Graph> Graph::capture(FunctionRef<void()> queue) {
   start();
   const Driver& api = driver();
   Lanes lanes;
+  Handle origin = lanes.stream();
   auto graph = std::make_unique<Graph>();
   graph->lanes_ = &lanes;
-  check(api.cuStreamBeginCapture_v2(lanes.stream(), kRelaxedCapture), "capturing a graph");
+  check(api.cuStreamBeginCapture_v2(origin, kRelaxedCapture), "capturing a graph");
   std::exception_ptr error;
-  try {
-    const ScopedValue capturing(open, graph.get());
-    queue();
-  } catch (...) {
-    error = std::current_exception();
-  }
-  lanes.join();
+  // The capture must end whatever fails, or its streams would be of no use to the next.
+  const auto attempt = [&](FunctionRef<void()> action) {
+    try {
+      const ScopedValue capturing(open, graph.get());
+      action();
+    } catch (...) {
+      if (!error) error = std::current_exception();
+    }
+  };
+  attempt(queue);
+  attempt([&] { lanes.join(); });
   graph->lanes_ = nullptr;
   Handle captured = nullptr;
-  Status status = api.cuStreamEndCapture(lanes.stream(), &captured);
+  Status status = api.cuStreamEndCapture(origin, &captured);
   if (status == 0 && !error) status = api.cuGraphInstantiateWithFlags(&graph->executable_, captured, 0);
   if (captured) api.cuGraphDestroy(captured);
   try {

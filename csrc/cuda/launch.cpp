@@ -35,17 +35,23 @@ Function::Function(const std::string& source, const std::string& entry, int thre
                         concat("tg_", name).c_str());
 }
 
+// Under a lock, or one thread could lower the limit that another has just raised.
+void Function::allow_shared_bytes(int64_t bytes) const {
+  static ForkSafeMutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (bytes <= allowed_shared_bytes_) return;
+  check(driver().cuFuncSetAttribute(handle_, kMostDynamicSharedMemory, static_cast<int>(bytes)),
+        "asking for shared memory");
+  allowed_shared_bytes_ = bytes;
+}
+
 void Function::launch(const Grid& grid, const void* arguments) const {
   if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
   if (grid.x > INT32_MAX || grid.y > kMostBlocksInY || grid.z > kMostBlocksInY)
     fail("cuda: an op needs ", grid.x, " x ", grid.y, " x ", grid.z,
          " blocks, which is more than the GPU takes");
   start();
-  if (grid.shared_bytes > allowed_shared_bytes_) {
-    check(driver().cuFuncSetAttribute(handle_, kMostDynamicSharedMemory, static_cast<int>(grid.shared_bytes)),
-          "asking for shared memory");
-    allowed_shared_bytes_ = grid.shared_bytes;
-  }
+  if (grid.shared_bytes > allowed_shared_bytes_) allow_shared_bytes(grid.shared_bytes);
   static const bool is_early = starts_early();
   LaunchAttribute early{kMayStartEarly, {1}};
   const auto narrow = [](int64_t value) { return static_cast<unsigned>(value); };

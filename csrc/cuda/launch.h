@@ -45,6 +45,8 @@ class Function {
   void launch(const Grid& grid, const void* arguments) const;
 
  private:
+  void allow_shared_bytes(int64_t bytes) const;
+
   Handle handle_;
   int threads_;
   mutable std::atomic<int64_t> allowed_shared_bytes_{0};
