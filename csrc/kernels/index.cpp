@@ -9,11 +9,13 @@ Tensor without_repeats(const Tensor& tensor) {
   return shape == tensor.shape() ? tensor : tensor.restrided(shape, tensor.strides());
 }
 
-void fail_on_index(const char* op, int after_rank, const Shape& shape, int64_t number, int64_t value, int64_t size,
-                   int dim) {
+void fail_on_index(const char* op, int after_rank, const Shape& shape, int64_t number, int64_t value,
+                   int64_t size, int dim) {
   Shape position = shape;
-  for (int d = position.size() - 1; d >= 0; number /= shape[d--]) position[d] = d > 0 ? number % shape[d] : number;
-  for (int i = 0; i < after_rank && position.size() > 1 && shape[position.size() - 1] == 1; ++i) position.pop_back();
+  for (int d = position.size() - 1; d >= 0; number /= shape[d--])
+    position[d] = d > 0 ? number % shape[d] : number;
+  for (int i = 0; i < after_rank && position.size() > 1 && shape[position.size() - 1] == 1; ++i)
+    position.pop_back();
   const bool is_rows = dim == 0 && after_rank == 1;
   fail<ErrorKind::Index>(
       op, ": index ", value, " at position ", position, " is outside ",

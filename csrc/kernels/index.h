@@ -22,10 +22,11 @@ Tensor without_repeats(const Tensor& tensor);
 
 // The error for element `number` of an index of this shape, whose first size does not matter. Its `value` is
 // outside the table's dimension `dim`.
-[[noreturn]] void fail_on_index(const char* op, int after_rank, const Shape& shape, int64_t number, int64_t value,
-                                int64_t size, int dim);
+[[noreturn]] void fail_on_index(const char* op, int after_rank, const Shape& shape, int64_t number,
+                                int64_t value, int64_t size, int dim);
 
-// The CPU checks every index before it writes anything. The GPU skips the bad ones, and raises at the next wait.
+// The CPU checks every index before it writes anything. The GPU skips the bad ones, and raises at the next
+// wait.
 TG_KERNEL(void, gather, const Indexing& indexing, const Tensor& table, const Operands& indices,
           const Tensor& selection);
 

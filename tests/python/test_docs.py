@@ -55,7 +55,7 @@ def test_every_block_is_of_a_kind_that_is_tested():
         assert not re.search(r"\n\n {4,}\S|```|>>> ", page.prose), f"{page} has a sample outside a block"
         for before, block in itertools.pairwise([None, *page.blocks]):
             is_output = block.language == "text" and before in page.plain("python")
-            is_known = block.label or block.language in ("python", "sh", "cpp", "cython")
+            is_known = block.label or block.language in ("python", "sh", "cpp", "cython", "mermaid")
             assert is_output or is_known, f"{page}:{block.line}"
 
 

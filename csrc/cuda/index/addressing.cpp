@@ -5,8 +5,8 @@ namespace {
 
 constexpr const char* kAddressingFile = "cuda/index/addressing.cuh";
 
-// An index's site is these words, and then its sizes but the first. Sites last for ever, and the first size is
-// the one that tends to change.
+// An index's site is these words, and then its sizes but the first. Sites last for ever, and the first size
+// is the one that tends to change.
 enum SiteWord : uint8_t { kSiteDim, kSiteAfterRank, kSiteRank, kSiteWords };
 
 void raise_bad_index(const char* op, const int64_t* values) {
@@ -36,7 +36,9 @@ Strides broadcasting(const Shape& shape, const Strides& strides, int rank) {
   for (int d = -shape.size(); d < 0; ++d) result.at(d) = shape.at(d) == 1 ? 0 : strides.at(d);
   return result;
 }
-Strides numbering(const Shape& shape, int rank) { return broadcasting(shape, contiguous_strides(shape), rank); }
+Strides numbering(const Shape& shape, int rank) {
+  return broadcasting(shape, contiguous_strides(shape), rank);
+}
 
 Strides in_bytes(Strides strides, DType dtype) {
   for (int64_t& stride : strides) stride *= item_size(dtype);
@@ -52,11 +54,13 @@ Tensor joined_indices(const Indexing& indexing, const Tensor& table, int first_d
   gpu::JoinIndices task{.out = joined.data<int64_t>(), .count = joined.numel()};
   for (int i = 0; i < indices.size(); ++i) {
     const Tensor index = without_repeats(indices[i]);
-    task.terms[task.term_count++] = {checked_index(indexing, index, table, first_dim + i),
-                                     strided<2>(shape, {broadcasting(index.shape(), index.strides(), shape.size()),
-                                                        numbering(index.shape(), shape.size())})};
+    task.terms[task.term_count++] = {
+        checked_index(indexing, index, table, first_dim + i),
+        strided<2>(shape, {broadcasting(index.shape(), index.strides(), shape.size()),
+                           numbering(index.shape(), shape.size())})};
     if (task.term_count < gpu::JoinIndices::kMost && i + 1 < indices.size()) continue;
-    kernel(kAddressingFile, "join_indices", gpu::kIndexThreads)({blocks_for(task.count, gpu::kIndexThreads)}, task);
+    kernel(kAddressingFile, "join_indices", gpu::kIndexThreads)({blocks_for(task.count, gpu::kIndexThreads)},
+                                                                task);
     task.term_count = 0;
     task.has_earlier = true;
   }
@@ -78,7 +82,9 @@ IndexDimensions IndexDimensions::only(Role wanted) const {
 IndexAddressing::IndexAddressing(const Indexing& indexing, const Tensor& table, const Operands& indices,
                                  const Tensor& selection) {
   const int first_dim = table.rank() - indexing.after_rank - indices.size();
-  const auto indexed = [&](const Shape& all) { return all.without_last(indexing.after_rank).last(indices.size()); };
+  const auto indexed = [&](const Shape& all) {
+    return all.without_last(indexing.after_rank).last(indices.size());
+  };
   const Strides table_strides = in_bytes(table.strides(), table.dtype());
   if (indices.size() == 1) {
     index_ = without_repeats(indices[0]);
@@ -94,11 +100,12 @@ IndexAddressing::IndexAddressing(const Indexing& indexing, const Tensor& table, 
   // An element's bytes are one more dimension, which merges with a contiguous row.
   const int rank = selection.rank();
   const Shape picked = selection.shape().without_last(indexing.after_rank).last(indexing.picked_rank);
-  bytes_ = {selection.shape(),
-            {table_strides.first(first_dim) + Strides(picked.size(), 0) + table_strides.last(indexing.after_rank),
-             in_bytes(selection.strides(), table.dtype()), broadcasting(index_.shape(), index_.strides(), rank),
-             numbering(index_.shape(), rank),
-             numbering(picked, rank - indexing.after_rank) + Strides(indexing.after_rank, 0)}};
+  bytes_ = {
+      selection.shape(),
+      {table_strides.first(first_dim) + Strides(picked.size(), 0) + table_strides.last(indexing.after_rank),
+       in_bytes(selection.strides(), table.dtype()), broadcasting(index_.shape(), index_.strides(), rank),
+       numbering(index_.shape(), rank),
+       numbering(picked, rank - indexing.after_rank) + Strides(indexing.after_rank, 0)}};
   bytes_.shape.push_back(item_size(table.dtype()));
   for (int k = 0; k < gpu::kIndexLayouts; ++k) bytes_.strides[k].push_back(k <= gpu::kInSelection ? 1 : 0);
   merge_dimensions(bytes_.shape, bytes_.strides);
@@ -106,9 +113,11 @@ IndexAddressing::IndexAddressing(const Indexing& indexing, const Tensor& table, 
   const int last = bytes_.shape.size() - 1;
   const Strides& in_table = bytes_.strides[gpu::kInTable];
   const Strides& in_selection = bytes_.strides[gpu::kInSelection];
-  if (last < 0 || bytes_.role(last) != IndexDimensions::kColumn || in_table[last] != 1 || in_selection[last] != 1)
+  if (last < 0 || bytes_.role(last) != IndexDimensions::kColumn || in_table[last] != 1 ||
+      in_selection[last] != 1)
     return;
-  int64_t bits = 16 | bytes_.shape[last] | std::bit_cast<int64_t>(pair_.table) | std::bit_cast<int64_t>(pair_.selection);
+  int64_t bits =
+      16 | bytes_.shape[last] | std::bit_cast<int64_t>(pair_.table) | std::bit_cast<int64_t>(pair_.selection);
   for (int d = 0; d < last; ++d) bits |= in_table[d] | in_selection[d];
   for (const int64_t stride : indexed(table_strides)) bits |= stride;
   widest_word_ = bits & -bits;

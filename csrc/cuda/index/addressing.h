@@ -30,7 +30,8 @@ struct IndexDimensions {
 class IndexAddressing {
  public:
   // The selection has elements, and the table's dtype. Several indices cost a launch, which joins them.
-  IndexAddressing(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection);
+  IndexAddressing(const Indexing& indexing, const Tensor& table, const Operands& indices,
+                  const Tensor& selection);
 
   const gpu::IndexedPair& pair() const { return pair_; }
   // The most bytes, up to 16, that lie side by side and aligned everywhere in both table and selection.

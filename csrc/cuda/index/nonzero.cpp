@@ -23,10 +23,13 @@ struct ChunkedMask {
     constexpr int64_t kUnit = int64_t{4} * gpu::kMaskThreads * gpu::kFlagsAtOnce;
     const int64_t chunk_length = ceil_div(mask.numel(), kMostChunks * kUnit) * kUnit;
     counts = empty_on_gpu({ceil_div(mask.numel(), chunk_length)}, DType::Int64);
-    argument = {static_cast<const uint8_t*>(address_of(flags)), mask.numel(), chunk_length, counts.data<int64_t>()};
+    argument = {static_cast<const uint8_t*>(address_of(flags)), mask.numel(), chunk_length,
+                counts.data<int64_t>()};
   }
 
-  void count() const { kernel(kNonzeroFile, "count_true_in_chunks", gpu::kMaskThreads)({counts.numel()}, argument); }
+  void count() const {
+    kernel(kNonzeroFile, "count_true_in_chunks", gpu::kMaskThreads)({counts.numel()}, argument);
+  }
 };
 
 }  // namespace

@@ -31,7 +31,8 @@ struct ListTrue {
 
 namespace tg::gpu {
 
-// Calls visit(position, bits) in all threads together, with a bit for each of kFlagsAtOnce flags from there on.
+// Calls visit(position, bits) in all threads together, with a bit for each of kFlagsAtOnce flags from there
+// on.
 template <class Visit>
 TG_INLINE void for_each_flags(const MaskChunks& mask, Visit visit) {
   const int64_t end = smaller(mask.length, (blockIdx.x + 1) * mask.chunk_length);
@@ -55,7 +56,8 @@ inline void count_true_in_chunks(const MaskChunks& a) {
 
 inline void list_true(const ListTrue& a) {
   int64_t rows_before = 0;
-  for (unsigned chunk = threadIdx.x; chunk < blockIdx.x; chunk += kMaskThreads) rows_before += a.mask.counts[chunk];
+  for (unsigned chunk = threadIdx.x; chunk < blockIdx.x; chunk += kMaskThreads)
+    rows_before += a.mask.counts[chunk];
   rows_before = block_reduce(rows_before, Plus{});
   for_each_flags(a.mask, [&](int64_t first, unsigned bits) {
     const Scanned<unsigned> counts = count_before(__popc(bits));

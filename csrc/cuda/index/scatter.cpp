@@ -31,7 +31,8 @@ void scatter_by_sorting(const IndexAddressing& addressing, DType dtype, Combine 
   const IndexDimensions picks = words.only(IndexDimensions::kPick);
   const IndexDimensions columns = words.only(IndexDimensions::kColumn);
   // Where columns lie far apart, a warp does better with more runs, whose places are neighbours.
-  const bool has_rows = !columns.shape.empty() && columns.strides[gpu::kInSelection].back() == pack * item_size(dtype);
+  const bool has_rows =
+      !columns.shape.empty() && columns.strides[gpu::kInSelection].back() == pack * item_size(dtype);
   gpu::ScatterRuns task{.pair = addressing.pair(),
                         .batches = batches.walk(),
                         .picks = picks.walk(),
@@ -55,7 +56,8 @@ void scatter_by_sorting(const IndexAddressing& addressing, DType dtype, Combine 
     task.pick_count = divider(pick_count);
     const int64_t shares = std::min({kEnoughBlocks / 2 / (task.batch_count * column_tiles),
                                      pick_count / kFewestPicksPerShare, task.pair.index.size});
-    return launch("scatter_few", std::max<int64_t>(shares, 1), kEnoughBlocks, pick_count * sort_entry_bytes(is_wide));
+    return launch("scatter_few", std::max<int64_t>(shares, 1), kEnoughBlocks,
+                  pick_count * sort_entry_bytes(is_wide));
   }
   for (; task.first_pick < pick_count; task.first_pick += kMostPicksAtOnce) {
     const int64_t count = std::min(kMostPicksAtOnce, pick_count - task.first_pick);
@@ -92,7 +94,8 @@ void scatter_alike(const Indexing& indexing, Combine combine, const Tensor& tabl
 }
 
 // The table comes last, as through_host wants its outputs.
-void multiply_on_host(const Indexing& indexing, const Operands& indices, const Tensor& selection, const Tensor& table) {
+void multiply_on_host(const Indexing& indexing, const Operands& indices, const Tensor& selection,
+                      const Tensor& table) {
   cpu::scatter(indexing, Combine::Multiply, table, indices, selection);
 }
 
@@ -108,8 +111,9 @@ void scatter(const Indexing& indexing, Combine combine, const Tensor& table, con
   const DType dtype = combine == Combine::Assign ? table.dtype() : compute_dtype(table.dtype());
   const Tensor target = dtype == table.dtype() ? table : copied(table, dtype);
   scatter_alike(indexing, combine, target, indices,
-                dtype == selection.dtype() ? selection
-                                           : copied(without_repeats(selection), dtype).expanded(selection.shape()));
+                dtype == selection.dtype()
+                    ? selection
+                    : copied(without_repeats(selection), dtype).expanded(selection.shape()));
   if (dtype != table.dtype()) copy(target, table);
 }
 
@@ -120,13 +124,15 @@ void spread(const Tensor& from, const Tensor& zeroed_view) {
     const Shape shape = zeroed_view.shape().last(rank);
     const Strides strides = zeroed_view.strides().last(rank);
     const Extent extent = extent_of(shape, strides);
-    const Tensor table = zeroed_view.restrided(zeroed_view.shape().without_last(rank) + Shape{extent.length()},
-                                               zeroed_view.strides().without_last(rank) + Strides{1}, extent.lowest);
+    const Tensor table =
+        zeroed_view.restrided(zeroed_view.shape().without_last(rank) + Shape{extent.length()},
+                              zeroed_view.strides().without_last(rank) + Strides{1}, extent.lowest);
     if (table.overlaps_itself()) continue;
     const Tensor numbers = empty_on_gpu({extent.length()}, DType::Int64);
     fill_integer_range(0, 1, numbers);
     const Tensor offsets = numbers.restrided(shape, strides, -extent.lowest);
-    return scatter({"unfold", rank, 0, false}, Combine::Add, table, {&offsets}, from.expanded(zeroed_view.shape()));
+    return scatter({"unfold", rank, 0, false}, Combine::Add, table, {&offsets},
+                   from.expanded(zeroed_view.shape()));
   }
 }
 

@@ -38,8 +38,8 @@ TG_INLINE void for_each_radix_tile(const RadixPass& a, Visit visit) {
     Array<SortEntry<Key>, kRadixItems> entries;
     Array<unsigned, kRadixItems> digits;
     TG_UNROLL for (int k = 0; k < kRadixItems; ++k) entries[k] = from[smaller(first + k * kWarp, end - 1)];
-    TG_UNROLL for (int k = 0; k < kRadixItems; ++k)
-      digits[k] = first + k * kWarp < end ? (entries[k].key >> a.shift) % kDigitValues : kDigitValues;
+    TG_UNROLL for (int k = 0; k < kRadixItems; ++k) digits[k] =
+        first + k * kWarp < end ? (entries[k].key >> a.shift) % kDigitValues : kDigitValues;
     visit(entries, digits);
   }
 }

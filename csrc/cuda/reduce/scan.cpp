@@ -17,14 +17,14 @@ void scan_along(int dim, ScanKind kind, const Tensor& in, const Tensor& out, con
   if (out.numel() == 0) return;
   const gpu::LaneSet lanes = lane_set(dim, in, out, factors);
   const gpu::LaneShares shares = share_lanes(lanes, gpu::kScanThreads, gpu::kScanItems);
-  const Tensor totals = shares.chunks > 1
-                            ? empty_on_gpu({lanes.count, shares.chunks, gpu::kMostScanStateBytes}, DType::UInt8)
-                            : Tensor();
+  const Tensor totals =
+      shares.chunks > 1 ? empty_on_gpu({lanes.count, shares.chunks, gpu::kMostScanStateBytes}, DType::UInt8)
+                        : Tensor();
   const Function& scan = kernel("cuda/reduce/scan.cuh", "scan_lanes", gpu::kScanThreads, {in.dtype(), kind});
   const auto launch = [&](ScanStage stage) {
     scan({lane_groups(lanes, shares) * shares.chunks},
-         gpu::ScanLanes{lanes, shares, address_of(in), address_of(factors), address_of(out), address_of(totals),
-                        stage, is_largest});
+         gpu::ScanLanes{lanes, shares, address_of(in), address_of(factors), address_of(out),
+                        address_of(totals), stage, is_largest});
   };
   if (totals) launch(ScanStage::Totals);
   launch(out.size(dim) == in.size(dim) ? ScanStage::Every : ScanStage::End);
@@ -44,8 +44,11 @@ void linear_scan(const Tensor& factor, const Tensor& term, int dim, bool is_reve
     return factor ? through_host<1, cpu::linear_scan>(factor, term, dim, is_reversed, out)
                   : linear_scan({}, as_real_pairs(term), dim - 1, is_reversed, as_real_pairs(out));
   }
-  const auto directed = [&](const Tensor& tensor) { return is_reversed ? backwards_along(dim, tensor) : tensor; };
-  scan_along(dim, factor ? ScanKind::Recurrence : ScanKind::Sum, directed(term), directed(out), directed(factor));
+  const auto directed = [&](const Tensor& tensor) {
+    return is_reversed ? backwards_along(dim, tensor) : tensor;
+  };
+  scan_along(dim, factor ? ScanKind::Recurrence : ScanKind::Sum, directed(term), directed(out),
+             directed(factor));
 }
 
 void running_product(const Tensor& x, int dim, const Tensor& out) {

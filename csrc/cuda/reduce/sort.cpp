@@ -28,8 +28,8 @@ void launch_find_leaders(DType dtype, gpu::FindLeaders task) {
   kernel(kSortFile, "find_leaders", gpu::kRankThreads, {dtype})({groups * task.shares.chunks}, task);
 }
 
-// A lane that fits a tile takes one launch. A longer one is a tournament, in which the leaders of each tile go
-// on to the next round.
+// A lane that fits a tile takes one launch. A longer one is a tournament, in which the leaders of each tile
+// go on to the next round.
 void rank_in_tiles(DType dtype, const gpu::RankedLanes& ranked) {
   constexpr int64_t kBusyTile = int64_t{2} * gpu::kTileSortThreads;
   const bool is_wide = has_wide_keys(dtype);
@@ -60,7 +60,8 @@ void rank_by_radix(DType dtype, const gpu::RankedLanes& ranked) {
   };
   const Tensor entries = empty_sort_entries(ranked.lanes.count, ranked.lanes.length, is_wide);
   launch("lanes_to_entries", dtype, entries, ranked.lanes.length);
-  launch("entries_to_ranks", is_wide, radix_sorted(entries, static_cast<int>(8 * item_size(dtype))), ranked.count);
+  launch("entries_to_ranks", is_wide, radix_sorted(entries, static_cast<int>(8 * item_size(dtype))),
+         ranked.count);
 }
 
 }  // namespace
@@ -72,11 +73,16 @@ void rank(const Tensor& x, int dim, Order order, int64_t first_rank, const Tenso
   const int64_t count = indices.size(dim);
   const bool nan_wins = order.nan_wins && is_floating(dtype);
   const auto ranks_of = [&](const Tensor& in, bool is_descending) {
-    return gpu::RankedLanes{lane_set(dim, in, indices), address_of(in), static_cast<int64_t*>(address_of(indices)),
-                            first_rank, count, is_descending};
+    return gpu::RankedLanes{lane_set(dim, in, indices),
+                            address_of(in),
+                            static_cast<int64_t*>(address_of(indices)),
+                            first_rank,
+                            count,
+                            is_descending};
   };
   const gpu::RankedLanes ranked = ranks_of(x, order.is_descending);
-  if (count == 1 && first_rank == 0) return launch_find_leaders(dtype, {.ranked = ranked, .nan_leads = nan_wins});
+  if (count == 1 && first_rank == 0)
+    return launch_find_leaders(dtype, {.ranked = ranked, .nan_leads = nan_wins});
   // The last of a stable order leads the opposite order of the reversed lane.
   if (first_rank == length - 1 && !nan_wins) {
     return launch_find_leaders(
@@ -84,7 +90,8 @@ void rank(const Tensor& x, int dim, Order order, int64_t first_rank, const Tenso
   }
 
   if (length >= UINT32_MAX)
-    fail("sort: the GPU sorts fewer than ", UINT32_MAX, " elements along a dimension, not ", length, "; use .cpu()");
+    fail("sort: the GPU sorts fewer than ", UINT32_MAX, " elements along a dimension, not ", length,
+         "; use .cpu()");
   if (length <= longest_tile(dtype) || first_rank + count <= longest_tile(dtype) / 4)
     rank_in_tiles(dtype, ranked);
   else
@@ -92,9 +99,11 @@ void rank(const Tensor& x, int dim, Order order, int64_t first_rank, const Tenso
   if (nan_wins) launch_find_leaders(dtype, {.ranked = ranked, .nan_leads = true, .writes_only_nans = true});
 }
 
-void search_sorted(const Tensor& sorted, const Tensor& values, DType common, bool is_after, const Tensor& out) {
+void search_sorted(const Tensor& sorted, const Tensor& values, DType common, bool is_after,
+                   const Tensor& out) {
   if (out.numel() == 0) return;
-  const Strides rows = sorted.rank() > 1 ? sorted.strides().without_last(1) + Strides{0} : Strides(out.rank(), 0);
+  const Strides rows =
+      sorted.rank() > 1 ? sorted.strides().without_last(1) + Strides{0} : Strides(out.rank(), 0);
   kernel(kSortFile, "search_rows", gpu::kRankThreads, {compute_dtype(common)})(
       {blocks_for(out.numel(), gpu::kRankThreads)},
       gpu::SearchRows{strided<3>(out.shape(), {rows, values.strides(), out.strides()}), any_array(sorted),

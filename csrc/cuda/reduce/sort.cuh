@@ -83,7 +83,8 @@ void find_leaders(const FindLeaders& a) {
     for (int half = shares.depth() / 2; half > 0; half /= 2) {
       if (part >= half && part < 2 * half) leaders[threadIdx.x] = leader;
       __syncthreads();
-      if (part < half) leader.meet(leaders[threadIdx.x + (shares.are_adjacent ? half << shares.width_shift : half)]);
+      if (part < half)
+        leader.meet(leaders[threadIdx.x + (shares.are_adjacent ? half << shares.width_shift : half)]);
     }
     return leader;
   };
