@@ -50,7 +50,7 @@ endfunction()
 
 # The GPU's kernels are text in the library, which NVRTC compiles when they are first used.
 file(GLOB_RECURSE gpu_text CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/csrc csrc/cuda/*.cuh csrc/kernels/formulas/*.h)
-list(APPEND gpu_text core/dtype_list.h core/philox.h kernels/algorithm.h kernels/cell.h kernels/fn.h)
+list(APPEND gpu_text core/dtype_list.h core/philox.h kernels/fn.h)
 list(JOIN gpu_text "," gpu_text_names)
 list(TRANSFORM gpu_text PREPEND ${PROJECT_SOURCE_DIR}/csrc/)
 add_custom_command(

@@ -1,8 +1,8 @@
 #include "bindings/arguments.h"
 
 #include "autograd/apply.h"
-#include "bindings/data.h"
-#include "bindings/numpy.h"
+#include "bindings/exchange/data.h"
+#include "bindings/exchange/numpy.h"
 
 namespace tg::python {
 namespace {

@@ -1,6 +1,6 @@
 #include "bindings/function.h"
 
-#include "bindings/data.h"
+#include "bindings/exchange/data.h"
 #include "bindings/overload.h"
 
 namespace tg::python {

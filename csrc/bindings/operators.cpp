@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "autograd/basic_ops.h"
-#include "bindings/data.h"
+#include "bindings/exchange/data.h"
 #include "bindings/function.h"
 #include "bindings/var_class.h"
 #include "ops/indexing/subscript.h"

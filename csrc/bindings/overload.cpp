@@ -1,7 +1,7 @@
 #include "bindings/overload.h"
 
 #include "autograd/write.h"
-#include "bindings/data.h"
+#include "bindings/exchange/data.h"
 #include "core/scoped_value.h"
 #include "ops/shape/creation.h"
 

@@ -1,8 +1,8 @@
 #include "bindings/var_class.h"
 
 #include "bindings/arguments.h"
-#include "bindings/data.h"
-#include "bindings/numpy.h"
+#include "bindings/exchange/data.h"
+#include "bindings/exchange/numpy.h"
 #include "bindings/overrides.h"
 #include "ops/shape/creation.h"
 

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "kernels/algorithm.h"
 #include "kernels/copy.h"
+#include "kernels/formulas/algorithm.h"
 
 namespace tg::kernels {
 

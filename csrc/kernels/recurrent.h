@@ -1,7 +1,7 @@
 // A recurrent cell run over a whole sequence, with its weights packed once.
 #pragma once
 
-#include "kernels/cell.h"
+#include "kernels/formulas/cell.h"
 #include "kernels/kernel.h"
 
 namespace tg::kernels {

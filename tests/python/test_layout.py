@@ -59,7 +59,7 @@ def test_the_folders_of_ops_have_an_order_too():
 
 def test_each_folder_fits_on_a_screen():
     sizes = collections.Counter(name.rpartition("/")[0] for name in SOURCES)
-    assert [folder for folder, size in sizes.items() if size > 35] == []
+    assert [folder for folder, size in sizes.items() if size > 30] == []
 
 
 def test_our_headers_are_named_from_the_top():
@@ -84,7 +84,7 @@ def test_only_the_bindings_know_python():
 
 def test_vector_loops_include_nothing_that_other_files_instantiate():
     """The linker may give every caller the AVX-512 copy of an inline function that both have."""
-    plain = ("kernels/fn.h", "kernels/cell.h", "kernels/algorithm.h", "core/philox.h")
+    plain = ("kernels/fn.h", "kernels/formulas/cell.h", "kernels/formulas/algorithm.h", "core/philox.h")
     scoped = (
         "kernels/formulas/real.h",
         "kernels/formulas/updates.h",

@@ -2,10 +2,10 @@
 
 #include "ops/shape/creation.h"
 #include "autograd/write.h"
-#include "bindings/data.h"
+#include "bindings/exchange/data.h"
+#include "bindings/exchange/numpy.h"
 #include "bindings/memory_format.h"
 #include "bindings/module.h"
-#include "bindings/numpy.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/spacing.h"
 #include "ops/random/gamma.h"

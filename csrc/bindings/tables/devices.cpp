@@ -1,6 +1,6 @@
 // Rows for moving tensors between devices and dtypes, for pinned memory, and for the default device.
 #include "autograd/write.h"
-#include "bindings/data.h"
+#include "bindings/exchange/data.h"
 #include "bindings/memory_format.h"
 #include "bindings/module.h"
 #include "core/scoped_value.h"

@@ -1,5 +1,5 @@
 // Rows for the elementwise ops.
-#include "bindings/data.h"
+#include "bindings/exchange/data.h"
 #include "bindings/module.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"

@@ -1,5 +1,5 @@
 // Rows for views and rearrangements.
-#include "bindings/data.h"
+#include "bindings/exchange/data.h"
 #include "bindings/module.h"
 #include "ops/indexing/rearrange.h"
 #include "ops/shape/creation.h"

@@ -1,11 +1,11 @@
 // Rows for the methods that concern a Var itself: its layout, dtype, gradient and exchange with others.
 #include "autograd/witness.h"
 #include "autograd/write.h"
-#include "bindings/data.h"
-#include "bindings/dlpack.h"
+#include "bindings/exchange/data.h"
+#include "bindings/exchange/dlpack.h"
+#include "bindings/exchange/numpy.h"
 #include "bindings/memory_format.h"
 #include "bindings/module.h"
-#include "bindings/numpy.h"
 #include "bindings/var_class.h"
 #include "ops/shape/creation.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/linalg.h"
+#include "kernels/host/linalg.h"
 
 #include <cmath>
 #include <vector>

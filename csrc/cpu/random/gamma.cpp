@@ -1,4 +1,4 @@
-#include "kernels/gamma.h"
+#include "kernels/host/gamma.h"
 
 #include <cmath>
 #include <complex>

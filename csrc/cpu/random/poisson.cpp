@@ -1,4 +1,4 @@
-#include "kernels/poisson.h"
+#include "kernels/host/poisson.h"
 
 #include <cmath>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/simd/table.h"
-#include "kernels/cell.h"
+#include "kernels/formulas/cell.h"
 
 namespace tg::simd {
 

@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "core/philox.h"
-#include "kernels/algorithm.h"
 #include "kernels/fn.h"
+#include "kernels/formulas/algorithm.h"
 
 namespace tg::simd {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cuda/common/arguments.cuh"
-#include "kernels/cell.h"
+#include "kernels/formulas/cell.h"
 
 namespace tg::gpu {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/common/arguments.cuh"
-#include "kernels/algorithm.h"
+#include "kernels/formulas/algorithm.h"
 
 namespace tg::gpu {
 

@@ -2,7 +2,7 @@
 // real.h.
 #pragma once
 
-#include "kernels/algorithm.h"
+#include "kernels/formulas/algorithm.h"
 
 namespace TG_FORMULA_SCOPE {
 

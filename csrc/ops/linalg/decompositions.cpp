@@ -1,6 +1,6 @@
 #include "ops/linalg/decompositions.h"
 
-#include "kernels/linalg.h"
+#include "kernels/host/linalg.h"
 #include "ops/elementwise/complex.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/sorting.h"

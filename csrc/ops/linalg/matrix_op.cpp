@@ -1,7 +1,7 @@
 #include "ops/linalg/matrix_op.h"
 
 #include "kernels/copy.h"
-#include "kernels/linalg.h"
+#include "kernels/host/linalg.h"
 
 namespace tg {
 

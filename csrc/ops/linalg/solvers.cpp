@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/linalg.h"
+#include "kernels/host/linalg.h"
 #include "ops/elementwise/complex.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/matrix_op.h"

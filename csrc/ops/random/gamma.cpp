@@ -1,7 +1,7 @@
 #include "ops/random/gamma.h"
 
 #include "autograd/families.h"
-#include "kernels/gamma.h"
+#include "kernels/host/gamma.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"

@@ -14,7 +14,7 @@
 #include "autograd/tape.h"
 #include "autograd/write.h"
 #include "kernels/convert.h"
-#include "kernels/poisson.h"
+#include "kernels/host/poisson.h"
 #include "kernels/random.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/functions.h"

@@ -1,7 +1,7 @@
-#include "bindings/dlpack.h"
+#include "bindings/exchange/dlpack.h"
 
 #include "autograd/witness.h"
-#include "bindings/numpy.h"
+#include "bindings/exchange/numpy.h"
 #include "cuda/runtime.h"
 #include "kernels/copy.h"
 

@@ -1,4 +1,4 @@
-#include "bindings/data.h"
+#include "bindings/exchange/data.h"
 
 #include <cmath>
 
@@ -7,7 +7,7 @@
 #include "autograd/tape.h"
 #include "autograd/witness.h"
 #include "autograd/write.h"
-#include "bindings/numpy.h"
+#include "bindings/exchange/numpy.h"
 #include "cuda/memory.h"
 #include "cuda/runtime.h"
 #include "kernels/convert.h"

@@ -1,4 +1,4 @@
-#include "bindings/numpy.h"
+#include "bindings/exchange/numpy.h"
 
 #include <pybind11/numpy.h>
 
