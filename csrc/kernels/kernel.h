@@ -72,7 +72,8 @@ class HostCopies {
 
 // Runs a kernel of the CPU on tensors of the GPU.
 template <int Outputs, auto OnCpu, class... Parameters>
-void through_host(Parameters... arguments) {
+void through_host(
+    Parameters... arguments) {  // NOLINT(performance-unnecessary-value-param): a Kernel names references
   HostCopies copies;
   // Braces make the copies from left to right.
   std::apply(OnCpu, std::tuple<std::remove_cvref_t<Parameters>...>{copies.of(arguments)...});

@@ -10,6 +10,8 @@ import tapegrad as tg
 from cases.checks import assert_close
 
 DTYPES = list(tg._types.DTYPES)
+# Neither library has arithmetic for the rest.
+COMPUTING_DTYPES = [name for name in DTYPES if not name.startswith(("uint16", "uint32", "uint64", "float8"))]
 
 
 @pytest.mark.filterwarnings("ignore:ComplexHalf")
@@ -17,7 +19,9 @@ DTYPES = list(tg._types.DTYPES)
 def test_promotion(op):
     def operands(library):
         tensors = [
-            library.ones(shape, dtype=getattr(library, name)) for name in DTYPES for shape in [(), (2,)]
+            library.ones(shape, dtype=getattr(library, name))
+            for name in COMPUTING_DTYPES
+            for shape in [(), (2,)]
         ]
         return itertools.product(tensors, [*tensors, True, 2, 2.5, 2j])
 
@@ -40,6 +44,10 @@ def test_limits(name):
         ("iinfo", "bits min max") if "int" in name else ("finfo", "bits min max eps tiny resolution")
     )
     ours, theirs = (getattr(library, kind)(getattr(library, name)) for library in (tg, torch))
+    if name == "float8_e5m2fnuz":  # PyTorch's eps is half of the step from 1 to its own next value
+        one = torch.ones(1, dtype=torch.float8_e5m2fnuz)
+        assert ours.eps == (one.view(torch.uint8) + 1).view(one.dtype).item() - 1
+        fields = fields.replace("eps", "")
     assert [getattr(ours, field) for field in fields.split()] == pytest.approx(
         [getattr(theirs, field) for field in fields.split()], abs=0
     )

@@ -263,7 +263,7 @@ TG_INLINE V minimum(V a, V b) {
 
 template <class V>
 TG_INLINE V sqrt(V x) {
-  V root;
+  V root{};
   for (int i = 0; i < kLanes<Element<V>>; ++i) {  // one instruction, as errno is off
     if constexpr (kIsFloat<V>) {
       root[i] = __builtin_sqrtf(x[i]);
