@@ -1,5 +1,9 @@
 #include "cuda/graph.h"
 
+#include <mutex>
+
+#include "core/allocator.h"
+#include "core/fork_safe_mutex.h"
 #include "cuda/runtime.h"
 
 namespace tg::kernels::cuda {
@@ -7,6 +11,36 @@ namespace {
 
 // The driver takes a copy of up to this size into the queue itself, without waiting for the GPU.
 constexpr int64_t kInboxPage = 64 << 10;
+
+// The default stream cannot be captured. Those that can are kept for the next capture.
+class CaptureStream {
+ public:
+  CaptureStream() {
+    const std::scoped_lock lock(mutex);
+    if (spare().empty()) {
+      check(driver().cuStreamCreate(&handle_, kNonBlockingStream), "making a stream");
+    } else {
+      handle_ = spare().back();
+      spare().pop_back();
+    }
+  }
+  CaptureStream(const CaptureStream&) = delete;
+  CaptureStream& operator=(const CaptureStream&) = delete;
+  ~CaptureStream() {
+    const std::scoped_lock lock(mutex);
+    spare().push_back(handle_);
+  }
+  Handle handle() const { return handle_; }
+
+ private:
+  static std::vector<Handle>& spare() {
+    static auto* const streams = new std::vector<Handle>;
+    return *streams;
+  }
+
+  static inline ForkSafeMutex mutex;
+  Handle handle_ = nullptr;
+};
 
 void upload_bytes(const Tensor& from, const Tensor& to, int64_t bytes) {
   check(driver().cuMemcpyHtoDAsync_v2(to.bytes(), from.bytes(), bytes, nullptr), "copying to the GPU");
@@ -17,26 +51,19 @@ void upload_bytes(const Tensor& from, const Tensor& to, int64_t bytes) {
 std::unique_ptr<Graph> Graph::capture(FunctionRef<void()> queue) {
   start();
   const Driver& api = driver();
-  Lanes lanes;
-  Handle origin = lanes.stream();
+  const CaptureStream stream;
   auto graph = std::make_unique<Graph>();
-  graph->lanes_ = &lanes;
-  check(api.cuStreamBeginCapture_v2(origin, kRelaxedCapture), "capturing a graph");
+  graph->stream_ = stream.handle();
+  check(api.cuStreamBeginCapture_v2(graph->stream_, kRelaxedCapture), "capturing a graph");
   std::exception_ptr error;
-  // The capture must end whatever fails, or its streams would be of no use to the next.
-  const auto attempt = [&](FunctionRef<void()> action) {
-    try {
-      const ScopedValue capturing(open, graph.get());
-      action();
-    } catch (...) {
-      if (!error) error = std::current_exception();
-    }
-  };
-  attempt(queue);
-  attempt([&] { lanes.join(); });
-  graph->lanes_ = nullptr;
+  try {
+    const ScopedValue capturing(open, graph.get());
+    queue();
+  } catch (...) {
+    error = std::current_exception();
+  }
   Handle captured = nullptr;
-  Status status = api.cuStreamEndCapture(origin, &captured);
+  Status status = api.cuStreamEndCapture(graph->stream_, &captured);
   if (status == 0 && !error) status = api.cuGraphInstantiateWithFlags(&graph->executable_, captured, 0);
   if (captured) api.cuGraphDestroy(captured);
   try {

@@ -8,7 +8,7 @@
 
 #include "core/function_ref.h"
 #include "core/scoped_value.h"
-#include "cuda/lanes.h"
+#include "cuda/libraries.h"
 #include "cuda/memory.h"
 
 namespace tg::kernels::cuda {
@@ -23,7 +23,7 @@ class Graph {
   // The graph that this thread is capturing, if any.
   static Graph* capturing() { return open; }
   // Where this thread's kernels go.
-  static Handle stream() { return open ? open->lanes_->stream() : nullptr; }
+  static Handle stream() { return open ? open->stream_ : nullptr; }
 
   Graph() = default;
   Graph(const Graph&) = delete;
@@ -38,9 +38,7 @@ class Graph {
   // Room in the inbox, which `fill` writes at each launch, as part of the host's work.
   std::byte* add_to_inbox(int64_t bytes, std::function<void(std::byte*)> fill);
   void keep(const Tensor& tensor) { kept_.push_back(tensor); }
-  Lanes& lanes() { return *lanes_; }
-  // A lane reuses only its own blocks, since the others may be running.
-  Workspace& workspace() { return workspaces_[lanes_->current()]; }
+  Workspace& workspace() { return workspace_; }
 
  private:
   struct Page {
@@ -50,12 +48,11 @@ class Graph {
 
   static inline constinit thread_local Graph* open = nullptr;
 
-  Lanes* lanes_ = nullptr;
-  Handle executable_ = nullptr;
+  Handle stream_ = nullptr, executable_ = nullptr;
   std::vector<std::function<void()>> host_work_;
   std::vector<Page> inbox_;
   std::vector<Tensor> kept_;
-  Workspace workspaces_[Lanes::kCount];
+  Workspace workspace_;
 
   friend class OutsideCapture;
 };

@@ -22,10 +22,6 @@ struct FunctionKeyHash {
   }
 };
 
-// From Hopper on, a kernel's blocks can be placed while the one before still runs.
-// gpu::wait_for_earlier_kernels then holds them back.
-bool starts_early() { return start().major >= 9 && !std::getenv("TG_TRIAL_NO_EARLY"); }
-
 }  // namespace
 
 Function::Function(const std::string& source, const std::string& entry, int threads) : threads_(threads) {
@@ -52,15 +48,11 @@ void Function::launch(const Grid& grid, const void* arguments) const {
          " blocks, which is more than the GPU takes");
   start();
   if (grid.shared_bytes > allowed_shared_bytes_) allow_shared_bytes(grid.shared_bytes);
-  static const bool is_early = starts_early();
-  LaunchAttribute early{kMayStartEarly, {1}};
   const auto narrow = [](int64_t value) { return static_cast<unsigned>(value); };
   const LaunchConfig config{{narrow(grid.x), narrow(grid.y), narrow(grid.z)},
                             {narrow(threads_), 1, 1},
                             narrow(grid.shared_bytes),
-                            Graph::stream(),
-                            &early,
-                            is_early ? 1U : 0U};
+                            Graph::stream()};
   void* pointers[] = {const_cast<void*>(arguments)};
   check(driver().cuLaunchKernelEx(&config, handle_, pointers, nullptr), "launching a kernel");
 }

@@ -24,7 +24,6 @@ using Status = int;
   X(kCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
   X(kMostSharedMemory, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
   X(kMostDynamicSharedMemory, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
-  X(kMayStartEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
   X(kMappedHostMemory, CU_MEMHOSTALLOC_DEVICEMAP, 2) \
   X(kNonBlockingStream, CU_STREAM_NON_BLOCKING, 1) \
   X(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
@@ -58,16 +57,11 @@ using Status = int;
 TG_CUDA_CONSTANTS(TG_CONSTANT)
 #undef TG_CONSTANT
 
-// CUlaunchAttribute
-struct LaunchAttribute {
-  int id;
-  alignas(8) int value[16];
-};
 // CUlaunchConfig
 struct LaunchConfig {
   unsigned grid[3], block[3], shared_bytes;
   Handle stream;
-  LaunchAttribute* attributes;
+  void* attributes;
   unsigned attribute_count;
 };
 // cublasLtMatmulHeuristicResult_t

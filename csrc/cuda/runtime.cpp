@@ -189,7 +189,7 @@ const char* interned(std::string_view text) {
   return (found != texts->end() ? found : texts->emplace(text).first)->c_str();
 }
 
-// They are handed out in turn, so that kernels that overlap in time do not share any.
+// They are handed out in turn, so that two calls for one kernel get different ones.
 unsigned* counters(int64_t count) {
   static std::atomic<uint64_t> taken{0};
   if (count > kMostCounters) fail("cuda: a kernel asked for ", count, " counters");

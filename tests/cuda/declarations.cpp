@@ -20,10 +20,6 @@ static_assert(CUBLAS_OP_N == 0 && CUBLAS_OP_T == 1 && CUBLAS_STATUS_ALLOC_FAILED
   static_assert(offsetof(Ours, field) == offsetof(Theirs, their_field) && \
                 sizeof(Ours::field) == sizeof(Theirs::their_field))
 
-CHECK_FIELD(LaunchAttribute, id, CUlaunchAttribute, id);
-CHECK_FIELD(LaunchAttribute, value, CUlaunchAttribute, value);
-static_assert(sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute));
-
 CHECK_FIELD(LaunchConfig, grid[0], CUlaunchConfig, gridDimX);
 CHECK_FIELD(LaunchConfig, grid[1], CUlaunchConfig, gridDimY);
 CHECK_FIELD(LaunchConfig, grid[2], CUlaunchConfig, gridDimZ);

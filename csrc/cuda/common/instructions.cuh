@@ -12,19 +12,10 @@
 #define TG_ENTRY(name, threads, ...)                                                         \
   extern "C" __global__ void __launch_bounds__(threads)                                      \
       name(const __grid_constant__ decltype(tg::gpu::argument_of(&__VA_ARGS__)) arguments) { \
-    tg::gpu::wait_for_earlier_kernels();                                                     \
     __VA_ARGS__(arguments);                                                                  \
   }
 
 namespace tg::gpu {
-
-// A kernel may be placed on the GPU before the one ahead of it has ended. It waits here until that has, and
-// then lets the next one be placed.
-TG_INLINE void wait_for_earlier_kernels() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
 
 // The block's Grid::shared_bytes.
 template <class T>

@@ -10,8 +10,7 @@ namespace tg::kernels::cuda {
 namespace {
 
 // In multiplications, with the results padded to whole tiles.
-const int64_t kSmallProduct =
-    std::getenv("TG_TRIAL_SMALL") ? std::atol(std::getenv("TG_TRIAL_SMALL")) : 1 << 23;
+constexpr int64_t kSmallProduct = 1 << 23;
 
 int64_t product_tiles(const Tensor& out) {
   return count_elements(out.shape().without_last(2)) * ceil_div(out.size(-2), gpu::kProductSide) *

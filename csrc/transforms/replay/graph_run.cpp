@@ -93,7 +93,6 @@ void GraphRun::capture() {
     graph_ = cuda::Graph::capture([&] {
       cuda::copy_moving(std::move(arrivals));
       queue_steps();
-      cuda::Graph::capturing()->lanes().join();
       cuda::copy_moving(std::move(departures));
     });
   } catch (...) {
@@ -119,9 +118,6 @@ void GraphRun::queue_steps() const {
       const bool varies = input && input.device() == Device::Cpu && input.storage().is_borrowed();
       inputs.add(varies && !is_update(step) ? sent.emplace_back(through_inbox(input)) : input);
     }
-    // An update has to know whether any kernel before it found a bad value.
-    cuda::Lanes& lanes = cuda::Graph::capturing()->lanes();
-    is_update(step) ? lanes.join() : lanes.begin_step(inputs, step.out);
     step.run_on(inputs);
   }
 }

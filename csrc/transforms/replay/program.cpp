@@ -12,8 +12,6 @@ namespace {
 constexpr int64_t kWorkBetweenPolls = 1 << 18;
 constexpr int64_t kWorkOfAStep = 256;
 constexpr int64_t kGpuStep = 256;
-constexpr int64_t kLargestLingering = 16 << 20;
-constexpr int kLingeringSteps = 12;
 // The recorded call left its memory in the allocator's cache, where a replay has no use for it. Beyond these
 // sizes, it is given back before more is taken.
 constexpr int64_t kLargeArena = 1 << 19, kLongTrace = 2000;
@@ -146,9 +144,6 @@ void Program::add_steps(const std::vector<Stage>& stages) {
     for (size_t b = 0; b < there.size(); ++b) {
       // cuBLAS wants its operands to start at multiples of 256 bytes.
       if (device == Device::Cuda) there[b].bytes = ceil_div(there[b].bytes, kGpuStep) * kGpuStep;
-      // A step that takes over a room has to wait for its last reader, which may be in another lane.
-      if (device == Device::Cuda && there[b].bytes <= kLargestLingering && std::getenv("TG_TRIAL_LANES"))
-        there[b].last += kLingeringSteps;
       if (!is_there(trace_.buffers[b])) there[b] = {};
     }
     const auto d = static_cast<int>(device);

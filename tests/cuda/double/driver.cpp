@@ -204,9 +204,7 @@ EXPORT int cuLaunchKernelEx(const LaunchConfig* config, Kernel* kernel, void** a
             kInvalidValue, kernel->name, " cannot have ", threads, " threads in a block");
     require(config->shared_bytes <= kernel->most_dynamic_shared_bytes, kInvalidValue, kernel->name,
             " was not allowed ", config->shared_bytes, " bytes of dynamic shared memory");
-    require(config->attribute_count == 0 ||
-                (config->attribute_count == 1 && *config->attributes == 6 && capability() == 90),
-            kInvalidValue, "the only attribute of a launch is the early start, which a T4 lacks");
+    require(config->attribute_count == 0, kInvalidValue, "the attributes of a launch are not modelled");
     ++double_state.launches;
     Launch launch{config->grid, threads, config->shared_bytes,
                   std::string(static_cast<char*>(arguments[0]), kernel->entry->argument_bytes)};
