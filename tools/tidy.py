@@ -14,7 +14,11 @@ KEPT_FLAGS = ("-D", "-I", "-std=", "-m", "-W")
 def flags_of(command: str) -> tuple[str, ...]:
     words = shlex.split(command)
     kept = [
-        word for word in words if word.startswith(KEPT_FLAGS) and word not in ("-Winvalid-pch", "-Werror")
+        word
+        for word in words
+        if word.startswith(KEPT_FLAGS)
+        and word not in ("-Winvalid-pch", "-Werror")
+        and not word.startswith("-mmemset")
     ]
     return (*kept, *(f"-isystem{words[i + 1]}" for i, word in enumerate(words) if word == "-isystem"))
 

@@ -19,7 +19,7 @@ constexpr int64_t kLongWork = 1 << 16;
 
 const Tensor undefined_tensor;  // NOLINT(clang-diagnostic-exit-time-destructors): it holds nothing
 
-Operands values_of(VarSpan vars) {
+[[gnu::always_inline]] inline Operands values_of(VarSpan vars) {
   Operands values;
   for (const Var& var : vars) values.add(var ? var.state().value : undefined_tensor);
   return values;
@@ -37,9 +37,9 @@ Operands values_of(VarSpan vars) {
   op.run(in_copies, out_copies);
 }
 
-void run_kernel(const Op& op, const Operands& in, const Operands& out) {
-  // The GPU's kernels are only queued, and a meta tensor has nothing to compute.
+[[gnu::always_inline]] inline void run_kernel(const Op& op, const Operands& in, const Operands& out) {
   const Device device = kernels::device_of(out);
+  // The GPU's kernels are only queued, and a meta tensor has nothing to compute.
   if (device != Device::Cpu) return device == Device::Cuda ? op.run(in, out) : void();
   int64_t elements = 0;
   for (int i = 0; i < in.size(); ++i) elements += std::min(in[i].numel(), kLongWork);

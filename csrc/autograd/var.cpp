@@ -29,7 +29,7 @@ GradientCell& cell_of(VarState& state) {
 
 uint64_t next_stamp() { return stamps.fetch_add(1, std::memory_order_relaxed); }
 
-VarState::VarState(Tensor tensor) : value(std::move(tensor)), id(next_stamp()), born(id) {}
+VarState::VarState(Tensor&& tensor) : value(std::move(tensor)), id(next_stamp()), born(id) {}
 
 // Nobody can read the gradient any more, and one made with create_graph would keep its own cell alive.
 VarState::~VarState() {
@@ -42,7 +42,7 @@ void VarState::stop_being_a_view() {
   is_cut = false;
 }
 
-Var::Var(Tensor value)
+Var::Var(Tensor&& value)
     : state_(std::allocate_shared<VarState>(CachingAllocator<VarState>(), std::move(value))) {}
 
 Var& Var::operator=(Var&& other) noexcept = default;

@@ -26,7 +26,8 @@ struct Edge {
 class Var {
  public:
   Var() = default;  // undefined: an optional operand left out, or a gradient of zero
-  explicit Var(Tensor value);
+  explicit Var(Tensor&& value);
+  explicit Var(const Tensor& value) : Var(Tensor(value)) {}
 
   // Plain numbers become operands, so that rules can be written as formulas.
   template <class T>
@@ -109,7 +110,7 @@ struct Tangent {
 };
 
 struct VarState {
-  explicit VarState(Tensor tensor);
+  explicit VarState(Tensor&& tensor);
   VarState(const VarState&) = delete;
   VarState& operator=(const VarState&) = delete;
   ~VarState();
