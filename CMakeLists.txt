@@ -86,7 +86,7 @@ if(TAPEGRAD_PYTHON)
   find_package(pybind11 3 CONFIG REQUIRED)
   sources_of(binding_sources bindings)
   add_library(bindings OBJECT ${binding_sources})
-  target_link_libraries(bindings PRIVATE Python::Module pybind11::headers)
+  target_link_libraries(bindings PRIVATE tapegrad_blas Python::Module pybind11::headers)
   target_include_directories(bindings PRIVATE python/tapegrad/include)
   if(TAPEGRAD_UNITY)
     # Ninja starts the longest chain of targets first. Without this the largest file would come last, and run alone.
