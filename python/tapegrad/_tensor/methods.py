@@ -92,6 +92,14 @@ class _VarMethods:
         """How PyTorch's subclasses of tensors and parameters make their instances."""
         return _C._make_subclass(kind, data, require_grad)
 
+    def apply_(self: Any, callable: Callable[[Any], Any]) -> Any:
+        """Replaces each element by a Python function of it, which has no derivative."""
+        if self.requires_grad:
+            raise RuntimeError(
+                "apply_: this tensor requires a gradient, which would be lost; call detach() first"
+            )
+        return self.copy_(self.new_tensor(list(map(callable, self.flatten().tolist()))).view(self.shape))
+
     def as_subclass(self: Any, cls: Any) -> Any:
         """A view of this tensor, in the same graph, whose class is `cls`."""
         return _C._as_subclass(self, cls)

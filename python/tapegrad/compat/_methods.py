@@ -21,15 +21,6 @@ def _wrap_array(
         return array
 
 
-def _apply(self: tg.Var, callable: Callable[[Any], Any]) -> tg.Var:
-    """Replaces each element by a Python function of it, which has no derivative."""
-    if self.requires_grad:
-        raise RuntimeError(
-            "apply_: this tensor requires a gradient, which would be lost; call detach() first"
-        )
-    return self.copy_(self.new_tensor(list(map(callable, self.flatten().tolist()))).view(self.shape))
-
-
 def _to_sparse(self: tg.Var) -> tg.Var:
     """A dense copy. It takes no gradient, since a sparse tensor's has only the entries that it stores."""
     if self.requires_grad:
@@ -65,7 +56,6 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "__array_wrap__": _wrap_array,
         # Hogwild scripts hand gradients over by this name. As a plain attribute, it would take them in silence.
         "_grad": vars(tg.Var)["grad"],
-        "apply_": _apply,
         "to_dense": lambda self: self,
         "to_sparse": _to_sparse,
         "layout": tg.strided,
