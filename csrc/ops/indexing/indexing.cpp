@@ -7,9 +7,11 @@
 #include "kernels/copy.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
+#include "ops/indexing/sorting.h"
 #include "ops/reduce/checks.h"
 #include "ops/reduce/scans.h"
 #include "ops/shape/creation.h"
+#include "ops/shape/joining.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -204,25 +206,27 @@ Var scatter_into(const Places& places, const Var& table, const Var& source, Comb
   return apply<Scatter>(joined({table, source}, places.indices), places.indexing, combine, counts_table);
 }
 
-// The product's rule divides by each factor, so zeros are kept out of it. Their own product comes from their
-// power sums by Newton's identities, which makes derivatives exact up to the third.
+// For each element of the table, the product of the factors, all 0 or 1, that are sent to it. They are lined
+// up by their place, and multiplied in a running product that starts afresh at each place.
+Var product_by_place(const Places& places, const Var& factors) {
+  const Var table = places.table;
+  const Var numbers = view(arange(table.numel(), table.device()), table.shape());
+  const auto [place, order] =
+      sort(flatten(Places{places.indexing, numbers, places.indices}.read()), 0, false);
+  const Var lined_up = index_select(flatten(expand(factors, places.shape())), 0, order);
+  const Var is_first = ne(place, shifted(place, -1, true, -1));
+  const Var running = recurrence(where(is_first, lined_up, 0), where(is_first, 0, lined_up), 0);
+  const Var ones = full({table.numel()}, 1, factors.dtype(), table.device());
+  return view(scatter(ones, 0, place, running).result(), table.shape());
+}
+
+// The product's rule divides by each factor, so zeros are kept out of it and multiplied by themselves.
 Var scatter_product(const Places& places, const Var& table, const Var& source) {
   if (!is_tracked(table) && !is_tracked(source))
     return scatter_into(places, table, source, Combine::Multiply);
-  const Var zero_in_table = eq(table, 0);
-  const Var zero_in_source = eq(source, 0);
-  const auto power_sum = [&](int power) {
-    return scatter_into(places, pow(where(zero_in_table, table, 0), power),
-                        pow(where(zero_in_source, source, 0), power), Combine::Add);
-  };
-  const Var p1 = power_sum(1);
-  const Var p2 = power_sum(2);
-  const Var two = (p1 * p1 - p2) / 2;
-  const Var three = (two * p1 - p1 * p2 + power_sum(3)) / 3;
-  const Var count = scatter_into(places, cast(zero_in_table, DType::Int64), zero_in_source, Combine::Add);
-  const Var of_zeros = where(
-      eq(count, 0), 1, where(eq(count, 1), p1, where(eq(count, 2), two, where(eq(count, 3), three, 0))));
-  return scatter_into(places, nonzero_or_one(table), nonzero_or_one(source), Combine::Multiply) * of_zeros;
+  const auto only_zeros = [](const Var& x) { return where(eq(x, 0), x, 1); };
+  return scatter_into(places, nonzero_or_one(table), nonzero_or_one(source), Combine::Multiply) *
+         only_zeros(table) * product_by_place(places, only_zeros(source));
 }
 
 Var farthest_value(DType dtype, bool is_highest) {

@@ -135,6 +135,10 @@ Var cumsum(const Var& x, int64_t dim, std::optional<DType> dtype) {
   return x.rank() == 0 ? clone(terms) : apply<Recurrence>({terms, Var()}, d, false);
 }
 
+Var recurrence(const Var& terms, const Var& factors, int64_t dim) {
+  return apply<Recurrence>({terms, factors}, from_end("recurrence", dim, terms.rank()), false);
+}
+
 Var cumprod(const Var& x, int64_t dim, std::optional<DType> dtype) {
   const int d = from_end("cumprod", dim, x.rank());
   const Var factors = accumulating(x, dtype);

@@ -115,3 +115,15 @@ def test_saturated_attention_gives_queries_and_keys_no_gradient(isa, dtype, quer
     )
     F.scaled_dot_product_attention(q, k, v).backward(tg.randn_like(q))
     assert not q.grad.any() and not k.grad.any()
+
+
+@pytest.mark.parametrize("zeros", range(1, 7))
+def test_a_scattered_product_of_zeros_has_derivatives_of_every_order(zeros):
+    t = tg.zeros((), dtype=tg.float64, requires_grad=True)
+    source = tg.cat([t.expand(zeros), tg.tensor([3.0, math.inf, 0.0], dtype=tg.float64)])
+    index = tg.tensor([1] * zeros + [1, 0, 2])
+    derivative = tg.full((3,), 2.0, dtype=tg.float64).scatter_reduce(0, index, source, "prod")[1]
+    for _ in range(zeros):
+        assert derivative.item() == 0
+        (derivative,) = tg.autograd.grad(derivative, t, create_graph=True)
+    assert derivative.item() == 6 * math.factorial(zeros)
