@@ -10,11 +10,16 @@ enum class Fn : uint8_t {
   // Arithmetic.
   Add, Sub, Mul, Div, Neg, Conj, Abs, Sign, Square, Cube, Reciprocal, Sqrt, Rsqrt, Pow, Hypot, Direction,
   MulAdd, Lerp, Fmod, Remainder, FloorDivide, TruncDivide, Floor, Ceil, Round, Trunc, CopySign,
+  Gcd, Lcm, NextAfter, Ldexp, BinaryExponent,
   // Exponentials and trigonometry.
   Exp, Expm1, Log, Log1p, Log2, Log10, LogAddExp, XLogY,
   Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
   // Special functions.
-  Erf, Erfc, Erfinv, Lgamma, Polygamma, Logit,
+  Erf, Erfc, Erfcx, Erfinv, LogNdtr, Ndtri, Lgamma, Digamma, Trigamma, Polygamma, SineRatio, Entr, XLog1pY, Logit,
+  // Special functions that only the CPU has.
+  BesselJ, BesselY, BesselI, BesselK, ScaledBesselI, ScaledBesselK, Airy, AirySlope, Zeta,
+  GammaInc, GammaIncc, GammaDensity, GammaRatio,
+  ChebyshevT, ChebyshevU, ChebyshevV, ChebyshevW, HermiteH, HermiteHe, Laguerre, Legendre,
   // Piecewise polynomial activations and losses, and their backward passes.
   LeakyRelu, LeakyReluBackward, Between, HardSigmoid, HardSwish, HardSwishBackward,
   SquaredError, SquaredErrorBackward, AbsoluteError, AbsoluteErrorBackward, Huber, HuberBackward, SmoothL1,
@@ -34,6 +39,9 @@ enum class Fn : uint8_t {
 };
 // clang-format on
 inline constexpr int kFnCount = static_cast<int>(Fn::Count);
+
+// A GPU's tensors go through the host for these.
+constexpr bool is_host_only(Fn fn) { return fn >= Fn::BesselJ && fn <= Fn::Legendre; }
 
 // Picks a function's formula from among the overloads in kernels/formulas/.
 template <Fn>

@@ -31,6 +31,7 @@ TypedLoop find_loop(Fn fn, DType dtype) {
 
 // The cost of one element, relative to an addition. It goes by the groups in which Fn lists the loops.
 int64_t cost_of(Fn fn) {
+  if (is_host_only(fn)) return 64;
   if (fn == Fn::Pow) return 16;  // a logarithm and an exponential, both in float64
   return (fn >= Fn::Exp && fn <= Fn::Logit) || (fn >= Fn::Silu && fn < Fn::Eq) ? 4 : 1;
 }

@@ -86,6 +86,7 @@ template <class T>
 struct Loops {
   const LayerLoops<T>* layers;
   MapLoop map[kFnCount];
+  MapLoop complex_map[kFnCount];  // over pairs of T; null for most functions
 
   // out[r] = reduction of row r.
   void (*reduce_rows[kReductionCount])(const T* x, int64_t rows, int64_t width, double* out);

@@ -67,7 +67,7 @@ void fill_with_range(T start, T step, const Tensor& vector) {
 
 void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
   if (out.numel() == 0) return;
-  if (is_complex(dtype)) return through_host<1, cpu::map>(fn, dtype, inputs, out);
+  if (is_complex(dtype) || is_host_only(fn)) return through_host<1, cpu::map>(fn, dtype, inputs, out);
   map_one_step(plan_map(fn, dtype, inputs), inputs, out);
 }
 

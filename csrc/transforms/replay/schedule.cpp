@@ -42,7 +42,8 @@ std::optional<Element> element_of(const Trace& trace, const Call& call) {
   const Tensor& output = trace.layout(call.places.back());
   if (output.numel() == 0 || !in_order_of(output, output).is_contiguous()) return std::nullopt;
   const Device device = trace.device(call.places.back());
-  if (device != Device::Cpu && plan->fn != Fn::Copy && is_complex(plan->dtype)) return std::nullopt;
+  if (device != Device::Cpu && plan->fn != Fn::Copy && (is_complex(plan->dtype) || is_host_only(plan->fn)))
+    return std::nullopt;
   Element element{&call, *plan};
   for (int i = 0; i < plan->inputs; ++i) {
     const Tensor& operand = trace.layout(call.places[i]);
