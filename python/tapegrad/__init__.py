@@ -98,9 +98,11 @@ if _typing.TYPE_CHECKING:
     from . import cuda as cuda
     from . import distributed as distributed
     from . import distributions as distributions
+    from . import library as library
     from . import models as models
     from . import nn as nn
     from . import older as older
+    from . import ops as ops
     from . import optim as optim
     from . import overrides as overrides
     from . import serialization as serialization
@@ -118,9 +120,11 @@ else:
             "cuda",
             "distributed",
             "distributions",
+            "library",
             "models",
             "nn",
             "older",
+            "ops",
             "optim",
             "overrides",
             "serialization",

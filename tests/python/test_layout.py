@@ -219,23 +219,12 @@ def test_the_modules_under_torch_are_files():
 
 
 def test_what_does_nothing_under_torch_is_in_the_one_list():
-    from tapegrad.compat import _idle
-
     files = python_files("compat/torch")
     assert [
         file
         for file, text in files.items()
         if re.search(r"_idle\.(nothing|never|zero|scope)|_idle import", text)
     ] == []
-    takers = {
-        re.sub(r"(/__init__)?\.py", "", file).removeprefix("compat/").removeprefix("torch/").replace("/", ".")
-        for file, text in files.items()
-        if "_idle.add_to(" in text
-    }
-    owners = {
-        owner for rows in _idle.IDLE.values() for row in rows for owner in row.partition(":")[0].split()
-    }
-    assert owners == takers | {"Tensor", "backends.cuda.matmul"}  # these two are no modules
 
 
 def test_the_folders_of_the_tests_are_those_of_the_code():

@@ -1,6 +1,6 @@
 """Everything under `torch` that does nothing or always refuses, in one list, `IDLE`, with the reasons.
 
-Nothing here can change a result. Each file of `torch/` takes its part with `add_to`.
+Nothing here can change a result. A module that it names needs no file in `torch/`.
 """
 
 import contextlib
@@ -79,7 +79,36 @@ IDLE: dict[str, dict[str, Any]] = {
         "compiler _dynamo: is_compiling is_dynamo_compiling is_exporting": never,
         "compiler _dynamo: cudagraph_mark_step_begin reset": nothing,
         "compiler _dynamo: set_stance": scope,
-        "_dynamo: graph_break mark_dynamic": nothing,
+        "_dynamo: graph_break mark_dynamic mark_static mark_static_address maybe_mark_dynamic": nothing,
+        "_dynamo: disallow_in_graph forbid_in_graph nonstrict_trace": unchanged,
+        "_dynamo: optimize": constant(unchanged),
+        "_dynamo _dynamo.eval_frame: is_dynamo_supported": never,
+        "_dynamo.utils: is_compile_supported": never,
+        "compiler _dynamo: list_backends": constant(("eager", "inductor")),
+        "compiler: nested_compile_region": unchanged,
+        "compiler.config _inductor.config _functorch.config: debug": False,
+        "_inductor.config.triton: cudagraphs": False,
+        "_inductor: cudagraph_mark_step_begin": nothing,
+        "_dynamo.config: capture_scalar_outputs capture_dynamic_output_shape_ops": False,
+        "_dynamo.config compiler.config _inductor.config _functorch.config: patch": scope,
+        "_logging: set_logs": nothing,
+        "_subclasses.fake_tensor: is_fake": never,
+        "utils._python_dispatch: is_in_torch_dispatch_mode is_traceable_wrapper_subclass": never,
+        "fx fx._symbolic_trace: wrap": unchanged,
+        "fx fx.node: has_side_effect": unchanged,
+        "fx._symbolic_trace: is_fx_symbolic_tracing is_fx_tracing": never,
+        "fx._compatibility: compatibility": constant(unchanged),
+        "fx._pytree: register_pytree_flatten_spec": nothing,
+        "fx.graph_module: _USER_PRESERVED_ATTRIBUTES_KEY": "_user_preserved_attributes",
+        "nn.attention.flex_attention: _DEFAULT_SPARSE_BLOCK_SIZE": 128,
+        "export: register_dataclass": nothing,
+        "onnx: register_custom_op_symbolic unregister_custom_op_symbolic": nothing,
+        "onnx.symbolic_helper: parse_args": constant(unchanged),
+        "jit: _drop _overload _overload_method _script_if_tracing": unchanged,
+        "jit: enable_onednn_fusion set_fusion_strategy": nothing,
+        "_C: _jit_override_can_fuse_on_cpu _jit_override_can_fuse_on_gpu _jit_set_nvfuser_enabled": nothing,
+        "_C: _jit_set_profiling_executor _jit_set_profiling_mode _jit_set_texpr_fuser_enabled": nothing,
+        "_C: _jit_can_fuse_on_cpu _jit_can_fuse_on_gpu": never,
         "_dynamo.config: suppress_errors verbose": False,
         "_dynamo.config: cache_size_limit recompile_limit": 8,
         "jit: export ignore interface script_if_tracing script_method unused": unchanged,
@@ -87,6 +116,13 @@ IDLE: dict[str, dict[str, Any]] = {
         "jit: optimized_execution": scope,
         "onnx: is_in_onnx_export": never,
         "_C: _get_tracing_state": nothing,
+    },
+    "a kernel of `library` that calls its own op again goes past itself, with no guard": {
+        "_C: DispatchKeySet _AutoDispatchBelowAutograd _ExcludeDispatchKeyGuard": scope,
+    },
+    "there is no RPC, and no compiler of extensions": {
+        "distributed.rpc: is_available": never,
+        "utils.cpp_extension: CUDA_HOME ROCM_HOME": None,
     },
     "every op is always deterministic": {
         "torch: use_deterministic_algorithms": _use_deterministic_algorithms,
@@ -178,8 +214,5 @@ def members(owner: str) -> dict[str, Any]:
     return found
 
 
-def add_to(module: dict[str, Any]) -> dict[str, Any]:
-    """Puts its part of the list into the globals of a file of `torch/`, and returns that part."""
-    found = members(module["__name__"].removeprefix(f"{__package__}.").removeprefix("torch."))
-    module.update(found)
-    return found
+def owners() -> set[str]:
+    return {owner for rows in IDLE.values() for row in rows for owner in row.partition(":")[0].split()}

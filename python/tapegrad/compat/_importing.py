@@ -13,7 +13,7 @@ import tapegrad as tg
 
 from . import _methods, _names
 
-_DIFFERENCES = "docs/pytorch.md lists what differs from PyTorch"
+_DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
 _WELL_KNOWN_METHODS = (
     "addbmm addbmm_ addr addr_ as_strided_ as_strided_scatter chalf cholesky coalesce col_indices "
     "crow_indices dense_dim dequantize diagonal_scatter dim_order dsplit float_power_ frexp gcd gcd_ geqrf i0 i0_ "
@@ -27,7 +27,7 @@ _CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
 
 
 def _lacking(name: str) -> str:
-    return f"tapegrad has no {name}; {_DIFFERENCES}"
+    return f"tapegrad has no {name}; {_DIFFERENCES}. Do without it, or run this program on PyTorch"
 
 
 class _Lacking:
@@ -104,7 +104,7 @@ class _Importer:
 
     @staticmethod
     def create_module(spec: ModuleSpec) -> ModuleType:
-        module = _BoundModule(spec.name, spec.loader_state[-1].__doc__ if spec.name == "torch" else None)
+        module = _BoundModule(spec.name, tg.__doc__ if spec.name == "torch" else None)
         object.__setattr__(module, "_sources", spec.loader_state)
         # As an entry of the module, and not a method, `__getattr__` does not slow the names that are known.
         vars(module).update(__path__=[], __getattr__=module._find)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import tapegrad as tg
 
-from . import _idle, _sparse
+from . import _absent, _idle, _sparse
 
 
 def _wrap_array(
@@ -60,6 +60,7 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "to_sparse": _to_sparse,
         "layout": tg.strided,
         **_idle.members("Tensor"),
+        **_absent.members("Tensor"),
     },
     tg.autograd.function.FunctionCtx: {"saved_variables": property(lambda self: self.saved_tensors)},
     tg.nn.Module: {"__getattr__": _member},

@@ -1,19 +1,38 @@
 """Where each name under `torch` comes from.
 
-`torch.a.b` is the `__all__` of the file `torch/a/b.py` here, and then the names of `tapegrad.a.b`. One of the two is
-enough, and there is no module without either.
+`torch.a.b` is the `__all__` of the file `torch/a/b.py` here, and then the names of `tapegrad.a.b`. Last come its rows in
+`_idle.py` and `_absent.py`. One of these is enough, and there is no module without any.
 """
 
+import functools
 import importlib
 from types import ModuleType
 from typing import Any
 
 import tapegrad
 
+from . import _absent, _idle
 from . import torch as _torch
 
 MISSING: Any = object()
-ROOT_SOURCES: list[ModuleType] = [_torch, tapegrad]
+_LISTED_OWNERS = (_idle.owners() | _absent.owners()) - {
+    "Tensor",
+    "backends.cuda.matmul",
+}  # these are no modules
+
+
+@functools.cache
+def _listed(full_name: str) -> list[ModuleType]:
+    """A module of what the two lists have for this one, if they name it or one inside it."""
+    owner = full_name.removeprefix("torch.")
+    if not any(f"{known}.".startswith(f"{owner}.") for known in _LISTED_OWNERS):
+        return []
+    module = ModuleType(full_name)
+    vars(module).update(_absent.members(owner) | _idle.members(owner))
+    return [module]
+
+
+ROOT_SOURCES: list[ModuleType] = [_torch, tapegrad, *_listed("torch")]
 
 
 def _is_ours(value: object) -> bool:
@@ -73,4 +92,5 @@ def sources_of(full_name: str) -> list[ModuleType]:
     parent, _, name = full_name.rpartition(".")
     if not name.isidentifier() or (name.startswith("__") and name != "__config__"):
         return []
-    return [found for source in sources_of(parent) if (found := _submodule(source, name)) is not None]
+    files = [found for source in sources_of(parent) if (found := _submodule(source, name)) is not None]
+    return files + _listed(full_name)

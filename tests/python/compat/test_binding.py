@@ -69,26 +69,26 @@ def test_a_name_that_we_lack_points_to_the_differences(passes, launch):
             ("torch.nn.functional.absent", AttributeError, "torch.nn.functional.absent"),
             ("torch.backends.cudnn.absent", AttributeError, "torch.backends.cudnn.absent"),
             ("torch.ones(1).lu_solve()", AttributeError, "torch.Tensor.lu_solve"),
-            ("import torch.fx.passes", ModuleNotFoundError, "torch.fx"),
+            ("import torch.lacking.passes", ModuleNotFoundError, "torch.lacking"),
             ("from torch.nn import Absent", ImportError, "torch.nn.Absent"),
             ("from torch.nn.init import absent", ImportError, "torch.nn.init.absent"),
         ]:
             try:
                 exec(code)
             except kind as error:
-                assert f"tapegrad has no {name}; docs/pytorch.md" in str(error), error
+                assert f"tapegrad has no {name}; `torch` here is tapegrad" in str(error), error
             else:
                 raise SystemExit(code)
     """)
     code, _, errors = launch("-c", "import torch; torch.ones(1).absent()")
-    assert code == 1 and "docs/pytorch.md" in errors.splitlines()[-1]
+    assert code == 1 and "not all of it" in errors.splitlines()[-1]
 
 
 def test_install_comes_before_an_installed_pytorch_but_not_after_its_import(folder, launch):
     folder({"torch/__init__.py": "", "torch/fx.py": ""})
     bound = "import tapegrad as tg; tg.compat.install(); tg.compat.install(); import torch; print(torch.Tensor is tg.Var)"
     assert launch("-c", bound, plain=True) == (0, "True\n", "")
-    assert "tapegrad has no torch.fx" in launch("-c", "import torch.fx")[2]
+    assert "tapegrad has no torch.lacking" in launch("-c", "import torch.lacking")[2]
     assert (
         "RuntimeError: install: PyTorch is already imported"
         in launch("-c", "import torch;" + bound, plain=True)[2]

@@ -8,7 +8,6 @@ from tapegrad import older
 from tapegrad.amp import GradScaler
 from tapegrad.autograd import is_anomaly_enabled
 from tapegrad.autograd import set_detect_anomaly as set_anomaly_enabled
-from tapegrad.compat import _idle
 
 # Only those that take the same arguments in both places. `torch.batch_norm` and `torch.embedding` do not.
 from tapegrad.nn.functional import (
@@ -74,7 +73,6 @@ __all__ = [
     "threshold",
     "typename",
 ]
-__all__ += list(_idle.add_to(globals()))
 
 _ONLY_IN_FUNCTIONAL = (
     "elu_",

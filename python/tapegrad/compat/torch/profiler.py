@@ -4,10 +4,8 @@ import enum
 from typing import Any
 
 import tapegrad as tg
-from tapegrad.compat import _idle
 
 __all__ = ["ProfilerActivity", "profile"]
-__all__ += list(_idle.add_to(globals()))
 
 ProfilerActivity = enum.Enum("ProfilerActivity", "CPU CUDA XPU")
 

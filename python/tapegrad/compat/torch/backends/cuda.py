@@ -4,7 +4,6 @@ import tapegrad as tg
 from tapegrad.compat import _idle
 
 __all__ = ["is_built"]
-__all__ += list(_idle.add_to(globals()))
 
 is_built = tg.cuda.is_available
 vars(tg.backends.cuda.matmul).update(_idle.members("backends.cuda.matmul"))

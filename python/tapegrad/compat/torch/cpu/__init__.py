@@ -3,7 +3,6 @@
 from tapegrad.compat import _idle
 
 __all__ = ["current_device", "device_count", "is_available"]
-__all__ += list(_idle.add_to(globals()))
 
 is_available = _idle.constant(True)
 device_count = _idle.constant(1)

@@ -1,7 +1,5 @@
 """What `torch.cuda` has beyond tapegrad.cuda."""
 
-from tapegrad.compat import _idle
 from tapegrad.cuda import reset_peak_memory_stats as reset_max_memory_allocated
 
 __all__ = ["reset_max_memory_allocated"]
-__all__ += list(_idle.add_to(globals()))

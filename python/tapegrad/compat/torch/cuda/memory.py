@@ -1,6 +1,5 @@
 """PyTorch's file for these names."""
 
-from tapegrad.compat import _idle
 from tapegrad.cuda import (
     empty_cache,
     is_initialized,
@@ -29,4 +28,3 @@ __all__ = [
     "reset_max_memory_allocated",
     "reset_peak_memory_stats",
 ]
-__all__ += list(_idle.add_to(globals()))

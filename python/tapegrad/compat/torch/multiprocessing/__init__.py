@@ -3,8 +3,6 @@
 import multiprocessing
 from multiprocessing import connection, pool
 
-from tapegrad.compat import _idle
-
 from .spawn import ProcessContext, ProcessExitedException, ProcessRaisedException, spawn, start_processes
 
 __all__ = [
@@ -16,7 +14,6 @@ __all__ = [
     "spawn",
     "start_processes",
 ]
-__all__ += list(_idle.add_to(globals()))
 
 __all__ += multiprocessing.__all__
 globals().update({name: getattr(multiprocessing, name) for name in multiprocessing.__all__})

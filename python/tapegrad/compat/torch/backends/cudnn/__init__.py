@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import tapegrad as tg
-from tapegrad.compat import _idle
 
 __all__ = ["flags"]
-__all__ += list(_idle.add_to(globals()))
 
 
 @contextlib.contextmanager

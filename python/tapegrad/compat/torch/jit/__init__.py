@@ -17,7 +17,6 @@ __all__ = [
     "script",
     "trace",
 ]
-__all__ += list(_idle.add_to(globals()))
 
 
 def _twin(module: nn.Module, twins: dict[int, nn.Module]) -> nn.Module:

@@ -1,0 +1,156 @@
+"""The parts of PyTorch that tapegrad does not have, but that libraries import, in one list, `ABSENT`.
+
+A class can be subclassed and named in `isinstance`, and has no instances. A function raises when it is called. What
+is not listed does not exist, so `hasattr` tells the truth about it.
+"""
+
+import enum
+import functools
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+# reason -> the modules under `torch` (or `torch`, or `Tensor`) -> their names. A name with a capital is a class, an
+# exception if it ends in Error or Exception, and `Name(A B)` is an enum. A module's parents need no row.
+ABSENT: dict[str, dict[str, str]] = {
+    "tapegrad traces no graphs of Python code; use forward hooks to read a module's features": {
+        "fx": "Graph GraphModule Interpreter Node Proxy Tracer Transformer map_arg replace_pattern symbolic_trace",
+        "fx._symbolic_trace": "Tracer symbolic_trace",
+        "fx.graph": "CodeGen Graph",
+        "fx.graph_module": "GraphModule _CodeOnlyModule _copy_attr",
+        "fx.interpreter": "Interpreter Transformer",
+        "fx.node": "Argument Node Target map_aggregate map_arg",
+        "fx.proxy": "Attribute ParameterProxy Proxy TraceError",
+        "fx.passes.infra.pass_base": "PassBase PassResult",
+        "fx.passes.shape_prop": "ShapeProp",
+        "fx.experimental.proxy_tensor": "make_fx",
+        "fx.experimental.symbolic_shapes": "ShapeEnv",
+        "torch": "SymBool SymFloat SymInt",
+    },
+    "tapegrad has no compiler; tapegrad.replay(step) runs a step without Python's overhead": {
+        "_dynamo _dynamo.eval_frame": "OptimizedModule explain export",
+        "_dynamo._trace_wrapped_higher_order_op": "TransformGetItemToIndex",
+        "_dynamo.exc": "BackendCompilerFailedError",
+        "_higher_order_ops.associative_scan": "associative_scan",
+        "_inductor": "aoti_compile_and_package aoti_load_package",
+        "_subclasses _subclasses.fake_tensor": "FakeTensor FakeTensorMode",
+        "_subclasses.functional_tensor": "FunctionalTensor",
+        "library": "triton_op wrap_triton",
+        "nn.attention.flex_attention": "AuxOutput AuxRequest BlockMask and_masks create_block_mask create_mask "
+        "flex_attention noop_mask or_masks",
+    },
+    "tapegrad exports no programs; save the state_dict, which PyTorch loads": {
+        "export": "Dim ExportedProgram dims export export_for_training load save unflatten",
+        "export.exported_program": "ExportedProgram",
+        "export.dynamic_shapes": "Dim",
+        "jit": "RecursiveScriptModule ScriptFunction TracedModule load save trace_module",
+        "torch _C": "Graph Node ScriptFunction ScriptObject Value",
+        "onnx": "ONNXProgram export OperatorExportTypes(ONNX ONNX_ATEN ONNX_ATEN_FALLBACK ONNX_FALLTHROUGH) "
+        "TrainingMode(EVAL PRESERVE TRAINING)",
+        "onnx.symbolic_helper": "_get_tensor_sizes _unimplemented",
+        "onnx.symbolic_opset9 onnx.symbolic_opset11 onnx.symbolic_opset12": "select squeeze unsqueeze",
+        "package": "PackageExporter PackageImporter",
+        "utils.mobile_optimizer": "optimize_for_mobile",
+    },
+    "tapegrad does not shard models or tensors; use DistributedDataParallel": {
+        "distributed distributed.device_mesh": "DeviceMesh init_device_mesh",
+        "distributed.tensor distributed._tensor": "DTensor DeviceMesh Partial Placement Replicate Shard "
+        "distribute_module distribute_tensor init_device_mesh",
+        "distributed.tensor.placement_types": "Partial Placement Replicate Shard _StridedShard",
+        "distributed.tensor._utils": "compute_local_shape_and_global_offset",
+        "distributed.tensor.experimental distributed._tensor.experimental": "context_parallel implicit_replication "
+        "local_map",
+        "distributed.tensor.parallel": "ColwiseParallel ParallelStyle PrepareModuleInput PrepareModuleOutput "
+        "RowwiseParallel SequenceParallel loss_parallel parallelize_module",
+        "distributed.fsdp distributed.fsdp.api distributed.fsdp.fully_sharded_data_parallel": "CPUOffload "
+        "FullOptimStateDictConfig FullStateDictConfig FullyShardedDataParallel LocalStateDictConfig MixedPrecision "
+        "ShardedOptimStateDictConfig ShardedStateDictConfig BackwardPrefetch(BACKWARD_PRE BACKWARD_POST) "
+        "OptimStateKeyType(PARAM_NAME PARAM_ID) StateDictType(FULL_STATE_DICT LOCAL_STATE_DICT SHARDED_STATE_DICT) "
+        "ShardingStrategy(FULL_SHARD SHARD_GRAD_OP NO_SHARD HYBRID_SHARD _HYBRID_SHARD_ZERO2)",
+        "distributed.fsdp distributed._composable.fsdp": "CPUOffloadPolicy FSDPModule MixedPrecisionPolicy "
+        "OffloadPolicy fully_shard register_fsdp_forward_method",
+        "distributed.fsdp.sharded_grad_scaler": "ShardedGradScaler",
+        "distributed.fsdp.wrap": "ModuleWrapPolicy _or_policy enable_wrap lambda_auto_wrap_policy "
+        "size_based_auto_wrap_policy transformer_auto_wrap_policy wrap",
+        "distributed._shard.sharded_tensor": "ShardedTensor",
+        "distributed._functional_collectives": "AsyncCollectiveTensor all_gather_tensor all_reduce "
+        "all_to_all_single all_to_all_single_autograd reduce_scatter_tensor wait_tensor",
+        "distributed.algorithms._checkpoint.checkpoint_wrapper": "CheckpointImpl(REENTRANT NO_REENTRANT) "
+        "CheckpointWrapper apply_activation_checkpointing checkpoint_wrapper offload_wrapper",
+        "distributed.algorithms.join": "Join JoinHook Joinable",
+        "distributed.checkpoint": "FileSystemReader FileSystemWriter async_save load load_state_dict save "
+        "save_state_dict",
+        "distributed.checkpoint.default_planner": "DefaultLoadPlanner DefaultSavePlanner",
+        "distributed.checkpoint.state_dict": "StateDictOptions get_model_state_dict get_optimizer_state_dict "
+        "get_state_dict set_model_state_dict set_optimizer_state_dict set_state_dict",
+        "distributed.checkpoint.stateful": "Stateful",
+        "distributed.optim": "DistributedOptimizer PostLocalSGDOptimizer ZeroRedundancyOptimizer",
+        "distributed.rpc": "RRef init_rpc remote rpc_async rpc_sync shutdown",
+    },
+    "tapegrad has none of PyTorch's quantized tensors": {
+        "ao.quantization quantization": "FakeQuantize MinMaxObserver QConfig convert fuse_modules fuse_modules_qat "
+        "get_default_qat_qconfig get_default_qconfig prepare prepare_qat quantize quantize_dynamic",
+        "torch": "quantize_per_channel quantize_per_tensor",
+    },
+    "tapegrad has no dispatcher below autograd; use __torch_function__ or a TorchFunctionMode": {
+        "utils._python_dispatch": "TorchDispatchMode return_and_correct_aliasing",
+        "utils.flop_counter": "FlopCounterMode",
+        "utils.checkpoint": "create_selective_checkpoint_contexts "
+        "CheckpointPolicy(MUST_SAVE PREFER_SAVE MUST_RECOMPUTE PREFER_RECOMPUTE)",
+        "Tensor": "_make_wrapper_subclass",
+    },
+    "tapegrad cannot run code that is compiled against PyTorch; define the op with tapegrad.library": {
+        "utils.cpp_extension": "BuildExtension CUDAExtension CppExtension load load_inline",
+    },
+    "tapegrad has no nested tensors; pad the sequences, and mask the padding": {
+        "nested": "as_nested_tensor nested_tensor nested_tensor_from_jagged to_padded_tensor",
+    },
+    "tapegrad has no data pipes; write an IterableDataset": {
+        "utils.data": "IterDataPipe MapDataPipe",
+        "utils.data.datapipes.iter": "Batcher IterableWrapper",
+    },
+}
+
+_ENTRY = re.compile(r"(\w+)(?:\((.*?)\))?")
+
+
+def _refusing(name: str, reason: str) -> Callable[..., NoReturn]:
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(f"{name}: {reason}")
+
+    refuse.__name__ = refuse.__qualname__ = name
+    refuse.__doc__ = f"Raises, since {reason}."
+    return refuse
+
+
+@functools.cache
+def _stand_in(name: str, choices: str, reason: str) -> Any:
+    """A name that several modules have is one object."""
+    if choices:
+        return enum.Enum(name, choices)
+    if name.endswith(("Error", "Exception")):
+        return type(name, (RuntimeError,), {})
+    refuse = _refusing(name, reason)
+    if not name.lstrip("_")[0].isupper():
+        return refuse
+    # A subclass may never call `__init__`, and would then do nothing in silence.
+    return type(
+        name,
+        (),
+        {"__new__": refuse, "__doc__": refuse.__doc__, "__class_getitem__": classmethod(lambda cls, _: cls)},
+    )
+
+
+def members(owner: str) -> dict[str, Any]:
+    """What the list has for this owner, by name."""
+    return {
+        name: _stand_in(name, choices, reason)
+        for reason, rows in ABSENT.items()
+        for owners, names in rows.items()
+        if owner in owners.split()
+        for name, choices in _ENTRY.findall(names)
+    }
+
+
+def owners() -> set[str]:
+    return {owner for rows in ABSENT.values() for row in rows for owner in row.split()}

@@ -1,1 +1,0 @@
-"""Scripts change the settings of PyTorch's code generator."""

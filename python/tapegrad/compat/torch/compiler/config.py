@@ -1,1 +1,0 @@
-"""It takes any setting, and none has an effect."""

@@ -1,0 +1,5 @@
+"""The older home of `ao.nn.quantized`."""
+
+from ..ao.nn.quantized import FloatFunctional
+
+__all__ = ["FloatFunctional"]
