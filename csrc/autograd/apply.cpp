@@ -9,6 +9,7 @@
 #include "autograd/witness.h"
 #include "autograd/write.h"
 #include "core/blocking.h"
+#include "core/write_log.h"
 #include "kernels/kernel.h"
 
 namespace tg {
@@ -198,6 +199,7 @@ void apply_into(const char* writer, const Op& op, VarSpan inputs, VarSpan target
     if (!out[i]) continue;
     tell_observers([&](Observer& observer) { observer.before_write(targets[i]); });
     out[i].storage().note_write(writer);
+    if (WriteLog* log = out[i].storage().write_log()) log->add(out[i]);
   }
   tell_observers([&](Observer& observer) { observer.before_op(inputs); });
   run(op, in, out, false);

@@ -4,6 +4,7 @@
 #include "autograd/level.h"
 #include "autograd/observer.h"
 #include "autograd/witness.h"
+#include "core/write_log.h"
 
 namespace tg {
 namespace {
@@ -33,6 +34,12 @@ void free_without_recursion(const Bury& bury_in) {
 void note_use(const GradientCell& cell, bool is_read) {
   if (Witness* recording = witness()) [[unlikely]]
     recording->before_using(cell, is_read);
+}
+
+bool may_have_changed(const Versioned& saved) {
+  const Storage& storage = saved.tensor.storage();
+  if (storage.version() == saved.version) return false;
+  return !storage.write_log() || !storage.write_log()->spares(saved.tensor, saved.version);
 }
 
 }  // namespace
@@ -204,8 +211,8 @@ void Node::restore(Vars& input_vars, Vars& output_vars, const std::shared_ptr<Ve
   output_vars.resize(outputs.size());
   for (Snapshot& snapshot : take_saved(frees)) {
     if (snapshot.deferred) snapshot.value = snapshot.deferred->fetch();
-    if (const Storage& storage = snapshot.value.tensor.storage();
-        storage.version() != snapshot.value.version) {
+    if (may_have_changed(snapshot.value)) {
+      const Storage& storage = snapshot.value.tensor.storage();
       fail("backward: ", op->name(), " saved its ", snapshot.is_output ? "output" : "input", ", which ",
            storage.last_writer(), " later changed in place; write x = x + y, or change a clone()");
     }

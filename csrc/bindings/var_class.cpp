@@ -114,7 +114,11 @@ PyGetSetDef properties[] = {
        v.set_grad(value.is_none() ? Var() : var_from("grad", value));
      }>,
      "Var | None: The sum of the gradients that have arrived. Can be assigned."},
-    {"data", getter<[](const Var& v) { return detach(v); }>,
+    {"data", getter<[](const Var& v) {
+       // Programs write through `.data` to parts of a buffer that they know backward not to need.
+       v.value().storage().start_write_log();
+       return detach(v);
+     }>,
      setter<[](const Var& v, py::handle value) { v.set_data(var_from("data", value)); }>,
      "Var: The same elements outside the graph. Can be assigned."},
     {}};

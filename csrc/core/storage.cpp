@@ -5,6 +5,7 @@
 
 #include "core/allocator.h"
 #include "core/witness.h"
+#include "core/write_log.h"
 
 namespace tg {
 namespace {
@@ -73,6 +74,12 @@ void Storage::move_to(void* data, std::shared_ptr<void> owner) {
   is_writable_ = true;
 }
 
+void Storage::start_write_log() {
+  if (write_log()) return;
+  auto* log = new WriteLog;
+  if (WriteLog* none = nullptr; !write_log_.compare_exchange_strong(none, log)) delete log;
+}
+
 void Storage::destroy() noexcept {
   if (MemoryWitness* witness = memory_witness()) [[unlikely]]
     witness->destroyed(*this);
@@ -81,6 +88,7 @@ void Storage::destroy() noexcept {
     if (device_ == Device::Cpu) deallocate(data_, bytes_);
     if (device_ == Device::Cuda) deallocate_on_gpu(data_, bytes_);
   }
+  delete write_log();
   this->~Storage();
   deallocate(this, block_bytes);
 }

@@ -11,6 +11,8 @@
 
 namespace tg {
 
+class WriteLog;
+
 class Storage {
  public:
   static Ref<Storage> create(int64_t bytes, Device device = Device::Cpu);
@@ -38,6 +40,9 @@ class Storage {
     last_writer_.store(op, std::memory_order_relaxed);
     version_.fetch_add(1, std::memory_order_relaxed);
   }
+  // Null until `start_write_log` is called.
+  WriteLog* write_log() const { return write_log_.load(std::memory_order_acquire); }
+  void start_write_log();
 
   void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() {
@@ -56,6 +61,7 @@ class Storage {
   int64_t bytes_;
   std::atomic<uint64_t> version_{0};
   std::atomic<const char*> last_writer_{""};
+  std::atomic<WriteLog*> write_log_{nullptr};
   std::shared_ptr<void> owner_;
 };
 
