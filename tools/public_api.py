@@ -27,7 +27,7 @@ RETURNED = {
     "SvdWithV ValuesIndices",
     "tapegrad._profiler": "OpTotal",
     "tapegrad._replay._function": "Replayed Statistics",
-    "tapegrad._tensor.sharing": "Storage",
+    "tapegrad._tensor.storage": "Storage",
     "tapegrad._tf32": "Switch",
     "tapegrad.cuda._devices": "DeviceProperties",
     "tapegrad.models._hub": "Origin",

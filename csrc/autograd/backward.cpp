@@ -1,6 +1,7 @@
 #include "autograd/backward.h"
 
 #include <bit>
+#include <optional>
 #include <ranges>
 
 #include "autograd/basic_ops.h"
@@ -63,6 +64,64 @@ void accumulate(Var& total, Var term) {
     if (is_exclusive(total)) return apply_into("backward", add, {total, term}, VarSpan(&total, 1));
   }
   total = add(total, term);
+}
+
+// A gradient while a hook has it.
+class Lent {
+ public:
+  // A hook may write to its argument, so that must be a buffer of its own.
+  explicit Lent(Var& gradient)
+      : shape_(gradient.shape()), dtype_(gradient.dtype()), device_(gradient.device()) {
+    if (!is_exclusive(gradient)) gradient = clone(gradient);
+  }
+
+  // The hook may also have given its argument other data, or kept it to do so later.
+  Var take_back(const Var& returned) const {
+    if (returned.shape() != shape_ || category(returned.dtype()) != category(dtype_)) {
+      fail("backward: a hook turned a gradient of shape ", shape_, " and ", dtype_, " into ",
+           returned.shape(), " and ", returned.dtype());
+    }
+    return to_device(cast(frozen(returned), dtype_), device_);
+  }
+
+ private:
+  Shape shape_;
+  DType dtype_;
+  Device device_;
+};
+
+bool has_hooks(const Vertex& vertex, int slot) {
+  return vertex.is_watched() &&
+         std::ranges::any_of(vertex.watchers(), [&](const Watcher& watcher) { return watcher.slot == slot; });
+}
+
+// Runs a vertex's hooks of kBeforeRule on its seeds, or those of kAfterRule on its inputs' gradients.
+void run_rule_hooks(const Vertex& vertex, int slot, Vars& gradients, VarSpan seeds = {}) {
+  for (const Watcher& watcher : vertex.watchers()) {
+    if (watcher.slot != slot) continue;
+    std::vector<std::optional<Lent>> lent(gradients.size());
+    for (int i = 0; i < gradients.size(); ++i) {
+      if (gradients[i]) lent[i].emplace(gradients[i]);
+    }
+    slot == kBeforeRule ? watcher.hook->before_rule(gradients) : watcher.hook->after_rule(gradients, seeds);
+    for (int i = 0; i < gradients.size(); ++i) {
+      if (!gradients[i]) continue;
+      const std::optional<Lent>& original = lent[i];
+      if (!original) fail("backward: a hook cannot replace a gradient that is None");
+      gradients[i] = original->take_back(gradients[i]);
+    }
+  }
+}
+
+// A leaf's rule is to add to its cell.
+void add_to_leaf(GradientCell& cell, Var gradient) {
+  if (!cell.is_watched()) return cell.add(std::move(gradient));
+  Vars seeds;
+  seeds.push_back(std::move(gradient));
+  run_rule_hooks(cell, kBeforeRule, seeds);
+  if (seeds[0]) cell.add(has_hooks(cell, kAfterRule) ? Var(seeds[0]) : std::move(seeds[0]));
+  Vars no_inputs;
+  run_rule_hooks(cell, kAfterRule, no_inputs, seeds);
 }
 
 // Tells the observers that a node's rule is running, for a scope.
@@ -212,21 +271,11 @@ class Pass {
   void notify(const Vertex& vertex, Var* gradients) const {
     const std::vector<Watcher> watchers = vertex.watchers();
     for (const Watcher& watcher : watchers) {
+      if (!watcher.hook || watcher.slot < 0 || !gradients[watcher.slot]) continue;
       Var& gradient = gradients[watcher.slot];
-      if (!watcher.hook || !gradient) continue;
-      // A hook may write to its argument, so that must be a buffer of its own.
-      if (!is_exclusive(gradient)) gradient = clone(gradient);
-      const Shape shape = gradient.shape();
-      const DType dtype = gradient.dtype();
-      const Device device = gradient.device();
-      Var replacement = watcher.hook->call(gradient);
-      // It may also have given its argument other data, or kept it to do so later.
-      if (!replacement) replacement = frozen(gradient);
-      if (replacement.shape() != shape || category(replacement.dtype()) != category(dtype)) {
-        fail("backward: a hook turned a gradient of shape ", shape, " and ", dtype, " into ",
-             replacement.shape(), " and ", replacement.dtype());
-      }
-      gradient = to_device(cast(replacement, dtype), device);
+      const Lent lent(gradient);
+      const Var replacement = watcher.hook->call(gradient);
+      gradient = lent.take_back(replacement ? replacement : gradient);
     }
     for (const Watcher& watcher : watchers) {
       const std::shared_ptr<GradientCell> cell = settings_.fills_grads ? watcher.keeper.lock() : nullptr;
@@ -248,7 +297,8 @@ class Pass {
     if (!vertex.is_leaf) round_sums(static_cast<const Node&>(vertex), gradients);
     if (vertex.is_watched()) notify(vertex, gradients);
     if (vertex.is_leaf) {
-      if (settings_.fills_grads && *gradients) static_cast<GradientCell&>(vertex).add(std::move(*gradients));
+      if (settings_.fills_grads && *gradients)
+        add_to_leaf(static_cast<GradientCell&>(vertex), std::move(*gradients));
     } else if (visit.first_link >= 0) {
       run_node(visit, static_cast<Node&>(vertex), gradients);
     }
@@ -261,19 +311,37 @@ class Pass {
     const std::span<const int> links = links_of(visit);
     const RuleScope scope(node);
     Vars results;
+    Vars hooked_seeds;  // empty unless a hook is to see them after the rule
     {
       Vars seeds;
       for (int i = 0; i < node.outputs.size(); ++i)
         seeds.push_back(visit.is_target ? gradients[i] : std::move(gradients[i]));
+      if (node.is_watched()) [[unlikely]] {
+        run_rule_hooks(node, kBeforeRule, seeds);
+        if (std::ranges::none_of(seeds, [](const Var& seed) { return static_cast<bool>(seed); })) return;
+        if (has_hooks(node, kAfterRule)) hooked_seeds = seeds;
+      }
       SmallVector<bool, 8> needs;
       for (const int link : links) needs.push_back(link >= 0 && visits_[link].is_wanted);
       Vars inputs;
       Vars outputs;
       node.restore(inputs, outputs, settings_.keeps_edges ? visit.vertex : nullptr, settings_.frees);
       const Saved saved(inputs, outputs, {needs.begin(), needs.end()}, node.inputs.data());
-      if (node.op->reads_a_part() && try_adding_in_place(node, links[0], seeds, saved)) return;
+      if (node.op->reads_a_part() && hooked_seeds.empty() &&
+          try_adding_in_place(node, links[0], seeds, saved))
+        return;
       results = node.op->vjp(seeds, saved);
       tell_observers([&](Observer& observer) { observer.check_rule(node, seeds, results); });
+    }
+    if (!hooked_seeds.empty()) [[unlikely]] {
+      // A hook sees each gradient in its input's shape.
+      results.resize(node.inputs.size());
+      for (int i = 0; i < results.size(); ++i) {
+        if (links[i] < 0) results[i] = {};
+        if (results[i] && broadcasts_to(node.inputs[i].shape, results[i].shape()))
+          results[i] = sum_to(results[i], node.inputs[i].shape);
+      }
+      run_rule_hooks(node, kAfterRule, results, hooked_seeds);
     }
     for (int i = 0; i < results.size(); ++i) {
       if (links[i] >= 0) deliver(node.op->name(), node.inputs[i], links[i], std::move(results[i]));
@@ -361,7 +429,7 @@ Vars hand_over(Vars gradients, std::span<const Port> inputs) {
 }
 
 // The callbacks that hooks leave for the end of the innermost pass on this thread.
-using Endings = std::vector<std::function<void()>>;
+using Endings = std::vector<std::pair<std::function<void()>, bool>>;  // each with `even_for_grad`
 constinit thread_local Endings* innermost_endings = nullptr;
 
 Vars run_pass(std::span<const Port> roots, VarSpan seeds, std::span<const Port> targets,
@@ -371,17 +439,19 @@ Vars run_pass(std::span<const Port> roots, VarSpan seeds, std::span<const Port> 
   Endings endings;
   const ScopedValue innermost(innermost_endings, &endings);
   Vars results = Pass(roots, targets, settings).run(seeds);
-  while (settings.fills_grads && !endings.empty()) {
-    for (const auto& callback : std::exchange(endings, {})) callback();
+  while (!endings.empty()) {
+    for (const auto& [callback, even_for_grad] : std::exchange(endings, {})) {
+      if (settings.fills_grads || even_for_grad) callback();
+    }
   }
   return results;
 }
 
 }  // namespace
 
-void after_backward(std::function<void()> callback) {
+void after_backward(std::function<void()> callback, bool even_for_grad) {
   if (!innermost_endings) fail("after_backward: no backward pass is running on this thread");
-  innermost_endings->push_back(std::move(callback));
+  innermost_endings->emplace_back(std::move(callback), even_for_grad);
 }
 
 void backward(VarSpan outputs, VarSpan seeds, BackwardOptions options, VarSpan inputs) {

@@ -15,8 +15,9 @@ struct BackwardOptions {
 // Adds into the .grad of every leaf, or of `inputs` alone. An undefined or missing seed is 1, for a scalar.
 void backward(VarSpan outputs, VarSpan seeds = {}, BackwardOptions options = {}, VarSpan inputs = {});
 
-// For hooks: runs `callback` once this pass has filled every .grad, unless it fills none or throws.
-void after_backward(std::function<void()> callback);
+// For hooks: runs `callback` once this pass has filled every .grad, unless it throws. A pass of `grad`,
+// which fills none, runs it only with `even_for_grad`.
+void after_backward(std::function<void()> callback, bool even_for_grad = false);
 
 // Returns the gradients, and runs only the nodes that lead to `inputs`. An unused input's is undefined.
 Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds = {}, BackwardOptions options = {});

@@ -13,7 +13,14 @@ class Hook {
  public:
   virtual ~Hook() = default;
   virtual Var call(const Var& gradient) const = 0;
+  // Under kBeforeRule and kAfterRule it sees all of a vertex's gradients at once, and may replace any.
+  virtual void before_rule(Vars& /*seeds*/) const {}
+  virtual void after_rule(Vars& /*gradients*/, VarSpan /*seeds*/) const {}
 };
+
+// The slots of hooks that belong to a whole vertex, and not to one of its outputs.
+constexpr int kBeforeRule = -1;
+constexpr int kAfterRule = -2;
 
 // Either a hook, or the cell of a Var that retains its gradient.
 struct Watcher {
@@ -61,6 +68,7 @@ struct GradientCell : Vertex {
   const Device device;
   std::atomic<bool> is_replaced{false};  // its Var took data of another shape, dtype or device
   std::atomic<bool> is_open{false};      // false once its Var is frozen or gone
+  Var::Weak owner;
 
  private:
   Var gradient_;

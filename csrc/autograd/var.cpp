@@ -20,8 +20,12 @@ const Var& owner_of_gradient(const Var& var) {
   return state.gradient_owner ? state.gradient_owner : var;
 }
 
-GradientCell& cell_of(VarState& state) {
-  if (!state.cell) state.cell = std::make_shared<GradientCell>(state.value);
+GradientCell& cell_of(const Var& var) {
+  VarState& state = var.state();
+  if (!state.cell) {
+    state.cell = std::make_shared<GradientCell>(state.value);
+    state.cell->owner = var.weak();
+  }
   return *state.cell;
 }
 
@@ -103,7 +107,7 @@ void Var::set_requires_grad(bool wanted) const {
     return settled().set_requires_grad(wanted);
   }
   state.stop_being_a_view();
-  cell_of(state).is_open = wanted;
+  cell_of(*this).is_open = wanted;
   state.edge = wanted ? Edge{state.cell} : Edge{};
   ++state.epoch;
 }
@@ -134,7 +138,7 @@ void Var::set_grad(const Var& gradient) const {
     fail("grad: cannot assign a gradient on ", gradient.device(), " to a tensor on ", device());
   const Var widened = cast(gradient.settled(), at_least_float32(dtype()));
   if (widened.current().level) fail("grad: cannot assign a value from inside a func transform");
-  cell_of(owner.state()).set(owner.is(*this) ? widened : reshape(widened, owner.shape()));
+  cell_of(owner).set(owner.is(*this) ? widened : reshape(widened, owner.shape()));
 }
 
 void Var::zero_grad() const {
@@ -149,7 +153,7 @@ void Var::retain_grad() const {
   if (!requires_grad()) fail("retain_grad: this tensor does not require a gradient");
   VarState& state = owner_of_gradient(*this).current();
   if (!state.edge || state.edge.target->is_leaf) return;
-  cell_of(state).is_open = true;
+  cell_of(owner_of_gradient(*this)).is_open = true;
   state.edge.target->keep_gradient(state.edge.slot, state.cell);
 }
 
@@ -193,7 +197,7 @@ void Var::set_data(const Var& data) const {
   if (is_alike || !state.cell) return;
   // Graphs recorded so far expect the old shape and dtype, so they keep the old cell.
   const std::shared_ptr<GradientCell> old = std::exchange(state.cell, nullptr);
-  cell_of(state).is_open = old->is_open.load();
+  cell_of(*this).is_open = old->is_open.load();
   state.cell->take_watchers(*old);
   if (state.edge) state.edge = {state.cell};
   const Var gradient = old->get();

@@ -15,7 +15,11 @@ namespace {
 
 class PythonHook final : public Hook {
  public:
-  explicit PythonHook(py::object function) : function_(hold(std::move(function))) {
+  // A hook that runs after a rule is shown the gradients of the first `shown` inputs.
+  explicit PythonHook(py::object function, int shown = 0)
+      : function_(hold(std::move(function))), shown_(shown) {
+    if (PyCallable_Check(this->function()) == 0)
+      fail<ErrorKind::Type>("register_hook: the hook must be callable");
     ++python_objects_in_graphs;
   }
   PythonHook(const PythonHook&) = delete;
@@ -31,24 +35,38 @@ class PythonHook final : public Hook {
     if (result.is_none()) return {};
     if (!is_var(result))
       fail<ErrorKind::Type>("backward: a hook must return a tensor or None, not ", type_name(result));
-    return frozen(var_of(result));
+    return var_of(result);
   }
 
+  void before_rule(Vars& seeds) const override { call_on_all(seeds, seeds.size(), std::nullopt); }
+  void after_rule(Vars& gradients, VarSpan seeds) const override { call_on_all(gradients, shown_, seeds); }
+
  private:
+  void call_on_all(Vars& gradients, int count, std::optional<VarSpan> seeds) const {
+    refuse_recording("runs a Python hook on a node");
+    const WithGil gil;
+    const py::tuple given = to_python(VarSpan(gradients.data(), count));
+    const py::object result =
+        seeds ? call_back(function(), given, to_python(*seeds)) : call_back(function(), given);
+    if (result.is_none()) return;
+    const auto is_gradient = [](py::handle item) { return item.is_none() || is_var(item); };
+    if (!py::isinstance<py::tuple>(result) || py::len(result) != given.size() ||
+        !std::all_of(result.begin(), result.end(), is_gradient))
+      fail<ErrorKind::Type>("backward: a node's hook must return None, or a tuple of ", count,
+                            " tensors or Nones");
+    int i = 0;
+    for (const py::handle item : result) gradients[i++] = item.is_none() ? Var() : var_of(item);
+  }
+
   std::shared_ptr<void> function_;
+  int shown_;
 };
 
-py::object register_hook(const Var& var, py::handle function) {
-  const Edge edge = var.settled().state().edge;
-  if (!edge) fail("register_hook: this tensor does not require a gradient");
-  if (var.state().gradient_owner)
-    fail("register_hook: a reshaped() view shares its source's gradient; register the hook there");
-  if (PyCallable_Check(function.ptr()) == 0)
-    fail<ErrorKind::Type>("register_hook: the hook must be callable");
-  const auto hook = std::make_shared<PythonHook>(owned(function));
+// Returns the handle that removes it. `source` is the Var that it was registered through, if there is one.
+py::object add_hook(const Edge& edge, const std::shared_ptr<PythonHook>& hook, Var::Weak source) {
   edge.target->add_hook(edge.slot, hook);
   return package_type("RemovableHandle")(py::cpp_function(
-      [vertex = std::weak_ptr(edge.target), source = var.weak(), added = std::weak_ptr(hook)] {
+      [vertex = std::weak_ptr(edge.target), source = std::move(source), added = std::weak_ptr(hook)] {
         const auto alive = added.lock();
         if (!alive) return;
         if (const auto owner = vertex.lock()) owner->remove_hook(alive.get());
@@ -56,6 +74,14 @@ py::object register_hook(const Var& var, py::handle function) {
         if (const Var leaf = Var::locked(source); leaf && leaf.state().cell)
           leaf.state().cell->remove_hook(alive.get());
       }));
+}
+
+py::object register_hook(const Var& var, py::handle function) {
+  const Edge edge = var.settled().state().edge;
+  if (!edge) fail("register_hook: this tensor does not require a gradient");
+  if (var.state().gradient_owner)
+    fail("register_hook: a reshaped() view shares its source's gradient; register the hook there");
+  return add_hook(edge, std::make_shared<PythonHook>(owned(function)), var.weak());
 }
 
 // A scope that sets the recording mode. One object may be entered several times, and from several threads.
@@ -169,17 +195,28 @@ void bind_tape(py::module_& module) {
       .def_property_readonly("edges", edges_of, "list[Edge]: Where one op's output is another's input.");
 }
 
+py::object vertex_to_python(const std::shared_ptr<Vertex>& vertex) {
+  return vertex && vertex->is_leaf ? py::cast(std::static_pointer_cast<GradientCell>(vertex))
+                                   : py::cast(std::static_pointer_cast<Node>(vertex));
+}
+
 // Where each input's gradient goes: a node or a leaf's cell, or None, and which of its outputs.
 py::tuple next_functions(const Node& node) {
   py::list next;
-  for (const Port& input : arguments_of(node)) {
-    const std::shared_ptr<Vertex>& target = input.edge.target;
-    const py::object maker = target && target->is_leaf
-                                 ? py::cast(std::static_pointer_cast<GradientCell>(target))
-                                 : py::cast(std::static_pointer_cast<Node>(target));
-    next.append(py::make_tuple(maker, input.edge.slot));
-  }
+  for (const Port& input : arguments_of(node))
+    next.append(py::make_tuple(vertex_to_python(input.edge.target), input.edge.slot));
   return next;
+}
+
+template <int When>
+py::object register_on_leaf(const std::shared_ptr<GradientCell>& cell, py::object function) {
+  return add_hook({cell, When}, std::make_shared<PythonHook>(std::move(function)), cell->owner);
+}
+
+template <int When>
+py::object register_on_node(const std::shared_ptr<Node>& node, py::object function) {
+  const auto shown = static_cast<int>(arguments_of(*node).size());
+  return add_hook({node, When}, std::make_shared<PythonHook>(std::move(function), shown), {});
 }
 
 // What `grad_fn` shows.
@@ -188,13 +225,29 @@ void bind_node(py::module_& module) {
                                                           "Where a leaf's gradients are added up.")
       .def("name", [](const GradientCell&) { return "leaf"; })
       .def_property_readonly("next_functions", [](const GradientCell&) { return py::tuple(); })
+      .def_property_readonly(
+          "variable",
+          [](const GradientCell& cell) {
+            Var leaf = Var::locked(cell.owner);
+            if (!leaf)
+              throw py::attribute_error("variable: the leaf is gone, since a graph does not keep it alive");
+            return to_python(std::move(leaf));
+          })
+      .def("register_prehook", register_on_leaf<kBeforeRule>, py::arg("fn"))
+      .def("register_hook", register_on_leaf<kAfterRule>, py::arg("fn"))
       .def("__repr__", [](const GradientCell&) { return "<leaf>"; });
   py::class_<Node, std::shared_ptr<Node>>(module, "_Node", not_constructible(),
                                           "The recorded op that made a Var.")
       .def(
           "name", [](const Node& node) { return node.op->name(); }, "The op's name.")
       .def_property_readonly("next_functions", next_functions,
-                             "For each input, what made it and which output of that it is.")
+                             "For each input, what made it and which output of that it is. What stands for a "
+                             "leaf has the same members, and the leaf as `variable`.")
+      .def("register_prehook", register_on_node<kBeforeRule>, py::arg("fn"),
+           "Calls `fn(grad_outputs)` before the op's rule. A tuple that it returns takes their place.")
+      .def("register_hook", register_on_node<kAfterRule>, py::arg("fn"),
+           "Calls `fn(grad_inputs, grad_outputs)` after the op's rule. A tuple that it returns replaces "
+           "`grad_inputs`.")
       .def("__repr__", [](const Node& node) { return concat("<", node.op->name(), ">"); });
 }
 
@@ -263,11 +316,21 @@ void bind_autograd(py::module_& module) {
             register_hook,
             "Calls `hook` with this tensor's gradient in each backward pass. A tensor that it returns takes "
             "the gradient's place.");
-  table.add(kFunction, "_after_backward(callback)", [](py::handle callback) {
-    after_backward([held = hold(owned(callback))] {
-      const WithGil gil;
-      call_back(static_cast<PyObject*>(held.get()));
-    });
+  table.add(kFunction, "_after_backward(callback, even_for_grad=False)",
+            [](py::handle callback, bool even_for_grad) {
+              after_backward(
+                  [held = hold(owned(callback))] {
+                    const WithGil gil;
+                    call_back(static_cast<PyObject*>(held.get()));
+                  },
+                  even_for_grad);
+            });
+  table.add(kFunction, "_edge_of(input) -> tuple[_Node | _Leaf | None, int]", [](const Var& var) {
+    const Edge edge = var.settled().state().edge;
+    return py::tuple(py::make_tuple(vertex_to_python(edge.target), edge.slot));
+  });
+  table.add(kFunction, "_note_write(input)", [](const Var& var) {
+    innermost_value(var).storage().note_write("a custom op or increment_version");
   });
   table.add(kFunction, "_node_of(input) -> _Node | None", node_of);
 }

@@ -81,6 +81,7 @@ PYBIND11_MODULE(_C, module) {
   bind_generator(module);
   bind_cuda(module);
   bind_autograd(module);
+  bind_saved_hooks(module);
   bind_extensions(module);
   bind_transforms(module);
   bind_replay(module);

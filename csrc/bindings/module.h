@@ -10,6 +10,7 @@ void bind_cuda(py::module_& module);
 void bind_extensions(py::module_& module);
 void bind_overrides(py::module_& module);
 void bind_replay(py::module_& module);
+void bind_saved_hooks(py::module_& module);
 void bind_transforms(py::module_& module);
 
 void bind_activations(Table& table);

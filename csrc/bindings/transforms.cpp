@@ -49,6 +49,12 @@ void bind_levels(py::module_& module) {
         return std::make_shared<VmapLevel>(size, randomness_named(randomness));
       }))
       .def("owns", [](const VmapLevel& level, const Var& var) { return level.owns(var); })
+      .def("randomness",
+           [](const VmapLevel& level) {
+             return level.randomness() == Randomness::Error  ? "error"
+                    : level.randomness() == Randomness::Same ? "same"
+                                                             : "different";
+           })
       .def("batch", &VmapLevel::batch)
       .def("unbatch", &VmapLevel::unbatch);
 }
@@ -105,6 +111,15 @@ void bind_transforms(py::module_& module) {
     // A view, since assigning its .data must not give the dual a tangent of another shape.
     const Var tangent = tangent_of(var);
     return tangent ? view(tangent, tangent.shape()) : tangent;
+  });
+  // The latest level among these tensors, if it is a vmap's.
+  table.add(kFunction, "_batching_level(tensors) -> _VmapLevel | None", [](VarSpan tensors) {
+    std::shared_ptr<Level> latest;
+    for (const Var& tensor : tensors) {
+      const std::shared_ptr<Level> level = tensor.settled().state().level;
+      if (level && (!latest || level->number() > latest->number())) latest = level;
+    }
+    return py::cast(std::dynamic_pointer_cast<VmapLevel>(latest));
   });
   table.add(kFunction, "_checkpoint(arguments, run, run_again, compares_values)", run_checkpointed);
 }

@@ -44,6 +44,7 @@ class VmapLevel final : public Level {
   bool is_batching() const override { return true; }
   Var random_key(const Var& key) override;
 
+  Randomness randomness() const { return randomness_; }
   Var batch(const Var& value, int64_t dim);
   // A constant is repeated.
   Var unbatch(const Var& var, int64_t dim) const;

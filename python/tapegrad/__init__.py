@@ -51,6 +51,9 @@ from ._random import manual_seed as manual_seed
 from ._random import seed as seed
 from ._random import set_rng_state as set_rng_state
 from ._tensor.printing import set_printoptions as set_printoptions
+from ._tensor.storage import TypedStorage as TypedStorage
+from ._tensor.storage import UntypedStorage as UntypedStorage
+from ._tensor.storage import is_storage as is_storage
 from ._tf32 import get_float32_matmul_precision as get_float32_matmul_precision
 from ._tf32 import set_float32_matmul_precision as set_float32_matmul_precision
 from ._types import DTYPES as _DTYPES
@@ -98,6 +101,7 @@ if _typing.TYPE_CHECKING:
     from . import cuda as cuda
     from . import distributed as distributed
     from . import distributions as distributions
+    from . import futures as futures
     from . import library as library
     from . import models as models
     from . import nn as nn
@@ -105,6 +109,7 @@ if _typing.TYPE_CHECKING:
     from . import ops as ops
     from . import optim as optim
     from . import overrides as overrides
+    from . import printing as printing
     from . import serialization as serialization
     from . import testing as testing
     from ._replay import replay as replay
@@ -120,6 +125,7 @@ else:
             "cuda",
             "distributed",
             "distributions",
+            "futures",
             "library",
             "models",
             "nn",
@@ -127,6 +133,7 @@ else:
             "ops",
             "optim",
             "overrides",
+            "printing",
             "serialization",
             "testing",
         ),

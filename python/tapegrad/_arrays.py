@@ -7,6 +7,7 @@ import numpy as np
 from . import _C
 from ._C import Var
 from ._constructors import from_numpy
+from ._tensor.storage import Storage
 
 
 def asarray(
@@ -17,7 +18,9 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool = False,
 ) -> Var:
-    """`as_tensor`, which always copies if `copy` is true, and refuses to if it is false."""
+    """`as_tensor`, which always copies if `copy` is true, and refuses to if it is false. A storage gives a vector of `dtype`."""
+    if isinstance(obj, Storage):
+        obj = obj._vector(dtype or _C.get_default_dtype())
     tensor = _C.as_tensor(obj, dtype=dtype, device=device)
     if copy is False and not (
         isinstance(obj, Var | np.ndarray)

@@ -8,10 +8,11 @@ from . import _C
 
 
 class NodeType(NamedTuple):
-    """`flatten` gives a node's children and whatever else `unflatten` needs to make one like it."""
+    """`flatten_fn` gives a node's children and whatever else `unflatten_fn` needs to make one like it."""
 
-    flatten: Callable[[Any], tuple[Iterable[Any], Any]]
-    unflatten: Callable[[list[Any], Any], Any]
+    flatten_fn: Callable[[Any], tuple[Iterable[Any], Any]]
+    unflatten_fn: Callable[[list[Any], Any], Any]
+    flatten_with_keys_fn: Callable[[Any], tuple[Iterable[tuple[Any, Any]], Any]] | None = None
 
 
 NODE_TYPES: dict[type, NodeType] = {}
@@ -30,7 +31,7 @@ def _is_leaf(tree: Any) -> bool:
 
 def _children(node: Any) -> Iterable[Any]:
     if type(node) in NODE_TYPES:
-        return NODE_TYPES[type(node)].flatten(node)[0]
+        return NODE_TYPES[type(node)].flatten_fn(node)[0]
     children: Iterable[Any] = node.values() if isinstance(node, dict) else node
     return children
 
@@ -86,8 +87,8 @@ def leaves(tree: Any) -> list[Any]:
 
 def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
     if (kind := NODE_TYPES.get(type(tree))) is not None:
-        children, context = kind.flatten(tree)
-        return kind.unflatten([mapped(function, child) for child in children], context)
+        children, context = kind.flatten_fn(tree)
+        return kind.unflatten_fn([mapped(function, child) for child in children], context)
     if is_branch(tree):
         return rebuilt(tree, [mapped(function, child) for child in _children(tree)])
     return function(tree)
@@ -106,7 +107,7 @@ class _Blank(NamedTuple):
 
 NODE_TYPES[_Blank] = NodeType(
     lambda blank: (blank.children, blank),
-    lambda children, blank: NODE_TYPES[blank.kind].unflatten(children, blank.context),
+    lambda children, blank: NODE_TYPES[blank.kind].unflatten_fn(children, blank.context),
 )
 
 
@@ -115,7 +116,7 @@ def outline(tree: Any) -> Any:
     if type(tree) is _Blank:
         return tree
     if (kind := NODE_TYPES.get(type(tree))) is not None:
-        children, context = kind.flatten(tree)
+        children, context = kind.flatten_fn(tree)
         return _Blank(type(tree), context, list(map(outline, children)))
     return rebuilt(tree, list(map(outline, _children(tree)))) if is_branch(tree) else ...
 
@@ -131,7 +132,7 @@ def _paired(tree: Any, like: Any) -> list[tuple[Any, Any]] | None:
     if type(tree) in NODE_TYPES or type(like) in NODE_TYPES:
         if type(tree) is not type(like):
             return None
-        (ours, context), (theirs, needed) = map(NODE_TYPES[type(tree)].flatten, (tree, like))
+        (ours, context), (theirs, needed) = map(NODE_TYPES[type(tree)].flatten_fn, (tree, like))
         if context != needed:
             return None
         tree, like = list(ours), list(theirs)
@@ -142,22 +143,18 @@ def _paired(tree: Any, like: Any) -> list[tuple[Any, Any]] | None:
     return list(zip(tree, like, strict=True)) if len(tree) == len(like) else None
 
 
-def aligned(
-    op: str, role: str, tree: Any, like: Any, *, spreads: bool = False, goes_deeper: bool = False
-) -> list[Any]:
+def aligned(op: str, role: str, tree: Any, like: Any, *, spreads: bool = False) -> list[Any]:
     """The leaves of `tree` in the order of `like`'s.
 
-    With `spreads`, one leaf may stand for a whole branch, and with `goes_deeper` a whole branch for one leaf.
+    With `spreads`, one leaf may stand for a whole branch.
     """
-    if _is_leaf(like) and (goes_deeper or _is_leaf(tree)):
+    if _is_leaf(like) and _is_leaf(tree):
         return [tree]
     if spreads and _is_leaf(tree):
         return [tree] * len(leaves(like))
     if (pairs := _paired(tree, like)) is None:
         raise ValueError(f"{op}: {role} has the structure {_drawn(tree)}, where {_drawn(like)} is needed")
-    return [
-        leaf for pair in pairs for leaf in aligned(op, role, *pair, spreads=spreads, goes_deeper=goes_deeper)
-    ]
+    return [leaf for pair in pairs for leaf in aligned(op, role, *pair, spreads=spreads)]
 
 
 def _drawn(tree: Any) -> str:

@@ -16,7 +16,9 @@ __all__ = [
     "TorchFunctionMode",
     "disabled_torch_function",
     "get_default_nowrap_functions",
+    "get_ignored_functions",
     "get_overridable_functions",
+    "get_testing_overrides",
     "handle_torch_function",
     "has_torch_function",
     "has_torch_function_unary",
@@ -146,6 +148,14 @@ def wrap_torch_function(
     return decorate
 
 
+def _get_current_function_mode_stack() -> list[Any]:
+    return list(_overriding.current_state()[0])
+
+
+def _get_current_function_mode() -> Any:
+    return next(reversed(_get_current_function_mode_stack()), None)
+
+
 def is_tensor_like(inp: object) -> bool:
     """Whether it is a tensor, or has a `__torch_function__`."""
     return hasattr(type(inp), "__torch_function__")
@@ -184,6 +194,22 @@ def get_overridable_functions() -> dict[Any, list[Callable[..., Any]]]:
     for holder, _, function in _entries():
         found.setdefault(holder, []).append(function)
     return found
+
+
+def get_testing_overrides() -> dict[Callable[..., Any], Callable[..., int]]:
+    """For each overridable function, a dummy that takes any arguments and returns -1, to test a handler with."""
+    return {function: lambda *args, **kwargs: -1 for _, _, function in _entries()}
+
+
+def get_ignored_functions() -> set[Callable[..., Any]]:
+    """The public functions and methods that no handler is given, though it may see the ops inside them."""
+    holders = [*map(importlib.import_module, _NAMESPACES.values()), Var]
+    members = (
+        getattr(holder, name) for holder in holders for name in vars(holder) if not name.startswith("_")
+    )
+    return {
+        each for each in members if callable(each) and not isinstance(each, type) and each not in _names()
+    }
 
 
 @functools.cache

@@ -13,7 +13,7 @@ import numpy as np
 from .. import _C, _dlpack, _drawing, _overriding, _recording, _types, autograd
 from .._C import Generator, Tape, Var
 from .._constructors import TYPE_NAMES, TypedConstructor
-from . import copying, printing, sharing
+from . import copying, printing, sharing, storage
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -80,7 +80,11 @@ class _VarMethods:
 
     is_shared = sharing.is_shared
     share_memory_ = sharing.share_memory_
-    untyped_storage = sharing.untyped_storage
+    untyped_storage = storage.untyped_storage
+    is_set_to = storage.is_set_to
+    set_ = storage.set_
+    _typed_storage = storage.storage
+    storage = storage.storage
     __dlpack__ = _dlpack.export
     __dlpack_device__ = _dlpack.device_of
     __repr__ = printing.describe
@@ -146,7 +150,9 @@ class _VarMethods:
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
 
     def new(self: Any, *args: Any, device: Any = None) -> Var:
-        """Like `Var(...)`, in this tensor's dtype and on its device."""
+        """Like `Var(...)`, in this tensor's dtype and on its device; or a vector on a storage."""
+        if len(args) == 1 and storage.is_storage(args[0]):
+            return storage.set_(self.new_empty(0), args[0])
         return _C._construct(args, self.dtype, self.device if device is None else device)
 
     def resize_(self: Any, *size: Any) -> Any:

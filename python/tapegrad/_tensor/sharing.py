@@ -1,4 +1,4 @@
-"""The memory behind tensors, and sharing it between processes."""
+"""Sharing the memory behind tensors between processes."""
 
 import functools
 import mmap
@@ -178,30 +178,3 @@ def share_memory_(self: Var) -> Var:
             size = _C._whole_storage(self).numel()
             _C._move_storage(self, _segments.room(size))
     return self
-
-
-class Storage:
-    """All the memory that a tensor and its views lie in."""
-
-    def __init__(self, tensor: Var) -> None:
-        self._bytes = _C._whole_storage(tensor)
-
-    @property
-    def device(self) -> _C.device:
-        """Where it is."""
-        return self._bytes.device
-
-    def data_ptr(self) -> int:
-        """The address of the first byte."""
-        return self._bytes.data_ptr()
-
-    def nbytes(self) -> int:
-        """The size in bytes."""
-        return self._bytes.numel()
-
-    size = __len__ = nbytes
-
-
-def untyped_storage(self: Var) -> Storage:
-    """Says where its memory starts and how large it is, which tells whether two tensors share any."""
-    return Storage(self)

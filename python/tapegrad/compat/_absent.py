@@ -24,7 +24,7 @@ ABSENT: dict[str, dict[str, str]] = {
         "fx.passes.infra.pass_base": "PassBase PassResult",
         "fx.passes.shape_prop": "ShapeProp",
         "fx.experimental.proxy_tensor": "make_fx",
-        "fx.experimental.symbolic_shapes": "ShapeEnv",
+        "fx.experimental.symbolic_shapes": "GuardOnDataDependentSymNode ShapeEnv",
         "torch": "SymBool SymFloat SymInt",
     },
     "tapegrad has no compiler; tapegrad.replay(step) runs a step without Python's overhead": {
@@ -101,6 +101,17 @@ ABSENT: dict[str, dict[str, str]] = {
     },
     "tapegrad cannot run code that is compiled against PyTorch; define the op with tapegrad.library": {
         "utils.cpp_extension": "BuildExtension CUDAExtension CppExtension load load_inline",
+    },
+    "tapegrad captures a step as a graph with tapegrad.replay(step)": {
+        "cuda cuda.graphs": "CUDAGraph graph graph_pool_handle make_graphed_callables",
+    },
+    "tapegrad has no such device": {"xpu mps": "Event Stream"},
+    "a loader's workers end with its iterator, which is always a _BaseDataLoaderIter": {
+        "utils.data.dataloader": "_MultiProcessingDataLoaderIter",
+    },
+    "tapegrad's profiler gives one table, and has no schedule; put its scope around the steps": {
+        "profiler": "ProfilerAction(NONE WARMUP RECORD RECORD_AND_SAVE) schedule tensorboard_trace_handler",
+        "autograd.profiler": "EventList FunctionEvent",
     },
     "tapegrad has no nested tensors; pad the sequences, and mask the padding": {
         "nested": "as_nested_tensor nested_tensor nested_tensor_from_jagged to_padded_tensor",

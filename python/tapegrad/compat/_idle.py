@@ -64,6 +64,10 @@ def _use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> Non
     _remembered.update(deterministic=bool(mode), warn_only=bool(warn_only))
 
 
+def _deterministic_debug_mode() -> int:
+    return 0 if not _remembered.get("deterministic") else 1 if _remembered["warn_only"] else 2
+
+
 def _set_num_interop_threads(count: int) -> None:
     _remembered["interop"] = int(count)
 
@@ -101,6 +105,7 @@ IDLE: dict[str, dict[str, Any]] = {
         "fx._pytree: register_pytree_flatten_spec": nothing,
         "fx.graph_module: _USER_PRESERVED_ATTRIBUTES_KEY": "_user_preserved_attributes",
         "nn.attention.flex_attention: _DEFAULT_SPARSE_BLOCK_SIZE": 128,
+        "utils.data: functional_datapipe": constant(unchanged),
         "export: register_dataclass": nothing,
         "onnx: register_custom_op_symbolic unregister_custom_op_symbolic": nothing,
         "onnx.symbolic_helper: parse_args": constant(unchanged),
@@ -129,6 +134,7 @@ IDLE: dict[str, dict[str, Any]] = {
         "torch: are_deterministic_algorithms_enabled": _getter("deterministic", False),
         "torch: is_deterministic_algorithms_warn_only_enabled": _getter("warn_only", False),
         "backends.cudnn backends.mkldnn: deterministic": False,
+        "torch: get_deterministic_debug_mode": _deterministic_debug_mode,
         "utils.deterministic: fill_uninitialized_memory": False,
     },
     "there is one pool of threads, which set_num_threads sizes": {
@@ -142,7 +148,11 @@ IDLE: dict[str, dict[str, Any]] = {
         "mps xpu mtia: empty_cache manual_seed manual_seed_all seed synchronize": nothing,
         "mps: current_allocated_memory driver_allocated_memory": zero,
         "mps: get_rng_state": Refusal(NoDeviceError),
-        "xpu: get_device_name": Refusal(NoDeviceError),
+        "xpu: is_bf16_supported is_initialized": never,
+        "xpu: max_memory_allocated memory_allocated memory_reserved": zero,
+        "xpu: reset_peak_memory_stats": nothing,
+        "backends.mps: is_macos13_or_newer is_macos_or_newer": never,
+        "xpu: get_device_capability get_device_name get_device_properties": Refusal(NoDeviceError),
         "xpu mtia: current_device set_device": Refusal(NoDeviceError),
         "backends.mps: is_available is_built": never,
         "backends.mps: flags": scope,
@@ -158,6 +168,10 @@ IDLE: dict[str, dict[str, Any]] = {
         "backends.cudnn: version": nothing,
         "backends.cudnn backends.mkldnn: enabled": True,
         "backends.opt_einsum: enabled": False,
+        "backends.opt_einsum: strategy": None,
+        "backends.quantized: engine": "none",
+        "backends.quantized: supported_engines": ("none",),
+        "_C: _cuda_clearCublasWorkspaces": nothing,
         "backends.cudnn: benchmark": False,
         "backends.cudnn: benchmark_limit": None,
     },
@@ -170,15 +184,15 @@ IDLE: dict[str, dict[str, Any]] = {
     "there is one attention kernel": {
         "nn.attention: sdpa_kernel": scope,
         "backends.cuda: sdp_kernel": scope,
-        "backends.cuda: is_flash_attention_available": never,
+        "backends.cuda: can_use_efficient_attention can_use_flash_attention is_flash_attention_available": never,
+        "backends.cuda: SDPAParams allow_fp16_bf16_reduction_math_sdp": nothing,
         **{f"backends.cuda: enable_{kernel}_sdp": _setter(kernel) for kernel in _ATTENTION_KERNELS},
         **{f"backends.cuda: {kernel}_sdp_enabled": _getter(kernel, True) for kernel in _ATTENTION_KERNELS},
         "backends.mha: get_fastpath_enabled": never,
         "backends.mha: set_fastpath_enabled": nothing,
     },
     "tapegrad captures a step as a graph with tapegrad.replay(step)": {
-        "cuda: CUDAGraph graph": Refusal(NotImplementedError),
-        "cuda: is_current_stream_capturing": never,
+        "cuda xpu: is_current_stream_capturing": never,
     },
     "kernels are compiled for the GPU at hand": {"cuda: get_arch_list": empty_list},
     "all streams share one queue, so memory is never reused too early": {"Tensor: record_stream": nothing},
@@ -192,6 +206,8 @@ IDLE: dict[str, dict[str, Any]] = {
         "cuda.nvtx: range": scope,
         "cuda.nvtx: mark range_pop range_push": nothing,
         "_C: _log_api_usage_once": nothing,
+        "profiler autograd: kineto_available": never,
+        "autograd: _profiler_enabled": never,
     },
     "there is one way to share a tensor between processes": {
         "multiprocessing: get_sharing_strategy": constant("file_descriptor"),

@@ -8,6 +8,7 @@ from typing import Any
 from .. import _C, _overriding, _tree
 from .._autocast import autocast, is_autocast_enabled
 from .._C import Var
+from ..autograd.graph import increment_version
 from ._schema import Schema
 
 Kernel = Callable[..., Any]
@@ -79,7 +80,8 @@ class Operator:
             return self._through(wrapper, args, kwargs)
         if "backward" not in self._rules and self._kernel_key(key) == IMPLICIT:
             return self._rules[IMPLICIT](*args, **kwargs)
-        if not is_differentiated(tensors):
+        # Without a rule for the derivative, vmap's rule comes first, since it may be written in ops that have one.
+        if not is_differentiated(tensors) or ("backward" not in self._rules and _C._batching_level(tensors)):
             return self._run(key, args, kwargs)
         from . import _gradients
 
@@ -117,11 +119,17 @@ class Operator:
         return tensors_in([value for parameter, value in pairs if parameter.is_written])
 
     def _run(self, key: str, args: Arguments, kwargs: Keywords) -> Any:
+        if (level := _C._batching_level(tensors_in((args, kwargs)))) is not None:
+            from . import _batching
+
+            return _batching.batched(self, level, args, kwargs)
         found = self._kernel_key(key)
         if found is None:
             way = "register_fake" if key == "Meta" else "register_kernel"
             raise NotImplementedError(f"{self._qualified_name}: has no kernel for {key}; add one with {way}")
-        return self._rules[found](*args, **kwargs)
+        output = self._rules[found](*args, **kwargs)
+        increment_version(self._written(args, kwargs))
+        return output
 
 
 def _cast(value: Any, dtype: _C.dtype, device: str) -> Any:

@@ -1,6 +1,7 @@
 """What `torch` has beyond tapegrad's own names. Each file here adds its `__all__` to the module of the same name."""
 
 import functools
+import importlib
 from typing import Any
 
 import tapegrad as tg
@@ -32,17 +33,17 @@ from tapegrad.nn.functional import (
     threshold,
 )
 
+from . import _checks
 from .serialization import load, save
 from .sparse import mm as spmm
 from .sparse import sparse_coo_tensor
-from .storage import UntypedStorage
+from .storage import OLDER_CLASSES as _STORAGES
 from .torch_version import __version__
 
 __all__ = [
     "GradScaler",
-    "UntypedStorage",
     "__version__",
-    "_assert",
+    "_softmax_backward_data",
     "adaptive_avg_pool1d",
     "avg_pool1d",
     "bilinear",
@@ -53,12 +54,16 @@ __all__ = [
     "conv_transpose1d",
     "conv_transpose2d",
     "conv_transpose3d",
+    "get_autocast_cpu_dtype",
     "get_autocast_gpu_dtype",
+    "get_device_module",
     "group_norm",
     "hardshrink",
     "is_anomaly_enabled",
+    "is_autocast_cpu_enabled",
     "is_autocast_enabled",
     "layer_norm",
+    "legacy_contiguous_format",
     "load",
     "max_pool1d",
     "max_pool2d",
@@ -84,14 +89,27 @@ _ONLY_IN_FUNCTIONAL = (
 )
 _OLDER = {name: getattr(older, name) for name in older.__all__ if name not in _ONLY_IN_FUNCTIONAL}
 __all__ += list(_OLDER)
-globals().update(_OLDER)
+__all__ += [*_STORAGES, *_checks.__all__]
+globals().update(_OLDER | _STORAGES | {name: getattr(_checks, name) for name in _checks.__all__})
 
+legacy_contiguous_format = tg.contiguous_format
+is_autocast_cpu_enabled = functools.partial(tg.is_autocast_enabled, "cpu")
+get_autocast_cpu_dtype = functools.partial(tg.get_autocast_dtype, "cpu")
 get_autocast_gpu_dtype = functools.partial(tg.get_autocast_dtype, "cuda")
 
 
-def _assert(condition: object, message: str) -> None:
-    if not condition:
-        raise AssertionError(message)
+def get_device_module(device: str | tg.device | None = None) -> Any:
+    """`torch.cuda` and its like, for this device or else the best one."""
+    if device is None:
+        device = "cuda" if tg.cuda.is_available() else "cpu"
+    kind = str(device).partition(":")[0]
+    if kind not in ("cpu", "cuda", "mps", "mtia", "xpu"):
+        raise RuntimeError(f"get_device_module: there is no module torch.{kind}")
+    return importlib.import_module(f"torch.{kind}")
+
+
+def _softmax_backward_data(grad_output: tg.Var, output: tg.Var, dim: int, input_dtype: tg.dtype) -> tg.Var:
+    return (output * (grad_output - (grad_output * output).sum(dim, keepdim=True))).to(input_dtype)
 
 
 def is_autocast_enabled(device_type: str | None = None) -> bool:

@@ -1,32 +1,40 @@
-"""What `safetensors.torch` reads a file through."""
+"""The storages, and their older classes, of which each dtype has one."""
 
-import os
-
-import numpy as np
+from typing import Any, ClassVar
 
 import tapegrad as tg
+from tapegrad import TypedStorage, UntypedStorage
 
-__all__ = ["UntypedStorage"]
+__all__ = ["TypedStorage", "UntypedStorage"]
 
 
-class UntypedStorage:
-    """A file's bytes, mapped into memory. A slice of it is a tensor."""
+class _OfOneDtypeType(type):
+    def __instancecheck__(cls: Any, instance: object) -> bool:
+        return isinstance(instance, TypedStorage) and instance.dtype is cls.dtype
 
-    _bytes: tg.Var
+    def __call__(cls: Any, *args: Any, **options: Any) -> TypedStorage:
+        return TypedStorage(*args, dtype=cls.dtype, **options)
+
+
+class _OfOneDtype(metaclass=_OfOneDtypeType):
+    dtype: ClassVar[tg.dtype]
 
     @classmethod
-    def from_file(
-        cls, filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0
-    ) -> "UntypedStorage":
-        """Writes reach the file only if it is `shared`."""
-        storage = cls()
-        storage._bytes = tg.from_numpy(
-            np.memmap(filename, np.uint8, "r+" if shared else "c", shape=(nbytes,))
-        )
-        return storage
+    def from_buffer(cls, buffer: Any, byte_order: str = "native") -> TypedStorage:
+        """A copy of the bytes."""
+        if byte_order not in ("native", "little"):
+            raise ValueError(f"from_buffer: byte_order is 'native' or 'little', not {byte_order!r}")
+        return tg.frombuffer(buffer, dtype=cls.dtype).clone().storage()
 
-    def untyped(self) -> "UntypedStorage":
-        return self
+    _from_buffer = from_buffer
 
-    def __getitem__(self, part: slice) -> tg.Var:
-        return self._bytes[part]
+    @classmethod
+    def from_file(cls, filename: str, shared: bool = False, size: int = 0) -> TypedStorage:
+        memory = UntypedStorage.from_file(filename, shared, size * cls.dtype.itemsize)
+        return TypedStorage(dtype=cls.dtype, wrap_storage=memory)
+
+
+OLDER_CLASSES = {
+    f"{name}Storage": type(f"{name}Storage", (_OfOneDtype,), {"dtype": getattr(tg, f"{name}Tensor").dtype})
+    for name in ("BFloat16", "Bool", "Byte", "Char", "Double", "Float", "Half", "Int", "Long", "Short")
+}

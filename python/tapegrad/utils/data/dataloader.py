@@ -42,14 +42,14 @@ class _InProcess:
         return task if task is Exhausted else self._fetcher.fetch(task)
 
 
-class _Epoch:
+class _BaseDataLoaderIter:
     """One pass over a loader. It goes on with the next batch after one that raised."""
 
     def __init__(self, loader: DataLoader[Any], batches: _InProcess | Pool) -> None:
         self._loader, self._batches = loader, batches
         self._pins = loader.pin_memory and not _C._cuda_why_unavailable()
 
-    def __iter__(self) -> _Epoch:
+    def __iter__(self) -> _BaseDataLoaderIter:
         return self
 
     def __next__(self) -> Any:
@@ -159,6 +159,10 @@ class DataLoader(Generic[_T_co]):
         return len(BatchSampler(self.dataset, self.batch_size or 1, self.drop_last))
 
     def __iter__(self) -> Iterator[Any]:
+        return self._get_iterator()
+
+    def _get_iterator(self) -> Iterator[Any]:
+        """Subclasses override this, under PyTorch's name, to change the batches in the main process."""
         # Drawn without workers too, so that their number changes neither the order nor the caller's random numbers.
         seed = draw_seed(self.generator) // 2
         is_batched = self.batch_sampler is not None
@@ -166,10 +170,10 @@ class DataLoader(Generic[_T_co]):
         tasks = iter(self.batch_sampler if is_batched and not is_stream else self.sampler)
         fetcher = Fetcher(self.dataset, self.collate_fn, is_batched, self.batch_size, self.drop_last)
         if not self.num_workers:
-            return _Epoch(self, _InProcess(fetcher, tasks))
+            return _BaseDataLoaderIter(self, _InProcess(fetcher, tasks))
         from ._pool import Pool
 
         pool = self._pool if self._pool is not None and self._pool.is_usable else Pool(self, fetcher, seed)
         self._pool = pool if self.persistent_workers else None
         pool.start_epoch(tasks)
-        return _Epoch(self, pool)
+        return _BaseDataLoaderIter(self, pool)

@@ -1,12 +1,17 @@
 """The older spelling of mixed precision on the CPU."""
 
-import functools
+from typing import Any
 
 import tapegrad as tg
 
 __all__ = ["GradScaler", "autocast"]
 
-GradScaler = functools.partial(tg.amp.GradScaler, "cpu")
+
+class GradScaler(tg.amp.GradScaler):
+    """`GradScaler("cpu")`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("cpu", *args, **kwargs)
 
 
 def autocast(enabled: bool = True, dtype: tg.dtype | None = None, cache_enabled: bool = True) -> object:

@@ -2,7 +2,18 @@
 
 import enum
 
-from tapegrad import Generator, Size, Tensor, device, dtype, is_grad_enabled, layout, memory_format
+from tapegrad import (
+    Generator,
+    Size,
+    Tensor,
+    cuda,
+    device,
+    dtype,
+    get_default_device,
+    is_grad_enabled,
+    layout,
+    memory_format,
+)
 from tapegrad.overrides import DisableTorchFunction, DisableTorchFunctionSubclass
 from tapegrad.overrides import disabled_torch_function as _disabled_torch_function_impl
 from tapegrad.overrides import has_torch_function as _has_torch_function
@@ -17,6 +28,8 @@ __all__ = [
     "_TensorBase",
     "_TensorMeta",
     "_disabled_torch_function_impl",
+    "_get_accelerator",
+    "_get_default_device",
     "_has_torch_function",
     "device",
     "dtype",
@@ -32,3 +45,11 @@ DispatchKey = enum.Enum(
     "CPU CUDA Meta Autograd AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA AutocastXPU "
     "CompositeExplicitAutograd CompositeImplicitAutograd",
 )
+
+
+def _get_accelerator() -> device:
+    return device("cuda" if cuda.is_available() else "cpu")
+
+
+def _get_default_device() -> str:
+    return get_default_device().type

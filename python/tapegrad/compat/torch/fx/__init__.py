@@ -1,0 +1,1 @@
+"""What works of `fx` without tracing."""

@@ -1,0 +1,1 @@
+"""PyTorch's folder for `symbolic_shapes`."""
