@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _C, _types
 from ._C import Var
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 def is_tensor(obj: object) -> bool:
@@ -24,7 +21,7 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> _types.Size:
     return _C._broadcast_shapes(shapes)
 
 
-def from_numpy(ndarray: NDArray[Any]) -> Var:
+def from_numpy(ndarray: np.ndarray[Any, Any]) -> Var:
     """A tensor on the array's own memory. Writes through the array are not seen by the tape.
 
     A read-only array gives a tensor that refuses writes. So does an unaligned or byte-swapped one, which
@@ -41,7 +38,7 @@ class TypedConstructor(type):
     dtype: _types.dtype
     device_type: str
 
-    def __call__(cls, *args: Any, device: _C.Device | None = "cpu") -> Var:
+    def __call__(cls, *args: Any, device: str | int | _C.device | None = "cpu") -> Var:
         if device is not None and _C.device(device).type != cls.device_type:
             raise RuntimeError(
                 f"{cls.__name__}: makes tensors on {cls.device_type}, not on '{device}'; use tensor(..., device=...)"
@@ -57,7 +54,7 @@ class TypedConstructor(type):
 
 
 class _GpuConstructor(TypedConstructor):
-    def __call__(cls, *args: Any, device: _C.Device | None = "cuda") -> Var:
+    def __call__(cls, *args: Any, device: str | int | _C.device | None = "cuda") -> Var:
         return super().__call__(*args, device=device)
 
 

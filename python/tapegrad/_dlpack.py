@@ -66,7 +66,9 @@ def _capsule_of(producer: Any) -> Any:
         return producer.__dlpack__(**options)
 
 
-def from_dlpack(ext_tensor: Any, *, device: _C.Device | None = None, copy: bool | None = None) -> Var:
+def from_dlpack(
+    ext_tensor: Any, *, device: str | int | _C.device | None = None, copy: bool | None = None
+) -> Var:
     """A tensor on the memory of any object with `__dlpack__`, or of a DLPack capsule.
 
     Another `device` than the memory's needs a copy, which `copy=False` forbids.

@@ -6,7 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from .. import _C, _dlpack, _drawing, _overriding, _recording, _types, autograd
 from .._C import Generator, Tape, Var
 from .._constructors import TYPE_NAMES, TypedConstructor
 from . import copying, printing, sharing, storage
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _Class = TypeVar("_Class", bound=type)
 _TYPE_PACKAGES = {
@@ -143,8 +140,8 @@ class _VarMethods:
     def __contains__(self: Any, element: object) -> bool:
         return bool(self.eq(element).any())
 
-    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        array: NDArray[Any] = self.numpy()
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        array: np.ndarray[Any, Any] = self.numpy()
         if copy is False and dtype is not None and np.dtype(dtype) != array.dtype:
             raise ValueError(f"asarray: cannot give {self.dtype} as {np.dtype(dtype)} without a copy")
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))

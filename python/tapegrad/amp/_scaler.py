@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _C, _types, cuda
 from .._C import Var
 from .._limits import finfo
-
-if TYPE_CHECKING:
-    from ..optim import Optimizer
+from ..optim import Optimizer
 
 _FLOAT32 = _types.DTYPES["float32"]
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import tapegrad as tg
 
-from . import _methods, _names
+from . import _metadata, _methods, _names
 
 _DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
 _WELL_KNOWN_METHODS = (
@@ -88,6 +88,8 @@ def _bound(name: str) -> ModuleType:
 
 class _Importer:
     """Finds and loads everything under `torch`."""
+
+    find_distributions = staticmethod(_metadata.find_distributions)
 
     @classmethod
     def find_spec(

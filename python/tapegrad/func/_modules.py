@@ -12,6 +12,8 @@ from .._C import Var, stack
 
 if TYPE_CHECKING:
     from ..nn import Module
+else:
+    Module = Any  # for `typing.get_type_hints`; `nn` loads later
 
 
 class _Claims:

@@ -79,7 +79,7 @@ class Convertible:
     def _convert(self: _Self, dtype: _types.dtype) -> _Self:
         return self._replace(lambda x: x.to(dtype) if x.is_floating_point() else x)
 
-    def to_empty(self: _Self, *, device: _C.Device | None, recurse: bool = True) -> _Self:
+    def to_empty(self: _Self, *, device: str | int | _C.device | None, recurse: bool = True) -> _Self:
         """Gives the parameters and buffers memory on a device, without copying them, as one on "meta" needs.
 
         Their values are unspecified, except that those that are there already stay.
@@ -97,7 +97,7 @@ class Convertible:
         """Moves the parameters and buffers to the CPU."""
         return self._replace(Var.cpu)
 
-    def cuda(self: _Self, device: _C.Device | None = None) -> _Self:
+    def cuda(self: _Self, device: str | int | _C.device | None = None) -> _Self:
         """Moves the parameters and buffers to the GPU. The parameters stay the same objects."""
         target = _C.empty(0, device="cpu").cuda(device).device
         return self._replace(lambda x: x.to(target))

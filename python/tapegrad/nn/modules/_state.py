@@ -17,6 +17,8 @@ from ._hooks import Hook, Hooks
 
 if TYPE_CHECKING:
     from .module import Module
+else:
+    Module = Any  # for `typing.get_type_hints`; that module imports this one
 
 _EXTRA_STATE = "_extra_state"
 

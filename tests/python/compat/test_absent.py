@@ -1,0 +1,68 @@
+"""What libraries import and probe."""
+
+
+def test_what_we_lack_imports_and_raises_when_it_is_used(passes):
+    passes("""
+        import enum, importlib, pytest, torch
+        from tapegrad.compat import _absent
+
+        for owner in _absent.owners() - {"Tensor"}:
+            module = importlib.import_module(owner if owner == "torch" else f"torch.{owner}")
+            for name, thing in _absent.members(owner).items():
+                assert getattr(module, name) is thing, f"torch.{owner}.{name} exists, and needs no row"
+                if isinstance(thing, type) and issubclass(thing, (enum.Enum, Exception)):
+                    continue
+                if isinstance(thing, type):
+                    assert not isinstance(torch.ones(1), thing | None)
+                    thing = type("Own", (thing,), {"__init__": lambda self: None})
+                with pytest.raises(NotImplementedError, match=name):
+                    thing()
+            assert not hasattr(module, "anything")
+        assert torch.fx.Node is torch.fx.node.Node and torch.fx.wrap(len) is len
+    """)
+
+
+def test_atens_ops_are_our_functions(passes):
+    passes("""
+        import torch
+
+        aten, x = torch.ops.aten, torch.arange(6.0).view(2, 3)
+        assert aten.add.Tensor(x, x, alpha=2).equal(3 * x) and aten.view.default(x, [6]).shape == (6,)
+        assert aten.slice.Tensor(x, -1, 1).equal(x[:, 1:]) and aten._to_copy(x, dtype=torch.int8).dtype is torch.int8
+        assert len({aten.add.Tensor, aten.add.Tensor, aten.add.Scalar}) == 2
+        assert not hasattr(aten, "anything") and not hasattr(aten.add, "anything")
+    """)
+
+
+def test_type_hints_resolve(passes):
+    passes("""
+        import inspect, typing, torch
+        import torch.utils.data
+
+        failures = set()
+        modules = (torch, torch.nn, torch.nn.functional, torch.nn.init, torch.nn.utils, torch.optim, torch.optim.lr_scheduler,
+                   torch.utils.data, torch.cuda, torch.amp, torch.autograd, torch.func, torch.distributions, torch.cuda.amp)
+        for module in modules:
+            for name in module.__all__:
+                thing = getattr(module, name)
+                members = [member for _, member in inspect.getmembers(thing)] if inspect.isclass(thing) else []
+                for each in (thing, *members):
+                    try:
+                        if inspect.isclass(each) or inspect.isfunction(each):
+                            typing.get_type_hints(each)
+                    except Exception as error:
+                        failures.add((each.__module__, str(error)))
+                if name[0].isupper() and callable(thing):
+                    try:
+                        thing | None
+                    except TypeError:
+                        failures.add((module.__name__, name))
+        assert not failures, sorted(failures)
+    """)
+
+
+def test_libraries_learn_the_version_from_the_metadata(passes):
+    assert (
+        passes("import importlib.metadata as m, torch; print(m.version('torch') == str(torch.__version__))")
+        == "True"
+    )
