@@ -25,5 +25,6 @@ void bind_optimizers(Table& table);
 void bind_reductions(Table& table);
 void bind_shapes(Table& table);
 void bind_var_methods(Table& table);
+void bind_view_copies(Table& table);
 
 }  // namespace tg::python

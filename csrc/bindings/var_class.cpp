@@ -1,5 +1,6 @@
 #include "bindings/var_class.h"
 
+#include "autograd/node.h"
 #include "bindings/arguments.h"
 #include "bindings/exchange/data.h"
 #include "bindings/exchange/numpy.h"
@@ -97,6 +98,9 @@ PyGetSetDef properties[] = {
      "int: A number that no other Var ever has; copies share it."},
     {"is_leaf", getter<[](const Var& v) { return v.is_leaf(); }>, nullptr,
      "bool: Whether no recorded op made it."},
+    {"retains_grad",
+     getter<[](const Var& v) { return !v.is_leaf() && v.current().cell && v.current().cell->is_open; }>,
+     nullptr, "bool: Whether `retain_grad` makes this tensor keep its gradient, though it is no leaf."},
     {"has_grad", getter<[](const Var& v) { return static_cast<bool>(v.grad()); }>, nullptr,
      "bool: Whether a gradient has arrived."},
     {"_version", getter<[](const Var& v) { return v.value().storage().version(); }>, nullptr,

@@ -15,6 +15,7 @@ from ._types import (
     Edge,
     Eigen,
     Histogram,
+    HistogramDD,
     LeastSquares,
     MinMax,
     Operation,
@@ -39,11 +40,14 @@ __all__ = [
     "acos",
     "acosh",
     "add",
+    "addbmm",
     "addcdiv",
     "addcmul",
     "addmm",
     "addmv",
+    "addr",
     "adjoint",
+    "alias_copy",
     "all",
     "allclose",
     "amax",
@@ -64,6 +68,8 @@ __all__ = [
     "argsort",
     "argwhere",
     "as_strided",
+    "as_strided_copy",
+    "as_strided_scatter",
     "as_tensor",
     "asin",
     "asinh",
@@ -124,23 +130,29 @@ __all__ = [
     "deg2rad",
     "det",
     "detach",
+    "detach_copy",
     "device",
     "diag",
     "diag_embed",
     "diagflat",
     "diagonal",
+    "diagonal_copy",
+    "diagonal_scatter",
     "diff",
     "digamma",
     "dist",
     "div",
     "divide",
     "dot",
+    "dsplit",
     "dstack",
     "dtype",
     "einsum",
     "empty",
     "empty_lasting",
     "empty_like",
+    "empty_permuted",
+    "empty_strided",
     "enable_grad",
     "eq",
     "equal",
@@ -149,8 +161,11 @@ __all__ = [
     "erfinv",
     "exp",
     "exp2",
+    "expand_copy",
     "expm1",
     "eye",
+    "fill",
+    "fill_",
     "fix",
     "flatten",
     "flip",
@@ -172,12 +187,15 @@ __all__ = [
     "get_default_dtype",
     "get_device",
     "get_num_threads",
+    "gradient",
     "greater",
     "greater_equal",
     "gt",
+    "hash_tensor",
     "heaviside",
     "histc",
     "histogram",
+    "histogramdd",
     "hsplit",
     "hstack",
     "hypot",
@@ -186,13 +204,19 @@ __all__ = [
     "index_copy",
     "index_fill",
     "index_put",
+    "index_reduce",
     "index_select",
     "inner",
     "inverse",
     "is_complex",
+    "is_conj",
     "is_floating_point",
     "is_grad_enabled",
+    "is_neg",
+    "is_nonzero",
     "is_recording",
+    "is_same_size",
+    "is_signed",
     "isclose",
     "isfinite",
     "isin",
@@ -200,6 +224,7 @@ __all__ = [
     "isnan",
     "isneginf",
     "isposinf",
+    "isreal",
     "kron",
     "kthvalue",
     "le",
@@ -214,6 +239,7 @@ __all__ = [
     "log2",
     "log_softmax",
     "logaddexp",
+    "logaddexp2",
     "logcumsumexp",
     "logdet",
     "logical_and",
@@ -241,6 +267,7 @@ __all__ = [
     "mode",
     "moveaxis",
     "movedim",
+    "msort",
     "mul",
     "multinomial",
     "multiply",
@@ -251,10 +278,12 @@ __all__ = [
     "nanquantile",
     "nansum",
     "narrow",
+    "narrow_copy",
     "ne",
     "neg",
     "negative",
     "nonzero",
+    "nonzero_static",
     "norm",
     "normal",
     "not_equal",
@@ -265,16 +294,19 @@ __all__ = [
     "pairwise_distance",
     "pdist",
     "permute",
+    "permute_copy",
     "pinverse",
     "pixel_shuffle",
     "pixel_unshuffle",
     "poisson",
     "polar",
     "polygamma",
+    "positive",
     "pow",
     "prelu",
     "prod",
     "promote_types",
+    "put",
     "quantile",
     "rad2deg",
     "rand",
@@ -293,18 +325,23 @@ __all__ = [
     "repeat_interleave",
     "reshape",
     "resolve_conj",
+    "resolve_neg",
     "result_type",
     "roll",
     "rot90",
     "round",
     "row_stack",
     "rsqrt",
+    "rsub",
     "scalar_tensor",
     "scatter",
     "scatter_add",
     "scatter_reduce",
     "searchsorted",
+    "segment_reduce",
     "select",
+    "select_copy",
+    "select_scatter",
     "selu",
     "set_default_device",
     "set_default_dtype",
@@ -316,14 +353,19 @@ __all__ = [
     "sin",
     "sinc",
     "sinh",
+    "slice_copy",
+    "slice_scatter",
     "slogdet",
     "softmax",
     "sort",
     "split",
+    "split_copy",
     "split_with_sizes",
+    "split_with_sizes_copy",
     "sqrt",
     "square",
     "squeeze",
+    "squeeze_copy",
     "stack",
     "std",
     "std_mean",
@@ -334,6 +376,7 @@ __all__ = [
     "swapaxes",
     "swapdims",
     "t",
+    "t_copy",
     "take",
     "take_along_dim",
     "tan",
@@ -345,6 +388,7 @@ __all__ = [
     "topk",
     "trace",
     "transpose",
+    "transpose_copy",
     "trapezoid",
     "trapz",
     "tril",
@@ -354,20 +398,30 @@ __all__ = [
     "true_divide",
     "trunc",
     "unbind",
+    "unbind_copy",
     "unflatten",
+    "unfold_copy",
     "unique",
     "unique_consecutive",
     "unravel_index",
+    "unsafe_chunk",
+    "unsafe_split",
+    "unsafe_split_with_sizes",
     "unsqueeze",
+    "unsqueeze_copy",
     "var",
     "var_mean",
     "vdot",
     "view_as_complex",
+    "view_as_complex_copy",
     "view_as_real",
+    "view_as_real_copy",
+    "view_copy",
     "vsplit",
     "vstack",
     "where",
     "xlogy",
+    "zero_",
     "zeros",
     "zeros_like",
 ]
@@ -502,11 +556,15 @@ class Var:
     ) -> Any: ...
     def as_subclass(self, cls: builtins.type[_Subclass]) -> _Subclass: ...
     def apply_(self, callable: Callable[[Any], Any]) -> Self: ...
+    def map_(self, tensor: Var, callable: Callable[[Any, Any], Any]) -> Self: ...
+    def map2_(self, x: Var, y: Var, callable: Callable[[Any, Any, Any], Any]) -> Self: ...
+    def __div__(self, other: Operand) -> Var: ...
+    def __rdiv__(self, other: Operand) -> Var: ...
     def new(self, *args: Any, device: Device | None = None) -> Var: ...
     def resize_(self, *size: Any) -> Self: ...
     def resize_as_(self, other: Var) -> Self: ...
     def register_post_accumulate_grad_hook(self, hook: Callable[[Var], object]) -> RemovableHandle: ...
-    def is_signed(self) -> builtins.bool: ...
+    def is_inference(self) -> builtins.bool: ...
     def is_shared(self) -> builtins.bool: ...
     def share_memory_(self) -> Self: ...
     def untyped_storage(self) -> UntypedStorage: ...
@@ -548,6 +606,9 @@ class Var:
     @property
     def is_leaf(self) -> builtins.bool:
         """Whether no recorded op made it."""
+    @property
+    def retains_grad(self) -> builtins.bool:
+        """Whether `retain_grad` makes this tensor keep its gradient, though it is no leaf."""
     @property
     def has_grad(self) -> builtins.bool:
         """Whether a gradient has arrived."""
@@ -602,6 +663,10 @@ class Var:
     def add_(self, other: Operand, *, alpha: Operand) -> Var: ...
     @overload
     def add_(self, alpha: Operand, other: Var) -> Var: ...
+    def addbmm(self, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """beta * input + alpha * (batch1 @ batch2).sum(0)"""
+    def addbmm_(self, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """The in-place form of `addbmm`."""
     @overload
     def addcdiv(self, tensor1: Var, tensor2: Var, *, value: Operand = 1) -> Var:
         """input + value * tensor1 / tensor2"""
@@ -630,6 +695,10 @@ class Var:
         """beta * input + alpha * (mat @ vec)"""
     def addmv_(self, mat: Var, vec: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
         """The in-place form of `addmv`."""
+    def addr(self, vec1: Var, vec2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """beta * input + alpha * outer(vec1, vec2)"""
+    def addr_(self, vec1: Var, vec2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
+        """The in-place form of `addr`."""
     def adjoint(self) -> Var:
         """The conjugate transpose of the last two dimensions."""
     def all(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
@@ -692,6 +761,12 @@ class Var:
         """The positions of the nonzero elements, one row each."""
     def as_strided(self, size: Ints, stride: Ints, storage_offset: builtins.int | None = None) -> Var:
         """A view with this layout in the input's memory, which it must not leave."""
+    def as_strided_(self, size: Ints, stride: Ints, storage_offset: builtins.int | None = None) -> Var:
+        """The in-place form of `as_strided`, for a tensor that has no derivative."""
+    def as_strided_scatter(
+        self, src: Var, size: Ints, stride: Ints, storage_offset: builtins.int | None = None
+    ) -> Var:
+        """A copy with `src` in the place that `as_strided` shows."""
     def asin(self) -> Var:
         """The inverse sine."""
     def asin_(self) -> Var:
@@ -732,7 +807,7 @@ class Var:
     def bernoulli(self, p: Operand, *, generator: Generator | None = None) -> Var: ...
     def bernoulli_(self, p: Operand = 0.5, *, generator: Generator | None = None) -> Var:
         """Fills with ones with probability `p`, and zeros otherwise."""
-    def bfloat16(self) -> Var:
+    def bfloat16(self, memory_format: Any | None = None) -> Var:
         """Converts to bfloat16."""
     def bincount(self, weights: Var | None = None, minlength: builtins.int = 0) -> Var:
         """How often each non-negative integer occurs, or the sum of its weights."""
@@ -762,25 +837,25 @@ class Var:
         """The in-place form of `bitwise_xor`."""
     def bmm(self, mat2: Var) -> Var:
         """The products of two batches of matrices."""
-    def bool(self) -> Var:
+    def bool(self, memory_format: Any | None = None) -> Var:
         """Converts to bool."""
     def broadcast_to(self, *size: Ints) -> Var:
         """A view broadcast to `size`."""
-    def byte(self) -> Var:
+    def byte(self, memory_format: Any | None = None) -> Var:
         """Converts to uint8."""
     def cauchy_(
         self, median: builtins.float = 0.0, sigma: builtins.float = 1.0, *, generator: Generator | None = None
     ) -> Var:
         """Fills with Cauchy samples."""
-    def cdouble(self) -> Var:
+    def cdouble(self, memory_format: Any | None = None) -> Var:
         """Converts to complex128."""
     def ceil(self) -> Var:
         """Rounds up."""
     def ceil_(self) -> Var:
         """The in-place form of `ceil`."""
-    def cfloat(self) -> Var:
+    def cfloat(self, memory_format: Any | None = None) -> Var:
         """Converts to complex64."""
-    def char(self) -> Var:
+    def char(self, memory_format: Any | None = None) -> Var:
         """Converts to int8."""
     def cholesky_inverse(self, upper: builtins.bool = False) -> Var:
         """The inverse of the matrix that has this Cholesky factor."""
@@ -812,7 +887,9 @@ class Var:
     def conj(self) -> Var:
         """The complex conjugate: a new tensor, or a real input itself."""
     def conj_physical(self) -> Var:
-        """The complex conjugate: a new tensor, or a real input itself."""
+        """The same as `conj`."""
+    def conj_physical_(self) -> Var:
+        """The in-place form of `conj_physical`."""
     @overload
     def contiguous(self) -> Var:
         """The tensor itself if it is contiguous, or else a copy that is."""
@@ -883,6 +960,10 @@ class Var:
         """All the elements as a diagonal matrix."""
     def diagonal(self, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Var:
         """A view of a diagonal, as the last dimension."""
+    def diagonal_scatter(
+        self, src: Var, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1
+    ) -> Var:
+        """A copy with `src` in the place that `diagonal` shows."""
     def diff(
         self,
         n: builtins.int = 1,
@@ -897,6 +978,8 @@ class Var:
         """The in-place form of `digamma`."""
     def dim(self) -> builtins.int:
         """The number of dimensions."""
+    def dim_order(self) -> tuple[builtins.int, ...]:
+        """The dimensions from the outermost in memory to the innermost."""
     def dist(self, other: Var, p: builtins.float = 2.0) -> Var:
         """The norm of input - other."""
     @overload
@@ -921,8 +1004,13 @@ class Var:
     def divide_(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
     def dot(self, tensor: Var) -> Var:
         """The dot product of two vectors, with no conjugation."""
-    def double(self) -> Var:
+    def double(self, memory_format: Any | None = None) -> Var:
         """Converts to float64."""
+    @overload
+    def dsplit(self, sections: builtins.int) -> tuple[Var, ...]:
+        """`tensor_split` along the third dimension."""
+    @overload
+    def dsplit(self, indices: Ints) -> tuple[Var, ...]: ...
     def element_size(self) -> builtins.int:
         """The bytes in one element."""
     def eq(self, other: Operand) -> Var:
@@ -977,10 +1065,12 @@ class Var:
         """A copy with the columns reversed."""
     def flipud(self) -> Var:
         """A copy with the rows reversed."""
-    def float(self) -> Var:
+    def float(self, memory_format: Any | None = None) -> Var:
         """Converts to float32."""
     def float_power(self, exponent: Operand) -> Var:
         """`pow` in double precision."""
+    def float_power_(self, exponent: Operand) -> Var:
+        """The in-place form of `float_power`."""
     def floor(self) -> Var:
         """Rounds down."""
     def floor_(self) -> Var:
@@ -1026,8 +1116,14 @@ class Var:
         """input > other"""
     def gt_(self, other: Operand) -> Var:
         """The in-place form of `gt`."""
-    def half(self) -> Var:
+    def half(self, memory_format: Any | None = None) -> Var:
         """Converts to float16."""
+    def hardshrink(self, lambd: builtins.float = 0.5) -> Var:
+        """Zeroes the elements within `lambd` of zero."""
+    def hash_tensor(
+        self, dim: Ints | None = None, *, keepdim: builtins.bool = False, mode: builtins.int = 0
+    ) -> Var:
+        """The exclusive or of the elements' bits, widened to 64, as uint64."""
     def heaviside(self, values: Var) -> Var:
         """0 below zero, 1 above it, and `values` at zero."""
     def heaviside_(self, values: Var) -> Var:
@@ -1073,16 +1169,26 @@ class Var:
         """A copy after `copy[indices] = values`, or after adding them with `accumulate`."""
     def index_put_(self, indices: Sequence[Var], values: Var, accumulate: builtins.bool = False) -> Var:
         """The in-place form of `index_put`."""
+    def index_reduce(
+        self, dim: builtins.int, index: Var, source: Var, reduce: str, *, include_self: builtins.bool = True
+    ) -> Var:
+        """Like `index_add`, but combines with 'prod', 'mean', 'amax' or 'amin'."""
+    def index_reduce_(
+        self, dim: builtins.int, index: Var, source: Var, reduce: str, *, include_self: builtins.bool = True
+    ) -> Var:
+        """The in-place form of `index_reduce`."""
     def index_select(self, dim: builtins.int, index: Var) -> Var:
         """The slices along `dim` at these positions."""
     def inner(self, other: Var) -> Var:
         """The sums of products over the last dimensions."""
-    def int(self) -> Var:
+    def int(self, memory_format: Any | None = None) -> Var:
         """Converts to int32."""
     def inverse(self) -> Var:
         """The inverse of each matrix. A singular one raises `linalg.LinAlgError`."""
     def is_complex(self) -> builtins.bool:
         """Whether the dtype is complex."""
+    def is_conj(self) -> builtins.bool:
+        """False: `conj` is never lazy here."""
     @overload
     def is_contiguous(self) -> builtins.bool:
         """Whether the elements lie in row-major order without gaps."""
@@ -1090,8 +1196,16 @@ class Var:
     def is_contiguous(self, *, memory_format: Any) -> builtins.bool: ...
     def is_floating_point(self) -> builtins.bool:
         """Whether the dtype is a real floating one."""
+    def is_neg(self) -> builtins.bool:
+        """False: `neg` is never lazy here."""
+    def is_nonzero(self) -> builtins.bool:
+        """Whether the only element is not zero."""
     def is_pinned(self) -> builtins.bool:
         """Whether its memory is page-locked."""
+    def is_same_size(self, other: Var) -> builtins.bool:
+        """Whether both have one shape."""
+    def is_signed(self) -> builtins.bool:
+        """Whether the dtype has negative values."""
     def isclose(
         self,
         other: Var,
@@ -1110,6 +1224,8 @@ class Var:
         """Which elements are -inf."""
     def isposinf(self) -> Var:
         """Which elements are inf."""
+    def isreal(self) -> Var:
+        """Which elements have no imaginary part."""
     def item(self) -> Any:
         """The only element, as a Python number."""
     def kron(self, other: Var) -> Var:
@@ -1162,6 +1278,8 @@ class Var:
         """The logarithm of `softmax`, without overflow or cancellation."""
     def logaddexp(self, other: Operand) -> Var:
         """log(exp(input) + exp(other)), without overflow."""
+    def logaddexp2(self, other: Var) -> Var:
+        """`logaddexp` to base 2."""
     def logcumsumexp(self, dim: builtins.int) -> Var:
         """The running `logsumexp` along `dim`."""
     def logdet(self) -> Var:
@@ -1188,7 +1306,7 @@ class Var:
         """The in-place form of `logit`."""
     def logsumexp(self, dim: Ints, keepdim: builtins.bool = False) -> Var:
         """log(sum(exp(input))), without overflow."""
-    def long(self) -> Var:
+    def long(self, memory_format: Any | None = None) -> Var:
         """Converts to int64."""
     def lt(self, other: Operand) -> Var:
         """input < other"""
@@ -1247,6 +1365,8 @@ class Var:
         """A view with dimensions moved, and the others in their order."""
     def movedim(self, source: Ints, destination: Ints) -> Var:
         """A view with dimensions moved, and the others in their order."""
+    def msort(self) -> Var:
+        """The elements in order along the first dimension."""
     def mul(self, other: Operand) -> Var:
         """input * other"""
     def mul_(self, other: Operand) -> Var:
@@ -1303,6 +1423,8 @@ class Var:
         """The sum, with NaN counted as zero."""
     def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Var:
         """A view of `length` slices along `dim`."""
+    def narrow_copy(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Var:
+        """A contiguous copy of what `narrow` shows."""
     def ndimension(self) -> builtins.int:
         """The number of dimensions."""
     def ne(self, other: Operand) -> Var:
@@ -1329,6 +1451,18 @@ class Var:
         layout: layout | None = None,
     ) -> Var:
         """`empty`, in this tensor's dtype."""
+    def new_empty_strided(
+        self,
+        size: Ints,
+        stride: Ints,
+        *,
+        dtype: _types.dtype | None = None,
+        device: Device | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool = False,
+        layout: layout | None = None,
+    ) -> Var:
+        """`empty_strided`, in this tensor's dtype."""
     def new_full(
         self,
         size: Ints,
@@ -1378,6 +1512,8 @@ class Var:
         dimension."""
     @overload
     def nonzero(self, *, as_tuple: builtins.bool) -> Any: ...
+    def nonzero_static(self, *, size: builtins.int, fill_value: builtins.int = -1) -> Var:
+        """`nonzero`, cut or padded to `size` rows, so that vmap and replay take it."""
     def norm(
         self,
         p: builtins.float | str | None = "fro",
@@ -1412,14 +1548,22 @@ class Var:
         """The derivative of `digamma` of order `n`."""
     def polygamma_(self, n: builtins.int) -> Var:
         """The in-place form of `polygamma`."""
+    def positive(self) -> Var:
+        """+input, which is the input itself."""
     def pow(self, exponent: Operand) -> Var:
         """input ** exponent"""
     def pow_(self, exponent: Operand) -> Var:
         """The in-place form of `pow`."""
+    def prelu(self, weight: Var) -> Var:
+        """`leaky_relu` with one learned slope, or one for each channel."""
     def prod(
         self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
     ) -> Var:
         """The product over `dim`, or of everything."""
+    def put(self, index: Var, source: Var, accumulate: builtins.bool = False) -> Var:
+        """A copy with the source's elements set, or added, at these positions of the flattened input."""
+    def put_(self, index: Var, source: Var, accumulate: builtins.bool = False) -> Var:
+        """The in-place form of `put`."""
     def quantile(
         self,
         q: Operand,
@@ -1479,6 +1623,8 @@ class Var:
         """A view under another shape that shares this tensor's gradient too, and records no op."""
     def resolve_conj(self) -> Var:
         """The input itself: `conj` is never lazy here."""
+    def resolve_neg(self) -> Var:
+        """The input itself: `neg` is never lazy here."""
     def retain_grad(self) -> None:
         """Makes `backward` fill the `.grad` of a tensor that is not a leaf."""
     def roll(self, shifts: Ints, dims: Ints | None = None) -> Var:
@@ -1532,11 +1678,13 @@ class Var:
         """The in-place form of `scatter_reduce`."""
     def select(self, dim: builtins.int, index: builtins.int) -> Var:
         """A view of one slice, without that dimension."""
+    def select_scatter(self, src: Var, dim: builtins.int, index: builtins.int) -> Var:
+        """A copy with `src` in the place that `select` shows."""
     def sgn(self) -> Var:
         """input / abs(input), and 0 at zero; for complex numbers too."""
     def sgn_(self) -> Var:
         """The in-place form of `sgn`."""
-    def short(self) -> Var:
+    def short(self, memory_format: Any | None = None) -> Var:
         """Converts to int16."""
     def sigmoid(self) -> Var:
         """1 / (1 + exp(-input))"""
@@ -1565,6 +1713,15 @@ class Var:
         """The shape, or the size of one dimension."""
     @overload
     def size(self, dim: builtins.int) -> builtins.int: ...
+    def slice_scatter(
+        self,
+        src: Var,
+        dim: builtins.int = 0,
+        start: builtins.int | None = None,
+        end: builtins.int | None = None,
+        step: builtins.int = 1,
+    ) -> Var:
+        """A copy with `src` in the slice start:end:step along `dim`."""
     def slogdet(self) -> SignLogDet:
         """The determinant's sign, and the logarithm of its magnitude."""
     def softmax(self, dim: builtins.int, dtype: _types.dtype | None = None) -> Var:
@@ -1787,6 +1944,15 @@ class Var:
         dim: builtins.int | None = None,
     ) -> Any:
         """Like `unique`, but merges only equal neighbours."""
+    def unsafe_chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+        """Views of at most `chunks` equal pieces; the last may be smaller."""
+    @overload
+    def unsafe_split(self, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+        """Views of pieces of one size, or of the sizes listed."""
+    @overload
+    def unsafe_split(self, split_size: Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Var, ...]: ...
+    def unsafe_split_with_sizes(self, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
+        """Views of pieces of the sizes listed."""
     def unsqueeze(self, dim: builtins.int) -> Var:
         """Inserts a dimension of size 1."""
     def unsqueeze_(self, dim: builtins.int) -> Var:
@@ -3152,6 +3318,11 @@ def add(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 def add(input: Operand, other: Operand, *, alpha: Operand, out: Var | None = None) -> Var: ...
 @overload
 def add(input: Var, alpha: Operand, other: Var, *, out: Var | None = None) -> Var: ...
+def addbmm(
+    input: Var, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
+) -> Var:
+    """beta * input + alpha * (batch1 @ batch2).sum(0)"""
+
 @overload
 def addcdiv(input: Var, tensor1: Var, tensor2: Var, *, value: Operand = 1, out: Var | None = None) -> Var:
     """input + value * tensor1 / tensor2"""
@@ -3164,18 +3335,38 @@ def addcmul(input: Var, tensor1: Var, tensor2: Var, *, value: Operand = 1, out: 
 
 @overload
 def addcmul(input: Var, value: Operand, tensor1: Var, tensor2: Var, *, out: Var | None = None) -> Var: ...
+@overload
 def addmm(
     input: Var, mat1: Var, mat2: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
 ) -> Var:
     """beta * input + alpha * (mat1 @ mat2)"""
 
+@overload
+def addmm(
+    input: Var,
+    mat1: Var,
+    mat2: Var,
+    out_dtype: _types.dtype,
+    *,
+    beta: Operand = 1,
+    alpha: Operand = 1,
+    out: Var | None = None,
+) -> Var: ...
 def addmv(
     input: Var, mat: Var, vec: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
 ) -> Var:
     """beta * input + alpha * (mat @ vec)"""
 
+def addr(
+    input: Var, vec1: Var, vec2: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
+) -> Var:
+    """beta * input + alpha * outer(vec1, vec2)"""
+
 def adjoint(input: Var, *, out: Var | None = None) -> Var:
     """The conjugate transpose of the last two dimensions."""
+
+def alias_copy(input: Var, *, out: Var | None = None) -> Var:
+    """A contiguous copy."""
 
 def all(
     input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
@@ -3306,6 +3497,27 @@ def as_strided(
 ) -> Var:
     """A view with this layout in the input's memory, which it must not leave."""
 
+def as_strided_copy(
+    input: Var,
+    size: Ints,
+    stride: Ints,
+    storage_offset: builtins.int | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A contiguous copy of what `as_strided` shows."""
+
+def as_strided_scatter(
+    input: Var,
+    src: Var,
+    size: Ints,
+    stride: Ints,
+    storage_offset: builtins.int | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A copy with `src` in the place that `as_strided` shows."""
+
 def as_tensor(
     data: Any, dtype: _types.dtype | None = None, device: Device | None = None, *, out: Var | None = None
 ) -> Var:
@@ -3338,11 +3550,23 @@ def atleast_3d(*tensors: Sequence[Var] | Var) -> Any:
 def available_memory() -> builtins.int:
     """The bytes of memory that this process may use: the machine's, or its container's limit."""
 
+@overload
 def baddbmm(
     input: Var, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1, out: Var | None = None
 ) -> Var:
     """`addmm` for batches of matrices."""
 
+@overload
+def baddbmm(
+    input: Var,
+    batch1: Var,
+    batch2: Var,
+    out_dtype: _types.dtype,
+    *,
+    beta: Operand = 1,
+    alpha: Operand = 1,
+    out: Var | None = None,
+) -> Var: ...
 @overload
 def bernoulli(input: Var, *, generator: Generator | None = None, out: Var | None = None) -> Var:
     """Ones with the input's probabilities, or with `p`, and zeros otherwise."""
@@ -3377,9 +3601,12 @@ def bitwise_xor(input: Operand, other: Operand, *, out: Var | None = None) -> Va
 def block_diag(*tensors: Sequence[Var] | Var, out: Var | None = None) -> Var:
     """The matrices along the diagonal of one matrix of zeros."""
 
+@overload
 def bmm(input: Var, mat2: Var, *, out: Var | None = None) -> Var:
     """The products of two batches of matrices."""
 
+@overload
+def bmm(input: Var, mat2: Var, out_dtype: _types.dtype, *, out: Var | None = None) -> Var: ...
 def broadcast_tensors(*tensors: Sequence[Var] | Var) -> tuple[Var, ...]:
     """Views of all the tensors in their common shape."""
 
@@ -3466,7 +3693,7 @@ def conj(input: Var, *, out: Var | None = None) -> Var:
     """The complex conjugate: a new tensor, or a real input itself."""
 
 def conj_physical(input: Var, *, out: Var | None = None) -> Var:
-    """The complex conjugate: a new tensor, or a real input itself."""
+    """The same as `conj`."""
 
 def copysign(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """The input's magnitude with the sign of `other`."""
@@ -3531,6 +3758,9 @@ def det(input: Var, *, out: Var | None = None) -> Var:
 def detach(input: Var, *, out: Var | None = None) -> Var:
     """The same elements, cut from every graph and tangent."""
 
+def detach_copy(input: Var, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `detach` shows."""
+
 def diag(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
     """A vector as a diagonal matrix, or a matrix's diagonal."""
 
@@ -3556,6 +3786,27 @@ def diagonal(
     out: Var | None = None,
 ) -> Var:
     """A view of a diagonal, as the last dimension."""
+
+def diagonal_copy(
+    input: Var,
+    offset: builtins.int = 0,
+    dim1: builtins.int = 0,
+    dim2: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A contiguous copy of what `diagonal` shows."""
+
+def diagonal_scatter(
+    input: Var,
+    src: Var,
+    offset: builtins.int = 0,
+    dim1: builtins.int = 0,
+    dim2: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A copy with `src` in the place that `diagonal` shows."""
 
 def diff(
     input: Var,
@@ -3589,6 +3840,12 @@ def divide(input: Operand, other: Operand, *, rounding_mode: str | None, out: Va
 def dot(input: Var, tensor: Var, *, out: Var | None = None) -> Var:
     """The dot product of two vectors, with no conjugation."""
 
+@overload
+def dsplit(input: Var, sections: builtins.int) -> tuple[Var, ...]:
+    """`tensor_split` along the third dimension."""
+
+@overload
+def dsplit(input: Var, indices: Ints) -> tuple[Var, ...]: ...
 def dstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
     """Joins along the third dimension."""
 
@@ -3636,6 +3893,32 @@ def empty_like(
 ) -> Var:
     """`empty`, in the input's shape and dtype."""
 
+def empty_permuted(
+    size: Ints,
+    physical_layout: Ints,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+    layout: layout | None = None,
+) -> Var:
+    """`empty`, with the dimensions in this order in memory, the outermost first."""
+
+def empty_strided(
+    size: Ints,
+    stride: Ints,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+    layout: layout | None = None,
+) -> Var:
+    """`empty`, with these strides."""
+
 def eq(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input == other"""
 
@@ -3657,6 +3940,9 @@ def exp(input: Var, *, out: Var | None = None) -> Var:
 def exp2(input: Var, *, out: Var | None = None) -> Var:
     """2 ** input"""
 
+def expand_copy(input: Var, size: Ints, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `expand` shows."""
+
 def expm1(input: Var, *, out: Var | None = None) -> Var:
     """exp(input) - 1, accurate near zero."""
 
@@ -3672,6 +3958,12 @@ def eye(
     layout: layout | None = None,
 ) -> Var:
     """A matrix with ones on its diagonal."""
+
+def fill(input: Var, value: Operand, *, out: Var | None = None) -> Var:
+    """A copy with every element set to `value`."""
+
+def fill_(input: Var, value: Operand) -> Var:
+    """Sets every element to `value`."""
 
 def fix(input: Var, *, out: Var | None = None) -> Var:
     """Rounds towards zero."""
@@ -3762,6 +4054,12 @@ def get_device(input: Var) -> builtins.int:
 def get_num_threads() -> builtins.int:
     """The most threads that one op uses."""
 
+def gradient(
+    input: Var, *, spacing: Any | None = None, dim: Ints | None = None, edge_order: builtins.int = 1
+) -> tuple[Var, ...]:
+    """The slopes of a sampled function along each of `dim`, by central differences. `spacing` is a
+    step, or a list with a step or a vector of coordinates for each dimension."""
+
 def greater(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input > other"""
 
@@ -3770,6 +4068,16 @@ def greater_equal(input: Operand, other: Operand, *, out: Var | None = None) -> 
 
 def gt(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input > other"""
+
+def hash_tensor(
+    input: Var,
+    dim: Ints | None = None,
+    *,
+    keepdim: builtins.bool = False,
+    mode: builtins.int = 0,
+    out: Var | None = None,
+) -> Var:
+    """The exclusive or of the elements' bits, widened to 64, as uint64."""
 
 def heaviside(input: Var, values: Var, *, out: Var | None = None) -> Var:
     """0 below zero, 1 above it, and `values` at zero."""
@@ -3805,6 +4113,18 @@ def histogram(
     density: builtins.bool = False,
     out: Sequence[Var] | None = None,
 ) -> Histogram: ...
+def histogramdd(
+    input: Var,
+    bins: Ints | Sequence[Var],
+    range: Any | None = None,
+    weight: Var | None = None,
+    density: builtins.bool = False,
+    *,
+    out: Sequence[Var] | None = None,
+) -> HistogramDD:
+    """`histogram` of the points whose coordinates are the last dimension. `bins` has the counts or the
+    edges for each coordinate, and `range` their ends, two by two."""
+
 @overload
 def hsplit(input: Var, sections: builtins.int) -> tuple[Var, ...]:
     """`tensor_split` along the columns."""
@@ -3841,6 +4161,18 @@ def index_put(
 ) -> Var:
     """A copy after `copy[indices] = values`, or after adding them with `accumulate`."""
 
+def index_reduce(
+    input: Var,
+    dim: builtins.int,
+    index: Var,
+    source: Var,
+    reduce: str,
+    *,
+    include_self: builtins.bool = True,
+    out: Var | None = None,
+) -> Var:
+    """Like `index_add`, but combines with 'prod', 'mean', 'amax' or 'amin'."""
+
 def index_select(input: Var, dim: builtins.int, index: Var, *, out: Var | None = None) -> Var:
     """The slices along `dim` at these positions."""
 
@@ -3853,14 +4185,29 @@ def inverse(input: Var, *, out: Var | None = None) -> Var:
 def is_complex(input: Var) -> builtins.bool:
     """Whether the dtype is complex."""
 
+def is_conj(input: Var) -> builtins.bool:
+    """False: `conj` is never lazy here."""
+
 def is_floating_point(input: Var) -> builtins.bool:
     """Whether the dtype is a real floating one."""
 
 def is_grad_enabled() -> builtins.bool:
     """Whether this thread records ops now."""
 
+def is_neg(input: Var) -> builtins.bool:
+    """False: `neg` is never lazy here."""
+
+def is_nonzero(input: Var) -> builtins.bool:
+    """Whether the only element is not zero."""
+
 def is_recording() -> builtins.bool:
     """Whether this thread records ops now."""
+
+def is_same_size(input: Var, other: Var) -> builtins.bool:
+    """Whether both have one shape."""
+
+def is_signed(input: Var) -> builtins.bool:
+    """Whether the dtype has negative values."""
 
 def isclose(
     input: Var,
@@ -3897,6 +4244,9 @@ def isneginf(input: Var, *, out: Var | None = None) -> Var:
 
 def isposinf(input: Var, *, out: Var | None = None) -> Var:
     """Which elements are inf."""
+
+def isreal(input: Var, *, out: Var | None = None) -> Var:
+    """Which elements have no imaginary part."""
 
 def kron(input: Var, other: Var, *, out: Var | None = None) -> Var:
     """The Kronecker product."""
@@ -3959,6 +4309,9 @@ def log_softmax(
 
 def logaddexp(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """log(exp(input) + exp(other)), without overflow."""
+
+def logaddexp2(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """`logaddexp` to base 2."""
 
 def logcumsumexp(input: Var, dim: builtins.int, *, out: Var | None = None) -> Var:
     """The running `logsumexp` along `dim`."""
@@ -4069,9 +4422,12 @@ def min(
 def minimum(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """The smaller of each pair. NaN wins, and ties share the gradient."""
 
+@overload
 def mm(input: Var, mat2: Var, *, out: Var | None = None) -> Var:
     """The product of two matrices."""
 
+@overload
+def mm(input: Var, mat2: Var, out_dtype: _types.dtype, *, out: Var | None = None) -> Var: ...
 def mode(
     input: Var, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Sequence[Var] | None = None
 ) -> ValuesIndices:
@@ -4082,6 +4438,9 @@ def moveaxis(input: Var, source: Ints, destination: Ints, *, out: Var | None = N
 
 def movedim(input: Var, source: Ints, destination: Ints, *, out: Var | None = None) -> Var:
     """A view with dimensions moved, and the others in their order."""
+
+def msort(input: Var, *, out: Var | None = None) -> Var:
+    """The elements in order along the first dimension."""
 
 def mul(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input * other"""
@@ -4156,6 +4515,11 @@ def narrow(
 ) -> Var:
     """A view of `length` slices along `dim`."""
 
+def narrow_copy(
+    input: Var, dim: builtins.int, start: builtins.int, length: builtins.int, *, out: Var | None = None
+) -> Var:
+    """A contiguous copy of what `narrow` shows."""
+
 def ne(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input != other"""
 
@@ -4172,6 +4536,11 @@ def nonzero(input: Var, *, out: Var | None = None) -> Var:
 
 @overload
 def nonzero(input: Var, *, as_tuple: builtins.bool) -> Any: ...
+def nonzero_static(
+    input: Var, *, size: builtins.int, fill_value: builtins.int = -1, out: Var | None = None
+) -> Var:
+    """`nonzero`, cut or padded to `size` rows, so that vmap and replay take it."""
+
 def norm(
     input: Var,
     p: builtins.float | str | None = "fro",
@@ -4248,6 +4617,9 @@ def pdist(input: Var, p: builtins.float = 2.0, *, out: Var | None = None) -> Var
 def permute(input: Var, *dims: Ints, out: Var | None = None) -> Var:
     """A view with the dimensions in this order."""
 
+def permute_copy(input: Var, dims: Ints, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `permute` shows."""
+
 def pinverse(input: Var, rcond: builtins.float = 1e-15, *, out: Var | None = None) -> Var:
     """The older form of `linalg.pinv`."""
 
@@ -4265,6 +4637,9 @@ def polar(abs: Var, angle: Var, *, out: Var | None = None) -> Var:
 
 def polygamma(n: builtins.int, input: Var, *, out: Var | None = None) -> Var:
     """The derivative of `digamma` of order `n`."""
+
+def positive(input: Var, *, out: Var | None = None) -> Var:
+    """+input, which is the input itself."""
 
 def pow(input: Operand, exponent: Operand, *, out: Var | None = None) -> Var:
     """input ** exponent"""
@@ -4284,6 +4659,11 @@ def prod(
 
 def promote_types(type1: _types.dtype, type2: _types.dtype) -> _types.dtype:
     """The smallest dtype of the higher category that holds both."""
+
+def put(
+    input: Var, index: Var, source: Var, accumulate: builtins.bool = False, *, out: Var | None = None
+) -> Var:
+    """A copy with the source's elements set, or added, at these positions of the flattened input."""
 
 def quantile(
     input: Var,
@@ -4466,6 +4846,9 @@ def reshape(input: Var, *shape: Ints, out: Var | None = None) -> Var:
 def resolve_conj(input: Var, *, out: Var | None = None) -> Var:
     """The input itself: `conj` is never lazy here."""
 
+def resolve_neg(input: Var, *, out: Var | None = None) -> Var:
+    """The input itself: `neg` is never lazy here."""
+
 def result_type(tensor: Operand, other: Operand) -> _types.dtype:
     """The dtype of an arithmetic op on these operands."""
 
@@ -4486,6 +4869,9 @@ def row_stack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
 
 def rsqrt(input: Var, *, out: Var | None = None) -> Var:
     """1 / sqrt(input)"""
+
+def rsub(input: Var, other: Operand, *, alpha: Operand = 1, out: Var | None = None) -> Var:
+    """other - alpha * input"""
 
 def scalar_tensor(
     s: Operand,
@@ -4542,8 +4928,30 @@ def searchsorted(
     """Where each value would go in the sorted last dimension: before its equals, or after them with
     `right`. `sorter` holds the positions that put an unsorted sequence in order."""
 
+def segment_reduce(
+    data: Var,
+    reduce: str,
+    *,
+    lengths: Var | None = None,
+    offsets: Var | None = None,
+    axis: builtins.int = 0,
+    unsafe: builtins.bool = False,
+    initial: builtins.float | None = None,
+    out: Var | None = None,
+) -> Var:
+    """The 'sum', 'prod', 'mean', 'max' or 'min' of each run along `axis`, starting from `initial`. Give
+    the runs' `lengths` or the `offsets` between them. `unsafe` skips the check of those."""
+
 def select(input: Var, dim: builtins.int, index: builtins.int, *, out: Var | None = None) -> Var:
     """A view of one slice, without that dimension."""
+
+def select_copy(input: Var, dim: builtins.int, index: builtins.int, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `select` shows."""
+
+def select_scatter(
+    input: Var, src: Var, dim: builtins.int, index: builtins.int, *, out: Var | None = None
+) -> Var:
+    """A copy with `src` in the place that `select` shows."""
 
 def selu(input: Var, *, out: Var | None = None) -> Var:
     """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
@@ -4579,6 +4987,29 @@ def sinc(input: Var, *, out: Var | None = None) -> Var:
 def sinh(input: Var, *, out: Var | None = None) -> Var:
     """The hyperbolic sine."""
 
+def slice_copy(
+    input: Var,
+    dim: builtins.int = 0,
+    start: builtins.int | None = None,
+    end: builtins.int | None = None,
+    step: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A contiguous copy of the slice start:end:step along `dim`."""
+
+def slice_scatter(
+    input: Var,
+    src: Var,
+    dim: builtins.int = 0,
+    start: builtins.int | None = None,
+    end: builtins.int | None = None,
+    step: builtins.int = 1,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """A copy with `src` in the slice start:end:step along `dim`."""
+
 def slogdet(input: Var, *, out: Sequence[Var] | None = None) -> SignLogDet:
     """The determinant's sign, and the logarithm of its magnitude."""
 
@@ -4606,8 +5037,14 @@ def split(tensor: Var, split_size_or_sections: builtins.int, dim: builtins.int =
 def split(
     tensor: Var, split_size_or_sections: Sequence[builtins.int], dim: builtins.int = 0
 ) -> tuple[Var, ...]: ...
+def split_copy(input: Var, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """A contiguous copy of what `split` shows."""
+
 def split_with_sizes(input: Var, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
     """Views of pieces of the sizes listed."""
+
+def split_with_sizes_copy(input: Var, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """A contiguous copy of what `split_with_sizes` shows."""
 
 def sqrt(input: Var, *, out: Var | None = None) -> Var:
     """The square root."""
@@ -4617,6 +5054,9 @@ def square(input: Var, *, out: Var | None = None) -> Var:
 
 def squeeze(input: Var, *dim: Ints | None, out: Var | None = None) -> Var:
     """Removes the dimensions of size 1, or those among `dim`."""
+
+def squeeze_copy(input: Var, dim: Ints | None = None, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `squeeze` shows."""
 
 def stack(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
     """Joins tensors of one shape along a new dimension."""
@@ -4693,6 +5133,9 @@ def swapdims(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | N
 def t(input: Var, *, out: Var | None = None) -> Var:
     """A view of a matrix transposed."""
 
+def t_copy(input: Var, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `t` shows."""
+
 def take(input: Var, index: Var, *, out: Var | None = None) -> Var:
     """The elements at these positions of the flattened input."""
 
@@ -4753,6 +5196,9 @@ def trace(input: Var, *, out: Var | None = None) -> Var:
 def transpose(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
     """A view with two dimensions swapped."""
 
+def transpose_copy(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `transpose` shows."""
+
 def trapezoid(
     y: Var, x: Var | None = None, *, dx: Operand = 1, dim: builtins.int = -1, out: Var | None = None
 ) -> Var:
@@ -4806,8 +5252,16 @@ def trunc(input: Var, *, out: Var | None = None) -> Var:
 def unbind(input: Var, dim: builtins.int = 0) -> tuple[Var, ...]:
     """Views of all the slices along `dim`."""
 
+def unbind_copy(input: Var, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """A contiguous copy of what `unbind` shows."""
+
 def unflatten(input: Var, dim: builtins.int, sizes: Ints, *, out: Var | None = None) -> Var:
     """Splits one dimension into several."""
+
+def unfold_copy(
+    input: Var, dimension: builtins.int, size: builtins.int, step: builtins.int, *, out: Var | None = None
+) -> Var:
+    """A contiguous copy of what `unfold` shows."""
 
 def unique(
     input: Var,
@@ -4829,8 +5283,25 @@ def unique_consecutive(
 def unravel_index(indices: Var, shape: Ints) -> tuple[Var, ...]:
     """The coordinates of flat positions, one tensor for each dimension."""
 
+def unsafe_chunk(input: Var, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """Views of at most `chunks` equal pieces; the last may be smaller."""
+
+@overload
+def unsafe_split(tensor: Var, split_size_or_sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """Views of pieces of one size, or of the sizes listed."""
+
+@overload
+def unsafe_split(
+    tensor: Var, split_size_or_sections: Sequence[builtins.int], dim: builtins.int = 0
+) -> tuple[Var, ...]: ...
+def unsafe_split_with_sizes(input: Var, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
+    """Views of pieces of the sizes listed."""
+
 def unsqueeze(input: Var, dim: builtins.int, *, out: Var | None = None) -> Var:
     """Inserts a dimension of size 1."""
+
+def unsqueeze_copy(input: Var, dim: builtins.int, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `unsqueeze` shows."""
 
 @overload
 def var(
@@ -4865,8 +5336,17 @@ def vdot(input: Var, other: Var, *, out: Var | None = None) -> Var:
 def view_as_complex(input: Var, *, out: Var | None = None) -> Var:
     """A view of the pairs in the last dimension as complex numbers."""
 
+def view_as_complex_copy(input: Var, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `view_as_complex` shows."""
+
 def view_as_real(input: Var, *, out: Var | None = None) -> Var:
     """A view of complex numbers as pairs, in a new last dimension."""
+
+def view_as_real_copy(input: Var, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `view_as_real` shows."""
+
+def view_copy(input: Var, size: Ints, *, out: Var | None = None) -> Var:
+    """A contiguous copy of what `view` shows."""
 
 @overload
 def vsplit(input: Var, sections: builtins.int) -> tuple[Var, ...]:
@@ -4886,6 +5366,9 @@ def where(condition: Var, input: Operand, other: Operand, *, out: Var | None = N
 def where(condition: Var) -> tuple[Var, ...]: ...
 def xlogy(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input * log(other), and 0 where input is 0."""
+
+def zero_(input: Var) -> Var:
+    """Sets every element to zero."""
 
 def zeros(
     *size: Ints,

@@ -12,6 +12,7 @@ from . import _tensor as _tensor
 from . import autograd as autograd
 from . import func as func
 from . import linalg as linalg
+from . import older as older
 from . import special as special
 from . import utils as utils
 from ._arrays import asarray as asarray
@@ -35,6 +36,7 @@ from ._constructors import from_numpy as from_numpy
 from ._constructors import is_tensor as is_tensor
 from ._dlpack import from_dlpack as from_dlpack
 from ._formulas import combinations as combinations
+from ._formulas import vander as vander
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import is_inference_mode_enabled as is_inference_mode_enabled
 from ._grad_mode import set_grad_enabled as set_grad_enabled
@@ -62,6 +64,10 @@ from ._types import Size as Size
 from ._types import layout as layout
 from ._types import memory_format as memory_format
 from .func import vmap as vmap
+from .func._control_flow import cond as cond
+from .func._control_flow import while_loop as while_loop
+from .older import constant_pad_nd as constant_pad_nd
+from .older import resize_as_ as resize_as_
 
 Tensor = Var
 no_grad = NoGrad
@@ -103,9 +109,9 @@ if _typing.TYPE_CHECKING:
     from . import distributions as distributions
     from . import futures as futures
     from . import library as library
+    from . import masked as masked
     from . import models as models
     from . import nn as nn
-    from . import older as older
     from . import ops as ops
     from . import optim as optim
     from . import overrides as overrides
@@ -115,7 +121,12 @@ if _typing.TYPE_CHECKING:
     from ._replay import replay as replay
     from ._serialization import load as load
     from ._serialization import save as save
+    from .nn._low_level import *
 else:
+    _LAYERS = (
+        "batch_norm convolution embedding grid_sampler grid_sampler_2d grid_sampler_3d instance_norm "
+        "native_batch_norm native_group_norm native_layer_norm"
+    )
     _find, __dir__ = _lazy.attributes(
         __name__,
         (
@@ -127,9 +138,9 @@ else:
             "distributions",
             "futures",
             "library",
+            "masked",
             "models",
             "nn",
-            "older",
             "ops",
             "optim",
             "overrides",
@@ -137,7 +148,8 @@ else:
             "serialization",
             "testing",
         ),
-        {"load": "_serialization", "replay": "_replay", "save": "_serialization"},
+        {"load": "_serialization", "replay": "_replay", "save": "_serialization"}
+        | dict.fromkeys(_LAYERS.split(), "nn._low_level"),
     )
 
     def __getattr__(name: str) -> object:

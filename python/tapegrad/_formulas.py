@@ -35,6 +35,16 @@ def combinations(input: Var, r: int = 2, with_replacement: bool = False) -> Var:
 
 
 @overridable
+def vander(x: Var, N: int | None = None, increasing: bool = False) -> Var:
+    """A row for each element of a vector, with its powers from N - 1 down to 0. By default it is square."""
+    if x.ndim != 1 or (N is not None and N < 0):
+        raise RuntimeError(f"vander: needs a vector and N >= 0, not shape {tuple(x.shape)} and {N}")
+    is_first = _C.arange(len(x) if N is None else N, device=x.device) == 0
+    powers = _C.where(is_first, True, x[:, None]).cumprod(1)
+    return powers if increasing else powers.flip(1)
+
+
+@overridable
 def multi_dot(tensors: Sequence[Var]) -> Var:
     """The product of matrices, in the order that takes the fewest operations. The two ends may be vectors."""
     if isinstance(tensors, Var):

@@ -139,6 +139,13 @@ class Histogram(NamedTuple):
     bin_edges: Var
 
 
+class HistogramDD(NamedTuple):
+    """The count or density in each cell, and the edges for each coordinate."""
+
+    hist: Var
+    bin_edges: tuple[Var, ...]
+
+
 class SignLogDet(NamedTuple):
     """A determinant as sign * exp(logabsdet)."""
 
@@ -189,6 +196,17 @@ class LeastSquares(NamedTuple):
 NAMED_RESULTS = SimpleNamespace(
     **{
         result.__name__: result
-        for result in (ValuesIndices, MinMax, Histogram, SignLogDet, Eigen, Svd, SvdWithV, Qr, LeastSquares)
+        for result in (
+            ValuesIndices,
+            MinMax,
+            Histogram,
+            HistogramDD,
+            SignLogDet,
+            Eigen,
+            Svd,
+            SvdWithV,
+            Qr,
+            LeastSquares,
+        )
     }
 )

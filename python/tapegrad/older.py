@@ -22,6 +22,7 @@ __all__ = [
     "qr",
     "range",
     "relu_",
+    "resize_as_",
     "rrelu_",
     "selu_",
     "threshold_",
@@ -107,6 +108,11 @@ def upsample_bilinear(input: Var, size: _Size = None, scale_factor: _Scale = Non
     return _C._nn_interpolate(input, size, scale_factor, "bilinear", align_corners=True)
 
 
+def resize_as_(input: Var, the_template: Var) -> Var:
+    """The method of this name."""
+    return input.resize_as_(the_template)
+
+
 def dropout(input: Var, p: float, train: bool) -> Var:
     """`nn.functional.dropout`, without defaults."""
     return _C._nn_dropout(input, p, train)
@@ -149,9 +155,10 @@ def _as_function(method: str) -> Callable[..., Var]:
 
 
 _IN_PLACE = (
-    "abs_ acos_ asin_ atan_ ceil_ clamp_ clamp_max_ clamp_min_ clip_ cos_ cosh_ detach_ erf_ erfc_ exp_ expm1_ fill_ "
+    "abs_ acos_ asin_ atan_ ceil_ clamp_ clamp_max_ clamp_min_ clip_ cos_ cosh_ detach_ erf_ erfc_ exp_ expm1_ "
     "floor_ index_put_ log_ log10_ log1p_ log2_ nan_to_num_ neg_ reciprocal_ round_ rsqrt_ sigmoid_ sin_ sinh_ sqrt_ "
-    "square_ tan_ tanh_ trunc_ zero_"
+    "square_ tan_ tanh_ trunc_ acosh_ addmv_ arccos_ arccosh_ arcsin_ arcsinh_ arctan_ arctanh_ as_strided_ asinh_ "
+    "atanh_ conj_physical_ deg2rad_ exp2_ fix_ frac_ logit_ negative_ rad2deg_ sinc_ xlogy_"
 )
 __all__ += list(_IN_PLACE.split())
 globals().update({name: _as_function(name) for name in _IN_PLACE.split()})

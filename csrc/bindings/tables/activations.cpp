@@ -64,8 +64,7 @@ void bind_activation_functions(Table& table) {
             "log(1 + exp(beta * input)) / beta, and the input itself where beta * input > threshold.");
   table.add(kFunction, "softsign(input)", softsign, "input / (1 + abs(input))");
   table.add(kFunction, "tanhshrink(input)", tanhshrink, "input - tanh(input)");
-  table.add(kFunction, "hardshrink(input, lambd=0.5)", hardshrink,
-            "Zeroes the elements within `lambd` of zero.");
+  table.add(kBoth, "hardshrink(input, lambd=0.5)", hardshrink, "Zeroes the elements within `lambd` of zero.");
   table.add(kFunction, "softshrink(input, lambd=0.5)", softshrink,
             "Moves each element up to `lambd` towards zero.");
   table.add(kFunction, "glu(input, dim=-1)", glu,
@@ -142,7 +141,7 @@ void bind_activations(Table& table) {
   Table functional = table.with_prefix("_nn_");
   bind_activation_functions(functional);
   bind_dropouts(functional);
-  table.add(kFunction | kToLow, "prelu(input, weight)", prelu,
+  table.add(kBoth | kToLow, "prelu(input, weight)", prelu,
             "`leaky_relu` with one learned slope, or one for each channel.");
 }
 

@@ -6,6 +6,7 @@
 #include "bindings/exchange/numpy.h"
 #include "bindings/memory_format.h"
 #include "bindings/module.h"
+#include "bindings/whole_numbers.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/spacing.h"
 #include "ops/random/gamma.h"
@@ -34,6 +35,14 @@ Var filled(Ints shape, In value, Type dtype) {
   const DType element =
       dtype.value_or(value.value().is_number() ? default_dtype_like(value.dtype()) : value.dtype());
   return full(shape, fill_value("full", value, element), element, default_device);
+}
+
+// PyTorch counts the steps in whole numbers for int64 alone.
+Var range_of(In start, In end, In step, Type dtype) {
+  const auto bound = [&](In given) {
+    return dtype == DType::Int64 ? whole_for("arange", dtype, given) : given;
+  };
+  return arange(bound(start), bound(end), bound(step), dtype, default_device);
 }
 
 Var copy_of_data(py::handle data, Type dtype) {
@@ -85,6 +94,18 @@ void bind_constants(Table& table) {
       "Like `empty`, for tensors that live long and are read often, such as a model's weights. On the CPU "
       "they lie side by side on huge pages.");
   table.add(
+      kMaker, "empty_strided(size, stride, *, dtype=None)",
+      [](Ints size, Ints stride, Type dtype) {
+        return empty_strided(size, stride, or_default(dtype), default_device);
+      },
+      "`empty`, with these strides.");
+  table.add(
+      kMaker, "empty_permuted(size, physical_layout, *, dtype=None)",
+      [](Ints size, Ints order, Type dtype) {
+        return empty_permuted(size, order, or_default(dtype), default_device);
+      },
+      "`empty`, with the dimensions in this order in memory, the outermost first.");
+  table.add(
       kMaker, "zeros(*size, dtype=None)",
       [](Ints size, Type dtype) { return zeros(size, or_default(dtype), default_device); },
       "A tensor of zeros.");
@@ -129,6 +150,12 @@ void bind_constants(Table& table) {
       [](In x, Ints size, Type dtype) { return empty(size, dtype.value_or(x.dtype()), default_device); },
       "`empty`, in this tensor's dtype.");
   table.add(
+      kNew, "new_empty_strided(self, size, stride, *, dtype=None)",
+      [](In x, Ints size, Ints stride, Type dtype) {
+        return empty_strided(size, stride, dtype.value_or(x.dtype()), default_device);
+      },
+      "`empty_strided`, in this tensor's dtype.");
+  table.add(
       kNew, "new_zeros(self, *size, dtype=None)",
       [](In x, Ints size, Type dtype) { return zeros(size, dtype.value_or(x.dtype()), default_device); },
       "`zeros`, in this tensor's dtype.");
@@ -143,23 +170,23 @@ void bind_constants(Table& table) {
 
   table.add(
       kMaker, "arange(end: Operand, *, dtype=None)",
-      [](In end, Type dtype) { return arange(0, end, 1, dtype, default_device); },
+      [](In end, Type dtype) { return range_of(0, end, 1, dtype); },
       "The numbers from `start` up to, but not including, `end`.");
-  table.add(
-      kMaker, "arange(start: Operand, end: Operand, step: Operand=1, *, dtype=None)",
-      [](In start, In end, In step, Type dtype) { return arange(start, end, step, dtype, default_device); });
+  table.add(kMaker, "arange(start: Operand, end: Operand, step: Operand=1, *, dtype=None)", range_of);
   table.add(kMaker, "arange(end: Operand, *, step: Operand, dtype=None)",
-            [](In end, In step, Type dtype) { return arange(0, end, step, dtype, default_device); });
+            [](In end, In step, Type dtype) { return range_of(0, end, step, dtype); });
   table.add(
       kMaker, "linspace(start: Operand, end: Operand, steps, *, dtype=None)",
       [](In start, In end, int64_t steps, Type dtype) {
-        return linspace(start, end, steps, dtype, default_device);
+        return linspace(whole_for("linspace", dtype, start), whole_for("linspace", dtype, end), steps, dtype,
+                        default_device);
       },
       "Evenly spaced numbers, with both ends.");
   table.add(
       kMaker, "logspace(start: Operand, end: Operand, steps, base=10.0, *, dtype=None)",
       [](In start, In end, int64_t steps, double base, Type dtype) {
-        return logspace(start, end, steps, base, dtype, default_device);
+        return logspace(whole_for("logspace", dtype, start), whole_for("logspace", dtype, end), steps, base,
+                        dtype, default_device);
       },
       "`base` to the powers that `linspace` gives.");
   table.add(
@@ -288,6 +315,7 @@ void bind_random(Table& table) {
   table.add(
       kMethod, "log_normal_(self, mean=1.0, std=2.0, *, generator=None)",
       [](In x, double mean, double deviation, Source g) {
+        if (!(deviation > 0)) fail("log_normal_: std must be positive, not ", deviation);
         write("log_normal_", x,
               exp(normal(mean, deviation, x.shape(), at_least_float32(x.dtype()), beside(x, g))));
       },

@@ -33,6 +33,10 @@ void bind_arithmetic(Table& table) {
             [](In x, In y, In alpha) { return add_scaled("sub", x, y, -alpha); });
   table.add(kMethod, "sub_(self, other: Operand, *, alpha: Operand)",
             [](In x, In y, In alpha) { add_scaled_in_place("sub_", x, y, -alpha); });
+  table.add(
+      kFunction, "rsub(input, other: Operand, *, alpha: Operand=1)",
+      [](In x, In y, In alpha) { return is_number(alpha, 1) ? y - x : add_scaled("rsub", y, x, -alpha); },
+      "other - alpha * input");
   binary(table, mul, "input * other");
   binary(table, div, "input / other, rounded if `rounding_mode` is 'floor' or 'trunc'.");
   table.add(kBoth, "div(input: Operand, other: Operand, *, rounding_mode: str | None)",
@@ -53,7 +57,17 @@ void bind_arithmetic(Table& table) {
   table.add(kAllForms, "addcdiv(input, tensor1, tensor2, *, value: Operand=1)", addcdiv,
             "input + value * tensor1 / tensor2");
   unary(table, neg, "-input");
-  unary(table, square, "input * input", kAllForms | kToFloat32OnGpu);
+  table.add(
+      kBoth, "positive(input)",
+      [](In x) {
+        if (x.dtype() == DType::Bool) fail("positive: is not defined for bool");
+        return x;
+      },
+      "+input, which is the input itself.");
+  table.add(
+      kBoth | kToFloat32OnGpu, "square(input)",
+      [](In x) { return square(x.dtype() == DType::Bool ? cast(x, DType::Int64) : x); }, "input * input");
+  unary(table, square, "", kInPlace);
   unary(table, reciprocal, "1 / input", kAllForms | kToFloat32OnGpu);
   unary(table, sqrt, "The square root.");
   unary(table, rsqrt, "1 / sqrt(input)", kAllForms | kToFloat32OnGpu);
@@ -76,7 +90,7 @@ void bind_arithmetic(Table& table) {
   }
   binary(table, copysign, "The input's magnitude with the sign of `other`.");
   table.alias("fix", "trunc");
-  table.add(kBoth, "float_power(input: Operand, exponent: Operand)", float_power,
+  table.add(kAllForms, "float_power(input: Operand, exponent: Operand)", float_power,
             "`pow` in double precision.");
   table.add(kAllForms, "deg2rad(input)", radians_of, "Degrees as radians.");
   table.add(kAllForms, "rad2deg(input)", degrees_of, "Radians as degrees.");
@@ -109,6 +123,7 @@ void bind_functions(Table& table) {
   unary(table, log10, "The logarithm to base 10.", kAllForms | kToFloat32OnGpu);
   table.add(kAllForms, "exp2(input)", power_of_two, "2 ** input");
   binary(table, logaddexp, "log(exp(input) + exp(other)), without overflow.", kBoth);
+  table.add(kBoth, "logaddexp2(input, other)", logaddexp2, "`logaddexp` to base 2.");
   binary(table, xlogy, "input * log(other), and 0 where input is 0.");
   unary(table, sin, "The sine.");
   unary(table, cos, "The cosine.");
@@ -184,6 +199,12 @@ void bind_logic(Table& table) {
                                        {"greater", "gt"},
                                        {"greater_equal", "ge"}})
     table.alias(name, existing);
+  table.add(
+      kBoth, "isreal(input)",
+      [](In x) {
+        return is_complex(x.dtype()) ? eq(imag(x), 0) : full(x.shape(), true, DType::Bool, x.device());
+      },
+      "Which elements have no imaginary part.");
   table.add(kBoth, "isposinf(input)", is_plus_infinity, "Which elements are inf.");
   table.add(kBoth, "isneginf(input)", is_minus_infinity, "Which elements are -inf.");
   table.add(kBoth, "signbit(input)", has_minus_sign, "Which elements have a minus sign, as -0.0 does.");
@@ -222,9 +243,13 @@ void bind_complex(Table& table) {
   table.add(kFunction, "real(input)", real, "A view of the real part.");
   table.add(kFunction, "imag(input)", imag, "A view of the imaginary part.");
   table.add(kBoth, "conj(input)", conj, "The complex conjugate: a new tensor, or a real input itself.");
-  table.alias("conj_physical", "conj");
+  table.add(kAllForms, "conj_physical(input)", conj, "The same as `conj`.");
   table.add(
       kBoth, "resolve_conj(input)", [](In x) { return x; }, "The input itself: `conj` is never lazy here.");
+  table.add(
+      kBoth, "resolve_neg(input)", [](In x) { return x; }, "The input itself: `neg` is never lazy here.");
+  table.add(kBoth, "is_conj(input)", [](In) { return false; }, "False: `conj` is never lazy here.");
+  table.add(kBoth, "is_neg(input)", [](In) { return false; }, "False: `neg` is never lazy here.");
   table.add(kBoth, "angle(input)", angle, "The argument, in radians.");
   table.add(kFunction, "complex(real, imag)", make_complex, "Complex numbers from their parts.");
   table.add(kFunction | kToFloat32, "polar(abs, angle)", polar,

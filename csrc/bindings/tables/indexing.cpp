@@ -2,6 +2,7 @@
 #include "bindings/module.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/rearrange.h"
+#include "ops/indexing/segments.h"
 #include "ops/indexing/subscript.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/views.h"
@@ -54,6 +55,12 @@ Placement fill_slices(In x, int64_t dim, In index, In value) {
   return index_slices("index_fill", x, dim, index, value);
 }
 
+Var reduce_slices(In x, int64_t dim, In index, In source, Text reduce, bool includes_self) {
+  if (reduce != "prod" && reduce != "mean" && reduce != "amax" && reduce != "amin")
+    fail("index_reduce: reduce is 'prod', 'mean', 'amax' or 'amin', not '", reduce, "'; index_add sums");
+  return index_slices("index_reduce", x, dim, index, source).reduced(reduce, includes_self);
+}
+
 }  // namespace
 
 void bind_indexing(Table& table) {
@@ -75,6 +82,8 @@ void bind_indexing(Table& table) {
   table.add(kBoth, "nonzero(input, *, as_tuple)", [](In x, bool as_tuple) {
     return as_tuple ? py::object(to_python(positions_by_dimension(x))) : to_python(nonzero(x));
   });
+  table.add(kBoth, "nonzero_static(input, *, size, fill_value=-1)", nonzero_static,
+            "`nonzero`, cut or padded to `size` rows, so that vmap and replay take it.");
   table.add(kBoth, "argwhere(input)", nonzero, "The positions of the nonzero elements, one row each.");
   table.add(kFunction, "where(condition)", positions_by_dimension);
 
@@ -94,6 +103,13 @@ void bind_indexing(Table& table) {
       "Like `scatter`, but combines with 'sum', 'prod', 'mean', 'amax' or 'amin'.");
   bind_placement<add_slices, In, In>(table, "index_add", "(input, dim, index, source, *, alpha: Operand=1)",
                                      "Adds alpha times the source's slices at these positions along `dim`.");
+  table.add(kAllForms, "index_reduce(input, dim, index, source, reduce, *, include_self=True)", reduce_slices,
+            "Like `index_add`, but combines with 'prod', 'mean', 'amax' or 'amin'.");
+  table.add(kFunction,
+            "segment_reduce(data, reduce, *, lengths=None, offsets=None, axis=0, unsafe=False, initial=None)",
+            segment_reduce,
+            "The 'sum', 'prod', 'mean', 'max' or 'min' of each run along `axis`, starting from `initial`.\n"
+            "Give the runs' `lengths` or the `offsets` between them. `unsafe` skips the check of those.");
   bind_placement<copy_slices, In>(table, "index_copy", "(input, dim, index, source)",
                                   "Puts the source's slices at these positions along `dim`.");
   bind_placement<fill_slices, In>(table, "index_fill", "(input, dim, index, value: Operand)",
@@ -112,6 +128,14 @@ void bind_indexing(Table& table) {
         put("index_put_", x, indices, values, accumulates);
       },
       "The in-place form of `index_put`.");
+  table.add(
+      kBoth, "put(input, index, source, accumulate=False)",
+      [](In x, In index, In source, bool adds) { return put_flat(x, index, source).adding(adds).result(); },
+      "A copy with the source's elements set, or added, at these positions of the flattened input.");
+  table.add(
+      kMethod, "put_(self, index, source, accumulate=False)",
+      [](In x, In index, In source, bool adds) { put_flat(x, index, source).adding(adds).write("put_"); },
+      "The in-place form of `put`.");
   table.add(kAllForms, "masked_scatter(input, mask, source)", masked_scatter,
             "The source's elements, in order, where the mask is true, and the input elsewhere.");
   table.add(kMethod, "fill_diagonal_(self, fill_value: Operand, wrap=False)", fill_diagonal,

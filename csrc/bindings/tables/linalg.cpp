@@ -1,5 +1,6 @@
 // Rows for products, norms and tapegrad.linalg.
 #include "bindings/module.h"
+#include "bindings/whole_numbers.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/distances.h"
@@ -70,7 +71,27 @@ Var einsum_of_sublists(In first, py::handle rest) {
 template <int LeftRank, int RightRank>
 Var add_product_of(In x, In a, In b, In beta, In alpha) {
   const char* op = LeftRank == 3 ? "baddbmm" : RightRank == 2 ? "addmm" : "addmv";
-  return add_product_of_ranks(op, x, a, LeftRank, b, RightRank, beta, alpha);
+  return add_product_of_ranks(op, x, a, LeftRank, b, RightRank, whole_for(op, a.dtype(), beta),
+                              whole_for(op, a.dtype(), alpha));
+}
+
+// An operand of a product whose result is wanted in `dtype`.
+Var in_out_dtype(In x, DType dtype) {
+  if (dtype != x.dtype() && dtype != at_least_float32(x.dtype()))
+    fail("out_dtype is the operands' dtype, or float32 for 16-bit floats; not ", dtype, " for ", x.dtype());
+  return cast(x, dtype);
+}
+
+template <int Rank>
+Var product_in(In a, In b, DType dtype) {
+  return product_of_ranks(Rank == 2 ? "mm" : "bmm", in_out_dtype(a, dtype), Rank, in_out_dtype(b, dtype),
+                          Rank);
+}
+
+template <int Rank>
+Var add_product_in(In x, In a, In b, DType dtype, In beta, In alpha) {
+  return add_product_of<Rank, Rank>(in_out_dtype(x, dtype), in_out_dtype(a, dtype), in_out_dtype(b, dtype),
+                                    beta, alpha);
 }
 
 void refuse_driver(const char* op, Driver driver) {
@@ -102,6 +123,20 @@ void bind_products(Table& table) {
             add_product_of<3, 3>, "`addmm` for batches of matrices.");
   table.add(kAllForms | kToLowOnGpu, "addmv(input, mat, vec, *, beta: Operand=1, alpha: Operand=1)",
             add_product_of<2, 1>, "beta * input + alpha * (mat @ vec)");
+  table.add(kFunction, "mm(input, mat2, out_dtype)", product_in<2>);
+  table.add(kFunction, "bmm(input, mat2, out_dtype)", product_in<3>);
+  table.add(kFunction, "addmm(input, mat1, mat2, out_dtype, *, beta: Operand=1, alpha: Operand=1)",
+            add_product_in<2>);
+  table.add(kFunction, "baddbmm(input, batch1, batch2, out_dtype, *, beta: Operand=1, alpha: Operand=1)",
+            add_product_in<3>);
+  table.add(
+      kAllForms | kToLow, "addbmm(input, batch1, batch2, *, beta: Operand=1, alpha: Operand=1)",
+      [](In x, In a, In b, In beta, In alpha) {
+        return addbmm(x, a, b, whole_for("addbmm", a.dtype(), beta), whole_for("addbmm", a.dtype(), alpha));
+      },
+      "beta * input + alpha * (batch1 @ batch2).sum(0)");
+  table.add(kAllForms | kToLowOnGpu, "addr(input, vec1, vec2, *, beta: Operand=1, alpha: Operand=1)", addr,
+            "beta * input + alpha * outer(vec1, vec2)");
   table.add(kBoth | kToLow, "inner(input, other)", inner_product,
             "The sums of products over the last dimensions.");
   table.add(kBoth, "outer(input, vec2)", outer, "The outer product of two vectors.");

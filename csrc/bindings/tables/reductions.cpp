@@ -8,7 +8,9 @@
 #include "ops/linalg/distances.h"
 #include "ops/linalg/statistics.h"
 #include "ops/nn/softmax.h"
+#include "ops/reduce/hashing.h"
 #include "ops/reduce/scans.h"
+#include "ops/reduce/slopes.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/views.h"
 
@@ -108,8 +110,17 @@ void bind_sums(Table& table) {
             "The sum, with NaN counted as zero.");
   table.add(kBoth, "nanmean(input, dim=None, keepdim=False, *, dtype=None)", nanmean,
             "The mean of the elements that are not NaN.");
-  table.add(kMethod, "sum_to_size(self, *size)", sum_to,
-            "Sums over the dimensions along which `size` would be broadcast.");
+  table.add(
+      kBoth, "hash_tensor(input, dim=None, *, keepdim=False, mode=0)",
+      [](In x, Ints dims, bool keepdim, int64_t mode) {
+        if (mode != 0) fail("hash_tensor: the only mode is 0, not ", mode);
+        return xor_of_bits(x, dims, keepdim);
+      },
+      "The exclusive or of the elements' bits, widened to 64, as uint64.");
+  table.add(
+      kMethod, "sum_to_size(self, *size)",
+      [](In x, Ints size) { return size.empty() ? sum(x) : sum_to(x, size); },
+      "Sums over the dimensions along which `size` would be broadcast.");
   table.add(kBoth, "any(input, dim=None, keepdim=False)", reduce_truths<any>,
             "Whether any element is nonzero.");
   table.add(kBoth, "all(input, dim=None, keepdim=False)", reduce_truths<all>,
@@ -147,6 +158,9 @@ void bind_ordering(Table& table) {
       [](In x, int64_t dim, bool descending, bool) { return sort(x, dim, descending); },
       "The elements in order, with NaN as the largest, and their positions. It is stable whatever `stable` "
       "says.");
+  table.add(
+      kBoth, "msort(input)", [](In x) { return sort(x, 0, false).values; },
+      "The elements in order along the first dimension.");
   table.add(
       kBoth, "argsort(input, dim=-1, descending=False, stable=False)",
       [](In x, int64_t dim, bool descending, bool) { return argsort(x, dim, descending); },
@@ -188,14 +202,65 @@ Var quantile_of(In x, In levels, std::optional<int64_t> dim, bool keepdim, std::
   return quantile(x, levels, dim, keepdim, interpolation, SkipsNan);
 }
 
+// `range` is None, or has the low and the high end for each of the coordinates.
+Vars edges_in_range(VarSpan coordinates, const Shape& counts, py::handle range) {
+  const py::tuple ends = range.is_none() ? py::tuple() : py::tuple(owned(range));
+  if (counts.size() != coordinates.size() ||
+      (!range.is_none() && std::cmp_not_equal(ends.size(), 2 * counts.size()))) {
+    fail("histogram: each of ", coordinates.size(),
+         " coordinates needs a count of bins, and a range two ends;", " there are ", counts.size(),
+         " counts and ", ends.size(), " ends");
+  }
+  Vars edges;
+  for (int d = 0; d < counts.size(); ++d) {
+    const auto end = [&](int i) { return range.is_none() ? 0 : Argument<double>::load(ends[2 * d + i]); };
+    const double margin = end(0) == end(1) && !range.is_none() ? 0.5 : 0;
+    edges.push_back(equal_bins(coordinates[d], counts[d], end(0) - margin, end(1) + margin, 0.5));
+  }
+  return edges;
+}
+
 Vars histogram_in_range(In x, int64_t bins, py::handle range, In weights, bool is_density) {
-  const py::tuple ends = range.is_none() ? py::tuple(py::make_tuple(0, 0)) : py::tuple(owned(range));
-  if (ends.size() != 2) fail("histogram: the range is (low, high), not ", ends.size(), " numbers");
-  const double low = Argument<double>::load(ends[0]);
-  const double high = Argument<double>::load(ends[1]);
-  const double margin = low == high && !range.is_none() ? 0.5 : 0;
-  const Var edges = equal_bins(x, bins, low - margin, high + margin, 0.5);
-  return {histogram(x, edges, weights, is_density), cast(edges, x.dtype())};
+  const Vars edges = edges_in_range({x}, {bins}, range);
+  return {histogram({x}, edges, weights, is_density), cast(edges[0], x.dtype())};
+}
+
+py::object histogram_of_points(In x, py::handle bins, py::handle range, In weights, bool is_density) {
+  if (x.rank() < 2 || x.size(-1) > kMaxRank)
+    fail("histogramdd: needs points of shape (..., count, at most ", kMaxRank, " coordinates), not ",
+         x.shape());
+  const Vars coordinates = unbind(x, -1);
+  Vars edges;
+  if (Argument<Shape>::kType.accepts(bins)) {
+    const Shape counts = Argument<Shape>::load(bins);
+    const bool is_shared = Argument<int64_t>::kType.accepts(bins);
+    edges = edges_in_range(coordinates, is_shared ? Shape(coordinates.size(), counts[0]) : counts, range);
+  } else {
+    if (!range.is_none()) fail("histogramdd: give either the edges or a range");
+    edges = Argument<VarSpan>::load(bins);
+  }
+  const Var counts = histogram(coordinates, edges, weights, is_density);
+  for (Var& edge : edges) edge = copy_of(edge, x.dtype());
+  return py::make_tuple(to_python(counts), to_python(edges));
+}
+
+// `spacing` is None, one step, or a list with a step or the coordinates for each dimension.
+Vars sampled_gradient(In y, py::handle spacing, const std::optional<Dims>& given, int64_t edge_order) {
+  const DimSet distinct("gradient", given.value_or(Dims()), y.rank());
+  const Dims dims = given.value_or(distinct.list(y.rank()));
+  const bool is_list = is_list_or_tuple(spacing);
+  const py::tuple steps = is_list ? py::tuple(owned(spacing)) : py::make_tuple(spacing);
+  if (is_list && std::cmp_not_equal(steps.size(), dims.size()))
+    fail("gradient: ", steps.size(), " spacings do not fit the dimensions ", dims);
+  Vars slopes;
+  for (int i = 0; i < dims.size(); ++i) {
+    const py::object step = steps[is_list ? i : 0];
+    if (!spacing.is_none() && !kOperandType.accepts(step))
+      fail<ErrorKind::Type>("gradient: a spacing is a number or a tensor, not ", type_name(step));
+    slopes.push_back(
+        sampled_slope(y, spacing.is_none() ? 1 : Argument<Var>::load(step), dims[i], edge_order));
+  }
+  return slopes;
 }
 
 void bind_statistics(Table& table) {
@@ -225,7 +290,7 @@ void bind_statistics(Table& table) {
   table.add(
       kBoth, "histc(input, bins=100, min=0.0, max=0.0)",
       [](In x, int64_t bins, double low, double high) {
-        return histogram(x, equal_bins(x, bins, low, high, 1), {}, false);
+        return histogram({x}, {equal_bins(x, bins, low, high, 1)}, {}, false);
       },
       "The counts in equal bins from `min` to `max`; if those are equal, over the input's range.");
   table.add(kBoth, "histogram(input, bins=100, *, range=None, weight=None, density=False) -> Histogram",
@@ -233,8 +298,18 @@ void bind_statistics(Table& table) {
             "The counts or summed weights in equal bins, or between the edges given; and the edges.");
   table.add(kBoth, "histogram(input, bins, *, weight=None, density=False) -> Histogram",
             [](In x, In edges, In weights, bool is_density) {
-              return Vars{histogram(x, edges, weights, is_density), clone(edges)};
+              return Vars{histogram({x}, {edges}, weights, is_density), clone(edges)};
             });
+  table.add(
+      kFunction,
+      "histogramdd(input, bins: Ints | Sequence[Var], range=None, weight=None, density=False) -> "
+      "HistogramDD",
+      histogram_of_points,
+      "`histogram` of the points whose coordinates are the last dimension. `bins` has the counts or the "
+      "edges for each coordinate, and `range` their ends, two by two.");
+  table.add(kFunction, "gradient(input, *, spacing=None, dim=None, edge_order=1)", sampled_gradient,
+            "The slopes of a sampled function along each of `dim`, by central differences.\n"
+            "`spacing` is a step, or a list with a step or a vector of coordinates for each dimension.");
   table.add(kBoth, "cov(input, *, correction=1, fweights=None, aweights=None)", covariance,
             "The covariances of the rows, whose columns are observations.");
   table.add(kBoth, "corrcoef(input)", correlation, "The correlations of the rows.");

@@ -8,21 +8,17 @@
 namespace tg::python {
 namespace {
 
-Var transposed_matrix(In x) {
-  if (x.rank() > 2)
-    fail("t: needs at most 2 dimensions, but the shape is ", x.shape(), "; use transpose or mT");
-  return transpose(x, 0, -1);
-}
-
-// x.squeeze_(), and its like: the same elements under a new layout, so its base and its views still find it.
-void become(const Var& x, const Var& view) {
+const Var& unfollowed(const Var& x) {
   if (!x.current().is_plain() || x.state().cell || x.state().gradient_owner) {
     fail(
         "cannot change the shape of a tensor that has a derivative in place; assign the result of the op "
         "without the underscore");
   }
-  x.state().value = view.value();
+  return x;
 }
+
+// x.squeeze_(), and its like: the same elements under a new layout, so its base and its views still find it.
+void become(const Var& x, const Var& view) { unfollowed(x).state().value = view.value(); }
 
 void transpose_in_place(In x, int64_t a, int64_t b) { become(x, transpose(x, a, b)); }
 
@@ -68,7 +64,7 @@ Vars split_by_tensor(In x, In sections, int64_t dim) {
                               : split_at(x, Argument<Shape>::load(given), dim);
 }
 
-// hsplit and vsplit take only a count that gives equal pieces.
+// hsplit, vsplit and dsplit take only a count that gives equal pieces.
 Vars split_equally(In x, int64_t count, int64_t dim) {
   Vars pieces = split_evenly(x, count, dim);
   if (x.size(dim) % count != 0)
@@ -179,8 +175,22 @@ void bind_views(Table& table) {
       "`tensor_split` along the rows.");
   table.add(kBoth, "vsplit(input, indices)",
             [](In x, const Shape& positions) { return split_at(x, positions, 0); });
+  table.add(
+      kBoth, "dsplit(input, sections)", [](In x, int64_t count) { return split_equally(x, count, 2); },
+      "`tensor_split` along the third dimension.");
+  table.add(kBoth, "dsplit(input, indices)",
+            [](In x, const Shape& positions) { return split_at(x, positions, 2); });
+  table.alias("unsafe_chunk", "chunk");
+  table.alias("unsafe_split", "split");
+  table.alias("unsafe_split_with_sizes", "split_with_sizes");
   table.add(kBoth, "as_strided(input, size, stride, storage_offset=None)", as_strided,
             "A view with this layout in the input's memory, which it must not leave.");
+  table.add(
+      kMethod, "as_strided_(self, size, stride, storage_offset=None)",
+      [](In x, Ints size, Ints stride, std::optional<int64_t> offset) {
+        x.set_data(as_strided(unfollowed(x), size, stride, offset));
+      },
+      "The in-place form of `as_strided`, for a tensor that has no derivative.");
   table.add(kFunction, "atleast_1d(*tensors)", at_least<1>, "Each tensor, with at least one dimension.");
   table.add(kFunction, "atleast_2d(*tensors)", at_least<2>,
             "Each tensor, with at least two dimensions; a vector becomes a row.");
@@ -230,7 +240,13 @@ void bind_rearrangements(Table& table) {
   table.add(kFunction, "cartesian_prod(*tensors)", cartesian_product,
             "One row for each choice of an element from every vector.");
   table.add(kBoth, "fliplr(input)", [](In x) { return flip(x, {1}); }, "A copy with the columns reversed.");
-  table.add(kBoth, "flipud(input)", [](In x) { return flip(x, {0}); }, "A copy with the rows reversed.");
+  table.add(
+      kBoth, "flipud(input)",
+      [](In x) {
+        if (x.rank() == 0) fail("flipud: a 0-d tensor has no rows");
+        return flip(x, {0});
+      },
+      "A copy with the rows reversed.");
   table.add(
       kBoth, "rot90(input, k=1, dims=None)",
       [](In x, int64_t turns, const std::optional<Dims>& plane) {

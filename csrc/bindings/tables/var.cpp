@@ -21,8 +21,16 @@ int existing_dim(const char* op, In x, int64_t dim) {
 const Tensor& placed(const char* op, In x) { return x.device() == Device::Meta ? x.value() : x.readable(op); }
 
 template <DType Target>
-Var as(In x) {
-  return cast(x, Target);
+void bind_conversion(Table& table, const char* name) {
+  table.add(
+      kMethod, concat(name, "(self, memory_format=None)").c_str(),
+      [](In x, py::handle format) { return in_format(cast(x, Target), format); },
+      concat("Converts to ", Target, ".").c_str());
+}
+
+void fill_with(const char* op, In x, In value) {
+  check_single(op, value);
+  write(op, x, fill_value(op, value, x.dtype()));
 }
 
 void bind_layout(Table& table) {
@@ -40,6 +48,15 @@ void bind_layout(Table& table) {
   table.alias("ndimension", "dim");
   table.add(kMethod, "nelement(self)", [](In x) { return x.numel(); }, "The number of elements.");
   table.add(kBoth, "numel(input)", [](In x) { return x.numel(); }, "The number of elements.");
+  table.add(
+      kBoth, "is_same_size(input, other)", [](In x, In other) { return x.shape() == other.shape(); },
+      "Whether both have one shape.");
+  table.add(
+      kMethod, "dim_order(self) -> tuple[int, ...]",
+      [](In x) {
+        return py::tuple(to_python(memory_order(x.shape(), x.value().strides())).attr("__iter__")());
+      },
+      "The dimensions from the outermost in memory to the innermost.");
   table.add(
       kMethod, "element_size(self)", [](In x) { return item_size(x.dtype()); }, "The bytes in one element.");
   table.add(
@@ -73,18 +90,21 @@ void bind_dtypes(Table& table) {
   table.add(
       kBoth, "is_complex(input)", [](In x) { return is_complex(x.dtype()); },
       "Whether the dtype is complex.");
-  table.add(kMethod, "bool(self)", as<Bool>, "Converts to bool.");
-  table.add(kMethod, "byte(self)", as<UInt8>, "Converts to uint8.");
-  table.add(kMethod, "char(self)", as<Int8>, "Converts to int8.");
-  table.add(kMethod, "short(self)", as<Int16>, "Converts to int16.");
-  table.add(kMethod, "int(self)", as<Int32>, "Converts to int32.");
-  table.add(kMethod, "long(self)", as<Int64>, "Converts to int64.");
-  table.add(kMethod, "half(self)", as<Float16>, "Converts to float16.");
-  table.add(kMethod, "bfloat16(self)", as<BFloat16>, "Converts to bfloat16.");
-  table.add(kMethod, "float(self)", as<Float32>, "Converts to float32.");
-  table.add(kMethod, "double(self)", as<Float64>, "Converts to float64.");
-  table.add(kMethod, "cfloat(self)", as<Complex64>, "Converts to complex64.");
-  table.add(kMethod, "cdouble(self)", as<Complex128>, "Converts to complex128.");
+  table.add(
+      kBoth, "is_signed(input)", [](In x) { return traits_of(x.dtype()).is_signed; },
+      "Whether the dtype has negative values.");
+  bind_conversion<Bool>(table, "bool");
+  bind_conversion<UInt8>(table, "byte");
+  bind_conversion<Int8>(table, "char");
+  bind_conversion<Int16>(table, "short");
+  bind_conversion<Int32>(table, "int");
+  bind_conversion<Int64>(table, "long");
+  bind_conversion<Float16>(table, "half");
+  bind_conversion<BFloat16>(table, "bfloat16");
+  bind_conversion<Float32>(table, "float");
+  bind_conversion<Float64>(table, "double");
+  bind_conversion<Complex64>(table, "cfloat");
+  bind_conversion<Complex128>(table, "cdouble");
   table.add(kFunction, "promote_types(type1, type2)", promote,
             "The smallest dtype of the higher category that holds both.");
   table.add(kFunction, "can_cast(from_, to)", can_cast,
@@ -117,6 +137,9 @@ void bind_exchange(Table& table) {
   table.add(
       kMethod, "item(self)", [](In x) { return item_of("item", x); },
       "The only element, as a Python number.");
+  table.add(
+      kBoth, "is_nonzero(input)", [](In x) { return static_cast<bool>(py::bool_(item_of("is_nonzero", x))); },
+      "Whether the only element is not zero.");
   table.add(kMethod, "tolist(self)", list_of, "The elements as nested lists.");
   table.add(
       kMethod, "numpy(self, *, force=False) -> NDArray[Any]",
@@ -169,13 +192,17 @@ void bind_exchange(Table& table) {
 
 void bind_writes(Table& table) {
   table.add(
-      kMethod, "fill_(self, value: Operand)",
-      [](In x, In value) {
-        check_single("fill_", value);
-        write("fill_", x, fill_value("fill_", value, x.dtype()));
-      },
+      kBoth, "fill_(input, value: Operand)", [](In x, In value) { fill_with("fill_", x, value); },
       "Sets every element to `value`.");
-  table.add(kMethod, "zero_(self)", [](In x) { write("zero_", x, false); }, "Sets every element to zero.");
+  table.add(
+      kFunction, "fill(input, value: Operand)",
+      [](In x, In value) {
+        Var result = clone(x);
+        fill_with("fill", result, value);
+        return result;
+      },
+      "A copy with every element set to `value`.");
+  table.add(kBoth, "zero_(input)", [](In x) { write("zero_", x, false); }, "Sets every element to zero.");
 }
 
 }  // namespace

@@ -129,6 +129,17 @@ void running_product(const Tensor& x, int dim, const Tensor& out) {
 }
 
 void running_log_sum_exp(const Tensor& x, int dim, const Tensor& out) {
+  if (is_complex(x.dtype())) {
+    // The term with the larger real part chooses the logarithm's branch, as in logaddexp.
+    return for_each_lane<Complex>(x, dim, out, [&](int64_t, const Complex* values, Complex* results) {
+      results[0] = values[0];
+      for (int64_t i = 1; i < x.size(dim); ++i) {
+        const auto [low, high] =
+            std::minmax(values[i], results[i - 1], [](Complex a, Complex b) { return a.real() < b.real(); });
+        results[i] = low.real() == -INFINITY ? high : high + std::log(1.0 + std::exp(low - high));
+      }
+    });
+  }
   for_each_lane<double>(x, dim, out, [&](int64_t, const double* values, double* results) {
     double total = results[0] = values[0];
     for (int64_t i = 1; i < x.size(dim); ++i) {

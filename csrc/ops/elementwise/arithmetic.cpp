@@ -146,7 +146,8 @@ Var round_to_decimals(const Var& x, int64_t decimals) {
   const Var wide = cast(x, is_inexact(x.dtype()) ? at_least_float32(x.dtype()) : DType::Float64);
   const Var rounded = decimals > 0 ? round(wide * scale) / scale : round(wide / scale) * scale;
   // A number that overflows when scaled has no such decimals to lose.
-  return cast(where(isfinite(rounded), rounded, decimals > 0 ? detach(wide) : detach(wide) * 0), x.dtype());
+  const Var fallback = decimals > 0 ? detach(wide) : where(isinf(wide), detach(wide), detach(wide) * 0);
+  return cast(where(isfinite(rounded), rounded, fallback), x.dtype());
 }
 
 Var nonzero_or_one(const Var& x) { return where(eq(x, 0), 1, x); }

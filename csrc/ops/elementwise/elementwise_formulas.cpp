@@ -13,6 +13,15 @@ Var fractional_part(const Var& x) { return x - trunc(x); }
 
 Var power_of_two(const Var& x) { return pow(2.0, x); }
 
+// In double precision, so that the change of base rounds nothing that float32 could see.
+Var logaddexp2(const Var& a, const Var& b) {
+  const DType dtype = inexact_dtype(result_dtype(a.value(), b.value()));
+  const auto in_base_e = [&](const Var& x) {
+    return cast(x, promote(dtype, DType::Float64)) * std::numbers::ln2;
+  };
+  return cast(logaddexp(in_base_e(a), in_base_e(b)) / std::numbers::ln2, dtype);
+}
+
 Var float_power(const Var& x, const Var& y) {
   return pow(cast(x, promote(x.dtype(), DType::Float64)), cast(y, promote(y.dtype(), DType::Float64)));
 }

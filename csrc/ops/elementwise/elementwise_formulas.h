@@ -8,6 +8,8 @@ namespace tg {
 // x - trunc(x)
 Var fractional_part(const Var& x);
 Var power_of_two(const Var& x);
+// log2(2^a + 2^b)
+Var logaddexp2(const Var& a, const Var& b);
 // x to the power y, in double precision.
 Var float_power(const Var& x, const Var& y);
 Var radians_of(const Var& degrees);

@@ -343,6 +343,10 @@ Var Placement::reduced(std::string_view reduction, bool includes_self) const {
 }
 
 Var gather(const Var& x, int64_t dim, const Var& index) {
+  if (index.numel() == 0 && index.rank() != x.rank()) {
+    wrap_dim("gather", dim, x.rank());
+    return take(x, index);
+  }
   const Var picked = Places::along("gather", x, dim, index).read();
   return index.rank() == 0 ? view(picked, {}) : picked;
 }
@@ -427,7 +431,32 @@ Placement index_slices(const char* op, const Var& x, int64_t dim, const Var& ind
   return {std::move(places), source, x.shape()};
 }
 
+Placement put_flat(const Var& x, const Var& index, const Var& source) {
+  if (source.dtype() != x.dtype() || source.numel() != index.numel()) {
+    fail<ErrorKind::Index>("put: needs ", index.numel(), " elements of ", x.dtype(), ", not ", source.numel(),
+                           " of ", source.dtype());
+  }
+  const Var positions = cast(flatten(as_index("put", index)), DType::Int64);
+  const Var table = at_least_vector(x);
+  const int64_t count = x.numel();
+  check_range("put: the indices", positions, static_cast<double>(-count), static_cast<double>(count - 1),
+              ErrorKind::Index);
+  // By coordinates, since a write in place cannot go through a flattened copy.
+  const Vars coordinates = unravel_index(remainder(positions, std::max<int64_t>(count, 1)), table.shape());
+  return {Places::picking("put", table, 0, coordinates, false), flatten(source), x.shape()};
+}
+
 Var nonzero(const Var& x) { return apply(nonzero_op, {cast(x, DType::Bool)}); }
+
+Var nonzero_static(const Var& x, int64_t count, int64_t filler) {
+  if (count < 0) fail("nonzero_static: the size must not be negative, but is ", count);
+  if (x.rank() == 0 || x.numel() == 0) return full({count, x.rank()}, filler, DType::Int64, x.device());
+  // The k-th nonzero element is the first at which more than k have been seen.
+  const Var positions =
+      searchsorted(cumsum(flatten(cast(x, DType::Bool)), 0), arange(count, x.device()), true);
+  const Var coordinates = stack(unravel_index(clamp_max(positions, x.numel() - 1), x.shape()), 1);
+  return where(unsqueeze(lt(positions, x.numel()), 1), coordinates, filler);
+}
 
 Var masked_select(const Var& x, const Var& mask) {
   if (mask.dtype() != DType::Bool) fail("masked_select: the mask must be bool, not ", mask.dtype());
@@ -453,13 +482,18 @@ Var masked_scatter(const Var& x, const Var& mask, const Var& source) {
 Vars unravel_index(const Var& positions, const Shape& shape) {
   if (!is_integer(positions.dtype()))
     fail<ErrorKind::Type>("unravel_index: needs integers, not ", positions.dtype());
-  check_range("unravel_index: the indices", positions, 0, static_cast<double>(count_elements(shape) - 1),
-              ErrorKind::Index);
+  // No tensor has this shape, so it may count more elements than memory could hold.
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (size < 0) fail<ErrorKind::Value>("unravel_index: the shape ", shape, " has a negative size");
+    count = checked_multiply("unravel_index", count, size);
+  }
+  check_range("unravel_index: the indices", positions, 0, static_cast<double>(count - 1), ErrorKind::Index);
   Vars coordinates;
-  for (int d = 0; d < shape.size(); ++d)
-    coordinates.push_back(remainder(
-        floor_divide(cast(positions, DType::Int64), count_elements(shape.last(shape.size() - 1 - d))),
-        shape[d]));
+  for (const int64_t size : shape) {
+    count /= std::max<int64_t>(size, 1);
+    coordinates.push_back(remainder(floor_divide(cast(positions, DType::Int64), count), size));
+  }
   return coordinates;
 }
 

@@ -59,9 +59,13 @@ Var embedding(const Var& ids, const Var& table, std::optional<int64_t> padding_i
 Placement scatter(const Var& x, int64_t dim, const Var& index, const Var& source);
 // Whole slices: the source is a number, or has one slice for each index.
 Placement index_slices(const char* op, const Var& x, int64_t dim, const Var& index, const Var& source);
+// The source has as many elements as the index, which holds positions in the flattened x.
+Placement put_flat(const Var& x, const Var& index, const Var& source);
 
 // (count, rank)
 Var nonzero(const Var& x);
+// (count, rank) whatever the values: the first positions, and then `filler`.
+Var nonzero_static(const Var& x, int64_t count, int64_t filler);
 Var masked_select(const Var& x, const Var& mask);
 // The source's elements go, in order, to where the mask is true.
 Var masked_scatter(const Var& x, const Var& mask, const Var& source);

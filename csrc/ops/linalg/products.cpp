@@ -274,6 +274,28 @@ Var add_product_of_ranks(const char* op, const Var& input, const Var& a, int a_r
   return add_product(op, input, product_of_ranks(op, a, a_rank, b, b_rank), beta, alpha);
 }
 
+// One product, whose inner dimension runs through the whole batch.
+Var addbmm(const Var& input, const Var& a, const Var& b, const Var& beta, const Var& alpha) {
+  if (a.rank() != 3 || b.rank() != 3 || a.size(0) != b.size(0) || a.size(2) != b.size(1))
+    fail("addbmm: cannot multiply the batches of matrices ", a.shape(), " and ", b.shape());
+  return add_product_of_ranks("addbmm", input, flatten(transpose(a, 0, 1), 1, 2), 2, flatten(b, 0, 1), 2,
+                              beta, alpha);
+}
+
+Var addr(const Var& input, const Var& a, const Var& b, const Var& beta, const Var& alpha) {
+  const DType dtype = promote(input.dtype(), promote(a.dtype(), b.dtype()));
+  for (const Var& factor : {beta, alpha}) {
+    if (category(factor.dtype()) > std::max(category(dtype), Category::Integer))
+      fail("addr: a factor of ", factor.dtype(), " does not fit tensors of ", dtype);
+  }
+  // Products have no loops for bool, whose sum is `or`.
+  const DType wide = dtype == DType::Bool ? DType::Int64 : at_least_float32(dtype);
+  const auto factor = [&](const Var& given) { return dtype == DType::Bool ? ne(given, 0) : given; };
+  return cast(add_product("addr", cast(input, wide), outer(cast(a, wide), cast(b, wide)), factor(beta),
+                          factor(alpha)),
+              dtype);
+}
+
 Var contract_ends(const Var& a, const Var& b, int64_t count) {
   if (count < 0 || count > std::min(a.rank(), b.rank()))
     fail("tensordot: cannot contract ", count, " dimensions of ", a.shape(), " and ", b.shape());

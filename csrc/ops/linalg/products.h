@@ -20,6 +20,9 @@ Var add_product(const char* op, const Var& input, const Var& product, const Var&
 // The same, of a `product_of_ranks`.
 Var add_product_of_ranks(const char* op, const Var& input, const Var& a, int a_rank, const Var& b, int b_rank,
                          const Var& beta, const Var& alpha);
+// The same, of the sum of a batch of products, and of an outer product.
+Var addbmm(const Var& input, const Var& a, const Var& b, const Var& beta, const Var& alpha);
+Var addr(const Var& input, const Var& a, const Var& b, const Var& beta, const Var& alpha);
 
 Var outer(const Var& a, const Var& b);
 Var kron(const Var& a, const Var& b);

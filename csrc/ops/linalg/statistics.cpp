@@ -94,7 +94,8 @@ Var equal_bins(const Var& x, int64_t count, double low, double high, double marg
   if (!is_floating(x.dtype()) || count < 1 || !(low <= high))
     fail("cannot count ", x.dtype(), " in ", count, " bins from ", low, " to ", high,
          "; it needs floating values, a bin and a rising range");
-  const bool follows_values = low == high && x.numel() > 0;
+  if (low == high && x.numel() == 0) return equal_bins(x, count, 0, 1, margin);
+  const bool follows_values = low == high;
   const Var first =
       follows_values ? cast(amin(detach(x)), DType::Float64) : full({}, low, DType::Float64, x.device());
   const Var last =
@@ -106,26 +107,45 @@ Var equal_bins(const Var& x, int64_t count, double low, double high, double marg
       at_least_float32(x.dtype()));
 }
 
-Var histogram(const Var& x, const Var& edges, const Var& weights, bool is_density) {
-  if (!is_floating(x.dtype()) || edges.rank() != 1 || edges.numel() < 2 ||
-      (weights && weights.shape() != x.shape())) {
-    fail("histogram: needs floating values, weights of their shape and a vector of edges, not ", x.dtype(),
-         " of shape ", x.shape(), " and edges of shape ", edges.shape());
+Var histogram(VarSpan coordinates, VarSpan edges, const Var& weights, bool is_density) {
+  if (coordinates.empty() || coordinates.size() != edges.size())
+    fail("histogram: points of ", coordinates.size(), " coordinates do not fit bins in ", edges.size());
+  Shape shape;
+  Var cells = 0;
+  Var is_inside = true;
+  Var volumes = 1;
+  for (int d = 0; d < edges.size(); ++d) {
+    const Var& x = coordinates[d];
+    if (!is_floating(x.dtype()) || edges[d].rank() != 1 || edges[d].numel() < 2 ||
+        (weights && weights.shape() != x.shape())) {
+      fail("histogram: needs floating values, weights of their shape and a vector of edges, not ", x.dtype(),
+           " of shape ", x.shape(), " and edges of shape ", edges[d].shape());
+    }
+    const int64_t count = edges[d].numel() - 1;
+    const Var values = flatten(x);
+    const Var bins = clamp(searchsorted(edges[d], values, true) - 1, 0, count - 1);
+    shape.push_back(count);
+    cells = cells * count + bins;
+    is_inside = logical_and(is_inside, logical_and(ge(values, narrow(edges[d], 0, 0, 1)),
+                                                   le(values, narrow(edges[d], 0, count, 1))));
+    if (is_density) volumes = (d == 0 ? volumes : unsqueeze(volumes, -1)) * diff(edges[d], 1, 0, {}, {});
   }
-  const int64_t count = edges.numel() - 1;
-  const Var values = flatten(x);
-  // Values outside, and NaN, go to one more bin at either end.
-  const Var bins = where(eq(values, narrow(edges, 0, count, 1)), count, searchsorted(edges, values, true));
+  // Points outside, and NaN, go to one more cell.
+  const int64_t spare = count_elements(shape);
   const Var amounts = weights ? cast(flatten(weights), DType::Float64) : 1;
+  const Var table = zeros({spare + 1}, DType::Float64, cells.device());
   const Var totals =
-      narrow(scatter(zeros({count + 2}, DType::Float64, bins.device()), 0, bins, amounts).adding().result(),
-             0, 1, count);
-  return copy_of(is_density ? totals / sum(totals) / diff(edges, 1, 0, {}, {}) : totals, x.dtype());
+      view(narrow(scatter(table, 0, where(is_inside, cells, spare), amounts).adding().result(), 0, 0, spare),
+           shape);
+  return copy_of(is_density ? totals / sum(totals) / volumes : totals, coordinates[0].dtype());
 }
 
 Var covariance(const Var& x, int64_t correction, const Var& frequencies, const Var& weights) {
   if (x.rank() > 2 || x.dtype() == DType::Bool)
     fail("cov: needs a matrix or a vector of numbers, not ", x.dtype(), " of shape ", x.shape());
+  if (frequencies && !is_integer(frequencies.dtype()))
+    fail("cov: fweights are counts, so integers and not ", frequencies.dtype(),
+         "; aweights may be fractions");
   const DType dtype = inexact_dtype(x.dtype());
   const Var rows = cast(x.rank() == 2 ? x : view(x, {1, x.numel()}), at_least_float32(dtype));
   Var shares = full({rows.size(1)}, 1, real_dtype(rows.dtype()), rows.device());

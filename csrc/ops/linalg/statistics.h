@@ -18,10 +18,11 @@ Var nanmedian_of_all(const Var& x);
 Selection mode(const Var& x, int64_t dim, bool keepdim);
 
 // The edges of equal bins. Equal bounds stand for the range of x; if that is one point, it is widened by
-// `margin`.
+// `margin`, and if x is empty it is from 0 to 1.
 Var equal_bins(const Var& x, int64_t count, double low, double high, double margin);
 // Each bin holds its lower edge, and the last one its upper edge too.
-Var histogram(const Var& x, const Var& edges, const Var& weights, bool is_density);
+// There is one tensor of coordinates and one vector of edges for each dimension of the result.
+Var histogram(VarSpan coordinates, VarSpan edges, const Var& weights, bool is_density);
 
 // Each row is a variable, and each column an observation.
 Var covariance(const Var& x, int64_t correction, const Var& frequencies, const Var& weights);

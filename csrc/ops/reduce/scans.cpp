@@ -147,8 +147,11 @@ Var cumprod(const Var& x, int64_t dim, std::optional<DType> dtype) {
 
 Var logcumsumexp(const Var& x, int64_t dim) {
   const int d = from_end("logcumsumexp", dim, x.rank());
-  if (!is_floating(x.dtype())) fail("logcumsumexp: needs a floating tensor, not ", x.dtype());
-  return x.rank() == 0 ? clone(x) : apply<RunningLogSumExp>({x}, d);
+  if (!is_inexact(x.dtype())) fail("logcumsumexp: needs a floating or complex tensor, not ", x.dtype());
+  if (x.rank() == 0) return clone(x);
+  // Only the CPU's kernel takes complex numbers.
+  const bool goes_by_host = is_complex(x.dtype()) && x.device() == Device::Cuda;
+  return to_device(apply<RunningLogSumExp>({goes_by_host ? to_device(x, Device::Cpu) : x}, d), x.device());
 }
 
 Var prod(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype) {

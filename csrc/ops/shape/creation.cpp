@@ -58,6 +58,31 @@ class Range final : public Constant {
 
 Var empty(const Shape& shape, DType dtype, Device device) { return apply<Empty>({}, shape, dtype, device); }
 
+Var empty_strided(const Shape& shape, const Strides& strides, DType dtype, Device device) {
+  if (shape.size() != strides.size() || std::ranges::any_of(strides, [](int64_t step) { return step < 0; }))
+    fail("empty_strided: the shape ", shape, " needs as many strides that are not negative, not ", strides);
+  if (count_elements(shape) == 0) return empty(shape, dtype, device);
+  int64_t length = 1;
+  for (int d = 0; d < shape.size(); ++d)
+    length =
+        checked_add("empty_strided", length, checked_multiply("empty_strided", shape[d] - 1, strides[d]));
+  return detach(as_strided(empty({length}, dtype, device), shape, strides, 0));
+}
+
+Var empty_permuted(const Shape& shape, const Dims& order, DType dtype, Device device) {
+  const int rank = shape.size();
+  if (order.size() != rank || DimSet("empty_permuted", order, rank).size() != rank ||
+      std::ranges::any_of(order, [](int64_t dim) { return dim < 0; }))
+    fail("empty_permuted: the layout ", order, " is no order of the dimensions of ", shape);
+  Strides strides(rank);
+  int64_t step = 1;
+  for (int i = rank - 1; i >= 0; --i) {
+    strides[order[i]] = step;
+    step = checked_multiply("empty_permuted", step, std::max<int64_t>(shape[order[i]], 1));
+  }
+  return empty_strided(shape, strides, dtype, device);
+}
+
 void check_single(const char* op, const Var& value) {
   if (value.rank() > 0) fail(op, ": the value must be a number or 0-d, not of shape ", value.shape());
 }

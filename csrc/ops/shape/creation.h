@@ -6,6 +6,9 @@
 namespace tg {
 
 Var empty(const Shape& shape, DType dtype, Device device);
+Var empty_strided(const Shape& shape, const Strides& strides, DType dtype, Device device);
+// `order` lists the dimensions from the outermost in memory to the innermost.
+Var empty_permuted(const Shape& shape, const Dims& order, DType dtype, Device device);
 
 // A value to store in tensors of `dtype`. A number that does not fit is refused, not wrapped.
 Var fill_value(const char* op, const Var& value, DType dtype);

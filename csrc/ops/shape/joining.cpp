@@ -152,7 +152,8 @@ Var roll(const Var& x, const Shape& shifts, const Dims& dims) {
   Var result = x;
   for (int i = 0; i < dims.size(); ++i) {
     const int dim = wrap_dim("roll", dims[i], x.rank());
-    if (x.rank() == 0 || x.numel() == 0) return clone(x);
+    if (x.rank() == 0) fail<ErrorKind::Index>("roll: a 0-d tensor has no dimension ", dims[i]);
+    if (x.numel() == 0) return clone(x);
     const int64_t size = x.size(dim);
     const int64_t wrapped = (shifts[i] % size + size) % size;
     result = cat({narrow(result, dim, size - wrapped, wrapped), narrow(result, dim, 0, size - wrapped)}, dim);

@@ -2,6 +2,8 @@
 
 #include "autograd/families.h"
 #include "autograd/window.h"
+#include "autograd/witness.h"
+#include "autograd/write.h"
 
 namespace tg {
 namespace {
@@ -117,6 +119,27 @@ void check_piece_count(const char* op, int64_t count) {
   if (count > kMostPieces) fail(op, ": cannot make ", count, " pieces; the limit is ", kMostPieces);
 }
 
+// For a layout that leaves x and its base, but not their storage. No window describes that, so the result
+// shares the memory as `detach` does. A leaf's gradient comes through a copy of the storage.
+Var in_whole_storage(const Var& x, const Shape& shape, const Strides& strides, int64_t first) {
+  refuse_recording("calls as_strided outside its tensor's own elements");
+  const Tensor& place = x.value();
+  const int64_t size = item_size(x.dtype());
+  const Tensor all(Ref<Storage>::share(place.storage()), 0, {place.storage().bytes() / size}, {1}, x.dtype());
+  const Window wanted{{1}, shape, strides, first * size, x.dtype()};
+  Var result = detach(x);
+  if (is_tracked(x)) {
+    const Var copy = clone(Var(all));
+    write("as_strided", read_window(copy, {{1}, x.shape(), place.strides(), place.byte_offset(), x.dtype()}),
+          x);
+    const std::shared_ptr<void> aliases = result.state().aliases;
+    result = clone(read_window(copy, wanted));
+    result.state().aliases = aliases;
+  }
+  result.state().value = wanted.in(all);
+  return result;
+}
+
 }  // namespace
 
 Var cut(const char* op, const Var& x, Cuts cuts) { return apply<Slice>({x}, op, std::move(cuts)); }
@@ -184,6 +207,10 @@ Var as_strided(const Var& x, const Shape& shape, const Strides& strides, std::op
       return read_window(whole, {whole.value().strides(), shape, strides,
                                  (first - start) * item_size(x.dtype()), x.dtype()});
   }
+  const int64_t size = item_size(x.dtype());
+  if (first >= 0 && last < x.value().storage().bytes() / size && x.value().byte_offset() % size == 0 &&
+      !state.level && !state.has_tangent() && (!is_tracked(x) || x.is_leaf()))
+    return in_whole_storage(x, shape, strides, first);
   fail("as_strided: the elements ", first, " to ", last,
        " of the storage are not all in this tensor of shape ", x.shape(), " and strides ",
        x.value().strides());
@@ -203,6 +230,12 @@ Var transpose(const Var& x, int64_t a, int64_t b) {
   Dims order = identity_order(x.rank());
   if (first != second) std::swap(order.at(first), order.at(second));
   return apply<Permute>({x}, "transpose", std::move(order));
+}
+
+Var transposed_matrix(const Var& x) {
+  if (x.rank() > 2)
+    fail("t: needs at most 2 dimensions, but the shape is ", x.shape(), "; use transpose or mT");
+  return transpose(x, 0, -1);
 }
 
 Var movedim(const Var& x, const Dims& from, const Dims& to) {

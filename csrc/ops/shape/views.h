@@ -21,11 +21,13 @@ Var select(const Var& x, int64_t dim, int64_t index);
 Var diagonal(const Var& x, int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1);
 Var unfold(const Var& x, int64_t dim, int64_t size, int64_t step);
 Var reversed(const Var& x, const Dims& dims);
-// The offset counts from the start of the storage. The view must stay inside x, or inside x's base.
+// The offset counts from the start of the storage. Elements outside x and its base are constants.
 Var as_strided(const Var& x, const Shape& shape, const Strides& strides, std::optional<int64_t> offset);
 
 Var permute(const Var& x, const Dims& order);
 Var transpose(const Var& x, int64_t a = -2, int64_t b = -1);
+// For at most two dimensions.
+Var transposed_matrix(const Var& x);
 Var movedim(const Var& x, const Dims& from, const Dims& to);
 // The conjugate transpose of the last two dimensions.
 Var adjoint(const Var& x);

@@ -63,7 +63,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD = os.path.dirname(functools.__file__) + os.sep
 # Our files that only compute, by the start of their paths. The others read files, talk to processes or tell the time.
 _OUR_COMPUTING = re.compile(
-    r"(amp|autograd|backends|distributions|func|nn|optim)/|(__init__|linalg|older|overrides|special)\.py"
+    r"(amp|autograd|backends|distributions|func|masked|nn|optim)/|(__init__|linalg|older|overrides|special)\.py"
     r"|_(arrays|assignments|autocast|constructors|dlpack|formulas|grad_mode|lazy|limits|overriding|random|tf32)\.py"
     r"|_(tree|types)\.py"
     r"|_tensor/(copying|methods|printing)|utils/(__init__|checkpoint|pytree)|cuda/(__init__|_devices)"

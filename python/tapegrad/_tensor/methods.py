@@ -60,6 +60,13 @@ def _matrix_transpose(var: Var) -> Var:
     return var.transpose(-2, -1)
 
 
+def _map_elements(op: str, function: Callable[..., Any], target: Var, *others: Var) -> Var:
+    if any(x.requires_grad for x in (target, *others)):
+        raise RuntimeError(f"{op}: a tensor requires a gradient, which would be lost; call detach() first")
+    columns = (x.expand(target.shape).flatten().tolist() for x in (target, *others))
+    return target.copy_(target.new_tensor(list(map(function, *columns))).view(target.shape))
+
+
 @_extending(Var)
 class _VarMethods:
     is_sparse = _fixed(False, "Always false.")
@@ -95,11 +102,25 @@ class _VarMethods:
 
     def apply_(self: Any, callable: Callable[[Any], Any]) -> Any:
         """Replaces each element by a Python function of it, which has no derivative."""
-        if self.requires_grad:
-            raise RuntimeError(
-                "apply_: this tensor requires a gradient, which would be lost; call detach() first"
-            )
-        return self.copy_(self.new_tensor(list(map(callable, self.flatten().tolist()))).view(self.shape))
+        return _map_elements("apply_", callable, self)
+
+    def map_(self: Any, tensor: Var, callable: Callable[[Any, Any], Any]) -> Any:
+        """`apply_`, with the elements of another tensor, broadcast, as the second argument."""
+        return _map_elements("map_", callable, self, tensor)
+
+    def map2_(self: Any, x: Var, y: Var, callable: Callable[[Any, Any, Any], Any]) -> Any:
+        """`map_`, with two other tensors."""
+        return _map_elements("map2_", callable, self, x, y)
+
+    def is_inference(self: Any) -> bool:
+        """False: the tensors from `inference_mode` are ordinary ones."""
+        return False
+
+    def __div__(self: Any, other: Any) -> Any:
+        return self / other
+
+    def __rdiv__(self: Any, other: Any) -> Any:
+        return other / self
 
     def as_subclass(self: Any, cls: Any) -> Any:
         """A view of this tensor, in the same graph, whose class is `cls`."""
@@ -186,10 +207,6 @@ class _VarMethods:
             lambda _: _C._after_backward(lambda: _C._after_backward(call))
         )
         return handle
-
-    def is_signed(self: Any) -> bool:
-        """Whether the dtype has negative values."""
-        return bool(self.dtype.is_signed)
 
     def type(self: Any, dtype: Any = None, non_blocking: bool = False) -> Any:
         """The name of the typed constructor, such as 'tapegrad.FloatTensor'; or converts to a dtype or such a type."""

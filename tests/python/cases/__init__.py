@@ -2,10 +2,12 @@
 
 from . import (
     elementwise,
+    formulas,
     functional,
     indexing,
     layers,
     linear_algebra,
+    masks,
     reductions,
     shapes,
     statistics,
@@ -25,6 +27,8 @@ CASES: list[Case] = [
         layers,
         functional,
         statistics,
+        formulas,
+        masks,
     )
     for row in family.ROWS
 ]

@@ -27,6 +27,8 @@ class On:
             "arange",
             "as_tensor",
             "empty",
+            "empty_permuted",
+            "empty_strided",
             "eye",
             "full",
             "linspace",

@@ -100,6 +100,7 @@ def _names_in(library):
         "F": library.nn.functional,
         "linalg": library.linalg,
         "special": library.special,
+        "masked": library.masked,
         "inf": math.inf,
     }
 

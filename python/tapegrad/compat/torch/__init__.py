@@ -10,7 +10,7 @@ from tapegrad.amp import GradScaler
 from tapegrad.autograd import is_anomaly_enabled
 from tapegrad.autograd import set_detect_anomaly as set_anomaly_enabled
 
-# Only those that take the same arguments in both places. `torch.batch_norm` and `torch.embedding` do not.
+# Only those that take the same arguments in both places.
 from tapegrad.nn.functional import (
     adaptive_avg_pool1d,
     avg_pool1d,

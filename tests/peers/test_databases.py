@@ -1,0 +1,228 @@
+"""The samples that PyTorch tests its own ops and modules with: the same results, writes and gradients in both.
+
+Each entry runs a few samples in each dtype. `PEER_SAMPLES=all` runs every one, and a number runs that many.
+"""
+
+import itertools
+import os
+import types
+import warnings
+
+import numpy as np
+import pytest
+import torch
+
+import tapegrad as tg
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    from torch.testing._internal.common_methods_invocations import op_db
+    from torch.testing._internal.common_modules import module_db
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+SAMPLES = os.environ.get("PEER_SAMPLES", "6")
+DTYPES = [torch.float64, torch.float32, torch.complex64, torch.int64, torch.bool]
+# The entries that differ on purpose. docs/pytorch.md has each of them.
+DIFFERENT = {
+    "chalf": "there is no complex32",
+    "__rpow__": "a negative power of an integer is refused",
+    "nn.functional.max_unpool": "a place that two windows name counts once in the gradient",
+    "nn.CTCLoss": "the gradient is exact for log-probabilities that are not normalized",
+}
+# Where signs, or the choice among equal elements, are free: the part of the result that is not.
+FIXED_PARTS = {
+    **dict.fromkeys(["svd", "linalg.svd", "svd_lowrank", "pca_lowrank"], lambda out: out[1]),
+    **dict.fromkeys(["qr", "linalg.qr"], lambda out: out[1].abs()),
+    **dict.fromkeys(
+        ["linalg.eigh", "kthvalue", "median", "mode", "nanmedian", "sort", "topk"],
+        lambda out: out[0] if isinstance(out, tuple) else out,
+    ),
+    "argsort": lambda out: out.sum(),
+}
+
+
+def is_public(op):
+    """The others are private, or belong to ATen and to the GPU's compilers."""
+    first = op.name.split(".")[0]
+    is_private = first == "torch" or (first.startswith("_") and not first.endswith("__"))
+    exists = hasattr(torch, first) or hasattr(torch.Tensor, first) or hasattr(torch.Tensor, first + "_")
+    return exists and not is_private and "triton" not in op.variant_test_name
+
+
+def entries(database, name_of):
+    def marks(name):
+        return [
+            pytest.mark.xfail(reason=why, strict=False)
+            for start, why in DIFFERENT.items()
+            if name.startswith(start)
+        ]
+
+    return pytest.mark.parametrize(
+        "entry", [pytest.param(entry, id=name_of(entry), marks=marks(name_of(entry))) for entry in database]
+    )
+
+
+def chosen(samples):
+    """Spread over the first ones, since making all of them takes as long as running them."""
+    if SAMPLES == "all":
+        return list(samples)
+    first = list(itertools.islice(samples, 10 * int(SAMPLES)))
+    return first[:: max(-(-len(first) // int(SAMPLES)), 1)]
+
+
+def call(function, *args, **kwargs):
+    return function(*args, **kwargs)
+
+
+def rebound(function, library):
+    """One of the database's own functions, with `library` for the name `torch`, and with no reseeding."""
+    names = function.__globals__ | {"torch": library, "wrapper_set_seed": call}
+    copy = types.FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def as_numpy(x):
+    x = x.detach()
+    x = x if str(getattr(x, "layout", "strided")).endswith("strided") else x.to_dense()
+    return (x.float() if str(x.dtype).endswith("bfloat16") else x).numpy(force=True).copy()
+
+
+class Copier:
+    """Copies arguments into a library, and lists the tensors that it made."""
+
+    def __init__(self, library):
+        self.library, self.tensors = library, []
+
+    def tensor(self, x):
+        if x.layout != torch.strided:
+            return self.tensor(x.to_dense()).to_sparse(layout=self(x.layout))
+        memory = x.as_strided([x.untyped_storage().nbytes() // x.itemsize], [1], 0)
+        memory = self.library.tensor(as_numpy(memory)).to(self(x.dtype))
+        return memory.as_strided(x.shape, x.stride(), x.storage_offset()).detach()
+
+    def __call__(self, value):
+        match value:
+            case torch.Tensor():
+                self.tensors.append(self.tensor(value.detach()).requires_grad_(value.requires_grad))
+                return self.tensors[-1]
+            case torch.nn.utils.rnn.PackedSequence():
+                return self.library.nn.utils.rnn.PackedSequence(*map(self, value))
+            case list():
+                return list(map(self, value))
+            case tuple():
+                return tuple(map(self, value))
+            case dict():
+                return {key: self(item) for key, item in value.items()}
+            case torch.dtype() | torch.layout() | torch.memory_format():
+                return getattr(self.library, str(value).removeprefix("torch."))
+            case torch.device():
+                return str(value)
+            case types.FunctionType() if value.__module__.startswith("torch.testing"):
+                return rebound(value, self.library)
+            case types.FunctionType() | types.BuiltinFunctionType():
+                return getattr(self.library.nn.functional, value.__name__)
+        return value
+
+
+def leaves_of(value):
+    return (
+        [leaf for item in value for leaf in leaves_of(item)] if isinstance(value, list | tuple) else [value]
+    )
+
+
+def gradients(library, results, inputs):
+    """Of a weighted sum, so that results which always add up to the same still count."""
+    total = 0
+    for y in results:
+        y = y if str(getattr(y, "layout", "strided")).endswith("strided") else y.to_dense()
+        y = y.real + 2 * y.imag if y.is_complex() else y
+        total = total + (y.flatten() * (library.arange(y.numel()) % 7 + 1)).sum()
+    inputs = [x for x in inputs if x.requires_grad]
+    found = library.autograd.grad(total, inputs, allow_unused=True) if results else [None] * len(inputs)
+    return [x.new_zeros(x.shape) if slope is None else slope for x, slope in zip(inputs, found, strict=True)]
+
+
+def compare(run, has_values=True):
+    """`run` takes a Copier, and returns its results. Returns whether PyTorch had any."""
+    theirs, ours, state = Copier(torch), Copier(tg), torch.get_rng_state()
+    try:
+        expected = leaves_of(run(theirs))
+        tracked = [i for i, y in enumerate(expected) if getattr(y, "requires_grad", False)]
+        expected += theirs.tensors + gradients(torch, [expected[i] for i in tracked], theirs.tensors)
+    except (RuntimeError, NotImplementedError):
+        return False
+    has_values &= torch.equal(state, torch.get_rng_state())
+    found = leaves_of(run(ours))
+    found += ours.tensors + gradients(tg, [found[i] for i in tracked if found[i].requires_grad], ours.tensors)
+    sizes = [
+        y.dtype.to_real().itemsize
+        for y in expected
+        if torch.is_tensor(y) and (y.is_floating_point() or y.is_complex())
+    ]
+    tolerance = {2: 2e-2, 4: 1e-3, 8: 1e-7}[min(sizes, default=8)]
+    for x, y in zip(found, expected, strict=True):
+        if not torch.is_tensor(y):
+            assert x == y
+            continue
+        assert (str(x.dtype).rpartition(".")[2], x.shape) == (str(y.dtype).rpartition(".")[2], y.shape)
+        if has_values and (y.is_floating_point() or y.is_complex()):
+            np.testing.assert_allclose(as_numpy(x), as_numpy(y), tolerance, tolerance)
+        elif has_values:
+            np.testing.assert_array_equal(as_numpy(x), as_numpy(y))
+    return True
+
+
+def function_of(op, library):
+    if getattr(op.op, "__name__", "") == "<lambda>":
+        return rebound(op.op, library)
+    owner = library.Tensor if op.op is getattr(torch.Tensor, op.name, None) else library
+    for part in op.name.split("."):
+        owner = getattr(owner, part)
+    return owner
+
+
+@entries(filter(is_public, op_db), lambda op: op.full_name)
+def test_op(entry):
+    def run(copy):
+        # The wrapper keeps an input where the gradient is defined, such as among the symmetric matrices.
+        wrapper = copy(entry.gradcheck_wrapper) if wants_gradient else call
+        out = wrapper(
+            function_of(entry, copy.library), *copy((sample.input, *sample.args)), **copy(sample.kwargs)
+        )
+        return FIXED_PARTS.get(entry.name, lambda out: out)(out)
+
+    compared = []
+    for dtype in filter(entry.supported_dtypes("cpu").__contains__, DTYPES):
+        wants_gradient = dtype == torch.float64 and entry.supports_autograd
+        for sample in chosen(entry.sample_inputs("cpu", dtype, requires_grad=wants_gradient)):  # noqa: B007
+            compared.append(compare(run, not entry.has_nondeterministic_output))
+    if not any(compared):
+        pytest.skip("PyTorch runs none of these samples on the CPU")
+
+
+@entries(module_db, lambda module: module.name)
+def test_module(entry):
+    def build(copy):
+        kind = getattr(copy.library.nn, entry.module_cls.__name__)
+        return kind(*copy(built.args), **copy(built.kwargs)).double().train(is_training)
+
+    def run(copy):
+        module = build(copy)
+        module.load_state_dict(Copier(copy.library)(original.state_dict()))
+        copy.tensors += module.state_dict(keep_vars=True).values()
+        return module(*copy(called.args), **copy(called.kwargs))
+
+    compared = []
+    for is_training in (True, False):
+        for sample in chosen(entry.module_inputs_func(entry, "cpu", torch.float64, True, is_training)):
+            built, called = sample.constructor_input, sample.forward_input
+            if any(isinstance(x, torch.nn.Module) for x in (*built.args, *built.kwargs.values())):
+                continue  # a module cannot be copied into the other library
+            original = build(Copier(torch))
+            if entry.is_lazy:
+                original(*called.args, **called.kwargs)
+            compared.append(compare(run))
+    if not any(compared):
+        pytest.skip("PyTorch runs none of these samples on the CPU")
