@@ -24,6 +24,7 @@ void bind_losses(Table& table);
 void bind_optimizers(Table& table);
 void bind_reductions(Table& table);
 void bind_shapes(Table& table);
+void bind_special(Table& table);
 void bind_var_methods(Table& table);
 void bind_view_copies(Table& table);
 

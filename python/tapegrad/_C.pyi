@@ -178,9 +178,11 @@ __all__ = [
     "fmin",
     "fmod",
     "frac",
+    "frexp",
     "full",
     "full_like",
     "gather",
+    "gcd",
     "ge",
     "ger",
     "get_default_device",
@@ -199,6 +201,9 @@ __all__ = [
     "hsplit",
     "hstack",
     "hypot",
+    "i0",
+    "igamma",
+    "igammac",
     "imag",
     "index_add",
     "index_copy",
@@ -227,6 +232,8 @@ __all__ = [
     "isreal",
     "kron",
     "kthvalue",
+    "lcm",
+    "ldexp",
     "le",
     "lerp",
     "less",
@@ -272,6 +279,7 @@ __all__ = [
     "multinomial",
     "multiply",
     "mv",
+    "mvlgamma",
     "nan_to_num",
     "nanmean",
     "nanmedian",
@@ -282,6 +290,7 @@ __all__ = [
     "ne",
     "neg",
     "negative",
+    "nextafter",
     "nonzero",
     "nonzero_static",
     "norm",
@@ -1091,9 +1100,15 @@ class Var:
         """input - trunc(input)"""
     def frac_(self) -> Var:
         """The in-place form of `frac`."""
+    def frexp(self) -> MantissaExponent:
+        """The input as mantissa * 2 ** exponent, with a mantissa whose magnitude is in [0.5, 1)."""
     def gather(self, dim: builtins.int, index: Var, *, sparse_grad: builtins.bool = False) -> Var:
         """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`. The gradient is dense
         whatever `sparse_grad` says."""
+    def gcd(self, other: Var) -> Var:
+        """The greatest common divisor of integers."""
+    def gcd_(self, other: Var) -> Var:
+        """The in-place form of `gcd`."""
     def ge(self, other: Operand) -> Var:
         """input >= other"""
     def ge_(self, other: Operand) -> Var:
@@ -1153,6 +1168,18 @@ class Var:
         """sqrt(input^2 + other^2), without overflow."""
     def hypot_(self, other: Operand) -> Var:
         """The in-place form of `hypot`."""
+    def i0(self) -> Var:
+        """The modified Bessel function of the first kind, of order 0."""
+    def i0_(self) -> Var:
+        """The in-place form of `i0`."""
+    def igamma(self, other: Var) -> Var:
+        """The regularized lower incomplete gamma function: Gamma(input, 1)'s probability below `other`."""
+    def igamma_(self, other: Var) -> Var:
+        """The in-place form of `igamma`."""
+    def igammac(self, other: Var) -> Var:
+        """1 - igamma(input, other), accurate in the tail."""
+    def igammac_(self, other: Var) -> Var:
+        """The in-place form of `igammac`."""
     def index_add(self, dim: builtins.int, index: Var, source: Var, *, alpha: Operand = 1) -> Var:
         """Adds alpha times the source's slices at these positions along `dim`."""
     def index_add_(self, dim: builtins.int, index: Var, source: Var, *, alpha: Operand = 1) -> Var:
@@ -1234,6 +1261,14 @@ class Var:
         self, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False
     ) -> ValuesIndices:
         """The k-th smallest element along `dim`, counted from 1, and its position."""
+    def lcm(self, other: Var) -> Var:
+        """The least common multiple of integers."""
+    def lcm_(self, other: Var) -> Var:
+        """The in-place form of `lcm`."""
+    def ldexp(self, other: Var) -> Var:
+        """input * 2 ** other, with no overflow on the way."""
+    def ldexp_(self, other: Var) -> Var:
+        """The in-place form of `ldexp`."""
     def le(self, other: Operand) -> Var:
         """input <= other"""
     def le_(self, other: Operand) -> Var:
@@ -1385,6 +1420,10 @@ class Var:
         """The in-place form of `mul`."""
     def mv(self, vec: Var) -> Var:
         """The product of a matrix and a vector."""
+    def mvlgamma(self, p: builtins.int) -> Var:
+        """The logarithm of the multivariate gamma function of dimension `p`."""
+    def mvlgamma_(self, p: builtins.int) -> Var:
+        """The in-place form of `mvlgamma`."""
     def nan_to_num(
         self,
         nan: builtins.float | None = 0.0,
@@ -1506,6 +1545,10 @@ class Var:
         layout: layout | None = None,
     ) -> Var:
         """`zeros`, in this tensor's dtype."""
+    def nextafter(self, other: Var) -> Var:
+        """The next value of the dtype after `input`, in the direction of `other`."""
+    def nextafter_(self, other: Var) -> Var:
+        """The in-place form of `nextafter`."""
     @overload
     def nonzero(self) -> Var:
         """The positions of the nonzero elements: one row each, or with `as_tuple` one vector for each
@@ -2238,7 +2281,6 @@ def _edge_of(input: Var) -> tuple[_Node | _Leaf | None, builtins.int]: ...
 def _first_change(watches: Any, roots: Any, tensors: Any) -> tuple[Any, str | None] | None: ...
 def _from_dlpack(capsule: Any, copies_unaligned: builtins.bool) -> Var: ...
 def _from_numpy(ndarray: Any) -> Var: ...
-def _gamma_cdf(concentration: Var, x: Var) -> Var: ...
 def _grad(
     outputs: Sequence[Var],
     inputs: Sequence[Var],
@@ -3282,8 +3324,107 @@ def _sgd_step(
 ) -> None: ...
 def _skip_modes(value: builtins.bool) -> builtins.bool: ...
 def _skip_subclasses(value: builtins.bool) -> builtins.bool: ...
-def _special_multigammaln(input: Var, p: builtins.int, *, out: Var | None = None) -> Var:
-    """The logarithm of the multivariate gamma function of dimension `p`."""
+def _special_airy_ai(x: Var, *, out: Var | None = None) -> Var:
+    """Airy's function Ai."""
+
+def _special_bessel_j0(input: Var, *, out: Var | None = None) -> Var:
+    """The Bessel function of the first kind, of order 0."""
+
+def _special_bessel_j1(input: Var, *, out: Var | None = None) -> Var:
+    """The Bessel function of the first kind, of order 1."""
+
+def _special_bessel_y0(input: Var, *, out: Var | None = None) -> Var:
+    """The Bessel function of the second kind, of order 0."""
+
+def _special_bessel_y1(input: Var, *, out: Var | None = None) -> Var:
+    """The Bessel function of the second kind, of order 1."""
+
+def _special_chebyshev_polynomial_t(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """Chebyshev's polynomial of the first kind, of degree `n`. That is truncated, and a negative one
+    gives 0."""
+
+def _special_chebyshev_polynomial_u(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """Chebyshev's polynomial of the second kind, of degree `n`. That is truncated, and a negative one
+    gives 0."""
+
+def _special_chebyshev_polynomial_v(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """Chebyshev's polynomial of the third kind, of degree `n`. That is truncated, and a negative one
+    gives 0."""
+
+def _special_chebyshev_polynomial_w(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """Chebyshev's polynomial of the fourth kind, of degree `n`. That is truncated, and a negative one
+    gives 0."""
+
+def _special_entr(input: Var, *, out: Var | None = None) -> Var:
+    """-input * log(input); 0 at zero, and -inf below it."""
+
+def _special_erfcx(input: Var, *, out: Var | None = None) -> Var:
+    """exp(input^2) * erfc(input), with no overflow on the way."""
+
+def _special_hermite_polynomial_h(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """The physicists' Hermite polynomial, of degree `n`. That is truncated, and a negative one gives
+    0."""
+
+def _special_hermite_polynomial_he(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """The probabilists' Hermite polynomial, of degree `n`. That is truncated, and a negative one gives
+    0."""
+
+def _special_i0e(input: Var, *, out: Var | None = None) -> Var:
+    """exp(-abs(input)) times the modified Bessel function of the first kind, of order 0."""
+
+def _special_i1e(input: Var, *, out: Var | None = None) -> Var:
+    """exp(-abs(input)) times the modified Bessel function of the first kind, of order 1."""
+
+def _special_laguerre_polynomial_l(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """Laguerre's polynomial, of degree `n`. That is truncated, and a negative one gives 0."""
+
+def _special_legendre_polynomial_p(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """Legendre's polynomial, of degree `n`. That is truncated, and a negative one gives 0."""
+
+def _special_log_ndtr(input: Var, *, out: Var | None = None) -> Var:
+    """log(ndtr(input)), accurate in both tails."""
+
+def _special_modified_bessel_i0(input: Var, *, out: Var | None = None) -> Var:
+    """The modified Bessel function of the first kind, of order 0."""
+
+def _special_modified_bessel_i1(input: Var, *, out: Var | None = None) -> Var:
+    """The modified Bessel function of the first kind, of order 1."""
+
+def _special_modified_bessel_k0(input: Var, *, out: Var | None = None) -> Var:
+    """The modified Bessel function of the second kind, of order 0."""
+
+def _special_modified_bessel_k1(input: Var, *, out: Var | None = None) -> Var:
+    """The modified Bessel function of the second kind, of order 1."""
+
+def _special_ndtri(input: Var, *, out: Var | None = None) -> Var:
+    """The inverse of `ndtr`: a standard normal's quantile."""
+
+def _special_scaled_modified_bessel_k0(input: Var, *, out: Var | None = None) -> Var:
+    """exp(input) times the modified Bessel function of the second kind, of order 0."""
+
+def _special_scaled_modified_bessel_k1(input: Var, *, out: Var | None = None) -> Var:
+    """exp(input) times the modified Bessel function of the second kind, of order 1."""
+
+def _special_shifted_chebyshev_polynomial_t(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """`chebyshev_polynomial_t` at 2x - 1."""
+
+def _special_shifted_chebyshev_polynomial_u(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """`chebyshev_polynomial_u` at 2x - 1."""
+
+def _special_shifted_chebyshev_polynomial_v(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """`chebyshev_polynomial_v` at 2x - 1."""
+
+def _special_shifted_chebyshev_polynomial_w(x: Operand, n: Operand, *, out: Var | None = None) -> Var:
+    """`chebyshev_polynomial_w` at 2x - 1."""
+
+def _special_spherical_bessel_j0(x: Var, *, out: Var | None = None) -> Var:
+    """sin(x) / x, and 1 at zero."""
+
+def _special_xlog1py(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """input * log1p(other), and 0 where input is 0."""
+
+def _special_zeta(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
+    """Hurwitz's zeta function: the sum over k >= 0 of (other + k) ** -input."""
 
 def _storage_id(input: Var) -> builtins.int: ...
 def _summarize_tensors(tensors: Any, objects: Any) -> builtins.int: ...
@@ -4003,6 +4144,9 @@ def fmod(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 def frac(input: Var, *, out: Var | None = None) -> Var:
     """input - trunc(input)"""
 
+def frexp(input: Var, *, out: Sequence[Var] | None = None) -> MantissaExponent:
+    """The input as mantissa * 2 ** exponent, with a mantissa whose magnitude is in [0.5, 1)."""
+
 def full(
     size: Ints,
     fill_value: Operand,
@@ -4035,6 +4179,9 @@ def gather(
 ) -> Var:
     """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`. The gradient is dense
     whatever `sparse_grad` says."""
+
+def gcd(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The greatest common divisor of integers."""
 
 def ge(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input >= other"""
@@ -4136,6 +4283,15 @@ def hstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
 
 def hypot(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """sqrt(input^2 + other^2), without overflow."""
+
+def i0(input: Var, *, out: Var | None = None) -> Var:
+    """The modified Bessel function of the first kind, of order 0."""
+
+def igamma(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The regularized lower incomplete gamma function: Gamma(input, 1)'s probability below `other`."""
+
+def igammac(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """1 - igamma(input, other), accurate in the tail."""
 
 def imag(input: Var, *, out: Var | None = None) -> Var:
     """A view of the imaginary part."""
@@ -4260,6 +4416,12 @@ def kthvalue(
     out: Sequence[Var] | None = None,
 ) -> ValuesIndices:
     """The k-th smallest element along `dim`, counted from 1, and its position."""
+
+def lcm(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The least common multiple of integers."""
+
+def ldexp(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """input * 2 ** other, with no overflow on the way."""
 
 def le(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input <= other"""
@@ -4461,6 +4623,9 @@ def multiply(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 def mv(input: Var, vec: Var, *, out: Var | None = None) -> Var:
     """The product of a matrix and a vector."""
 
+def mvlgamma(input: Var, p: builtins.int, *, out: Var | None = None) -> Var:
+    """The logarithm of the multivariate gamma function of dimension `p`."""
+
 def nan_to_num(
     input: Var,
     nan: builtins.float | None = 0.0,
@@ -4528,6 +4693,9 @@ def neg(input: Var, *, out: Var | None = None) -> Var:
 
 def negative(input: Var, *, out: Var | None = None) -> Var:
     """-input"""
+
+def nextafter(input: Var, other: Var, *, out: Var | None = None) -> Var:
+    """The next value of the dtype after `input`, in the direction of `other`."""
 
 @overload
 def nonzero(input: Var, *, out: Var | None = None) -> Var:

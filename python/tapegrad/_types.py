@@ -146,6 +146,13 @@ class HistogramDD(NamedTuple):
     bin_edges: tuple[Var, ...]
 
 
+class MantissaExponent(NamedTuple):
+    """Floats as mantissa * 2 ** exponent."""
+
+    mantissa: Var
+    exponent: Var
+
+
 class SignLogDet(NamedTuple):
     """A determinant as sign * exp(logabsdet)."""
 
@@ -201,6 +208,7 @@ NAMED_RESULTS = SimpleNamespace(
             MinMax,
             Histogram,
             HistogramDD,
+            MantissaExponent,
             SignLogDet,
             Eigen,
             Svd,

@@ -322,7 +322,6 @@ void bind_random(Table& table) {
       "Fills with the exponentials of normal samples.");
   table.add(kFunction, "_log_gamma_sample(concentration, generator=None)",
             [](In x, Source g) { return log_gamma_sample(x, beside(x, g)); });
-  table.add(kFunction, "_gamma_cdf(concentration, x)", gamma_cdf);
 }
 
 }  // namespace

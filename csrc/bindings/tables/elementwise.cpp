@@ -142,21 +142,17 @@ void bind_functions(Table& table) {
   unary(table, erfc, "1 - erf(input), accurate in the tail.");
   unary(table, erfinv, "The inverse error function.", kAllForms | kToFloat32OnGpu);
   unary(table, lgamma, "log(abs(gamma(input)))");
-  table.add(kAllForms, "digamma(input)", [](In x) { return polygamma(0, x); }, "The derivative of `lgamma`.");
+  unary(table, digamma, "The derivative of `lgamma`.");
   table.add(kFunction, "polygamma(n, input)", polygamma, "The derivative of `digamma` of order `n`.");
   table.add(
       kMethod | kInPlace, "polygamma(self, n)", [](In x, int64_t order) { return polygamma(order, x); },
       "The derivative of `digamma` of order `n`.");
   table.add(kAllForms, "logit(input, eps=None)", logit,
             "log(input / (1 - input)), with the input first clamped to [eps, 1 - eps].");
-  table.with_prefix("_special_")
-      .add(kFunction, "multigammaln(input, p)", multigammaln,
-           "The logarithm of the multivariate gamma function of dimension `p`.");
   unary(table, relu, "max(input, 0); NaN stays NaN.");
   unary(table, sigmoid, "1 / (1 + exp(-input))");
   for (const char* name : {"sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"})
     table.alias(concat("arc", name).c_str(), concat("a", name).c_str());
-  table.add(kAllForms, "sinc(input)", sinc, "sin(pi * input) / (pi * input), and 1 at zero.");
   table.add(kFunction, "selu(input)", selu,
             "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
 }

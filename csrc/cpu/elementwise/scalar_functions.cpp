@@ -6,6 +6,8 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
+#include "cpu/special/functions.h"
+#include "cpu/special/jet.h"
 #include "kernels/formulas/scalar.h"
 #include "kernels/map.h"
 
@@ -62,6 +64,41 @@ void install_formulas(ScalarLoops& loops, std::integer_sequence<int, F...>) {
   install(Installer<Complex>{loops.complex}, logic);
 }
 
+template <Fn... Family>
+void install_polynomials(Installer<double> define) {
+  (define(Family, [](double order, double x,
+                     double n) { return orthogonal_polynomial(Family, static_cast<int>(order), x, n); }),
+   ...);
+}
+
+// The derivative by s has no value where q is negative, since only a whole s has one there.
+double zeta_derivative(int order, double s, double q) {
+  if (order == 0) return formulas::zeta(s, q);
+  if (!(s > 1 && q > 0)) return formulas::kNan;
+  if (std::isinf(q)) return 0;
+  return derivative_of(order, [&]<int N>(Jet<N>) { return formulas::hurwitz_zeta(Jet<N>::line(s), q); });
+}
+
+// Each order arrives as a double, and is a small whole number.
+void install_host_only(Installer<double> define) {
+  using T = double;
+  define(Fn::BesselJ, [](T n, T x) { return bessel_j(static_cast<int>(n), x); });
+  define(Fn::BesselY, [](T n, T x) { return bessel_y(static_cast<int>(n), x); });
+  define(Fn::BesselI, [](T n, T x) { return bessel_i(static_cast<int>(n), x, false); });
+  define(Fn::BesselK, [](T n, T x) { return bessel_k(static_cast<int>(n), x, false); });
+  define(Fn::ScaledBesselI, [](T n, T x) { return bessel_i(static_cast<int>(n), x, true); });
+  define(Fn::ScaledBesselK, [](T n, T x) { return bessel_k(static_cast<int>(n), x, true); });
+  define(Fn::Airy, [](T x) { return airy(x).value; });
+  define(Fn::AirySlope, [](T x) { return airy(x).slope; });
+  define(Fn::Zeta, [](T n, T s, T q) { return zeta_derivative(static_cast<int>(n), s, q); });
+  define(Fn::GammaInc, [](T n, T a, T x) { return lower_gamma(static_cast<int>(n), a, x); });
+  define(Fn::GammaIncc, [](T a, T x) { return upper_gamma(a, x); });
+  define(Fn::GammaDensity, [](T n, T a, T x) { return gamma_density(static_cast<int>(n), a, x); });
+  define(Fn::GammaRatio, [](T n, T a, T log_x) { return gamma_ratio(static_cast<int>(n), a, log_x); });
+  install_polynomials<Fn::ChebyshevT, Fn::ChebyshevU, Fn::ChebyshevV, Fn::ChebyshevW, Fn::HermiteH,
+                      Fn::HermiteHe, Fn::Laguerre, Fn::Legendre>(define);
+}
+
 Complex complex_power(Complex base, Complex exponent) {
   if (exponent == 0.0) return 1;
   if (base == 0.0 && exponent.real() > 0) return 0;
@@ -96,6 +133,9 @@ void install_complex(Installer<Complex> define) {
   define(Fn::Sqrt, [](T z) { return std::sqrt(z); });
   define(Fn::Rsqrt, [](T z) { return 1.0 / std::sqrt(z); });
   define(Fn::Pow, [](T a, T b) { return complex_power(a, b); });
+  define(Fn::Ldexp, [](T a, T b) { return a * complex_power(2, b); });
+  define(Fn::SineRatio,
+         [](T order, T z) { return formulas::sine_ratio(static_cast<int>(order.real()), z, std::abs(z)); });
   define(Fn::Exp, [](T z) { return std::exp(z); });
   define(Fn::Expm1, [](T z) { return complex_expm1(z); });
   define(Fn::Log, [](T z) { return std::log(z); });
@@ -133,6 +173,7 @@ const ScalarLoops& scalar_loops() {
   static const ScalarLoops loops = [] {
     ScalarLoops all{};
     install_formulas(all, std::make_integer_sequence<int, kFnCount>());
+    install_host_only({all.real});
     install_complex({all.complex});
     return all;
   }();

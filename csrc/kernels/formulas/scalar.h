@@ -32,6 +32,26 @@ inline double floor_divide(double a, double b) {
   return quotient == 0 ? copysign(0.0, a / b) : quotient;
 }
 
+// The neighbour of x among the floats with this many bits of fraction, of which x is one.
+inline double next_after(double x, double goal, int bits) {
+  const double nudged = nextafter(x, goal);
+  if (bits == 52 || x == goal || isnan(nudged)) return nudged;
+  const int highest = bits == 10 ? 15 : 127;
+  if (isinf(x)) return copysign(ldexp(2 - ldexp(1.0, -bits), highest), x);
+  const int exponent = ilogb(nudged);
+  const double step = ldexp(1.0, (exponent > 1 - highest ? exponent : 1 - highest) - bits);
+  return copysign(goal > x ? x + step : x - step, nudged);
+}
+
+TG_RARE_FORMULA(NextAfter, double x, double goal, double bits) {
+  return next_after(x, goal, static_cast<int>(bits));
+}
+TG_RARE_FORMULA(Ldexp, double x, double y) {
+  if (!isfinite(y)) return x * exp2(y);
+  const double whole = trunc(y);
+  return ldexp(whole == y ? x : x * exp2(y - whole), static_cast<int>(fmin(fmax(whole, -4096.0), 4096.0)));
+}
+TG_RARE_FORMULA(BinaryExponent, double x) { return x != 0 && isfinite(x) ? ilogb(x) + 1 : 0; }
 TG_RARE_FORMULA(Pow, double a, double b) { return pow(a, b); }
 TG_RARE_FORMULA(Hypot, double a, double b) { return hypot(a, b); }
 TG_RARE_FORMULA(Fmod, double a, double b) { return fmod(a, b); }
@@ -52,6 +72,14 @@ TG_RARE_FORMULA(Acosh, double x) { return acosh(x); }
 TG_RARE_FORMULA(Atanh, double x) { return atanh(x); }
 TG_RARE_FORMULA(Erfinv, double x) { return inverse_erf(x); }
 TG_RARE_FORMULA(Lgamma, double x) { return log_gamma(x); }
+TG_RARE_FORMULA(Erfcx, double order, double x) { return scaled_erfc(static_cast<int>(order), x); }
+TG_RARE_FORMULA(LogNdtr, double x) { return log_normal_cdf(x); }
+TG_RARE_FORMULA(Ndtri, double p) { return normal_quantile(p); }
+TG_RARE_FORMULA(SineRatio, double order, double x) { return sine_ratio(static_cast<int>(order), x, fabs(x)); }
+TG_RARE_FORMULA(Entr, double x) { return x < 0 ? -kInfinite : (x == 0 ? 0 : -x * log(x)); }
+TG_RARE_FORMULA(XLog1pY, double x, double y) { return x == 0 && !isnan(y) ? 0 : x * log1p(y); }
+TG_RARE_FORMULA(Digamma, double x) { return digamma(x); }
+TG_RARE_FORMULA(Trigamma, double x) { return polygamma(1, x); }
 TG_RARE_FORMULA(Polygamma, double order, double x) { return polygamma(static_cast<int>(order), x); }
 TG_RARE_FORMULA(Logit, double p) { return fabs(p - 0.5) < 0.25 ? 2 * atanh(2 * p - 1) : log(p / (1 - p)); }
 
@@ -83,12 +111,27 @@ inline uint64_t integer_power(int64_t base, int64_t exponent) {
   return result;
 }
 
+inline uint64_t magnitude(int64_t x) { return x < 0 ? -bits(x) : bits(x); }
+
+inline uint64_t common_divisor(uint64_t a, uint64_t b) {
+  while (b != 0) {
+    const uint64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+TG_INTEGER_FORMULA(Gcd, int64_t a, int64_t b) { return common_divisor(magnitude(a), magnitude(b)); }
+TG_INTEGER_FORMULA(Lcm, int64_t a, int64_t b) {
+  return a == 0 ? 0 : magnitude(a) / common_divisor(magnitude(a), magnitude(b)) * magnitude(b);
+}
 TG_INTEGER_FORMULA(Add, int64_t a, int64_t b) { return bits(a) + bits(b); }
 TG_INTEGER_FORMULA(Sub, int64_t a, int64_t b) { return bits(a) - bits(b); }
 TG_INTEGER_FORMULA(Mul, int64_t a, int64_t b) { return bits(a) * bits(b); }
 TG_INTEGER_FORMULA(MulAdd, int64_t a, int64_t b, int64_t c) { return bits(a) * bits(b) + bits(c); }
 TG_INTEGER_FORMULA(Neg, int64_t x) { return -bits(x); }
-TG_INTEGER_FORMULA(Abs, int64_t x) { return x < 0 ? -bits(x) : bits(x); }
+TG_INTEGER_FORMULA(Abs, int64_t x) { return magnitude(x); }
 TG_INTEGER_FORMULA(Sign, int64_t x) { return (x > 0 ? 1 : 0) - (x < 0 ? 1 : 0); }
 TG_INTEGER_FORMULA(Square, int64_t x) { return bits(x) * bits(x); }
 TG_INTEGER_FORMULA(Pow, int64_t a, int64_t b) { return integer_power(a, b); }

@@ -7,9 +7,5 @@ namespace tg::kernels {
 
 // The logarithms of samples of shape parameter a. `keys` is as in random.h. NaN unless a is positive.
 TG_HOST_KERNEL(1, log_gamma_samples, const Tensor& keys, const Tensor& a, const Tensor& out);
-// P(a, x), the cumulative distribution.
-TG_HOST_KERNEL(1, gamma_cdf, const Tensor& a, const Tensor& x, const Tensor& out);
-// d log(x) / da along the curve on which P(a, x) is constant.
-TG_HOST_KERNEL(1, gamma_quantile_slope, const Tensor& a, const Tensor& log_x, const Tensor& out);
 
 }  // namespace tg::kernels

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "kernels/convert.h"
-#include "kernels/formulas/special.h"
+#include "kernels/formulas/orders.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
@@ -38,6 +38,9 @@ const Pointwise polygamma_op{"polygamma", Fn::Polygamma, Inexact, kNoDerivative,
                                        return g * polygamma(kernels::read<int64_t>(at.raw(0).value()) + 1,
                                                             at.y());
                                      }}};
+
+const Pointwise trigamma{"polygamma", Fn::Trigamma, Inexact,
+                         Partial{kX, [](Seed g, At at) { return g * polygamma(2, at.x()); }}};
 
 const Pointwise logit_op{"logit", Fn::Logit, Inexact,
                          Partial{kX, [](Seed g, At at) { return g / (at.x() * (1 - at.x())); }}};
@@ -99,27 +102,18 @@ const Pointwise erfc{"erfc", Fn::Erfc, Inexact,
 const Pointwise erfinv{"erfinv", Fn::Erfinv, Inexact,
                        Partial{kOut, [](Seed g, At at) { return g / kErfSlope * exp(square(at.out())); }}};
 const Pointwise lgamma{"lgamma", Fn::Lgamma, Inexact,
-                       Partial{kX, [](Seed g, At at) { return g * polygamma(0, at.x()); }}};
+                       Partial{kX, [](Seed g, At at) { return g * digamma(at.x()); }}};
+const Pointwise digamma{"digamma", Fn::Digamma, Inexact,
+                        Partial{kX, [](Seed g, At at) { return g * trigamma(at.x()); }}};
 
 const Pointwise copysign{
     "copysign", Fn::CopySign, Inexact,
     Partial{kX | kOut, [](Seed g, At at) { return g * (sign(at.x()) * sign(at.out())); }}, kFlat};
 
-// Near zero the quotient's derivatives cancel, so its series takes over.
-Var sinc(const Var& x) {
-  const DType dtype = inexact_dtype(x.dtype());
-  const Var angle = cast(x, promote(dtype, DType::Float64)) * std::numbers::pi;
-  const Var is_small = lt(abs(angle), 1e-2);
-  const Var squared = square(where(is_small, angle, 0));
-  const Var regular = where(logical_or(is_small, isinf(angle)), 1, angle);
-  return cast(where(is_small, 1 - squared / 6 * (1 - squared / 20 * (1 - squared / 42)),
-                    where(isinf(angle), 0, sin(regular) / regular)),
-              dtype);
-}
-
 Var polygamma(int64_t order, const Var& x) {
   if (order < 0 || order > formulas::kMaxPolygammaOrder)
     fail("polygamma: the order is 0 to ", formulas::kMaxPolygammaOrder, ", not ", order);
+  if (order < 2) return order == 0 ? digamma(x) : trigamma(x);
   return polygamma_op(order, x);
 }
 

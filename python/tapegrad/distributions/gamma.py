@@ -50,8 +50,7 @@ class Gamma(Distribution):
         return gamma_log_density(a.double(), self.rate.double(), value.double()).to(result_dtype(a, value))
 
     def cdf(self, value: Var) -> Var:
-        x = self.rate * self._checked(value)
-        return _C._gamma_cdf(self.concentration, x).to(float_dtype(x))
+        return _C.igamma(self.concentration, self.rate * self._checked(value))
 
     def entropy(self) -> Var:
         a = self.concentration.double()

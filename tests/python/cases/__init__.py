@@ -10,6 +10,7 @@ from . import (
     masks,
     reductions,
     shapes,
+    special,
     statistics,
     training,
 )
@@ -29,6 +30,7 @@ CASES: list[Case] = [
         statistics,
         formulas,
         masks,
+        special,
     )
     for row in family.ROWS
 ]

@@ -165,15 +165,24 @@ def test_the_gamma_sample_moves_as_its_quantile(a):
     assert_allclose(slope.numpy()[kept], expected, 1e-6)
 
 
-def test_the_gamma_cdf_has_derivatives_and_refuses_a_second_by_the_shape():
+def test_the_gamma_cdf_has_derivatives():
     a, x = double(0.3, 2.0, 2.0, 40.0, requires_grad=True), double(0.1, 1.0, 9.0, 45.0, requires_grad=True)
     assert tg.autograd.gradcheck(lambda a, x: D.Gamma(a, 1.0).cdf(x), (a, x), check_forward_ad=True)
-    assert tg.autograd.gradgradcheck(lambda x: D.Gamma(a.detach(), 1.0).cdf(x), x)
+    assert tg.autograd.gradgradcheck(lambda a, x: D.Gamma(a, 1.0).cdf(x), (a, x))
     ends = D.Gamma(a[1], 1.0, validate_args=False).cdf(double(0, INF))
     assert ends.tolist() == [0, 1] and not tg.autograd.grad(ends.sum(), a)[0].any()
-    (slope,) = tg.autograd.grad(D.Gamma(a, 1.0).rsample().sum(), a, create_graph=True)
-    with pytest.raises(NotImplementedError, match="second derivative"):
-        slope.sum().backward()
+
+
+@pytest.mark.parametrize("a", [0.3, 2.0, 77.7, 5000.0])
+def test_the_gamma_sample_bends_as_its_quantile(a):
+    shape = tg.full((50,), a, dtype=tg.float64, requires_grad=True)
+    y = x = D.Gamma(shape, 1.0).rsample().log()
+    level, h = special.gammainc(a, x.exp().numpy(force=True)), 2e-3 * a
+    differences = np.log([special.gammaincinv(a + k * h, level) for k in range(-3, 4)])
+    for _ in range(3):
+        (y,) = tg.autograd.grad(y.sum(), shape, create_graph=True)
+        differences = (differences[2:] - differences[:-2]) / (2 * h)
+        assert_allclose(y.detach(), differences[len(differences) // 2], 1e-3)
 
 
 def test_gamma_samples_do_not_depend_on_threads_and_can_be_batched(threads):

@@ -1,0 +1,39 @@
+#include "ops/elementwise/digits.h"
+
+#include <numbers>
+
+#include "ops/elementwise/arithmetic.h"
+
+namespace tg {
+namespace {
+
+const Pointwise ldexp_op{"ldexp", Fn::Ldexp, Typing::Inexact,
+                         Partial{kY, [](Seed g, At at) { return cast(ldexp(g, at.raw(1)), g.dtype()); }},
+                         Partial{kOut, [](Seed g, At at) { return g * at.out() * std::numbers::ln2; }}};
+const Pointwise binary_exponent{"frexp", Fn::BinaryExponent, Typing::Same, kNoDerivative};
+// The loop works in double, so its last operand tells it how many bits the dtype's fraction has.
+const Pointwise nextafter_op{"nextafter", Fn::NextAfter, Typing::Same, kUnit, kFlat, kNoDerivative};
+
+}  // namespace
+
+const Pointwise gcd{"gcd", Fn::Gcd, Typing::Signed, kNoDerivative, kNoDerivative};
+const Pointwise lcm{"lcm", Fn::Lcm, Typing::Signed, kNoDerivative, kNoDerivative};
+
+Var ldexp(const Var& x, const Var& exponent) { return ldexp_op(x, exponent); }
+
+Vars frexp(const Var& x) {
+  if (!is_floating(x.dtype())) fail("frexp: needs a floating tensor, not ", x.dtype());
+  const Var exponent = cast(binary_exponent(detach(x)), DType::Int32);
+  return {ldexp(x, -exponent), exponent};
+}
+
+Var nextafter(const Var& x, const Var& goal) {
+  Promotion promotion;
+  for (const Var& operand : {x, goal}) promotion.add(operand.value(), operand.rank());
+  const DType dtype = promotion.result();
+  if (!is_floating(dtype)) fail("nextafter: needs floating tensors, not ", x.dtype(), " and ", goal.dtype());
+  const int bits = is_half(dtype) ? (dtype == DType::Float16 ? 10 : 7) : (dtype == DType::Float32 ? 23 : 52);
+  return nextafter_op(cast(x, dtype), cast(goal, dtype), bits);
+}
+
+}  // namespace tg
