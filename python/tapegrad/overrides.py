@@ -205,7 +205,7 @@ def get_ignored_functions() -> set[Callable[..., Any]]:
     """The public functions and methods that no handler is given, though it may see the ops inside them."""
     holders = [*map(importlib.import_module, _NAMESPACES.values()), Var]
     members = (
-        getattr(holder, name) for holder in holders for name in vars(holder) if not name.startswith("_")
+        getattr(holder, name, None) for holder in holders for name in vars(holder) if not name.startswith("_")
     )
     return {
         each for each in members if callable(each) and not isinstance(each, type) and each not in _names()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 import operator
 import os
@@ -19,6 +20,7 @@ class Storage:
     """What both kinds of storage have. Each is a vector of `dtype` over all the memory of a tensor and its views."""
 
     _bytes: Var
+    _is_private_file = False
     dtype: _C.dtype = _C.empty(0, device="meta").byte().dtype
 
     def _on(self, memory: Var) -> Any:
@@ -71,6 +73,9 @@ class Storage:
             raise RuntimeError(
                 f"storage: a slice needs a step of 1 and the CPU, not {index} on {self.device}"
             )
+        # Tensors need aligned elements, which some files lack. An element's size divides that of the whole part.
+        if self._is_private_file and part.data_ptr() % math.gcd(part.nbytes, 8):
+            return self._on(part.clone())
         # A storage cannot start inside another, except as one that borrows its memory.
         return self._on(_C._from_numpy(part.numpy()))
 
@@ -89,7 +94,7 @@ class Storage:
 
     def untyped(self) -> UntypedStorage:
         """The same memory as bytes."""
-        return untyped_storage(self._bytes)
+        return self if isinstance(self, UntypedStorage) else untyped_storage(self._bytes)
 
     def clone(self) -> Any:
         """A copy."""
@@ -157,7 +162,10 @@ class UntypedStorage(Storage):
     def from_file(
         cls, filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0
     ) -> UntypedStorage:
-        """Maps a file's first bytes into memory. If it is `shared`, writes reach the file, which is made or extended."""
+        """Maps a file's first bytes into memory. If it is `shared`, writes reach the file, which is made or extended.
+
+        If it is not, a slice that starts at an address unfit for its length is a copy, so that any dtype can view it.
+        """
         descriptor = os.open(filename, os.O_RDWR | os.O_CREAT if shared else os.O_RDONLY, 0o666)
         try:
             size = os.fstat(descriptor).st_size
@@ -172,7 +180,9 @@ class UntypedStorage(Storage):
             mapping = mmap.mmap(descriptor, nbytes, access=mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY)
         finally:
             os.close(descriptor)
-        return untyped_storage(_C._from_numpy(np.frombuffer(mapping, np.uint8)))
+        mapped = untyped_storage(_C._from_numpy(np.frombuffer(mapping, np.uint8)))
+        mapped._is_private_file = not shared
+        return mapped
 
 
 class TypedStorage(Storage):

@@ -1,6 +1,6 @@
 """The parts of PyTorch that tapegrad does not have, but that libraries import, in one list, `ABSENT`.
 
-A class can be subclassed and named in `isinstance`, and has no instances. A function raises when it is called. What
+A class can be subclassed and named in `isinstance`, and has no instances unless it is a mere description. A function raises when it is called. What
 is not listed does not exist, so `hasattr` tells the truth about it.
 """
 
@@ -11,7 +11,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 # reason -> the modules under `torch` (or `torch`, or `Tensor`) -> their names. A name with a capital is a class, an
-# exception if it ends in Error or Exception, and `Name(A B)` is an enum. A module's parents need no row.
+# exception if it ends in Error or Exception, and `Name(A B)` is an enum. `Name()` only describes
+# a plan, which libraries do as they load, so it can be made, and whatever would carry it out raises. A module's parents need no row.
 ABSENT: dict[str, dict[str, str]] = {
     "tapegrad traces no graphs of Python code; use forward hooks to read a module's features": {
         "fx": "Graph GraphModule Interpreter Node Proxy Tracer Transformer map_arg replace_pattern symbolic_trace",
@@ -35,15 +36,16 @@ ABSENT: dict[str, dict[str, str]] = {
         "_inductor": "aoti_compile_and_package aoti_load_package",
         "_subclasses _subclasses.fake_tensor": "FakeTensor FakeTensorMode",
         "_subclasses.functional_tensor": "FunctionalTensor",
-        "library": "triton_op wrap_triton",
+        "library": "opcheck triton_op wrap_triton",
         "nn.attention.flex_attention": "AuxOutput AuxRequest BlockMask and_masks create_block_mask create_mask "
         "flex_attention noop_mask or_masks",
     },
     "tapegrad exports no programs; save the state_dict, which PyTorch loads": {
-        "export": "Dim ExportedProgram dims export export_for_training load save unflatten",
+        "export": "Dim() ExportedProgram dims export export_for_training load save unflatten",
         "export.exported_program": "ExportedProgram",
-        "export.dynamic_shapes": "Dim",
-        "jit": "RecursiveScriptModule ScriptFunction TracedModule load save trace_module",
+        "export.dynamic_shapes": "Dim()",
+        "jit": "CompilationUnit Error RecursiveScriptModule ScriptFunction TracedModule load save trace_module",
+        "torch": "Tag(pt2_compliant_tag needs_fixed_stride_order needs_exact_strides flexible_layout cudagraph_unsafe)",
         "torch _C": "Graph Node ScriptFunction ScriptObject Value",
         "onnx": "ONNXProgram export OperatorExportTypes(ONNX ONNX_ATEN ONNX_ATEN_FALLBACK ONNX_FALLTHROUGH) "
         "TrainingMode(EVAL PRESERVE TRAINING)",
@@ -54,23 +56,23 @@ ABSENT: dict[str, dict[str, str]] = {
     },
     "tapegrad does not shard models or tensors; use DistributedDataParallel": {
         "distributed distributed.device_mesh": "DeviceMesh init_device_mesh",
-        "distributed.tensor distributed._tensor": "DTensor DeviceMesh Partial Placement Replicate Shard "
+        "distributed.tensor distributed._tensor": "DTensor DeviceMesh Partial() Placement() Replicate() Shard() "
         "distribute_module distribute_tensor init_device_mesh",
-        "distributed.tensor.placement_types": "Partial Placement Replicate Shard _StridedShard",
+        "distributed.tensor.placement_types": "Partial() Placement() Replicate() Shard() _StridedShard()",
         "distributed.tensor._utils": "compute_local_shape_and_global_offset",
         "distributed.tensor.experimental distributed._tensor.experimental": "context_parallel implicit_replication "
         "local_map",
-        "distributed.tensor.parallel": "ColwiseParallel ParallelStyle PrepareModuleInput PrepareModuleOutput "
-        "RowwiseParallel SequenceParallel loss_parallel parallelize_module",
-        "distributed.fsdp distributed.fsdp.api distributed.fsdp.fully_sharded_data_parallel": "CPUOffload "
-        "FullOptimStateDictConfig FullStateDictConfig FullyShardedDataParallel LocalStateDictConfig MixedPrecision "
-        "ShardedOptimStateDictConfig ShardedStateDictConfig BackwardPrefetch(BACKWARD_PRE BACKWARD_POST) "
+        "distributed.tensor.parallel": "ColwiseParallel() ParallelStyle() PrepareModuleInput() PrepareModuleOutput() "
+        "RowwiseParallel() SequenceParallel() loss_parallel parallelize_module",
+        "distributed.fsdp distributed.fsdp.api distributed.fsdp.fully_sharded_data_parallel": "CPUOffload() "
+        "FullOptimStateDictConfig() FullStateDictConfig() FullyShardedDataParallel LocalStateDictConfig() MixedPrecision() "
+        "ShardedOptimStateDictConfig() ShardedStateDictConfig() BackwardPrefetch(BACKWARD_PRE BACKWARD_POST) "
         "OptimStateKeyType(PARAM_NAME PARAM_ID) StateDictType(FULL_STATE_DICT LOCAL_STATE_DICT SHARDED_STATE_DICT) "
         "ShardingStrategy(FULL_SHARD SHARD_GRAD_OP NO_SHARD HYBRID_SHARD _HYBRID_SHARD_ZERO2)",
-        "distributed.fsdp distributed._composable.fsdp": "CPUOffloadPolicy FSDPModule MixedPrecisionPolicy "
-        "OffloadPolicy fully_shard register_fsdp_forward_method",
+        "distributed.fsdp distributed._composable.fsdp": "CPUOffloadPolicy() FSDPModule MixedPrecisionPolicy() "
+        "OffloadPolicy() fully_shard register_fsdp_forward_method",
         "distributed.fsdp.sharded_grad_scaler": "ShardedGradScaler",
-        "distributed.fsdp.wrap": "ModuleWrapPolicy _or_policy enable_wrap lambda_auto_wrap_policy "
+        "distributed.fsdp.wrap": "ModuleWrapPolicy() _or_policy enable_wrap lambda_auto_wrap_policy "
         "size_based_auto_wrap_policy transformer_auto_wrap_policy wrap",
         "distributed._shard.sharded_tensor": "ShardedTensor",
         "distributed._functional_collectives": "AsyncCollectiveTensor all_gather_tensor all_reduce "
@@ -81,16 +83,17 @@ ABSENT: dict[str, dict[str, str]] = {
         "distributed.checkpoint": "FileSystemReader FileSystemWriter async_save load load_state_dict save "
         "save_state_dict",
         "distributed.checkpoint.default_planner": "DefaultLoadPlanner DefaultSavePlanner",
-        "distributed.checkpoint.state_dict": "StateDictOptions get_model_state_dict get_optimizer_state_dict "
+        "distributed.checkpoint.state_dict": "StateDictOptions() get_model_state_dict get_optimizer_state_dict "
         "get_state_dict set_model_state_dict set_optimizer_state_dict set_state_dict",
         "distributed.checkpoint.stateful": "Stateful",
+        "distributed": "P2POp batch_isend_irecv",
         "distributed.optim": "DistributedOptimizer PostLocalSGDOptimizer ZeroRedundancyOptimizer",
         "distributed.rpc": "RRef init_rpc remote rpc_async rpc_sync shutdown",
     },
     "tapegrad has none of PyTorch's quantized tensors": {
-        "ao.quantization quantization": "FakeQuantize MinMaxObserver QConfig convert fuse_modules fuse_modules_qat "
+        "ao.quantization quantization": "FakeQuantize MinMaxObserver QConfig() convert fuse_modules fuse_modules_qat "
         "get_default_qat_qconfig get_default_qconfig prepare prepare_qat quantize quantize_dynamic",
-        "torch": "quantize_per_channel quantize_per_tensor",
+        "torch": "qint8 qint32 quint8 quantize_per_channel quantize_per_tensor",
     },
     "tapegrad has no dispatcher below autograd; use __torch_function__ or a TorchFunctionMode": {
         "utils._python_dispatch": "TorchDispatchMode return_and_correct_aliasing",
@@ -122,7 +125,12 @@ ABSENT: dict[str, dict[str, str]] = {
     },
 }
 
-_ENTRY = re.compile(r"(\w+)(?:\((.*?)\))?")
+_ENTRY = re.compile(r"(\w+)(\(.*?\))?")
+
+
+class _Description:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        vars(self).update(kwargs)
 
 
 def _refusing(name: str, reason: str) -> Callable[..., NoReturn]:
@@ -137,8 +145,10 @@ def _refusing(name: str, reason: str) -> Callable[..., NoReturn]:
 @functools.cache
 def _stand_in(name: str, choices: str, reason: str) -> Any:
     """A name that several modules have is one object."""
+    if choices == "()":
+        return type(name, (_Description,), {})
     if choices:
-        return enum.Enum(name, choices)
+        return enum.Enum(name, choices[1:-1])
     if name.endswith(("Error", "Exception")):
         return type(name, (RuntimeError,), {})
     refuse = _refusing(name, reason)

@@ -75,7 +75,7 @@ def _set_num_interop_threads(count: int) -> None:
 _ATTENTION_KERNELS = ("flash", "mem_efficient", "math", "cudnn")
 
 # reason -> "owners: names" -> what each of those names is in each of those owners. An owner is a module under
-# `torch`, `torch` itself, or `Tensor`. A plain value is a switch, which can be set and read back.
+# `torch`, `torch` itself, `Module` or `Tensor`. A plain value is a switch, which can be set and read back.
 IDLE: dict[str, dict[str, Any]] = {
     "there is no compiler, so code runs as Python": {
         "torch compiler _dynamo: compile": unchanged,
@@ -89,7 +89,10 @@ IDLE: dict[str, dict[str, Any]] = {
         "_dynamo _dynamo.eval_frame: is_dynamo_supported": never,
         "_dynamo.utils: is_compile_supported": never,
         "compiler _dynamo: list_backends": constant(("eager", "inductor")),
-        "compiler: nested_compile_region": unchanged,
+        "compiler: nested_compile_region wrap_numpy": unchanged,
+        "compiler: substitute_in_graph": constant(unchanged),
+        "Module: _compiled_call_impl": None,
+        "jit: strict_fusion": scope,
         "compiler.config _inductor.config _functorch.config: debug": False,
         "_inductor.config.triton: cudagraphs": False,
         "_inductor: cudagraph_mark_step_begin": nothing,
@@ -156,9 +159,20 @@ IDLE: dict[str, dict[str, Any]] = {
         "xpu mtia: current_device set_device": Refusal(NoDeviceError),
         "backends.mps: is_available is_built": never,
         "backends.mps: flags": scope,
-        "Tensor: is_mps is_xpu": False,
+        "Tensor: is_ipu is_maia is_mps is_mtia is_vulkan is_xla is_xpu": False,
     },
-    "the CPU is one device, whose ops have ended when they return": {"cpu: set_device synchronize": nothing},
+    "the CPU is one device, whose ops have ended when they return": {
+        "cpu: current_stream set_device synchronize": nothing,
+        "cpu: stream": scope,
+    },
+    "a backward pass runs on its caller's thread, and a checkpoint's second run is always whole": {
+        "autograd: set_multithreading_enabled": scope,
+        "utils.checkpoint: set_checkpoint_debug_enabled set_checkpoint_early_stop": scope,
+    },
+    "warnings are Python's, and its filters choose how often they show": {
+        "torch: set_warn_always": _setter("warn_always"),
+        "torch: is_warn_always_enabled": _getter("warn_always", False),
+    },
     "the kernels are tapegrad's own, and come from none of these libraries": {
         "backends.cudnn backends.mkl backends.mkldnn: is_available is_built": never,
         "backends.nnpack backends.openmp backends.opt_einsum: is_available is_built": never,
@@ -211,6 +225,7 @@ IDLE: dict[str, dict[str, Any]] = {
     },
     "there is one way to share a tensor between processes": {
         "multiprocessing: get_sharing_strategy": constant("file_descriptor"),
+        "multiprocessing: get_all_sharing_strategies": constant(frozenset(["file_descriptor"])),
         "multiprocessing: set_sharing_strategy": nothing,
     },
     "there are no such tensors": {"Tensor: is_mkldnn is_nested is_quantized volatile": False},

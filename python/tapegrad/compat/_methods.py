@@ -1,8 +1,8 @@
 """What tapegrad's objects do only for the sake of PyTorch's scripts, once `install` has run."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
@@ -36,6 +36,24 @@ def _member(self: tg.nn.Module, name: str) -> Any:
     raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
 
 
+def _named_members(
+    self: tg.nn.Module,
+    get_members_fn: Callable[..., Any],
+    prefix: str = "",
+    recurse: bool = True,
+    remove_duplicate: bool = True,
+) -> Iterator[tuple[str, Any]]:
+    seen = set()
+    modules = (
+        self.named_modules(prefix=prefix, remove_duplicate=remove_duplicate) if recurse else [(prefix, self)]
+    )
+    for path, module in modules:
+        for name, member in get_members_fn(module):
+            if member is not None and not (remove_duplicate and id(member) in seen):
+                seen.add(id(member))
+                yield f"{path}.{name}" if path else name, member
+
+
 def _saying_torch(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def renamed(*args: Any, **kwargs: Any) -> Any:
@@ -59,11 +77,20 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "to_dense": lambda self: self,
         "to_sparse": _to_sparse,
         "layout": tg.strided,
+        "_is_view": lambda self: self._base is not None,
+        "_is_all_true": tg.Var.all,
+        "_is_any_true": tg.Var.any,
         **_idle.members("Tensor"),
         **_absent.members("Tensor"),
     },
     tg.autograd.function.FunctionCtx: {"saved_variables": property(lambda self: self.saved_tensors)},
-    tg.nn.Module: {"__getattr__": _member},
+    tg.nn.Module: {
+        "__getattr__": _member,
+        "_call_impl": tg.nn.Module.__call__,
+        "_named_members": _named_members,
+        "T_destination": TypeVar("T_destination"),
+        **_idle.members("Module"),
+    },
 }
 
 

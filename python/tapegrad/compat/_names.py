@@ -16,6 +16,7 @@ from . import torch as _torch
 
 MISSING: Any = object()
 _LISTED_OWNERS = (_idle.owners() | _absent.owners()) - {
+    "Module",
     "Tensor",
     "backends.cuda.matmul",
 }  # these are no modules

@@ -55,3 +55,27 @@ def test_the_parts_of_a_file_are_storages_of_their_own(tmp_path, shared):
     assert path.read_bytes()[2] == (0 if shared else 2)
     with pytest.raises(RuntimeError, match="which has 8"):
         tg.UntypedStorage.from_file(path, False, 9)
+
+
+def test_a_file_may_hold_elements_at_odd_addresses(tmp_path):
+    (tmp_path / "odd").write_bytes(b"x" + tg.arange(2.0).numpy().tobytes())
+    part = tg.UntypedStorage.from_file(tmp_path / "odd", nbytes=9).untyped()[1:]
+    assert tg.asarray(part, dtype=tg.uint8).view(tg.float32).tolist() == [0, 1]
+
+
+def test_swapped_tensors_exchange_all_that_they_are():
+    parameter, plain = tg.nn.Parameter(tg.ones(2)), tg.arange(3)
+    parameter.grad, parameter.note = tg.zeros(2), "kept"
+    tg.utils.swap_tensors(parameter, plain)
+    assert (type(parameter), parameter.tolist(), parameter.requires_grad, vars(parameter)) == (
+        tg.Var,
+        [0, 1, 2],
+        False,
+        {},
+    )
+    assert (type(plain), plain.grad.tolist(), plain.requires_grad, plain.note) == (
+        tg.nn.Parameter,
+        [0, 0],
+        True,
+        "kept",
+    )

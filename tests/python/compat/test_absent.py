@@ -10,7 +10,7 @@ def test_what_we_lack_imports_and_raises_when_it_is_used(passes):
             module = importlib.import_module(owner if owner == "torch" else f"torch.{owner}")
             for name, thing in _absent.members(owner).items():
                 assert getattr(module, name) is thing, f"torch.{owner}.{name} exists, and needs no row"
-                if isinstance(thing, type) and issubclass(thing, (enum.Enum, Exception)):
+                if isinstance(thing, type) and issubclass(thing, (enum.Enum, Exception, _absent._Description)):
                     continue
                 if isinstance(thing, type):
                     assert not isinstance(torch.ones(1), thing | None)
@@ -66,3 +66,24 @@ def test_libraries_learn_the_version_from_the_metadata(passes):
         passes("import importlib.metadata as m, torch; print(m.version('torch') == str(torch.__version__))")
         == "True"
     )
+
+
+def test_the_helpers_that_libraries_borrow(passes):
+    passes("""
+        import typing, torch
+
+        x, isinstance = torch.arange(4.0), torch.jit.isinstance
+        assert isinstance([x], typing.List[torch.Tensor]) and not isinstance([x, 1], list[torch.Tensor])
+        assert isinstance({"a": (1, None)}, dict[str, tuple[int, int | None]]) and not isinstance((1,), tuple[int, int])
+        assert torch.jit.wait(torch.jit.fork(abs, -2)) == 2
+        assert torch._C._nn._parse_to("meta", torch.half, True)[:3] == (torch.device("meta"), torch.half, True)
+        assert torch._utils._rebuild_tensor_v2(x.storage(), 1, (2,), (2,), False, {}).tolist() == [1, 3]
+        assert torch.ByteTensor().set_(torch.ByteStorage.from_buffer(b"ab")).tolist() == [97, 98]
+        with torch._tensor_str.printoptions(precision=1):
+            assert torch._tensor_str._tensor_str(x[:2] / 4, 0) == "[0.0, 0.2]"
+        assert torch._tensor_str.PRINT_OPTS.precision == 4
+        model = torch.nn.Sequential(torch.nn.Linear(1, 1))
+        assert list(model._named_members(lambda m: m._parameters.items())) == list(model.named_parameters())
+        dummies, ignored = torch.overrides.get_testing_overrides(), torch.overrides.get_ignored_functions()
+        assert dummies[torch.add](x, x) == -1 and torch.manual_seed in ignored and not ignored & dummies.keys()
+    """)

@@ -34,6 +34,7 @@ from tapegrad.nn.functional import (
 )
 
 from . import _checks
+from .jit import ScriptModule
 from .serialization import load, save
 from .sparse import mm as spmm
 from .sparse import sparse_coo_tensor
@@ -41,7 +42,11 @@ from .storage import OLDER_CLASSES as _STORAGES
 from .torch_version import __version__
 
 __all__ = [
+    "Event",
     "GradScaler",
+    "ScriptModule",
+    "Storage",
+    "Stream",
     "__version__",
     "_softmax_backward_data",
     "adaptive_avg_pool1d",
@@ -92,6 +97,7 @@ __all__ += list(_OLDER)
 __all__ += [*_STORAGES, *_checks.__all__]
 globals().update(_OLDER | _STORAGES | {name: getattr(_checks, name) for name in _checks.__all__})
 
+Event, Stream, Storage = tg.cuda.Event, tg.cuda.Stream, tg.TypedStorage
 legacy_contiguous_format = tg.contiguous_format
 is_autocast_cpu_enabled = functools.partial(tg.is_autocast_enabled, "cpu")
 get_autocast_cpu_dtype = functools.partial(tg.get_autocast_dtype, "cpu")

@@ -65,6 +65,8 @@ class WithState:
     _load_state_dict_post_hooks: Hooks
     # Names that a loaded state may lack, because older files do.
     _optional_state: tuple[str, ...] = ()
+    # A class whose state has changed its form raises this, and `_load_from_state_dict` reads it in `local_metadata`.
+    _version = 1
 
     if TYPE_CHECKING:
 
@@ -120,6 +122,8 @@ class WithState:
     ) -> dict[str, Any]:
         """The parameters and persistent buffers by dotted name. They are detached, not copied."""
         state = OrderedDict() if destination is None else destination
+        if self._version != 1 and hasattr(state, "__dict__"):
+            vars(state).setdefault("_metadata", {})[prefix[:-1]] = {"version": self._version}
         for hook in list(self._state_dict_pre_hooks.values()):
             hook.function(self, prefix, keep_vars)
         self._save_to_state_dict(state, prefix, keep_vars)
@@ -187,7 +191,9 @@ class WithState:
         keys: IncompatibleKeys,
         faults: list[str],
     ) -> None:
-        self._load_from_state_dict(state, prefix, dict(settings), True, *keys, faults)
+        local_metadata = {**settings["metadata"].get(prefix[:-1], {}), **settings}
+        del local_metadata["metadata"]
+        self._load_from_state_dict(state, prefix, local_metadata, True, *keys, faults)
         for name, child in self._modules.items():
             if child is not None:
                 start = f"{prefix}{name}."
@@ -209,7 +215,10 @@ class WithState:
         keys = IncompatibleKeys([], [])
         faults: list[str] = []
         writes: list[Callable[[], None]] = []
-        settings: dict[str, Any] = {"assign_to_params_buffers": assign}
+        settings: dict[str, Any] = {
+            "assign_to_params_buffers": assign,
+            "metadata": getattr(state_dict, "_metadata", None) or {},
+        }
         if not any(
             m._load_state_dict_post_hooks or _overrides(m, "_load_from_state_dict") for m in self.modules()
         ):

@@ -230,6 +230,8 @@ class Module(WithState, Convertible):
             self._registry(registry)[name] = value
             if isinstance(value, Buffer):
                 self._set_persistent(name, value.persistent)
+            elif registry == "_parameters" and type(self).register_parameter is not _REGISTER_PARAMETER:
+                self.register_parameter(name, value)  # whoever overrides or patches it means to see this too
         elif current is not None:
             self._register(current, name, value)
         elif name in _REGISTRIES:
@@ -420,6 +422,7 @@ class Module(WithState, Convertible):
         return f"{self._get_name()}({inside})"
 
 
+_REGISTER_PARAMETER = Module.register_parameter
 # What each registry holds. A tensor goes to the first that fits.
 _KINDS: dict[str, type] = {"_parameters": Parameter, "_buffers": Var, "_modules": Module}
 # Assigning one of these makes it a member.

@@ -1,11 +1,12 @@
 """What libraries that recompute by themselves take from `utils.checkpoint`."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 import tapegrad as tg
 
-__all__ = ["detach_variable", "get_device_states", "set_device_states"]
+__all__ = ["detach_variable", "get_device_states", "noop_context_fn", "set_device_states"]
 
 
 def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -23,3 +24,7 @@ def set_device_states(
 ) -> None:
     for device, state in zip(devices, states, strict=True):
         tg.cuda.set_rng_state(state, device)
+
+
+def noop_context_fn() -> tuple[Any, Any]:
+    return contextlib.nullcontext(), contextlib.nullcontext()
