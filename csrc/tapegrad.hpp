@@ -56,3 +56,5 @@
 #include "ops/shape/joining.h"
 #include "ops/shape/recomputed.h"
 #include "ops/shape/views.h"
+#include "ops/signal/fourier.h"
+#include "ops/signal/short_time.h"

@@ -87,9 +87,10 @@ PYBIND11_MODULE(_C, module) {
   bind_replay(module);
   separate_layouts(module);
   Table table(module);
-  for (const auto bind : {bind_settings, bind_var_methods, bind_devices, bind_creation, bind_elementwise,
-                          bind_special, bind_reductions, bind_shapes, bind_view_copies, bind_indexing,
-                          bind_linear_algebra, bind_activations, bind_losses, bind_layers, bind_optimizers}) {
+  for (const auto bind :
+       {bind_settings, bind_var_methods, bind_devices, bind_creation, bind_elementwise, bind_special,
+        bind_reductions, bind_shapes, bind_view_copies, bind_indexing, bind_linear_algebra, bind_fourier,
+        bind_activations, bind_losses, bind_layers, bind_optimizers}) {
     bind(table);
   }
   link_operators_to_rows(module);

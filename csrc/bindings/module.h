@@ -17,6 +17,7 @@ void bind_activations(Table& table);
 void bind_creation(Table& table);
 void bind_devices(Table& table);
 void bind_elementwise(Table& table);
+void bind_fourier(Table& table);
 void bind_indexing(Table& table);
 void bind_layers(Table& table);
 void bind_linear_algebra(Table& table);

@@ -107,6 +107,7 @@ if _typing.TYPE_CHECKING:
     from . import cuda as cuda
     from . import distributed as distributed
     from . import distributions as distributions
+    from . import fft as fft
     from . import futures as futures
     from . import library as library
     from . import masked as masked
@@ -117,16 +118,23 @@ if _typing.TYPE_CHECKING:
     from . import overrides as overrides
     from . import printing as printing
     from . import serialization as serialization
+    from . import signal as signal
     from . import testing as testing
     from ._replay import replay as replay
     from ._serialization import load as load
     from ._serialization import save as save
     from .nn._low_level import *
+    from .signal._periodic import bartlett_window as bartlett_window
+    from .signal._periodic import blackman_window as blackman_window
+    from .signal._periodic import hamming_window as hamming_window
+    from .signal._periodic import hann_window as hann_window
+    from .signal._periodic import kaiser_window as kaiser_window
 else:
     _LAYERS = (
         "batch_norm convolution embedding grid_sampler grid_sampler_2d grid_sampler_3d instance_norm "
         "native_batch_norm native_group_norm native_layer_norm"
     )
+    _WINDOWS = "bartlett_window blackman_window hamming_window hann_window kaiser_window"
     _find, __dir__ = _lazy.attributes(
         __name__,
         (
@@ -136,6 +144,7 @@ else:
             "cuda",
             "distributed",
             "distributions",
+            "fft",
             "futures",
             "library",
             "masked",
@@ -146,10 +155,12 @@ else:
             "overrides",
             "printing",
             "serialization",
+            "signal",
             "testing",
         ),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"}
-        | dict.fromkeys(_LAYERS.split(), "nn._low_level"),
+        | dict.fromkeys(_LAYERS.split(), "nn._low_level")
+        | dict.fromkeys(_WINDOWS.split(), "signal._periodic"),
     )
 
     def __getattr__(name: str) -> object:

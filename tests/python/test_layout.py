@@ -45,7 +45,7 @@ def test_each_folder_includes_only_those_before_it():
 
 
 def test_the_folders_of_ops_have_an_order_too():
-    order = ["shape", "elementwise", "reduce", "indexing", "linalg", "random", "nn"]
+    order = ["shape", "elementwise", "reduce", "indexing", "linalg", "signal", "random", "nn"]
 
     def place(name):
         return order.index(name.split("/")[1])

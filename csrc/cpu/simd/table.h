@@ -78,6 +78,8 @@ struct HeadGradients {
 template <class T>
 struct LayerLoops;  // in layers.h
 template <class T>
+struct FourierLoops;  // in fourier.h
+template <class T>
 struct GatheredProduct;
 struct RowProduct;     // in row_products.h
 struct WinogradLoops;  // in winograd.h
@@ -85,6 +87,7 @@ struct WinogradLoops;  // in winograd.h
 template <class T>
 struct Loops {
   const LayerLoops<T>* layers;
+  const FourierLoops<T>* fourier;
   MapLoop map[kFnCount];
   MapLoop complex_map[kFnCount];  // over pairs of T; null for most functions
 

@@ -176,6 +176,30 @@ TG_INLINE V shuffle(V a, V b) {
   }(std::make_integer_sequence<int, kLanes<Element<V>>>());
 }
 
+// Within 128 bits, interleaving two rows takes one instruction on every set, and gives the same end.
+template <class T, int Distance, bool IsLower>
+constexpr int transposed_lane(int lane) {
+  if (sizeof(T) == 4 && Distance <= 2)
+    return lane % 2 * kLanes<T> + lane / 4 * 4 + lane % 4 / 2 + (IsLower ? 2 : 0);
+  const int from = (lane & Distance) != 0 ? kLanes<T> + lane - Distance : lane;
+  return IsLower ? from + Distance : from;
+}
+
+// Transposes a square of vectors. It swaps the off-diagonal blocks of each size in turn.
+template <class T, int Distance = kLanes<T> / 2>
+TG_INLINE void transpose_registers(Vec<T>* rows) {
+  if constexpr (Distance > 0) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes<T>; ++i) {
+      if ((i & Distance) != 0) continue;
+      const Vec<T> upper = rows[i];
+      rows[i] = shuffle<transposed_lane<T, Distance, false>>(upper, rows[i + Distance]);
+      rows[i + Distance] = shuffle<transposed_lane<T, Distance, true>>(upper, rows[i + Distance]);
+    }
+    transpose_registers<T, Distance / 2>(rows);
+  }
+}
+
 template <int Distance>
 constexpr int lane_across(int lane) {
   return lane ^ Distance;
@@ -319,6 +343,7 @@ void install_products(Table& table);
 void install_row_products(Table& table);
 void install_pairs(Table& table);
 void install_winograd(Table& table);
+void install_fourier(Table& table);
 void install_softmax(Table& table);
 void install_norms(Table& table);
 void install_attention(Table& table);

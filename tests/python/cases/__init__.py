@@ -3,6 +3,7 @@
 from . import (
     elementwise,
     formulas,
+    fourier,
     functional,
     indexing,
     layers,
@@ -24,6 +25,7 @@ CASES: list[Case] = [
         shapes,
         indexing,
         linear_algebra,
+        fourier,
         training,
         layers,
         functional,

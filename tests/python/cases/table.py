@@ -17,7 +17,7 @@ import numpy as np
 import scipy.linalg
 import scipy.special
 
-from . import layer_references, references
+from . import fourier_references, layer_references, references
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,7 @@ def _names_in(library):
     return {
         "tg": library,
         "F": library.nn.functional,
+        "fft": library.fft,
         "linalg": library.linalg,
         "special": library.special,
         "masked": library.masked,
@@ -147,6 +148,7 @@ class Case:
             "sla": scipy.linalg,
             "ref": references,
             "layers": layer_references,
+            "spectra": fourier_references,
             "inf": math.inf,
         }
         copies = (array.copy() for array in arrays)

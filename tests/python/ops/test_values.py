@@ -154,9 +154,9 @@ NOT_IN_THE_TABLE = [
 
 def test_every_op_has_a_row():
     programs = " ".join(case.program for case in CASES)
-    called = set(re.findall(r"(?:\b(linalg|F|special))?\.(\w+)\(", programs))
+    called = set(re.findall(r"(?:\b(fft|windows|linalg|F|special))?\.(\w+)\(", programs))
     in_place_forms = {("", name + "_") for _, name in called}
-    spaces = {"_linalg_": "linalg", "_nn_": "F", "_special_": "special"}
+    spaces = {"_fft_": "fft", "_linalg_": "linalg", "_nn_": "F", "_special_": "special"}
     lacking = set()
     for attribute, op in (vars(tg._C) | vars(tg.Var)).items():
         space = next((space for prefix, space in spaces.items() if attribute.startswith(prefix)), "")

@@ -1,0 +1,78 @@
+"""Times Fourier transforms in tapegrad and in PyTorch.
+
+    fft.py                        the usual shapes
+    fft.py --double               the same in float64
+    fft.py 100x360 "2d 8x96x96"   any shapes; "2d" transforms the last two dimensions, and "stft" takes spectrograms
+
+Each cell is our time, and the median over the rounds of PyTorch's time divided by ours: above 1, tapegrad is faster.
+"""
+
+import argparse
+import functools
+import statistics
+from types import ModuleType
+
+import numpy as np
+
+from turns import Child, Step
+
+SHAPES = [
+    "4096x64",
+    "1024x400",
+    "256x1000",
+    "64x4096",
+    "2d 1x256x256",
+    "2d 16x256x256",
+    "1x1048576",
+    "1x100003",
+]
+SHAPES += ["stft 8x160000"]
+TRANSFORMS = ("fft", "rfft", "irfft")
+TURN_SECONDS = 0.02
+ROUNDS = 5
+
+
+def build(library: ModuleType, spec: str) -> Step:
+    name, dtype, *form, shape = spec.split()
+    sizes = [int(size) for size in shape.split("x")]
+    real, imaginary = map(library.tensor, np.random.default_rng(0).standard_normal((2, *sizes)).astype(dtype))
+    x = library.complex(real, imaginary) if name == "fft" else real
+    if form == ["stft"]:
+        framing = {"n_fft": 400, "hop_length": 160, "window": library.hann_window(400, dtype=real.dtype)}
+        forward = functools.partial(library.stft, x, **framing, return_complex=True)
+        return functools.partial(library.istft, forward(), **framing) if name == "irfft" else forward
+    rank = "2" if form else ""
+    transform = getattr(library.fft, name + rank)
+    if name == "irfft":
+        return functools.partial(
+            transform, getattr(library.fft, "rfft" + rank)(x), sizes[-2:] if form else sizes[-1]
+        )
+    return functools.partial(transform, x)
+
+
+def summary(step: Step) -> float:
+    return float(step().abs().double().mean())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("shapes", nargs="*", default=SHAPES)
+    parser.add_argument("--double", action="store_true")
+    options = parser.parse_args()
+    print(f"{'':16}" + "".join(f"{name:>20}" for name in TRANSFORMS))
+    with Child("tapegrad", "fft") as ours, Child("torch", "fft") as theirs:
+        for shape in options.shapes:
+            cells = []
+            for name in TRANSFORMS:
+                spec = f"{name} {'float64' if options.double else 'float32'} {shape}"
+                np.testing.assert_allclose(ours.build(spec), theirs.build(spec), rtol=1e-4, err_msg=spec)
+                times = [
+                    [child.turn(TURN_SECONDS)["seconds"] for child in (ours, theirs)] for _ in range(ROUNDS)
+                ]
+                ratio = statistics.median(peer / own for own, peer in times)
+                cells.append(f"{statistics.median(own for own, _ in times) * 1e6:10.0f} us{ratio:6.1f}x")
+            print(f"{shape:16}" + "".join(cells), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+"""Signal processing, under SciPy's names."""
+
+from . import windows as windows
