@@ -230,6 +230,7 @@ __all__ = [
     "isneginf",
     "isposinf",
     "isreal",
+    "istft",
     "kron",
     "kthvalue",
     "lcm",
@@ -378,6 +379,7 @@ __all__ = [
     "stack",
     "std",
     "std_mean",
+    "stft",
     "sub",
     "subtract",
     "sum",
@@ -1253,6 +1255,19 @@ class Var:
         """Which elements are inf."""
     def isreal(self) -> Var:
         """Which elements have no imaginary part."""
+    def istft(
+        self,
+        n_fft: builtins.int,
+        hop_length: builtins.int | None = None,
+        win_length: builtins.int | None = None,
+        window: Var | None = None,
+        center: builtins.bool = True,
+        normalized: builtins.bool = False,
+        onesided: builtins.bool | None = None,
+        length: builtins.int | None = None,
+        return_complex: builtins.bool = False,
+    ) -> Var:
+        """The signal whose `stft` is nearest to the input, cut or padded with zeros to `length`."""
     def item(self) -> Any:
         """The only element, as a Python number."""
     def kron(self, other: Var) -> Var:
@@ -1805,6 +1820,20 @@ class Var:
         """The square root of `var`."""
     @overload
     def std(self, unbiased: builtins.bool) -> Var: ...
+    def stft(
+        self,
+        n_fft: builtins.int,
+        hop_length: builtins.int | None = None,
+        win_length: builtins.int | None = None,
+        window: Var | None = None,
+        center: builtins.bool = True,
+        pad_mode: str = "reflect",
+        normalized: builtins.bool = False,
+        onesided: builtins.bool | None = None,
+        return_complex: builtins.bool | None = None,
+        align_to_window: builtins.bool | None = None,
+    ) -> Var:
+        """The spectra (..., bins, frames) of windowed frames of `n_fft` samples, `hop_length` apart."""
     def storage_offset(self) -> builtins.int:
         """Where the first element lies in its memory, in elements."""
     @overload
@@ -2278,6 +2307,230 @@ def _disabled_torch_function_impl(func: Any, types: Any, args: Any = (), kwargs:
     """As a class's `__torch_function__`, it opts out: ops on the class give plain tensors."""
 
 def _edge_of(input: Var) -> tuple[_Node | _Leaf | None, builtins.int]: ...
+def _fft_fft(
+    input: Var,
+    n: builtins.int | None = None,
+    dim: builtins.int = -1,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The discrete Fourier transform along `dim`, for a signal of length `n`."""
+
+def _fft_fft2(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The discrete Fourier transform over `dim`, by default the last two, for a signal of sizes `s`."""
+
+def _fft_fftfreq(
+    n: builtins.int,
+    d: builtins.float = 1.0,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+    layout: layout | None = None,
+) -> Var:
+    """The frequency of each bin of `fft`, for `n` samples that are `d` apart."""
+
+def _fft_fftn(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The discrete Fourier transform over `dim`, by default the last `len(s)` or else all, for a signal
+    of sizes `s`."""
+
+def _fft_fftshift(input: Var, dim: Ints | None = None, *, out: Var | None = None) -> Var:
+    """Rolls the bin of frequency 0 to the middle of `dim`, or of every dimension."""
+
+def _fft_hfft(
+    input: Var,
+    n: builtins.int | None = None,
+    dim: builtins.int = -1,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The real spectrum of a Hermitian signal, from its first half, along `dim`, for a signal of length
+    `n`."""
+
+def _fft_hfft2(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The real spectrum of a Hermitian signal, from its first half, over `dim`, by default the last
+    two, for a signal of sizes `s`."""
+
+def _fft_hfftn(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The real spectrum of a Hermitian signal, from its first half, over `dim`, by default the last
+    `len(s)` or else all, for a signal of sizes `s`."""
+
+def _fft_ifft(
+    input: Var,
+    n: builtins.int | None = None,
+    dim: builtins.int = -1,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The inverse Fourier transform along `dim`, for a signal of length `n`."""
+
+def _fft_ifft2(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The inverse Fourier transform over `dim`, by default the last two, for a signal of sizes `s`."""
+
+def _fft_ifftn(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The inverse Fourier transform over `dim`, by default the last `len(s)` or else all, for a signal
+    of sizes `s`."""
+
+def _fft_ifftshift(input: Var, dim: Ints | None = None, *, out: Var | None = None) -> Var:
+    """Undoes `fftshift`."""
+
+def _fft_ihfft(
+    input: Var,
+    n: builtins.int | None = None,
+    dim: builtins.int = -1,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The first half of the Hermitian signal with this real spectrum along `dim`, for a signal of
+    length `n`."""
+
+def _fft_ihfft2(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The first half of the Hermitian signal with this real spectrum over `dim`, by default the last
+    two, for a signal of sizes `s`."""
+
+def _fft_ihfftn(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The first half of the Hermitian signal with this real spectrum over `dim`, by default the last
+    `len(s)` or else all, for a signal of sizes `s`."""
+
+def _fft_irfft(
+    input: Var,
+    n: builtins.int | None = None,
+    dim: builtins.int = -1,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The real values with this half of a spectrum along `dim`, for a signal of length `n`."""
+
+def _fft_irfft2(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The real values with this half of a spectrum over `dim`, by default the last two, for a signal of
+    sizes `s`."""
+
+def _fft_irfftn(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The real values with this half of a spectrum over `dim`, by default the last `len(s)` or else
+    all, for a signal of sizes `s`."""
+
+def _fft_rfft(
+    input: Var,
+    n: builtins.int | None = None,
+    dim: builtins.int = -1,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The first half of the spectrum of real values along `dim`, for a signal of length `n`."""
+
+def _fft_rfft2(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The first half of the spectrum of real values over `dim`, by default the last two, for a signal
+    of sizes `s`."""
+
+def _fft_rfftfreq(
+    n: builtins.int,
+    d: builtins.float = 1.0,
+    *,
+    dtype: _types.dtype | None = None,
+    out: Var | None = None,
+    device: Device | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool = False,
+    layout: layout | None = None,
+) -> Var:
+    """The frequency of each bin of `rfft`, for `n` samples that are `d` apart."""
+
+def _fft_rfftn(
+    input: Var,
+    s: Ints | None = None,
+    dim: Ints | None = None,
+    norm: str | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The first half of the spectrum of real values over `dim`, by default the last `len(s)` or else
+    all, for a signal of sizes `s`."""
+
 def _first_change(watches: Any, roots: Any, tensors: Any) -> tuple[Any, str | None] | None: ...
 def _from_dlpack(capsule: Any, copies_unaligned: builtins.bool) -> Var: ...
 def _from_numpy(ndarray: Any) -> Var: ...
@@ -4404,6 +4657,22 @@ def isposinf(input: Var, *, out: Var | None = None) -> Var:
 def isreal(input: Var, *, out: Var | None = None) -> Var:
     """Which elements have no imaginary part."""
 
+def istft(
+    input: Var,
+    n_fft: builtins.int,
+    hop_length: builtins.int | None = None,
+    win_length: builtins.int | None = None,
+    window: Var | None = None,
+    center: builtins.bool = True,
+    normalized: builtins.bool = False,
+    onesided: builtins.bool | None = None,
+    length: builtins.int | None = None,
+    return_complex: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The signal whose `stft` is nearest to the input, cut or padded with zeros to `length`."""
+
 def kron(input: Var, other: Var, *, out: Var | None = None) -> Var:
     """The Kronecker product."""
 
@@ -5256,6 +5525,23 @@ def std_mean(
 
 @overload
 def std_mean(input: Var, unbiased: builtins.bool) -> tuple[Var, ...]: ...
+def stft(
+    input: Var,
+    n_fft: builtins.int,
+    hop_length: builtins.int | None = None,
+    win_length: builtins.int | None = None,
+    window: Var | None = None,
+    center: builtins.bool = True,
+    pad_mode: str = "reflect",
+    normalized: builtins.bool = False,
+    onesided: builtins.bool | None = None,
+    return_complex: builtins.bool | None = None,
+    align_to_window: builtins.bool | None = None,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The spectra (..., bins, frames) of windowed frames of `n_fft` samples, `hop_length` apart."""
+
 @overload
 def sub(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input - alpha * other"""
