@@ -152,6 +152,10 @@ Vars apply_all(const Op& op, VarSpan inputs) {
       return apply_all(op, brought);
   }
 
+  if (Level* tracer = open_tracer(); tracer && (!top || top->number() < tracer->number())) [[unlikely]] {
+    if (std::ranges::any_of(inputs, [&](const Var& input) { return tracer->takes(input); })) top = tracer;
+  }
+
   Vars outputs;
   if (top) {
     outputs = apply_at_level(*top, op, inputs);
@@ -217,7 +221,8 @@ void check_writable(const char* writer, const Tensor& target) {
 bool is_tracked(const Var& var) {
   if (!var) return false;
   const VarState& state = var.current();
-  return state.level || state.has_tangent() || (state.edge && is_recording());
+  return state.level || state.has_tangent() || (state.edge && is_recording()) ||
+         (open_tracer() && open_tracer()->takes(var));
 }
 
 }  // namespace tg

@@ -27,6 +27,14 @@ class Level : public std::enable_shared_from_this<Level> {
   // The key that a random op inside this level uses.
   virtual Var random_key(const Var& key) { return key; }
 
+  // What `detach` makes of a wrapper; undefined if the wrapper is simply dropped.
+  virtual Var detached(const Var& /*wrapper*/) { return {}; }
+
+  // These two are for the level that makes a loop's body into a graph. It takes ops on more than its own
+  // wrappers, and stands in for the generators: see `take_keys`.
+  virtual bool takes(const Var& /*input*/) const { return false; }
+  virtual Var take_keys(const Var& /*state*/, const Var& /*count*/) { return {}; }
+
   Var wrap(const Var& inner);
   bool owns(const Var& var) const { return var && var.current().level.get() == this; }
   Var unwrap(const Var& var) const { return owns(var) ? var.state().inner : var; }

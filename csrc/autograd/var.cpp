@@ -231,8 +231,8 @@ Var frozen(const Var& var) {
 
 Var detach(const Var& var) {
   const VarState& state = var.current();
-  if (state.level && !state.level->is_batching()) return detach(state.inner);
-  Var result = state.level ? state.level->wrap(detach(state.inner)) : Var(state.value);
+  Var result = state.level ? state.level->detached(var) : Var(state.value);
+  if (!result) return detach(state.inner);
   result.state().born = state.born;
   std::shared_ptr<void>& aliases = (state.base ? state.base : var).state().aliases;
   if (!aliases) aliases = std::allocate_shared<char>(CachingAllocator<char>());

@@ -25,10 +25,15 @@ class Witness : public MemoryWitness {
   virtual void stands_for_view(const Tensor& copy, const Tensor& source) = 0;
   // Throws. `what` completes "the function ...".
   virtual void refuse(std::string_view what) = 0;
+
+  // A level that is offered every op, whoever owns its inputs.
+  Level* tracer = nullptr;
 };
 
 // Null unless this thread is being recorded.
 inline Witness* witness() { return static_cast<Witness*>(memory_witness()); }
+
+inline Level* open_tracer() { return witness() ? witness()->tracer : nullptr; }
 
 inline void note_export(const char* op, const Tensor& tensor, bool is_shared = false) {
   if (Witness* recording = witness()) recording->before_exporting(op, tensor, is_shared);

@@ -6,6 +6,7 @@
 #include "autograd/node.h"
 #include "autograd/tape.h"
 #include "autograd/window.h"
+#include "autograd/witness.h"
 
 namespace tg {
 namespace {
@@ -134,6 +135,10 @@ void renew_view(const Var& view) {
     if (owner.has_tangent()) set_dual_tangent(state, reshape(owner.tangent->value, state.value.shape()));
   } else if (!keeps_its_graph(state, base_state)) {
     const Recording recording(!state.is_cut);
+    // A view from before a tracer opened must not become one of its placeholders.
+    Level* no_tracer = nullptr;
+    const bool is_older = open_tracer() && state.id < open_tracer()->number();
+    const ScopedValue untraced(is_older ? witness()->tracer : no_tracer, nullptr);
     const Var fresh = read_window(base, Window::of_view(state));
     const VarState& next = fresh.state();
     set_edge(state, next.edge);

@@ -1,12 +1,15 @@
-// The levels that tapegrad.func is built on, dual tensors, checkpoints, anomaly detection and profiles.
+// The levels that tapegrad.func is built on, control flow, dual tensors, checkpoints, anomaly detection and
+// profiles.
 #include <pybind11/stl.h>
 
 #include "autograd/basic_ops.h"
 #include "autograd/dual.h"
+#include "autograd/witness.h"
 #include "bindings/callback.h"
 #include "bindings/module.h"
 #include "transforms/anomaly.h"
 #include "transforms/checkpoint.h"
+#include "transforms/control/control.h"
 #include "transforms/levels.h"
 #include "transforms/profiler.h"
 
@@ -59,6 +62,44 @@ void bind_levels(py::module_& module) {
       .def("unbatch", &VmapLevel::unbatch);
 }
 
+control::Closure make_closure(const std::vector<py::object>& callables, py::handle examples) {
+  std::vector<control::Function> functions;
+  for (const py::object& callable : callables) {
+    functions.emplace_back([&](VarSpan arguments) {
+      const py::object results = call_back(callable, to_python(arguments));
+      return Vars(Argument<VarSpan>::load(results));
+    });
+  }
+  return {functions, Argument<VarSpan>::load(examples)};
+}
+
+// Whether Python may decide something by a tensor's value.
+bool can_read(const Var& var) {
+  for (const VarState* state = &var.current(); state->level; state = &state->inner.current()) {
+    if (state->level->is_batching()) return false;
+  }
+  return !witness() || !witness()->varies(var.value());
+}
+
+void bind_control(py::module_& module) {
+  using control::Closure;
+  py::class_<Closure>(module, "_Closure", initialised_by_new())
+      .def(py::init(&make_closure))
+      .def("scan",
+           [](const Closure& closure, py::handle carries, py::handle sequences, int64_t length,
+              bool is_reversed, bool in_blocks) {
+             return to_python(closure.scan(Argument<VarSpan>::load(carries),
+                                           Argument<VarSpan>::load(sequences), length, is_reversed,
+                                           in_blocks));
+           })
+      .def("repeat_while",
+           [](const Closure& closure, py::handle carries) {
+             return to_python(closure.repeat_while(Argument<VarSpan>::load(carries)));
+           })
+      .def("cond",
+           [](const Closure& closure, const Var& predicate) { return to_python(closure.cond(predicate)); });
+}
+
 py::object run_checkpointed(VarSpan arguments, py::handle run, py::handle run_again, bool compares_values) {
   py::object result;
   checkpoint(
@@ -101,8 +142,10 @@ void bind_observers(py::module_& module) {
 
 void bind_transforms(py::module_& module) {
   bind_levels(module);
+  bind_control(module);
   bind_observers(module);
   Table table(module);
+  table.add(kFunction, "_can_read(input)", can_read);
   table.add(kFunction, "_open_dual_level()", open_dual_level);
   table.add(kFunction, "_close_dual_level()", close_dual_level);
   table.add(kFunction, "_make_dual(primal, tangent)", make_dual);

@@ -12,9 +12,10 @@ namespace cpu {
 RandomKey key_at(const Tensor& keys, int64_t position);
 }
 using cpu::key_at;
-// Copies a generator's state to `key` and counts it as used, in one step even across threads.
+// Copies a generator's state to `key` and counts so many keys, or one, as used, in one step even across
+// threads.
 namespace cpu {
-void take_key(const Tensor& state, const Tensor& key);
+void take_key(const Tensor& state, const Tensor& count, const Tensor& key);
 }
 using cpu::take_key;
 

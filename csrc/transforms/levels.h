@@ -43,6 +43,7 @@ class VmapLevel final : public Level {
   Vars intercept(const Op& op, VarSpan inputs) override;
   bool is_batching() const override { return true; }
   Var random_key(const Var& key) override;
+  Var detached(const Var& wrapper) override { return wrap(detach(wrapper.state().inner)); }
 
   Randomness randomness() const { return randomness_; }
   Var batch(const Var& value, int64_t dim);

@@ -120,7 +120,10 @@ if _typing.TYPE_CHECKING:
     from . import serialization as serialization
     from . import signal as signal
     from . import testing as testing
+    from ._replay import cond as cond
     from ._replay import replay as replay
+    from ._replay import scan as scan
+    from ._replay import while_loop as while_loop
     from ._serialization import load as load
     from ._serialization import save as save
     from .nn._low_level import *
@@ -159,6 +162,7 @@ else:
             "testing",
         ),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"}
+        | dict.fromkeys(("cond", "scan", "while_loop"), "_replay")
         | dict.fromkeys(_LAYERS.split(), "nn._low_level")
         | dict.fromkeys(_WINDOWS.split(), "signal._periodic"),
     )

@@ -20,20 +20,20 @@ struct Described {
   uint64_t byte_offset;
 };
 
-struct Unversioned {
+struct ManagedUnversioned {
   static constexpr const char* kName = "dltensor";
   static constexpr const char* kUsedName = "used_dltensor";
   Described tensor;
   void* context;
-  void (*deleter)(Unversioned*);
+  void (*deleter)(ManagedUnversioned*);
 };
 
-struct Versioned {
+struct ManagedVersioned {
   static constexpr const char* kName = "dltensor_versioned";
   static constexpr const char* kUsedName = "used_dltensor_versioned";
   uint32_t major = 1, minor = 1;  // 1.1 added the 8-bit floats
   void* context;
-  void (*deleter)(Versioned*);
+  void (*deleter)(ManagedVersioned*);
   uint64_t flags;
   Described tensor;
 };
@@ -86,7 +86,7 @@ py::object export_as(const Tensor& source, uint64_t flags) {
     delete static_cast<Tensor*>(self->context);
     delete self;
   };
-  if constexpr (std::is_same_v<Managed, Versioned>) managed->flags = flags;
+  if constexpr (std::is_same_v<Managed, ManagedVersioned>) managed->flags = flags;
   // A consumer renames the capsule when it takes over.
   return checked(PyCapsule_New(managed, Managed::kName, [](PyObject* capsule) {
     if (PyCapsule_IsValid(capsule, Managed::kName) == 0) return;
@@ -117,7 +117,7 @@ template <class Managed>
 Tensor import_from(py::handle capsule, bool copies_unaligned) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
   bool is_writable = true;
-  if constexpr (std::is_same_v<Managed, Versioned>) {
+  if constexpr (std::is_same_v<Managed, ManagedVersioned>) {
     if (managed->major != 1) fail("from_dlpack: cannot read DLPack version ", managed->major);
     is_writable = (managed->flags & kReadOnly) == 0;
   }
@@ -159,17 +159,17 @@ py::object to_dlpack(const Tensor& tensor, bool is_versioned, bool is_copy, int6
   }
   const bool is_writable = tensor.storage().is_writable();
   if (is_versioned)
-    return export_as<Versioned>(tensor, (is_writable ? 0 : kReadOnly) | (is_copy ? kCopied : 0));
+    return export_as<ManagedVersioned>(tensor, (is_writable ? 0 : kReadOnly) | (is_copy ? kCopied : 0));
   if (!is_writable)
     throw py::buffer_error("__dlpack__: a read-only tensor needs a consumer of DLPack 1.0, or a clone()");
-  return export_as<Unversioned>(tensor, 0);
+  return export_as<ManagedUnversioned>(tensor, 0);
 }
 
 Tensor from_dlpack(py::handle capsule, bool copies_unaligned) {
-  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName) != 0)
-    return import_from<Versioned>(capsule, copies_unaligned);
-  if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kName) != 0)
-    return import_from<Unversioned>(capsule, copies_unaligned);
+  if (PyCapsule_IsValid(capsule.ptr(), ManagedVersioned::kName) != 0)
+    return import_from<ManagedVersioned>(capsule, copies_unaligned);
+  if (PyCapsule_IsValid(capsule.ptr(), ManagedUnversioned::kName) != 0)
+    return import_from<ManagedUnversioned>(capsule, copies_unaligned);
   fail("from_dlpack: expected an object with __dlpack__, or a capsule that has not been used yet");
 }
 

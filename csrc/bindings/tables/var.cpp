@@ -187,7 +187,10 @@ void bind_exchange(Table& table) {
     return Var(Tensor(Ref<Storage>::share(storage), place.byte_offset(), place.shape(), place.strides(),
                       place.dtype()));
   });
-  table.add(kFunction, "_unwrapped(input)", [](In x) { return Var(innermost_value(x)); });
+  table.add(kFunction, "_unwrapped(input)", [](In x) {
+    if (open_tracer()) note_reading("repr", x.value());
+    return Var(innermost_value(x));
+  });
 }
 
 void bind_writes(Table& table) {

@@ -72,9 +72,10 @@ RandomKey key_at(const Tensor& keys, int64_t position) {
   return {keys.data<uint64_t>()[2 * position], keys.data<uint64_t>()[2 * position + 1]};
 }
 
-void take_key(const Tensor& state, const Tensor& key) {
+void take_key(const Tensor& state, const Tensor& count, const Tensor& key) {
   key.data<uint64_t>()[0] = state.data<uint64_t>()[0];
-  key.data<uint64_t>()[1] = __atomic_fetch_add(state.data<uint64_t>() + 1, 1, __ATOMIC_RELAXED);
+  key.data<uint64_t>()[1] =
+      __atomic_fetch_add(state.data<uint64_t>() + 1, count ? *count.data<int64_t>() : 1, __ATOMIC_RELAXED);
 }
 
 void uniform(const Tensor& keys, double low, double high, const Tensor& out) {

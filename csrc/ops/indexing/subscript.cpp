@@ -134,8 +134,8 @@ class Resolved {
       // A 0-d index picks a view. A recording cannot fix its value, so there it gathers.
       if (!may_gather_integers_ || array.device() > x_.device() || !witness()->varies(array.value()))
         return pick(kernels::read<int64_t>(array.value()));
-      stands_for_view_ = true;
     }
+    stands_for_view_ |= may_gather_integers_ && !is_mask(array) && (open_tracer() || !array.current().level);
     arrays_.push_back({array, view_rank_});
     if (!is_mask(array)) return keep(1);
     if (array.rank() == 0) return add({Cut::NewAxis});

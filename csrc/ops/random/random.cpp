@@ -29,12 +29,14 @@
 namespace tg {
 namespace {
 
-// state -> (state, key)
+// (state, count) -> (state, key)
 class NextKey final : public Constant {
  public:
   NextKey() : Constant("next_key") {}
   Specs infer(const Operands& in) const override { return Specs(2, {in[0].shape(), DType::Int64}); }
-  void run(const Operands&, const Operands& out) const override { kernels::take_key(out[0], out[1]); }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::take_key(out[0], in[1], out[1]);
+  }
   bool can_fail(const Operands&) const override { return false; }
 };
 const NextKey next_key_op;
@@ -74,10 +76,6 @@ class Poisson final : public Constant {
 };
 const Poisson poisson_op;
 
-Var key_within(Level* level, const Var& key) {
-  return level ? level->random_key(key_within(level->enclosing(), key)) : key;
-}
-
 Var integers(const char* op, const Var& key, const Shape& shape, DType dtype, Device device, int64_t low,
              uint64_t range) {
   return apply<Draw>({key}, op, shape, dtype, device, [=](const Tensor& keys, const Tensor& out) {
@@ -89,11 +87,17 @@ void check_inexact(const char* op, DType dtype) {
   if (!is_inexact(dtype)) fail(op, ": needs a floating or complex dtype, not ", dtype);
 }
 
-Var key_through(Observer* observer, const Var& state) {
-  if (observer) return observer->random_key([&] { return key_through(observer->enclosing(), state); });
+Var key_through(Observer* observer, const Var& state, const Var& count) {
+  if (observer) return observer->random_key([&] { return key_through(observer->enclosing(), state, count); });
   Var key(Tensor::empty({2}, DType::Int64));
-  apply_into("next_key", next_key_op, {state}, {state, key});
+  apply_into("next_key", next_key_op, {state, count}, {state, key});
   return key;
+}
+
+Var key_within(Level* level, const Var& state, const Var& count) {
+  if (!level) return key_through(thread_modes.observer, state, count);
+  const Var own = level->take_keys(state, count);
+  return own ? own : level->random_key(key_within(level->enclosing(), state, count));
 }
 
 // The same memory, born with the state so that no transform takes it for its own.
@@ -152,9 +156,9 @@ void Generator::set_state(const Var& bytes) const {
   write("set_rng_state", bytes_of(state_), detach(bytes));
 }
 
-Var Generator::next_key() const {
-  return key_within(thread_modes.level, key_through(thread_modes.observer, state_));
-}
+Var Generator::next_key() const { return take_keys(state_, {}); }
+
+Var take_keys(const Var& state, const Var& count) { return key_within(thread_modes.level, state, count); }
 
 Var split_key(const Var& key, int64_t count) {
   return integers("split_key", key, {count, 2}, DType::Int64, Device::Cpu, 0, 0);

@@ -30,6 +30,8 @@ class Generator {
   Device device_;
 };
 
+// The next key of the generator that has this state, which moves on by `count`, a 0-d int64; by 1 without it.
+Var take_keys(const Var& state, const Var& count);
 // (2,) -> (count, 2)
 Var split_key(const Var& key, int64_t count);
 

@@ -154,7 +154,8 @@ void Recorder::before_exporting(const char* op, const Tensor& tensor, bool is_sh
 }
 
 bool Recorder::varies(const Tensor& tensor) {
-  return tensor.numel() > 0 && !tensor.is_number() && or_refuse([&] { return tracer_.varies(tensor); });
+  return !is_abandoned_ && tensor.numel() > 0 && !tensor.is_number() &&
+         or_refuse([&] { return tracer_.varies(tensor); });
 }
 
 void Recorder::stands_for_view(const Tensor& copy, const Tensor& source) {

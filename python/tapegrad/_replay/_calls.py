@@ -63,6 +63,10 @@ class Calls:
             if was_collecting:
                 gc.enable()
 
+    def give_up(self, what: str) -> None:
+        """For an obstacle that was found while something else watched a part of the call."""
+        self._walk.block(what, None)
+
     def _call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not self._entered:  # Python reports nothing while a debugger's hook runs
             self._walk.block("a debugger or a profiler hides what it calls", None)

@@ -143,7 +143,7 @@ class Recorder:
         finally:
             self._core.stop()
             _recording.thread.recorder = None
-        self.change = self._watched_change(tensors)
+        self.change = self._walk.first_change(self._objects, tensors, self._is_written)
         if _values.fingerprint(args, kwargs) != arguments:
             self.change = "it changes a list, dict, dataclass or tensor's attribute that it is given"
         elif any(self._is_dressed_up(tensor, tensors) for tensor in results):
@@ -160,20 +160,8 @@ class Recorder:
         is_older = self._walk.has(result) or any(result is argument for argument in arguments)
         return not is_older and (not _overriding.only_keeps_class(result) or bool(vars(result)))
 
-    def _watched_change(self, tensors: list[Var]) -> str:
-        walk = self._walk
-        change = _C._first_change(walk.watches, self._objects, tensors)
-        for array, contents in walk.arrays:
-            if contents_of(array) != contents or (array.size and self._core.writes_to(*_addresses(array))):
-                change = array, None
-        if change:
-            name, site = walk.describe(*change)
-            return f"it changes {name} in Python; keep such state in a tensor, changed in place" + (
-                f"\n  at {site}" if site else ""
-            )
-        if any(modes_in(state) != modes for state, modes in walk.thread_states):
-            return "it leaves a mode or a cache of tapegrad's changed"
-        return ""
+    def _is_written(self, array: NDArray[Any]) -> bool:
+        return array.size > 0 and self._core.writes_to(*_addresses(array))
 
     def _step(self, recording: _C._Recording, build: _values.Builder) -> Step:
         walk, guards = self._walk, self._guards

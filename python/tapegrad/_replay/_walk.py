@@ -127,6 +127,26 @@ class Walk:
         if self._is_strict and not self.obstacle:
             self.obstacle = what + (f"\n  at {site}" if site else "")
 
+    def first_change(
+        self,
+        objects: list[Any],
+        tensors: list[Var],
+        is_written: Callable[[NDArray[Any]], bool] = lambda _: False,
+    ) -> str:
+        """What the call has changed of all that was found, if anything."""
+        change = _C._first_change(self.watches, objects, tensors)
+        for array, contents in self.arrays:
+            if contents_of(array) != contents or is_written(array):
+                change = array, None
+        if change:
+            name, site = self.describe(*change)
+            return f"it changes {name} in Python; keep such state in a tensor, changed in place" + (
+                f"\n  at {site}" if site else ""
+            )
+        if any(modes_in(state) != modes for state, modes in self.thread_states):
+            return "it leaves a mode or a cache of tapegrad's changed"
+        return ""
+
     def describe(self, thing: object, key: str | None = None) -> tuple[str, Site | None]:
         """The names that lead to an object, or to one of its entries, and where the code uses the first."""
         space = self._namespaces.get(id(thing))

@@ -1,0 +1,104 @@
+#include "transforms/control/control.h"
+
+#include "autograd/basic_ops.h"
+#include "autograd/level.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/random/random.h"
+#include "ops/shape/views.h"
+#include "transforms/control/choice.h"
+#include "transforms/control/loop.h"
+
+namespace tg::control {
+namespace {
+
+// When each sample of a batch has drawn its own number of keys, the generator passes over this many.
+constexpr int64_t kManyKeys = int64_t{1} << 32;
+
+void check_like(const char* op, const Tensor& given, const Shape& shape, DType dtype) {
+  if (given.shape() != shape || given.dtype() != dtype)
+    fail(op, ": got ", given.dtype(), " ", given.shape(), " in the place of ", dtype, " ", shape);
+}
+
+// `given` are the loop's operands from the first carry on.
+Loop checked_loop(const char* op, const Graph& graph, int fixed, int carried, VarSpan given, int64_t length) {
+  if (fixed + given.size() != graph.inputs.size() || carried > graph.outputs.size())
+    fail(op, ": the operands do not fit the body");
+  for (int i = 0; i < given.size(); ++i) {
+    const Tensor& like = graph.input(fixed + i);
+    check_like(op, given[i].value(), i < carried ? like.shape() : Shape{length} + like.shape(), like.dtype());
+    if (given[i].device() != Device::Cpu) fail(op, ": cannot run on ", given[i].device());
+    if (i < carried) check_like(op, graph.output(i), like.shape(), like.dtype());
+  }
+  return {body_of(graph), fixed, carried};
+}
+
+Layouts example_layouts(VarSpan examples) {
+  Layouts layouts;
+  for (const Var& example : examples) {
+    if (example.device() != Device::Cpu)
+      fail("a function cannot be recorded if it computes on ", example.device());
+    layouts.push_back(layout(example.shape(), example.dtype()));
+  }
+  return layouts;
+}
+
+}  // namespace
+
+Closure::Closure(std::span<const Function> functions, VarSpan examples)
+    : traced_(trace(functions, example_layouts(examples))) {}
+
+// Gives `op` the captured tensors and the generators' states before the arguments, and afterwards moves the
+// generators on as far as it has drawn. The keys of the steps that are sure to run are taken at the start, so
+// that other threads get others.
+Vars Closure::with_outside(int64_t sure_steps, VarSpan arguments, FunctionRef<Vars(VarSpan)> op) const {
+  Vars states;
+  for (const auto& [state, draws] : traced_.generators)
+    states.push_back(take_keys(state, draws * sure_steps));
+  const Vars results = op(traced_.captured + states + part(arguments, 0));
+  for (int i = 0; i < states.size(); ++i) {
+    const auto& [state, draws] = traced_.generators[i];
+    const Var more = detach(select(results[i] - states[i], 0, 1) - draws * sure_steps);
+    const Level* level = more.current().level.get();
+    take_keys(state, level && level->is_batching() ? Var(kManyKeys) : more);
+  }
+  return part(results, states.size());
+}
+
+Vars Closure::scan(VarSpan carries, VarSpan sequences, int64_t length, bool is_reversed,
+                   bool in_blocks) const {
+  if (length < 0) fail<ErrorKind::Value>("scan: the length is ", length);
+  const int fixed = traced_.captured.size();
+  return with_outside(length, part(carries, 0) + part(sequences, 0), [&](VarSpan inputs) {
+    const Loop loop = checked_loop("scan", traced_.graphs.at(0), fixed, state_count() + carries.size(),
+                                   inputs.from(fixed), length);
+    return (in_blocks ? scan_in_blocks : control::scan)(loop, length, is_reversed, inputs);
+  });
+}
+
+Vars Closure::repeat_while(VarSpan carries) const {
+  const Graph& graph = traced_.graphs.at(0);
+  if (carries.empty() || graph.outputs.size() != state_count() + carries.size())
+    fail("while_loop: the operands do not fit the body");
+  check_like("while_loop", carries[carries.size() - 1].value(), {}, DType::Bool);
+  const int fixed = traced_.captured.size();
+  return with_outside(0, carries, [&](VarSpan inputs) {
+    return control::repeat_while(
+        checked_loop("while_loop", graph, fixed, graph.outputs.size(), inputs.from(fixed), 0), inputs);
+  });
+}
+
+Vars Closure::cond(const Var& predicate) const {
+  const Graph& if_true = traced_.graphs.at(0);
+  const Graph& if_false = traced_.graphs.at(1);
+  check_like("cond", predicate.value(), {}, DType::Bool);
+  if (predicate.device() != Device::Cpu) fail("cond: cannot run on ", predicate.device());
+  if (if_true.inputs.size() != traced_.captured.size() + state_count() ||
+      if_true.outputs.size() != if_false.outputs.size())
+    fail("cond: the branches do not fit each other");
+  for (int i = 0; i < if_true.outputs.size(); ++i)
+    check_like("cond", if_false.output(i), if_true.output(i).shape(), if_true.output(i).dtype());
+  return with_outside(
+      0, {}, [&](VarSpan inputs) { return branch(predicate, body_of(if_true), body_of(if_false), inputs); });
+}
+
+}  // namespace tg::control
