@@ -109,6 +109,7 @@ if _typing.TYPE_CHECKING:
     from . import distributions as distributions
     from . import fft as fft
     from . import futures as futures
+    from . import hub as hub
     from . import library as library
     from . import masked as masked
     from . import models as models
@@ -149,6 +150,7 @@ else:
             "distributions",
             "fft",
             "futures",
+            "hub",
             "library",
             "masked",
             "models",

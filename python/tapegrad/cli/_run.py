@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import importlib
 import os
 import pkgutil
 import runpy
@@ -13,9 +14,10 @@ from typing import Any
 
 from tapegrad import compat
 
+from . import _launch
 from ._flags import CommandError
 
-_USAGE = """usage: tapegrad run (SCRIPT | -m MODULE | -c COMMAND | -) [ARGS ...]
+_USAGE = """usage: tapegrad run [--nproc-per-node N] (SCRIPT | -m MODULE | -c COMMAND | -) [ARGS ...]
 
 Run a PyTorch program as python does, with `import torch` bound to tapegrad.
 
@@ -24,32 +26,13 @@ Run a PyTorch program as python does, with `import torch` bound to tapegrad.
   -c COMMAND  a program given as text
   -           a program on standard input
 
+  --nproc-per-node N  start N processes on MPI, as torchrun does; its flags for one machine are taken too
+
 The interpreter's own flags go before: python -u -m tapegrad run SCRIPT"""
 
 _BAD_USAGE = 2
 # What the interpreter itself calls for -m. Unlike `run_module`, it leaves the program in place as `__main__`.
 _run_module_as_main: Callable[..., object] = vars(runpy)["_run_module_as_main"]
-
-# What torchrun sets, and where MPICH's and Open MPI's launchers keep the same numbers.
-_LAUNCH_VARIABLES = {
-    "WORLD_SIZE": ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE"),
-    "RANK": ("PMI_RANK", "OMPI_COMM_WORLD_RANK"),
-    "LOCAL_WORLD_SIZE": ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"),
-    "LOCAL_RANK": ("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"),
-}
-
-
-def _announce_launch() -> None:
-    """Scripts look for torchrun's variables to tell whether they are one of several processes."""
-    known = {
-        name: os.environ[source]
-        for name, sources in _LAUNCH_VARIABLES.items()
-        for source in sources
-        if source in os.environ
-    }
-    if known.get("WORLD_SIZE", "1") != "1":
-        for name, value in known.items():
-            os.environ.setdefault(name, value)
 
 
 def _new_main(argv: Sequence[str], folder: str) -> dict[str, Any]:
@@ -127,16 +110,23 @@ def main(argv: Sequence[str]) -> int:
     if list(argv[:1]) in (["-h"], ["--help"]):
         print(_USAGE)
         return 0
-    compat.install()
-    _announce_launch()
+    own_words = None if argv else _launch.program_of_rank()
     try:
-        program = _program(list(argv))
+        flags, words = _launch.split(argv) if own_words is None else ({}, own_words)
+        if flags and words:
+            _launch.start(flags, words)
+        compat.install()
+        program = _program(words)
     except CommandError as error:
         print(f"tapegrad run: {error}", file=sys.stderr)
         return _BAD_USAGE
+    if own_words is not None:
+        importlib.import_module("tapegrad.distributed")  # from now on, `_report` ends every rank
     try:
         program()
-    except SystemExit:
+    except SystemExit as ending:
+        if own_words is not None and ending.code not in (None, 0):
+            _report(ending)
         raise
     except BaseException as error:
         _report(error)

@@ -126,7 +126,7 @@ IDLE: dict[str, dict[str, Any]] = {
         "_C: _get_tracing_state": nothing,
     },
     "a kernel of `library` that calls its own op again goes past itself, with no guard": {
-        "_C: DispatchKeySet _AutoDispatchBelowAutograd _ExcludeDispatchKeyGuard": scope,
+        "_C: _AutoDispatchBelowAutograd _ExcludeDispatchKeyGuard": scope,
     },
     "there is no RPC, and no compiler of extensions": {
         "distributed.rpc: is_available": never,

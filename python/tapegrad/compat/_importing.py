@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import tapegrad as tg
 
-from . import _metadata, _methods, _names
+from . import _metadata, _methods, _names, _ranks
 
 _DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
 _WELL_KNOWN_METHODS = (
@@ -102,7 +102,15 @@ class _Importer:
             # With its `name` set, `from torch import x` would put a message of its own in place of this one.
             raise ModuleNotFoundError(_lacking(name))
         loader: Any = cls
-        return ModuleSpec(name, loader, origin="tapegrad", loader_state=sources, is_package=True)
+        return ModuleSpec(
+            name, loader, origin="tapegrad", loader_state=sources, is_package=not name.endswith(".__main__")
+        )
+
+    @staticmethod
+    def get_code(name: str) -> Any:
+        """For `python -m`."""
+        source: Any = _names.sources_of(name)[0]
+        return source.__loader__.get_code(source.__name__)
 
     @staticmethod
     def create_module(spec: ModuleSpec) -> ModuleType:
@@ -151,6 +159,7 @@ def install() -> None:
         sys.meta_path.insert(0, _Importer)
         _methods.add({name: _Lacking(name) for name in _WELL_KNOWN_METHODS.split()})
         _bind_in_children()
+        _ranks.announce_launch()
         tg.utils.share_tensors_when_sent()
     importlib.import_module("torch")
 

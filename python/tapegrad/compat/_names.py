@@ -91,7 +91,11 @@ def sources_of(full_name: str) -> list[ModuleType]:
     if full_name == "torch":
         return ROOT_SOURCES
     parent, _, name = full_name.rpartition(".")
-    if not name.isidentifier() or (name.startswith("__") and name != "__config__"):
+    if (
+        not name.isidentifier()
+        or (name.startswith("__") and name not in ("__config__", "__main__"))
+        or full_name == "torch.__main__"
+    ):
         return []
     files = [found for source in sources_of(parent) if (found := _submodule(source, name)) is not None]
     return files + _listed(full_name)

@@ -1,6 +1,7 @@
 """Several processes that work together, on MPI. Start them with `mpiexec -n 2 python script.py`."""
 
 from . import _collectives, _groups, _objects, _pairs
+from . import nn as nn
 from ._collectives import *
 from ._groups import *
 from ._objects import *

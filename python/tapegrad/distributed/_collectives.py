@@ -17,10 +17,13 @@ __all__ = [
     "all_gather",
     "all_gather_into_tensor",
     "all_reduce",
+    "all_to_all",
+    "all_to_all_single",
     "barrier",
     "broadcast",
     "gather",
     "reduce",
+    "reduce_scatter",
     "reduce_scatter_tensor",
     "scatter",
 ]
@@ -166,6 +169,72 @@ def reduce_scatter_tensor(
         _check_whole(name, team, input, output)
         team._meet(name, _check_reduction(name, input, op))
         store(name, output, _reduced(team, input, op).view(team.size(), output.numel())[team.rank()], input)
+    return _done(async_op)
+
+
+def reduce_scatter(
+    output: Var,
+    input_list: Sequence[Var],
+    op: ReduceOp = ReduceOp.SUM,
+    group: ProcessGroup | None = None,
+    async_op: bool = False,
+) -> Work | None:
+    """Gives rank i the combination of every rank's `input_list[i]`."""
+    if team := joined("reduce_scatter", group):
+        reduce_scatter_tensor(
+            output, _C.stack(_check_parts("reduce_scatter", team, input_list, output)), op, team
+        )
+    return _done(async_op)
+
+
+def all_to_all(
+    output_tensor_list: Sequence[Var],
+    input_tensor_list: Sequence[Var],
+    group: ProcessGroup | None = None,
+    async_op: bool = False,
+) -> Work | None:
+    """Fills `output_tensor_list[i]` with what rank i's `input_tensor_list` has for this rank. Sizes may differ."""
+    name = "all_to_all"
+    if team := joined(name, group):
+        tensors = [*input_tensor_list, *output_tensor_list]
+        for tensor in tensors:
+            describe(name, tensor)
+        if {len(input_tensor_list), len(output_tensor_list)} != {team.size()} or len(
+            {x.dtype for x in tensors}
+        ) > 1:
+            raise ValueError(
+                f"{name}: needs two lists of {team.size()} tensors of one dtype, "
+                f"not {len(output_tensor_list)} and {len(input_tensor_list)} of {sorted({x.dtype._name for x in tensors})}"
+            )
+        team._meet(name, tensors[0].dtype._name)
+        # The parts carry their lengths, so one that does not fit cannot overrun its place.
+        parts = team._communicator.alltoall([memory(tensor) for tensor in input_tensor_list])
+        for rank, (target, part) in enumerate(zip(output_tensor_list, parts, strict=True)):
+            if part.size != target.nbytes:
+                raise ValueError(
+                    f"{name}: rank {rank} sent {part.size} bytes for a tensor {describe(name, target)}"
+                )
+            values = blank(*target.shape, dtype=target.dtype)
+            memory(values)[:] = part
+            store(name, target, values, *input_tensor_list)
+    return _done(async_op)
+
+
+def all_to_all_single(
+    output: Var,
+    input: Var,
+    output_split_sizes: Sequence[int] | None = None,
+    input_split_sizes: Sequence[int] | None = None,
+    group: ProcessGroup | None = None,
+    async_op: bool = False,
+) -> Work | None:
+    """`all_to_all` of two tensors' rows, which are split into parts of these sizes, or of equal ones."""
+    if team := joined("all_to_all_single", group):
+        targets, parts = (
+            tensor.split(list(sizes or [len(tensor) // team.size()] * team.size()))
+            for tensor, sizes in ((output, output_split_sizes), (input, input_split_sizes))
+        )
+        all_to_all(targets, parts, team)
     return _done(async_op)
 
 

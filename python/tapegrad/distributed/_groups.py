@@ -20,6 +20,9 @@ __all__ = [
     "ProcessGroup",
     "destroy_process_group",
     "get_backend",
+    "get_global_rank",
+    "get_group_rank",
+    "get_process_group_ranks",
     "get_rank",
     "get_world_size",
     "group",
@@ -281,6 +284,22 @@ def get_rank(group: ProcessGroup | None = None) -> int:
 def get_world_size(group: ProcessGroup | None = None) -> int:
     """The number of processes in the group."""
     return chosen("get_world_size", group).size()
+
+
+def get_process_group_ranks(group: ProcessGroup | None) -> list[int]:
+    """The members' ranks in the whole job."""
+    return list(chosen("get_process_group_ranks", group)._ranks)
+
+
+def get_group_rank(group: ProcessGroup, global_rank: int) -> int:
+    """The place in the group of this rank of the whole job."""
+    return chosen("get_group_rank", group)._place_of("get_group_rank", global_rank)
+
+
+def get_global_rank(group: ProcessGroup, group_rank: int) -> int:
+    """The rank in the whole job of this place in the group."""
+    team = chosen("get_global_rank", group)
+    return team._ranks[team._place_of("get_global_rank", None, group_rank)]
 
 
 def get_backend(group: ProcessGroup | None = None) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ._groups import ProcessGroup, joined
 
-__all__ = ["all_gather_object", "broadcast_object_list", "gather_object"]
+__all__ = ["all_gather_object", "broadcast_object_list", "gather_object", "scatter_object_list"]
 
 # Each pickles before the ranks meet, so that one that fails leaves the others in a wait that can end.
 
@@ -61,3 +61,21 @@ def broadcast_object_list(
         data = team._communicator.bcast(data, root)
         if team.rank() != root:
             object_list[:] = pickle.loads(data)
+
+
+def scatter_object_list(
+    scatter_object_output_list: list[Any],
+    scatter_object_input_list: list[Any] | None = None,
+    src: int | None = None,
+    group: ProcessGroup | None = None,
+    group_src: int | None = None,
+) -> None:
+    """Sets the first item of rank i's output list to the i-th of the input list of rank `src` (0)."""
+    name = "scatter_object_list"
+    if team := joined(name, group):
+        root, data = team._place_of(name, 0 if src is None and group_src is None else src, group_src), None
+        if team.rank() == root:
+            _check_list(name, team, scatter_object_input_list)
+            data = list(map(pickle.dumps, scatter_object_input_list or ()))
+        team._meet(name, f"from {root}")
+        scatter_object_output_list[0] = pickle.loads(team._communicator.scatter(data, root))

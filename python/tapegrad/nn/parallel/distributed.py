@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ... import _C, _recording, _tree
@@ -83,6 +83,22 @@ class _Averager:
             average_gradients(chosen(_NAME, self._team), self._parameters, self._bucket_bytes)
 
 
+class _Reducer:
+    """What trainers call of PyTorch's class."""
+
+    def __init__(self, owner: DistributedDataParallel) -> None:
+        self._owner = owner
+
+    def prepare_for_backward(self, outputs: Sequence[Var]) -> None:
+        """`outputs` would tell which parameters are unused, which needs no telling here."""
+        if self._owner.process_group.size() > 1:
+            self._owner._expect_backward()
+
+    def _rebuild_buckets(self) -> bool:
+        """Whether it did. Buckets are filled anew at every step."""
+        return False
+
+
 class DistributedDataParallel(Module):
     """Starts every rank from rank 0's parameters and buffers, and makes `backward` average the gradients.
 
@@ -90,7 +106,8 @@ class DistributedDataParallel(Module):
     that follows a step, unless `forward_sync_buffers` is false; with `broadcast_buffers=False` they never are.
     A GPU's tensors travel through the host. With that GPU in `device_ids`, the inputs are moved to it. Unused
     parameters are always allowed, and a process has one GPU, so `find_unused_parameters`, `gradient_as_bucket_view`,
-    `static_graph`, `output_device` and `dim` change nothing.
+    `static_graph`, `check_reduction`, `output_device` and `dim` change nothing. The parameters and buffers that the
+    module names in `_ddp_params_and_buffers_to_ignore` stay each rank's own.
     """
 
     _input_device: _C.device | None = None  # older pickles lack it
@@ -106,9 +123,10 @@ class DistributedDataParallel(Module):
         process_group: ProcessGroup | None = None,
         bucket_cap_mb: float | None = None,
         find_unused_parameters: bool = False,
-        *,
+        check_reduction: bool = False,
         gradient_as_bucket_view: bool = False,
         static_graph: bool = False,
+        *,
         forward_sync_buffers: bool | None = None,
     ) -> None:
         super().__init__()
@@ -125,24 +143,42 @@ class DistributedDataParallel(Module):
         shares_buffers = broadcast_buffers is None or broadcast_buffers
         self.broadcast_buffers = shares_buffers if forward_sync_buffers is None else forward_sync_buffers
         self.find_unused_parameters = find_unused_parameters
+        self.static_graph = static_graph
         self.bucket_bytes_cap = PIECE_BYTES if bucket_cap_mb is None else int(bucket_cap_mb * 2**20)
         self.require_backward_grad_sync = self.require_forward_param_sync = True
         self._averager = _Averager(self.process_group, self.bucket_bytes_cap)
         if init_sync and self.process_group.size() > 1:
-            state = [*module.parameters(), *(module.buffers() if shares_buffers else ())]
+            state = self._shared(
+                [*module.named_parameters(), *(module.named_buffers() if shares_buffers else ())]
+            )
             copy_from_first(self.process_group, "the model", state, self.bucket_bytes_cap)
+
+    def _shared(self, named: Iterable[tuple[str, Var]]) -> list[Var]:
+        ignored = set(getattr(self.module, "_ddp_params_and_buffers_to_ignore", ()))
+        return [tensor for name, tensor in named if name not in ignored]
+
+    def _expect_backward(self) -> None:
+        trained = [p for p in self._shared(self.module.named_parameters()) if p.requires_grad]
+        self._averager.expect_backward(trained, self.require_backward_grad_sync)
+
+    @property
+    def reducer(self) -> Any:
+        """Its `prepare_for_backward` announces a backward pass that no call of this module led up to."""
+        return _Reducer(self)
+
+    def _get_ddp_logging_data(self) -> dict[str, Any]:
+        return {"rank": self.process_group.rank(), "world_size": self.process_group.size()}
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Calls the module."""
         if self.process_group.size() > 1:
             _recording.refuse(f"calls a {_NAME} module, which waits for other ranks")
-            buffers = list(self.module.buffers()) if self.broadcast_buffers else []
+            buffers = self._shared(self.module.named_buffers()) if self.broadcast_buffers else []
             if buffers and self.require_forward_param_sync:
                 copy_from_first(self.process_group, "the buffers", buffers, self.bucket_bytes_cap)
             self.require_forward_param_sync = _C.is_recording() and self.require_backward_grad_sync
             if _C.is_recording():
-                trained: list[Var] = [p for p in self.module.parameters() if p.requires_grad]
-                self._averager.expect_backward(trained, self.require_backward_grad_sync)
+                self._expect_backward()
         if self._input_device is not None:
             args, kwargs = _tree.moved((args, kwargs), self._input_device)
         return self.module(*args, **kwargs)

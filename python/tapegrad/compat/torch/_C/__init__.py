@@ -22,6 +22,7 @@ __all__ = [
     "DisableTorchFunction",
     "DisableTorchFunctionSubclass",
     "DispatchKey",
+    "DispatchKeySet",
     "Generator",
     "Size",
     "TensorBase",
@@ -53,3 +54,8 @@ def _get_accelerator() -> device:
 
 def _get_default_device() -> str:
     return get_default_device().type
+
+
+def DispatchKeySet(key: DispatchKey) -> frozenset[DispatchKey]:
+    """A set of this one key, to be joined with others by `|`."""
+    return frozenset([key])

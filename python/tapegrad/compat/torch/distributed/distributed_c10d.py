@@ -1,65 +1,15 @@
-"""PyTorch's file for these names."""
+"""PyTorch's file for the names of `distributed`."""
 
-from tapegrad.distributed import (
-    ProcessGroup,
-    ReduceOp,
-    Work,
-    all_gather,
-    all_gather_into_tensor,
-    all_gather_object,
-    all_reduce,
-    barrier,
-    broadcast,
-    broadcast_object_list,
-    destroy_process_group,
-    gather,
-    gather_object,
-    get_backend,
-    get_rank,
-    get_world_size,
-    group,
-    init_process_group,
-    irecv,
-    is_initialized,
-    is_mpi_available,
-    is_nccl_available,
-    isend,
-    new_group,
-    recv,
-    reduce,
-    reduce_scatter_tensor,
-    scatter,
-    send,
-)
+from tapegrad import distributed
 
-__all__ = [
-    "ProcessGroup",
-    "ReduceOp",
-    "Work",
-    "all_gather",
-    "all_gather_into_tensor",
-    "all_gather_object",
-    "all_reduce",
-    "barrier",
-    "broadcast",
-    "broadcast_object_list",
-    "destroy_process_group",
-    "gather",
-    "gather_object",
-    "get_backend",
-    "get_rank",
-    "get_world_size",
-    "group",
-    "init_process_group",
-    "irecv",
-    "is_initialized",
-    "is_mpi_available",
-    "is_nccl_available",
-    "isend",
-    "new_group",
-    "recv",
-    "reduce",
-    "reduce_scatter_tensor",
-    "scatter",
-    "send",
-]
+from . import Backend, GroupMember, is_gloo_available, is_torchelastic_launched
+
+__all__ = ["Backend", "GroupMember", "_get_default_group", "is_gloo_available", "is_torchelastic_launched"]
+__all__ += distributed.__all__
+globals().update({name: getattr(distributed, name) for name in distributed.__all__})
+
+
+def _get_default_group() -> distributed.ProcessGroup:
+    if distributed.group.WORLD is None:
+        raise ValueError("the default process group has not been initialized; call init_process_group()")
+    return distributed.group.WORLD

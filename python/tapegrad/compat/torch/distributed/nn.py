@@ -1,1 +1,0 @@
-"""Libraries import this for collectives that they use on several processes alone."""

@@ -1,0 +1,244 @@
+"""`torch.ops.image`: reading and writing pictures, through Pillow, which torchvision depends on.
+
+A picture is a tensor of shape (channel, height, width), and an encoded one is a vector of bytes.
+"""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageSequence, features
+
+import tapegrad as tg
+from tapegrad import Tensor
+
+from ._defining import define
+
+_UNCHANGED, _GRAY, _GRAY_ALPHA, _RGB, _RGB_ALPHA = range(5)  # torchvision's ImageReadMode
+_ORIENTATION = 0x0112  # the EXIF tag
+# Its value -> whether to swap the height and the width, and which dimensions to flip then.
+_TURNS = {
+    2: (False, [2]),
+    3: (False, [1, 2]),
+    4: (False, [1]),
+    5: (True, []),
+    6: (True, [2]),
+    7: (True, [1, 2]),
+    8: (True, [1]),
+}
+_LUMA = (9794, 19234, 3740)  # libpng's weights of red, green and blue, in units of 2^-15
+
+
+def _bytes_of(name: str, data: Tensor) -> bytes:
+    if data.dtype != tg.uint8 or data.dim() != 1 or not data.is_cpu:
+        raise RuntimeError(
+            f"{name}: needs a 1-dimensional uint8 tensor on the CPU, not {data.dtype} {tuple(data.shape)} on {data.device}"
+        )
+    return data.numpy().tobytes()
+
+
+def _vector(data: bytes | memoryview) -> Tensor:
+    return tg.from_numpy(np.frombuffer(data, np.uint8).copy())
+
+
+@contextlib.contextmanager
+def _reporting(name: str) -> Iterator[None]:
+    """torchvision raises RuntimeError for whatever is wrong with a file, and loaders that skip bad files catch that."""
+    try:
+        yield
+    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+        raise RuntimeError(f"{name}: {error}") from error
+
+
+@contextlib.contextmanager
+def _opened(name: str, data: Tensor, *formats: str) -> Iterator[Image.Image]:
+    with _reporting(name):
+        try:
+            picture = Image.open(io.BytesIO(_bytes_of(name, data)), formats=formats)
+        except Image.UnidentifiedImageError:
+            raise ValueError(
+                f"Unsupported image file: these {len(data)} bytes are no {' or '.join(formats)}"
+            ) from None
+        with picture:
+            yield picture
+
+
+def _channels_first(picture: Image.Image) -> Tensor:
+    return tg.from_numpy(np.atleast_3d(np.array(picture))).permute(2, 0, 1)
+
+
+def _upright(pixels: Tensor, picture: Image.Image) -> Tensor:
+    swaps, flips = _TURNS.get(picture.getexif().get(_ORIENTATION, 1), (False, []))
+    pixels = pixels.transpose(1, 2) if swaps else pixels
+    return pixels.flip(flips) if flips else pixels
+
+
+def _in_mode(pixels: Tensor, mode: int, opaque: int) -> Tensor:
+    """Gray or RGB, with or without alpha, in the mode that was asked for."""
+    if mode not in range(5):
+        raise ValueError(f"there is no ImageReadMode {mode}")
+    if mode in (_UNCHANGED, len(pixels)):  # the others' numbers are those of their channels
+        return pixels
+    colours, alpha = (pixels, None) if len(pixels) % 2 else (pixels[:-1], pixels[-1:])
+    if mode in (_RGB, _RGB_ALPHA):
+        colours = colours.expand(3, -1, -1)
+    elif len(colours) == 3:
+        luma = (colours * tg.tensor(_LUMA, dtype=tg.int32, device="cpu")[:, None, None]).sum(0, keepdim=True)
+        colours = ((luma + (0 if opaque == 255 else 1 << 14)) >> 15).to(
+            pixels.dtype
+        )  # libpng rounds only 16 bits
+    if mode in (_GRAY, _RGB):
+        return colours.clone()
+    return tg.cat([colours, tg.full_like(colours[:1], opaque) if alpha is None else alpha])
+
+
+def _unpacked_as(data: Tensor, layout: str) -> Tensor:
+    with _opened("decode_png", data, "PNG") as picture:
+        tiles: Any = picture
+        tiles.tile = [tile._replace(args=layout) for tile in tiles.tile]
+        return _channels_first(picture).int()
+
+
+def _sixteen_bits(data: Tensor, picture: Image.Image, layout: str) -> Tensor:
+    """As int32. Pillow keeps only the high byte of a colour, so it is asked to unpack the file in other ways."""
+    if layout == "I;16B":
+        return _channels_first(picture).int()
+    if layout == "LA;16B":
+        both = _unpacked_as(data, "RGBA")
+        return both[::2] * 256 + both[1::2]
+    return _channels_first(picture).int() * 256 + _unpacked_as(data, layout.replace("16B", "16L"))
+
+
+def decode_png(data: Tensor, mode: int, apply_exif_orientation: bool = False) -> Tensor:
+    """A file with a palette gives its indices if the mode is UNCHANGED, and a 16-bit file gives uint16."""
+    with _opened("decode_png", data, "PNG") as picture:
+        tiles: Any = getattr(picture, "tile", None)
+        if not tiles:
+            raise ValueError("the file has no pixels")
+        is_deep = tiles[0][3].endswith(";16B")
+        if is_deep:
+            pixels = _sixteen_bits(data, picture, tiles[0][3])
+        elif picture.mode == "P" and mode != _UNCHANGED:
+            pixels = _channels_first(picture.convert("RGBA"))
+        else:
+            pixels = _channels_first(picture.convert("L") if picture.mode == "1" else picture)
+        pixels = _in_mode(pixels, mode, 65535 if is_deep else 255)
+        pixels = _upright(pixels, picture) if apply_exif_orientation else pixels
+        return pixels.to(tg.uint16) if is_deep else pixels
+
+
+def decode_jpeg(data: Tensor, mode: int, apply_exif_orientation: bool = False) -> Tensor:
+    if mode not in (_UNCHANGED, _GRAY, _RGB):
+        raise RuntimeError(
+            "decode_jpeg: The provided mode is not supported for JPEG files, which have no alpha"
+        )
+    with _opened("decode_jpeg", data, "JPEG") as picture:
+        if mode == _GRAY:
+            picture.draft("L", picture.size)  # the file's own luma
+        wanted = {_GRAY: "L", _RGB: "RGB"}.get(mode, picture.mode)
+        pixels = _channels_first(picture if wanted == picture.mode else picture.convert(wanted))
+        if wanted == "CMYK":
+            pixels = 255 - pixels  # the file's values, which Pillow has inverted
+        return _upright(pixels, picture) if apply_exif_orientation else pixels
+
+
+def decode_gif(data: Tensor) -> Tensor:
+    """RGB, with the frames in front if there are several. What is transparent has the background's colour."""
+    with _opened("decode_gif", data, "GIF") as picture:
+        palette, start = picture.getpalette() or [], 3 * picture.info.get("background", 0)
+        background = _vector(bytes(palette[start : start + 3] or 3))[:, None, None]
+        frames = (_channels_first(frame.convert("RGBA")) for frame in ImageSequence.Iterator(picture))
+        return tg.stack([tg.where(frame[3] > 0, frame[:3], background) for frame in frames]).squeeze(0)
+
+
+def decode_webp(encoded_data: Tensor, mode: int) -> Tensor:
+    with _opened("decode_webp", encoded_data, "WEBP") as picture:
+        if getattr(picture, "is_animated", False):
+            raise ValueError("Animated webp files are not supported")
+        return _in_mode(_channels_first(picture), mode, 255)
+
+
+def decode_image(data: Tensor, mode: int, apply_exif_orientation: bool = False) -> Tensor:
+    start = _bytes_of("decode_image", data[:12] if data.dim() == 1 else data)
+    if start.startswith(b"\xff\xd8\xff"):
+        return decode_jpeg(data, mode, apply_exif_orientation)
+    if start.startswith(b"\x89PNG"):
+        return decode_png(data, mode, apply_exif_orientation)
+    if start.startswith(b"GIF8"):
+        return decode_gif(data)
+    if start.startswith(b"RIFF") and start.endswith(b"WEBP"):
+        return decode_webp(data, mode)
+    raise RuntimeError(
+        f"decode_image: Unsupported image file, which starts with {start!r}; it reads JPEG, PNG, GIF and WebP"
+    )
+
+
+def decode_jpegs_cuda(encoded_images: list[Tensor], mode: int, device: tg.device) -> list[Tensor]:
+    return [decode_jpeg(data, mode).to(device) for data in encoded_images]
+
+
+def _encoded(name: str, pixels: Tensor, kind: str, **options: int) -> Tensor:
+    if pixels.dtype != tg.uint8 or pixels.dim() != 3 or len(pixels) not in (1, 3):
+        raise RuntimeError(
+            f"{name}: needs uint8 of shape (1 or 3, H, W), not {pixels.dtype} {tuple(pixels.shape)}"
+        )
+    file = io.BytesIO()
+    with _reporting(name):
+        Image.fromarray(pixels.permute(1, 2, 0).squeeze(2).cpu().contiguous().numpy()).save(
+            file, kind, **options
+        )
+    return _vector(file.getbuffer())
+
+
+def encode_png(data: Tensor, compression_level: int) -> Tensor:
+    if compression_level not in range(10):
+        raise RuntimeError(
+            f"encode_png: Compression level should be between 0 and 9, not {compression_level}"
+        )
+    return _encoded("encode_png", data, "PNG", compress_level=compression_level)
+
+
+def encode_jpeg(data: Tensor, quality: int) -> Tensor:
+    return _encoded("encode_jpeg", data, "JPEG", quality=quality)
+
+
+def encode_jpegs_cuda(decoded_images: list[Tensor], quality: int) -> list[Tensor]:
+    return [encode_jpeg(pixels, quality).to(pixels.device) for pixels in decoded_images]
+
+
+def read_file(filename: str) -> Tensor:
+    with _reporting("read_file"):
+        if not (data := Path(filename).read_bytes()):
+            raise ValueError(f"Expected a non empty file, but {filename!r} is empty")
+    return _vector(data)
+
+
+def write_file(filename: str, data: Tensor) -> None:
+    with _reporting("write_file"):
+        Path(filename).write_bytes(_bytes_of("write_file", data))
+
+
+def _jpeg_version() -> int:
+    return round(10 * float(features.version_codec("jpg") or -0.1))
+
+
+def _is_compiled_against_turbo() -> bool:
+    return bool(features.check_feature("libjpeg_turbo"))
+
+
+for _function in (
+    *(decode_png, decode_jpeg, decode_gif, decode_webp, decode_image, decode_jpegs_cuda),
+    *(
+        encode_png,
+        encode_jpeg,
+        encode_jpegs_cuda,
+        read_file,
+        write_file,
+        _jpeg_version,
+        _is_compiled_against_turbo,
+    ),
+):
+    define("image", _function.__name__, _function)
