@@ -128,6 +128,9 @@ IDLE: dict[str, dict[str, Any]] = {
     "a kernel of `library` that calls its own op again goes past itself, with no guard": {
         "_C: _AutoDispatchBelowAutograd _ExcludeDispatchKeyGuard": scope,
     },
+    "a rank that fails prints its own traceback": {
+        "distributed.elastic.multiprocessing.errors: record": unchanged
+    },
     "there is no RPC, and no compiler of extensions": {
         "distributed.rpc: is_available": never,
         "utils.cpp_extension: CUDA_HOME ROCM_HOME": None,

@@ -100,6 +100,7 @@ def add(fallbacks: dict[str, Any]) -> None:
         setattr(kind, name, _saying_torch(getattr(kind, name)))
     _sparse.guard_parameters()
     tg.Var.keeps_array_dtype = False
+    tg.Var.__name__ = "Tensor"  # pickles go by __qualname__, which stays
     for kind, members in [*_MEMBERS.items(), (tg.Var, fallbacks)]:
         for name, member in members.items():
             if not hasattr(kind, name):

@@ -45,6 +45,9 @@ class ReduceOp(enum.Enum):
     BXOR = "BXOR"
 
 
+# PyTorch has a second class for the members. Set inside the class, this would become a member itself.
+setattr(ReduceOp, "RedOpType", ReduceOp)  # noqa: B010
+
 _ON_BOOLS = {
     "SUM": "LOR",
     "MAX": "LOR",
