@@ -18,7 +18,10 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool = False,
 ) -> Var:
-    """`as_tensor`, which always copies if `copy` is true, and refuses to if it is false. A storage gives a vector of `dtype`."""
+    """`as_tensor`, which always copies if `copy` is true, and refuses to if it is false.
+
+    A storage gives a vector of `dtype`.
+    """
     if isinstance(obj, Storage):
         obj = obj._vector(dtype or _C.get_default_dtype())
     tensor = _C.as_tensor(obj, dtype=dtype, device=device)

@@ -67,6 +67,14 @@ def _map_elements(op: str, function: Callable[..., Any], target: Var, *others: V
     return target.copy_(target.new_tensor(list(map(function, *columns))).view(target.shape))
 
 
+def _without_dispatch(kind: Any) -> Any:
+    if hasattr(kind, "__torch_dispatch__"):
+        raise NotImplementedError(
+            f"{kind.__name__}: tapegrad would never call __torch_dispatch__; use __torch_function__"
+        )
+    return kind
+
+
 @_extending(Var)
 class _VarMethods:
     is_sparse = _fixed(False, "Always false.")
@@ -98,7 +106,7 @@ class _VarMethods:
     @staticmethod
     def _make_subclass(kind: Any, data: Var, require_grad: bool = False) -> Any:
         """How PyTorch's subclasses of tensors and parameters make their instances."""
-        return _C._make_subclass(kind, data, require_grad)
+        return _C._make_subclass(_without_dispatch(kind), data, require_grad)
 
     def apply_(self: Any, callable: Callable[[Any], Any]) -> Any:
         """Replaces each element by a Python function of it, which has no derivative."""
@@ -124,7 +132,7 @@ class _VarMethods:
 
     def as_subclass(self: Any, cls: Any) -> Any:
         """A view of this tensor, in the same graph, whose class is `cls`."""
-        return _C._as_subclass(self, cls)
+        return _C._as_subclass(self, _without_dispatch(cls))
 
     def __copy__(self: Any) -> Var:
         twin: Var = _C._twin(self)

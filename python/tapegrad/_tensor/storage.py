@@ -186,7 +186,7 @@ class UntypedStorage(Storage):
 
 
 class TypedStorage(Storage):
-    """Elements of a dtype: so many zeros, those of a sequence, or the memory of `wrap_storage`. `Var.storage` gives a tensor's."""
+    """Elements of a dtype: so many zeros, those of a sequence, or the memory of `wrap_storage`."""
 
     def __init__(
         self,
@@ -248,7 +248,8 @@ def set_(
         return self
     start = operator.index(storage_offset)
     if isinstance(source, Var):
-        source, start = untyped_storage(source), start + source.storage_offset()
+        start += source.storage_offset()
+        source = untyped_storage(source)
     strides = stride or _C.empty(size, device="meta").stride()
     self.data = source._vector(self.dtype).as_strided(size, strides, start)
     return self

@@ -60,7 +60,7 @@ _thread = _Thread()
 
 
 class saved_tensors_hooks:
-    """A scope in which a node keeps `pack_hook(tensor)` for each tensor that it saves, and later reads `unpack_hook` of that.
+    """A scope in which a node keeps `pack_hook(tensor)` for what it saves, and later reads `unpack_hook` of that.
 
     The hooks see detached tensors, and run with nothing recorded. Only the innermost scope or checkpoint applies, and
     none to the graph of a `func` transform.
@@ -121,7 +121,12 @@ def register_multi_grad_hook(
     handles = [
         x.register_hook(functools.partial(arrive, i)) for i, x in enumerate(tensors) if x.requires_grad
     ]
-    return RemovableHandle(lambda: [handle.remove() for handle in handles])
+
+    def remove() -> None:
+        for handle in handles:
+            handle.remove()
+
+    return RemovableHandle(remove)
 
 
 class _Arrivals(list[Var | None]):

@@ -1,6 +1,6 @@
 """The parts of PyTorch that tapegrad does not have, but that libraries import, in one list, `ABSENT`.
 
-A class can be subclassed and named in `isinstance`, and has no instances unless it is a mere description. A function raises when it is called. What
+A class can be subclassed and named in `isinstance`, and has no instances. A function raises when it is called. What
 is not listed does not exist, so `hasattr` tells the truth about it.
 """
 
@@ -10,9 +10,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-# reason -> the modules under `torch` (or `torch`, or `Tensor`) -> their names. A name with a capital is a class, an
-# exception if it ends in Error or Exception, and `Name(A B)` is an enum. `Name()` only describes
-# a plan, which libraries do as they load, so it can be made, and whatever would carry it out raises. A module's parents need no row.
+# reason -> the modules under `torch` (or `torch`, `Tensor` or `aten`) -> their names. A module's parents need no row.
+# A name with a capital is a class, and an exception if it ends in Error or Exception. `Name(A B)` is an enum.
+# `Name()` only describes a plan, as libraries do while they load. It can be made, and what would carry it out raises.
 ABSENT: dict[str, dict[str, str]] = {
     "tapegrad traces no graphs of Python code; use forward hooks to read a module's features": {
         "fx": "Graph GraphModule Interpreter Node Proxy Tracer Transformer map_arg replace_pattern symbolic_trace",
@@ -100,6 +100,7 @@ ABSENT: dict[str, dict[str, str]] = {
         "utils.flop_counter": "FlopCounterMode",
         "utils.checkpoint": "create_selective_checkpoint_contexts "
         "CheckpointPolicy(MUST_SAVE PREFER_SAVE MUST_RECOMPUTE PREFER_RECOMPUTE)",
+        "aten": "_sparse_mm_reduce_impl",
         "Tensor": "_make_wrapper_subclass",
     },
     "tapegrad cannot run code that is compiled against PyTorch; define the op with tapegrad.library": {

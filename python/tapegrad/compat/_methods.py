@@ -77,7 +77,6 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "to_dense": lambda self: self,
         "to_sparse": _to_sparse,
         "layout": tg.strided,
-        "_is_view": lambda self: self._base is not None,
         "_is_all_true": tg.Var.all,
         "_is_any_true": tg.Var.any,
         **_idle.members("Tensor"),

@@ -112,14 +112,14 @@ def _flatten_branch(branch: Any) -> tuple[list[Any], Any]:
     return children, _tree.rebuilt(branch, [None] * len(children))
 
 
-_SEQUENCES = {
-    kind: _tree.NodeType(lambda node: (list(node), None), lambda children, _, kind=kind: kind(children))
-    for kind in (tuple, list)
-}  # type: ignore[misc]
-_DICT = _tree.NodeType(
-    lambda node: (list(node.values()), list(node)),
-    lambda children, keys: dict(zip(keys, children, strict=True)),
-)
+_BUILT_IN: dict[type, _tree.NodeType] = {
+    tuple: _tree.NodeType(lambda node: (list(node), None), lambda children, _: tuple(children)),
+    list: _tree.NodeType(lambda node: (list(node), None), lambda children, _: list(children)),
+    dict: _tree.NodeType(
+        lambda node: (list(node.values()), list(node)),
+        lambda children, keys: dict(zip(keys, children, strict=True)),
+    ),
+}
 _BRANCH = _tree.NodeType(_flatten_branch, lambda children, like: _tree.rebuilt(like, children))
 
 
@@ -127,7 +127,7 @@ class _NodeTypes(Mapping[type, _tree.NodeType]):
     """Other subclasses of dict and list are walked too, but are not listed, since they may still be registered."""
 
     def _listed(self) -> dict[type, _tree.NodeType]:
-        return {**_SEQUENCES, dict: _DICT, OrderedDict: _BRANCH, defaultdict: _BRANCH, **_tree.NODE_TYPES}
+        return {**_BUILT_IN, OrderedDict: _BRANCH, defaultdict: _BRANCH, **_tree.NODE_TYPES}
 
     def __getitem__(self, kind: type) -> _tree.NodeType:
         is_named_tuple = isinstance(kind, type) and issubclass(kind, tuple) and hasattr(kind, "_fields")
@@ -146,7 +146,7 @@ def registered_nodes() -> Mapping[type, Any]:
 
 
 def _node_type(kind: type) -> _tree.NodeType:
-    return _tree.NODE_TYPES.get(kind) or (_DICT if kind is dict else _SEQUENCES.get(kind, _BRANCH))
+    return _tree.NODE_TYPES.get(kind) or _BUILT_IN.get(kind, _BRANCH)
 
 
 def _stops_at(tree: Any, is_leaf: _IsLeaf) -> bool:

@@ -6,7 +6,7 @@ def test_what_we_lack_imports_and_raises_when_it_is_used(passes):
         import enum, importlib, pytest, torch
         from tapegrad.compat import _absent
 
-        for owner in _absent.owners() - {"Tensor"}:
+        for owner in _absent.owners() - {"Tensor", "aten"}:
             module = importlib.import_module(owner if owner == "torch" else f"torch.{owner}")
             for name, thing in _absent.members(owner).items():
                 assert getattr(module, name) is thing, f"torch.{owner}.{name} exists, and needs no row"
@@ -40,7 +40,8 @@ def test_type_hints_resolve(passes):
         import torch.utils.data
 
         failures = set()
-        modules = (torch, torch.nn, torch.nn.functional, torch.nn.init, torch.nn.utils, torch.optim, torch.optim.lr_scheduler,
+        modules = (torch, torch.nn, torch.nn.functional, torch.nn.init, torch.nn.utils, torch.optim,
+                   torch.optim.lr_scheduler,
                    torch.utils.data, torch.cuda, torch.amp, torch.autograd, torch.func, torch.distributions, torch.cuda.amp)
         for module in modules:
             for name in module.__all__:

@@ -1,4 +1,6 @@
-"""The methods of modules and loaders that libraries override or patch."""
+"""The methods of modules, loaders and tensors that libraries override or patch."""
+
+import pytest
 
 import tapegrad as tg
 from tapegrad import nn
@@ -40,3 +42,10 @@ def test_a_loader_iterates_through_get_iterator():
             return (2 * batch for batch in super()._get_iterator())
 
     assert [batch.tolist() for batch in Doubling([1, 2, 3], batch_size=2)] == [[2, 4], [6]]
+
+
+def test_a_subclass_that_counts_on_torch_dispatch_is_refused():
+    kind = type("Below", (tg.Tensor,), {"__torch_dispatch__": print})
+    for make in (tg.ones(1).as_subclass, lambda kind: tg.Tensor._make_subclass(kind, tg.ones(1))):
+        with pytest.raises(NotImplementedError, match="__torch_dispatch__"):
+            make(kind)

@@ -94,7 +94,8 @@ _ONLY_IN_FUNCTIONAL = (
 )
 _OLDER = {name: getattr(older, name) for name in older.__all__ if name not in _ONLY_IN_FUNCTIONAL}
 __all__ += list(_OLDER)
-__all__ += [*_STORAGES, *_checks.__all__]
+__all__ += list(_STORAGES)
+__all__ += _checks.__all__
 globals().update(_OLDER | _STORAGES | {name: getattr(_checks, name) for name in _checks.__all__})
 
 Event, Stream, Storage = tg.cuda.Event, tg.cuda.Stream, tg.TypedStorage

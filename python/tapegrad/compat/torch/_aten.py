@@ -5,35 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import tapegrad as tg
+from tapegrad.compat import _absent
 
 # The overloads of one op differ in the types of their arguments, which our functions tell apart by themselves.
-_OVERLOADS = [
-    "default",
-    "Scalar",
-    "Scalar_Tensor",
-    "ScalarOther",
-    "ScalarSelf",
-    "Tensor",
-    "Tensor_Scalar",
-    "Tensor_Tensor",
-    "Tensor_mode",
-    "device",
-    "dim",
-    "dim_IntList",
-    "dims",
-    "dtype",
-    "int",
-    "low",
-    "other",
-    "self",
-    "self_Tensor",
-    "self_int",
-    "src",
-    "start",
-    "start_step",
-    "two",
-    "value",
-]
+_OVERLOADS = (
+    "default Scalar Scalar_Tensor ScalarOther ScalarSelf Tensor Tensor_Scalar Tensor_Tensor Tensor_mode device dim "
+    "dim_IntList dims dtype int low other self self_Tensor self_int src stable start start_step two value"
+)
 # The functions of these names take other arguments than the ops do.
 _DIFFERENT = ("istft", "norm", "stft", "tensordot", "unique_consecutive")
 
@@ -50,7 +28,9 @@ def _to_copy(x: tg.Var, *, layout: object = None, pin_memory: object = None, **o
 
 _ONLY_OPS: dict[str, Callable[..., Any]] = {
     "_local_scalar_dense": tg.Var.item,
+    "_pin_memory": tg.Var.pin_memory,
     "_softmax": lambda x, dim, half_to_float: x.softmax(dim, dtype=tg.float32 if half_to_float else None),
+    "_sparse_addmm": tg.addmm,
     "_to_copy": _to_copy,
     "_unsafe_view": tg.Var.view,
     "alias": lambda x: x.view(x.shape),
@@ -62,6 +42,7 @@ _ONLY_OPS: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "split_with_sizes": tg.Var.split,
     "sym_size": tg.Var.size,
+    **_absent.members("aten"),
 }
 
 
@@ -76,7 +57,7 @@ class _Op:
         return f"aten.{self.__name__}"
 
     def __getattr__(self, overload: str) -> "_Op":
-        if overload not in _OVERLOADS:
+        if overload not in _OVERLOADS.split():
             raise AttributeError(
                 f"tapegrad has no overload {overload!r} of torch.ops.aten's ops", name=overload
             )

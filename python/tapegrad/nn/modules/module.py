@@ -230,7 +230,7 @@ class Module(WithState, Convertible):
             self._registry(registry)[name] = value
             if isinstance(value, Buffer):
                 self._set_persistent(name, value.persistent)
-            elif registry == "_parameters" and type(self).register_parameter is not _REGISTER_PARAMETER:
+            elif isinstance(value, Parameter) and type(self).register_parameter is not _REGISTER_PARAMETER:
                 self.register_parameter(name, value)  # whoever overrides or patches it means to see this too
         elif current is not None:
             self._register(current, name, value)
