@@ -64,8 +64,6 @@ from ._types import Size as Size
 from ._types import layout as layout
 from ._types import memory_format as memory_format
 from .func import vmap as vmap
-from .func._control_flow import cond as cond
-from .func._control_flow import while_loop as while_loop
 from .older import constant_pad_nd as constant_pad_nd
 from .older import resize_as_ as resize_as_
 

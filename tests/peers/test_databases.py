@@ -27,6 +27,7 @@ DTYPES = [torch.float64, torch.float32, torch.complex64, torch.int64, torch.bool
 DIFFERENT = {
     "chalf": "there is no complex32",
     "__rpow__": "a negative power of an integer is refused",
+    "as_strided_scatter": "PyTorch's gradient goes to the elements that were replaced",
     "nn.functional.max_unpool": "a place that two windows name counts once in the gradient",
     "nn.CTCLoss": "the gradient is exact for log-probabilities that are not normalized",
 }
@@ -119,6 +120,10 @@ class Copier:
                 return getattr(self.library, str(value).removeprefix("torch."))
             case torch.device():
                 return str(value)
+            case torch.nn.Module():
+                raise NotImplementedError("a module cannot be copied into the other library")
+            case types.FunctionType() if value.__name__ == "wrapper_set_seed":
+                return call
             case types.FunctionType() if value.__module__.startswith("torch.testing"):
                 return rebound(value, self.library)
             case types.FunctionType() | types.BuiltinFunctionType():
@@ -145,13 +150,13 @@ def gradients(library, results, inputs):
 
 
 def compare(run, has_values=True):
-    """`run` takes a Copier, and returns its results. Returns whether PyTorch had any."""
+    """`run` takes a Copier, and returns its results. Returns whether the sample ran on PyTorch."""
     theirs, ours, state = Copier(torch), Copier(tg), torch.get_rng_state()
     try:
         expected = leaves_of(run(theirs))
         tracked = [i for i, y in enumerate(expected) if getattr(y, "requires_grad", False)]
         expected += theirs.tensors + gradients(torch, [expected[i] for i in tracked], theirs.tensors)
-    except (RuntimeError, NotImplementedError):
+    except RuntimeError:  # NotImplementedError is one too
         return False
     has_values &= torch.equal(state, torch.get_rng_state())
     found = leaves_of(run(ours))
@@ -199,17 +204,14 @@ def test_op(entry):
         for sample in chosen(entry.sample_inputs("cpu", dtype, requires_grad=wants_gradient)):  # noqa: B007
             compared.append(compare(run, not entry.has_nondeterministic_output))
     if not any(compared):
-        pytest.skip("PyTorch runs none of these samples on the CPU")
+        pytest.skip("no sample can be copied, and run by PyTorch on the CPU")
 
 
 @entries(module_db, lambda module: module.name)
 def test_module(entry):
-    def build(copy):
-        kind = getattr(copy.library.nn, entry.module_cls.__name__)
-        return kind(*copy(built.args), **copy(built.kwargs)).double().train(is_training)
-
     def run(copy):
-        module = build(copy)
+        kind = getattr(copy.library.nn, entry.module_cls.__name__)
+        module = kind(*copy(built.args), **copy(built.kwargs)).double().train(is_training)
         module.load_state_dict(Copier(copy.library)(original.state_dict()))
         copy.tensors += module.state_dict(keep_vars=True).values()
         return module(*copy(called.args), **copy(called.kwargs))
@@ -218,11 +220,9 @@ def test_module(entry):
     for is_training in (True, False):
         for sample in chosen(entry.module_inputs_func(entry, "cpu", torch.float64, True, is_training)):
             built, called = sample.constructor_input, sample.forward_input
-            if any(isinstance(x, torch.nn.Module) for x in (*built.args, *built.kwargs.values())):
-                continue  # a module cannot be copied into the other library
-            original = build(Copier(torch))
+            original = entry.module_cls(*built.args, **built.kwargs).double()
             if entry.is_lazy:
                 original(*called.args, **called.kwargs)
             compared.append(compare(run))
     if not any(compared):
-        pytest.skip("PyTorch runs none of these samples on the CPU")
+        pytest.skip("no sample can be copied, and run by PyTorch on the CPU")

@@ -28,7 +28,7 @@ from cases import CASES
 from cases.checks import LAYOUTS, expanded
 
 SPACES = {"tg": tg, "F": tg.nn.functional, "linalg": tg.linalg, "special": tg.special, "Var": tg.Var}
-SPACES |= {"fft": tg.fft, "windows": tg.signal.windows}
+SPACES |= {"fft": tg.fft, "masked": tg.masked, "windows": tg.signal.windows}
 # These reach files or change the process, and compute nothing.
 NOT_OPS = {"save", "load", "share_memory_", "seed"}
 OPERATORS = ["__getitem__", "__setitem__", "__pow__", "__ipow__", "__matmul__", "__floordiv__", "__lshift__"]

@@ -15,13 +15,9 @@ from . import _metadata, _methods, _names, _ranks
 
 _DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
 _WELL_KNOWN_METHODS = (
-    "addbmm addbmm_ addr addr_ as_strided_ as_strided_scatter chalf cholesky coalesce col_indices "
-    "crow_indices dense_dim dequantize diagonal_scatter dim_order dsplit float_power_ geqrf "
-    "index_reduce index_reduce_ indices int_repr is_coalesced is_conj is_inference is_neg is_nonzero "
-    "is_same_size is_set_to isreal logaddexp2 lu lu_solve map_ msort "
-    "new_empty_strided nonzero_static orgqr ormqr output_nr polygamma put put_ qr "
-    "refine_names resize resize_as resolve_neg retains_grad select_scatter set_ slice_scatter sparse_dim sparse_mask "
-    "storage storage_type to_mkldnn to_sparse_csc to_sparse_csr triangular_solve values"
+    "chalf cholesky coalesce col_indices crow_indices dense_dim dequantize geqrf indices int_repr "
+    "is_coalesced lu lu_solve orgqr ormqr output_nr qr refine_names resize resize_as sparse_dim sparse_mask "
+    "storage_type to_mkldnn to_sparse_csc to_sparse_csr triangular_solve values"
 )
 _CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
 

@@ -261,7 +261,7 @@ def test_a_programs_function_can_be_overridable():
     assert F.softmax in overrides.get_overridable_functions()[F]
 
 
-@pytest.mark.parametrize("module", [F, tg.linalg, tg.special])
+@pytest.mark.parametrize("module", [F, tg.linalg, tg.masked, tg.special])
 def test_every_function_of_these_modules_is_overridable(module):
     public = [value for name, value in vars(module).items() if callable(value) and not name.startswith("_")]
     assert [f for f in public if not isinstance(f, type) and overrides.resolve_name(f) is None] == []

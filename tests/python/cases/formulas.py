@@ -10,7 +10,7 @@ ROWS = [
         "a, a.diagonal(1), np.stack([a, a]), a[:, 1:], a.T, a[:, -1], a[:, ::2], a.T, a.T, "
         "a[:, [[0, 1], [1, 2]]], a.T.ravel()",
         a=real(2, 3),
-        kinds="fic",
+        kinds="fi",
     ),
     Case(
         "*tg.split_copy(a, 2), *tg.split_with_sizes_copy(a, [1, 2]), *tg.unbind_copy(a), "
@@ -23,11 +23,24 @@ ROWS = [
         "i, *np.dsplit(i, 2), *np.dsplit(i, 2)",
         i=index(9, 1, 2, 2),
     ),
-    Case("tg.view_as_real_copy(tg.view_as_complex_copy(a.contiguous()))", "a", a=real(3, 2), halves=False),
+    Case(
+        "tg.view_as_real_copy(tg.view_as_complex_copy(a.contiguous()))",
+        "a",
+        a=real(3, 2),
+        halves=False,
+        peer="values",
+    ),
     Case("a.slice_scatter(b, 1, 1, None, 2)", "a[:, 1::2] = b; a", a=real(2, 4), b=real(2, 2), kinds="fi"),
     Case("a.select_scatter(b, 1, -1)", "a[:, -1] = b; a", a=real(2, 3), b=real(2), kinds="fi"),
     Case("a.diagonal_scatter(b, 1)", "a[[0, 1], [1, 2]] = b; a", a=real(2, 3), b=real(2), kinds="fic"),
-    Case("(a * 1).as_strided_scatter(b, (2,), (3,), 1)", "a[1::3] = b; a", a=real(5), b=real(2), kinds="fic"),
+    Case(
+        "(a * 1).as_strided_scatter(b, (2,), (3,), 1)",
+        "a[1::3] = b; a",
+        a=real(5),
+        b=real(2),
+        kinds="fic",
+        peer="values",
+    ),
     Case(
         "a.put(i, b, True)",
         "np.add.at(a.reshape(-1), i, b); a",

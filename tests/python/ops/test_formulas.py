@@ -83,13 +83,9 @@ def test_questions_about_a_tensor():
     assert x.retains_grad and x.is_same_size(x) and tg.is_signed(x) and not x.byte().is_signed()
 
 
-def test_python_functions_of_elements_and_of_control():
+def test_python_functions_of_elements():
     x = tg.ones(2, 2).map_(tg.tensor([1.0, 2.0]), lambda a, b: a + b)
     assert x.map2_(x, x, lambda a, b, c: a * b + c).tolist() == [[6, 12], [6, 12]]
-    assert tg.cond(x.sum() < 0, tg.neg, tg.sum, (x,)) == 36
-    assert (
-        tg.while_loop(lambda n, y: n < 3, lambda n, y: (n + 1, y * 2), (tg.tensor(0), tg.tensor(1)))[1] == 8
-    )
 
 
 def test_top_level_layers_are_the_functional_ones():
