@@ -1,9 +1,35 @@
 #include "kernels/resample.h"
 
+#include <cmath>
+
 namespace tg::kernels {
 
 void Taps::add(int64_t source, double weight) {
-  if (weight != 0) entries.push_back({std::clamp<int64_t>(source, 0, sources - 1), weight});
+  if (weight == 0) return;
+  source = std::clamp<int64_t>(source, 0, sources - 1);
+  if (std::ssize(entries) > ends.back() && entries.back().source == source) {
+    entries.back().weight += weight;
+  } else {
+    entries.push_back({source, weight});
+  }
+}
+
+bool Taps::has_long_sum() const {
+  constexpr int64_t kLongSum = 512;
+  const auto is_long = [](int64_t begin, int64_t end) { return end - begin > kLongSum; };
+  return std::ranges::adjacent_find(ends, is_long) != ends.end();
+}
+
+void Taps::round_for_bytes() {
+  double largest = 0;
+  for (const Entry& entry : entries) largest = std::max(largest, entry.weight);
+  double scale = 1 << kByteWeightBits;
+  while (largest * scale + 0.5 >= 1 << 15 && scale > 1) scale /= 2;
+  for (Entry& entry : entries) entry.weight = std::round(entry.weight * scale) / scale;
+}
+
+bool has_interleaved_colours(const Tensor& x) {
+  return x.rank() >= 3 && x.size(-3) > 1 && x.size(-3) <= 4 && x.stride(-3) == 1 && x.stride(-1) > 1;
 }
 
 Taps Taps::transposed() const {

@@ -13,6 +13,8 @@ struct Taps {
     int64_t source;
     double weight;
   };
+  static constexpr int kByteWeightBits = 22;
+
   int64_t sources = 0;
   std::vector<int64_t> ends{0};
   std::vector<Entry> entries;
@@ -22,9 +24,17 @@ struct Taps {
   void add(int64_t source, double weight);
   void finish_output() { ends.push_back(std::ssize(entries)); }
   Taps transposed() const;
+  // Whether some output has more terms than float32, or a byte's fixed point, can sum well.
+  bool has_long_sum() const;
+  // Rounds the weights to 16-bit integers times one power of two, as PyTorch does to resize bytes.
+  void round_for_bytes();
 };
 
-// `dim` counts from the end, and the tensors are floating.
+// Whether x (..., channels, height, width) lies as a decoded image does, with a pixel's few colours together.
+bool has_interleaved_colours(const Tensor& x);
+
+// `dim` counts from the end, and the tensors are floating. The CPU also takes uint8, with weights that were
+// rounded for bytes; its sums round half up, and stop at 0 and 255.
 TG_KERNEL(void, resample, const Taps& taps, const Tensor& x, int dim, const Tensor& out);
 
 }  // namespace tg::kernels

@@ -133,8 +133,10 @@ if _typing.TYPE_CHECKING:
     from .signal._periodic import kaiser_window as kaiser_window
 else:
     _LAYERS = (
-        "batch_norm convolution embedding grid_sampler grid_sampler_2d grid_sampler_3d instance_norm "
-        "native_batch_norm native_group_norm native_layer_norm"
+        "adaptive_max_pool1d affine_grid_generator batch_norm channel_shuffle conv_tbc convolution embedding "
+        "grid_sampler grid_sampler_2d grid_sampler_3d gru_cell instance_norm lstm_cell "
+        "max_pool1d_with_indices native_batch_norm native_channel_shuffle native_dropout native_group_norm "
+        "native_layer_norm norm_except_dim rnn_relu_cell rnn_tanh_cell"
     )
     _WINDOWS = "bartlett_window blackman_window hamming_window hann_window kaiser_window"
     _find, __dir__ = _lazy.attributes(

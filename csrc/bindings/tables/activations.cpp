@@ -2,6 +2,7 @@
 #include "ops/elementwise/activations.h"
 #include "autograd/write.h"
 #include "bindings/module.h"
+#include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/elementwise_formulas.h"
 #include "ops/nn/noise.h"
 
@@ -13,6 +14,14 @@ Var activate(In x, bool is_in_place) {
   static const char* const writer = lasting(concat(Op.name(), "_"));
   if (!is_in_place) return Op(x);
   Op.in_place(writer, x, {x});
+  return x;
+}
+
+Var activate_silu(In x, bool is_in_place) {
+  if (!is_complex(x.dtype())) return activate<silu>(x, is_in_place);
+  if (!is_in_place) return x * sigmoid(x);
+  const Var source = clone(x);
+  write_result("silu_", x, source * sigmoid(source));
   return x;
 }
 
@@ -33,7 +42,7 @@ void bind_with_inplace(Table& table, const char* name, const char* parameters, c
 
 void bind_activation_functions(Table& table) {
   table.add(kFunction, "relu(input, inplace=False)", activate<relu>, "max(input, 0)");
-  table.add(kFunction, "silu(input, inplace=False)", activate<silu>, "input * sigmoid(input)");
+  table.add(kFunction, "silu(input, inplace=False)", activate_silu, "input * sigmoid(input)");
   table.add(kFunction, "gelu(input, approximate='none')", gelu,
             "The input times its standard normal probability, exactly or by the 'tanh' formula.");
   table.add(kFunction, "mish(input, inplace=False)", activate<mish>, "input * tanh(softplus(input))");
@@ -130,7 +139,9 @@ void bind_dropouts(Table& table) {
       kFunction, "feature_alpha_dropout(input, p=0.5, training=False, inplace=False)",
       [](In x, double p, bool is_training, bool is_in_place) {
         const char* op = "feature_alpha_dropout";
-        return dropped(x, alpha_dropout(op, x, rank_of_channel(op, x), p, is_training), is_in_place);
+        return dropped(
+            x, alpha_dropout(op, x, is_training && p > 0 ? rank_of_channel(op, x) : 0, p, is_training),
+            is_in_place);
       },
       "`alpha_dropout` of whole channels of (batch, channels, ...).");
 }

@@ -176,13 +176,13 @@ void bind_images(Table& table) {
       kFunction, "pad(input, pad, mode='constant', value: Operand=None)", pad,
       "Adds (before, after) elements to each dimension, from the last one backwards; negative amounts crop.\n"
       "The mode is 'constant', 'reflect', 'replicate' or 'circular'.");
-  table.add(
-      kFunction | kToFloat32OnGpu,
-      "interpolate(input, size=None, scale_factor=None, mode='nearest', align_corners=None, "
-      "recompute_scale_factor=None, antialias=False)",
-      resized,
-      "Resizes the dimensions after (batch, channels).\n"
-      "The mode is 'nearest', 'nearest-exact', 'linear', 'bilinear', 'bicubic', 'trilinear' or 'area'.");
+  table.add(kFunction | kToFloat32OnGpu,
+            "interpolate(input, size=None, scale_factor=None, mode='nearest', align_corners=None, "
+            "recompute_scale_factor=None, antialias=False)",
+            resized,
+            "Resizes the dimensions after (batch, channels).\n"
+            "The mode is 'nearest', 'nearest-exact', 'linear', 'bilinear', 'bicubic', 'lanczos', 'trilinear' "
+            "or 'area'.");
   table.add(
       kFunction | kToFloat32,
       "grid_sample(input, grid, mode='bilinear', padding_mode='zeros', align_corners=None)",

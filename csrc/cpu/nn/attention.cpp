@@ -117,7 +117,7 @@ class Heads {
         q_(in.q),
         k_(in.k),
         v_(in.v),
-        scratch_((in.widths() + 3 * simd::kKeyBlock) * simd::kQueryBlock) {}
+        scratch_((in.widths() + in.q.tensor().size(-1) + 3 * simd::kKeyBlock) * simd::kQueryBlock) {}
 
   simd::Head<T> at(int64_t number, simd::Matrix<T> out) {
     const int64_t queries = in_.q.tensor().size(-2);
@@ -147,6 +147,39 @@ class Heads {
   const HeadInputs& in_;
   MatrixView<T> q_, k_, v_;
   Scratch<T> scratch_;
+};
+
+// The gradient of the keys or values of a group, which is a sum over all of its queries. After many of them
+// it moves to float64, so that its roundings do not add up.
+template <class T>
+class GroupGradient {
+ public:
+  GroupGradient(const Matrices& all, const MatrixView<T>& view, int64_t group)
+      : view_(view), group_(group), runs_(all.runs(group)), recent_(view.cleared(group)) {}
+
+  simd::Matrix<T> recent() const { return recent_; }
+  void carry() {
+    bulk_.resize(runs_.rows * runs_.width);
+    for_each([](double& bulk, T& recent) { bulk += std::exchange(recent, T{0}); });
+  }
+  void commit() {
+    if (!bulk_.empty()) for_each([](double bulk, T& recent) { recent = static_cast<T>(bulk + recent); });
+    view_.commit(group_);
+  }
+
+ private:
+  void for_each(const auto& body) {
+    for (int64_t r = 0; r < runs_.rows; ++r) {
+      for (int64_t c = 0; c < runs_.width; ++c)
+        body(bulk_[r * runs_.width + c], recent_.data[r * recent_.row_stride + c]);
+    }
+  }
+
+  const MatrixView<T>& view_;
+  int64_t group_;
+  Runs runs_;
+  simd::Matrix<T> recent_;
+  std::vector<double> bulk_;
 };
 
 }  // namespace
@@ -186,29 +219,42 @@ void attention_backward(const Attention& settings, const AttentionInputs& in, co
   const Matrices seeds(dout, Matrices::kRead);
   const Matrices gradients[] = {{dq, Matrices::kWrite}, {dk, Matrices::kWrite}, {dv, Matrices::kWrite}};
   const int64_t groups = in.k.numel() / (in.k.size(-2) * in.k.size(-1));
+  const int64_t queries = in.q.size(-2);
+  constexpr int64_t kBlocksBetweenCarries = 128;  // of queries
+  constexpr int64_t kMostQueries = kBlocksBetweenCarries * simd::kQueryBlock;
   with_real_type(out.dtype(), [&]<class T>(T) {
-    parallel_ranges(groups, grain_for(2 * inputs.group * inputs.cost_of(in.q.size(-2))),
-                    [&](int64_t begin, int64_t end) {
-                      Heads<T> heads(inputs);
-                      MatrixView<T> output(outputs);
-                      MatrixView<T> seed(seeds);
-                      const MatrixView<T> q(gradients[0]);
-                      const MatrixView<T> k(gradients[1]);
-                      const MatrixView<T> v(gradients[2]);
-                      for (int64_t group = begin; group < end; ++group) {
-                        const simd::Matrix<T> k_gradient = k.cleared(group);
-                        const simd::Matrix<T> v_gradient = v.cleared(group);
-                        for (int64_t head = group * inputs.group; head < (group + 1) * inputs.group; ++head) {
-                          const simd::Matrix<const T> result = output.read(head);
-                          loops<T>().attention_backward(
-                              heads.at(head, {const_cast<T*>(result.data), result.row_stride, 1}),
-                              {seed.read(head), q.place(head), k_gradient, v_gradient});
-                          q.commit(head);
-                        }
-                        k.commit(group);
-                        v.commit(group);
-                      }
-                    });
+    const auto run_groups = [&](int64_t begin, int64_t end) {
+      Heads<T> heads(inputs);
+      MatrixView<T> output(outputs);
+      MatrixView<T> seed(seeds);
+      const MatrixView<T> q(gradients[0]);
+      const MatrixView<T> k(gradients[1]);
+      const MatrixView<T> v(gradients[2]);
+      for (int64_t group = begin; group < end; ++group) {
+        GroupGradient<T> of_keys(gradients[1], k, group);
+        GroupGradient<T> of_values(gradients[2], v, group);
+        int64_t blocks = 0;  // since the last carry
+        for (int64_t head = group * inputs.group; head < (group + 1) * inputs.group; ++head) {
+          const simd::Matrix<const T> result = output.read(head);
+          for (int64_t first = 0; first < queries; first += kMostQueries) {
+            if (blocks >= kBlocksBetweenCarries) {
+              of_keys.carry();
+              of_values.carry();
+              blocks = 0;
+            }
+            const int64_t last = std::min(queries, first + kMostQueries);
+            loops<T>().attention_backward(
+                heads.at(head, {const_cast<T*>(result.data), result.row_stride, 1}),
+                {seed.read(head), q.place(head), of_keys.recent(), of_values.recent()}, first, last);
+            blocks += ceil_div(last - first, simd::kQueryBlock);
+          }
+          q.commit(head);
+        }
+        of_keys.commit();
+        of_values.commit();
+      }
+    };
+    parallel_ranges(groups, grain_for(2 * inputs.group * inputs.cost_of(queries)), run_groups);
   });
   for (const Matrices& gradient : gradients) gradient.commit();
 }

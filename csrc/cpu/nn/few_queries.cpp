@@ -39,7 +39,8 @@ class FewQueries {
         runs_(ceil_div(keys_, kRunKeys)),
         scaled_(groups_ * rows_ * dim_),
         means_(groups_ * runs_ * padded_rows() * value_dim_),
-        statistics_(groups_ * runs_ * rows_ * 2) {
+        statistics_(groups_ * runs_ * rows_ * 2),
+        sums_(value_dim_) {
     for (int64_t head = 0; head < groups_ * heads_; ++head) {
       const float* first = row_of(in.q, head, 0);
       for (int64_t i = 0; i < queries_; ++i) {
@@ -122,27 +123,29 @@ class FewQueries {
     const auto of_run = [&](int64_t run) { return &statistics_[2 * ((group * runs_ + run) * rows_ + row)]; };
     float largest = of_run(0)[0];
     for (int64_t run = 1; run < runs_; ++run) largest = std::max(largest, of_run(run)[0]);
-    float total = 0;
-    std::fill_n(out, value_dim_, 0.0F);
+    double total = 0;
+    std::fill_n(sums_.data(), value_dim_, 0.0);
     for (int64_t run = 0; run < runs_; ++run) {
-      const float sum = std::exp(of_run(run)[0] - largest + of_run(run)[1]);
+      const double sum = std::exp(of_run(run)[0] - largest + of_run(run)[1]);
       const float* mean = &means_[((group * runs_ + run) * padded_rows() + row) * value_dim_];
-      for (int64_t j = 0; j < value_dim_; ++j) out[j] += sum * mean[j];
+      for (int64_t j = 0; j < value_dim_; ++j) sums_[j] += sum * mean[j];
       total += sum;
     }
+    const double share = 1 / total;
     int64_t finite = 0;
     for (int64_t j = 0; j < value_dim_; ++j) {
-      out[j] /= total;
+      out[j] = static_cast<float>(sums_[j] * share);
       finite += static_cast<int64_t>(std::isfinite(out[j]));
     }
     statistics[0] = largest;
-    statistics[1] = 1 / total;
+    statistics[1] = static_cast<float>(share);
     return finite == value_dim_ && std::abs(largest) < kLargestScore;
   }
 
   const AttentionInputs& in_;
   const int64_t queries_, heads_, rows_, keys_, dim_, value_dim_, groups_, runs_;  // heads in one group
   const Scratch<float> scaled_, means_, statistics_;
+  const Scratch<double> sums_;  // of one row over all the runs, which may be thousands
 };
 
 }  // namespace

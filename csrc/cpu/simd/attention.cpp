@@ -33,6 +33,32 @@ void multiply_skipping_zeros(const Product<T>& p) {
   }
 }
 
+// A sum over more keys than this is kept in two parts, so that its roundings do not add up.
+constexpr int64_t kKeysInAPart = 64 * kKeyBlock;
+
+// bulk + recent keeps its value, but `recent` is left only what `bulk` has no digits for.
+template <class V>
+TG_INLINE void carry(V& bulk, V& recent) {
+  const V sum = bulk + recent;
+  const V taken = sum - bulk;
+  const V lost = (bulk - (sum - taken)) + (recent - taken);
+  recent = is_nan(lost) ? V{} : lost;
+  bulk = sum;
+}
+
+// The same for rows, after scaling the bulk, which the first part starts. After the last, `recent` has it
+// all.
+template <class T>
+void carry_row(T* bulk, T factor, T* recent, int64_t count, bool is_first, bool is_last) {
+  for_vectors<T>(count, [&](auto at) TG_LAMBDA_INLINE {
+    Vec<T> large = is_first ? Vec<T>{} : at.load(bulk) * factor;
+    Vec<T> small = at.load(recent);
+    carry(large, small);
+    at.store(bulk, large);
+    at.store(recent, is_last ? large : small);
+  });
+}
+
 // What the forward and backward passes share, for one block of queries.
 template <class T>
 class QueryBlock {
@@ -56,6 +82,8 @@ class QueryBlock {
     alignas(kVectorBytes) T largest[kQueryBlock];
     alignas(kVectorBytes) T total[kQueryBlock];
     alignas(kVectorBytes) T rescale[kQueryBlock];
+    T bulk_largest[kQueryBlock];  // the largest score when the bulk was last added to
+    T bulk_total[kQueryBlock];
     const Matrix<T> out = starting_at(head_.out, first_);
     for (int64_t key = 0; key < end_key_; key += kKeyBlock) {
       const int64_t keys = smaller(kKeyBlock, end_key_ - key);
@@ -78,6 +106,16 @@ class QueryBlock {
       }
       if (key > 0) scale_rows(out, rescale);
       weigh({weights_, 1, width_}, count_, keys, starting_at(head_.v, key), head_.value_dim, out, key > 0);
+      if (!ends_part(key)) continue;
+      const bool is_first = key < kKeysInAPart;
+      const bool is_last = key + keys == end_key_;
+      for (int64_t i = 0; i < count_; ++i) {
+        const T factor = is_first ? 1 : exp_flushed(splat<V>(bulk_largest[i] - largest[i]))[0];
+        bulk_largest[i] = largest[i];
+        carry_row(bulk_total + i, factor, total + i, 1, is_first, is_last);
+        carry_row(seeds_ + i * head_.value_dim, factor, starting_at(out, i).data, head_.value_dim, is_first,
+                  is_last);
+      }
     }
     for (int64_t i = 0; i < count_; ++i) {
       rescale[i] = total[i] == 0 ? 0 : 1 / total[i];
@@ -125,6 +163,10 @@ class QueryBlock {
             starting_at(gradients.k, key), true);
       weigh({spare_, 1, width_}, count_, keys, starting_at(head_.k, key), head_.dim,
             starting_at(gradients.q, first_), key > 0);
+      for (int64_t i = 0; ends_part(key) && i < count_; ++i) {
+        carry_row<T>(query_bulk_ + i * head_.dim, 1, starting_at(gradients.q, first_ + i).data, head_.dim,
+                     key < kKeysInAPart, key + keys == end_key_);
+      }
     }
   }
 
@@ -132,6 +174,10 @@ class QueryBlock {
   static constexpr int64_t kTile = kKeyBlock * kQueryBlock;
 
   bool drops() const { return head_.drop.threshold > 0; }
+  // Whether the tile from this key on is the last of one of several parts.
+  bool ends_part(int64_t key) const {
+    return end_key_ > kKeysInAPart && ((key + kKeyBlock) % kKeysInAPart == 0 || key + kKeyBlock >= end_key_);
+  }
 
   // Leaves the masked scores of these keys in `weights_`, and their dropout factors in `kept_`.
   void score(int64_t key, int64_t keys) {
@@ -201,8 +247,10 @@ class QueryBlock {
   T* const weights_ = head_.scratch;
   T* const kept_ = weights_ + kTile;
   T* const spare_ = kept_ + kTile;
-  T* const queries_ = spare_ + kTile;                    // (dim, width)
-  T* const seeds_ = queries_ + head_.dim * kQueryBlock;  // (value_dim, width)
+  T* const queries_ = spare_ + kTile;  // (dim, width)
+  T* const seeds_ =
+      queries_ + head_.dim * kQueryBlock;  // (value_dim, width), or going forward the output's bulk
+  T* const query_bulk_ = seeds_ + head_.value_dim * kQueryBlock;  // (count, dim), of the queries' gradient
 };
 
 // Short causal heads take smaller blocks, which skip more of the masked triangle.
@@ -223,13 +271,14 @@ void attention(const Head<T>& head, int64_t first_query, int64_t end_query) {
 }
 
 template <class T>
-void attention_backward(const Head<T>& head, const HeadGradients<T>& gradients) {
-  const bool is_careful = !is_finite(head.q, head.queries, head.dim) ||
+void attention_backward(const Head<T>& head, const HeadGradients<T>& gradients, int64_t first_query,
+                        int64_t end_query) {
+  const int64_t queries = end_query - first_query;
+  const bool is_careful = !is_finite(starting_at(head.q, first_query), queries, head.dim) ||
                           !is_finite(head.k, head.keys, head.dim) ||
-                          !is_finite(gradients.out, head.queries, head.value_dim);
-  for (int64_t first = 0; first < head.queries; first += block_size(head)) {
-    QueryBlock<T>(head, first, smaller(block_size(head), head.queries - first), is_careful)
-        .backward(gradients);
+                          !is_finite(starting_at(gradients.out, first_query), queries, head.value_dim);
+  for (int64_t first = first_query; first < end_query; first += block_size(head)) {
+    QueryBlock<T>(head, first, smaller(block_size(head), end_query - first), is_careful).backward(gradients);
   }
 }
 

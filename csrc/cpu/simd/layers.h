@@ -1,4 +1,5 @@
-// The loops behind convolutions, pooling, batch norm and recurrent layers. Plain data only, as in table.h.
+// The loops behind convolutions, pooling, resizing, batch norm and recurrent layers. Plain data only, as in
+// table.h.
 #pragma once
 
 #include "cpu/simd/table.h"
@@ -40,6 +41,34 @@ struct WindowAxis {
 struct Windows {
   WindowAxis axes[3];
   double share;  // a power of two, no more than 1 / (the elements of any window)
+};
+
+template <class Weight>
+struct Tap {
+  int64_t offset;
+  Weight weight;
+};
+
+// Row j of out (outputs, width) is the weighted sum of x's rows at the taps from ends[j] up to ends[j + 1].
+template <class Item, class Weight = Item>
+struct WeightedRows {
+  const Tap<Weight>* taps;
+  const int64_t* ends;
+  int64_t outputs, width;
+  const Item* x;
+  Item* out;
+};
+
+inline constexpr int kByteWeightBits = 22;
+
+struct ResamplingLoops {
+  void (*weigh_floats)(const WeightedRows<float>& rows);
+  void (*weigh_doubles)(const WeightedRows<double>& rows);
+  // The weights have kByteWeightBits after the point. The sums round half up, and stop at 0 and 255.
+  void (*weigh_bytes)(const WeightedRows<uint8_t, uint32_t>& rows);
+  // Byte k of each word comes from rows[k], of which there are four; and one such row back out of the words.
+  void (*interleave_bytes)(const uint8_t* const* rows, uint32_t* words, int64_t count);
+  void (*extract_bytes)(const uint32_t* words, int row, uint8_t* out, int64_t count);
 };
 
 // One channel of a tensor (rows, channels, width). Row r has the weight and the bias at r parameter_step.

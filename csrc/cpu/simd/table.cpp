@@ -30,6 +30,7 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): cpu/isa.cpp 
   install_gathered_products(table.pairs);
   install_winograd(table);
   install_fourier(table);
+  install_resampling(table);
   install_softmax(table);
   install_norms(table);
   install_attention(table);

@@ -64,7 +64,7 @@ struct Head {
   int64_t first_word;  // of this head's weights in the random stream
   Matrix<T> out;
   T* statistics;  // (queries, 2): the largest score, and 1 / sum(exp(score - largest))
-  T* scratch;     // (dim + value_dim + 3 * kKeyBlock) * kQueryBlock elements
+  T* scratch;     // (2 * dim + value_dim + 3 * kKeyBlock) * kQueryBlock elements
 };
 inline constexpr int64_t kQueryBlock = 64;
 inline constexpr int64_t kKeyBlock = 64;
@@ -81,6 +81,7 @@ template <class T>
 struct FourierLoops;  // in fourier.h
 template <class T>
 struct GatheredProduct;
+struct ResamplingLoops;
 struct RowProduct;     // in row_products.h
 struct WinogradLoops;  // in winograd.h
 
@@ -119,7 +120,8 @@ struct Loops {
   void (*rope)(const T* x, const T* cos, const T* sin, T* y, int64_t pairs, bool is_interleaved, T direction);
 
   void (*attention)(const Head<T>& head, int64_t first_query, int64_t end_query);
-  void (*attention_backward)(const Head<T>& head, const HeadGradients<T>& gradients);
+  void (*attention_backward)(const Head<T>& head, const HeadGradients<T>& gradients, int64_t first_query,
+                             int64_t end_query);
 
   // A null x stands for ones.
   void (*dropout)(const DropRule& rule, int64_t first_word, const T* x, T* y, int64_t count);
@@ -151,6 +153,7 @@ struct Table {
   bool multiplies_pairs;  // otherwise bfloat16 is widened
   PairLoops pairs;
   const WinogradLoops* winograd;
+  const ResamplingLoops* resampling;
   void (*multiply_rows)(const RowProduct& product);
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
   ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;

@@ -190,6 +190,7 @@ Var softplus(const Var& x, double beta, double threshold) {
 // Far out, x / (1 + |x|) would give NaN at infinity, and a slope that cancels.
 Var softsign(const Var& x) {
   const Var divisor = abs(widened(x)) + 1;
+  if (is_complex(x.dtype())) return x / divisor;
   return cast(where(lt(divisor, 2), clamp(x, -1, 1) / divisor, sign(x) * (1 - reciprocal(divisor))),
               inexact_dtype(x.dtype()));
 }

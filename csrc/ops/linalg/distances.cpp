@@ -66,7 +66,7 @@ Var renorm(const Var& x, double order, int64_t dim, double limit) {
 }
 
 Var local_response_norm(const Var& x, int64_t size, double alpha, double beta, double offset) {
-  if (x.rank() < 3 || size < 1 || !is_floating(x.dtype())) {
+  if (x.rank() < 3 || size < 1 || (!is_floating(x.dtype()) && x.dtype() != DType::Int64)) {
     fail<ErrorKind::Value>(
         "local_response_norm: needs a floating (batch, channels, ...) and a positive size, not ", x.dtype(),
         " of shape ", x.shape(), " and ", size);
@@ -74,8 +74,10 @@ Var local_response_norm(const Var& x, int64_t size, double alpha, double beta, d
   if (x.numel() == 0) return clone(x);
   const Var squares =
       pad(square(widened(x)), Shape(2 * (x.rank() - 2), 0) + Shape{size / 2, (size - 1) / 2}, "constant", 0);
-  const Var power = mean(movedim(unfold(squares, 1, x.size(1), 1), {-1}, {2}), {1});
-  return cast(x * pow(mul_add(power, alpha, offset), -beta), x.dtype());
+  const Var windows = movedim(unfold(squares, 1, x.size(1), 1), {-1}, {2});
+  // The mean of integers is rounded, as in `avg_pool`.
+  const Var power = is_floating(x.dtype()) ? mean(windows, {1}) : trunc_divide(sum(windows, {1}), size);
+  return cast(x * pow(mul_add(power, alpha, offset), -beta), inexact_dtype(x.dtype()));
 }
 
 Var pairwise_distance(const Var& a, const Var& b, double order, double eps, bool keepdim) {

@@ -103,6 +103,88 @@ class Unfused {
   Var q_, k_, v_, weights_, kept_;
 };
 
+// Applies attention to inputs whose keys and values have not been broadcast over the queries' batch.
+//
+// Broadcasting alone would give every sample its own gradient of them. So the samples that share keys become
+// heads that share them: (shared, own, groups members, L, E) is taken as (own, groups, shared members, L, E).
+class KeySharing {
+ public:
+  explicit KeySharing(VarSpan inputs) : in_(inputs.begin(), inputs.end()), rank_(in_[kQuery].rank()) {
+    const Var& q = in_[kQuery];
+    for (const Input i : {kKey, kValue, kMask}) {
+      if (in_[i] && in_[i].rank() < rank_)
+        in_[i] = view(in_[i], Shape(rank_ - in_[i].rank(), 1) + in_[i].shape());
+    }
+    for (int d = 0; d < rank_ - 3; ++d) {
+      const bool is_shared = q.size(d) > 1 && in_[kKey].size(d) == 1 && in_[kValue].size(d) == 1;
+      (is_shared ? shared_ : own_).push_back(d);
+    }
+  }
+
+  Vars attend(const Op& op) const {
+    Vars inputs = in_;
+    const bool folds = !shared_.empty() && folding_pays();
+    if (folds) {
+      for (const Input i : {kQuery, kKey, kValue, kMask}) inputs[i] = in_[i] ? folded(in_[i]) : Var();
+    }
+    for (const Input i : {kKey, kValue})
+      inputs[i] = broadcast_to(inputs[i], inputs[kQuery].shape().without_last(3) + inputs[i].shape().last(3));
+    Vars results = apply_all(op, inputs);
+    for (int i = 0; folds && i < results.size(); ++i) results[i] = unfolded(results[i]);
+    return results;
+  }
+
+ private:
+  int64_t groups() const { return in_[kKey].size(-3); }
+
+  // (shared..., members) of the queries
+  Shape sharers() const {
+    Shape sizes;
+    for (const int64_t d : shared_) sizes.push_back(in_[kQuery].size(d));
+    return sizes + Shape{in_[kQuery].size(-3) / groups()};
+  }
+
+  // The CPU's forward pass reads broadcast keys where they lie. Folding may copy the queries and the mask.
+  bool folding_pays() const {
+    const Var& q = in_[kQuery];
+    const auto is_read_in_place = [](const Var& x) {
+      return x.device() == Device::Cpu && x.value().stride(-1) == 1;
+    };
+    if (std::ranges::none_of(in_, is_tracked) && !in_[kRandomKey] && is_read_in_place(in_[kKey]) &&
+        is_read_in_place(in_[kValue]))
+      return false;
+    const auto elements = [](const Var& x) { return x ? static_cast<double>(x.numel()) : 0; };
+    const Shape sizes = sharers();
+    const auto samples = static_cast<double>(count_elements(sizes.without_last(1)));
+    return samples * (elements(in_[kKey]) + elements(in_[kValue])) >
+           2 * elements(q) + elements(in_[kMask]) * static_cast<double>(sizes.back() - 1);
+  }
+
+  // Of the dimensions, once the heads are split into (groups, members).
+  Dims order() const { return own_ + Dims{rank_ - 3} + shared_ + Dims{rank_ - 2, rank_ - 1, rank_}; }
+
+  Var folded(const Var& x) const {
+    const int first = own_.size() + 1;
+    const Var moved = permute(unflatten(x, -3, {std::min(x.size(-3), groups()), -1}), order());
+    const Shape& shape = moved.shape();
+    const bool is_same_for_all = count_elements(shape.without_last(2).last(shared_.size() + 1)) == 1;
+    return flatten(
+        is_same_for_all ? moved : broadcast_to(moved, shape.first(first) + sharers() + shape.last(2)), first,
+        -3);
+  }
+
+  Var unfolded(const Var& y) const {
+    Dims inverse = order();
+    for (int64_t place = 0; const int64_t d : order()) inverse[d] = place++;
+    const Var heads = flatten(permute(unflatten(y, -3, sharers()), inverse), -4, -3);
+    return in_[kQuery].value().is_contiguous() ? contiguous(heads) : heads;
+  }
+
+  Vars in_;
+  int rank_;
+  Dims own_, shared_;  // dimensions of the batch
+};
+
 // The kernel numbers its random words across the whole batch, so with dropout vmap takes the composite.
 Vars batch_heads(const Op& op, const Batch& batch) {
   if (batch.inputs[kRandomKey] || batch.size == 0) return {};
@@ -162,7 +244,13 @@ class Attention final : public Fused {
     inputs.append({seeds[0], saved.output(0), saved.output(1)});
     return apply_all<AttentionBackward>(inputs, kernel_);
   }
-  Vars batch(const Batch& batch) const override { return batch_heads(*this, batch); }
+  Vars batch(const Batch& batch) const override {
+    if (batch.is_batched[kKey] || batch.is_batched[kValue] || batch.inputs[kRandomKey] || batch.size == 0)
+      return batch_heads(*this, batch);
+    const Vars inputs{batch.expanded(kQuery), batch.inputs[kKey], batch.inputs[kValue],
+                      batch.aligned(kMask, batch.rank(kQuery)), Var()};
+    return KeySharing(inputs).attend(*this);
+  }
   Vars composite(VarSpan inputs) const override { return {Unfused(inputs, kernel_).output()}; }
 
  private:
@@ -234,10 +322,7 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
          has_grouped_heads ? "" : "; pass enable_gqa=True to share them");
   }
   const Shape batch = broadcast_shapes(op, query.shape().without_last(2), shared).without_last(1);
-  const auto with_heads = [&](const Var& x, int64_t count) {
-    return broadcast_to(x, batch + Shape{count} + x.shape().last(2));
-  };
-  const Var q = with_heads(query, heads);
+  const Var q = broadcast_to(query, batch + Shape{heads} + query.shape().last(2));
   if (mask) {
     const Shape scores = q.shape().without_last(1) + Shape{key.size(-2)};
     if (mask.dtype() != DType::Bool && !is_floating(mask.dtype()))
@@ -245,14 +330,20 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
     if (!broadcasts_to(mask.shape(), scores))
       fail(op, ": a mask of shape ", mask.shape(), " does not fit scores of shape ", scores);
   }
-  const int64_t kv_heads = std::min(groups, heads);
-  const Vars inputs{q, with_heads(key, kv_heads), with_heads(value, kv_heads), mask,
+  const bool is_empty = q.numel() == 0 || value.numel() == 0;
+  const bool shares_keys = !is_empty && count_elements(shared) < count_elements(batch);
+  const auto with_heads = [&](const Var& x) {
+    const Shape own = shares_keys ? shared.without_last(1) : batch;
+    return broadcast_to(x, own + Shape{std::min(groups, heads)} + x.shape().last(2));
+  };
+  const Vars inputs{q, with_heads(key), with_heads(value), mask,
                     dropout > 0 ? Generator::global(q.device()).next_key() : Var()};
   const double default_scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1)));
   const auto attention =
       Op::make<Attention>(kernels::Attention{scale.value_or(default_scale), dropout, is_causal});
-  const bool is_empty = q.numel() == 0 || value.numel() == 0;
-  const Var out = is_empty ? attention->composite(inputs)[0] : apply(*attention, inputs);
+  const Var out = is_empty      ? attention->composite(inputs)[0]
+                  : shares_keys ? KeySharing(inputs).attend(*attention)[0]
+                                : apply(*attention, inputs);
   return std::max({query.rank(), key.rank(), value.rank()}) == 2 ? view(out, out.shape().last(2)) : out;
 }
 

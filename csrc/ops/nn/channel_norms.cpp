@@ -191,6 +191,7 @@ Var normalize_channels(const char* op, const Var& x, const RunningMoments& runni
 
 Var batch_norm(const Var& x, const RunningMoments& running, const Var& weight, const Var& bias,
                bool uses_input_moments, double epsilon) {
+  if (x.shape() == Shape{0} && is_floating(x.dtype())) return clone(x);  // an empty batch that lost its shape
   return normalize_channels("batch_norm", x, running, weight, bias, uses_input_moments, epsilon, false);
 }
 

@@ -1,9 +1,12 @@
 #include "ops/nn/convolution.h"
 
+#include <bit>
+
 #include "autograd/families.h"
 #include "kernels/convolution.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
+#include "ops/elementwise/logic.h"
 #include "ops/nn/sliding.h"
 #include "ops/shape/views.h"
 
@@ -120,8 +123,7 @@ class Convolve final : public Op {
 
 void check_operands(const Var& x, const Var& weight, const Var& bias, const ConvolutionSettings& settings) {
   const char* op = settings.op;
-  if (!is_inexact(x.dtype()))
-    fail(op, ": needs a floating or complex input, not ", x.dtype(), "; convert it with float()");
+  if (x.dtype() == DType::Bool) fail(op, ": needs numbers, not bool; convert the input with float()");
   for (const Var& parameter : {weight, bias}) {
     if (parameter && parameter.dtype() != x.dtype())
       fail(op, ": the input is ", x.dtype(), ", but the weight or the bias is ", parameter.dtype(),
@@ -154,9 +156,27 @@ Var convolve(const Var& x, const Var& weight, const Var& bias, const Convolution
         apply<Convolve>(operands, op, kernels::Convolution{sliding, settings.groups}, computed);
     return is_batched ? result : view(result, result.shape().last(settings.rank + 1));
   };
-  if (!is_complex(x.dtype())) return of_reals(x, weight, bias);
-  const Var result = make_complex(of_reals(real(x), real(weight), {}) - of_reals(imag(x), imag(weight), {}),
-                                  of_reals(real(x), imag(weight), {}) + of_reals(imag(x), real(weight), {}));
+  if (is_floating(x.dtype())) return of_reals(x, weight, bias);
+  // Long multiplication, in digits so short that no sum leaves float64's 53 bits. It wraps as integers do.
+  const auto of_integers = [&] {
+    const auto width = static_cast<int>(8 * item_size(x.dtype()));
+    const int bits =
+        std::max((53 - static_cast<int>(std::bit_width(static_cast<uint64_t>(weight.numel())))) / 2, 1);
+    Var total;
+    for (int i = 0; i < width; i += bits) {
+      const Var digit = digit_of(x, i, bits);
+      for (int j = 0; i + j < width; j += bits) {
+        const Var product = cast(of_reals(digit, digit_of(weight, j, bits), {}), DType::Int64);
+        total = add_optional(total, bitwise_left_shift(product, i + j));
+      }
+    }
+    return cast(total, x.dtype());
+  };
+  const Var result =
+      !is_complex(x.dtype())
+          ? of_integers()
+          : make_complex(of_reals(real(x), real(weight), {}) - of_reals(imag(x), imag(weight), {}),
+                         of_reals(real(x), imag(weight), {}) + of_reals(imag(x), real(weight), {}));
   return bias ? result + along_channels(bias, settings.rank) : result;
 }
 

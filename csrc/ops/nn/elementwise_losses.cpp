@@ -8,6 +8,7 @@
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/backward_pass.h"
+#include "ops/elementwise/complex.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
 #include "ops/linalg/distances.h"
@@ -132,11 +133,13 @@ void check_pairing(const char* op, const Shape& prediction, const Shape& target)
 // One call of a loss: its reduction, and the floating dtype in which its operands meet.
 class Loss {
  public:
-  Loss(const char* op, std::string_view reduction, VarSpan operands)
+  enum Takes : uint8_t { kFloats, kIntegersToo };
+
+  Loss(const char* op, std::string_view reduction, VarSpan operands, Takes takes = kFloats)
       : op_(op), reduction_(parse_reduction(op, reduction)) {
     Promotion promotion;
     for (const Var& operand : operands) promotion.add(operand.value());
-    dtype_ = promotion.result();
+    dtype_ = takes == kIntegersToo ? inexact_dtype(promotion.result()) : promotion.result();
     if (!is_floating(dtype_))
       fail(op, ": needs real floating inputs, not ", dtype_, "; convert them with float()");
   }
@@ -275,7 +278,7 @@ Var gaussian_nll_loss(const Var& mean, const Var& target, const Var& variance, b
 // rate - k log(rate), and in full Stirling's formula for log(k!).
 Var poisson_nll_loss(const Var& x, const Var& target, bool is_log_rate, bool is_full, double eps,
                      std::string_view reduction) {
-  const Loss loss("poisson_nll_loss", reduction, {x, target});
+  const Loss loss("poisson_nll_loss", reduction, {x, target}, Loss::kIntegersToo);
   check_pairing("poisson_nll_loss", x.shape(), target.shape());
   const Var given = loss.wide(x);
   const Var k = loss.wide(target);
@@ -302,7 +305,7 @@ Var hinge_embedding_loss(const Var& x, const Var& target, double margin, std::st
 
 Var margin_ranking_loss(const Var& a, const Var& b, const Var& target, double margin,
                         std::string_view reduction) {
-  const Loss loss("margin_ranking_loss", reduction, {a, b, target});
+  const Loss loss("margin_ranking_loss", reduction, {a, b, target}, Loss::kIntegersToo);
   check_same_rank("margin_ranking_loss", a, b, target);
   check_pairing("margin_ranking_loss", broadcast_shapes("margin_ranking_loss", a.shape(), b.shape()),
                 target.shape());
@@ -311,7 +314,7 @@ Var margin_ranking_loss(const Var& a, const Var& b, const Var& target, double ma
 
 Var cosine_embedding_loss(const Var& a, const Var& b, const Var& target, double margin,
                           std::string_view reduction) {
-  const Loss loss("cosine_embedding_loss", reduction, {a, b});
+  const Loss loss("cosine_embedding_loss", reduction, {a, b}, Loss::kIntegersToo);
   if (target.rank() > 1 || a.rank() != target.rank() + 1 || b.rank() != a.rank()) {
     fail("cosine_embedding_loss: needs two inputs (batch, size) and a target (batch,), not ", a.shape(), ", ",
          b.shape(), " and ", target.shape());
@@ -324,13 +327,13 @@ Var cosine_embedding_loss(const Var& a, const Var& b, const Var& target, double 
 
 Var triplet_margin_loss(const Var& anchor, const Var& positive, const Var& negative, double margin,
                         double order, double eps, bool swaps, std::string_view reduction) {
-  const Loss loss("triplet_margin_loss", reduction, {anchor, positive, negative});
+  const Loss loss("triplet_margin_loss", reduction, {real(anchor), real(positive), real(negative)},
+                  Loss::kIntegersToo);
   if (!(margin > 0))
     fail<ErrorKind::Value>("triplet_margin_loss: the margin must be positive, but is ", margin);
   check_same_rank("triplet_margin_loss", anchor, positive, negative);
-  const auto distance = [&](In a, In b) {
-    return pairwise_distance(loss.wide(a), loss.wide(b), order, eps, false);
-  };
+  const auto wide = [&](In x) { return is_complex(x.dtype()) ? x : loss.wide(x); };
+  const auto distance = [&](In a, In b) { return pairwise_distance(wide(a), wide(b), order, eps, false); };
   const Var far =
       swaps ? minimum(distance(anchor, negative), distance(positive, negative)) : distance(anchor, negative);
   return loss.of_terms(clamp_min(distance(anchor, positive) - far + margin, 0));

@@ -287,6 +287,7 @@ Var multi_margin_loss(const Var& x, const Var& target, int64_t power, double mar
                       std::string_view reduction) {
   const char* op = "multi_margin_loss";
   if (power != 1 && power != 2) fail<ErrorKind::Value>(op, ": p is 1 or 2, not ", power);
+  if (x.rank() == 0) return multi_margin_loss(unsqueeze(x, 0), target, power, margin, weight, reduction);
   const Scores scores(op, x, weight);
   const Var labels = scores.labels(target);
   const Var rows = widened(scores.rows());
@@ -299,6 +300,8 @@ Var multi_margin_loss(const Var& x, const Var& target, int64_t power, double mar
 
 Var multilabel_margin_loss(const Var& x, const Var& targets, std::string_view reduction) {
   const char* op = "multilabel_margin_loss";
+  if (x.rank() == 0 && targets.numel() == 1)
+    return multilabel_margin_loss(unsqueeze(x, 0), flatten(targets), reduction);
   const Scores scores(op, x, {});
   if (targets.shape() != x.shape() || !is_integer(targets.dtype()))
     fail(op, ": expected integer targets of shape ", x.shape(), ", not ", targets.dtype(), " of shape ",

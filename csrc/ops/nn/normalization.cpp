@@ -88,7 +88,8 @@ class Norm final : public Fused {
 
 Var normalize(const char* op, const Var& x, const Shape& shape, const Var& weight, const Var& bias,
               double epsilon, bool is_centred) {
-  if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
+  if (!(is_centred ? is_floating(x.dtype()) : is_inexact(x.dtype())))
+    fail(op, ": needs a floating tensor, not ", x.dtype());
   if (shape.empty() || shape.size() > x.rank() || x.shape().last(shape.size()) != shape) {
     fail(op, ": an input of shape ", x.shape(), " does not end in the normalized shape ", shape);
   }
@@ -98,6 +99,10 @@ Var normalize(const char* op, const Var& x, const Shape& shape, const Var& weigh
       continue;
     fail(op, ": expected a weight and a bias of ", x.dtype(), " and shape ", shape, ", not ",
          parameter.dtype(), " and ", parameter.shape());
+  }
+  if (is_complex(x.dtype())) {  // by the mean of x^2, not of |x|^2, as in PyTorch
+    const Var z = x / sqrt(mean_over(square(x), DimSet(op, {}, shape.size()), true) + epsilon);
+    return weight ? z * weight : z;
   }
   return apply<Norm>({x, weight, bias}, op, Settings{{count_elements(shape), epsilon, is_centred}, shape});
 }
@@ -130,7 +135,7 @@ Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, c
 
 Var rms_norm(const Var& x, const Shape& normalized_shape, const Var& weight, std::optional<double> epsilon) {
   return normalize("rms_norm", x, normalized_shape, weight, {},
-                   epsilon.value_or(float_limits(at_least_float32(x.dtype())).epsilon), false);
+                   epsilon.value_or(float_limits(real_dtype(at_least_float32(x.dtype()))).epsilon), false);
 }
 
 }  // namespace tg

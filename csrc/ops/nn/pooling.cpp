@@ -2,6 +2,11 @@
 
 #include "autograd/basic_ops.h"
 #include "autograd/families.h"
+#include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/logic.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/sorting.h"
+#include "ops/shape/views.h"
 
 namespace tg {
 namespace {
@@ -82,6 +87,31 @@ class AveragePool final : public Linear {
   bool is_adjoint_;
 };
 
+// float64 cannot hold every int64, but it can hold their ranks in their plane.
+Vars max_pool_of_int64(const char* op, const Var& x, const Sliding& sliding) {
+  const Var planes = flatten(x, -sliding.rank);
+  const Var ranks = searchsorted(sort(planes, -1, false).values, planes, false);
+  const Var places = apply_all<MaxPool>({reshape(cast(ranks, DType::Float64), x.shape())}, op, sliding)[1];
+  const Var maxima = gather(planes, -1, flatten(clamp_min(cast(places, DType::Int64), 0), -sliding.rank));
+  return {where(lt(places, 0), INT64_MIN, reshape(maxima, places.shape())), places};
+}
+
+// The exact sums, divided and rounded towards zero.
+Var average_of_int64(const char* op, const Var& x, const Sliding& sliding, kernels::Divisor divisor) {
+  constexpr int kBits = 22;
+  const auto sums_of = [&](const Var& terms) {
+    return apply<AveragePool>({terms}, op, sliding, kernels::Divisor{1}, false);
+  };
+  Var total;
+  for (int first = 0; first < 64; first += kBits)
+    total = add_optional(total,
+                         bitwise_left_shift(cast(sums_of(digit_of(x, first, kBits)), DType::Int64), first));
+  if (divisor.fixed) return trunc_divide(total, *divisor.fixed);
+  const Var ones = full(x.shape().last(sliding.rank), 1, DType::Float64, x.device());
+  const Var counts = sums_of(ones) / apply<AveragePool>({ones}, op, sliding, divisor, false);
+  return trunc_divide(total, cast(round(counts), DType::Int64));
+}
+
 }  // namespace
 
 Sliding pooling_windows(const char* op, const Var& x, int rank, WindowSettings settings, bool rounds_up) {
@@ -106,17 +136,20 @@ Sliding adaptive_windows(const char* op, const Var& x, int rank, const Shape& si
 }
 
 Vars max_pool(const char* op, const Var& x, const Sliding& sliding) {
+  if (x.size(-sliding.rank - 1) == 0) fail(op, ": an input of shape ", x.shape(), " has no channels");
   if (is_floating(x.dtype())) return apply_all<MaxPool>({x}, op, sliding);
+  if (!is_integer(x.dtype())) fail(op, ": is not defined for ", x.dtype(), "; convert it with to()");
+  if (x.dtype() == DType::Int64) return max_pool_of_int64(op, x, sliding);
   // float64 holds the narrower integers exactly.
-  if (!is_integer(x.dtype()) || x.dtype() == DType::Int64)
-    fail(op, ": is not defined for ", x.dtype(), "; convert it with to()");
   const Vars pooled = apply_all<MaxPool>({cast(x, DType::Float64)}, op, sliding);
   return {cast(pooled[0], x.dtype()), pooled[1]};
 }
 
 Var average_pool(const char* op, const Var& x, const Sliding& sliding, kernels::Divisor divisor) {
-  if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
   if (divisor.fixed == 0) fail(op, ": divisor_override must not be 0");
+  if (x.dtype() == DType::Int64 && !sliding.axes.back().is_adaptive)
+    return average_of_int64(op, x, sliding, divisor);
+  if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
   const auto is_whole = [](const Axis& axis) {
     return axis.output == 1 && (axis.is_adaptive || axis.kernel == axis.input) && axis.padding == 0;
   };

@@ -2,6 +2,7 @@
 #include "ops/elementwise/spacing.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "autograd/families.h"
 #include "kernels/resample.h"
@@ -41,26 +42,26 @@ class Resample final : public Linear {
   int dim_;
 };
 
-enum class Filter : uint8_t { Nearest, NearestExact, Area, Linear, Cubic };
+enum class Filter : uint8_t { Nearest, NearestExact, Area, Linear, Cubic, Lanczos };
 
 Filter parse_filter(std::string_view mode, const Shape& shape) {
   if (mode == "nearest") return Filter::Nearest;
   if (mode == "nearest-exact") return Filter::NearestExact;
   if (mode == "area") return Filter::Area;
-  const int rank = mode == "linear"                          ? 3
-                   : mode == "bilinear" || mode == "bicubic" ? 4
-                   : mode == "trilinear"                     ? 5
-                                                             : 0;
+  const int rank = mode == "linear"                                               ? 3
+                   : mode == "bilinear" || mode == "bicubic" || mode == "lanczos" ? 4
+                   : mode == "trilinear"                                          ? 5
+                                                                                  : 0;
   if (rank == 0) {
     fail<ErrorKind::NotImplemented>(
-        "interpolate: mode is 'nearest', 'nearest-exact', 'linear', 'bilinear', 'bicubic', 'trilinear' or "
-        "'area', not '",
+        "interpolate: mode is 'nearest', 'nearest-exact', 'linear', 'bilinear', 'bicubic', 'lanczos', "
+        "'trilinear' or 'area', not '",
         mode, "'");
   }
   if (rank != shape.size())
     fail<ErrorKind::NotImplemented>("interpolate: mode '", mode, "' needs ", rank,
                                     " dimensions, but the shape is ", shape);
-  return mode == "bicubic" ? Filter::Cubic : Filter::Linear;
+  return mode == "bicubic" ? Filter::Cubic : mode == "lanczos" ? Filter::Lanczos : Filter::Linear;
 }
 
 // Keys's cubic convolution kernel, within distance 1 and from there to 2. `a` is its slope at 1.
@@ -74,6 +75,10 @@ T far_cubic(const T& distance, double a) {
 }
 constexpr double kCubicSlope = -0.75;
 constexpr double kAntialiasedCubicSlope = -0.5;
+
+double normalized_sinc(double x) {
+  return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
+}
 
 // How one dimension changes.
 struct Resize {
@@ -95,6 +100,8 @@ struct Resize {
   double weight_at(double distance) const {
     const double a = antialiases ? kAntialiasedCubicSlope : kCubicSlope;
     if (filter == Filter::Linear) return std::max(1 - distance, 0.0);
+    if (filter == Filter::Lanczos)
+      return distance < 3 ? normalized_sinc(distance) * normalized_sinc(distance / 3) : 0;
     return distance < 1 ? near_cubic(distance, a) : distance < 2 ? far_cubic(distance, a) : 0;
   }
 
@@ -103,7 +110,7 @@ struct Resize {
     const double shift = aligns_corners && !antialiases ? 0 : 0.5;
     const double centre = (static_cast<double>(j) + shift) * step - shift;
     const double width = antialiases ? std::max(step, 1.0) : 1;
-    const double reach = width * (filter == Filter::Linear ? 1 : 2);
+    const double reach = width * (filter == Filter::Linear ? 1 : filter == Filter::Cubic ? 2 : 3);
     const size_t first = taps.entries.size();
     double total = 0;
     for (auto i = static_cast<int64_t>(std::ceil(centre - reach)); static_cast<double>(i) < centre + reach;
@@ -133,11 +140,21 @@ struct Resize {
     return taps;
   }
 
+  Var resized_bytes(const Var& x, int dim) const {
+    Taps weights = taps();
+    const bool is_long = weights.has_long_sum();
+    if (!is_long) weights.round_for_bytes();
+    if (!is_long && x.device() == Device::Cpu) return apply<Resample>({x}, std::move(weights), dim);
+    const Var sums = apply<Resample>({cast(x, DType::Float64)}, std::move(weights), dim);
+    return cast(clamp(sums + 0.5, 0, 255), DType::UInt8);
+  }
+
   Var resized(const Var& x, int dim) const {
     if (from == to &&
         (step == 1 || ignores_factor || filter == Filter::Area || (filter == Filter::Linear && !antialiases)))
       return x;
     if (is_floating(x.dtype())) return apply<Resample>({x}, taps(), dim);
+    if (x.dtype() == DType::UInt8) return resized_bytes(x, dim);
     std::vector<int64_t> sources(to);
     for (int64_t j = 0; j < to; ++j) sources[j] = nearest(j);
     return index_select(x, dim, Var(Tensor::from<int64_t>(sources, {to})));
@@ -222,25 +239,31 @@ Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& fac
   const Filter filter = parse_filter(mode, x.shape());
   if (aligns_corners && filter < Filter::Linear)
     fail<ErrorKind::Value>("interpolate: align_corners does not apply to mode '", mode, "'");
-  if (antialiases && mode != "bilinear" && mode != "bicubic")
-    fail<ErrorKind::Value>("interpolate: antialias applies to 'bilinear' and 'bicubic', not to '", mode, "'");
+  const bool filters_images = filter >= Filter::Linear && sizes.size() == 2;
+  if (antialiases && !filters_images)
+    fail<ErrorKind::Value>("interpolate: antialias applies to 'bilinear', 'bicubic' and 'lanczos', not to '",
+                           mode, "'");
+  if (filter == Filter::Lanczos && (!antialiases || aligns_corners.value_or(false)))
+    fail<ErrorKind::Value>("interpolate: mode 'lanczos' needs antialias=True, and cannot align the corners");
   const Shape from = x.shape().last(sizes.size());
   if (count_elements(from) == 0 || std::ranges::min(sizes) < 1)
     fail("interpolate: cannot resize ", from, " to ", sizes);
   const Shape shape = x.shape().first(2) + sizes;
   const bool mixes = filter > Filter::NearestExact;
-  const bool is_image = mixes && x.dtype() == DType::UInt8;
-  if (mixes && !is_image && !is_floating(x.dtype()))
+  const bool is_bytes = x.dtype() == DType::UInt8;
+  if (mixes && !is_bytes && !is_floating(x.dtype()))
     fail("interpolate: mode '", mode, "' needs a floating or uint8 tensor, not ", x.dtype());
   if (count_elements(shape) == 0) return reshape(x, shape);
   // Memory that cannot be had is refused here, before the taps grow towards it.
   Tensor::empty({std::ranges::max(sizes), 8}, DType::Float64);
 
-  Var result = is_image ? cast(x, DType::Float32) : mixes ? widened(x) : x;
+  // As in PyTorch, an image of bytes is resized across, rounded, and then resized down. Others round once.
+  const bool rounds_once = is_bytes && mixes && !filters_images;
+  Var result = rounds_once ? cast(x, DType::Float32) : mixes ? widened(x) : x;
   // The last dimension's loop is the slowest, so it runs when the tensor is smallest.
-  const bool grows = count_elements(sizes) > count_elements(from);
+  const bool starts_across = count_elements(sizes) > count_elements(from) || (is_bytes && filters_images);
   for (int turn = 0; turn < sizes.size(); ++turn) {
-    const int d = grows ? sizes.size() - 1 - turn : turn;
+    const int d = starts_across ? sizes.size() - 1 - turn : turn;
     const bool ignores_factor = filter == Filter::Nearest && rounds_factors(x, sizes) &&
                                 (sizes[d] == from[d] || sizes[d] == 2 * from[d]);
     Resize axis{from[d], sizes[d], 0, filter, aligns_corners.value_or(false), antialiases, ignores_factor};
@@ -250,9 +273,15 @@ Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& fac
       axis.step =
           factors.empty() ? static_cast<double>(axis.from) / static_cast<double>(axis.to) : 1 / factors[d];
     }
-    result = axis.resized(result, d - sizes.size());
+    // Rows of whole pixels are combined as they lie. The pass across parts the colours.
+    if (turn == 0 && d == 0 && sizes.size() == 2 && sizes[1] != from[1] && x.device() == Device::Cpu &&
+        kernels::has_interleaved_colours(result.value())) {
+      result = movedim(axis.resized(movedim(result, {-3}, {-1}), -3), {-1}, {-3});
+    } else {
+      result = axis.resized(result, d - sizes.size());
+    }
   }
-  if (is_image) result = clamp(round(result), 0, 255);
+  if (rounds_once) result = clamp(round(result), 0, 255);
   return result.is(x) ? clone(x) : cast(result, x.dtype());
 }
 

@@ -1,5 +1,8 @@
 #include "ops/nn/sliding.h"
 
+#include "autograd/basic_ops.h"
+#include "ops/elementwise/logic.h"
+
 namespace tg {
 
 Shape for_each_axis(const char* op, const char* name, const Shape& given, int rank, int64_t lowest) {
@@ -48,6 +51,11 @@ int64_t count_windows(const char* op, const kernels::Sliding& sliding, const ker
   const int64_t count = room / axis.stride + 1;
   // A window may not start in the padding at the end.
   return rounds_up && (count - 1) * axis.stride >= axis.input + axis.padding ? count - 1 : count;
+}
+
+Var digit_of(const Var& x, int first, int count) {
+  return cast(bitwise_and(bitwise_right_shift(cast(x, DType::Int64), first), (int64_t{1} << count) - 1),
+              DType::Float64);
 }
 
 }  // namespace tg

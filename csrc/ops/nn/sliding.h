@@ -29,4 +29,7 @@ int64_t reach_of(const char* op, const kernels::Axis& axis);
 int64_t count_windows(const char* op, const kernels::Sliding& sliding, const kernels::Axis& axis,
                       int64_t padding, bool rounds_up);
 
+// The bits of the integers x from `first` on, `count` of them, as float64. Windows sum such digits exactly.
+Var digit_of(const Var& x, int first, int count);
+
 }  // namespace tg

@@ -146,3 +146,30 @@ def jvp(
         slopes = _tree.filled(output, map(tangent_of, tensor_leaves("jvp", "the function's output", output)))
         output, aux = _unwrapped(level, (output, aux))
     return (output, slopes, aux) if has_aux else (output, slopes)
+
+
+def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..., Any]]:
+    """`func(*primals)`, and the function from the primals' tangents to the output's. `func` runs only once."""
+    output, pullback, _ = record("linearize", func, primals, False)
+    zeros = [_C.zeros_like(leaf) for leaf in _tree.leaves(output)]
+    varying = {i: zero for i, zero in enumerate(zeros) if zero.is_floating_point() or zero.is_complex()}
+
+    def like_output(chosen: dict[int, Var]) -> Any:
+        return _tree.filled(
+            output, (chosen[i] if i in chosen else _C.zeros_like(zero) for i, zero in enumerate(zeros))
+        )
+
+    # The pullback is linear, so its own pullback is the same at every point: it is the forward derivative.
+    _, push_forward, _ = record("linearize", lambda seeds: pullback(like_output(seeds)), (varying,), False)
+
+    def derivative(*tangents: Any) -> Any:
+        return like_output(push_forward(tangents)[0])
+
+    return output, derivative
+
+
+def functionalize(func: Callable[..., Any], *, remove: str = "mutations") -> Callable[..., Any]:
+    """`func` itself. In PyTorch this changes only the ops that a tracer sees, and the transforms here take writes."""
+    if remove not in ("mutations", "mutations_and_views"):
+        raise RuntimeError(f"functionalize: remove is 'mutations' or 'mutations_and_views', not {remove!r}")
+    return func

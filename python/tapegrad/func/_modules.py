@@ -149,3 +149,14 @@ def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Var], dict[s
         _stacked([dict(model.named_parameters()) for model in models]),
         _stacked([dict(model.named_buffers()) for model in models]),
     )
+
+
+def replace_all_batch_norm_modules_(root: Module) -> Module:
+    """Makes every batch norm in `root` use each batch's own statistics and keep none, as `vmap` needs."""
+    from ..nn.modules.batchnorm import _BatchNorm
+
+    for module in root.modules():
+        if isinstance(module, _BatchNorm):
+            module.running_mean = module.running_var = module.num_batches_tracked = None
+            module.track_running_stats = False
+    return root

@@ -1,79 +1,59 @@
-"""The top-level forms of `nn.functional`'s layers, whose arguments come in another order and as numbers.
+"""The forms that layers have at PyTorch's top level: other orders of arguments, numbers for names, more results."""
 
-Libraries call them where they want the statistics too, or one function for every rank. `cudnn_enabled` changes nothing.
-"""
-
-import math
 from collections.abc import Sequence
 from typing import Any
 
-from .. import _C
+from .. import _C, _types
 from .._C import Var
 from .._overriding import overridable
 from . import functional
+from .utils._norms import norm_except
 
 __all__ = [
+    "adaptive_max_pool1d",
+    "affine_grid_generator",
     "batch_norm",
+    "channel_shuffle",
+    "conv_tbc",
     "convolution",
     "embedding",
     "grid_sampler",
     "grid_sampler_2d",
     "grid_sampler_3d",
+    "gru_cell",
     "instance_norm",
+    "lstm_cell",
+    "max_pool1d_with_indices",
     "native_batch_norm",
+    "native_channel_shuffle",
+    "native_dropout",
     "native_group_norm",
     "native_layer_norm",
+    "norm_except_dim",
+    "rnn_relu_cell",
+    "rnn_tanh_cell",
 ]
 
+_Sizes = int | Sequence[int]
 
-def _named(op: str, number: int, *names: str) -> str:
-    if number not in range(len(names)):
-        raise RuntimeError(f"{op}: {number} stands for none of {names}")
+channel_shuffle = native_channel_shuffle = functional.channel_shuffle
+conv_tbc = functional.conv_tbc
+max_pool1d_with_indices = functional.max_pool1d_with_indices
+
+
+def _named(op: str, role: str, number: int, names: tuple[str, ...]) -> str:
+    if not 0 <= number < len(names):
+        raise ValueError(f"{op}: {role} is one of {dict(enumerate(names))}, not {number!r}")
     return names[number]
 
 
-def _moments(x: Var, dims: Sequence[int], eps: float, keepdim: bool = False) -> tuple[Var, Var]:
-    """The mean, and one over the standard deviation."""
-    variance, mean = _C.var_mean(x.float() if x.itemsize < 4 else x, dims, False, keepdim)
-    return mean.to(x.dtype), (variance + eps).rsqrt().to(x.dtype)
-
-
-@overridable
-def native_layer_norm(
-    input: Var, normalized_shape: Sequence[int], weight: Var | None, bias: Var | None, eps: float
-) -> tuple[Var, Var, Var]:
-    """`layer_norm`, and the mean and the inverse deviation that it used, which have no derivative."""
-    out = functional.layer_norm(input, normalized_shape, weight, bias, eps)
-    return out, *_moments(input.detach(), range(-len(normalized_shape), 0), eps, keepdim=True)
-
-
-@overridable
-def native_group_norm(
-    input: Var, weight: Var | None, bias: Var | None, N: int, C: int, HxW: int, group: int, eps: float
-) -> tuple[Var, Var, Var]:
-    """`group_norm` of an input of N x C x HxW elements, and each group's mean and inverse deviation."""
-    if (*input.shape[:2], math.prod(input.shape[2:])) != (N, C, HxW):
-        raise RuntimeError(f"native_group_norm: shape {tuple(input.shape)} is not {N} x {C} x {HxW}")
-    out = functional.group_norm(input, group, weight, bias, eps)
-    return out, *_moments(input.reshape(N, group, C // group * HxW), [2], eps)
-
-
-@overridable
-def native_batch_norm(
-    input: Var,
-    weight: Var | None,
-    bias: Var | None,
-    running_mean: Var | None,
-    running_var: Var | None,
-    training: bool,
-    momentum: float,
-    eps: float,
-) -> tuple[Var, Var, Var]:
-    """`batch_norm`, and the batch's mean and inverse deviation, which are empty unless it is training."""
-    out = functional.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
-    if not training:
-        return out, input.new_empty(0), input.new_empty(0)
-    return out, *_moments(input.detach(), [0, *range(2, input.ndim)], eps)
+def _moments(input: Var, dims: Sequence[int], eps: float, weight: Var | None) -> tuple[Var, Var]:
+    """The mean and 1 / sqrt(variance + eps), in the weight's dtype. The mean of nothing is 0."""
+    wide = input.to(_C.promote_types(input.dtype, _types.DTYPES["float32"]))
+    mean = wide.mean(dims, keepdim=True) if input.numel() else wide.sum(dims, keepdim=True)
+    scale = ((wide - mean).square().mean(dims, keepdim=True) + eps).rsqrt()
+    dtype = (input if weight is None else weight).dtype
+    return mean.to(dtype), scale.to(dtype)
 
 
 @overridable
@@ -88,7 +68,7 @@ def batch_norm(
     eps: float,
     cudnn_enabled: bool,
 ) -> Var:
-    """`nn.functional.batch_norm`, with the weights first."""
+    """`nn.functional.batch_norm`, with the weight and the bias first. `cudnn_enabled` changes nothing."""
     return functional.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
 
 
@@ -104,21 +84,55 @@ def instance_norm(
     eps: float,
     cudnn_enabled: bool,
 ) -> Var:
-    """`nn.functional.instance_norm`, with the weights first."""
+    """`nn.functional.instance_norm`, with the weight and the bias first. `cudnn_enabled` changes nothing."""
     return functional.instance_norm(
         input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps
     )
 
 
 @overridable
-def embedding(
-    weight: Var, indices: Var, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
-) -> Var:
-    """`nn.functional.embedding`, with the table first. A negative `padding_idx` means none."""
-    padding = padding_idx if padding_idx >= 0 else None
-    return functional.embedding(
-        indices, weight, padding, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse
-    )
+def native_batch_norm(
+    input: Var,
+    weight: Var | None,
+    bias: Var | None,
+    running_mean: Var | None,
+    running_var: Var | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Var, Var, Var]:
+    """`batch_norm`, and each channel's mean and 1 / sqrt(variance + eps). Outside training those two are empty."""
+    output = functional.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
+    if not training:
+        return output, input.new_empty(0), input.new_empty(0)
+    mean, scale = _moments(input, [0, *range(2, input.ndim)], eps, weight)
+    return output, mean.flatten(), scale.flatten()
+
+
+@overridable
+def native_layer_norm(
+    input: Var, normalized_shape: Sequence[int], weight: Var | None, bias: Var | None, eps: float
+) -> tuple[Var, Var, Var]:
+    """`nn.functional.layer_norm`, and each row's mean and 1 / sqrt(variance + eps)."""
+    output = functional.layer_norm(input, normalized_shape, weight, bias, eps)
+    return output, *_moments(input, list(range(-len(normalized_shape), 0)), eps, weight)
+
+
+@overridable
+def native_group_norm(
+    input: Var, weight: Var | None, bias: Var | None, N: int, C: int, HxW: int, group: int, eps: float
+) -> tuple[Var, Var, Var]:
+    """`nn.functional.group_norm` of (N, C, HxW), and each group's mean and 1 / sqrt(variance + eps)."""
+    output = functional.group_norm(input.reshape(N, C, HxW), group, weight, bias, eps)
+    mean, scale = _moments(input.reshape(N, group, C // group * HxW), [2], eps, weight)
+    return output.reshape(input.shape), mean.squeeze(2), scale.squeeze(2)
+
+
+@overridable
+def native_dropout(input: Var, p: float, train: bool | None) -> tuple[Var, Var]:
+    """`nn.functional.dropout`, and the mask of what it kept. A `train` of None is true."""
+    factors = functional.dropout(_C.ones_like(input), p, train is None or train)
+    return (input * factors).masked_fill(factors == 0, 0), factors != 0
 
 
 @overridable
@@ -126,32 +140,101 @@ def convolution(
     input: Var,
     weight: Var,
     bias: Var | None,
-    stride: Sequence[int],
-    padding: Sequence[int],
-    dilation: Sequence[int],
+    stride: _Sizes,
+    padding: _Sizes,
+    dilation: _Sizes,
     transposed: bool,
-    output_padding: Sequence[int],
+    output_padding: _Sizes,
     groups: int,
 ) -> Var:
-    """The convolution, or transposed one, of the weight's rank. Only the latter reads `output_padding`."""
+    """The convolution, or transposed convolution, of the weight's rank. Only the second uses `output_padding`."""
     if weight.ndim not in (3, 4, 5):
         raise RuntimeError(
-            f"convolution: needs a weight of 3 to 5 dimensions, not of shape {tuple(weight.shape)}"
+            f"convolution: the weight needs 3 to 5 dimensions, not shape {tuple(weight.shape)}"
         )
-    options: dict[str, Any] = {"output_padding": output_padding} if transposed else {}
-    function = getattr(functional, f"conv{'_transpose' if transposed else ''}{weight.ndim - 2}d")
-    out: Var = function(input, weight, bias, stride, padding, dilation=dilation, groups=groups, **options)
-    return out
+    convolve = getattr(functional, f"conv{'_transpose' if transposed else ''}{weight.ndim - 2}d")
+    extra = {"output_padding": output_padding} if transposed else {}
+    output: Var = convolve(input, weight, bias, stride, padding, dilation=dilation, groups=groups, **extra)
+    return output
+
+
+@overridable
+def embedding(
+    weight: Var, indices: Var, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
+) -> Var:
+    """`nn.functional.embedding`, with the weight first. A negative `padding_idx` means none."""
+    padding = None if padding_idx < 0 else padding_idx
+    return functional.embedding(
+        indices, weight, padding, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse
+    )
 
 
 @overridable
 def grid_sampler(
     input: Var, grid: Var, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Var:
-    """`grid_sample`. The modes count bilinear, nearest and bicubic; and zeros, border and reflection."""
-    mode = _named("grid_sampler", interpolation_mode, "bilinear", "nearest", "bicubic")
-    padding = _named("grid_sampler", padding_mode, "zeros", "border", "reflection")
+    """`nn.functional.grid_sample`. The modes are numbered: bilinear, nearest, bicubic; and zeros, border, reflection."""
+    mode = _named(
+        "grid_sampler", "interpolation_mode", interpolation_mode, ("bilinear", "nearest", "bicubic")
+    )
+    padding = _named("grid_sampler", "padding_mode", padding_mode, ("zeros", "border", "reflection"))
     return functional.grid_sample(input, grid, mode, padding, align_corners)
 
 
 grid_sampler_2d = grid_sampler_3d = grid_sampler
+
+
+@overridable
+def affine_grid_generator(theta: Var, size: Sequence[int], align_corners: bool) -> Var:
+    """`nn.functional.affine_grid`, without a default."""
+    return functional.affine_grid(theta, size, align_corners)
+
+
+@overridable
+def adaptive_max_pool1d(input: Var, output_size: _Sizes) -> Any:
+    """`nn.functional.adaptive_max_pool1d`, always with the indices."""
+    return functional.adaptive_max_pool1d(input, output_size, True)
+
+
+@overridable
+def norm_except_dim(v: Var, pow: int = 2, dim: int = 0) -> Var:
+    """The `pow`-norm of each slice along `dim`, shaped to broadcast. For -1, that of the whole."""
+    return norm_except(v, dim, pow)
+
+
+def _step(mode: str, input: Var, h: Var, c: Var | None, *weights: Var | None) -> tuple[Var, ...]:
+    steps, *last_c = _C._recur(mode, input[None], h, c, *weights)
+    return steps[0], *last_c
+
+
+@overridable
+def lstm_cell(
+    input: Var, hx: Sequence[Var], w_ih: Var, w_hh: Var, b_ih: Var | None = None, b_hh: Var | None = None
+) -> tuple[Var, ...]:
+    """What `nn.LSTMCell` computes for a batch: the next (h, c)."""
+    h, c = hx
+    return _step("LSTM", input, h, c, w_ih, w_hh, b_ih, b_hh)
+
+
+@overridable
+def gru_cell(
+    input: Var, hx: Var, w_ih: Var, w_hh: Var, b_ih: Var | None = None, b_hh: Var | None = None
+) -> Var:
+    """What `nn.GRUCell` computes for a batch."""
+    return _step("GRU", input, hx, None, w_ih, w_hh, b_ih, b_hh)[0]
+
+
+@overridable
+def rnn_tanh_cell(
+    input: Var, hx: Var, w_ih: Var, w_hh: Var, b_ih: Var | None = None, b_hh: Var | None = None
+) -> Var:
+    """What `nn.RNNCell` computes for a batch, with tanh."""
+    return _step("RNN_TANH", input, hx, None, w_ih, w_hh, b_ih, b_hh)[0]
+
+
+@overridable
+def rnn_relu_cell(
+    input: Var, hx: Var, w_ih: Var, w_hh: Var, b_ih: Var | None = None, b_hh: Var | None = None
+) -> Var:
+    """What `nn.RNNCell` computes for a batch, with relu."""
+    return _step("RNN_RELU", input, hx, None, w_ih, w_hh, b_ih, b_hh)[0]

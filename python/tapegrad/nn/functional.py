@@ -17,6 +17,8 @@ from ..older import upsample_bilinear as upsample_bilinear
 from ..older import upsample_nearest as upsample_nearest
 from ._attention import multi_head_attention_forward as multi_head_attention_forward
 from ._ctc import ctc_loss as ctc_loss
+from ._layers import *  # noqa: F403
+from ._linear_loss import linear_cross_entropy as linear_cross_entropy
 from ._pooling import *  # noqa: F403
 
 adaptive_avg_pool1d = _C._nn_adaptive_avg_pool1d

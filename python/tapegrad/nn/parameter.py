@@ -1,12 +1,13 @@
 """The tensors that a module trains."""
 
+from collections.abc import Sequence
 from typing import Any, NoReturn, cast
 
-from .. import _C
+from .. import _C, _types
 from .._C import Var
 from .._tensor import copying
 
-__all__ = ["Buffer", "Parameter", "UninitializedParameter", "is_lazy"]
+__all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter", "is_lazy"]
 
 
 class _Role(type(Var)):  # type: ignore[misc]
@@ -54,26 +55,6 @@ class Parameter(Var, metaclass=_Role):
         return f"Parameter containing:\n{super().__repr__()}"
 
 
-class UninitializedParameter(Parameter):
-    """A parameter of a lazy module that has not been called. It refuses to be counted or filled."""
-
-    def __repr__(self) -> str:
-        return "<UninitializedParameter>"
-
-
-def is_lazy(param: object) -> bool:
-    """Whether this is a parameter that has no size yet."""
-    return isinstance(param, UninitializedParameter)
-
-
-def _refuse(*args: object, **kwargs: object) -> NoReturn:
-    raise ValueError("this parameter has no size yet; call its lazy module once, or load a state into it")
-
-
-for _name in ("numel", "nelement", "size", "fill_", "zero_", "normal_", "uniform_"):
-    setattr(UninitializedParameter, _name, _refuse)
-
-
 class Buffer(Var, metaclass=_Role):
     """Assigned to a module, it becomes one of its buffers. It shares the memory of `data`."""
 
@@ -91,3 +72,98 @@ class Buffer(Var, metaclass=_Role):
 
     def __init__(self, data: Var | None = None, *, persistent: bool = True) -> None:
         self.persistent = persistent
+
+
+def _give_size(
+    tensor: Var,
+    role: type,
+    shape: Sequence[int],
+    device: _types.device | str | None,
+    dtype: _types.dtype | None,
+) -> None:
+    tensor.__class__ = role
+    tensor.data = tensor.new_zeros(shape, dtype=dtype, device=device)
+
+
+class UninitializedParameter(Parameter):
+    """A parameter of a lazy module that has not been called. It refuses to be counted or filled."""
+
+    def __new__(
+        cls,
+        requires_grad: bool = True,
+        device: _types.device | str | None = None,
+        dtype: _types.dtype | None = None,
+    ) -> "UninitializedParameter":
+        return cast(
+            UninitializedParameter, _in_role(cls, _C.empty(0, device=device, dtype=dtype), requires_grad)
+        )
+
+    def __init__(
+        self,
+        requires_grad: bool = True,
+        device: _types.device | str | None = None,
+        dtype: _types.dtype | None = None,
+    ) -> None:
+        pass
+
+    def materialize(
+        self,
+        shape: Sequence[int],
+        device: _types.device | str | None = None,
+        dtype: _types.dtype | None = None,
+    ) -> None:
+        """Makes this very object a `Parameter` of zeros."""
+        _give_size(self, Parameter, shape, device, dtype)
+
+    def __repr__(self) -> str:
+        return "<UninitializedParameter>"
+
+
+class UninitializedBuffer(Buffer):
+    """A buffer that has no size yet. It refuses to be counted or filled."""
+
+    def __new__(
+        cls,
+        requires_grad: bool = False,
+        device: _types.device | str | None = None,
+        dtype: _types.dtype | None = None,
+        persistent: bool = True,
+    ) -> "UninitializedBuffer":
+        return cast(
+            UninitializedBuffer, _in_role(cls, _C.empty(0, device=device, dtype=dtype), requires_grad)
+        )
+
+    def __init__(
+        self,
+        requires_grad: bool = False,
+        device: _types.device | str | None = None,
+        dtype: _types.dtype | None = None,
+        persistent: bool = True,
+    ) -> None:
+        self.persistent = persistent
+
+    def materialize(
+        self,
+        shape: Sequence[int],
+        device: _types.device | str | None = None,
+        dtype: _types.dtype | None = None,
+    ) -> None:
+        """Makes this very object a `Buffer` of zeros."""
+        _give_size(self, Buffer, shape, device, dtype)
+
+    def __repr__(self) -> str:
+        return "<UninitializedBuffer>"
+
+
+def is_lazy(param: object) -> bool:
+    """Whether this is a parameter or buffer that has no size yet."""
+    return isinstance(param, UninitializedParameter | UninitializedBuffer)
+
+
+def _refuse(*args: object, **kwargs: object) -> NoReturn:
+    raise ValueError("this tensor has no size yet; call its lazy module once, or load a state into it")
+
+
+for _name in ("numel", "nelement", "size", "fill_", "zero_", "normal_", "uniform_"):
+    setattr(UninitializedParameter, _name, _refuse)
+    setattr(UninitializedBuffer, _name, _refuse)

@@ -1,6 +1,7 @@
 """Optimizers, and schedules for their learning rates."""
 
 from . import lr_scheduler, swa_utils
+from ._adafactor import Adafactor
 from ._muon import Muon
 from .adadelta import Adadelta
 from .adagrad import Adagrad
@@ -21,6 +22,7 @@ __all__ = [
     "LBFGS",
     "SGD",
     "Adadelta",
+    "Adafactor",
     "Adagrad",
     "Adam",
     "AdamW",

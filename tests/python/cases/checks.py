@@ -180,7 +180,7 @@ def with_gradients(case, library=tg):
 def reads_values(case):
     """Whether the row's ops look at values to decide what to run."""
     return not case.batches or bool(
-        re.search(r"ctc_loss|repeat_interleave|pinverse|pinv\(.*tol", case.program)
+        re.search(r"ctc_loss|grouped_mm|repeat_interleave|pinverse|pinv\(.*tol", case.program)
     )
 
 

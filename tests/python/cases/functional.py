@@ -264,4 +264,96 @@ IMAGES = [
     Case("F.fold(a, (1, 3), (1, 2))", "(np.append(a[0], 0) + np.append(0, a[1]))[None, None]", a=real(2, 2)),
 ]
 
-ROWS = [*ACTIVATIONS, *LOSSES, *MAPS, *IMAGES]
+STANDARDIZED = "m = {0}.mean({1}, keepdims=True); s = ({0}.var({1}, keepdims=True) + 0.5) ** -0.5; "
+SURPRISE = "e = -sp.log_softmax(x @ w.T + b, 1)[range(5), t]; "
+HEAD = {"x": real(5, 3), "w": real(4, 3), "b": real(4), "t": index(4, 5)}
+FORMULAS = [
+    Case("F.channel_shuffle(a, 2)", "a[:, [0, 3, 1, 4, 2, 5]]", a=real(2, 6, 1), kinds="fic"),
+    Case(
+        "F.fractional_max_pool2d(a, (1, 2), (2, 3), _random_samples=a.new_full((1, 2, 2), 0.75))",
+        "np.maximum(a[..., ::2, [0, 1, 3]], a[..., ::2, [1, 2, 4]])",
+        a=real(1, 2, 3, 5),
+    ),
+    Case(
+        "F.max_pool2d_with_indices(a, (1, 4))[1]",
+        "a.argmax(-1)[..., None] + [[0], [4], [8]]",
+        a=IMAGE,
+        kinds="fi",
+    ),
+    Case(
+        "F.conv_tbc(a, w, b)", "a[:-1] @ w[0] + a[1:] @ w[1] + b", a=real(3, 2, 2), w=real(2, 2, 3), b=real(3)
+    ),
+    Case(
+        "F.grouped_mm(a, w, offs=tg.tensor([1, 1, 3], device='cpu')), "
+        "F.grouped_mm(a.T, a, offs=tg.tensor([1, 4], device='cpu'))",
+        "np.vstack([a[:1] @ w[0], a[1:3] @ w[2], np.zeros(3)]), np.stack([a[:1].T @ a[:1], a[1:].T @ a[1:]])",
+        a=real(4, 2),
+        w=real(3, 2, 3),
+        peer=False,
+    ),
+    Case("F.linear_cross_entropy(x, w, t, linear_bias=b)", SURPRISE + "e.mean()", **HEAD),
+    Case(
+        "o = tg.nn.LinearCrossEntropyOptions(batch_chunk_size=2); "
+        "F.linear_cross_entropy(x, w, t, linear_bias=b, ignore_index=1, options=o)",
+        SURPRISE + "e[t != 1].mean()",
+        **HEAD,
+        peer="values",
+    ),
+    Case(
+        "tg.native_layer_norm(a, [4], None, None, 0.5)",
+        STANDARDIZED.format("a", 1) + "(a - m) * s, m, s",
+        a=real(3, 4),
+        peer="values",
+    ),
+    Case(
+        "tg.native_batch_norm(a, None, None, None, None, True, 0.1, 0.5)",
+        STANDARDIZED.format("a", 0) + "(a - m) * s, m[0], s[0]",
+        a=real(3, 4),
+        peer="values",
+    ),
+    Case(
+        "tg.native_group_norm(a, None, None, 3, 4, 1, 1, 0.5)",
+        STANDARDIZED.format("a", 1) + "(a - m) * s, m, s",
+        a=real(3, 4),
+    ),
+    Case(
+        "F.interpolate(a, (1, 1), mode='lanczos', antialias=True)",
+        "d = np.arange(-1.5, 2) / 4; w = np.sinc(d) * np.sinc(d / 3); a @ w[:, None] / w.sum()",
+        a=real(1, 2, 1, 4),
+    ),
+    Case(
+        "F.interpolate(a.permute(0, 3, 1, 2), (4, 2), mode='area')",
+        "a.reshape(1, 4, 2, 2, 2, 2).mean((2, 4)).transpose(0, 3, 1, 2)",
+        a=real(1, 8, 4, 2),
+    ),
+    Case(
+        "F.conv1d(a, w)",
+        "(a[..., :-1] * w[..., :1] + a[..., 1:] * w[..., 1:]).sum(1)[:, None]",
+        a=real(2, 2, 3),
+        w=real(1, 2, 2),
+        kinds="fic",
+    ),
+    Case("F.avg_pool1d(i, 2)", "np.trunc((i[:, ::2] + i[:, 1::2]) / 2)", i=Integers((2, 4), -9, 9)),
+    Case(
+        "F.silu(a), F.softsign(a)",
+        "a / (1 + np.exp(-a)), a / (1 + abs(a))",
+        a=real(4),
+        kinds="fc",
+        peer="values",
+    ),
+    Case(
+        "F.rms_norm(a, [3], eps=0.5)",
+        "a / np.sqrt((a * a).mean(1)[:, None] + 0.5)",
+        a=positive(2, 3),
+        kinds="fc",
+    ),
+    Case(
+        "F.scaled_dot_product_attention(q, k, k, m, scale=1.0, enable_gqa=True)",
+        "r = k.repeat(2, 0); sp.softmax(q @ r.swapaxes(1, 2) + m, -1) @ r",
+        q=real(2, 4, 1, 2),
+        k=real(2, 3, 2),
+        m=real(2, 1, 1, 3),
+    ),
+]
+
+ROWS = [*ACTIVATIONS, *LOSSES, *MAPS, *IMAGES, *FORMULAS]

@@ -18,6 +18,15 @@ def gradient(function, *shape):
     return tg.autograd.grad(result, weight, tg.full_like(result, 0.1))[0]
 
 
+def attend(queries, k, v):
+    return F.scaled_dot_product_attention(tg.ones(queries, k.shape[1]), k, v, scale=1.0)
+
+
+def signs():
+    """Keys that all score 0 against a query of ones, and of which as many are positive as negative."""
+    return tg.tensor([[1.0, -1.0], [-1.0, 1.0]]).repeat_interleave(N // 2, 0)
+
+
 FIRST = tg.zeros((), dtype=tg.int64).expand(N)
 SUMS = {
     "dot": lambda: tenths(N) @ tg.ones(N),
@@ -37,6 +46,15 @@ SUMS = {
     "average": lambda: F.avg_pool1d(tenths(1, 1, N), N) * N,
     "area": lambda: F.interpolate(tenths(1, 1, 2 * N), 2, mode="area") * N,
     "upsampling's input": lambda: gradient(lambda x: F.interpolate(x, N), 1, 1, 1),
+    "attention": lambda: attend(5, tg.zeros(N, 2), tenths(N, 2)) * N,
+    "attention of one query": lambda: (
+        attend(1, tg.zeros(1, 32).expand(N, 32), tenths(1, 32).expand(N, 32)) * N
+    ),
+    "attention's query": lambda: (
+        gradient(lambda q: F.scaled_dot_product_attention(q, signs(), signs()[:, :1], scale=1.0), 1, 2).abs()
+        * N
+    ),
+    "attention's value": lambda: gradient(lambda v: attend(N, tg.ones(1, 2), v), 1, 2),
     "unfold's input": lambda: gradient(lambda x: x.unfold(0, 3000, 1), 6000)[3000] * (N / 3000),
 }
 
@@ -74,3 +92,18 @@ def test_a_16_bit_value_that_is_used_many_times(dtype, use):
     shared.register_hook(lambda total: seen.append(total.dtype))
     sum(use(shared).float().sum() for _ in range(2560)).backward()
     assert x.grad.tolist() == [-2560, -2560] and seen == [dtype]
+
+
+@pytest.mark.parametrize("keys", [4096, 4097, 8192, 9000])
+def test_attention_over_several_parts_while_the_largest_score_grows(keys):
+    tg.manual_seed(0)
+    q, k, v = tg.rand(70, 3), tg.randn(keys, 3) + tg.linspace(0, 2, keys)[:, None], tg.randn(keys, 5)
+    results = []
+    for function in (F.scaled_dot_product_attention, lambda q, k, v: (q @ k.T / 3**0.5).softmax(-1) @ v):
+        leaves = [x.double().requires_grad_() for x in (q, k, v)]
+        result = function(*leaves)
+        results.append([result, *tg.autograd.grad(result.sin().sum(), leaves)])
+    tg.testing.assert_close(*results, rtol=1e-10, atol=1e-12)
+    v[7, 0] = tg.inf
+    result = F.scaled_dot_product_attention(q, k, v)
+    assert (result[:, 0] == tg.inf).all() and result[:, 1:].isfinite().all()

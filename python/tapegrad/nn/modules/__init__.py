@@ -5,7 +5,9 @@ import typing as _typing
 from ._attention import MultiheadAttention as MultiheadAttention
 from ._lazy import *
 from .activation import *
+from .adaptive import *
 from .batchnorm import *
+from .channelshuffle import *
 from .container import *
 from .conv import *
 from .distance import *

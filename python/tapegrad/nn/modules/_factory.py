@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from ... import _C, _types
 from ..._C import Var
@@ -11,6 +12,15 @@ from ..parameter import Parameter
 Device = str | int | _types.device | None
 DType = _types.dtype | None
 Sizes = int | Sequence[int]
+
+
+def factory_kwargs(kwargs: dict[str, Any] | None) -> dict[str, Any]:
+    """A constructor's `device`, `dtype` and `memory_format`, joined with those in its entry "factory_kwargs"."""
+    plain = dict(kwargs or {})
+    nested = plain.pop("factory_kwargs", {})
+    if wrong := plain.keys() - {"device", "dtype", "memory_format"} | plain.keys() & nested.keys():
+        raise TypeError(f"factory_kwargs: {sorted(wrong)} are unknown, or are given twice")
+    return {**nested, **plain}
 
 
 def blank_parameter(shape: Sequence[int], device: Device, dtype: DType) -> Parameter:

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from ..._C import Var
 from ..parameter import Parameter, UninitializedParameter, is_lazy
-from . import batchnorm, conv
+from . import batchnorm, conv, instancenorm
+from ._factory import Device, DType
 from .linear import Linear
 from .module import Module
 
@@ -19,6 +20,9 @@ __all__ = [
     "LazyConvTranspose1d",
     "LazyConvTranspose2d",
     "LazyConvTranspose3d",
+    "LazyInstanceNorm1d",
+    "LazyInstanceNorm2d",
+    "LazyInstanceNorm3d",
     "LazyLinear",
 ]
 
@@ -122,6 +126,25 @@ class _LazyBatchNorm(_Lazy):
         return len(tensor) if tensor.ndim == 1 else None
 
 
+class _LazyInstanceNorm(_LazyBatchNorm):
+    def __init__(
+        self,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+
+    def _size_of_input(self, input: Var) -> int:
+        self._check_input_dim(input)
+        return input.size(-min(self._ranks))
+
+
 class LazyConv1d(_LazyConv, conv.Conv1d):
     """`Conv1d` without `in_channels`."""
 
@@ -156,3 +179,15 @@ class LazyBatchNorm2d(_LazyBatchNorm, batchnorm.BatchNorm2d):
 
 class LazyBatchNorm3d(_LazyBatchNorm, batchnorm.BatchNorm3d):
     """`BatchNorm3d` without `num_features`."""
+
+
+class LazyInstanceNorm1d(_LazyInstanceNorm, instancenorm.InstanceNorm1d):
+    """`InstanceNorm1d` without `num_features`. By default it has a weight, a bias and running statistics."""
+
+
+class LazyInstanceNorm2d(_LazyInstanceNorm, instancenorm.InstanceNorm2d):
+    """`InstanceNorm2d` without `num_features`. By default it has a weight, a bias and running statistics."""
+
+
+class LazyInstanceNorm3d(_LazyInstanceNorm, instancenorm.InstanceNorm3d):
+    """`InstanceNorm3d` without `num_features`. By default it has a weight, a bias and running statistics."""

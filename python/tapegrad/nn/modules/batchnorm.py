@@ -83,6 +83,10 @@ class _BatchNorm(_NormBase):
         if self.training and not self.track_running_stats:
             mean = variance = None
         uses_batch = self.training or (mean is None and variance is None)
+        if uses_batch and self.eps == 0:  # a constant channel would give NaN
+            raise ValueError(
+                f"{type(self).__name__}: eps must be positive when the batch's statistics are used"
+            )
         output = functional.batch_norm(
             input, mean, variance, self.weight, self.bias, uses_batch, momentum, self.eps
         )

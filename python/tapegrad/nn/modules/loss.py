@@ -1,10 +1,14 @@
 """Losses. `size_average` and `reduce` are the older way to choose the reduction, and overrule its name."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from ... import _C
 from ..._C import Var
 from .. import functional
+from .._linear_loss import LinearCrossEntropyOptions
+from ._factory import Device, DType
+from .linear import Linear
 from .module import Module
 
 __all__ = [
@@ -18,12 +22,14 @@ __all__ = [
     "HuberLoss",
     "KLDivLoss",
     "L1Loss",
+    "LinearCrossEntropyLoss",
     "MSELoss",
     "MarginRankingLoss",
     "MultiLabelMarginLoss",
     "MultiLabelSoftMarginLoss",
     "MultiMarginLoss",
     "NLLLoss",
+    "NLLLoss2d",
     "PoissonNLLLoss",
     "SmoothL1Loss",
     "SoftMarginLoss",
@@ -91,6 +97,64 @@ class CrossEntropyLoss(_WeightedLoss):
         )
 
 
+class LinearCrossEntropyLoss(_WeightedLoss):
+    """`CrossEntropyLoss` of the logits (batch, num_classes, *out_features) that its child `linear` gives.
+
+    With `options`, it holds the logits of only a few rows at a time.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        num_classes: int,
+        *,
+        out_features: tuple[int, ...] = (),
+        bias: bool = False,
+        device: Device = None,
+        dtype: DType = None,
+        reduction: str = "mean",
+        weight: Var | None = None,
+        ignore_index: int | None = None,
+        label_smoothing: float = 0.0,
+        options: LinearCrossEntropyOptions | None = None,
+    ) -> None:
+        super().__init__(weight, reduction=reduction)
+        name = type(self).__name__
+        if weight is not None and weight.shape != (num_classes,):
+            raise RuntimeError(
+                f"{name}: expected weights for {num_classes} classes, not shape {tuple(weight.shape)}"
+            )
+        if not 0 <= label_smoothing <= 1:
+            raise RuntimeError(f"{name}: label_smoothing must lie in [0, 1], but is {label_smoothing}")
+        self.num_classes = num_classes
+        self.out_features = out_features
+        self.ignore_index = ignore_index
+        self.label_smoothing = label_smoothing
+        self.options = options
+        self.linear = Linear(in_features, num_classes * math.prod(out_features), bias, device, dtype)
+
+    def forward(self, input: Var, target: Var) -> Var:
+        outputs, bias = (self.num_classes, *self.out_features), self.linear.bias
+        return functional.linear_cross_entropy(
+            input,
+            self.linear.weight.unflatten(0, outputs),
+            target,
+            linear_bias=None if bias is None else bias.reshape(outputs),
+            weight=self.weight,
+            reduction=self.reduction,
+            ignore_index=self.ignore_index,
+            label_smoothing=self.label_smoothing,
+            options=self.options,
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"in_features={self.linear.in_features}, num_classes={self.num_classes}, out_features={self.out_features}, "
+            f"bias={self.linear.bias is not None}, reduction={self.reduction}, ignore_index={self.ignore_index}, "
+            f"label_smoothing={self.label_smoothing}, options={self.options}"
+        )
+
+
 class NLLLoss(_WeightedLoss):
     """Minus the log-probability of each target class, from an input (batch, classes, ...)."""
 
@@ -109,6 +173,10 @@ class NLLLoss(_WeightedLoss):
         return functional.nll_loss(
             input, target, weight=self.weight, ignore_index=self.ignore_index, reduction=self.reduction
         )
+
+
+class NLLLoss2d(NLLLoss):
+    """The older name of `NLLLoss` for images."""
 
 
 class BCELoss(_WeightedLoss):
@@ -183,6 +251,8 @@ class HuberLoss(_Loss):
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
+        if isinstance(delta, complex | str):
+            raise TypeError(f"HuberLoss: delta must be a real number, not {delta!r}")
         self.delta = delta
 
     def forward(self, input: Var, target: Var) -> Var:

@@ -34,6 +34,11 @@ class _PadNd(Module):
         self.padding = tuple(padding) if isinstance(padding, Iterable) else (padding,) * (2 * self._rank)
 
     def forward(self, input: Var) -> Var:
+        if self._mode == "circular" and input.ndim - self._rank not in (1, 2):
+            raise ValueError(
+                f"{type(self).__name__}: expected {self._rank + 1}D or {self._rank + 2}D input, "
+                f"not shape {tuple(input.shape)}"
+            )
         return functional.pad(input, self.padding, self._mode)
 
     def extra_repr(self) -> str:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from ..._C import Var
 from .. import functional
-from ._factory import Sizes
+from ._factory import Sizes, for_axes
 from .module import Module
 
 __all__ = [
@@ -18,6 +18,8 @@ __all__ = [
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",
+    "FractionalMaxPool2d",
+    "FractionalMaxPool3d",
     "LPPool1d",
     "LPPool2d",
     "LPPool3d",
@@ -166,6 +168,42 @@ class _LPPoolNd(_Pool):
         return type(self)._function(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
 
+class _FractionalMaxPoolNd(_Pool):
+    _rank: ClassVar[int]
+    _shown = ()
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        output_size: Sizes | None = None,
+        output_ratio: float | Sequence[float] | None = None,
+        return_indices: bool = False,
+        _random_samples: Var | None = None,
+    ) -> None:
+        super().__init__()
+        name = type(self).__name__
+        if (output_size is None) == (output_ratio is None):
+            raise ValueError(f"{name}: give either output_size or output_ratio")
+        ratios = (output_ratio,) * self._rank if isinstance(output_ratio, int | float) else output_ratio
+        if ratios is not None and not all(0 < ratio < 1 for ratio in ratios):
+            raise ValueError(f"{name}: output_ratio must lie between 0 and 1, but is {output_ratio}")
+        self.kernel_size = for_axes(self._rank, kernel_size)
+        self.output_size = None if output_size is None else for_axes(self._rank, output_size)
+        self.output_ratio = ratios
+        self.return_indices = return_indices
+        self.register_buffer("_random_samples", _random_samples)
+
+    def forward(self, input: Var) -> Any:
+        return type(self)._function(
+            input,
+            self.kernel_size,
+            self.output_size,
+            self.output_ratio,
+            self.return_indices,
+            self._random_samples,
+        )
+
+
 class MaxPool1d(_MaxPoolNd):
     """The largest value of each window over ([batch,] channels, length)."""
 
@@ -272,3 +310,15 @@ class LPPool3d(_LPPoolNd):
     """sum(x^p)^(1/p) of each window over ([batch,] channels, depth, height, width)."""
 
     _function = functional.lp_pool3d
+
+
+class FractionalMaxPool2d(_FractionalMaxPoolNd):
+    """Maxima at random strides that give an output of a chosen size, over ([batch,] channels, height, width)."""
+
+    _rank, _function = 2, functional.fractional_max_pool2d
+
+
+class FractionalMaxPool3d(_FractionalMaxPoolNd):
+    """`FractionalMaxPool2d` over ([batch,] channels, depth, height, width)."""
+
+    _rank, _function = 3, functional.fractional_max_pool3d

@@ -122,6 +122,9 @@ class RNNBase(Module):
                 raise TypeError(f"{name}: {setting} must be an int, not {type(size).__name__}")
             if int(size) < 1:
                 raise ValueError(f"{name}: {setting} must be greater than zero, but is {size}")
+        for flag in ("bias", "batch_first"):
+            if not isinstance(getattr(self, flag), bool):
+                raise TypeError(f"{name}: {flag} must be a bool, not {getattr(self, flag)!r}")
         if isinstance(self.dropout, bool) or not 0 <= self.dropout <= 1:
             raise ValueError(f"{name}: dropout is a probability in [0, 1], not {self.dropout!r}")
         if self.dropout > 0 and self.num_layers == 1:

@@ -59,7 +59,7 @@ def _parameter(op: str, module: Module, name: str) -> Parameter:
     weight = module._parameters.get(name)
     if weight is None:
         raise RuntimeError(
-            f"{op}: {type(module).__name__} has no parameter {name!r}; is it normalized already?"
+            f"{op}: {type(module).__name__} has no parameter {name!r}; is it computed from others already?"
         )
     return weight
 

@@ -5,14 +5,14 @@ from ..._C import NoGrad, Var
 from ..modules.module import Module
 
 
-def norm_except(weight: Var, dim: int | None) -> Var:
+def norm_except(weight: Var, dim: int | None, order: float = 2) -> Var:
     """The norm of each slice along `dim`, shaped to broadcast. For None, and as in PyTorch for -1, that of the whole."""
     if dim is None or dim == -1:
-        return linalg.vector_norm(weight)
+        return linalg.vector_norm(weight, order)
     if not -weight.ndim <= dim < weight.ndim:
         raise IndexError(f"weight_norm: a weight of shape {tuple(weight.shape)} has no dimension {dim}")
     others = [other for other in range(weight.ndim) if other != dim % weight.ndim]
-    return linalg.vector_norm(weight, dim=others, keepdim=True) if others else weight.abs()
+    return linalg.vector_norm(weight, order, dim=others, keepdim=True) if others else weight.abs()
 
 
 def with_norm(magnitude: Var, direction: Var, dim: int | None) -> Var:

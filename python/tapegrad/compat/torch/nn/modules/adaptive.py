@@ -1,4 +1,4 @@
-"""PyTorch's file for these names."""
+"""What PyTorch's file of this name has beyond tapegrad's."""
 
 from tapegrad.nn import Linear, Module, ModuleList, Sequential
 

@@ -1,0 +1,3 @@
+"""What goes with `functional.scaled_dot_product_attention`."""
+
+from . import bias as bias
