@@ -133,6 +133,7 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/fft.py
 	$(BIN)/python bench/resize.py
 	$(BIN)/python bench/loading.py
+	$(BIN)/python bench/sparse.py
 	$(BIN)/python bench/language_models.py
 	$(BIN)/mpiexec -n 2 $(BIN)/python bench/ranks.py
 

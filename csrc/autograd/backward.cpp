@@ -1,6 +1,7 @@
 #include "autograd/backward.h"
 
 #include <bit>
+#include <map>
 #include <optional>
 #include <ranges>
 
@@ -8,6 +9,7 @@
 #include "autograd/node.h"
 #include "autograd/observer.h"
 #include "autograd/precision.h"
+#include "autograd/witness.h"
 #include "core/blocking.h"
 #include "core/interrupts.h"
 
@@ -143,6 +145,7 @@ class Pass {
     bool frees;        // the saved values, as it passes
     bool keeps_edges;  // saved values come back differentiable
     bool fills_grads;  // of leaves, and of Vars that retain theirs
+    std::vector<SparseGradient>* sparse_results = nullptr;  // for the targets whose gradients are sparse
   };
 
   Pass(std::span<const Port> roots, std::span<const Port> targets, Settings settings)
@@ -163,6 +166,12 @@ class Pass {
     Vars results;
     for (const Port& target : targets_)
       results.push_back(gradient_at(number_of(target.edge), target.edge.slot));
+    for (size_t i = 0; settings_.sparse_results && !sparse_.empty() && i < targets_.size(); ++i) {
+      // Copies, since a target may be listed twice.
+      SparseGradient& parts = settings_.sparse_results->emplace_back();
+      for (const SparsePart& part : sparse_[number_of(targets_[i].edge)])
+        parts.push_back({clone(part.indices), copy_of(part.values, targets_[i].dtype)});
+    }
     gradients_.clear();
     return results;
   }
@@ -295,6 +304,7 @@ class Pass {
     Vertex& vertex = **visit.vertex;
     Var* gradients = &gradients_[visit.first_gradient];
     if (!vertex.is_leaf) round_sums(static_cast<const Node&>(vertex), gradients);
+    if (vertex.is_leaf && !sparse_.empty()) settle_sparse(visit, static_cast<GradientCell&>(vertex), *gradients);
     if (vertex.is_watched()) notify(vertex, gradients);
     if (vertex.is_leaf) {
       if (settings_.fills_grads && *gradients)
@@ -328,7 +338,7 @@ class Pass {
       node.restore(inputs, outputs, settings_.keeps_edges ? visit.vertex : nullptr, settings_.frees);
       const Saved saved(inputs, outputs, {needs.begin(), needs.end()}, node.inputs.data());
       if (node.op->reads_a_part() && hooked_seeds.empty() &&
-          try_adding_in_place(node, links[0], seeds, saved))
+          (try_keeping_sparse(node, links[0], seeds[0], saved) || try_adding_in_place(node, links[0], seeds, saved)))
         return;
       results = node.op->vjp(seeds, saved);
       tell_observers([&](Observer& observer) { observer.check_rule(node, seeds, results); });
@@ -345,6 +355,36 @@ class Pass {
     }
     for (int i = 0; i < results.size(); ++i) {
       if (links[i] >= 0) deliver(node.op->name(), node.inputs[i], links[i], std::move(results[i]));
+    }
+  }
+
+  // Only a leaf's gradient can be sparse, and only one that nothing is to differentiate.
+  bool try_keeping_sparse(const Node& node, int number, const Var& seed, const Saved& saved) {
+    const Port& port = node.inputs[0];
+    if (!port.edge.target->is_leaf || settings_.keeps_edges || !(settings_.fills_grads || settings_.sparse_results))
+      return false;
+    const auto* reader = dynamic_cast<const SparseReader*>(node.op.get());
+    const Slot slot = slot_of(port.edge);
+    if (!reader || !seed.current().is_plain() || port.shape != slot.shape) return false;
+    note_sparse_gradient();
+    const SparsePart part = reader->sparse_vjp(seed, saved);
+    tell_observers([&](Observer& observer) { observer.check_rule(node, {seed}, {part.values}); });
+    sparse_[number].push_back({clone(part.indices), copy_of(part.values, slot.dtype)});
+    return true;
+  }
+
+  // A leaf's sparse parts stay sparse, unless it has a dense part too, or a hook, or parts of two forms.
+  void settle_sparse(const Visit& visit, GradientCell& cell, Var& dense) {
+    const auto found = sparse_.find(static_cast<int>(&visit - visits_.data()));
+    if (found == sparse_.end()) return;
+    SparseGradient& parts = found->second;
+    const auto is_like_first = [&](const SparsePart& part) {
+      return part.indices.size(0) == parts[0].indices.size(0);
+    };
+    if (dense || cell.is_watched() || !std::ranges::all_of(parts, is_like_first)) {
+      accumulate(dense, dense_gradient(std::exchange(parts, {}), cell.shape, cell.dtype, cell.device));
+    } else if (settings_.fills_grads) {
+      cell.add_sparse(std::exchange(parts, {}));
     }
   }
 
@@ -373,6 +413,7 @@ class Pass {
   CachedVector<std::pair<uint64_t, int>> order_;
   CachedVector<Var> gradients_;
   CachedVector<uint8_t> narrow_terms_;  // how many were added to each 16-bit gradient
+  std::map<int, SparseGradient> sparse_;  // of leaves, by their numbers
   int gradient_count_ = 0;
 };
 
@@ -465,13 +506,13 @@ void backward(VarSpan outputs, VarSpan seeds, BackwardOptions options, VarSpan i
   run_pass(roots, checked, targets, {!options.retain_graph, options.create_graph, true});
 }
 
-Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds, BackwardOptions options) {
+Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds, BackwardOptions options, std::vector<SparseGradient>* sparse) {
   if (inputs.empty()) fail<ErrorKind::Value>("grad: needs at least one input");
   const std::vector<Port> roots = ports_of("grad", "output", outputs);
   const std::vector<Port> targets = ports_of("grad", "input", inputs);
   const Vars checked = checked_seeds("grad", outputs, seeds);
   const Recording recording(options.create_graph);
-  return hand_over(run_pass(roots, checked, targets, {!options.retain_graph, options.create_graph, false}),
+  return hand_over(run_pass(roots, checked, targets, {!options.retain_graph, options.create_graph, false, sparse}),
                    targets);
 }
 

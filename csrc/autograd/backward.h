@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "autograd/op.h"
+#include "autograd/sparse/gradient.h"
 
 namespace tg {
 
@@ -20,7 +20,9 @@ void backward(VarSpan outputs, VarSpan seeds = {}, BackwardOptions options = {},
 void after_backward(std::function<void()> callback, bool even_for_grad = false);
 
 // Returns the gradients, and runs only the nodes that lead to `inputs`. An unused input's is undefined.
-Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds = {}, BackwardOptions options = {});
+// With `sparse`, so is one that is sparse, which goes there at the input's position.
+Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds = {}, BackwardOptions options = {},
+          std::vector<SparseGradient>* sparse = nullptr);
 
 // The same on bare edges, in whatever recording mode the caller set. Saved values come without their edges.
 Vars pull_back(std::span<const Port> outputs, VarSpan seeds, std::span<const Port> inputs, bool retain_graph);

@@ -80,7 +80,18 @@ std::vector<Watcher> Vertex::watchers() const {
   return watchers_;
 }
 
+void GradientCell::make_dense() const {
+  SparseGradient replaced;
+  const std::scoped_lock lock(mutex_);
+  if (sparse_.empty()) return;
+  // To a recording, the gradient has been dense all along.
+  const ScopedValue<MemoryWitness*> unseen(thread_witness, nullptr);
+  gradient_ = dense_gradient(sparse_, shape, dtype, device);
+  replaced.swap(sparse_);
+}
+
 Var GradientCell::get() const {
+  make_dense();
   note_use(*this, true);
   const std::scoped_lock lock(mutex_);
   return gradient_;
@@ -88,15 +99,48 @@ Var GradientCell::get() const {
 
 void GradientCell::set(Var gradient) {
   note_use(*this, false);
+  SparseGradient replaced;
   const std::scoped_lock lock(mutex_);
   std::swap(gradient_, gradient);
+  replaced.swap(sparse_);
 }
 
-void GradientCell::add(Var gradient) {
+SparseGradient GradientCell::get_sparse() const {
+  const std::scoped_lock lock(mutex_);
+  if (!sparse_.empty()) note_sparse_gradient();
+  return sparse_;
+}
+
+void GradientCell::set_sparse(SparseGradient gradient) {
+  note_sparse_gradient();
+  Var replaced;
+  const std::scoped_lock lock(mutex_);
+  std::swap(gradient_, replaced);
+  sparse_.swap(gradient);
+}
+
+void GradientCell::add_sparse(SparseGradient gradient) {
+  if (!accepts_gradients()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!gradient_ && (sparse_.empty() || sparse_[0].indices.size(0) == gradient[0].indices.size(0))) {
+      sparse_.insert(sparse_.end(), gradient.begin(), gradient.end());
+      return;
+    }
+  }
+  add(dense_gradient(gradient, shape, dtype, device));
+}
+
+bool GradientCell::accepts_gradients() const {
   if (is_replaced)
     fail("backward: a leaf of shape ", shape,
          " changed its shape, dtype or device after the forward pass; run that again");
-  if (!is_open) return;
+  return is_open;
+}
+
+void GradientCell::add(Var gradient) {
+  if (!accepts_gradients()) return;
+  make_dense();
   note_use(*this, true);
   Var replaced;
   const std::scoped_lock lock(mutex_);
@@ -117,6 +161,10 @@ void GradientCell::abandon() {
   free_without_recursion([this](Graveyard& yard) {
     const std::scoped_lock lock(mutex_);
     yard.vars.emplace_back(std::move(gradient_));
+    for (SparsePart& part : std::exchange(sparse_, {})) {
+      yard.vars.emplace_back(std::move(part.indices));
+      yard.vars.emplace_back(std::move(part.values));
+    }
   });
 }
 

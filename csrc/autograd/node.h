@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "autograd/op.h"
+#include "autograd/sparse/gradient.h"
 #include "core/fork_safe_mutex.h"
 
 namespace tg {
@@ -58,9 +59,14 @@ struct GradientCell : Vertex {
   explicit GradientCell(const Tensor& value)
       : Vertex(true), shape(value.shape()), dtype(at_least_float32(value.dtype())), device(value.device()) {}
 
+  // A sparse gradient becomes a dense one for good, so code that knows nothing of them gets the right values.
   Var get() const;
   void set(Var gradient);
   void add(Var gradient);
+  // The cell holds a dense gradient or a sparse one, never both.
+  SparseGradient get_sparse() const;
+  void set_sparse(SparseGradient gradient);
+  void add_sparse(SparseGradient gradient);
   void abandon();
 
   const Shape shape;
@@ -71,7 +77,11 @@ struct GradientCell : Vertex {
   Var::Weak owner;
 
  private:
-  Var gradient_;
+  bool accepts_gradients() const;
+  void make_dense() const;
+
+  mutable Var gradient_;
+  mutable SparseGradient sparse_;
 };
 
 // A tensor, and the version of its storage when it was saved.

@@ -143,6 +143,12 @@ void Var::set_grad(const Var& gradient) const {
 
 void Var::zero_grad() const {
   const Var& owner = owner_of_gradient(*this);
+  const std::shared_ptr<GradientCell> cell = owner.state().cell;
+  if (const SparseGradient sparse = cell ? cell->get_sparse() : SparseGradient(); !sparse.empty()) {
+    const int64_t rank = sparse[0].indices.size(0);
+    return cell->set_sparse({{zeros({rank, 0}, DType::Int64, device()),
+                              zeros(Shape{0} + cell->shape.last(cell->shape.size() - rank), cell->dtype, device())}});
+  }
   Var gradient = owner.grad();
   if (!gradient) return;
   if (!gradient.current().is_plain()) return owner.set_grad(zeros_like(gradient));

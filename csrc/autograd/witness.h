@@ -23,6 +23,8 @@ class Witness : public MemoryWitness {
   virtual bool varies(const Tensor& tensor) = 0;
   // `copy` takes the place of a view of `source`, so a write to either would tell them apart.
   virtual void stands_for_view(const Tensor& copy, const Tensor& source) = 0;
+  // Lets the call go on, but no recording will stand for later ones. `why` starts with "it".
+  virtual void give_up(const char* why) = 0;
   // Throws. `what` completes "the function ...".
   virtual void refuse(std::string_view what) = 0;
 
@@ -37,6 +39,11 @@ inline Level* open_tracer() { return witness() ? witness()->tracer : nullptr; }
 
 inline void note_export(const char* op, const Tensor& tensor, bool is_shared = false) {
   if (Witness* recording = witness()) recording->before_exporting(op, tensor, is_shared);
+}
+
+// The number of its entries changes from step to step, and a recording holds fixed shapes.
+inline void note_sparse_gradient() {
+  if (Witness* recording = witness()) recording->give_up("it has a sparse gradient");
 }
 
 // For work that a replay would skip.

@@ -7,6 +7,7 @@
 #include "autograd/witness.h"
 #include "bindings/callback.h"
 #include "bindings/module.h"
+#include "bindings/tables/sparse.h"
 #include "bindings/var_class.h"
 #include "transforms/custom.h"
 
@@ -297,7 +298,7 @@ void bind_autograd(py::module_& module) {
             "_grad(outputs, inputs, seeds: Sequence[Var | None], retain_graph, create_graph) -> tuple[Var | "
             "None, ...]",
             [](VarSpan outputs, VarSpan inputs, py::handle seeds, bool retain_graph, bool create_graph) {
-              return grad(outputs, inputs, Argument<VarSpan>::load(seeds), {retain_graph, create_graph});
+              return differentiate(outputs, inputs, Argument<VarSpan>::load(seeds), retain_graph, create_graph);
             });
   table.add(
       kMethod,

@@ -2,6 +2,7 @@
 
 #include "bindings/exchange/data.h"
 #include "bindings/overload.h"
+#include "bindings/tables/sparse.h"
 
 namespace tg::python {
 namespace {
@@ -17,11 +18,12 @@ py::object autocast_argument(Autocast rule, py::handle argument) {
 // Who may take a function's calls over. Subclasses have no say in one that makes a tensor from sizes or data.
 enum class Overriders : uint8_t { Nobody, Modes, ModesAndSubclasses };
 
+bool is_tensors(const ArgumentType* type) {
+  return type == &Argument<Var>::kType || type == &Argument<VarSpan>::kType;
+}
+
 Overriders overriders_of(std::string_view name, unsigned forms, const Callee& callee) {
   if (name.starts_with('_') && (forms & kOverridable) == 0) return Overriders::Nobody;
-  const auto is_tensors = [](const ArgumentType* type) {
-    return type == &Argument<Var>::kType || type == &Argument<VarSpan>::kType;
-  };
   const bool is_factory = (forms & kFactory) != 0;
   if (std::ranges::any_of(is_factory ? callee.types.first(1) : callee.types, is_tensors))
     return Overriders::ModesAndSubclasses;
@@ -34,6 +36,7 @@ struct Function {
   std::vector<Overload> overloads;
   Autocast autocast = Autocast::Unchanged;
   Overriders overriders = Overriders::Nobody;
+  bool reads_tensors = false;  // so a sparse one takes the call over, even from a private function or a factory
 
   // A call with out= keeps its dtypes, since that fixes the result's.
   [[gnu::noinline]] py::object call_mixed(PyObject* const* args, Py_ssize_t count, PyObject* keywords) const {
@@ -91,8 +94,10 @@ Function& function_of(py::handle object) {
 PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   return guarded([&] {
     const Function& function = function_of(self);
+    const Objects all(args, PyVectorcall_NARGS(count) + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
+    if (sparse_type && function.overriders != Overriders::ModesAndSubclasses && function.reads_tensors && holds_sparse(all))
+      return call_overridden(self, all, all, keywords);
     if (function.overriders != Overriders::Nobody) {
-      const Objects all(args, PyVectorcall_NARGS(count) + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
       const Objects asked = function.overriders == Overriders::Modes ? Objects() : all;
       if (is_overridden(asked)) return call_overridden(self, asked, all, keywords);
     }
@@ -223,6 +228,7 @@ void Table::add_callee(unsigned forms, const char* signature, const Callee& call
     if (function.doc.empty()) function.doc = writes ? in_place_doc(name) : doc;
     if (forms >= kFirstRuleBit && !writes) function.autocast = static_cast<Autocast>(forms / kFirstRuleBit);
     function.overriders = std::max(function.overriders, overriders_of(name, forms, callee));
+    function.reads_tensors |= function.overriders != Overriders::Nobody || std::ranges::any_of(callee.types, is_tensors);
   };
   if ((forms & kFunction) != 0)
     add(function_in<Function>(module_, prefix_ + name, name), signature, Form::Function);

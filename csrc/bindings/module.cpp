@@ -4,6 +4,7 @@
 #include "autograd/precision.h"
 #include "bindings/dtype.h"
 #include "bindings/module.h"
+#include "bindings/tables/sparse.h"
 #include "bindings/var_class.h"
 #include "core/allocator.h"
 #include "core/cores.h"
@@ -90,7 +91,7 @@ PYBIND11_MODULE(_C, module) {
   for (const auto bind :
        {bind_settings, bind_var_methods, bind_devices, bind_creation, bind_elementwise, bind_special,
         bind_reductions, bind_shapes, bind_view_copies, bind_indexing, bind_linear_algebra, bind_fourier,
-        bind_activations, bind_losses, bind_layers, bind_optimizers}) {
+        bind_activations, bind_losses, bind_layers, bind_optimizers, bind_sparse}) {
     bind(table);
   }
   link_operators_to_rows(module);

@@ -50,9 +50,12 @@ const char* canonical_name(py::handle keyword) {
   return nullptr;
 }
 
-// There is only one layout, so a factory has nothing to do but check the type.
 const ArgumentType kLayoutType{
     "layout", [](py::handle value) { return py::isinstance(value, package_type("layout")); }};
+
+bool is_sparse_layout(py::handle layout) {
+  return !layout.is_none() && !layout.is(py::object(package_type("layout").attr("strided")));
+}
 
 void write_out(const char* name, const Var& out, const Var& result) {
   if (out.numel() == 0 && out.shape() != result.shape() && !out.requires_grad())
@@ -200,6 +203,7 @@ py::object Overload::call(Arguments& arguments, const char* name) const {
   PyObject** values = arguments.values;
   std::optional<ScopedValue<Device>> placed;
   if (device_ >= 0) placed.emplace(default_device, factory_device(values));
+  if (device_ >= 0 && is_sparse_layout(values[device_ + 3])) return call_sparse_factory(values, name);
   const std::span<PyObject*> operands(values, callee_.types.size());
   std::vector<py::object> copies;
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -225,6 +229,20 @@ py::object Overload::call(Arguments& arguments, const char* name) const {
   const py::object result = callee_.invoke(callee_.target, values, name);
   (out_ >= 0 ? write_out : write_result)(name, var_of(target), var_of(result));
   return owned(target);
+}
+
+// Zeros have no entries, so only their shape and dtype are made. The other factories' results are converted.
+py::object Overload::call_sparse_factory(PyObject* const* values, const char* name) const {
+  if (out_ >= 0 && values[out_] != Py_None) fail(name, ": a sparse result cannot go to out=");
+  const std::string_view op = name;
+  const bool is_blank = op.find("zeros") != op.npos || op.find("empty") != op.npos;
+  const Device device = default_device;
+  const py::object dense = [&] {
+    const ScopedValue outlining(default_device, is_blank ? Device::Meta : device);
+    return callee_.invoke(callee_.target, values, name);
+  }();
+  return py::module_::import("tapegrad.sparse._building")
+      .attr("from_factory")(dense, is_blank, concat(device), py::handle(values[device_ + 3]), py::handle(values[device_ + 1]));
 }
 
 py::object Overload::finish(py::object result, const Arguments& arguments, const char* name) const {

@@ -42,6 +42,7 @@ class Overload {
   void add_parameter(std::string_view text, const ArgumentType* type);
   int find(py::handle keyword) const;
   Device factory_device(PyObject* const* values) const;
+  py::object call_sparse_factory(PyObject* const* values, const char* name) const;
   py::object finish(py::object result, const Arguments& arguments, const char* name) const;
 
   Callee callee_;

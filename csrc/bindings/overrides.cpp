@@ -2,6 +2,7 @@
 
 #include "bindings/callback.h"
 #include "bindings/module.h"
+#include "bindings/tables/sparse.h"
 #include "core/scoped_value.h"
 #include "ops/shape/views.h"
 
@@ -23,6 +24,7 @@ template <class Visit>
 bool find_overrider(PyObject* object, int depth, const Visit& visit) {
   PyTypeObject* type = Py_TYPE(object);
   if (type == var_type || type == &PyLong_Type || type == &PyFloat_Type || object == Py_None) return false;
+  if (type == sparse_type) return visit(object);
   if (type != &PyTuple_Type && type != &PyList_Type) {
     const PyObject* hook = _PyType_Lookup(type, hook_name.ptr());
     if (hook && hook != disabled_hook.ptr()) return !thread_overriding.skips_subclasses && visit(object);

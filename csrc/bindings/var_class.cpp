@@ -5,6 +5,7 @@
 #include "bindings/exchange/data.h"
 #include "bindings/exchange/numpy.h"
 #include "bindings/overrides.h"
+#include "bindings/tables/sparse.h"
 #include "ops/shape/creation.h"
 
 namespace tg::python {
@@ -77,6 +78,7 @@ int setter(PyObject* self, PyObject* value, void* name) {
 
 Var var_from(const char* property, py::handle value) {
   if (!is_var(value)) fail<ErrorKind::Type>(property, ": must be a tensor, not ", type_name(value));
+  if (Py_TYPE(value.ptr()) == sparse_type) fail(property, ": a dense tensor cannot take a sparse one; use to_dense()");
   return var_of(value);
 }
 
@@ -101,7 +103,7 @@ PyGetSetDef properties[] = {
     {"retains_grad",
      getter<[](const Var& v) { return !v.is_leaf() && v.current().cell && v.current().cell->is_open; }>,
      nullptr, "bool: Whether `retain_grad` makes this tensor keep its gradient, though it is no leaf."},
-    {"has_grad", getter<[](const Var& v) { return static_cast<bool>(v.grad()); }>, nullptr,
+    {"has_grad", getter<has_gradient>, nullptr,
      "bool: Whether a gradient has arrived."},
     {"_version", getter<[](const Var& v) { return v.value().storage().version(); }>, nullptr,
      "int: Raised by every write to its memory."},
@@ -114,9 +116,7 @@ PyGetSetDef properties[] = {
        v.set_requires_grad(Argument<bool>::load(value));
      }>,
      "bool: Whether ops on it are recorded. Can be assigned."},
-    {"grad", getter<[](const Var& v) { return v.grad(); }>, setter<[](const Var& v, py::handle value) {
-       v.set_grad(value.is_none() ? Var() : var_from("grad", value));
-     }>,
+    {"grad", getter<gradient_of>, setter<assign_gradient>,
      "Var | None: The sum of the gradients that have arrived. Can be assigned."},
     {"data", getter<[](const Var& v) {
        // Programs write through `.data` to parts of a buffer that they know backward not to need.
@@ -134,6 +134,7 @@ Var construct_var(const py::tuple& args, std::optional<DType> dtype, std::option
   const Device place = device.value_or(Device::Cpu);
   if (args.empty()) return empty({0}, element, place);
   const py::handle first = args[0];
+  if (Py_TYPE(first.ptr()) == sparse_type) fail<ErrorKind::Type>("Var: does not take a sparse tensor; use to_dense()");
   const bool is_size = py::isinstance(first, package_type("Size"));
   if (args.size() > 1 || is_size || (!is_var(first) && Argument<int64_t>::kType.accepts(first))) {
     const py::handle sizes = is_size && args.size() == 1 ? first : args;

@@ -72,6 +72,11 @@ no_grad = NoGrad
 newaxis = None
 
 strided = layout.strided
+sparse_coo = layout.sparse_coo
+sparse_csr = layout.sparse_csr
+sparse_csc = layout.sparse_csc
+sparse_bsr = layout.sparse_bsr
+sparse_bsc = layout.sparse_bsc
 preserve_format = memory_format.preserve_format
 contiguous_format = memory_format.contiguous_format
 channels_last = memory_format.channels_last
@@ -118,6 +123,7 @@ if _typing.TYPE_CHECKING:
     from . import printing as printing
     from . import serialization as serialization
     from . import signal as signal
+    from . import sparse as sparse
     from . import testing as testing
     from ._replay import cond as cond
     from ._replay import replay as replay
@@ -131,6 +137,13 @@ if _typing.TYPE_CHECKING:
     from .signal._periodic import hamming_window as hamming_window
     from .signal._periodic import hann_window as hann_window
     from .signal._periodic import kaiser_window as kaiser_window
+    from .sparse._building import sparse_compressed_tensor as sparse_compressed_tensor
+    from .sparse._building import sparse_coo_tensor as sparse_coo_tensor
+    from .sparse._building import sparse_csc_tensor as sparse_csc_tensor
+    from .sparse._building import sparse_csr_tensor as sparse_csr_tensor
+    from .sparse._products import hspmm as hspmm
+    from .sparse._products import smm as smm
+    from .sparse._products import sspaddmm as sspaddmm
 else:
     _LAYERS = (
         "adaptive_max_pool1d affine_grid_generator batch_norm channel_shuffle conv_tbc convolution embedding "
@@ -161,12 +174,15 @@ else:
             "printing",
             "serialization",
             "signal",
+            "sparse",
             "testing",
         ),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"}
         | dict.fromkeys(("cond", "scan", "while_loop"), "_replay")
         | dict.fromkeys(_LAYERS.split(), "nn._low_level")
-        | dict.fromkeys(_WINDOWS.split(), "signal._periodic"),
+        | dict.fromkeys(_WINDOWS.split(), "signal._periodic")
+        | dict.fromkeys(("hspmm", "smm", "sspaddmm"), "sparse._products")
+        | {f"sparse_{kind}_tensor": "sparse._building" for kind in ("compressed", "coo", "csc", "csr")},
     )
 
     def __getattr__(name: str) -> object:

@@ -73,9 +73,14 @@ class memory_format(enum.Enum):
 
 
 class layout(enum.Enum):
-    """How a tensor's elements are stored. Only `strided` exists."""
+    """How a tensor's elements are stored. No tensor has the two layouts of blocks, whose names are for comparisons."""
 
     strided = enum.auto()
+    sparse_coo = enum.auto()
+    sparse_csr = enum.auto()
+    sparse_csc = enum.auto()
+    sparse_bsr = enum.auto()
+    sparse_bsc = enum.auto()
 
     def __repr__(self) -> str:
         return f"tapegrad.{self.name}"

@@ -52,6 +52,7 @@ def _difference(
             return f"The values for attribute {name!r} do not match: {ours} != {theirs}"
     if actual.is_meta or expected.is_meta:
         return None
+    actual, expected = actual.to_dense(), expected.to_dense()
     rtol, atol = tolerances or max(_TOLERANCES.get(x.dtype, (0, 0)) for x in (actual, expected))
     common = tg.result_type(actual, expected)
     actual, expected = actual.to("cpu", common), expected.to("cpu", common)
@@ -84,7 +85,7 @@ def assert_close(
 ) -> None:
     """Raises AssertionError unless |actual - expected| <= atol + rtol |expected|, through lists and dicts too.
 
-    The default tolerances follow the dtype. There is one layout, so that always matches.
+    The default tolerances follow the dtype. Sparse tensors are compared as dense ones.
     """
     if (rtol is None) != (atol is None):
         raise ValueError("assert_close: give both rtol and atol, or neither")
@@ -95,7 +96,7 @@ def assert_close(
         else:
             are_numbers = all(isinstance(side, int | float | complex) for side in (ours, theirs))
             alike = ["shape"] + ["dtype"] * (check_dtype and not are_numbers) + ["stride"] * check_stride
-            alike += ["device"] * check_device
+            alike += ["device"] * check_device + ["layout"] * check_layout
             fault = _difference(_tensor(ours), _tensor(theirs), tolerances, equal_nan, alike)
         if fault is not None:
             raise AssertionError(msg(fault + place) if callable(msg) else msg or fault + place)

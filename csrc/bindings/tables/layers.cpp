@@ -222,22 +222,22 @@ void bind_maps(Table& table) {
       kFunction,
       "embedding(input, weight, padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False, "
       "sparse=False)",
-      [](In ids, In weight, Row padding, Limit max_norm, double order, bool scales, bool) {
-        return look_up(ids, weight, {padding, max_norm, order, scales});
+      [](In ids, In weight, Row padding, Limit max_norm, double order, bool scales, bool sparse) {
+        return look_up(ids, weight, {padding, max_norm, order, scales, sparse});
       },
       "The weight's rows at these positions. The row at `padding_idx` gets no gradient.\n"
-      "`max_norm` first shortens those rows in place. The gradient is dense whatever `sparse` says.");
+      "`max_norm` first shortens those rows in place. With `sparse`, the weight gets a sparse gradient.");
   table.add(
       kFunction,
       "embedding_bag(input, weight, offsets=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False, "
       "mode='mean', sparse=False, per_sample_weights=None, include_last_offset=False, padding_idx=None)",
-      [](In ids, In weight, In offsets, Limit max_norm, double order, bool scales, Text mode, bool,
+      [](In ids, In weight, In offsets, Limit max_norm, double order, bool scales, Text mode, bool sparse,
          In id_weights, bool has_last, Row padding) {
         return embedding_bag(ids, weight, offsets, has_last, mode, id_weights,
-                             {padding, max_norm, order, scales});
+                             {padding, max_norm, order, scales, sparse});
       },
       "The 'sum', 'mean' or 'max' of the embeddings in each row of ids, or from one offset to the next.\n"
-      "The gradient is dense whatever `sparse` says.");
+      "With `sparse`, the weight gets a sparse gradient.");
   table.add(kFunction | kToFloat32OnGpu, "normalize(input, p=2.0, dim=1, eps=1e-12)", normalize,
             "input / max(its p-norm along `dim`, eps)");
   table.add(kFunction, "local_response_norm(input, size, alpha=0.0001, beta=0.75, k=1.0)",

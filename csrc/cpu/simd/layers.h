@@ -1,4 +1,4 @@
-// The loops behind convolutions, pooling, resizing, batch norm and recurrent layers. Plain data only, as in
+// The loops behind convolutions, pooling, resizing, batch norm, recurrent layers and sparse products. Plain data only, as in
 // table.h.
 #pragma once
 
@@ -92,6 +92,13 @@ struct CellStep {
   const T* state;  // what the cell reads of the step before: h for a GRU, c for an LSTM
 };
 
+// Entry e of a sparse matrix lies at (rows[e], columns[e]). The dense matrices have contiguous rows of `width`.
+struct SparseEntries {
+  int64_t count, width;
+  const int64_t* rows;
+  const int64_t* columns;
+};
+
 template <class T>
 struct LayerLoops {
   // Copies `from` (rows, columns) into rows `stride` apart, padded with zeros to whole vectors.
@@ -114,6 +121,12 @@ struct LayerLoops {
   void (*cell)(const CellStep<T>& step, T* h, T* c);
   // `dstate` carries the state's gradient from step to step. Only a GRU has `dhidden_gates` of its own.
   void (*cell_backward)(const CellStep<T>& step, const T* dh, T* dstate, T* dinput_gates, T* dhidden_gates);
+
+  // kernels/host/sparse.h has the formulas. The first adds to `out`, and the last goes on from earlier entries.
+  void (*add_sparse_terms)(const SparseEntries& entries, const T* values, const T* dense, T* out);
+  void (*sampled_dots)(const SparseEntries& entries, const T* left, const T* right, T* out);
+  void (*keep_largest_terms)(const SparseEntries& entries, const int64_t* numbers, const T* values,
+                             const T* dense, T* largest, int64_t* winners);
 };
 
 }  // namespace tg::simd

@@ -4,6 +4,9 @@
 
 namespace tg::simd::TG_ISA {
 
+template <class T>
+void install_sparse(LayerLoops<T>& loops);
+
 namespace {
 
 template <class T>
@@ -13,6 +16,7 @@ void install_layers(Loops<T>& loops) {
   install_windows(layers);
   install_batch_norm(layers);
   install_cells(layers);
+  install_sparse(layers);
   loops.layers = &layers;
 }
 

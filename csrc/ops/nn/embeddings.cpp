@@ -8,6 +8,7 @@
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/rearrange.h"
 #include "ops/indexing/sorting.h"
+#include "ops/indexing/sparse_reads.h"
 #include "ops/linalg/distances.h"
 #include "ops/reduce/checks.h"
 #include "ops/reduce/reductions.h"
@@ -159,7 +160,7 @@ Var one_hot(const Var& ids, int64_t classes) {
 Var look_up(const Var& ids, const Var& table, const Lookup& lookup) {
   if (lookup.max_norm) check_ids(ids, table, lookup.padding_index);
   limit_norms(ids, table, lookup);
-  const Var rows = embedding(ids, table, lookup.padding_index);
+  const Var rows = (lookup.has_sparse_gradient ? embedding_with_sparse_gradient : embedding)(ids, table, lookup.padding_index);
   return lookup.scales_by_frequency
              ? with_gradient_shared(rows, take(tally(flatten(ids), table.size(0)), ids))
              : rows;
@@ -181,10 +182,16 @@ Var embedding_bag(const Var& ids, const Var& table, const Var& offsets, bool has
   // Padding goes to one more bag, which is then dropped.
   if (const auto padding = lookup.padding_index)
     bags = where(eq(flat, *padding < 0 ? *padding + table.size(0) : *padding), count, bags);
-  const Bags all(flat, bags, count + 1,
-                 lookup.scales_by_frequency
-                     ? with_gradient_shared(table, maximum(tally(flat, table.size(0)), 1))
-                     : table);
+  const Bags all = [&](const Var& bag_numbers, int64_t bag_count) {
+    if (lookup.has_sparse_gradient && takes_sparse_gradient(table, flat)) {
+      // The rows that are read make a table of their own, which has the gradient's values.
+      const Var rows = look_up(flat, table, {lookup.padding_index, {}, 0, lookup.scales_by_frequency, true});
+      return Bags(arange(flat.numel(), table.device()), bag_numbers, bag_count, rows);
+    }
+    return Bags(flat, bag_numbers, bag_count,
+                lookup.scales_by_frequency ? with_gradient_shared(table, maximum(tally(flat, table.size(0)), 1))
+                                           : table);
+  }(bags, count + 1);
   Var pooled = mode == "max" ? all.maxima() : all.sums(id_weights ? flatten(id_weights) : id_weights);
   if (mode == "mean") pooled = pooled / unsqueeze(maximum(tally(bags, count + 1), 1), 1);
   return copy_of(narrow(pooled, 0, 0, count), table.dtype());

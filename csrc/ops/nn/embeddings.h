@@ -15,6 +15,7 @@ struct Lookup {
   std::optional<double> max_norm;  // the rows that are read are first scaled down to it, in place
   double norm_order;
   bool scales_by_frequency;  // divides a row's gradient by the number of times that it is read
+  bool has_sparse_gradient = false;
 };
 
 Var look_up(const Var& ids, const Var& table, const Lookup& lookup);

@@ -93,6 +93,9 @@ class Tracer final : public Level, public Witness {
   void before_using(const GradientCell& cell, bool is_read) override {
     if (outer_) outer_->before_using(cell, is_read);
   }
+  void give_up(const char* why) override {
+    if (outer_) outer_->give_up(why);
+  }
   bool varies(const Tensor& tensor) override { return !is_constant(tensor); }
   void stands_for_view(const Tensor& copy, const Tensor& source) override {
     picked_from_[&copy.storage()] = {Ref<Storage>::share(source.storage()), source.storage().version()};

@@ -91,7 +91,7 @@ void Recorder::before_using(const Var& var) {
 
 // A gradient that is overwritten before it is read need not be there, and is freed at the same point.
 void Recorder::before_using(const GradientCell& cell, bool is_read) {
-  if (is_looking_ || cell.stamp > start_) return;
+  if (is_looking_ || is_abandoned_ || cell.stamp > start_) return;
   const auto entry = cells_.find(cell.stamp);
   if (entry == cells_.end()) {
     if (is_read) refuse("uses the gradient of a tensor through a graph from before the call");
@@ -274,6 +274,7 @@ void Recorder::find_families() {
 std::shared_ptr<Recording> Recorder::finish(VarSpan results) {
   if (thread_witness != this) fail("replay: this recording is not open");
   if (!refusal_.empty()) fail(refusal_);
+  if (is_abandoned_ && obstacle_) return nullptr;
   const ScopedValue looking(is_looking_, true);
   or_refuse([&] {
     for (const Var& result : results) {

@@ -47,6 +47,10 @@ class Recorder final : public Witness, public Observer {
   void before_using(const GradientCell& cell, bool is_read) override;
   bool varies(const Tensor& tensor) override;
   void stands_for_view(const Tensor& copy, const Tensor& source) override;
+  void give_up(const char* why) override {
+    abandon();
+    obstacle_ = why;
+  }
   [[noreturn]] void refuse(std::string_view what) override;
 
   void before_op(VarSpan inputs) override;

@@ -67,10 +67,10 @@ _OUR_COMPUTING = re.compile(
     r"|_(arrays|assignments|autocast|constructors|dlpack|formulas|grad_mode|lazy|limits|overriding|random|tf32)\.py"
     r"|fft\.py|signal/"
     r"|_(tree|types)\.py"
-    r"|_tensor/(copying|methods|printing)|utils/(__init__|checkpoint|pytree)|cuda/(__init__|_devices)"
+    r"|_tensor/(copying|methods|printing|sparse)|utils/(__init__|checkpoint|pytree)|cuda/(__init__|_devices)"
     r"|models/_(_init__|cache|config|decoder|sampling)|models/training/_lora"
-    r"|compat/_(absent|idle|importing|methods|names|sparse)"
-    r"|compat/torch/(_|accelerator|amp|autograd/__init__|cuda/|fx/|jit|nn/|sparse|utils/_|version)"
+    r"|compat/_(absent|idle|importing|methods|names)"
+    r"|compat/torch/(_|accelerator|amp|autograd/__init__|cuda/|fx/|jit|nn/|utils/_|version)"
 )
 _PURE_MODULES = _ids(
     map(vars, (_collections_abc, abc, contextlib, copy, copyreg, dataclasses, enum)),

@@ -61,7 +61,7 @@ def outline(value: Any, tensors: list[Var], objects: list[Any]) -> object:
         return kind, value
     if kind not in _BUILT_IN and (issubclass(kind, _OUTLINED) or _is_record(kind)):
         objects.append(kind)
-    if issubclass(kind, Var):
+    if issubclass(kind, Var) and kind._is_dense:
         tensors.append(value)
         return kind
     if is_plain(value):

@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import contextvars
 import datetime
 import math
 import pathlib
@@ -12,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._C import Generator, Var, _make_subclass, empty
-from .._types import DTYPES, Size, ValuesIndices, device, dtype, memory_format
+from .._types import DTYPES, Size, ValuesIndices, device, dtype, layout, memory_format
 from ..nn import Parameter
 from ._checks import LoadError, checked_keys, corrupt, integers, typed
 from ._dtypes import elements, numpy_dtype, without_objects
 from ._layout import strided
 from ._unpickler import Global, Unfinished
-from ._values import CLASSES, array_of_objects, default_dict, with_attributes
+from ._values import CLASSES, array_of_objects, default_dict, sparse_tensor, with_attributes
 
 STORAGE_DTYPES = {
     "Bool": "bool",
@@ -34,6 +35,10 @@ STORAGE_DTYPES = {
     "ComplexFloat": "complex64",
     "ComplexDouble": "complex128",
 }
+
+
+# The older format's pickle is run once before its storages are read, and zeros are no valid sparse tensor.
+STORAGES_ARE_BLANK = contextvars.ContextVar("STORAGES_ARE_BLANK", default=False)
 
 
 class StorageClass(NamedTuple):
@@ -96,13 +101,28 @@ def _meta_tensor(kind: Any, shape: Any, strides: Any, requires_grad: Any) -> Var
     return blank.requires_grad_(typed(requires_grad, bool, "requires_grad"))
 
 
+def _layout(name: Any) -> layout:
+    if not any(name == f"torch.{known.name}" for known in layout):
+        raise LoadError(f"it holds the layout {name!r:.40}, which tapegrad does not have")
+    return layout[name.removeprefix("torch.")]
+
+
+def _sparse(kind: Any, parts: Any) -> Var:
+    if STORAGES_ARE_BLANK.get():
+        return empty(0, device="cpu")
+    return sparse_tensor(typed(kind, layout, "a layout").name, typed(parts, tuple, "a sparse tensor's parts"))
+
+
 def _parameter(data: Any, requires_grad: Any, hooks: Any = None, state: Any = None) -> Any:
-    parameter = Parameter(typed(data, Var, "a parameter"), typed(requires_grad, bool, "requires_grad"))
+    is_sparse = isinstance(data, Var) and not data._is_dense
+    parameter = Parameter(
+        data if is_sparse else typed(data, Var, "a parameter"), typed(requires_grad, bool, "requires_grad")
+    )
     return with_attributes(parameter, typed(state or {}, dict, "a state").items())
 
 
 def _tensor_with_attributes(rebuild: Any, kind: Any, arguments: Any, state: Any) -> Any:
-    if rebuild is not _tensor_v2 and rebuild is not _tensor_v3:
+    if not any(rebuild is known for known in (_tensor_v2, _tensor_v3, _sparse)):
         raise corrupt("a tensor is made by something else than a function for that")
     tensor = rebuild(*typed(arguments, tuple, "a tensor's arguments"))
     if isinstance(kind, type) and issubclass(kind, Var) and kind is not Var:  # one that the caller trusts
@@ -243,6 +263,8 @@ ALLOWED = {
     "torch._utils._rebuild_tensor_v2": Global(_tensor_v2, _tensor_v2),
     "torch._utils._rebuild_tensor_v3": Global(_tensor_v3, _tensor_v3),
     "torch._utils._rebuild_meta_tensor_no_storage": Global(_meta_tensor),
+    "torch._utils._rebuild_sparse_tensor": Global(_sparse, _sparse),
+    "torch.serialization._get_layout": Global(_layout),
     "torch._utils._rebuild_parameter": Global(_parameter),
     "torch._utils._rebuild_parameter_with_state": Global(_parameter),
     "torch._tensor._rebuild_from_type_v2": Global(_tensor_with_attributes),

@@ -1,5 +1,6 @@
 """Reads PyTorch's checkpoints: a pickle, and the storages that it names."""
 
+import contextvars
 import io
 import struct
 import zipfile
@@ -20,7 +21,7 @@ from ._checks import (
 )
 from ._dtypes import item_size
 from ._files import Source, fill, new_bytes
-from ._pickled import ALLOWED, Storage, StorageClass, set_state
+from ._pickled import ALLOWED, STORAGES_ARE_BLANK, Storage, StorageClass, set_state
 from ._placing import Place
 from ._unpickler import Unpickler
 
@@ -162,8 +163,9 @@ def read_legacy(source: Source, place: Place, rules: Unpickling) -> Any:
     if False in (system.get("little_endian"), system.get(b"little_endian")):
         raise LoadError(_BIG_ENDIAN)
     # The data follows the value, so a first run only learns the storages' sizes.
-    start = source.tell()
-    storages.unpickle(source, source.size)
+    start, first_run = source.tell(), contextvars.copy_context()
+    first_run.run(STORAGES_ARE_BLANK.set, True)
+    first_run.run(storages.unpickle, source, source.size)
     keys = [_key(key) for key in typed(storages.unpickle(source, source.size), list, "the storages' keys")]
     if sorted(keys) != sorted(storages.by_key):
         raise corrupt("its storages are not those that its tensors name")

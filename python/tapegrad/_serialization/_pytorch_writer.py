@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import _C
 from .._C import Var
-from .._types import ValuesIndices
+from .._types import ValuesIndices, layout
 from ..nn import Buffer, Module, Parameter
 from ..nn.parameter import is_lazy
 from ..nn.utils._hooked_norms import _Recompute
@@ -52,6 +52,26 @@ class _Storage(NamedTuple):
             yield self.memory[start : start + 16 * CHUNK_BYTES].numpy(force=True).tobytes()
 
 
+def _reduce_sparse(tensor: Var) -> tuple[_Name, tuple[Any, ...]]:
+    """PyTorch keeps `requires_grad` only for a sparse tensor that is a parameter."""
+    from ..sparse._storing import parts_of
+
+    attributes = {
+        name: value
+        for name, value in vars(tensor).items()
+        if name not in ("_is_param", "_is_buffer", "persistent")
+    }
+    if isinstance(tensor, Parameter):
+        arguments = (tensor.detach(), tensor.requires_grad, OrderedDict(), attributes)
+        return _Name("torch._utils._rebuild_parameter_with_state"), arguments
+    rebuild, fields = _Name("torch._utils._rebuild_sparse_tensor"), (tensor.layout, parts_of(tensor))
+    return (
+        (_Name("torch._tensor._rebuild_from_type_v2"), (rebuild, Var, fields, attributes))
+        if attributes
+        else (rebuild, fields)
+    )
+
+
 class _Pickler(pickle._Pickler):
     """Python's own, since the compiled one would import each name that it writes to check it."""
 
@@ -82,6 +102,10 @@ class _Pickler(pickle._Pickler):
             vars(self)["write"](pickle.GLOBAL + "{0}\n{2}\n".format(*name.rpartition(".")).encode())
 
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, layout):
+            return _Name("torch.serialization._get_layout"), (f"torch.{obj.name}",)
+        if isinstance(obj, Var) and not obj._is_dense:
+            return _reduce_sparse(obj)
         if isinstance(obj, Var) and not is_lazy(obj):
             return self._reduce_tensor(obj)
         if isinstance(obj, ValuesIndices):

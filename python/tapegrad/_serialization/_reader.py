@@ -15,7 +15,7 @@ from ._files import Source, new_bytes
 from ._layout import reach, strided
 from ._placing import Place
 from ._safetensors import Entry, read_header
-from ._values import KINDS, dtype_of_text, with_attributes
+from ._values import KINDS, dtype_of_text, sparse_tensor, with_attributes
 from ._writer import CHECKSUMS_KEY, STRUCTURE_KEY, VERSION, VERSION_KEY, checksum_seed
 
 
@@ -56,6 +56,10 @@ class _Builder:
             value: Any = self._generator(kind, *parts)
         elif kind in ("var", "parameter"):
             value = self._variable(kind, *map(self.value, parts))
+        elif kind == "sparse tensor":
+            name, requires_grad, attributes, *fields = map(self.value, parts)
+            value = sparse_tensor(name, fields).requires_grad_(typed(requires_grad, bool, "requires_grad"))
+            with_attributes(value, typed(attributes, dict, "a state").items())
         elif depths and not (kind in KINDS and KINDS[kind].nests):
             raise corrupt(f"a {kind!r} holds other values")
         elif kind in ("tensor", "array", "long bytes", "long bytearray"):

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._C import Generator
-from .._types import DTYPES, Size, device, dtype
-from ._checks import MAX_KEY_PARTS, checked_keys, corrupt, integers, is_small_key, paired, typed
+from .._C import Generator, Var
+from .._types import DTYPES, Size, device, dtype, layout
+from ._checks import MAX_KEY_PARTS, LoadError, checked_keys, corrupt, integers, is_small_key, paired, typed
 from ._dtypes import described, from_description, without_objects
 
 # The classes that may be values themselves, as a defaultdict's factory is.
@@ -175,3 +175,17 @@ def kind_name(kind: type) -> str | None:
     if issubclass(kind, tuple) and hasattr(kind, "_asdict"):
         return "namedtuple"
     return next((name for name, entry in KINDS.items() if issubclass(kind, entry.type)), None)
+
+
+def sparse_tensor(name: Any, parts: Any) -> Var:
+    """From the name of a layout, and the indices, the values and the size, which are checked."""
+    from ..sparse._storing import from_parts
+
+    if name not in ("sparse_coo", "sparse_csr", "sparse_csc"):
+        raise LoadError(
+            f"it holds a tensor of the layout {name!r:.40}; only sparse_coo, sparse_csr and sparse_csc are read"
+        )
+    try:
+        return from_parts(layout[name], parts)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise corrupt(f"a sparse tensor is not valid: {error}") from None

@@ -22,7 +22,7 @@ from ._files import write_all
 from ._layout import blocks_of
 from ._values import KINDS, alternating, dtype_text, kind_name
 
-# Format 2 adds devices. A value that is all on the CPU is still written in format 1, which older releases read.
+# Format 2 adds devices and sparse tensors. Any other value is still written in format 1, which older releases read.
 VERSION = 2
 VERSION_KEY, STRUCTURE_KEY, CHECKSUMS_KEY = "tapegrad.version", "tapegrad.structure", "tapegrad.checksums"
 _MAX_INLINE_BYTES = 1024
@@ -124,6 +124,11 @@ class _Flattener:
         return [number]
 
     def _add(self, value: Any) -> int:
+        if isinstance(value, Var) and not value._is_dense:
+            from ..sparse._storing import parts_of
+
+            fields = [value.layout.name, value.requires_grad, vars(value), *parts_of(value)]
+            return self._add_row("sparse tensor", fields)
         if isinstance(value, Var):
             if type(value) is Var and not value.requires_grad and not vars(value):
                 return self._add_tensor(value)
@@ -224,7 +229,9 @@ class Contents:
                     devices[name] = flattener.devices[index]
         structure = {"rows": flattener.rows, "root": root, "orders": orders}
         self._version = 1
-        if devices or any(row[0] in ("meta tensor", "cuda generator") for row in flattener.rows):
+        if devices or any(
+            row[0] in ("meta tensor", "cuda generator", "sparse tensor") for row in flattener.rows
+        ):
             self._version, structure["devices"] = VERSION, devices
         self._structure = json.dumps(structure, separators=(",", ":"))
         self._arrays = _safetensors.in_file_order(arrays)

@@ -13,7 +13,7 @@ import numpy as np
 from .. import _C, _dlpack, _drawing, _overriding, _recording, _types, autograd
 from .._C import Generator, Tape, Var
 from .._constructors import TYPE_NAMES, TypedConstructor
-from . import copying, printing, sharing, storage
+from . import copying, printing, sharing, sparse, storage
 
 _Class = TypeVar("_Class", bound=type)
 _TYPE_PACKAGES = {
@@ -46,10 +46,6 @@ def _extending(target: type) -> Callable[[_Class], _Class]:
     return extend
 
 
-def _fixed(value: object, doc: str) -> property:
-    return property(lambda _: value, doc=doc)
-
-
 def _part(view: Callable[[Var], Var], doc: str) -> property:
     return property(view, lambda self, value: view(self).__setitem__(..., value), doc=doc)
 
@@ -75,9 +71,11 @@ def _without_dispatch(kind: Any) -> Any:
     return kind
 
 
+_extending(Var)(sparse.Members)
+
+
 @_extending(Var)
 class _VarMethods:
-    is_sparse = _fixed(False, "Always false.")
     grad_fn = property(_C._node_of, doc="The recorded op that made it, or None.")
     real = _part(_C.real, "A view of the real part.")
     imag = _part(_C.imag, "A view of the imaginary part.")

@@ -129,6 +129,8 @@ def _receive_segment(handle: Any) -> _Segment | Exception:
 def _send_tensor(tensor: Var) -> Any:
     from multiprocessing.context import get_spawning_popen
 
+    if not tensor._is_dense:
+        return tensor.__reduce__()
     spare = None
     if _segments.shares_on_sending and tensor.is_cpu and not is_shared(tensor):
         # The sender of a message may exit before it is read. Nobody else has the memory then, so a copy will do.

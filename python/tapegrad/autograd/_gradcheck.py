@@ -9,6 +9,7 @@ import numpy as np
 from .. import _C
 from .._C import Var
 from .._formulas import reals
+from .._tensor.sparse import is_dense
 from .._types import DTYPES
 from . import forward_ad
 from ._reverse import grad
@@ -29,10 +30,31 @@ def _units(like: Var) -> list[Var]:
 
 def _outputs(func: Callable[..., Any], inputs: Sequence[Any]) -> list[Var]:
     return [
-        y
+        y.to_dense()
         for y in as_results(func(*inputs))
         if isinstance(y, Var) and (y.is_floating_point() or y.is_complex())
     ]
+
+
+def _by_values(
+    func: Callable[..., Any], inputs: tuple[Any, ...]
+) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """The function and its inputs, with the stored values in place of each sparse input that requires a gradient."""
+    patterns = {
+        i: x for i, x in enumerate(inputs) if isinstance(x, Var) and not is_dense(x) and x.requires_grad
+    }
+    if not patterns:
+        return func, inputs
+    from ..sparse._tensor import with_entries
+
+    def of_values(*given: Any) -> Any:
+        return func(
+            *(with_entries(patterns[i], x.view(x.shape)) if i in patterns else x for i, x in enumerate(given))
+        )  # type: ignore[arg-type]
+
+    return of_values, tuple(
+        x._entries.detach().requires_grad_() if i in patterns else x for i, x in enumerate(inputs)
+    )
 
 
 def _entry(x: Var, flat: int) -> str:
@@ -103,7 +125,7 @@ class _Check:
         found = _C.zeros_like(self.expected[position][number])
         for row, unit in enumerate(_units(y) if y.requires_grad else ()):
             found[row] = reals(
-                grad(y, self.inputs[position], unit, True, materialize_grads=True)[0]
+                grad(y, self.inputs[position], unit, True, materialize_grads=True)[0].to_dense()
             ).flatten()
         return found
 
@@ -153,7 +175,7 @@ def gradcheck(
     """
     if not (check_backward_ad or check_forward_ad):
         raise ValueError("gradcheck: both modes are switched off, so nothing would be checked")
-    check = _Check(func, as_results(inputs), eps, atol, rtol)
+    check = _Check(*_by_values(func, as_results(inputs)), eps, atol, rtol)
     try:
         if check_backward_ad:
             check.reverse(nondet_tol, check_batched_grad)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _C, func
 from .._C import Var
+from .._tensor.sparse import is_dense
 
 if TYPE_CHECKING:
     from .function import Function, FunctionCtx
@@ -76,6 +77,24 @@ def _save_attributes(ctx: FunctionCtx, cut: Sequence[Var]) -> tuple[dict[str, An
     return {name: _replaced(vars(ctx).pop(name), take) for name in names}, tensors
 
 
+def _check_constants(name: str, ctx: FunctionCtx, args: Sequence[Any], results: Sequence[Any]) -> None:
+    """Refuses a sparse argument or result that would need a derivative."""
+    tracked = [
+        x
+        for x, needs in zip(args, ctx.needs_input_grad, strict=True)
+        if needs or (isinstance(x, Var) and _C._is_transformed(x))
+    ]
+    made = [
+        y
+        for y in results
+        if tracked and isinstance(y, Var) and _is_inexact(y) and not is_among(y, ctx._constants)
+    ]
+    if not all(map(is_dense, (*tracked, *made))):
+        raise NotImplementedError(
+            f"{name}: a Function cannot differentiate a sparse argument or result; pass its values() instead"
+        )
+
+
 class Rules:
     """One call of a Function, as the engine sees it.
 
@@ -94,15 +113,23 @@ class Rules:
     ) -> None:
         self.function, self.ctx, self.has_tangents = function, ctx, False
         self.lock = threading.RLock()
-        self.tensor_positions = [i for i, arg in enumerate(args) if isinstance(arg, Var)]
-        self.plain_args = [None if isinstance(arg, Var) else arg for arg in args]
+        self.tensor_positions = [i for i, arg in enumerate(args) if is_dense(arg)]
+        self.plain_args = [None if is_dense(arg) else arg for arg in args]
         inputs = [args[i] for i in self.tensor_positions]
         for_forward = ctx._for_backward if ctx._for_forward is None else ctx._for_forward
-        saved = {id(x): x for x in (*ctx._for_backward, *for_forward) if x is not None}
+        saved = {id(x): x for x in (*ctx._for_backward, *for_forward) if is_dense(x)}
+        # Sparse tensors are constants, which the node does not hold. Their places have 2 in place of a bool.
+        self.sparse = [
+            x
+            for x in (*args, *results, *ctx._for_backward, *for_forward)
+            if isinstance(x, Var) and not is_dense(x)
+        ]
+        if self.sparse:
+            _check_constants(function.__name__, ctx, args, results)
         kept = [x for x in saved.values() if not is_among(x, inputs) and not is_among(x, results)]
         made = [*results, *kept]
         order = sorted(
-            (i for i, x in enumerate(made) if isinstance(x, Var)),
+            (i for i, x in enumerate(made) if is_dense(x)),
             key=lambda i: is_among(made[i], ctx._constants),
         )
         self.outputs = [made[i] for i in order]
@@ -115,7 +142,9 @@ class Rules:
         ]
         self.specs = [(x.shape, x.dtype, x.device) for x in self.outputs]
 
-        def place(x: Var | None) -> tuple[bool, int] | None:
+        def place(x: Var | None) -> tuple[int, int] | None:
+            if x is not None and not is_dense(x):
+                return 2, [id(y) for y in self.sparse].index(id(x))
             is_output = is_among(x, ctx._dirty) or not is_among(x, inputs)
             return (
                 None
@@ -126,12 +155,12 @@ class Rules:
         self.backward_places = [place(x) for x in ctx._for_backward]
         self.forward_places = [place(x) for x in for_forward]
         self.attributes: dict[str, Any] = {}
-        self.attribute_places: list[tuple[bool, int] | None] = []
+        self.attribute_places: list[tuple[int, int] | None] = []
         if len(vars(ctx)) > len(_OWN):
             new = [
                 x
                 for x in results
-                if isinstance(x, Var) and not is_among(x, inputs) and not is_among(x, ctx._constants)
+                if is_dense(x) and not is_among(x, inputs) and not is_among(x, ctx._constants)
             ]
             self.attributes, held = _save_attributes(
                 ctx, [x for x in (*new, *(inputs if are_args_cut else ())) if _is_inexact(x)]
@@ -142,7 +171,7 @@ class Rules:
         self.flagged = {
             where: x if is_among(x, kept) or (not where[0] and (x.is_leaf or has_graph)) else None
             for x, where in zip(ctx._for_backward, self.backward_places, strict=True)
-            if x is not None and where is not None and x.requires_grad
+            if is_dense(x) and where is not None and x.requires_grad
         }
         ctx._for_backward, ctx._for_forward, ctx._constants, ctx._dirty = (), None, (), ()
 
@@ -166,7 +195,7 @@ class Rules:
         placed = dict(zip(self.tensor_positions, tensors, strict=False))
         return [placed.get(i, other) for i, other in enumerate(others)]
 
-    def _with_flag(self, place: tuple[bool, int], value: Var) -> Var:
+    def _with_flag(self, place: tuple[int, int], value: Var) -> Var:
         """A saved tensor says that it requires a gradient even when the pass is not recorded, and a leaf or a
         part of a graph from `forward` is itself. A rule that runs a backward pass of its own goes by that."""
         if place not in self.flagged or value.requires_grad or _C._is_transformed(value):
@@ -184,14 +213,15 @@ class Rules:
         self,
         rule: str,
         given: list[Any],
-        places: list[tuple[bool, int] | None],
-        saved: tuple[Any, Any],
+        places: list[tuple[int, int] | None],
+        saved: tuple[Any, ...],
         **lent: Any,
     ) -> tuple[Any, ...]:
         """Runs a method. For that time ctx has the saved tensors, and the attributes in `lent`."""
         if not self.function._has(rule):
             other = " or composite, which forward mode needs" if rule == "jvp" else ""
             raise NotImplementedError(f"{self.function.__name__} has no {rule} method{other}")
+        saved = (*saved, self.sparse)
         held = [place and saved[place[0]][place[1]] for place in self.attribute_places]
         lent["saved_tensors"] = tuple(
             place and self._with_flag(place, saved[place[0]][place[1]]) for place in places
@@ -209,7 +239,8 @@ class Rules:
                 for name in lent:
                     attributes.pop(name, None)
                 attributes.update(before)
-        return only_tensors(f"{self.function.__name__}.{rule}", answers)
+        answers = only_tensors(f"{self.function.__name__}.{rule}", answers)
+        return tuple(x if x is None or is_dense(x) else x.to_dense() for x in answers)
 
     def _pull_back_composite(
         self, seeds: list[Any], inputs: Sequence[Var], needs: list[bool]

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _C, _recording
 from .._C import Var
+from .._tensor.sparse import is_dense
 from ._rules import Rules, as_results, is_among, only_tensors
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
@@ -146,7 +147,7 @@ class Function:
         for i, result in enumerate(results):
             if is_among(result, dirty):
                 attached[i] = args[[id(x) for x in seen].index(id(result))].copy_(attached[i])
-            elif type(result) is not Var and isinstance(result, Var) and _C._overriders((result,)):
+            elif type(result) is not Var and is_dense(result) and _C._overriders((result,)):
                 attached[i] = _C._with_class(attached[i], type(result))
         return tuple(attached) if isinstance(output, tuple) else attached[0]
 

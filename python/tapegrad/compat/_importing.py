@@ -15,9 +15,8 @@ from . import _metadata, _methods, _names, _ranks
 
 _DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
 _WELL_KNOWN_METHODS = (
-    "chalf cholesky coalesce col_indices crow_indices dense_dim dequantize geqrf indices int_repr "
-    "is_coalesced lu lu_solve orgqr ormqr output_nr qr refine_names resize resize_as sparse_dim sparse_mask "
-    "storage_type to_mkldnn to_sparse_csc to_sparse_csr triangular_solve values"
+    "chalf cholesky dequantize geqrf int_repr lu lu_solve orgqr ormqr output_nr qr refine_names resize resize_as "
+    "storage_type to_mkldnn triangular_solve"
 )
 _CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
 

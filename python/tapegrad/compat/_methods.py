@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import tapegrad as tg
 
-from . import _absent, _idle, _sparse
+from . import _absent, _idle
 
 
 def _wrap_array(
@@ -19,13 +19,6 @@ def _wrap_array(
         return tg.from_numpy(array)
     except TypeError:  # no tensor has this dtype
         return array
-
-
-def _to_sparse(self: tg.Var) -> tg.Var:
-    """A dense copy. It takes no gradient, since a sparse tensor's has only the entries that it stores."""
-    if self.requires_grad:
-        raise NotImplementedError("to_sparse: there are no sparse gradients; keep this tensor dense")
-    return _sparse.StandIn(self.clone())
 
 
 def _member(self: tg.nn.Module, name: str) -> Any:
@@ -74,9 +67,6 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "__array_wrap__": _wrap_array,
         # Hogwild scripts hand gradients over by this name. As a plain attribute, it would take them in silence.
         "_grad": vars(tg.Var)["grad"],
-        "to_dense": lambda self: self,
-        "to_sparse": _to_sparse,
-        "layout": tg.strided,
         "_is_all_true": tg.Var.all,
         "_is_any_true": tg.Var.any,
         **_idle.members("Tensor"),
@@ -97,7 +87,6 @@ def add(fallbacks: dict[str, Any]) -> None:
     """Adds the members above, and then `fallbacks` to tensors, wherever the name is free."""
     for kind, name in _NAMING_THE_PACKAGE:
         setattr(kind, name, _saying_torch(getattr(kind, name)))
-    _sparse.guard_parameters()
     tg.Var.keeps_array_dtype = False
     tg.Var.__name__ = "Tensor"  # pickles go by __qualname__, which stays
     for kind, members in [*_MEMBERS.items(), (tg.Var, fallbacks)]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _C, _tree
 from .._C import Var
+from .._tensor.sparse import is_dense
 
 Argnums = int | tuple[int, ...]
 
@@ -15,6 +16,8 @@ def tensor_leaves(op: str, role: str, tree: Any) -> list[Var]:
     for leaf in leaves:
         if not isinstance(leaf, Var):
             raise RuntimeError(f"{op}: {role} must hold tensors alone, not {type(leaf).__name__}")
+        if not is_dense(leaf):
+            raise NotImplementedError(f"{op}: {role} cannot hold a sparse tensor; use its values()")
     return leaves
 
 
@@ -45,7 +48,8 @@ def fix_others(
 
 
 def _unwrapped(level: _C._GradLevel | _C._JvpLevel, tree: Any) -> Any:
-    return _tree.mapped(lambda leaf: level.unwrap(leaf) if isinstance(leaf, Var) else leaf, tree)
+    """A sparse tensor is left as it is, and its values come out of the level when they are next used."""
+    return _tree.mapped(lambda leaf: level.unwrap(leaf) if is_dense(leaf) else leaf, tree)
 
 
 def record(

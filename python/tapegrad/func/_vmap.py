@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _C, _tree
 from .._C import Var
+from .._tensor.sparse import is_dense
 
 
 def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
@@ -17,6 +18,8 @@ def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
             raise ValueError(
                 f"vmap: cannot map over {type(leaf).__name__}; give that argument an in_dim of None"
             )
+        if not is_dense(leaf):
+            raise NotImplementedError("vmap: cannot map over a sparse tensor; map over its values()")
         if not isinstance(dim, int) or not -leaf.ndim <= dim < leaf.ndim:
             raise ValueError(f"vmap: in_dim {dim!r} is not a dimension of shape {tuple(leaf.shape)}")
         sizes.add(leaf.size(dim))
@@ -26,6 +29,8 @@ def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
 
 
 def _unbatched(level: _C._VmapLevel, leaf: Any, dim: int | None) -> Any:
+    if isinstance(leaf, Var) and not is_dense(leaf):
+        raise NotImplementedError("vmap: the function cannot return a sparse tensor; return its values()")
     if leaf is None or (dim is None and not (isinstance(leaf, Var) and level.owns(leaf))):
         return leaf
     if dim is None:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from .. import _C, _recording, _types
 from .._C import Var
 from .._formulas import reals
+from .._tensor.sparse import is_dense
 from .optimizer import Optimizer, _state_dtype
 
 Group = dict[str, Any]
@@ -21,6 +22,7 @@ def options(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def filled_like(parameter: Var, value: float) -> Var:
     """State for a parameter. A complex number counts as two reals, and both get the value."""
+    parameter = parameter if is_dense(parameter) else parameter._values()
     number = complex(value, value) if parameter.is_complex() else value
     return _C.full_like(parameter, number, dtype=_state_dtype(parameter))
 
@@ -74,6 +76,9 @@ class FirstOrder(Optimizer):
             raise ValueError(f"{type(self).__name__}: {name} must be {what}, not {group[name]!r}")
 
     def _loaded_state(self, saved: dict[str, Any], parameter: Var) -> dict[str, Any]:
+        # PyTorch's SGD keeps a sparse momentum for a sparse gradient.
+        if is_dense(parameter):
+            saved = {name: x.to_dense() if isinstance(x, Var) else x for name, x in saved.items()}
         if type(self).__module__.startswith(f"{__package__}."):  # a subclass may keep any state
             plainest = self.defaults | {"amsgrad": False, "centered": False, "momentum": 0}
             if saved and (missing := [name for name in self._state_names(plainest) if name not in saved]):
@@ -97,7 +102,11 @@ class FirstOrder(Optimizer):
                 loss = closure()
         for position, group in enumerate(self.param_groups):
             if parameters := [parameter for parameter in group["params"] if parameter.has_grad]:
-                self._update(group, parameters, self._settings(position))
+                settings = self._settings(position)
+                if _C._has_sparse_member(parameters):
+                    parameters = [p for p in parameters if not self._try_sparse_update(group, p, settings)]
+                if parameters:
+                    self._update(group, parameters, settings)
         return loss
 
     def _settings(self, position: int) -> Var:
@@ -153,6 +162,52 @@ class FirstOrder(Optimizer):
                 self._fill_state(group, parameters)
                 tensors = [self.state[parameter][name] for parameter in parameters for name in names]
         kernel(parameters, tensors, settings, *map(group.__getitem__, self._FLAGS))
+
+    def _moves_only_listed_entries(self, group: Group) -> bool:
+        """Whether a step leaves the parameter and its state alone wherever a sparse gradient lists nothing."""
+        return False
+
+    def _try_sparse_update(self, group: Group, parameter: Var, settings: Var) -> bool:
+        """If the parameter or its gradient is sparse, steps a dense tensor that stands in for it."""
+        gradient = parameter.grad
+        assert gradient is not None
+        if is_dense(gradient):
+            return False
+        if group.get("differentiable"):
+            raise NotImplementedError(f"{type(self).__name__}: a differentiable step needs dense gradients")
+        with _C.NoGrad():
+            if not is_dense(parameter):
+                entries = parameter._values()
+                entries.grad = gradient._values()
+                self._update_stand_in(group, entries, self.state[parameter], settings)
+            elif self._moves_only_listed_entries(group):
+                self._update_listed(group, parameter, gradient, settings)
+            else:
+                whole = parameter.detach()
+                whole.grad = gradient.to_dense()
+                self._update_stand_in(group, whole, self.state[parameter], settings)
+        return True
+
+    def _update_listed(self, group: Group, parameter: Var, gradient: Var, settings: Var) -> None:
+        """Steps copies of the entries that the gradient lists, and of their state, and writes those back."""
+        self._fill_state(group, [parameter])
+        self._check_state(self._state_names(group), [parameter])
+        gradient, state = gradient.coalesce(), self.state[parameter]
+        places = gradient._indices().unbind()
+        listed = {name: state[name][places] for name in self._state_names(group) if name not in self._SCALARS}
+        entries = parameter[places]
+        entries.grad = gradient._values()
+        self._update_stand_in(group, entries, state | listed, settings)
+        parameter[places] = entries
+        for name, part in listed.items():
+            state[name][places] = part
+
+    def _update_stand_in(self, group: Group, stand_in: Var, state: State, settings: Var) -> None:
+        self.state[stand_in] = state
+        try:
+            self._update(group, [stand_in], settings)
+        finally:
+            del self.state[stand_in]
 
     def _update_by_formula(self, group: Group, parameters: list[Var], settings: Var) -> None:
         self._fill_state(group, parameters)

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Var
-from ._first_order import FirstOrder, Group, State, decayed, filled_like, options, root
+from ._first_order import FirstOrder, Group, State, decayed, filled_like, may_be_nonzero, options, root
 from .optimizer import ParamsT
 
 __all__ = ["Adagrad"]
@@ -45,6 +45,9 @@ class Adagrad(FirstOrder):
         if name == "sum":
             return filled_like(parameter, group["initial_accumulator_value"])
         return super()._initial(name, parameter, group)
+
+    def _moves_only_listed_entries(self, group: Group) -> bool:
+        return not may_be_nonzero(group["weight_decay"])
 
     def _formula(self, group: Group, settings: Sequence[Var], p: Var, g: Var, state: State) -> Var:
         lr, weight_decay, eps, lr_decay = settings

@@ -41,7 +41,7 @@ class _Objective:
         if loss is None:
             raise TypeError("LBFGS: the closure returned None; it must return the loss")
         self.evaluations += 1
-        gradients = (_C.zeros_like(p) if p.grad is None else p.grad for p in self.parameters)
+        gradients = (_C.zeros_like(p) if p.grad is None else p.grad.to_dense() for p in self.parameters)
         return loss, _C.cat([reals(gradient).reshape(-1) for gradient in gradients])
 
     def search(self, start: Trial, direction: Var, t: float, most_retries: int) -> Trial:

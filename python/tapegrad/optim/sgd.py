@@ -62,6 +62,19 @@ class SGD(FirstOrder):
             self._fill_state(group, new)
             super()._update(group, new, _C.cat([settings[:3], settings.new_zeros(1)]))
 
+    def _moves_only_listed_entries(self, group: Group) -> bool:
+        return not may_be_nonzero(group["momentum"]) and not may_be_nonzero(group["weight_decay"])
+
+    def _update_listed(self, group: Group, parameter: Var, gradient: Var, settings: Var) -> None:
+        if (
+            gradient.dtype is not parameter.dtype
+        ):  # a 16-bit parameter is rounded once, after its terms are summed
+            super()._update_listed(group, parameter, gradient, settings)
+            return
+        # The step is linear, so entries at one place need not be added up first.
+        rate = float(group["lr"])
+        parameter.add_(gradient, alpha=rate if group["maximize"] else -rate)
+
     def _formula(self, group: Group, settings: Sequence[Var], p: Var, g: Var, state: State) -> Var:
         lr, weight_decay, momentum, dampening = settings
         p, g = decayed(group, lr, weight_decay, p, g)

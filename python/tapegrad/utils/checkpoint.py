@@ -8,6 +8,7 @@ from typing import Any
 from .. import _C, _assignments, _overriding, _tree
 from .._autocast import current_modes, in_modes
 from .._C import Var
+from .._tensor.sparse import is_dense
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
 
@@ -54,10 +55,10 @@ def checkpoint(
     """
     if determinism_check not in ("default", "none"):
         raise ValueError(f"checkpoint: determinism_check is 'default' or 'none', not {determinism_check!r}")
-    tensors = {leaf.id: leaf for leaf in _tree.leaves((args, kwargs)) if isinstance(leaf, Var)}
+    tensors = {leaf.id: leaf for leaf in _tree.leaves((args, kwargs)) if is_dense(leaf)}
     # The second run gets its tensors from the graph, so that an outer checkpoint can drop them too.
     places = {key: _Argument(position, tensor) for position, (key, tensor) in enumerate(tensors.items())}
-    outline = _tree.mapped(lambda leaf: places[leaf.id] if isinstance(leaf, Var) else leaf, (args, kwargs))
+    outline = _tree.mapped(lambda leaf: places[leaf.id] if is_dense(leaf) else leaf, (args, kwargs))
     autocast_modes, overriding = current_modes(), _overriding.current_state()
     first_scope, second_scope = (nullcontext(), nullcontext()) if context_fn is None else context_fn()
 

@@ -131,27 +131,16 @@ def test_a_child_fills_in_a_tensor_from_a_queue(passes):
     assert passes(script) == "[[0.0, 0.0], [3.0, 3.0]]"
 
 
-def test_a_sparse_stand_in_cannot_train(passes):
+def test_the_older_spellings_of_sparse_tensors(passes):
     script = """
         import torch
 
         values = torch.ones(2, requires_grad=True)
-        torch.sparse.mm(torch.sparse_coo_tensor([[0, 1], [1, 0]], values), torch.eye(2)).sum().backward()
-        edges = torch.eye(2).to_sparse()
-        torch.nn.Parameter(edges, requires_grad=False), torch.nn.Parameter(edges.to_dense())
-        for train in (
-            lambda: torch.nn.Parameter((edges / 2).t().double()),
-            edges.requires_grad_,
-            lambda: setattr(edges, "requires_grad", True),
-            lambda: torch.sparse_coo_tensor([[0]], [1.0], requires_grad=True),
-        ):
-            try:
-                train()
-            except NotImplementedError as error:
-                print("sparse" in str(error), end=" ")
-        print(values.grad.tolist())
+        edges = torch.sparse.FloatTensor(torch.LongTensor([[0, 1], [1, 0]]), values, torch.Size([2, 2]))
+        torch.spmm(edges, torch.eye(2)).sum().backward()
+        print(edges.type(), edges.layout, isinstance(edges, torch.sparse.FloatTensor), values.grad.tolist())
     """
-    assert passes(script) == "True True True True [1.0, 1.0]"
+    assert passes(script) == "torch.sparse.FloatTensor torch.sparse_coo True [1.0, 1.0]"
 
 
 def test_a_failing_child_ends_the_others(passes):

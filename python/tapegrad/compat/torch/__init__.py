@@ -36,8 +36,6 @@ from tapegrad.nn.functional import (
 from . import _checks
 from .jit import ScriptModule
 from .serialization import load, save
-from .sparse import mm as spmm
-from .sparse import sparse_coo_tensor
 from .storage import OLDER_CLASSES as _STORAGES
 from .torch_version import __version__
 
@@ -59,6 +57,7 @@ __all__ = [
     "conv_transpose1d",
     "conv_transpose2d",
     "conv_transpose3d",
+    "dsmm",
     "get_autocast_cpu_dtype",
     "get_autocast_gpu_dtype",
     "get_device_module",
@@ -78,7 +77,6 @@ __all__ = [
     "save",
     "set_anomaly_enabled",
     "set_default_tensor_type",
-    "sparse_coo_tensor",
     "spmm",
     "threshold",
     "typename",
@@ -102,6 +100,7 @@ Event, Stream, Storage = tg.cuda.Event, tg.cuda.Stream, tg.TypedStorage
 legacy_contiguous_format = tg.contiguous_format
 is_autocast_cpu_enabled = functools.partial(tg.is_autocast_enabled, "cpu")
 get_autocast_cpu_dtype = functools.partial(tg.get_autocast_dtype, "cpu")
+spmm = dsmm = tg.mm
 get_autocast_gpu_dtype = functools.partial(tg.get_autocast_dtype, "cuda")
 
 

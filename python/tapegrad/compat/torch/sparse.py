@@ -1,33 +1,38 @@
-"""The few sparse functions that scripts on graphs use. Their results are dense, with the same values."""
+"""The typed constructors of sparse tensors, which older scripts on graphs use."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import tapegrad as tg
-from tapegrad.compat._sparse import StandIn
 
-__all__ = ["addmm", "mm"]
+_DTYPES = {
+    "BFloat16Tensor": tg.bfloat16,
+    "ByteTensor": tg.uint8,
+    "CharTensor": tg.int8,
+    "DoubleTensor": tg.float64,
+    "FloatTensor": tg.float32,
+    "HalfTensor": tg.float16,
+    "IntTensor": tg.int32,
+    "LongTensor": tg.int64,
+    "ShortTensor": tg.int16,
+}
 
-addmm = tg.addmm
-mm = tg.mm
+__all__ = ["Tensor"]
+__all__ += list(_DTYPES)
+
+Tensor = tg.Var
 
 
-def sparse_coo_tensor(
-    indices: Any,
-    values: Any,
-    size: Sequence[int] | None = None,
-    *,
-    dtype: tg.dtype | None = None,
-    device: str | tg.device | None = None,
-    requires_grad: bool = False,
-) -> tg.Var:
-    """A dense tensor with `values` at the columns of `indices`. Those at one place add up."""
-    places, entries = tg.as_tensor(indices, tg.int64), tg.as_tensor(values, dtype, device)
-    if places.ndim != 2 or entries.shape[:1] != places.shape[1:] or (places < 0).any():
-        raise RuntimeError(
-            "sparse_coo_tensor: needs a column of indices, none negative, for each value, "
-            f"not shapes {tuple(places.shape)} and {tuple(entries.shape)}"
-        )
-    shape = (*(places.amax(1) + 1).tolist(), *entries.shape[1:]) if size is None else size
-    dense = StandIn(entries.new_zeros(shape).index_put(places.unbind(), entries, accumulate=True))
-    return dense.requires_grad_() if requires_grad else dense
+class _Typed(type):
+    dtype: tg.dtype
+
+    def __call__(cls, *args: Any, device: Any = None) -> tg.Var:
+        """Takes indices, values and perhaps a size; or sizes alone."""
+        if all(isinstance(size, int) for size in args):
+            args = (args or (0,),)
+        return tg.sparse_coo_tensor(*args, dtype=cls.dtype, device=device)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, tg.Var) and instance.is_sparse and instance.dtype is cls.dtype
+
+
+globals().update({name: _Typed(name, (), {"dtype": dtype}) for name, dtype in _DTYPES.items()})

@@ -60,7 +60,7 @@ class Embedding(_Table):
     """A table of vectors, looked up by integer ids. It starts standard normal.
 
     The row at `padding_idx` starts as zeros and gets no gradient. `max_norm` shortens the rows that are read, in
-    place. The gradient is dense whatever `sparse` says.
+    place. With `sparse`, the weight gets a sparse gradient.
     """
 
     def __init__(
@@ -107,7 +107,13 @@ class Embedding(_Table):
 
     def forward(self, input: Var) -> Var:
         return functional.embedding(
-            input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq
+            input,
+            self.weight,
+            self.padding_idx,
+            self.max_norm,
+            self.norm_type,
+            self.scale_grad_by_freq,
+            self.sparse,
         )
 
     def extra_repr(self) -> str:

@@ -67,6 +67,8 @@ def average_gradients(team: ProcessGroup, parameters: Sequence[Var], limit: int)
             if parameter.grad is None:
                 wide = _C.promote_types(parameter.dtype, DTYPES["float32"])
                 parameter.grad = parameter.new_zeros(parameter.shape, dtype=wide)
+            if parameter.grad.is_sparse:  # as an assigned one may be
+                parameter.grad = parameter.grad.to_dense()
             gradients.append(parameter.grad)
     for bucket in _buckets(gradients, limit):
         is_in_place = len(bucket) == 1 and bucket[0].is_cpu and bucket[0].is_contiguous()

@@ -1,0 +1,113 @@
+// The inner loops of products with a sparse matrix.
+#include "cpu/simd/layers.h"
+#include "cpu/simd/vec.h"
+
+namespace tg::simd::TG_ISA {
+namespace {
+
+// Entries name rows in no order that the hardware could guess, so each is fetched this many entries early.
+constexpr int64_t kEntriesAhead = 12;
+constexpr int kLineBytes = 64;
+
+template <class T>
+TG_INLINE void prefetch_row(const T* row, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLineBytes / sizeof(T)) __builtin_prefetch(row + i);
+}
+
+// Columns [first, first + Vectors lanes), of which the last vector has `tail` lanes. The sums stay in
+// registers for as long as the entries stay in one row.
+template <class T, int Vectors, bool HasTail>
+void add_terms_in_columns(const SparseEntries& entries, const T* values, const T* dense, T* out, int64_t first,
+                          int64_t tail) {
+  constexpr int64_t kStep = kLanes<T>;
+  const auto [count, width, rows, columns] = entries;
+  const auto part = [tail](const T* from, int j) TG_LAMBDA_INLINE {
+    return HasTail && j == Vectors - 1 ? load_first(from + j * kStep, tail) : load(from + j * kStep);
+  };
+  for (int64_t e = 0; e < count;) {
+    const int64_t row = rows[e];
+    T* target = out + row * width + first;
+    prefetch_row(out + rows[smaller(e + kEntriesAhead, count - 1)] * width + first, Vectors * kStep);
+    Vec<T> sums[Vectors];
+#pragma GCC unroll 8
+    for (int j = 0; j < Vectors; ++j) sums[j] = part(target, j);
+    do {
+      prefetch_row(dense + columns[smaller(e + kEntriesAhead, count - 1)] * width + first, Vectors * kStep);
+      const T* source = dense + columns[e] * width + first;
+      const Vec<T> value = splat<Vec<T>>(values[e]);
+#pragma GCC unroll 8
+      for (int j = 0; j < Vectors; ++j) sums[j] += value * part(source, j);
+    } while (++e < count && rows[e] == row);
+#pragma GCC unroll 8
+    for (int j = 0; j < Vectors; ++j) {
+      HasTail && j == Vectors - 1 ? store_first(target + j * kStep, sums[j], tail)
+                                  : store(target + j * kStep, sums[j]);
+    }
+  }
+}
+
+template <class T, int Vectors = 8>
+void add_terms_from(const SparseEntries& entries, const T* values, const T* dense, T* out, int64_t first) {
+  constexpr int64_t kSpan = Vectors * kLanes<T>;
+  for (; first + kSpan <= entries.width; first += kSpan)
+    add_terms_in_columns<T, Vectors, false>(entries, values, dense, out, first, 0);
+  if (const int64_t tail = entries.width - first - (kSpan - kLanes<T>); tail > 0) {
+    add_terms_in_columns<T, Vectors, true>(entries, values, dense, out, first, tail);
+  } else if constexpr (Vectors > 1) {
+    add_terms_from<T, Vectors - 1>(entries, values, dense, out, first);
+  }
+}
+
+template <class T>
+void add_sparse_terms(const SparseEntries& entries, const T* values, const T* dense, T* out) {
+  add_terms_from(entries, values, dense, out, 0);
+}
+
+template <class T>
+void sampled_dots(const SparseEntries& entries, const T* left, const T* right, T* out) {
+  const auto [count, width, rows, columns] = entries;
+  const int64_t fetched = smaller(width, 4 * kLineBytes / sizeof(T));
+  for (int64_t e = 0; e < count; ++e) {
+    const int64_t ahead = smaller(e + kEntriesAhead, count - 1);
+    if (rows[ahead] != rows[e]) prefetch_row(left + rows[ahead] * width, fetched);
+    prefetch_row(right + columns[ahead] * width, fetched);
+    const T* a = left + rows[e] * width;
+    const T* b = right + columns[e] * width;
+    Vec<T> sum{};
+    for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE { sum += at.load(a) * at.load(b); });
+    out[e] = fold(sum, [](Vec<T> x, Vec<T> y) TG_LAMBDA_INLINE { return x + y; });
+  }
+}
+
+template <class T>
+void keep_largest_terms(const SparseEntries& entries, const int64_t* numbers, const T* values, const T* dense,
+                        T* largest, int64_t* winners) {
+  const auto [count, width, rows, columns] = entries;
+  for (int64_t e = 0; e < count; ++e) {
+    const T* __restrict source = dense + columns[e] * width;
+    T* __restrict best = largest + rows[e] * width;
+    int64_t* __restrict winner = winners + rows[e] * width;
+    const T value = values[e];
+    const int64_t number = numbers[e];
+    for (int64_t j = 0; j < width; ++j) {
+      const T term = value * source[j];
+      // Without short circuits, so that the compiler makes a vector loop.
+      const bool wins = (winner[j] < 0) | ((best[j] == best[j]) & !(term <= best[j]));
+      best[j] = wins ? term : best[j];
+      winner[j] = wins ? number : winner[j];
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void install_sparse(LayerLoops<T>& loops) {
+  loops.add_sparse_terms = add_sparse_terms<T>;
+  loops.sampled_dots = sampled_dots<T>;
+  loops.keep_largest_terms = keep_largest_terms<T>;
+}
+template void install_sparse(LayerLoops<float>&);
+template void install_sparse(LayerLoops<double>&);
+
+}  // namespace tg::simd::TG_ISA
