@@ -23,8 +23,8 @@ from tapegrad import cli
 # The classes that have no public name, but whose instances public functions return.
 RETURNED = {
     "tapegrad._C": "_Node",
-    "tapegrad._types": "Edge Eigen Histogram HistogramDD LeastSquares MantissaExponent MinMax Operation Qr RemovableHandle SignLogDet Svd "
-    "SvdWithV ValuesIndices",
+    "tapegrad._types": "Edge Eigen Histogram HistogramDD LeastSquares MantissaExponent MinMax Operation Qr "
+    "RemovableHandle SignLogDet Svd SvdWithV ValuesIndices",
     "tapegrad._profiler": "OpTotal",
     "tapegrad._replay._function": "Replayed Statistics",
     "tapegrad._tensor.storage": "Storage",

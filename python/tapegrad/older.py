@@ -7,13 +7,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import _C
+from . import _C, linalg
 from ._C import Var
 from ._overriding import overridable
 from ._types import DTYPES
 
 __all__ = [
     "celu_",
+    "chain_matmul",
     "constant_pad_nd",
     "dropout",
     "elu_",
@@ -116,6 +117,11 @@ def resize_as_(input: Var, the_template: Var) -> Var:
 def dropout(input: Var, p: float, train: bool) -> Var:
     """`nn.functional.dropout`, without defaults."""
     return _C._nn_dropout(input, p, train)
+
+
+def chain_matmul(*matrices: Var) -> Var:
+    """`linalg.multi_dot`, of one or more matrices that are given one by one."""
+    return matrices[0].clone() if len(matrices) == 1 else linalg.multi_dot(matrices)
 
 
 def constant_pad_nd(input: Var, pad: Sequence[int], value: float = 0) -> Var:

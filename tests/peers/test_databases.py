@@ -84,9 +84,12 @@ def rebound(function, library):
     return copy
 
 
+def dense(x):
+    return x if str(getattr(x, "layout", "strided")).endswith("strided") else x.to_dense()
+
+
 def as_numpy(x):
-    x = x.detach()
-    x = x if str(getattr(x, "layout", "strided")).endswith("strided") else x.to_dense()
+    x = dense(x.detach())
     return (x.float() if str(x.dtype).endswith("bfloat16") else x).numpy(force=True).copy()
 
 
@@ -140,10 +143,9 @@ def leaves_of(value):
 def gradients(library, results, inputs):
     """Of a weighted sum, so that results which always add up to the same still count."""
     total = 0
-    for y in results:
-        y = y if str(getattr(y, "layout", "strided")).endswith("strided") else y.to_dense()
-        y = y.real + 2 * y.imag if y.is_complex() else y
-        total = total + (y.flatten() * (library.arange(y.numel()) % 7 + 1)).sum()
+    for y in map(dense, results):
+        reals = y.real + 2 * y.imag if y.is_complex() else y
+        total = total + (reals.flatten() * (library.arange(y.numel()) % 7 + 1)).sum()
     inputs = [x for x in inputs if x.requires_grad]
     found = library.autograd.grad(total, inputs, allow_unused=True) if results else [None] * len(inputs)
     return [x.new_zeros(x.shape) if slope is None else slope for x, slope in zip(inputs, found, strict=True)]

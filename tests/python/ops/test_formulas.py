@@ -53,6 +53,13 @@ def test_what_a_mask_hides_does_not_count():
     assert tg.masked.argmax((tg.arange(3000) == 2999).half()).item() == 2999
 
 
+def test_a_chain_of_products():
+    x = tg.full((2, 2), 2.0)
+    assert tg.older.chain_matmul(x, x, x).tolist() == [[32, 32], [32, 32]] and tg.older.chain_matmul(x).equal(
+        x
+    )
+
+
 def test_products_of_halves_in_float32():
     x = tg.full((1, 1), 300.0).half()
     assert tg.mm(x, x, out_dtype=tg.float32).item() == 90000
