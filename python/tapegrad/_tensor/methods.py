@@ -128,6 +128,9 @@ class _VarMethods:
     def __rdiv__(self: Any, other: Any) -> Any:
         return other / self
 
+    def _is_view(self: Any) -> bool:
+        return self._base is not None
+
     def as_subclass(self: Any, cls: Any) -> Any:
         """A view of this tensor, in the same graph, whose class is `cls`."""
         return _C._as_subclass(self, _without_dispatch(cls))

@@ -145,7 +145,16 @@ def _refusing(name: str, reason: str) -> Callable[..., NoReturn]:
 
 @functools.cache
 def _stand_in(name: str, choices: str, reason: str) -> Any:
-    """A name that several modules have is one object."""
+    """A name that several modules have is one object, which pickle finds in the first of them."""
+    made = _made(name, choices, reason)
+    home = next(row for row, names in ABSENT[reason].items() if name in dict(_ENTRY.findall(names))).split()[
+        0
+    ]
+    made.__module__ = home if home == "torch" else f"torch.{home}"
+    return made
+
+
+def _made(name: str, choices: str, reason: str) -> Any:
     if choices == "()":
         return type(name, (_Description,), {})
     if choices:

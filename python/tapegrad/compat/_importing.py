@@ -50,6 +50,10 @@ class _BoundModule(ModuleType):
                 if _names.value_of(self._sources, name) is not _names.MISSING or name in vars(self)
             ]
         full_name = f"{self.__name__}.{name}"
+        if (
+            full_name == "torch.torch"
+        ):  # PyTorch's files import their own package, and programs come to use that
+            return self
         value = _names.value_of(self._sources, name)
         if value is _names.MISSING:
             if not _names.sources_of(full_name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import typing
 from typing import TYPE_CHECKING
 
 from .._C import Var
@@ -9,6 +10,8 @@ from . import _shapes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+else:
+    Unpack = getattr(typing, "Unpack", list)  # for `get_type_hints`; Python 3.10 has none
 
 
 def bartlett_window(window_length: int, periodic: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:

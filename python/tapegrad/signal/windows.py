@@ -6,6 +6,7 @@ They are symmetric, as filters want them. `sym=False` makes one periodic, for sp
 from __future__ import annotations
 
 import math
+import typing
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from . import _shapes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+else:
+    Unpack = getattr(typing, "Unpack", list)  # for `get_type_hints`; Python 3.10 has none
 
 __all__ = [
     "bartlett",
