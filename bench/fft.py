@@ -1,7 +1,7 @@
 """Times Fourier transforms in tapegrad and in PyTorch.
 
     fft.py                        the usual shapes
-    fft.py --double               the same in float64
+    fft.py --double --threads 1   the same in float64, on one thread
     fft.py 100x360 "2d 8x96x96"   any shapes; "2d" transforms the last two dimensions, and "stft" takes spectrograms
 
 Each cell is our time, and the median over the rounds of PyTorch's time divided by ours: above 1, tapegrad is faster.
@@ -33,7 +33,8 @@ ROUNDS = 5
 
 
 def build(library: ModuleType, spec: str) -> Step:
-    name, dtype, *form, shape = spec.split()
+    name, dtype, threads, *form, shape = spec.split()
+    library.set_num_threads(int(threads) or library.get_num_threads())
     sizes = [int(size) for size in shape.split("x")]
     real, imaginary = map(library.tensor, np.random.default_rng(0).standard_normal((2, *sizes)).astype(dtype))
     x = library.complex(real, imaginary) if name == "fft" else real
@@ -58,13 +59,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("shapes", nargs="*", default=SHAPES)
     parser.add_argument("--double", action="store_true")
+    parser.add_argument("--threads", type=int, default=0)
     options = parser.parse_args()
     print(f"{'':16}" + "".join(f"{name:>20}" for name in TRANSFORMS))
     with Child("tapegrad", "fft") as ours, Child("torch", "fft") as theirs:
         for shape in options.shapes:
             cells = []
             for name in TRANSFORMS:
-                spec = f"{name} {'float64' if options.double else 'float32'} {shape}"
+                spec = f"{name} {'float64' if options.double else 'float32'} {options.threads} {shape}"
                 np.testing.assert_allclose(ours.build(spec), theirs.build(spec), rtol=1e-4, err_msg=spec)
                 times = [
                     [child.turn(TURN_SECONDS)["seconds"] for child in (ours, theirs)] for _ in range(ROUNDS)

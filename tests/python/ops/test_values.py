@@ -155,7 +155,7 @@ NOT_IN_THE_TABLE = [
 def test_every_op_has_a_row():
     programs = " ".join(case.program for case in CASES)
     called = set(re.findall(r"(?:\b(fft|windows|linalg|F|special))?\.(\w+)\(", programs))
-    in_place_forms = {("", name + "_") for _, name in called}
+    in_place_forms = {("", name + "_") for space, name in called if space != "windows"}
     spaces = {"_fft_": "fft", "_linalg_": "linalg", "_nn_": "F", "_special_": "special"}
     lacking = set()
     for attribute, op in (vars(tg._C) | vars(tg.Var)).items():
