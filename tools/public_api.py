@@ -24,7 +24,8 @@ from tapegrad import cli
 RETURNED = {
     "tapegrad._C": "_Node",
     "tapegrad._types": "Edge Eigen Histogram HistogramDD LeastSquares MantissaExponent MinMax Operation Qr "
-    "RemovableHandle SignLogDet Svd SvdWithV ValuesIndices",
+    "RemovableHandle SignLogDet Svd SvdWithV ValuesIndices CholeskyInfo InverseInfo Ldl LdlInfo Lu LuInfo "
+    "Plu Reflectors SolutionInfo TriangularSolution",
     "tapegrad._profiler": "OpTotal",
     "tapegrad._replay._function": "Replayed Statistics",
     "tapegrad._tensor.storage": "Storage",

@@ -12,19 +12,29 @@ from typing_extensions import Self
 from . import _types
 from ._tensor.storage import Storage, TypedStorage, UntypedStorage
 from ._types import (
+    CholeskyInfo,
     Edge,
     Eigen,
     Histogram,
     HistogramDD,
+    InverseInfo,
+    Ldl,
+    LdlInfo,
     LeastSquares,
+    Lu,
+    LuInfo,
     MinMax,
     Operation,
+    Plu,
     Qr,
+    Reflectors,
     RemovableHandle,
     SignLogDet,
     Size,
+    SolutionInfo,
     Svd,
     SvdWithV,
+    TriangularSolution,
     ValuesIndices,
     layout,
 )
@@ -99,6 +109,7 @@ __all__ = [
     "cat",
     "cdist",
     "ceil",
+    "cholesky",
     "cholesky_inverse",
     "cholesky_solve",
     "chunk",
@@ -184,6 +195,7 @@ __all__ = [
     "gather",
     "gcd",
     "ge",
+    "geqrf",
     "ger",
     "get_default_device",
     "get_default_dtype",
@@ -258,6 +270,9 @@ __all__ = [
     "logspace",
     "logsumexp",
     "lt",
+    "lu",
+    "lu_solve",
+    "lu_unpack",
     "masked_fill",
     "masked_scatter",
     "masked_select",
@@ -300,6 +315,8 @@ __all__ = [
     "numel",
     "ones",
     "ones_like",
+    "orgqr",
+    "ormqr",
     "outer",
     "pairwise_distance",
     "pdist",
@@ -317,6 +334,7 @@ __all__ = [
     "prod",
     "promote_types",
     "put",
+    "qr",
     "quantile",
     "rad2deg",
     "rand",
@@ -402,6 +420,7 @@ __all__ = [
     "transpose_copy",
     "trapezoid",
     "trapz",
+    "triangular_solve",
     "tril",
     "tril_indices",
     "triu",
@@ -902,6 +921,8 @@ class Var:
         """Converts to complex64."""
     def char(self, memory_format: Any | None = None) -> Var:
         """Converts to int8."""
+    def cholesky(self, upper: builtins.bool = False) -> Var:
+        """The older form of `linalg.cholesky`."""
     def cholesky_inverse(self, upper: builtins.bool = False) -> Var:
         """The inverse of the matrix that has this Cholesky factor."""
     def cholesky_solve(self, input2: Var, upper: builtins.bool = False) -> Var:
@@ -1151,6 +1172,9 @@ class Var:
         """The in-place form of `ge`."""
     def geometric_(self, p: builtins.float, *, generator: Generator | None = None) -> Var:
         """Fills with counts of trials up to the first success."""
+    def geqrf(self) -> Reflectors:
+        """The QR factorization as LAPACK packs it: R with Householder's vectors below it, and their
+        scales."""
     def ger(self, vec2: Var) -> Var:
         """The outer product of two vectors."""
     def get_device(self) -> builtins.int:
@@ -1396,6 +1420,10 @@ class Var:
         """input < other"""
     def lt_(self, other: Operand) -> Var:
         """The in-place form of `lt`."""
+    def lu(self, pivot: builtins.bool = True, get_infos: builtins.bool = False) -> tuple[Var, ...]:
+        """The older form of `linalg.lu_factor_ex`, which gives the info only with `get_infos`."""
+    def lu_solve(self, LU_data: Var, LU_pivots: Var) -> Var:
+        """The older form of `linalg.lu_solve`, with the right-hand side first."""
     def masked_fill(self, mask: Var, value: Operand) -> Var:
         """`value` where the mask is true, and the input elsewhere."""
     def masked_fill_(self, mask: Var, value: Operand) -> Var:
@@ -1627,6 +1655,12 @@ class Var:
     def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
         """A NumPy array on the same memory. `force` detaches first, and copies from the GPU. Writes through
         it are not seen by the tape."""
+    def orgqr(self, input2: Var) -> Var:
+        """The older name of `linalg.householder_product`."""
+    def ormqr(
+        self, input2: Var, input3: Var, left: builtins.bool = True, transpose: builtins.bool = False
+    ) -> Var:
+        """Multiplies `input3` by the Q of `geqrf`'s two results, or by its adjoint."""
     def outer(self, vec2: Var) -> Var:
         """The outer product of two vectors."""
     def permute(self, *dims: Ints) -> Var:
@@ -1656,6 +1690,8 @@ class Var:
         """A copy with the source's elements set, or added, at these positions of the flattened input."""
     def put_(self, index: Var, source: Var, accumulate: builtins.bool = False) -> Var:
         """The in-place form of `put`."""
+    def qr(self, some: builtins.bool = True) -> Qr:
+        """The older form of `linalg.qr`: reduced if `some` is true, and complete if not."""
     def quantile(
         self,
         q: Operand,
@@ -2007,6 +2043,15 @@ class Var:
         """A view with two dimensions swapped."""
     def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
         """The in-place form of `transpose`, for a tensor that has no derivative."""
+    def triangular_solve(
+        self,
+        A: Var,
+        upper: builtins.bool = True,
+        transpose: builtins.bool = False,
+        unitriangular: builtins.bool = False,
+    ) -> TriangularSolution:
+        """The older form of `linalg.solve_triangular`, with its operands swapped. It also gives a copy of
+        `A`."""
     def tril(self, diagonal: builtins.int = 0) -> Var:
         """Zeroes what lies above a diagonal."""
     def tril_(self, diagonal: builtins.int = 0) -> Var:
@@ -2590,6 +2635,9 @@ def _has_sparse_member(params: Any) -> builtins.bool: ...
 def _has_transformed_derivative(input: Var) -> builtins.bool: ...
 def _is_autocast_on(on_gpu: builtins.bool) -> builtins.bool: ...
 def _is_overridden(args: Any, kwargs: Any | None = None) -> builtins.bool: ...
+def _is_tracked(input: Var) -> builtins.bool:
+    """Whether ops on this tensor are differentiated or batched."""
+
 def _is_transformed(input: Var) -> builtins.bool: ...
 def _isa() -> str: ...
 def _key_ranks(keys: Var) -> Var: ...
@@ -2604,20 +2652,67 @@ def _linalg_cholesky(input: Var, *, upper: builtins.bool = False, out: Var | Non
     """The triangular L with input = L L^H. A matrix that is not positive-definite raises
     `LinAlgError`."""
 
+def _linalg_cholesky_ex(
+    input: Var,
+    *,
+    upper: builtins.bool = False,
+    check_errors: builtins.bool = False,
+    out: Sequence[Var] | None = None,
+) -> CholeskyInfo:
+    """`cholesky`, and an info in place of the error: 0, or the order of the first leading minor that is
+    not positive-definite."""
+
+def _linalg_cond(input: Var, p: builtins.float | str | None = None, *, out: Var | None = None) -> Var:
+    """The condition number in a `matrix_norm`, by default the spectral one."""
+
 def _linalg_cross(input: Var, other: Var, *, dim: builtins.int = -1, out: Var | None = None) -> Var:
     """The cross product along `dim`."""
 
 def _linalg_det(A: Var, *, out: Var | None = None) -> Var:
     """The determinant of each matrix."""
 
+def _linalg_eig(input: Var, *, out: Sequence[Var] | None = None) -> Eigen:
+    """The complex eigenvalues, in no order, and the eigenvectors of any square matrices."""
+
 def _linalg_eigh(input: Var, UPLO: str = "L", *, out: Sequence[Var] | None = None) -> Eigen:
     """The eigenvalues, ascending, and the eigenvectors of Hermitian matrices."""
+
+def _linalg_eigvals(input: Var, *, out: Var | None = None) -> Var:
+    """The complex eigenvalues, in no order, of any square matrices."""
 
 def _linalg_eigvalsh(input: Var, UPLO: str = "L", *, out: Var | None = None) -> Var:
     """The eigenvalues, ascending, of Hermitian matrices."""
 
+def _linalg_householder_product(input: Var, tau: Var, *, out: Var | None = None) -> Var:
+    """The first columns of the product of the reflectors that `geqrf` gives."""
+
 def _linalg_inv(A: Var, *, out: Var | None = None) -> Var:
     """The inverse of each matrix. A singular one raises `LinAlgError`."""
+
+def _linalg_inv_ex(
+    A: Var, *, check_errors: builtins.bool = False, out: Sequence[Var] | None = None
+) -> InverseInfo:
+    """`inv`, and an info in place of the error: 0, or the place of the first zero pivot."""
+
+def _linalg_ldl_factor(
+    input: Var, *, hermitian: builtins.bool = False, out: Sequence[Var] | None = None
+) -> Ldl:
+    """The factors and pivots of symmetric or Hermitian matrices, for `ldl_solve`. It reads the lower
+    triangle. A singular matrix raises `LinAlgError`."""
+
+def _linalg_ldl_factor_ex(
+    input: Var,
+    *,
+    hermitian: builtins.bool = False,
+    check_errors: builtins.bool = False,
+    out: Sequence[Var] | None = None,
+) -> LdlInfo:
+    """`ldl_factor`, and an info in place of the error: 0, or the place of the first zero pivot."""
+
+def _linalg_ldl_solve(
+    LD: Var, pivots: Var, B: Var, *, hermitian: builtins.bool = False, out: Var | None = None
+) -> Var:
+    """Solves A X = B from the results of `ldl_factor`."""
 
 def _linalg_lstsq(
     input: Var,
@@ -2629,6 +2724,34 @@ def _linalg_lstsq(
 ) -> LeastSquares:
     """The shortest X that minimises the norm of input @ X - b. `driver` chooses which other results are
     filled in."""
+
+def _linalg_lu(A: Var, *, pivot: builtins.bool = True, out: Sequence[Var] | None = None) -> Plu:
+    """A permutation P, a lower triangle L with ones on its diagonal, and an upper one U, with A = P L
+    U."""
+
+def _linalg_lu_factor(A: Var, *, pivot: builtins.bool = True, out: Sequence[Var] | None = None) -> Lu:
+    """L and U in one matrix, and the rows that were swapped, for `lu_solve`. A zero pivot raises
+    `LinAlgError`."""
+
+def _linalg_lu_factor_ex(
+    A: Var,
+    *,
+    pivot: builtins.bool = True,
+    check_errors: builtins.bool = False,
+    out: Sequence[Var] | None = None,
+) -> LuInfo:
+    """`lu_factor`, and an info in place of the error: 0, or the place of the first zero pivot."""
+
+def _linalg_lu_solve(
+    LU: Var,
+    pivots: Var,
+    B: Var,
+    *,
+    left: builtins.bool = True,
+    adjoint: builtins.bool = False,
+    out: Var | None = None,
+) -> Var:
+    """Solves A X = B or X A = B, for A or its adjoint, from the results of `lu_factor`."""
 
 def _linalg_matrix_exp(input: Var, *, out: Var | None = None) -> Var:
     """The matrix exponential."""
@@ -2647,11 +2770,11 @@ def _linalg_matrix_norm(
 
 def _linalg_matrix_rank(
     input: Var,
-    tol: builtins.float | None = None,
+    tol: Operand | None = None,
     hermitian: builtins.bool = False,
     *,
-    atol: builtins.float | None = None,
-    rtol: builtins.float | None = None,
+    atol: Operand | None = None,
+    rtol: Operand | None = None,
     out: Var | None = None,
 ) -> Var:
     """The number of singular values above `tol`, or above max(atol, rtol * the largest). With
@@ -2671,11 +2794,11 @@ def _linalg_norm(
 
 def _linalg_pinv(
     input: Var,
-    rcond: builtins.float | None = None,
+    rcond: Operand | None = None,
     hermitian: builtins.bool = False,
     *,
-    atol: builtins.float | None = None,
-    rtol: builtins.float | None = None,
+    atol: Operand | None = None,
+    rtol: Operand | None = None,
     out: Var | None = None,
 ) -> Var:
     """The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero. With
@@ -2689,6 +2812,16 @@ def _linalg_slogdet(A: Var, *, out: Sequence[Var] | None = None) -> SignLogDet:
 
 def _linalg_solve(A: Var, B: Var, *, left: builtins.bool = True, out: Var | None = None) -> Var:
     """Solves A X = B, or X A = B. A singular matrix raises `LinAlgError`."""
+
+def _linalg_solve_ex(
+    A: Var,
+    B: Var,
+    *,
+    left: builtins.bool = True,
+    check_errors: builtins.bool = False,
+    out: Sequence[Var] | None = None,
+) -> SolutionInfo:
+    """`solve`, and an info in place of the error: 0, or the place of the first zero pivot."""
 
 def _linalg_solve_triangular(
     input: Var,
@@ -2712,6 +2845,15 @@ def _linalg_svd(
 
 def _linalg_svdvals(A: Var, *, driver: str | None = None, out: Var | None = None) -> Var:
     """The singular values, descending."""
+
+def _linalg_tensorinv(input: Var, ind: builtins.int = 2, *, out: Var | None = None) -> Var:
+    """The inverse under `tensordot` over `ind` dimensions."""
+
+def _linalg_tensorsolve(input: Var, other: Var, dims: Ints | None = None, *, out: Var | None = None) -> Var:
+    """The X with tensordot(input, X, X.ndim) = other, once `dims` are moved to the input's end."""
+
+def _linalg_vander(x: Var, *, N: builtins.int | None = None, out: Var | None = None) -> Var:
+    """The powers 0 to N - 1 of each element, along a new last dimension."""
 
 def _linalg_vector_norm(
     input: Var,
@@ -4094,6 +4236,9 @@ def cdist(
 def ceil(input: Var, *, out: Var | None = None) -> Var:
     """Rounds up."""
 
+def cholesky(input: Var, upper: builtins.bool = False, *, out: Var | None = None) -> Var:
+    """The older form of `linalg.cholesky`."""
+
 def cholesky_inverse(input: Var, upper: builtins.bool = False, *, out: Var | None = None) -> Var:
     """The inverse of the matrix that has this Cholesky factor."""
 
@@ -4493,6 +4638,10 @@ def gcd(input: Var, other: Var, *, out: Var | None = None) -> Var:
 def ge(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input >= other"""
 
+def geqrf(input: Var, *, out: Sequence[Var] | None = None) -> Reflectors:
+    """The QR factorization as LAPACK packs it: R with Householder's vectors below it, and their
+    scales."""
+
 def ger(input: Var, vec2: Var, *, out: Var | None = None) -> Var:
     """The outer product of two vectors."""
 
@@ -4840,6 +4989,22 @@ def logsumexp(input: Var, dim: Ints, keepdim: builtins.bool = False, *, out: Var
 def lt(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input < other"""
 
+def lu(A: Var, pivot: builtins.bool = True, get_infos: builtins.bool = False) -> tuple[Var, ...]:
+    """The older form of `linalg.lu_factor_ex`, which gives the info only with `get_infos`."""
+
+def lu_solve(input: Var, LU_data: Var, LU_pivots: Var, *, out: Var | None = None) -> Var:
+    """The older form of `linalg.lu_solve`, with the right-hand side first."""
+
+def lu_unpack(
+    LU_data: Var,
+    LU_pivots: Var,
+    unpack_data: builtins.bool = True,
+    unpack_pivots: builtins.bool = True,
+    *,
+    out: Sequence[Var] | None = None,
+) -> Plu:
+    """P, L and U from the results of `linalg.lu_factor`. What is not unpacked is empty."""
+
 def masked_fill(input: Var, mask: Var, value: Operand, *, out: Var | None = None) -> Var:
     """`value` where the mask is true, and the input elsewhere."""
 
@@ -5088,6 +5253,20 @@ def ones_like(
 ) -> Var:
     """Ones, in the input's shape and dtype."""
 
+def orgqr(input: Var, input2: Var, *, out: Var | None = None) -> Var:
+    """The older name of `linalg.householder_product`."""
+
+def ormqr(
+    input: Var,
+    input2: Var,
+    input3: Var,
+    left: builtins.bool = True,
+    transpose: builtins.bool = False,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """Multiplies `input3` by the Q of `geqrf`'s two results, or by its adjoint."""
+
 def outer(input: Var, vec2: Var, *, out: Var | None = None) -> Var:
     """The outer product of two vectors."""
 
@@ -5155,6 +5334,8 @@ def put(
     input: Var, index: Var, source: Var, accumulate: builtins.bool = False, *, out: Var | None = None
 ) -> Var:
     """A copy with the source's elements set, or added, at these positions of the flattened input."""
+def qr(input: Var, some: builtins.bool = True, *, out: Sequence[Var] | None = None) -> Qr:
+    """The older form of `linalg.qr`: reduced if `some` is true, and complete if not."""
 
 def quantile(
     input: Var,
@@ -5716,6 +5897,18 @@ def trapz(
     y: Var, x: Var | None = None, *, dx: Operand = 1, dim: builtins.int = -1, out: Var | None = None
 ) -> Var:
     """The integral along `dim` by the trapezoid rule, over the points `x` or steps of `dx`."""
+
+def triangular_solve(
+    input: Var,
+    A: Var,
+    upper: builtins.bool = True,
+    transpose: builtins.bool = False,
+    unitriangular: builtins.bool = False,
+    *,
+    out: Sequence[Var] | None = None,
+) -> TriangularSolution:
+    """The older form of `linalg.solve_triangular`, with its operands swapped. It also gives a copy of
+    `A`."""
 
 def tril(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
     """Zeroes what lies above a diagonal."""

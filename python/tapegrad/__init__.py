@@ -125,6 +125,9 @@ if _typing.TYPE_CHECKING:
     from . import signal as signal
     from . import sparse as sparse
     from . import testing as testing
+    from ._low_rank import lobpcg as lobpcg
+    from ._low_rank import pca_lowrank as pca_lowrank
+    from ._low_rank import svd_lowrank as svd_lowrank
     from ._replay import cond as cond
     from ._replay import replay as replay
     from ._replay import scan as scan
@@ -179,6 +182,7 @@ else:
         ),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"}
         | dict.fromkeys(("cond", "scan", "while_loop"), "_replay")
+        | dict.fromkeys(("lobpcg", "pca_lowrank", "svd_lowrank"), "_low_rank")
         | dict.fromkeys(_LAYERS.split(), "nn._low_level")
         | dict.fromkeys(_WINDOWS.split(), "signal._periodic")
         | dict.fromkeys(("hspmm", "smm", "sspaddmm"), "sparse._products")

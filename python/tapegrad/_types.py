@@ -166,7 +166,7 @@ class SignLogDet(NamedTuple):
 
 
 class Eigen(NamedTuple):
-    """The eigenvalues in rising order, and a matrix with their eigenvectors as columns."""
+    """The eigenvalues, and a matrix with their eigenvectors as columns."""
 
     eigenvalues: Var
     eigenvectors: Var
@@ -204,6 +204,79 @@ class LeastSquares(NamedTuple):
     singular_values: Var
 
 
+class Plu(NamedTuple):
+    """The factors of P @ L @ U: a permutation, and a lower and an upper triangle."""
+
+    P: Var
+    L: Var
+    U: Var
+
+
+class Lu(NamedTuple):
+    """L and U in one matrix, and the row that each step swapped in, counted from 1."""
+
+    LU: Var
+    pivots: Var
+
+
+class LuInfo(NamedTuple):
+    """LU factors, and 0 or the place of the first zero pivot."""
+
+    LU: Var
+    pivots: Var
+    info: Var
+
+
+class Ldl(NamedTuple):
+    """L and D in one matrix, and the pivots, as LAPACK's sytrf gives them."""
+
+    LD: Var
+    pivots: Var
+
+
+class LdlInfo(NamedTuple):
+    """LDL factors, and 0 or the place of the first zero pivot."""
+
+    LD: Var
+    pivots: Var
+    info: Var
+
+
+class CholeskyInfo(NamedTuple):
+    """A Cholesky factor, and 0 or the order of the first leading minor that is not positive-definite."""
+
+    L: Var
+    info: Var
+
+
+class InverseInfo(NamedTuple):
+    """An inverse, and 0 or the place of the first zero pivot."""
+
+    inverse: Var
+    info: Var
+
+
+class SolutionInfo(NamedTuple):
+    """A system's solution, and 0 or the place of the first zero pivot."""
+
+    result: Var
+    info: Var
+
+
+class TriangularSolution(NamedTuple):
+    """A triangular system's solution, and a copy of its matrix."""
+
+    solution: Var
+    cloned_coefficient: Var
+
+
+class Reflectors(NamedTuple):
+    """R with Householder's vectors below it, and their scales."""
+
+    a: Var
+    tau: Var
+
+
 # A row of the binding table that names one of these as its result returns one.
 NAMED_RESULTS = SimpleNamespace(
     **{
@@ -220,6 +293,16 @@ NAMED_RESULTS = SimpleNamespace(
             SvdWithV,
             Qr,
             LeastSquares,
+            Plu,
+            Lu,
+            LuInfo,
+            Ldl,
+            LdlInfo,
+            CholeskyInfo,
+            InverseInfo,
+            SolutionInfo,
+            TriangularSolution,
+            Reflectors,
         )
     }
 )

@@ -20,14 +20,12 @@ __all__ = [
     "elu_",
     "hardtanh_",
     "leaky_relu_",
-    "qr",
     "range",
     "relu_",
     "resize_as_",
     "rrelu_",
     "selu_",
     "threshold_",
-    "triangular_solve",
     "upsample",
     "upsample_bilinear",
     "upsample_nearest",
@@ -127,20 +125,6 @@ def chain_matmul(*matrices: Var) -> Var:
 def constant_pad_nd(input: Var, pad: Sequence[int], value: float = 0) -> Var:
     """`nn.functional.pad` with a constant."""
     return _C._nn_pad(input, pad, value=value)
-
-
-def qr(input: Var, some: bool = True) -> Any:
-    """`linalg.qr`, reduced if `some` is true and complete if not."""
-    return _C._linalg_qr(input, "reduced" if some else "complete")
-
-
-def triangular_solve(
-    b: Var, A: Var, upper: bool = True, transpose: bool = False, unitriangular: bool = False
-) -> tuple[Var, Var]:
-    """`linalg.solve_triangular` with its operands swapped. It gives the solution and a copy of `A`."""
-    matrix = A.mT if transpose else A
-    solution = _C._linalg_solve_triangular(matrix, b, upper=upper != transpose, unitriangular=unitriangular)
-    return solution, A.clone()
 
 
 def range(start: float, end: float, step: float = 1, *, dtype: _C.dtype | None = None, **options: Any) -> Var:

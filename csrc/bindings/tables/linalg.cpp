@@ -1,10 +1,15 @@
 // Rows for products, norms and tapegrad.linalg.
+#include "autograd/apply.h"
 #include "bindings/module.h"
 #include "bindings/whole_numbers.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/distances.h"
+#include "ops/linalg/eig.h"
 #include "ops/linalg/einsum.h"
+#include "ops/linalg/householder.h"
+#include "ops/linalg/ldl.h"
+#include "ops/linalg/lu.h"
 #include "ops/linalg/products.h"
 #include "ops/linalg/solvers.h"
 #include "ops/linalg/spectral.h"
@@ -16,7 +21,6 @@ namespace tg::python {
 namespace {
 
 using Driver = std::optional<std::string_view>;
-using Real = std::optional<double>;
 
 std::optional<NormOrder> order_from(py::handle order) {
   if (order.is_none()) return std::nullopt;
@@ -98,6 +102,19 @@ void refuse_driver(const char* op, Driver driver) {
   if (driver) fail(op, ": the driver '", *driver, "' is a GPU's; leave it out");
 }
 
+Vars checked_lu(const char* op, In a, bool pivots, bool checks) {
+  if (!pivots) fail(op, ": LU without pivoting is not implemented; leave pivot=True");
+  return lu_factor(op, a, checks);
+}
+
+Vars without_info(const Vars& results) { return {results[0], results[1]}; }
+
+Vars older_triangular_solve(In b, In a, bool is_upper, bool transposes, bool has_unit_diagonal) {
+  const Var x =
+      solve_triangular(transposes ? transpose(a) : a, b, is_upper != transposes, true, has_unit_diagonal);
+  return {x, clone(broadcast_to(a, x.shape().without_last(2) + a.shape().last(2)))};
+}
+
 void bind_products(Table& table) {
   table.add(
       kBoth | kToLow, "matmul(input, other)", [](In a, In b) { return matmul(a, b); },
@@ -167,8 +184,8 @@ void bind_solvers(Table& table) {
   table.add(kBoth | kToFloat32, "inverse(input)", inverse,
             "The inverse of each matrix. A singular one raises `linalg.LinAlgError`.");
   table.add(
-      kBoth, "pinverse(input, rcond=1e-15)",
-      [](In a, double rcond) { return pinv(a, {std::nullopt, rcond}); }, "The older form of `linalg.pinv`.");
+      kBoth, "pinverse(input, rcond=1e-15)", [](In a, double rcond) { return pinv(a, {{}, rcond}); },
+      "The older form of `linalg.pinv`.");
   table.add(kBoth, "svd(input, some=True, compute_uv=True) -> SvdWithV", svd_with_v,
             "The older form of `linalg.svd`, which gives V instead of Vh. Without `compute_uv`, U and V are "
             "zeros.");
@@ -186,7 +203,101 @@ void bind_solvers(Table& table) {
   table.add(kBoth, "matrix_power(input, n)", matrix_power, "Each matrix to an integer power.");
 }
 
+void bind_older_factorizations(Table& table) {
+  table.add(kBoth | kToFloat32, "cholesky(input, upper=False)", cholesky,
+            "The older form of `linalg.cholesky`.");
+  table.add(
+      kBoth | kToFloat32, "qr(input, some=True) -> Qr",
+      [](In a, bool is_reduced) { return qr(a, is_reduced ? "reduced" : "complete"); },
+      "The older form of `linalg.qr`: reduced if `some` is true, and complete if not.");
+  table.add(
+      kBoth | kToFloat32,
+      "triangular_solve(input, A, upper=True, transpose=False, unitriangular=False) -> TriangularSolution",
+      older_triangular_solve,
+      "The older form of `linalg.solve_triangular`, with its operands swapped. It also gives a copy of `A`.");
+  table.add(
+      kBoth | kToFloat32, "lu(A, pivot=True, get_infos=False)",
+      [](In a, bool pivots, bool gives_info) {
+        const Vars results = checked_lu("lu", a, pivots, false);
+        return gives_info ? results : without_info(results);
+      },
+      "The older form of `linalg.lu_factor_ex`, which gives the info only with `get_infos`.");
+  table.add(
+      kBoth | kToFloat32, "lu_solve(input, LU_data, LU_pivots)",
+      [](In b, In factors, In pivots) { return lu_solve(factors, pivots, b, true, false); },
+      "The older form of `linalg.lu_solve`, with the right-hand side first.");
+  table.add(kFunction, "lu_unpack(LU_data, LU_pivots, unpack_data=True, unpack_pivots=True) -> Plu",
+            lu_unpack, "P, L and U from the results of `linalg.lu_factor`. What is not unpacked is empty.");
+  table.add(
+      kBoth | kToFloat32, "geqrf(input) -> Reflectors", geqrf,
+      "The QR factorization as LAPACK packs it: R with Householder's vectors below it, and their scales.");
+  table.add(kBoth | kToFloat32, "orgqr(input, input2)", householder_product,
+            "The older name of `linalg.householder_product`.");
+  table.add(kBoth | kToFloat32, "ormqr(input, input2, input3, left=True, transpose=False)", ormqr,
+            "Multiplies `input3` by the Q of `geqrf`'s two results, or by its adjoint.");
+  table.add(
+      kFunction, "_is_tracked(input)", [](In x) { return is_tracked(x); },
+      "Whether ops on this tensor are differentiated or batched.");
+}
+
+void bind_factorizations(Table table) {
+  table.add(
+      kFunction | kToFloat32, "cholesky_ex(input, *, upper=False, check_errors=False) -> CholeskyInfo",
+      cholesky_with_info,
+      "`cholesky`, and an info in place of the error: 0, or the order of the first leading minor that is "
+      "not positive-definite.");
+  table.add(kFunction | kToFloat32, "inv_ex(A, *, check_errors=False) -> InverseInfo", inverse_with_info,
+            "`inv`, and an info in place of the error: 0, or the place of the first zero pivot.");
+  table.add(kFunction | kToFloat32, "solve_ex(A, B, *, left=True, check_errors=False) -> SolutionInfo",
+            solve_with_info,
+            "`solve`, and an info in place of the error: 0, or the place of the first zero pivot.");
+  table.add(
+      kFunction | kToFloat32, "lu(A, *, pivot=True) -> Plu",
+      [](In a, bool pivots) {
+        const Vars results = checked_lu("linalg.lu", a, pivots, false);
+        return lu_unpack(results[0], results[1]);
+      },
+      "A permutation P, a lower triangle L with ones on its diagonal, and an upper one U, with A = P L U.");
+  table.add(
+      kFunction | kToFloat32, "lu_factor(A, *, pivot=True) -> Lu",
+      [](In a, bool pivots) { return without_info(checked_lu("linalg.lu_factor", a, pivots, true)); },
+      "L and U in one matrix, and the rows that were swapped, for `lu_solve`. A zero pivot raises "
+      "`LinAlgError`.");
+  table.add(
+      kFunction | kToFloat32, "lu_factor_ex(A, *, pivot=True, check_errors=False) -> LuInfo",
+      [](In a, bool pivots, bool checks) { return checked_lu("linalg.lu_factor_ex", a, pivots, checks); },
+      "`lu_factor`, and an info in place of the error: 0, or the place of the first zero pivot.");
+  table.add(kFunction | kToFloat32, "lu_solve(LU, pivots, B, *, left=True, adjoint=False)", lu_solve,
+            "Solves A X = B or X A = B, for A or its adjoint, from the results of `lu_factor`.");
+  table.add(
+      kFunction | kToFloat32, "ldl_factor(input, *, hermitian=False) -> Ldl",
+      [](In a, bool is_hermitian) { return without_info(ldl_factor(a, is_hermitian, true)); },
+      "The factors and pivots of symmetric or Hermitian matrices, for `ldl_solve`. It reads the lower "
+      "triangle. A singular matrix raises `LinAlgError`.");
+  table.add(kFunction | kToFloat32, "ldl_factor_ex(input, *, hermitian=False, check_errors=False) -> LdlInfo",
+            ldl_factor,
+            "`ldl_factor`, and an info in place of the error: 0, or the place of the first zero pivot.");
+  table.add(kFunction | kToFloat32, "ldl_solve(LD, pivots, B, *, hermitian=False)", ldl_solve,
+            "Solves A X = B from the results of `ldl_factor`.");
+  table.add(kFunction | kToFloat32, "householder_product(input, tau)", householder_product,
+            "The first columns of the product of the reflectors that `geqrf` gives.");
+  table.add(kFunction | kToFloat32, "eig(input) -> Eigen", eig,
+            "The complex eigenvalues, in no order, and the eigenvectors of any square matrices.");
+  table.add(kFunction | kToFloat32, "eigvals(input)", eigvals,
+            "The complex eigenvalues, in no order, of any square matrices.");
+}
+
 void bind_namespace(Table table) {
+  table.add(
+      kFunction | kToFloat32, "cond(input, p: float | str=None)",
+      [](In a, py::handle order) { return condition_number(a, order_from(order)); },
+      "The condition number in a `matrix_norm`, by default the spectral one.");
+  table.add(kFunction | kToFloat32, "tensorinv(input, ind=2)", tensor_inverse,
+            "The inverse under `tensordot` over `ind` dimensions.");
+  table.add(kFunction | kToFloat32, "tensorsolve(input, other, dims=None)", tensor_solve,
+            "The X with tensordot(input, X, X.ndim) = other, once `dims` are moved to the input's end.");
+  table.add(kFunction, "vander(x, *, N=None)", vandermonde,
+            "The powers 0 to N - 1 of each element, along a new last dimension.");
   table.add(kFunction | kToFloat32, "inv(A)", inverse,
             "The inverse of each matrix. A singular one raises `LinAlgError`.");
   table.add(kFunction | kToFloat32, "det(A)", det, "The determinant of each matrix.");
@@ -221,16 +332,18 @@ void bind_namespace(Table table) {
   table.add(kFunction | kToFloat32, "qr(A, mode='reduced') -> Qr", qr,
             "Q and R with A = Q R. The mode is 'reduced', 'complete' or 'r'.");
   table.add(
-      kFunction | kToFloat32, "pinv(input, rcond=None, hermitian=False, *, atol=None, rtol=None)",
-      [](In a, Real rcond, bool is_hermitian, Real atol, Real rtol) {
+      kFunction | kToFloat32,
+      "pinv(input, rcond: Operand=None, hermitian=False, *, atol: Operand=None, rtol: Operand=None)",
+      [](In a, In rcond, bool is_hermitian, In atol, In rtol) {
         if (rcond && rtol) fail<ErrorKind::Type>("pinv: give either rcond or rtol");
         return pinv(is_hermitian ? from_lower_triangle("linalg.pinv", a) : a, {atol, rcond ? rcond : rtol});
       },
       "The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero.\n"
       "With `hermitian`, only the lower triangle is read.");
   table.add(
-      kFunction | kToFloat32, "matrix_rank(input, tol=None, hermitian=False, *, atol=None, rtol=None)",
-      [](In a, Real tol, bool is_hermitian, Real atol, Real rtol) {
+      kFunction | kToFloat32,
+      "matrix_rank(input, tol: Operand=None, hermitian=False, *, atol: Operand=None, rtol: Operand=None)",
+      [](In a, In tol, bool is_hermitian, In atol, In rtol) {
         if (tol && (atol || rtol)) fail<ErrorKind::Type>("matrix_rank: give either tol, or atol and rtol");
         return matrix_rank(is_hermitian ? from_lower_triangle("linalg.matrix_rank", a) : a,
                            tol ? Tolerance{tol, 0} : Tolerance{atol, rtol});
@@ -271,6 +384,8 @@ void bind_namespace(Table table) {
 void bind_linear_algebra(Table& table) {
   bind_products(table);
   bind_solvers(table);
+  bind_older_factorizations(table);
+  bind_factorizations(table.with_prefix("_linalg_"));
   bind_namespace(table.with_prefix("_linalg_"));
 }
 

@@ -1,212 +1,304 @@
 #include "cpu/linalg/lapack.h"
 
 #include <algorithm>
-#include <cfloat>
+#include <limits>
+#include <tuple>
 
 #include "core/allocator.h"
 #include "core/error.h"
 #include "cpu/products/blas.h"
 
-namespace {
+// Declares a routine for each of the three types, and a tuple of them.
+#define TG_ROUTINES(Signature, name, for_float, for_double, for_complex) \
+  extern "C" {                                                           \
+  Signature<float> TG_BLAS(for_float);                                   \
+  Signature<double> TG_BLAS(for_double);                                 \
+  Signature<tg::Complex> TG_BLAS(for_complex);                           \
+  }                                                                      \
+  constexpr std::tuple name { &TG_BLAS(for_float), &TG_BLAS(for_double), &TG_BLAS(for_complex) }
+
+namespace fortran {
+
 using Int = const int*;
 using Flag = const char*;  // Fortran passes each flag's length at the end of the list
 using tg::Complex;
 
+// Some complex routines take a real workspace too.
+template <class T, class ForReal, class ForComplex>
+using Either = std::conditional_t<std::is_same_v<T, Complex>, ForComplex, ForReal>;
+
 template <class T>
 using Getrf = void(Int, Int, T*, Int, int*, int*);
 template <class T>
-using Getrs = void(Flag, Int, Int, const T*, Int, Int, T*, Int, int*, size_t);
+using Sytrf = void(Flag, Int, T*, Int, int*, T*, Int, int*, size_t);
 template <class T>
-using Trtrs = void(Flag, Flag, Flag, Int, Int, const T*, Int, T*, Int, int*, size_t, size_t, size_t);
-template <class T>
-using Potrf = void(Flag, Int, T*, Int, int*, size_t);
+using Sytrs = void(Flag, Int, Int, const T*, Int, Int, T*, Int, int*, size_t);
 template <class T>
 using Geqrf = void(Int, Int, T*, Int, T*, T*, Int, int*);
 template <class T>
-using Orgqr = void(Int, Int, Int, T*, Int, const T*, T*, Int, int*);
-}  // namespace
+using Ormqr = void(Flag, Flag, Int, Int, Int, T*, Int, const T*, T*, Int, T*, Int, int*, size_t, size_t);
+template <class T>
+using Syevd =
+    Either<T, void(Flag, Flag, Int, T*, Int, T*, T*, Int, int*, Int, int*, size_t, size_t),
+           void(Flag, Flag, Int, T*, Int, double*, T*, Int, double*, Int, int*, Int, int*, size_t, size_t)>;
+template <class T>
+using Geev =
+    Either<T, void(Flag, Flag, Int, T*, Int, T*, T*, T*, Int, T*, Int, T*, Int, int*, size_t, size_t),
+           void(Flag, Flag, Int, T*, Int, T*, T*, Int, T*, Int, T*, Int, double*, int*, size_t, size_t)>;
+template <class T>
+using Gesdd =
+    Either<T, void(Flag, Int, Int, T*, Int, T*, T*, Int, T*, Int, T*, Int, int*, int*, size_t),
+           void(Flag, Int, Int, T*, Int, double*, T*, Int, T*, Int, T*, Int, double*, int*, int*, size_t)>;
+template <class T>
+using Gelsy = Either<T, void(Int, Int, Int, T*, Int, T*, Int, int*, T*, int*, T*, Int, int*),
+                     void(Int, Int, Int, T*, Int, T*, Int, int*, double*, int*, T*, Int, double*, int*)>;
+
+TG_ROUTINES(Getrf, kGetrf, sgetrf_, dgetrf_, zgetrf_);
+TG_ROUTINES(Getrf, kGetrf2, sgetrf2_, dgetrf2_, zgetrf2_);
+TG_ROUTINES(Sytrf, kSytrf, ssytrf_, dsytrf_, zsytrf_);
+TG_ROUTINES(Sytrf, kHetrf, ssytrf_, dsytrf_, zhetrf_);
+TG_ROUTINES(Sytrs, kSytrs, ssytrs_, dsytrs_, zsytrs_);
+TG_ROUTINES(Sytrs, kHetrs, ssytrs_, dsytrs_, zhetrs_);
+TG_ROUTINES(Geqrf, kGeqrf, sgeqrf_, dgeqrf_, zgeqrf_);
+TG_ROUTINES(Ormqr, kOrmqr, sormqr_, dormqr_, zunmqr_);
+TG_ROUTINES(Syevd, kSyevd, ssyevd_, dsyevd_, zheevd_);
+TG_ROUTINES(Geev, kGeev, sgeev_, dgeev_, zgeev_);
+TG_ROUTINES(Gesdd, kGesdd, sgesdd_, dgesdd_, zgesdd_);
+TG_ROUTINES(Gelsy, kGelsy, sgelsy_, dgelsy_, zgelsy_);
 
 extern "C" {
-Getrf<double> TG_BLAS(dgetrf_);
-Getrf<Complex> TG_BLAS(zgetrf_);
-Getrf<double> TG_BLAS(dgetrf2_);
-Getrf<Complex> TG_BLAS(zgetrf2_);
-Getrs<double> TG_BLAS(dgetrs_);
-Getrs<Complex> TG_BLAS(zgetrs_);
-Trtrs<double> TG_BLAS(dtrtrs_);
-Trtrs<Complex> TG_BLAS(ztrtrs_);
-Potrf<double> TG_BLAS(dpotrf_);
-Potrf<Complex> TG_BLAS(zpotrf_);
-Geqrf<double> TG_BLAS(dgeqrf_);
-Geqrf<Complex> TG_BLAS(zgeqrf_);
-Orgqr<double> TG_BLAS(dorgqr_);
-Orgqr<Complex> TG_BLAS(zungqr_);
-void TG_BLAS(dsyevd_)(Flag, Flag, Int, double*, Int, double*, double*, Int, int*, Int, int*, size_t, size_t);
-void TG_BLAS(zheevd_)(Flag, Flag, Int, Complex*, Int, double*, Complex*, Int, double*, Int, int*, Int, int*,
-                      size_t, size_t);
-void TG_BLAS(dgesdd_)(Flag, Int, Int, double*, Int, double*, double*, Int, double*, Int, double*, Int, int*,
-                      int*, size_t);
-void TG_BLAS(zgesdd_)(Flag, Int, Int, Complex*, Int, double*, Complex*, Int, Complex*, Int, Complex*, Int,
-                      double*, int*, int*, size_t);
+void TG_BLAS(zpotrf_)(Flag, Int, Complex*, Int, int*, size_t);
+void TG_BLAS(ztrsm_)(Flag, Flag, Flag, Flag, Int, Int, const Complex*, const Complex*, Int, Complex*, Int,
+                     size_t, size_t, size_t, size_t);
 }
+
+}  // namespace fortran
+
+#undef TG_ROUTINES
 
 namespace tg::kernels::cpu {
 namespace {
 
 template <class T>
-constexpr bool kIsReal = std::is_same_v<T, double>;
+constexpr bool kIsReal = !std::is_same_v<T, Complex>;
 
 // Calls the routine for T, with `info` after these arguments and then the flags' lengths.
-template <class T, int Flags, class Real, class Wide, class... Arguments>
-int call(Real for_real, Wide for_complex, Arguments... arguments) {
+template <class T, int Flags>
+int call_routine(const auto& routines, auto... arguments) {
+  const auto routine = std::get<std::is_same_v<T, float> ? 0 : kIsReal<T> ? 1 : 2>(routines);
   int info = 0;
   const BlasCall guard;
   [&]<size_t... I>(std::index_sequence<I...>) {
-    if constexpr (kIsReal<T>) {
-      for_real(arguments..., &info, (I * 0 + 1)...);
-    } else {
-      for_complex(arguments..., &info, (I * 0 + 1)...);
-    }
+    routine(arguments..., &info, (I * 0 + 1)...);
   }(std::make_index_sequence<Flags>());
   if (info < 0)
     fail("linalg: LAPACK refused its argument ", -info, "; the matrix is too large for its 32-bit sizes");
   return info;
 }
 
-// A routine that is given a workspace of length -1 reports the length that it wants.
 template <class T, class Routine>
-int with_workspace(const Routine& routine) {
-  T wanted{};
-  int length = -1;
-  routine(&wanted, &length);
-  length = static_cast<int>(std::clamp<double>(std::real(wanted), 1, INT32_MAX));
+int with_workspace_of(int length, const Routine& routine) {
   const Scratch<T> work(length);
   return routine(work.data(), &length);
 }
 
-// QR asks for a block of columns times the width, which overflows for a very wide matrix. With few reflectors
-// it uses no blocks, and the width is enough.
+// A routine that is given a workspace of length -1 reports the length that it wants. For a small matrix,
+// asking takes as long as the work, and no routine here needs more than the fixed length.
+template <class T, class Routine>
+int with_workspace(int longest_side, const Routine& routine) {
+  if (longest_side <= 16) {
+    constexpr int kEnough = 2048;
+    alignas(64) std::byte work[kEnough * sizeof(T)];
+    return routine(reinterpret_cast<T*>(work), &kEnough);
+  }
+  T wanted{};
+  const int query = -1;
+  routine(&wanted, &query);
+  // The length may have been rounded down to a float.
+  return with_workspace_of<T>(
+      static_cast<int>(std::clamp<double>(std::real(wanted) * 1.000001, 1, INT32_MAX)), routine);
+}
+
+// Reflecting asks for a block of columns times the width, which overflows for a very wide matrix. With few
+// reflectors it uses no blocks, and the width is enough.
 template <class T, class Routine>
 int with_qr_workspace(int reflectors, int width, const Routine& routine) {
-  constexpr int kMostUnblocked = 128;
-  if (reflectors > kMostUnblocked) return with_workspace<T>(routine);
-  const Scratch<T> work(width);
-  return routine(work.data(), &width);
+  constexpr int kMostUnblocked = 32;
+  constexpr int kWidestBlocked = 1 << 24;
+  return reflectors <= kMostUnblocked || width > kWidestBlocked ? with_workspace_of<T>(width, routine)
+                                                                : with_workspace<T>(reflectors, routine);
 }
 
 // OpenBLAS multiplies by the reciprocal of a pivot, which such a one does not have.
 template <class T>
-bool has_subnormal_diagonal(int64_t n, const T* a) {
-  for (int64_t i = 0; i < n; ++i) {
-    const T pivot = a[i * n + i];
-    if (pivot != T{} && std::abs(std::real(pivot)) + std::abs(std::imag(pivot)) < 2 * DBL_MIN) return true;
+bool has_subnormal_diagonal(int64_t count, const T* a, int64_t stride) {
+  for (int64_t i = 0; i < count; ++i) {
+    const T pivot = a[i * stride + i];
+    const RealOf<T> size = std::abs(std::real(pivot)) + std::abs(std::imag(pivot));
+    if (size != 0 && size < 2 * std::numeric_limits<RealOf<T>>::min()) return true;
   }
   return false;
-}
-
-// A triangular solve that divides.
-template <class T>
-int substitute(int64_t n, int64_t columns, const T* a, bool is_upper, T* b) {
-  for (int64_t i = 0; i < n; ++i) {
-    if (a[i * n + i] == T{}) return static_cast<int>(i + 1);
-  }
-  for (T* x = b; x < b + n * columns; x += n) {
-    for (int64_t step = 0; step < n; ++step) {
-      const int64_t j = is_upper ? n - 1 - step : step;
-      x[j] /= a[j * n + j];
-      for (int64_t i = is_upper ? 0 : j + 1; i < (is_upper ? j : n); ++i) x[i] -= a[j * n + i] * x[j];
-    }
-  }
-  return 0;
 }
 
 }  // namespace
 
 template <class T>
-int Lapack<T>::lu(int n, T* a, int* pivots) {
-  const int64_t area = int64_t{n} * n;
+int Lapack<T>::lu(int m, int n, T* a, int* pivots) {
+  const int64_t area = int64_t{m} * n;
   const Scratch<T> original(area);
   std::copy_n(a, area, original.data());
-  const int info = call<T, 0>(TG_BLAS(dgetrf_), TG_BLAS(zgetrf_), &n, &n, a, &n, pivots);
-  if (!has_subnormal_diagonal(n, a)) return info;
+  const int info = call_routine<T, 0>(fortran::kGetrf, &m, &n, a, &m, pivots);
+  if (!has_subnormal_diagonal(std::min(m, n), a, m)) return info;
   std::copy_n(original.data(), area, a);
-  return call<T, 0>(TG_BLAS(dgetrf2_), TG_BLAS(zgetrf2_), &n, &n, a, &n, pivots);
+  return call_routine<T, 0>(fortran::kGetrf2, &m, &n, a, &m, pivots);
 }
 
 template <class T>
-int Lapack<T>::lu_solve(int n, int columns, const T* lu, const int* pivots, T* b) {
-  if (!has_subnormal_diagonal(n, lu))
-    return call<T, 1>(TG_BLAS(dgetrs_), TG_BLAS(zgetrs_), "N", &n, &columns, lu, &n, pivots, b, &n);
-  for (T* x = b; x < b + int64_t{n} * columns; x += n) {
-    for (int i = 0; i < n; ++i) std::swap(x[i], x[pivots[i] - 1]);
-  }
-  triangular_solve(n, columns, lu, false, true, b);
-  return substitute(n, columns, lu, true, b);
+int Lapack<T>::ldl(int n, T* a, bool is_hermitian, int* pivots) {
+  return with_workspace<T>(n, [&](T* work, const int* length) {
+    return call_routine<T, 1>(is_hermitian ? fortran::kHetrf : fortran::kSytrf, "L", &n, a, &n, pivots, work,
+                              length);
+  });
 }
 
 template <class T>
-int Lapack<T>::triangular_solve(int n, int columns, const T* a, bool is_upper, bool has_unit_diagonal, T* b) {
-  if (!has_unit_diagonal && has_subnormal_diagonal(n, a)) return substitute(n, columns, a, is_upper, b);
-  return call<T, 3>(TG_BLAS(dtrtrs_), TG_BLAS(ztrtrs_), is_upper ? "U" : "L", "N",
-                    has_unit_diagonal ? "U" : "N", &n, &columns, a, &n, b, &n);
+void Lapack<T>::ldl_solve(int n, int columns, const T* factors, bool is_hermitian, const int* pivots, T* b) {
+  call_routine<T, 1>(is_hermitian ? fortran::kHetrs : fortran::kSytrs, "L", &n, &columns, factors, &n, pivots,
+                     b, &n);
 }
 
 template <class T>
-int Lapack<T>::cholesky(int n, T* a) {
-  return call<T, 1>(TG_BLAS(dpotrf_), TG_BLAS(zpotrf_), "L", &n, a, &n);
-}
-
-template <class T>
-int Lapack<T>::eigh(int n, T* a, double* values, bool wants_vectors) {
+int Lapack<T>::eigh(int n, T* a, Real* values, bool wants_vectors) {
   const char* job = wants_vectors ? "V" : "N";
   const int integer_count = 3 + 5 * n;
-  const int real_count = kIsReal<T> ? 1 : 1 + 5 * n + (wants_vectors ? 2 * n * n : 0);
   const Scratch<int> integers(integer_count);
-  const Scratch<double> reals(real_count);
-  return with_workspace<T>([&](T* work, const int* length) {
+  return with_workspace<T>(n, [&](T* work, const int* length) {
     if constexpr (kIsReal<T>) {
-      return call<T, 2>(TG_BLAS(dsyevd_), nullptr, job, "L", &n, a, &n, values, work, length, integers.data(),
-                        &integer_count);
+      return call_routine<T, 2>(fortran::kSyevd, job, "L", &n, a, &n, values, work, length, integers.data(),
+                                &integer_count);
     } else {
-      return call<T, 2>(nullptr, TG_BLAS(zheevd_), job, "L", &n, a, &n, values, work, length, reals.data(),
-                        &real_count, integers.data(), &integer_count);
+      const int real_count = 1 + 5 * n + (wants_vectors ? 2 * n * n : 0);
+      const Scratch<double> reals(real_count);
+      return call_routine<T, 2>(fortran::kSyevd, job, "L", &n, a, &n, values, work, length, reals.data(),
+                                &real_count, integers.data(), &integer_count);
     }
   });
 }
 
 template <class T>
-int Lapack<T>::svd(int m, int n, T* a, double* values, T* u, int u_columns, T* vh, int vh_rows) {
+int Lapack<T>::eig(int n, T* a, Complex* values, Complex* vectors) {
+  const char* job = vectors ? "V" : "N";
+  T* const no_left_vectors = nullptr;
+  const Scratch<Real> parts(2 * n);
+  if constexpr (kIsReal<T>) {
+    const Scratch<T> columns(vectors ? int64_t{n} * n : 1);
+    const int info = with_workspace<T>(n, [&](T* work, const int* length) {
+      return call_routine<T, 2>(fortran::kGeev, "N", job, &n, a, &n, parts.data(), parts.data() + n,
+                                no_left_vectors, &n, columns.data(), &n, work, length);
+    });
+    for (int64_t j = 0; j < n && info == 0; ++j) {
+      const T turn = parts[n + j];
+      values[j] = {parts[j], turn};
+      // Two conjugate vectors share two columns, which hold the first one's real and imaginary parts.
+      const T* column = columns.data() + (vectors ? (turn < 0 ? j - 1 : j) * n : 0);
+      for (int64_t i = 0; vectors && i < n; ++i)
+        vectors[j * n + i] = {column[i], turn == 0 ? 0 : turn > 0 ? column[n + i] : -column[n + i]};
+    }
+    return info;
+  } else {
+    return with_workspace<T>(n, [&](T* work, const int* length) {
+      return call_routine<T, 2>(fortran::kGeev, "N", job, &n, a, &n, values, no_left_vectors, &n, vectors, &n,
+                                work, length, parts.data());
+    });
+  }
+}
+
+template <class T>
+int Lapack<T>::svd(int m, int n, T* a, Real* values, T* u, int u_columns, T* vh, int vh_rows) {
   const int64_t k = std::min(m, n);
   const char* job = !u ? "N" : u_columns > k || vh_rows > k ? "A" : "S";
   const int vh_stride = std::max(vh_rows, 1);
   const Scratch<int> integers(8 * k);
-  const Scratch<double> reals(kIsReal<T> ? 1 : k * (u ? 5 * k + 2 * int64_t{std::max(m, n)} + 7 : 7));
-  return with_workspace<T>([&](T* work, const int* length) {
+  return with_workspace<T>(std::max(m, n), [&](T* work, const int* length) {
     if constexpr (kIsReal<T>) {
-      return call<T, 1>(TG_BLAS(dgesdd_), nullptr, job, &m, &n, a, &m, values, u, &m, vh, &vh_stride, work,
-                        length, integers.data());
+      return call_routine<T, 1>(fortran::kGesdd, job, &m, &n, a, &m, values, u, &m, vh, &vh_stride, work,
+                                length, integers.data());
     } else {
-      return call<T, 1>(nullptr, TG_BLAS(zgesdd_), job, &m, &n, a, &m, values, u, &m, vh, &vh_stride, work,
-                        length, reals.data(), integers.data());
+      const Scratch<double> reals(k * (u ? 5 * k + 2 * int64_t{std::max(m, n)} + 7 : 7));
+      return call_routine<T, 1>(fortran::kGesdd, job, &m, &n, a, &m, values, u, &m, vh, &vh_stride, work,
+                                length, reals.data(), integers.data());
     }
   });
 }
 
 template <class T>
-int Lapack<T>::qr(int m, int n, T* a, T* q, int q_columns) {
-  const int k = std::min(m, n);
-  const Scratch<T> scales(k);
-  with_qr_workspace<T>(k, n, [&](T* work, const int* length) {
-    return call<T, 0>(TG_BLAS(dgeqrf_), TG_BLAS(zgeqrf_), &m, &n, a, &m, scales.data(), work, length);
+int Lapack<T>::least_squares(int m, int n, T* a, int columns, T* b, Real tolerance) {
+  const int rows = std::max(m, n);
+  const Scratch<int> order(n);
+  std::fill_n(order.data(), n, 0);  // every column is free to move
+  int rank = 0;
+  with_workspace<T>(std::max(rows, columns), [&](T* work, const int* length) {
+    if constexpr (kIsReal<T>) {
+      return call_routine<T, 0>(fortran::kGelsy, &m, &n, &columns, a, &m, b, &rows, order.data(), &tolerance,
+                                &rank, work, length);
+    } else {
+      const Scratch<double> reals(2 * int64_t{n});
+      return call_routine<T, 0>(fortran::kGelsy, &m, &n, &columns, a, &m, b, &rows, order.data(), &tolerance,
+                                &rank, work, length, reals.data());
+    }
   });
-  std::copy_n(a, int64_t{m} * k, q);
-  return with_qr_workspace<T>(k, q_columns, [&](T* work, const int* length) {
-    return call<T, 0>(TG_BLAS(dorgqr_), TG_BLAS(zungqr_), &m, &q_columns, &k, q, &m, scales.data(), work,
-                      length);
+  return rank;
+}
+
+template <class T>
+void Lapack<T>::householder(int m, int n, T* a, T* scales) {
+  with_qr_workspace<T>(std::min(m, n), n, [&](T* work, const int* length) {
+    return call_routine<T, 0>(fortran::kGeqrf, &m, &n, a, &m, scales, work, length);
   });
 }
 
+template <class T>
+void Lapack<T>::reflect(int m, int reflectors, T* packed, const T* scales, bool is_adjoint, int columns,
+                        T* c) {
+  const char* form = !is_adjoint ? "N" : kIsReal<T> ? "T" : "C";
+  with_qr_workspace<T>(reflectors, columns, [&](T* work, const int* length) {
+    return call_routine<T, 2>(fortran::kOrmqr, "L", form, &m, &columns, &reflectors, packed, &m, scales, c,
+                              &m, work, length);
+  });
+}
+
+template struct Lapack<float>;
 template struct Lapack<double>;
 template struct Lapack<Complex>;
+
+// LAPACK sees the upper triangle of conj(a), whose factor is the transpose of a's.
+int complex_cholesky(int n, Complex* lower) {
+  int info = 0;
+  const BlasCall guard;
+  fortran::TG_BLAS(zpotrf_)("U", &n, lower, &n, &info, 1);
+  for (int64_t i = 0; i < n && info == 0; ++i)
+    info = std::isfinite(lower[i * n + i].real()) ? 0 : static_cast<int>(i + 1);
+  return info;
+}
+
+void complex_substitute(int n, const Complex* a, bool is_transposed, bool is_upper, bool has_unit_diagonal,
+                        int columns, Complex* x) {
+  if (has_unit_diagonal || !has_subnormal_diagonal(n, a, n)) {
+    // BLAS sees the transposes, and so solves x^T a^T = b^T.
+    const Complex one = 1;
+    const BlasCall guard;
+    return fortran::TG_BLAS(ztrsm_)("R", is_upper == is_transposed ? "U" : "L", is_transposed ? "T" : "N",
+                                    has_unit_diagonal ? "U" : "N", &columns, &n, &one, a, &n, x, &columns, 1,
+                                    1, 1, 1);
+  }
+  for (int64_t step = 0; step < n; ++step) {
+    const int64_t k = is_upper ? n - 1 - step : step;
+    for (int64_t j = 0; j < columns; ++j) {
+      x[k * columns + j] /= a[k * n + k];
+      for (int64_t i = is_upper ? 0 : k + 1; i < (is_upper ? k : n); ++i)
+        x[i * columns + j] -= a[is_transposed ? k * n + i : i * n + k] * x[k * columns + j];
+    }
+  }
+}
 
 }  // namespace tg::kernels::cpu

@@ -1,4 +1,4 @@
-// LAPACK on one column-major matrix of double or complex128. Each function returns LAPACK's `info`.
+// LAPACK on one column-major matrix of float, double or complex128. What returns an int returns its `info`.
 #pragma once
 
 #include "core/dtype.h"
@@ -6,17 +6,34 @@
 namespace tg::kernels::cpu {
 
 template <class T>
+using RealOf = decltype(std::real(T{}));
+
+template <class T>
 struct Lapack {
-  static int lu(int n, T* a, int* pivots);
-  static int lu_solve(int n, int columns, const T* lu, const int* pivots, T* b);
-  static int triangular_solve(int n, int columns, const T* a, bool is_upper, bool has_unit_diagonal, T* b);
-  // These two read the lower triangle.
-  static int cholesky(int n, T* a);
-  static int eigh(int n, T* a, double* values, bool wants_vectors);
+  using Real = RealOf<T>;
+
+  static int lu(int m, int n, T* a, int* pivots);
+  // These read the lower triangle.
+  static int ldl(int n, T* a, bool is_hermitian, int* pivots);
+  static void ldl_solve(int n, int columns, const T* factors, bool is_hermitian, const int* pivots, T* b);
+  static int eigh(int n, T* a, Real* values, bool wants_vectors);
+  // `vectors` may be null.
+  static int eig(int n, T* a, Complex* values, Complex* vectors);
   // u is (m, u_columns) and vh is (vh_rows, n); both are null for the values alone.
-  static int svd(int m, int n, T* a, double* values, T* u, int u_columns, T* vh, int vh_rows);
-  // Leaves R in a's upper triangle, and fills q (m, q_columns).
-  static int qr(int m, int n, T* a, T* q, int q_columns);
+  static int svd(int m, int n, T* a, Real* values, T* u, int u_columns, T* vh, int vh_rows);
+  // b is (max(m, n), columns), and gets the solution in its first n rows. Returns the rank.
+  static int least_squares(int m, int n, T* a, int columns, T* b, Real tolerance);
+
+  // As in kernels/host/linalg.h.
+  static void householder(int m, int n, T* a, T* scales);
+  // c is (m, columns). `packed` is changed during the call, and restored.
+  static void reflect(int m, int reflectors, T* packed, const T* scales, bool is_adjoint, int columns, T* c);
 };
+
+// Real matrices have loops of our own for these two, which take row-major matrices.
+int complex_cholesky(int n, Complex* lower);
+// a is (n, n), and lies transposed if that is said. x is (n, columns).
+void complex_substitute(int n, const Complex* a, bool is_transposed, bool is_upper, bool has_unit_diagonal,
+                        int columns, Complex* x);
 
 }  // namespace tg::kernels::cpu

@@ -15,7 +15,7 @@
 namespace tg::kernels::cpu {
 
 // Keeps OpenBLAS on the calling thread, sees that it has a buffer for the call, and makes `fork` and `exit`
-// wait for the call's end. These do not nest.
+// wait for the call's end. One inside another, on the same thread, costs nothing.
 class BlasCall {
  public:
   BlasCall();

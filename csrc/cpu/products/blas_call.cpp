@@ -113,16 +113,21 @@ class BlasGate {
   Clock::time_point room_until_;
 };
 
+thread_local int open_blas_calls = 0;
+
 }  // namespace
 
 BlasCall::BlasCall() {
-  BlasGate::instance().enter();
+  if (open_blas_calls == 0) BlasGate::instance().enter();
+  ++open_blas_calls;
 #ifdef TG_BUNDLED_BLAS
   // A user's threadpool_limits can turn its threads back on, and two spinning pools ruin each other.
   if (scipy_openblas_get_num_threads() != 1) scipy_openblas_set_num_threads(1);
 #endif
 }
 
-BlasCall::~BlasCall() { BlasGate::instance().leave(); }
+BlasCall::~BlasCall() {
+  if (--open_blas_calls == 0) BlasGate::instance().leave();
+}
 
 }  // namespace tg::kernels::cpu

@@ -35,6 +35,7 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): cpu/isa.cpp 
   install_winograd(table);
   install_fourier(table);
   install_resampling(table);
+  install_matrices(table);
   install_softmax(table);
   install_norms(table);
   install_attention(table);

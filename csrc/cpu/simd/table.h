@@ -80,6 +80,8 @@ struct LayerLoops;  // in layers.h
 template <class T>
 struct FourierLoops;  // in fourier.h
 template <class T>
+struct MatrixLoops;  // in matrices.h
+template <class T>
 struct GatheredProduct;
 struct ResamplingLoops;
 struct RowProduct;     // in row_products.h
@@ -89,6 +91,7 @@ template <class T>
 struct Loops {
   const LayerLoops<T>* layers;
   const FourierLoops<T>* fourier;
+  const MatrixLoops<T>* matrices;
   MapLoop map[kFnCount];
   MapLoop complex_map[kFnCount];  // over pairs of T; null for most functions
 

@@ -13,12 +13,6 @@ namespace {
 Var as_row(const Var& values) { return unsqueeze(values, -2); }
 Var as_column(const Var& values) { return unsqueeze(values, -1); }
 
-// x[i, j] / (values[j] - values[i]) off the diagonal, and zero on it.
-Var over_gaps(const Var& x, const Var& values) {
-  const Var is_diagonal = identity_mask(x);
-  return where(is_diagonal, 0, x / where(is_diagonal, 1, as_row(values) - as_column(values)));
-}
-
 Shape with_matrix(const Tensor& a, int64_t rows, int64_t columns) {
   return a.shape().without_last(2) + Shape{rows, columns};
 }
@@ -31,30 +25,55 @@ class Factorization : public MatrixOp {
   Reads reads(uint32_t) const final { return {.outputs = kAll}; }
 };
 
-class Cholesky final : public Factorization {
- public:
-  Cholesky() : Factorization("cholesky") {}
-  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
-  void run(const Operands& in, const Operands& out) const override { kernels::cholesky(in[0], out[0]); }
+Var half_triangle(const Var& x) { return where(identity_mask(x), x / 2, tril(x)); }
 
-  // da = L^-H half_triangle(L^H seed) L^-1
+// (L, seed) -> da = L^-H half_triangle(L^H seed) L^-1, made Hermitian. The kernel is for real matrices.
+class CholeskyBackward final : public Shortcut {
+ public:
+  CholeskyBackward() : Shortcut("cholesky_backward") {}
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::cholesky_backward(in[0], in[1], out[0]);
+  }
+  Vars composite(VarSpan in) const override {
+    const Var& l = in[0];
+    const Var inner = half_triangle(matmul(adjoint(l), cast(tril(in[1]), l.dtype())));
+    return {hermitian_part(over_triangle(l, kLower, over_triangle(adjoint(l), kUpper, inner), false))};
+  }
+};
+const CholeskyBackward cholesky_backward_op;
+
+// a -> (L, info)
+class Cholesky final : public MatrixOp {
+ public:
+  explicit Cholesky(bool checks) : MatrixOp("cholesky"), checks_(checks) {}
+  Specs infer(const Operands& in) const override {
+    return {{in[0].shape(), in[0].dtype()}, {in[0].shape().without_last(2), DType::Int32}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::cholesky(in[0], out[0], out[1]);
+    if (checks_) kernels::check_info("linalg.cholesky", kernels::Defect::Indefinite, out[1]);
+  }
+  int differentiable_outputs() const override { return 1; }
+  Reads reads(uint32_t) const override { return {.outputs = 1}; }
+
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    const Var& l = saved.output();
-    const Var inner = half_triangle(matmul(adjoint(l), seeds[0]));
-    return {hermitian_part(solve_triangular(l, solve_triangular(adjoint(l), inner, true), false, false))};
+    const Vars in{saved.output(), seeds[0]};
+    return is_complex(saved.dtype(0)) ? cholesky_backward_op.composite(in)
+                                      : apply_all(cholesky_backward_op, in);
   }
   // dL = L half_triangle(L^-1 da L^-H)
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
     const Var& l = saved.output();
-    return {
-        matmul(l, half_triangle(solve_triangular(
-                      adjoint(l), solve_triangular(l, hermitian_part(tangents[0]), false), true, false)))};
+    const Var inner =
+        over_triangle(adjoint(l), kUpper, over_triangle(l, kLower, hermitian_part(tangents[0])), false);
+    return {matmul(l, half_triangle(inner)), {}};
   }
 
  private:
-  static Var half_triangle(const Var& x) { return where(identity_mask(x), x / 2, tril(x)); }
+  bool checks_;
 };
-const Cholesky cholesky_op;
+const Cholesky cholesky_ops[] = {Cholesky(false), Cholesky(true)};
 
 // With m = V^H da V:  dvalues = diag(m),  dV = V over_gaps(m)
 class Eigh final : public Factorization {
@@ -67,9 +86,9 @@ class Eigh final : public Factorization {
   void run(const Operands& in, const Operands& out) const override { kernels::eigh(in[0], out[0], out[1]); }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     const Var& v = saved.output(1);
-    const Var inner = add_optional(
-        seeds[0] ? diag_embed(cast(seeds[0], v.dtype())) : Var(),
-        seeds[1] ? hermitian_part(over_gaps(matmul(adjoint(v), seeds[1]), saved.output(0))) : Var());
+    if (!seeds[1]) return {matmul(v * as_row(seeds[0]), adjoint(v))};
+    const Var inner = add_optional(seeds[0] ? diag_embed(cast(seeds[0], v.dtype())) : Var(),
+                                   hermitian_part(over_gaps(matmul(adjoint(v), seeds[1]), saved.output(0))));
     return {matmul(v, inner, adjoint(v))};
   }
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
@@ -107,6 +126,7 @@ class Svd final : public Factorization {
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     const Var& u = saved.output(0);
     const Var& s = saved.output(1);
+    if (!seeds[0] && !seeds[2]) return {matmul(u * as_row(seeds[1]), saved.output(2))};
     const Var v = adjoint(saved.output(2));
     Var inner = seeds[1] ? diag_embed(cast(seeds[1], u.dtype())) : Var();
     Var outside;
@@ -153,12 +173,13 @@ class Svd final : public Factorization {
 // For a tall matrix of full rank. With x = da R^-1 and t = triangular(Q^H x):  dQ = x - Q t,  dR = t R
 class Qr final : public Factorization {
  public:
-  explicit Qr(bool is_full) : Factorization("qr"), is_full_(is_full) {}
+  explicit Qr(Factors factors) : Factorization("qr"), factors_(factors) {}
 
   Specs infer(const Operands& in) const override {
     const Tensor& a = in[0];
-    const int64_t kept = is_full_ ? a.size(-2) : std::min(a.size(-2), a.size(-1));
-    return {{with_matrix(a, a.size(-2), kept), a.dtype()}, {with_matrix(a, kept, a.size(-1)), a.dtype()}};
+    const int64_t kept = factors_ == Factors::Full ? a.size(-2) : std::min(a.size(-2), a.size(-1));
+    return {factors_ == Factors::None ? Spec::unwanted() : Spec{with_matrix(a, a.size(-2), kept), a.dtype()},
+            {with_matrix(a, kept, a.size(-1)), a.dtype()}};
   }
   void run(const Operands& in, const Operands& out) const override { kernels::qr(in[0], out[0], out[1]); }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
@@ -181,7 +202,7 @@ class Qr final : public Factorization {
   }
 
  private:
-  bool is_full_;
+  Factors factors_;  // of Q
 };
 
 // (basis, rest) -> rest, the columns that complete an orthonormal basis. Any choice of them would do, so
@@ -220,10 +241,14 @@ Var from_triangle(const char* op, const Var& a, std::string_view triangle) {
 
 }  // namespace
 
-Var cholesky(const Var& a, bool is_upper) {
-  const Var lower = apply(cholesky_op, {from_triangle("linalg.cholesky", a, is_upper ? "U" : "L")});
-  return is_upper ? adjoint(lower) : lower;
+Vars cholesky_with_info(const Var& a, bool is_upper, bool checks) {
+  Vars results =
+      apply_all(cholesky_ops[checks ? 1 : 0], {from_triangle("linalg.cholesky", a, is_upper ? "U" : "L")});
+  if (is_upper) results[0] = adjoint(results[0]);
+  return results;
 }
+
+Var cholesky(const Var& a, bool is_upper) { return cholesky_with_info(a, is_upper, true)[0]; }
 
 Vars eigh(const Var& a, std::string_view triangle) {
   Vars results = apply_all<Eigh>({from_triangle("linalg.eigh", a, triangle)}, true);
@@ -271,13 +296,14 @@ Vars qr(const Var& a, std::string_view mode) {
   const bool is_full = mode == "complete";
   Vars results;
   if (!is_tracked(a) || m == n || (m > n && !is_full)) {
-    results = apply_all<Qr>({a}, is_full);
+    const bool needs_q = mode != "r" || is_tracked(a);
+    results = apply_all<Qr>({a}, is_full ? Factors::Full : needs_q ? Factors::Reduced : Factors::None);
   } else if (m < n) {
-    results = apply_all<Qr>({narrow(a, -1, 0, m)}, false);
+    results = apply_all<Qr>({narrow(a, -1, 0, m)}, Factors::Reduced);
     results[1] = cat({results[1], matmul(adjoint(results[0]), narrow(a, -1, m, n - m))}, -1);
   } else {
-    results = apply_all<Qr>({a}, false);
-    results[0] = completed(results[0], apply<Qr>({detach(a)}, true));
+    results = apply_all<Qr>({a}, Factors::Reduced);
+    results[0] = completed(results[0], apply<Qr>({detach(a)}, Factors::Full));
     results[1] = cat({results[1], zeros(with_matrix(a.value(), m - n, n), a.dtype(), a.device())}, -2);
   }
   if (mode == "r") results[0] = zeros({0}, a.dtype(), a.device());

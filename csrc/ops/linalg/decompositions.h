@@ -12,6 +12,9 @@
 namespace tg {
 
 Var cholesky(const Var& a, bool is_upper);
+// (factor, info). Unless it checks, a matrix that is not positive-definite gets the order of the first
+// leading minor that is not as its info, and a factor that is right only before that.
+Vars cholesky_with_info(const Var& a, bool is_upper, bool checks);
 
 // (values, vectors), in ascending order. `triangle` is "L" or "U".
 Vars eigh(const Var& a, std::string_view triangle);

@@ -5,6 +5,7 @@
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/patches.h"
 #include "ops/indexing/rearrange.h"
+#include "ops/linalg/matrix_op.h"
 #include "ops/reduce/reductions.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/recomputed.h"
@@ -30,6 +31,86 @@ Var over_pairs(const char* op, const Var& x, const Var& y, const BlockFormula& f
   for (Var& block : blocks) block = over_pairs(op, splits_x ? block : x, splits_x ? y : block, formula, true);
   return cat(blocks, d + 1);
 }
+
+Var cdist_formula(const Var& a, const Var& b, double order) {
+  return over_pairs("cdist", unsqueeze(a, -2), unsqueeze(b, -3),
+                    [order](VarSpan in) { return vector_norm(in[0] - in[1], order, {-1}); });
+}
+
+Var pdist_formula(const Var& x, double order) {
+  const auto formula = [order](VarSpan in) {
+    const auto rows = [&](int end) { return index_select(in[0], 0, select(in[1], 0, end)); };
+    return vector_norm(rows(0) - rows(1), order, {1});
+  };
+  const Var pairs = triangle_indices(true, x.size(0), x.size(0), 1, x.device());
+  const int64_t most = std::max(block_elements(x.device()), x.numel()) / std::max<int64_t>(x.size(1), 1);
+  if (pairs.size(1) <= most) return formula({x, pairs});
+  Vars blocks = split(pairs, most, 1);
+  for (Var& block : blocks) block = recomputed("pdist", {x, block}, formula);
+  return cat(blocks);
+}
+
+// The loops add a point's features one after another, which would drift over very many. They have no gradient
+// for the largest difference, whose ties share it.
+bool suits_distance_loops(const Var& a, const Var& b, double order) {
+  const bool has_order = order == 2 || order == 1 || (std::isinf(order) && !is_tracked(a) && !is_tracked(b));
+  return has_order && a.device() != Device::Cuda && is_floating(a.dtype()) && a.size(-1) > 0 &&
+         a.size(-1) <= 8192;
+}
+
+// (a, b, weights) -> the gradient of b. For order 2, the weights are the seed over the distances.
+class Pull final : public Shortcut {
+ public:
+  explicit Pull(double order) : Shortcut("cdist_backward"), order_(order) {}
+  Specs infer(const Operands& in) const override { return {{in[1].shape(), in[1].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::pull(in[0], in[1], in[2], order_, out[0]);
+  }
+  Vars composite(VarSpan in) const override {
+    const Var gaps = unsqueeze(in[1], -3) - unsqueeze(in[0], -2);
+    return {sum(unsqueeze(in[2], -1) * (order_ == 1 ? sign(gaps) : gaps), {-3})};
+  }
+
+ private:
+  double order_;
+};
+
+// Between the rows of a and b, which have one batch shape; or, without b, those of a among themselves.
+class Distances final : public Fused {
+ public:
+  Distances(const char* name, double order) : Fused(name), order_(order) {}
+
+  Specs infer(const Operands& in) const override {
+    const int64_t n = in[0].size(-2);
+    if (in.size() == 1) return {{{checked_multiply(name(), n, n - 1) / 2}, in[0].dtype()}};
+    return {{in[0].shape().without_last(1) + Shape{in[1].size(-2)}, in[0].dtype()}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    if (in.size() == 1) return kernels::distances_within(in[0], order_, out[0]);
+    kernels::distances(in[0], in[1], order_, out[0]);
+  }
+  Vars composite(VarSpan in) const override {
+    return {in.size() == 1 ? pdist_formula(in[0], order_) : cdist_formula(in[0], in[1], order_)};
+  }
+
+  Reads reads(uint32_t) const override { return {kAll, order_ == 2 ? 1U : 0U}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& a = saved.input(0);
+    const Var weights = order_ == 2 ? direction(widened(seeds[0]), widened(saved.output())) : seeds[0];
+    if (saved.input_count() == 1) {
+      const Var places = arange(a.size(0), a.device());
+      const Var upper = masked_scatter(zeros({a.size(0), a.size(0)}, weights.dtype(), a.device()),
+                                       lt(unsqueeze(places, 1), places), weights);
+      return {apply<Pull>({a, a, upper}, order_) + apply<Pull>({a, a, transpose(upper)}, order_)};
+    }
+    const Var& b = saved.input(1);
+    return {saved.needs(0) ? apply<Pull>({b, a, transpose(weights)}, order_) : Var(),
+            saved.needs(1) ? apply<Pull>({a, b, weights}, order_) : Var()};
+  }
+
+ private:
+  double order_;
+};
 
 }  // namespace
 
@@ -92,16 +173,7 @@ Var pairwise_distance(const Var& a, const Var& b, double order, double eps, bool
 Var pdist(const Var& x, double order) {
   if (x.rank() != 2) fail("pdist: needs a matrix, not shape ", x.shape());
   if (!(order >= 0)) fail("pdist: p must not be negative, but is ", order);
-  const auto formula = [order](VarSpan in) {
-    const auto rows = [&](int end) { return index_select(in[0], 0, select(in[1], 0, end)); };
-    return vector_norm(rows(0) - rows(1), order, {1});
-  };
-  const Var pairs = triangle_indices(true, x.size(0), x.size(0), 1, x.device());
-  const int64_t most = std::max(block_elements(x.device()), x.numel()) / std::max<int64_t>(x.size(1), 1);
-  if (pairs.size(1) <= most) return formula({x, pairs});
-  Vars blocks = split(pairs, most, 1);
-  for (Var& block : blocks) block = recomputed("pdist", {x, block}, formula);
-  return cat(blocks);
+  return suits_distance_loops(x, x, order) ? apply<Distances>({x}, "pdist", order) : pdist_formula(x, order);
 }
 
 // From the differences, since expanding the square would cancel for close points.
@@ -111,8 +183,9 @@ Var cdist(const Var& a, const Var& b, double order) {
   if (!is_floating(a.dtype()) || a.dtype() != b.dtype())
     fail("cdist: needs one floating dtype, not ", a.dtype(), " and ", b.dtype());
   if (!(order >= 0)) fail("cdist: p must not be negative, but is ", order);
-  return over_pairs("cdist", unsqueeze(a, -2), unsqueeze(b, -3),
-                    [order](VarSpan in) { return vector_norm(in[0] - in[1], order, {-1}); });
+  if (!suits_distance_loops(a, b, order)) return cdist_formula(a, b, order);
+  const Shape batch = broadcast_shapes("cdist", a.shape().without_last(2), b.shape().without_last(2));
+  return apply<Distances>({with_batch(a, batch), with_batch(b, batch)}, "cdist", order);
 }
 
 }  // namespace tg

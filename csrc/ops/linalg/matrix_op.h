@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autograd/families.h"
+#include "kernels/host/linalg.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/rearrange.h"
@@ -29,9 +30,30 @@ class Attached : public MatrixOp {
   Reads reads(uint32_t) const final { return {1, 1}; }
 };
 
+// A kernel for inputs that need no derivative. Any others get its composite.
+class Shortcut : public FusedBackward {
+ public:
+  using FusedBackward::FusedBackward;
+};
+
+inline constexpr kernels::Triangle kLower{false, false}, kUpper{true, false};
+inline constexpr kernels::Triangle kUnitLower{false, true}, kUnitUpper{true, true};
+
 void check_matrices(const char* op, const Var& a);
 void check_square(const char* op, const Var& a);
+// Of a x = b, or of x a = b.
+void check_system(const char* op, const Var& a, const Var& b, bool is_left);
 
+// x[i, j] / (values[j] - values[i]) off the diagonal, and zero on it.
+Var over_gaps(const Var& x, const Var& values);
+// What is below the diagonal, and ones on it.
+Var unit_lower(const Var& a);
+// x, with zeros below it and to its right up to the sides of `larger`.
+Var padded_like(const Var& x, const Var& larger);
+// Row i is x's row order[..., i]. The two batches broadcast.
+Var take_rows(const Var& x, const Var& order);
+
+inline Var with_batch(const Var& a, const Shape& batch) { return broadcast_to(a, batch + a.shape().last(2)); }
 inline Var matmul(const Var& a, const Var& b, const Var& c) { return matmul(matmul(a, b), c); }
 inline Var identity_mask(const Var& square) {
   return eye(square.size(-1), square.size(-1), DType::Bool, square.device());

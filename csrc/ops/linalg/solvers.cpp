@@ -5,6 +5,7 @@
 #include "kernels/host/linalg.h"
 #include "ops/elementwise/complex.h"
 #include "ops/linalg/decompositions.h"
+#include "ops/linalg/lu.h"
 #include "ops/linalg/matrix_op.h"
 #include "ops/reduce/scans.h"
 #include "ops/shape/creation.h"
@@ -12,80 +13,93 @@
 namespace tg {
 namespace {
 
-using kernels::Structure;
+// How a system's matrix is read: as a triangle, or by way of LU factors.
+struct SystemForm {
+  kernels::Triangle triangle;
+  bool checks_diagonal = false;
+  bool has_transposed_factors = false;
 
-Structure transposed(Structure structure) {
-  if (structure.part != Structure::Whole)
-    structure.part = structure.part == Structure::Upper ? Structure::Lower : Structure::Upper;
-  return structure;
-}
+  SystemForm transposed() const {
+    return {{!triangle.is_upper, triangle.has_unit_diagonal}, checks_diagonal, !has_transposed_factors};
+  }
+};
 
-Var solve_system(const char* op, const Var& a, Structure structure, const Var& b);
+// (a, b) for a triangular system, and otherwise (a, b, a's LU factors, their pivots as a row).
+Var solve_system(const char* op, SystemForm form, Vars in);
 
-// (a, b) -> x, with a x = b
+// x with a x = b. The factors have no derivative: the rules give a's, and use the same factors again.
 class Solve final : public MatrixOp {
  public:
-  Solve(const char* name, Structure structure) : MatrixOp(name), structure_(structure) {}
+  Solve(const char* name, SystemForm form) : MatrixOp(name), form_(form) {}
 
   Specs infer(const Operands& in) const override { return {{in[1].shape(), in[1].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override {
-    kernels::solve(name(), in[0], structure_, in[1], out[0]);
+    if (in.size() > 2)
+      return kernels::lu_solve(in[2], in[3].selected(in[3].rank() - 2, 0), form_.has_transposed_factors,
+                               in[1], out[0]);
+    kernels::solve_triangular(form_.checks_diagonal ? name() : nullptr, in[0], form_.triangle, in[1], out[0]);
   }
-  Reads reads(uint32_t needs) const override { return {1, needs & 1}; }
+  Reads reads(uint32_t needs) const override { return {~2U, needs & 1}; }
 
   // db = a^-H seed,  da = -db x^H
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    const Var by_b = solve_system(name(), adjoint(saved.input(0)), transposed(structure_), seeds[0]);
-    return {saved.needs(0) ? -part_that_is_read(matmul(by_b, adjoint(saved.output()))) : Var(), by_b};
+    Vars in{adjoint(saved.input(0)), seeds[0]};
+    if (saved.input_count() > 2) in.append(Vars{conj(saved.input(2)), saved.input(3)});
+    const Var by_b = solve_system(name(), form_.transposed(), in);
+    return {saved.needs(0) ? part_that_is_read(matmul(-by_b, adjoint(saved.output())), saved) : Var(), by_b};
   }
   // dx = a^-1 (db - da x)
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
-    const Var by_a = tangents[0] ? -matmul(part_that_is_read(tangents[0]), saved.output()) : Var();
-    return {solve_system(name(), saved.input(0), structure_, add_optional(by_a, tangents[1]))};
+    const Var by_a = tangents[0] ? -matmul(part_that_is_read(tangents[0], saved), saved.output()) : Var();
+    Vars in(saved.inputs().begin(), saved.inputs().end());
+    in[1] = add_optional(by_a, tangents[1]);
+    return {solve_system(name(), form_, in)};
   }
-  Vars batch(const Batch& batch) const override {
-    return {solve_system(name(), batch.inputs[0], structure_, batch.inputs[1])};
-  }
+  Vars batch(const Batch& batch) const override { return {solve_system(name(), form_, batch.inputs)}; }
 
  private:
-  Var part_that_is_read(const Var& a) const {
-    const int64_t skipped = structure_.has_unit_diagonal ? 1 : 0;
-    if (structure_.part == Structure::Whole) return a;
-    return structure_.part == Structure::Upper ? triu(a, skipped) : tril(a, -skipped);
+  Var part_that_is_read(const Var& a, const Saved& saved) const {
+    const int64_t skipped = form_.triangle.has_unit_diagonal ? 1 : 0;
+    if (saved.input_count() > 2) return a;
+    return form_.triangle.is_upper ? triu(a, skipped) : tril(a, -skipped);
   }
 
-  Structure structure_;
+  SystemForm form_;
 };
 
-Var solve_system(const char* op, const Var& a, Structure structure, const Var& b) {
-  const Shape batch = broadcast_shapes(op, a.shape().without_last(2), b.shape().without_last(2));
+Var solve_system(const char* op, SystemForm form, Vars in) {
+  const Var a = in[0];
+  const Shape batch = broadcast_shapes(op, a.shape().without_last(2), in[1].shape().without_last(2));
   Dims shared;
   Shape own;
   for (int d = -batch.size() - 2; d < -2; ++d) {
     const bool is_shared = (-d > a.rank() || a.size(d) == 1) && batch.at(d + 2) != 1;
     is_shared ? shared.push_back(d) : own.push_back(batch.at(d + 2));
   }
-  if (!shared.empty()) {
-    // One factorization serves all the sides that share it, as more columns.
-    Dims places;
-    for (int d = -shared.size() - 1; d < -1; ++d) places.push_back(d);
-    const Var columns = movedim(broadcast_to(b, batch + b.shape().last(2)), shared, places);
-    const Var x =
-        solve_system(op, view(a, own + a.shape().last(2)), structure, flatten(columns, places[0], -1));
-    return movedim(view(x, columns.shape()), places, shared);
+  if (shared.empty()) {
+    for (Var& operand : in) operand = with_batch(operand, batch);
+    return apply<Solve>(in, op, form);
   }
-  return apply<Solve>(
-      {broadcast_to(a, batch + a.shape().last(2)), broadcast_to(b, batch + b.shape().last(2))}, op,
-      structure);
+  // One factorization serves all the sides that share it, as more columns.
+  Dims places;
+  for (int d = -shared.size() - 1; d < -1; ++d) places.push_back(d);
+  const Var columns = movedim(with_batch(in[1], batch), shared, places);
+  for (int i = 0; i < in.size(); ++i)
+    in[i] = i == 1 ? flatten(columns, places[0], -1) : view(in[i], own + in[i].shape().last(2));
+  return movedim(view(solve_system(op, form, in), columns.shape()), places, shared);
 }
 
-Var solve_checked(const char* op, const Var& a, Structure structure, const Var& b, bool is_left) {
-  check_square(op, a);
-  if (a.dtype() != b.dtype()) fail(op, ": the dtypes differ: ", a.dtype(), " and ", b.dtype());
-  if (b.rank() < 2 || b.size(is_left ? -2 : -1) != a.size(-1))
-    fail(op, ": a right-hand side of shape ", b.shape(), " does not fit matrices of shape ", a.shape());
-  return is_left ? solve_system(op, a, structure, b)
-                 : transpose(solve_system(op, transpose(a), transposed(structure), transpose(b)));
+// x a = b is a^T x^T = b^T.
+Var solve_either_side(const char* op, SystemForm form, Vars in, bool is_left) {
+  if (is_left) return solve_system(op, form, in);
+  in[0] = transpose(in[0]);
+  in[1] = transpose(in[1]);
+  return transpose(solve_system(op, form.transposed(), in));
+}
+
+Var solve_checked(const char* op, const Var& a, kernels::Triangle triangle, const Var& b, bool is_left) {
+  check_system(op, a, b, is_left);
+  return solve_either_side(op, {triangle, true}, {a, b}, is_left);
 }
 
 Var cofactors(const Var& a);
@@ -190,7 +204,7 @@ class SignAndLogDet final : public MatrixOp {
     return {seed ? as_matrix_factor(seed) * adjoint(inverse(saved.input(0))) : zeros_like(saved.input(0))};
   }
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
-    const Var slope = sum(diagonal(solve_system(name(), saved.input(0), {}, tangents[0])), {-1});
+    const Var slope = sum(diagonal(solve_matrices(name(), saved.input(0), tangents[0], true, true)[0]), {-1});
     return {imaginary_part(slope) * saved.output(0), real(slope)};
   }
 
@@ -202,29 +216,81 @@ const SignAndLogDet slogdet_op;
 
 }  // namespace
 
-Var solve(const Var& a, const Var& b, bool is_left) {
+Vars solve_matrices(const char* op, const Var& a, const Var& b, bool is_left, bool checks) {
+  check_system(op, a, b, is_left);
+  const Vars factors = lu_for_solving(op, a, checks);
+  return {solve_either_side(op, {}, {a, b, factors[0], unsqueeze(factors[1], -2)}, is_left), factors[2]};
+}
+
+Vars solve_with_info(const Var& a, const Var& b, bool is_left, bool checks) {
   check_square("linalg.solve", a);
   if (b.rank() != 1 && b.shape() != a.shape().without_last(1))
-    return solve_checked("linalg.solve", a, {}, b, is_left);
+    return solve_matrices("linalg.solve", a, b, is_left, checks);
   const int vector_dim = is_left ? -1 : -2;
-  return squeeze(solve_checked("linalg.solve", a, {}, unsqueeze(b, vector_dim), is_left), Dims{vector_dim});
+  const Vars results = solve_matrices("linalg.solve", a, unsqueeze(b, vector_dim), is_left, checks);
+  return {squeeze(results[0], Dims{vector_dim}), results[1]};
+}
+
+Var solve(const Var& a, const Var& b, bool is_left) { return solve_with_info(a, b, is_left, true)[0]; }
+
+Var solve_from_factors(const Var& factors, const Var& pivots, bool transposes, const Var& b) {
+  // Only derivatives by the matrix would read it, so the factors stand in for it.
+  return solve_system("linalg.lu_solve", {.has_transposed_factors = transposes},
+                      {factors, b, factors, unsqueeze(pivots, -2)});
+}
+
+Var over_triangle(const Var& a, kernels::Triangle triangle, const Var& b, bool is_left) {
+  return solve_either_side("linalg.solve_triangular", {triangle}, {a, b}, is_left);
 }
 
 Var solve_triangular(const Var& a, const Var& b, bool is_upper, bool is_left, bool has_unit_diagonal) {
-  return solve_checked("linalg.solve_triangular", a,
-                       {is_upper ? Structure::Upper : Structure::Lower, has_unit_diagonal}, b, is_left);
+  return solve_checked("linalg.solve_triangular", a, {is_upper, has_unit_diagonal}, b, is_left);
 }
 
 Var cholesky_solve(const Var& b, const Var& factor, bool is_upper) {
   check_square("cholesky_solve", factor);
   const Var lower = is_upper ? adjoint(factor) : factor;
-  return solve_checked("cholesky_solve", adjoint(lower), {Structure::Upper},
-                       solve_checked("cholesky_solve", lower, {Structure::Lower}, b, true), true);
+  return over_triangle(adjoint(lower), kUpper, solve_checked("cholesky_solve", lower, kLower, b, true));
 }
 
-Var inverse(const Var& a) {
+Vars inverse_with_info(const Var& a, bool checks) {
   check_square("linalg.inv", a);
-  return solve_system("linalg.inv", a, {}, eye(a.size(-1), a.size(-1), a.dtype(), a.device()));
+  return solve_matrices("linalg.inv", a, eye(a.size(-1), a.size(-1), a.dtype(), a.device()), true, checks);
+}
+
+Var inverse(const Var& a) { return inverse_with_info(a, true)[0]; }
+
+Var tensor_inverse(const Var& a, int64_t row_rank) {
+  if (row_rank < 1 || row_rank > a.rank())
+    fail("linalg.tensorinv: ind must lie in [1, ", a.rank(), "] for shape ", a.shape(), ", not ", row_rank);
+  const int column_rank = a.rank() - static_cast<int>(row_rank);
+  const Shape rows = a.shape().without_last(column_rank);
+  const Shape columns = a.shape().last(column_rank);
+  const int64_t n = count_elements(rows);
+  if (n != count_elements(columns))
+    fail("linalg.tensorinv: the sizes ", rows, " and ", columns, " must have the same product");
+  return reshape(inverse(reshape(a, {n, n})), columns + rows);
+}
+
+Var tensor_solve(const Var& a, const Var& b, const Dims& last_dims) {
+  Dims places;
+  for (int d = -last_dims.size(); d < 0; ++d) places.push_back(d);
+  const Var moved = last_dims.empty() ? a : movedim(a, last_dims, places);
+  const Shape shape = moved.shape().last(std::max(a.rank() - b.rank(), 0));
+  const int64_t n = b.numel();
+  if (a.rank() < b.rank() || count_elements(shape) != n ||
+      count_elements(moved.shape().without_last(shape.size())) != n)
+    fail("linalg.tensorsolve: shape ", moved.shape(), " is no square system for a side of shape ", b.shape());
+  return reshape(solve(reshape(moved, {n, n}), reshape(b, {n})), shape);
+}
+
+Var vandermonde(const Var& x, std::optional<int64_t> powers) {
+  const Var points = x.rank() == 0 ? unsqueeze(x, 0) : x;
+  const int64_t count = powers.value_or(points.size(-1));
+  if (count < 2) fail("linalg.vander: N must be greater than 1, not ", count);
+  if (x.dtype() == DType::Bool) fail("linalg.vander: is not defined for bool");
+  const Var rising = cumprod(expand(unsqueeze(points, -1), points.shape() + Shape{count - 1}), -1);
+  return cat({full(points.shape() + Shape{1}, 1, rising.dtype(), x.device()), rising}, -1);
 }
 
 Var matrix_power(const Var& a, int64_t power) {

@@ -6,6 +6,7 @@
 #include "ops/elementwise/complex.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/matrix_op.h"
+#include "ops/linalg/solvers.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/views.h"
 
@@ -51,11 +52,41 @@ double rounding_tolerance(const Var& a) {
   return float_limits(a.dtype()).epsilon * static_cast<double>(std::max(a.size(-2), a.size(-1)));
 }
 
-Var are_kept(const Var& a, const Var& values, Tolerance tolerance) {
+// (a, b) -> (x, rank)
+class PivotedLeastSquares final : public Constant {
+ public:
+  explicit PivotedLeastSquares(double tolerance) : Constant("lstsq"), tolerance_(tolerance) {}
+  Specs infer(const Operands& in) const override {
+    const Shape batch = in[0].shape().without_last(2);
+    return {{batch + Shape{in[0].size(-1), in[1].size(-1)}, in[0].dtype()}, {batch, DType::Int64}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::least_squares(in[0], in[1], tolerance_, out[0], out[1]);
+  }
+
+ private:
+  double tolerance_;
+};
+
+Var are_kept(const Var& a, const Var& values, const Tolerance& tolerance) {
   if (values.size(-1) == 0) return gt(values, 0);
-  const double absolute = tolerance.absolute.value_or(0);
-  const double relative = tolerance.relative.value_or(absolute > 0 ? 0 : rounding_tolerance(a));
-  return gt(values, clamp_min(narrow(detach(values), -1, 0, 1) * relative, absolute));
+  const auto for_each_value = [](const Var& bound) -> Var {
+    if (is_complex(bound.dtype())) fail("linalg: a tolerance must be real, not ", bound.dtype());
+    return bound.rank() == 0 ? bound : unsqueeze(bound, -1);
+  };
+  const Var largest = narrow(detach(values), -1, 0, 1);
+  const Var relative =
+      largest * (tolerance.relative ? for_each_value(tolerance.relative) : rounding_tolerance(a));
+  if (!tolerance.absolute) return gt(values, clamp_min(relative, 0));
+  const Var absolute = for_each_value(tolerance.absolute);
+  const Var is_above_relative = gt(values, relative);
+  return logical_and(gt(values, absolute),
+                     tolerance.relative ? is_above_relative : logical_or(is_above_relative, gt(absolute, 0)));
+}
+
+// Whether a bound may be above this one.
+bool may_exceed(const Var& bound, double limit) {
+  return bound && (!bound.value().is_number() || kernels::read<double>(bound.value()) > limit);
 }
 
 Var invert_factors(const Vars& factors, const Var& is_kept) {
@@ -63,12 +94,12 @@ Var invert_factors(const Vars& factors, const Var& is_kept) {
   return matmul(adjoint(factors[2]) * unsqueeze(inverted, -2), adjoint(factors[0]));
 }
 
-Var pseudo_inverse(const Var& a, const Vars& detached_factors, Tolerance tolerance) {
+Var pseudo_inverse(const Var& a, const Vars& detached_factors, const Tolerance& tolerance) {
   const Var is_kept = are_kept(a, detached_factors[1], tolerance);
   if (!is_tracked(a)) return invert_factors(detached_factors, is_kept);
   // Cutting off values that are more than rounding is another function, which only the SVD's rules follow.
   const bool is_generous =
-      tolerance.absolute.value_or(0) > 0 || tolerance.relative.value_or(0) > rounding_tolerance(a);
+      may_exceed(tolerance.absolute, 0) || may_exceed(tolerance.relative, rounding_tolerance(a));
   const Var truncates = any(logical_and(logical_not(is_kept), are_kept(a, detached_factors[1], {})));
   const bool is_unknown = truncates.current().level || truncates.device() == Device::Meta;
   if (is_generous && (is_unknown || kernels::read<bool>(truncates.value())))
@@ -85,12 +116,12 @@ Var from_lower_triangle(const char* op, const Var& a) {
   return is_tracked(a) ? apply(as_given_op, {a, whole}) : whole;
 }
 
-Var pinv(const Var& a, Tolerance tolerance) {
+Var pinv(const Var& a, const Tolerance& tolerance) {
   check_matrices("linalg.pinv", a);
   return pseudo_inverse(a, svd(detach(a), false), tolerance);
 }
 
-Var matrix_rank(const Var& a, Tolerance tolerance) {
+Var matrix_rank(const Var& a, const Tolerance& tolerance) {
   return sum(are_kept(a, svdvals(detach(a)), tolerance), {-1});
 }
 
@@ -107,16 +138,27 @@ Vars lstsq(const Var& a, const Var& b, std::optional<double> rcond, std::optiona
          a.dtype(), " of shape ", a.shape());
   }
   Tolerance tolerance;
-  if (name != "gels") tolerance.relative = rcond;  // gels takes the rank to be full
-  const Vars factors = svd(detach(a), false);
-  const Var solution = matmul(pseudo_inverse(a, factors, tolerance), columns);
+  if (name != "gels" && rcond) tolerance.relative = *rcond;  // gels takes the rank to be full
+  Var solution;
+  Var rank;
+  Var values;
+  // Pivoted QR is several times faster than the SVD, but has no derivative, and only estimates a cutoff.
+  if (!gives_values && !tolerance.relative && !is_tracked(a) && !is_tracked(b) && a.numel() > 0 &&
+      b.numel() > 0 && a.shape().without_last(2) == columns.shape().without_last(2)) {
+    const Vars results = apply_all<PivotedLeastSquares>({a, columns}, rounding_tolerance(a));
+    solution = results[0];
+    rank = results[1];
+  } else {
+    const Vars factors = svd(detach(a), false);
+    solution = matmul(pseudo_inverse(a, factors, tolerance), columns);
+    rank = sum(are_kept(a, factors[1], tolerance), {-1});
+    if (gives_values) values = is_tracked(a) ? svdvals(a) : factors[1];
+  }
   const Var nothing = zeros({0}, real_dtype(a.dtype()), a.device());
-  return {
-      is_vector ? squeeze(solution, Dims{-1}) : solution,
-      name != "gelsy" && a.size(-2) > a.size(-1) ? sum(abs_squared(matmul(a, solution) - columns), {-2})
-                                                 : nothing,
-      name != "gels" ? sum(are_kept(a, factors[1], tolerance), {-1}) : zeros({0}, DType::Int64, a.device()),
-      gives_values ? svdvals(a) : nothing};
+  return {is_vector ? squeeze(solution, Dims{-1}) : solution,
+          name != "gelsy" && a.size(-2) > a.size(-1) ? sum(abs_squared(matmul(a, solution) - columns), {-2})
+                                                     : nothing,
+          name != "gels" ? rank : zeros({0}, DType::Int64, a.device()), gives_values ? values : nothing};
 }
 
 Var matrix_norm(const Var& a, NormOrder order, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
@@ -146,6 +188,22 @@ Var linalg_norm(const Var& a, std::optional<NormOrder> order, const Dims& dims, 
   if (count != 1 || !order->name.empty())
     fail("linalg.norm: this order does not apply to ", count, " dimensions of shape ", a.shape());
   return vector_norm(a, order->power, dims, keepdim, dtype);
+}
+
+Var condition_number(const Var& a, std::optional<NormOrder> order) {
+  check_matrices("linalg.cond", a);
+  const NormOrder norm = order.value_or(NormOrder());
+  if (norm.name.empty() && std::abs(norm.power) == 2) {
+    const Var values = svdvals(a);
+    if (values.size(-1) == 0) return sum(values, {-1});
+    return select(values, -1, norm.power > 0 ? 0 : -1) / select(values, -1, norm.power > 0 ? -1 : 0);
+  }
+  check_square("linalg.cond", a);
+  const auto norm_of = [&](const Var& x) { return matrix_norm(x, norm, {-2, -1}, false, {}); };
+  const Vars inverted = inverse_with_info(a, false);
+  const Var is_singular = ne(inverted[1], 0);
+  return where(is_singular, INFINITY,
+               norm_of(a) * norm_of(where(as_matrix_factor(is_singular), 0, inverted[0])));
 }
 
 Vars svd_with_v(const Var& a, bool is_reduced, bool wants_vectors) {

@@ -9,15 +9,15 @@ namespace tg {
 
 // Singular values up to max(atol, rtol * the largest) count as zero. By default rtol is max(m, n) epsilons.
 struct Tolerance {
-  std::optional<double> absolute, relative;
+  Var absolute, relative;  // each undefined, a number, or a tensor that broadcasts against the batch
 };
 
 // The Hermitian matrices that have these lower triangles. The gradient passes as if they had been given
 // whole.
 Var from_lower_triangle(const char* op, const Var& a);
 
-Var pinv(const Var& a, Tolerance tolerance);
-Var matrix_rank(const Var& a, Tolerance tolerance);
+Var pinv(const Var& a, const Tolerance& tolerance);
+Var matrix_rank(const Var& a, const Tolerance& tolerance);
 
 // (solution, residuals, rank, singular values). The solution is the shortest, whatever the driver, which
 // chooses only which of the others are filled in.
@@ -33,6 +33,9 @@ Var matrix_norm(const Var& a, NormOrder order, const Dims& dims, bool keepdim, s
 // A vector norm over one dimension, a matrix norm over two, and without an order the norm of everything.
 Var linalg_norm(const Var& a, std::optional<NormOrder> order, const Dims& dims, bool keepdim,
                 std::optional<DType> dtype);
+
+// norm(a) norm(a^-1), by default in the spectral norm. It is infinite for a singular matrix.
+Var condition_number(const Var& a, std::optional<NormOrder> order);
 
 // (u, values, v), and not vh. Without vectors, u and v are zeros.
 Vars svd_with_v(const Var& a, bool is_reduced, bool wants_vectors);

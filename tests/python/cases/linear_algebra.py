@@ -189,5 +189,84 @@ ROWS = [
         "la.norm(a), la.norm(a, 1, (2, 0), True), la.norm(a, 3, 1)",
         a=real(2, 3, 2),
     ),
+    matrix(
+        "*linalg.cholesky_ex(A), *linalg.inv_ex(A), *linalg.solve_ex(A, b), A.cholesky(upper=True)",
+        "ok = np.zeros(2, np.int32); L = la.cholesky(A); L, ok, la.inv(A), ok, la.solve(A, b), ok, ref.H(L)",
+        DEFINITE,
+        a=real(2, 3, 3),
+        b=real(3, 2),
+    ),
+    matrix(
+        "*b.triangular_solve(A, transpose=True), *a.qr()",
+        "la.solve(np.triu(A).T, b), A, *la.qr(a)",
+        REGULAR,
+        a=real(3, 3),
+        b=real(3, 2),
+    ),
+    *(
+        matrix(
+            "*linalg.lu(a), *tg.lu_unpack(*a.lu()), linalg.lu_factor(a).LU, linalg.lu_factor_ex(a).LU",
+            "P, L, U = sla.lu(a); P = P.astype(a.dtype); P, L, U, P, L, U, *[sla.lu_factor(a)[0]] * 2",
+            a=real(*shape),
+        )
+        for shape in RECTANGLES
+    ),
+    matrix(
+        "LU, p = linalg.lu_factor(A.flip(-2)); b.lu_solve(LU, p), linalg.lu_solve(LU, p, b, adjoint=True), "
+        "linalg.lu_solve(LU, p, b.mT, left=False)",
+        "X = la.inv(A[:, ::-1]); X @ b, ref.H(X) @ b, b.T @ X",
+        REGULAR,
+        a=real(2, 3, 3),
+        b=real(3, 2),
+    ),
+    # A small diagonal brings swaps and blocks of 2 x 2.
+    *(
+        matrix(
+            f"A = a + a.{star}; A = A - A.diag().diag() * 0.875; LD, p = linalg.ldl_factor(A, hermitian={hermitian}); "
+            f"linalg.ldl_factor_ex(A, hermitian={hermitian}).LD, linalg.ldl_solve(LD, p, b, hermitian={hermitian})",
+            f"A = a + a{conjugate}.T; A = A - np.diag(np.diag(A)) * 0.875; "
+            f"name = 'hetrf' if {hermitian} and np.iscomplexobj(A) else 'sytrf'; "
+            "np.tril(sla.get_lapack_funcs(name, [A])(A, lower=True)[0]), la.solve(A, b)",
+            a=real(5, 5),
+            b=real(5, 2),
+            peer="values",
+        )
+        for star, conjugate, hermitian in [("mT", "", False), ("mH", ".conj()", True)]
+    ),
+    *(
+        matrix(
+            "a.geqrf()", "h, tau = la.qr(a, 'raw'); h.swapaxes(-1, -2), tau", a=real(*shape), peer="values"
+        )
+        for shape in RECTANGLES
+    ),
+    matrix(
+        "linalg.householder_product(a, b), a.orgqr(b), a.ormqr(b, c), a.ormqr(b, c.T, False, True)",
+        "V = np.tril(a, -1) + np.eye(4, 2); H = [np.eye(4) - t * np.outer(v, v.conj()) for t, v in zip(b, V.T)]; "
+        "Q = H[0] @ H[1]; Q[:, :2], Q[:, :2], Q @ c, c.T @ ref.H(Q)",
+        a=real(4, 2),
+        b=real(2),
+        c=real(4, 3),
+    ),
+    matrix(
+        "w, V = linalg.eig(a); w, V.abs(), linalg.eigvals(a)",
+        "w, V = la.eig(a); w + 0j, abs(V), w + 0j",
+        a=real(2, 3, 3),
+    ),
+    matrix("linalg.eig(a).eigenvectors.square()", "la.eig(a)[1] ** 2 + 0j", a=real(4, 4), peer="values"),
+    matrix(
+        "linalg.cond(A), linalg.cond(A, -2), linalg.cond(A, 1), linalg.cond(A, 'fro')",
+        "[la.cond(A, p).real for p in (None, -2, 1, 'fro')]",
+        REGULAR,
+        a=real(2, 3, 3),
+    ),
+    matrix(
+        "A = (a + 7 * tg.eye(4, dtype=a.dtype)).reshape(2, 2, 4); "
+        "linalg.tensorinv(A), linalg.tensorsolve(A.movedim(2, 0), b, (0,))",
+        "A = (a + 7 * np.eye(4)).reshape(2, 2, 4); la.tensorinv(A), la.tensorsolve(A, b)",
+        a=real(4, 4),
+        b=real(2, 2),
+    ),
+    product("linalg.vander(a, N=4)", "a[..., None] ** np.arange(4)", (2, 3), halves=False),
+    product("linalg.vecdot(a, b, dim=1)", "(a.conj() * b).sum(1)", (2, 3, 1), (3, 4)),
     matrix("a.norm('nuc'), linalg.norm(a, 2)", "la.norm(a, 'nuc'), la.norm(a, 2)", a=real(3, 2)),
 ]

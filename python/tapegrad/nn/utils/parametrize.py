@@ -40,12 +40,20 @@ def _inverse(parametrization: Module, value: Any) -> Any:
         return parametrization.right_inverse(value) if hasattr(parametrization, "right_inverse") else value
 
 
+def _first_inverse(value: Any, parametrization: Module) -> Any:
+    """At registration, a map that cannot be inverted starts from the tensor as it is."""
+    try:
+        return _inverse(parametrization, value)
+    except NotImplementedError:
+        return value
+
+
 class ParametrizationList(ModuleList):
     """The maps that compute one tensor, in order, and what they start from: `original`, or `original0` and so on."""
 
     def __init__(self, modules: Sequence[Module], original: Var) -> None:
         super().__init__(modules)
-        start = functools.reduce(lambda value, module: _inverse(module, value), reversed(self), original)
+        start = functools.reduce(_first_inverse, reversed(self), original)
         if isinstance(start, Var):
             original.data = start  # it stays the same object, which an optimizer may already hold
             sources = {"original": original}

@@ -1,0 +1,346 @@
+#include "cpu/simd/matrices.h"
+
+#include "cpu/simd/vec.h"
+
+namespace tg::simd::TG_ISA {
+namespace {
+
+// One small matrix in each lane.
+template <class T>
+class Across {
+ public:
+  Across(const T* data, int64_t columns)
+      : data_(reinterpret_cast<Vec<T>*>(const_cast<T*>(data))), columns_(columns) {}
+  TG_INLINE Vec<T>* operator[](int64_t row) const { return data_ + row * columns_; }
+
+ private:
+  Vec<T>* data_;
+  int64_t columns_;
+};
+
+// y -= factor x
+template <class V>
+TG_INLINE void subtract_multiple(V* y, V factor, const V* x, int64_t count) {
+  for (int64_t j = 0; j < count; ++j) y[j] -= factor * x[j];
+}
+
+// Each lane swaps row `row` with its own row pivot - 1, which is `first` or a later one.
+template <class T>
+void swap_with_pivot(Across<T> x, int64_t rows, int64_t columns, int64_t row, int64_t first, Vec<T> pivot) {
+  for (int64_t i = first; i < rows; ++i) {
+    const Bits<Vec<T>> is_chosen = pivot == static_cast<T>(i + 1);
+    if (i == row || !any(is_chosen)) continue;
+    for (int64_t j = 0; j < columns; ++j) {
+      const Vec<T> upper = x[row][j];
+      x[row][j] = is_chosen ? x[i][j] : upper;
+      x[i][j] = is_chosen ? upper : x[i][j];
+    }
+  }
+}
+
+template <class T>
+void lu_across(int64_t rows, int64_t columns, T* data, T* pivots, T* info) {
+  using V = Vec<T>;
+  const Across<T> a(data, columns);
+  V failure{};
+  for (int64_t k = 0; k < smaller(rows, columns); ++k) {
+    V largest = abs(a[k][k]);
+    V pivot = splat<V>(k + 1);
+    for (int64_t i = k + 1; i < rows; ++i) {
+      pivot = abs(a[i][k]) > largest ? splat<V>(i + 1) : pivot;
+      largest = at_least(largest, abs(a[i][k]));
+    }
+    store(pivots + k * kLanes<T>, pivot);
+    swap_with_pivot<T>(a, rows, columns, k, k + 1, pivot);
+    const V first_failure = failure == 0 ? splat<V>(k + 1) : failure;
+    failure = largest == 0 ? first_failure : failure;
+    const V divisor = largest == 0 ? splat<V>(1) : a[k][k];
+    for (int64_t i = k + 1; i < rows; ++i) {
+      a[i][k] /= divisor;
+      subtract_multiple(a[i] + k + 1, a[i][k], a[k] + k + 1, columns - k - 1);
+    }
+  }
+  store(info, failure);
+}
+
+template <class T>
+void swap_rows_across(int64_t n, const T* pivots, bool undoes, int64_t columns, T* x) {
+  for (int64_t step = 0; step < n; ++step) {
+    const int64_t k = undoes ? n - 1 - step : step;
+    swap_with_pivot<T>({x, columns}, n, columns, k, 0, load(pivots + k * kLanes<T>));
+  }
+}
+
+template <class T>
+void substitute_across(int64_t n, const T* system, bool is_upper, bool has_unit_diagonal, int64_t columns,
+                       T* sides) {
+  const Across<T> a(system, n);
+  const Across<T> x(sides, columns);
+  for (int64_t step = 0; step < n; ++step) {
+    const int64_t k = is_upper ? n - 1 - step : step;
+    for (int64_t j = 0; j < columns && !has_unit_diagonal; ++j) x[k][j] /= a[k][k];
+    for (int64_t i = is_upper ? 0 : k + 1; i < (is_upper ? k : n); ++i)
+      subtract_multiple(x[i], a[i][k], x[k], columns);
+  }
+}
+
+// A lane that fails keeps the bad pivot, and zeros below it, so that its factor stays finite.
+template <class T>
+void cholesky_across(int64_t n, T* data, T* info) {
+  using V = Vec<T>;
+  const Across<T> a(data, n);
+  V failure{};
+  for (int64_t j = 0; j < n; ++j) {
+    for (int64_t i = j; i < n; ++i) {
+      V rest = a[i][j];
+      for (int64_t k = 0; k < j; ++k) rest -= a[i][k] * a[j][k];
+      a[i][j] = rest;
+    }
+    const V pivot = a[j][j];
+    const Bits<V> is_good = (pivot <= kHighest<T> ? pivot : V{}) > 0;
+    const V first_failure = failure == 0 ? splat<V>(j + 1) : failure;
+    failure = is_good ? failure : first_failure;
+    a[j][j] = is_good ? sqrt(pivot) : pivot;
+    for (int64_t i = j + 1; i < n; ++i) {
+      a[i][j] = is_good ? a[i][j] / a[j][j] : V{};
+      a[j][i] = V{};
+    }
+  }
+  store(info, failure);
+}
+
+// The steps of the factorization in reverse; cpu/linalg/cholesky.cpp has them for blocks.
+template <class T>
+void cholesky_backward_across(int64_t n, const T* factor, T* gradient) {
+  const Across<T> lower(factor, n);
+  const Across<T> g(gradient, n);
+  for (int64_t j = n - 1; j >= 0; --j) {
+    for (int64_t i = n - 1; i >= j; --i) {
+      Vec<T> rest = g[i][j];
+      for (int64_t k = j + 1; k < n; ++k) rest -= g[i][k] * lower[k][j];
+      g[i][j] = g[j][i] = rest / lower[j][j];
+    }
+  }
+}
+
+// Applies the reflector of column k to c's columns from `first` on.
+template <class T>
+void reflect_columns(int64_t rows, Across<T> packed, int64_t k, Vec<T> scale, Across<T> c, int64_t first,
+                     int64_t end) {
+  for (int64_t j = first; j < end; ++j) {
+    Vec<T> along = c[k][j];
+    for (int64_t i = k + 1; i < rows; ++i) along += packed[i][k] * c[i][j];
+    along = scale == 0 ? Vec<T>{} : along * scale;
+    c[k][j] -= along;
+    for (int64_t i = k + 1; i < rows; ++i) c[i][j] -= packed[i][k] * along;
+  }
+}
+
+// With LAPACK's signs: the diagonal turns away from its old value, unless there are only zeros below it.
+template <class T>
+void householder_across(int64_t rows, int64_t columns, T* data, T* scales) {
+  using V = Vec<T>;
+  const Across<T> a(data, columns);
+  for (int64_t k = 0; k < smaller(rows, columns); ++k) {
+    V below{};
+    for (int64_t i = k + 1; i < rows; ++i) below = maximum(below, abs(a[i][k]));
+    // In units of the largest entry, no square overflows or vanishes.
+    const V unit = below == 0 ? splat<V>(1) : maximum(below, abs(a[k][k]));
+    const V head = a[k][k] / unit;
+    V squares = head * head;
+    for (int64_t i = k + 1; i < rows; ++i) {
+      a[i][k] /= unit;
+      squares += a[i][k] * a[i][k];
+    }
+    const V diagonal = -copysign(sqrt(squares), head);
+    const V scale = below == 0 ? V{} : (diagonal - head) / diagonal;
+    const V shrink = below == 0 ? V{} : 1 / (head - diagonal);
+    for (int64_t i = k + 1; i < rows; ++i) a[i][k] *= shrink;
+    a[k][k] = below == 0 ? head : diagonal * unit;
+    store(scales + k * kLanes<T>, scale);
+    reflect_columns<T>(rows, a, k, scale, a, k + 1, columns);
+  }
+}
+
+template <class T>
+void reflect_across(int64_t rows, const T* packed, int64_t packed_columns, int64_t column, const T* scales,
+                    int64_t columns, T* c) {
+  reflect_columns<T>(rows, {packed, packed_columns}, column, load(scales + column * kLanes<T>), {c, columns},
+                     0, columns);
+}
+
+template <class T>
+void substitute_column(const TriangularSystem<T>& system, T* x) {
+  const auto& [n, a, is_upper, has_unit_diagonal] = system;
+  const bool has_rows = a.column_stride == 1;
+  for (int64_t step = 0; step < n; ++step) {
+    const int64_t k = is_upper ? n - 1 - step : step;
+    // The part of row k, or of column k, that lies inside the triangle.
+    const int64_t first = is_upper == has_rows ? k + 1 : 0;
+    const int64_t count = is_upper == has_rows ? n - first : k;
+    const T* line = a.data + k * (has_rows ? a.row_stride : a.column_stride) + first;
+    T* others = x + first;
+    if (has_rows) {
+      x[k] -= static_cast<T>(
+          sum_over<T>(count, [&](auto at) TG_LAMBDA_INLINE { return at.load(line) * at.load(others); }));
+    }
+    if (!has_unit_diagonal) x[k] /= a.data[k * (a.row_stride + a.column_stride)];
+    if (has_rows) continue;
+    const T solved = x[k];
+    for_vectors<T>(
+        count, [&](auto at) TG_LAMBDA_INLINE { at.store(others, at.load(others) - solved * at.load(line)); });
+  }
+}
+
+template <class T, int Vectors = kStripBytes / kVectorBytes>
+void substitute_rows(const TriangularSystem<T>& system, int64_t width, T* x) {
+  if constexpr (Vectors > 1) {
+    if (width < Vectors * kLanes<T>) return substitute_rows<T, Vectors - 1>(system, width, x);
+  }
+  const auto& [n, a, is_upper, has_unit_diagonal] = system;
+  for (int64_t step = 0; step < n; ++step) {
+    const int64_t i = is_upper ? n - 1 - step : step;
+    const T* row = a.data + i * a.row_stride;
+    Vec<T> sums[Vectors];
+    for (int v = 0; v < Vectors; ++v) sums[v] = load(x + i * width + v * kLanes<T>);
+    for (int64_t earlier = 0; earlier < step; ++earlier) {
+      const int64_t k = is_upper ? n - 1 - earlier : earlier;
+      for (int v = 0; v < Vectors; ++v)
+        sums[v] += row[k * a.column_stride] * load(x + k * width + v * kLanes<T>);
+    }
+    for (int v = 0; v < Vectors; ++v)
+      store(x + i * width + v * kLanes<T>,
+            has_unit_diagonal ? -sums[v] : sums[v] / -row[i * a.column_stride]);
+  }
+}
+
+template <class T>
+inline constexpr int64_t kStrip = kStripBytes / sizeof(T);
+// A tile of distances or of pulls: this many vectors of the strip, by 4 points or features.
+constexpr int kPairVectors = kVectorBytes == 64 ? 4 : 2;
+
+template <class T, Metric Kind, int Rows, int Vectors>
+TG_INLINE bool distance_tile(const PointSets<T>& sets, int64_t row, int64_t column, T* out, int64_t stride) {
+  using V = Vec<T>;
+  // Below this, the squares that were too small for T may have mattered.
+  constexpr T kLeastSum = sizeof(T) == 4 ? 0x1p-100 : 0x1p-960;
+  const T* points = sets.points + row * sets.features;
+  V sums[Rows][Vectors] = {};
+  for (int64_t k = 0; k < sets.features; ++k) {
+#pragma GCC unroll 4
+    for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        const V gap =
+            load(sets.strip + k * kStrip<T> + column + v * kLanes<T>) - points[i * sets.features + k];
+        sums[i][v] = Kind == Metric::Euclidean   ? sums[i][v] + gap * gap
+                     : Kind == Metric::Manhattan ? sums[i][v] + abs(gap)
+                                                 : maximum(sums[i][v], abs(gap));
+      }
+    }
+  }
+  V least = splat<V>(1);
+  V most{};
+#pragma GCC unroll 4
+  for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) {
+      const int64_t first = column + v * kLanes<T>;
+      const V result = Kind == Metric::Euclidean ? sqrt(sums[i][v]) : sums[i][v];
+      T* to = out + (row + i) * stride + first;
+      first + kLanes<T> <= sets.columns ? store(to, result) : store_first(to, result, sets.columns - first);
+      least = at_most(least, sums[i][v]);
+      most = at_least(most, sums[i][v]);
+    }
+  }
+  return Kind == Metric::Euclidean && (any(least < kLeastSum) || any(most > kHighest<T>));
+}
+
+// Calls body<Count, Vectors>(index, column) on tiles that cover `count` points or features, and the columns.
+template <class T, class Body>
+TG_INLINE void for_pair_tiles(int64_t count, int64_t columns, Body body) {
+  const auto down = [&]<int Vectors>(int64_t column) TG_LAMBDA_INLINE {
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4) body.template operator()<4, Vectors>(i, column);
+    for (; i < count; ++i) body.template operator()<1, Vectors>(i, column);
+  };
+  int64_t column = 0;
+  for (; column + (kPairVectors - 1) * kLanes<T> < columns; column += kPairVectors * kLanes<T>)
+    down.template operator()<kPairVectors>(column);
+  for (; column < columns; column += kLanes<T>) down.template operator()<1>(column);
+}
+
+template <class T, Metric Kind>
+bool distances_by(const PointSets<T>& sets, T* out, int64_t stride) {
+  bool is_doubtful = false;
+  for_pair_tiles<T>(sets.rows, sets.columns, [&]<int Rows, int Vectors>(int64_t row, int64_t column) {
+    is_doubtful |= distance_tile<T, Kind, Rows, Vectors>(sets, row, column, out, stride);
+  });
+  return is_doubtful;
+}
+
+template <class T>
+bool distances(const PointSets<T>& sets, T* out, int64_t stride) {
+  if (sets.metric == Metric::Euclidean) return distances_by<T, Metric::Euclidean>(sets, out, stride);
+  return sets.metric == Metric::Manhattan ? distances_by<T, Metric::Manhattan>(sets, out, stride)
+                                          : distances_by<T, Metric::Chebyshev>(sets, out, stride);
+}
+
+template <class T, Metric Kind>
+void pull_by(const PointSets<T>& sets, const T* weights, T* out) {
+  using V = Vec<T>;
+  for_pair_tiles<T>(sets.features, sets.columns,
+                    [&]<int Features, int Vectors>(int64_t first, int64_t column) {
+                      const int64_t corner = first * kStrip<T> + column;
+                      V sums[Features][Vectors] = {};
+                      for (int64_t i = 0; i < sets.rows; ++i) {
+#pragma GCC unroll 4
+                        for (int k = 0; k < Features; ++k) {
+#pragma GCC unroll 4
+                          for (int v = 0; v < Vectors; ++v) {
+                            V gap = load(sets.strip + corner + k * kStrip<T> + v * kLanes<T>) -
+                                    sets.points[i * sets.features + first + k];
+                            if (Kind == Metric::Manhattan)
+                              gap = abs(gap) > 0 ? copysign(splat<V>(1), gap) : gap;
+                            sums[k][v] += gap * load(weights + i * kStrip<T> + column + v * kLanes<T>);
+                          }
+                        }
+                      }
+#pragma GCC unroll 4
+                      for (int k = 0; k < Features; ++k) {
+#pragma GCC unroll 4
+                        for (int v = 0; v < Vectors; ++v) {
+                          T* to = out + corner + k * kStrip<T> + v * kLanes<T>;
+                          store(to, load(to) + sums[k][v]);
+                        }
+                      }
+                    });
+}
+
+template <class T>
+void pull(const PointSets<T>& sets, const T* weights, T* out) {
+  sets.metric == Metric::Euclidean ? pull_by<T, Metric::Euclidean>(sets, weights, out)
+                                   : pull_by<T, Metric::Manhattan>(sets, weights, out);
+}
+
+template <class T>
+constexpr MatrixLoops<T> kMatrixLoops{lu_across<T>,
+                                      swap_rows_across<T>,
+                                      substitute_across<T>,
+                                      cholesky_across<T>,
+                                      cholesky_backward_across<T>,
+                                      householder_across<T>,
+                                      reflect_across<T>,
+                                      substitute_column<T>,
+                                      substitute_rows<T>,
+                                      distances<T>,
+                                      pull<T>};
+
+}  // namespace
+
+void install_matrices(Table& table) {
+  table.f32.matrices = &kMatrixLoops<float>;
+  table.f64.matrices = &kMatrixLoops<double>;
+}
+
+}  // namespace tg::simd::TG_ISA
