@@ -5334,6 +5334,7 @@ def put(
     input: Var, index: Var, source: Var, accumulate: builtins.bool = False, *, out: Var | None = None
 ) -> Var:
     """A copy with the source's elements set, or added, at these positions of the flattened input."""
+
 def qr(input: Var, some: builtins.bool = True, *, out: Sequence[Var] | None = None) -> Qr:
     """The older form of `linalg.qr`: reduced if `some` is true, and complete if not."""
 
