@@ -13,7 +13,7 @@ cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
 CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh' -o -name '*.hpp')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
-.PHONY: test-cpp-package test-double test-cuda test-cuda-headers bench-cuda test-pythons
+.PHONY: test-libraries test-libraries-quick test-cpp-package test-double test-cuda test-cuda-headers bench-cuda test-pythons
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -24,10 +24,12 @@ CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp'
 	$(BIN)/pip install --quiet --group $*
 	touch $@
 
+BUILD_OPTIONS := --no-build-isolation -Cbuild-dir=$(BUILD) -Ccmake.define.TAPEGRAD_UNITY=$(UNITY) \
+  -Ccmake.define.TAPEGRAD_TESTS=ON -Ccmake.define.TAPEGRAD_WERROR=ON -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+
 # An editable install, with the C++ tests and with warnings as errors. It rebuilds only what changed.
 build: .venv/.group-build
-	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=$(BUILD) -Ccmake.define.TAPEGRAD_UNITY=$(UNITY) \
-	  -Ccmake.define.TAPEGRAD_TESTS=ON -Ccmake.define.TAPEGRAD_WERROR=ON -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+	$(BIN)/pip install --quiet --editable . $(BUILD_OPTIONS)
 
 demo: build
 	$(BIN)/tapegrad train --out runs/demo --overwrite
@@ -98,6 +100,17 @@ fuzz: sanitized-address
 
 test-peers: build .venv/.group-test .venv/.group-peers
 	$(PYTEST) tests/peers
+
+# Other people's libraries, in an environment of their own that has torch-shim/ in the place of PyTorch. The wheel is
+# made of what `build` compiled.
+LIBRARIES := build/libraries
+test-libraries test-libraries-quick: build
+	rm -rf $(LIBRARIES)/wheel
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir $(LIBRARIES)/wheel . $(BUILD_OPTIONS)
+	$(PYTHON) -m venv --without-pip $(LIBRARIES)/venv
+	$(BIN)/pip --python $(LIBRARIES)/venv install --quiet --no-deps --force-reinstall $(LIBRARIES)/wheel/*.whl
+	$(BIN)/pip --python $(LIBRARIES)/venv install --quiet --no-compile ./torch-shim --group $(@:test-%=%)
+	$(LIBRARIES)/venv/bin/pytest -q tests/libraries $(if $(findstring quick,$@),-m 'not slow')
 
 lint: build .venv/.group-lint
 	$(BIN)/ruff check .

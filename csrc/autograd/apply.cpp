@@ -9,7 +9,7 @@
 #include "autograd/witness.h"
 #include "autograd/write.h"
 #include "core/blocking.h"
-#include "core/write_log.h"
+#include "core/writes/write_log.h"
 #include "kernels/kernel.h"
 
 namespace tg {

@@ -4,7 +4,7 @@
 #include "autograd/level.h"
 #include "autograd/observer.h"
 #include "autograd/witness.h"
-#include "core/write_log.h"
+#include "core/writes/write_log.h"
 
 namespace tg {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "core/allocator.h"
 #include "core/witness.h"
-#include "core/write_log.h"
+#include "core/writes/write_log.h"
 
 namespace tg {
 namespace {

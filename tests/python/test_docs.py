@@ -176,6 +176,8 @@ def test_shell_samples_run_at_a_tiny_size(page, tmp_path, monkeypatch):
         settings = dict(word.split("=") for word in itertools.takewhile(lambda word: "=" in word, line))
         words = line[len(settings) :]
         check_names(words)
+        if "import transformers" in words[-1]:
+            continue  # it downloads a model, and tests/libraries/ runs it
         if words[0] == "tapegrad" and words[1] != "run":
             assert cli.main(shrunk(words)[3:]) == 0, words
         elif words[0] not in ("make", "pip") and not words[0].startswith(

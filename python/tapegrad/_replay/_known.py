@@ -69,7 +69,7 @@ _OUR_COMPUTING = re.compile(
     r"|_(low_rank|tree|types)\.py"
     r"|_tensor/(copying|methods|printing|sparse)|utils/(__init__|checkpoint|pytree)|cuda/(__init__|_devices)"
     r"|models/_(_init__|cache|config|decoder|sampling)|models/training/_lora"
-    r"|compat/_(absent|idle|importing|methods|names)"
+    r"|compat/_(absent|idle|importing|methods|names)|compat/torchvision/_"
     r"|compat/torch/(_|accelerator|amp|autograd/__init__|cuda/|fx/|jit|nn/|utils/_|version)"
 )
 _PURE_MODULES = _ids(

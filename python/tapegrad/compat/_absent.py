@@ -90,6 +90,16 @@ ABSENT: dict[str, dict[str, str]] = {
         "distributed.optim": "DistributedOptimizer PostLocalSGDOptimizer ZeroRedundancyOptimizer",
         "distributed.rpc": "RRef init_rpc remote rpc_async rpc_sync shutdown",
     },
+    "tapegrad's DistributedDataParallel takes no communication hooks": {
+        "distributed": "GradBucket",
+        "distributed.algorithms.ddp_comm_hooks.default_hooks": "allreduce_hook bf16_compress_hook "
+        "bf16_compress_wrapper fp16_compress_hook fp16_compress_wrapper",
+        "distributed.algorithms.ddp_comm_hooks.post_localSGD_hook": "PostLocalSGDState post_localSGD_hook",
+        "distributed.algorithms.ddp_comm_hooks.powerSGD_hook": "PowerSGDState batched_powerSGD_hook powerSGD_hook",
+    },
+    "tapegrad reads a checkpoint whole; with load(path, mmap=True), elements are read when they are used": {
+        "torch _C": "PyTorchFileReader PyTorchFileWriter",
+    },
     "tapegrad has none of PyTorch's quantized tensors": {
         "ao.quantization quantization": "FakeQuantize MinMaxObserver QConfig() convert fuse_modules fuse_modules_qat "
         "get_default_qat_qconfig get_default_qconfig prepare prepare_qat quantize quantize_dynamic",
@@ -97,7 +107,6 @@ ABSENT: dict[str, dict[str, str]] = {
     },
     "tapegrad has no dispatcher below autograd; use __torch_function__ or a TorchFunctionMode": {
         "utils._python_dispatch": "TorchDispatchMode return_and_correct_aliasing",
-        "utils.flop_counter": "FlopCounterMode",
         "utils.checkpoint": "create_selective_checkpoint_contexts "
         "CheckpointPolicy(MUST_SAVE PREFER_SAVE MUST_RECOMPUTE PREFER_RECOMPUTE)",
         "aten": "_sparse_mm_reduce_impl",

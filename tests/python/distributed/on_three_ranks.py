@@ -123,6 +123,46 @@ def objects_are_spread_and_gathered(rank):
 
 
 @check
+def each_rank_has_a_part_for_each(rank):
+    total, mine = tg.empty(()), [None]
+    dist.reduce_scatter(total, [tg.tensor(10.0 * place + rank) for place in range(3)])
+    dist.scatter_object_list(mine, list("abc") if rank == 1 else None, src=1)
+    assert (total.item(), mine) == (30 * rank + 3, ["abc"[rank]])
+    rows = tg.empty(3 * rank, dtype=tg.bfloat16)  # rank i gets i rows from each
+    dist.all_to_all_single(rows, tg.arange(3).bfloat16() + 10 * rank, [rank] * 3, [0, 1, 2])
+    assert rows.tolist() == [[], [0, 10, 20], [1, 2, 11, 12, 21, 22]][rank]
+    with pytest.raises(ValueError, match="sent 4 bytes"):
+        dist.all_to_all_single(tg.empty(6), tg.ones(3))
+    team = dist.new_group([0, 2])
+    assert dist.get_process_group_ranks(team) == [0, 2]
+    assert (dist.get_group_rank(team, 2), dist.get_global_rank(team, 1)) == (1, 2)
+
+
+@check
+def the_collectives_of_nn_have_derivatives(rank):
+    for collective, value, slope in [
+        (dist.nn.all_reduce, 6, 6),
+        (lambda x: dist.nn.broadcast(x, 1), 2, 6 * (rank == 1)),
+        (lambda x: tg.stack(dist.nn.all_gather(x)) @ tg.tensor([1.0, 10, 100]), 321, 6 * 10**rank),
+    ]:
+        x = tg.tensor(rank + 1.0, requires_grad=True)
+        y = collective(x)
+        (y * (rank + 1)).backward()
+        assert (y.item(), x.grad.item(), x.item()) == (value, slope, rank + 1)
+
+
+@check
+def ignored_parameters_stay_each_ranks_own(rank):
+    model = nn.Linear(1, 1)
+    nn.init.constant_(model.bias, rank)
+    model._ddp_params_and_buffers_to_ignore = ["bias"]
+    wrapped = DistributedDataParallel(model)
+    wrapped.reducer.prepare_for_backward([])
+    (model(tg.ones(1)) * rank).backward()
+    assert (model.bias.item(), model.bias.grad.item(), model.weight.grad.item()) == (rank, rank, 1)
+
+
+@check
 def pairs_exchange_tensors(rank):
     inbox = tg.zeros(100_000)
     work = dist.isend(tg.full_like(inbox, rank), (rank + 1) % 3)

@@ -80,7 +80,8 @@ def _shared_area(a: Tensor, b: Tensor) -> Tensor:
     crossings = tg.cat([(limits - corners) / sides, (-limits - corners) / sides, tg.zeros_like(x)[None]])
     shares = crossings.nan_to_num(0.0).clamp(0, 1).sort(0).values.transpose(0, 1)  # (side, point, pair)
     x, y = (corners[:, :, None] + shares * sides[:, :, None]).flatten(1, 2).clamp(-limits, limits).unbind(0)
-    return (x * y.roll(-1, 0) - y * x.roll(-1, 0)).sum(0).abs() / 2
+    area = (x * y.roll(-1, 0) - y * x.roll(-1, 0)).sum(0).abs() / 2
+    return area.masked_fill(area < 1e-14 * a[2] * a[3], 0)  # what rounding leaves of boxes that are apart
 
 
 def box_iou_rotated(boxes1: Tensor, boxes2: Tensor) -> Tensor:

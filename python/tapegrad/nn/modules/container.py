@@ -236,7 +236,8 @@ class ModuleList(_List[Module]):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
-        self.extend(() if modules is None else modules)
+        if modules is not None:
+            self.extend(modules)
 
     def _child_lines(self) -> list[str]:
         """Neighbours that print alike share a line."""
@@ -252,7 +253,8 @@ class ParameterList(_OfParameters, _List[Parameter]):
 
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__()
-        self.extend(() if values is None else values)
+        if values is not None:
+            self.extend(values)
 
 
 class ModuleDict(_Dict[Module]):
@@ -260,7 +262,8 @@ class ModuleDict(_Dict[Module]):
 
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
         super().__init__()
-        self.update(() if modules is None else modules)
+        if modules is not None:
+            self.update(modules)
 
 
 class ParameterDict(_OfParameters, _Dict[Parameter]):
@@ -268,7 +271,8 @@ class ParameterDict(_OfParameters, _Dict[Parameter]):
 
     def __init__(self, parameters: Mapping[str, Any] | Iterable[tuple[str, Any]] | None = None) -> None:
         super().__init__()
-        self.update(() if parameters is None else parameters)
+        if parameters is not None:
+            self.update(parameters)
 
     def update(self, parameters: Mapping[str, Any] | _Dict[Parameter] | Iterable[tuple[str, Any]]) -> None:
         """Adds or replaces items. As in PyTorch, a plain dict's come in the order of their names."""

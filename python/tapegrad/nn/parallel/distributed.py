@@ -15,7 +15,7 @@ from ...distributed._groups import ProcessGroup, chosen
 from ..modules import Module
 from ._buckets import average_gradients, copy_from_first
 
-__all__ = ["DistributedDataParallel"]
+__all__ = ["DistributedDataParallel", "Reducer"]
 
 _NAME = "DistributedDataParallel"
 
@@ -83,8 +83,8 @@ class _Averager:
             average_gradients(chosen(_NAME, self._team), self._parameters, self._bucket_bytes)
 
 
-class _Reducer:
-    """What trainers call of PyTorch's class."""
+class Reducer:
+    """What `DistributedDataParallel.reducer` is, for trainers that run their own backward passes."""
 
     def __init__(self, owner: DistributedDataParallel) -> None:
         self._owner = owner
@@ -162,9 +162,9 @@ class DistributedDataParallel(Module):
         self._averager.expect_backward(trained, self.require_backward_grad_sync)
 
     @property
-    def reducer(self) -> Any:
+    def reducer(self) -> Reducer:
         """Its `prepare_for_backward` announces a backward pass that no call of this module led up to."""
-        return _Reducer(self)
+        return Reducer(self)
 
     def _get_ddp_logging_data(self) -> dict[str, Any]:
         return {"rank": self.process_group.rank(), "world_size": self.process_group.size()}

@@ -1,4 +1,4 @@
-#include "core/write_log.h"
+#include "core/writes/write_log.h"
 
 #include <algorithm>
 #include <cstdlib>

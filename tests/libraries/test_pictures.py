@@ -1,0 +1,86 @@
+"""torchvision's reading and writing of pictures."""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+from torchvision import io as pictures
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (5, 7, 4), dtype=np.uint8)
+PICTURE = Image.fromarray(PIXELS)
+
+
+def saved(picture, kind, **options):
+    file = io.BytesIO()
+    picture.save(file, kind, **options)
+    return file.getvalue()
+
+
+def decoded(data, *arguments):
+    return pictures.decode_image(torch.tensor(list(data), dtype=torch.uint8), *arguments).numpy()
+
+
+def as_array(picture):
+    return np.atleast_3d(picture).transpose(2, 0, 1)
+
+
+@pytest.mark.parametrize("stored", ["1", "L", "LA", "P", "RGB", "RGBA"])
+def test_any_png_is_read_in_any_mode(stored):
+    data = saved(PICTURE.convert(stored), "PNG")
+    for mode, name in {"GRAY": "L", "GRAY_ALPHA": "LA", "RGB": "RGB", "RGBA": "RGBA"}.items():
+        expected = as_array(Image.open(io.BytesIO(data)).convert("RGBA").convert(name)).astype(int)
+        # libpng truncates a luma, and Pillow rounds it.
+        np.testing.assert_allclose(decoded(data, mode), expected, atol=int("GRAY" in mode), strict=False)
+
+
+@pytest.mark.parametrize(("colour_type", "channels"), [(0, 1), (4, 2), (2, 3), (6, 4)])
+def test_a_16_bit_png_keeps_every_bit(colour_type, channels):
+    values = np.random.default_rng(1).integers(0, 1 << 16, (5, 7, channels)).astype(">u2")
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", 7, 5, 16, colour_type, 0, 0, 0),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in values)),
+        b"IEND",
+    ]
+    data = b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    found = decoded(b"\x89PNG\r\n\x1a\n" + data)
+    assert found.dtype == np.uint16 and found.tolist() == as_array(values).tolist()
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_pictures_are_turned_upright_on_request(kind):
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        data = saved(PICTURE.convert("RGB"), kind, exif=exif)
+        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+        assert decoded(data, "RGB", True).tolist() == as_array(upright).tolist()
+        assert decoded(data).shape == (3, 5, 7)
+
+
+def test_gif_and_webp():
+    frames = [Image.new("RGB", (7, 5), colour) for colour in ("red", "blue")]
+    found = decoded(saved(frames[0], "GIF", save_all=True, append_images=frames[1:]))
+    assert found.tolist() == [as_array(frame).tolist() for frame in frames]
+    assert decoded(saved(PICTURE, "WEBP", lossless=True, exact=True)).tolist() == as_array(PIXELS).tolist()
+
+
+def test_files_come_back():
+    ramp = (torch.arange(32) * 4 + torch.arange(3)[:, None, None] * 30).expand(3, 24, 32).byte()
+    for pixels in (ramp, ramp[:1]):
+        pictures.write_png(pixels, "a.png")
+        pictures.write_jpeg(pixels, "a.jpg", quality=100)
+        assert torch.equal(pictures.read_image("a.png"), pixels)
+        assert (pictures.read_image("a.jpg").int() - pixels).abs().max() <= 3
+
+
+def test_a_bad_file_is_a_runtime_error():
+    whole = [saved(PICTURE.convert("RGB"), kind) for kind in ("PNG", "JPEG", "GIF", "WEBP")]
+    for data in (b"", b"not a picture", *(data[:length] for data in whole for length in (13, -40))):
+        with pytest.raises(RuntimeError, match="decode_"):
+            decoded(data)
+    with pytest.raises(RuntimeError, match="No such file"):
+        pictures.read_file("absent.png")
