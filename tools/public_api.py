@@ -221,7 +221,10 @@ def _bases(kind: type, homes: dict[int, str]) -> tuple[str, ...]:
 def modules(module: ModuleType = tapegrad) -> Iterator[ModuleType]:
     """The public modules, each before those inside it."""
     yield module
-    for name in sorted(child.name for child in pkgutil.iter_modules(getattr(module, "__path__", []))):
+    files = {child.name for child in pkgutil.iter_modules(getattr(module, "__path__", []))}
+    # `distributions` shows the files of its subfolders as its own.
+    shown = {name for name in vars(module) if f"{module.__name__}.{name}" in sys.modules}
+    for name in sorted(files | (shown if module.__name__ == "tapegrad.distributions" else set())):
         if not name.startswith("_") and module.__name__ not in _CLOSED:
             yield from modules(importlib.import_module(f"{module.__name__}.{name}"))
 

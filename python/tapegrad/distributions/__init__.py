@@ -1,31 +1,32 @@
 """Probability distributions: samples, densities, entropies and divergences, with derivatives."""
 
-from . import constraints, kl, transforms, utils
-from .bernoulli import Bernoulli
-from .beta import Beta
-from .binomial import Binomial
-from .categorical import Categorical
-from .cauchy import Cauchy
-from .dirichlet import Dirichlet
+from . import _files, constraints, kl, transforms, utils
+from ._continuous.beta import Beta
+from ._continuous.cauchy import Cauchy
+from ._continuous.exponential import Exponential
+from ._continuous.gamma import Gamma
+from ._continuous.gumbel import Gumbel
+from ._continuous.half_normal import HalfNormal
+from ._continuous.laplace import Laplace
+from ._continuous.log_normal import LogNormal
+from ._continuous.normal import Normal
+from ._continuous.relaxed_bernoulli import RelaxedBernoulli
+from ._continuous.studentT import StudentT
+from ._continuous.uniform import Uniform
+from ._discrete.bernoulli import Bernoulli
+from ._discrete.binomial import Binomial
+from ._discrete.categorical import Categorical
+from ._discrete.geometric import Geometric
+from ._discrete.multinomial import Multinomial
+from ._discrete.one_hot_categorical import OneHotCategorical, OneHotCategoricalStraightThrough
+from ._discrete.poisson import Poisson
+from ._multivariate.dirichlet import Dirichlet
+from ._multivariate.multivariate_normal import MultivariateNormal
+from ._multivariate.relaxed_categorical import RelaxedOneHotCategorical
 from .distribution import Distribution
-from .exponential import Exponential
-from .gamma import Gamma
-from .geometric import Geometric
-from .gumbel import Gumbel
-from .half_normal import HalfNormal
 from .independent import Independent
 from .kl import kl_divergence, register_kl
-from .laplace import Laplace
-from .log_normal import LogNormal
 from .mixture_same_family import MixtureSameFamily
-from .multinomial import Multinomial
-from .multivariate_normal import MultivariateNormal
-from .normal import Normal
-from .one_hot_categorical import OneHotCategorical, OneHotCategoricalStraightThrough
-from .poisson import Poisson
-from .relaxed_bernoulli import RelaxedBernoulli
-from .relaxed_categorical import RelaxedOneHotCategorical
-from .studentT import StudentT
 from .transformed_distribution import TransformedDistribution
 from .transforms import (
     AffineTransform,
@@ -38,7 +39,6 @@ from .transforms import (
     Transform,
     identity_transform,
 )
-from .uniform import Uniform
 
 __all__ = [
     "AffineTransform",
@@ -84,3 +84,5 @@ __all__ = [
     "transforms",
     "utils",
 ]
+
+_files.publish(__name__, ("_continuous", "_discrete", "_multivariate"))

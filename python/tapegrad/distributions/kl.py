@@ -6,28 +6,28 @@ from typing import Any, TypeVar
 
 from .. import _C, linalg
 from .._C import Var
+from ._continuous.beta import Beta
+from ._continuous.cauchy import Cauchy
+from ._continuous.exponential import Exponential
+from ._continuous.gamma import Gamma
+from ._continuous.gumbel import Gumbel
+from ._continuous.half_normal import HalfNormal
+from ._continuous.laplace import Laplace
+from ._continuous.normal import Normal
+from ._continuous.uniform import Uniform
+from ._discrete.bernoulli import Bernoulli
+from ._discrete.binomial import Binomial
+from ._discrete.categorical import Categorical
+from ._discrete.geometric import Geometric
+from ._discrete.one_hot_categorical import OneHotCategorical
+from ._discrete.poisson import Poisson
 from ._math import EULER_GAMMA, LOG_ROOT_TWO_PI, result_dtype, sum_last, weighted
+from ._multivariate.dirichlet import Dirichlet
+from ._multivariate.multivariate_normal import MultivariateNormal, _squared_distance
 from ._stirling import deviance, digamma_rest, lgamma_rest, log_beta_rest
-from .bernoulli import Bernoulli
-from .beta import Beta
-from .binomial import Binomial
-from .categorical import Categorical
-from .cauchy import Cauchy
-from .dirichlet import Dirichlet
 from .distribution import Distribution
-from .exponential import Exponential
-from .gamma import Gamma
-from .geometric import Geometric
-from .gumbel import Gumbel
-from .half_normal import HalfNormal
 from .independent import Independent
-from .laplace import Laplace
-from .multivariate_normal import MultivariateNormal, _squared_distance
-from .normal import Normal
-from .one_hot_categorical import OneHotCategorical
-from .poisson import Poisson
 from .transformed_distribution import TransformedDistribution
-from .uniform import Uniform
 
 __all__ = ["kl_divergence", "register_kl"]
 

@@ -7,7 +7,7 @@ from .._C import Var
 from .._constructors import broadcast_shapes
 from .._types import Size
 from . import constraints
-from .categorical import Categorical
+from ._discrete.categorical import Categorical
 from .distribution import Distribution
 
 __all__ = ["MixtureSameFamily"]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from . import constraints
-from ._math import open_uniform, weighted
+from ... import _C
+from ..._C import Var
+from .. import constraints
+from .._math import open_uniform, weighted
 from ._trials import OverTrials
 from .bernoulli import Bernoulli
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from . import constraints
-from ._math import as_var
-from .distribution import Distribution
+from ... import _C
+from ..._C import Var
+from .. import constraints
+from .._math import as_var
+from ..distribution import Distribution
 from .normal import Normal
 
 __all__ = ["HalfNormal"]

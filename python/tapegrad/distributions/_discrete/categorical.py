@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from .._types import Size
-from . import constraints
-from ._math import float_dtype, log_chance, weighted
-from .distribution import Distribution
-from .utils import lazy_property, logits_to_probs, probs_to_logits
+from ... import _C
+from ..._C import Var
+from ..._types import Size
+from .. import constraints
+from .._math import float_dtype, log_chance, weighted
+from ..distribution import Distribution
+from ..utils import lazy_property, logits_to_probs, probs_to_logits
 
 __all__ = ["Categorical"]
 

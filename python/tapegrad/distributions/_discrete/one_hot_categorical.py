@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from . import constraints
+from ... import _C
+from ..._C import Var
+from .. import constraints
 from ._trials import OverTrials
 from .categorical import Categorical
 

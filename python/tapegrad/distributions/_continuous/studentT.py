@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from . import constraints
-from ._math import float_dtype, log_gamma_sample
-from ._stirling import digamma_rest, log_rising
-from .distribution import Distribution
-from .utils import broadcast_all
+from ... import _C
+from ..._C import Var
+from .. import constraints
+from .._math import float_dtype, log_gamma_sample
+from .._stirling import digamma_rest, log_rising
+from ..distribution import Distribution
+from ..utils import broadcast_all
 
 __all__ = ["StudentT"]
 

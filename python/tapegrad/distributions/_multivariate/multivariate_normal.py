@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C, linalg
-from .._C import Var
-from .._constructors import broadcast_shapes
-from . import constraints
-from ._math import LOG_ROOT_TWO_PI
-from .distribution import Distribution
-from .utils import lazy_property
+from ... import _C, linalg
+from ..._C import Var
+from ..._constructors import broadcast_shapes
+from .. import constraints
+from .._math import LOG_ROOT_TWO_PI
+from ..distribution import Distribution
+from ..utils import lazy_property
 
 __all__ = ["MultivariateNormal"]
 

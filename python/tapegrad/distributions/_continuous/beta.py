@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from . import constraints
-from ._math import result_dtype
-from ._stirling import dirichlet_log_density
-from .dirichlet import Dirichlet
-from .distribution import Distribution
-from .utils import broadcast_all
+from ... import _C
+from ..._C import Var
+from .. import constraints
+from .._math import result_dtype
+from .._multivariate.dirichlet import Dirichlet
+from .._stirling import dirichlet_log_density
+from ..distribution import Distribution
+from ..utils import broadcast_all
 
 __all__ = ["Beta"]
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from .._limits import finfo
-from . import constraints
-from ._math import float_dtype, log_gamma_sample, result_dtype
-from ._stirling import digamma_rest, gamma_log_density, lgamma_rest
-from .distribution import Distribution
-from .utils import broadcast_all
+from ... import _C
+from ..._C import Var
+from ..._limits import finfo
+from .. import constraints
+from .._math import float_dtype, log_gamma_sample, result_dtype
+from .._stirling import digamma_rest, gamma_log_density, lgamma_rest
+from ..distribution import Distribution
+from ..utils import broadcast_all
 
 __all__ = ["Gamma"]
 

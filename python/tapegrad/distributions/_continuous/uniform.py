@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from .. import _C
-from .._C import Var
-from . import constraints
-from ._math import float_dtype
-from .distribution import Distribution
-from .utils import broadcast_all
+from ... import _C
+from ..._C import Var
+from .. import constraints
+from .._math import float_dtype
+from ..distribution import Distribution
+from ..utils import broadcast_all
 
 __all__ = ["Uniform"]
 

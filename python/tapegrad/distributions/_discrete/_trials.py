@@ -1,10 +1,10 @@
 """What the distributions that are built on a `Bernoulli` or a `Categorical` share."""
 
-from .._C import Var
-from .._types import Size
+from ..._C import Var
+from ..._types import Size
+from ..distribution import Distribution
 from .bernoulli import Bernoulli
 from .categorical import Categorical
-from .distribution import Distribution
 
 
 class OverTrials(Distribution):

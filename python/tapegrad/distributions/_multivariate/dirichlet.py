@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from . import constraints
-from ._math import float_dtype, inside_unit_interval, log_gamma_sample, result_dtype
-from ._stirling import digamma_rest, dirichlet_log_density, log_beta_rest
-from .distribution import Distribution
+from ... import _C
+from ..._C import Var
+from .. import constraints
+from .._math import float_dtype, inside_unit_interval, log_gamma_sample, result_dtype
+from .._stirling import digamma_rest, dirichlet_log_density, log_beta_rest
+from ..distribution import Distribution
 
 __all__ = ["Dirichlet"]
 

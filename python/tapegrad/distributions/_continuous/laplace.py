@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from .. import _C
-from .._C import Var
+from ... import _C
+from ..._C import Var
+from .._math import as_var, open_uniform
 from ._location_scale import LocationScale
-from ._math import as_var, open_uniform
 
 __all__ = ["Laplace"]
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from . import constraints
-from ._math import float_dtype
-from ._stirling import MANY, gamma_log_density
-from .distribution import Distribution
-from .utils import broadcast_all
+from ... import _C
+from ..._C import Var
+from .. import constraints
+from .._math import float_dtype
+from .._stirling import MANY, gamma_log_density
+from ..distribution import Distribution
+from ..utils import broadcast_all
 
 __all__ = ["Poisson"]
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C
-from .._C import Var
-from . import constraints
-from ._math import as_var, float_dtype
-from .distribution import Distribution
-from .utils import broadcast_all
+from ... import _C
+from ..._C import Var
+from .. import constraints
+from .._math import as_var, float_dtype
+from ..distribution import Distribution
+from ..utils import broadcast_all
 
 __all__ = ["Exponential"]
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .. import _C, _types
-from .._C import Var
-from . import constraints
-from ._math import FLOAT64, log_gamma_sample, weighted
-from ._stirling import multinomial_log_mass
+from ... import _C, _types
+from ..._C import Var
+from .. import constraints
+from .._math import FLOAT64, log_gamma_sample, weighted
+from .._stirling import multinomial_log_mass
+from ..utils import broadcast_all
 from ._trials import OverTrials
 from .bernoulli import Bernoulli
-from .utils import broadcast_all
 
 __all__ = ["Binomial"]
 

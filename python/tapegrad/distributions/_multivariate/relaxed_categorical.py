@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .._C import Var
-from . import constraints
-from ._math import as_var, open_uniform
-from ._trials import OverTrials
-from .categorical import Categorical
+from ..._C import Var
+from .. import constraints
+from .._discrete._trials import OverTrials
+from .._discrete.categorical import Categorical
+from .._math import as_var, open_uniform
 
 __all__ = ["ExpRelaxedCategorical", "RelaxedOneHotCategorical"]
 

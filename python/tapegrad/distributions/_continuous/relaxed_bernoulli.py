@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .._C import Var
-from . import constraints
-from ._math import as_var, inside_unit_interval, open_uniform, softplus
-from ._trials import OverTrials
-from .bernoulli import Bernoulli
+from ..._C import Var
+from .. import constraints
+from .._discrete._trials import OverTrials
+from .._discrete.bernoulli import Bernoulli
+from .._math import as_var, inside_unit_interval, open_uniform, softplus
 
 __all__ = ["LogitRelaxedBernoulli", "RelaxedBernoulli"]
 

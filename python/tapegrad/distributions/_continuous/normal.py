@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from .. import _C
-from .._C import Var
+from ... import _C
+from ..._C import Var
+from .._math import LOG_ROOT_TWO_PI, as_var, float_dtype
 from ._location_scale import LocationScale
-from ._math import LOG_ROOT_TWO_PI, as_var, float_dtype
 
 __all__ = ["Normal"]
 

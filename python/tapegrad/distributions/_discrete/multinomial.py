@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .._C import Var
-from . import constraints
-from ._math import FLOAT64, weighted
-from ._stirling import multinomial_log_mass
+from ..._C import Var
+from .. import constraints
+from .._math import FLOAT64, weighted
+from .._stirling import multinomial_log_mass
 from ._trials import OverTrials
 from .binomial import Binomial
 from .categorical import Categorical

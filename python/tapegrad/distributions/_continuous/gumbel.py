@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from .._C import Var
+from ..._C import Var
+from .._math import EULER_GAMMA, as_var, open_uniform
 from ._location_scale import LocationScale
-from ._math import EULER_GAMMA, as_var, open_uniform
 
 __all__ = ["Gumbel"]
 

@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from .._C import Var
-from . import constraints
-from ._math import float_dtype
-from .distribution import Distribution
-from .utils import broadcast_all
+from ..._C import Var
+from .. import constraints
+from .._math import float_dtype
+from ..distribution import Distribution
+from ..utils import broadcast_all
 
 
 class LocationScale(Distribution):

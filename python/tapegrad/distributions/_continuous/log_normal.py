@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from .._C import Var
-from . import constraints
+from ..._C import Var
+from .. import constraints
+from ..transformed_distribution import TransformedDistribution
+from ..transforms import ExpTransform
 from .normal import Normal
-from .transformed_distribution import TransformedDistribution
-from .transforms import ExpTransform
 
 __all__ = ["LogNormal"]
 

@@ -1,0 +1,1 @@
+"""Distributions over counts and categories."""

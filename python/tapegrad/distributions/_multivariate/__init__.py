@@ -1,0 +1,1 @@
+"""Distributions with a density over vectors or matrices."""
