@@ -8,6 +8,12 @@
 namespace tg::python {
 namespace {
 
+// Either operand may be a number, but not both.
+void check_has_tensor(const char* op, In a, In b) {
+  if (a.value().is_number() && b.value().is_number())
+    fail<ErrorKind::Type>(op, ": needs a tensor, but both operands are numbers");
+}
+
 template <const Pointwise& Family>
 void bind_bessel(Table& table, const char* name, const char* ending, const char* kind) {
   table.add(
@@ -22,12 +28,19 @@ template <const Pointwise& Family>
 void bind_polynomials(Table& table, const char* kind) {
   const std::string signature = concat(Family.name(), "(x: Operand, n: Operand)");
   table.add(
-      kFunction, signature.c_str(), [](In x, In n) { return Family(0, x, n); },
+      kFunction, signature.c_str(),
+      [](In x, In n) {
+        check_has_tensor(Family.name(), x, n);
+        return Family(0, x, n);
+      },
       concat(kind, ", of degree `n`. That is truncated, and a negative one gives 0.").c_str());
   if (Family.fn() > Fn::ChebyshevW) return;
   table.add(
       kFunction, concat("shifted_", signature).c_str(),
-      [](In x, In n) { return shifted_polynomial(Family, x, n); },
+      [](In x, In n) {
+        check_has_tensor(Family.name(), x, n);
+        return shifted_polynomial(Family, x, n);
+      },
       concat("`", Family.name(), "` at 2x - 1.").c_str());
 }
 
@@ -38,10 +51,20 @@ void bind_special_only(Table table) {
   table.add_pointwise(kFunction, "log_ndtr(input)", log_ndtr, "log(ndtr(input)), accurate in both tails.");
   table.add_pointwise(kFunction, "ndtri(input)", ndtri,
                       "The inverse of `ndtr`: a standard normal's quantile.");
-  table.add_pointwise(kFunction, "xlog1py(input: Operand, other: Operand)", xlog1py,
-                      "input * log1p(other), and 0 where input is 0.");
-  table.add(kFunction, "zeta(input: Operand, other: Operand)", zeta,
-            "Hurwitz's zeta function: the sum over k >= 0 of (other + k) ** -input.");
+  table.add(
+      kFunction, "xlog1py(input: Operand, other: Operand)",
+      [](In x, In y) {
+        check_has_tensor("xlog1py", x, y);
+        return xlog1py(x, y);
+      },
+      "input * log1p(other), and 0 where input is 0.");
+  table.add(
+      kFunction, "zeta(input: Operand, other: Operand)",
+      [](In s, In q) {
+        check_has_tensor("zeta", s, q);
+        return zeta(s, q);
+      },
+      "Hurwitz's zeta function: the sum over k >= 0 of (other + k) ** -input.");
   table.add(kFunction, "spherical_bessel_j0(x)", spherical_bessel_j0, "sin(x) / x, and 1 at zero.");
   bind_bessel<bessel_j>(table, "bessel_j", "", "The Bessel function of the first kind");
   bind_bessel<bessel_y>(table, "bessel_y", "", "The Bessel function of the second kind");

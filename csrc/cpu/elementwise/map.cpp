@@ -19,7 +19,11 @@ struct TypedLoop {
 // Rare dtypes widen and reuse a loop: integers to int64, and bool to float32, where it is exact and fast.
 TypedLoop find_loop(Fn fn, DType dtype) {
   const int index = static_cast<int>(fn);
-  if (is_complex(dtype)) return {scalar_loops().complex[index], DType::Complex128};
+  if (is_complex(dtype)) {
+    const simd::MapLoop loop =
+        dtype == DType::Complex64 ? loops<float>().complex_map[index] : loops<double>().complex_map[index];
+    return loop ? TypedLoop{loop, dtype} : TypedLoop{scalar_loops().complex[index], DType::Complex128};
+  }
   if (!is_integer(dtype)) {
     const bool is_double = dtype == DType::Float64;
     const simd::MapLoop loop = is_double ? loops<double>().map[index] : loops<float>().map[index];

@@ -119,24 +119,22 @@ Complex complex_log1p(Complex z) {
 
 void install_complex(Installer<Complex> define) {
   using T = Complex;
-  define(Fn::Add, [](T a, T b) { return a + b; });
-  define(Fn::Sub, [](T a, T b) { return a - b; });
-  define(Fn::Mul, [](T a, T b) { return a * b; });
-  define(Fn::Div, [](T a, T b) { return a / b; });
   define(Fn::MulAdd, [](T a, T b, T c) { return a * b + c; });
   define(Fn::Lerp,
          [](T a, T b, T w) { return std::abs(w) < 0.5 ? a + w * (b - a) : b - (1.0 - w) * (b - a); });
-  define(Fn::Neg, [](T z) { return -z; });
-  define(Fn::Conj, [](T z) { return std::conj(z); });
-  define(Fn::Square, [](T z) { return z * z; });
   define(Fn::Reciprocal, [](T z) { return 1.0 / z; });
   define(Fn::Sqrt, [](T z) { return std::sqrt(z); });
   define(Fn::Rsqrt, [](T z) { return 1.0 / std::sqrt(z); });
   define(Fn::Pow, [](T a, T b) { return complex_power(a, b); });
-  define(Fn::Ldexp, [](T a, T b) { return a * complex_power(2, b); });
+  define(Fn::Ldexp, [](T a, T b) {
+    const auto scaled = [&](double part) {
+      return formulas::rare_formula(Named<Fn::Ldexp>{}, part, b.real());
+    };
+    if (b.imag() != 0) a *= std::exp(T(0, b.imag() * std::numbers::ln2));
+    return T(scaled(a.real()), scaled(a.imag()));
+  });
   define(Fn::SineRatio,
          [](T order, T z) { return formulas::sine_ratio(static_cast<int>(order.real()), z, std::abs(z)); });
-  define(Fn::Exp, [](T z) { return std::exp(z); });
   define(Fn::Expm1, [](T z) { return complex_expm1(z); });
   define(Fn::Log, [](T z) { return std::log(z); });
   define(Fn::LogAddExp, [](T a, T b) {

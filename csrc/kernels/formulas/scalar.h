@@ -75,7 +75,9 @@ TG_RARE_FORMULA(Lgamma, double x) { return log_gamma(x); }
 TG_RARE_FORMULA(Erfcx, double order, double x) { return scaled_erfc(static_cast<int>(order), x); }
 TG_RARE_FORMULA(LogNdtr, double x) { return log_normal_cdf(x); }
 TG_RARE_FORMULA(Ndtri, double p) { return normal_quantile(p); }
-TG_RARE_FORMULA(SineRatio, double order, double x) { return sine_ratio(static_cast<int>(order), x, fabs(x)); }
+TG_RARE_FORMULA(SineRatio, double order, double x) {
+  return isinf(x) ? 0 : sine_ratio(static_cast<int>(order), x, fabs(x));
+}
 TG_RARE_FORMULA(Entr, double x) { return x < 0 ? -kInfinite : (x == 0 ? 0 : -x * log(x)); }
 TG_RARE_FORMULA(XLog1pY, double x, double y) { return x == 0 && !isnan(y) ? 0 : x * log1p(y); }
 TG_RARE_FORMULA(Digamma, double x) { return digamma(x); }

@@ -166,7 +166,6 @@ T sine_ratio(int order, T x, double size) {
     }
     return sum;
   }
-  if (isinf(size)) return 0;
   T value = sin(x) / x;
   for (int n = 1; n <= order; ++n)
     value = ((n % 2 == 0 ? sin(x) : cos(x)) * (n % 4 < 2 ? 1.0 : -1.0) - value * (1.0 * n)) / x;

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/logic.h"
 
 namespace tg {
 namespace {
@@ -12,7 +13,10 @@ const Pointwise ldexp_op{"ldexp", Fn::Ldexp, Typing::Inexact,
                          Partial{kOut, [](Seed g, At at) { return g * at.out() * std::numbers::ln2; }}};
 const Pointwise binary_exponent{"frexp", Fn::BinaryExponent, Typing::Same, kNoDerivative};
 // The loop works in double, so its last operand tells it how many bits the dtype's fraction has.
-const Pointwise nextafter_op{"nextafter", Fn::NextAfter, Typing::Same, kUnit, kFlat, kNoDerivative};
+const Pointwise nextafter_op{
+    "nextafter",  Fn::NextAfter,
+    Typing::Same, Partial{kX | kY, [](Seed g, At at) { return where(eq(at.x(), at.y()), 0, g); }},
+    kFlat,        kNoDerivative};
 
 }  // namespace
 

@@ -11,7 +11,7 @@ extern const Pointwise gcd, lcm;
 Var ldexp(const Var& x, const Var& exponent);
 // A mantissa whose magnitude is in [1/2, 1), and an int32 exponent.
 Vars frexp(const Var& x);
-// The neighbour of x in the direction of `goal`. Its derivative by x is 1.
+// The neighbour of x in the direction of `goal`. Its derivative by x is 1, or 0 at the goal.
 Var nextafter(const Var& x, const Var& goal);
 
 }  // namespace tg

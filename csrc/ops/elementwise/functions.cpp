@@ -42,8 +42,11 @@ const Pointwise polygamma_op{"polygamma", Fn::Polygamma, Inexact, kNoDerivative,
 const Pointwise trigamma{"polygamma", Fn::Trigamma, Inexact,
                          Partial{kX, [](Seed g, At at) { return g * polygamma(2, at.x()); }}};
 
-const Pointwise logit_op{"logit", Fn::Logit, Inexact,
-                         Partial{kX, [](Seed g, At at) { return g / (at.x() * (1 - at.x())); }}};
+const Pointwise logit_op{"logit", Fn::Logit, Inexact, Partial{kX, [](Seed g, At at) {
+                                                                const Var product = at.x() * (1 - at.x());
+                                                                return g /
+                                                                       where(lt(product, 0), NAN, product);
+                                                              }}};
 
 }  // namespace
 

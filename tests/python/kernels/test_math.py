@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 
 import ml_dtypes
 import mpmath
@@ -25,6 +26,14 @@ FUNCTIONS = {
     "erfc": (mpmath.erfc, 6, [(-3, 3), (0, 10), (0, 27)]),
     "sin": (mpmath.sin, 3, [(-4, 4), (-1e4, 1e4), (-1e6, 1e6), (0, 1e20)]),
     "cos": (mpmath.cos, 3, [(-4, 4), (-1e4, 1e4), (-1e6, 1e6), (0, 1e20)]),
+    "atan": (mpmath.atan, 3, [(-1, 1), (-30, 30)]),
+    "asin": (mpmath.asin, 4, [(-1, 1), (0.999, 1)]),
+    "acos": (mpmath.acos, 4, [(-1, 1), (0.999, 1)]),
+    "sinh": (mpmath.sinh, 4, [(-2, 2), (-89, 89), (700, 710.4)]),
+    "cosh": (mpmath.cosh, 4, [(-2, 2), (-89, 89), (700, 710.4)]),
+    "asinh": (mpmath.asinh, 3, [(-2, 2), (0, 1e9)]),
+    "atanh": (mpmath.atanh, 3, [(-1, 1), (0.999, 1)]),
+    "erfinv": (mpmath.erfinv, 4, [(-1, 1), (0.9999, 0.9999999)]),
 }
 SPECIAL = [
     0.0,
@@ -79,12 +88,13 @@ def test_error_stays_within_its_bound(isa, name, dtype):
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", [*FUNCTIONS, "sqrt", "floor", "ceil", "round", "trunc", "abs", "reciprocal"])
 def test_special_values(isa, name, dtype):
-    reference = {"sigmoid": scipy.special.expit, "erf": scipy.special.erf, "erfc": scipy.special.erfc}.get(
-        name
-    ) or getattr(np, name)
+    other_name = "expit" if name == "sigmoid" else re.sub("^a(?=sin|cos|tan)", "arc", name)
+    reference = getattr(np, other_name, None) or getattr(scipy.special, other_name)
     points = np.array(SPECIAL, dtype)
     with np.errstate(all="ignore"):
         expected = reference(points)
+    if name == "erfinv":  # SciPy's loses the sign of zero
+        expected = np.copysign(expected, points)
     ours = getattr(tg.tensor(points), name)().numpy()
     assert_allclose(ours, expected, rtol=8 * np.finfo(dtype).eps)
     assert_array_equal(np.signbit(ours[expected == 0]), np.signbit(expected[expected == 0]))
@@ -136,3 +146,54 @@ def test_rare_functions_match_scipy():
     for order in (1, 2, 5):
         expected = [float(mpmath.polygamma(order, value)) for value in x]
         assert_allclose(tg.polygamma(order, tg.tensor(x)).numpy(), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(("name", "reference"), [("atan2", np.arctan2), ("hypot", np.hypot)])
+def test_functions_of_a_point(isa, name, reference, dtype):
+    limits, rng = np.finfo(dtype), np.random.default_rng(0)
+    ends = [limits.max, limits.max / 2, limits.smallest_subnormal, 3 * limits.smallest_subnormal, limits.tiny]
+    x = np.concatenate([SPECIAL, ends, rng.uniform(-3, 3, 40), np.exp(rng.uniform(-80, 80, 40))]).astype(
+        dtype
+    )
+    with np.errstate(all="ignore"):
+        expected = reference(x[:, None].astype(np.float64), x).astype(dtype)
+    ours = getattr(tg, name)(tg.tensor(x[:, None]), tg.tensor(x)).numpy()
+    assert_allclose(ours, expected, rtol=3 * limits.eps, atol=limits.smallest_subnormal)
+    assert_array_equal(np.signbit(ours[expected == 0]), np.signbit(expected[expected == 0]))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_gamma_family(isa, dtype):
+    rng, eps = np.random.default_rng(0), np.finfo(dtype).eps
+    x = np.concatenate([rng.uniform(-9, 14, 300), np.exp(rng.uniform(-40, 80, 60)), [1, 2, 1.0001]]).astype(
+        dtype
+    )
+    for ours, exact in (
+        (tg.lgamma, lambda x: mpmath.loggamma(x).real),
+        (tg.digamma, mpmath.digamma),
+        (lambda x: x.polygamma(1), lambda x: mpmath.polygamma(1, x)),
+    ):
+        assert_allclose(ours(tg.tensor(x)), [float(exact(float(y))) for y in x], max(eps, 1e-15), 1e-14)
+    poles = tg.tensor(np.array([0, -0.0, -2, math.inf, -math.inf, math.nan], dtype))
+    assert_array_equal(poles.lgamma(), [math.inf] * 5 + [math.nan])
+    assert_array_equal(poles.digamma(), [-math.inf, math.inf, math.nan, math.inf, math.nan, math.nan])
+    assert_array_equal(poles.polygamma(1), [math.inf] * 3 + [0, math.nan, math.nan])
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_arithmetic_across_the_range(isa, dtype):
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    z = (rng.standard_normal(77) + 1j * rng.standard_normal(77)).astype(dtype)
+    a, b = tg.tensor(z), tg.tensor(z[::-1].copy())
+    assert_allclose(a * b, z * z[::-1], 3 * limits.eps)
+    assert_allclose((a * 8).exp(), np.exp(z * 8), 4 * limits.eps)
+    assert not (a * a.conj()).imag.any() and (a / a == 1).all()
+    for scale in (1.0, float(limits.max) / 4, float(limits.tiny) * 1e4):
+        assert_allclose((a * scale) / (b * scale), z / z[::-1], 6 * limits.eps)
+    ends = np.array([complex(math.inf, 0), complex(-math.inf, math.nan), complex(0, math.inf), 0], dtype)
+    with np.errstate(all="ignore"):
+        assert_array_equal(
+            tg.view_as_real(tg.tensor(ends).exp()), np.exp(ends).view(limits.dtype).reshape(-1, 2)
+        )
+    assert (a / complex(math.inf, 1) == 0).all() and (a / 0).isinf().all()
