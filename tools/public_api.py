@@ -111,8 +111,14 @@ def _definitions(module: str) -> dict[str, ast.ClassDef]:
     """The classes in a module's source, or for the extension in its stub."""
     path = Path(sys.modules[module].__file__ or "")
     stub = Path(tapegrad.__file__).with_name("_C.pyi")  # an editable install keeps the extension elsewhere
-    source = (path if path.suffix == ".py" else stub).read_text(encoding="utf-8")
-    return {node.name: node for node in ast.parse(source).body if isinstance(node, ast.ClassDef)}
+    # A package may be the home of the classes in its private files.
+    files = (
+        sorted(path.parent.glob("_*.py"))
+        if path.stem == "__init__"
+        else [path if path.suffix == ".py" else stub]
+    )
+    nodes = (node for file in files for node in ast.parse(file.read_text(encoding="utf-8")).body)
+    return {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
 
 
 def _statements(kind: type) -> list[ast.stmt]:

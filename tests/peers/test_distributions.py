@@ -1,5 +1,6 @@
 """Distributions against PyTorch."""
 
+import importlib
 import inspect
 import itertools
 
@@ -12,6 +13,9 @@ import tapegrad as tg
 from cases.distributions import DISTRIBUTIONS
 
 LIBRARIES = (tg, torch)
+# PyTorch's GeneralizedPareto fails in float64, so SciPy is its oracle. Its Wishart warns of every sample.
+COMPARABLE = [name for name in DISTRIBUTIONS if name != "generalized_pareto"]
+pytestmark = pytest.mark.filterwarnings("ignore:Singular sample")
 
 
 def made(library, name, seed=0):
@@ -26,9 +30,9 @@ def with_gradient(library, result, leaf):
     return [result, *library.autograd.grad((result * weights).sum(), leaf, retain_graph=True)]
 
 
-def assert_same(ours, theirs):
+def assert_same(ours, theirs, label="", atol=1e-10):
     for a, b in zip(ours, theirs, strict=False):
-        assert_allclose(a.numpy(force=True), b.numpy(force=True), 1e-8, 1e-10, strict=True)
+        assert_allclose(a.numpy(force=True), b.numpy(force=True), 1e-8, atol, err_msg=str(label), strict=True)
 
 
 @pytest.mark.parametrize("name", [name for name in tg.distributions.__all__ if name[0].isupper()])
@@ -39,7 +43,7 @@ def test_signatures_and_modules(name):
 
 
 @pytest.mark.parametrize("expands", [False, True])
-@pytest.mark.parametrize("name", DISTRIBUTIONS)
+@pytest.mark.parametrize("name", COMPARABLE)
 def test_values_and_gradients(name, expands):
     (ours, our_leaf), (theirs, their_leaf) = (made(library, name) for library in LIBRARIES)
     if expands:
@@ -54,6 +58,10 @@ def test_values_and_gradients(name, expands):
         del calls["entropy"]
     compared = 0
     for member in [*calls, "mean", "mode", "variance", "stddev", *theirs.arg_constraints]:
+        if name == "von_mises" and member in ("log_prob", "variance", "stddev"):
+            continue  # PyTorch's Bessel functions have 7 digits there; SciPy is the oracle
+        if (name, member) == ("kumaraswamy", "mode"):
+            continue  # PyTorch's is NaN
 
         def result(library, d, member=member):
             found = getattr(d, member)
@@ -63,7 +71,7 @@ def test_values_and_gradients(name, expands):
             expected = result(torch, theirs)
             expected = (
                 [expected]
-                if (name, member) == ("gamma", "cdf")
+                if name in ("gamma", "chi2", "inverse_gamma") and member == "cdf"
                 else with_gradient(torch, expected, their_leaf)
             )
         except NotImplementedError:
@@ -71,6 +79,24 @@ def test_values_and_gradients(name, expands):
         assert_same(with_gradient(tg, result(tg, ours), our_leaf), expected)
         compared += 1
     assert compared
+
+
+def has_divergence(library, names):
+    try:
+        library.distributions.kl_divergence(
+            *(made(library, name, seed)[0] for seed, name in enumerate(names))
+        )
+    except NotImplementedError:
+        return False
+    return True
+
+
+def test_no_name_is_missing():
+    for file in ("", ".constraints", ".transforms", ".utils", ".constraint_registry"):
+        ours, theirs = (
+            importlib.import_module(f"{library.__name__}.distributions{file}") for library in LIBRARIES
+        )
+        assert set(theirs.__all__) <= set(ours.__all__)
 
 
 def test_divergences():
@@ -82,18 +108,19 @@ def test_divergences():
             try:
                 divergence = library.distributions.kl_divergence(p, q)
             except NotImplementedError:
-                assert library is tg or names[0] != names[1] or names[0] == "cauchy"
+                assert library is torch or not has_divergence(torch, names), names
                 break
             results.append(
                 [*with_gradient(library, divergence, p_leaf), *with_gradient(library, divergence, q_leaf)]
             )
         if len(results) == 2:
-            assert_same(*results)
+            # PyTorch's trigamma has 9 digits, and this pair's gradient is a small difference with it.
+            assert_same(*results, label=names, atol=1e-9 if names == ("gamma", "gumbel") else 1e-10)
             compared += 1
     assert compared >= 60
 
 
-@pytest.mark.parametrize("name", DISTRIBUTIONS)
+@pytest.mark.parametrize("name", COMPARABLE)
 def test_fitting_follows_pytorch(name):
     data, leaves = made(tg, name, seed=1)[0].sample((20,)).numpy(), []
     data = data.clip(-5, 5) if name == "uniform" else data

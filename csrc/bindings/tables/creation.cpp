@@ -322,6 +322,8 @@ void bind_random(Table& table) {
       "Fills with the exponentials of normal samples.");
   table.add(kFunction, "_log_gamma_sample(concentration, generator=None)",
             [](In x, Source g) { return log_gamma_sample(x, beside(x, g)); });
+  table.add(kFunction, "_von_mises_sample(concentration, generator=None)",
+            [](In x, Source g) { return von_mises_sample(x, beside(x, g)); });
 }
 
 }  // namespace

@@ -49,19 +49,43 @@ double log_sample(double a, Noise& noise) {
   }
 }
 
-}  // namespace
+// Best and Fisher (1979): rejection from a wrapped Cauchy distribution, in which tan(angle / 2) is a Cauchy
+// value. The ratio of the densities is proportional to w exp(-w), and two in three proposals pass at the
+// least.
+double von_mises_angle(double concentration, Noise& noise) {
+  if (!(concentration >= 0)) return NAN;
+  if (concentration > 1e300) return noise.normal() / std::sqrt(concentration);
+  const double twice = 2 * concentration;
+  const double least = 0.5 + 0.5 / (std::hypot(1.0, twice) + twice);
+  while (true) {
+    const double t =
+        std::sqrt(least / (least + twice)) * std::tan(std::numbers::pi * (noise.uniform() - 0.5));
+    const double w = least + twice * (t * t / (1 + t * t));
+    if (noise.uniform() < w * std::exp(1 - w)) return 2 * std::atan(t);
+  }
+}
 
-void log_gamma_samples(const Tensor& keys, const Tensor& a, const Tensor& out) {
+void draw_each(const Tensor& keys, const Tensor& a, const Tensor& out, double (*draw)(double, Noise&)) {
   if (out.numel() == 0) return;
   const Tensor dense_keys = contiguous(keys, DType::Int64);
-  const Tensor shapes = contiguous(a, DType::Float64);
+  const Tensor parameters = contiguous(a, DType::Float64);
   const int64_t slice = out.numel() / (keys.numel() / 2);
   parallel_ranges(out.numel(), grain_for(100), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       Noise noise(key_at(dense_keys, i / slice), i % slice);
-      out.data<double>()[i] = log_sample(shapes.data<double>()[i], noise);
+      out.data<double>()[i] = draw(parameters.data<double>()[i], noise);
     }
   });
+}
+
+}  // namespace
+
+void log_gamma_samples(const Tensor& keys, const Tensor& a, const Tensor& out) {
+  draw_each(keys, a, out, log_sample);
+}
+
+void von_mises_samples(const Tensor& keys, const Tensor& a, const Tensor& out) {
+  draw_each(keys, a, out, von_mises_angle);
 }
 
 }  // namespace tg::kernels::cpu

@@ -28,10 +28,26 @@ class LogSample final : public Op {
 };
 const LogSample log_sample;
 
+// (concentration, key) -> angle
+class VonMisesSample final : public Constant {
+ public:
+  VonMisesSample() : Constant("von_mises_sample") {}
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), DType::Float64}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::von_mises_samples(in[1], in[0], out[0]);
+  }
+  bool reads_on_host(int i, const Tensor&) const override { return i == 1; }
+};
+const VonMisesSample von_mises_op;
+
 }  // namespace
 
 Var log_gamma_sample(const Var& a, const Generator& generator) {
   return apply(log_sample, {cast(a, DType::Float64), generator.next_key()});
+}
+
+Var von_mises_sample(const Var& concentration, const Generator& generator) {
+  return apply(von_mises_op, {cast(detach(concentration), DType::Float64), generator.next_key()});
 }
 
 }  // namespace tg

@@ -1,7 +1,7 @@
 """Small formulas that several distributions share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .. import _C, _types
 from .._C import Var
@@ -63,3 +63,48 @@ def log_chance(probs: Var) -> Var:
     """log(probs), which is -inf with a gradient of zero where they are 0."""
     is_impossible = probs == 0
     return probs.masked_fill(is_impossible, 1).log().masked_fill(is_impossible, -math.inf)
+
+
+def polynomial(x: Var, *coefficients: float) -> Var:
+    """coefficients[0] + coefficients[1] x + ..., with two or more of them."""
+    total = x * coefficients[-1] + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        total = total * x + coefficient
+    return total
+
+
+def _over_argument(function: Callable[[Var], Var], x: Var, series: Sequence[float]) -> Var:
+    """function(x) / x. Near 0 the derivatives of that quotient would cancel, so there it is its series."""
+    is_small = x.abs() < 1e-2
+    near, far = x.where(is_small, 0).double(), x.masked_fill(is_small, 1).double()
+    return _C.where(is_small, polynomial(near, *series), function(far) / far).to(x.dtype)
+
+
+def log1p_ratio(x: Var) -> Var:
+    """log1p(x) / x"""
+    return _over_argument(_C.log1p, x, [(-1) ** n / (n + 1) for n in range(8)])
+
+
+def expm1_ratio(x: Var) -> Var:
+    """expm1(x) / x"""
+    return _over_argument(_C.expm1, x, [1 / math.factorial(n + 1) for n in range(7)])
+
+
+def log_one_minus_exp(x: Var) -> Var:
+    """log(1 - exp(x)) for x <= 0, accurate at both ends."""
+    return _C.where(x < -1, (-x.clamp(max=-1).exp()).log1p(), (-x.expm1()).log())
+
+
+def defined_where(margin: Var, formula: Callable[[Var], Var], otherwise: float) -> Var:
+    """formula(margin) where the margin is positive. Elsewhere it has the other value, and a gradient of zero."""
+    return _C.where(margin <= 0, otherwise, formula(margin.masked_fill(margin <= 0, 1)))
+
+
+def triangle_side(count: int, diag: int) -> int:
+    """The side of the square matrix that has `count` entries on and below the diagonal `diag`."""
+    # Above the main diagonal, the triangle has lost two corners.
+    whole = count + max(diag, 0) * (diag + 1)
+    rows = (math.isqrt(8 * whole + 1) - 1) // 2
+    if rows * (rows + 1) != 2 * whole:
+        raise ValueError(f"no square matrix has {count} entries on and below its diagonal {diag}")
+    return rows - diag

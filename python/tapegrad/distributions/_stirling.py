@@ -44,7 +44,7 @@ def deviance(count: Var, mean: Var) -> Var:
     return weighted_log_ratio(count, count, mean) + (mean - count)
 
 
-def log_rising(a: Var, steps: float) -> Var:
+def log_rising(a: Var, steps: Var | float) -> Var:
     """lgamma(a + steps) - lgamma(a)"""
     end = a + steps
     return lgamma_rest(end) - lgamma_rest(a) + a * (steps / a).log1p() + steps * (end.log() - 1)
@@ -54,6 +54,16 @@ def gamma_log_density(a: Var, rate: Var | float, x: Var) -> Var:
     """Of Gamma(a, rate) at x."""
     mean = a / rate
     return weighted_log_ratio(a - 1, x, mean) - rate * (x - mean) - lgamma_rest(a) - mean.log()
+
+
+def gamma_entropy(a: Var) -> Var:
+    """Of Gamma(a, 1)."""
+    return lgamma_rest(a) + a.log() + (a - 1) * digamma_rest(a)
+
+
+def gamma_divergence(a: Var, b: Var, rate_ratio: Var) -> Var:
+    """From Gamma(a, 1) to Gamma(b, rate_ratio)."""
+    return lgamma_rest(b) - lgamma_rest(a) - (a - b) * digamma_rest(a) + deviance(b, a * rate_ratio)
 
 
 def log_beta_rest(a: Var) -> Var:

@@ -1,6 +1,6 @@
 """Sets of valid values, for the parameters and the samples of distributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _C, linalg
@@ -11,6 +11,8 @@ __all__ = [
     "Constraint",
     "MixtureSameFamilyConstraint",
     "boolean",
+    "cat",
+    "corr_cholesky",
     "dependent",
     "dependent_property",
     "greater_than",
@@ -35,6 +37,7 @@ __all__ = [
     "real_vector",
     "simplex",
     "square",
+    "stack",
     "symmetric",
     "unit_interval",
 ]
@@ -276,6 +279,49 @@ class _LowerCholesky(_LowerTriangular):
         return super().check(value) & (value.diagonal(0, -2, -1) > 0).all(-1)
 
 
+class _CorrCholesky(_LowerCholesky):
+    def check(self, value: Var) -> Var:
+        slack = 10 * value.shape[-1] * finfo(value.dtype).eps
+        return super().check(value) & ((value.square().sum(-1).sqrt() - 1).abs() <= slack).all(-1)
+
+
+class _Stack(Constraint):
+    """Each of `cseq` holds for its slice along `dim`."""
+
+    def __init__(self, cseq: Sequence[Constraint], dim: int = 0) -> None:
+        self.cseq, self.dim = list(cseq), dim
+        self.is_discrete = any(part.is_discrete for part in cseq)
+        events = max(part.event_dim for part in cseq)
+        self.event_dim = events + (-events <= dim < 0)
+
+    def check(self, value: Var) -> Var:
+        holds = [part.check(piece) for part, piece in zip(self.cseq, value.unbind(self.dim), strict=True)]
+        dim, batches = self.dim % value.ndim, value.ndim - self.event_dim
+        if dim < batches:
+            return _C.stack([_all_of_last(x, x.ndim + 1 - batches) for x in holds], dim)
+        return _C.stack([_all_of_last(x, x.ndim - batches) for x in holds]).all(0)
+
+
+class _Cat(Constraint):
+    """Each of `cseq` holds for its run of `lengths` along `dim`. They are 1 by default."""
+
+    def __init__(
+        self, cseq: Sequence[Constraint], dim: int = 0, lengths: Sequence[int] | None = None
+    ) -> None:
+        self.cseq, self.dim = list(cseq), dim
+        self.lengths = [1] * len(cseq) if lengths is None else list(lengths)
+        if len(self.lengths) != len(cseq):
+            raise ValueError(f"cat: has {len(cseq)} constraints, but the lengths {self.lengths}")
+        self.is_discrete = any(part.is_discrete for part in cseq)
+        self.event_dim = max(part.event_dim for part in cseq)
+
+    def check(self, value: Var) -> Var:
+        pairs = zip(self.cseq, value.split(self.lengths, self.dim), strict=True)
+        holds = [_all_of_last(part.check(piece), self.event_dim - part.event_dim) for part, piece in pairs]
+        dim = self.dim % value.ndim
+        return _C.cat(holds, dim) if dim < holds[0].ndim else _C.stack(holds).all(0)
+
+
 dependent = _Dependent()
 dependent_property = _DependentProperty
 independent = _IndependentConstraint
@@ -302,3 +348,6 @@ positive_definite = _PositiveDefinite()
 positive_semidefinite = _PositiveSemidefinite()
 lower_triangular = _LowerTriangular()
 lower_cholesky = _LowerCholesky()
+corr_cholesky = _CorrCholesky()
+cat = _Cat
+stack = _Stack

@@ -11,9 +11,11 @@ from ._continuous.cauchy import Cauchy
 from ._continuous.exponential import Exponential
 from ._continuous.gamma import Gamma
 from ._continuous.gumbel import Gumbel
+from ._continuous.half_cauchy import HalfCauchy
 from ._continuous.half_normal import HalfNormal
 from ._continuous.laplace import Laplace
 from ._continuous.normal import Normal
+from ._continuous.pareto import Pareto
 from ._continuous.uniform import Uniform
 from ._discrete.bernoulli import Bernoulli
 from ._discrete.binomial import Binomial
@@ -21,13 +23,17 @@ from ._discrete.categorical import Categorical
 from ._discrete.geometric import Geometric
 from ._discrete.one_hot_categorical import OneHotCategorical
 from ._discrete.poisson import Poisson
-from ._math import EULER_GAMMA, LOG_ROOT_TWO_PI, result_dtype, sum_last, weighted
+from ._math import EULER_GAMMA, result_dtype, sum_last, weighted
 from ._multivariate.dirichlet import Dirichlet
-from ._multivariate.multivariate_normal import MultivariateNormal, _squared_distance
-from ._stirling import deviance, digamma_rest, lgamma_rest, log_beta_rest
+from ._multivariate.lowrank_multivariate_normal import LowRankMultivariateNormal
+from ._multivariate.multivariate_normal import MultivariateNormal
+from ._multivariate.wishart import Wishart
+from ._stirling import deviance, digamma_rest, gamma_divergence, log_beta_rest
 from .distribution import Distribution
+from .exp_family import ExponentialFamily
 from .independent import Independent
 from .transformed_distribution import TransformedDistribution
+from .transforms._base import Lossy
 
 __all__ = ["kl_divergence", "register_kl"]
 
@@ -54,7 +60,11 @@ def kl_divergence(p: Distribution, q: Distribution) -> Var:
         for type_q in type(q).__mro__:
             if rule := _RULES.get((type_p, type_q)):
                 return rule(p, q)
-    raise NotImplementedError(
+    raise _no_formula(p, q)
+
+
+def _no_formula(p: Distribution, q: Distribution) -> NotImplementedError:
+    return NotImplementedError(
         f"kl_divergence: no formula for {type(p).__name__} and {type(q).__name__}; add one with register_kl, or "
         "average p.log_prob(x) - q.log_prob(x) over samples of p"
     )
@@ -66,16 +76,49 @@ def _normals(p: Normal, q: Normal) -> Var:
     return 0.5 * ((ratio - 1) * (ratio + 1) + ((p.loc - q.loc) / q.scale).square()) - ratio.log()
 
 
-@register_kl(MultivariateNormal, MultivariateNormal)
-def _multivariate_normals(p: MultivariateNormal, q: MultivariateNormal) -> Var:
+def _check_events(p: Distribution, q: Distribution) -> None:
     if p.event_shape != q.event_shape:
         raise ValueError(
             f"kl_divergence: the events have shapes {tuple(p.event_shape)} and {tuple(q.event_shape)}"
         )
-    factor = q._unbroadcasted_scale_tril
-    trace = linalg.solve_triangular(factor, p._unbroadcasted_scale_tril, upper=False).square().sum((-2, -1))
-    distance = _squared_distance(factor, p.loc - q.loc)
-    return 0.5 * (trace + distance - p.event_shape[0]) + q._half_log_determinant - p._half_log_determinant
+
+
+@register_kl(MultivariateNormal, MultivariateNormal)
+@register_kl(MultivariateNormal, LowRankMultivariateNormal)
+@register_kl(LowRankMultivariateNormal, MultivariateNormal)
+@register_kl(LowRankMultivariateNormal, LowRankMultivariateNormal)
+def _multivariate_normals(
+    p: MultivariateNormal | LowRankMultivariateNormal, q: MultivariateNormal | LowRankMultivariateNormal
+) -> Var:
+    """The trace of q's precision times p's covariance is the squared distance of the columns of p's factor."""
+    _check_events(p, q)
+    factor = p._unbroadcasted_scale_tril if isinstance(p, MultivariateNormal) else p._unbroadcasted_cov_factor
+    columns = factor[(None,) * max(q.loc.ndim + 1 - factor.ndim, 0)].movedim(-1, 0)
+    trace = q._squared_distance(columns).sum(0)
+    if isinstance(p, LowRankMultivariateNormal):
+        trace = trace + (p._unbroadcasted_cov_diag * q._precision_diagonal).sum(-1)
+    spread = 0.5 * (trace + q._squared_distance(p.loc - q.loc) - p.event_shape[0])
+    return (spread + q._half_log_determinant - p._half_log_determinant).to(result_dtype(p.loc, q.loc))
+
+
+@register_kl(Wishart, Wishart)
+def _wisharts(p: Wishart, q: Wishart) -> Var:
+    """The gammas on the diagonal of Bartlett's decomposition take the large terms."""
+    _check_events(p, q)
+    factors = (d._unbroadcasted_scale_tril.double() for d in (q, p))
+    ratio = linalg.solve_triangular(next(factors), next(factors), upper=False)
+    squares = ratio.diagonal(0, -2, -1).square()
+    diagonal = gamma_divergence(p._halves, q._halves, squares) + p._rows / 2 * (squares - 1 - squares.log())
+    total = diagonal.sum(-1) + p.df.double() / 2 * ratio.tril(-1).square().sum((-2, -1))
+    return total.to(result_dtype(p.df, q.df))
+
+
+@register_kl(ExponentialFamily, ExponentialFamily)
+def _exponential_families(p: ExponentialFamily, q: ExponentialFamily) -> Var:
+    """How far the log-normalizer at q lies above its tangent at p."""
+    if type(p) is not type(q):
+        raise _no_formula(p, q)
+    return q._log_normalizer(*q._natural_params) - p._tangent_plane(q._natural_params)
 
 
 def _outcome_term(p: Var, log_p: Var, q: Var, log_q: Var, has_logits: bool) -> Var:
@@ -176,8 +219,7 @@ def _as_gamma(d: Gamma | Exponential) -> tuple[Var, Var]:
 @register_kl(Exponential, Gamma)
 def _gammas(p: Gamma | Exponential, q: Gamma | Exponential) -> Var:
     a, p_rate, b, q_rate = (x.double() for x in (*_as_gamma(p), *_as_gamma(q)))
-    rests = lgamma_rest(b) - lgamma_rest(a) - (a - b) * digamma_rest(a)
-    return (rests + deviance(b, a * (q_rate / p_rate))).to(result_dtype(p.rate, q.rate))
+    return gamma_divergence(a, b, q_rate / p_rate).to(result_dtype(p.rate, q.rate))
 
 
 @register_kl(Uniform, Uniform)
@@ -185,36 +227,15 @@ def _uniforms(p: Uniform, q: Uniform) -> Var:
     return (q.entropy() - p.entropy()).masked_fill((p.low < q.low) | (p.high > q.high), math.inf)
 
 
-@register_kl(Beta, Uniform)
-def _beta_and_uniform(p: Beta, q: Uniform) -> Var:
-    return (q.entropy() - p.entropy()).masked_fill((q.low > 0) | (q.high < 1), math.inf)
+@register_kl(Pareto, Pareto)
+def _paretos(p: Pareto, q: Pareto) -> Var:
+    shift = q.alpha * ((p.scale - q.scale) / q.scale).log1p()
+    return (shift + kl_divergence(p.base_dist, q.base_dist)).masked_fill(p.scale < q.scale, math.inf)
 
 
-@register_kl(Normal, Laplace)
-def _normal_and_laplace(p: Normal, q: Laplace) -> Var:
-    z = (p.loc - q.loc) / (p.scale * math.sqrt(2))
-    mean_distance = p.scale * math.sqrt(2) * ((-z.square()).exp() / math.sqrt(math.pi) + z * z.erf())
-    return mean_distance / q.scale + (2 * q.scale).log() - p.entropy()
-
-
-def _to_normal(p: Distribution, q: Normal) -> Var:
-    """A normal's log-density is quadratic, so only p's mean, variance and entropy matter."""
-    spread = (p.variance + (p.mean - q.loc).square()) / q.variance
-    return 0.5 * spread + q.scale.log() + LOG_ROOT_TWO_PI - p.entropy()
-
-
-def _outside_support(p: Distribution, q: Distribution) -> Var:
-    """p can draw values that q cannot."""
-    return _C.full_like(p.mean + q.mean, math.inf)
-
-
-def _register_pairs(rule: Callable[[Any, Any], Var], types_p: list[type], types_q: list[type]) -> None:
-    _RULES.update({(type_p, type_q): rule for type_p in types_p for type_q in types_q})
-
-
-_register_pairs(_to_normal, [Beta, Exponential, Gamma, Gumbel, Laplace, Uniform], [Normal])
-_register_pairs(_outside_support, [Gumbel, Laplace, Normal], [Beta, Exponential, Gamma, Uniform])
-_register_pairs(_outside_support, [Exponential, Gamma], [Beta, Uniform])
+@register_kl(HalfCauchy, HalfCauchy)
+def _half_cauchys(p: HalfCauchy, q: HalfCauchy) -> Var:
+    return _cauchys(p.base_dist, q.base_dist)
 
 
 @register_kl(Independent, Independent)
@@ -233,5 +254,9 @@ def _transformed(p: TransformedDistribution, q: TransformedDistribution) -> Var:
     if p.transforms != q.transforms or p.event_shape != q.event_shape:
         raise NotImplementedError(
             "kl_divergence: no formula for distributions whose transforms or events differ"
+        )
+    if any(isinstance(transform, Lossy) for transform in p.transforms):
+        raise NotImplementedError(
+            "kl_divergence: no formula for distributions whose transforms lose information"
         )
     return kl_divergence(p.base_dist, q.base_dist)

@@ -7,9 +7,17 @@ from typing import Any, Generic, TypeVar
 from .. import _C, _types
 from .._C import Var
 from .._limits import finfo
-from ._math import sum_last
+from ._math import sum_last, triangle_side
 
-__all__ = ["broadcast_all", "clamp_probs", "lazy_property", "logits_to_probs", "probs_to_logits"]
+__all__ = [
+    "broadcast_all",
+    "clamp_probs",
+    "lazy_property",
+    "logits_to_probs",
+    "probs_to_logits",
+    "tril_matrix_to_vec",
+    "vec_to_tril_matrix",
+]
 
 _Value = TypeVar("_Value")
 
@@ -87,3 +95,20 @@ def probs_to_logits(probs: Var, is_binary: bool = False) -> Var:
 def logits_to_probs(logits: Var, is_binary: bool = False) -> Var:
     """The sigmoid of log-odds, or the softmax over the last dimension."""
     return logits.sigmoid() if is_binary else logits.softmax(-1)
+
+
+def tril_matrix_to_vec(mat: Var, diag: int = 0) -> Var:
+    """The entries of square matrices on and below the diagonal `diag`, row by row."""
+    side = mat.shape[-1]
+    if not -side <= diag < side:
+        raise ValueError(f"tril_matrix_to_vec: a matrix of side {side} has no diagonal {diag}")
+    rows, columns = _C.tril_indices(side, side, diag, device=mat.device)
+    return mat[..., rows, columns]
+
+
+def vec_to_tril_matrix(vec: Var, diag: int = 0) -> Var:
+    """The inverse of `tril_matrix_to_vec`, with zeros elsewhere."""
+    side = triangle_side(vec.shape[-1], diag)
+    rows, columns = _C.tril_indices(side, side, diag, device=vec.device)
+    flat = vec.new_zeros(*vec.shape[:-1], side * side).index_copy(-1, rows * side + columns, vec)
+    return flat.unflatten(-1, (side, side))

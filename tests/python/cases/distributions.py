@@ -64,6 +64,22 @@ DISTRIBUTIONS = {
     "logit_normal": lambda d, a, b, c: d.TransformedDistribution(
         d.Normal(a, _positive(b)), d.SigmoidTransform()
     ),
+    "chi2": lambda d, a, b, c: d.Chi2(1 + _positive(a)),
+    "continuous_bernoulli": lambda d, a, b, c: d.ContinuousBernoulli(logits=2 * a),
+    "continuous_bernoulli_probs": lambda d, a, b, c: d.ContinuousBernoulli(a.sigmoid()),
+    "fisher": lambda d, a, b, c: d.FisherSnedecor(2 + _positive(a), 12 + _positive(b)),
+    "generalized_pareto": lambda d, a, b, c: d.GeneralizedPareto(-9.0, _positive(b), c.sigmoid() / 6),
+    "half_cauchy": lambda d, a, b, c: d.HalfCauchy(_positive(a)),
+    "inverse_gamma": lambda d, a, b, c: d.InverseGamma(6 + _positive(a), _positive(b)),
+    "kumaraswamy": lambda d, a, b, c: d.Kumaraswamy(1 + _positive(a), 1 + _positive(b)),
+    "pareto": lambda d, a, b, c: d.Pareto(0.25, 6 + _positive(a)),
+    "von_mises": lambda d, a, b, c: d.VonMises(a, 3 * _positive(b)),
+    "weibull": lambda d, a, b, c: d.Weibull(_positive(a), 1 + _positive(b)),
+    "negative_binomial": lambda d, a, b, c: d.NegativeBinomial(3 * _positive(b), logits=a),
+    "lkj": lambda d, a, b, c: d.LKJCholesky(4, 1 + _positive(a[0])),
+    "logistic_normal": lambda d, a, b, c: d.LogisticNormal(a, _positive(b)),
+    "multivariate_low_rank": lambda d, a, b, c: d.LowRankMultivariateNormal(c, a.mT, _positive(b)),
+    "wishart": lambda d, a, b, c: d.Wishart(5 + _positive(c[:, 0]), _definite(a, b)),
     "squashed": _squashed,
     "vector_flow": _vector_flow,
 }

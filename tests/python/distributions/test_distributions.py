@@ -73,18 +73,24 @@ def test_samples_follow_the_density(name):
     scores = tg.func.jvp(lambda x: made(name, x).log_prob(samples), (x,), (leaf(1).detach(),))[1]
     if name != "uniform":  # whose support moves
         assert_mean_is(scores, 0)
-    if name.split("_")[0] in (
-        "dirichlet",
-        "bernoulli",
-        "one",
-        "multivariate",
-        "mixture",
-        "independent",
-        "poisson",
-        "binomial",
-        "geometric",
-        "multinomial",
-        "half",
+    if (
+        name.split("_")[0]
+        in (
+            "dirichlet",
+            "bernoulli",
+            "one",
+            "multivariate",
+            "mixture",
+            "independent",
+            "poisson",
+            "binomial",
+            "geometric",
+            "multinomial",
+            "continuous",
+            "negative",
+            "wishart",
+        )
+        or name == "half_normal"
     ):
         d = made(name, x)
         assert_mean_is(samples, d.mean)
@@ -105,6 +111,16 @@ def test_samples_follow_the_density(name):
         "dirichlet",
         "log_normal",
         "multivariate_precision",
+        "multivariate_low_rank",
+        "chi2",
+        "continuous_bernoulli",
+        "fisher",
+        "generalized_pareto",
+        "inverse_gamma",
+        "kumaraswamy",
+        "pareto",
+        "weibull",
+        "wishart",
     ],
 )
 def test_rsample_has_unbiased_derivatives(name):
@@ -138,12 +154,32 @@ def test_expanding_copying_and_gradients(name):
             for name in DISTRIBUTIONS
             if name.split("_")[0]
             not in ("mixture", "student", "squashed", "vector", "uniform", "multinomial", "relaxed")
+            and name
+            not in (
+                "fisher",
+                "generalized_pareto",
+                "kumaraswamy",
+                "lkj",
+                "negative_binomial",
+                "von_mises",
+                "weibull",
+            )
         ),
         *((name, "normal") for name in ("beta", "exponential", "gamma", "gumbel", "laplace", "uniform")),
         ("normal", "laplace"),
         ("gamma", "exponential"),
         ("exponential", "gamma"),
         ("beta", "uniform"),
+        *((name, "exponential") for name in ("beta", "continuous_bernoulli", "pareto")),
+        *((name, "gumbel") for name in ("exponential", "gamma")),
+        ("beta", "gamma"),
+        ("pareto", "gamma"),
+        ("pareto", "normal"),
+        ("beta", "continuous_bernoulli"),
+        ("continuous_bernoulli", "uniform"),
+        ("bernoulli_logits", "poisson"),
+        ("multivariate_low_rank", "multivariate_precision"),
+        ("multivariate_factor", "multivariate_low_rank"),
     ],
 )
 def test_divergences_match_samples(p, q):

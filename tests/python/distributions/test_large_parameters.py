@@ -23,6 +23,14 @@ def vector(*values):
     return tg.stack(values)
 
 
+def identity(like):
+    return tg.eye(2, dtype=like.dtype)
+
+
+def log_gamma_of_two(a):
+    return log(mpmath.pi) / 2 + loggamma(a) + loggamma(a - 0.5)
+
+
 # Of a size n and a neighbour m of it: ours, and the textbook's.
 FORMULAS = {
     "gamma": (
@@ -69,6 +77,43 @@ FORMULAS = {
     "multinomial": (
         lambda n, m: D.Multinomial(1, vector(n, n, n), validate_args=False).log_prob(vector(n, m, n)),
         lambda n, m: loggamma(2 * n + m + 1) - 2 * loggamma(n + 1) - loggamma(m + 1) - (2 * n + m) * log(3),
+    ),
+    "inverse gamma": (
+        lambda n, m: D.InverseGamma(n, m).log_prob(n / n) + D.InverseGamma(n, m).entropy(),
+        lambda n, m: (n + 1) * (log(m) - digamma(n)) + n - m,
+    ),
+    "fisher": (
+        lambda n, m: D.FisherSnedecor(2 * n, 2 * m).log_prob(n / n),
+        lambda n, m: n * log(n) + m * log(m) - (n + m) * log(n + m) - log_beta(n, m),
+    ),
+    "negative binomial": (
+        lambda n, m: D.NegativeBinomial(n, n / n / 2).log_prob(m),
+        lambda n, m: loggamma(n + m) - loggamma(n) - loggamma(m + 1) - (n + m) * log(2),
+    ),
+    "von Mises": (
+        lambda n, m: D.VonMises(0, n).entropy(),
+        lambda n, m: (
+            log(2 * mpmath.pi * mpmath.besseli(0, n)) - n * mpmath.besseli(1, n) / mpmath.besseli(0, n)
+        ),
+    ),
+    "Weibull's variance": (
+        lambda n, m: D.Weibull(n, n).variance,
+        lambda n, m: n * n * (mpmath.gamma(1 + 2 / n) - mpmath.gamma(1 + 1 / n) ** 2),
+    ),
+    "lkj": (lambda n, m: D.LKJCholesky(2, n).log_prob(identity(n)), lambda n, m: -log_beta(n, 0.5)),
+    "wishart": (
+        lambda n, m: D.Wishart(2 * n, identity(n)).log_prob(2 * m * identity(n)),
+        lambda n, m: (2 * n - 3) * log(2 * m) - 2 * m - 2 * n * log(2) - log_gamma_of_two(n),
+    ),
+    "wisharts": (
+        lambda n, m: D.kl_divergence(D.Wishart(2 * n, identity(n)), D.Wishart(2 * m, identity(n))),
+        lambda n, m: log_gamma_of_two(m) - log_gamma_of_two(n) + (n - m) * (digamma(n) + digamma(n - 0.5)),
+    ),
+    "low rank": (
+        lambda n, m: D.LowRankMultivariateNormal(vector(n, n), vector(n, n)[:, None], vector(n, n)).log_prob(
+            0 * n.expand(2)
+        ),
+        lambda n, m: -n / (1 + 2 * n) - log(n * n * (1 + 2 * n)) / 2 - log(2 * mpmath.pi),
     ),
     "student": (
         lambda n, m: D.StudentT(n).log_prob(0 * m) - D.StudentT(n).entropy(),

@@ -9,13 +9,13 @@ from .. import constraints
 from .._math import result_dtype
 from .._multivariate.dirichlet import Dirichlet
 from .._stirling import dirichlet_log_density
-from ..distribution import Distribution
+from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all
 
 __all__ = ["Beta"]
 
 
-class Beta(Distribution):
+class Beta(ExponentialFamily):
     """Over [0, 1], with a density proportional to value^(concentration1 - 1) (1 - value)^(concentration0 - 1)."""
 
     arg_constraints: ClassVar = {
@@ -58,3 +58,11 @@ class Beta(Distribution):
 
     def entropy(self) -> Var:
         return self._dirichlet.entropy()
+
+    @property
+    def _natural_params(self) -> tuple[Var, ...]:
+        return self.concentration1, self.concentration0
+
+    def _log_normalizer(self, *natural_params: Var) -> Var:
+        x, y = natural_params
+        return x.lgamma() + y.lgamma() - (x + y).lgamma()

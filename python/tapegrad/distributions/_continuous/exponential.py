@@ -7,15 +7,16 @@ from ... import _C
 from ..._C import Var
 from .. import constraints
 from .._math import as_var, float_dtype
-from ..distribution import Distribution
+from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all
 
 __all__ = ["Exponential"]
 
 
-class Exponential(Distribution):
+class Exponential(ExponentialFamily):
     """The waiting time for an event that comes at `rate`."""
 
+    _mean_carrier_measure = 0
     arg_constraints: ClassVar = {"rate": constraints.positive}
     support = constraints.nonnegative
     has_rsample = True
@@ -59,3 +60,11 @@ class Exponential(Distribution):
 
     def entropy(self) -> Var:
         return 1 - self.rate.log()
+
+    @property
+    def _natural_params(self) -> tuple[Var, ...]:
+        return (-self.rate,)
+
+    def _log_normalizer(self, *natural_params: Var) -> Var:
+        (x,) = natural_params
+        return -(-x).log()

@@ -8,16 +8,17 @@ from ..._C import Var
 from ..._limits import finfo
 from .. import constraints
 from .._math import float_dtype, log_gamma_sample, result_dtype
-from .._stirling import digamma_rest, gamma_log_density, lgamma_rest
-from ..distribution import Distribution
+from .._stirling import gamma_entropy, gamma_log_density
+from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all
 
 __all__ = ["Gamma"]
 
 
-class Gamma(Distribution):
+class Gamma(ExponentialFamily):
     """A density proportional to value^(concentration - 1) exp(-rate value)."""
 
+    _mean_carrier_measure = 0
     arg_constraints: ClassVar = {"concentration": constraints.positive, "rate": constraints.positive}
     support = constraints.nonnegative
     has_rsample = True
@@ -53,6 +54,13 @@ class Gamma(Distribution):
         return _C.igamma(self.concentration, self.rate * self._checked(value))
 
     def entropy(self) -> Var:
-        a = self.concentration.double()
-        entropy = lgamma_rest(a) + a.log() + (a - 1) * digamma_rest(a) - self.rate.double().log()
+        entropy = gamma_entropy(self.concentration.double()) - self.rate.double().log()
         return entropy.to(result_dtype(self.concentration, self.rate))
+
+    @property
+    def _natural_params(self) -> tuple[Var, ...]:
+        return self.concentration - 1, -self.rate
+
+    def _log_normalizer(self, *natural_params: Var) -> Var:
+        x, y = natural_params
+        return (x + 1).lgamma() - (x + 1) * (-y).log()

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Sequence
 
-from ... import _C
+from ... import _C, special
 from ..._C import Var
 from .._math import LOG_ROOT_TWO_PI, as_var, float_dtype
+from ..exp_family import ExponentialFamily
 from ._location_scale import LocationScale
 
 __all__ = ["Normal"]
 
 
-class Normal(LocationScale):
+class Normal(LocationScale, ExponentialFamily):
     """The Gaussian with mean `loc` and standard deviation `scale`."""
+
+    _mean_carrier_measure = 0
 
     @property
     def mean(self) -> Var:
@@ -40,20 +43,15 @@ class Normal(LocationScale):
         return 0.5 * (z * -math.sqrt(0.5)).erfc()  # 1 + erf would cancel in the lower tail
 
     def icdf(self, value: Var) -> Var:
-        return self.loc + self.scale * _standard_quantile(as_var(value))
+        return self.loc + self.scale * special.ndtri(as_var(value))
 
     def entropy(self) -> Var:
         return self.scale.log() + (0.5 + LOG_ROOT_TWO_PI)
 
+    @property
+    def _natural_params(self) -> tuple[Var, ...]:
+        return self.loc / self.scale.square(), -0.5 / self.scale.square()
 
-def _standard_quantile(p: Var) -> Var:
-    """sqrt(2) erfinv(2p - 1). That difference loses a tiny p, so the far lower tail is solved for instead."""
-    wide = p.double()
-    is_far = (wide > 0) & (wide < 1e-4)
-    log_p = wide.masked_fill(~is_far, 1e-4).log()
-    z = -(-2 * log_p - (-4 * math.pi * log_p).log()).sqrt()
-    for _ in range(3):  # Newton's method on log cdf(z) = log p
-        log_cdf = (0.5 * (z * -math.sqrt(0.5)).erfc()).log()
-        z = z - (log_cdf - log_p) * (log_cdf + 0.5 * z * z + LOG_ROOT_TWO_PI).exp()
-    near = math.sqrt(2) * (2 * wide.masked_fill(is_far, 0.5) - 1).erfinv()
-    return _C.where(is_far, z, near).to(float_dtype(p))
+    def _log_normalizer(self, *natural_params: Var) -> Var:
+        x, y = natural_params
+        return -0.25 * x.square() / y + 0.5 * (-math.pi / y).log()

@@ -9,15 +9,16 @@ from ..._C import Var
 from ..._types import Size
 from .. import constraints
 from .._math import float_dtype, log_chance, softplus, weighted
-from ..distribution import Distribution
+from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
 
 __all__ = ["Bernoulli"]
 
 
-class Bernoulli(Distribution):
+class Bernoulli(ExponentialFamily):
     """1 with probability `probs`, or with log-odds `logits`, and otherwise 0."""
 
+    _mean_carrier_measure = 0
     arg_constraints: ClassVar = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.boolean
     has_enumerate_support = True
@@ -96,3 +97,11 @@ class Bernoulli(Distribution):
 
     def enumerate_support(self, expand: bool = True) -> Var:
         return self._enumerated(_C.arange(2, dtype=self.probs.dtype, device=self.probs.device), expand)
+
+    @property
+    def _natural_params(self) -> tuple[Var, ...]:
+        return (self.logits,)
+
+    def _log_normalizer(self, *natural_params: Var) -> Var:
+        (x,) = natural_params
+        return softplus(x)

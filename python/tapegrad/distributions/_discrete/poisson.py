@@ -8,13 +8,13 @@ from ..._C import Var
 from .. import constraints
 from .._math import float_dtype
 from .._stirling import MANY, gamma_log_density
-from ..distribution import Distribution
+from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all
 
 __all__ = ["Poisson"]
 
 
-class Poisson(Distribution):
+class Poisson(ExponentialFamily):
     """The number of independent events that come at this `rate`."""
 
     arg_constraints: ClassVar = {"rate": constraints.nonnegative}
@@ -44,3 +44,11 @@ class Poisson(Distribution):
         count, rate = self._checked(value).double(), self.rate.double()
         plain = _C.xlogy(count, rate) - rate - (count + 1).lgamma()
         return _C.where(count > MANY, gamma_log_density(count + 1, 1, rate), plain).to(self.rate.dtype)
+
+    @property
+    def _natural_params(self) -> tuple[Var, ...]:
+        return (self.rate.log(),)
+
+    def _log_normalizer(self, *natural_params: Var) -> Var:
+        (x,) = natural_params
+        return x.exp()

@@ -8,12 +8,12 @@ from ..._C import Var
 from .. import constraints
 from .._math import float_dtype, inside_unit_interval, log_gamma_sample, result_dtype
 from .._stirling import digamma_rest, dirichlet_log_density, log_beta_rest
-from ..distribution import Distribution
+from ..exp_family import ExponentialFamily
 
 __all__ = ["Dirichlet"]
 
 
-class Dirichlet(Distribution):
+class Dirichlet(ExponentialFamily):
     """Over vectors of probabilities, with a density proportional to prod(value^(concentration - 1))."""
 
     arg_constraints: ClassVar = {"concentration": constraints.independent(constraints.positive, 1)}
@@ -60,3 +60,11 @@ class Dirichlet(Distribution):
         total = a.sum(-1, keepdim=True)
         terms = (a / total).log() + (a - 1) * (digamma_rest(a) - digamma_rest(total))
         return (log_beta_rest(a) + terms.sum(-1)).to(float_dtype(self.concentration))
+
+    @property
+    def _natural_params(self) -> tuple[Var, ...]:
+        return (self.concentration,)
+
+    def _log_normalizer(self, *natural_params: Var) -> Var:
+        (x,) = natural_params
+        return x.lgamma().sum(-1) - x.sum(-1).lgamma()

@@ -9,14 +9,13 @@ from ..._C import Var
 from ..._constructors import broadcast_shapes
 from .. import constraints
 from .._math import LOG_ROOT_TWO_PI
-from ..distribution import Distribution
-from ..utils import lazy_property
+from ._covariance import OverCovariance, given_form, inverse_of_lower
 
 __all__ = ["MultivariateNormal"]
 
 
-def _squared_distance(scale_tril: Var, offsets: Var) -> Var:
-    """|L^-1 x|^2 for factors (batch..., n, n) and offsets (samples..., batch..., n)."""
+def _batch_mahalanobis(scale_tril: Var, offsets: Var) -> Var:
+    """|L^-1 x|^2 for factors (batch..., n, n) and offsets (samples..., batch..., n). Libraries import this name."""
     extra = max(offsets.ndim + 1 - scale_tril.ndim, 0)
     samples, rest = offsets.shape[:extra], offsets.shape[extra:]
     # The samples become the columns of one system, so that no factor is copied for each.
@@ -27,21 +26,10 @@ def _squared_distance(scale_tril: Var, offsets: Var) -> Var:
     return squares.reshape(samples + squares.shape[1:])
 
 
-def _inverse_of_lower(lower: Var) -> Var:
-    return linalg.solve_triangular(
-        lower, _C.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device), upper=False
-    )
-
-
-class MultivariateNormal(Distribution):
+class MultivariateNormal(OverCovariance):
     """The Gaussian over vectors. Give one of the covariance, its inverse, and its lower Cholesky factor."""
 
-    arg_constraints: ClassVar = {
-        "loc": constraints.real_vector,
-        "covariance_matrix": constraints.positive_definite,
-        "precision_matrix": constraints.positive_definite,
-        "scale_tril": constraints.lower_cholesky,
-    }
+    arg_constraints: ClassVar = {"loc": constraints.real_vector, **OverCovariance.arg_constraints}
     support = constraints.real_vector
     has_rsample = True
 
@@ -53,17 +41,7 @@ class MultivariateNormal(Distribution):
         scale_tril: Var | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        forms = {
-            "covariance_matrix": covariance_matrix,
-            "precision_matrix": precision_matrix,
-            "scale_tril": scale_tril,
-        }
-        given = [(name, matrix) for name, matrix in forms.items() if matrix is not None]
-        if len(given) != 1:
-            raise ValueError(
-                "MultivariateNormal: give exactly one of covariance_matrix, precision_matrix and scale_tril"
-            )
-        name, matrix = given[0]
+        name, matrix = given_form("MultivariateNormal", covariance_matrix, precision_matrix, scale_tril)
         if (
             loc.ndim < 1
             or matrix.ndim < 2
@@ -76,34 +54,7 @@ class MultivariateNormal(Distribution):
             )
         batch_shape, size = broadcast_shapes(loc.shape[:-1], matrix.shape[:-2]), matrix.shape[-1]
         self.loc = loc.expand(*batch_shape, size)
-        setattr(self, name, matrix)  # checked before it is broadcast, which would repeat the work
-        super().__init__(batch_shape, (size,), validate_args)
-        setattr(self, name, self._for_each(matrix))
-        if name == "precision_matrix":
-            # Reversing both axes gives precision = U U^T with U upper, so covariance = U^-T U^-1.
-            matrix = _inverse_of_lower(linalg.cholesky(matrix.flip(-2, -1)).flip(-2, -1).mT)
-        elif name == "covariance_matrix":
-            matrix = linalg.cholesky(matrix)
-        self._unbroadcasted_scale_tril = matrix
-
-    def _for_each(self, matrix: Var) -> Var:
-        return matrix.expand(self._batch_shape + matrix.shape[-2:])
-
-    @lazy_property
-    def scale_tril(self) -> Var:
-        """The lower triangular L with L @ L.mT as the covariance."""
-        return self._for_each(self._unbroadcasted_scale_tril)
-
-    @lazy_property
-    def covariance_matrix(self) -> Var:
-        """The covariance, of shape (batch..., n, n)."""
-        return self._for_each(self._unbroadcasted_scale_tril @ self._unbroadcasted_scale_tril.mT)
-
-    @lazy_property
-    def precision_matrix(self) -> Var:
-        """The covariance's inverse."""
-        inverse = _inverse_of_lower(self._unbroadcasted_scale_tril)
-        return self._for_each(inverse.mT @ inverse)
+        self._start(name, matrix, batch_shape, (size,), validate_args)
 
     @property
     def mean(self) -> Var:
@@ -121,13 +72,20 @@ class MultivariateNormal(Distribution):
     def _half_log_determinant(self) -> Var:
         return self._unbroadcasted_scale_tril.diagonal(0, -2, -1).log().sum(-1)
 
+    @property
+    def _precision_diagonal(self) -> Var:
+        return inverse_of_lower(self._unbroadcasted_scale_tril).square().sum(-2)
+
+    def _squared_distance(self, offsets: Var) -> Var:
+        return _batch_mahalanobis(self._unbroadcasted_scale_tril, offsets)
+
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
         factor = self._unbroadcasted_scale_tril
         noise = _C.randn(self._extended_shape(sample_shape), dtype=factor.dtype, device=factor.device)
         return self.loc + (noise.unsqueeze(-2) @ factor.mT).squeeze(-2)
 
     def log_prob(self, value: Var) -> Var:
-        distance = _squared_distance(self._unbroadcasted_scale_tril, self._checked(value) - self.loc)
+        distance = self._squared_distance(self._checked(value) - self.loc)
         return -0.5 * distance - self._half_log_determinant - self._event_shape[0] * LOG_ROOT_TWO_PI
 
     def entropy(self) -> Var:

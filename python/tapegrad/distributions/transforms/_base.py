@@ -1,28 +1,15 @@
-"""Invertible functions with known Jacobians, for `TransformedDistribution`."""
+"""What a transform is, and its inverse and compositions."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import _C
-from .._C import Var
-from .._constructors import broadcast_shapes
-from .._types import Size
-from . import constraints
-from ._math import as_var, inside_unit_interval, softplus, sum_last
-from .constraints import Constraint
-
-__all__ = [
-    "AffineTransform",
-    "ComposeTransform",
-    "ExpTransform",
-    "IndependentTransform",
-    "SigmoidTransform",
-    "SoftplusTransform",
-    "TanhTransform",
-    "Transform",
-    "identity_transform",
-]
+from ... import _C
+from ..._C import Var
+from ..._types import Size
+from .. import constraints
+from .._math import sum_last
+from ..constraints import Constraint
 
 
 class Transform:
@@ -164,7 +151,7 @@ class _InverseTransform(Transform):
         return f"{self._inv}.inv"
 
 
-def _widened(constraint: Constraint, event_dim: int) -> Constraint:
+def widened(constraint: Constraint, event_dim: int) -> Constraint:
     extra = event_dim - constraint.event_dim
     return constraints.independent(constraint, extra) if extra else constraint
 
@@ -186,11 +173,11 @@ class ComposeTransform(Transform):
 
     @property
     def domain(self) -> Constraint:
-        return _widened(self.parts[0].domain, self._event_dims()[0]) if self.parts else constraints.real
+        return widened(self.parts[0].domain, self._event_dims()[0]) if self.parts else constraints.real
 
     @property
     def codomain(self) -> Constraint:
-        return _widened(self.parts[-1].codomain, self._event_dims()[1]) if self.parts else constraints.real
+        return widened(self.parts[-1].codomain, self._event_dims()[1]) if self.parts else constraints.real
 
     @property
     def bijective(self) -> bool:
@@ -264,106 +251,12 @@ class IndependentTransform(ComposeTransform):
         return super()._is_same_as(other) and self._event_dims() == other._event_dims()
 
 
-class _Rising(Transform):
-    """A fixed elementwise function that rises over the whole real line."""
-
-    bijective = True
-    domain = constraints.real
-    sign = 1
+class Fixed(Transform):
+    """A function without parameters."""
 
     def _is_same_as(self, other: Any) -> bool:
         return True
 
 
-class ExpTransform(_Rising):
-    """y = exp(x)"""
-
-    codomain = constraints.positive
-
-    def _call(self, x: Var) -> Var:
-        return x.exp()
-
-    def _inverse(self, y: Var) -> Var:
-        return y.log()
-
-    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
-        return x
-
-
-class SigmoidTransform(_Rising):
-    """y = 1 / (1 + exp(-x)), kept strictly between 0 and 1."""
-
-    codomain = constraints.unit_interval
-
-    def _call(self, x: Var) -> Var:
-        return inside_unit_interval(x.sigmoid())
-
-    def _inverse(self, y: Var) -> Var:
-        return inside_unit_interval(y).logit()
-
-    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
-        return -softplus(x) - softplus(-x)
-
-
-class SoftplusTransform(_Rising):
-    """y = log(1 + exp(x))"""
-
-    codomain = constraints.positive
-
-    def _call(self, x: Var) -> Var:
-        return softplus(x)
-
-    def _inverse(self, y: Var) -> Var:
-        return y + (-(-y).expm1()).log()
-
-    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
-        return -softplus(-x)
-
-
-class TanhTransform(_Rising):
-    """y = tanh(x). Use `cache_size=1`, since y rounds to 1, whose inverse is infinite."""
-
-    codomain = constraints.interval(-1.0, 1.0)
-
-    def _call(self, x: Var) -> Var:
-        return x.tanh()
-
-    def _inverse(self, y: Var) -> Var:
-        return y.atanh()
-
-    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
-        return 2 * (math.log(2) - _C.logaddexp(x, -x))  # the slope is 1 / cosh^2
-
-
-class AffineTransform(Transform):
-    """y = loc + scale * x, with the last `event_dim` dimensions as one event."""
-
-    bijective = True
-
-    def __init__(self, loc: Var | float, scale: Var | float, event_dim: int = 0, cache_size: int = 0) -> None:
-        super().__init__(cache_size)
-        self.loc, self.scale = loc, scale
-        self.domain = self.codomain = _widened(constraints.real, event_dim)
-
-    @property
-    def sign(self) -> Any:
-        return self.scale.sign() if isinstance(self.scale, Var) else int(self.scale > 0) - int(self.scale < 0)
-
-    def _call(self, x: Var) -> Var:
-        return x * self.scale + self.loc
-
-    def _inverse(self, y: Var) -> Var:
-        return (y - self.loc) / self.scale
-
-    def log_abs_det_jacobian(self, x: Var, y: Var) -> Var:
-        scale = self.scale.to(y.device) if isinstance(self.scale, Var) else y.new_tensor(self.scale)
-        return sum_last(scale.abs().log().expand(self.forward_shape(x.shape)), self.event_dim)
-
-    def forward_shape(self, shape: Size) -> Size:
-        return broadcast_shapes(shape, getattr(self.loc, "shape", ()), getattr(self.scale, "shape", ()))
-
-    inverse_shape = forward_shape
-
-    def _is_same_as(self, other: Any) -> bool:
-        pairs = (self.loc, other.loc), (self.scale, other.scale), (self.event_dim, other.event_dim)
-        return all(a is b or as_var(a == b).all() for a, b in pairs)
+class Lossy(Fixed):
+    """One that gives different arguments the same result."""
