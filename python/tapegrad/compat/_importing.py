@@ -36,7 +36,7 @@ class _Lacking:
 
 
 class _BoundModule(ModuleType):
-    """Takes each attribute from its sources on first use."""
+    """Takes from its sources, on first use, each attribute that they have yet to load."""
 
     __slots__ = ("_sources",)
     _sources: list[ModuleType]
@@ -117,6 +117,7 @@ class _Importer:
         object.__setattr__(module, "_sources", spec.loader_state)
         # As an entry of the module, and not a method, `__getattr__` does not slow the names that are known.
         vars(module).update(__path__=[], __getattr__=module._find)
+        vars(module).update(_names.loaded_values(spec.loader_state))  # for `torch.optim.__dict__[name]`
         return module
 
     @staticmethod

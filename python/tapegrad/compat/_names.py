@@ -75,6 +75,13 @@ def is_switch(sources: list[ModuleType], name: str) -> bool:
     return any(isinstance(getattr(type(source), name, None), property) for source in sources)
 
 
+def loaded_values(sources: list[ModuleType]) -> dict[str, Any]:
+    """The public attributes that can be had without importing anything."""
+    names = (name for source in sources for name in list(vars(source)) if not name.startswith("_"))
+    found = {name: value_of(sources, name) for name in names if not is_switch(sources, name)}
+    return {name: value for name, value in found.items() if value is not MISSING}
+
+
 def _submodule(source: ModuleType, name: str) -> ModuleType | None:
     if hasattr(source, "__path__"):
         full_name = f"{source.__name__}.{name}"

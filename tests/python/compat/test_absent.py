@@ -88,3 +88,12 @@ def test_the_helpers_that_libraries_borrow(passes):
         dummies, ignored = torch.overrides.get_testing_overrides(), torch.overrides.get_ignored_functions()
         assert dummies[torch.add](x, x) == -1 and torch.manual_seed in ignored and not ignored & dummies.keys()
     """)
+
+
+def test_a_modules_dict_has_its_names_before_they_are_used(passes):
+    passes("""
+        import torch
+
+        assert vars(torch.optim)["Adam"] is torch.optim.Adam and "tanh" in vars(torch) and "gelu" in vars(torch.nn.functional)
+        assert {"ReLU", "Tanh"} <= vars(torch.nn.modules.activation).keys()
+    """)

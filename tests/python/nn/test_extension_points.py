@@ -49,3 +49,11 @@ def test_a_subclass_that_counts_on_torch_dispatch_is_refused():
     for make in (tg.ones(1).as_subclass, lambda kind: tg.Tensor._make_subclass(kind, tg.ones(1))):
         with pytest.raises(NotImplementedError, match="__torch_dispatch__"):
             make(kind)
+
+
+def test_an_empty_module_dict_does_not_call_update():
+    class Metrics(nn.ModuleDict):
+        def update(self, predictions, targets):
+            raise AssertionError
+
+    assert len(Metrics()) == 0
