@@ -62,7 +62,7 @@ def _reduce_sparse(tensor: Var) -> tuple[_Name, tuple[Any, ...]]:
         if name not in ("_is_param", "_is_buffer", "persistent")
     }
     if isinstance(tensor, Parameter):
-        arguments = (tensor.detach(), tensor.requires_grad, OrderedDict(), attributes)
+        arguments: tuple[Any, ...] = (tensor.detach(), tensor.requires_grad, OrderedDict(), attributes)
         return _Name("torch._utils._rebuild_parameter_with_state"), arguments
     rebuild, fields = _Name("torch._utils._rebuild_sparse_tensor"), (tensor.layout, parts_of(tensor))
     return (

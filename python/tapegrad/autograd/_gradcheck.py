@@ -40,7 +40,7 @@ def _by_values(
     func: Callable[..., Any], inputs: tuple[Any, ...]
 ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     """The function and its inputs, with the stored values in place of each sparse input that requires a gradient."""
-    patterns = {
+    patterns: dict[int, Any] = {
         i: x for i, x in enumerate(inputs) if isinstance(x, Var) and not is_dense(x) and x.requires_grad
     }
     if not patterns:
@@ -50,10 +50,10 @@ def _by_values(
     def of_values(*given: Any) -> Any:
         return func(
             *(with_entries(patterns[i], x.view(x.shape)) if i in patterns else x for i, x in enumerate(given))
-        )  # type: ignore[arg-type]
+        )
 
     return of_values, tuple(
-        x._entries.detach().requires_grad_() if i in patterns else x for i, x in enumerate(inputs)
+        patterns[i]._entries.detach().requires_grad_() if i in patterns else x for i, x in enumerate(inputs)
     )
 
 

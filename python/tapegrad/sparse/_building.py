@@ -299,6 +299,12 @@ def _from_dense(dense: Var, sparse_dim: int) -> SparseTensor:
     return assemble(places, entries, dense.shape, COO, True)
 
 
+def _apart_from(source: SparseTensor, result: SparseTensor) -> SparseTensor:
+    """A result must not share its source's entries only when those happen to be in order."""
+    is_shared = _C._storage_id(result._entries) == _C._storage_id(source._entries)
+    return with_entries(result, result._entries.clone()) if is_shared else result
+
+
 @handles("to_sparse")
 def to_sparse(
     input: Var,
@@ -316,7 +322,8 @@ def to_sparse(
         input = _from_dense(input, input.ndim if sparse_dim is None else sparse_dim)
     elif sparse_dim not in (None, len(input._places)):
         raise RuntimeError(f"to_sparse: cannot change {len(input._places)} sparse dimensions to {sparse_dim}")
-    return in_layout("to_sparse", input, layout or COO)
+    result = in_layout("to_sparse", input, layout or COO)
+    return result if input._is_coalesced or result is input else _apart_from(input, result)
 
 
 handles("to_sparse_coo")(lambda input: to_sparse(input))
@@ -391,7 +398,7 @@ def _compressed_indices(op: str, tensor: SparseTensor, layout: _types.layout) ->
 
 @handles("coalesce")
 def _coalesce(tensor: SparseTensor) -> SparseTensor:
-    return tensor if _expect("coalesce", tensor, COO)._is_coalesced else merged(tensor)
+    return tensor if _expect("coalesce", tensor, COO)._is_coalesced else _apart_from(tensor, merged(tensor))
 
 
 @handles("_coalesced_")

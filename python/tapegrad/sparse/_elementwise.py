@@ -109,6 +109,7 @@ def _add(op: str, input: Any, other: Any, *, alpha: Any = 1) -> Var:
     if not (isinstance(input, Var) and isinstance(other, Var)):
         refuse(op, "a sparse tensor and a number")
     dtype = _C.result_type(input, other)
+    a: Any
     a, b = input.to(dtype), _scaled(op, other, alpha, dtype)
     if not (isinstance(a, SparseTensor) and isinstance(b, SparseTensor)):
         dense, term = (b, a) if isinstance(a, SparseTensor) else (a, b)

@@ -154,7 +154,8 @@ def _zeros_like(
 
 @handles("new_zeros", "new_empty")
 def _new_zeros(tensor: SparseTensor, *size: Any, **options: Any) -> Var:
-    return tensor._entries.new_zeros(*size, **({"layout": tensor._layout} | options))
+    options.setdefault("layout", tensor._layout)
+    return tensor._entries.new_zeros(*size, **options)
 
 
 @handles("share_memory_")

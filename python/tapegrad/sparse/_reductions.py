@@ -48,7 +48,7 @@ def _sum(
     # Many 16-bit terms would soon stop adding up.
     wide = entries.float() if entries.is_floating_point() and entries.element_size() < 4 else entries
     total = merged(assemble(places, wide, (*sizes, *entries.shape[1:]), index_dtype=input._index_dtype))
-    total = with_entries(total, total._entries.to(entries.dtype))
+    total = with_entries(total, total._entries.to(entries.dtype, copy=True))
     if not total._shape:
         return to_dense(total)
     return in_layout("sum", total, input._layout) if len(places) == count else total

@@ -48,7 +48,7 @@ def _permute(input: SparseTensor, *order: Any, dims: Any = None) -> SparseTensor
         return assemble(
             places, entries, shape, CSC if input._layout is CSR else CSR, True, input._index_dtype
         )
-    return rearranged("permute", input, places, entries, shape)
+    return rearranged("permute", input, places, entries.clone(), shape)
 
 
 @handles("transpose", "swapaxes", "swapdims")
@@ -163,7 +163,7 @@ def _subscript(input: SparseTensor, key: Any) -> Var:
     result: Var = input
     for position, item in enumerate(items):
         if not isinstance(result, SparseTensor):
-            return result[(slice(None),) * dim + tuple(items[position:])]  # type: ignore[no-any-return]
+            return result[(slice(None),) * dim + tuple(items[position:])]
         if item is None:
             result, dim = _unsqueeze(result, dim), dim + 1
         elif item is ...:

@@ -66,14 +66,14 @@ class SparseTensor(Var):
     _is_coalesced: bool  # what `is_coalesced()` says, which may be the user's word
     _index_dtype: _types.dtype  # that `crow_indices()` and its like give
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> NoReturn:  # type: ignore[misc]
+    def __new__(cls, *args: Any, **kwargs: Any) -> SparseTensor:
         raise TypeError("a sparse tensor is made by sparse_coo_tensor, sparse_csr_tensor or to_sparse()")
 
     def __init_subclass__(cls) -> None:
         raise TypeError("a sparse tensor's class cannot have subclasses")
 
     @classmethod
-    def __torch_function__(  # type: ignore[override]
+    def __torch_function__(
         cls, func: Any, types: Sequence[type], args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = dict(kwargs or {})

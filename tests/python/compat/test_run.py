@@ -138,6 +138,9 @@ def test_the_older_spellings_of_sparse_tensors(passes):
         values = torch.ones(2, requires_grad=True)
         edges = torch.sparse.FloatTensor(torch.LongTensor([[0, 1], [1, 0]]), values, torch.Size([2, 2]))
         torch.spmm(edges, torch.eye(2)).sum().backward()
+        starts = torch._convert_indices_from_coo_to_csr(torch.tensor([0, 0, 2]), 4)
+        assert starts.tolist() == [0, 2, 2, 3, 3]
+        assert torch._convert_indices_from_csr_to_coo(starts, torch.arange(3)).tolist() == [[0, 0, 2], [0, 1, 2]]
         print(edges.type(), edges.layout, isinstance(edges, torch.sparse.FloatTensor), values.grad.tolist())
     """
     assert passes(script) == "torch.sparse.FloatTensor torch.sparse_coo True [1.0, 1.0]"

@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -204,6 +205,13 @@ def test_entries_are_added_up_before_anything_that_is_not_linear():
     assert (tg.sparse_coo_tensor([[0, 0]], [True, True]) * 2).to_dense().tolist() == [2]
 
 
+@pytest.mark.parametrize("program", ["a.coalesce()", "a.to_sparse_csr()", "a.t()", "a.sum(1)"])
+def test_a_write_to_a_result_leaves_its_source_alone(program):
+    a = tg.sparse_coo_tensor([[0, 1], [0, 1]], [1.0, 2.0])
+    eval(program).mul_(5)
+    assert a._values().tolist() == [1, 2]
+
+
 def test_a_huge_shape_takes_no_memory():
     n = 500_000_000
     a = tg.sparse_coo_tensor([[n - 1, 5, n - 1], [n - 2, 7, n - 2]], [1.0, 2.0, 3.0], (n, n))
@@ -284,7 +292,9 @@ def test_no_function_reads_the_outline_under_a_sparse_tensor():
     for function in {getattr(space, name) for space in spaces for name in dir(space) if name[0] != "_"}:
         if not isinstance(function, tg._C._Function | tg._C._Method) or function.__name__ in others:
             continue
-        for args in ((a,), (a, d), (d, a), (a, a), (a, 1), (a, 2))[: 1 if function.__name__ == "relu" else None]:
+        for args in ((a,), (a, d), (d, a), (a, a), (a, 1), (a, 2))[
+            : 1 if function.__name__ == "relu" else None
+        ]:
             try:
                 found = function(*(x.clone() if isinstance(x, tg.Var) else x for x in args))
             except (RuntimeError, TypeError, ValueError, IndexError):
@@ -384,3 +394,11 @@ def test_files(save):
     save(state, file := io.BytesIO())
     with pytest.raises(RuntimeError, match="index 7 is out of range"):
         tg.load(io.BytesIO(file.getvalue()))
+
+
+def test_stored_files_keep_opening():
+    folder, whole = Path(__file__).parents[1] / "stored", dense_matrix(tg.arange(1.0, 7.0))
+    pickled = pickle.loads((folder / "sparse-1.pickle").read_bytes())
+    for tensors in (tg.load(folder / "sparse-2.safetensors"), pickled):
+        assert [tensor.layout for tensor in tensors] == LAYOUTS
+        assert all(tensor.equal(whole) for tensor in tensors)

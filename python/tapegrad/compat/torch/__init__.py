@@ -34,6 +34,7 @@ from tapegrad.nn.functional import (
 )
 
 from . import _checks
+from ._sparse_indices import _convert_indices_from_coo_to_csr, _convert_indices_from_csr_to_coo
 from .jit import ScriptModule
 from .serialization import load, save
 from .storage import OLDER_CLASSES as _STORAGES
@@ -46,6 +47,8 @@ __all__ = [
     "Storage",
     "Stream",
     "__version__",
+    "_convert_indices_from_coo_to_csr",
+    "_convert_indices_from_csr_to_coo",
     "_softmax_backward_data",
     "adaptive_avg_pool1d",
     "avg_pool1d",
