@@ -294,8 +294,9 @@ Var multi_margin_loss(const Var& x, const Var& target, int64_t power, double mar
   const Var lead = Places::along(op, rows, 1, unsqueeze(labels, 1)).read() - rows;
   const Var hinges = where(is_class(labels, scores.classes()), 0, relu(margin - lead));
   const Var losses = mean(power == 1 ? hinges : square(hinges), {1});
-  return scores.shaped(reduce_losses(weight ? losses * gather(weight, 0, labels) : losses,
-                                     parse_reduction(op, reduction), x.dtype()));
+  const Var loss = reduce_losses(weight ? losses * gather(weight, 0, labels) : losses,
+                                 parse_reduction(op, reduction), x.dtype());
+  return loss.rank() > 0 ? view(loss, target.shape()) : loss;
 }
 
 Var multilabel_margin_loss(const Var& x, const Var& targets, std::string_view reduction) {

@@ -48,6 +48,11 @@ def test_bytes_do_not_vanish_in_a_long_sum():
     assert F.interpolate(x, 1, mode="bilinear", antialias=True).item() == 200
 
 
+def test_an_unreduced_margin_loss_has_the_shape_of_its_target():
+    for shape in [(), (1,)]:
+        assert F.multi_margin_loss(tg.ones(3), tg.zeros(shape).long(), reduction="none").shape == shape
+
+
 def test_an_adaptive_softmax_is_a_distribution():
     layer, x, target = nn.AdaptiveLogSoftmaxWithLoss(16, 9, [2, 5], 2.0), tg.randn(9, 16) * 4, tg.arange(9)
     log_p = layer.log_prob(x)
