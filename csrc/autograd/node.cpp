@@ -4,6 +4,7 @@
 #include "autograd/level.h"
 #include "autograd/observer.h"
 #include "autograd/witness.h"
+#include "core/writes/loans.h"
 #include "core/writes/write_log.h"
 
 namespace tg {
@@ -226,8 +227,9 @@ void Node::save_one(const Var& var, int index, bool is_output) {
   std::shared_ptr<Deferred> deferred =
       thread_modes.saver && !level ? thread_modes.saver->defer(state.value) : nullptr;
   Versioned value = deferred ? Versioned() : Versioned{state.value, state.value.storage().version()};
+  const uint64_t fingerprint = deferred ? 0 : note_saving(state.value);
   saved_.push_back({std::move(value), std::move(deferred), level ? nullptr : state.tangent, std::move(below),
-                    index, is_output});
+                    index, is_output, fingerprint});
 }
 
 void Node::save(VarSpan input_vars, VarSpan output_vars) {
@@ -241,6 +243,11 @@ void Node::save(VarSpan input_vars, VarSpan output_vars) {
   for (int i = 0; i < output_vars.size() && reads.outputs != 0; ++i) {
     if ((reads.outputs >> std::min(i, kBits - 1) & 1) != 0) save_one(output_vars[i], i, true);
   }
+}
+
+bool Node::has_deferred_values() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(saved_, [](const Snapshot& snapshot) { return snapshot.deferred != nullptr; });
 }
 
 Node::Snapshots Node::take_saved(bool frees) {
@@ -263,6 +270,11 @@ void Node::restore(Vars& input_vars, Vars& output_vars, const std::shared_ptr<Ve
       const Storage& storage = snapshot.value.tensor.storage();
       fail("backward: ", op->name(), " saved its ", snapshot.is_output ? "output" : "input", ", which ",
            storage.last_writer(), " later changed in place; write x = x + y, or change a clone()");
+    }
+    if (!snapshot.deferred && was_written_outside(snapshot.value.tensor, snapshot.fingerprint)) {
+      fail("backward: ", op->name(), " saved its ", snapshot.is_output ? "output" : "input",
+           ", which was later changed through an array that shares its memory; copy with tensor(array) or "
+           "clone()");
     }
     Edge edge;
     if (self && !snapshot.is_output) edge = inputs[snapshot.index].edge;

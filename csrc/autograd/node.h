@@ -124,6 +124,7 @@ struct Node : Vertex {
   void save(VarSpan input_vars, VarSpan output_vars);
   // Fills in the saved values. With `self`, they come with their edges, so that the rule is recorded.
   void restore(Vars& input_vars, Vars& output_vars, const std::shared_ptr<Vertex>* self, bool frees);
+  bool has_deferred_values() const;
 
   const Ref<const Op> op;
   const std::shared_ptr<Level> level;
@@ -140,6 +141,7 @@ struct Node : Vertex {
     Var below;  // at a level: the value as the levels under it see it
     int index;
     bool is_output;
+    uint64_t fingerprint;  // see core/writes/loans.h
   };
 
   using Snapshots = SmallVector<Snapshot, 2>;

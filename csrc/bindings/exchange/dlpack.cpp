@@ -2,6 +2,7 @@
 
 #include "autograd/witness.h"
 #include "bindings/exchange/numpy.h"
+#include "core/writes/loans.h"
 #include "cuda/runtime.h"
 #include "kernels/copy.h"
 
@@ -68,7 +69,8 @@ py::object export_as(const Tensor& source, uint64_t flags) {
     }
     strides[d] = std::abs(strides[d]);
   }
-  auto* tensor = new Tensor(source.restrided(source.shape(), std::move(strides)));
+  auto* loan = new Loan(source.restrided(source.shape(), std::move(strides)));
+  const Tensor* tensor = &loan->tensor;
   auto* managed = new Managed{};
   const bool on_gpu = source.device() == Device::Cuda;
   managed->tensor = {tensor->bytes(),
@@ -81,9 +83,9 @@ py::object export_as(const Tensor& source, uint64_t flags) {
                      const_cast<int64_t*>(tensor->shape().data()),
                      const_cast<int64_t*>(tensor->strides().data()),
                      0};
-  managed->context = tensor;
+  managed->context = loan;
   managed->deleter = [](Managed* self) {
-    delete static_cast<Tensor*>(self->context);
+    delete static_cast<Loan*>(self->context);
     delete self;
   };
   if constexpr (std::is_same_v<Managed, ManagedVersioned>) managed->flags = flags;
@@ -137,9 +139,12 @@ Tensor import_from(py::handle capsule, bool copies_unaligned) {
     if (held->deleter)
       release_with_gil([](void* p) { static_cast<Managed*>(p)->deleter(static_cast<Managed*>(p)); }, held);
   });
-  if (is_aligned)
-    return borrowed_tensor(first, std::move(shape), std::move(strides), dtype, std::move(owner), is_writable,
-                           device);
+  if (is_aligned) {
+    Tensor shared = borrowed_tensor(first, std::move(shape), std::move(strides), dtype, std::move(owner),
+                                    is_writable, device);
+    shared.storage().set(Storage::kForeign);
+    return shared;
+  }
   for (int64_t& stride : strides) stride *= item_size(dtype);
   const Tensor bytes =
       kernels::copied(borrowed_tensor(first, shape + Shape{item_size(dtype)}, strides + Strides{1},

@@ -6,6 +6,7 @@
 
 #include "autograd/apply.h"
 #include "autograd/witness.h"
+#include "core/writes/loans.h"
 
 namespace tg::python {
 namespace {
@@ -80,7 +81,7 @@ Tensor borrowed_tensor(void* first, Shape shape, Strides strides, DType dtype, s
   return {std::move(storage), -extent.lowest * size, std::move(shape), std::move(strides), dtype};
 }
 
-Tensor tensor_of_array(py::handle array_like) {
+Tensor tensor_of_array(py::handle array_like, bool is_ours) {
   py::array array = is_array(array_like) ? owned(array_like) : numpy("asarray")(array_like);
   const std::optional<DType> dtype = dtype_of_array(array.dtype());
   if (!dtype)
@@ -93,8 +94,14 @@ Tensor tensor_of_array(py::handle array_like) {
   }
   Strides strides(array.strides(), array.strides() + array.ndim());
   for (int64_t& stride : strides) stride /= item_size(*dtype);
-  return borrowed_tensor(const_cast<void*>(array.data()), Shape(array.shape(), array.shape() + array.ndim()),
-                         std::move(strides), *dtype, hold(array), is_writable);
+  Tensor tensor =
+      borrowed_tensor(const_cast<void*>(array.data()), Shape(array.shape(), array.shape() + array.ndim()),
+                      std::move(strides), *dtype, hold(array), is_writable);
+  // A read-only view of an array still shows the writes to that array.
+  const bool has_writable_base =
+      array.base() && is_array(array.base()) && py::array(array.base()).writeable();
+  if (!is_ours && (is_writable || has_writable_base)) tensor.storage().set(Storage::kForeign);
+  return tensor;
 }
 
 py::object array_of(const Tensor& tensor) {
@@ -104,7 +111,7 @@ py::object array_of(const Tensor& tensor) {
   note_export("numpy", tensor, true);
   std::vector<py::ssize_t> strides;
   for (const int64_t stride : tensor.strides()) strides.push_back(stride * item_size(tensor.dtype()));
-  const py::capsule owner(new Tensor(tensor), [](void* held) { delete static_cast<Tensor*>(held); });
+  const py::capsule owner(new Loan(tensor), [](void* held) { delete static_cast<Loan*>(held); });
   py::array array(numpy_dtype(tensor.dtype()),
                   std::vector<py::ssize_t>(tensor.shape().begin(), tensor.shape().end()), strides,
                   tensor.bytes(), owner);

@@ -11,7 +11,8 @@ py::object builtin_number_of(py::handle numpy_number);
 
 // Unaligned and byte-swapped arrays cannot be shared. They give a copy that refuses writes, which the array
 // would never see.
-Tensor tensor_of_array(py::handle array_like);
+// With `is_ours`, no program has the array, so saved values need not be checked against writes to it.
+Tensor tensor_of_array(py::handle array_like, bool is_ours = false);
 
 py::object array_of(const Tensor& tensor);
 

@@ -7,6 +7,7 @@
 #include "bindings/memory_format.h"
 #include "bindings/module.h"
 #include "bindings/var_class.h"
+#include "kernels/copy.h"
 #include "ops/shape/creation.h"
 
 namespace tg::python {
@@ -146,10 +147,9 @@ void bind_exchange(Table& table) {
       [](In x, bool force) {
         return array_of(force ? to_device(detach(x), Device::Cpu).readable("numpy") : exportable("numpy", x));
       },
-      "A NumPy array on the same memory. `force` detaches first, and copies from the GPU. Writes through it "
-      "are not seen by the "
-      "tape.");
-  table.add(kFunction, "_from_numpy(ndarray)", [](py::handle array) { return Var(tensor_of_array(array)); });
+      "A NumPy array on the same memory. `force` detaches first, and copies from the GPU.");
+  table.add(kFunction, "_from_numpy(ndarray, is_ours=False)",
+            [](py::handle array, bool is_ours) { return Var(tensor_of_array(array, is_ours)); });
   table.add(kFunction, "_to_dlpack(input, is_versioned, is_copy, stream)",
             [](In x, bool is_versioned, bool is_copy, int64_t stream) {
               return to_dlpack(exportable("__dlpack__", x), is_versioned, is_copy, stream);
@@ -178,6 +178,24 @@ void bind_exchange(Table& table) {
     note_export("share_memory_", x.value(), true);
     storage.move_to(home.bytes(), std::make_shared<Tensor>(home));
   });
+  table.add(kFunction, "_grow_storage(input, bytes)", [](In x, int64_t bytes) {
+    Storage& storage = placed("resize_", x).storage();
+    if (storage.is_borrowed() && !storage.has(Storage::kGrown))
+      fail(
+          "resize_: memory that an array, a file or another process shares cannot grow; clone() the tensor "
+          "first");
+    if (bytes <= storage.bytes()) return;
+    note_export("resize_", x.value(), true);
+    const Tensor larger = Tensor::empty({bytes}, DType::UInt8, storage.device());
+    if (storage.device() != Device::Meta) {
+      kernels::fill_zero(larger);
+      kernels::copy({Ref<Storage>::share(storage), 0, {storage.bytes()}, {1}, DType::UInt8},
+                    larger.narrowed(0, 0, storage.bytes()));
+    }
+    storage.grow_into(Ref<Storage>::share(larger.storage()));
+  });
+  table.add(kFunction, "_is_alone_in_storage(input)",
+            [](In x) { return x.value().storage().has_one_owner(); });
   table.add(kFunction, "_has_transformed_derivative(input)", has_transformed_derivative);
   table.add(kFunction, "_same_place_in(storage, like)", [](In bytes, In like) {
     const Tensor& place = placed("copy", like);

@@ -81,7 +81,7 @@ class Source:
         """These bytes as a writable tensor, whose writes never reach the file."""
         self.require(start + count, role)
         if self._mapping is not None and start % alignment == 0:
-            return _C._from_numpy(self._mapping[start : start + count])
+            return _C._from_numpy(self._mapping[start : start + count], is_ours=True)
         block = new_bytes(count)
         self.seek(start)
         fill(block, self.file)

@@ -183,16 +183,22 @@ class _VarMethods:
         return _C._construct(args, self.dtype, self.device if device is None else device)
 
     def resize_(self: Any, *size: Any) -> Any:
-        """Takes this shape, keeping the first elements in row-major order. New ones are zero, in new memory."""
+        """Takes this shape on the memory from its first element on, which grows by zeros if it must. Views follow it."""
         shape = _C.zeros((), device="meta").expand(*size).shape
         if shape == self.shape:
             return self
         if self.requires_grad:
             raise RuntimeError("resize_: cannot resize a tensor that requires a gradient; use reshape")
-        kept = self.flatten()[: shape.numel()]
-        if kept.numel() < shape.numel():
-            kept = _C.cat([kept, kept.new_zeros(shape.numel() - kept.numel())])
-        self.data = kept.view(shape)
+        start, is_alone = self.storage_offset(), _C._is_alone_in_storage(self)
+        memory = self.untyped_storage()
+        room, needed = memory.nbytes(), (start + shape.numel()) * self.element_size()
+        if needed > room and is_alone:
+            memory = type(memory)(needed, device=self.device)
+            memory._bytes[:room] = _C._whole_storage(self)
+        elif needed > room:  # the old memory lives on, so doubling bounds what repeated growth holds
+            _C._grow_storage(self, max(needed, 2 * room))
+            memory = self.untyped_storage()
+        self.set_(memory, start, shape)
         return self
 
     def resize_as_(self: Any, other: Var) -> Any:

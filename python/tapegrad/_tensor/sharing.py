@@ -82,7 +82,7 @@ os.register_at_fork(after_in_child=_segments.forget_room)
 
 
 def _bytes_of(segment: _Segment) -> Var:
-    return _C._from_numpy(np.frombuffer(segment, np.uint8))
+    return _C._from_numpy(np.frombuffer(segment, np.uint8), is_ours=True)
 
 
 def _new_file(size: int) -> int:
@@ -155,7 +155,7 @@ def _receive_tensor(
     dtype, offset, shape, strides = place
     element = _C.empty(0, dtype=dtype, device="cpu").numpy().dtype
     array = np.ndarray(shape, element, segment, offset, [s * element.itemsize for s in strides])
-    return _C._make_subclass(kind, _C._from_numpy(array), requires_grad)
+    return _C._make_subclass(kind, _C._from_numpy(array, is_ours=True), requires_grad)
 
 
 def share_tensors_when_sent() -> None:

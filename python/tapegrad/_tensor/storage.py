@@ -126,11 +126,12 @@ class Storage:
         return self
 
     def resize_(self, size: int) -> Any:
-        """Does nothing, for a size that fits: tensors may still read the rest, so it is kept. Any other size raises."""
-        if not 0 <= size <= self.size():
-            raise RuntimeError(
-                f"resize_: a storage of {self.size()} elements cannot grow to {size}; make a new one"
-            )
+        """Grows by zeros, and its tensors follow it. It never shrinks, since they may still read the rest."""
+        if size < 0:
+            raise RuntimeError(f"resize_: a storage cannot have {size} elements")
+        if size > self.size():
+            _C._grow_storage(self._bytes, size * self.element_size())
+            self._bytes = _C._whole_storage(self._bytes)
         return self
 
     def is_shared(self) -> bool:
@@ -180,7 +181,7 @@ class UntypedStorage(Storage):
             mapping = mmap.mmap(descriptor, nbytes, access=mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY)
         finally:
             os.close(descriptor)
-        mapped = untyped_storage(_C._from_numpy(np.frombuffer(mapping, np.uint8)))
+        mapped = untyped_storage(_C._from_numpy(np.frombuffer(mapping, np.uint8), is_ours=True))
         mapped._is_private_file = not shared
         return mapped
 

@@ -11,8 +11,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-
 import tapegrad as tg
 from tapegrad import Var
 from tapegrad.serialization import safetensors_index, safetensors_metadata
@@ -118,8 +116,11 @@ def _open_safetensors(path: Path) -> Stored:
         with path.open("rb") as file:
             if _identity(file) != opened:  # a run that is still going has saved again
                 raise ValueError("it was replaced while it was being read; try again")
-            data = np.fromfile(file, np.uint8, math.prod(shape) * dtype.itemsize, offset=start)
-        return tg.from_numpy(data).view(dtype).view(shape)
+            data = tg.empty(math.prod(shape) * dtype.itemsize, dtype=tg.uint8, device="cpu")
+            file.seek(start)
+            if file.readinto(data.numpy().data) != len(data):
+                raise ValueError("it was cut short while it was being read")
+        return data.view(dtype).view(shape)
 
     stored = {
         name: StoredTensor(

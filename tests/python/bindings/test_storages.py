@@ -41,8 +41,8 @@ def test_a_storage_never_takes_memory_from_its_tensors():
     x = tg.arange(3.0)
     x.untyped_storage().resize_(0).resize_(12)
     assert x.tolist() == [0, 1, 2]
-    with pytest.raises(RuntimeError, match="cannot grow"):
-        x.untyped_storage().resize_(13)
+    x.untyped_storage().resize_(16)[0:4] = 0xFF
+    assert (x.untyped_storage().nbytes(), x[0].isnan().item(), x[2].item()) == (16, True, 2)
 
 
 @pytest.mark.parametrize("shared", [False, True])

@@ -13,7 +13,7 @@ import tapegrad as tg
 from tapegrad import distributions, models, nn
 from tapegrad.utils import data
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
 
 

@@ -1,0 +1,13 @@
+// Hashes of the host's memory, to tell whether it has changed.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tg {
+
+// `position` tells apart runs of bytes whose hashes are to be added.
+uint64_t fingerprint_of(const std::byte* data, int64_t bytes, int64_t position = 0);
+// Of just the tensor's elements.
+uint64_t fingerprint_of(const Tensor& tensor);
+
+}  // namespace tg
