@@ -4,15 +4,29 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .. import _C, _tree
+import numpy as np
+
+from .. import _C
 from .._C import Var
 from .._tensor.sparse import is_dense
+from . import _trees
 
 Argnums = int | tuple[int, ...]
 
 
 def tensor_leaves(op: str, role: str, tree: Any) -> list[Var]:
-    leaves = _tree.leaves(tree)
+    """Arrays and floats, as SciPy passes them, are copied to tensors of their own precision."""
+    kinds = float, np.floating, np.ndarray
+    return _checked(
+        op, role, [_C.tensor(np.asarray(x)) if isinstance(x, kinds) else x for x in _trees.leaves(tree)]
+    )
+
+
+def _outputs(op: str, tree: Any) -> list[Var]:
+    return _checked(op, "the function's output", _trees.leaves(tree))
+
+
+def _checked(op: str, role: str, leaves: list[Any]) -> list[Var]:
     for leaf in leaves:
         if not isinstance(leaf, Var):
             raise RuntimeError(f"{op}: {role} must hold tensors alone, not {type(leaf).__name__}")
@@ -49,7 +63,7 @@ def fix_others(
 
 def _unwrapped(level: _C._GradLevel | _C._JvpLevel, tree: Any) -> Any:
     """A sparse tensor is left as it is, and its values come out of the level when they are next used."""
-    return _tree.mapped(lambda leaf: level.unwrap(leaf) if is_dense(leaf) else leaf, tree)
+    return _trees.mapped(lambda leaf: level.unwrap(leaf) if is_dense(leaf) else leaf, tree)
 
 
 def record(
@@ -59,14 +73,14 @@ def record(
     with _C._GradLevel() as level:
         watched = [level.watch(leaf) for leaf in tensor_leaves(op, "the differentiated arguments", primals)]
         input_ports = [level.port(leaf) for leaf in watched]
-        output, aux = split_aux(op, func(*_tree.filled(primals, watched)), has_aux)
-        output_ports = [level.port(leaf) for leaf in tensor_leaves(op, "the function's output", output)]
+        output, aux = split_aux(op, func(*_trees.filled(primals, watched)), has_aux)
+        output_ports = [level.port(leaf) for leaf in _outputs(op, output)]
         output, aux = _unwrapped(level, (output, aux))
 
     def pullback(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
-        seeds = tensor_leaves(op, "the cotangents", _tree.aligned(op, "the cotangent", cotangents, output))
+        seeds = tensor_leaves(op, "the cotangents", _trees.aligned(op, "the cotangent", cotangents, output))
         with _C._GradMode(_C.is_recording() if create_graph is None else create_graph):
-            return _tree.filled(primals, level.pull_back(output_ports, seeds, input_ports, retain_graph))
+            return _trees.filled(primals, level.pull_back(output_ports, seeds, input_ports, retain_graph))
 
     return output, pullback, aux
 
@@ -134,10 +148,10 @@ def jvp(
     """
     if not isinstance(primals, tuple):
         raise RuntimeError(f"jvp: the primals must be a tuple, such as (x,), not {type(primals).__name__}")
-    directions = tensor_leaves("jvp", "the tangents", _tree.aligned("jvp", "the tangent", tangents, primals))
+    directions = tensor_leaves("jvp", "the tangents", _trees.aligned("jvp", "the tangent", tangents, primals))
     with _C._JvpLevel() as level:
         duals = map(level.pair, tensor_leaves("jvp", "the primals", primals), directions)
-        output, aux = split_aux("jvp", func(*_tree.filled(primals, duals)), has_aux)
+        output, aux = split_aux("jvp", func(*_trees.filled(primals, duals)), has_aux)
 
         def tangent_of(leaf: Var) -> Var:
             tangent = level.tangent(leaf)
@@ -147,7 +161,7 @@ def jvp(
                 )
             return _C.zeros_like(leaf) if tangent is None else tangent.contiguous()
 
-        slopes = _tree.filled(output, map(tangent_of, tensor_leaves("jvp", "the function's output", output)))
+        slopes = _trees.filled(output, map(tangent_of, _outputs("jvp", output)))
         output, aux = _unwrapped(level, (output, aux))
     return (output, slopes, aux) if has_aux else (output, slopes)
 
@@ -155,11 +169,11 @@ def jvp(
 def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..., Any]]:
     """`func(*primals)`, and the function from the primals' tangents to the output's. `func` runs only once."""
     output, pullback, _ = record("linearize", func, primals, False)
-    zeros = [_C.zeros_like(leaf) for leaf in _tree.leaves(output)]
+    zeros = [_C.zeros_like(leaf) for leaf in _trees.leaves(output)]
     varying = {i: zero for i, zero in enumerate(zeros) if zero.is_floating_point() or zero.is_complex()}
 
     def like_output(chosen: dict[int, Var]) -> Any:
-        return _tree.filled(
+        return _trees.filled(
             output, (chosen[i] if i in chosen else _C.zeros_like(zero) for i, zero in enumerate(zeros))
         )
 

@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .. import _C, _tree
+from .. import _C
 from .._C import Var
+from . import _trees
 from ._derivatives import Argnums, fix_others, jvp, record, tensor_leaves
 from ._vmap import vmap
 
@@ -31,16 +32,16 @@ def jacrev(
     def differentiated(*args: Any, **kwargs: Any) -> Any:
         of_chosen, chosen = fix_others("jacrev", func, argnums, args, kwargs)
         output, pullback, aux = record("jacrev", of_chosen, (chosen,), has_aux)
-        outputs = _tree.leaves(output)
-        if any(x.is_complex() for x in _tree.leaves(chosen)):
+        outputs = _trees.leaves(output)
+        if any(x.is_complex() for x in tensor_leaves("jacrev", "the differentiated arguments", chosen)):
             raise RuntimeError("jacrev: needs real inputs and outputs; use view_as_real")
-        (rows,) = vmap(pullback, chunk_size=chunk_size)(_tree.filled(output, _basis("jacrev", outputs)))
-        pieces = [stack.split([y.numel() for y in outputs]) for stack in _tree.leaves(rows)]
+        (rows,) = vmap(pullback, chunk_size=chunk_size)(_trees.filled(output, _basis("jacrev", outputs)))
+        pieces = [stack.split([y.numel() for y in outputs]) for stack in _trees.leaves(rows)]
         blocks = (
-            _tree.filled(chosen, (p[i].reshape(y.shape + p[i].shape[1:]) for p in pieces))
+            _trees.filled(chosen, (p[i].reshape(y.shape + p[i].shape[1:]) for p in pieces))
             for i, y in enumerate(outputs)
         )
-        jacobian = _tree.filled(output, blocks)
+        jacobian = _trees.filled(output, blocks)
         return (jacobian, aux) if has_aux else jacobian
 
     return differentiated
@@ -61,11 +62,11 @@ def jacfwd(
 
         def blocks(columns: Var) -> Any:
             pieces = zip(columns.split([x.numel() for x in inputs], -1), inputs, strict=True)
-            return _tree.filled(chosen, (piece.reshape(columns.shape[:-1] + x.shape) for piece, x in pieces))
+            return _trees.filled(chosen, (piece.reshape(columns.shape[:-1] + x.shape) for piece, x in pieces))
 
         batched = vmap(push, out_dims=(-1, None) if has_aux else -1, randomness=randomness)
-        columns, *aux = batched(_tree.filled(chosen, _basis("jacfwd", inputs)))
-        return (_tree.mapped(blocks, columns), *aux) if has_aux else _tree.mapped(blocks, columns)
+        columns, *aux = batched(_trees.filled(chosen, _basis("jacfwd", inputs)))
+        return (_trees.mapped(blocks, columns), *aux) if has_aux else _trees.mapped(blocks, columns)
 
     return differentiated
 

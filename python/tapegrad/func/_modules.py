@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._C import Var, stack
@@ -14,37 +11,6 @@ if TYPE_CHECKING:
     from ..nn import Module
 else:
     Module = Any  # for `typing.get_type_hints`; `nn` loads later
-
-
-class _Claims:
-    """Which thread has put its own tensors into which dicts of members. Any other waits its turn."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._changed = threading.Condition()
-        self._holders: dict[int, int] = {}
-
-    @contextlib.contextmanager
-    def of(self, dicts: Iterable[object]) -> Iterator[None]:
-        keys, me = set(map(id, dicts)), threading.get_ident()
-        taken: set[int] = set()
-        try:
-            with self._changed:
-                self._changed.wait_for(lambda: all(self._holders.get(key, me) == me for key in keys))
-                taken = keys - self._holders.keys()
-                self._holders.update(dict.fromkeys(taken, me))
-            yield
-        finally:
-            with self._changed:
-                for key in taken:
-                    self._holders.pop(key, None)
-                self._changed.notify_all()
-
-
-_claims = _Claims()
-os.register_at_fork(after_in_child=_claims.reset)
 
 
 def _places(module: Module) -> dict[str, tuple[dict[str, Any], str]]:
@@ -83,7 +49,7 @@ def functional_call(
     With `tie_weights`, a tensor also replaces whatever is tied to its name. With `strict`, every parameter and
     buffer must be given. A name that the module lacks is always an error, since it would get no gradient.
     A buffer that the module assigns during the call is replaced in the dict that gave it. Calls on one module
-    from several threads take turns.
+    from several threads take turns, and a plain call from another thread meanwhile is an error.
     """
     dicts = (
         [parameter_and_buffer_dicts]
@@ -98,7 +64,7 @@ def functional_call(
         raise RuntimeError(
             f"functional_call: {type(module).__name__} has no parameter or buffer named {unknown}"
         )
-    with _claims.of(members for members, _ in places.values()):
+    with module._claimed(members for members, _ in places.values()):
         originals = {name: members[key] for name, (members, key) in places.items()}
         if tie_weights:
             given = _with_ties(given, originals)

@@ -4,9 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .. import _C, _tree
+import numpy as np
+
+from .. import _C
 from .._C import Var
 from .._tensor.sparse import is_dense
+from . import _trees
 
 
 def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
@@ -61,8 +64,11 @@ def vmap(
 
     @functools.wraps(func, updated=())
     def batched(*args: Any, **kwargs: Any) -> Any:
-        leaves = _tree.leaves(args)
-        dims = _tree.aligned("vmap", "in_dims", in_dims, args, spreads=True)
+        leaves = _trees.leaves(args)
+        dims = _trees.aligned("vmap", "in_dims", in_dims, args, spreads=True)
+        for i, dim in enumerate(dims):
+            if dim is not None and isinstance(leaves[i], np.ndarray):
+                leaves[i] = _C.tensor(leaves[i])
         size = _batch_size(leaves, dims)
 
         def run(start: int, count: int) -> tuple[Any, list[int | None]]:
@@ -73,13 +79,13 @@ def vmap(
                         return leaf
                     return level.batch(leaf if count == size else leaf.narrow(dim, start, count), dim)
 
-                output = func(*_tree.filled(args, map(sample, leaves, dims)), **kwargs)
+                output = func(*_trees.filled(args, map(sample, leaves, dims)), **kwargs)
                 is_lone = isinstance(output, Var) and isinstance(out_dims, tuple)
-                places = _tree.aligned(
+                places = _trees.aligned(
                     "vmap", "out_dims", out_dims, (output,) if is_lone else output, spreads=True
                 )
-                results = map(functools.partial(_unbatched, level), _tree.leaves(output), places)
-                return _tree.filled(output, results), places
+                results = map(functools.partial(_unbatched, level), _trees.leaves(output), places)
+                return _trees.filled(output, results), places
 
         if chunk_size is None or chunk_size >= size:
             return run(0, size)[0]
@@ -88,9 +94,9 @@ def vmap(
             if randomness == "same":
                 _C.default_generator.set_state(state)
             output, places = run(start, min(chunk_size, size - start))
-            chunks.append(_tree.leaves(output))
+            chunks.append(_trees.leaves(output))
         columns = zip(zip(*chunks, strict=True), places, strict=True)
-        return _tree.filled(
+        return _trees.filled(
             output,
             (parts[0] if dim is None or parts[0] is None else _C.cat(parts, dim) for parts, dim in columns),
         )

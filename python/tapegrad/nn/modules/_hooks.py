@@ -11,6 +11,7 @@ from ... import _C, _recording
 from ..._C import Var
 from ..._types import RemovableHandle
 from ...autograd import Function
+from ._claims import claims
 
 if TYPE_CHECKING:
     from .module import Module
@@ -134,6 +135,7 @@ class _BackwardHooks:
 
 
 def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    claims.check_call(module)
     before, waiting, before_backward, after_backward = (
         [*EVERYWHERE[registry].values(), *getattr(module, registry).values()] for registry in AROUND_CALLS
     )

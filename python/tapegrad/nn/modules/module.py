@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import textwrap
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ... import _assignments
@@ -12,6 +13,7 @@ from ..._C import Var
 from ..._types import RemovableHandle
 from ..parameter import Buffer, Parameter
 from . import _hooks
+from ._claims import claims
 from ._conversion import Convertible
 from ._hooks import Hook, Hooks
 from ._members import Members
@@ -109,6 +111,9 @@ class Module(WithState, Convertible):
         if self._may_have_hooks:
             return _hooks.call(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    def _claimed(self, dicts: Iterable[object]) -> AbstractContextManager[None]:
+        return claims.of(self, dicts)
 
     def _hook_calls(self, hooks: Hooks, hook: Hook, prepend: bool) -> RemovableHandle:
         self._may_have_hooks = True
