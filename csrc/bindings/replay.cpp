@@ -5,6 +5,7 @@
 #include "bindings/module.h"
 #include "bindings/watches.h"
 #include "core/interrupts.h"
+#include "transforms/replay/gradients.h"
 #include "transforms/replay/recorder.h"
 
 namespace tg::python {
@@ -90,6 +91,14 @@ void bind_replay(py::module_& module) {
   Table table(module);
   table.add(kFunction, "_must_run_eagerly()",
             [] { return replay::must_run_eagerly() || !thread_overriding.is_usual(); });
+  table.add(kFunction, "_is_under_one_grad()",
+            [] { return replay::is_under_one_grad() && thread_overriding.is_usual(); });
+  table.add(kFunction, "_call_outside_grad(function, wrappers)", [](py::handle function, VarSpan wrappers) {
+    const auto call = [&](VarSpan stand_ins) {
+      return Vars(Argument<VarSpan>::load(call_back(function, to_python(stand_ins))));
+    };
+    return replay::call_outside_grad(call, wrappers);
+  });
   table.add(kFunction, "_try_replay(recording, arena: _Arena, tensors, readers) -> tuple[Var, ...] | str",
             try_run);
   bind_watches(module);

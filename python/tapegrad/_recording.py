@@ -20,6 +20,9 @@ class Recorder(Protocol):
     def give_up(self, what: str) -> None:
         """Lets the call go on, and has later ones made plainly, with one warning that says `what`."""
 
+    def note_function(self, name: str, state: object) -> None:
+        """A `Function` ran, and leaves `state` to its backward method beside the tensors that its node saves."""
+
     def refusal(self, what: str) -> Exception: ...
 
 

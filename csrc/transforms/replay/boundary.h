@@ -7,6 +7,8 @@
 
 namespace tg::replay {
 
+class Gradients;
+
 // All about a Var that decides which kernels a step runs on it, but for its gradient.
 struct Traits {
   enum class History : uint8_t { None, Leaf, Computed };
@@ -54,6 +56,7 @@ struct Product {
   Place place;
   int base = -1;  // the product that it is a view of
   bool is_cut = false;
+  bool needs_gradient = false;  // of a view, which gets its graph from its base's
 };
 
 // What the step leaves different about a root.
@@ -79,6 +82,10 @@ struct Boundary {
   std::vector<int> results;       // products
   std::vector<Change> changes;
   std::vector<int> cleared;  // for each mark of the trace, the root whose gradient is freed there
+
+  // Null unless results need a gradient. The arguments are roots, or -1; the other two lists are products.
+  std::shared_ptr<Gradients> gradients;
+  std::vector<int> gradient_arguments, attached, residuals;
 
   // The thread's and the process's modes.
   struct Modes {

@@ -4,6 +4,7 @@
 
 #include "autograd/node.h"
 #include "kernels/kernel.h"
+#include "transforms/replay/gradients.h"
 
 namespace tg::replay {
 namespace {
@@ -201,6 +202,65 @@ int Recorder::product_of(const Var& var) {
   return products_[var.id()] = static_cast<int>(boundary_.products.size()) - 1;
 }
 
+// A result that needs a gradient becomes an output of the op that stands for the call. Where results are
+// views of one tensor, that tensor does, so that a write to one of them still reaches the graphs of the
+// others.
+void Recorder::list_results(VarSpan results) {
+  Vars attached;
+  for (const Var& given : results) {
+    Var result = given.settled();
+    const VarState& state = result.state();
+    const bool is_new = result.id() > start_;
+    if (state.level || state.has_tangent()) refuse("returns a result that still has a tangent");
+    if (is_new && state.cell && (state.cell->get() || state.edge))
+      obstacle_ = "it returns a new tensor that has a .grad, or is a leaf that needs one";
+    if (is_new && state.edge && !products_.contains(result.id())) {
+      const auto shares_memory = [&](const Var& other) {
+        return !other.settled().is(result) && &other.value().storage() == &state.value.storage();
+      };
+      if (!tracer_.is_fresh(state.value.storage()) || state.gradient_owner)
+        obstacle_ = "it returns a view of a tensor from outside it that needs a gradient";
+      const bool stays_a_view = state.base && std::ranges::any_of(results, shares_memory);
+      const Var owner = stays_a_view ? state.base : state.base ? frozen(result) : result;
+      const int product = product_of(owner);
+      if (std::ranges::count(boundary_.attached, product) == 0) {
+        boundary_.attached.push_back(product);
+        attached.push_back(owner);
+      }
+      if (stays_a_view) boundary_.products[product_of(result)].needs_gradient = true;
+      products_.try_emplace(result.id(), product);
+    }
+    boundary_.results.push_back(product_of(result));
+  }
+  if (!attached.empty() && !obstacle_) list_gradients(attached);
+}
+
+void Recorder::list_gradients(VarSpan attached) {
+  const Gradients::Cut cut = Gradients::cut(attached, start_);
+  if (!cut.can_repeat) obstacle_ = "a hook, a retained gradient or a checkpoint lies behind its results";
+  std::map<std::pair<const Vertex*, int>, int> roots;
+  for (int root = 0; root < std::ssize(befores_); ++root) {
+    if (const Var var = Var::locked(boundary_.roots[root].var); var && var.state().edge)
+      roots.try_emplace({var.state().edge.target.get(), var.state().edge.slot}, root);
+  }
+  for (const Edge& edge : cut.arguments) {
+    const auto entry = roots.find({edge.target.get(), edge.slot});
+    // Nobody can read the gradient of a leaf that the call made for itself.
+    if (entry == roots.end() && edge.target->stamp < start_)
+      obstacle_ = "it changes the graph or the flag of a tensor that its results depend on";
+    boundary_.gradient_arguments.push_back(entry == roots.end() ? -1 : entry->second);
+  }
+  if (std::ranges::max(boundary_.gradient_arguments) < 0)
+    obstacle_ = "its results need a gradient only by tensors that it made itself; detach() them";
+  for (const Var& residual : cut.residuals) {
+    if (residual.value().storage().is_borrowed() && tracer_.is_fresh(residual.value().storage()))
+      obstacle_ = "backward needs a tensor that it made on an array's memory";
+    if (obstacle_) return;
+    boundary_.residuals.push_back(product_of(residual));
+  }
+  boundary_.gradients = cut.gradients;
+}
+
 void Recorder::list_changes(int root, const Var& var) {
   const VarState& state = var.state();
   const Before before = befores_[root];
@@ -277,13 +337,7 @@ std::shared_ptr<Recording> Recorder::finish(VarSpan results) {
   if (is_abandoned_ && obstacle_) return nullptr;
   const ScopedValue looking(is_looking_, true);
   or_refuse([&] {
-    for (const Var& result : results) {
-      const Var settled = result.settled();
-      if (!settled.state().is_plain()) refuse("returns a result that still needs a gradient; detach() it");
-      if (settled.id() > start_ && settled.state().cell && settled.state().cell->get())
-        obstacle_ = "it returns a new tensor that has a .grad";
-      boundary_.results.push_back(product_of(settled));
-    }
+    list_results(results);
     // The list grows when a gradient is an older Var that nothing had used.
     for (int root = 0; root < std::ssize(befores_); ++root) {
       if (const Var var = Var::locked(boundary_.roots[root].var)) {

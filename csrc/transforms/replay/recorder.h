@@ -77,6 +77,8 @@ class Recorder final : public Witness, public Observer {
   auto or_refuse(const Action& action);
   int root_of(const Var& var, bool is_pinned);
   int product_of(const Var& var);
+  void list_results(VarSpan results);
+  void list_gradients(VarSpan attached);
   void list_changes(int root, const Var& var);
   void list_gradient_change(int root, const VarState& state);
   ByteRange addresses_of(int root) const;

@@ -5,6 +5,7 @@
 #include "autograd/tape.h"
 #include "autograd/write.h"
 #include "core/blocking.h"
+#include "transforms/replay/gradients.h"
 
 namespace tg::replay {
 
@@ -54,6 +55,19 @@ class Recording::Run {
     }
   }
 
+  // Makes the results that need a gradient the outputs of one op.
+  void attach_gradients() {
+    Vars arguments;
+    Vars results;
+    Vars residuals;
+    for (const int root : boundary_.gradient_arguments) arguments.push_back(root < 0 ? Var() : vars_[root]);
+    for (const int number : boundary_.attached) results.push_back(product(number));
+    for (const int number : boundary_.residuals) residuals.push_back(product(number));
+    const tg::Recording recording(true);  // the function may have turned it on itself
+    Vars attached = boundary_.gradients->attach(arguments, results, residuals);
+    for (int i = 0; i < attached.size(); ++i) products_[boundary_.attached[i]] = std::move(attached[i]);
+  }
+
   const Var& product(int number) {
     Var& var = products_[number];
     if (var) return var;
@@ -67,6 +81,10 @@ class Recording::Run {
     if (made.base >= 0 && &product(made.base).value().storage() == &var.value().storage()) {
       link_view(var, product(made.base));
       var.state().is_cut = made.is_cut || var.state().base.requires_grad();
+      if (made.needs_gradient) {
+        var.state().is_cut = false;
+        renew_view(var);
+      }
     }
     return var;
   }
@@ -128,6 +146,7 @@ const char* Recording::try_run(VarSpan arguments, Arena& arena, FunctionRef<void
     throw;
   }
   run.make_changes();
+  if (boundary_.gradients) run.attach_gradients();
   for (const int result : boundary_.results) results.push_back(run.product(result));
   return nullptr;
 }

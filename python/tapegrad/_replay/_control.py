@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .. import _C, _tree
+from .. import _C
 from .._C import Var
 from .._types import DTYPES
+from ..func import _trees
 from ._bodies import Body, recorded_unseen
 
 
 def _with_tensors(op: str, tree: Any) -> Any:
     """Numbers and arrays become tensors. A Python float takes the widest floating dtype beside it."""
     doubles = DTYPES["float64"], np.dtype(np.float64)
-    is_double = any(getattr(leaf, "dtype", None) is dtype for leaf in _tree.leaves(tree) for dtype in doubles)
+    is_double = any(
+        getattr(leaf, "dtype", None) is dtype for leaf in _trees.leaves(tree) for dtype in doubles
+    )
 
     def convert(leaf: Any) -> Var | None:
         if leaf is None or isinstance(leaf, Var):
@@ -24,7 +27,7 @@ def _with_tensors(op: str, tree: Any) -> Any:
             raise TypeError(f"{op}: expected tensors, numbers or None, not {type(leaf).__name__}")
         return _C.as_tensor(leaf, dtype=DTYPES["float64"] if is_double and type(leaf) is float else None)
 
-    return _tree.mapped(convert, tree)
+    return _trees.mapped(convert, tree)
 
 
 class _Nesting:
@@ -37,8 +40,8 @@ class _Nesting:
     def flat(self, tree: Any) -> list[Var]:
         tree = _with_tensors(self._op, tree)
         self.like = self.like or [tree]
-        leaves = _tree.aligned(self._op, self._role, tree, self.like[0])
-        if [leaf is None for leaf in leaves] != [leaf is None for leaf in _tree.leaves(self.like[0])]:
+        leaves = _trees.aligned(self._op, self._role, tree, self.like[0])
+        if [leaf is None for leaf in leaves] != [leaf is None for leaf in _trees.leaves(self.like[0])]:
             raise ValueError(
                 f"{self._op}: {self._role} has None in one call where it has a tensor in another"
             )
@@ -46,7 +49,7 @@ class _Nesting:
 
     def nested(self, tensors: Sequence[Var]) -> Any:
         remaining = iter(tensors)
-        return _tree.mapped(lambda leaf: None if leaf is None else next(remaining), self.like[0])
+        return _trees.mapped(lambda leaf: None if leaf is None else next(remaining), self.like[0])
 
 
 def _length_of(sequences: list[Var], length: int | None) -> int:

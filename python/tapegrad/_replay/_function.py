@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, cast
 
 from .. import _C
 from .._C import Var
+from . import _under_grad
 from ._recorder import Recorder, Step
 from ._values import outline
 from ._walk import Wrapper
@@ -55,6 +56,7 @@ class Replayed(Wrapper, Generic[_Parameters, _Result]):
 
     __wrapped__: Callable[_Parameters, _Result]
     _steps: dict[_Key, list[Step]]
+    _probes: dict[_Key, _C._Watches | None]  # for calls under func.grad
     _spent: float  # credit for recordings
     _change: str  # what the last recorded call changed
     _changes: tuple[_Key, int]  # how many like calls in a row have changed something
@@ -78,6 +80,8 @@ class Replayed(Wrapper, Generic[_Parameters, _Result]):
 
     def __call__(self, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         if self._is_plain or _C._must_run_eagerly():
+            if not self._is_plain and _C._is_under_one_grad():
+                return cast(_Result, self._call_under_grad((args, kwargs)))
             return self._function(*args, **kwargs)
         tensors: list[Var] = []
         objects: list[Any] = []
@@ -123,6 +127,22 @@ class Replayed(Wrapper, Generic[_Parameters, _Result]):
             return self._function(*args, **kwargs)
         finally:
             callers.pop()
+
+    def _call_under_grad(self, arguments: _under_grad.Arguments) -> Any:
+        tensors: list[Var] = []
+        objects: list[Any] = []
+        key = outline(arguments, tensors, objects), _C._summarize_tensors(tensors, objects)
+        watches = self._probes.get(key)
+        if watches is not None and not _C._first_change(watches, objects, tensors):
+            return _under_grad.call_outside(self, arguments, tensors)
+        if (watches is None and key in self._probes) or self._earned() - self._spent < 1:
+            self._plain_calls += 1
+            return self._function(*arguments[0], **arguments[1])
+        self._spent += 1
+        if len(self._probes) >= _MOST_STEPS:
+            self._probes = {}
+        result, self._probes[key] = _under_grad.probe(self._function, arguments, tensors, objects)
+        return result
 
     def _earned(self) -> float:
         return self._replays / _REPLAYS_FOR_A_RECORDING + self._plain_calls / _CALLS_FOR_A_RECORDING
@@ -184,7 +204,7 @@ class Replayed(Wrapper, Generic[_Parameters, _Result]):
 
     def reset(self) -> None:
         """Forgets the recordings and frees their memory, so that the next call tries to record again."""
-        self._steps = {}
+        self._steps, self._probes = {}, {}
         self._arena = _C._Arena()
         self._spent = self._earned() - _FIRST_CREDIT
         self._is_plain = self._has_given_up = self._has_warned = False
@@ -210,8 +230,9 @@ def replay(
     A function that keeps changing Python state, or reaches what cannot be watched, gives one warning and is then
     called plainly. `frozen=True` is your word that its Python state is constant, so that nothing needs watching.
 
-    Reading a tensor's value into Python, running a hook or a `Function`, and returning a result that needs a
-    gradient are errors.
+    Results may need a gradient. The call then counts as one op, whose backward pass is replayed too.
+
+    Reading a tensor's value into Python and running a hook are errors.
     """
     if not callable(function):
         raise TypeError(f"replay: expected a function, not {type(function).__name__}")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _C, _overriding, _recording, _types
+from .. import _C, _overriding, _recording, _tree, _types
 from .._C import Var
 from ..autograd._anomaly import users_line
 from . import _values
@@ -73,7 +73,7 @@ class Recorder:
 
     def __init__(self, function: Callable[..., Any], objects: list[Any], is_frozen: bool) -> None:
         self.step: Step | None = None
-        self.obstacle = self.change = ""
+        self.obstacle = self.change = self._function_with_state = ""
         self._function, self._objects, self._is_frozen = function, objects, is_frozen
         self._walk = Walk(function, objects, is_strict=not is_frozen)
         self._guards: list[_Guard] = []
@@ -101,6 +101,10 @@ class Recorder:
     def give_up(self, what: str) -> None:
         self.obstacle = self.obstacle or what
         self._core.abandon()
+
+    def note_function(self, name: str, state: object) -> None:
+        if not all(map(_values.is_plain, _tree.leaves(state))):
+            self._function_with_state = name
 
     def refusal(self, what: str) -> Exception:
         return RuntimeError(self._core.note_refusal(what))
@@ -134,6 +138,12 @@ class Recorder:
                 return result
             self._has_returned[0] = True
             build = _values.builder(result, results, self._share)
+            if self._function_with_state and any(x.requires_grad for x in results):
+                self.obstacle = (
+                    f"its results need a gradient, and {self._function_with_state} keeps more on ctx than plain values; "
+                    "use save_for_backward"
+                )
+                return result
             for tensor in filter(self._walk.has, tensors):
                 self._core.pin(tensor)
             self._walk.watches.note_arguments(tensors)

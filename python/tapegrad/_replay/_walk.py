@@ -77,6 +77,9 @@ class Walk:
     def has(self, thing: object) -> bool:
         return id(thing) in self._found
 
+    def tensors(self) -> list[Var]:
+        return [entry[0] for entry in self._found.values() if issubclass(type(entry[0]), Var)]
+
     def has_function_of(self, code: types.CodeType) -> bool:
         return id(code) in self._uncalled
 

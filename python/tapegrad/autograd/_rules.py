@@ -175,6 +175,13 @@ class Rules:
         }
         ctx._for_backward, ctx._for_forward, ctx._constants, ctx._dirty = (), None, (), ()
 
+    def state(self) -> object:
+        """What the rules may read of this call, other than what its node holds."""
+        with_graphs = [
+            x for (is_output, _), x in self.flagged.items() if x is not None and (is_output or not x.is_leaf)
+        ]
+        return vars(self.ctx), self.attributes, self.plain_args, with_graphs
+
     def attach(self, args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
         outputs, self.outputs = self.outputs, []
         inputs = [args[i] for i in self.tensor_positions]

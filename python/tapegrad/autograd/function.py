@@ -126,8 +126,6 @@ class Function:
         is_transformed = any(isinstance(arg, Var) and _C._is_transformed(arg) for arg in args)
         if is_transformed and cls.composite is not None:
             return cls.composite(*args)
-        if _recording.thread.recorder is not None:
-            _recording.refuse(f"runs the Function {cls.__name__}, whose methods are Python; write it in ops")
         ctx = FunctionCtx()
         ctx.needs_input_grad = tuple(
             isinstance(arg, Var) and arg.requires_grad and _C.is_recording() for arg in args
@@ -143,7 +141,10 @@ class Function:
         results, dirty = output if isinstance(output, tuple) else (output,), ctx._dirty
         if not all(is_among(x, seen) and is_among(x, results) for x in dirty):
             raise RuntimeError(f"{cls.__name__}: mark_dirty takes arguments that forward returns")
-        attached = list(Rules(cls, ctx, seen, results, is_transformed).attach(args, results))
+        rules = Rules(cls, ctx, seen, results, is_transformed)
+        if (recorder := _recording.thread.recorder) is not None:
+            recorder.note_function(cls.__name__, rules.state())
+        attached = list(rules.attach(args, results))
         for i, result in enumerate(results):
             if is_among(result, dirty):
                 attached[i] = args[[id(x) for x in seen].index(id(result))].copy_(attached[i])

@@ -10,12 +10,6 @@ import tapegrad as tg
 from tapegrad import nn, optim
 
 
-class Double(tg.autograd.Function):
-    @staticmethod
-    def forward(ctx, x):
-        return x * 2
-
-
 def hooked_backward(x):
     y = x.clone().requires_grad_()
     y.register_hook(lambda gradient: gradient)
@@ -63,9 +57,7 @@ REFUSED = {
     "repeats": (lambda x: x.repeat_interleave(x.long()), "repeat_interleave"),
     "swallowed": (swallowed, "with tolist"),
     "hook": (hooked_backward, "Python hook"),
-    "Function": (lambda x: Double.apply(x), "Function Double"),
     "scheduler": (lambda x: SCHEDULE.step(), "StepLR"),
-    "result": (lambda x: x * WEIGHT, "still needs a gradient"),
     "object": (lambda x: iter([x]), "returns a list_iterator"),
     "graph in a gradient": (
         lambda x: x.requires_grad_().exp().sum().backward(create_graph=True),
@@ -98,11 +90,13 @@ def test_the_error_quotes_the_line():
     @tg.replay
     def returns(x):
         loss = (x * WEIGHT).sum()
-        return loss, 1
+        return loss, iter([])
 
     with pytest.raises(RuntimeError, match=r": print\(loss.item\(\)\)"):
         reads(tg.ones(3))
-    with pytest.raises(RuntimeError, match=r": return loss, 1\n  called at .*: returns\(tg.ones\(3\)\)"):
+    with pytest.raises(
+        RuntimeError, match=r": return loss, iter\(\[\]\)\n  called at .*: returns\(tg.ones\(3\)\)"
+    ):
         returns(tg.ones(3))
 
 

@@ -23,6 +23,7 @@ extern "C" {
 double fma(double, double, double) noexcept; float fmaf(float, float, float) noexcept;
 double ldexp(double, int) noexcept;          float ldexpf(float, int) noexcept;
 double scalbn(double, int) noexcept;         float scalbnf(float, int) noexcept;
+int ilogb(double) noexcept;
 double frexp(double, int*) noexcept;         float frexpf(float, int*) noexcept;
 double modf(double, double*) noexcept;       float modff(float, float*) noexcept;
 long long llrint(double) noexcept;           long long llrintf(float) noexcept;
