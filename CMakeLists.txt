@@ -55,7 +55,7 @@ if(TAPEGRAD_PYTHON)
 endif()
 
 # The vector loops, once for each instruction set.
-file(GLOB simd_sources CONFIGURE_DEPENDS csrc/cpu/simd/*.cpp)
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS csrc/cpu/simd/*.cpp)
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT ${simd_sources})
   target_compile_definitions(simd_${name} PRIVATE TG_ISA=${name})
