@@ -69,8 +69,10 @@ def _check_reduction(name: str, tensor: Var, op: ReduceOp) -> str:
         raise TypeError(f"{name}: expected a ReduceOp, not {op!r}")
     if tensor.is_complex():
         fits = op in (ReduceOp.SUM, ReduceOp.AVG, ReduceOp.PRODUCT)
+    elif tensor.is_floating_point():
+        fits = not op.name.startswith("B")
     else:
-        fits = not op.name.startswith("B") if tensor.is_floating_point() else op is not ReduceOp.AVG
+        fits = op is not ReduceOp.AVG or tensor.dtype is not DTYPES["bool"]
     if not fits:
         raise ValueError(f"{name}: {op.name} is not defined for {tensor.dtype}")
     return f"{op.name} {details}"
@@ -88,6 +90,8 @@ def reduce_in_place(team: ProcessGroup, values: Var, op: ReduceOp) -> None:
 
 
 def _reduced(team: ProcessGroup, tensor: Var, op: ReduceOp) -> Var:
+    if op is ReduceOp.AVG and not (tensor.is_floating_point() or tensor.is_complex()):
+        return _reduced(team, tensor.long(), ReduceOp.SUM).div(team.size(), rounding_mode="trunc")
     dtype = _C.promote_types(tensor.dtype, DTYPES["float32"]) if tensor.is_floating_point() else tensor.dtype
     values = blank(*tensor.shape, dtype=dtype).copy_(tensor.detach())
     if op in (ReduceOp.MIN, ReduceOp.MAX) and values.is_floating_point():

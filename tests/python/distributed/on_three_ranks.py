@@ -44,6 +44,7 @@ def every_dtype_and_op_reduces(rank):
     assert reduced(3j * rank, ReduceOp.AVG) == 3j
     assert reduced(60_000.0, ReduceOp.AVG, tg.half) == 60_000
     assert reduced([256.0, 1.0, 1.0][rank], dtype=tg.bfloat16) == 258
+    assert reduced([100 + rank, -(rank**2)], ReduceOp.AVG, tg.int8) == [101, -1]
     assert reduced([]) == []
 
 

@@ -1,5 +1,7 @@
 """`torch.ops.torchvision`."""
 
+from collections.abc import Callable
+
 from tapegrad import library
 
 from . import _boxes, _deformable, _regions
@@ -17,7 +19,7 @@ def _quantized(*args: object) -> None:
     )
 
 
-for _name, _function in {
+_KERNELS: dict[str, Callable[..., object]] = {
     "_cuda_version": _cuda_version,
     "nms": _boxes.nms,
     "box_iou_rotated": _boxes.box_iou_rotated,
@@ -31,7 +33,8 @@ for _name, _function in {
     "_ps_roi_pool_backward": _regions.ps_roi_pool_backward,
     "deform_conv2d": _deformable.deform_conv2d,
     "_deform_conv2d_backward": _deformable.deform_conv2d_backward,
-}.items():
+}
+for _name, _function in _KERNELS.items():
     define("torchvision", _name, _function)
 
 # torchvision registers rules for these as it is imported, so they must exist.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageSequence, features
+from PIL import Image, ImageSequence, UnidentifiedImageError, features
 
 import tapegrad as tg
 from tapegrad import Tensor
@@ -58,7 +58,7 @@ def _opened(name: str, data: Tensor, *formats: str) -> Iterator[Image.Image]:
     with _reporting(name):
         try:
             picture = Image.open(io.BytesIO(_bytes_of(name, data)), formats=formats)
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise ValueError(
                 f"Unsupported image file: these {len(data)} bytes are no {' or '.join(formats)}"
             ) from None
