@@ -199,7 +199,7 @@ def ranks_that_disagree_are_told_so(rank):
     with pytest.raises(RuntimeError, match=r"out of step.*float32\[1, 2\]"):
         DistributedDataParallel(nn.Linear(1 + rank, 1))
     with pytest.raises(ValueError, match="AVG is not defined"):
-        reduced(1, ReduceOp.AVG)
+        reduced(True, ReduceOp.AVG)
     with pytest.raises(ValueError, match="list of 3 tensors"):
         dist.all_gather([tg.ones(1)], tg.ones(1))
     with pytest.raises(ValueError, match="rank 3 is not among"):
