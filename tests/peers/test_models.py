@@ -103,6 +103,19 @@ def test_a_tuned_published_model(name, tmp_path, capsys):
         ("llama", {"head_dim": 10, "attention_bias": True, "mlp_bias": True, "tie_word_embeddings": False}),
         ("llama", {"hidden_act": "gelu_pytorch_tanh", "rope_scaling": {"type": "linear", "factor": 4.0}}),
         ("llama", {"rope_scaling": {"rope_type": "llama3"} | LLAMA3, "pretraining_tp": 2}),
+        ("mistral", {"sliding_window": 5, "head_dim": 10}),
+        ("mistral", {"sliding_window": None}),
+        ("qwen2", {"sliding_window": 5, "max_window_layers": 0}),
+        ("qwen2", {"sliding_window": 5, "use_sliding_window": True, "max_window_layers": 1}),
+        ("qwen3", {"attention_bias": True, "tie_word_embeddings": False}),
+        (
+            "qwen3",
+            {
+                "sliding_window": 5,
+                "use_sliding_window": True,
+                "layer_types": ["sliding_attention", "full_attention"],
+            },
+        ),
     ],
     ids=str,
 )
@@ -116,7 +129,7 @@ def test_each_option_and_the_files_that_transformers_writes(tmp_path, family, op
         assert_same_logits(models.from_pretrained(tmp_path / folder), theirs, IDS, 5e-5)
 
 
-@pytest.mark.parametrize("family", ["gpt2", "llama"])
+@pytest.mark.parametrize("family", tiny.CONFIGS)
 @pytest.mark.parametrize("flags", [["--targets", "all"], ["--full"]])
 def test_every_matrix_of_a_tuned_model(tmp_path, family, flags):
     tiny.write(tmp_path / "base", family)
@@ -151,6 +164,18 @@ def test_an_adapter_from_peft_has_its_logits_and_gradients(tmp_path, family, opt
     gradients = ([p.grad.numpy() for p in model.parameters() if p.requires_grad] for model in (ours, theirs))
     for own, expected in zip(*gradients, strict=True):
         np.testing.assert_allclose(own, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ["qwen2", "qwen3"])
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_the_words_of_qwen(tmp_path, family, is_whole):
+    tiny.write(tmp_path, family)
+    if not is_whole:
+        (tmp_path / "tokenizer.json").unlink()
+        tiny.byte_tokenizer().model.save(str(tmp_path))
+    text = "the lazy do\u0308g'S 123\n\n  fox.the"
+    expected = transformers.AutoTokenizer.from_pretrained(tmp_path)(text).input_ids
+    assert models.load_tokenizer(tmp_path).encode(text).tolist() == expected
 
 
 @pytest.mark.parametrize("name", tiny_tokenizers.CASES)

@@ -1,4 +1,4 @@
-"""Tiny folders in the layout of published GPT-2 and Llama models, and their logits by plain NumPy."""
+"""Tiny folders in the layout of published models, and their logits by plain NumPy."""
 
 import functools
 import json
@@ -22,6 +22,11 @@ CONFIGS = {
         "intermediate_size": INNER,
         "rope_theta": 500.0,
     },
+}
+CONFIGS |= {
+    "mistral": CONFIGS["llama"],
+    "qwen2": CONFIGS["llama"],
+    "qwen3": CONFIGS["llama"] | {"head_dim": 12},
 }
 
 
@@ -57,6 +62,10 @@ def _shapes(config):
         block |= {f"{part}.{name}_proj.weight": shape for name, shape in matrices.items()}
         if config.get(option):
             block |= {f"{part}.{name}_proj.bias": shape[:1] for name, shape in matrices.items()}
+    if config["model_type"] == "qwen2":
+        block |= {f"self_attn.{name}_proj.bias": attention[name][:1] for name in "qkv"}
+    if config["model_type"] == "qwen3":
+        block |= {f"self_attn.{name}_norm.weight": (size,) for name in "qk"}
     shapes = {f"model.layers.{n}.{name}": shape for n in range(LAYERS) for name, shape in block.items()}
     return shapes | {"model.embed_tokens.weight": (VOCABULARY, WIDTH), "model.norm.weight": (WIDTH,)}
 
@@ -84,10 +93,10 @@ def edit_json(path, **changes):
     Path(path).write_text(json.dumps(json.loads(Path(path).read_text()) | changes))
 
 
-def _attend(q, k, v):
+def _attend(q, k, v, window=CONTEXT * 100):
     """Each is (heads, length, size)."""
     k, v = (np.repeat(x, len(q) // len(k), 0) for x in (k, v))
-    scores = np.tril(np.exp(q @ k.swapaxes(1, 2) / np.sqrt(q.shape[2])))
+    scores = np.triu(np.tril(np.exp(q @ k.swapaxes(1, 2) / np.sqrt(q.shape[2]))), 1 - window)
     return np.concatenate(scores / scores.sum(2, keepdims=True) @ v, 1)
 
 
@@ -111,12 +120,12 @@ def _gpt2_features(w, ids):
     return norm(x, "ln_f")
 
 
-def _llama_features(w, ids, slow):
+def _llama_features(w, ids, slow, windows):
     size = len(w["layers.0.self_attn.q_proj.weight"]) // HEADS
     turns = np.exp(1j * np.outer(np.arange(len(ids)), slow(500.0 ** -(np.arange(0, size, 2) / size))))
 
     def norm(x, name):
-        return x / np.sqrt((x**2).mean(1)[:, None] + 1e-6) * w[f"{name}.weight"]
+        return x / np.sqrt((x**2).mean(-1)[..., None] + 1e-6) * w[f"{name}.weight"]
 
     def linear(x, name):
         return x @ w[f"{name}_proj.weight"].T + w.get(f"{name}_proj.bias", 0)
@@ -126,19 +135,22 @@ def _llama_features(w, ids, slow):
         return np.concatenate([pairs.real, pairs.imag], 2)
 
     x = w["embed_tokens.weight"][ids]
-    for block in (f"layers.{n}" for n in range(LAYERS)):
+    for layer in range(LAYERS):
+        block = f"layers.{layer}"
         h = norm(x, f"{block}.input_layernorm")
         q, k, v = (
             linear(h, f"{block}.self_attn.{n}").reshape(len(ids), -1, size).swapaxes(0, 1) for n in "qkv"
         )
-        x = x + linear(_attend(rotate(q), rotate(k), v), f"{block}.self_attn.o")
+        if f"{block}.self_attn.q_norm.weight" in w:
+            q, k = norm(q, f"{block}.self_attn.q_norm"), norm(k, f"{block}.self_attn.k_norm")
+        x = x + linear(_attend(rotate(q), rotate(k), v, windows[layer] or len(ids)), f"{block}.self_attn.o")
         h = norm(x, f"{block}.post_attention_layernorm")
         gate = linear(h, f"{block}.mlp.gate")
         x = x + linear(gate / (1 + np.exp(-gate)) * linear(h, f"{block}.mlp.up"), f"{block}.mlp.down")
     return norm(x, "norm")
 
 
-def logits(weights, ids, slow=lambda frequencies: frequencies):
+def logits(weights, ids, slow=lambda frequencies: frequencies, windows=(None,) * LAYERS):
     """For one sequence of ids. `slow` scales RoPE's frequencies."""
     w = {
         n.removeprefix("model.").removeprefix("transformer."): x.astype(np.float64)
@@ -146,4 +158,4 @@ def logits(weights, ids, slow=lambda frequencies: frequencies):
     }
     if "wte.weight" in w:
         return _gpt2_features(w, ids) @ w.get("lm_head.weight", w["wte.weight"]).T
-    return _llama_features(w, ids, slow) @ w.get("lm_head.weight", w["embed_tokens.weight"]).T
+    return _llama_features(w, ids, slow, windows) @ w.get("lm_head.weight", w["embed_tokens.weight"]).T

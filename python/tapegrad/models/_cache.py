@@ -1,7 +1,8 @@
 """What a decoder remembers of the tokens that it has read."""
 
 import contextlib
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import tapegrad as tg
@@ -34,6 +35,7 @@ class KVCache:
         # (layers, keys and values, batch, heads, capacity, head size)
         self._store = tg.empty(0, device="cpu")
         self._layers: list[LayerCache] = []
+        self._ids: list[int] = []  # of the first positions, as far as `generate` has noted them
 
     def __len__(self) -> int:
         return self._length
@@ -50,6 +52,12 @@ class KVCache:
         if state["_length"]:
             self._length = state["_length"]
             self._use(state["_store"])
+
+    def _rewind(self, ids: Sequence[int]) -> None:
+        """Keeps only what is known to be a start of these ids."""
+        shared = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(self._ids, ids, strict=False))
+        self._ids = [number for number, _ in shared]
+        self._length = len(self._ids)
 
     def _use(self, store: Var) -> None:
         self._store, self._layers = store, [LayerCache(*layer) for layer in store]

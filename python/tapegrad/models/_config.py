@@ -83,7 +83,10 @@ class DecoderConfig:
     """The "gpt" block has layer norm, learned positions, GELU and biases; "llama" has RMS norm, RoPE and a SiLU gate.
 
     An option that is None takes what is usual for the block and the sizes. `norm` is "layer" or "rms", `positions`
-    is "learned" or "rope", and `gated` gives the feed-forward layer a gate.
+    is "learned" or "rope", and `gated` gives the feed-forward layer a gate. `attention_output_bias` follows
+    `attention_bias` unless it is given. `query_key_norm` puts a norm on each head's queries and keys. With a
+    `sliding_window` a token sees that many, itself included, in all but the `full_attention_layers`. `family` is the
+    `model_type` whose names the weights have in published files.
     """
 
     vocabulary_size: int
@@ -106,13 +109,22 @@ class DecoderConfig:
     norm_epsilon: float = 1e-5
     rope_base: float = 10000.0
     rope_scaling: RopeScaling | None = None
+    attention_output_bias: bool | None = None
+    query_key_norm: bool = False
+    sliding_window: int | None = None
+    full_attention_layers: tuple[int, ...] = ()
+    family: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("vocabulary_size", "context", "width", "layers", "heads", "norm_epsilon", "rope_base"):
             if getattr(self, name) is None:
                 raise ValueError(f"{name} must be given")
         require_positive(self, "vocabulary_size", "context", "width", "layers", "heads")
-        require_positive(self, "key_value_heads", "head_width", "feed_forward_width")
+        require_positive(self, "key_value_heads", "head_width", "feed_forward_width", "sliding_window")
+        object.__setattr__(self, "full_attention_layers", tuple(self.full_attention_layers))  # JSON has lists
+        for layer in self.full_attention_layers:
+            if layer not in range(self.layers):
+                raise ValueError(f"full_attention_layers names layer {layer!r}, and there are {self.layers}")
         require_positive(self, "norm_epsilon", "rope_base", kind=float)
         if self.block not in tuple(_BLOCKS):
             raise ValueError(f"block must be one of {', '.join(_BLOCKS)}, not {self.block!r}")

@@ -1,7 +1,7 @@
-"""A decoder-only transformer, with GPT-2's block or Llama's."""
+"""A decoder-only transformer, whose config says what a block is made of."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import tapegrad as tg
 from tapegrad import Var, nn
@@ -13,6 +13,7 @@ from ._config import DecoderConfig, choices
 from ._hub import Origin
 
 INITIAL_STD = 0.02
+_MASKED_QUERIES = 512  # at once, so that a mask does not grow with the square of the length
 _ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
     "gelu_tanh": lambda x: F.gelu(x, "tanh"),
     "gelu": F.gelu,
@@ -62,9 +63,9 @@ def _working_dtype(stored: tg.dtype) -> tg.dtype:
     return tg.promote_types(stored, tg.float32)
 
 
-def _norm(config: DecoderConfig, memory: _Memory) -> nn.Module:
+def _norm(config: DecoderConfig, memory: _Memory, width: int | None = None) -> nn.Module:
     kind = nn.RMSNorm if choices(config).norm == "rms" else nn.LayerNorm
-    return kind(config.width, eps=config.norm_epsilon, dtype=memory.working_dtype)
+    return kind(width or config.width, eps=config.norm_epsilon, dtype=memory.working_dtype)
 
 
 def _rope_frequencies(config: DecoderConfig) -> Var:
@@ -75,47 +76,75 @@ def _rope_frequencies(config: DecoderConfig) -> Var:
 
 class _Attention(nn.Module):
     _placed_frequencies: Var | None = None
+    window: int | None = None
+    has_norms = False
 
-    def __init__(self, config: DecoderConfig, memory: _Memory) -> None:
+    def __init__(self, config: DecoderConfig, memory: _Memory, layer: int) -> None:
         super().__init__()
+        self.window = None if layer in config.full_attention_layers else config.sliding_window
         self.heads, self.groups, self.size = config.heads, config.head_groups, config.head_size
         self.dropout = config.dropout
         # Not a buffer, which `to` would round. A copy follows the inputs to their device.
         self.frequencies = _rope_frequencies(config) if choices(config).positions == "rope" else None
         has_bias = choices(config).attention_bias
         self.qkv = Projection(config.width, (self.heads + 2 * self.groups) * self.size, has_bias, memory)
+        if config.attention_output_bias is not None:
+            has_bias = config.attention_output_bias
         self.out = Projection(self.heads * self.size, config.width, has_bias, memory)
+        self.has_norms = config.query_key_norm
+        if self.has_norms:
+            self.query_norm, self.key_norm = (_norm(config, memory, self.size) for _ in range(2))
 
-    def _project(self, x: Var, start: int) -> tuple[Var, Var, Var]:
-        """(batch, length, width) -> queries, keys and values, each (batch, its heads, length, head size)"""
+    def _split(self, joined: Var, start: int) -> tuple[Var, Var, Var]:
+        """(batch, length, all heads, head size) -> queries, keys and values, each (batch, its heads, length, head size)"""
         heads, groups = self.heads, self.groups
-        joined = self.qkv(x).unflatten(2, (heads + 2 * groups, self.size))
-        if self.frequencies is None:
+        if self.frequencies is None and not self.has_norms:
             q, k, v = joined.split((heads, groups, groups), 2)
             return q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-        if self._placed_frequencies is None or self._placed_frequencies.device != x.device:
-            self._placed_frequencies = self.frequencies.to(x.device)
-        turning, v = joined.split((heads + groups, groups), 2)
-        q, k = F.rope(turning.transpose(1, 2), start, frequencies=self._placed_frequencies).split(
-            (heads, groups), 1
-        )
+        both, v = joined.split((heads + groups, groups), 2)
+        if self.has_norms:
+            q, k = both.split((heads, groups), 2)
+            both = tg.cat([self.query_norm(q), self.key_norm(k)], 2)
+        both = both.transpose(1, 2)
+        if self.frequencies is not None:
+            if self._placed_frequencies is None or self._placed_frequencies.device != joined.device:
+                self._placed_frequencies = self.frequencies.to(joined.device)
+            both = F.rope(both, start, frequencies=self._placed_frequencies)
+        q, k = both.split((heads, groups), 1)
         return q, k, v.transpose(1, 2)
 
-    def forward(self, x: Var, start: int, cache: LayerCache | None) -> Var:
-        batch, length, _ = x.shape
-        q, k, v = self._project(x, start)
-        if cache is not None:
-            k, v = cache.extended(start, k, v)
+    def _attend(self, q: Var, k: Var, v: Var) -> Var:
+        """The queries stand at the last positions of the keys. Gives (batch, length, heads x head size)."""
+        batch, _, length, _ = q.shape
+        start, window = k.size(2) - length, self.window or k.size(2)
         dropout = self.dropout if self.training else 0.0
+        if start >= window:  # no query sees the oldest keys
+            k, v, start = k[:, :, start - window + 1 :], v[:, :, start - window + 1 :], window - 1
         if length == 1:
             # One position needs no mask, so the heads that share keys can be one head's queries, and read them once.
             q = q.reshape(batch, self.groups, self.heads // self.groups, self.size)
             mixed = F.scaled_dot_product_attention(q, k, v, None, dropout)
+        elif not start and length <= window:
+            mixed = F.scaled_dot_product_attention(q, k, v, None, dropout, True, enable_gqa=True).transpose(
+                1, 2
+            )
+        elif length <= _MASKED_QUERIES:
+            mask = q.new_ones(length, start + length, dtype=tg.bool).tril(start).triu(start - window + 1)
+            mixed = F.scaled_dot_product_attention(q, k, v, mask, dropout, enable_gqa=True).transpose(1, 2)
         else:
-            mask = x.new_ones(length, start + length, dtype=tg.bool).tril(start) if start else None
-            mixed = F.scaled_dot_product_attention(q, k, v, mask, dropout, not start, enable_gqa=True)
-            mixed = mixed.transpose(1, 2)
-        result: Var = self.out(mixed.reshape(batch, length, self.heads * self.size))
+            ends = range(start + _MASKED_QUERIES, start + length + _MASKED_QUERIES, _MASKED_QUERIES)
+            parts = zip(q.split(_MASKED_QUERIES, 2), ends, strict=True)
+            mixed = tg.cat([self._attend(part, k[:, :, :end], v[:, :, :end]) for part, end in parts], 1)
+        return mixed.reshape(batch, length, self.heads * self.size)
+
+    def forward(self, x: Var, start: int, cache: LayerCache | None, lengths: Sequence[int] | None) -> Var:
+        joined = self.qkv(x).unflatten(2, (self.heads + 2 * self.groups, self.size))
+        if lengths is None:
+            q, k, v = self._split(joined, start)
+            mixed = self._attend(q, *((k, v) if cache is None else cache.extended(start, k, v)))
+        else:
+            mixed = tg.cat([self._attend(*self._split(part, 0)) for part in joined.split(lengths, 1)], 1)
+        result: Var = self.out(mixed)
         return result
 
 
@@ -138,16 +167,19 @@ class _FeedForward(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, config: DecoderConfig, memory: _Memory) -> None:
+    def __init__(self, config: DecoderConfig, memory: _Memory, layer: int) -> None:
         super().__init__()
         self.attention_norm = _norm(config, memory)
-        self.attention = _Attention(config, memory)
+        self.attention = _Attention(config, memory, layer)
         self.feed_forward_norm = _norm(config, memory)
         self.feed_forward = _FeedForward(config, memory)
         self.dropout = config.dropout
 
-    def forward(self, x: Var, start: int = 0, cache: LayerCache | None = None) -> Var:
-        x = x + F.dropout(self.attention(self.attention_norm(x), start, cache), self.dropout, self.training)
+    def forward(
+        self, x: Var, start: int = 0, cache: LayerCache | None = None, lengths: Sequence[int] | None = None
+    ) -> Var:
+        mixed = self.attention(self.attention_norm(x), start, cache, lengths)
+        x = x + F.dropout(mixed, self.dropout, self.training)
         return x + F.dropout(self.feed_forward(self.feed_forward_norm(x)), self.dropout, self.training)
 
 
@@ -168,7 +200,7 @@ class Decoder(nn.Module):
         self.tokens = _Table(config.vocabulary_size, config.width, dtype=dtype)
         learns_positions = choices(config).positions == "learned"
         self.positions = _Table(config.context, config.width, dtype=dtype) if learns_positions else None
-        self.blocks = nn.ModuleList(_Block(config, memory) for _ in range(config.layers))
+        self.blocks = nn.ModuleList(_Block(config, memory, layer) for layer in range(config.layers))
         self.norm = _norm(config, memory)
         self.head = (
             None if config.tied_head else Projection(config.width, config.vocabulary_size, False, memory)
@@ -183,22 +215,37 @@ class Decoder(nn.Module):
             if parameter.ndim == 2:
                 nn.init.normal_(parameter, std=INITIAL_STD / math.sqrt(writers))
 
-    def features(self, ids: Var, cache: KVCache | None = None, *, recompute: bool = False) -> Var:
+    def features(
+        self,
+        ids: Var,
+        cache: KVCache | None = None,
+        *,
+        recompute: bool = False,
+        lengths: Sequence[int] | None = None,
+    ) -> Var:
         """The vectors (batch, length, width) that `logits` reads.
 
-        With `recompute`, a block keeps only its input for the backward pass, and runs again there.
+        With `recompute`, a block keeps only its input for the backward pass, and runs again there. With `lengths`,
+        a row holds sequences of those lengths end to end, and each is read as if it stood alone.
         """
         start = 0 if cache is None else len(cache)
-        if ids.ndim != 2 or start + ids.size(1) > self.config.context:
+        if lengths is not None and (
+            cache is not None or ids.shape[1:] != (sum(lengths),) or min(lengths, default=0) < 1
+        ):
+            raise ValueError(
+                f"Decoder: lengths {list(lengths)} must be positive, fill the rows of ids {tuple(ids.shape)}, and come without a cache"
+            )
+        if ids.ndim != 2 or start + max(lengths or ids.shape[1:]) > self.config.context:
             room = self.config.context - start
             raise ValueError(f"Decoder: expected ids (batch, at most {room}), not {tuple(ids.shape)}")
         x: Var = self.tokens(ids)
         if self.positions is not None:
-            x = x + self.positions(tg.arange(start, start + ids.size(1), device=x.device))
+            places = [tg.arange(start, start + n, device=x.device) for n in lengths or ids.shape[1:]]
+            x = x + self.positions(tg.cat(places))
         x = F.dropout(x, self.config.dropout, self.training)
         if cache is None:
             for block in self.blocks:
-                x = checkpoint(block, x) if recompute else block(x)
+                x = checkpoint(block, x, 0, None, lengths) if recompute else block(x, 0, None, lengths)
         else:
             with cache._adding(self.config, x) as layers:
                 for block, layer in zip(self.blocks, layers, strict=True):

@@ -153,7 +153,7 @@ def from_pretrained(
     dropout: float = 0.0,
     device: str | int | tg.device | None = None,
 ) -> Decoder:
-    """A GPT-2 or Llama model in eval mode, from a folder or the Hugging Face hub.
+    """A GPT-2, Llama, Mistral, Qwen2 or Qwen3 model in eval mode, from a folder or the Hugging Face hub.
 
     The folder may also hold a LoRA adapter, which names its base model, or a run of `tapegrad train`.
     `dtype` is how the matrices are kept in memory; "auto" keeps them as the files have them. The logits are

@@ -81,6 +81,7 @@ def generate(
     repetition_penalty: float = 1.0,
     no_repeat_ngram_size: int = 0,
     suppress_tokens: Collection[int] = (),
+    cache: KVCache | None = None,
 ) -> Iterator[int]:
     """Continues the prompt by `count` tokens, with the model in eval mode. It stops before any of `end_tokens`.
 
@@ -88,7 +89,8 @@ def generate(
     among the fewest of those that hold that share of their probability. `min_p` leaves out those below that share of
     the likeliest's. `repetition_penalty` divides the logit of each token that has come before, or multiplies a negative
     one. No run of `no_repeat_ngram_size` tokens comes twice, and none of `suppress_tokens` comes at all. The model sees
-    the latest tokens that fit its context.
+    the latest tokens that fit its context. Give several calls on one model the same `cache`, and each reads only the
+    part of its prompt that differs from the text of the call before.
     """
     if len(prompt) == 0 or not temperature >= 0 or (top_k is not None and top_k < 1) or not 0 < top_p <= 1:
         raise ValueError(
@@ -102,11 +104,15 @@ def generate(
     context = model.config.context
     kept = context if context <= _SLIDING_CONTEXT else context * 3 // 4
     history = [int(token) for token in prompt]
-    ids, cache = history[-context:], KVCache()
+    ids, cache = history[-context:], KVCache() if cache is None else cache
+    cache._rewind(ids[:-1])
     for _ in range(count):
         if len(ids) > context:
-            ids, cache = ids[-kept:], KVCache()
-        features = model.features(model.tokens.weight.new_tensor([ids[len(cache) :]], dtype=tg.int64), cache)
+            ids = ids[-kept:]
+            cache._rewind([])
+        unread = ids[len(cache) :]
+        features = model.features(model.tokens.weight.new_tensor([unread], dtype=tg.int64), cache)
+        cache._ids += unread
         # Drawn on the host: one wait for each token, and the same random numbers on every device.
         logits = model.logits(features[:, -1])[0].cpu()
         banned = [

@@ -140,7 +140,7 @@ def test_the_ways_to_store_the_same_weights(tmp_path, family):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model_type": "mistral"}, "model_type = 'mistral' is not implemented; tapegrad has gpt2, llama"),
+        ({"model_type": "gemma"}, "model_type = 'gemma' is not implemented; tapegrad has gpt2, llama"),
         ({"model_type": "bert", "architectures": ["BertModel"]}, "BertModel, with model_type = 'bert'"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "'LlamaForSequenceClassification' is not"),
         ({"hidden_act": "mish"}, "hidden_act = 'mish'"),

@@ -24,7 +24,6 @@ FIXED_OPTIONS: dict[str, tuple[Any, ...]] = {
     "rope_interleaved": (False, None),
     "scale_attn_by_inverse_layer_idx": (False, None),
     "scale_attn_weights": (True,),
-    "sliding_window": (None,),
     "attention_chunk_size": (None,),
     "per_layer_config": ({}, None),
 }
@@ -54,6 +53,7 @@ class Family(NamedTuple):
     modules: dict[str, str]  # the published names of the decoder's own children
     block_places: Callable[[DecoderConfig], list[Place]]
     usual_targets: list[str]  # for adapters
+    has_windows: bool = False  # whether it reads `sliding_window`
 
 
 def not_implemented(option: str, value: object, choices: object = ()) -> ValueError:
@@ -72,6 +72,17 @@ def activation(published: Published, option: str, default: str) -> str:
     if name not in _ACTIVATIONS:
         raise not_implemented(option, name, _ACTIVATIONS)
     return _ACTIVATIONS[name]
+
+
+def window_options(published: Published, window: Any, first_sliding: int = 0) -> dict[str, Any]:
+    """The layers from `first_sliding` on have the window, unless `layer_types` says which."""
+    kinds, layers = published.get("layer_types"), published.get("num_hidden_layers", 32)
+    if kinds and len(kinds) != layers:
+        raise ValueError(f"layer_types has {len(kinds)} entries for {layers} layers")
+    if window is None:
+        return {}
+    full = [n for n, kind in enumerate(kinds) if kind == "full_attention"] if kinds else range(first_sliding)
+    return {"sliding_window": window, "full_attention_layers": tuple(full[:layers])}
 
 
 def rope_context(published: Published) -> Any:

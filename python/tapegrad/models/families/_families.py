@@ -1,12 +1,19 @@
 """The families by `model_type`, and what each says of a decoder's config and the names of its weights."""
 
+import dataclasses
 from collections.abc import Iterator
 
 from .._config import DecoderConfig, choices
-from . import _gpt2, _llama
+from . import _gpt2, _llama, _mistral, _qwen2, _qwen3
 from ._common import FIXED_OPTIONS, Family, Place, Published, check_fixed, not_implemented
 
-FAMILIES = {"gpt2": _gpt2.FAMILY, "llama": _llama.FAMILY}
+FAMILIES = {
+    "gpt2": _gpt2.FAMILY,
+    "llama": _llama.FAMILY,
+    "mistral": _mistral.FAMILY,
+    "qwen2": _qwen2.FAMILY,
+    "qwen3": _qwen3.FAMILY,
+}
 
 HEAD = "lm_head"
 # Masks and frequencies, which older files store and the config decides.
@@ -24,14 +31,20 @@ def decoder_config(published: Published) -> DecoderConfig:
         if architecture not in FAMILIES[family].architectures:
             raise not_implemented("architectures", architecture, FAMILIES[family].architectures[:2])
     check_fixed(published, FIXED_OPTIONS)
+    if not FAMILIES[family].has_windows:
+        check_fixed(published, {"sliding_window": (None,)})
+    config = dataclasses.replace(FAMILIES[family].read(published), family=family)
+    kinds = ["full_attention", *(["sliding_attention"] if config.sliding_window else [])]
     for kind in published.get("layer_types") or ():
-        if kind != "full_attention":
+        if kind not in kinds:
             raise not_implemented("layer_types", kind)
-    return FAMILIES[family].read(published)
+    return config
 
 
 def family_of(config: DecoderConfig) -> Family:
-    """The first that names the weights of this block."""
+    """Its own, or else the first that names the weights of its block."""
+    if config.family is not None:
+        return FAMILIES[config.family]
     return next(family for family in FAMILIES.values() if family.block == config.block)
 
 

@@ -1,16 +1,19 @@
-"""Llama."""
+"""Llama, which the later families differ from in a few fields."""
+
+import dataclasses
+from typing import Any
 
 from .._config import DecoderConfig, choices
 from ._common import Family, Place, Published, activation, rope_context, rope_options
 
 
-def _read(published: Published) -> DecoderConfig:
+def read(published: Published, **fields: Any) -> DecoderConfig:
+    """`fields` are those in which another family differs."""
     context, rope = rope_context(published), rope_options(published)
     if (scaling := rope["rope_scaling"]) and scaling.original_context is None and type(context) is int:
-        context = max(
-            context, int(context * scaling.factor)
-        )  # with linear scaling, it is the length before it
-    return DecoderConfig(
+        # With linear scaling, the config gives the length before it.
+        context = max(context, int(context * scaling.factor))
+    config = DecoderConfig(
         block="llama",
         vocabulary_size=published.get("vocab_size", 32000),
         context=context,
@@ -27,6 +30,7 @@ def _read(published: Published) -> DecoderConfig:
         tied_head=bool(published.get("tie_word_embeddings", False)),
         **rope,
     )
+    return dataclasses.replace(config, **fields)
 
 
 def _block_places(config: DecoderConfig) -> list[Place]:
@@ -48,7 +52,7 @@ def _block_places(config: DecoderConfig) -> list[Place]:
 FAMILY = Family(
     block="llama",
     architectures=["LlamaForCausalLM", "LlamaModel", "LLaMAForCausalLM"],
-    read=_read,
+    read=read,
     prefix="model.",
     modules={"tokens": "embed_tokens", "blocks": "layers", "norm": "norm"},
     block_places=_block_places,

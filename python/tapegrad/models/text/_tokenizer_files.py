@@ -16,7 +16,11 @@ _TOKEN_OPTIONS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 _USUAL_TOKENS = {
     "GPT2Tokenizer": dict.fromkeys(_ROLES[:3], "<|endoftext|>"),
     "LlamaTokenizer": {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
+    "Qwen2Tokenizer": dict.fromkeys(("eos_token", "unk_token", "pad_token"), "<|endoftext|>"),
 }
+_USUAL_CLASSES = {"gpt2": "GPT2Tokenizer", "qwen2": "Qwen2Tokenizer", "qwen3": "Qwen2Tokenizer"}
+# How Qwen's tokenizer.json cuts a text into words. Its vocab.json and merges.txt do not say.
+_QWEN_WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 
 
 class Built(NamedTuple):
@@ -104,10 +108,16 @@ def _marks_spaces(tokenizer: Any) -> bool:
     return any(_SPACE_MARK in str(json.loads(part.__getstate__())) for part in parts)
 
 
-def _follow_prefix_space(package: Any, tokenizer: Any, kind: str, settings: dict[str, Any]) -> None:
+def _follow_class(package: Any, tokenizer: Any, kind: str, settings: dict[str, Any]) -> None:
+    """What the class decides over the files: how a text is cut into words, and whether a space goes in front."""
     wanted = settings.get("add_prefix_space")
     if kind == "GPT2Tokenizer" and isinstance(tokenizer.pre_tokenizer, package.pre_tokenizers.ByteLevel):
         tokenizer.pre_tokenizer.add_prefix_space = bool(wanted)
+    elif kind == "Qwen2Tokenizer":
+        cutters = package.pre_tokenizers
+        words = cutters.Split(package.Regex(_QWEN_WORDS), "isolated")
+        tokenizer.normalizer = package.normalizers.NFC()
+        tokenizer.pre_tokenizer = cutters.Sequence([words, cutters.ByteLevel(bool(wanted), use_regex=False)])
     elif kind == "LlamaTokenizer" and _marks_spaces(tokenizer):
         # "first" marks only the start of the text, and "always" what follows a special token too.
         scheme = "never" if wanted is False else "always" if settings.get("legacy") else "first"
@@ -148,13 +158,14 @@ def build(folder: Path, files: Files) -> Built:
     with _files.loading(folder / "tokenizer_config.json"):
         given, is_whole = _settings(files), "tokenizer.json" in files
         named_kind = given.get("tokenizer_class") or config.get("tokenizer_class")
-        is_gpt2 = not is_whole or (not named_kind and config.get("model_type") == "gpt2")
-        kind = "GPT2Tokenizer" if is_gpt2 else str(named_kind).removesuffix("Fast")
+        kind = str(named_kind or _USUAL_CLASSES.get(config.get("model_type", ""))).removesuffix("Fast")
+        if not is_whole and kind != "Qwen2Tokenizer":
+            kind = "GPT2Tokenizer"
         usual = _USUAL_TOKENS.get(kind, {})
         if is_whole and not named_kind:  # no file asks for them
             usual = {role: text for role, text in usual.items() if tokenizer.token_to_id(text) is not None}
         settings = usual | given
-        _follow_prefix_space(package, tokenizer, kind, settings)
+        _follow_class(package, tokenizer, kind, settings)
         _add_tokens(package, tokenizer, settings)
         tokenizer.encode_special_tokens = bool(settings.get("split_special_tokens"))
         starts, ends = (

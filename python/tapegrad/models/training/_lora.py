@@ -88,7 +88,7 @@ def add_lora(
     """Freezes the model and adds trainable adapters, which change nothing until they are trained.
 
     `targets` are published names of matrices, such as "q_proj" or "mlp.c_fc", or "all". The default is
-    q_proj and v_proj for Llama, and c_attn for GPT-2. `alpha` defaults to twice the rank.
+    q_proj and v_proj, or c_attn for GPT-2. `alpha` defaults to twice the rank.
     """
     if not isinstance(rank, int) or rank < 1 or (alpha is not None and not 0 < alpha < math.inf):
         raise ValueError(f"add_lora: the rank and alpha must be positive, not {rank!r} and {alpha!r}")
