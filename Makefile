@@ -144,6 +144,8 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/modes.py
 	$(BIN)/python bench/ops.py
 	$(BIN)/python bench/fft.py
+	$(BIN)/python bench/linear_algebra.py
+	$(BIN)/python bench/linear_algebra.py --backward
 	$(BIN)/python bench/resize.py
 	$(BIN)/python bench/loading.py
 	$(BIN)/python bench/sparse.py

@@ -1,6 +1,5 @@
 // Distances between all pairs of points. They come from the differences, since expanding the square into a
 // matrix product would cancel for close points.
-#include "cpu/cursor.h"
 #include "cpu/linalg/batches.h"
 
 namespace tg::kernels::cpu {
@@ -40,12 +39,26 @@ void mend_extreme_distances(Submatrix<T> a, Submatrix<T> b, Submatrix<T> out) {
   }
 }
 
+// Packing a few points would take longer than comparing them one by one. This is for the Euclidean metric.
+template <class T>
+void few_distances(Submatrix<T> a, Submatrix<T> b, Submatrix<T> out) {
+  for (int64_t i = 0; i < out.rows; ++i) {
+    for (int64_t j = 0; j < out.columns; ++j) {
+      T total = 0;
+      for (int64_t k = 0; k < a.columns; ++k) total += (a(i, k) - b(j, k)) * (a(i, k) - b(j, k));
+      out(i, j) = std::sqrt(total);
+    }
+  }
+  mend_extreme_distances(a, b, out);
+}
+
 // Matrix `number` of a batch of T, as it lies.
 template <class T>
 Submatrix<T> matrix_of(const Tensor& matrices, int64_t number) {
-  std::byte* const corner =
-      matrices.rank() > 2 ? Cursor(corners_of(matrices), number).at() : matrices.bytes();
-  return {reinterpret_cast<T*>(corner), matrices.size(-2), matrices.size(-1), matrices.stride(-2),
+  T* corner = matrices.data<T>();
+  for (int d = matrices.rank() - 3; d > 0; number /= matrices.size(d--))
+    corner += number % matrices.size(d) * matrices.stride(d);
+  return {corner + number * matrices.stride(0), matrices.size(-2), matrices.size(-1), matrices.stride(-2),
           matrices.stride(-1)};
 }
 
@@ -92,6 +105,10 @@ void distances(const Tensor& a, const Tensor& b, double order, const Tensor& out
                                                            std::min(kWidth, columns - column));
             const Submatrix<T> left = points_of<T>(lefts, number).from(row, 0);
             const Submatrix<T> right = points_of<T>(rights, number).from(column, 0);
+            if (order == 2 && rows * columns * features <= 128) {
+              few_distances(left, right, tile);
+              continue;
+            }
             layer_loops<T>().pack(right.transposed().strided(), features, tile.columns, strip.data(), kWidth);
             if (matrix_loops<T>().distances(
                     {metric_of(order), tile.rows, tile.columns, features, left.data, strip.data()}, tile.data,

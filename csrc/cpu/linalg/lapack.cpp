@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <tuple>
 
 #include "core/allocator.h"
@@ -16,6 +17,13 @@
   Signature<tg::Complex> TG_BLAS(for_complex);                           \
   }                                                                      \
   constexpr std::tuple name { &TG_BLAS(for_float), &TG_BLAS(for_double), &TG_BLAS(for_complex) }
+
+#define TG_REAL_ROUTINES(Signature, name, for_float, for_double) \
+  extern "C" {                                                   \
+  Signature<float> TG_BLAS(for_float);                           \
+  Signature<double> TG_BLAS(for_double);                         \
+  }                                                              \
+  constexpr std::tuple name { &TG_BLAS(for_float), &TG_BLAS(for_double) }
 
 namespace fortran {
 
@@ -42,10 +50,6 @@ using Syevd =
     Either<T, void(Flag, Flag, Int, T*, Int, T*, T*, Int, int*, Int, int*, size_t, size_t),
            void(Flag, Flag, Int, T*, Int, double*, T*, Int, double*, Int, int*, Int, int*, size_t, size_t)>;
 template <class T>
-using Geev =
-    Either<T, void(Flag, Flag, Int, T*, Int, T*, T*, T*, Int, T*, Int, T*, Int, int*, size_t, size_t),
-           void(Flag, Flag, Int, T*, Int, T*, T*, Int, T*, Int, T*, Int, double*, int*, size_t, size_t)>;
-template <class T>
 using Gesdd =
     Either<T, void(Flag, Int, Int, T*, Int, T*, T*, Int, T*, Int, T*, Int, int*, int*, size_t),
            void(Flag, Int, Int, T*, Int, double*, T*, Int, T*, Int, T*, Int, double*, int*, int*, size_t)>;
@@ -53,6 +57,31 @@ template <class T>
 using Gelsy = Either<T, void(Int, Int, Int, T*, Int, T*, Int, int*, T*, int*, T*, Int, int*),
                      void(Int, Int, Int, T*, Int, T*, Int, int*, double*, int*, T*, Int, double*, int*)>;
 
+template <class T>
+using Gebal = void(Flag, Int, T*, Int, int*, int*, T*, int*, size_t);
+template <class T>
+using Gehrd = void(Int, Int, Int, T*, Int, T*, T*, Int, int*);
+template <class T>
+using Hseqr = void(Flag, Flag, Int, Int, Int, T*, Int, T*, T*, T*, Int, T*, Int, int*, size_t, size_t);
+template <class T>
+using Trevc = void(Flag, Flag, int*, Int, T*, Int, T*, Int, T*, Int, Int, int*, T*, Int, int*, size_t,
+                   size_t);
+template <class T>
+using Gebak = void(Flag, Flag, Int, Int, Int, T*, Int, T*, Int, int*, size_t, size_t);
+
+template <class T>
+using Sytrd = void(Flag, Int, T*, Int, T*, T*, T*, T*, Int, int*, size_t);
+template <class T>
+using Stedc = void(Flag, Int, T*, T*, T*, Int, T*, Int, int*, Int, int*, size_t);
+
+TG_REAL_ROUTINES(Sytrd, kSytrd, ssytrd_, dsytrd_);
+TG_REAL_ROUTINES(Stedc, kStedc, sstedc_, dstedc_);
+TG_REAL_ROUTINES(Gebal, kGebal, sgebal_, dgebal_);
+TG_REAL_ROUTINES(Gehrd, kGehrd, sgehrd_, dgehrd_);
+TG_REAL_ROUTINES(Gehrd, kOrghr, sorghr_, dorghr_);
+TG_REAL_ROUTINES(Hseqr, kHseqr, shseqr_, dhseqr_);
+TG_REAL_ROUTINES(Trevc, kTrevc, strevc3_, dtrevc3_);
+TG_REAL_ROUTINES(Gebak, kGebak, sgebak_, dgebak_);
 TG_ROUTINES(Getrf, kGetrf, sgetrf_, dgetrf_, zgetrf_);
 TG_ROUTINES(Getrf, kGetrf2, sgetrf2_, dgetrf2_, zgetrf2_);
 TG_ROUTINES(Sytrf, kSytrf, ssytrf_, dsytrf_, zsytrf_);
@@ -62,11 +91,12 @@ TG_ROUTINES(Sytrs, kHetrs, ssytrs_, dsytrs_, zhetrs_);
 TG_ROUTINES(Geqrf, kGeqrf, sgeqrf_, dgeqrf_, zgeqrf_);
 TG_ROUTINES(Ormqr, kOrmqr, sormqr_, dormqr_, zunmqr_);
 TG_ROUTINES(Syevd, kSyevd, ssyevd_, dsyevd_, zheevd_);
-TG_ROUTINES(Geev, kGeev, sgeev_, dgeev_, zgeev_);
 TG_ROUTINES(Gesdd, kGesdd, sgesdd_, dgesdd_, zgesdd_);
 TG_ROUTINES(Gelsy, kGelsy, sgelsy_, dgelsy_, zgelsy_);
 
 extern "C" {
+void TG_BLAS(zgeev_)(Flag, Flag, Int, Complex*, Int, Complex*, Complex*, Int, Complex*, Int, Complex*, Int,
+                     double*, int*, size_t, size_t);
 void TG_BLAS(zpotrf_)(Flag, Int, Complex*, Int, int*, size_t);
 void TG_BLAS(ztrsm_)(Flag, Flag, Flag, Flag, Int, Int, const Complex*, const Complex*, Int, Complex*, Int,
                      size_t, size_t, size_t, size_t);
@@ -75,6 +105,7 @@ void TG_BLAS(ztrsm_)(Flag, Flag, Flag, Flag, Int, Int, const Complex*, const Com
 }  // namespace fortran
 
 #undef TG_ROUTINES
+#undef TG_REAL_ROUTINES
 
 namespace tg::kernels::cpu {
 namespace {
@@ -140,6 +171,81 @@ bool has_subnormal_diagonal(int64_t count, const T* a, int64_t stride) {
   return false;
 }
 
+// Gives a vector of a real matrix length 1, and makes its largest entry real. Releases of LAPACK differ in
+// that entry's sign. This is the older rule, which PyTorch's MKL has.
+void normalize_eigenvector(std::span<Complex> vector, bool is_real) {
+  Complex& largest = *std::ranges::max_element(vector, {}, [](Complex z) { return std::norm(z); });
+  const double x = largest.real();
+  const double y = largest.imag();
+  const bool is_negative = std::abs(x) > std::abs(y) ? x < 0 : x == 0 && y < 0;
+  double squares = 0;
+  for (const Complex z : vector) squares += std::norm(z);
+  const double shrink = 1 / std::sqrt(squares);
+  const Complex factor = std::conj(largest) * ((is_negative ? -shrink : shrink) / std::abs(largest));
+  for (Complex& z : vector) z = is_real ? z * shrink : z * factor;
+  largest.imag(0);
+}
+
+// Divides by a power of two if the entries are so large or small that their squares would not fit. Returns
+// its exponent.
+template <class T>
+int moderate_entries(std::span<T> entries) {
+  T largest = 0;
+  for (const T entry : entries) largest = std::max(largest, std::abs(entry));
+  if (largest == 0 || std::abs(std::ilogb(largest)) < std::numeric_limits<T>::max_exponent / 4) return 0;
+  const int exponent = std::ilogb(largest);
+  for (T& entry : entries) entry = std::ldexp(entry, -exponent);
+  return exponent;
+}
+
+// The steps of LAPACK's geev, whose last one is left to `normalize_eigenvector`: balance, reduce to
+// Hessenberg's form, iterate to Schur's, and solve for the vectors.
+template <class T>
+int real_eig(int n, T* a, Complex* values, Complex* vectors) {
+  const int64_t area = int64_t{n} * n;
+  const int exponent = moderate_entries(std::span(a, area));
+  const Scratch<T> lines(4 * n);
+  T* const balance = lines.data();
+  T* const scales = balance + n;
+  T* const reals = scales + n;
+  T* const turns = reals + n;
+  const Scratch<T> basis(vectors ? area : 1);
+  int low = 0;
+  int high = 0;
+  call_routine<T, 1>(fortran::kGebal, "B", &n, a, &n, &low, &high, balance);
+  const auto step = [&]<int Flags>(const auto& routines, auto... arguments) {
+    return with_workspace<T>(n, [&](T* work, const int* length) {
+      return call_routine<T, Flags>(routines, arguments..., work, length);
+    });
+  };
+  step.template operator()<0>(fortran::kGehrd, &n, &low, &high, a, &n, scales);
+  if (vectors) {
+    std::copy_n(a, area, basis.data());
+    step.template operator()<0>(fortran::kOrghr, &n, &low, &high, basis.data(), &n, scales);
+  }
+  const int info = step.template operator()<2>(fortran::kHseqr, vectors ? "S" : "E", vectors ? "V" : "N", &n,
+                                               &low, &high, a, &n, reals, turns, basis.data(), &n);
+  if (info != 0) return info;
+  for (int j = 0; j < n; ++j)
+    values[j] = {std::ldexp(double{reals[j]}, exponent), std::ldexp(double{turns[j]}, exponent)};
+  if (!vectors) return 0;
+  int unused = 0;
+  step.template operator()<2>(fortran::kTrevc, "R", "B", &unused, &n, a, &n, basis.data(), &n, basis.data(),
+                              &n, &n, &unused);
+  call_routine<T, 2>(fortran::kGebak, "B", "R", &n, &low, &high, balance, &n, basis.data(), &n);
+  // Two conjugate vectors share two columns, which hold the first one's real and imaginary parts.
+  for (int64_t j = 0; j < n; j += turns[j] == 0 ? 1 : 2) {
+    const bool is_real = turns[j] == 0;
+    T* const parts = basis.data() + j * n;
+    Complex* const vector = vectors + j * n;
+    moderate_entries(std::span(parts, is_real ? n : 2 * n));
+    for (int i = 0; i < n; ++i) vector[i] = {parts[i], is_real ? 0 : parts[n + i]};
+    normalize_eigenvector({vector, vector + n}, is_real);
+    for (int i = 0; i < n && !is_real; ++i) vector[n + i] = std::conj(vector[i]);
+  }
+  return 0;
+}
+
 }  // namespace
 
 template <class T>
@@ -187,28 +293,14 @@ int Lapack<T>::eigh(int n, T* a, Real* values, bool wants_vectors) {
 
 template <class T>
 int Lapack<T>::eig(int n, T* a, Complex* values, Complex* vectors) {
-  const char* job = vectors ? "V" : "N";
-  T* const no_left_vectors = nullptr;
-  const Scratch<Real> parts(2 * n);
   if constexpr (kIsReal<T>) {
-    const Scratch<T> columns(vectors ? int64_t{n} * n : 1);
-    const int info = with_workspace<T>(n, [&](T* work, const int* length) {
-      return call_routine<T, 2>(fortran::kGeev, "N", job, &n, a, &n, parts.data(), parts.data() + n,
-                                no_left_vectors, &n, columns.data(), &n, work, length);
-    });
-    for (int64_t j = 0; j < n && info == 0; ++j) {
-      const T turn = parts[n + j];
-      values[j] = {parts[j], turn};
-      // Two conjugate vectors share two columns, which hold the first one's real and imaginary parts.
-      const T* column = columns.data() + (vectors ? (turn < 0 ? j - 1 : j) * n : 0);
-      for (int64_t i = 0; vectors && i < n; ++i)
-        vectors[j * n + i] = {column[i], turn == 0 ? 0 : turn > 0 ? column[n + i] : -column[n + i]};
-    }
-    return info;
+    return real_eig(n, a, values, vectors);
   } else {
+    const Scratch<double> reals(2 * n);
     return with_workspace<T>(n, [&](T* work, const int* length) {
-      return call_routine<T, 2>(fortran::kGeev, "N", job, &n, a, &n, values, no_left_vectors, &n, vectors, &n,
-                                work, length, parts.data());
+      return call_routine<T, 2>(std::tuple{nullptr, nullptr, &fortran::TG_BLAS(zgeev_)}, "N",
+                                vectors ? "V" : "N", &n, a, &n, values, static_cast<T*>(nullptr), &n, vectors,
+                                &n, work, length, reals.data());
     });
   }
 }
@@ -270,6 +362,26 @@ void Lapack<T>::reflect(int m, int reflectors, T* packed, const T* scales, bool 
 template struct Lapack<float>;
 template struct Lapack<double>;
 template struct Lapack<Complex>;
+
+template <class T>
+int tridiagonal_eigh(int n, T* a, T* scales, T* values, T* vectors) {
+  const int exponent = moderate_entries(std::span(a, int64_t{n} * n));
+  const Scratch<T> beside(n);
+  with_workspace<T>(n, [&](T* work, const int* length) {
+    return call_routine<T, 1>(fortran::kSytrd, "L", &n, a, &n, values, beside.data(), scales, work, length);
+  });
+  const int integer_count = 3 + 5 * n;
+  const Scratch<int> integers(integer_count);
+  const int info = with_workspace_of<T>(1 + 4 * n + n * n, [&](T* work, const int* length) {
+    return call_routine<T, 1>(fortran::kStedc, "I", &n, values, beside.data(), vectors, &n, work, length,
+                              integers.data(), &integer_count);
+  });
+  for (T& value : std::span(values, n)) value = std::ldexp(value, exponent);
+  return info;
+}
+
+template int tridiagonal_eigh(int, float*, float*, float*, float*);
+template int tridiagonal_eigh(int, double*, double*, double*, double*);
 
 // LAPACK sees the upper triangle of conj(a), whose factor is the transpose of a's.
 int complex_cholesky(int n, Complex* lower) {

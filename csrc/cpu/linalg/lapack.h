@@ -30,6 +30,11 @@ struct Lapack {
   static void reflect(int m, int reflectors, T* packed, const T* scales, bool is_adjoint, int columns, T* c);
 };
 
+// `eigh` of a real matrix, but for its last step: the vectors are those of a tridiagonal matrix, and have yet
+// to be multiplied by the reflectors that are left below a's first row.
+template <class T>
+int tridiagonal_eigh(int n, T* a, T* scales, T* values, T* vectors);
+
 // Real matrices have loops of our own for these two, which take row-major matrices.
 int complex_cholesky(int n, Complex* lower);
 // a is (n, n), and lies transposed if that is said. x is (n, columns).

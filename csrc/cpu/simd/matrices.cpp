@@ -169,6 +169,112 @@ void reflect_across(int64_t rows, const T* packed, int64_t packed_columns, int64
                      0, columns);
 }
 
+// Divides by a power of two, which it returns, so that the largest entry is near 1.
+template <class V>
+V normalize_entries(V* entries, int64_t count) {
+  V largest = splat<V>(__DBL_MIN__);
+  for (int64_t i = 0; i < count; ++i) largest = at_least(largest, abs(entries[i]));
+  const V unit = from_bits<V>(to_bits(largest) & to_bits(splat<V>(kInfinity<double>)));
+  const V shrink = 1 / unit;
+  for (int64_t i = 0; i < count; ++i) entries[i] *= shrink;
+  return unit;
+}
+
+// The rotation that makes [[first, link], [link, second]] diagonal. Lanes whose link is negligible stay as
+// they are, so no matrix's result depends on its neighbours.
+struct Rotation {
+  using V = Vec<double>;
+  Bits<V> turns;
+  V tangent, cosine, sine;
+
+  TG_INLINE Rotation(V first, V second, V link) {
+    turns = link * link > at_least(0x1p-102 * abs(first * second), splat<V>(0x1p-280));
+    const V gap = second - first;
+    tangent = turns ? 2 * link / (gap + copysign(sqrt(gap * gap + 4 * link * link), gap)) : V{};
+    cosine = 1 / sqrt(1 + tangent * tangent);
+    sine = tangent * cosine;
+  }
+  TG_INLINE void turn(V& x, V& y) const {
+    const V old = x;
+    x = cosine * old - sine * y;
+    y = sine * old + cosine * y;
+  }
+};
+
+// Calls rotate(p, q) on all pairs, again and again until it says of each that it turned nothing.
+template <class Rotate>
+TG_INLINE void sweep_pairs(int64_t n, Rotate rotate) {
+  constexpr int kMostSweeps = 40;  // it converges quadratically, in about 6
+  bool turned = true;
+  for (int sweep = 0; sweep < kMostSweeps && turned; ++sweep) {
+    turned = false;
+    for (int64_t p = 0; p < n; ++p) {
+      for (int64_t q = p + 1; q < n; ++q) turned |= rotate(p, q);
+    }
+  }
+}
+
+template <class V>
+void sort_across(V* values, int64_t count, bool is_rising) {
+  for (int64_t end = 1; end < count; ++end) {
+    for (int64_t i = end; i > 0; --i) {
+      const V low = at_most(values[i - 1], values[i]);
+      const V high = at_least(values[i - 1], values[i]);
+      values[i - 1] = is_rising ? low : high;
+      values[i] = is_rising ? high : low;
+    }
+  }
+}
+
+void eigenvalues_across(int64_t n, double* data, double* out) {
+  using V = Vec<double>;
+  const Across<double> a(data, n);
+  for (int64_t i = 0; i < n; ++i) {
+    for (int64_t j = 0; j < i; ++j) a[j][i] = a[i][j];
+  }
+  const V unit = normalize_entries(a[0], n * n);
+  sweep_pairs(n, [&](int64_t p, int64_t q) {
+    const Rotation rotation(a[p][p], a[q][q], a[p][q]);
+    if (!any(rotation.turns)) return false;
+    a[p][p] -= rotation.tangent * a[p][q];
+    a[q][q] += rotation.tangent * a[p][q];
+    a[p][q] = a[q][p] = rotation.turns ? V{} : a[p][q];
+    for (int64_t j = 0; j < n; ++j) {
+      if (j == p || j == q) continue;
+      rotation.turn(a[p][j], a[q][j]);
+      a[j][p] = a[p][j];
+      a[j][q] = a[q][j];
+    }
+    return true;
+  });
+  V* const values = Across<double>(out, n)[0];
+  for (int64_t i = 0; i < n; ++i) values[i] = a[i][i] * unit;
+  sort_across(values, n, true);
+}
+
+// Turns pairs of rows until all are orthogonal. Their lengths are then the singular values.
+void singular_values_across(int64_t rows, int64_t columns, double* data, double* out) {
+  using V = Vec<double>;
+  const Across<double> a(data, columns);
+  const V unit = normalize_entries(a[0], rows * columns);
+  const auto dot = [&](int64_t p, int64_t q) {
+    V total{};
+    for (int64_t j = 0; j < columns; ++j) total += a[p][j] * a[q][j];
+    return total;
+  };
+  sweep_pairs(rows, [&](int64_t p, int64_t q) {
+    const Rotation rotation(dot(p, p), dot(q, q), dot(p, q));
+    for (int64_t j = 0; j < columns; ++j) rotation.turn(a[p][j], a[q][j]);
+    return any(rotation.turns);
+  });
+  V* const values = Across<double>(out, rows)[0];
+  for (int64_t i = 0; i < rows; ++i) {
+    const V row_unit = normalize_entries(a[i], columns);
+    values[i] = sqrt(dot(i, i)) * row_unit * unit;
+  }
+  sort_across(values, rows, false);
+}
+
 template <class T>
 void substitute_column(const TriangularSystem<T>& system, T* x) {
   const auto& [n, a, is_upper, has_unit_diagonal] = system;
@@ -324,17 +430,24 @@ void pull(const PointSets<T>& sets, const T* weights, T* out) {
 }
 
 template <class T>
-constexpr MatrixLoops<T> kMatrixLoops{lu_across<T>,
-                                      swap_rows_across<T>,
-                                      substitute_across<T>,
-                                      cholesky_across<T>,
-                                      cholesky_backward_across<T>,
-                                      householder_across<T>,
-                                      reflect_across<T>,
-                                      substitute_column<T>,
-                                      substitute_rows<T>,
-                                      distances<T>,
-                                      pull<T>};
+constexpr MatrixLoops<T> kMatrixLoops = [] {
+  MatrixLoops<T> loops{.lu = lu_across<T>,
+                       .swap_rows = swap_rows_across<T>,
+                       .substitute = substitute_across<T>,
+                       .cholesky = cholesky_across<T>,
+                       .cholesky_backward = cholesky_backward_across<T>,
+                       .householder = householder_across<T>,
+                       .reflect = reflect_across<T>,
+                       .substitute_column = substitute_column<T>,
+                       .substitute_rows = substitute_rows<T>,
+                       .distances = distances<T>,
+                       .pull = pull<T>};
+  if constexpr (std::is_same_v<T, double>) {
+    loops.eigenvalues = eigenvalues_across;
+    loops.singular_values = singular_values_across;
+  }
+  return loops;
+}();
 
 }  // namespace
 

@@ -40,6 +40,10 @@ struct MatrixLoops {
   // Applies one reflector, whose vector is this column of `packed` (rows, packed_columns), to c.
   void (*reflect)(int64_t rows, const T* packed, int64_t packed_columns, int64_t column, const T* scales,
                   int64_t columns, T* c);
+  // By Jacobi's rotations, for finite matrices in double: the eigenvalues of a lower triangle, rising, and
+  // the singular values, falling, where rows <= columns.
+  void (*eigenvalues)(int64_t n, T* a, T* values);
+  void (*singular_values)(int64_t rows, int64_t columns, T* a, T* values);
 
   // These two solve one system in place. Here x is one contiguous column, and a has a stride of 1.
   void (*substitute_column)(const TriangularSystem<T>& system, T* x);

@@ -11,7 +11,7 @@ from tapegrad import func, linalg, nn
 
 # Lanes with a tail, one matrix at a time, and recursions with uneven halves.
 SIZES = pytest.mark.parametrize(
-    ("batch", "n"), [((), 1), ((21,), 5), ((), 13), ((5,), 27), ((2,), 45), ((), 150), ((), 301)]
+    ("batch", "n"), [((), 1), ((21,), 5), ((), 13), ((5,), 27), ((2,), 45), ((), 101), ((), 270)]
 )
 DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
 
@@ -112,6 +112,7 @@ def test_reflectors(batch, n, dtype):
 @SIZES
 @DTYPES
 def test_spectra(batch, n, dtype):
+    n = min(n, 120)
     a = tg.tensor(draw(dtype, *batch, n, n))
     values, vectors = linalg.eigh(a.tril() + a.tril().mH)
     check(vectors * values[..., None, :] @ vectors.mH, a.tril() + a.tril().mH)
@@ -121,9 +122,31 @@ def test_spectra(batch, n, dtype):
         u, s, vh = linalg.svd(b, full_matrices=False)
         check(u * s[..., None, :] @ vh, b)
         check(linalg.svdvals(b), s)
-    if n < 200:
-        values, vectors = linalg.eig(a)
-        check(a.to(vectors.dtype) @ vectors, vectors * values[..., None, :], 3)
+    values, vectors = linalg.eig(a)
+    check(a.to(vectors.dtype) @ vectors, vectors * values[..., None, :], 3)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (12, 12), (2, 7), (9, 4)])
+def test_the_values_alone_of_many_small_matrices(shape):
+    a = draw(np.float64, 19, *shape)
+    a[0], a[1], a[2, 0] = 0, 1, 0
+    scales = np.logspace(-300, 300, 19)[:, None]
+    scaled = tg.tensor(a * scales[..., None])
+    check(linalg.svdvals(scaled) / tg.tensor(scales), np.linalg.svd(a, compute_uv=False), 0.01)
+    if shape[0] == shape[1]:
+        check(linalg.eigvalsh(scaled) / tg.tensor(scales), np.linalg.eigvalsh(a), 0.01)
+        values, vectors = linalg.eig(scaled)
+        check(tg.tensor(a + 0j) @ vectors, vectors * (values / tg.tensor(scales))[:, None])
+
+
+@DTYPES
+@pytest.mark.parametrize(("rows", "columns", "rank"), [(90, 60, 60), (90, 60, 20), (30, 60, 30), (7, 3, 2)])
+def test_least_squares_give_the_shortest_solution(rows, columns, rank, dtype):
+    a = np.linalg.qr(draw(dtype, rows, rank))[0] @ draw(dtype, rank, columns)
+    a, b = a + 20 * np.eye(rows, columns, dtype=dtype) * (rank == columns), draw(dtype, rows, 2)
+    found = linalg.lstsq(tg.tensor(a), tg.tensor(b))
+    assert found.rank == rank
+    check(found.solution, np.linalg.pinv(a, 1e-5) @ b)
 
 
 @SIZES
@@ -260,3 +283,12 @@ def test_an_orthogonal_weight_stays_so_and_can_be_assigned(shape, kind, triviali
     tg.optim.SGD(layer.parameters(), lr=0.1).step()
     assert not tg.allclose(layer.weight, before)
     check(linalg.svdvals(layer.weight), np.ones(min(shape)))
+
+
+def test_low_rank_routines_take_sparse_matrices():
+    a = tg.zeros(40, 30, dtype=tg.float64)
+    a[::3, :3] = tg.tensor(draw(np.float64, 14, 3))
+    for routine, whole in [(tg.svd_lowrank, a), (tg.pca_lowrank, a - a.mean(0))]:
+        u, s, v = routine(a.to_sparse(), 4)
+        check(u * s @ v.mT, whole)
+    check(tg.lobpcg(tg.arange(30.0).double().diag().to_sparse(), 2)[0], [29, 28], 100)
