@@ -137,6 +137,7 @@ bench: build .venv/.group-bench
 	$(if $(call cpu_has,avx512f),$(BIN)/python bench/compare.py --avx2)
 	$(if $(call cpu_has,avx512_bf16),$(BIN)/python bench/compare.py --ours bf16 --peer bf16 gpt gpt_medium cnn)
 	$(BIN)/python bench/compare.py --ours bf16 --peer ours mlp gpt gpt_medium cnn
+	$(BIN)/python bench/compare.py --ours high --peer ours gpt gpt_medium cnn
 	$(BIN)/python bench/compilers.py --chart docs/speed.svg
 	$(BIN)/python bench/scaling.py
 	$(BIN)/python bench/sharing.py

@@ -6,6 +6,7 @@
     compare.py --ours replay         the whole step under tapegrad.replay
     compare.py --ours bf16 --peer bf16 gpt_medium
     compare.py --ours bf16 --peer ours   against tapegrad's own eager float32
+    compare.py --ours high --peer ours   after set_float32_matmul_precision("high"); or medium, or replay+high
 
 "speed" is the median over the rounds of PyTorch's time divided by ours. "of sgemm" is our rate as a share
 of NumPy's on a 1024-cubed float32 product in the same round. "memory" compares peak resident sizes.
@@ -31,8 +32,12 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("specs", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--ours", choices=["eager", "replay", "bf16"], default="eager")
-    parser.add_argument("--peer", choices=["eager", "compile", "bf16", "ours"], default="eager")
+    parser.add_argument(
+        "--ours", choices=["eager", "replay", "bf16", "high", "medium", "replay+high"], default="eager"
+    )
+    parser.add_argument(
+        "--peer", choices=["eager", "compile", "bf16", "high", "medium", "ours"], default="eager"
+    )
     parser.add_argument("--avx2", action="store_true", help="hold all sides to AVX2")
     parser.add_argument("--rounds", type=int, default=21)
     arguments = parser.parse_args()

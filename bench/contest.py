@@ -17,11 +17,12 @@ from workloads import WORKLOADS, parse
 TURN_SECONDS = 0.12
 SGEMM_SIDE = 1024
 SGEMM_FLOPS = 2 * SGEMM_SIDE**3
+TOLERANCES = {"bf16": 3e-2, "medium": 3e-2, "high": 5e-3, "replay+high": 5e-3}
 
 
 @dataclass
 class Entrant:
-    """`mode` is eager, bf16, replay (tapegrad), compile (torch), jit (jax) or sgemm (numpy, torch)."""
+    """`mode` is eager, bf16, high, medium, replay or replay+high (tapegrad), compile (torch), jit (jax) or sgemm (numpy, torch)."""
 
     library: str
     mode: str = "eager"
@@ -63,8 +64,10 @@ def build(library: ModuleType, request: str) -> Step:
         sizes["wrap"] = (
             library.compile if mode == "compile" else library.autocast("cpu", dtype=library.bfloat16)
         )
+    if mode.endswith(("high", "medium")):
+        library.set_float32_matmul_precision(mode.removeprefix("replay+"))
     eager = WORKLOADS[name](library, **sizes)
-    step: Any = library.replay(eager) if mode == "replay" else eager
+    step: Any = library.replay(eager) if mode.startswith("replay") else eager
     step.flops = getattr(eager, "flops", 0)
     return step
 
@@ -82,7 +85,7 @@ def run(spec: str, entrants: Sequence[Entrant], rounds: int) -> list[Result]:
         firsts = [
             child.build(f"{e.mode} {e.spec or spec}") for child, e in zip(children, entrants, strict=True)
         ]
-        tolerance = 3e-2 if any(e.mode == "bf16" for e in entrants) else 2e-3
+        tolerance = max(TOLERANCES.get(e.mode, 2e-3) for e in entrants)
         expected: dict[str, list[float]] = {}
         for entrant, first in zip(entrants, firsts, strict=True):
             if entrant.mode == "sgemm":

@@ -22,6 +22,11 @@ struct Precisions {
 };
 inline constinit thread_local Precisions thread_precision;
 
+// Whether a product of this dtype is one that the CPU's autocast lowers.
+inline bool is_mixed_product(DType dtype) {
+  return thread_precision.cpu.products() == dtype && is_half(dtype);
+}
+
 // Turns autocast off for a scope.
 class FullPrecision {
  public:

@@ -11,6 +11,7 @@
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
 #include "cpu/products/blas.h"
+#include "cpu/products/rounded_product.h"
 
 namespace tg::python {
 namespace {
@@ -57,6 +58,19 @@ void bind_settings(Table& table) {
   table.add(kFunction, "_set_autocast(on_gpu, enabled, dtype)",
             [](bool on_gpu, bool is_on, DType low) { thread_precision.of(on_gpu) = {is_on, low}; });
   table.add(kFunction, "_isa()", [] { return std::string(cpu::simd_table().name); });
+  table.add(kFunction, "_product_precision() -> int",
+            [] { return static_cast<int64_t>(kernels::chosen_precision.load()); });
+  table.add(kFunction, "_set_product_precision(level)", [](int64_t level) {
+    kernels::chosen_precision = static_cast<kernels::ProductPrecision>(std::clamp<int64_t>(level, 0, 2));
+  });
+  table.add(kFunction, "_rounded_products() -> list[str]", [] {
+    std::vector<std::string> names;  // under "high" and "medium"
+    for (const auto precision : {kernels::ProductPrecision::High, kernels::ProductPrecision::Medium}) {
+      const simd::RoundedLoops* loops = cpu::rounded_loops(DType::Float32, DType::Float32, precision);
+      names.emplace_back(loops ? loops->name : "float32");
+    }
+    return py::cast(names);
+  });
   table.add(kFunction, "_available_isas() -> list[str]", [] { return py::cast(cpu::available_isas()); });
   table.add(kFunction, "_select_isa(name)", cpu::select_isa);
   table.add(kFunction, "_blas()", cpu::blas_description);

@@ -3,6 +3,10 @@
 #include <atomic>
 #include <cstdlib>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include "core/error.h"
 
 namespace tg::simd {
@@ -34,18 +38,43 @@ simd::Table with_pairs(const char* name, simd::Table table) {
   return table;
 }
 
+#ifdef __x86_64__
+// Not every compiler's __builtin_cpu_supports knows it.
+bool has_avx_vnni() {
+  unsigned words[4] = {};
+  return __get_cpuid_count(7, 1, words, words + 1, words + 2, words + 3) != 0 && (words[0] & 1 << 4) != 0;
+}
+
+// These start one vpmaddwd in a cycle, which does no more than their two FMAs.
+bool has_one_integer_multiplier() {
+  return __builtin_cpu_is("haswell") || __builtin_cpu_is("broadwell") || __builtin_cpu_is("amdfam15h") ||
+         __builtin_cpu_is("amdfam17h");
+}
+
+simd::Table avx2_table(bool with_vnni) {
+  simd::Table table = installed(with_vnni ? "avx2_vnni" : "avx2", simd::avx2::install);
+  if (!with_vnni) table.rounded.by_vnni = nullptr;
+  if (has_one_integer_multiplier()) table.rounded.by_multiply_add = nullptr;
+  return table;
+}
+#endif
+
 // From the slowest to the fastest.
 std::vector<simd::Table> find_tables() {
   std::vector<simd::Table> tables{installed("baseline", simd::baseline::install)};
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    tables.push_back(installed("avx2", simd::avx2::install));
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    tables.push_back(avx2_table(false));
+    if (has_avx_vnni()) tables.push_back(avx2_table(true));
+  }
 #endif
   tables.insert(tables.begin(), with_pairs("emulated_bf16", tables.back()));
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
     tables.push_back(installed("avx512", simd::avx512::install));
+    // Without VNNI, the multiplication and the addition share the two ports that the FMAs have.
+    if (!__builtin_cpu_supports("avx512vnni")) tables.back().rounded.by_vnni = nullptr;
     // The BF16 product has twice the peak of float32 on AMD's cores, but half of it on Intel's.
     if (__builtin_cpu_supports("avx512bf16"))
       tables.insert(tables.end() - (__builtin_cpu_is("amd") ? 0 : 1),

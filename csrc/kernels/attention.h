@@ -16,6 +16,7 @@ struct AttentionInputs {
 struct Attention {
   double scale, dropout;
   bool is_causal;
+  bool is_mixed = false;  // as kernels/host/precision.h means it
 };
 
 // statistics (..., heads, queries, 2) keeps what the backward pass needs of each query's softmax.

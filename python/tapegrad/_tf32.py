@@ -1,13 +1,12 @@
-"""Whether the GPU may round float32 operands to TF32's 11 bits, and multiply them on its tensor cores."""
+"""How far float32 products may round their operands: to TF32 on the GPU, and to 16 bits on the CPU."""
 
 from . import _C
 
 _PRECISIONS = ("highest", "high", "medium")
-_chosen = {"lower precision": "high"}
 
 
 class Switch:
-    """The process's choice for matrix products, or for convolutions. Both start off."""
+    """The GPU's choice for matrix products, or for convolutions. Both start off, and neither makes the CPU round."""
 
     def __init__(self, is_for_convolutions: bool) -> None:
         self._position = int(is_for_convolutions)
@@ -22,6 +21,8 @@ class Switch:
         choices = list(_C._allows_tf32())
         choices[self._position] = is_allowed
         _C._allow_tf32(*choices)
+        if not choices[0]:  # the precision now reads as "highest"
+            _C._set_product_precision(0)
 
     @property
     def fp32_precision(self) -> str:
@@ -39,18 +40,19 @@ products, convolutions = Switch(False), Switch(True)
 
 
 def set_float32_matmul_precision(precision: str) -> None:
-    """'high' and 'medium' let the GPU's float32 products use TF32, and 'highest', the default, does not.
+    """'high' and 'medium' let float32 products round their operands, and 'highest', the default, does not.
 
-    The CPU's always have their full precision.
+    The GPU then uses TF32 for matrix products and attention. The CPU uses 16-bit integers for those and for
+    convolutions, or under 'medium' bfloat16, wherever that is faster. docs/numerics.md bounds the error.
     """
     if precision not in _PRECISIONS:
         raise ValueError(
             f"set_float32_matmul_precision: expected 'highest', 'high' or 'medium', not {precision!r}"
         )
     products.allow_tf32 = precision != "highest"
-    _chosen["lower precision"] = precision if products.allow_tf32 else "high"
+    _C._set_product_precision(_PRECISIONS.index(precision))
 
 
 def get_float32_matmul_precision() -> str:
     """What `set_float32_matmul_precision`, or `backends.cuda.matmul.allow_tf32`, last chose."""
-    return _chosen["lower precision"] if products.allow_tf32 else "highest"
+    return _PRECISIONS[max(_C._product_precision(), 1)] if products.allow_tf32 else "highest"

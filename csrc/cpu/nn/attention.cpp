@@ -8,6 +8,7 @@
 #include "cpu/cursor.h"
 #include "cpu/isa.h"
 #include "cpu/nn/few_queries.h"
+#include "cpu/products/rounded_product.h"
 #include "kernels/copy.h"
 #include "kernels/map.h"
 #include "kernels/random.h"
@@ -85,12 +86,21 @@ Tensor additive_mask(const AttentionInputs& in, DType dtype) {
   return bias.expanded(in.q.shape().without_last(1) + Shape{in.k.size(-2)});
 }
 
+// The loops for a head's products in 16 bits, if its tiles are large enough to gain.
+const simd::RoundedLoops* rounded_loops_for(const AttentionInputs& in) {
+  const bool gains =
+      gains_from_rounding(std::min(in.q.size(-2), simd::kQueryBlock),
+                          std::min(in.k.size(-2), simd::kKeyBlock), std::min(in.q.size(-1), in.v.size(-1)));
+  return gains ? rounded_loops(in.q.dtype(), in.k.dtype()) : nullptr;
+}
+
 // What both passes read.
 struct HeadInputs {
   const Attention& attention;
   Matrices q, k, v, bias;
   const Tensor& statistics;
   int64_t group;  // the heads that share a key and a value
+  const simd::RoundedLoops* rounded;
   DropRule drop{};
 
   HeadInputs(const Attention& settings, const AttentionInputs& in, const Tensor& all_statistics)
@@ -100,11 +110,20 @@ struct HeadInputs {
         v(in.v, Matrices::kRead),
         bias(additive_mask(in, all_statistics.dtype()), Matrices::kAnyStrides),
         statistics(all_statistics),
-        group(in.q.size(-3) / in.k.size(-3)) {
+        group(in.q.size(-3) / in.k.size(-3)),
+        rounded(rounded_loops_for(in)) {
     if (in.random_key) drop = drop_rule(key_at(contiguous(in.random_key, DType::Int64), 0), settings.dropout);
   }
 
   int64_t widths() const { return q.tensor().size(-1) + v.tensor().size(-1); }
+  // Of a block of queries or keys as a rounded operand, either way round.
+  int64_t packed_size() const {
+    static_assert(simd::kQueryBlock == simd::kKeyBlock);
+    const int64_t width = std::max(q.tensor().size(-1), v.tensor().size(-1));
+    return rounded ? std::max(rounded->packed_size(width, simd::kKeyBlock),
+                              rounded->packed_size(simd::kKeyBlock, width))
+                   : 0;
+  }
   int64_t cost_of(int64_t queries) const { return queries * k.tensor().size(-2) * (widths() + 64) / 16; }
 };
 
@@ -117,7 +136,8 @@ class Heads {
         q_(in.q),
         k_(in.k),
         v_(in.v),
-        scratch_((in.widths() + in.q.tensor().size(-1) + 3 * simd::kKeyBlock) * simd::kQueryBlock) {}
+        scratch_((in.widths() + in.q.tensor().size(-1) + 3 * simd::kKeyBlock) * simd::kQueryBlock),
+        packed_(simd::kPackedOperands * in.packed_size()) {}
 
   simd::Head<T> at(int64_t number, simd::Matrix<T> out) {
     const int64_t queries = in_.q.tensor().size(-2);
@@ -140,13 +160,17 @@ class Heads {
             .first_word = number * queries * keys,
             .out = out,
             .statistics = in_.statistics.data<T>() + 2 * number * queries,
-            .scratch = scratch_.data()};
+            .scratch = scratch_.data(),
+            .rounded = in_.rounded,
+            .packed = packed_.data(),
+            .packed_size = in_.packed_size()};
   }
 
  private:
   const HeadInputs& in_;
   MatrixView<T> q_, k_, v_;
   Scratch<T> scratch_;
+  Scratch<float> packed_;
 };
 
 // The gradient of the keys or values of a group, which is a sum over all of its queries. After many of them

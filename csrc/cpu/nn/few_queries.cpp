@@ -4,7 +4,7 @@
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
 #include "cpu/isa.h"
-#include "cpu/simd/row_products.h"
+#include "cpu/simd/products/row_products.h"
 
 namespace tg::kernels::cpu {
 namespace {

@@ -4,6 +4,7 @@
 #include "cpu/cursor.h"
 #include "cpu/isa.h"
 #include "cpu/products/blas.h"
+#include "cpu/products/rounded_product.h"
 #include "cpu/products/row_products.h"
 #include "cpu/products/strip_product.h"
 #include "kernels/copy.h"
@@ -96,6 +97,19 @@ Partition tile_partition(int64_t m, int64_t n, int64_t k, int64_t batches) {
   return {{m, down, m > kMostRows / 4 ? kRowUnit : 2}, {n, across, panel / static_cast<int64_t>(sizeof(T))}};
 }
 
+// Each block rounds its part of both operands, so blocks are as few and as square as the threads allow.
+Partition rounded_partition(int64_t m, int64_t n, int64_t k, int64_t batches) {
+  constexpr int64_t kMostRows = 768;
+  constexpr int64_t kMostColumns = 512;
+  const int64_t threads =
+      std::min<int64_t>(ceil_div(thread_count(), batches), ceil_div(m * n, ceil_div(2 * kWorthAThread, k)));
+  int64_t down = ceil_div(m, kMostRows);
+  int64_t across = ceil_div(n, kMostColumns);
+  while (down * across < 4 * threads && down * across % threads != 0)
+    ++(n / across > std::max<int64_t>(m / down, 96) ? across : down);
+  return {{m, down, 8}, {n, across, 64}};
+}
+
 StoredMatrix matrix_at(const Tensor& matrices, const Tensor& corners, int64_t batch) {
   return {corners ? Cursor(corners, batch).at() : matrices.bytes(), matrices.dtype(), matrices.stride(-2),
           matrices.stride(-1)};
@@ -106,7 +120,7 @@ simd::Matrix<const T> typed(StoredMatrix matrix) {
   return {reinterpret_cast<const T*>(matrix.data), matrix.row_stride, matrix.column_stride};
 }
 
-enum class Method : uint8_t { Tiles, Blas, Strips };
+enum class Method : uint8_t { Tiles, Blas, Strips, Rounded };
 
 // The columns of a wide transposed a fall into few sets of the cache, and each panel of b reads them again.
 // The bounds are measured for AVX2. AVX-512 has panels four times as wide, and loses up to 12% by gathering.
@@ -117,6 +131,9 @@ bool is_worth_gathering(const Tensor& a, const Tensor& b) {
 
 template <class T>
 Method method_for(const Tensor& a, const Tensor& b) {
+  if (std::is_same_v<T, float> && rounded_loops(a.dtype(), b.dtype()) &&
+      gains_from_rounding(a.size(-2), b.size(-1), a.size(-1)))
+    return Method::Rounded;
   const bool has_halves = std::is_same_v<T, float> && (is_half(a.dtype()) || is_half(b.dtype()));
   const bool has_wide_tiles = simd_table().vector_bytes > 16 && std::min(a.size(-2), b.size(-1)) > 1;
   if (prefers_blas<T>(a.size(-2), b.size(-1), a.size(-1)) && !(has_halves && has_wide_tiles))
@@ -128,10 +145,12 @@ Method method_for(const Tensor& a, const Tensor& b) {
 // The operand, or a copy that the method can read.
 template <class T>
 Tensor readable(const Tensor& x, Method method) {
+  const bool has_lines = x.stride(-1) == 1 || x.stride(-2) == 1;
+  if (method == Method::Rounded) return has_lines ? x : copied(x, x.dtype());
   const bool is_readable =
       x.dtype() == dtype_of<T>()
           ? method != Method::Blas || is_blas_layout(x.size(-2), x.size(-1), x.stride(-2), x.stride(-1))
-          : method == Method::Strips && (x.stride(-1) == 1 || x.stride(-2) == 1);
+          : method == Method::Strips && has_lines;
   return is_readable ? x : copied(x, dtype_of<T>());
 }
 
@@ -145,10 +164,14 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   if (uses_blas && std::max(n, k) > INT32_MAX) fail("matmul: complex matrices have at most 2^31 - 1 columns");
   const Tensor a = readable<T>(left, method);
   const Tensor b = readable<T>(right, method);
-  const Staged staged(out, method == Method::Strips ? out.dtype() : dtype_of<T>());
+  const simd::RoundedLoops* rounded =
+      method == Method::Rounded ? rounded_loops(a.dtype(), b.dtype()) : nullptr;
+  const Staged staged(out, rounded || method == Method::Strips ? out.dtype() : dtype_of<T>());
   const StoredMatrix results{staged.tensor().bytes(), staged.tensor().dtype(), n, 1};
   const int64_t batches = out.numel() / (m * n);
-  const Partition cuts = uses_blas ? blas_partition(m, n, k) : tile_partition<T>(m, n, k, batches);
+  const Partition cuts = uses_blas ? blas_partition(m, n, k)
+                         : rounded ? rounded_partition(m, n, k, batches)
+                                   : tile_partition<T>(m, n, k, batches);
   const int64_t down = cuts.rows.parts();
   const int64_t across = cuts.columns.parts();
   const Tensor a_corners = batches > 1 ? corners_of(a).expanded(out.shape().without_last(2)) : Tensor();
@@ -166,7 +189,10 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
       const StoredMatrix b_part = matrix_at(b, b_corners, batch).starting_at(0, column);
       const StoredMatrix c = results.starting_at(batch * m + row, column);
       const T* shift = bias ? bias + column : nullptr;
-      if (method == Method::Strips) {
+      if (rounded) {
+        multiply_in_strips(rows, columns, k, a_part, b_part, reinterpret_cast<const float*>(shift), c,
+                           *rounded);
+      } else if (method == Method::Strips) {
         multiply_in_strips(rows, columns, k, a_part, b_part, reinterpret_cast<const float*>(shift), c);
       } else {
         multiply_block<T>({rows, columns, k, typed<T>(a_part), typed<T>(b_part), reinterpret_cast<T*>(c.data),
@@ -176,6 +202,41 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
     }
   });
   staged.commit();
+}
+
+template <class T>
+void multiply_tiny(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out) {
+  const int64_t m = left.size(-2);
+  const int64_t k = left.size(-1);
+  const int64_t n = right.size(-1);
+  const int64_t batches = out.numel() / (m * n);
+  // (batches, rows, columns). It is a copy where one stride cannot step through the batch.
+  const auto in_line = [&](const Tensor& x) {
+    const Tensor all = x.expanded(out.shape().without_last(2) + x.shape().last(2));
+    const Shape shape = Shape{batches} + x.shape().last(2);
+    const Tensor view = x.dtype() == dtype_of<T>() ? all.viewed(shape) : Tensor();
+    return view ? view : copied(all, dtype_of<T>()).viewed(shape);
+  };
+  const Tensor a = in_line(left);
+  const Tensor b = in_line(right);
+  const Tensor shift = contiguous(bias, dtype_of<T>());
+  const Staged c(out, dtype_of<T>());
+  parallel_ranges(batches, grain_for(m * k + 16), [&](int64_t begin, int64_t end) {
+    const auto matrix_of = [&](const Tensor& x) {
+      return simd::Matrix<const T>{x.data<T>() + begin * x.stride(0), x.stride(1), x.stride(2)};
+    };
+    loops<T>().multiply_tiny(
+        {m, n, k, matrix_of(a), matrix_of(b), c.data<T>() + begin * m * n, n, false, shift.data_or_null<T>()},
+        end - begin, a.stride(0), b.stride(0));
+  });
+  c.commit();
+}
+
+bool is_tiny_batch(const Tensor& a, const Tensor& b, const Tensor& out) {
+  const int64_t m = a.size(-2);
+  const int64_t n = b.size(-1);
+  return is_floating(out.dtype()) && std::max({m, n, a.size(-1)}) <= simd::kTinySide &&
+         out.numel() >= 8 * m * n;
 }
 
 // A weight's gradient is a small sum over many rows. Cut along those, each thread reads the rows that it
@@ -253,6 +314,8 @@ void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& 
   }
   // A batch times one matrix is one tall product.
   const Tensor tall = a.rank() > 2 && b.numel() == k * b.size(-1) ? a.viewed({a.numel() / k, k}) : Tensor();
+  if (!tall && is_tiny_batch(a, b, out))
+    return with_real_type(out.dtype(), [&]<class T>(T) { multiply_tiny<T>(a, b, bias, out); });
   with_compute_type(out.dtype(), [&]<class T>(T) {
     multiply_batches<T>(tall ? tall : a, b, contiguous(bias, dtype_of<T>()).template data_or_null<T>(), out);
   });

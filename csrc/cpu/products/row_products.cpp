@@ -2,7 +2,7 @@
 
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
-#include "cpu/simd/row_products.h"
+#include "cpu/simd/products/row_products.h"
 #include "kernels/copy.h"
 
 namespace tg::kernels::cpu {

@@ -6,6 +6,7 @@
 
 #include "cpu/blocks.h"
 #include "cpu/products/panels.h"
+#include "cpu/products/rounded_product.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -143,22 +144,42 @@ class TileOperands {
   Scratch<float> buffer_;
 };
 
-}  // namespace
+// The same for operands that are rounded to 16 bits. Those that are not float32 are widened first.
+class RoundedOperands {
+ public:
+  RoundedOperands(const simd::RoundedLoops& loops, int64_t k, int64_t n, int64_t strip_rows, DType a, DType b)
+      : most_depth_(ceil_div(k, 32 * ceil_div(k, simd::kLongestRun)) * 32),
+        n_(n),
+        matrix_(loops, most_depth_, n),
+        strip_(is_half(a) ? stride_for(most_depth_) * stride_for(strip_rows) : 0),
+        block_(is_half(b) ? stride_for(most_depth_) * stride_for(n) : 0) {}
 
-void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
-                        StoredMatrix c) {
-  const StripSize strip = strip_size(a);
-  const TileOperands operands(a.dtype == b.dtype && multiplies_pairs(a.dtype), k, n, strip);
+  int64_t most_depth() const { return most_depth_; }
+  void pack(StoredMatrix b, int64_t depth) { matrix_.pack(widened(b, depth, n_, block_.data()), depth); }
+  void multiply(StoredMatrix a, int64_t rows, int64_t depth, float* c, int64_t c_stride, bool accumulate,
+                const float* bias) const {
+    matrix_.multiply(widened(a, rows, depth, strip_.data()), rows, c, c_stride, accumulate, bias);
+  }
+
+ private:
+  int64_t most_depth_, n_;
+  RoundedMatrix matrix_;
+  Scratch<float> strip_, block_;
+};
+
+template <class Operands>
+void multiply_strips(Operands& operands, int64_t strip_rows, int64_t m, int64_t n, int64_t k, StoredMatrix a,
+                     StoredMatrix b, const float* bias, StoredMatrix c) {
   const bool is_narrowed = is_half(c.dtype);
   // Sums that are finished in one go can all take the same place.
-  const int64_t kept_rows = operands.most_depth() < k ? m : std::min(m, strip.rows);
+  const int64_t kept_rows = operands.most_depth() < k ? m : std::min(m, strip_rows);
   const int64_t stride = is_narrowed ? stride_for(n) : c.row_stride;
   const Scratch<float> sums(is_narrowed ? kept_rows * stride : 0);
   for (int64_t inner = 0; inner < k; inner += operands.most_depth()) {
     const int64_t depth = std::min(operands.most_depth(), k - inner);
     operands.pack(b.starting_at(inner, 0), depth);
-    for (int64_t row = 0; row < m; row += strip.rows) {
-      const int64_t rows = std::min(strip.rows, m - row);
+    for (int64_t row = 0; row < m; row += strip_rows) {
+      const int64_t rows = std::min(strip_rows, m - row);
       std::byte* corner = c.starting_at(row, 0).data;
       float* target = is_narrowed ? sums.data() + row % kept_rows * stride : reinterpret_cast<float*>(corner);
       operands.multiply(a.starting_at(row, inner), rows, depth, target, stride, inner > 0, bias);
@@ -166,6 +187,22 @@ void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredM
         convert_runs(target, DType::Float32, stride, corner, c.dtype, c.row_stride, rows, n);
     }
   }
+}
+
+}  // namespace
+
+void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
+                        StoredMatrix c) {
+  const StripSize strip = strip_size(a);
+  const TileOperands operands(a.dtype == b.dtype && multiplies_pairs(a.dtype), k, n, strip);
+  multiply_strips(operands, strip.rows, m, n, k, a, b, bias, c);
+}
+
+void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
+                        StoredMatrix c, const simd::RoundedLoops& loops) {
+  const int64_t strip_rows = is_half(a.dtype) || is_half(c.dtype) ? 48 : m;
+  RoundedOperands operands(loops, k, n, strip_rows, a.dtype, b.dtype);
+  multiply_strips(operands, strip_rows, m, n, k, a, b, bias, c);
 }
 
 }  // namespace tg::kernels::cpu

@@ -1,8 +1,9 @@
 // One thread's part of a matrix product whose operands the tiles cannot read well as they lie: those in 16
-// bits, and a wide transposed one on the left.
+// bits, those to be rounded to 16 bits, and a wide transposed one on the left.
 #pragma once
 
 #include "core/tensor.h"
+#include "cpu/simd/table.h"
 
 namespace tg::kernels::cpu {
 
@@ -22,5 +23,9 @@ struct StoredMatrix {
 // time, which stays in cache, so those in 16 bits need contiguous rows or columns.
 void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
                         StoredMatrix c);
+
+// The same through rounded_product.h. Both operands need contiguous rows or columns.
+void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
+                        StoredMatrix c, const simd::RoundedLoops& loops);
 
 }  // namespace tg::kernels::cpu

@@ -4,6 +4,7 @@
 #include "cpu/simd/math.h"
 #include "cpu/simd/products.h"
 #include "cpu/simd/random.h"
+#include "cpu/simd/rounded/loops.h"
 
 namespace tg::simd::TG_ISA {
 namespace {
@@ -105,7 +106,8 @@ class QueryBlock {
         store(total + c, key == 0 ? sum : load(total + c) * factor + sum);
       }
       if (key > 0) scale_rows(out, rescale);
-      weigh({weights_, 1, width_}, count_, keys, starting_at(head_.v, key), head_.value_dim, out, key > 0);
+      weigh({weights_, 1, width_}, count_, keys, starting_at(head_.v, key), head_.value_dim, out, key > 0,
+            kOfTile);
       if (!ends_part(key)) continue;
       const bool is_first = key < kKeysInAPart;
       const bool is_last = key + keys == end_key_;
@@ -144,7 +146,7 @@ class QueryBlock {
     for (int64_t key = 0; key < end_key_; key += kKeyBlock) {
       const int64_t keys = smaller(kKeyBlock, end_key_ - key);
       score(key, keys);
-      fill_tile(spare_, starting_at(head_.v, key), keys, head_.value_dim, seeds_);
+      fill_tile(spare_, starting_at(head_.v, key), keys, head_.value_dim, seeds_, kSeedColumns);
       for (int64_t c = 0; c < width_; c += kStep) {
         for (int64_t i = c; i < keys * width_; i += width_) {
           const V score = load(weights_ + i);
@@ -158,11 +160,12 @@ class QueryBlock {
           store(weights_ + i, weight * kept);
         }
       }
-      weigh({weights_, width_, 1}, keys, count_, dout, head_.value_dim, starting_at(gradients.v, key), true);
+      weigh({weights_, width_, 1}, keys, count_, dout, head_.value_dim, starting_at(gradients.v, key), true,
+            kSeedRows);
       weigh({spare_, width_, 1}, keys, count_, starting_at(head_.q, first_), head_.dim,
-            starting_at(gradients.k, key), true);
+            starting_at(gradients.k, key), true, kQueryRows);
       weigh({spare_, 1, width_}, count_, keys, starting_at(head_.k, key), head_.dim,
-            starting_at(gradients.q, first_), key > 0);
+            starting_at(gradients.q, first_), key > 0, kOfTile);
       for (int64_t i = 0; ends_part(key) && i < count_; ++i) {
         carry_row<T>(query_bulk_ + i * head_.dim, 1, starting_at(gradients.q, first_ + i).data, head_.dim,
                      key < kKeysInAPart, key + keys == end_key_);
@@ -173,6 +176,10 @@ class QueryBlock {
  private:
   static constexpr int64_t kTile = kKeyBlock * kQueryBlock;
 
+  // The right operand of a product. All but the last are the same for every tile, and so are rounded once.
+  enum Operand : uint8_t { kQueryColumns, kSeedColumns, kQueryRows, kSeedRows, kOfTile };
+  static_assert(kOfTile + 1 == kPackedOperands);
+
   bool drops() const { return head_.drop.threshold > 0; }
   // Whether the tile from this key on is the last of one of several parts.
   bool ends_part(int64_t key) const {
@@ -182,7 +189,8 @@ class QueryBlock {
   // Leaves the masked scores of these keys in `weights_`, and their dropout factors in `kept_`.
   void score(int64_t key, int64_t keys) {
     const V masked = splat<V>(-kInfinity<T>);
-    fill_tile(weights_, starting_at(head_.k, key), keys, head_.dim, queries_);
+    fill_tile(weights_, starting_at(head_.k, key), keys, head_.dim, queries_, kQueryColumns);
+    has_mask_ = head_.bias.data || (head_.is_causal && key + keys > first_ + 1);
     if (head_.rounds) apply_scale(weights_, keys);  // scaled queries would have been rounded twice
     if (head_.bias.data) {
       pack(transposed(starting_at(head_.bias, first_, key)), keys, count_, spare_, width_);
@@ -211,24 +219,32 @@ class QueryBlock {
     for (int64_t i = 0; i < rows * width_; i += kStep) store(tile + i, load(tile + i) * head_.scale);
   }
 
-  void run(const Product<T>& product) const {
+  void run(const Product<T>& product, Operand operand, bool may_round) {
     if constexpr (std::is_same_v<T, float>) {
       if (head_.rounds) return multiply_rounded(product);
+      if (head_.rounded && may_round) {
+        float* packed = head_.packed + operand * head_.packed_size;
+        if (!is_packed_[operand]) head_.rounded->pack(product.b, product.k, product.n, packed);
+        is_packed_[operand] = operand != kOfTile;
+        return head_.rounded->multiply(product, packed);
+      }
     }
     multiply(product);
   }
 
   // tile (keys, width) = rows (keys, dim) columns (dim, width)
-  void fill_tile(T* tile, Matrix<const T> rows, int64_t keys, int64_t dim, const T* columns) const {
-    run({keys, width_, dim, rows, {columns, width_, 1}, tile, width_, false, nullptr});
+  void fill_tile(T* tile, Matrix<const T> rows, int64_t keys, int64_t dim, const T* columns,
+                 Operand operand) {
+    run({keys, width_, dim, rows, {columns, width_, 1}, tile, width_, false, nullptr}, operand, true);
   }
 
-  // out (rows, dim) = or += weights (rows, inner) values (inner, dim)
+  // out (rows, dim) = or += weights (rows, inner) values (inner, dim). Rounded values share a scale, through
+  // which a masked position would reach the others, so a tile with a mask stays in float32.
   void weigh(Matrix<const T> weights, int64_t rows, int64_t inner, Matrix<const T> values, int64_t dim,
-             Matrix<T> out, bool accumulate) const {
+             Matrix<T> out, bool accumulate, Operand operand) {
     const Product<T> product{rows,           dim,        inner,  weights, values, out.data,
                              out.row_stride, accumulate, nullptr};
-    is_careful_ ? multiply_skipping_zeros(product) : run(product);
+    is_careful_ ? multiply_skipping_zeros(product) : run(product, operand, !has_mask_);
   }
 
   void scale_rows(Matrix<T> out, const T* factors) const {
@@ -244,6 +260,8 @@ class QueryBlock {
   const int64_t width_;  // of a tile: the count, rounded up to whole vectors
   const int64_t end_key_;
   const bool is_careful_;
+  bool has_mask_ = false;  // in the present tile
+  bool is_packed_[kPackedOperands] = {};
   T* const weights_ = head_.scratch;
   T* const kept_ = weights_ + kTile;
   T* const spare_ = kept_ + kTile;

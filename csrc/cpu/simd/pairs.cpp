@@ -32,12 +32,6 @@ void split_rows(const float* from, float* to, int64_t rows, int64_t columns) {
   }
 }
 
-// The vector at `index` in a row, with zeros past its end.
-TG_INLINE Vec<float> load_within(const float* row, int64_t index, int64_t length) {
-  if (index + kStep <= length) return load(row + index);
-  return index < length ? load_first(row + index, length - index) : Vec<float>{};
-}
-
 // (rows, columns) -> (rows, columns / 2)
 Matrix<const float> round_along_rows(Matrix<const float> x, int64_t rows, int64_t columns, float* block) {
   for (int64_t r = 0; r < rows; ++r) {
@@ -48,11 +42,6 @@ Matrix<const float> round_along_rows(Matrix<const float> x, int64_t rows, int64_
     }
   }
   return {block, kSide, 1};
-}
-
-template <int Half>
-constexpr int zipped_lane(int lane) {
-  return lane % 2 * kStep + Half * kStep / 2 + lane / 2;
 }
 
 // (rows, columns) -> (rows / 2, columns)

@@ -27,6 +27,17 @@ constexpr int lane_of_member(int pair) {
   return 2 * pair + Member;
 }
 
+// The vector at `index` in a row, with zeros past its end.
+TG_INLINE Vec<float> load_within(const float* row, int64_t index, int64_t length) {
+  if (index + kLanes<float> <= length) return load(row + index);
+  return index < length ? load_first(row + index, length - index) : Vec<float>{};
+}
+
+template <int Half>
+constexpr int zipped_lane(int lane) {
+  return lane % 2 * kLanes<float> + Half * kLanes<float> / 2 + lane / 2;
+}
+
 // Rounds two vectors, laid end to end, and pairs each value with its neighbour.
 TG_INLINE Vec<float> round_to_pairs(Vec<float> first, Vec<float> second) {
 #ifdef __AVX512F__

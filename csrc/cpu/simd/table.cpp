@@ -6,6 +6,8 @@ namespace tg::simd::TG_ISA {
 
 template <class T>
 void install_sparse(LayerLoops<T>& loops);
+void install_rounded_products(Table& table);
+void install_tiny_products(Table& table);
 
 namespace {
 
@@ -29,8 +31,10 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): cpu/isa.cpp 
   install_conversions(table);
   install_reductions(table);
   install_products(table);
+  install_tiny_products(table);
   install_row_products(table);
   install_pairs(table);
+  install_rounded_products(table);
   install_gathered_products(table.pairs);
   install_winograd(table);
   install_fourier(table);

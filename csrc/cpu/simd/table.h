@@ -36,6 +36,10 @@ struct Product {
       false;  // into rows of whole vectors that lie close together, as in cpu/products/panels.h
 };
 
+inline constexpr int64_t kTinySide = 16;
+
+struct RoundedLoops;  // in rounded/loops.h
+
 enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
 inline constexpr int kReductionCount = 4;
 
@@ -65,9 +69,14 @@ struct Head {
   Matrix<T> out;
   T* statistics;  // (queries, 2): the largest score, and 1 / sum(exp(score - largest))
   T* scratch;     // (2 * dim + value_dim + 3 * kKeyBlock) * kQueryBlock elements
+  // Null, or what multiplies in 16 bits, and room for kPackedOperands of its operands, `packed_size` apart.
+  const RoundedLoops* rounded;
+  float* packed;
+  int64_t packed_size;
 };
 inline constexpr int64_t kQueryBlock = 64;
 inline constexpr int64_t kKeyBlock = 64;
+inline constexpr int64_t kPackedOperands = 5;
 
 template <class T>
 struct HeadGradients {
@@ -84,7 +93,7 @@ struct MatrixLoops;  // in matrices.h
 template <class T>
 struct GatheredProduct;
 struct ResamplingLoops;
-struct RowProduct;     // in row_products.h
+struct RowProduct;     // in products/row_products.h
 struct WinogradLoops;  // in winograd.h
 
 template <class T>
@@ -105,6 +114,9 @@ struct Loops {
   void (*transpose)(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
                     int64_t columns);
   void (*multiply)(const Product<T>& product);
+  // `count` products with no side above kTinySide, whose operands are these steps apart. Each c follows the
+  // last.
+  void (*multiply_tiny)(const Product<T>& first, int64_t count, int64_t a_step, int64_t b_step);
 
   void (*softmax_rows)(const T* x, T* y, int64_t rows, int64_t width, bool is_log);
   // The width is at most kSoftmaxColumns.
@@ -147,6 +159,13 @@ struct PairLoops {
   void (*multiply_gathered)(const GatheredProduct<float>& product);
 };
 
+// The ways to multiply float32 matrices in 16 bits. Each is null where the CPU lacks it, or gains nothing.
+struct RoundedWays {
+  const RoundedLoops* by_vnni;
+  const RoundedLoops* by_multiply_add;
+  const RoundedLoops* by_bfloat16;  // runs only where `multiplies_pairs` is set
+};
+
 struct Table {
   const char* name;
   int vector_bytes;
@@ -155,6 +174,7 @@ struct Table {
   Loops<double> f64;
   bool multiplies_pairs;  // otherwise bfloat16 is widened
   PairLoops pairs;
+  RoundedWays rounded;
   const WinogradLoops* winograd;
   const ResamplingLoops* resampling;
   void (*multiply_rows)(const RowProduct& product);

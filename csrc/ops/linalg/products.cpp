@@ -1,6 +1,8 @@
 #include "ops/linalg/products.h"
 
 #include "autograd/families.h"
+#include "autograd/precision.h"
+#include "kernels/host/precision.h"
 #include "kernels/matmul.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
@@ -23,11 +25,17 @@ Var as_rows(const Var& x) {
 }
 
 // (a, b, bias) -> a b + bias, where either operand may be used transposed. That spares the rules the
-// nodes of their transposes, and makes `linear` the same op. One that widens leaves its sums in float32.
+// nodes of their transposes, and makes `linear` the same op. One that widens leaves its sums in float32. One
+// that is mixed was made under autocast, or is the derivative of one that was.
 class Matmul final : public Op {
  public:
-  constexpr Matmul(const char* name, bool transposes_a, bool transposes_b, bool widens = false)
-      : Op(name), transposes_a_(transposes_a), transposes_b_(transposes_b), widens_(widens) {}
+  constexpr Matmul(const char* name, bool transposes_a, bool transposes_b, bool is_mixed = false,
+                   bool widens = false)
+      : Op(name),
+        transposes_a_(transposes_a),
+        transposes_b_(transposes_b),
+        is_mixed_(is_mixed),
+        widens_(widens) {}
 
   Specs infer(const Operands& in) const override {
     const Tensor& a = in[0];
@@ -41,6 +49,7 @@ class Matmul final : public Op {
   }
 
   void run(const Operands& in, const Operands& out) const override {
+    const kernels::AllowedRounding rounding(is_mixed_);
     kernels::matmul(transposes_a_ ? in[0].transposed() : in[0], transposes_b_ ? in[1].transposed() : in[1],
                     in.size() > 2 ? in[2] : Tensor(), out[0]);
   }
@@ -86,28 +95,31 @@ class Matmul final : public Op {
     return {has_bias ? apply(*this, {a, b, batch.inputs[2]}) : apply(*this, {a, b})};
   }
 
-  static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool widens = false);
+  static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool is_mixed,
+                      bool widens = false);
 
  private:
-  static Var gradient_of(const Shape& shape, const Var& a, bool transposes_a, const Var& b, bool transposes_b,
-                         bool widens);
+  Var gradient_of(const Shape& shape, const Var& a, bool transposes_a, const Var& b, bool transposes_b,
+                  bool widens) const;
 
-  bool transposes_a_, transposes_b_, widens_;
+  bool transposes_a_, transposes_b_, is_mixed_, widens_;
 };
 
 const Matmul matmul_ops[2][2] = {{{"matmul", false, false}, {"matmul", false, true}},
                                  {{"matmul", true, false}, {"matmul", true, true}}};
-const Matmul linear_op{"linear", false, true};
+const Matmul linear_op{"linear", false, true}, autocast_linear_op{"linear", false, true, true};
 
-Var Matmul::multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool widens) {
-  if (widens) return apply<Matmul>({a, b}, "matmul", transposes_a, transposes_b, true);
+Var Matmul::multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool is_mixed,
+                     bool widens) {
+  if (is_mixed || widens)
+    return apply<Matmul>({a, b}, "matmul", transposes_a, transposes_b, is_mixed, widens);
   return apply(matmul_ops[transposes_a ? 1 : 0][transposes_b ? 1 : 0], {a, b});
 }
 
 // The product that is the gradient of an operand of this shape. If that was broadcast over a batch, and one
 // gradient for each member would outgrow a and b, the batch joins the sum inside the product.
 Var Matmul::gradient_of(const Shape& shape, const Var& a, bool transposes_a, const Var& b, bool transposes_b,
-                        bool widens) {
+                        bool widens) const {
   const int rank = std::max(a.rank(), b.rank());
   const int64_t depth = a.size(transposes_a ? -2 : -1);
   Dims shared;
@@ -116,7 +128,7 @@ Var Matmul::gradient_of(const Shape& shape, const Var& a, bool transposes_a, con
   }
   if (shared.empty() || a.numel() == 0 || b.numel() == 0 ||
       depth >= shape.at(-2) * shape.at(-1) / (shape.at(-2) + shape.at(-1)))
-    return multiply(a, transposes_a, b, transposes_b, widens);
+    return multiply(a, transposes_a, b, transposes_b, is_mixed_, widens);
   Dims places;
   for (int d = -shared.size() - 1; d < -1; ++d) places.push_back(d);
   // (batch..., rows, depth) -> (the rest of the batch..., rows, shared x depth)
@@ -124,7 +136,7 @@ Var Matmul::gradient_of(const Shape& shape, const Var& a, bool transposes_a, con
     return flatten(movedim(view(x, Shape(rank - x.rank(), 1) + x.shape()), shared, places), places[0], -1);
   };
   return reshape(multiply(deepened(transposes_a ? transpose(a) : a), false,
-                          deepened(transposes_b ? b : transpose(b)), true, widens),
+                          deepened(transposes_b ? b : transpose(b)), true, is_mixed_, widens),
                  shape);
 }
 
@@ -146,9 +158,9 @@ Var matmul(const Var& a, const Var& b) {
   if (const int64_t rows = b.size(b.rank() > 1 ? -2 : -1); a.size(-1) != rows) {
     fail("matmul: cannot multiply ", a.shape(), " by ", b.shape(), ": ", a.size(-1), " != ", rows);
   }
-  if (a.rank() > 1 && b.rank() > 1) return Matmul::multiply(a, false, b, false);
-  const Var product =
-      Matmul::multiply(a.rank() > 1 ? a : unsqueeze(a, 0), false, b.rank() > 1 ? b : unsqueeze(b, 1), false);
+  if (a.rank() > 1 && b.rank() > 1) return Matmul::multiply(a, false, b, false, is_mixed_product(a.dtype()));
+  const Var product = Matmul::multiply(a.rank() > 1 ? a : unsqueeze(a, 0), false,
+                                       b.rank() > 1 ? b : unsqueeze(b, 1), false, false);
   Shape shape = product.shape().without_last(2);
   if (a.rank() > 1) shape.push_back(a.size(-2));
   if (b.rank() > 1) shape.push_back(b.size(-1));
@@ -172,8 +184,9 @@ Var linear(const Var& x, const Var& weight, const Var& bias) {
   }
   if (weight.rank() == 1) return add_optional(matmul(x, weight), bias);
   if (x.rank() == 1) return view(linear(unsqueeze(x, 0), weight, bias), {weight.size(0)});
-  if (bias && bias.rank() == 1 && bias.size(0) == weight.size(0)) return apply(linear_op, {x, weight, bias});
-  return add_optional(apply(linear_op, {x, weight}), bias);
+  const Matmul& op = is_mixed_product(x.dtype()) ? autocast_linear_op : linear_op;
+  if (bias && bias.rank() == 1 && bias.size(0) == weight.size(0)) return apply(op, {x, weight, bias});
+  return add_optional(apply(op, {x, weight}), bias);
 }
 
 Var mixed_linear(const Var& x, const Var& weight, const Var& bias) {

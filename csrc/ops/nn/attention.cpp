@@ -4,8 +4,10 @@
 #include <limits>
 
 #include "autograd/families.h"
+#include "autograd/precision.h"
 #include "kernels/attention.h"
 #include "kernels/copy.h"
+#include "kernels/host/precision.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
@@ -207,6 +209,7 @@ class AttentionBackward final : public FusedBackward {
   bool reads_on_host(int i, const Tensor&) const override { return i == kRandomKey; }
   void run(const Operands& in, const Operands& out) const override {
     const Tensor& statistics = in[kInputCount + 2];
+    const kernels::AllowedRounding rounding(kernel_.is_mixed);
     kernels::attention_backward(kernel_, kernel_inputs(in), in[kInputCount + 1],
                                 kernels::contiguous(statistics, statistics.dtype()), in[kInputCount], out[0],
                                 out[1], out[2]);
@@ -232,6 +235,7 @@ class Attention final : public Fused {
   }
   bool reads_on_host(int i, const Tensor&) const override { return i == kRandomKey; }
   void run(const Operands& in, const Operands& out) const override {
+    const kernels::AllowedRounding rounding(kernel_.is_mixed);
     kernels::attention(kernel_, kernel_inputs(in), out[0], out[1]);
   }
   int differentiable_outputs() const override { return 1; }
@@ -339,8 +343,8 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
   const Vars inputs{q, with_heads(key), with_heads(value), mask,
                     dropout > 0 ? Generator::global(q.device()).next_key() : Var()};
   const double default_scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1)));
-  const auto attention =
-      Op::make<Attention>(kernels::Attention{scale.value_or(default_scale), dropout, is_causal});
+  const auto attention = Op::make<Attention>(
+      kernels::Attention{scale.value_or(default_scale), dropout, is_causal, is_mixed_product(q.dtype())});
   const Var out = is_empty      ? attention->composite(inputs)[0]
                   : shares_keys ? KeySharing(inputs).attend(*attention)[0]
                                 : apply(*attention, inputs);

@@ -63,7 +63,8 @@ Boundary::Modes Boundary::Modes::now() {
           cpu::current_loops(),
           tg::default_device,
           kernels::allows_tf32_products,
-          kernels::allows_tf32_convolutions};
+          kernels::allows_tf32_convolutions,
+          kernels::chosen_precision};
 }
 
 const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "kernels/host/precision.h"
 #include "transforms/replay/trace.h"
 
 namespace tg::replay {
@@ -95,6 +96,7 @@ struct Boundary {
     const void* loops;
     Device default_device;
     bool allows_tf32_products, allows_tf32_convolutions;
+    kernels::ProductPrecision precision;
 
     static Modes now();
     bool operator==(const Modes&) const = default;

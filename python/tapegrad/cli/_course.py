@@ -58,7 +58,7 @@ class Course:
     def begin(self, command: str, flags: Iterable[str], checksums: Mapping[str, object]) -> bool:
         """Starts or resumes, and says whether steps remain. The flags and checksums must be those of the first start."""
         shared = ("steps", "seed", "batch", "accumulate", "dtype", "dropout", "context", "lr", "warmup")
-        settings = {f"--{name}": getattr(self.arguments, name) for name in (*shared, *flags)}
+        settings = {f"--{name}": getattr(self.arguments, name) for name in (*shared, "precision", *flags)}
         settings |= {"command": command, "text": self.training.corpus.checksum, **checksums}
         step = _ranks.first(lambda: self.folder.open(settings))
         if step == self.training.recipe.steps:

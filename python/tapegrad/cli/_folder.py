@@ -109,7 +109,13 @@ class RunFolder:
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise CommandError(f"{self.checkpoint} is not the checkpoint of a run")
         _check_version(self.checkpoint, stored["format_version"], FORMAT_VERSION)
+        stored["settings"].setdefault("--precision", "highest")  # for a run from before that flag
         return stored
+
+    def resumed_precision(self) -> str | None:
+        """That of the run which is to be resumed, if there is one."""
+        is_resumed = self._resumes and self.checkpoint.exists()
+        return self._read_checkpoint()["settings"]["--precision"] if is_resumed else None
 
     def _differences(self, stored: Mapping[str, Any]) -> list[str]:
         """Flags are named with their values. The other settings are checksums."""

@@ -35,6 +35,12 @@ def add_flags(parser: argparse.ArgumentParser, *, steps: int, batch: int) -> Non
     flag("--accumulate", _flags.positive_integer, 1, "micro-batches in one step")
     _device.add_flag(parser)
     flag("--dtype", ["float32", "bfloat16"], "float32", "of the products; trained weights stay float32")
+    flag(
+        "--precision",
+        ["highest", "high", "medium"],
+        None,
+        "of float32 products in a step (default: what a resumed run began with, or high, or on a GPU highest)",
+    )
     flag("--dropout", _flags.probability, 0.0, "the dropout probability")
     switch(
         "--gradient-checkpointing --checkpointing",
@@ -57,6 +63,7 @@ def recipe(arguments: argparse.Namespace, **others: Any) -> models.Recipe:
         learning_rate=arguments.lr,
         warmup_steps=arguments.warmup,
         dtype=arguments.dtype,
+        precision=arguments.precision,
         recompute=arguments.gradient_checkpointing,
         validate_every=arguments.validate_every,
         **others,
@@ -73,6 +80,8 @@ def prepared(
     folder = RunFolder(arguments, has_tokenizer=has_tokenizer, merges=merges)
     with contextlib.ExitStack() as scope:
         _ranks.first(lambda: folder.take(scope))
+        default = "high" if arguments.device.type == "cpu" else "highest"
+        arguments.precision = arguments.precision or _ranks.first(folder.resumed_precision) or default
         yield folder
 
 

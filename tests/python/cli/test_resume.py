@@ -185,6 +185,24 @@ def test_a_stored_checkpoint_still_resumes_after_its_stored_metrics(run):
     assert rows[0]["format_version"] == 1 and rows[0]["train_loss"] > 1 and rows[3]["train_loss"] < 0.1
 
 
+def test_a_run_resumes_at_the_precision_that_it_began_with(run, monkeypatch):
+    seen = []
+    backward = tg.Var.backward
+    monkeypatch.setattr(
+        tg.Var, "backward", lambda loss: (seen.append(tg.get_float32_matmul_precision()), backward(loss))
+    )
+    assert resume_stored(run)[0] == 0 and set(seen) == {"highest"}
+    words = [*TRAIN, "--steps", 4, "--resume", "--context", 4]
+    seen.clear()
+    assert run(*words, "--out", "new")[0] == 0 and set(seen) == {"high"}
+    seen.clear()
+    after_step(monkeypatch, 2, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    assert run(*words, "--out", "b", "--precision", "medium")[0] == 128 + signal.SIGTERM
+    assert "--precision medium (not high)" in run(*words, "--out", "b", "--precision", "high")[2]
+    assert run(*words, "--out", "b")[0] == 0 and set(seen) == {"medium"}
+    assert tg.get_float32_matmul_precision() == "highest"
+
+
 def test_newer_metrics_are_refused_and_left_whole(run):
     code, _, err = resume_stored(run, lambda text: text.replace('"format_version": 1', '"format_version": 2'))
     assert code == 1 and "metrics.jsonl has format version 2" in err and len(metrics("a")) == 3

@@ -20,6 +20,7 @@ from ..text._text import TextError
 
 _TOKENS_PER_HELD_OUT = 10
 _DTYPES = ("float32", "bfloat16")
+_PRECISIONS = ("highest", "high", "medium")
 _SEEDS_PER_RANK = 1 << 32
 _LOGITS_AT_ONCE = 1 << 23  # when activations are recomputed
 
@@ -33,7 +34,8 @@ class Recipe:
     """One step takes `accumulate` micro-batches of `batch` windows. Weight decay applies to matrices alone.
 
     A window has `context` tokens, or as many as the model takes. With a `dtype` of "bfloat16" the steps run under
-    `autocast`. `recompute` trades time for memory, by running each block again in the backward pass. The held-out
+    `autocast`, and with a `precision` under that `set_float32_matmul_precision`, in place of the process's.
+    `recompute` trades time for memory, by running each block again in the backward pass. The held-out
     loss is always measured in float32, on evenly spaced windows if the text is longer than `validation_tokens`.
     """
 
@@ -48,6 +50,7 @@ class Recipe:
     weight_decay: float = 0.1
     max_gradient_norm: float = 1.0
     dtype: str = "float32"
+    precision: str | None = None
     recompute: bool = False
     validate_every: int = 500
     validation_tokens: int = 131_072
@@ -64,6 +67,8 @@ class Recipe:
                 raise ValueError(f"{name} must not be negative, but is {getattr(self, name)}")
         if self.dtype not in _DTYPES:
             raise ValueError(f"dtype must be one of {_DTYPES}, not {self.dtype!r}")
+        if self.precision not in (None, *_PRECISIONS):
+            raise ValueError(f"precision must be one of {_PRECISIONS}, not {self.precision!r}")
 
     def rate_at(self, step: int) -> float:
         """The learning rate of a step, counted from 1."""
@@ -122,6 +127,19 @@ def _seeded(seed: int) -> Iterator[None]:
     finally:
         tg.set_rng_state(state)
         tg.cuda.set_rng_state(gpu_state)
+
+
+@contextlib.contextmanager
+def _at_precision(precision: str | None) -> Iterator[None]:
+    if precision is None:
+        yield
+        return
+    outer = tg.get_float32_matmul_precision()
+    tg.set_float32_matmul_precision(precision)
+    try:
+        yield
+    finally:
+        tg.set_float32_matmul_precision(outer)
 
 
 class _Ranks:
@@ -233,7 +251,8 @@ class Training(Iterator[Progress]):
         if not self.model.training:
             self.model.train()
         start, rate = time.perf_counter(), recipe.rate_at(step)
-        loss, norm = self._fill_gradients()
+        with _at_precision(recipe.precision):
+            loss, norm = self._fill_gradients()
         if not math.isfinite(loss + norm):
             raise TrainingError(
                 f"step {step} gave a loss of {loss:g} and a gradient norm of {norm:g}; lower the learning rate"

@@ -1,5 +1,5 @@
 // Dot products that read each weight once, in the format that it is stored in: memory sets their pace.
-#include "cpu/simd/row_products.h"
+#include "cpu/simd/products/row_products.h"
 
 #include "cpu/simd/vec.h"
 

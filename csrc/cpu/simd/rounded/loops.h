@@ -1,0 +1,23 @@
+// The loops of float32 products whose operands are rounded to 16 bits. Plain data only, as in table.h.
+// cpu/products/rounded_product.h chooses among them, and is the easier way in.
+#pragma once
+
+#include "cpu/simd/table.h"
+
+namespace tg::simd {
+
+// A sum is cut into *runs* of at most so many terms, each of which has a scale of its own.
+inline constexpr int64_t kLongestRun = 512;
+
+// Both operands have contiguous rows or columns.
+struct RoundedLoops {
+  const char* name;
+  // How many floats `pack` fills for a b of (k, n), or of anything smaller.
+  int64_t (*packed_size)(int64_t k, int64_t n);
+  void (*pack)(Matrix<const float> b, int64_t k, int64_t n, float* packed);
+  // `packed` was made from the product's b, which is read again only where 16 bits cannot serve. The bits of
+  // a result depend on its row of a, and on the columns of b in its register tile.
+  void (*multiply)(const Product<float>& product, const float* packed);
+};
+
+}  // namespace tg::simd

@@ -1,0 +1,222 @@
+// Register tiles for each instruction that multiplies 16-bit pairs, in assembly for the reason in pairs.h.
+//
+// One run of a few rows of a is packed into a *strip*, just before it is used. One run of a tile's width of b
+// is a *panel*, and a packed b is all its panels, run after run.
+#include "cpu/simd/rounded/packing.h"
+
+namespace tg::simd::TG_ISA {
+#ifdef __AVX2__
+namespace rounded {
+namespace {
+
+constexpr int64_t kPanelWidth = kTileVectors * kWidth;
+constexpr int64_t kStripRows = 48;
+constexpr int64_t kMostStripRows = 64;  // of the last strip, and the bits of a word
+
+struct ByBFloat16 : AsBFloat16, Pairs {};
+
+struct ByVnni : AsIntegers {
+  TG_INLINE static V add_product(V sum, V a, V b) {
+#ifdef __AVX512F__
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#endif
+    return sum;
+  }
+};
+
+#ifndef __AVX512F__
+struct ByMultiplyAdd : AsIntegers {
+  // One statement, or the compiler would start several products at once and run out of registers.
+  TG_INLINE static V add_product(V sum, V a, V b) {
+    V product;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(a), "x"(b));
+    return sum;
+  }
+};
+#endif
+
+// Rounding moves a sum of integers by about 2^14, and unrelated lines give sums of 2^26 or more. If all of a
+// row's sums are below 2^22, its large terms met only small ones, and what counted has been rounded away.
+template <int Vectors>
+TG_INLINE bool are_faint(const V (&sums)[Vectors]) {
+  constexpr uint32_t kFaint = 1 << 22;
+  Words shifted{};
+#pragma GCC unroll 4
+  for (int j = 0; j < Vectors; ++j) shifted |= __builtin_bit_cast(Words, sums[j]) + kFaint;
+  return !any(shifted >= 2 * kFaint);
+}
+
+// Rows [row, row + Rows) of the product, as far as it has them. Returns a bit for each row that it left out.
+template <class By, int Rows, int Vectors>
+TG_INLINE uint64_t multiply_tile(const Product<float>& p, const float* strip, const float* panel,
+                                 int64_t row) {
+  const Matrix<const float> pairs = pairs_of_strip(strip, p.a, p.m, p.k);
+  const float* a[Rows];
+#pragma GCC unroll 8
+  for (int i = 0; i < Rows; ++i) {
+    a[i] = pairs.data + smaller(row + i, p.m - 1) * pairs.row_stride;
+#pragma GCC unroll 4
+    for (int j = 0; j < Vectors * kWidth; j += 16) __builtin_prefetch(p.c + (row + i) * p.c_stride + j, 1);
+  }
+
+  V sums[Rows][Vectors] = {};
+  const float* b = panel + Vectors * kWidth;
+  const float* const end = b + steps_of(p.k) * Vectors * kWidth;
+  for (int64_t at = 0; b != end; at += pairs.column_stride, b += Vectors * kWidth) {
+    V b_row[Vectors];
+#pragma GCC unroll 4
+    for (int j = 0; j < Vectors; ++j) b_row[j] = load(b + j * kWidth);
+#pragma GCC unroll 8
+    for (int i = 0; i < Rows; ++i) {
+      const V a_pair = Pairs::broadcast(a[i][at]);
+#pragma GCC unroll 4
+      for (int j = 0; j < Vectors; ++j) sums[i][j] = By::add_product(sums[i][j], a_pair, b_row[j]);
+    }
+  }
+
+  uint64_t left_out = 0;
+  const int64_t last_count = p.n - (Vectors - 1) * kWidth;
+#pragma GCC unroll 8
+  for (int i = 0; i < Rows; ++i) {
+    if (row + i >= p.m) break;
+    const float unit = By::kIsScaled ? strip[row + i] : 0;
+    if (By::kIsScaled && (__builtin_isnan(unit) || (are_faint(sums[i]) && unit != 0))) [[unlikely]] {
+      left_out |= uint64_t{1} << (row + i);
+      continue;
+    }
+    float* c = p.c + (row + i) * p.c_stride;
+    const float* addend = p.accumulate ? c : p.bias;
+#pragma GCC unroll 4
+    for (int j = 0; j < Vectors; ++j) {
+      const auto finish = [&](auto at) TG_LAMBDA_INLINE {
+        const V before = addend ? at.load(addend) : V{};
+        if constexpr (By::kIsScaled) {
+          const V scaled = __builtin_convertvector(to_bits(sums[i][j]), V) * unit;
+          at.store(c, scaled * load(panel + at.index) + before);
+        } else {
+          at.store(c, sums[i][j] + before);
+        }
+      };
+      if (j + 1 < Vectors || last_count == kWidth) {
+        finish(Cursor<float, false>{j * kWidth});
+      } else {
+        finish(Cursor<float, true>{j * kWidth, last_count});
+      }
+    }
+  }
+  return left_out;
+}
+
+template <class By, int Vectors = kTileVectors>
+uint64_t multiply_tiles(const Product<float>& product, const float* strip, const float* panel) {
+  if constexpr (Vectors > 1) {
+    if (product.n <= (Vectors - 1) * kWidth) return multiply_tiles<By, Vectors - 1>(product, strip, panel);
+  }
+  constexpr int kRows = kTileRows<Vectors>;
+  const Product<float> p = product;  // a copy that the stores to c cannot change
+  uint64_t left_out = 0;
+  int64_t row = 0;
+  // Up to four rows are one short tile, and 6 + 2 become 4 + 4.
+  for (; p.m - row > 4 && (kRows == 8 || p.m - row != 8); row += kRows)
+    left_out |= multiply_tile<By, kRows, Vectors>(p, strip, panel, row);
+  for (; row < p.m; row += 4) left_out |= multiply_tile<By, 4, Vectors>(p, strip, panel, row);
+  return left_out;
+}
+
+// Computes the rows that have a bit in `rows`, in float32.
+[[gnu::noinline]] void multiply_unrounded(const Product<float>& p, uint64_t rows) {
+  alignas(64) float sums[kMostStripRows * kPanelWidth];
+  const int64_t first = __builtin_ctzll(rows);
+  const int64_t end = 64 - __builtin_clzll(rows);
+  TG_ISA::multiply<float>({end - first, p.n, p.k, starting_at(p.a, first), p.b, sums + first * kPanelWidth,
+                           kPanelWidth, false, nullptr});
+  for (; rows != 0; rows &= rows - 1) {
+    const int64_t row = __builtin_ctzll(rows);
+    float* c = p.c + row * p.c_stride;
+    const float* addend = p.accumulate ? c : p.bias;
+    for_vectors<float>(p.n, [&](auto at) TG_LAMBDA_INLINE {
+      at.store(c, at.load(sums + row * kPanelWidth) + (addend ? at.load(addend) : V{}));
+    });
+  }
+}
+
+template <class By>
+void multiply_strip(const Product<float>& p, const float* strip, const float* panel) {
+  Bits<V> has_unfit_column{};
+  for (int64_t j = 0; By::kIsScaled && j < p.n; j += kWidth) has_unfit_column |= is_nan(load(panel + j));
+  const uint64_t left_out =
+      any(has_unfit_column) ? ~uint64_t{0} >> (64 - p.m) : multiply_tiles<By>(p, strip, panel);
+  if (left_out != 0) multiply_unrounded(p, left_out);
+}
+
+// Of the fewest near-equal runs, in whole steps.
+int64_t run_length(int64_t k) {
+  const int64_t runs = (k + kLongestRun - 1) / kLongestRun;
+  return 2 * in_vectors((k + 2 * runs - 1) / (2 * runs));
+}
+
+int64_t panel_size(int64_t run) { return (1 + run / 2) * kPanelWidth; }
+
+int64_t packed_size(int64_t k, int64_t n) {
+  const int64_t runs = (k + kLongestRun - 1) / kLongestRun;
+  return (n + kPanelWidth - 1) / kPanelWidth * (panel_size(k) + runs * panel_size(2 * kWidth));
+}
+
+template <class Format>
+void pack_panels(Matrix<const float> b, int64_t k, int64_t n, float* packed) {
+  const int64_t run = run_length(k);
+  for (int64_t inner = 0; inner < k; inner += run) {
+    for (int64_t j = 0; j < n; j += kPanelWidth, packed += panel_size(run))
+      pack_panel<Format>(starting_at(b, inner, j), smaller(run, k - inner), smaller(kPanelWidth, n - j),
+                         packed);
+  }
+}
+
+template <class Format, class By>
+void multiply_panels(const Product<float>& p, const float* packed) {
+  alignas(64) float strip[kMostStripRows * (1 + kLongestRun / 2 + kWidth)];
+  const int64_t run = run_length(p.k);
+  for (int64_t inner = 0; inner < p.k; inner += run) {
+    const int64_t depth = smaller(run, p.k - inner);
+    const float* const panels = packed;
+    for (int64_t row = 0, rows = 0; row < p.m; row += rows) {
+      rows = p.m - row <= kMostStripRows ? p.m - row : kStripRows;
+      const Matrix<const float> a = starting_at(p.a, row, inner);
+      pack_strip<Format>(a, rows, depth, strip);
+      packed = panels;
+      for (int64_t j = 0; j < p.n; j += kPanelWidth, packed += panel_size(run)) {
+        multiply_strip<By>({rows, smaller(kPanelWidth, p.n - j), depth, a, starting_at(p.b, inner, j),
+                            p.c + row * p.c_stride + j, p.c_stride, p.accumulate || inner > 0,
+                            p.bias ? p.bias + j : nullptr},
+                           strip, packed);
+      }
+    }
+  }
+}
+
+template <class Format, class By>
+constexpr RoundedLoops loops_named(const char* name) {
+  return {name, packed_size, pack_panels<Format>, multiply_panels<Format, By>};
+}
+
+}  // namespace
+}  // namespace rounded
+
+void install_rounded_products(Table& table) {
+  using namespace rounded;
+  static constexpr RoundedLoops kByBFloat16 = loops_named<AsBFloat16, ByBFloat16>("bfloat16");
+  static constexpr RoundedLoops kByVnni = loops_named<AsIntegers, ByVnni>("int16 by VNNI");
+  table.rounded.by_bfloat16 = &kByBFloat16;
+  table.rounded.by_vnni = &kByVnni;
+#ifndef __AVX512F__
+  static constexpr RoundedLoops kByMultiplyAdd = loops_named<AsIntegers, ByMultiplyAdd>("int16 by vpmaddwd");
+  table.rounded.by_multiply_add = &kByMultiplyAdd;
+#endif
+}
+#else
+void install_rounded_products(Table&) {}
+#endif
+
+}  // namespace tg::simd::TG_ISA

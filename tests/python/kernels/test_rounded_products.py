@@ -1,0 +1,199 @@
+"""Products under `set_float32_matmul_precision`. docs/numerics.md states the bounds."""
+
+import contextlib
+import itertools
+import math
+
+import pytest
+
+import tapegrad as tg
+
+F = tg.nn.functional
+BOUNDS = {"high": 2**-10, "medium": 2**-7}
+lowered = pytest.mark.parametrize("level", BOUNDS)
+
+
+@contextlib.contextmanager
+def precision(level):
+    tg.set_float32_matmul_precision(level)
+    try:
+        yield
+    finally:
+        tg.set_float32_matmul_precision("highest")
+
+
+def rounds(level):
+    """Whether the instruction set in use has anything faster than float32."""
+    return tg._C._rounded_products()[level == "medium"] != "float32"
+
+
+def error_of(product, a, b):
+    """The largest, as a share of the length of the row times that of the column."""
+    a, b = a.double(), b.double()
+    lengths = a.norm(dim=-1, keepdim=True) * b.norm(dim=-2, keepdim=True)
+    return ((product - a @ b).abs() / lengths.clamp_min(1e-300)).max()
+
+
+def relative_error(x, exact):
+    return (x - exact).norm() / exact.norm()
+
+
+def layouts(x):
+    yield x
+    yield x.mT.contiguous().mT
+    yield F.pad(x, (1, 2, 1, 2), value=math.nan)[1:-2, 1:-2]
+    yield x.repeat_interleave(2, 1)[:, ::2]
+
+
+@lowered
+@pytest.mark.parametrize(("m", "k", "n"), [(64, 64, 64), (113, 49, 131), (50, 1031, 65), (101, 530, 47)])
+def test_the_bound_holds_in_any_layout(isa, level, m, k, n):
+    x, y = tg.randn(m, k), tg.randn(k, n)
+    for a, b in itertools.product(layouts(x), layouts(y)):
+        with precision(level):
+            product = a @ b
+        assert error_of(product, x, y) < BOUNDS[level]
+        assert relative_error(product, x.double() @ y.double()) < (2.9e-4 if level == "high" else 3e-3)
+        assert tg.equal(product, a @ b) != rounds(level)
+
+
+@lowered
+def test_the_bound_holds_where_the_roundings_agree_and_the_sums_are_largest(isa, level):
+    a = tg.ones(64, 512) * tg.linspace(-1, 1, 64)[:, None]
+    spiked = a * (0.49 / 32767)
+    spiked[:, 0] = 1
+    for x, y in itertools.product((a, spiked), repeat=2):
+        with precision(level):
+            assert error_of(x @ y.T, x, y.T) < BOUNDS[level]
+
+
+@lowered
+@pytest.mark.parametrize(("rows", "columns"), [(12, 12), (30, 0), (0, 30)])
+def test_rows_and_columns_of_any_size_keep_their_accuracy(isa, level, rows, columns):
+    a = tg.randn(100, 200) * tg.logspace(-rows, rows, 100)[:, None]
+    b = tg.randn(200, 90) * tg.logspace(-columns, columns, 90)
+    a[7], b[:, 3] = 0, 0
+    with precision(level):
+        assert error_of(a @ b, a, b) < BOUNDS[level] / 4
+
+
+def test_large_terms_that_meet_only_small_ones_do_not_wipe_out_the_rest(isa):
+    sizes = tg.logspace(-6, 6, 200)
+    a, b = tg.randn(100, 200) * sizes, tg.randn(200, 90) / sizes[:, None]
+    with precision("high"):
+        assert relative_error(a @ b, a.double() @ b.double()) < 1e-6
+
+
+@lowered
+def test_nan_and_infinity_reach_the_same_outputs(isa, level):
+    a, b, bias = tg.randn(120, 600), tg.randn(150, 600), tg.randn(150)
+    a[3, 5], a[50, 599], a[51, 0], a[51, 1], a[60] = math.nan, math.inf, math.inf, -math.inf, 0
+    b[2, 599], b[4, 599], b[100, 7], b[149, 400] = 0, 1e-12, math.nan, -math.inf
+    exact = F.linear(a, b, bias)
+    for x, w in itertools.product(layouts(a), layouts(b)):
+        with precision(level):
+            tg.testing.assert_close(F.linear(x, w, bias), exact, rtol=0, atol=0.5, equal_nan=True)
+
+
+def attend(q, k, v):
+    return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+LAYERS = {
+    "linear": (F.linear, (3, 270, 140), (600, 140), (600,)),
+    "batched": (tg.matmul, (3, 70, 100), (3, 100, 130)),
+    "attention": (attend, *[(1, 2, 300, 72)] * 3),
+}
+
+
+def derivatives(name, dtype=tg.float32, scope=contextlib.nullcontext):
+    """The result, its gradients and its tangent."""
+    function, *shapes = LAYERS[name]
+    tg.manual_seed(0)
+    inputs, tangents = ([tg.randn(shape).to(dtype) for shape in shapes] for _ in range(2))
+    with scope():
+        result, pull = tg.func.vjp(function, *inputs)
+    seed = tg.randn(result.shape).to(result.dtype)
+    return [result, *pull(seed), tg.func.jvp(function, tuple(inputs), tuple(tangents))[1]]
+
+
+@lowered
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_and_their_derivatives_round_alike_at_any_thread_count(threads, level, name):
+    exact = derivatives(name)
+    with precision(level):
+        threads(1)
+        rounded = derivatives(name)
+        for count in (2, 7):
+            threads(count)
+            assert all(map(tg.equal, rounded, derivatives(name)))
+    for x, y in zip(rounded, exact, strict=True):
+        assert relative_error(x, y) < BOUNDS[level]
+        assert x.ndim == 1 or tg.equal(x, y) != rounds(level)
+
+
+@lowered
+def test_what_attention_masks_changes_no_bit(isa, level):
+    q, k, v = tg.randn(3, 1, 1, 300, 64)
+    with precision(level):
+        before = attend(q, k, v)
+        k[..., 150:, :] *= 1000
+        v[..., 150:, :] *= 1000
+        assert tg.equal(attend(q, k, v)[..., :150, :], before[..., :150, :])
+
+
+def test_vmap_rounds_as_a_loop_does():
+    a, b = tg.randn(2, 3, 80, 80)
+    with precision("high"):
+        assert tg.equal(tg.vmap(tg.mm)(a, b), tg.stack(list(map(tg.mm, a, b))))
+
+
+def test_a_replay_notices_the_setting():
+    a, step = tg.randn(80, 80), tg.replay(lambda x: x @ x)
+    for level in ("highest", "high", "medium", "high", "highest"):
+        with precision(level):
+            assert all(tg.equal(step(a), a @ a) for _ in range(4))
+
+
+def test_small_products_float64_and_the_gpus_switches_round_nothing(monkeypatch):
+    a, x, w = tg.randn(200, 200), tg.randn(2, 64, 12, 12), tg.randn(64, 64, 3, 3)
+
+    def unrounded():
+        return [a[:8] @ a, a[:30, :30] @ a[:30, :30], a.double() @ a.double()]
+
+    exact, product, convolution = unrounded(), a @ a, F.conv2d(x, w)
+    with precision("medium"):
+        assert all(map(tg.equal, unrounded(), exact))
+        tg.backends.cuda.matmul.allow_tf32 = False
+        assert tg.get_float32_matmul_precision() == "highest" and tg.equal(a @ a, product)
+    monkeypatch.setattr(tg.backends.cudnn, "allow_tf32", True)
+    monkeypatch.setattr(tg.backends.cuda.matmul, "allow_tf32", True)
+    assert tg.equal(a @ a, product) and tg.equal(F.conv2d(x, w), convolution)
+
+
+@pytest.mark.parametrize("dtype", [tg.bfloat16, tg.float16])
+def test_autocast_takes_the_integers_where_its_dtype_has_no_instructions(isa, dtype):
+    a, b = tg.randn(2, 130, 600).to(dtype).float()
+    seed = tg.randn(130, 130).to(dtype)
+    with tg.autocast("cpu", dtype=dtype):
+        product = F.linear(a.requires_grad_(), b)
+    product.backward(seed)
+    takes_integers = rounds("high") and not (dtype == tg.bfloat16 and isa.endswith("bf16"))
+    assert tg.equal(product, F.linear(a.to(dtype), b.to(dtype))) != takes_integers
+    assert relative_error(product.float(), a @ b.T) < tg.finfo(dtype).eps / 2
+    error = relative_error(a.grad, seed.float() @ b)
+    assert error < 2.9e-4 and (error > 1e-5) == takes_integers
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64, tg.bfloat16])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 1, 1), (3, 3, 1), (1, 5, 2), (4, 4, 4), (15, 7, 9), (16, 16, 16)]
+)
+def test_batches_of_tiny_products(isa, dtype, m, k, n):
+    x, y = tg.randint(-3, 4, (3, 7, m, k)), tg.randint(-3, 4, (3, 7, k, n))
+
+    def forms(z):
+        return [z, z.mT.contiguous().mT, z[:, :1], z[0, 0]]
+
+    for a, b in itertools.product(forms(x), forms(y)):
+        assert tg.equal(a.to(dtype) @ b.to(dtype), (a @ b).to(dtype))
