@@ -65,7 +65,7 @@ def pca_lowrank(A: Var, q: int | None = None, center: bool = True, niter: int = 
 
 
 def _is_sparse(A: Var) -> bool:
-    return getattr(A, "layout", layout.strided) != layout.strided
+    return A.layout != layout.strided
 
 
 def _dense(A: Any) -> Var:

@@ -140,6 +140,7 @@ void eig(const Tensor& a, const Tensor& values, const Tensor& vectors) {
 }
 
 void svd(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& vh) {
+  if (values.numel() == 0 && (!u || u.numel() + vh.numel() == 0)) return;
   if (!u && try_values_in_lanes("linalg.svd", a.size(-2) > a.size(-1) ? a.transposed() : a, false, values))
     return;
   const MatrixSizes sizes("linalg.svd", a);

@@ -196,6 +196,11 @@ def test_pivots_out_of_range_are_refused(pivots):
             call(a, pivots, a)
 
 
+def test_a_vast_batch_of_empty_matrices_takes_no_time():
+    a = tg.empty(2**40, 0, 0)
+    assert linalg.svd(a).U.shape == linalg.qr(a).Q.shape == linalg.pinv(a).shape == a.shape
+
+
 def test_the_bits_do_not_depend_on_the_threads():
     a = tg.tensor(definite(np.float32, (), 400), requires_grad=True)
 
