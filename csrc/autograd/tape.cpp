@@ -3,6 +3,8 @@
 #include <unordered_map>
 
 #include "autograd/node.h"
+#include "autograd/witness.h"
+#include "kernels/copy.h"
 
 namespace tg {
 namespace {
@@ -11,6 +13,32 @@ std::vector<uint64_t> ids_of(VarSpan vars) {
   std::vector<uint64_t> ids;
   for (const Var& var : vars) ids.push_back(var ? var.id() : 0);
   return ids;
+}
+
+// A longer tape is drawn folded, so its later ops do not pay for glimpses.
+constexpr size_t kMostGlimpsedOps = 256;
+constexpr int64_t kLargestGlimpsed = 4;
+
+std::vector<Tape::Glimpse> glimpses_of(VarSpan vars, bool are_outputs) {
+  std::vector<Tape::Glimpse> glimpses(vars.size());
+  for (int i = 0; i < vars.size(); ++i) {
+    if (!vars[i]) continue;
+    const VarState& state = vars[i].state();
+    Tape::Glimpse& glimpse = glimpses[i];
+    glimpse.needs_gradient = static_cast<bool>(state.edge);
+    if (state.level || state.value.device() != Device::Cpu || state.value.numel() > kLargestGlimpsed)
+      continue;
+    glimpse.value = state.value.is_number() ? state.value : kernels::copied(state.value, state.value.dtype());
+    if (!state.edge) continue;
+    if (state.edge.target->is_leaf) {
+      glimpse.gradient = std::static_pointer_cast<GradientCell>(state.edge.target);
+    } else if (are_outputs) {
+      glimpse.gradient = std::make_shared<GradientCell>(state.value);
+      glimpse.gradient->is_open = true;
+      state.edge.target->keep_gradient(state.edge.slot, glimpse.gradient);
+    }
+  }
+  return glimpses;
 }
 
 }  // namespace
@@ -74,7 +102,10 @@ void Tape::note(const std::shared_ptr<Node>& node, VarSpan inputs, VarSpan outpu
   for (Tape* tape = this; tape; tape = tape->outer_) {
     if (!tape->is_enabled_) continue;
     const std::scoped_lock lock(tape->mutex_);
-    tape->operations_.push_back({node, ids_of(inputs), ids_of(outputs)});
+    Operation& added = tape->operations_.emplace_back(Operation{node, ids_of(inputs), ids_of(outputs)});
+    if (tape->operations_.size() > kMostGlimpsedOps || witness()) continue;
+    added.inputs = glimpses_of(inputs, false);
+    added.outputs = glimpses_of(outputs, true);
   }
 }
 

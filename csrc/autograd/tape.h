@@ -53,9 +53,16 @@ class OpenScope {
 // Gradients do not need a Tape, since outputs own their nodes. It keeps them as well, for inspection.
 class Tape : public std::enable_shared_from_this<Tape> {
  public:
+  // What a drawing shows of an operand. Only a small one has a value, and a cell that backward fills.
+  struct Glimpse {
+    Tensor value;
+    std::shared_ptr<GradientCell> gradient;
+    bool needs_gradient = false;
+  };
   struct Operation {
     std::shared_ptr<Node> node;
     std::vector<uint64_t> input_ids, output_ids;  // 0 for an operand that was left out
+    std::vector<Glimpse> inputs, outputs;         // only for the first ops
   };
   struct Link {
     int64_t producer, consumer;

@@ -167,6 +167,25 @@ py::list operations_of(const Tape& tape) {
   return operations;
 }
 
+// For the first ops, of the inputs and of the outputs: (value, gradient, whether it needs one).
+py::list glimpses_on(const Tape& tape) {
+  const auto listed = [](const std::vector<Tape::Glimpse>& glimpses) {
+    py::list all;
+    for (const auto& [value, cell, needs_gradient] : glimpses) {
+      const Var gradient = cell ? cell->get() : Var();
+      all.append(
+          py::make_tuple(value ? Var(value) : Var(), gradient ? detach(gradient) : Var(), needs_gradient));
+    }
+    return all;
+  };
+  py::list all;
+  for (const Tape::Operation& op : tape.operations()) {
+    if (op.outputs.empty()) break;
+    all.append(py::make_tuple(listed(op.inputs), listed(op.outputs)));
+  }
+  return all;
+}
+
 py::list edges_of(const Tape& tape) {
   py::list edges;
   for (const Tape::Link& link : tape.links())
@@ -175,22 +194,19 @@ py::list edges_of(const Tape& tape) {
 }
 
 void bind_tape(py::module_& module) {
-  py::class_<Tape, std::shared_ptr<Tape>>(module, "Tape", initialised_by_new(),
+  py::class_<Tape, std::shared_ptr<Tape>>(module, "Tape", initialised_by_new(), py::dynamic_attr(),
                                           "While it is open, lists the ops that this thread records.")
       .def(py::init<>())
-      .def("__enter__",
-           [](const std::shared_ptr<Tape>& tape) {
-             tape->open();
-             return tape;
-           })
-      .def("__exit__", [](Tape& tape, const py::args&) { tape.close(); })
+      .def("_open", &Tape::open)
+      .def("_close", &Tape::close)
+      .def("_clear", &Tape::clear)
+      .def("_glimpses", glimpses_on)
       .def("__len__", &Tape::size)
       .def(
           "enable", [](Tape& tape) { tape.set_enabled(true); }, "Goes on recording.")
       .def(
           "disable", [](Tape& tape) { tape.set_enabled(false); },
           "Stops recording until `enable`, or the end of the scope.")
-      .def("clear", &Tape::clear, "Forgets the ops. Outputs that are still alive keep their graphs.")
       .def_property_readonly("enabled", &Tape::is_enabled, "bool: Whether it is recording.")
       .def_property_readonly("operations", operations_of, "list[Operation]: The recorded ops, in order.")
       .def_property_readonly("edges", edges_of, "list[Edge]: Where one op's output is another's input.");
@@ -298,7 +314,8 @@ void bind_autograd(py::module_& module) {
             "_grad(outputs, inputs, seeds: Sequence[Var | None], retain_graph, create_graph) -> tuple[Var | "
             "None, ...]",
             [](VarSpan outputs, VarSpan inputs, py::handle seeds, bool retain_graph, bool create_graph) {
-              return differentiate(outputs, inputs, Argument<VarSpan>::load(seeds), retain_graph, create_graph);
+              return differentiate(outputs, inputs, Argument<VarSpan>::load(seeds), retain_graph,
+                                   create_graph);
             });
   table.add(
       kMethod,

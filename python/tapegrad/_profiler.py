@@ -22,7 +22,7 @@ class OpTotal(NamedTuple):
 class profile:
     """A scope that times every op that this thread runs, in backward passes and optimizers too.
 
-    Printing it gives the table. An op on the GPU is timed there by two events, so nothing waits until the results
+    Printing it gives the table, and so does a notebook. An op on the GPU is timed there by two events, so nothing waits until the results
     are read.
     """
 
@@ -54,23 +54,43 @@ class profile:
         """By op, the slowest first. What the rule of `linear` runs is named like 'linear backward: matmul'."""
         return [total for total, _ in self._totals_and_host_seconds()]
 
-    def table(self, row_limit: int | None = 30) -> str:
-        """The slowest ops, with their time, its share, their calls and their bytes; with a GPU, the host's time too."""
+    def _cells(self, row_limit: int | None) -> list[list[str]]:
         rows = self._totals_and_host_seconds()
         whole = sum(total.seconds for total, _ in rows) or 1
-        width = max((len(total.name) for total, _ in rows[:row_limit]), default=2)
         used_gpu = any(total.seconds != host for total, host in rows)
-        lines = [
-            f"{'op':{width}}{'ms':>11}{'share':>7}{'calls':>8}{'MB':>10}" + f"{'host ms':>11}" * used_gpu
+        cells = [["op", "ms", "share", "calls", "MB", "host ms"]] + [
+            [
+                name,
+                f"{seconds * 1e3:.3f}",
+                f"{seconds / whole:.1%}",
+                str(calls),
+                f"{size / 1e6:.2f}",
+                f"{host * 1e3:.3f}",
+            ]
+            for (name, calls, seconds, size), host in rows[:row_limit]
         ]
-        for (name, calls, seconds, size), host in rows[:row_limit]:
-            lines.append(
-                f"{name:{width}}{seconds * 1e3:11.3f}{seconds / whole:7.1%}{calls:8}{size / 1e6:10.2f}"
-                + f"{host * 1e3:11.3f}" * used_gpu
-            )
-        return "\n".join(lines)
+        return cells if used_gpu else [row[:-1] for row in cells]
 
-    def __str__(self) -> str:
+    def table(self, row_limit: int | None = 30) -> str:
+        """The slowest ops, with their time, its share, their calls and their bytes; with a GPU, the host's time too."""
+        cells = self._cells(row_limit)
+        width = max(len(row[0]) for row in cells)
+        return "\n".join(
+            name.ljust(width) + "".join(map(str.rjust, numbers, (11, 7, 8, 10, 11)))
+            for name, *numbers in cells
+        )
+
+    def _repr_html_(self) -> str:
+        import html
+
+        def line(tag: str, name: str, *numbers: str) -> str:
+            rest = "".join(f'<{tag} style="text-align: right">{number}</{tag}>' for number in numbers)
+            return f'<tr><{tag} style="text-align: left">{html.escape(name)}</{tag}>{rest}</tr>'
+
+        head, *rows = self._cells(30)
+        return f"<table><thead>{line('th', *head)}</thead><tbody>{''.join(line('td', *row) for row in rows)}</tbody></table>"
+
+    def __repr__(self) -> str:
         return self.table()
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:

@@ -56,7 +56,8 @@ bool is_sparse_object(PyObject* object) { return Py_TYPE(object) == sparse_type;
 // For optimizers: whether a parameter or its gradient is sparse.
 bool has_sparse_member(py::handle parameters) {
   for (const py::handle parameter : parameters) {
-    if (is_sparse_object(parameter.ptr()) || (is_var(parameter) && !sparse_gradient_of(var_of(parameter)).empty()))
+    if (is_sparse_object(parameter.ptr()) ||
+        (is_var(parameter) && !sparse_gradient_of(var_of(parameter)).empty()))
       return true;
   }
   return false;
@@ -74,7 +75,20 @@ bool holds_sparse(std::span<PyObject* const> arguments) {
 
 py::object gradient_of(const Var& var) {
   const SparseGradient gradient = sparse_gradient_of(var);
-  if (gradient.empty()) return to_python(var.grad());
+  if (gradient.empty()) {
+    const VarState& state = var.current();
+    const bool is_kept = state.gradient_owner || (state.cell && state.cell->is_open);
+    Var found = var.grad();
+    if (!found && !state.level && !var.is_leaf() && !is_kept) {
+      warn(concat("grad: is None, because this tensor is not a leaf: ",
+                  static_cast<const Node&>(*state.edge.target).op->name(),
+                  " computed it from others, and backward keeps only the gradients of leaves. Call "
+                  "retain_grad() on it "
+                  "before backward, or read the .grad of the tensor that it was made from")
+               .c_str());
+    }
+    return to_python(std::move(found));
+  }
   const SparsePart part = joined_parts(gradient);
   if (gradient.size() > 1) var.state().cell->set_sparse({part});
   return sparse_tensor(part, var.shape());
@@ -89,12 +103,14 @@ void assign_gradient(const Var& var, py::handle gradient) {
   call_back(py::object(gradient.attr("_become_gradient_of")), var);
 }
 
-py::tuple differentiate(VarSpan outputs, VarSpan inputs, VarSpan seeds, bool retain_graph, bool create_graph) {
+py::tuple differentiate(VarSpan outputs, VarSpan inputs, VarSpan seeds, bool retain_graph,
+                        bool create_graph) {
   std::vector<SparseGradient> sparse;
   const Vars dense = grad(outputs, inputs, seeds, {retain_graph, create_graph}, &sparse);
   py::tuple results = to_python(dense);
   for (size_t i = 0; i < sparse.size(); ++i) {
-    if (!sparse[i].empty()) results[i] = sparse_tensor(joined_parts(sparse[i]), inputs[static_cast<int>(i)].shape());
+    if (!sparse[i].empty())
+      results[i] = sparse_tensor(joined_parts(sparse[i]), inputs[static_cast<int>(i)].shape());
   }
   return results;
 }

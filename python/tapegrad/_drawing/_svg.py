@@ -1,83 +1,33 @@
-"""A tape's graph as Graphviz's DOT, and as SVG for notebooks."""
+"""Lays a diagram out in rows, and writes it as SVG."""
 
 import heapq
+import html
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+import unicodedata
 
-from ._C import Tape, Var
+from ._diagram import Box, Diagram, Frame
 
-Labels = Mapping[str, Var] | Mapping[Var, str] | None
-
-_OP_COLOUR, _INPUT_COLOUR = "#dbe9f6", "#f4f0dc"
-_BOX_HEIGHT, _ROW_HEIGHT, _CHARACTER_WIDTH, _MARGIN, _TIP = 40, 84, 7.5, 12, 8
+_BOX_HEIGHT, _ROW_HEIGHT, _CHARACTER_WIDTH, _MARGIN, _TIP = 52, 88, 7.5, 12, 8
 _MOST_ROWS_PASSED = 6  # by a line that winds between the boxes
+_FRAME_GAP = 4  # between frames that lie inside each other
 
 
-class _Box(NamedTuple):
-    lines: tuple[str, str]
-    sources: list[int]  # empty for a tensor from outside the tape
+def _rows(diagram: Diagram) -> tuple[list[int], list[int]]:
+    """Each box's row, which is just above its first use, and the row of its last use.
 
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text)
-
-
-def _boxes(tape: Tape, labels: Labels) -> list[_Box]:
-    """Each box comes after its sources."""
-    names = {}
-    for key, value in (labels or {}).items():
-        var, name = (key, value) if isinstance(key, Var) else (value, key)
-        if not isinstance(var, Var):
-            raise TypeError(f"labels: must pair tensors with names, not {key!r} with {type(value).__name__}")
-        names[var.id] = str(name)
-    producers = {(edge.consumer, edge.var_id): edge.producer for edge in tape.edges}
-    boxes: list[_Box] = []
-    op_boxes: list[int] = []
-    input_boxes: dict[int, int] = {}
-    for number, op in enumerate(tape.operations):
-        sources = []
-        for var_id, shape in zip(op.input_ids, op.input_shapes, strict=True):
-            if (number, var_id) in producers:
-                sources.append(op_boxes[producers[number, var_id]])
-            elif var_id != 0:
-                if var_id not in input_boxes:
-                    input_boxes[var_id] = len(boxes)
-                    boxes.append(_Box((_printable(names.get(var_id, "input")), str(tuple(shape))), []))
-                sources.append(input_boxes[var_id])
-        named = ", ".join(filter(None, map(names.get, op.output_ids)))
-        title = f"{named} = {op.name}" if named else op.name
-        op_boxes.append(len(boxes))
-        boxes.append(_Box((_printable(title), str(tuple(op.output_shapes[0]))), sources))
-    return boxes
-
-
-def to_dot(tape: Tape, labels: Labels = None) -> str:
-    """The graph in Graphviz's DOT language, with op names and shapes.
-
-    `labels` pairs tensors with their names, either way round; `dict(model.named_parameters())` will do.
+    A frame takes whole rows, so with frames the ops keep their order, and each has a row to itself.
     """
-    lines = ["digraph tape {", '  node [shape=box, style="rounded,filled", fontname="monospace"];']
-    for number, box in enumerate(_boxes(tape, labels)):
-        # Graphviz reads backslash escapes and HTML entities in a label.
-        text = "\\n".join(
-            line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in box.lines
-        )
-        lines.append(
-            f'  n{number} [label="{text}", fillcolor="{_OP_COLOUR if box.sources else _INPUT_COLOUR}"];'
-        )
-        lines += [f"  n{source} -> n{number};" for source in box.sources]
-    return "\n".join([*lines, "}\n"])
-
-
-def _rows(boxes: list[_Box]) -> tuple[list[int], list[int]]:
-    """Each box's row, which is just above its first use, and the row of its last use."""
+    boxes = diagram.boxes
     rows: list[int] = []
     uses: list[list[int]] = [[] for _ in boxes]
-    for box in boxes:
-        rows.append(1 + max((rows[source] for source in box.sources), default=-1))
+    for number, box in enumerate(boxes):
+        if diagram.frames:
+            rows.append(rows[-1] + bool(box.sources or boxes[number - 1].sources) if rows else 0)
+        else:
+            rows.append(1 + max((rows[source] for source in box.sources), default=-1))
     for number in reversed(range(len(boxes))):
-        rows[number] = min(uses[number], default=rows[number] + 1) - 1
+        if not diagram.frames:
+            rows[number] = min(uses[number], default=rows[number] + 1) - 1
         for source in boxes[number].sources:
             uses[source].append(rows[number])
     return rows, [max(used, default=0) for used in uses]
@@ -95,23 +45,35 @@ def _side_lanes(rows: list[int], last_uses: list[int]) -> dict[int, float]:
     return lanes
 
 
-def _width(box: _Box) -> float:
-    import unicodedata
-
-    columns = (sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) for line in box.lines)
+def _width(*lines: str) -> float:
+    columns = (sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) for line in lines)
     return _CHARACTER_WIDTH * max(columns) + 2 * _MARGIN
 
 
-def _shape(box: _Box, middle: float, top: float) -> str:
-    import html
+def _top(row: int) -> int:
+    return 2 * _MARGIN + row * _ROW_HEIGHT
 
-    width, colour = _width(box), _OP_COLOUR if box.sources else _INPUT_COLOUR
+
+def _shape(box: Box, middle: float, top: float) -> str:
+    width = _width(*box.lines)
     place = f'x="{middle - width / 2}" y="{top}" width="{width}" height="{_BOX_HEIGHT}"'
+    first = top + _BOX_HEIGHT / 2 + 11.5 - 7.5 * len(box.lines)
     texts = (
-        f'<text x="{middle}" y="{top + 17 + 15 * i}">{html.escape(line)}</text>'
+        f'<text x="{middle}" y="{first + 15 * i}">{html.escape(line)}</text>'
         for i, line in enumerate(box.lines)
     )
-    return f'<rect {place} rx="6" fill="{colour}" stroke="#555"/>{"".join(texts)}'
+    return f'<rect {place} rx="6" fill="{box.colour}" stroke="#555"/>{"".join(texts)}'
+
+
+def _frame(frame: Frame, rows: list[int], level: int, right: float) -> str:
+    """Its title is to the right of every box. `level` counts the frames around it that start in the same row."""
+    inset = _FRAME_GAP * min(frame.depth, 3)
+    top = _top(rows[frame.start]) - 16 + inset
+    bottom, left, right = _top(rows[frame.end - 1]) + _BOX_HEIGHT + 16 - inset, 2 + inset, right - inset
+    return (
+        f'<path d="M{left},{top} H{right} V{bottom} H{left} Z" fill="#000" fill-opacity="0.02" stroke="#bbb"/>'
+        f'<text x="{right - 6}" y="{top + 14 + 11 * level}" text-anchor="end" fill="#555">{html.escape(frame.title)}</text>'
+    )
 
 
 def _descent(start: float, end: float, top: float) -> str:
@@ -121,13 +83,9 @@ def _descent(start: float, end: float, top: float) -> str:
     return f"M{start},{bottom} C{start},{half} {end},{half} {end},{top - _TIP} V{top}"
 
 
-def to_svg(tape: Tape, labels: Labels = None) -> str:
-    """The graph as an SVG picture, which needs no Graphviz. A notebook shows a tape this way.
-
-    `labels` is as for `to_dot`.
-    """
-    boxes = _boxes(tape, labels)
-    rows, last_uses = _rows(boxes)
+def svg_of(diagram: Diagram) -> str:
+    boxes = diagram.boxes
+    rows, last_uses = _rows(diagram)
     members: list[list[int]] = [[] for _ in range(max(rows, default=0) + 1)]
     for number, row in enumerate(rows):
         members[row].append(number)
@@ -136,7 +94,7 @@ def to_svg(tape: Tape, labels: Labels = None) -> str:
     left = max(lanes.values(), default=0.0)
     above: dict[int, float] = {}  # where each value leaves the row above
     for row, numbers in enumerate(members):
-        top = _MARGIN + row * _ROW_HEIGHT
+        top = _top(row)
         for number in filter(lanes.__contains__, above):
             length = (last_uses[number] - row - 1) * _ROW_HEIGHT + _BOX_HEIGHT
             lines.append(f'<path d="{_descent(above[number], lanes[number], top)} v{length}"/>')
@@ -155,7 +113,7 @@ def to_svg(tape: Tape, labels: Labels = None) -> str:
                 places[number] = right = max(right + _MARGIN, above[number])
                 lines.append(f'<path d="{_descent(above[number], right, top)} v{_BOX_HEIGHT}"/>')
                 continue
-            width, starts = _width(boxes[number]), origins[number]
+            width, starts = _width(*boxes[number].lines), origins[number]
             for i, start in enumerate(starts, 1):
                 end = round(right + _MARGIN + width * i / (len(starts) + 1), 1)
                 lines.append(f'<path d="{_descent(start, end, top)}" marker-end="url(#tip)"/>')
@@ -163,7 +121,12 @@ def to_svg(tape: Tape, labels: Labels = None) -> str:
             shapes.append(_shape(boxes[number], places[number], top))
             right += _MARGIN + width
         above, widest = places, max(widest, right)
-    height = 2 * _MARGIN + (len(members) - 1) * _ROW_HEIGHT + _BOX_HEIGHT
+    widest += max((_width(frame.title) + _MARGIN for frame in diagram.frames), default=0)
+    frames, levels = [], dict[int, int]()
+    for frame in reversed(diagram.frames):
+        levels[frame.start] = levels.get(frame.start, -1) + 1
+        frames.append(_frame(frame, rows, levels[frame.start], widest + _MARGIN - 2))
+    height = _top(len(members) - 1) + _BOX_HEIGHT + 2 * _MARGIN
     style = 'font-family="monospace" font-size="12" text-anchor="middle"'
     return "\n".join(
         [
@@ -171,6 +134,7 @@ def to_svg(tape: Tape, labels: Labels = None) -> str:
             '<marker id="tip" refX="8" refY="4" markerWidth="8" markerHeight="8" orient="auto">',
             '<path d="M0,0 L8,4 L0,8" fill="#555"/></marker>',
             '<rect width="100%" height="100%" fill="white"/>',  # for dark notebooks
+            *frames,
             '<g fill="none" stroke="#555">',
             *lines,
             "</g>",

@@ -13,6 +13,7 @@ import numpy as np
 from .. import _C, _dlpack, _drawing, _overriding, _recording, _types, autograd
 from .._C import Generator, Tape, Var
 from .._constructors import TYPE_NAMES, TypedConstructor
+from .._drawing import calls
 from . import copying, printing, sharing, sparse, storage
 
 _Class = TypeVar("_Class", bound=type)
@@ -247,6 +248,20 @@ Var.__torch_function__ = classmethod(_overriding.keep_class)  # type: ignore[met
 
 @_extending(Tape)
 class _TapeMethods:
+    def __enter__(self: Any) -> Any:
+        self._open()
+        calls.OPEN.append((self, threading.get_ident()))
+        return self
+
+    def __exit__(self: Any, *exception: object) -> None:
+        self._close()
+        calls.OPEN.remove((self, threading.get_ident()))
+
+    def clear(self: Any) -> None:
+        """Forgets the ops. Outputs that are still alive keep their graphs."""
+        self._clear()
+        calls.calls_on(self).clear()
+
     to_dot = _drawing.to_dot
     to_svg = _repr_svg_ = _drawing.to_svg
 

@@ -46,12 +46,12 @@ def test_drawings_have_names_and_shapes_and_keep_labels_as_text():
     dot = tape.to_dot({label: w, "loss": y})
     assert (
         r'[label="w\"]; <b>&amp;amp;\\N  \n(2, 3)"' in dot
-        and r'"matmul\n(1, 3)"' in dot
-        and r'"loss = sum\n()"' in dot
+        and r'"matmul\n[[2, 2, 2]]"' in dot
+        and r'"loss = sum\n6"' in dot
     )
     assert dot.count("->") == 4
     texts = [node.text for node in ElementTree.fromstring(tape.to_svg({w: label})).findall("{*}text")]
-    assert texts[2:6] == [label[:-2] + "  ", "(2, 3)", "matmul", "(1, 3)"]
+    assert texts[1:5] == [label[:-2] + "  ", "(2, 3)", "matmul", "[[2, 2, 2]]"]
     assert ElementTree.fromstring(tg.Tape()._repr_svg_()).tag.endswith("svg")
 
 
@@ -90,6 +90,9 @@ def test_a_profile_counts_calls_and_bytes_and_writes_a_trace(tmp_path):
     assert (
         totals["exp backward: mul"].calls == 3 and "sin" not in totals and "exp backward: mul" in str(profile)
     )
+    assert [cell.text for cell in ElementTree.fromstring(profile._repr_html_()).iter("td")][::5] == list(
+        totals
+    )
     profile.export_chrome_trace(tmp_path / "trace.json")
     profile.export_chrome_trace(tmp_path / "trace.json.gz")
     assert (
@@ -111,7 +114,7 @@ def test_a_drawing_is_linear_in_the_graph_and_has_every_edge():
                 chain.append(chain[-1] * weight)
             for skipped in reversed(chain[:-1]):
                 chain.append(chain[-1] + skipped)
-        assert tape.to_svg().count("marker-end") == tape.to_dot().count("->")
-        return len(tape.to_svg())
+        assert tape.to_svg(max_boxes=None).count("marker-end") == tape.to_dot(max_boxes=None).count("->")
+        return len(tape.to_svg(max_boxes=None))
 
     assert drawing(200) < 12 * drawing(20)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ... import _C, _recording
 from ..._C import Var
+from ..._drawing import calls
 from ..._types import RemovableHandle
 from ...autograd import Function
 from ._claims import claims
@@ -135,12 +136,22 @@ class _BackwardHooks:
 
 
 def call(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A call that has more to do than `forward`."""
     claims.check_call(module)
+    starts = calls.open_tapes() if calls.OPEN else []
+    if any(EVERYWHERE.values()) or any(getattr(module, registry) for registry in AROUND_CALLS):
+        output = _call_with_hooks(module, args, kwargs)
+    else:
+        output = module.forward(*args, **kwargs)
+    calls.note(module, args, starts)
+    return output
+
+
+def _call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     before, waiting, before_backward, after_backward = (
         [*EVERYWHERE[registry].values(), *getattr(module, registry).values()] for registry in AROUND_CALLS
     )
-    if before or waiting or before_backward or after_backward:
-        _recording.refuse("runs a module's Python hook")
+    _recording.refuse("runs a module's Python hook")
     is_tapped = (before_backward or after_backward) and _C.is_recording()
     backward = _BackwardHooks(module, before_backward, after_backward) if is_tapped else None
     output = None

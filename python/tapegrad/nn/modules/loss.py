@@ -43,6 +43,12 @@ class _Loss(Module):
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
         super().__init__()
+        if isinstance(size_average, Var) or isinstance(reduce, Var):
+            name = type(self).__name__
+            raise TypeError(
+                f"{name}: got tensors in the place of its settings. It is a class, so make one and then call that: "
+                f"nn.{name}()(input, target)"
+            )
         self.reduction = _C._nn__reduction(size_average, reduce, reduction)
 
 

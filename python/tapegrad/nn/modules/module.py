@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ... import _assignments
 from ..._C import Var
+from ..._drawing.calls import OPEN as _OPEN_TAPES
 from ..._types import RemovableHandle
 from ..parameter import Buffer, Parameter
 from . import _hooks
@@ -108,7 +109,7 @@ class Module(WithState, Convertible):
     forward: Callable[..., Any] = _lacks_forward
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._may_have_hooks:
+        if self._may_have_hooks or _OPEN_TAPES:
             return _hooks.call(self, args, kwargs)
         return self.forward(*args, **kwargs)
 
