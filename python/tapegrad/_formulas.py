@@ -8,7 +8,6 @@ from . import _C
 from ._C import Var
 from ._constructors import broadcast_shapes
 from ._overriding import overridable
-from ._types import DTYPES
 
 _MOST_COMBINATIONS = 2**31
 
@@ -86,14 +85,10 @@ def multi_dot(tensors: Sequence[Var]) -> Var:
 @overridable
 def vecdot(x: Var, y: Var, *, dim: int = -1) -> Var:
     """The sum of conj(x) y along `dim`, after broadcasting."""
-    if x.shape == y.shape or math.prod(shape := broadcast_shapes(x.shape, y.shape)) <= max(
-        x.numel(), y.numel()
-    ):
+    shape, dtype = broadcast_shapes(x.shape, y.shape) if x.shape != y.shape else x.shape, _C.result_type(x, y)
+    if math.prod(shape) <= max(x.numel(), y.numel()) or not (dtype.is_floating_point or dtype.is_complex):
         return (x.conj() * y).sum(dim)
     # Both sides are broadcast, so a matrix product does it without holding every term.
-    dtype = _C.result_type(x, y)
-    if not (dtype.is_floating_point or dtype.is_complex):
-        dtype = DTYPES["int64"]
     x, y = (side.to(dtype)[(None,) * (len(shape) - side.ndim)].movedim(dim, -1) for side in (x, y))
     return _C.einsum("...i,...i->...", x.conj(), y)
 

@@ -36,7 +36,7 @@ _Mode = TypeVar("_Mode", bound="TorchFunctionMode")
 # PyTorch's name for each, and ours. A function that several hold is named after the first.
 _NAMESPACES = {
     f"torch{path}": f"tapegrad{path}"
-    for path in ("", ".nn.functional", ".nn.init", ".linalg", ".fft", ".special", ".autograd")
+    for path in ("", ".nn.functional", ".nn.init", ".linalg", ".fft", ".masked", ".special", ".autograd")
 }
 _ACCESSORS = (property, _types.GetSetDescriptorType)
 

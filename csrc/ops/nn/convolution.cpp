@@ -157,6 +157,8 @@ Var convolve(const Var& x, const Var& weight, const Var& bias, const Convolution
     return is_batched ? result : view(result, result.shape().last(settings.rank + 1));
   };
   if (is_floating(x.dtype())) return of_reals(x, weight, bias);
+  if (is_storage_only(x.dtype()))
+    fail<ErrorKind::NotImplemented>(op, ": is not defined for ", x.dtype(), ", which is for storage only");
   // Long multiplication, in digits so short that no sum leaves float64's 53 bits. It wraps as integers do.
   const auto of_integers = [&] {
     const auto width = static_cast<int>(8 * item_size(x.dtype()));

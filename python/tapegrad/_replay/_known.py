@@ -142,7 +142,13 @@ def is_our_python(kind: type) -> bool:
 def holds_no_settings(namespace: dict[str, Any]) -> bool:
     """Whether a module has only functions and classes, each of which is checked if it is called."""
     others = (collections, logging, warnings)
-    return is_ours(namespace) or id(namespace) in _PURE_MODULES or any(namespace is vars(m) for m in others)
+    is_bound = getattr(namespace.get("__spec__"), "origin", None) == "tapegrad"  # a module under `torch`
+    return (
+        is_bound
+        or is_ours(namespace)
+        or id(namespace) in _PURE_MODULES
+        or any(namespace is vars(m) for m in others)
+    )
 
 
 def is_installed(file: str) -> bool:

@@ -14,10 +14,7 @@ import tapegrad as tg
 from . import _metadata, _methods, _names, _ranks
 
 _DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
-_WELL_KNOWN_METHODS = (
-    "chalf cholesky dequantize geqrf int_repr lu lu_solve orgqr ormqr output_nr qr refine_names resize resize_as "
-    "storage_type to_mkldnn triangular_solve"
-)
+_WELL_KNOWN_METHODS = "chalf dequantize int_repr refine_names storage_type to_mkldnn"
 _CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
 
 

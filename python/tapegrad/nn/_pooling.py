@@ -179,7 +179,7 @@ def _with_indices(pool: Callable[..., Any], place: int) -> Callable[..., tuple[V
 
     with_indices.__name__ = with_indices.__qualname__ = f"{pool.__name__}_with_indices"
     with_indices.__doc__ = f"`{pool.__name__}`, which gives the indices too whatever `return_indices` says."
-    return with_indices
+    return overridable(with_indices)
 
 
 max_unpool1d, max_unpool2d, max_unpool3d = map(_max_unpool, (1, 2, 3))

@@ -68,7 +68,7 @@ def test_a_name_that_we_lack_points_to_the_differences(passes, launch):
             ("torch.absent", AttributeError, "torch.absent"),
             ("torch.nn.functional.absent", AttributeError, "torch.nn.functional.absent"),
             ("torch.backends.cudnn.absent", AttributeError, "torch.backends.cudnn.absent"),
-            ("torch.ones(1).lu_solve()", AttributeError, "torch.Tensor.lu_solve"),
+            ("torch.ones(1).dequantize()", AttributeError, "torch.Tensor.dequantize"),
             ("import torch.lacking.passes", ModuleNotFoundError, "torch.lacking"),
             ("from torch.nn import Absent", ImportError, "torch.nn.Absent"),
             ("from torch.nn.init import absent", ImportError, "torch.nn.init.absent"),
