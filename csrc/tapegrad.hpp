@@ -33,6 +33,7 @@
 #include "ops/linalg/lu.h"
 #include "ops/linalg/matrix_op.h"
 #include "ops/linalg/products.h"
+#include "ops/linalg/quantized.h"
 #include "ops/linalg/solvers.h"
 #include "ops/linalg/sparse_products.h"
 #include "ops/linalg/spectral.h"

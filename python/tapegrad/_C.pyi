@@ -3596,6 +3596,25 @@ def _nn_poisson_nll_loss(
 ) -> Var:
     """rate - target * log(rate). `full` adds Stirling's formula for log(target!)."""
 
+def _nn_quantize_weight(weight: Var, bits: builtins.int = 8, *, out: Var | None = None) -> Var:
+    """A matrix in 8 or 4 bits, with a scale for every 32 values of a row, packed as uint8."""
+
+def _nn_quantized_embedding(
+    input: Var,
+    packed: Var,
+    num_embeddings: builtins.int,
+    embedding_dim: builtins.int,
+    *,
+    out: Var | None = None,
+) -> Var:
+    """The rows at these positions of what `quantize_weight` made, in float32."""
+
+def _nn_quantized_linear(
+    input: Var, packed: Var, out_features: builtins.int, bias: Var | None = None, *, out: Var | None = None
+) -> Var:
+    """`linear` with what `quantize_weight` made, on integer instructions. Unless it is float64, the
+    input is rounded to 8 bits in blocks of 32. Derivatives ignore that."""
+
 def _nn_relu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
     """max(input, 0)"""
 
@@ -3624,6 +3643,12 @@ def _nn_rope(
     """Rotary position embedding of (..., length, dim), whose first position is `offset`. Pair i turns
     by base^(-2i / dim), or frequencies[i], for each position. The pairs are (i, i + dim / 2), or
     neighbours when interleaved."""
+
+def _nn_rotate_pairs(
+    input: Var, cos: Var, sin: Var, *, interleaved: builtins.bool = False, out: Var | None = None
+) -> Var:
+    """`rope` by angles whose cosines and sines (length, dim / 2) are given, so that layers can share
+    them."""
 
 def _nn_rrelu(
     input: Var,

@@ -6,6 +6,7 @@
 #include "ops/indexing/rearrange.h"
 #include "ops/linalg/distances.h"
 #include "ops/linalg/products.h"
+#include "ops/linalg/quantized.h"
 #include "ops/nn/attention.h"
 #include "ops/nn/channel_norms.h"
 #include "ops/nn/convolution.h"
@@ -214,6 +215,13 @@ void bind_maps(Table& table) {
   table.add(kFunction | kToLow, "linear(input, weight, bias=None)", linear, "input @ weight.T + bias");
   table.add(kFunction | kToLow, "mixed_linear(input, weight, bias=None)", mixed_linear,
             "`linear`, which also takes a 16-bit weight and bias for a float32 input, and gives float32.");
+  table.add(kFunction, "quantize_weight(weight, bits=8)", quantize_weight,
+            "A matrix in 8 or 4 bits, with a scale for every 32 values of a row, packed as uint8.");
+  table.add(kFunction, "quantized_linear(input, packed, out_features, bias=None)", quantized_linear,
+            "`linear` with what `quantize_weight` made, on integer instructions.\n"
+            "Unless it is float64, the input is rounded to 8 bits in blocks of 32. Derivatives ignore that.");
+  table.add(kFunction, "quantized_embedding(input, packed, num_embeddings, embedding_dim)",
+            quantized_embedding, "The rows at these positions of what `quantize_weight` made, in float32.");
   table.add(kFunction | kToLow, "bilinear(input1, input2, weight, bias=None)", bilinear,
             "input1 @ weight[i] @ input2 + bias[i], for each output i.");
   table.add(kFunction, "one_hot(input, num_classes=-1)", one_hot,
@@ -259,6 +267,9 @@ void bind_maps(Table& table) {
             "Rotary position embedding of (..., length, dim), whose first position is `offset`.\n"
             "Pair i turns by base^(-2i / dim), or frequencies[i], for each position. The pairs are (i, i + "
             "dim / 2), or neighbours when interleaved.");
+  table.add(
+      kFunction, "rotate_pairs(input, cos, sin, *, interleaved=False)", rotate_pairs,
+      "`rope` by angles whose cosines and sines (length, dim / 2) are given, so that layers can share them.");
 }
 
 // PyTorch has these at the top level too.

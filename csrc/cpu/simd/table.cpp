@@ -8,6 +8,7 @@ template <class T>
 void install_sparse(LayerLoops<T>& loops);
 void install_rounded_products(Table& table);
 void install_tiny_products(Table& table);
+void install_quantized(Table& table);
 
 namespace {
 
@@ -39,6 +40,7 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): cpu/isa.cpp 
   install_winograd(table);
   install_fourier(table);
   install_resampling(table);
+  install_quantized(table);
   install_matrices(table);
   install_softmax(table);
   install_norms(table);

@@ -92,6 +92,7 @@ template <class T>
 struct MatrixLoops;  // in matrices.h
 template <class T>
 struct GatheredProduct;
+struct QuantizedLoops;  // in quantized/loops.h
 struct ResamplingLoops;
 struct RowProduct;     // in products/row_products.h
 struct WinogradLoops;  // in winograd.h
@@ -177,6 +178,7 @@ struct Table {
   RoundedWays rounded;
   const WinogradLoops* winograd;
   const ResamplingLoops* resampling;
+  const QuantizedLoops* quantized;
   void (*multiply_rows)(const RowProduct& product);
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
   ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;

@@ -368,10 +368,22 @@ Var rope(const Var& x, const Var& offset, double base, bool is_interleaved, cons
   const Var rates = frequencies ? cast(frequencies, DType::Float64)
                                 : pow(base, cast(arange(pairs, x.device()), DType::Float64) / -pairs);
   const Var angles = outer(cast(arange(x.size(-2), x.device()), DType::Float64) + offset, rates);
+  return rotate_pairs(x, cos(angles), sin(angles), is_interleaved);
+}
+
+Var rotate_pairs(const Var& x, const Var& cosines, const Var& sines, bool is_interleaved) {
+  const auto fits = [&](const Var& table) {
+    return is_floating(table.dtype()) && table.shape() == Shape{x.size(-2), x.size(-1) / 2};
+  };
+  if (!is_floating(x.dtype()) || x.rank() < 2 || x.size(-1) % 2 != 0 || !fits(cosines) || !fits(sines)) {
+    fail("rotate_pairs: needs floating tensors (..., length, 2 pairs) and twice (length, pairs), not ",
+         x.dtype(), " ", x.shape(), ", ", cosines.dtype(), " ", cosines.shape(), " and ", sines.dtype(), " ",
+         sines.shape());
+  }
   const DType dtype = compute_dtype(x.dtype());
-  const Vars inputs{x, cast(cos(angles), dtype), cast(sin(angles), dtype)};
+  const Vars inputs{x, cast(cosines, dtype), cast(sines, dtype)};
   const auto op = Op::make<Rope>(is_interleaved, false);
-  return is_tracked(angles) ? op->composite(inputs)[0] : apply(*op, inputs);
+  return is_tracked(cosines) || is_tracked(sines) ? op->composite(inputs)[0] : apply(*op, inputs);
 }
 
 }  // namespace tg

@@ -16,4 +16,7 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
 Var rope(const Var& x, const Var& offset = 0, double base = 10000, bool is_interleaved = false,
          const Var& frequencies = {});
 
+// The same by given angles, whose cosines and sines are (length, dim / 2).
+Var rotate_pairs(const Var& x, const Var& cosines, const Var& sines, bool is_interleaved = false);
+
 }  // namespace tg

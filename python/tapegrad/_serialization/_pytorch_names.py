@@ -22,7 +22,14 @@ MOVED: dict[str, Any] = {
     "torch.nn.utils.weight_norm.WeightNorm": _WeightNorm,
 }
 _SHARED_PACKAGES = ("distributions", "nn", "optim", "utils")
-_ADDITIONS = ("mixed_linear", "rope")
+_ADDITIONS = (
+    "mixed_linear",
+    "quantize_weight",
+    "quantized_embedding",
+    "quantized_linear",
+    "rope",
+    "rotate_pairs",
+)
 _BINDING = "tapegrad.compat.torch"
 
 

@@ -13,6 +13,8 @@ from ._config import DecoderConfig, choices
 from ._hub import Origin
 
 INITIAL_STD = 0.02
+# The bits of the blocks' matrices, and of those that span the vocabulary, whose errors go straight into the logits.
+QUANTIZATIONS = {"int8": (8, 8), "int4": (4, 8)}
 _MASKED_QUERIES = 512  # at once, so that a mask does not grow with the square of the length
 _ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
     "gelu_tanh": lambda x: F.gelu(x, "tanh"),
@@ -22,15 +24,30 @@ _ACTIVATIONS: dict[str, Callable[[Var], Var]] = {
 }
 
 
+# The cosines and sines (length, pairs) of the rotary positions, which all layers share.
+_Turns = tuple[Var, Var] | None
+
+
 class _Memory:
     """Hands out a decoder's matrices, and knows the dtypes of its parameters."""
 
-    def __init__(self, dtype: tg.dtype | None) -> None:
+    def __init__(self, dtype: tg.dtype | None, quantize: str | None) -> None:
+        self.bits, self.vocabulary_bits = (None, None) if quantize is None else QUANTIZATIONS[quantize]
         self.dtype = dtype or tg.get_default_dtype()
         self.working_dtype = _working_dtype(self.dtype)
 
     def zeros(self, rows: int, columns: int) -> nn.Parameter:
         return nn.Parameter(tg.empty_lasting(rows, columns, dtype=self.dtype).zero_())
+
+    def projection(self, inputs: int, outputs: int, has_bias: bool, is_head: bool = False) -> "AnyProjection":
+        if (bits := self.vocabulary_bits if is_head else self.bits) is None:
+            return Projection(inputs, outputs, has_bias, self)
+        return QuantizedProjection(inputs, outputs, has_bias, self.working_dtype, bits)
+
+    def tokens(self, count: int, width: int) -> "_Table | _QuantizedTable":
+        if self.vocabulary_bits is None:
+            return _Table(count, width, dtype=self.dtype)
+        return _QuantizedTable(width, count, False, dtype=self.working_dtype, bits=self.vocabulary_bits)
 
 
 class Projection(nn.Module):
@@ -51,12 +68,38 @@ class Projection(nn.Module):
         return output if self.update is None else output + self.update(input)
 
 
+class QuantizedProjection(nn.QuantizedLinear):
+    """A `Projection` in 8 or 4 bits."""
+
+    def __init__(self, inputs: int, outputs: int, has_bias: bool, dtype: tg.dtype, bits: int) -> None:
+        super().__init__(inputs, outputs, has_bias, dtype=dtype, bits=bits)
+        self.update: nn.Module | None = None
+
+    def forward(self, input: Var) -> Var:
+        output = F.quantized_linear(input, self.packed, self.out_features, self.bias)
+        return output if self.update is None else output + self.update(input)
+
+
+AnyProjection = Projection | QuantizedProjection
+
+
 class _Table(nn.Embedding):
     def reset_parameters(self) -> None:
         """Does nothing: the decoder draws or loads the weights."""
 
     def forward(self, input: Var) -> Var:
         return super().forward(input).to(_working_dtype(self.weight.dtype))
+
+    def scores(self, features: Var) -> Var:
+        return F.mixed_linear(features, self.weight)
+
+
+class _QuantizedTable(nn.QuantizedLinear):
+    def forward(self, input: Var) -> Var:
+        return self.rows(input).to(_working_dtype(self.dtype))
+
+    def scores(self, features: Var) -> Var:
+        return super().forward(features)
 
 
 def _working_dtype(stored: tg.dtype) -> tg.dtype:
@@ -74,6 +117,10 @@ def _rope_frequencies(config: DecoderConfig) -> Var:
     return frequencies if config.rope_scaling is None else config.rope_scaling.applied_to(frequencies)
 
 
+def _positions(x: Var, start: int, lengths: Sequence[int] | None) -> Var:
+    return tg.cat([tg.arange(start, start + n, device=x.device) for n in lengths or x.shape[1:2]])
+
+
 class _Attention(nn.Module):
     _placed_frequencies: Var | None = None
     window: int | None = None
@@ -87,31 +134,33 @@ class _Attention(nn.Module):
         # Not a buffer, which `to` would round. A copy follows the inputs to their device.
         self.frequencies = _rope_frequencies(config) if choices(config).positions == "rope" else None
         has_bias = choices(config).attention_bias
-        self.qkv = Projection(config.width, (self.heads + 2 * self.groups) * self.size, has_bias, memory)
+        self.qkv = memory.projection(config.width, (self.heads + 2 * self.groups) * self.size, has_bias)
         if config.attention_output_bias is not None:
             has_bias = config.attention_output_bias
-        self.out = Projection(self.heads * self.size, config.width, has_bias, memory)
+        self.out = memory.projection(self.heads * self.size, config.width, has_bias)
         self.has_norms = config.query_key_norm
         if self.has_norms:
             self.query_norm, self.key_norm = (_norm(config, memory, self.size) for _ in range(2))
 
-    def _split(self, joined: Var, start: int) -> tuple[Var, Var, Var]:
+    def turns(self, x: Var, start: int, lengths: Sequence[int] | None) -> _Turns:
+        """For the positions of x. The angles are float64, since float32 has no digits left for a distant one."""
+        if self.frequencies is None:
+            return None
+        if self._placed_frequencies is None or self._placed_frequencies.device != x.device:
+            self._placed_frequencies = self.frequencies.to(x.device)
+        angles = _positions(x, start, lengths).double().outer(self._placed_frequencies)
+        dtype = _working_dtype(x.dtype)
+        return angles.cos().to(dtype), angles.sin().to(dtype)
+
+    def _split(self, joined: Var, turns: _Turns) -> tuple[Var, Var, Var]:
         """(batch, length, all heads, head size) -> queries, keys and values, each (batch, its heads, length, head size)"""
         heads, groups = self.heads, self.groups
-        if self.frequencies is None and not self.has_norms:
-            q, k, v = joined.split((heads, groups, groups), 2)
-            return q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-        both, v = joined.split((heads + groups, groups), 2)
+        both, v = joined.transpose(1, 2).split((heads + groups, groups), 1)
         if self.has_norms:
-            q, k = both.split((heads, groups), 2)
-            both = tg.cat([self.query_norm(q), self.key_norm(k)], 2)
-        both = both.transpose(1, 2)
-        if self.frequencies is not None:
-            if self._placed_frequencies is None or self._placed_frequencies.device != joined.device:
-                self._placed_frequencies = self.frequencies.to(joined.device)
-            both = F.rope(both, start, frequencies=self._placed_frequencies)
-        q, k = both.split((heads, groups), 1)
-        return q, k, v.transpose(1, 2)
+            q, k = both.split((heads, groups), 1)
+            both = tg.cat([self.query_norm(q), self.key_norm(k)], 1)
+        q, k = (both if turns is None else F.rotate_pairs(both, *turns)).split((heads, groups), 1)
+        return q, k, v
 
     def _attend(self, q: Var, k: Var, v: Var) -> Var:
         """The queries stand at the last positions of the keys. Gives (batch, length, heads x head size)."""
@@ -137,13 +186,16 @@ class _Attention(nn.Module):
             mixed = tg.cat([self._attend(part, k[:, :, :end], v[:, :, :end]) for part, end in parts], 1)
         return mixed.reshape(batch, length, self.heads * self.size)
 
-    def forward(self, x: Var, start: int, cache: LayerCache | None, lengths: Sequence[int] | None) -> Var:
+    def forward(
+        self, x: Var, start: int, cache: LayerCache | None, lengths: Sequence[int] | None, turns: _Turns
+    ) -> Var:
         joined = self.qkv(x).unflatten(2, (self.heads + 2 * self.groups, self.size))
+        q, k, v = self._split(joined, turns)
         if lengths is None:
-            q, k, v = self._split(joined, start)
             mixed = self._attend(q, *((k, v) if cache is None else cache.extended(start, k, v)))
         else:
-            mixed = tg.cat([self._attend(*self._split(part, 0)) for part in joined.split(lengths, 1)], 1)
+            parts = zip(*(whole.split(lengths, 2) for whole in (q, k, v)), strict=True)
+            mixed = tg.cat([self._attend(*part) for part in parts], 1)
         result: Var = self.out(mixed)
         return result
 
@@ -154,9 +206,9 @@ class _FeedForward(nn.Module):
         chosen = choices(config)
         size, has_bias = config.feed_forward_size, chosen.feed_forward_bias
         self.activation = chosen.activation
-        self.gate = Projection(config.width, size, has_bias, memory) if chosen.gated else None
-        self.up = Projection(config.width, size, has_bias, memory)
-        self.down = Projection(size, config.width, has_bias, memory)
+        self.gate = memory.projection(config.width, size, has_bias) if chosen.gated else None
+        self.up = memory.projection(config.width, size, has_bias)
+        self.down = memory.projection(size, config.width, has_bias)
 
     def forward(self, x: Var) -> Var:
         activate = _ACTIVATIONS[self.activation]
@@ -176,37 +228,62 @@ class _Block(nn.Module):
         self.dropout = config.dropout
 
     def forward(
-        self, x: Var, start: int = 0, cache: LayerCache | None = None, lengths: Sequence[int] | None = None
+        self,
+        x: Var,
+        start: int = 0,
+        cache: LayerCache | None = None,
+        lengths: Sequence[int] | None = None,
+        turns: _Turns = None,
     ) -> Var:
-        mixed = self.attention(self.attention_norm(x), start, cache, lengths)
-        x = x + F.dropout(mixed, self.dropout, self.training)
-        return x + F.dropout(self.feed_forward(self.feed_forward_norm(x)), self.dropout, self.training)
+        turns = turns or self.attention.turns(x, start, lengths)
+        mixed = self.attention(self.attention_norm(x), start, cache, lengths, turns)
+        x = x + (F.dropout(mixed, self.dropout) if self.training else mixed)
+        fed: Var = self.feed_forward(self.feed_forward_norm(x))
+        return x + (F.dropout(fed, self.dropout) if self.training else fed)
 
 
 class Decoder(nn.Module):
     """From token ids (batch, length) to logits (batch, length, vocabulary).
 
     `dtype` is how the matrices are stored. With a 16-bit one the activations and the logits are still float32.
-    Without `initialize` the matrices start at zero, for weights that will be loaded.
+    Without `initialize` the matrices start at zero, for weights that will be loaded. `quantize` is that of
+    `from_pretrained`, for a model that will load such a state.
     """
 
     def __init__(
-        self, config: DecoderConfig, *, dtype: tg.dtype | None = None, initialize: bool = True
+        self,
+        config: DecoderConfig,
+        *,
+        dtype: tg.dtype | None = None,
+        initialize: bool = True,
+        quantize: str | None = None,
     ) -> None:
         super().__init__()
+        if quantize is not None and (quantize not in QUANTIZATIONS or initialize):
+            raise ValueError(
+                f"Decoder: quantize must be 'int8' or 'int4', with initialize=False, not {quantize!r}"
+            )
         self.config = config
         self.origin: Origin | None = None
-        memory = _Memory(dtype)
-        self.tokens = _Table(config.vocabulary_size, config.width, dtype=dtype)
+        memory = _Memory(dtype, quantize)
+        self.tokens = memory.tokens(config.vocabulary_size, config.width)
         learns_positions = choices(config).positions == "learned"
         self.positions = _Table(config.context, config.width, dtype=dtype) if learns_positions else None
         self.blocks = nn.ModuleList(_Block(config, memory, layer) for layer in range(config.layers))
         self.norm = _norm(config, memory)
         self.head = (
-            None if config.tied_head else Projection(config.width, config.vocabulary_size, False, memory)
+            None
+            if config.tied_head
+            else memory.projection(config.width, config.vocabulary_size, False, is_head=True)
         )
         if initialize:
             self._draw_matrices()
+
+    @property
+    def device(self) -> tg.device:
+        """Where the weights are."""
+        found: tg.device = self.norm.weight.device
+        return found
 
     def _draw_matrices(self) -> None:
         for name, parameter in self.named_parameters():
@@ -240,24 +317,26 @@ class Decoder(nn.Module):
             raise ValueError(f"Decoder: expected ids (batch, at most {room}), not {tuple(ids.shape)}")
         x: Var = self.tokens(ids)
         if self.positions is not None:
-            places = [tg.arange(start, start + n, device=x.device) for n in lengths or ids.shape[1:]]
-            x = x + self.positions(tg.cat(places))
+            x = x + self.positions(_positions(x, start, lengths))
         x = F.dropout(x, self.config.dropout, self.training)
+        turns = self.blocks[0].attention.turns(x, start, lengths)
         if cache is None:
             for block in self.blocks:
-                x = checkpoint(block, x, 0, None, lengths) if recompute else block(x, 0, None, lengths)
+                x = (
+                    checkpoint(block, x, 0, None, lengths, turns)
+                    if recompute
+                    else block(x, 0, None, lengths, turns)
+                )
         else:
             with cache._adding(self.config, x) as layers:
                 for block, layer in zip(self.blocks, layers, strict=True):
-                    x = block(x, start, layer)
+                    x = block(x, start, layer, None, turns)
         result: Var = self.norm(x)
         return result
 
     def logits(self, features: Var) -> Var:
         """The score of each token of the vocabulary, for each vector."""
-        result: Var = (
-            F.mixed_linear(features, self.tokens.weight) if self.head is None else self.head(features)
-        )
+        result: Var = self.tokens.scores(features) if self.head is None else self.head(features)
         return result
 
     def forward(self, ids: Var, cache: KVCache | None = None) -> Var:

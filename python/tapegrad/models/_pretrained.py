@@ -10,9 +10,9 @@ from typing import Literal
 import tapegrad as tg
 from tapegrad import Var
 
-from . import _files, _hub, _saved, _weights
+from . import _files, _hub, _quantized, _saved, _weights
 from ._config import DecoderConfig
-from ._decoder import Decoder
+from ._decoder import QUANTIZATIONS, Decoder
 from ._files import ADAPTER_CONFIG_FILE, CONFIG_FILE, GENERATION_FILE, WEIGHTS_FILE, ModelError
 from ._hub import Origin
 from ._weights import StoredTensor
@@ -92,10 +92,12 @@ def _view(tensor: Var, place: Place) -> Var:
 
 def _published_tensors(model: Decoder) -> dict[str, Var]:
     """Views of the parameters, with their published names and layouts."""
+    tensors = _quantized.float_tensors(model)
     return {
-        f"{place.name}.{kind}": _view(parameter.detach(), place)
+        f"{place.name}.{kind}": _view(tensors[name], place)
         for place in _families.places(model.config)
-        for kind, parameter in model.get_submodule(place.path).named_parameters(recurse=False)
+        for kind in ("weight", "bias")
+        if (name := f"{place.path}.{kind}") in tensors
     }
 
 
@@ -108,7 +110,11 @@ def _stored_dtype(stored: Mapping[str, StoredTensor]) -> tg.dtype:
 
 
 def _check_size(
-    origin: Origin, config: DecoderConfig, stored: Mapping[str, StoredTensor], dtype: tg.dtype
+    origin: Origin,
+    config: DecoderConfig,
+    stored: Mapping[str, StoredTensor],
+    dtype: tg.dtype,
+    quantize: str | None,
 ) -> None:
     """The system would grant too much memory, also for a wrong size in a config, and then kill the process."""
     present = sum(tg.Size(tensor.shape).numel() for tensor in stored.values())
@@ -117,15 +123,19 @@ def _check_size(
             f"cannot load {origin.name}: its config describes {config.matrix_elements:,} weights, "
             f"and its files hold {present:,}"
         )
-    needed = config.matrix_elements * dtype.itemsize
+    needed = config.matrix_elements * (
+        dtype.itemsize if quantize is None else (QUANTIZATIONS[quantize][0] + 0.5) / 8
+    )
     memory = tg.available_memory()
     if needed > memory and tg.get_default_device().type == "cpu":
         raise MemoryError(
-            f"{origin.name} needs {needed / 1e9:,.1f} GB of memory in {dtype}, and there are {memory / 1e9:.1f}"
+            f"{origin.name} needs {needed / 1e9:,.1f} GB of memory in {quantize or dtype}, and there are {memory / 1e9:.1f}"
         )
 
 
-def _load_base(origin: Origin, dtype: tg.dtype | None, dropout: float) -> Decoder:
+def _load_base(
+    origin: Origin, dtype: tg.dtype | None, dropout: float, quantize: str | None = None
+) -> Decoder:
     published = _hub.config_of(origin).json()
     is_run = _runs.is_run(published)
     with _files.loading(origin.folder / CONFIG_FILE):
@@ -138,10 +148,11 @@ def _load_base(origin: Origin, dtype: tg.dtype | None, dropout: float) -> Decode
     if not is_run:
         stored, config = _with_standard_names(stored, config)
     dtype = dtype or _stored_dtype(stored)
-    _check_size(origin, config, stored, dtype)
+    _check_size(origin, config, stored, dtype, quantize)
     config = dataclasses.replace(config, dropout=dropout)
-    model = Decoder(config, dtype=dtype, initialize=False)
-    _weights.fill(origin.folder, stored, model.state_dict() if is_run else _published_tensors(model))
+    model = Decoder(config, dtype=dtype, initialize=False, quantize=quantize)
+    targets = _quantized.float_tensors(model) if is_run else _published_tensors(model)
+    _quantized.fill(model, origin.folder, stored, targets, None if is_run else _families.places(config))
     model.origin = dataclasses.replace(origin, checksum=_weights.checksum(stored))
     return model
 
@@ -152,6 +163,7 @@ def from_pretrained(
     dtype: tg.dtype | Literal["auto"] = tg.float32,
     dropout: float = 0.0,
     device: str | int | tg.device | None = None,
+    quantize: Literal["int8", "int4"] | None = None,
 ) -> Decoder:
     """A GPT-2, Llama, Mistral, Qwen2 or Qwen3 model in eval mode, from a folder or the Hugging Face hub.
 
@@ -159,16 +171,25 @@ def from_pretrained(
     `dtype` is how the matrices are kept in memory; "auto" keeps them as the files have them. The logits are
     float32 for all but float64. `dropout` applies in training, in place of the config's rates. The weights go
     straight to `device`, or to the default one.
+
+    `quantize` rounds each matrix as it is read, and freezes it, for a model on the CPU. With "int4" the embedding
+    and the output matrix keep 8 bits. `dtype` then applies to the rest.
     """
     if dtype != "auto" and dtype not in _DTYPES:
         raise TypeError(f"from_pretrained: the dtype must be a floating one or 'auto', not {dtype!r}")
+    if quantize not in (None, *QUANTIZATIONS):
+        raise ValueError(f"from_pretrained: quantize must be 'int8', 'int4' or None, not {quantize!r}")
     with tg.get_default_device() if device is None else tg.device(device):
-        return _load(name_or_folder, None if dtype == "auto" else dtype, dropout)
+        if quantize is not None and tg.get_default_device().type == "cuda":
+            raise ValueError(
+                "from_pretrained: quantized weights are multiplied on the CPU; use bfloat16 on a GPU"
+            )
+        return _load(name_or_folder, None if dtype == "auto" else dtype, dropout, quantize)
 
 
-def _load(name_or_folder: Source, kept: tg.dtype | None, dropout: float) -> Decoder:
+def _load(name_or_folder: Source, kept: tg.dtype | None, dropout: float, quantize: str | None) -> Decoder:
     base, adapter = _locate(name_or_folder)
-    model = _load_base(base, kept, dropout)
+    model = _load_base(base, kept, dropout, quantize)
     if adapter is not None:
         _adapters.load_adapter(model, adapter, model.origin or base)
     return model.eval()
@@ -209,6 +230,7 @@ def save_pretrained(model: Decoder, folder: Source) -> None:
     """Writes a model that `from_pretrained` loaded as a folder of the same kind, with its tokenizer's files.
 
     Adapters are merged into the written weights. These are float32, since 16 bits would round most of an update away.
+    A quantized model writes the values that it was rounded to.
     It replaces a model in that folder, and refuses one that holds an adapter or another model's tokenizer.
     """
     origin = _origin(model, "save_pretrained", "; save_run writes any other")
@@ -219,12 +241,17 @@ def save_pretrained(model: Decoder, folder: Source) -> None:
             Path(folder), model, {name: files[name] for name in files.keys() & {CONFIG_FILE, GENERATION_FILE}}
         )
         return
-    updates = _lora.updates(model)
+    updates = {f"{path}.weight": update.matrix for path, update in _lora.updates(model).items()}
+    matrices = _quantized.with_matrices(model, updates)
 
     def change(place: Place) -> Callable[[], Var]:
-        return lambda: _view(updates[place.path].matrix(), place)
+        return lambda: _view(matrices[f"{place.path}.weight"](), place)
 
-    changes = {f"{p.name}.weight": change(p) for p in _families.places(model.config) if p.path in updates}
+    changes = {
+        f"{p.name}.weight": change(p)
+        for p in _families.places(model.config)
+        if f"{p.path}.weight" in matrices
+    }
     published |= dict.fromkeys(["dtype", "torch_dtype"], "float32")
     published["tie_word_embeddings"] = model.config.tied_head
     published["architectures"] = _families.FAMILIES[published["model_type"]].architectures[:1]

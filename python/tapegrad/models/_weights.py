@@ -7,7 +7,7 @@ import math
 import os
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -213,9 +213,12 @@ def _check_fit(
         raise ModelError(f"cannot load {folder}: {faults[0]}{others}")
 
 
-def fill(folder: Path, stored: Mapping[str, StoredTensor], targets: Mapping[str, Var]) -> None:
-    """Copies each stored tensor into the target of its name, holding only one at a time."""
+def fill(
+    folder: Path, stored: Mapping[str, StoredTensor], targets: Mapping[str, Var], left: Collection[str] = ()
+) -> None:
+    """Copies each stored tensor into the target of its name, holding only one at a time. It only checks those `left`."""
     _check_fit(folder, stored, {name: tuple(target.shape) for name, target in targets.items()})
     with tg.no_grad():
         for name, tensor in stored.items():
-            targets[name].copy_(tensor.read())
+            if name not in left:
+                targets[name].copy_(tensor.read())

@@ -12,6 +12,7 @@ from ._linear_loss import LinearCrossEntropyOptions as LinearCrossEntropyOptions
 from .modules import *
 from .modules._data_parallel import DataParallel as DataParallel
 from .modules._factory import factory_kwargs as factory_kwargs
+from .modules._quantized import QuantizedLinear as QuantizedLinear
 from .modules._rotary import RotaryEmbedding as RotaryEmbedding
 from .parameter import Buffer as Buffer
 from .parameter import Parameter as Parameter

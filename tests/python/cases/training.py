@@ -19,6 +19,17 @@ ROWS = [
     ),
     Case("F.linear(x, w), F.linear(x, w[0])", "x @ w.T, x @ w[0]", x=real(2, 3), w=real(4, 3), kinds="fic"),
     Case("F.mixed_linear(x, w, b)", "x @ w.T + b", x=real(2, 3), w=real(4, 3), b=real(4), peer=False),
+    # Multiples of a power of two, up to 127 of them, lose nothing in 8 bits, and float64 inputs are not rounded.
+    Case(
+        "w = tg.cat([i, i[:, :1] * 0 + 127], 1); packed = F.quantize_weight(w / 64)\n"
+        "F.quantized_linear(x.double(), packed, 4, b).to(x.dtype), F.quantized_embedding(j, packed, 4, 3)",
+        "w = np.concatenate([i, i[:, :1] * 0 + 127], 1) / 64\nx @ w.T + b, w[j].astype(np.float32)",
+        x=real(2, 3),
+        b=real(4),
+        i=index(127, 4, 2, negative=True),
+        j=index(4, 5),
+        peer=False,
+    ),
     Case("F.embedding(i, w)", "w[i]", i=index(4, 2, 3), w=real(4, 2)),
     Case(
         "F.embedding(i, w * tg.tensor([[1], [0], [1]]), padding_idx=1)",
@@ -148,6 +159,14 @@ ROWS = [
         peer=False,
     ),
     Case("F.rope(x)", "ref.rope(x)", x=real(2, 3, 4), peer=False),
+    Case(
+        "F.rotate_pairs(x, c, s)",
+        "a, b = np.split(x, 2, -1); np.concatenate([a * c - b * s, b * c + a * s], -1)",
+        x=real(2, 3, 4),
+        c=real(3, 2),
+        s=real(3, 2),
+        peer=False,
+    ),
     Case(
         "F.rope(x, 5, base=100, interleaved=True)", "ref.rope(x, 5, 100, True)", x=real(2, 3, 6), peer=False
     ),

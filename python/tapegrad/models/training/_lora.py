@@ -7,7 +7,7 @@ import tapegrad as tg
 from tapegrad import Var, nn
 from tapegrad.nn import functional as F
 
-from .._decoder import Decoder, Projection
+from .._decoder import AnyProjection, Decoder
 from ..families import _families
 from ..families._common import Place
 
@@ -15,14 +15,15 @@ from ..families._common import Place
 class Adapter(nn.Module):
     """Adds (alpha / rank) b a to one published matrix, which may be only some rows of a projection."""
 
-    def __init__(self, place: Place, projection: Projection, rank: int, alpha: float) -> None:
+    def __init__(self, place: Place, projection: AnyProjection, rank: int, alpha: float) -> None:
         super().__init__()
         self.place, self.rank, self.alpha = place, rank, alpha
         first, end, _ = place.rows.indices(projection.out_features)
         self.margins = (first, projection.out_features - end)
-        dtype = tg.promote_types(projection.weight.dtype, tg.float32)
-        self.a = nn.Parameter(projection.weight.new_zeros(rank, projection.in_features, dtype=dtype))
-        self.b = nn.Parameter(projection.weight.new_zeros(end - first, rank, dtype=dtype))
+        like = projection if isinstance(projection, nn.QuantizedLinear) else projection.weight
+        dtype = tg.promote_types(like.dtype, tg.float32)
+        self.a = nn.Parameter(tg.zeros(rank, projection.in_features, dtype=dtype, device=like.device))
+        self.b = nn.Parameter(tg.zeros(end - first, rank, dtype=dtype, device=like.device))
 
     def padded_b(self) -> Var:
         """(alpha / rank) b, with zeros for the projection's other rows."""
@@ -62,7 +63,7 @@ def updates(model: Decoder) -> dict[str, Update]:
 def adaptable(model: Decoder) -> Iterator[Place]:
     """The matrices of the blocks."""
     for place in _families.places(model.config):
-        if place.path.startswith("blocks.") and isinstance(model.get_submodule(place.path), Projection):
+        if place.path.startswith("blocks.") and isinstance(model.get_submodule(place.path), AnyProjection):
             yield place
 
 
@@ -77,7 +78,7 @@ def attach(model: Decoder, places: Sequence[Place], rank: int, alpha: float) -> 
     model.requires_grad_(False)
     for path in dict.fromkeys(place.path for place in places):
         projection = model.get_submodule(path)
-        assert isinstance(projection, Projection)
+        assert isinstance(projection, AnyProjection)
         parts = (Adapter(place, projection, rank, alpha) for place in places if place.path == path)
         projection.update = Update(parts).train(model.training)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import _files, _saved
+from .. import _files, _quantized, _saved
 from .._config import DecoderConfig, RopeScaling
 from .._decoder import Decoder
 from .._files import CONFIG_FILE
@@ -19,9 +19,11 @@ _ALWAYS_WRITTEN = ("vocabulary_size", "context", "width", "layers", "heads", "bl
 
 
 def write(folder: Path, model: Decoder, files: Mapping[str, bytes]) -> None:
-    tensors = {name: tensor for name, tensor in model.state_dict().items() if ".update." not in name}
+    tensors = {
+        name: tensor for name, tensor in _quantized.float_tensors(model).items() if ".update." not in name
+    }
     changes = {f"{path}.weight": update.matrix for path, update in _lora.updates(model).items()}
-    _saved.write(folder, FORMAT, files, tensors, changes)
+    _saved.write(folder, FORMAT, files, tensors, _quantized.with_matrices(model, changes))
 
 
 def save_run(

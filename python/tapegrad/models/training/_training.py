@@ -192,7 +192,7 @@ class Training(Iterator[Progress]):
 
     def __init__(self, model: Decoder, corpus: Corpus, recipe: Recipe) -> None:
         self.model, self.corpus, self.recipe, self.step = model, corpus, recipe, 0
-        self._device = model.tokens.weight.device
+        self._device = model.device
         self._context = context = recipe.context or model.config.context
         if context > model.config.context:
             raise TrainingError(f"a context of {context} is more than the model's {model.config.context}")
@@ -207,6 +207,9 @@ class Training(Iterator[Progress]):
             raise TrainingError(
                 f"{narrow[0]} weights would round their updates away; train float32 ones, or adapters"
             )
+        is_quantized = any(isinstance(module, nn.QuantizedLinear) for module in model.modules())
+        if is_quantized and all(parameter.requires_grad for parameter in model.parameters()):
+            raise TrainingError("quantized matrices cannot be trained; add adapters, or load the model whole")
         self._optimizer = _optimizer(list(self._parameters.values()), recipe)
         self._loss, self._ranks = _Loss(model, recipe.recompute), _Ranks()
         # A step's random numbers follow from this and its number, so they are the same after a resume.

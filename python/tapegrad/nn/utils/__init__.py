@@ -8,6 +8,7 @@ from ._hooked_norms import remove_spectral_norm as remove_spectral_norm
 from ._hooked_norms import remove_weight_norm as remove_weight_norm
 from ._hooked_norms import spectral_norm as spectral_norm
 from ._hooked_norms import weight_norm as weight_norm
+from ._quantizing import quantize_linear_layers as quantize_linear_layers
 from ._skip_init import skip_init as skip_init
 from .clip_grad import clip_grad_norm_ as clip_grad_norm_
 from .clip_grad import clip_grad_value_ as clip_grad_value_
