@@ -1,5 +1,6 @@
 #include "autograd/basic_ops.h"
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
@@ -97,7 +98,7 @@ class Full final : public Linear {
   Device device_;
 };
 
-class Reshape final : public View {
+class Reshape final : public View, public Described {
  public:
   Reshape(const char* name, Shape shape) : View(name), shape_(std::move(shape)) {}
 
@@ -113,12 +114,13 @@ class Reshape final : public View {
   Vars batch(const Batch& batch) const override {
     return {apply<Reshape>(batch.inputs, name(), Shape{batch.size} + shape_)};
   }
+  Description describe(const Operands&) const override { return {"reshape"}; }
 
  private:
   Shape shape_;
 };
 
-class Expand final : public View {
+class Expand final : public View, public Described {
  public:
   explicit Expand(Shape shape) : View("expand"), shape_(std::move(shape)) {}
 
@@ -127,12 +129,13 @@ class Expand final : public View {
   Vars batch(const Batch& batch) const override {
     return {expand(batch.aligned(0, shape_.size()), Shape{batch.size} + shape_)};
   }
+  Description describe(const Operands&) const override { return {"expand"}; }
 
  private:
   Shape shape_;
 };
 
-class Sum final : public Linear {
+class Sum final : public Linear, public Described {
  public:
   Sum(DimSet dims, bool keepdim, bool is_mean, bool widens = false)
       : Linear(is_mean ? "mean" : "sum"),
@@ -151,6 +154,9 @@ class Sum final : public Linear {
     kernels::reduce(is_mean_ ? kernels::Reduce::Mean : kernels::Reduce::Sum, in[0], dims_, out[0]);
   }
   Var adjoint(const Var& seed, const Saved& saved) const override;
+  Description describe(const Operands& in) const override {
+    return {is_mean_ ? "mean" : "sum", {{"dims", dims_.list(in[0].rank())}, {"keepdim", keepdim_}}};
+  }
 
  private:
   DimSet dims_;

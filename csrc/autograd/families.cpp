@@ -1,6 +1,7 @@
 #include "autograd/families.h"
 
 #include "autograd/basic_ops.h"
+#include "autograd/exporting/described.h"
 #include "kernels/copy.h"
 #include "kernels/index.h"
 
@@ -8,7 +9,7 @@ namespace tg {
 namespace {
 
 // The adjoint of a PartialView: zeros of the input's shape, with the seed where the view looks.
-class Spread final : public Linear {
+class Spread final : public Linear, public Described {
  public:
   Spread(const PartialView& view, Shape shape, DType dtype)
       : Linear("spread"),
@@ -24,6 +25,12 @@ class Spread final : public Linear {
   Var adjoint(const Var& seed, const Saved&) const override { return view_->of(seed); }
   Vars batch(const Batch& batch) const override {
     return {apply<Spread>(batch.inputs, *view_, Shape{batch.size} + shape_, dtype_)};
+  }
+  Description describe(const Operands&) const override {
+    const Strides strides = view_->expected_strides(shape_);
+    const Tensor whole =
+        Tensor::empty(shape_, strides.empty() ? contiguous_strides(shape_) : strides, dtype_, Device::Meta);
+    return describe_part("spread", whole, view_->view(whole));
   }
 
  private:

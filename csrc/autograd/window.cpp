@@ -1,6 +1,7 @@
 #include "autograd/window.h"
 
 #include "autograd/basic_ops.h"
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/copy.h"
 
@@ -41,7 +42,7 @@ class Assign final : public Constant {
 const Assign assign_op;
 
 // (base, source) -> base
-class StridedWrite final : public Op {
+class StridedWrite final : public Op, public Described {
  public:
   StridedWrite(const char* writer, std::optional<Window> window, bool replaces_history)
       : Op(writer, Kind::Write), window_(std::move(window)), replaces_history_(replaces_history) {}
@@ -79,6 +80,9 @@ class StridedWrite final : public Op {
     return apply_all(
         *this, {batch.is_batched[0] ? base : copy_of(batch.expanded(0), base.dtype(), base.value().strides()),
                 batch.aligned(1, rank)});
+  }
+  Description describe(const Operands& in) const override {
+    return describe_part("write", in[0], window_ ? window_->in(in[0]) : in[0]);
   }
 
  private:

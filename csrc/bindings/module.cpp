@@ -3,6 +3,7 @@
 
 #include "autograd/precision.h"
 #include "bindings/dtype.h"
+#include "bindings/exchange/listener.h"
 #include "bindings/module.h"
 #include "bindings/tables/sparse.h"
 #include "bindings/var_class.h"
@@ -100,6 +101,7 @@ PYBIND11_MODULE(_C, module) {
   bind_extensions(module);
   bind_transforms(module);
   bind_replay(module);
+  bind_listener(module);
   separate_layouts(module);
   Table table(module);
   for (const auto bind :

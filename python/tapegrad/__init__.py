@@ -117,6 +117,7 @@ if _typing.TYPE_CHECKING:
     from . import masked as masked
     from . import models as models
     from . import nn as nn
+    from . import onnx as onnx
     from . import ops as ops
     from . import optim as optim
     from . import overrides as overrides
@@ -171,6 +172,7 @@ else:
             "masked",
             "models",
             "nn",
+            "onnx",
             "ops",
             "optim",
             "overrides",

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "autograd/write.h"
 #include "kernels/copy.h"
@@ -33,7 +34,7 @@ Vars joined(VarSpan head, VarSpan tail) {
 }
 
 // (table, indices...) -> selection
-class Gather final : public Linear {
+class Gather final : public Linear, public Described {
  public:
   explicit Gather(Indexing indexing) : Linear(indexing.op), indexing_(indexing) {}
 
@@ -58,13 +59,16 @@ class Gather final : public Linear {
     wider.are_distinct = false;
     return apply_all<Gather>(inputs, wider);
   }
+  Description describe(const Operands&) const override {
+    return {"gather", {{"picked", indexing_.picked_rank}, {"after", indexing_.after_rank}}};
+  }
 
  private:
   Indexing indexing_;
 };
 
 // (table, source, indices...) -> the table with the source combined into it
-class Scatter final : public Op {
+class Scatter final : public Op, public Described {
  public:
   // `counts_table` says whether the table's own value takes part in a tie.
   Scatter(Indexing indexing, Combine combine, bool counts_table = true)
@@ -112,6 +116,12 @@ class Scatter final : public Op {
     for (int i = 0; i < batch.inputs.size(); ++i)
       inputs.push_back(i == 1 ? batch.aligned(1, batch.rank(2)) : batch.expanded(i));
     return apply_all(*this, inputs);
+  }
+  Description describe(const Operands&) const override {
+    return {"scatter",
+            {{"picked", indexing_.picked_rank},
+             {"after", indexing_.after_rank},
+             {"combine", static_cast<int>(combine_)}}};
   }
 
  private:

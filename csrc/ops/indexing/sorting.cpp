@@ -1,5 +1,6 @@
 #include "ops/indexing/sorting.h"
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/convert.h"
 #include "kernels/sort.h"
@@ -16,7 +17,7 @@ namespace tg {
 namespace {
 
 // The positions of `count` consecutive ranks.
-class Rank final : public Constant {
+class Rank final : public Constant, public Described {
  public:
   Rank(const char* name, int dim, kernels::Order order, int64_t first, int64_t count)
       : Constant(name), dim_(dim), order_(order), first_(first), count_(count) {}
@@ -28,6 +29,9 @@ class Rank final : public Constant {
   }
   void run(const Operands& in, const Operands& out) const override {
     kernels::rank(in[0], dim_, order_, first_, out[0]);
+  }
+  Description describe(const Operands&) const override {
+    return {"rank", {{"dim", dim_}, {"is_descending", order_.is_descending}, {"first", first_}}};
   }
 
  private:

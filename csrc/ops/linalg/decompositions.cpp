@@ -1,5 +1,6 @@
 #include "ops/linalg/decompositions.h"
 
+#include "autograd/exporting/described.h"
 #include "kernels/host/linalg.h"
 #include "ops/elementwise/complex.h"
 #include "ops/indexing/indexing.h"
@@ -44,7 +45,7 @@ class CholeskyBackward final : public Shortcut {
 const CholeskyBackward cholesky_backward_op;
 
 // a -> (L, info)
-class Cholesky final : public MatrixOp {
+class Cholesky final : public MatrixOp, public Described {
  public:
   explicit Cholesky(bool checks) : MatrixOp("cholesky"), checks_(checks) {}
   Specs infer(const Operands& in) const override {
@@ -69,6 +70,7 @@ class Cholesky final : public MatrixOp {
         over_triangle(adjoint(l), kUpper, over_triangle(l, kLower, hermitian_part(tangents[0])), false);
     return {matmul(l, half_triangle(inner)), {}};
   }
+  Description describe(const Operands&) const override { return {"cholesky"}; }
 
  private:
   bool checks_;

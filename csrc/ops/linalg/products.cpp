@@ -1,5 +1,6 @@
 #include "ops/linalg/products.h"
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "autograd/precision.h"
 #include "kernels/host/precision.h"
@@ -27,7 +28,7 @@ Var as_rows(const Var& x) {
 // (a, b, bias) -> a b + bias, where either operand may be used transposed. That spares the rules the
 // nodes of their transposes, and makes `linear` the same op. One that widens leaves its sums in float32. One
 // that is mixed was made under autocast, or is the derivative of one that was.
-class Matmul final : public Op {
+class Matmul final : public Op, public Described {
  public:
   constexpr Matmul(const char* name, bool transposes_a, bool transposes_b, bool is_mixed = false,
                    bool widens = false)
@@ -97,6 +98,9 @@ class Matmul final : public Op {
 
   static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool is_mixed,
                       bool widens = false);
+  Description describe(const Operands&) const override {
+    return {"matmul", {{"transposes_a", transposes_a_}, {"transposes_b", transposes_b_}}};
+  }
 
  private:
   Var gradient_of(const Shape& shape, const Var& a, bool transposes_a, const Var& b, bool transposes_b,

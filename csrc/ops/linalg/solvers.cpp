@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "autograd/exporting/described.h"
 #include "kernels/host/linalg.h"
 #include "ops/elementwise/complex.h"
 #include "ops/linalg/decompositions.h"
@@ -28,7 +29,7 @@ struct SystemForm {
 Var solve_system(const char* op, SystemForm form, Vars in);
 
 // x with a x = b. The factors have no derivative: the rules give a's, and use the same factors again.
-class Solve final : public MatrixOp {
+class Solve final : public MatrixOp, public Described {
  public:
   Solve(const char* name, SystemForm form) : MatrixOp(name), form_(form) {}
 
@@ -56,6 +57,10 @@ class Solve final : public MatrixOp {
     return {solve_system(name(), form_, in)};
   }
   Vars batch(const Batch& batch) const override { return {solve_system(name(), form_, batch.inputs)}; }
+  Description describe(const Operands& in) const override {
+    return {in.size() > 2 ? "solve" : "solve_triangular",
+            {{"is_upper", form_.triangle.is_upper}, {"has_unit_diagonal", form_.triangle.has_unit_diagonal}}};
+  }
 
  private:
   Var part_that_is_read(const Var& a, const Saved& saved) const {

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/convolution.h"
 #include "ops/elementwise/arithmetic.h"
@@ -23,7 +24,7 @@ Var along_channels(const Var& values, int rank) { return view(values, values.sha
 // sum(convolve(x, w) y) is linear in each of x, w and y. This op gives its derivative by one of them from the
 // other two: by y the convolution, by x the transposed one, and by w the weight's gradient. So each rule is
 // this op again. The inputs are (x, w, y, bias), and the slot that it computes is left undefined.
-class Convolve final : public Op {
+class Convolve final : public Op, public Described {
  public:
   Convolve(const char* name, const kernels::Convolution& kernel, Slot computed)
       : Op(name), kernel_(kernel), computed_(computed) {}
@@ -104,6 +105,12 @@ class Convolve final : public Op {
     const Var result = apply<Convolve>(inputs, name(), grouped, computed_);
     const int dim = computed_ == kWeight ? 0 : 1;
     return {transpose(unflatten(result, dim, {batch.size, result.size(dim) / batch.size}), 0, dim)};
+  }
+  Description describe(const Operands&) const override {
+    const char* kind = computed_ == kResult  ? "convolve"
+                       : computed_ == kImage ? "convolve_transposed"
+                                             : "correlate";
+    return {kind, {{"axes", listed_axes(kernel_.sliding)}, {"groups", kernel_.groups}}};
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/normalize.h"
 #include "ops/elementwise/arithmetic.h"
@@ -51,7 +52,7 @@ class NormBackward final : public FusedBackward {
 };
 
 // (x, weight, bias) -> y
-class Norm final : public Fused {
+class Norm final : public Fused, public Described {
  public:
   Norm(const char* name, Settings settings) : Fused(name), settings_(std::move(settings)) {}
 
@@ -80,6 +81,12 @@ class Norm final : public Fused {
   Vars composite(VarSpan inputs) const override {
     const Var z = settings_.standardize(inputs[0]).z;
     return {cast(add_optional(inputs[1] ? z * inputs[1] : z, inputs[2]), inputs[0].dtype())};
+  }
+  Description describe(const Operands&) const override {
+    return {"layer_norm",
+            {{"rank", settings_.shape.size()},
+             {"epsilon", settings_.kernel.epsilon},
+             {"is_centred", settings_.kernel.is_centred}}};
   }
 
  private:

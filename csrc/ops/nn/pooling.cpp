@@ -1,11 +1,13 @@
 #include "ops/nn/pooling.h"
 
 #include "autograd/basic_ops.h"
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/sorting.h"
+#include "ops/nn/sliding.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -21,7 +23,7 @@ Spec resized(const Tensor& x, const Sliding& sliding, bool is_input) {
 }
 
 // (x, places) -> x at the places, or the adjoint of that
-class TakePlaces final : public Linear {
+class TakePlaces final : public Linear, public Described {
  public:
   TakePlaces(const Sliding& sliding, bool is_adjoint)
       : Linear(is_adjoint ? "max_pool_backward" : "max_pool_tangent"),
@@ -36,6 +38,9 @@ class TakePlaces final : public Linear {
   Var adjoint(const Var& seed, const Saved& saved) const override {
     return apply<TakePlaces>({seed, saved.input(1)}, sliding_, !is_adjoint_);
   }
+  Description describe(const Operands&) const override {
+    return {is_adjoint_ ? "add_at_places" : "take_places", {{"rank", sliding_.rank}}};
+  }
 
  private:
   Sliding sliding_;
@@ -43,7 +48,7 @@ class TakePlaces final : public Linear {
 };
 
 // x -> (maxima, places)
-class MaxPool final : public Op {
+class MaxPool final : public Op, public Described {
  public:
   MaxPool(const char* name, const Sliding& sliding) : Op(name), sliding_(sliding) {}
 
@@ -62,12 +67,15 @@ class MaxPool final : public Op {
     return {apply<TakePlaces>({tangents[0], saved.output(1)}, sliding_, false), Var()};
   }
   Vars batch(const Batch& batch) const override { return apply_all(*this, batch.inputs); }
+  Description describe(const Operands&) const override {
+    return {"max_pool", {{"axes", listed_axes(sliding_)}}};
+  }
 
  private:
   Sliding sliding_;
 };
 
-class AveragePool final : public Linear {
+class AveragePool final : public Linear, public Described {
  public:
   AveragePool(const char* name, const Sliding& sliding, kernels::Divisor divisor, bool is_adjoint)
       : Linear(name), sliding_(sliding), divisor_(divisor), is_adjoint_(is_adjoint) {}
@@ -79,6 +87,13 @@ class AveragePool final : public Linear {
   }
   Var adjoint(const Var& seed, const Saved&) const override {
     return apply<AveragePool>({seed}, name(), sliding_, divisor_, !is_adjoint_);
+  }
+  Description describe(const Operands&) const override {
+    return {"average_pool",
+            {{"axes", listed_axes(sliding_)},
+             {"divisor", divisor_.fixed.value_or(0)},
+             {"counts_padding", divisor_.counts_padding},
+             {"is_adjoint", is_adjoint_}}};
   }
 
  private:

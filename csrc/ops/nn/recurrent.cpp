@@ -1,5 +1,6 @@
 #include "ops/nn/recurrent.h"
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/copy.h"
 #include "kernels/recurrent.h"
@@ -141,7 +142,7 @@ class RecurrenceBackward final : public FusedBackward {
 };
 
 // inputs... -> (h, hidden gates), or for an LSTM (h, the last c, hidden gates, c)
-class RecurrentLayer final : public Fused {
+class RecurrentLayer final : public Fused, public Described {
  public:
   RecurrentLayer(const char* name, Cell cell) : Fused(name), cell_(cell) {}
 
@@ -183,6 +184,9 @@ class RecurrentLayer final : public Fused {
     return gradients;
   }
   Vars composite(VarSpan inputs) const override { return results_of(unroll(cell_, inputs)); }
+  Description describe(const Operands&) const override {
+    return {name(), {{"has_relu", cell_ == Cell::Relu}}};
+  }
 
  private:
   Cell cell_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/resample.h"
 #include "ops/elementwise/arithmetic.h"
@@ -21,7 +22,7 @@ namespace {
 
 using kernels::Taps;
 
-class Resample final : public Linear {
+class Resample final : public Linear, public Described {
  public:
   Resample(Taps taps, int dim) : Linear("interpolate"), taps_(std::move(taps)), dim_(dim) {}
 
@@ -35,6 +36,15 @@ class Resample final : public Linear {
   }
   Var adjoint(const Var& seed, const Saved&) const override {
     return apply<Resample>({seed}, taps_.transposed(), dim_);
+  }
+  Description describe(const Operands&) const override {
+    std::vector<int64_t> sources;
+    std::vector<double> weights;
+    for (const Taps::Entry& entry : taps_.entries) {
+      sources.push_back(entry.source);
+      weights.push_back(entry.weight);
+    }
+    return {"resample", {{"dim", dim_}, {"ends", taps_.ends}, {"sources", sources}, {"weights", weights}}};
   }
 
  private:

@@ -58,4 +58,12 @@ Var digit_of(const Var& x, int first, int count) {
               DType::Float64);
 }
 
+std::vector<int64_t> listed_axes(kernels::Sliding sliding) {
+  std::vector<int64_t> list;
+  for (const kernels::Axis& a : axes_in_use(sliding))
+    list.insert(list.end(),
+                {a.input, a.kernel, a.output, a.stride, a.padding, a.dilation, a.is_adaptive ? 1 : 0});
+  return list;
+}
+
 }  // namespace tg

@@ -32,4 +32,7 @@ int64_t count_windows(const char* op, const kernels::Sliding& sliding, const ker
 // The bits of the integers x from `first` on, `count` of them, as float64. Windows sum such digits exactly.
 Var digit_of(const Var& x, int first, int count);
 
+// For a Description: the fields of each Axis in use, in their order.
+std::vector<int64_t> listed_axes(kernels::Sliding sliding);
+
 }  // namespace tg

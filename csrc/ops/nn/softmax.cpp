@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/softmax.h"
 #include "ops/elementwise/arithmetic.h"
@@ -36,7 +37,7 @@ class SoftmaxBackward final : public FusedBackward {
   bool is_log_;
 };
 
-class Softmax final : public Op {
+class Softmax final : public Op, public Described {
  public:
   Softmax(int dim, bool is_log) : Op(is_log ? "log_softmax" : "softmax"), dim_(dim), is_log_(is_log) {}
 
@@ -55,6 +56,7 @@ class Softmax final : public Op {
                    : vjp(tangents, saved);
   }
   Vars batch(const Batch& batch) const override { return batch_by_expanding(*this, batch); }
+  Description describe(const Operands&) const override { return {name(), {{"dim", dim_}}}; }
 
  private:
   int dim_;
@@ -62,7 +64,7 @@ class Softmax final : public Op {
 };
 
 // (..., n) -> (...)
-class LogSumExp final : public Op {
+class LogSumExp final : public Op, public Described {
  public:
   LogSumExp() : Op("logsumexp") {}
 
@@ -76,6 +78,7 @@ class LogSumExp final : public Op {
     return {sum(tangents[0] * weights(saved.input(0)), {-1})};
   }
   Vars batch(const Batch& batch) const override { return batch_by_expanding(*this, batch); }
+  Description describe(const Operands&) const override { return {"logsumexp"}; }
 
  private:
   // Not exp(x - out), which is wrong once out is too large to hold log(n). A lane of -inf is a tie.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/index.h"
 #include "kernels/reduce.h"
@@ -15,7 +16,7 @@ namespace tg {
 namespace {
 
 // A reduction whose derivative is a weighted sum, with weights that depend on its input and its output.
-class WeightedReduction : public Op {
+class WeightedReduction : public Op, public Described {
  public:
   WeightedReduction(const char* name, DimSet dims, bool keepdim) : Op(name), dims_(dims), keepdim_(keepdim) {}
 
@@ -33,6 +34,9 @@ class WeightedReduction : public Op {
     return {sum_over(weigh_at(tangents[0], saved), dims_, keepdim_)};
   }
   Vars batch(const Batch& batch) const final { return batch_by_expanding(*this, batch); }
+  Description describe(const Operands& in) const override {
+    return {name(), {{"dims", dims_.list(in[0].rank())}, {"keepdim", keepdim_}}};
+  }
 
  protected:
   DimSet dims() const { return dims_; }

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/scan.h"
 #include "ops/elementwise/arithmetic.h"
@@ -27,7 +28,7 @@ class AlongDim : public Op {
 };
 
 // (terms, factors) -> out, with out[i] = factors[i] out[i - 1] + terms[i]. Its derivatives are scans too.
-class Recurrence final : public AlongDim {
+class Recurrence final : public AlongDim, public Described {
  public:
   Recurrence(int dim, bool is_reversed) : AlongDim("cumsum", dim), is_reversed_(is_reversed) {}
 
@@ -51,6 +52,9 @@ class Recurrence final : public AlongDim {
   static Var pull_back(const Var& seed, const Var& factors, int dim, bool is_reversed) {
     return apply<Recurrence>({seed, factors ? conj(shifted(factors, dim, is_reversed, 0)) : Var()}, dim,
                              !is_reversed);
+  }
+  Description describe(const Operands&) const override {
+    return {"cumsum", {{"dim", dim()}, {"is_reversed", is_reversed_}}};
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "autograd/write.h"
 #include "kernels/convert.h"
@@ -13,7 +14,7 @@
 namespace tg {
 namespace {
 
-class Empty final : public Constant {
+class Empty final : public Constant, public Described {
  public:
   Empty(Shape shape, DType dtype, Device device)
       : Constant("empty"), shape_(std::move(shape)), dtype_(dtype), device_(device) {}
@@ -22,6 +23,7 @@ class Empty final : public Constant {
   }
   void run(const Operands&, const Operands&) const override {}
   bool only_moves(int) const override { return true; }
+  Description describe(const Operands&) const override { return {"empty"}; }
 
  private:
   Shape shape_;
@@ -31,7 +33,7 @@ class Empty final : public Constant {
 
 // start + i step, computed in T.
 template <class T>
-class Range final : public Constant {
+class Range final : public Constant, public Described {
  public:
   Range(T start, T step, int64_t count, DType dtype, Device device)
       : Constant("arange"), start_(start), step_(step), count_(count), dtype_(dtype), device_(device) {}
@@ -45,6 +47,9 @@ class Range final : public Constant {
     } else {
       kernels::fill_real_range(start_, step_, out[0]);
     }
+  }
+  Description describe(const Operands&) const override {
+    return {"arange", {{"start", start_}, {"step", step_}}};
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "ops/shape/joining.h"
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "autograd/write.h"
 #include "kernels/copy.h"
@@ -10,7 +11,7 @@ namespace tg {
 namespace {
 
 // Joins its inputs along a dimension of the output, which stacking adds.
-class Join final : public Op {
+class Join final : public Op, public Described {
  public:
   Join(int dim, bool is_stack) : Op(is_stack ? "stack" : "cat"), dim_(dim), is_stack_(is_stack) {}
 
@@ -67,6 +68,7 @@ class Join final : public Op {
   }
 
   Vars batch(const Batch& batch) const override { return batch_by_expanding(*this, batch); }
+  Description describe(const Operands&) const override { return {name(), {{"dim", dim_}}}; }
 
  private:
   int dim_;

@@ -1,5 +1,6 @@
 #include "ops/shape/views.h"
 
+#include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "autograd/window.h"
 #include "autograd/witness.h"
@@ -11,7 +12,7 @@ namespace {
 // One call makes at most this many views, so that a size meant for an empty tensor cannot exhaust memory.
 constexpr int64_t kMostPieces = 1 << 26;
 
-class Slice final : public PartialView {
+class Slice final : public PartialView, public Described {
  public:
   Slice(const char* name, Cuts cuts) : PartialView(name), cuts_(std::move(cuts)) {}
 
@@ -30,6 +31,11 @@ class Slice final : public PartialView {
       strides.push_back(cut.length > 1 ? cut.step * stride : stride);
     }
     return x.restrided(std::move(shape), std::move(strides), shift);
+  }
+  Description describe(const Operands&) const override {
+    std::vector<int64_t> cuts;
+    for (const Cut& cut : cuts_) cuts.insert(cuts.end(), {cut.kind, cut.start, cut.length, cut.step});
+    return {"slice", {{"cuts", cuts}}};
   }
 
  private:
@@ -82,7 +88,7 @@ class Unfold final : public PartialView {
 };
 
 // Reorders the last dimensions; `order` counts from the end.
-class Permute final : public View {
+class Permute final : public View, public Described {
  public:
   Permute(const char* name, Dims order) : View(name), order_(std::move(order)) {}
 
@@ -92,6 +98,7 @@ class Permute final : public View {
     for (int d = -order_.size(); d < 0; ++d) inverse.at(order_.at(d)) = d;
     return apply<Permute>({seed}, name(), std::move(inverse));
   }
+  Description describe(const Operands&) const override { return {"permute", {{"order", order_}}}; }
 
  private:
   Dims order_;

@@ -50,7 +50,7 @@ class Body:
 
     def __init__(self, op: str, function: _Flat, reached: object, carried: int) -> None:
         self._op, self._function, self._reached, self._carried = op, function, reached, carried
-        self._tries = _MOST_TRIES
+        self._tries = 0 if _C._is_listening() else _MOST_TRIES  # an export holds each step
         self._is_steady = False
 
     def run(self, tensors: list[Var]) -> list[Var]:
@@ -90,6 +90,10 @@ class Body:
 
 def recorded_unseen(op: str, functions: list[_Flat], examples: list[Var], reached: object) -> _C._Closure:
     """Records functions that cannot be called plainly, since the condition that they depend on cannot be read."""
+    if _C._is_listening():
+        raise NotImplementedError(
+            f"export: there is no ONNX translation for {op} on a condition that depends on the inputs"
+        )
     watch = _Watch(reached)
     try:
         closure = watch.call(lambda: _C._Closure(functions, examples))

@@ -210,11 +210,7 @@ class Rules:
         leaf = self.flagged[place]
         if leaf is not None and place[0]:  # neither an argument nor a result, and perhaps copied for the node
             return leaf
-        is_unchanged = leaf is not None and (leaf.data_ptr(), leaf.stride()) == (
-            value.data_ptr(),
-            value.stride(),
-        )
-        return leaf if leaf is not None and is_unchanged else value.detach().requires_grad_()
+        return leaf if leaf is not None and leaf.is_set_to(value) else value.detach().requires_grad_()
 
     def _call(
         self,

@@ -40,15 +40,12 @@ ABSENT: dict[str, dict[str, str]] = {
         "nn.attention.flex_attention": "AuxOutput AuxRequest BlockMask and_masks create_block_mask create_mask "
         "flex_attention noop_mask or_masks",
     },
-    "tapegrad exports no programs; save the state_dict, which PyTorch loads": {
-        "export": "Dim() ExportedProgram dims export export_for_training load save unflatten",
+    "tapegrad exports only with onnx.export; or save the state_dict, which PyTorch loads": {
+        "export": "ExportedProgram dims export export_for_training load save unflatten",
         "export.exported_program": "ExportedProgram",
-        "export.dynamic_shapes": "Dim()",
         "jit": "CompilationUnit Error RecursiveScriptModule ScriptFunction TracedModule load save trace_module",
         "torch": "Tag(pt2_compliant_tag needs_fixed_stride_order needs_exact_strides flexible_layout cudagraph_unsafe)",
         "torch _C": "Graph Node ScriptFunction ScriptObject Value",
-        "onnx": "ONNXProgram export OperatorExportTypes(ONNX ONNX_ATEN ONNX_ATEN_FALLBACK ONNX_FALLTHROUGH) "
-        "TrainingMode(EVAL PRESERVE TRAINING)",
         "onnx.symbolic_helper": "_get_tensor_sizes _unimplemented",
         "onnx.symbolic_opset9 onnx.symbolic_opset11 onnx.symbolic_opset12": "select squeeze unsqueeze",
         "package": "PackageExporter PackageImporter",

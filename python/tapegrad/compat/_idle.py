@@ -80,7 +80,8 @@ IDLE: dict[str, dict[str, Any]] = {
     "there is no compiler, so code runs as Python": {
         "torch compiler _dynamo: compile": unchanged,
         "compiler _dynamo: allow_in_graph assume_constant_result disable": unchanged,
-        "compiler _dynamo: is_compiling is_dynamo_compiling is_exporting": never,
+        "compiler _dynamo: is_dynamo_compiling": never,
+        "_dynamo: is_compiling is_exporting": never,
         "compiler _dynamo: cudagraph_mark_step_begin reset": nothing,
         "compiler _dynamo: set_stance": scope,
         "_dynamo: graph_break mark_dynamic mark_static mark_static_address maybe_mark_dynamic": nothing,
@@ -122,7 +123,6 @@ IDLE: dict[str, dict[str, Any]] = {
         "jit: export ignore interface script_if_tracing script_method unused": unchanged,
         "jit: is_scripting is_tracing": never,
         "jit: optimized_execution": scope,
-        "onnx: is_in_onnx_export": never,
         "_C: _get_tracing_state": nothing,
     },
     "a kernel of `library` that calls its own op again goes past itself, with no guard": {
