@@ -2,8 +2,10 @@
 
 It downloads the model. Generation adds 64 greedy tokens to a prompt of 16, and the time includes the prompt. Its
 limit is the rate at which this machine could read the weights once for each token. Fine-tuning is one AdamW step of
-rank-8 LoRA on peft's default matrices, with 2 windows of 256 tokens. Its limit is the rate at which NumPy's sgemm could
-do the frozen matrices' products alone. Memory is the peak resident size.
+rank-8 LoRA on peft's default matrices, with 2 windows of 256 tokens: at the command's default precision, "high", or in
+plain float32. Its limit is the rate at which NumPy's sgemm could do the frozen matrices' products alone. The row of
+examples has as many tokens in four unequal examples, whose second halves are learnt; peft pads them to the longest.
+ Memory is the peak resident size.
 """
 
 import argparse
@@ -19,11 +21,20 @@ from turns import Child, Step
 
 PROMPT, NEW_TOKENS = list(range(1000, 1016)), 64
 BATCH, CONTEXT, RANK = 2, 256, 8
+EXAMPLE_LENGTHS = (64, 96, 144, 208)
 SGEMM_SIDE = 1536
 STREAMED_BYTES = 1 << 29  # far more than any cache holds
-# The last word is the dtype of transformers' model, and of our weights or products.
-ROWS = ("generate-bfloat16", "generate-float32", "finetune-float32", "finetune-bfloat16")
-USUAL_ROWS = ROWS[:3]  # without bfloat16 instructions, PyTorch takes minutes for the last
+# The last word is the dtype of transformers' model, and of our weights or products; "high" and "examples" have float32.
+ROWS = (
+    "generate-bfloat16",
+    "generate-float32",
+    "finetune-float32",
+    "finetune-high",
+    "finetune-examples",
+    "finetune-bfloat16",
+)
+USUAL_ROWS = ROWS[:-1]  # without bfloat16 instructions, PyTorch takes minutes for the last
+_AT_HIGH = ("high", "examples")
 
 
 def _our_generation(tg: ModuleType, name: str, dtype: str) -> Step:
@@ -38,8 +49,18 @@ def _our_generation(tg: ModuleType, name: str, dtype: str) -> Step:
 
 def _our_tuning(tg: ModuleType, name: str, dtype: str) -> Step:
     model = tg.models.add_lora(tg.models.from_pretrained(name, dtype="auto"), RANK)
-    recipe = tg.models.Recipe(steps=10**6, batch=BATCH, context=CONTEXT, dtype=dtype, validate_every=10**6)
-    training = tg.models.train(model, tg.randint(model.config.vocabulary_size, (100 * CONTEXT,)), recipe)
+    size, options = (
+        model.config.vocabulary_size,
+        {"precision": "high"} if dtype in _AT_HIGH else {"dtype": dtype},
+    )
+    data, batch = tg.randint(size, (100 * CONTEXT,)), BATCH
+    if dtype == "examples":
+        pairs = [
+            (np.random.default_rng(n).integers(size, size=n), np.arange(n) >= n // 2) for n in EXAMPLE_LENGTHS
+        ]
+        data, batch = tg.models.Examples(pairs, size), len(pairs)
+    recipe = tg.models.Recipe(steps=10**6, batch=batch, context=CONTEXT, validate_every=10**6, **options)
+    training = tg.models.train(model, data, recipe)
     step = functools.partial(next, training)
     step.cost = 4 * model.config.matrix_elements  # for a token: a product and a sum, forward and backward
     return step
@@ -64,14 +85,21 @@ def _their_tuning(torch: ModuleType, name: str, dtype: str) -> Step:
     import peft
 
     config = peft.LoraConfig(r=RANK, lora_alpha=2 * RANK, task_type="CAUSAL_LM")
-    model = peft.get_peft_model(_their_model(torch, name, dtype), config).train()
+    model = peft.get_peft_model(
+        _their_model(torch, name, "float32" if dtype in _AT_HIGH else dtype), config
+    ).train()
     trained = [p for p in model.parameters() if p.requires_grad]
     optimizer = torch.optim.AdamW(trained, 1e-4)
 
     def step() -> None:
         ids = torch.randint(model.config.vocab_size, (BATCH, CONTEXT))
+        labels = ids
+        if dtype == "examples":  # padding on the right needs no mask
+            lengths, places = torch.tensor(EXAMPLE_LENGTHS)[:, None], torch.arange(max(EXAMPLE_LENGTHS))
+            ids = torch.randint(model.config.vocab_size, (len(lengths), len(places)))
+            labels = ids.masked_fill((places < lengths // 2) | (places >= lengths), -100)
         optimizer.zero_grad()
-        model(input_ids=ids, labels=ids, use_cache=False).loss.backward()
+        model(input_ids=ids, labels=labels, use_cache=False).loss.backward()
         torch.nn.utils.clip_grad_norm_(trained, 1.0)
         optimizer.step()
 

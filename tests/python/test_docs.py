@@ -1,6 +1,7 @@
 """The manual is true: its samples run and print what it shows, and what it names exists."""
 
 import doctest
+import io
 import itertools
 import os
 import re
@@ -16,6 +17,7 @@ import pybind11
 import pytest
 from scipy.io import savemat
 
+import chat_data
 import manual
 import tiny_models
 from cases.table import Case, real
@@ -29,8 +31,10 @@ HUB_MODEL = "HuggingFaceTB/SmolLM2-135M"
 # A later flag overrides an earlier one, so these shrink any sample of the command.
 TINY = {
     "train": "--steps 3 --warmup 1 --layers 1 --width 8 --heads 1 --context 8 --overwrite",
-    "finetune": "--steps 2 --context 8 --overwrite",
+    "finetune": "--steps 2 --context 32 --overwrite",
     "generate": "--tokens 5",
+    "chat": "--tokens 5",
+    "evaluate": "",
 }
 
 
@@ -137,6 +141,8 @@ def test_the_manual_has_every_flag_of_the_command_and_no_other():
 def write_what_commands_read(page):
     Path("book.txt").write_text("Once upon a time, " + tiny_models.TEXT, encoding="utf-8")
     tiny_models.write(HUB_MODEL, "llama")  # a folder of this name comes before the hub
+    chat_data.write_model(f"{HUB_MODEL}-Instruct", "thinking")
+    chat_data.write_lines("chats.jsonl", [{"messages": chat_data.turns("a", "b")}])
     Path("package").mkdir()
     for name in ("train.py", "package/train.py", "your_pytorch_script.py"):
         Path(name).write_text("import torch; assert 'tapegrad' in torch.__version__")
@@ -179,6 +185,7 @@ def test_shell_samples_run_at_a_tiny_size(page, tmp_path, monkeypatch):
         if "import transformers" in words[-1]:
             continue  # it downloads a model, and tests/libraries/ runs it
         if words[0] == "tapegrad" and words[1] != "run":
+            monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Hello")))
             assert cli.main(shrunk(words)[3:]) == 0, words
         elif words[0] not in ("make", "pip") and not words[0].startswith(
             ("tools/", ".")

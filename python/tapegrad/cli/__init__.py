@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import tapegrad as tg
 
-from . import _device, _finetune, _generate, _ranks, _train
+from . import _chat, _device, _evaluate, _finetune, _generate, _ranks, _train
 from ._flags import CommandError, Parser
 from ._progress import LOG, say
 
@@ -36,8 +36,15 @@ def _parser() -> Parser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary, add_flags, run in (
         ("train", "train a character-level model on a text", _train.add_flags, _train.run),
-        ("finetune", "fine-tune a published model on a text", _finetune.add_flags, _finetune.run),
+        (
+            "finetune",
+            "fine-tune a published model on conversations or text",
+            _finetune.add_flags,
+            _finetune.run,
+        ),
         ("generate", "continue a text with a model", _generate.add_flags, _generate.run),
+        ("chat", "talk with a model", _chat.add_flags, _chat.run),
+        ("evaluate", "print a model's loss and perplexity on some data", _evaluate.add_flags, _evaluate.run),
         ("info", "print the instruction set, the BLAS, the threads and the GPU", lambda _: None, _print_info),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+import tapegrad as tg
 from tapegrad import models
 
 from . import _plot, _ranks
@@ -65,9 +66,19 @@ class Course:
             say(f"The run in {self.folder.path} has already finished.")
             return False
         if step > 0:
-            self.training.load_state_dict(_ranks.load(self.folder.checkpoint)["training"])
+            state = _ranks.load(self.folder.checkpoint)["training"]
+            self.training.load_state_dict(
+                state or {"step": step, "weights": _ranks.first(self._saved_weights)}
+            )
+            if state is None:  # the next save replaces the model that these weights came from
+                _ranks.first(lambda: self.folder.save(self.training))
             say(f"Resuming after step {step}.")
         return True
+
+    def _saved_weights(self) -> dict[str, tg.Var]:
+        """Those that a finished run has trained."""
+        saved = models.from_pretrained(self.folder.path, dtype="auto", device="cpu")
+        return {name: weight.detach() for name, weight in saved.named_parameters() if weight.requires_grad}
 
     def _draw(self) -> None:
         _plot.draw_losses(self.folder.rows(), self.title, self.folder.current / PLOT_FILE)

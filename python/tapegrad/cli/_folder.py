@@ -35,7 +35,7 @@ def _on_host(state: Any) -> Any:
 
 
 class RunFolder:
-    """A checkpoint holds the run's settings, its step and, between the first step and the last, the training state.
+    """A checkpoint holds the run's settings, its step and, after the first step, the training state.
 
     It is the first file of a run and, at each save, the last to be replaced. Whatever is newer is written again.
     A run that replaces another writes to `current`, a hidden folder inside, until its first save.
@@ -112,19 +112,18 @@ class RunFolder:
         stored["settings"].setdefault("--precision", "highest")  # for a run from before that flag
         return stored
 
-    def resumed_precision(self) -> str | None:
-        """That of the run which is to be resumed, if there is one."""
-        is_resumed = self._resumes and self.checkpoint.exists()
-        return self._read_checkpoint()["settings"]["--precision"] if is_resumed else None
+    def earlier_settings(self) -> Mapping[str, Any]:
+        """Those of the run that is to be resumed, if there is one."""
+        return dict(self._read_checkpoint()["settings"]) if self._resumes and self.checkpoint.exists() else {}
 
     def _differences(self, stored: Mapping[str, Any]) -> list[str]:
-        """Flags are named with their values. The other settings are checksums."""
+        """Flags are named with their values. The other settings are checksums. More steps only extend a run."""
         if stored["command"] != self._settings["command"]:
             return [f"tapegrad {stored['command']}"]
         return [
             f"{name} {stored.get(name)} (not {value})" if name.startswith("--") else f"another {name}"
             for name, value in self._settings.items()
-            if stored.get(name) != value
+            if stored.get(name) != value and not (name == "--steps" and stored[name] < value)
         ]
 
     def open(self, settings: Mapping[str, Any]) -> int:
@@ -140,7 +139,10 @@ class RunFolder:
                     "repeat its command, or pass --overwrite to start again"
                 )
             is_finished = not differences and stored["step"] == settings["--steps"]
-            fault = self._fault_of_model() if is_finished else None
+            needs_model = is_finished or (
+                not differences and stored["step"] > 0 and stored["training"] is None
+            )
+            fault = self._fault_of_model() if needs_model else None
             if fault and not self._overwrites:
                 raise CommandError(
                     f"the run in {self.path} has finished, but {fault}; pass --overwrite to run it again"
@@ -173,11 +175,12 @@ class RunFolder:
         self.saved_step = step
 
     def save(self, training: models.Training) -> None:
-        """A finished run drops its training state, which is three times the size of what it trained."""
+        """A finished run of a whole model drops its training state, which is three times that model's size."""
         with self._appending() as metrics:
             os.fsync(metrics)
-        is_finished = training.step == training.recipe.steps
-        self._write_checkpoint(training.step, None if is_finished else _on_host(training.state_dict()))
+        is_whole = all(parameter.requires_grad for parameter in training.model.parameters())
+        is_dropped = is_whole and training.step == training.recipe.steps
+        self._write_checkpoint(training.step, None if is_dropped else _on_host(training.state_dict()))
         if self.is_replacing:
             self.current = self.path
             _replacing.promote(self.path)

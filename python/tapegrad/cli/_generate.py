@@ -12,40 +12,14 @@ from tapegrad import models
 from . import _device, _flags, _sampling
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """Those of `load_model`, which `chat` and `evaluate` have too."""
     flag = functools.partial(_flags.add, parser)
     parser.add_argument(
         "model",
         metavar="MODEL",
         help="a name on the Hugging Face hub, or the folder of a model, adapter or run",
     )
-    flag("--prompt", str, None, "the text to continue (default: the start of a text)")
-    for name, kind, default, meaning in (
-        ("--tokens --max-new-tokens", _flags.count, _sampling.TOKENS, "the most tokens to add"),
-        ("--temperature", _flags.amount, _sampling.TEMPERATURE, "0 takes the likeliest"),
-        ("--top-k", _flags.count, "0, for all", "draw among this many likeliest tokens"),
-        (
-            "--top-p",
-            _flags.share,
-            1,
-            "draw among the likeliest tokens that hold this share of the probability",
-        ),
-        (
-            "--min-p",
-            _flags.probability,
-            0,
-            "leave out tokens below this share of the likeliest's probability",
-        ),
-        (
-            "--repetition-penalty",
-            _flags.positive_number,
-            1,
-            "above 1, tokens that came before are less likely",
-        ),
-        ("--no-repeat-ngram-size", _flags.count, "0, for none", "no run of this many tokens comes twice"),
-    ):
-        flag(name, kind, None, f"{meaning} (default: the model's, or {default})")
-    flag("--seed", _flags.seed, None, "makes the sample repeatable (default: a new one each time)")
     flag(
         "--dtype",
         ["auto", "float32", "bfloat16", "float16"],
@@ -53,6 +27,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "how to hold the weights: auto is as they are stored; the arithmetic is always float32",
     )
     _device.add_flag(parser)
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_model_flags(parser)
+    _flags.add(parser, "--prompt", str, None, "the text to continue (default: the start of a text)")
+    _sampling.add_flags(parser)
     _flags.add_switch(parser, "--ignore-end", "go on past the model's end token and stop strings")
 
 
@@ -78,19 +58,24 @@ def print_sample(
     print(flush=True)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def load_model(arguments: argparse.Namespace) -> models.Decoder:
     dtype: Any = "auto" if arguments.dtype == "auto" else getattr(tg, arguments.dtype)
     _device.start(arguments.device)
-    model = models.from_pretrained(arguments.model, dtype=dtype, device=arguments.device)
-    tokenizer = models.load_tokenizer(model)
-    if beyond := [
-        n for n in tokenizer.encode_prompt(arguments.prompt or "") if n >= model.config.vocabulary_size
-    ]:
+    return models.from_pretrained(arguments.model, dtype=dtype, device=arguments.device)
+
+
+def check_vocabulary(model: models.Decoder, tokenizer: models.Tokenizer, ids: Sequence[int]) -> None:
+    """A tokenizer may have more tokens than its model."""
+    if beyond := [number for number in ids if number >= model.config.vocabulary_size]:
         raise _flags.CommandError(
             f"the token {tokenizer.decode(beyond[:1])!r} is not in the model's vocabulary"
         )
-    if arguments.seed is not None:
-        tg.manual_seed(arguments.seed)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    model = load_model(arguments)
+    tokenizer = models.load_tokenizer(model)
+    check_vocabulary(model, tokenizer, tokenizer.encode_prompt(arguments.prompt or ""))
     options = _sampling.options(arguments, model.origin.generation_settings() if model.origin else {})
     options |= {"stop_strings": ()} if arguments.ignore_end else {"end_tokens": tokenizer.end_tokens}
     print_sample(model, tokenizer, arguments.prompt or "", **options)

@@ -28,7 +28,8 @@ def _left_of_model(folder: Path) -> list[Path]:
     if any(_has_mark(path, b'"data_offsets"') and not _has_mark(path, b'"tapegrad-') for path in weights):
         return []  # someone has put other weights there
     config = folder / "config.json"
-    has_tokenizer = config.exists() and not _has_mark(config, b'"tapegrad-run"')
+    is_published = config.exists() and not _has_mark(config, b'"tapegrad-run"')
+    has_tokenizer = is_published or (folder / "adapter_config.json").exists()
     return [folder / name for name in (*_MODEL_FILES, *(models.TOKENIZER_FILES if has_tokenizer else ()))]
 
 

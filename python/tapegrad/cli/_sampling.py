@@ -1,8 +1,11 @@
-"""How `generate` samples: by its flags, or else by the model's generation_config.json, or else by its defaults."""
+"""How `generate` and `chat` sample: by the flags, or else by the model's generation_config.json, or else by default."""
 
 import argparse
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+import tapegrad as tg
 
 from . import _flags
 from ._progress import say
@@ -32,6 +35,42 @@ _OFF_AT_ONE = (
 )
 
 
+def add_flags(parser: argparse.ArgumentParser, *, temperature: float = TEMPERATURE) -> None:
+    flag = functools.partial(_flags.add, parser)
+    for name, kind, default, meaning in (
+        ("--tokens --max-new-tokens", _flags.count, TOKENS, "the most tokens to add"),
+        ("--temperature", _flags.amount, temperature, "0 takes the likeliest"),
+        ("--top-k", _flags.count, "0, for all", "draw among this many likeliest tokens"),
+        (
+            "--top-p",
+            _flags.share,
+            1,
+            "draw among the likeliest tokens that hold this share of the probability",
+        ),
+        (
+            "--min-p",
+            _flags.probability,
+            0,
+            "leave out tokens below this share of the likeliest's probability",
+        ),
+        (
+            "--repetition-penalty",
+            _flags.positive_number,
+            1,
+            "above 1, tokens that came before are less likely",
+        ),
+        ("--no-repeat-ngram-size", _flags.count, "0, for none", "no run of this many tokens comes twice"),
+    ):
+        flag(name, kind, None, f"{meaning} (default: the model's, or {default})")
+    flag("--seed", _flags.seed, None, "makes the sample repeatable (default: a new one each time)")
+    parser.add_argument(
+        "--stop",
+        action="append",
+        metavar="TEXT",
+        help="end after this text; may be repeated (default: the model's)",
+    )
+
+
 def _published(settings: Mapping[str, Any]) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for name, value in settings.items():
@@ -54,10 +93,14 @@ def _published(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def options(arguments: argparse.Namespace, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `print_sample`."""
+    """Those of `print_sample`. It also follows --seed."""
+    if arguments.seed is not None:
+        tg.manual_seed(arguments.seed)
     flags = {name: value for name in _NUMBERS if (value := getattr(arguments, name, None)) is not None}
     if arguments.tokens is not None:
         flags["max_new_tokens"] = arguments.tokens
+    if arguments.stop:
+        flags["stop_strings"] = arguments.stop
     chosen = {"max_new_tokens": TOKENS, "temperature": 1.0 if settings.get("do_sample") else TEMPERATURE}
     chosen |= _published(settings) | flags
     if settings.get("do_sample") is False and not flags.keys() & _OF_DRAWING:

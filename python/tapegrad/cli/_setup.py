@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import tapegrad as tg
@@ -21,17 +21,23 @@ TEXT_HELP = "files of text, JSON or CSV, folders of them, or - for standard inpu
 Documents = Iterable[Iterable[str]]
 
 
+def add_encoding_flag(parser: argparse.ArgumentParser) -> None:
+    _flags.add(
+        parser, "--encoding", str, None, "the encoding of a text without a byte-order mark (default: UTF-8)"
+    )
+
+
 def add_flags(parser: argparse.ArgumentParser, *, steps: int, batch: int) -> None:
     flag, switch = functools.partial(_flags.add, parser), functools.partial(_flags.add_switch, parser)
     parser.add_argument(
         "--out", required=True, metavar="DIR", help="the folder to write the model and its metrics to"
     )
-    switch("--resume", "go on from the checkpoint in that folder, if it has one")
+    switch("--resume", "go on from the checkpoint in that folder, if it has one; more --steps extend a run")
     switch("--overwrite", "replace a run that is already in that folder")
-    flag("--encoding", str, None, "the encoding of a text without a byte-order mark (default: UTF-8)")
+    add_encoding_flag(parser)
     flag("--steps", _flags.positive_integer, steps, "optimizer steps")
     flag("--seed", _flags.seed, 0, "the same seed gives the same model")
-    flag("--batch", _flags.positive_integer, batch, "windows in one micro-batch, over all ranks")
+    flag("--batch", _flags.positive_integer, batch, "windows or examples in one micro-batch, over all ranks")
     flag("--accumulate", _flags.positive_integer, 1, "micro-batches in one step")
     _device.add_flag(parser)
     flag("--dtype", ["float32", "bfloat16"], "float32", "of the products; trained weights stay float32")
@@ -81,22 +87,27 @@ def prepared(
     with contextlib.ExitStack() as scope:
         _ranks.first(lambda: folder.take(scope))
         default = "high" if arguments.device.type == "cpu" else "highest"
-        arguments.precision = arguments.precision or _ranks.first(folder.resumed_precision) or default
+        arguments.precision = arguments.precision or _ranks.first(folder.earlier_settings).get(
+            "--precision", default
+        )
         yield folder
 
 
-def open_text(arguments: argparse.Namespace) -> models.Text:
-    if any(os.path.realpath(name) == os.path.realpath(arguments.out) for name in arguments.text):
+def spelled(names: Sequence[str]) -> str:
+    return ", ".join("standard input" if name == "-" else name for name in names)
+
+
+def open_text(names: Sequence[str], arguments: argparse.Namespace) -> models.Text:
+    if "out" in arguments and os.path.realpath(arguments.out) in map(os.path.realpath, names):
         raise CommandError(
             f"--out {arguments.out} is the text's folder; choose another, which may lie inside it"
         )
-    text = models.Text(*arguments.text, encoding=arguments.encoding)
+    text = models.Text(*names, encoding=arguments.encoding)
     if text.skipped:
         others = f" and {len(text.skipped) - 1} more" if len(text.skipped) > 1 else ""
         say(f"Leaving out what is not text: {text.skipped[0]}{others}.")
     if not any(piece.strip() for document in text for piece in document):
-        names = ", ".join("standard input" if name == "-" else name for name in arguments.text)
-        raise CommandError(f"{names} {'is' if len(arguments.text) == 1 else 'are'} empty")
+        raise CommandError(f"{spelled(names)} {'is' if len(names) == 1 else 'are'} empty")
     return text
 
 

@@ -40,7 +40,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def _documents(arguments: argparse.Namespace) -> _setup.Documents:
     if arguments.text:
-        return _setup.open_text(arguments)
+        return _setup.open_text(arguments.text, arguments)
     if arguments.encoding is not None:
         raise _flags.CommandError("--encoding needs a TEXT file")
     from pydoc_data.topics import topics  # large, and only this needs it

@@ -11,10 +11,13 @@ from ._files import TOKENIZER_FILES, ModelError
 from ._pretrained import from_pretrained, load_run, load_tokenizer, save_pretrained
 from ._sampling import generate
 from ._saved import check_saved, saved_files
-from .text._corpus import Corpus
+from .text._chat import ChatTemplate
+from .text._conversations import Conversation
+from .text._corpus import Corpus, Examples
 from .text._text import Text, TextError, read_text
 from .text._tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
 from .training._adapters import save_adapter
+from .training._batches import Evaluation, evaluate
 from .training._lora import add_lora
 from .training._runs import save_run
 from .training._training import Progress, Recipe, Training, TrainingError, train
@@ -22,9 +25,13 @@ from .training._training import Progress, Recipe, Training, TrainingError, train
 __all__ = [
     "TOKENIZER_FILES",
     "CharacterTokenizer",
+    "ChatTemplate",
+    "Conversation",
     "Corpus",
     "Decoder",
     "DecoderConfig",
+    "Evaluation",
+    "Examples",
     "KVCache",
     "ModelError",
     "Progress",
@@ -38,6 +45,7 @@ __all__ = [
     "TrainingError",
     "add_lora",
     "check_saved",
+    "evaluate",
     "from_pretrained",
     "generate",
     "load_run",

@@ -12,7 +12,7 @@ import tapegrad as tg
 
 CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
 ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE = "adapter_config.json", "adapter_model.safetensors"
-GENERATION_FILE = "generation_config.json"
+GENERATION_FILE, CHAT_TEMPLATE_FILE = "generation_config.json", "chat_template.jinja"
 TOKENIZER_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
@@ -21,7 +21,7 @@ TOKENIZER_FILES = (
     "merges.txt",
     "added_tokens.json",
     "special_tokens_map.json",
-    "chat_template.jinja",
+    CHAT_TEMPLATE_FILE,
     GENERATION_FILE,
 )
 SMALL_FILES = (CONFIG_FILE, ADAPTER_CONFIG_FILE, *TOKENIZER_FILES, "additional_chat_templates/*.jinja")

@@ -5,12 +5,13 @@ import importlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ._files import (
+    CHAT_TEMPLATE_FILE,
     CONFIG_FILE,
     GENERATION_FILE,
     SMALL_FILES,
@@ -45,6 +46,11 @@ class Origin:
         """What its generation_config.json says, if it has one."""
         return settings(self.files, GENERATION_FILE)
 
+    def with_chat_template(self, source: str) -> "Origin":
+        """The same, with this template for `load_tokenizer` to find and for the saves to write."""
+        file = SmallFile(self.folder / CHAT_TEMPLATE_FILE, source.encode())
+        return replace(self, files={**self.files, CHAT_TEMPLATE_FILE: file})
+
 
 def config_of(origin: Origin) -> SmallFile:
     return origin.files.get(CONFIG_FILE) or SmallFile.read(origin.folder / CONFIG_FILE)
@@ -55,7 +61,8 @@ def import_extra(name: str, purpose: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError as error:
         raise ImportError(
-            f"{purpose} needs the package {name}: pip install huggingface_hub 'tokenizers<1'", name=name
+            f"{purpose} needs the package {name}: pip install huggingface_hub 'tokenizers<1' jinja2",
+            name=name,
         ) from error
 
 

@@ -39,7 +39,7 @@ def test_finetune_then_generate(run, family, flags, folders):
 
 @pytest.mark.parametrize("flags", [[], ["--full"]])
 def test_accumulation_and_checkpointing_change_only_the_rounding(run, monkeypatch, flags):
-    monkeypatch.setattr("tapegrad.models.training._training._LOGITS_AT_ONCE", 7 * tiny.VOCABULARY)
+    monkeypatch.setattr("tapegrad.models.training._batches._LOGITS_AT_ONCE", 7 * tiny.VOCABULARY)
     tiny.write("base", "llama")
     for folder, others in {
         "a": ["--batch", 4],
@@ -59,7 +59,7 @@ def test_the_flags_shape_the_adapter(run):
         "base_model.model.model.layers.1.self_attn.k_proj.lora_B.weight"
     ].shape == (32, 3)
     assert '"lora_alpha": 5.0' in Path("a/adapter_config.json").read_text()
-    code, _, err = run("finetune", "a", "text.txt", "--out", "b")
+    code, _, err = run("finetune", "a", "text.txt", "--out", "b", "--rank", 2)
     assert code == 1 and "a is an adapter" in err
 
 

@@ -1,11 +1,13 @@
-"""A long sequence of token ids that lives in a temporary file."""
+"""Token ids that live in a temporary file: one long sequence, or many examples."""
 
+import itertools
 import tempfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 import tapegrad as tg
 from tapegrad import Var
@@ -13,6 +15,16 @@ from tapegrad import Var
 from ._text import TextError, close_with
 
 _SPOOLED_BYTES = 32 << 20
+
+
+def _checked(piece: ArrayLike, vocabulary_size: int) -> NDArray[Any]:
+    ids = np.asarray(piece)
+    if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
+        raise TypeError(f"Corpus: expected vectors of integers, not {ids.dtype} of shape {ids.shape}")
+    if ids.size and not 0 <= ids.min() <= ids.max() < vocabulary_size:
+        stray = ids.min() if ids.min() < 0 else ids.max()
+        raise TextError(f"the token {stray} is outside the model's vocabulary of {vocabulary_size}")
+    return ids
 
 
 class Corpus:
@@ -27,13 +39,7 @@ class Corpus:
         self._file = close_with(self, tempfile.SpooledTemporaryFile(_SPOOLED_BYTES))  # noqa: SIM115
         self._length = self.checksum = 0
         for piece in pieces:
-            ids = np.asarray(piece)
-            if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
-                raise TypeError(f"Corpus: expected vectors of integers, not {ids.dtype} of shape {ids.shape}")
-            if ids.size and not 0 <= ids.min() <= ids.max() < vocabulary_size:
-                stray = ids.min() if ids.min() < 0 else ids.max()
-                raise TextError(f"the token {stray} is outside the model's vocabulary of {vocabulary_size}")
-            self._append(ids.astype(self._dtype).tobytes())
+            self._append(_checked(piece, vocabulary_size).astype(self._dtype).tobytes())
 
     def _append(self, data: bytes) -> None:
         try:
@@ -62,3 +68,39 @@ class Corpus:
         return tg.from_numpy(np.frombuffer(b"".join(parts), self._dtype).astype(np.int64)).view(
             len(parts), length
         )
+
+
+class Examples:
+    """Sequences that are learnt one by one. Each is given as its ids and, for each id, whether it is part of an answer.
+
+    `ChatTemplate.encode_examples` yields such pairs. They are kept as a `Corpus` is. `lengths` and `answer_lengths`
+    count each one's tokens, and `checksum` tells these examples from others.
+    """
+
+    def __init__(self, examples: Iterable[tuple[ArrayLike, ArrayLike]], vocabulary_size: int) -> None:
+        self.lengths: list[int] = []
+        self.answer_lengths: list[int] = []
+
+        def pieces() -> Iterator[ArrayLike]:
+            for given, marks in examples:
+                ids, is_answer = _checked(given, vocabulary_size), np.asarray(marks, bool)
+                if is_answer.shape != ids.shape or not is_answer.any() or is_answer[0]:
+                    raise TextError(
+                        f"Examples: example {len(self)} needs a mark for each of its {len(ids)} ids, "
+                        "and an answer that starts after the first"
+                    )
+                self.lengths.append(len(ids))
+                self.answer_lengths.append(int(is_answer.sum()))
+                yield 2 * ids.astype(np.int64) + is_answer  # the lowest bit is the mark
+
+        self._corpus = Corpus(pieces(), 2 * vocabulary_size)
+        self._starts = [0, *itertools.accumulate(self.lengths)]
+        self.checksum = zlib.crc32(np.array(self.lengths, "<i8").tobytes(), self._corpus.checksum)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, number: int) -> tuple[Var, Var]:
+        """The ids of one, and which of them are answers."""
+        marked = self._corpus.windows([self._starts[range(len(self))[number]]], self.lengths[number])[0]
+        return marked // 2, marked % 2 == 1

@@ -1,4 +1,4 @@
-"""The documents in a file of records: the "text" field of each, in JSON Lines, JSON or a table."""
+"""The records in a file of JSON Lines, JSON or a table, each with the line on which it starts."""
 
 import csv
 import itertools
@@ -7,33 +7,20 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-FIELD = "text"
+from ._conversations import FIELDS, TEXT, WANTED, Record, RecordError, field_name, listed, shape_of
+
 _DELIMITERS = ",\t;|"
 _LINES_BEFORE_HEADER = 10
 _LONGEST_CELL = (1 << 31) - 1
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _ARRAY_START = re.compile(r'\s*\[\s*\{\s*"')
-_WAY_OUT = f'call the one to learn "{FIELD}", or give the file the suffix .txt to learn it as it is'
 
-Reader = Callable[[Iterator[str]], Iterator[str]]  # from a file's lines to its documents
-
-
-class RecordError(ValueError):
-    """A part of a file, such as "line 3", cannot be used."""
-
-    def __init__(self, place: str, fault: str) -> None:
-        super().__init__(place, fault)
-        self.place, self.fault = place, fault
+Reader = Callable[[Iterator[str]], Iterator[Record]]  # from a file's lines
 
 
-def _is_field(name: str) -> bool:
-    return name.strip().lower() == FIELD
-
-
-def _listed(names: Iterable[str]) -> str:
-    return (
-        ", ".join(json.dumps(name[:40], ensure_ascii=False) for name in itertools.islice(names, 8)) or "none"
-    )
+def _is_readable(names: Iterable[str]) -> bool:
+    fields = [*map(field_name, names)]
+    return TEXT in fields or shape_of(fields) is not None
 
 
 def _parsed(source: str, first_line: int) -> Any:
@@ -46,30 +33,15 @@ def _parsed(source: str, first_line: int) -> Any:
         raise RecordError(f"line {first_line}", "is nested too deeply") from error
 
 
-def _text_of(record: Any, place: str) -> str:
-    if isinstance(record, dict):
-        name = FIELD if FIELD in record else next(filter(_is_field, record), None)
-        if name is None:
-            raise RecordError(place, f'has no "{FIELD}" field; it has {_listed(record)}; {_WAY_OUT}')
-        record = record[name]
-    if record is None or record != record:
-        return ""
-    if not isinstance(record, str):
-        raise RecordError(place, f'has a "{FIELD}" that is not a string but {json.dumps(record)[:40]}')
-    if not record.isascii() and (half := _SURROGATE.search(record)):
-        raise RecordError(place, f"has half of a surrogate pair, \\u{ord(half[0]):04x}")
-    return record.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _json_lines(lines: Iterator[str]) -> Iterator[str]:
+def _json_lines(lines: Iterator[str]) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
         if line.strip():
-            record, place = _parsed(line.rstrip("\n"), number), f"line {number}"
-            if not isinstance(record, dict):
+            if not line.lstrip().startswith("{"):
                 raise RecordError(
-                    place, f'is not an object with a "{FIELD}" field; JSON Lines has one object on each line'
+                    f"line {number}",
+                    "is not an object; JSON Lines has one object on each line, and an array needs the suffix .json",
                 )
-            yield _text_of(record, place)
+            yield Record(_parsed(line.rstrip("\n"), number), f"line {number}")
 
 
 def _object_in(line: str) -> dict[str, Any] | None:
@@ -79,7 +51,16 @@ def _object_in(line: str) -> dict[str, Any] | None:
         return None
 
 
-def _json(lines: Iterator[str]) -> Iterator[str]:
+def _first_lines(source: str) -> Iterator[int]:
+    """The line on which each item of a valid JSON array starts."""
+    decoder, line, counted, end = json.JSONDecoder(strict=False), 1, 0, source.index("[") + 1
+    while (gap := _BETWEEN_RECORDS.match(source, end)) and source[gap.end()] != "]":
+        line, counted = line + source.count("\n", counted, gap.end()), gap.end()
+        yield line
+        end = decoder.raw_decode(source, counted)[1]
+
+
+def _json(lines: Iterator[str]) -> Iterator[Record]:
     """An array of records or strings, or one record. Many programs give JSON Lines this suffix too."""
     start = []
     for line in lines:
@@ -91,9 +72,13 @@ def _json(lines: Iterator[str]) -> Iterator[str]:
     if _object_in(start[-1]) is not None:
         yield from _json_lines(itertools.chain(start, lines))
         return
-    value = _parsed("".join([*start, *lines]), 1)
-    for number, record in enumerate(value if isinstance(value, list) else [value], 1):
-        yield _text_of(record, f"record {number}")
+    source = "".join([*start, *lines])
+    value = _parsed(source, 1)
+    items = (
+        zip(value, _first_lines(source), strict=True) if isinstance(value, list) else [(value, len(start))]
+    )
+    for number, (item, first) in enumerate(items, 1):
+        yield Record(item if isinstance(item, dict) else {TEXT: item}, f"line {first}, record {number}")
 
 
 def _header(lines: list[str], usual: str) -> tuple[int, str, list[str]]:
@@ -101,19 +86,24 @@ def _header(lines: list[str], usual: str) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines, 1):
         for delimiter in usual + _DELIMITERS:
             names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            if sum(map(_is_field, names)) > 1:
-                raise RecordError(f"line {number}", f'names two columns "{FIELD}"')
-            if any(map(_is_field, names)):
+            if _is_readable(names):
+                fields = [*map(field_name, names)]
+                for name in sorted(FIELDS):
+                    if fields.count(name) > 1:
+                        raise RecordError(f"line {number}", f'names two columns "{name}"')
                 # A row with as many cells as one above it is data, in which the word happens to stand alone.
                 above = csv.reader(lines[: number - 1], delimiter=delimiter)
                 if all(sum(map(bool, row)) < max(len(names), 2) for row in above):
                     return number, delimiter, names
     number, line = next((number, line) for number, line in enumerate(lines, 1) if line.strip())
     names = max((next(csv.reader([line], delimiter=mark)) for mark in usual + _DELIMITERS), key=len)
-    raise RecordError(f"line {number}", f'names no column "{FIELD}"; it has {_listed(names)}; {_WAY_OUT}')
+    raise RecordError(
+        f"line {number}",
+        f'names no column "{TEXT}"; it has {listed(names)}; {WANTED}, or give the file the suffix .txt to learn it as it is',
+    )
 
 
-def _table(lines: Iterator[str], usual_delimiter: str) -> Iterator[str]:
+def _table(lines: Iterator[str], usual_delimiter: str) -> Iterator[Record]:
     csv.field_size_limit(_LONGEST_CELL)  # the default is less than a chapter
     start, filled = [], 0
     while filled < _LINES_BEFORE_HEADER and (line := next(lines, None)) is not None:
@@ -122,7 +112,8 @@ def _table(lines: Iterator[str], usual_delimiter: str) -> Iterator[str]:
     if not filled:
         return
     above, delimiter, names = _header(start, usual_delimiter)
-    column = [*map(_is_field, names)].index(True)
+    fields = [*map(field_name, names)]
+    last_needed = max(map(fields.index, [TEXT] if TEXT in fields else shape_of(fields) or ()))
     is_padded = f"{delimiter} " in start[above - 1]
     rest = itertools.chain(start[above:], lines)
     rows = csv.reader(rest, delimiter=delimiter, skipinitialspace=is_padded, strict=True)
@@ -139,13 +130,13 @@ def _table(lines: Iterator[str], usual_delimiter: str) -> Iterator[str]:
         # Files that were joined repeat the header.
         if not "".join(row).strip() or [*map(str.strip, row)] == [*map(str.strip, names)]:
             continue
-        if len(row) <= column or "".join(row[len(names) :]).strip():
+        if len(row) <= last_needed or "".join(row[len(names) :]).strip():
             raise RecordError(
                 place,
                 f"has {len(row)} cells under a header of {len(names)}; "
                 f"put quotes around a text that holds {delimiter!r} or a line break",
             )
-        yield row[column]
+        yield Record(dict(zip(fields, row, strict=False)), place)
 
 
 READERS: dict[str, Reader] = {
@@ -161,4 +152,4 @@ def reader_by_start(start: str) -> Reader | None:
     line, ending, _ = start.lstrip().partition("\n")
     record = _object_in(line)
     is_cut_short = not ending and line.startswith('{"')
-    return _json if _ARRAY_START.match(start) or (FIELD in record if record else is_cut_short) else None
+    return _json if _ARRAY_START.match(start) or (_is_readable(record) if record else is_cut_short) else None

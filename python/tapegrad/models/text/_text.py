@@ -12,11 +12,12 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any, TextIO, TypeVar
 
 from . import _records
+from ._conversations import TEXT, Conversation, Record, RecordError
 
 _PIECE_CHARACTERS = 1 << 20
 _START_CHARACTERS = 1 << 13
@@ -40,6 +41,7 @@ _REFUSED_SUFFIXES = {
 
 Document = Iterable[str]
 _Source = Path | IO[bytes]
+_Read = TypeVar("_Read")
 
 
 class TextError(ValueError):
@@ -110,7 +112,8 @@ def _binary(name: str) -> TextError:
 class Text:
     """The documents in some files and folders, where "-" is standard input. It can be read any number of times.
 
-    A file is one document. In JSON Lines, JSON, CSV and TSV, each record's "text" is one. A file may be compressed
+    A file is one document. In JSON Lines, JSON, CSV and TSV, each record's "text" is one, or else what
+    its messages say. A file may be compressed
     with gzip. Its encoding is what its byte-order mark says, or else `encoding`, or else UTF-8. Every line ending
     becomes "\\n". A folder gives its files in the order of their names, without hidden ones and the folders of runs
     and models. Its binary files are left out too, and listed in `skipped`.
@@ -182,7 +185,7 @@ class Text:
         with self._open(name, source, "replace") as stream:
             return stream.read(_START_CHARACTERS)
 
-    def _documents(self, name: str, source: _Source) -> Iterator[Document]:
+    def _items(self, name: str, source: _Source) -> Iterator[Record | Document]:
         start, suffix = self._glance(name, source), _suffix(name)
         if "\0" in start:
             raise _binary(name)
@@ -191,20 +194,39 @@ class Text:
             reader = _records.reader_by_start(start)
         with self._open(name, source) as stream:
             if reader is not None:
-                lines = _checked(stream, iter(stream.readline, ""), name)
-                yield from ((text,) for text in reader(lines) if text)
+                yield from reader(_checked(stream, iter(stream.readline, ""), name))
                 return
             pieces = filter(None, _checked(stream, iter(lambda: stream.read(_PIECE_CHARACTERS), ""), name))
             if first := next(pieces, ""):
                 yield itertools.chain([first], pieces)
 
-    def __iter__(self) -> Iterator[Document]:
-        """Each document that is not empty, as pieces. Finish one before taking the next."""
+    def _each(self, read: Callable[[str, Record | Document], _Read]) -> Iterator[_Read]:
+        """What `read` makes of each record or file of prose, given the file's name."""
         for name, source in self._files:
             try:
-                yield from self._documents(name, source)
-            except _records.RecordError as error:
+                for item in self._items(name, source):
+                    yield read(name, item)
+            except RecordError as error:
                 raise TextError(f"{error.place} of {name} {error.fault}") from error
+
+    def __iter__(self) -> Iterator[Document]:
+        """Each document that is not empty, as pieces. Finish one before taking the next."""
+        documents = self._each(lambda _, item: [item.text()] if isinstance(item, Record) else item)
+        return (document for document in documents if document != [""])
+
+    def kinds(self) -> set[str]:
+        """Those of its records: "text", "pair" for a prompt and a completion, "chat", and "both" for a text beside either."""
+        return set(self._each(lambda _, item: item.kind if isinstance(item, Record) else TEXT))
+
+    def conversations(self) -> Iterator[Conversation]:
+        """Each record as an example of what to answer. One that is only a text is an error."""
+
+        def conversation(name: str, item: Record | Document) -> Conversation:
+            if not isinstance(item, Record):
+                raise TextError(f"{name} is a text, among examples with answers")
+            return item.conversation()._replace(place=f"{item.place} of {name}")
+
+        return self._each(conversation)
 
 
 def joined(documents: Iterable[Document]) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """Building a published tokenizer from all of its files, to the ids that transformers gives."""
 
+import functools
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,9 @@ class Built(NamedTuple):
     opening: list[int]  # the ids that go before each text
     starts: list[int]  # those that may stand for an empty prompt
     ends: list[int]  # those that end a text; the first is the one to write
+    named: dict[str, str]  # the special tokens by role, such as "bos_token"
+    chat_templates: dict[str, str]  # by name
+    for_chat: Callable[[], Any]  # makes the tokenizer of a chat template's text
 
 
 def has_vocabulary(files: Files) -> bool:
@@ -150,6 +154,39 @@ def _role_ids(tokenizer: Any, files: Files, role: str, named: list[int], usual: 
     return named or usual
 
 
+def _chat_templates(files: Files, settings: dict[str, Any]) -> dict[str, str]:
+    """Files of their own come before tokenizer_config.json, which has one template or a list of named ones."""
+    own = {
+        Path(name).stem: file.text().replace("\r\n", "\n")
+        for name, file in files.items()
+        if name.endswith(".jinja")
+    }
+    given = settings.get("chat_template") or {}
+    if own:
+        return {"default" if name == "chat_template" else name: source for name, source in own.items()}
+    if isinstance(given, list):
+        given = {entry["name"]: entry["template"] for entry in given}
+    return {
+        name: str(source)
+        for name, source in (given if isinstance(given, dict) else {"default": given}).items()
+    }
+
+
+def _for_chat(tokenizer: Any, kind: str, settings: dict[str, Any]) -> Any:
+    """transformers 5 cuts words in GPT-2's way for this class, whatever tokenizer.json says.
+
+    A tuned model must get the same ids there as here. Plain text keeps to the file, as the model's pre-training did.
+    """
+    package = _hub.import_extra("tokenizers", "a chat template")
+    cutter = package.pre_tokenizers.ByteLevel
+    if kind != "GPT2Tokenizer" or isinstance(tokenizer.pre_tokenizer, cutter):
+        return tokenizer
+    other = package.Tokenizer.from_str(tokenizer.to_str())
+    other.pre_tokenizer = cutter(bool(settings.get("add_prefix_space")))
+    other.encode_special_tokens = tokenizer.encode_special_tokens
+    return other
+
+
 def build(folder: Path, files: Files) -> Built:
     package = _hub.import_extra("tokenizers", "a published model's tokenizer")
     tokenizer, config = _read_vocabulary(package, folder, files), _files.settings(files, CONFIG_FILE)
@@ -168,6 +205,9 @@ def build(folder: Path, files: Files) -> Built:
         _follow_class(package, tokenizer, kind, settings)
         _add_tokens(package, tokenizer, settings)
         tokenizer.encode_special_tokens = bool(settings.get("split_special_tokens"))
+        tokens = {role: token for role, token in settings.items() if role.endswith("_token")}
+        named = {role: _content(token) for role, token in tokens.items() if isinstance(token, str | dict)}
+        templates = _chat_templates(files, settings)
         starts, ends = (
             _role_ids(
                 tokenizer,
@@ -183,4 +223,5 @@ def build(folder: Path, files: Files) -> Built:
         opening = probe.ids[: len(list(itertools.takewhile(bool, probe.special_tokens_mask)))]
     else:
         opening = _named_id(tokenizer, settings, "bos_token") if settings.get("add_bos_token") else []
-    return Built(tokenizer, opening, starts, ends)
+    for_chat = functools.partial(_for_chat, tokenizer, kind, settings)
+    return Built(tokenizer, opening, starts, ends, named, templates, for_chat)

@@ -100,14 +100,15 @@ def _after(boundary: list[int], ids: list[int]) -> list[int]:
 class SubwordTokenizer:
     """The tokenizer in a published model's folder. `end_tokens` are the ids that end a text.
 
-    `files` stand in for those of the folder, as `load_tokenizer` has them.
+    `chat_templates` has the source of each by name, of which the usual is "default". `files` stand in for those of the folder, as `load_tokenizer` has them.
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, files: _files.Files | None = None) -> None:
         built = _tokenizer_files.build(
             Path(folder), _files.read_small(Path(folder)) if files is None else files
         )
-        self._tokenizer, self._opening, self._starts, self._ends = built
+        self._tokenizer, self._opening, self._starts, self._ends = built[:4]
+        self._named_tokens, self.chat_templates, self._for_chat = built[4:]
         self._size: int = max(self._tokenizer.get_vocab().values(), default=0) + 1
         self.end_tokens = frozenset(self._ends)
         self._added = {

@@ -43,8 +43,17 @@ def _tensors(model: Decoder) -> dict[str, Var]:
     }
 
 
+def _tokenizer_files(origin: Origin, target: Path) -> dict[str, bytes]:
+    """All of them, unless the folder is the base's or has a tokenizer that someone else put there."""
+    written = {path.name for path in _saved.saved_files(target)}
+    others = [name for name in _files.small_names(target) if Path(name).name not in written]
+    has_own = any(map(_files.is_of_tokenizer, others)) or (target / CONFIG_FILE).exists()
+    names = origin.adapter_files if has_own else filter(_files.is_of_tokenizer, origin.files)
+    return {name: origin.files[name].data for name in names}
+
+
 def save_adapter(model: Decoder, folder: str | os.PathLike[str]) -> None:
-    """Writes the model's LoRA adapters alone, for `from_pretrained` or peft to put on the same base model.
+    """Writes the model's LoRA adapters and its tokenizer, for `from_pretrained` or peft to put on the same base model.
 
     It records the base's commit and the checksum of its weights. A folder that holds another model is refused.
     """
@@ -74,7 +83,7 @@ def save_adapter(model: Decoder, folder: str | os.PathLike[str]) -> None:
         "bias": "none",
         "inference_mode": True,
     }
-    files = {name: origin.files[name].data for name in origin.adapter_files} if origin else {}
+    files = _tokenizer_files(origin, target) if origin else {}
     files[ADAPTER_CONFIG_FILE] = _files.encoded(config)
     metadata = {_BASE_KEY: origin.checksum} if origin and origin.checksum else {}
     _saved.write(target, "tapegrad-adapter", files, _tensors(model), metadata=metadata)
