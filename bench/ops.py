@@ -1,131 +1,185 @@
-"""Times single float32 ops in tapegrad and in PyTorch, on square matrices of 100, 10^4 and 10^7 elements.
+"""Times every op, module, optimizer and distribution of the tests' table of cases, beside PyTorch.
 
-    ops.py                  every op
-    ops.py "a.exp()" "a+b"  any expressions over the same operands
+    ops.py                      everything
+    ops.py "erf|gamma"          the rows whose names match
+    ops.py --part 1/4 --results ops.json      a quarter of them; the report covers all that the file holds
 
-Each figure is the median over the rounds of PyTorch's time divided by ours: above 1, tapegrad is faster.
+Each row is timed at the table's size and at a large one, in each dtype, contiguous and transposed, forward and with its
+gradients. A figure is PyTorch's time divided by ours: above 1, tapegrad is faster.
 """
 
 import argparse
+import dataclasses
+import functools
+import importlib
+import itertools
+import json
+import math
+import re
 import statistics
-import sys
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-import numpy as np
+from rows import Inputs, Row, Step, all_rows
+from turns import Child
 
-from turns import Child, Step
+ROWS_IN_A_TURN = 12
+LOSING = 0.9
+rows = functools.cache(all_rows)
+# By row and then by variant, as in "large float32 transposed backward".
+Table = dict[str, dict[str, Any]]
 
-SIDES = {"100": 10, "10^4": 100, "10^7": 3162}
-TURN_SECONDS = 0.03
-EXPRESSIONS = [
-    *(
-        "a + b",
-        "a * 2",
-        "a / p",
-        "a + row",
-        "a * column",
-        "a + b.T",
-        "b.add_(0)",
-        "a > b",
-        "tg.where(mask, a, b)",
-        "a.clamp(-1, 1)",
-    ),
-    *(
-        "a.relu()",
-        "a.exp()",
-        "p.log()",
-        "p.sqrt()",
-        "a.tanh()",
-        "a.sigmoid()",
-        "a.sin()",
-        "a.erf()",
-        "a ** 2",
-        "p ** 1.7",
-    ),
-    *("tg.nn.functional.gelu(a)", "a.double()", "a.bfloat16()"),
-    *(
-        "a.sum()",
-        "a.sum(0)",
-        "a.sum(1)",
-        "a.mean(0)",
-        "a.mean(1)",
-        "a.max()",
-        "a.amax(0)",
-        "a.amax(1)",
-        "a.argmax(0)",
-        "a.argmax(1)",
-    ),
-    *(
-        "a.var(0)",
-        "a.var(1)",
-        "a.std(1)",
-        "a.norm()",
-        "mask.any(1)",
-        "mask.sum()",
-        "a.cumsum(0)",
-        "a.cumsum(1)",
-    ),
-    *("a.softmax(0)", "a.softmax(1)", "a.log_softmax(1)", "a.logsumexp(1)"),
-    *("a.T.contiguous()", "a.clone()", "tg.cat([a, b])", "tg.cat([a, b], 1)", "tg.stack([a, b])"),
-    *(
-        "a.gather(0, index)",
-        "a.gather(1, index)",
-        "a[rows]",
-        "a.index_select(1, rows)",
-        "a[mask]",
-        "a.scatter_add(1, index, b)",
-    ),
-    *("a.sort(0).values", "a.sort(1).values", "a.flatten().sort().values", "a.topk(5).values"),
-    *("a @ b", "a @ b.T", "a.T @ b", "a @ row"),
-]
+
+def least_time(step: Step, seconds: float) -> float:
+    """Of one call. The least of a few is the figure that other processes disturb least."""
+    step()
+    least, calls, end = math.inf, 0, time.perf_counter() + seconds
+    while calls < 2 or time.perf_counter() < end:
+        start = time.perf_counter()
+        step()
+        least, calls = min(least, time.perf_counter() - start), calls + 1
+    return least
+
+
+def variants(library: ModuleType, row: Row, dtypes: list[str], elements: int) -> Iterator[tuple[str, Inputs]]:
+    dtypes = [dtype for dtype in dtypes if dtype[0] in row.kinds]
+    large = row.large_inputs(library, dtypes[0], elements) if dtypes else None
+    has_matrix = any(len(spec.shape) > 1 for spec in row.inputs.values())
+    layouts = ["contiguous", "transposed"] if has_matrix else ["contiguous"]
+    for size, inputs in [("small", row.inputs), *([("large", large)] if large else [])]:
+        for rest in itertools.product(dtypes, layouts, ["forward", "backward"]):
+            yield " ".join([size, *rest]), inputs
+
+
+def plan(library: ModuleType, names: list[str], dtypes: list[str], elements: int) -> Table:
+    """The fields of each variant's inputs, which both libraries then use."""
+    return {
+        name: {
+            variant: {
+                key: {"shape": spec.shape}
+                | {end: getattr(spec, end) for end in ("low", "high") if hasattr(spec, end)}
+                for key, spec in inputs.items()
+            }
+            for variant, inputs in variants(library, rows()[name], dtypes, elements)
+        }
+        for name in names
+    }
+
+
+def measure(library: ModuleType, planned: Table, seconds: float) -> Table:
+    """A variant that the library refuses, such as the gradient of a comparison, is left out."""
+    times: Table = {name: {} for name in planned}
+    for name, row in ((name, rows()[name]) for name in planned):
+        for variant, fields in planned[name].items():
+            _, dtype, layout, direction = variant.split()
+            inputs = {
+                key: dataclasses.replace(spec, **fields[key] | {"shape": tuple(fields[key]["shape"])})
+                for key, spec in row.inputs.items()
+            }
+            try:
+                step = row.step(library, inputs, dtype, layout == "transposed", direction == "backward")
+                times[name][variant] = least_time(step, seconds)
+            except (RuntimeError, ValueError, IndexError, TypeError, AttributeError):
+                continue
+    return times
 
 
 def build(library: ModuleType, spec: str) -> Step:
-    side_text, _, expression = spec.partition(" ")
-    side, rng = int(side_text), np.random.default_rng(0)
-    makers = {
-        "a": lambda: rng.standard_normal((side, side), np.float32),
-        "b": lambda: rng.standard_normal((side, side), np.float32),
-        "p": lambda: rng.random((side, side), np.float32) + 0.5,
-        "row": lambda: rng.standard_normal(side, np.float32),
-        "column": lambda: rng.standard_normal((side, 1), np.float32),
-        "mask": lambda: rng.random((side, side), np.float32) < 0.5,
-        "index": lambda: rng.integers(0, side, (side, side)),
-        "rows": lambda: rng.integers(0, side, side),
-    }
-    used = compile(expression, expression, "eval").co_names
-    step: Step = eval(
-        f"lambda: {expression}",
-        {"tg": library} | {name: library.tensor(make()) for name, make in makers.items() if name in used},
+    warnings.simplefilter("ignore")
+    importlib.import_module(f"{library.__name__}.masked")
+    function, *arguments = json.loads(spec)
+    return lambda: {"plan": plan, "measure": measure}[function](library, *arguments)
+
+
+def summary(step: Step) -> Any:
+    return step()
+
+
+def compare(children: list[Child], planned: Table, seconds: float, results: Table) -> None:
+    """Keeps each side's least time so far."""
+    sides = []
+    for child in children:
+        time.sleep(0.01)  # lets the last process's threads stop spinning
+        sides.append(child.build(json.dumps(["measure", planned, seconds])))
+    for name, ours in sides[0].items():
+        for variant in ours.keys() & sides[1][name].keys():
+            before = results[name].get(variant, [math.inf] * 2)
+            results[name][variant] = [
+                min(old, side[name][variant]) for old, side in zip(before, sides, strict=True)
+            ]
+
+
+def report(results: Table, worst: int) -> None:
+    figures = [
+        (theirs / ours, name, variant, ours)
+        for name, row in results.items()
+        for variant, (ours, theirs) in row.items()
+    ]
+    seen: set[str] = set()
+    for speed, name, variant, ours in sorted(figures):
+        if name not in seen and len(seen) < worst:
+            seen.add(name)
+            losses = sum(theirs / mine < LOSING for mine, theirs in results[name].values())
+            print(f"{speed:5.2f}x {ours * 1e6:8.1f} µs  {variant:34} {losses:2} lose  {name}")
+    words = sorted(
+        {(place, word) for _, _, variant, _ in figures for place, word in enumerate(variant.split())}
     )
-    return step
-
-
-def summary(step: Step) -> float:
-    return float(step().double().abs().mean())
+    print(f"\n{'':12}{'timings':>8}{'geometric mean':>16}{f'below {LOSING}x':>12}")
+    for word in [*(word for _, word in words), ""]:
+        speeds = [speed for speed, _, variant, _ in figures if word in variant]
+        mean, losses = statistics.geometric_mean(speeds), sum(speed < LOSING for speed in speeds)
+        print(f"{word or 'all':12}{len(speeds):8}{mean:15.2f}x{losses:12}")
+    timed = [row for row in results.values() if row]
+    small = sum(not any("large" in variant for variant in row) for row in timed)
+    print(
+        f"{len(timed)} rows, of which {small} have only the table's size; a library refuses {len(results) - len(timed)} more"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("expressions", nargs="*", default=EXPRESSIONS)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression")
+    parser.add_argument("--seconds", type=float, default=0.002, help="for each timing")
+    parser.add_argument(
+        "--dtypes", nargs="+", default=["float32", "float64"], help="complex64 and int64 work too"
+    )
+    parser.add_argument("--elements", type=int, default=200_000, help="of the large size, at least")
+    parser.add_argument("--part", default="1/1")
+    parser.add_argument("--results", type=Path, help="a file that gathers the times of several runs")
+    parser.add_argument("--worst", type=int, default=40, help="how many rows to print")
     arguments = parser.parse_args()
-    print(f"{'op':30}" + "".join(f"{size:>9}" for size in SIDES))
+    part, parts = map(int, arguments.part.split("/"))
+    names = [name for name in rows() if re.search(arguments.pattern, name)][part - 1 :: parts]
+    path = arguments.results
+    results: Table = json.loads(path.read_text()) if path and path.exists() else {}
     with Child("tapegrad", "ops") as us, Child("torch", "ops") as them:
-        for expression in arguments.expressions:
-            print(f"{expression:30}", end="")
-            for side in SIDES.values():
-                ours, theirs = (child.build(f"{side} {expression}") for child in (us, them))
-                if not np.isclose(ours, theirs, rtol=1e-3, atol=1e-3):
-                    sys.exit(f"the results differ: {ours}, {theirs}")
-                ratios = [
-                    them.turn(TURN_SECONDS)["seconds"] / us.turn(TURN_SECONDS)["seconds"]
-                    for _ in range(arguments.rounds)
-                ]
-                print(f"{statistics.median(ratios):8.2f}x", end="", flush=True)
-            print()
+        for first in range(0, len(names), ROWS_IN_A_TURN):
+            planned = us.build(
+                json.dumps(
+                    ["plan", names[first : first + ROWS_IN_A_TURN], arguments.dtypes, arguments.elements]
+                )
+            )
+            results |= {name: {} for name in planned}
+            compare([us, them], planned, arguments.seconds, results)
+            # What loses gets a second turn, in case something else had the machine.
+            losing = {
+                name: {
+                    variant: planned[name][variant]
+                    for variant, (ours, theirs) in results[name].items()
+                    if theirs / ours < LOSING
+                }
+                for name in planned
+            }
+            compare([us, them], losing, arguments.seconds, results)
+            if path:
+                path.write_text(json.dumps(results))
+    report(results, arguments.worst)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 #include "cpu/cursor.h"
 
+#include "cpu/isa.h"
 #include "kernels/convert.h"
 
 namespace tg::kernels::cpu {
@@ -14,6 +15,16 @@ struct Grid {
 template <class Item>
 void move_grid(Grid from, Grid to, int64_t rows, int64_t count) {
   constexpr int64_t kSize = sizeof(Item);
+  if constexpr (kSize == 4 || kSize == 8) {
+    // A complex64 may be aligned only like its parts.
+    const auto places = reinterpret_cast<uintptr_t>(from.at) | reinterpret_cast<uintptr_t>(to.at);
+    const bool is_long_copy = from.step == kSize && count >= kLongRun;
+    if (to.step == kSize && std::abs(from.step) <= kSize && places % kSize == 0 && !is_long_copy) {
+      const simd::Table& table = simd_table();
+      return (kSize == 4 ? table.move_rows_of_4_bytes : table.move_rows_of_8_bytes)(
+          {from.at, from.row_step / kSize, from.step / kSize}, to.at, to.row_step / kSize, rows, count);
+    }
+  }
   for (int64_t r = 0; r < rows; ++r, from.at += from.row_step, to.at += to.row_step) {
     if (count >= 16 && to.step == kSize && from.step == kSize) {
       std::memcpy(to.at, from.at, count * kSize);

@@ -5,44 +5,9 @@ import pytest
 import torch
 
 import tapegrad as tg
+from cases.modules import LAYERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-MODULES = [
-    ("Conv1d(4, 6, 3, 2, 2, 2, 2)", (3, 4, 11)),
-    ("Conv1d(4, 2, 4, padding='same', padding_mode='circular')", (4, 9)),
-    ("Conv2d(3, 20, (3, 2), padding=(1, 2), padding_mode='reflect')", (2, 3, 7, 8)),
-    ("Conv2d(4, 8, 4, padding='same', dilation=(1, 3), groups=4, bias=False)", (2, 4, 7, 8)),
-    ("Conv2d(5, 5, 3, 2, 1, groups=5, padding_mode='replicate')", (2, 5, 7, 8)),
-    ("Conv3d(2, 3, 2, (1, 2, 1), 1)", (2, 2, 3, 4, 5)),
-    ("ConvTranspose1d(4, 2, 3, 3, 1, 2)", (2, 4, 5)),
-    ("ConvTranspose2d(4, 6, (4, 3), 2, 1, (0, 1), 2, True, (1, 2))", (2, 4, 5, 3)),
-    ("ConvTranspose3d(2, 2, 2, 2, bias=False)", (1, 2, 2, 3, 2)),
-    ("MaxPool1d(3, 2, 1, 2, ceil_mode=True)", (2, 3, 12)),
-    ("MaxPool2d((3, 2), (2, 1), 1, return_indices=True, ceil_mode=True)", (2, 3, 8, 7)),
-    ("MaxPool3d(2)", (2, 4, 5, 4)),
-    ("AvgPool1d((3,), (2,), (1,), True, False)", (2, 3, 10)),
-    ("AvgPool2d(3, 2, 1, ceil_mode=True)", (2, 3, 8, 6)),
-    ("AvgPool3d(2, divisor_override=3)", (1, 2, 4, 4, 5)),
-    ("AdaptiveAvgPool2d((3, None))", (2, 3, 8, 4)),
-    ("AdaptiveMaxPool2d(3, True)", (2, 3, 8, 2)),
-    ("BatchNorm1d(3, momentum=None)", (6, 3)),
-    ("BatchNorm1d(3, affine=False, track_running_stats=False)", (4, 3, 5)),
-    ("BatchNorm2d(3, 1e-2, 0.3)", (2, 3, 5, 4)),
-    ("BatchNorm3d(2, bias=False)", (2, 2, 2, 3, 2)),
-    ("InstanceNorm1d(3)", (3, 6)),
-    ("InstanceNorm2d(3, affine=True, track_running_stats=True)", (2, 3, 4, 5)),
-    ("GroupNorm(2, 6, 1e-3)", (2, 6, 3, 2)),
-    ("GroupNorm(1, 4, affine=False)", (3, 4)),
-    ("RNN(3, 5, 2, 'relu', batch_first=True)", (2, 4, 3)),
-    ("RNN(3, 5, bias=False, bidirectional=True)", (4, 3)),
-    ("GRU(3, 19, 2, bidirectional=True)", (5, 2, 3)),
-    ("LSTM(3, 19, 2, batch_first=True, bidirectional=True)", (2, 5, 3)),
-    ("LSTM(3, 5, 2, proj_size=2, dropout=1.0)", (4, 2, 3)),
-    ("RNNCell(3, 4, nonlinearity='relu')", (2, 3)),
-    ("GRUCell(3, 4, bias=False)", (3,)),
-    ("LSTMCell(3, 4)", (2, 3)),
-]
 
 
 def flat(result):
@@ -73,7 +38,7 @@ def assert_same(ours, theirs):
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-10, strict=True)
 
 
-@pytest.mark.parametrize(("source", "shape"), MODULES)
+@pytest.mark.parametrize(("source", "shape"), LAYERS)
 def test_module_follows_pytorch(source, shape):
     ours, theirs = pair_of(source)
     assert repr(ours) == repr(theirs)

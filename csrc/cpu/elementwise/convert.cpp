@@ -74,6 +74,12 @@ simd::ConvertLoop vector_loop(DType from, DType to) {
   if (from == Bool && to == Float32) return table.bool_to_float;
   if (from == Float64 && to == Bool) return table.double_to_bool;
   if (from == Bool && to == Float64) return table.bool_to_double;
+  if (from == Bool && to == Int64) return table.bool_to_int64;
+  if (from == Int64 && to == Bool) return table.int64_to_bool;
+  if (from == Int64 && to == Float32) return table.int64_to_float;
+  if (from == Int64 && to == Float64) return table.int64_to_double;
+  if (from == Float32 && to == Int64) return table.float_to_int64;
+  if (from == Float64 && to == Int64) return table.double_to_int64;
   if (from == Float32 && is_half(to)) return to == Float16 ? table.float_to_float16 : table.float_to_bfloat16;
   if (is_half(from) && to == Float32)
     return from == Float16 ? table.float16_to_float : table.bfloat16_to_float;
@@ -90,14 +96,15 @@ void round_to_float8(const float* from, uint8_t* to, FloatFormat format, int64_t
 
 bool is_short_float(DType dtype) { return is_floating(dtype) && item_size(dtype) < 4; }
 
-void convert_through_float(const std::byte* from, DType from_dtype, std::byte* to, DType to_dtype,
-                           int64_t count) {
+// By way of a block of T.
+template <class T>
+void convert_through(const std::byte* from, DType from_dtype, std::byte* to, DType to_dtype, int64_t count) {
   constexpr int64_t kBlock = 1024;
-  float block[kBlock];
+  T block[kBlock];
   for (int64_t done = 0; done < count; done += kBlock) {
     const int64_t run = std::min(kBlock, count - done);
-    convert(from + done * item_size(from_dtype), from_dtype, block, DType::Float32, run);
-    convert(block, DType::Float32, to + done * item_size(to_dtype), to_dtype, run);
+    convert(from + done * item_size(from_dtype), from_dtype, block, dtype_of<T>(), run);
+    convert(block, dtype_of<T>(), to + done * item_size(to_dtype), to_dtype, run);
   }
 }
 
@@ -115,8 +122,11 @@ void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64
     round_to_float8(static_cast<const float*>(from), static_cast<uint8_t*>(to), traits_of(to_dtype).format,
                     count);
   } else if (is_short_float(from_dtype) || is_short_float(to_dtype)) {
-    convert_through_float(static_cast<const std::byte*>(from), from_dtype, static_cast<std::byte*>(to),
-                          to_dtype, count);
+    convert_through<float>(static_cast<const std::byte*>(from), from_dtype, static_cast<std::byte*>(to),
+                           to_dtype, count);
+  } else if (is_floating(from_dtype) && is_integer(to_dtype) && item_size(to_dtype) < 8) {
+    convert_through<int64_t>(static_cast<const std::byte*>(from), from_dtype, static_cast<std::byte*>(to),
+                             to_dtype, count);
   } else {
     with_type(from_dtype, [&]<class From>(From) {
       return with_type(to_dtype, []<class To>(To) -> simd::ConvertLoop { return convert_loop<From, To>; });

@@ -5,6 +5,7 @@
 #include "cpu/elementwise/scalar_functions.h"
 #include "cpu/isa.h"
 #include "kernels/convert.h"
+#include "kernels/copy.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -28,9 +29,10 @@ TypedLoop find_loop(Fn fn, DType dtype) {
     const bool is_double = dtype == DType::Float64;
     const simd::MapLoop loop = is_double ? loops<double>().map[index] : loops<float>().map[index];
     if (loop) return {loop, is_double ? DType::Float64 : DType::Float32};
-    if (is_floating(dtype)) return {scalar_loops().real[index], DType::Float64};
+    if (is_floating(dtype)) return {scalar_loops().quick_real[index], DType::Float64};
   }
-  return {scalar_loops().integer[index], DType::Int64};
+  const simd::MapLoop loop = simd_table().integer_map[index];
+  return {loop ? loop : scalar_loops().integer[index], DType::Int64};
 }
 
 // The cost of one element, relative to an addition. It goes by the groups in which Fn lists the loops.
@@ -121,6 +123,38 @@ std::optional<Fn> power_function(const Tensor& exponent, DType dtype) {
   return std::nullopt;
 }
 
+// Whether a walk along the last dimension would take a cache line for each element, where a transposing copy
+// would not.
+bool lies_across(const Tensor& x) {
+  constexpr int64_t kShortestSide = 16;
+  if (x.rank() < 2 || x.size(-1) < kShortestSide || x.stride(-1) < kShortestSide ||
+      item_size(x.dtype()) < 4 || is_complex(x.dtype()))
+    return false;
+  for (int d = 0; d < x.rank() - 1; ++d) {
+    if (x.stride(d) == 1 && x.size(d) >= kShortestSide) return true;
+  }
+  return false;
+}
+
+// Copies the inputs that lie across the output's order. The first may go into the output itself, and so needs
+// no memory; the others only if they are small. `operands` is the inputs and then the output, all of one
+// shape.
+void turn_inputs(std::span<Tensor> operands) {
+  constexpr int64_t kLargestCopy = 1 << 20;
+  const Tensor& out = operands.back();
+  const std::span<Tensor> inputs = operands.first(operands.size() - 1);
+  for (Tensor& input : inputs) {
+    if (!lies_across(input)) continue;
+    if (input.dtype() == out.dtype() &&
+        std::ranges::none_of(inputs, [&](const Tensor& other) { return other.may_overlap(out); })) {
+      copy(input, out);
+      input = out;
+    } else if (input.numel() <= kLargestCopy) {
+      input = copied(input, input.dtype());
+    }
+  }
+}
+
 }  // namespace
 
 bool can_map(Fn fn, DType dtype) { return find_loop(fn, dtype).run != nullptr; }
@@ -137,20 +171,29 @@ MapPlan plan_map(Fn fn, DType dtype, const Operands& inputs) {
   return {fn, loop.dtype, inputs.size(), cost_of(fn)};
 }
 
-simd::MapLoop loop_of(const MapPlan& plan) { return find_loop(plan.fn, plan.dtype).run; }
+simd::MapLoop loop_of(const MapPlan& plan) {
+  return plan.dtype == DType::Bool ? scalar_loops().truth[static_cast<int>(plan.fn)]
+                                   : find_loop(plan.fn, plan.dtype).run;
+}
 
 void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
-  const MapPlan loop = plan_map(fn, dtype, inputs);
+  MapPlan loop = plan_map(fn, dtype, inputs);
+  if (dtype == DType::Bool && scalar_loops().truth[static_cast<int>(fn)]) loop.dtype = DType::Bool;
   if (out.numel() == 0 || try_one_block(loop, inputs, out)) return;
   SmallVector<Tensor, kMaxInputs + 1> operands;
   for (int i = 0; i < loop.inputs; ++i) {
-    operands.push_back(inputs[i].shape() == out.shape() ? inputs[i] : inputs[i].expanded(out.shape()));
+    // What is read many times is converted once.
+    const bool converts = inputs[i].dtype() != loop.dtype && inputs[i].numel() > 1 && out.numel() > 1024 &&
+                          inputs[i].numel() <= out.numel() / 8;
+    const Tensor input = converts ? copied(inputs[i], loop.dtype) : inputs[i];
+    operands.push_back(input.shape() == out.shape() ? input : input.expanded(out.shape()));
   }
   operands.push_back(out);
   if (!out.is_contiguous()) {
     const Dims order = memory_order(out.shape(), out.strides());
     for (Tensor& operand : operands) operand = operand.permuted(order);
   }
+  turn_inputs({operands.begin(), operands.end()});
   parallel_ranges(out.numel(), block_length(out.numel(), loop.cost), [&](int64_t begin, int64_t end) {
     map_range(loop, {operands.begin(), operands.end()}, begin, end);
   });

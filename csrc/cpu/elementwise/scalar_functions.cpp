@@ -6,6 +6,7 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
+#include "cpu/isa.h"
 #include "cpu/special/functions.h"
 #include "cpu/special/jet.h"
 #include "kernels/formulas/scalar.h"
@@ -165,6 +166,31 @@ void install_complex(Installer<Complex> define) {
   define(Fn::IsFinite, [](T z) { return std::isfinite(z.real()) && std::isfinite(z.imag()); });
 }
 
+// Over bool, whose bytes may hold anything if they came from outside.
+void install_truths(Installer<uint8_t> define) {
+  using T = uint8_t;
+  for (const Fn fn : {Fn::LogicalAnd, Fn::BitwiseAnd, Fn::Mul})
+    define(fn, [](T a, T b) { return std::min(a, b) != 0; });
+  for (const Fn fn : {Fn::LogicalOr, Fn::BitwiseOr, Fn::Add})
+    define(fn, [](T a, T b) { return (a | b) != 0; });
+  for (const Fn fn : {Fn::LogicalXor, Fn::BitwiseXor, Fn::Ne})
+    define(fn, [](T a, T b) { return (a == 0) != (b == 0); });
+  define(Fn::Eq, [](T a, T b) { return (a == 0) == (b == 0); });
+  define(Fn::LogicalNot, [](T x) { return x == 0; });
+}
+
+template <int F>
+void quick_or_scalar(const void* const* in, void* out, int64_t count) {
+  const simd::MapLoop scalar = scalar_loops().real[F];
+  const simd::QuickLoop quick = simd_table().quick_map[F];
+  quick ? quick(in, out, count, scalar) : scalar(in, out, count);
+}
+
+template <int... F>
+void install_quick_forms(ScalarLoops& loops, std::integer_sequence<int, F...>) {
+  ((loops.quick_real[F] = loops.real[F] ? quick_or_scalar<F> : nullptr), ...);
+}
+
 }  // namespace
 
 const ScalarLoops& scalar_loops() {
@@ -173,6 +199,8 @@ const ScalarLoops& scalar_loops() {
     install_formulas(all, std::make_integer_sequence<int, kFnCount>());
     install_host_only({all.real});
     install_complex({all.complex});
+    install_truths({all.truth});
+    install_quick_forms(all, std::make_integer_sequence<int, kFnCount>());
     return all;
   }();
   return loops;

@@ -5,9 +5,11 @@
 
 namespace tg::kernels::cpu {
 
-// Over double, int64 and complex128. A function that does not exist for a type is null.
+// Over double, int64, complex128 and bool. A function that does not exist for a type is null.
 struct ScalarLoops {
-  simd::MapLoop real[kFnCount], integer[kFnCount], complex[kFnCount];
+  simd::MapLoop real[kFnCount], integer[kFnCount], complex[kFnCount], truth[kFnCount];
+  // As `real`, by way of the quick form in cpu/simd/quick/ if the instruction set has one.
+  simd::MapLoop quick_real[kFnCount];
 };
 
 const ScalarLoops& scalar_loops();

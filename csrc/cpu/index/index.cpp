@@ -7,6 +7,7 @@
 #include "core/witness.h"
 #include "cpu/cursor.h"
 #include "cpu/index/crowds.h"
+#include "cpu/index/rows.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
 #include "kernels/map.h"
@@ -58,6 +59,12 @@ struct Addresses {
     origins = table.restrided(selection, std::move(strides), shift);
   }
 
+  std::optional<PickedRows> rows(const Indexing& indexing, const Tensor& selection) const {
+    constexpr int64_t kFewestElements = 256;  // that repay the search
+    if (selection.numel() < kFewestElements) return std::nullopt;
+    return PickedRows::find(indexing, origins, index, size, step, selection);
+  }
+
  private:
   static Tensor element_offsets(const Tensor& table, int first_dim, const Operands& indices, int64_t start) {
     Tensor offsets = Tensor::number(start);
@@ -82,12 +89,7 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
   Cursor origin(addresses.origins, begin);
   Cursor index(addresses.index, begin);
   Cursor picked(selection, begin);
-  // Another thread may have changed the index since it was checked, which must not lead out of the table.
-  const auto inside = [size = static_cast<uint64_t>(addresses.size)](uint64_t value) {
-    if (value >= size) [[unlikely]]
-      value = value + size < size ? value + size : 0;
-    return static_cast<int64_t>(value);
-  };
+  const auto inside = [size = addresses.size](int64_t value) { return place_inside(value, size); };
   const auto offset = [inside, step = addresses.step](int64_t value) { return inside(value) * step; };
   const int64_t table_step = origin.step();
   const int64_t index_step = index.step() / static_cast<int64_t>(sizeof(int64_t));
@@ -100,6 +102,10 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
     const auto* positions = reinterpret_cast<const int64_t*>(index.at());
     if (has_rows && index_step == 0 && table_step == sizeof(T)) {
       visit_row(reinterpret_cast<T*>(table + offset(*positions)), picks, count, *positions);
+    } else if (index_step == 0 && picked_step == 0 && table_step == sizeof(T)) {
+      T* row = reinterpret_cast<T*>(table + offset(*positions));
+      T value = *picks;  // only a scatter's selection repeats, and that is only read
+      for (int64_t i = 0; i < count; ++i) visit(row[i], value);
     } else if (has_rows && index_step == 1 && table_step == 0 && addresses.step == sizeof(T)) {
       T* row = reinterpret_cast<T*>(table);
       int64_t i = 0;
@@ -126,6 +132,7 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
 template <class T, class Visit, class VisitRow>
 void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection, Visit visit,
                   VisitRow visit_row) {
+  if (const auto rows = addresses.rows(indexing, selection)) return rows->template write<T>(visit_row);
   const int64_t slice = count_elements(selection.shape().last(indexing.picked_rank + indexing.after_rank));
   parallel_ranges(selection.numel() / slice, grain_for(2 * slice), [&](int64_t begin, int64_t end) {
     walk<T>(addresses, selection, begin * slice, end * slice, visit, visit_row);
@@ -195,10 +202,14 @@ void scatter_arithmetic(const Indexing& indexing, Combine combine, const Address
 void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
   const Addresses addresses(indexing, table, indices, selection.shape());
   with_item_of_size(item_size(table.dtype()), [&]<class T>(T) {
+    const auto copy_row = [](const T* from, T* to, int64_t count, int64_t) {
+      std::memcpy(to, from, count * sizeof(T));
+    };
+    if (const auto rows = addresses.rows(indexing, selection)) return rows->template read<T>(copy_row);
     parallel_ranges(selection.numel(), grain_for(2), [&](int64_t begin, int64_t end) {
       walk<T>(
           addresses, selection, begin, end, [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); },
-          [](const T* from, T* to, int64_t count, int64_t) { std::memcpy(to, from, count * sizeof(T)); });
+          copy_row);
     });
   });
 }

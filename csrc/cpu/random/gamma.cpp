@@ -44,7 +44,9 @@ double log_sample(double a, Noise& noise) {
     const double offset = z / (3 * std::sqrt(d));
     if (offset <= -1) continue;
     const double log_v = 3 * std::log1p(offset);
-    if (std::log(noise.uniform()) < z * z / 2 + d * (log_v - std::expm1(log_v)))
+    const double u = noise.uniform();
+    // The first test is their cheap bound, which settles nine in ten.
+    if (u < 1 - 0.0331 * (z * z) * (z * z) || std::log(u) < z * z / 2 + d * (log_v - std::expm1(log_v)))
       return std::log(d) + log_v + shrink;
   }
 }

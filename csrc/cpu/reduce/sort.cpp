@@ -147,14 +147,21 @@ void running_extreme(const Tensor& x, int dim, bool is_largest, const Tensor& in
   const Staged staged(indices.with_dim_last(dim), DType::Int64);
   with_ordered_type(x.dtype(), [&]<class T>(T) {
     const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
-    for (int64_t start = 0; start < x.numel(); start += length) {
-      const T* values = lanes.data<T>() + start;
-      for (int64_t i = 0, best = 0; i < length; ++i) {
-        if (std::isnan(values[i]) || (is_largest ? values[i] >= values[best] : values[i] <= values[best]))
-          best = i;
-        staged.data<int64_t>()[start + i] = best;
+    if (length == 0) return;
+    parallel_ranges(x.numel() / length, grain_for(4 * length), [&](int64_t begin, int64_t end) {
+      using Key = decltype(sort_key(T{}));
+      const Key flip = is_largest ? 0 : ~Key{0};
+      for (int64_t lane = begin; lane < end; ++lane) {
+        const T* values = lanes.data<T>() + lane * length;
+        int64_t* out = staged.data<int64_t>() + lane * length;
+        Key record = 0;
+        for (int64_t i = 0, best = 0; i < length; ++i) {
+          const Key key = std::isnan(values[i]) ? ~Key{0} : sort_key(values[i]) ^ flip;
+          out[i] = best = key >= record ? i : best;
+          record = std::max(record, key);
+        }
       }
-    }
+    });
   });
   staged.commit();
 }

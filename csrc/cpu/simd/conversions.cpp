@@ -47,6 +47,14 @@ TG_INLINE To cast(From x) {
   return static_cast<To>(x);
 }
 
+// It saturates, and NaN gives 0.
+template <class From>
+TG_INLINE int64_t whole_part(From x) {
+  const bool fits = x > From{-0x1p63} && x < From{0x1p63};
+  const auto inside = static_cast<int64_t>(fits ? x : 0);
+  return x >= From{0x1p63} ? INT64_MAX : (x <= From{-0x1p63} ? INT64_MIN : inside);
+}
+
 template <class From, class To, To Convert(From)>
 void convert_loop(const void* in, void* out, int64_t count) {
   const auto* __restrict from = static_cast<const From*>(in);
@@ -97,6 +105,12 @@ void install_conversions(Table& table) {
   table.float_to_bool = convert_loop<float, uint8_t, truth>;
   table.bool_to_double = convert_loop<uint8_t, double, truth>;
   table.double_to_bool = convert_loop<double, uint8_t, truth>;
+  table.bool_to_int64 = convert_loop<uint8_t, int64_t, truth>;
+  table.int64_to_bool = convert_loop<int64_t, uint8_t, truth>;
+  table.int64_to_float = convert_loop<int64_t, float, cast>;
+  table.int64_to_double = convert_loop<int64_t, double, cast>;
+  table.float_to_int64 = convert_loop<float, int64_t, whole_part>;
+  table.double_to_int64 = convert_loop<double, int64_t, whole_part>;
   table.float_to_double = convert_loop<float, double, cast>;
   table.double_to_float = convert_loop<double, float, cast>;
 }

@@ -61,16 +61,61 @@ void wide_loop(const void* const* in, void* out, int64_t count) {
   }
 }
 
+// A logarithm with the digits that a result in float needs.
+TG_INLINE Vec<double> short_log(Vec<double> x) {
+  const SplitLog<Vec<double>, 6> split(x);
+  return with_log_special_values(x, split.exponent * kLogTwo + split.rest);
+}
+
+TG_INLINE Vec<double> wide_log10(Vec<double> x) { return short_log(x) * kLog10E; }
+
+// x^y by squaring, for a whole y from -7 to 7.
+TG_INLINE Vec<double> small_power(Vec<double> x, Vec<double> y) {
+  using V = Vec<double>;
+  const Bits<V> bits = to_bits(abs(y) + rounder<V>());
+  V power = (bits & 1) != 0 ? x : splat<V>(1);
+  power = (bits & 2) != 0 ? power * (x * x) : power;
+  power = (bits & 4) != 0 ? power * ((x * x) * (x * x)) : power;
+  return any(y < 0) ? (y < 0 ? 1 / power : power) : power;
+}
+
 // exp(y log|x|), for float: the spare digits absorb the error that the product magnifies.
 TG_INLINE Vec<double> wide_power(Vec<double> x, Vec<double> y) {
   using V = Vec<double>;
-  V power = exp(y == 0 || (abs(x) == 1 && (x > 0 || !is_nan(y))) ? V{} : y * log(abs(x)));
+  const auto is_small = abs(y) < 8 && round(y) == y;
+  if (!any(~is_small)) return small_power(x, y);
+  const V exponent = abs(x) == 1 && (x > 0 || !is_nan(y)) ? V{} : y * short_log(abs(x));
+  const SplitExp<V, 8> split(clamp(exponent, -200, 200));
+  V power = (split.fraction + 1) * power_of_two(split.n);
   if (any(to_bits(x) < 0)) {
     const auto is_whole = round(y) == y;
     power = is_whole && round(y / 2) != y / 2 ? copysign(power, x) : power;
     power = !is_whole && x < 0 && x > -kInfinity<double> ? splat<V>(kNan<double>) : power;
   }
-  return power;
+  return any(is_small) ? (is_small ? small_power(x, y) : power) : power;
+}
+
+using Words = Vec<uint64_t>;
+using Integers = Vec<int64_t>;
+
+TG_INLINE Words shifted_left(Words x, Words count) { return count < 64 ? x << (count & 63) : Words{}; }
+TG_INLINE Integers shifted_right(Integers x, Integers count) {
+  return x >> (count >= 0 && count < 63 ? count : splat<Integers>(63));
+}
+
+template <class T, auto Function>
+void binary_loop(const void* const* in, void* out, int64_t count) {
+  const auto* a = static_cast<const T*>(in[0]);
+  const auto* b = static_cast<const T*>(in[1]);
+  for_vectors<T>(count, [&](auto at) TG_LAMBDA_INLINE {
+    at.store(static_cast<T*>(out), Function(at.load(a), at.load(b)));
+  });
+}
+
+// Arithmetic is unsigned, so that it wraps around.
+template <class T, Fn... F>
+void install_integers(Table& table) {
+  ((table.integer_map[static_cast<int>(F)] = loop_for<T, F>()), ...);
 }
 
 template <class T, int... F>
@@ -89,6 +134,12 @@ void install_elementwise(Table& table) {
   install(table.f64, std::make_integer_sequence<int, kFnCount>());
   table.f32.map[static_cast<int>(Fn::Pow)] = wide_loop<float, wide_power, 0, 1>;
   table.f32.map[static_cast<int>(Fn::Lgamma)] = wide_loop<float, wide_lgamma, 0>;
+  table.f32.map[static_cast<int>(Fn::Log10)] = wide_loop<float, wide_log10, 0>;
+  using enum Fn;
+  install_integers<uint64_t, Add, Sub, Mul, MulAdd>(table);
+  install_integers<int64_t, Eq, Ne, Lt, Le, Gt, Ge, Maximum, Minimum, Clamp, Where>(table);
+  table.integer_map[static_cast<int>(ShiftLeft)] = binary_loop<uint64_t, shifted_left>;
+  table.integer_map[static_cast<int>(ShiftRight)] = binary_loop<int64_t, shifted_right>;
 }
 
 }  // namespace tg::simd::TG_ISA

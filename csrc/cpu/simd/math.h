@@ -6,6 +6,7 @@
 namespace tg::simd::TG_ISA {
 
 inline constexpr double kLog2E = 1.4426950408889634;
+inline constexpr double kLog10E = 0.4342944819032518;
 inline constexpr double kSqrtHalf = 0.7071067811865476;
 inline constexpr double kTwoOverPi = 0.6366197723675814;
 inline constexpr double kTwoOverSqrtPi = 1.1283791670955126;
@@ -116,14 +117,14 @@ TG_INLINE V ln2_low() {
 }
 
 // exp(x + correction) = 2^n (1 + fraction), for a correction much smaller than 1.
-template <class V>
+template <class V, int Terms = kIsFloat<V> ? 6 : 12>
 struct SplitExp {
   V n, fraction;
 
   TG_INLINE explicit SplitExp(V x, V correction = -V{})
       : n((x * splat<V>(kLog2E) + rounder<V>()) - rounder<V>()) {
     const V r = (x - n * ln2_high<V>()) - n * ln2_low<V>() + correction;
-    fraction = series<exp_term, kIsFloat<V> ? 6 : 12>(r) * (r * r) + r;
+    fraction = series<exp_term, Terms>(r) * (r * r) + r;
   }
 };
 
@@ -164,10 +165,10 @@ TG_INLINE V expm1(V x) {
   return any(x > 40) ? (x > 40 ? exp(x) : result) : result;
 }
 
-// log(x) = exponent ln 2 + rest, for a finite x > 0.
-template <class V>
+// log(x) = exponent ln 2 + rest, for a finite x > 0 that is (1 + fraction) 2^exponent.
+template <class V, int Terms = kIsFloat<V> ? 4 : 10>
 struct SplitLog {
-  V exponent, rest;
+  V exponent, fraction, rest;
 
   TG_INLINE explicit SplitLog(V x) {
     using Unsigned = Vec<std::make_unsigned_t<Element<Bits<V>>>>;
@@ -181,10 +182,10 @@ struct SplitLog {
                (rounder<V>() + kExponentBias<V>);
     exponent = is_subnormal ? exponent - 54 : exponent;
     // log(1 + f) = 2 atanh(s), with s = f / (2 + f)
-    const V f = __builtin_bit_cast(V, bits + one - (biased << kFractionBits<V>)) - 1;
+    const V f = fraction = __builtin_bit_cast(V, bits + one - (biased << kFractionBits<V>)) - 1;
     const V s = f / (f + 2);
     const V half_square = f * f * splat<V>(0.5);
-    rest = f - (half_square - s * (series<log_term, kIsFloat<V> ? 4 : 10>(s * s) * (s * s) + half_square));
+    rest = f - (half_square - s * (series<log_term, Terms>(s * s) * (s * s) + half_square));
   }
 };
 

@@ -29,6 +29,8 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): cpu/isa.cpp 
   table.vector_bytes = kVectorBytes;
   table.tile_vectors = kTileVectors;
   install_elementwise(table);
+  install_quick_forms(table);
+  install_moves(table);
   install_conversions(table);
   install_reductions(table);
   install_products(table);

@@ -15,6 +15,9 @@ namespace tg::simd {
 
 // out[i] = f(in[0][i], in[1][i], ...), all contiguous and of one type. `out` may be one of the inputs.
 using MapLoop = void (*)(const void* const* in, void* out, int64_t count);
+// The same over double, by a formula of quick/. It leaves the elements that the formula does not cover to
+// `scalar`.
+using QuickLoop = void (*)(const void* const* in, void* out, int64_t count, MapLoop scalar);
 using ConvertLoop = void (*)(const void* in, void* out, int64_t count);
 
 template <class T>
@@ -22,6 +25,10 @@ struct Matrix {
   T* data;
   int64_t row_stride, column_stride;
 };
+
+// Copies a matrix whose column stride is 1, 0 or -1 into contiguous rows that are `to_stride` apart.
+using MoveLoop = void (*)(const Matrix<const void>& from, void* to, int64_t to_stride, int64_t rows,
+                          int64_t width);
 
 // c (m, n) = a (m, k) b (k, n), plus c itself or a bias (n,). The rows of c are contiguous.
 template <class T>
@@ -173,6 +180,9 @@ struct Table {
   int tile_vectors;  // the width of a product's register tile
   Loops<float> f32;
   Loops<double> f64;
+  MapLoop integer_map[kFnCount];  // over int64; null where the scalar loop is as good
+  QuickLoop quick_map[kFnCount];
+  MoveLoop move_rows_of_4_bytes, move_rows_of_8_bytes;
   bool multiplies_pairs;  // otherwise bfloat16 is widened
   PairLoops pairs;
   RoundedWays rounded;
@@ -182,6 +192,7 @@ struct Table {
   void (*multiply_rows)(const RowProduct& product);
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
   ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;
+  ConvertLoop bool_to_int64, int64_to_bool, int64_to_float, int64_to_double, float_to_int64, double_to_int64;
   // Whether every value lies in [lowest, lowest + span).
   bool (*are_within)(const int64_t* values, int64_t count, int64_t lowest, int64_t span);
   // Words [first, first + count) of the key's stream.

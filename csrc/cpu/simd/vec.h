@@ -337,6 +337,8 @@ TG_INLINE T largest_over(int64_t count, Term term) {
 
 // Each file fills its part of the table.
 void install_elementwise(Table& table);
+void install_quick_forms(Table& table);
+void install_moves(Table& table);
 void install_conversions(Table& table);
 void install_reductions(Table& table);
 void install_products(Table& table);

@@ -4,6 +4,7 @@
 
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/digits.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
 
@@ -11,7 +12,7 @@ namespace tg {
 
 Var fractional_part(const Var& x) { return x - trunc(x); }
 
-Var power_of_two(const Var& x) { return pow(2.0, x); }
+Var power_of_two(const Var& x) { return ldexp(1.0, x); }
 
 // In double precision, so that the change of base rounds nothing that float32 could see.
 Var logaddexp2(const Var& a, const Var& b) {

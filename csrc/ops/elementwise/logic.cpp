@@ -98,8 +98,9 @@ Var nan_to_num(const Var& x, std::optional<double> nan, std::optional<double> po
   if (!is_inexact(x.dtype())) return clone(x);
   if (is_complex(x.dtype())) return as_complex(nan_to_num(view_as_real(x), nan, posinf, neginf));
   const double highest = float_limits(x.dtype()).highest;
-  const Var bounded =
-      where(gt(x, highest), posinf.value_or(highest), where(lt(x, -highest), neginf.value_or(-highest), x));
+  const Var bounded = !posinf && !neginf ? clamp(x, -highest, highest)
+                                         : where(gt(x, highest), posinf.value_or(highest),
+                                                 where(lt(x, -highest), neginf.value_or(-highest), x));
   return where(isnan(x), nan.value_or(0), bounded);
 }
 

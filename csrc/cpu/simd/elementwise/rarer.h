@@ -2,7 +2,7 @@
 // their errors.
 #pragma once
 
-#include "cpu/simd/math.h"
+#include "cpu/simd/elementwise/fits.h"
 #include "kernels/fn.h"
 
 #define TG_CPU_FORMULA(name, ...)          \
@@ -12,6 +12,7 @@
 namespace tg::simd::TG_ISA {
 
 inline constexpr double kHalfTurn = 3.141592653589793;
+inline constexpr double kLogRootTwoPi = 0.9189385332046728;
 inline constexpr double kLogTwo = 0.6931471805599453;
 
 constexpr double atan_term(int k) { return -alternating(k) / (2 * k + 3); }
@@ -35,6 +36,7 @@ TG_INLINE V atan2(V y, V x) {
   return is_nan(y) ? y : copysign(angle, y);
 }
 
+TG_CPU_FORMULA(Tan, V x) { return sin(x) / cos(x); }
 TG_CPU_FORMULA(Atan2, V y, V x) { return atan2(y, x); }
 TG_CPU_FORMULA(Atan, V x) { return atan2(x, splat<V>(1)); }
 TG_CPU_FORMULA(Asin, V x) { return atan2(x, sqrt((1 - x) * (1 + x))); }
@@ -73,37 +75,60 @@ TG_CPU_FORMULA(Asinh, V x) {
   const V excess = is_large ? size - 1 : size + size * size / (1 + sqrt(1 + size * size));
   return copysign(log1p(excess) + (is_large ? splat<V>(kLogTwo) : V{}), x);
 }
+TG_CPU_FORMULA(Acosh, V x) {
+  const auto is_large = x > T{0x1p28};
+  const V excess = is_large ? x - 1 : (x - 1) + sqrt(x - 1) * sqrt(x + 1);
+  return log1p(excess) + (is_large ? splat<V>(kLogTwo) : V{});
+}
 TG_CPU_FORMULA(Atanh, V x) { return copysign(log1p(2 * abs(x) / (1 - abs(x))) / 2, x); }
 
+// From the nearer end, where 1 - p is exact.
+TG_CPU_FORMULA(Logit, V p) {
+  const V tail = p > T{0.5} ? 1 - p : p;
+  V size = log1p((1 - 2 * tail) / tail);
+  if (any(tail < T{1e-30})) size = tail < T{1e-30} ? -log(tail) : size;
+  return copysign(size, p - T{0.5});
+}
 TG_CPU_FORMULA(XLogY, V x, V y) { return x == 0 && !is_nan(y) ? V{} : x * log(y); }
 TG_CPU_FORMULA(XLog1pY, V x, V y) { return x == 0 && !is_nan(y) ? V{} : x * log1p(y); }
 TG_CPU_FORMULA(Entr, V x) { return x < 0 ? splat<V>(-kInfinity<T>) : (x == 0 ? V{} : -x * log(x)); }
 
-// Winitzki's approximation and Halley's steps, as in the scalar form.
+// erfinv(x) / x, from a w = -log(1 - x^2) that is at most this.
+inline constexpr double kErfinvReach = 6.25;
+template <class V>
+TG_INLINE V erfinv_ratio(V w) {
+  const V t = w * splat<V>(2 / kErfinvReach) - 1;
+  return w * (kIsFloat<V> ? fitted(kErfinvFloatFit, t) : fitted(kErfinvDoubleFit, t)) +
+         splat<V>(1 / kTwoOverSqrtPi);
+}
+
+// Beyond the fit, Winitzki's approximation and Halley's steps, as in the scalar form.
 TG_CPU_FORMULA(Erfinv, V x) {
   const V target = abs(x);
-  const V log_term = target < T{0.01} ? -target * target : log((1 - target) * (1 + target));
+  const V log_term = log(target < T{0.5} ? 1 - x * x : (1 - target) * (1 + target));
+  const V inside = x * erfinv_ratio(-log_term);
+  const auto is_beyond = log_term < T{-kErfinvReach};
+  if (!any(is_beyond)) return inside;
   const V middle = splat<V>(2 / (kHalfTurn * 0.147)) + log_term / 2;
   const V pull = log_term * splat<V>(-1 / 0.147);
   V y = sqrt(pull / (sqrt(middle * middle + pull) + middle));
 #pragma GCC unroll 1
   for (int step = 0; step < (kIsFloat<V> ? 2 : 3); ++step) {
     const V bell = gaussian(y, 1);
-    const V error = target < T{0.7} ? y * series<erf_term, kIsFloat<V> ? 9 : 16>(y * y) - target
-                                    : (1 - target) - scaled_erfc(y) * bell;
+    const V error = (1 - target) - scaled_erfc(y) * bell;
     y -= error / (bell * splat<V>(kTwoOverSqrtPi) + y * error);
   }
-  y = target < T{1e-9} ? target * splat<V>(1 / kTwoOverSqrtPi) : y;
-  return copysign(target == 1 ? splat<V>(kInfinity<T>) : y, x);
+  return is_beyond ? copysign(target == 1 ? splat<V>(kInfinity<T>) : y, x) : inside;
 }
 
 // As the scalar form, for vectors of double.
 TG_INLINE Vec<double> wide_normal_quantile(Vec<double> p) {
   using V = Vec<double>;
   const V tail = p < 0.5 ? p : 1 - p;
-  const V middle = formula(Named<Fn::Erfinv>{}, 2 * p - 1) * (2 * kSqrtHalf);
-  const auto is_far = tail > 0 && tail < 0.05;
-  if (!any(is_far)) return tail < 0 ? splat<V>(kNan<double>) : middle;
+  const V w = -log(4 * tail * (1 - tail));
+  const V middle = (2 * p - 1) * erfinv_ratio(w) * (2 * kSqrtHalf);
+  const auto is_far = w > kErfinvReach;
+  if (!any(is_far)) return middle;
   const V log_tail = log(tail);
   V y = sqrt(-2 * log_tail - log(-4 * kHalfTurn * log_tail));
 #pragma GCC unroll 1
@@ -113,7 +138,7 @@ TG_INLINE Vec<double> wide_normal_quantile(Vec<double> p) {
     const V hazard = kTwoOverSqrtPi * kSqrtHalf / scaled;
     y += excess / (hazard + excess * (hazard - y) / 2);
   }
-  return is_far ? copysign(y, p - 0.5) : (tail < 0 ? splat<V>(kNan<double>) : middle);
+  return is_far ? copysign(tail == 0 ? w : y, p - 0.5) : middle;
 }
 
 // The gamma family, for vectors of double alone. Each reflects a negative x to 1 - x, takes ten steps up if
@@ -160,7 +185,6 @@ TG_INLINE Vec<double> wide_lgamma(Vec<double> x) {
   const GammaSteps at(x);
   V product = at.start;
   for (int k = 1; k < kGammaSteps; ++k) product *= at.start + k;
-  constexpr double kLogRootTwoPi = 0.9189385332046728;
   V result = (at.end - 0.5) * (log(at.end) - 1) - log(at.is_small ? product : splat<V>(1)) +
              (series<lgamma_term, 6>(at.inverse * at.inverse) * at.inverse + (kLogRootTwoPi - 0.5));
   if (any(x < 0)) result = x < 0 ? log(kHalfTurn / abs(sin(reflection_angle(x)))) - result : result;

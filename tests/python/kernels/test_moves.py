@@ -1,0 +1,57 @@
+"""The loops for integers, for operands in other layouts, and for picked rows."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import tapegrad as tg
+
+
+def test_integer_loops_and_conversions(isa):
+    limits = np.iinfo(np.int64)
+    i = np.array([limits.min, limits.max, *range(-70, 70, 3)])
+    for name in (
+        "add",
+        "subtract",
+        "multiply",
+        "less",
+        "greater_equal",
+        "minimum",
+        "bitwise_left_shift",
+        "bitwise_right_shift",
+    ):
+        assert_array_equal(
+            getattr(tg, name)(tg.tensor(i[:, None]), tg.tensor(i)), getattr(np, name)(i[:, None], i)
+        )
+    x = tg.tensor([math.nan, math.inf, -1e30, -2.9, 300.5] * 9)
+    assert x.long().tolist() == [0, limits.max, limits.min, -2, 300] * 9
+    assert tg.equal(x.char(), x.long().char())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("width", [1, 3, 8, 16, 37, 300])
+def test_operands_that_are_repeated_reversed_or_transposed(isa, dtype, width):
+    x, y = np.random.default_rng(0).integers(-99, 99, (2, 41, width)).astype(dtype)
+    for source in ("a - b[:, :1]", "a - b[::-1, ::-1]", "a - b[0]", "a - t", "t - a", "a - t * t", "a < t"):
+        ours = eval(source, {"a": tg.tensor(x), "b": tg.tensor(y), "t": tg.tensor(y.T.copy()).T})
+        assert_array_equal(ours, eval(source, {"a": x, "b": y, "t": y}), source)
+    assert_array_equal(tg.tensor(x).sub_(tg.tensor(y.T.copy()).T), x - y)
+
+
+@pytest.mark.parametrize("shape", [(500, 64), (3, 500, 2, 20), (1, 7, 33)])
+def test_rows_are_added_in_the_order_of_the_index_on_any_threads(threads, shape):
+    rng, dim = np.random.default_rng(0), min(len(shape) - 2, 1)
+    index = rng.integers(-shape[dim], shape[dim], 5 * shape[dim] + 1000)
+    key = (slice(None),) * dim + (index,)
+    table = rng.standard_normal(shape)
+    terms = rng.standard_normal(table[key].shape)
+    expected = table.copy()
+    np.add.at(expected, key, terms)
+    for count in (1, 2, 5):
+        threads(count)
+        assert_array_equal(tg.tensor(table)[key], table[key])
+        assert_array_equal(
+            tg.tensor(table).index_add(dim, tg.tensor(index % shape[dim]), tg.tensor(terms)), expected
+        )
