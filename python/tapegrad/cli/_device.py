@@ -1,8 +1,9 @@
-"""The --device flag."""
+"""The --device flag, and --quantize, which is for the CPU."""
 
 import argparse
 import os
 import re
+from typing import Literal
 
 import tapegrad as tg
 from tapegrad import distributed
@@ -18,6 +19,17 @@ def _named(text: str) -> tg.device:
 
 def add_flag(parser: argparse.ArgumentParser) -> None:
     _flags.add(parser, "--device", _named, "cpu", "cpu, cuda or cuda:N")
+
+
+def add_quantize_flag(parser: argparse.ArgumentParser) -> None:
+    _flags.add(parser, "--quantize", ["int8", "int4"], None, "hold the model's matrices in 8 or 4 bits")
+
+
+def quantization(arguments: argparse.Namespace) -> Literal["int8", "int4"] | None:
+    chosen: Literal["int8", "int4"] | None = arguments.quantize
+    if chosen and arguments.device.type != "cpu":
+        raise _flags.CommandError(f"--quantize is for the CPU; leave it out with --device {arguments.device}")
+    return chosen
 
 
 def start(device: tg.device) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import tapegrad as tg
 from tapegrad import models
 
-from . import _course, _data, _flags, _progress, _ranks, _setup
+from . import _course, _data, _device, _flags, _progress, _ranks, _setup
 from ._flags import CommandError
 from ._folder import RunFolder
 from ._replacing import MERGED_FOLDER
@@ -55,6 +55,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         None,
         "the matrices to adapt, with commas between, or all (default: q_proj,v_proj or c_attn)",
     )
+    _device.add_quantize_flag(parser)
     switch("--no-merge", f"write only the adapter, without the whole model in DIR/{MERGED_FOLDER}")
     flag(
         "--context",
@@ -78,7 +79,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _fill_defaults(arguments: argparse.Namespace) -> None:
-    for name in (*_LORA_FLAGS, "no_merge"):
+    for name in (*_LORA_FLAGS, "no_merge", "quantize"):
         if arguments.full and getattr(arguments, name):
             raise CommandError(f"--{name.replace('_', '-')} is for adapters, and --full trains none")
     arguments.lr = arguments.lr or (FULL_RATE if arguments.full else LORA_RATE)
@@ -90,7 +91,10 @@ def _fill_defaults(arguments: argparse.Namespace) -> None:
 def _load(arguments: argparse.Namespace) -> models.Decoder:
     """Frozen weights stay as narrow as their files have them."""
     model = models.from_pretrained(
-        arguments.model, dtype=tg.float32 if arguments.full else "auto", dropout=arguments.dropout
+        arguments.model,
+        dtype=tg.float32 if arguments.full else "auto",
+        dropout=arguments.dropout,
+        quantize=_device.quantization(arguments),
     )
     if _has_adapters(model):
         for name in filter(vars(arguments).get, ("full", *_LORA_FLAGS)):
@@ -210,7 +214,7 @@ def _run(arguments: argparse.Namespace, folder: RunFolder) -> None:
         title=f"Fine-tuning {Path(arguments.model).resolve().name}",
         measures_start=True,
     )
-    if not course.begin("finetune", ("full", *_LORA_FLAGS), checksums):
+    if not course.begin("finetune", ("full", "quantize", *_LORA_FLAGS), checksums):
         return
     _progress.say(_summary(training))
     start = time.perf_counter()

@@ -26,6 +26,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "auto",
         "how to hold the weights: auto is as they are stored; the arithmetic is always float32",
     )
+    _device.add_quantize_flag(parser)
     _device.add_flag(parser)
 
 
@@ -60,8 +61,9 @@ def print_sample(
 
 def load_model(arguments: argparse.Namespace) -> models.Decoder:
     dtype: Any = "auto" if arguments.dtype == "auto" else getattr(tg, arguments.dtype)
+    quantize = _device.quantization(arguments)
     _device.start(arguments.device)
-    return models.from_pretrained(arguments.model, dtype=dtype, device=arguments.device)
+    return models.from_pretrained(arguments.model, dtype=dtype, device=arguments.device, quantize=quantize)
 
 
 def check_vocabulary(model: models.Decoder, tokenizer: models.Tokenizer, ids: Sequence[int]) -> None:

@@ -54,6 +54,20 @@ def test_two_commands(run, chat, template, record):
     assert loss == pytest.approx(metrics("a")[-1]["val_loss"], abs=1e-4)
 
 
+def test_every_command_takes_quantized_weights(run, chat):
+    chat_data.write_model("base")
+    chat_data.write_lines("data.jsonl", [{"messages": turns(*pair)} for pair in PAIRS])
+    assert run(*TUNE, "--out", "a", "--steps", 50, "--quantize", "int4")[0] == 0
+    for words in (["a", "--quantize", "int4"], ["a/merged"]):
+        assert chat("dog?\n", *words) == (0, "lazy\n", "")
+    losses = [run("evaluate", "base", "data.jsonl", *words)[1] for words in ([], ["--quantize", "int4"])]
+    assert losses[0] != losses[1]
+    assert float(losses[1].split()[1].rstrip(",")) == pytest.approx(metrics("a")[0]["val_loss"], abs=1e-3)
+    assert "--quantize int4 (not None)" in run(*TUNE, "--out", "a", "--steps", 60, "--resume")[2]
+    assert "--full trains none" in run(*TUNE[:3], "--out", "b", "--full", "--quantize", "int8")[2]
+    assert "is for the CPU" in run("generate", "a", "--quantize", "int8", "--device", "cuda")[2]
+
+
 def test_a_turn_reads_only_its_own_tokens(run, chat, monkeypatch):
     chat_data.write_model("base")
     said = turns("fox?", "quick", "and?", "brown")
