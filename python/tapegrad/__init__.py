@@ -135,7 +135,10 @@ if _typing.TYPE_CHECKING:
     from ._replay import while_loop as while_loop
     from ._serialization import load as load
     from ._serialization import save as save
+    from .distributions._samplers import binomial as binomial
     from .nn._low_level import *
+    from .nn._low_level_losses import *
+    from .nn._low_level_stacks import *
     from .signal._periodic import bartlett_window as bartlett_window
     from .signal._periodic import blackman_window as blackman_window
     from .signal._periodic import hamming_window as hamming_window
@@ -151,9 +154,14 @@ if _typing.TYPE_CHECKING:
 else:
     _LAYERS = (
         "adaptive_max_pool1d affine_grid_generator batch_norm channel_shuffle conv_tbc convolution embedding "
+        "embedding_bag "
         "grid_sampler grid_sampler_2d grid_sampler_3d gru_cell instance_norm lstm_cell "
         "max_pool1d_with_indices native_batch_norm native_channel_shuffle native_dropout native_group_norm "
         "native_layer_norm norm_except_dim rnn_relu_cell rnn_tanh_cell"
+    )
+    _LOSSES = (
+        "binary_cross_entropy_with_logits cosine_embedding_loss ctc_loss hinge_embedding_loss kl_div "
+        "margin_ranking_loss poisson_nll_loss triplet_margin_loss"
     )
     _WINDOWS = "bartlett_window blackman_window hamming_window hann_window kaiser_window"
     _find, __dir__ = _lazy.attributes(
@@ -186,6 +194,9 @@ else:
         | dict.fromkeys(("cond", "scan", "while_loop"), "_replay")
         | dict.fromkeys(("lobpcg", "pca_lowrank", "svd_lowrank"), "_low_rank")
         | dict.fromkeys(_LAYERS.split(), "nn._low_level")
+        | dict.fromkeys(_LOSSES.split(), "nn._low_level_losses")
+        | dict.fromkeys(("gru", "lstm", "rnn_relu", "rnn_tanh"), "nn._low_level_stacks")
+        | dict.fromkeys(("binomial", "_sample_dirichlet", "_standard_gamma"), "distributions._samplers")
         | dict.fromkeys(_WINDOWS.split(), "signal._periodic")
         | dict.fromkeys(("hspmm", "smm", "sspaddmm"), "sparse._products")
         | {f"sparse_{kind}_tensor": "sparse._building" for kind in ("compressed", "coo", "csc", "csr")},

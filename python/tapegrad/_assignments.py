@@ -13,10 +13,10 @@ class _Thread(threading.local):
 thread = _Thread()
 
 
-def note(owner: object, name: str) -> None:
+def note(owner: object, name: str, old: Any) -> None:
     """Before an attribute that it has is assigned again."""
     if thread.old_values is not None:
-        thread.old_values.append((owner, name, vars(owner)[name]))
+        thread.old_values.append((owner, name, old))
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 
@@ -91,12 +91,24 @@ class layout(enum.Enum):
 class RemovableHandle:
     """What registering a hook returns. As a context manager, it removes the hook at the end."""
 
-    def __init__(self, remove: Callable[[], object]) -> None:
-        self._remove = remove
+    next_id = 0
+
+    def __init__(self, hooks_dict: Any, *, extra_dict: Any = None) -> None:
+        """Takes the dicts in which the caller will put a hook under the key `id`, or a function that removes one."""
+        self.id = RemovableHandle.next_id
+        RemovableHandle.next_id += 1
+        extras = [] if extra_dict is None else extra_dict if isinstance(extra_dict, list) else [extra_dict]
+        self._homes = [hooks_dict, *extras]
 
     def remove(self) -> None:
         """Stops the hook from being called."""
-        self._remove()
+        for home in self._homes:
+            home() if callable(home) else home.pop(self.id, None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A key from another process must not be given out again."""
+        vars(self).update(state if "id" in state else {"id": -1, "_homes": [state["_remove"]]})
+        RemovableHandle.next_id = max(RemovableHandle.next_id, self.id + 1)
 
     def __enter__(self) -> RemovableHandle:
         return self

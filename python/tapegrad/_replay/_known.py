@@ -69,7 +69,7 @@ _OUR_COMPUTING = re.compile(
     r"|_(low_rank|tree|types)\.py"
     r"|_tensor/(copying|methods|printing|sparse)|utils/(__init__|checkpoint|pytree)|cuda/(__init__|_devices)"
     r"|models/_(_init__|cache|config|decoder|sampling)|models/training/_lora"
-    r"|compat/_(absent|idle|importing|methods|names)|compat/torchvision/_"
+    r"|compat/_(absent|idle|importing|lowering|methods|names|wrappers)|compat/torchvision/_"
     r"|compat/torch/(_|accelerator|amp|autograd/__init__|cuda/|fx/|jit|nn/|utils/_|version)"
 )
 _PURE_MODULES = _ids(
@@ -132,7 +132,7 @@ def _module_of(kind: type) -> str:
 
 
 def is_extensions(kind: type) -> bool:
-    return _module_of(kind) == _C.__name__
+    return kind is _C.Var or _module_of(kind) == _C.__name__  # `tapegrad run` renames Var
 
 
 def is_our_python(kind: type) -> bool:

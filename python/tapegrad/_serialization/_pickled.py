@@ -121,11 +121,22 @@ def _parameter(data: Any, requires_grad: Any, hooks: Any = None, state: Any = No
     return with_attributes(parameter, typed(state or {}, dict, "a state").items())
 
 
+def _wrapper(
+    kind: Any, dtype: Any, size: Any, strides: Any, offset: Any, layout: Any, place: Any, flag: Any
+) -> Any:
+    """A tensor without elements, of a class that the caller trusts."""
+    if not (isinstance(kind, type) and issubclass(kind, Var) and hasattr(kind, "_make_wrapper_subclass")):
+        raise corrupt("it holds a wrapper subclass, which only `tapegrad run` can make")
+    return kind._make_wrapper_subclass(kind, size, strides, offset, None, dtype, layout, place, False, flag)
+
+
 def _tensor_with_attributes(rebuild: Any, kind: Any, arguments: Any, state: Any) -> Any:
-    if not any(rebuild is known for known in (_tensor_v2, _tensor_v3, _sparse)):
+    if not any(rebuild is known for known in (_tensor_v2, _tensor_v3, _sparse, _wrapper)):
         raise corrupt("a tensor is made by something else than a function for that")
     tensor = rebuild(*typed(arguments, tuple, "a tensor's arguments"))
-    if isinstance(kind, type) and issubclass(kind, Var) and kind is not Var:  # one that the caller trusts
+    if (
+        isinstance(kind, type) and issubclass(kind, Var) and not isinstance(tensor, kind)
+    ):  # the caller trusts it
         tensor = _make_subclass(kind, tensor, tensor.requires_grad)
     return with_attributes(tensor, typed(state or {}, dict, "a state").items())
 
@@ -264,6 +275,7 @@ ALLOWED = {
     "torch._utils._rebuild_tensor_v3": Global(_tensor_v3, _tensor_v3),
     "torch._utils._rebuild_meta_tensor_no_storage": Global(_meta_tensor),
     "torch._utils._rebuild_sparse_tensor": Global(_sparse, _sparse),
+    "torch._utils._rebuild_wrapper_subclass": Global(_wrapper, _wrapper),
     "torch.serialization._get_layout": Global(_layout),
     "torch._utils._rebuild_parameter": Global(_parameter),
     "torch._utils._rebuild_parameter_with_state": Global(_parameter),

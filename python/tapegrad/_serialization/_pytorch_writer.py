@@ -72,6 +72,15 @@ def _reduce_sparse(tensor: Var) -> tuple[_Name, tuple[Any, ...]]:
     )
 
 
+def _reduce_wrapper(tensor: Var) -> tuple[_Name, tuple[Any, ...]]:
+    """A wrapper subclass has no elements but those in its attributes."""
+    place = (tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
+    fields = (type(tensor), tensor.dtype, *place, tensor.layout, tensor.device, False)
+    attributes = {name: value for name, value in vars(tensor).items() if name != "_wrapper_device"}
+    rebuild = _Name("torch._utils._rebuild_wrapper_subclass")
+    return _Name("torch._tensor._rebuild_from_type_v2"), (rebuild, type(tensor), fields, attributes)
+
+
 class _Pickler(pickle._Pickler):
     """Python's own, since the compiled one would import each name that it writes to check it."""
 
@@ -105,7 +114,7 @@ class _Pickler(pickle._Pickler):
         if isinstance(obj, layout):
             return _Name("torch.serialization._get_layout"), (f"torch.{obj.name}",)
         if isinstance(obj, Var) and not obj._is_dense:
-            return _reduce_sparse(obj)
+            return _reduce_wrapper(obj) if hasattr(obj, "__torch_dispatch__") else _reduce_sparse(obj)
         if isinstance(obj, Var) and not is_lazy(obj):
             return self._reduce_tensor(obj)
         if isinstance(obj, ValuesIndices):

@@ -46,11 +46,20 @@ def alternating(mapping: Mapping[Any, Any]) -> Iterable[Any]:
     return itertools.chain.from_iterable(mapping.items())
 
 
+def _is_reserved(kind: type, name: str) -> bool:
+    """A plain value in a user's class is only a default, which an instance may well replace."""
+    return name.startswith("__") or any(
+        base.__module__.partition(".")[0] == "tapegrad" or callable(member) or hasattr(member, "__get__")
+        for base in kind.__mro__
+        if name in vars(base)
+        for member in [vars(base)[name]]
+    )
+
+
 def with_attributes(target: Any, pairs: Iterable[tuple[Any, Any]]) -> Any:
     """Neither the class's methods nor Python's special names can be replaced this way."""
     for name, value in pairs:
-        is_special = typed(name, str, "an attribute's name").startswith("__")
-        if not is_special and not hasattr(type(target), name):
+        if not _is_reserved(type(target), typed(name, str, "an attribute's name")):
             vars(target)[name] = value
     return target
 

@@ -124,6 +124,8 @@ class _Flattener:
         return [number]
 
     def _add(self, value: Any) -> int:
+        if isinstance(value, Var) and hasattr(value, "__torch_dispatch__"):
+            raise ValueError("only PyTorch's format holds a wrapper subclass; use torch.save")
         if isinstance(value, Var) and not value._is_dense:
             from ..sparse._storing import parts_of
 

@@ -65,7 +65,8 @@ def _map_elements(op: str, function: Callable[..., Any], target: Var, *others: V
 
 
 def _without_dispatch(kind: Any) -> Any:
-    if hasattr(kind, "__torch_dispatch__"):
+    """Under `tapegrad run`, `_make_wrapper_subclass` arranges for the handler to be called, and marks the class."""
+    if hasattr(kind, "__torch_dispatch__") and not hasattr(kind, "_is_wrapper"):
         raise NotImplementedError(
             f"{kind.__name__}: tapegrad would never call __torch_dispatch__; use __torch_function__"
         )

@@ -1,6 +1,7 @@
 """Checking derivatives against finite differences."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +27,17 @@ def _units(like: Var) -> list[Var]:
         reals(like).numel(), *reals(like).shape
     )
     return list(_C.view_as_complex(units) if like.is_complex() else units)
+
+
+def _direction(like: Var, generator: _C.Generator) -> Var:
+    """A random one of length 1, whose entries are positive."""
+    entries = _C.rand(reals(like).shape, dtype=DTYPES["float64"], device="cpu", generator=generator)
+    entries = (entries / entries.norm()).to(like.device, like.dtype.to_real())
+    return _C.view_as_complex(entries) if like.is_complex() else entries
+
+
+def _dot(a: Var, b: Var) -> float:
+    return float((reals(a).double() * reals(b).double()).sum())
 
 
 def _outputs(func: Callable[..., Any], inputs: Sequence[Any]) -> list[Var]:
@@ -73,7 +85,7 @@ class _Check:
         if not self.positions:
             raise ValueError("gradcheck: no input requires a gradient")
         self.outputs = _outputs(func, inputs)
-        self.expected = {i: self.jacobians(i, self.difference) for i in self.positions}
+        self.expected: dict[int, list[Var]] = {}
 
     def difference(self, position: int, unit: Var) -> list[Var]:
         # In place, since the function may also reach the tensor some other way, as a module does its parameters.
@@ -144,6 +156,31 @@ class _Check:
                 (stack,) = grad(y, x, seeds, True, is_grads_batched=True, materialize_grads=True)
                 self.compare("batched reverse", position, number, reals(stack).reshape(found.shape).double())
 
+    def agrees_in_one_direction(self, is_reverse: bool, is_forward: bool, nondet_tol: float) -> bool:
+        """Compares v J u, for random u and v. An error of `atol` in each entry of J would add up to the tolerance."""
+        generator = _C.Generator()
+        for position in self.positions:
+            x = self.inputs[position]
+            u = _direction(x, generator)
+            slopes, tangents = self.difference(position, u), self.tangent(position, u) if is_forward else None
+            for number, y in enumerate(_outputs(self.func, self.inputs)):
+                v = _direction(y, generator)
+                found = [] if tangents is None else [_dot(v, tangents[number])]
+                if is_reverse and y.requires_grad:
+                    first, second = (
+                        grad(y, x, v, True, materialize_grads=True)[0].to_dense() for _ in range(2)
+                    )
+                    found.append(_dot(first, u) if first.allclose(second, 0, nondet_tol) else math.nan)
+                elif is_reverse:
+                    found.append(0.0)
+                expected = _dot(v, slopes[number])
+                tolerance = self.atol * float(reals(u).sum()) * float(reals(v).sum()) + self.rtol * abs(
+                    expected
+                )
+                if not all(abs(value - expected) <= tolerance for value in found):
+                    return False
+        return True
+
     def forward(self) -> None:
         for position in self.positions:
             for number, found in enumerate(self.jacobians(position, self.tangent)):
@@ -169,13 +206,17 @@ def gradcheck(
     """Compares every entry of the Jacobian, by each input that requires a gradient, with finite differences.
 
     The error names the first entry that is wrong. Use float64. Two backward passes may differ by `nondet_tol`.
-    `check_batched_grad` also sends all the seeds through one pass, under vmap. The check is always whole, each
-    output is always seeded alone, and the engine casts each gradient, so `fast_mode`, `check_undefined_grad` and
-    `check_grad_dtypes` change nothing.
+    `check_batched_grad` also sends all the seeds through one pass, under vmap. Without it, `fast_mode` compares
+    one random direction, and makes the whole check only if that fails. Each output is always seeded alone, and the
+    engine casts each gradient, so `check_undefined_grad` and `check_grad_dtypes` change nothing.
     """
     if not (check_backward_ad or check_forward_ad):
         raise ValueError("gradcheck: both modes are switched off, so nothing would be checked")
     check = _Check(*_by_values(func, as_results(inputs)), eps, atol, rtol)
+    is_quick = fast_mode and not check_batched_grad
+    if is_quick and check.agrees_in_one_direction(check_backward_ad, check_forward_ad, nondet_tol):
+        return True
+    check.expected = {i: check.jacobians(i, check.difference) for i in check.positions}
     try:
         if check_backward_ad:
             check.reverse(nondet_tol, check_batched_grad)

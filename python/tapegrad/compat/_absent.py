@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-# reason -> the modules under `torch` (or `torch`, `Tensor` or `aten`) -> their names. A module's parents need no row.
+# reason -> the modules under `torch` (or `torch` itself) -> their names. A module's parents need no row.
 # A name with a capital is a class, and an exception if it ends in Error or Exception. `Name(A B)` is an enum.
 # `Name()` only describes a plan, as libraries do while they load. It can be made, and what would carry it out raises.
 ABSENT: dict[str, dict[str, str]] = {
@@ -106,8 +106,6 @@ ABSENT: dict[str, dict[str, str]] = {
         "utils._python_dispatch": "TorchDispatchMode return_and_correct_aliasing",
         "utils.checkpoint": "create_selective_checkpoint_contexts "
         "CheckpointPolicy(MUST_SAVE PREFER_SAVE MUST_RECOMPUTE PREFER_RECOMPUTE)",
-        "aten": "_sparse_mm_reduce_impl",
-        "Tensor": "_make_wrapper_subclass",
     },
     "tapegrad cannot run code that is compiled against PyTorch; define the op with tapegrad.library": {
         "utils.cpp_extension": "BuildExtension CUDAExtension CppExtension load load_inline",

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import tapegrad as tg
 
-from . import _absent, _idle
+from . import _idle
 
 
 def _wrap_array(
@@ -47,6 +47,12 @@ def _named_members(
                 yield f"{path}.{name}" if path else name, member
 
 
+def _make_wrapper_subclass(*args: Any, **kwargs: Any) -> tg.Var:
+    from . import _wrappers
+
+    return _wrappers.make(*args, **kwargs)
+
+
 def _saying_torch(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
     def renamed(*args: Any, **kwargs: Any) -> Any:
@@ -67,12 +73,14 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "__array_wrap__": _wrap_array,
         # Hogwild scripts hand gradients over by this name. As a plain attribute, it would take them in silence.
         "_grad": vars(tg.Var)["grad"],
+        "_make_wrapper_subclass": staticmethod(_make_wrapper_subclass),
+        "_cdata": property(id),
         "_is_all_true": tg.Var.all,
         "_is_any_true": tg.Var.any,
         **_idle.members("Tensor"),
-        **_absent.members("Tensor"),
     },
     tg.autograd.function.FunctionCtx: {"saved_variables": property(lambda self: self.saved_tensors)},
+    tg.nn.ModuleList: {"_get_abs_string_index": lambda self, idx: list(self._modules)[idx]},
     tg.nn.Module: {
         "__getattr__": _member,
         "_call_impl": tg.nn.Module.__call__,
@@ -88,7 +96,8 @@ def add(fallbacks: dict[str, Any]) -> None:
     for kind, name in _NAMING_THE_PACKAGE:
         setattr(kind, name, _saying_torch(getattr(kind, name)))
     tg.Var.keeps_array_dtype = False
-    tg.Var.__name__ = "Tensor"  # pickles go by __qualname__, which stays
+    # Libraries write annotations out by these names. Pickles hold them too, and `tapegrad.Tensor` needs no binding.
+    tg.Var.__name__, tg.Var.__qualname__, tg.Var.__module__ = "Tensor", "Tensor", "tapegrad"
     for kind, members in [*_MEMBERS.items(), (tg.Var, fallbacks)]:
         for name, member in members.items():
             if not hasattr(kind, name):

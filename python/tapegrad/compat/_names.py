@@ -18,7 +18,6 @@ MISSING: Any = object()
 _LISTED_OWNERS = (_idle.owners() | _absent.owners()) - {
     "Module",
     "Tensor",
-    "aten",
     "backends.cuda.matmul",
 }  # these are no modules
 

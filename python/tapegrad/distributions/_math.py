@@ -48,9 +48,9 @@ def inside_unit_interval(x: Var) -> Var:
     return x.clamp(limits.tiny, 1 - limits.eps / 2)
 
 
-def log_gamma_sample(concentration: Var, shape: Sequence[int]) -> Var:
+def log_gamma_sample(concentration: Var, shape: Sequence[int], generator: _C.Generator | None = None) -> Var:
     """Float64 logarithms of Gamma(concentration, 1) samples, which do not underflow as the samples would."""
-    return _C._log_gamma_sample(concentration.double().expand(shape))
+    return _C._log_gamma_sample(concentration.double().expand(shape), generator)
 
 
 def result_dtype(parameter: Var, other: Var) -> _types.dtype:

@@ -16,6 +16,13 @@ __all__ = ["Distribution"]
 _Self = TypeVar("_Self", bound="Distribution")
 
 
+class _Undeclared:
+    """The constraint on the values. An instance gives None until a subclass declares one."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else None
+
+
 class Distribution:
     """A batch of `batch_shape` distributions, each over values of `event_shape`.
 
@@ -40,6 +47,7 @@ class Distribution:
             for name, constraint in self.arg_constraints.items():
                 if not constraints.is_dependent(constraint) and self._has_parameter(name):
                     self._require(f"the parameter {name}", getattr(self, name), constraint)
+        super().__init__()  # a subclass may be a Module too
 
     @staticmethod
     def set_default_validate_args(value: bool) -> None:
@@ -105,7 +113,7 @@ class Distribution:
 
     # A subclass sets these on the class or makes them properties. Without them, nothing is checked.
     arg_constraints: ClassVar[Any] = {}
-    support: Any = None
+    support: Any = _Undeclared()
 
     def _lacks(self, what: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} has no {what}")

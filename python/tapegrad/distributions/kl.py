@@ -44,8 +44,8 @@ _RULES: dict[tuple[type, type], Callable[[Any, Any], Var]] = {}
 def register_kl(type_p: type, type_q: type) -> Callable[[_Rule], _Rule]:
     """Decorates the function that `kl_divergence` calls for these two classes and their subclasses."""
     for kind in (type_p, type_q):
-        if not (isinstance(kind, type) and issubclass(kind, Distribution)):
-            raise TypeError(f"register_kl: expected a subclass of Distribution, not {kind!r}")
+        if not isinstance(kind, type):
+            raise TypeError(f"register_kl: expected a class of distributions, not {kind!r}")
 
     def register(rule: _Rule) -> _Rule:
         _RULES[type_p, type_q] = rule

@@ -7,6 +7,7 @@ from .. import _C, _types
 from .._C import Var
 from .._overriding import overridable
 from . import functional
+from .modules.rnn import _writable
 from .utils._norms import norm_except
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "conv_tbc",
     "convolution",
     "embedding",
+    "embedding_bag",
     "grid_sampler",
     "grid_sampler_2d",
     "grid_sampler_3d",
@@ -170,6 +172,38 @@ def embedding(
 
 
 @overridable
+def embedding_bag(
+    weight: Var,
+    indices: Var,
+    offsets: Var,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    per_sample_weights: Var | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> tuple[Var, Var, Var, Var]:
+    """`nn.functional.embedding_bag`, then each index's bag, each bag's size, and the rows that gave the maxima.
+
+    `mode` is 0 for the sum, 1 for the mean and 2 for the maximum. In the first two, the last result is the sizes again.
+    """
+    name = _named("embedding_bag", "mode", mode, ("sum", "mean", "max"))
+    options = scale_grad_by_freq, name, sparse, per_sample_weights, include_last_offset, padding_idx
+    output = functional.embedding_bag(indices, weight, offsets, None, 2.0, *options)
+    places = _C.arange(len(indices), dtype=offsets.dtype, device=indices.device)
+    bags = _C.searchsorted(offsets[: len(output)], places, right=True) - 1
+    counts = indices != (-1 if padding_idx is None else padding_idx % len(weight))
+    sizes = offsets.new_zeros(len(output)).index_add(0, bags, counts.to(offsets.dtype))
+    if name != "max":
+        return output, bags, sizes, sizes
+    # An empty bag keeps the place past the end, whose row is 0.
+    candidates = _C.where((weight[indices] == output[bags]) & counts[:, None], places[:, None], len(indices))
+    first = places.new_full(output.shape, len(indices))
+    first = first.scatter_reduce(0, bags[:, None].expand_as(candidates), candidates, "amin")
+    return output, bags, sizes, functional.pad(indices, (0, 1))[first]
+
+
+@overridable
 def grid_sampler(
     input: Var, grid: Var, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Var:
@@ -204,7 +238,7 @@ def norm_except_dim(v: Var, pow: int = 2, dim: int = 0) -> Var:
 
 def _step(mode: str, input: Var, h: Var, c: Var | None, *weights: Var | None) -> tuple[Var, ...]:
     steps, *last_c = _C._recur(mode, input[None], h, c, *weights)
-    return steps[0], *last_c
+    return tuple(map(_writable, (steps[0], *last_c)))
 
 
 @overridable

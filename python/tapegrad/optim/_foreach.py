@@ -11,10 +11,13 @@ _METHODS = """
     abs acos add asin atan ceil clamp_max clamp_min cos cosh div erf erfc exp expm1 floor frac lerp lgamma log
     log10 log1p log2 mul neg pow reciprocal round rsqrt sigmoid sign sin sinh sqrt sub tan tanh trunc
 """
+# What PyTorch calls the second and third operands, in their order. The methods have other names for them.
+_OPERANDS = ("other", "scalar", "scalars", "exponent", "src", "tensors1", "weight", "weights")
 
 
 def _over_lists(name: str, function: _Function) -> _Function:
     def each(*args: Any, **kwargs: Any) -> Any:
+        args += tuple(kwargs.pop(key) for key in _OPERANDS if key in kwargs)
         lengths = {len(arg) for arg in (*args, *kwargs.values()) if isinstance(arg, list | tuple)}
         if len(lengths) != 1:
             raise RuntimeError(f"{name}: needs lists of one length, not of lengths {sorted(lengths)}")

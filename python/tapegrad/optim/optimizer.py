@@ -274,22 +274,30 @@ class Optimizer:
                 state[parameters[key]] = self._loaded_state(entry, parameters[key])
             else:
                 state[parameters.get(key, key)] = _tree.mapped(_copied, entry)
-        for group, saved in zip(groups, saved_groups, strict=True):
-            group.update(saved, params=group["params"])
+        before = [dict(group) for group in groups]
+        for group, saved, old in zip(groups, saved_groups, before, strict=True):
+            group.clear()
+            group.update(saved, params=old["params"])
         self._before_schedules = None
-        # Subclasses fill in the settings that an older checkpoint lacks there.
+        # Subclasses fill in the settings that an older checkpoint lacks there. What they leave out stays as it was.
         self.__setstate__({"state": state, "param_groups": groups})
+        for group, old in zip(self.param_groups, before, strict=False):
+            group.update({name: value for name, value in old.items() if name not in group})
         for hook in self._hooks_for("after loading"):
             hook(self)
 
     def _loaded_state(self, saved: dict[str, Any], parameter: Var) -> dict[str, Any]:
         """A copy of a parameter's state, on its device and in the dtype that it asks for, but for the step count."""
+        # Our optimizers keep float32 for a 16-bit parameter. Another's state resumes as it was.
+        bases = (base for base in type(self).__mro__ if base is not Optimizer)
+        is_ours = any(base.__module__.startswith(f"{__package__}.") for base in bases)
 
         def converted(value: Any) -> Any:
             if not isinstance(value, Var):
                 return value
             is_float = value.is_floating_point() and parameter.is_floating_point()
-            return value.to(parameter.device, _state_dtype(parameter) if is_float else None)
+            is_cast = is_float and (is_ours or value.dtype is not parameter.dtype)
+            return value.to(parameter.device, _state_dtype(parameter) if is_cast else None)
 
         copies = _tree.mapped(_copied, saved)
         return {

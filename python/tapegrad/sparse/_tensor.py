@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -42,7 +43,7 @@ def refuse(op: str, what: str = "sparse tensors") -> NoReturn:
 
 def _name_of(func: Any) -> str:
     if func.__name__ not in ("__get__", "__set__"):
-        return str(getattr(func, "__qualname__", func.__name__)).removeprefix("Var.").removeprefix("_nn_")
+        return re.sub(r"^(Var\.|Tensor\.|_nn_)", "", getattr(func, "__qualname__", func.__name__))
     name = next((name for name, member in vars(Var).items() if member is func.__self__), "a property")
     return f"{func.__name__.strip('_')} {name}"
 

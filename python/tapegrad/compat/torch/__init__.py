@@ -49,6 +49,7 @@ __all__ = [
     "__version__",
     "_convert_indices_from_coo_to_csr",
     "_convert_indices_from_csr_to_coo",
+    "_segment_reduce",
     "_softmax_backward_data",
     "adaptive_avg_pool1d",
     "avg_pool1d",
@@ -103,6 +104,7 @@ Event, Stream, Storage = tg.cuda.Event, tg.cuda.Stream, tg.TypedStorage
 legacy_contiguous_format = tg.contiguous_format
 is_autocast_cpu_enabled = functools.partial(tg.is_autocast_enabled, "cpu")
 get_autocast_cpu_dtype = functools.partial(tg.get_autocast_dtype, "cpu")
+_segment_reduce = tg.segment_reduce
 spmm = dsmm = tg.mm
 get_autocast_gpu_dtype = functools.partial(tg.get_autocast_dtype, "cuda")
 

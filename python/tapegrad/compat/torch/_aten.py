@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import tapegrad as tg
-from tapegrad.compat import _absent
 
 # The overloads of one op differ in the types of their arguments, which our functions tell apart by themselves.
 _OVERLOADS = (
     "default Scalar Scalar_Tensor ScalarOther ScalarSelf Tensor Tensor_Scalar Tensor_Tensor Tensor_mode device dim "
-    "dim_IntList dims dtype int low other self self_Tensor self_int src stable start start_step two value"
+    "dim_IntList dims dtype int low other out self self_Tensor self_int src stable start start_step two value"
 )
 # The functions of these names take other arguments than the ops do.
 _DIFFERENT = ("istft", "norm", "stft", "tensordot", "unique_consecutive")
@@ -31,6 +30,7 @@ _ONLY_OPS: dict[str, Callable[..., Any]] = {
     "_pin_memory": tg.Var.pin_memory,
     "_softmax": lambda x, dim, half_to_float: x.softmax(dim, dtype=tg.float32 if half_to_float else None),
     "_sparse_addmm": tg.addmm,
+    "_sparse_mm_reduce_impl": lambda a, b, reduce: (tg.sparse.mm(a, b, reduce), None),
     "_to_copy": _to_copy,
     "_unsafe_view": tg.Var.view,
     "alias": lambda x: x.view(x.shape),
@@ -42,7 +42,6 @@ _ONLY_OPS: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "split_with_sizes": tg.Var.split,
     "sym_size": tg.Var.size,
-    **_absent.members("aten"),
 }
 
 
@@ -52,6 +51,9 @@ class _Op:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
+
+    def overloads(self) -> list[str]:
+        return _OVERLOADS.split()
 
     def __repr__(self) -> str:
         return f"aten.{self.__name__}"

@@ -1,12 +1,22 @@
 """`save` and `load` with PyTorch's format, and its choice of what a file may run."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from tapegrad import serialization
+from tapegrad import device, serialization
 
-__all__ = ["add_safe_globals", "clear_safe_globals", "get_safe_globals", "load", "safe_globals", "save"]
+__all__ = [
+    "MAP_LOCATION",
+    "add_safe_globals",
+    "clear_safe_globals",
+    "get_safe_globals",
+    "load",
+    "safe_globals",
+    "save",
+]
+
+MAP_LOCATION = Callable[..., Any] | device | str | dict[str, str] | None
 
 _allowed: list[Any] = []
 

@@ -29,6 +29,7 @@ _TURNS = {
     7: (True, [1, 2]),
     8: (True, [1]),
 }
+_STRIP_PIXELS = 16384
 _LUMA = (9794, 19234, 3740)  # libpng's weights of red, green and blue, in units of 2^-15
 
 
@@ -67,7 +68,17 @@ def _opened(name: str, data: Tensor, *formats: str) -> Iterator[Image.Image]:
 
 
 def _channels_first(picture: Image.Image) -> Tensor:
-    return tg.from_numpy(np.atleast_3d(np.array(picture))).permute(2, 0, 1)
+    """Pillow would copy a whole picture three times, to fresh pages. A strip stays in the cache."""
+    width, height = picture.size
+    rows = max(1, _STRIP_PIXELS // width)
+    pixels = None
+    for top in range(0, height, rows):
+        strip = np.atleast_3d(np.asarray(picture.crop((0, top, width, min(top + rows, height)))))
+        if pixels is None:
+            pixels = tg.from_numpy(strip[:0].copy()).new_empty(height, *strip.shape[1:])
+        pixels.numpy()[top : top + rows] = strip
+    assert pixels is not None  # Pillow opens no file without pixels
+    return pixels.permute(2, 0, 1)
 
 
 def _upright(pixels: Tensor, picture: Image.Image) -> Tensor:

@@ -15,7 +15,7 @@ from .bernoulli import Bernoulli
 __all__ = ["Binomial"]
 
 
-def _successes(trials: Var, chance: Var, most: int) -> Var:
+def _successes(trials: Var, chance: Var, most: int, generator: _C.Generator | None = None) -> Var:
     """How many of `trials` uniform values, which are at `most` so many, lie below `chance`, in float64.
 
     The k-th smallest of n is Beta(k, n + 1 - k). Drawing the middle one settles half of them, and leaves the
@@ -24,7 +24,9 @@ def _successes(trials: Var, chance: Var, most: int) -> Var:
     count = _C.zeros_like(trials)
     for _ in range(most.bit_length()):
         rank = ((trials + 1) / 2).floor()
-        below, above = (log_gamma_sample(a.clamp(min=1), trials.shape) for a in (rank, trials + 1 - rank))
+        below, above = (
+            log_gamma_sample(a.clamp(min=1), trials.shape, generator) for a in (rank, trials + 1 - rank)
+        )
         middle = (below - above).sigmoid()
         is_success = middle < chance
         count = count + rank * is_success

@@ -87,6 +87,8 @@ class Wishart(OverCovariance, ExponentialFamily):
         margin = value.diagonal(0, -2, -1) * ((shape[-1] + 4) * limits.eps) + limits.tiny
         return (value + margin.diag_embed()).to(self.df.dtype)
 
+    _bartlett_sampling = rsample  # libraries call it by this name, to skip PyTorch's corrections
+
     def log_prob(self, value: Var) -> Var:
         factor = linalg.cholesky(self._checked(value).double())
         bartlett = linalg.solve_triangular(self._unbroadcasted_scale_tril.double(), factor, upper=False)

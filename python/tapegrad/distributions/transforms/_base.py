@@ -29,6 +29,7 @@ class Transform:
         self._cache_size = cache_size
         self._cached_x_y: tuple[Any, Any] = (None, None)
         self._cache_lacks_graph = False
+        super().__init__()  # a subclass may be a Module too
 
     @property
     def event_dim(self) -> int:

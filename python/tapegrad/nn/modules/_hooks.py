@@ -42,7 +42,9 @@ def add(hooks: Hooks, hook: Hook, prepend: bool = False) -> RemovableHandle:
     hooks[key] = hook
     hooks.move_to_end(key, last=not prepend)
     # Unlike a closure, a partial is copied with the module, so that a copy's handle removes the copy's hook.
-    return RemovableHandle(functools.partial(_remove, hooks, key, hook))
+    handle = RemovableHandle(functools.partial(_remove, hooks, key, hook))
+    handle.id = key
+    return handle
 
 
 def call_without_module(hook: Callable[..., Any], module: Module, *args: Any) -> Any:

@@ -19,9 +19,12 @@ class Members(dict[str, _Member]):
         super().__init__(entries or {})
         self._owners: list[weakref.ref[object]] = []
 
+    def has_owner(self, owner: object) -> bool:
+        return any(known() is owner for known in self._owners)
+
     def join(self, owner: object) -> None:
         """Adds an owner. A shallow copy of a module shares the original's dicts, so there may be several."""
-        if not any(known() is owner for known in self._owners):
+        if not self.has_owner(owner):
             self._owners = [known for known in self._owners if known() is not None] + [weakref.ref(owner)]
             vars(owner).update(self)
 

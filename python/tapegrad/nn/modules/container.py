@@ -12,10 +12,19 @@ from ..._C import Var
 from ..parameter import Parameter
 from .module import Module
 
-__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+__all__ = ["Container", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 _Item = TypeVar("_Item")
 _Self = TypeVar("_Self", bound="_List[Any]")
+
+
+class Container(Module):
+    """A module whose children are given by keyword. Older programs use it as their base class."""
+
+    def __init__(self, **children: Module) -> None:
+        super().__init__()
+        for name, child in children.items():
+            self.add_module(name, child)
 
 
 class _Container(Module, Generic[_Item]):

@@ -39,6 +39,14 @@ _HOOK_REGISTRIES = (
 )
 
 
+def _watches_members(kind: type) -> bool:
+    """Whether the class has its own `__getattr__`, which under `tapegrad run` must see each read of a member."""
+    hook = getattr(kind, "__getattr__", None)
+    if hook is None or not hasattr(Module, "__getattr__"):
+        return False
+    return not getattr(hook, "__module__", "").startswith("tapegrad.")
+
+
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
@@ -165,7 +173,10 @@ class Module(WithState, Convertible):
         members = vars(self)[registry]
         if not isinstance(members, Members):
             members = vars(self)[registry] = Members(members)
-        members.join(self)
+        if not _watches_members(type(self)):
+            members.join(self)
+        elif members.has_owner(self):
+            members.leave(self)
         return members
 
     def _join_registries(self) -> None:
@@ -213,11 +224,12 @@ class Module(WithState, Convertible):
     def __setattr__(self, name: str, value: Any) -> None:
         attributes = vars(self)
         current = None
-        if name in attributes:  # every member is also an attribute
-            _assignments.note(self, name)
+        if name in attributes or _watches_members(type(self)):  # otherwise every member is also an attribute
             for registry in _REGISTRIES:
                 if name in attributes.get(registry, ()):
                     current = registry
+            if current or name in attributes:
+                _assignments.note(self, name, (attributes[current] if current else attributes)[name])
         if isinstance(value, _MEMBER_TYPES):
             registry = next(home for home, kind in _KINDS.items() if isinstance(value, kind))
             if registry not in attributes:
@@ -231,7 +243,7 @@ class Module(WithState, Convertible):
                     f"{type(self).__name__}.{name} is a property, which would hide a member of that name; "
                     "assign a plain tensor, or remove its parametrization"
                 )
-            if current != registry and name in attributes:
+            if current != registry and (current or name in attributes):
                 delattr(self, name)
             self._registry(registry)[name] = value
             if isinstance(value, Buffer):
@@ -249,7 +261,7 @@ class Module(WithState, Convertible):
             attributes.update({name: value}, _may_have_hooks=True)
         else:
             super().__setattr__(name, value)
-            if name == "__dict__":
+            if name in ("__dict__", "__class__"):
                 self._join_registries()
 
     def __delattr__(self, name: str) -> None:

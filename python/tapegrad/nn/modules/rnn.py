@@ -51,6 +51,11 @@ def _run(mode: str, steps: Var, state: _State, weights: _Weights, is_reversed: b
     return h.flip(0) if is_reversed else h, (h[-1], *last_c)
 
 
+def _writable(output: Var) -> Var:
+    """The backward pass reads each step's h, and programs go on to change theirs in place, as with `relu_`."""
+    return output.clone() if output.requires_grad else output
+
+
 def _run_packed(
     mode: str, rows: Var, batch_sizes: list[int], state: _State, weights: _Weights, is_reversed: bool
 ) -> tuple[Var, _State]:
@@ -64,6 +69,36 @@ def _run_packed(
         state = [_C.cat([new, old[batch:]]) for new, old in zip(last, state, strict=True)]
         outputs.append(output.flatten(0, 1))
     return _C.cat(outputs[::-1] if is_reversed else outputs), state
+
+
+def _run_stack(
+    mode: str,
+    x: Var,
+    state: _State,
+    layers: Sequence[_Weights],
+    bidirectional: bool,
+    dropout: float,
+    batch_sizes: list[int] | None,
+) -> tuple[Var, _State]:
+    """A stack of layers. `layers` and each part of `state` have one item for each layer and direction."""
+    directions = 2 if bidirectional else 1
+    last_states = []
+    for first in range(0, len(layers), directions):
+        if first > 0 and dropout:
+            x = functional.dropout(x, dropout)
+        outputs = []
+        for number in range(first, first + directions):
+            start = [part[number] for part in state]
+            if batch_sizes is None:
+                output, last = _run(mode, x, start, layers[number], number > first)
+            else:
+                output, last = _run_packed(mode, x, batch_sizes, start, layers[number], number > first)
+            outputs.append(output)
+            last_states.append(last)
+        x = _C.cat(outputs, -1) if bidirectional else outputs[0]
+    if mode != "LSTM" and not bidirectional and batch_sizes is None:  # PyTorch's LSTM allows no write either
+        x = _writable(x)
+    return x, [_C.stack(parts) for parts in zip(*last_states, strict=True)]
 
 
 class RNNBase(Module):
@@ -156,24 +191,9 @@ class RNNBase(Module):
         return _start_state(type(self).__name__, hx, shapes, input)
 
     def _run_layers(self, x: Var, state: _State, batch_sizes: list[int] | None = None) -> tuple[Var, _State]:
-        directions = 2 if self.bidirectional else 1
-        last_states = []
-        for layer in range(self.num_layers):
-            if layer > 0:
-                x = functional.dropout(x, self.dropout, self.training)
-            outputs = []
-            for direction in range(directions):
-                number = layer * directions + direction
-                weights = [getattr(self, name + self._suffixes[number], None) for name in _WEIGHTS]
-                start = [part[number] for part in state]
-                if batch_sizes is None:
-                    output, last = _run(self.mode, x, start, weights, direction == 1)
-                else:
-                    output, last = _run_packed(self.mode, x, batch_sizes, start, weights, direction == 1)
-                outputs.append(output)
-                last_states.append(last)
-            x = _C.cat(outputs, -1) if self.bidirectional else outputs[0]
-        return x, [_C.stack(parts) for parts in zip(*last_states, strict=True)]
+        layers = [[getattr(self, name + suffix, None) for name in _WEIGHTS] for suffix in self._suffixes]
+        dropout = self.dropout if self.training else 0
+        return _run_stack(self.mode, x, state, layers, self.bidirectional, dropout, batch_sizes)
 
     def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, _State]:
         rows, batch_sizes, order, inverse = input
@@ -311,7 +331,7 @@ class RNNCellBase(Module):
         else:
             _, state = _run(self._mode, input[None, None], [part[None] for part in state], weights, False)
             state = [part[0] for part in state]
-        return tuple(state) if is_lstm else state[0]
+        return (_writable(state[0]), _writable(state[1])) if is_lstm else _writable(state[0])
 
     def extra_repr(self) -> str:
         relu = ", nonlinearity=relu" if self._mode == "RNN_RELU" else ""

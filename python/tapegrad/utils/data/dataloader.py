@@ -72,6 +72,11 @@ class DataLoader(Generic[_T_co]):
     batch in pinned memory. `pin_memory_device` changes nothing.
     """
 
+    # Subclasses switch this off to replace a sampler, under PyTorch's name for it.
+    __initialized = False
+    # Programs look here for persistent workers to shut down. Ours end with the loader.
+    _iterator = None
+
     def __init__(
         self,
         dataset: Any,
@@ -144,9 +149,10 @@ class DataLoader(Generic[_T_co]):
         self.multiprocessing_context, self.generator = multiprocessing_context, generator
         self.pin_memory, self.pin_memory_device = pin_memory, pin_memory_device
         self._pool: Pool | None = None
+        self.__initialized = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED and "_pool" in vars(self):
+        if name in _FIXED and self.__initialized:
             raise ValueError(f"DataLoader: {name} cannot be changed; make a new loader")
         super().__setattr__(name, value)
 

@@ -9,12 +9,13 @@ from typing import Any, Final
 
 import tapegrad as tg
 from tapegrad import nn
-from tapegrad.compat import _idle
+from tapegrad.compat import _absent, _idle
 
 __all__ = [
     "Attribute",
     "Final",
     "ScriptModule",
+    "TracerWarning",
     "annotate",
     "fork",
     "freeze",
@@ -30,6 +31,8 @@ def _twin(module: nn.Module, twins: dict[int, nn.Module]) -> nn.Module:
     """New modules around the same parameters and buffers."""
     if id(module) not in twins:
         twin = twins[id(module)] = copy.copy(module)
+        if not hasattr(twin, "save"):
+            vars(twin)["save"] = _absent.members("jit")["save"]
         twin._modules = {
             name: None if child is None else _twin(child, twins) for name, child in module._modules.items()
         }
@@ -68,6 +71,10 @@ optimize_for_inference = freeze
 
 class ScriptModule(nn.Module):
     """An ordinary module."""
+
+
+class TracerWarning(Warning):
+    """Programs filter it. Nothing is traced, so it is never given."""
 
 
 def annotate(the_type: object, the_value: Any) -> Any:

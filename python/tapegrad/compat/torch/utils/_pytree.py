@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from tapegrad import Size
 from tapegrad.utils import pytree
 from tapegrad.utils.pytree import MappingKey, TreeSpec, tree_flatten_with_path, tree_leaves, tree_map
 
@@ -28,10 +29,18 @@ __all__ = [
 __all__ += pytree.__all__
 globals().update({name: getattr(pytree, name) for name in pytree.__all__})
 
+
+def _shape_of(lengths: Iterable[Any], context: None) -> tuple[Any, ...]:
+    parts = tuple(lengths)
+    return Size(parts) if all(type(part) is int for part in parts) else parts
+
+
 Context = KeyEntry = KeyPath = PyTree = Any
 SUPPORTED_NODES = pytree.registered_nodes()
 _register_pytree_node = pytree.register_pytree_node
 _get_node_type = type
+# PyTorch walks a shape as it does any tuple, so its lengths may become anything.
+pytree.register_pytree_node(Size, lambda shape: (list(shape), None), _shape_of)
 
 
 class _LeafSpecType(type):
