@@ -151,6 +151,7 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/loading.py
 	$(BIN)/python bench/sparse.py
 	$(BIN)/python bench/language_models.py
+	$(BIN)/python bench/libraries.py
 	$(BIN)/mpiexec -n 2 $(BIN)/python bench/ranks.py
 
 # Needs a GPU, and a PyTorch that was built for CUDA 13. INSTALLED is as for test-cuda.
