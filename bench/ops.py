@@ -145,11 +145,11 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression")
-    parser.add_argument("--seconds", type=float, default=0.002, help="for each timing")
+    parser.add_argument("--seconds", type=float, default=0.0005, help="for each timing")
     parser.add_argument(
         "--dtypes", nargs="+", default=["float32", "float64"], help="complex64 and int64 work too"
     )
-    parser.add_argument("--elements", type=int, default=200_000, help="of the large size, at least")
+    parser.add_argument("--elements", type=int, default=100_000, help="of the large size, at least")
     parser.add_argument("--part", default="1/1")
     parser.add_argument("--results", type=Path, help="a file that gathers the times of several runs")
     parser.add_argument("--worst", type=int, default=40, help="how many rows to print")

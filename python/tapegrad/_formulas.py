@@ -1,8 +1,8 @@
 """Rarer functions that are short formulas over the ops, and so have all their derivatives."""
 
-import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from . import _C
 from ._C import Var
@@ -62,24 +62,22 @@ def multi_dot(tensors: Sequence[Var]) -> Var:
     # Factor i is sizes[i] by sizes[i + 1].
     sizes = [math.prod(shapes[0][:-1]), *(shape[0] for shape in shapes[1:]), math.prod(shapes[-1][1:])]
 
-    @functools.cache
-    def cheapest(start: int, stop: int) -> tuple[int, int]:
-        """The cost of the factors in this range, and where to split them."""
-        splits = (
-            (cheapest(start, k)[0] + cheapest(k, stop)[0] + sizes[start] * sizes[k] * sizes[stop], k)
-            for k in range(start + 1, stop)
-        )
-        return min(splits, default=(0, start))
+    # For each range of factors, the least cost and the product that has it, as nested pairs of their numbers.
+    plans: dict[tuple[int, int], tuple[int, Any]] = {(i, i + 1): (0, i) for i in range(len(shapes))}
+    for stop in range(2, len(sizes)):
+        for start in range(stop - 2, -1, -1):
+            for split in range(start + 1, stop):
+                (left_cost, left), (right_cost, right) = plans[start, split], plans[split, stop]
+                cost = left_cost + right_cost + sizes[start] * sizes[split] * sizes[stop]
+                if split == start + 1 or cost < plans[start, stop][0]:
+                    plans[start, stop] = cost, (left, right)
+    return _planned_product(tensors, plans[0, len(shapes)][1])
 
-    def product(factors: Sequence[Var], start: int, stop: int) -> Var:
-        split = cheapest(start, stop)[1]
-        return (
-            factors[start]
-            if split == start
-            else product(factors, start, split) @ product(factors, split, stop)
-        )
 
-    return product(tensors, 0, len(tensors))
+def _planned_product(factors: Sequence[Var], plan: Any) -> Var:
+    if isinstance(plan, int):
+        return factors[plan]
+    return _planned_product(factors, plan[0]) @ _planned_product(factors, plan[1])
 
 
 @overridable

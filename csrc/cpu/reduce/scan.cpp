@@ -43,7 +43,9 @@ class ScaledProduct {
   }
   T tamed(T x) {
     const double size = std::max(std::abs(std::real(x)), std::abs(std::imag(x)));
-    if ((size > 0x1p-500 && size < 0x1p500) || size == 0 || !std::isfinite(size)) return x;
+    // One test for zero and the usual sizes, since a mask's zeros would defeat a branch.
+    const double probe = size + static_cast<double>(size == 0);
+    if ((probe > 0x1p-500 && probe < 0x1p500) || !std::isfinite(size)) return x;
     exponent_ += std::ilogb(size);
     return shifted(x, -std::ilogb(size));
   }
@@ -51,6 +53,33 @@ class ScaledProduct {
   T value_ = 1;
   int64_t exponent_ = 0;
 };
+
+// Runs of moderate factors cannot leave double's range, so they are multiplied in several chains, unscaled.
+template <class T>
+double real_product(const T* factors, int64_t count) {
+  constexpr int kChains = 8;
+  constexpr int kRun = 16 * kChains;
+  ScaledProduct<double> product;
+  int64_t done = 0;
+  for (; done + kRun <= count; done += kRun) {
+    const T* run = factors + done;
+    int strays = 0;
+    for (int i = 0; i < kRun; ++i) {
+      const T size = std::abs(run[i]);
+      strays += static_cast<int>(size > T{0x1p60}) + static_cast<int>(size < T{0x1p-60}) -
+                static_cast<int>(size == 0);
+    }
+    if (strays > 0) break;
+    double chains[kChains];
+    std::copy_n(run, kChains, chains);
+    for (int i = kChains; i < kRun; i += kChains) {
+      for (int k = 0; k < kChains; ++k) chains[k] *= run[i + k];
+    }
+    for (const double chain : chains) product.multiply(chain);
+  }
+  for (; done < count; ++done) product.multiply(factors[done]);
+  return product.value();
+}
 
 // Calls body(lane number, x's lane, out's lane) with `dim` made contiguous in both.
 template <class T, class Body>
@@ -118,6 +147,9 @@ void running_product(const Tensor& x, int dim, const Tensor& out) {
   const bool keeps_all = out.size(dim) > 1;
   with_compute_type(out.dtype(), [&]<class T>(T) {
     for_each_lane<T>(x, dim, out, [&](int64_t, const T* factors, T* results) {
+      if constexpr (std::is_floating_point_v<T>) {
+        if (!keeps_all) return void(results[0] = static_cast<T>(real_product(factors, length)));
+      }
       ScaledProduct<Running<T>> product;
       for (int64_t i = 0; i < length; ++i) {
         product.multiply(static_cast<Running<T>>(factors[i]));

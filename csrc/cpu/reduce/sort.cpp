@@ -116,6 +116,26 @@ void rank_lanes(const T* x, int64_t lanes, int64_t length, Order order, int64_t 
   }
 }
 
+// Several searches go side by side without a branch, so that their loads overlap and none is mispredicted.
+template <class T, bool IsAfter>
+void search_row(const T* row, int64_t length, const T* values, int64_t count, int64_t* out) {
+  constexpr int kTogether = 4;
+  for (int64_t first = 0; first < count; first += kTogether) {
+    decltype(sort_key(T{})) keys[kTogether];
+    int64_t places[kTogether] = {};
+    for (int i = 0; i < kTogether; ++i) keys[i] = sort_key(values[std::min(first + i, count - 1)]);
+    // Each answer lies from its place to `left` further on.
+    for (int64_t left = length; left > 0; left /= 2) {
+#pragma GCC unroll 4
+      for (int i = 0; i < kTogether; ++i) {
+        const auto key = sort_key(row[places[i] + left / 2]);
+        places[i] += (left - left / 2) & -static_cast<int64_t>(IsAfter ? key <= keys[i] : key < keys[i]);
+      }
+    }
+    for (int i = 0; i < kTogether && first + i < count; ++i) out[first + i] = places[i];
+  }
+}
+
 }  // namespace
 
 void rank(const Tensor& x, int dim, Order order, int64_t first_rank, const Tensor& indices) {
@@ -173,14 +193,13 @@ void search_sorted(const Tensor& sorted, const Tensor& values, DType common, boo
   with_ordered_type(common, [&]<class T>(T) {
     const Tensor table = contiguous(sorted, dtype_of<T>());
     const Tensor wanted = contiguous(values, dtype_of<T>());
-    const auto is_before = [](T a, T b) { return sort_key(a) < sort_key(b); };
-    parallel_ranges(out.numel(), grain_for(64), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const T* row = table.data<T>() + (sorted.rank() > 1 ? i / values.size(-1) * length : 0);
-        const T value = wanted.data<T>()[i];
-        const T* found = is_after ? std::upper_bound(row, row + length, value, is_before)
-                                  : std::lower_bound(row, row + length, value, is_before);
-        staged.data<int64_t>()[i] = found - row;
+    const int64_t per_row = sorted.rank() > 1 ? values.size(-1) : out.numel();
+    parallel_ranges(out.numel(), grain_for(16), [&](int64_t begin, int64_t end) {
+      for (int64_t count = 0; begin < end; begin += count) {
+        count = std::min(end - begin, per_row - begin % per_row);
+        (is_after ? search_row<T, true> : search_row<T, false>)(table.data<T>() + begin / per_row * length,
+                                                                length, wanted.data<T>() + begin, count,
+                                                                staged.data<int64_t>() + begin);
       }
     });
   });

@@ -407,6 +407,7 @@ Var embedding(const Var& ids, const Var& table, std::optional<int64_t> padding_i
   const int64_t count = table.size(0);
   if (*padding_index < -count || *padding_index >= count)
     fail("embedding: padding_idx ", *padding_index, " is outside a table of ", count, " rows");
+  if (!is_tracked(rows)) return rows;
   return where(unsqueeze(eq(cast(ids, DType::Int64), (*padding_index + count) % count), -1), detach(rows),
                rows);
 }

@@ -14,10 +14,12 @@
 namespace tg {
 namespace {
 
-// column - row, for each element of x's matrices
-Var diagonal_numbers(const char* op, const Var& x) {
+// Whether each element of x's matrices has this relation to the diagonal: its column to the diagonal's in its
+// row.
+Var beside_diagonal(const char* op, const Pointwise& relation, const Var& x, int64_t diagonal) {
   if (x.rank() < 2) fail(op, ": needs at least 2 dimensions, but the shape is ", x.shape());
-  return arange(x.size(-1), x.device()) - unsqueeze(arange(x.size(-2), x.device()), 1);
+  const int64_t offset = std::clamp(diagonal, -x.size(-2), x.size(-1));
+  return relation(arange(x.size(-1), x.device()), unsqueeze(arange(x.size(-2), x.device()) + offset, 1));
 }
 
 }  // namespace
@@ -86,13 +88,9 @@ Vars meshgrid(VarSpan axes, std::optional<std::string_view> indexing) {
   return broadcast_tensors(lines);
 }
 
-Var tril(const Var& x, int64_t diagonal) {
-  return where(le(diagonal_numbers("tril", x), diagonal), x, false);
-}
+Var tril(const Var& x, int64_t diagonal) { return where(beside_diagonal("tril", le, x, diagonal), x, false); }
 
-Var triu(const Var& x, int64_t diagonal) {
-  return where(ge(diagonal_numbers("triu", x), diagonal), x, false);
-}
+Var triu(const Var& x, int64_t diagonal) { return where(beside_diagonal("triu", ge, x, diagonal), x, false); }
 
 Var diag_embed(const Var& x, int64_t offset, int64_t dim1, int64_t dim2) {
   if (x.rank() == 0) fail<ErrorKind::Index>("diag_embed: needs a tensor with at least one dimension");

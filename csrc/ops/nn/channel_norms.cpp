@@ -205,6 +205,12 @@ Var group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias,
   if (groups < 1 || x.size(1) % groups != 0)
     fail("group_norm: cannot split the channels of shape ", x.shape(), " into ", groups, " groups");
   if (x.numel() == 0) return cast(scale_and_shift(clone(x), weight, bias), x.dtype());
+  // Without positions a channel's row is one element, which would leave the vectors empty.
+  if (x.numel() == x.size(0) * x.size(1)) {
+    const Var rows = reshape(widened(x), {x.size(0), groups, -1});
+    const Var z = layer_norm(rows, {rows.size(2)}, {}, {}, epsilon);
+    return cast(scale_and_shift(reshape(z, x.shape()), weight, bias), x.dtype());
+  }
   // This is batch norm, with each group of each sample as a channel, and the group's channels as the batch.
   const int64_t all_groups = x.size(0) * groups;
   const int64_t members = x.size(1) / groups;

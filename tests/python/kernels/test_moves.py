@@ -1,4 +1,4 @@
-"""The loops for integers, for operands in other layouts, and for picked rows."""
+"""The loops for integers, operands in other layouts, picked rows, searches and long products."""
 
 import math
 
@@ -55,3 +55,20 @@ def test_rows_are_added_in_the_order_of_the_index_on_any_threads(threads, shape)
         assert_array_equal(
             tg.tensor(table).index_add(dim, tg.tensor(index % shape[dim]), tg.tensor(terms)), expected
         )
+
+
+@pytest.mark.parametrize("length", [0, 1, 2, 7, 64, 101])
+def test_searches_among_ties_and_nan(length):
+    rng = np.random.default_rng(0)
+    choices = [*range(9), -0.0, math.inf, math.nan]
+    rows, values = np.sort(rng.choice(choices, (3, length))), rng.choice(choices, (3, 2501))
+    for side in ("left", "right"):
+        expected = [np.searchsorted(*pair, side) for pair in zip(rows, values, strict=True)]
+        assert_array_equal(tg.searchsorted(tg.tensor(rows), tg.tensor(values), side=side), expected)
+
+
+@pytest.mark.parametrize("size", [1.0, 2.0**59, 2.0**100])
+def test_long_products_come_back_into_range(size):
+    factors = [1.5] * 30 + [size] * 400 + [-1 / size] * 401 + [size]
+    assert tg.tensor(factors, dtype=tg.float64).prod().item() == -(1.5**30)
+    assert tg.tensor([*factors, 0.0, *factors]).prod().item() == 0
