@@ -31,6 +31,9 @@ _Turns = tuple[Var, Var] | None
 class _Memory:
     """Hands out a decoder's matrices, and knows the dtypes of its parameters."""
 
+    bits: int | None
+    vocabulary_bits: int | None
+
     def __init__(self, dtype: tg.dtype | None, quantize: str | None) -> None:
         self.bits, self.vocabulary_bits = (None, None) if quantize is None else QUANTIZATIONS[quantize]
         self.dtype = dtype or tg.get_default_dtype()
@@ -310,7 +313,8 @@ class Decoder(nn.Module):
             cache is not None or ids.shape[1:] != (sum(lengths),) or min(lengths, default=0) < 1
         ):
             raise ValueError(
-                f"Decoder: lengths {list(lengths)} must be positive, fill the rows of ids {tuple(ids.shape)}, and come without a cache"
+                f"Decoder: lengths {list(lengths)} must be positive, fill the rows of ids {tuple(ids.shape)}, "
+                "and come without a cache"
             )
         if ids.ndim != 2 or start + max(lengths or ids.shape[1:]) > self.config.context:
             room = self.config.context - start
