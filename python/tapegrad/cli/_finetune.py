@@ -32,7 +32,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="a name on the Hugging Face hub, or the folder of a model, adapter or run",
     )
-    parser.add_argument("text", nargs="+", metavar="DATA", help=_data.HELP)
+    parser.add_argument("text", nargs="+", metavar="TEXT", help=_data.HELP)
     parser.add_argument(
         "--validation",
         action="append",

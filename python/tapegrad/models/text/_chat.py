@@ -169,7 +169,7 @@ class ChatTemplate:
             start, end = self._span(conversation, number, text)
             if start == end:
                 continue
-            first, last = np.searchsorted(ends, start, "right"), np.searchsorted(starts, end)
+            first, last = int(np.searchsorted(ends, start, "right")), int(np.searchsorted(starts, end))
             # The model must learn to stop, so the token that closes the answer counts, with any space before it.
             for place in range(last, len(ids)):
                 if ids[place] in self.end_tokens:

@@ -110,7 +110,7 @@ class Record:
     def _content(self, content: Any) -> str:
         if not isinstance(content, list):
             return self._string(content, "content")
-        parts = [part.get(TEXT) if isinstance(part, dict) else part for part in content]
+        parts: list[Any] = [part.get(TEXT) if isinstance(part, dict) else part for part in content]
         if not all(isinstance(part, str) for part in parts):
             raise RecordError(self.place, 'has a "content" with a part that is not text')
         return self._string("".join(parts), "content")

@@ -192,6 +192,7 @@ class Training(Iterator[Progress]):
         if context > model.config.context:
             raise TrainingError(f"a context of {context} is more than the model's {model.config.context}")
         self._source = self._measured_source = source_of(corpus, context)
+        self._measured: Sequence[int] = ()
         self._measured_tokens: float = math.inf
         if isinstance(corpus, Corpus):
             self._split_text(validation is not None)
@@ -250,7 +251,7 @@ class Training(Iterator[Progress]):
         else:
             self.held_out = max(min(self.held_out - 1, recipe.validation_tokens) // context, 1) * context + 1
         self._trained: Sequence[int] = range(length - self.held_out - context)
-        self._measured: Sequence[int] = range(length - self.held_out, length - context, context)
+        self._measured = range(length - self.held_out, length - context, context)
 
     def _split_examples(self, examples: Examples, has_validation: bool) -> None:
         """Holds out the same ones whatever the seed, from all over the file. Of fewer than ten it can spare none."""
