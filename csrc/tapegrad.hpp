@@ -60,6 +60,7 @@
 #include "ops/reduce/scans.h"
 #include "ops/reduce/slopes.h"
 #include "ops/shape/creation.h"
+#include "ops/shape/image_layout.h"
 #include "ops/shape/joining.h"
 #include "ops/shape/recomputed.h"
 #include "ops/shape/views.h"

@@ -10,7 +10,7 @@
 #include "autograd/write.h"
 #include "core/blocking.h"
 #include "core/writes/write_log.h"
-#include "kernels/kernel.h"
+#include "kernels/copy.h"
 
 namespace tg {
 namespace {
@@ -75,13 +75,14 @@ Var allocate_output(const Op& op, const Spec& spec, Device of_inputs) {
   Var output(spec.strides.empty() ? Tensor::empty(spec.shape, spec.dtype, device)
                                   : Tensor::empty(spec.shape, spec.strides, spec.dtype, device));
   if (spec.is_number) output.state().value.mark_as_number();
+  if (spec.is_provisional) output.state().value.mark_as_provisional();
   return output;
 }
 
 void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
   const Operands in = values_of(inputs);
   if (op.kind() == Op::Kind::View) {
-    outputs.emplace_back(static_cast<const View&>(op).view(in[0]));
+    outputs.emplace_back(static_cast<const View&>(op).view(inputs[0].value()));
     return;
   }
   const Specs specs = op.infer(in);
@@ -93,7 +94,7 @@ void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
   } else {
     for (const Spec& spec : specs)
       outputs.emplace_back(spec.shared_input < 0 ? allocate_output(op, spec, device)
-                                                 : Var(in[spec.shared_input]));
+                                                 : Var(inputs[spec.shared_input].value()));
   }
   run(op, in, values_of(outputs), op.kind() == Op::Kind::Compute);
 }
@@ -123,7 +124,25 @@ void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
   return brought;
 }
 
+class Rearrangement final : public Constant {
+ public:
+  Rearrangement() : Constant("contiguous") {}
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override { kernels::copy(in[0], out[0]); }
+  bool is_copy() const override { return true; }
+};
+const Rearrangement rearrangement;
+
 }  // namespace
+
+// The Var stays the same value in the same graph, so only a recording is told.
+void give_expected_layout(VarState& state) {
+  const Tensor old = state.value;
+  Tensor moved = Tensor::empty(old.shape(), old.dtype(), old.device());
+  run(rearrangement, {&old}, {&moved}, true);
+  // Another thread may have done the same meanwhile, and made views.
+  if (state.value.is_provisional()) state.value = std::move(moved);
+}
 
 Vars Op::on_storage_dtypes(VarSpan inputs) const {
   fail_for_storage_dtype(name(), unusable_dtype(*this, inputs).value_or(inputs[0].dtype()));

@@ -199,7 +199,7 @@ Var add_optional(const Var& a, const Var& b) {
 Var conj(const Var& x) { return is_complex(x.dtype()) ? apply(conjugate_op, {x}) : x; }
 
 Var cast(const Var& x, DType dtype) {
-  return x.dtype() == dtype && !x.value().is_number() ? x : apply<Copy>({x}, "to", dtype, std::nullopt);
+  return x.dtype() == dtype && !x.as_stored().is_number() ? x : apply<Copy>({x}, "to", dtype, std::nullopt);
 }
 
 Var to_device(const Var& x, Device device) { return x.device() == device ? x : apply<Transfer>({x}, device); }
@@ -217,7 +217,9 @@ Var copy_of(const Var& x, DType dtype, const Strides& trailing) {
 }
 
 Var in_format(const Var& x, MemoryFormat format) {
-  if (format == MemoryFormat::Preserve || lies_in(x.value(), format)) return x;
+  if (format == MemoryFormat::Preserve) return x;
+  const bool must_copy = x.as_stored().is_provisional() && format != MemoryFormat::Contiguous;
+  if (!must_copy && lies_in(x.value(), format)) return x;
   return copy_of(x, x.dtype(), strides_for(format, x.shape()));
 }
 

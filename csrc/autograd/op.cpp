@@ -6,8 +6,10 @@
 namespace tg {
 
 Spec Spec::like(const Tensor& tensor, DType dtype) {
-  return {tensor.shape(), dtype,
-          tensor.is_contiguous() ? Strides() : dense_strides_like(tensor.shape(), tensor.strides())};
+  return {.shape = tensor.shape(),
+          .dtype = dtype,
+          .strides = tensor.is_contiguous() ? Strides() : dense_strides_like(tensor.shape(), tensor.strides()),
+          .is_provisional = tensor.is_provisional()};
 }
 
 bool Saved::widens_gradient(int i) const {

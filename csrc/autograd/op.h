@@ -17,6 +17,7 @@ struct Spec {
   bool is_wanted = true;
   std::optional<Device> device;  // by default, that of the inputs
   int shared_input = -1;  // if not negative, the output is this input's elements, and nothing is allocated
+  bool is_provisional = false;  // as in Tensor
 
   // Shaped like `tensor` and in the same memory order.
   static Spec like(const Tensor& tensor, DType dtype);

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "autograd/basic_ops.h"
+#include "autograd/tape.h"
+#include "autograd/witness.h"
 #include "autograd/write.h"
 #include "kernels/checks.h"
 #include "kernels/convert.h"
@@ -49,7 +51,7 @@ constinit const Partial kUnit{kNothing, [](const Var& seed, const Point&) { retu
 
 Var Point::operand(int i) const {
   const Var& input = saved_.input(i);
-  return input.value().is_number() || input.dtype() == dtype_ ? input : cast(input, at_least_float32(dtype_));
+  return input.as_stored().is_number() || input.dtype() == dtype_ ? input : cast(input, at_least_float32(dtype_));
 }
 
 Var Pointwise::operator()(const Var& x) const { return apply(*this, VarSpan(&x, 1)); }
@@ -120,6 +122,7 @@ Specs Pointwise::infer(const Operands& in) const {
   for (int i = 0; i < in.size(); ++i) {
     if (in[i].shape() != out.shape) continue;
     if (!in[i].is_contiguous()) out.strides = dense_strides_like(out.shape, in[i].strides());
+    out.is_provisional = in[i].is_provisional();
     break;
   }
   return specs;
@@ -216,15 +219,35 @@ Vars Pointwise::batch(const Batch& batch) const {
   return apply_all(*this, inputs);
 }
 
+// A saved result would be the target itself, which then could not change again before the backward pass. That
+// is accepted only for the activations that networks run in place to save memory.
+bool Pointwise::can_record_in_place(const Var& target, VarSpan inputs) const {
+  const VarState& state = target.current();
+  if (!is_recording() || !state.edge || state.base || !inputs[0].is(target) || open_tracer()) return false;
+  if (!is_floating(target.dtype()) || typing_ == Typing::Predicate || !kernels::can_map(fn_, target.dtype()))
+    return false;
+  const Reads saved = reads(kAll);
+  if ((saved.inputs & 1) != 0 || (saved.outputs != 0 && fn_ != Fn::Relu && fn_ != Fn::Relu6)) return false;
+  return std::ranges::all_of(inputs, [&](const Var& input) {
+    const VarState& other = input.current();
+    const bool fits = other.value.is_number()
+                          ? !is_complex(input.dtype())
+                          : input.dtype() == target.dtype() && input.device() == target.device();
+    return fits && !other.level && !other.has_tangent() && broadcasts_to(input.shape(), target.shape()) &&
+           (&input == inputs.begin() || !other.value.may_overlap(state.value));
+  });
+}
+
 void Pointwise::in_place(const char* writer, const Var& target, VarSpan inputs) const {
+  if (can_record_in_place(target, inputs)) return write_by(writer, *this, inputs, target);
   const bool is_direct = !is_write_tracked(target) && std::ranges::none_of(inputs, is_tracked) &&
                          !divides_integers(fn_, target.dtype()) && !is_storage_only(target.dtype());
-  const Tensor& elements = target.value();
+  const Tensor& elements = target.as_stored();
   const uint32_t saved_inputs = is_direct ? 0 : reads(kAll).inputs;
   Vars operands;
   for (int i = 0; i < inputs.size(); ++i) {
     // A rule needs the old values; a loop must not read what it has already written.
-    const Tensor& input = inputs[i].value();
+    const Tensor& input = inputs[i].as_stored();
     const bool is_endangered = is_direct
                                    ? !input.is_same_view(elements) && input.may_overlap(elements)
                                    : (saved_inputs >> i & 1) != 0 && &input.storage() == &elements.storage();
@@ -232,7 +255,7 @@ void Pointwise::in_place(const char* writer, const Var& target, VarSpan inputs) 
   }
   if (!is_direct) return write_result(writer, target, apply(*this, operands));
   Operands values;
-  for (const Var& operand : operands) values.add(operand.value());
+  for (const Var& operand : operands) values.add(operand.as_stored());
   const Specs specs = infer(values);
   check_result_fits(writer, specs[0].shape, specs[0].dtype, target);
   apply_into(writer, *this, operands, VarSpan(&target, 1));

@@ -82,6 +82,7 @@ class Pointwise final : public Op {
  private:
   int first_value() const { return typing_ == Typing::Select ? 1 : 0; }
   bool rounds_operands(DType dtype) const;
+  bool can_record_in_place(const Var& target, VarSpan inputs) const;
   // Of the operands that are numbers, or of those that are not.
   void check_choices_fit(const Operands& in, DType dtype, bool are_numbers) const;
 

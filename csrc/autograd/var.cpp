@@ -226,7 +226,7 @@ void Var::detach_in_place() const {
 
 Var frozen(const Var& var) {
   const VarState& from = var.current();
-  Var copy(from.value);
+  Var copy(var.value());
   VarState& to = copy.state();
   to.edge = from.edge;
   to.tangent = from.tangent;
@@ -237,7 +237,7 @@ Var frozen(const Var& var) {
 
 Var detach(const Var& var) {
   const VarState& state = var.current();
-  Var result = state.level ? state.level->detached(var) : Var(state.value);
+  Var result = state.level ? state.level->detached(var) : Var(var.value());
   if (!result) return detach(state.inner);
   result.state().born = state.born;
   std::shared_ptr<void>& aliases = (state.base ? state.base : var).state().aliases;
@@ -247,6 +247,7 @@ Var detach(const Var& var) {
 }
 
 const Tensor& innermost_value(const Var& var) {
+  var.value();
   const VarState* state = &var.current();
   while (state->level) state = &state->inner.current();
   return state->value;

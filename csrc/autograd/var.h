@@ -61,13 +61,17 @@ class Var {
   }
   inline VarState& current() const;
 
+  // A provisional value, such as a convolution's with its channels last, first moves to contiguous memory. So
+  // no view or caller ever sees its strides.
   inline const Tensor& value() const;
-  const Shape& shape() const { return value().shape(); }
-  int rank() const { return value().rank(); }
-  int64_t size(int64_t dim) const { return value().size(dim); }
-  int64_t numel() const { return value().numel(); }
-  DType dtype() const { return value().dtype(); }
-  Device device() const { return value().device(); }
+  // The value wherever it lies now, for code that neither shows its strides nor shares its memory.
+  inline const Tensor& as_stored() const;
+  const Shape& shape() const { return as_stored().shape(); }
+  int rank() const { return as_stored().rank(); }
+  int64_t size(int64_t dim) const { return as_stored().size(dim); }
+  int64_t numel() const { return as_stored().numel(); }
+  DType dtype() const { return as_stored().dtype(); }
+  Device device() const { return as_stored().device(); }
   inline uint64_t id() const;
 
   bool requires_grad() const;
@@ -150,11 +154,20 @@ uint64_t next_stamp();
 // Gives a view the edge, level and tangent that follow from its base's.
 void renew_view(const Var& view);
 
+// Replaces a provisional value with a contiguous copy. Nodes that saved the old one keep it.
+[[gnu::cold]] void give_expected_layout(VarState& state);
+
 inline VarState& Var::current() const {
   if (state().is_stale() || may_be_witnessed()) refresh();
   return *state_;
 }
-inline const Tensor& Var::value() const { return current().value; }
+inline const Tensor& Var::as_stored() const { return current().value; }
+inline const Tensor& Var::value() const {
+  VarState& state = current();
+  if (state.value.is_provisional()) [[unlikely]]
+    give_expected_layout(state);
+  return state.value;
+}
 inline uint64_t Var::id() const { return state().id; }
 
 using Vars = SmallVector<Var, 3>;

@@ -1,5 +1,6 @@
 #include "autograd/write.h"
 
+#include "autograd/apply.h"
 #include "autograd/basic_ops.h"
 #include "autograd/dual.h"
 #include "autograd/level.h"
@@ -93,7 +94,7 @@ void write_checked(const char* writer, const Var& target, const Var& source, boo
   VarState& state = target.state();
   if (state.is_cut && state.base.has_one_owner() && !state.base.requires_grad()) state.is_cut = false;
   const Var base = base_of(target);
-  check_writable(writer, target.value());
+  check_writable(writer, target.as_stored());
   check_history(writer, target, source);
   check_levels(writer, base, source);
   const std::optional<Window> window =
@@ -176,8 +177,16 @@ void write_result(const char* writer, const Var& target, const Var& result) {
   write_checked(writer, target.settled(), result, result.requires_grad());
 }
 
+void write_by(const char* writer, const Op& op, VarSpan inputs, const Var& target) {
+  check_history(writer, target, target);
+  apply_into(writer, op, inputs, VarSpan(&target, 1));
+  const Var written(target.as_stored());
+  Node::record(op, inputs, VarSpan(&written, 1), nullptr)->save(inputs, VarSpan(&written, 1));
+  adopt(writer, target, written);
+}
+
 Var protect_from_write(const Var& operand, const Var& target) {
-  return operand && &operand.value().storage() == &target.value().storage() ? clone(operand) : operand;
+  return operand && &operand.as_stored().storage() == &target.as_stored().storage() ? clone(operand) : operand;
 }
 
 }  // namespace tg

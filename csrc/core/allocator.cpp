@@ -145,6 +145,10 @@ class LargeCache {
     const auto bytes = static_cast<int64_t>(size.bytes);
     const std::scoped_lock lock(mutex_);
     last_use_[size.index] = ++clock_;
+    if (!heads_[size.index] && evicted_[size.index] > 0) {
+      --evicted_[size.index];
+      missed_ += bytes;
+    }
     void* block = heads_[size.index] ? pop(size.index) : take_fresh(size_to_take(requested, size.bytes));
     if (!block) fail_to_allocate(requested);
     count_in_use(bytes);
@@ -185,6 +189,8 @@ class LargeCache {
   void release() {
     const std::scoped_lock lock(mutex_);
     shrink_to(0);
+    std::ranges::fill(evicted_, 0);
+    missed_ = 0;
   }
 
  private:
@@ -194,12 +200,13 @@ class LargeCache {
     highest_in_use_ = std::max(highest_in_use_, stats_.in_use);
   }
 
-  // Shapes that keep changing must not pile up: the total held stays near the most ever in use.
+  // Shapes that keep changing must not pile up: the total held stays near the most ever in use. Sizes that
+  // come back after their eviction, as those of a backward pass do, earn more room.
   void* take_fresh(size_t bytes) {
     constexpr int64_t kSlack = 16 << 20;
     const int64_t in_use = stats_.in_use + static_cast<int64_t>(bytes);
     const int64_t highest = std::max(highest_in_use_, in_use);
-    shrink_to(highest - in_use + highest / 4 + kSlack);
+    shrink_to(highest - in_use + highest / 4 + std::min(missed_, highest / 4) + kSlack);
     if (void* block = take_from_system(bytes)) return block;
     shrink_to(0);
     return take_from_system(bytes);
@@ -217,6 +224,7 @@ class LargeCache {
       for (int i = 0; i < kLargeClasses; ++i) {
         if (heads_[i] && (oldest < 0 || last_use_[i] < last_use_[oldest])) oldest = i;
       }
+      ++evicted_[oldest];
       return_to_system(pop(oldest), class_bytes(oldest));
     }
   }
@@ -225,6 +233,8 @@ class LargeCache {
   FreeBlock* heads_[kLargeClasses] = {};
   uint64_t last_use_[kLargeClasses] = {};
   uint64_t clock_ = 0;
+  int64_t evicted_[kLargeClasses] = {};
+  int64_t missed_ = 0;  // the bytes that were evicted and then asked for again
   int64_t highest_in_use_ = 0;
   MemoryStats stats_;
   std::span<std::byte> region_;  // mapped for lasting blocks, and not yet handed out

@@ -22,7 +22,11 @@ Strides strides_for(MemoryFormat format, const Shape& shape) {
   if (rank == 0) return contiguous_strides(shape);
   if (shape.size() != rank)
     fail(format_name(format), " needs ", rank, " dimensions, but the shape is ", shape);
-  Strides strides = contiguous_strides(shape.first(1) + shape.last(rank - 2) + Shape{shape[1]});
+  return channels_last_strides(shape);
+}
+
+Strides channels_last_strides(const Shape& shape) {
+  Strides strides = contiguous_strides(shape.first(1) + shape.last(shape.size() - 2) + Shape{shape[1]});
   strides.pop_back();
   strides.insert(1, 1);
   return strides;

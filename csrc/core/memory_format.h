@@ -20,4 +20,11 @@ const char* format_name(MemoryFormat format);
 Strides strides_for(MemoryFormat format, const Shape& shape);
 bool lies_in(const Tensor& tensor, MemoryFormat format);
 
+// These two take images (batch, channels, spatial...) of any rank from 3 on.
+Strides channels_last_strides(const Shape& shape);
+// Whether a pixel's channels are neighbours, and a channel's pixels are not. There may be gaps.
+inline bool has_channels_last(const Tensor& x) {
+  return !x.is_contiguous() && x.rank() > 2 && x.size(1) > 1 && x.stride(1) == 1;
+}
+
 }  // namespace tg

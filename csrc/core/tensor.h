@@ -52,6 +52,9 @@ class Tensor {
   Storage& storage() const { return *storage_; }
   bool is_number() const { return is_number_; }
   void mark_as_number() { is_number_ = true; }
+  // Whether an op chose these strides for speed, where the program expects contiguous ones. See Var::value.
+  bool is_provisional() const { return is_provisional_; }
+  void mark_as_provisional() { is_provisional_ = true; }
 
   std::byte* bytes() const { return storage_->data() + byte_offset_; }
   template <class T>
@@ -95,6 +98,7 @@ class Tensor {
   Device device_ = Device::Cpu;
   bool is_contiguous_ = true;
   bool is_number_ = false;
+  bool is_provisional_ = false;
 };
 
 // The tensors that an op or kernel works on.

@@ -17,6 +17,16 @@ TG_KERNEL(void, batch_norm, const Tensor& x, const Tensor& weight, const Tensor&
 TG_KERNEL(void, batch_norm_backward, const Tensor& dy, const Tensor& x, const Tensor& weight,
           const Tensor& moments, const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
 
+// The same two for images with their channels last, in float32 or 16 bits. With `groups` above zero this is group
+// norm, and `moments` has a row for each group of each image. The weight and the bias are (channels).
+namespace cpu {
+bool suits_pixel_norm(const Tensor& x);
+void pixel_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon,
+                const Tensor& y, const Tensor& moments);
+void pixel_norm_backward(const Tensor& dy, const Tensor& x, int64_t groups, const Tensor& weight,
+                         const Tensor& moments, const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
+}  // namespace cpu
+
 // The same by a given mean and variance (channels). The CPU has no need of it, since it pays for no launches.
 namespace cuda {
 void batch_norm_by(const Tensor& x, const Tensor& mean, const Tensor& variance, const Tensor& weight,

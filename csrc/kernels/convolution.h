@@ -19,6 +19,19 @@ TG_KERNEL(void, convolve_transposed, const Convolution& settings, const Tensor& 
           const Tensor& bias, const Tensor& x);
 TG_KERNEL(void, correlate, const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w);
 
+// Elementwise steps that the CPU can take on a convolution's float32 results before it stores them, with the
+// bits of the separate ops:  y = clamp(y scale + shift + addend, low, high). The scale and the shift are
+// contiguous, with a value for each channel. The addend and y are dense, with their channels last.
+struct ConvolutionEpilogue {
+  Tensor scale, shift, addend;  // undefined for a step that is left out
+  std::optional<std::pair<float, float>> bounds;
+};
+namespace cpu {
+bool can_have_epilogue(const Convolution& settings, const Tensor& w);
+void convolve_with_epilogue(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
+                            const ConvolutionEpilogue& epilogue, const Tensor& y);
+}  // namespace cpu
+
 // With an empty operand every sum is empty, and this fills `out` and returns true.
 inline bool fills_trivially(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
   if (a.numel() > 0 && b.numel() > 0 && out.numel() > 0) return false;

@@ -25,7 +25,7 @@ enum class Fn : uint8_t {
   SquaredError, SquaredErrorBackward, AbsoluteError, AbsoluteErrorBackward, Huber, HuberBackward, SmoothL1,
   TanhCurvature,
   // The other activations and losses.
-  Relu, ReluBackward, Sigmoid, SigmoidBackward, TanhBackward, Silu, SiluBackward,
+  Relu, ReluBackward, Relu6, Relu6Backward, Sigmoid, SigmoidBackward, TanhBackward, Silu, SiluBackward,
   SiluCurvature, Gelu, GeluBackward, GeluCurvature, GeluTanh, GeluTanhBackward, GeluTanhCurvature,
   Elu, EluBackward, Softplus, SoftplusBackward, LogSigmoid, LogSigmoidBackward, Mish, MishBackward,
   BinaryEntropy, BinaryEntropyBackward, LogitEntropy, LogitEntropyBackward, RelativeEntropy,

@@ -32,6 +32,7 @@ struct Taps {
 
 // Whether x (..., channels, height, width) lies as a decoded image does, with a pixel's few colours together.
 bool has_interleaved_colours(const Tensor& x);
+inline constexpr int64_t kMostColours = 4;
 
 // `dim` counts from the end, and the tensors are floating. The CPU also takes uint8, with weights that were
 // rounded for bytes; its sums round half up, and stop at 0 and 255.

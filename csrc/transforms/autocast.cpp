@@ -15,7 +15,7 @@ Var autocast(Autocast rule, const Var& operand) {
   const Precision& precision = thread_precision.of(on_gpu);
   if (!precision.is_mixed || (!on_gpu && !applies_to_cpu(rule))) return operand;
   const DType dtype = operand.dtype();
-  if (!is_floating(dtype) || dtype == DType::Float64 || operand.value().is_number()) return operand;
+  if (!is_floating(dtype) || dtype == DType::Float64 || operand.as_stored().is_number()) return operand;
   const bool is_product = rule == Autocast::ToLow || rule == Autocast::ToLowOnGpu;
   return is_product ? rounded_operand(operand, precision.low) : cast(operand, DType::Float32);
 }

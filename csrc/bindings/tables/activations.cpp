@@ -25,6 +25,13 @@ Var activate_silu(In x, bool is_in_place) {
   return x;
 }
 
+Var activate_hardtanh(In x, double low, double high, bool is_in_place) {
+  if (is_floating_relu6(x, low, high)) return activate<floating_relu6>(x, is_in_place);
+  if (!is_in_place) return hardtanh(x, low, high);
+  write_result("hardtanh_", x, hardtanh(is_tracked(x) ? clone(x) : x, low, high));
+  return x;
+}
+
 // A row whose last parameter is `inplace`.
 template <auto Function, class... Parameters>
 void bind_with_inplace(Table& table, const char* name, const char* parameters, const char* doc) {
@@ -62,10 +69,11 @@ void bind_activation_functions(Table& table) {
       "The input where it is positive, and alpha * expm1(input / alpha) elsewhere.");
   bind_with_inplace<selu>(table, "selu", "",
                           "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
-  bind_with_inplace<hardtanh, double, double>(
-      table, "hardtanh", "min_val=-1.0, max_val=1.0, ",
+  table.add(kFunction, "hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)", activate_hardtanh,
       "Limits the elements to [min_val, max_val]. At a bound the gradient is zero.");
-  bind_with_inplace<relu6>(table, "relu6", "", "hardtanh(input, 0, 6)");
+  table.add(
+      kFunction, "relu6(input, inplace=False)",
+      [](In x, bool is_in_place) { return activate_hardtanh(x, 0, 6, is_in_place); }, "hardtanh(input, 0, 6)");
   bind_with_inplace<threshold, double, double>(
       table, "threshold", "threshold, value, ",
       "The input where it is above the threshold, and `value` elsewhere.");

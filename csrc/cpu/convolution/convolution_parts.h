@@ -1,9 +1,11 @@
-// What the direct convolution and Winograd's share.
+// What the methods of convolution share.
 #pragma once
 
 #include <vector>
 
-#include "kernels/copy.h"
+#include "core/memory_format.h"
+#include "cpu/products/panels.h"
+#include "kernels/convolution.h"
 #include "kernels/reduce.h"
 #include "kernels/sliding.h"
 
@@ -26,6 +28,13 @@ inline int64_t most_overlaps(const Sliding& sliding) {
                                                                         : ceil_div(axis.kernel, axis.stride));
   }
   return count;
+}
+
+// Whether each output reads just the input at its own position.
+inline bool is_pointwise(const Sliding& sliding) {
+  return std::ranges::all_of(sliding.axes, [](const Axis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
+  });
 }
 
 // The size of the fewest near-equal pieces that are no larger than `most`.
@@ -73,13 +82,82 @@ struct Positions {
   }
 };
 
-// w = the sum over the shares of `sums` (shares, groups, inputs x taps, outputs padded to whole vectors).
-inline void add_up_filters(const Tensor& sums, const Tensor& w) {
-  const bool is_shared = sums.size(0) > 1;
-  const Tensor added = is_shared ? Tensor::empty(sums.shape().last(3), sums.dtype()) : sums.selected(0, 0);
-  if (is_shared) reduce(Reduce::Sum, sums, DimSet("convolution", {0}, 4), added);
-  const int64_t outputs = w.size(0) / sums.size(1);
-  copy(added.narrowed(2, 0, outputs).transposed(), w.viewed({sums.size(1), outputs, sums.size(2)}));
+// Images (batch, channels, spatial...) as a contiguous tensor (batch, spatial..., channels).
+inline Tensor by_pixel(const Tensor& x, DType dtype) {
+  // The copy kernel transposes fast only when it does not convert.
+  return contiguous((x.is_contiguous() ? contiguous(x, dtype) : x).with_dim_last(1), dtype);
 }
+
+// The same for a result.
+class StagedPixels {
+ public:
+  StagedPixels(const Tensor& y, DType dtype)
+      : converted_(y.is_contiguous() ? y : y.with_dim_last(1), dtype),
+        pixels_(y.is_contiguous() ? converted_.tensor().with_dim_last(1) : converted_.tensor(), dtype) {}
+
+  template <class T>
+  T* data() const {
+    return pixels_.data<T>();
+  }
+  void commit() const {
+    pixels_.commit();
+    converted_.commit();
+  }
+
+ private:
+  Staged converted_, pixels_;
+};
+
+// For the results from this channel on, whose first lies `offset` elements into y.
+template <class T>
+simd::Epilogue<T> epilogue_at(const ConvolutionEpilogue& epilogue, int64_t channel, int64_t offset) {
+  const auto [low, high] = epilogue.bounds.value_or(std::pair(0.0F, 0.0F));
+  return {epilogue.scale ? epilogue.scale.data<T>() + channel : nullptr,
+          epilogue.scale ? epilogue.shift.data<T>() + channel : nullptr,
+          epilogue.addend ? epilogue.addend.data<T>() + offset : nullptr,
+          epilogue.bounds.has_value(),
+          low,
+          high};
+}
+
+// A weight's gradient, as the sum of shares that each cover some of the positions.
+template <class T>
+class FilterShares {
+ public:
+  FilterShares(const Tensor& w, int64_t shares)
+      : total_(w, dtype_of<T>()),
+        depth_(w.numel() / w.size(0)),
+        shares_(shares > 1 ? Tensor::empty({shares, w.numel()}, dtype_of<T>()) : Tensor()) {}
+
+  // Takes a block of sums (rows of inputs x taps, outputs), which starts at this row and this output.
+  void put(int64_t share, int64_t row, int64_t output, simd::Matrix<const T> sums, int64_t rows,
+           int64_t outputs) const {
+    T* filters = shares_ ? shares_.data<T>() + share * shares_.size(1) : total_.data<T>();
+    loops<T>().transpose(sums.data, sums.row_stride, filters + output * depth_ + row, depth_, rows, outputs);
+  }
+
+  void commit() const {
+    constexpr int64_t kShortChain = 32;
+    if (shares_ && shares_.size(0) > kShortChain) {
+      reduce(Reduce::Sum, shares_, DimSet("convolution", {0}, 2), total_.tensor());
+    } else if (shares_) {
+      parallel_ranges(shares_.size(1), 4096, [&](int64_t begin, int64_t end) { add_up(begin, end); });
+    }
+    total_.commit();
+  }
+
+ private:
+  void add_up(int64_t begin, int64_t end) const {
+    for (int64_t share = 1; share < shares_.size(0); ++share) {
+      const void* terms[] = {(share == 1 ? shares_.data<T>() : total_.data<T>()) + begin,
+                             shares_.data<T>() + share * shares_.size(1) + begin};
+      loops<T>().map[static_cast<int>(Fn::Add)](terms, total_.data<T>() + begin, end - begin);
+    }
+  }
+
+  Staged total_;
+  int64_t depth_;
+  Tensor shares_;
+};
 
 }  // namespace tg::kernels::cpu

@@ -15,6 +15,34 @@ struct Bundle {
   int64_t image, channel, plane, count;
 };
 
+// Whether a tensor is images with their channels last, and not planes in some other order.
+bool lies_by_pixel(const Tensor& x, const Sliding& sliding) {
+  return x.rank() == sliding.rank + 2 && has_channels_last(x);
+}
+
+// Dense planes, which lie one after another or with the channels of each image interleaved.
+class Planes {
+ public:
+  enum Use : uint8_t { kRead, kWrite };
+
+  Planes(const Tensor& x, bool is_by_pixel, Use use)
+      : channels(is_by_pixel ? x.size(1) : 0),
+        staged_(is_by_pixel ? x.with_dim_last(1) : x, x.dtype(), use == kRead ? Staged::kCopy : Staged::kBlank) {}
+
+  const Tensor& tensor() const { return staged_.tensor(); }
+  void commit() const { staged_.commit(); }
+  // A stretch of a bundle's planes, which have this size.
+  Runs runs(const Bundle& at, int64_t size, Stretch part) const {
+    if (channels == 0) return {at.plane * size + part.first, at.count, part.count, size};
+    return {(at.image * size + part.first) * channels + at.channel, part.count, at.count, channels};
+  }
+
+  const int64_t channels;  // zero unless they are interleaved
+
+ private:
+  Staged staged_;
+};
+
 // A stretch of a bundle's planes, as an array (positions, lanes).
 template <class T>
 class Interleaved {
@@ -28,20 +56,23 @@ class Interleaved {
   // Where the plane's first position would be, while the array holds this stretch.
   T* origin(Stretch part) const { return data() - part.first * lanes_; }
 
-  T* read(const Tensor& planes, int64_t first, int64_t count, Stretch part) const {
-    const Blocks<T> blocks(planes, count * part.count);
-    const simd::Matrix<const T> from = blocks.read(runs(first, count, part));
-    layer_loops<T>().pack({from.data, 1, from.row_stride}, part.count, count, data(), lanes_);
+  T* read(const Planes& planes, const Bundle& at, Stretch part) const {
+    const Blocks<T> blocks(planes.tensor(), at.count * part.count);
+    simd::Matrix<const T> from = blocks.read(planes.runs(at, plane_, part));
+    if (planes.channels == 0) std::swap(from.row_stride, from.column_stride);
+    layer_loops<T>().pack(from, part.count, at.count, data(), lanes_);
     return data();
   }
-  void write(const Tensor& planes, int64_t first, int64_t count, Stretch part) const {
-    const Blocks<T> blocks(planes, count * part.count);
-    const simd::Matrix<T> to = blocks.place(runs(first, count, part));
-    write_bits(to.data, to.row_stride, count, part.count);
-    blocks.commit(runs(first, count, part));
+  void write(const Planes& planes, const Bundle& at, Stretch part) const {
+    const Blocks<T> blocks(planes.tensor(), at.count * part.count);
+    const Runs runs = planes.runs(at, plane_, part);
+    unpack(planes, blocks.place(runs), at.count, part.count);
+    blocks.commit(runs);
   }
-  void write_bits(T* planes, int64_t stride, int64_t count, int64_t positions) const {
-    loops<T>().transpose(data(), lanes_, planes, stride, positions, count);
+  // To a tensor of another type of the same size.
+  void write_bits(const Planes& planes, const Bundle& at, int64_t size, Stretch part) const {
+    const Runs runs = planes.runs(at, size, part);
+    unpack(planes, {planes.tensor().data<T>() + runs.first, runs.stride, 1}, at.count, part.count);
   }
   void add_to_lanes(const T* shifts, int64_t count, int64_t positions) const {
     for (T* row = data(); row < data() + positions * lanes_; row += lanes_) {
@@ -56,8 +87,10 @@ class Interleaved {
   }
 
  private:
-  Runs runs(int64_t first, int64_t count, Stretch part) const {
-    return {first * plane_ + part.first, count, part.count, plane_};
+  void unpack(const Planes& planes, simd::Matrix<T> to, int64_t count, int64_t positions) const {
+    if (planes.channels == 0) return loops<T>().transpose(data(), lanes_, to.data, to.row_stride, positions, count);
+    if (count == lanes_) return layer_loops<T>().pack({data(), lanes_, 1}, positions, count, to.data, to.row_stride);
+    for (int64_t i = 0; i < positions; ++i) std::copy_n(data() + i * lanes_, count, to.data + i * to.row_stride);
   }
 
   int64_t plane_, lanes_;
@@ -88,37 +121,39 @@ void for_bundles(const Sliding& sliding, const WindowTable& table, int64_t image
   });
 }
 
-// y from x, or x from y. Without weights the windows are averaged, and all planes count as one image's.
+// y from x, or x from y. Without weights the windows are averaged, and planes that lie one after another all count as one image's.
 void slide(const Sliding& sliding, Divisor divisor, bool is_adjoint, const Tensor& from, const Tensor& w,
            const Tensor& bias, const Tensor& to) {
   if (to.numel() == 0) return;
   if (from.numel() == 0) return fill_zero(to);
   const WindowTable table(sliding, divisor);
   const int64_t plane = is_adjoint ? sliding.inputs() : sliding.outputs();
-  const int64_t images = w ? to.size(0) : 1;
+  const bool reads_pixels = lies_by_pixel(from, sliding);
+  const bool writes_pixels = lies_by_pixel(to, sliding);
+  const int64_t images = w || reads_pixels || writes_pixels ? to.size(0) : 1;
   const int64_t chain = is_adjoint ? most_overlaps(sliding) : table.longest_chain();
   with_real_type(dtype_for_chain(to.dtype(), chain), [&]<class T>(T) {
-    const Tensor source = contiguous(from, from.dtype());
-    const Tensor weights = contiguous(w, dtype_of<T>());
+    const Planes source(from, reads_pixels, Planes::kRead);
+    const Planes weights(w ? w : Tensor::empty({0}, from.dtype()), false, Planes::kRead);
     const Tensor shifts = contiguous(bias, dtype_of<T>());
-    const Staged target(to, to.dtype());
+    const Planes target(to, writes_pixels, Planes::kWrite);
     const auto slide_bundle = [&](const Bundle& at, const Buffers<T>& in) {
-      const T* taps = w ? in.w.read(weights, at.channel, at.count, {0, sliding.taps()}) : nullptr;
+      const T* taps = w ? in.w.read(weights, {0, at.channel, at.channel, at.count}, {0, sliding.taps()}) : nullptr;
       Stretch unfinished{};  // the sums that the band before has begun
       for (const auto& [windows, inputs, outputs, own_inputs] : table.bands()) {
         if (is_adjoint) {
           in.x.keep_only(unfinished, inputs.count);
           layer_loops<T>().window_spread(windows, in.x.origin(inputs), taps,
-                                         in.y.read(source, at.plane, at.count, outputs));
+                                         in.y.read(source, at, outputs));
           unfinished = {own_inputs, inputs.count - own_inputs};
         } else {
-          in.x.read(source, at.plane, at.count, inputs);
+          in.x.read(source, at, inputs);
           layer_loops<T>().window_sums(windows, in.x.origin(inputs), taps, in.y.data());
         }
         const Interleaved<T>& result = is_adjoint ? in.x : in.y;
         const Stretch finished = is_adjoint ? Stretch{inputs.first, own_inputs} : outputs;
         if (bias) result.add_to_lanes(shifts.data<T>() + at.channel, at.count, finished.count);
-        result.write(target.tensor(), at.plane, at.count, finished);
+        result.write(target, at, finished);
       }
     };
     for_bundles<T>(sliding, table, images, to.numel() / plane / images, w ? sliding.taps() : 0, slide_bundle);
@@ -145,9 +180,41 @@ void correlate_in_runs(const simd::Windows& all, const T* x, T* w, const T* y, s
   }
 }
 
+// x = the adjoint of taking y from it, with the channels last.
+template <class T, class Place>
+void add_pixels_at_places(const Sliding& sliding, const Tensor& y, const Tensor& places, const Tensor& x) {
+  constexpr int64_t kStrip = 64;  // channels in a task
+  const int64_t channels = x.size(1);
+  const int64_t across = ceil_div(channels, kStrip);
+  const int64_t inputs = sliding.inputs();
+  const int64_t outputs = sliding.outputs();
+  const Tensor seeds = by_pixel(y, dtype_of<T>());
+  const Tensor listed = by_pixel(places, places.dtype());
+  const StagedPixels target(x, dtype_of<T>());
+  const int64_t grain = grain_for((inputs + 4 * outputs) * std::min(channels, kStrip));
+  parallel_ranges(x.size(0) * across, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first = task % across * kStrip;
+      const int64_t count = std::min(kStrip, channels - first);
+      const T* in = seeds.data<T>() + task / across * outputs * channels + first;
+      const Place* at = listed.data<Place>() + task / across * outputs * channels + first;
+      T* out = target.data<T>() + task / across * inputs * channels + first;
+      const int64_t run = across == 1 ? inputs : 1;
+      for (int64_t i = 0; i < inputs; i += run) std::fill_n(out + i * channels, run * count, T{0});
+      for (int64_t i = 0; i < outputs; ++i, in += channels, at += channels) {
+        for (int64_t c = 0; c < count; ++c) {
+          if (static_cast<uint64_t>(at[c]) < static_cast<uint64_t>(inputs)) out[at[c] * channels + c] += in[c];
+        }
+      }
+    }
+  });
+  target.commit();
+}
+
 template <class T, class Place>
 void move_by_places(const Sliding& sliding, bool adds, const Tensor& from, const Tensor& places,
                     const Tensor& to) {
+  if (adds && lies_by_pixel(to, sliding)) return add_pixels_at_places<T, Place>(sliding, from, places, to);
   const int64_t inputs = sliding.inputs();
   const int64_t outputs = sliding.outputs();
   const Tensor source = contiguous(from, from.dtype());
@@ -195,18 +262,24 @@ void max_of_windows(const Sliding& sliding, const Tensor& x, const Tensor& y, co
   if (y.numel() == 0) return;
   const WindowTable table(sliding);
   with_real_type(places.dtype() == DType::Int64 ? DType::Float64 : DType::Float32, [&]<class T>(T) {
-    const Tensor source = contiguous(x, x.dtype());
+    const bool reads_pixels = lies_by_pixel(x, sliding);
+    const bool writes_pixels = lies_by_pixel(y, sliding);
+    const Planes source(x, reads_pixels, Planes::kRead);
+    const Planes maxima(y, writes_pixels, Planes::kWrite);
+    const Planes winners(places, writes_pixels, Planes::kWrite);
     const auto search_bundle = [&](const Bundle& at, const Buffers<T>& in) {
       for (const WindowBand& band : table.bands()) {
-        in.x.read(source, at.plane, at.count, band.inputs);
+        in.x.read(source, at, band.inputs);
         layer_loops<T>().window_maxima(band.windows, in.x.origin(band.inputs), in.y.data(), in.w.data());
-        in.y.write(y, at.plane, at.count, band.outputs);
-        in.w.write_bits(places.data<T>() + at.plane * sliding.outputs() + band.outputs.first,
-                        sliding.outputs(), at.count, band.outputs.count);
+        in.y.write(maxima, at, band.outputs);
+        in.w.write_bits(winners, at, sliding.outputs(), band.outputs);
       }
     };
-    for_bundles<T>(sliding, table, 1, y.numel() / sliding.outputs(), table.most(&WindowBand::outputs),
+    const int64_t images = reads_pixels || writes_pixels ? y.size(0) : 1;
+    for_bundles<T>(sliding, table, images, y.numel() / sliding.outputs() / images, table.most(&WindowBand::outputs),
                    search_bundle);
+    maxima.commit();
+    winners.commit();
   });
 }
 
@@ -239,25 +312,25 @@ void spread_over_windows(const Sliding& sliding, const Tensor& y, const Tensor& 
 void correlate_planes(const Sliding& sliding, const Tensor& x, const Tensor& y, const Tensor& w) {
   const WindowTable table(sliding);
   with_real_type(w.dtype(), [&]<class T>(T) {
-    const Tensor images = contiguous(x, x.dtype());
-    const Tensor seeds = contiguous(y, y.dtype());
-    const Tensor by_image = Tensor::empty({x.size(0), w.numel()}, dtype_of<T>());
+    const Planes images(x, lies_by_pixel(x, sliding), Planes::kRead);
+    const Planes seeds(y, lies_by_pixel(y, sliding), Planes::kRead);
+    const Planes by_image(Tensor::empty({x.size(0), w.numel()}, dtype_of<T>()), false, Planes::kWrite);
     const auto correlate_bundle = [&](const Bundle& at, const Buffers<T>& in) {
       const bool is_long = sliding.outputs() > 2 * kLongestChain;
       CachedVector<double> totals(is_long ? sliding.taps() * lane_count<T>() : 0);
       T* taps = in.w.keep_only({}, sliding.taps());
       for (const WindowBand& band : table.bands()) {
-        in.x.read(images, at.plane, at.count, band.inputs);
-        in.y.read(seeds, at.plane, at.count, band.outputs);
+        in.x.read(images, at, band.inputs);
+        in.y.read(seeds, at, band.outputs);
         is_long
             ? correlate_in_runs(band.windows, in.x.origin(band.inputs), taps, in.y.data(), totals)
             : layer_loops<T>().window_correlate(band.windows, in.x.origin(band.inputs), taps, in.y.data());
       }
       std::ranges::transform(totals, taps, [](double total) { return static_cast<T>(total); });
-      in.w.write(by_image, at.plane, at.count, {0, sliding.taps()});
+      in.w.write(by_image, at, {0, sliding.taps()});
     };
     for_bundles<T>(sliding, table, x.size(0), x.size(1), sliding.taps(), correlate_bundle);
-    reduce(Reduce::Sum, by_image, DimSet("convolution", {0}, 2), w);
+    reduce(Reduce::Sum, by_image.tensor(), DimSet("convolution", {0}, 2), w);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/allocator.h"
+#include "core/memory_format.h"
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
 #include "cpu/simd/layers.h"
@@ -160,6 +161,7 @@ void resample_as(DType dtype, const Taps& taps, const Tensor& x, int dim, const 
 
 void resample(const Taps& taps, const Tensor& x, int dim, const Tensor& out) {
   if (out.numel() == 0) return;
+  if (has_channels_last(out)) return resample(taps, x.with_dim_last(1), dim - 1, out.with_dim_last(1));
   if (x.dtype() == DType::UInt8) return resample_as<uint8_t>(DType::UInt8, taps, x, dim, out);
   const DType dtype = taps.has_long_sum() ? DType::Float64 : at_least_float32(x.dtype());
   with_real_type(dtype, [&]<class T>(T) { resample_as<T>(dtype, taps, x, dim, out); });

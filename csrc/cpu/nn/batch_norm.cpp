@@ -1,18 +1,12 @@
 #include "kernels/batch_norm.h"
 
 #include "cpu/blocks.h"
+#include "cpu/nn/moment_row.h"
 #include "cpu/products/panels.h"
 #include "kernels/copy.h"
 
 namespace tg::kernels::cpu {
 namespace {
-
-template <class T>
-struct MomentRow {
-  simd::Moments<T> moments;
-  T mean, unbiased_variance;
-};
-static_assert(sizeof(MomentRow<float>) == kMomentColumns * sizeof(float));
 
 // Where the channels lie. They are first gathered, each into one stretch, if their rows are too short for the
 // vector loops, or have a weight each.
@@ -48,6 +42,7 @@ struct Layout {
 void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon, const Tensor& y,
                 const Tensor& moments) {
   const Layout layout(x, weight);
+  if (!layout.has_row_weights && suits_pixel_norm(x)) return pixel_norm(x, 0, weight, bias, epsilon, y, moments);
   const auto count = static_cast<double>(layout.count);
   const Tensor input = contiguous(layout.arranged(x), x.dtype());
   const Staged output(layout.arranged(y), x.dtype());
@@ -75,6 +70,8 @@ void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, doubl
 void batch_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& weight, const Tensor& moments,
                          const Tensor& dx, const Tensor& dweight, const Tensor& dbias) {
   const Layout layout(x, weight);
+  if (!layout.has_row_weights && suits_pixel_norm(x))
+    return pixel_norm_backward(dy, x, 0, weight, moments, dx, dweight, dbias);
   const Tensor seed = contiguous(layout.arranged(dy), x.dtype());
   const Tensor input = contiguous(layout.arranged(x), x.dtype());
   const Staged output(layout.arranged(dx), x.dtype());

@@ -4,10 +4,12 @@
 #include "cpu/cursor.h"
 #include "cpu/isa.h"
 #include "cpu/products/blas.h"
+#include "cpu/products/panels.h"
 #include "cpu/products/rounded_product.h"
 #include "cpu/products/row_products.h"
 #include "cpu/products/strip_product.h"
 #include "kernels/copy.h"
+#include "kernels/host/kept_weights.h"
 #include "kernels/reduce.h"
 
 namespace tg::kernels::cpu {
@@ -154,6 +156,37 @@ Tensor readable(const Tensor& x, Method method) {
   return is_readable ? x : copied(x, dtype_of<T>());
 }
 
+// The panels of a b that a replay keeps, or null. Otherwise each block packs its own, while it is in cache.
+std::shared_ptr<const Panels<float>> kept_panels(const Tensor& b) {
+  if (b.dtype() != DType::Float32 || b.rank() != 2 || !is_kept(b)) return nullptr;
+  return packed_form<Panels<float>>(b, 0, [&] {
+    auto panels = std::make_shared<Panels<float>>(1, b.size(0), b.size(1));
+    panels->pack_all(
+        1, [&](int64_t) { return simd::Matrix<const float>{b.data<float>(), b.stride(0), b.stride(1)}; });
+    return panels;
+  });
+}
+
+// The product's b is the columns of the panels from `first` on. The bits are those of the tiles on b itself.
+void multiply_by_panels(const Product<float>& p, const Panels<float>& panels, int64_t first) {
+  // These rows of a stay in the second cache while the panels pass.
+  const int64_t height = std::max<int64_t>((96 << 10) / p.k / 24, 2) * 24;
+  for (int64_t row = 0; row < p.m; row += height) {
+    for (int64_t j = 0; j < p.n; j += panels.step()) {
+      loops<float>().multiply({.m = std::min(height, p.m - row),
+                               .n = std::min(panels.step(), p.n - j),
+                               .k = p.k,
+                               .a = {p.a.data + row * p.a.row_stride, p.a.row_stride, p.a.column_stride},
+                               .b = {panels.at(0, 0, first + j), panels.width(first + j), 1},
+                               .c = p.c + row * p.c_stride + j,
+                               .c_stride = p.c_stride,
+                               .accumulate = false,
+                               .bias = p.bias ? p.bias + j : nullptr,
+                               .is_b_packed = true});
+    }
+  }
+}
+
 template <class T>
 void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, const Tensor& out) {
   const int64_t m = left.size(-2);
@@ -172,6 +205,7 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   const Partition cuts = uses_blas ? blas_partition(m, n, k)
                          : rounded ? rounded_partition(m, n, k, batches)
                                    : tile_partition<T>(m, n, k, batches);
+  const auto panels = method == Method::Tiles ? kept_panels(b) : nullptr;
   const int64_t down = cuts.rows.parts();
   const int64_t across = cuts.columns.parts();
   const Tensor a_corners = batches > 1 ? corners_of(a).expanded(out.shape().without_last(2)) : Tensor();
@@ -194,6 +228,17 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
                            *rounded);
       } else if (method == Method::Strips) {
         multiply_in_strips(rows, columns, k, a_part, b_part, reinterpret_cast<const float*>(shift), c);
+      } else if (panels) {
+        multiply_by_panels({rows,
+                            columns,
+                            k,
+                            typed<float>(a_part),
+                            {},
+                            reinterpret_cast<float*>(c.data),
+                            n,
+                            false,
+                            reinterpret_cast<const float*>(shift)},
+                           *panels, column);
       } else {
         multiply_block<T>({rows, columns, k, typed<T>(a_part), typed<T>(b_part), reinterpret_cast<T*>(c.data),
                            n, false, shift},

@@ -39,10 +39,13 @@ template <class T>
 class Panels {
  public:
   Panels(int64_t count, int64_t rows, int64_t columns)
+      : Panels(count, rows, columns, simd_table().tile_vectors * lane_count<T>()) {}
+  // With panels of another width, a whole number of vectors.
+  Panels(int64_t count, int64_t rows, int64_t columns, int64_t step)
       : rows_(rows),
         columns_(columns),
         padded_columns_(in_whole_vectors<T>(columns)),
-        step_(simd_table().tile_vectors * lane_count<T>()),
+        step_(step),
         matrix_stride_(odd_lines<T>(rows * padded_columns_)),
         data_(count * matrix_stride_) {}
 

@@ -1,11 +1,11 @@
 // The register-tiled product behind convolutions, which reads an image in place of its unfolded copy.
-#include "cpu/simd/layers.h"
+#include "cpu/simd/images/tile.h"
 #include "cpu/simd/products.h"
 
 namespace tg::simd::TG_ISA {
 namespace {
 
-// A tile that reaches past the last row repeats that row, and stores it once.
+// A tile that reaches past the last row repeats that row.
 template <class T, class Operands, int Rows, int Vectors>
 TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
   constexpr int64_t kStep = kLanes<T>;
@@ -29,31 +29,40 @@ TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
     }
   }
 
+  int64_t offsets[Rows];
 #pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i) {
-    if (row + i >= p.m) break;
-    T* c = p.c + p.c_rows[row + i];
-    const T* addend = p.accumulate ? c : p.bias;
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j)
-      store(c + j * kStep, addend ? sums[i][j] + load(addend + j * kStep) : sums[i][j]);
-  }
+  for (int i = 0; i < Rows; ++i) offsets[i] = p.c_rows[smaller(row + i, p.m - 1)];
+  for_tile_vectors<T, Vectors>(0, p.n, [&](int j, auto at) TG_LAMBDA_INLINE {
+    if (p.accumulate) {
+#pragma GCC unroll 8
+      for (int i = 0; i < Rows; ++i) sums[i][j] += at.load(p.c + offsets[i]);
+    } else if (p.bias) {
+#pragma GCC unroll 8
+      for (int i = 0; i < Rows; ++i) sums[i][j] += at.load(p.bias);
+    }
+    finish_pixels<Rows>(p.epilogue, at, offsets, p.c, [&](int i) TG_LAMBDA_INLINE { return sums[i][j]; });
+  });
 }
 
 template <class T, class Operands, int Vectors = kTileVectors>
 void multiply_gathered(const GatheredProduct<T>& product) {
   if constexpr (Vectors > 1) {
-    if (product.n < Vectors * kLanes<T>) return multiply_gathered<T, Operands, Vectors - 1>(product);
+    if (product.n <= (Vectors - 1) * kLanes<T>) return multiply_gathered<T, Operands, Vectors - 1>(product);
   }
   const GatheredProduct<T> p = product;  // a copy that the stores to c cannot change
-  for (int64_t row = 0; row < p.m; row += kTileRows<Vectors>)
-    multiply_tile<T, Operands, kTileRows<Vectors>, Vectors>(p, row);
+  constexpr int kRows = kTileRows<Vectors>;
+  int64_t row = 0;
+  // One or two short tiles waste less at the end.
+  for (int64_t left = p.m; left > 8 || (left > 4 && left <= kRows); left -= kRows, row += kRows)
+    multiply_tile<T, Operands, kRows, Vectors>(p, row);
+  for (; row < p.m; row += 4) multiply_tile<T, Operands, 4, Vectors>(p, row);
 }
 
 }  // namespace
 
 template <class T>
 void install_gathered_products(LayerLoops<T>& loops) {
+  install_pixels(loops);
   loops.pack = pack<T>;
   loops.multiply_gathered = multiply_gathered<T, Numbers>;
 }

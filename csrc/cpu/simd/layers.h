@@ -7,9 +7,21 @@
 
 namespace tg::simd {
 
+// What often follows a convolution, done to each sum before it is stored:
+//   y = clamp(sum scale + shift + addend, low, high).
+// The scale and the shift have a value for each channel, and the addend lies as y does. Any may be null.
+template <class T>
+struct Epilogue {
+  const T* scale = nullptr;
+  const T* shift = nullptr;
+  const T* addend = nullptr;
+  bool clamps = false;
+  T low = 0, high = 0;
+};
+
 // A product whose a is read, and whose c is written, through tables of offsets:
-//   c[c_rows[i] + j] = sum over l of a[a_rows[i] + a_columns[l]] b[l n + j],  plus c itself or a bias (n,).
-// n is a whole number of vectors, and at most one tile wide.
+//   c[c_rows[i] + j] = sum over l of a[a_rows[i] + a_columns[l]] b[l w + j],  plus c itself or a bias (n,).
+// n is at most one tile wide, and w is n in whole vectors.
 template <class T>
 struct GatheredProduct {
   int64_t m, n, k;
@@ -21,6 +33,7 @@ struct GatheredProduct {
   const int64_t* c_rows;
   bool accumulate;
   const T* bias;
+  Epilogue<T> epilogue = {};
 };
 
 // The part of one output's window that lies inside the input, along one axis.
@@ -100,7 +113,12 @@ struct SparseEntries {
 };
 
 template <class T>
+struct PixelLoops;  // in images/pixels.h
+
+template <class T>
 struct LayerLoops {
+  const PixelLoops<T>* pixels;
+
   // Copies `from` (rows, columns) into rows `stride` apart, padded with zeros to whole vectors.
   void (*pack)(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t stride);
   void (*multiply_gathered)(const GatheredProduct<T>& product);

@@ -1,7 +1,7 @@
 // Each transform is one rule along a line, applied to the rows of a patch and then to its columns.
 #include "cpu/simd/winograd.h"
 
-#include "cpu/simd/vec.h"
+#include "cpu/simd/images/tile.h"
 
 namespace tg::simd::TG_ISA {
 namespace {
@@ -61,10 +61,15 @@ template <int Side, class Body>
 TG_INLINE void for_patches(const Patches& patches, Body body) {
   const Patches p = patches;  // a copy that the stores cannot change
   for (int64_t patch = 0; patch < p.count; ++patch) {
-    const int64_t* offsets = p.offsets + patch * Side * Side;
+    float* pixels[Side * Side];
+#pragma GCC unroll 16
+    for (int i = 0; i < Side * Side; ++i) {
+      const int64_t offset = p.offsets[patch * Side * Side + i];
+      pixels[i] = offset == Patches::kOutside ? p.outside : p.pixels + offset;
+    }
     for (int64_t lane = 0; lane < p.width; lane += kLanes<float>) {
       float* first = p.matrices + patch * p.width + lane;
-      body([&](int r, int c) TG_LAMBDA_INLINE { return p.pixels + lane + offsets[r * Side + c]; },
+      body([&](int r, int c) TG_LAMBDA_INLINE { return pixels[r * Side + c] + lane; },
            [&](int r, int c) TG_LAMBDA_INLINE { return first + (r * 4 + c) * p.matrix_stride; });
     }
   }
@@ -79,42 +84,56 @@ void expand_patches(const Patches& patches) {
   });
 }
 
-// Shows see_term(x) each vector that it reads, and see_result(position, x) each that it writes.
-template <int Side, class SeeTerm, class SeeResult>
-TG_INLINE bool contract_patches(const Patches& patches, SeeTerm see_term, SeeResult see_result) {
+// A tile's first pixel is always inside the image, and those outside are written to its place before it is.
+bool contract_outputs(const Patches& patches, const Epilogue<float>& steps) {
+  const Patches p = patches;
+  const Epilogue<float> epilogue = steps;
   Vec<float> probe{};  // 0 x is NaN unless x is finite
-  for_patches<Side>(patches, [&](auto pixel, auto entry) TG_LAMBDA_INLINE {
-    Vec<float> total{};
-    transform_square<4, Side>([](Line<4> line) TG_LAMBDA_INLINE { return contracted<Side>(line); },
-                              [&](int r, int c) TG_LAMBDA_INLINE {
-                                const Vec<float> x = load(entry(r, c));
-                                see_term(x);
-                                return x;
-                              },
-                              [&](int r, int c, Vec<float> x) TG_LAMBDA_INLINE {
-                                store(pixel(r, c), x);
-                                see_result(r * Side + c, x);
-                                total += x;
-                              });
-    probe += total * 0;
-  });
+  for (int64_t patch = 0; patch < p.count; ++patch) {
+    int64_t offsets[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      const int64_t offset = p.offsets[4 * patch + 3 - i];
+      offsets[i] = offset == Patches::kOutside ? p.offsets[4 * patch] : offset;
+    }
+    for (int64_t lane = 0; lane < p.width; lane += kLanes<float>) {
+      const float* first = p.matrices + patch * p.width + lane;
+      Vec<float> tile[4];
+      transform_square<4, 2>(
+          [](Line<4> line) TG_LAMBDA_INLINE { return contracted<2>(line); },
+          [&](int r, int c) TG_LAMBDA_INLINE { return load(first + (r * 4 + c) * p.matrix_stride); },
+          [&](int r, int c, Vec<float> x) TG_LAMBDA_INLINE { tile[3 - 2 * r - c] = x; });
+      probe += ((tile[0] + tile[1]) + (tile[2] + tile[3])) * 0;
+      finish_pixels<4>(epilogue, Cursor<float, false>{lane}, offsets, p.pixels,
+                       [&](int i) TG_LAMBDA_INLINE { return tile[i]; });
+    }
+  }
   return !any(is_nan(probe));
-}
-
-bool contract_outputs(const Patches& patches) {
-  return contract_patches<2>(
-      patches, [](Vec<float>) TG_LAMBDA_INLINE {}, [](int, Vec<float>) TG_LAMBDA_INLINE {});
 }
 
 // A large pixel that a tap meets only under seeds of zero still enters its sums, and leaves its rounding
 // there.
 bool contract_weights(const Patches& patches) {
+  Vec<float> probe{};
   Vec<float> terms{};
   Vec<float> taps[9] = {};
-  bool are_sound = contract_patches<3>(
-      patches, [&](Vec<float> x) TG_LAMBDA_INLINE { terms = at_least(terms, abs(x)); },
-      [&](int tap, Vec<float> x) TG_LAMBDA_INLINE { taps[tap] = at_least(taps[tap], abs(x)); });
+  for_patches<3>(patches, [&](auto pixel, auto entry) TG_LAMBDA_INLINE {
+    Vec<float> total{};
+    transform_square<4, 3>([](Line<4> line) TG_LAMBDA_INLINE { return contracted<3>(line); },
+                           [&](int r, int c) TG_LAMBDA_INLINE {
+                             const Vec<float> x = load(entry(r, c));
+                             terms = at_least(terms, abs(x));
+                             return x;
+                           },
+                           [&](int r, int c, Vec<float> x) TG_LAMBDA_INLINE {
+                             store(pixel(r, c), x);
+                             taps[r * 3 + c] = at_least(taps[r * 3 + c], abs(x));
+                             total += x;
+                           });
+    probe += total * 0;
+  });
   const float least = sum_lanes(terms) * 0x1p-12F;
+  bool are_sound = !any(is_nan(probe));
   for (const Vec<float> tap : taps) are_sound &= sum_lanes(tap) >= least;
   return are_sound;
 }

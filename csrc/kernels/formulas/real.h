@@ -70,6 +70,8 @@ TG_INLINE V gate_curvature(V x, V u, V slope, V bend) {
 
 TG_FORMULA(Relu, V x) { return at_least(x, V{}); }
 TG_FORMULA(ReluBackward, V seed, V y) { return y <= 0 ? V{} : seed; }
+TG_FORMULA(Relu6, V x) { return at_most(at_least(x, V{}), splat<V>(6)); }
+TG_FORMULA(Relu6Backward, V seed, V y) { return y <= 0 || y >= 6 ? V{} : seed; }
 TG_FORMULA(TanhCurvature, V a, V b, V y) { return a * b * (y * -2); }
 TG_FORMULA(TanhBackward, V seed, V y) { return seed * ((1 - y) * (1 + y)); }
 TG_FORMULA(Sigmoid, V x) { return Logistic(x).value; }

@@ -16,11 +16,22 @@ using In = const Var&;
 using enum Typing;
 
 // A backward op maps (seed, y) to seed f'(y). It is linear in the seed, and its other partial holds f''.
-extern const Pointwise relu_backward, sigmoid_backward, tanh_backward, silu_backward, gelu_backward,
-    gelu_tanh_backward;
+extern const Pointwise relu_backward, relu6_backward, sigmoid_backward, tanh_backward, silu_backward,
+    gelu_backward, gelu_tanh_backward;
 
 template <const Pointwise& Backward>
 constexpr Partial kBySeed{kY, [](Seed g, At at) { return Backward(g, at.y()); }};
+
+// A large seed that nothing else can see takes the result, which spares fetching another buffer from memory.
+template <const Pointwise& Backward>
+Var masked_by_result(Seed g, At at) {
+  const Var& y = at.out();
+  if (g.numel() < (1 << 15) || !is_exclusive(g) || is_tracked(g) || is_tracked(y) || g.dtype() != y.dtype() ||
+      g.shape() != y.shape() || g.as_stored().strides() != y.as_stored().strides())
+    return Backward(g, y);
+  Backward.in_place("backward", g, {g, y});
+  return g;
+}
 
 // Out here the curvature is zero, and infinities would turn that into NaN.
 Var tamed(const Var& x) { return clamp(x, -1e3, 1e3); }
@@ -59,6 +70,7 @@ constexpr Partial kByInput{kX | kY, [](Seed g, At at) {
 Var silu_curvature(const Var& x) { return gate_curvature(x, x, 1, 0); }
 
 const Pointwise relu_backward{"relu_backward", Fn::ReluBackward, Same, kBySeed<relu_backward>, kFlat};
+const Pointwise relu6_backward{"relu6_backward", Fn::Relu6Backward, Same, kBySeed<relu6_backward>, kFlat};
 const Pointwise sigmoid_backward{
     "sigmoid_backward", Fn::SigmoidBackward, Same, kBySeed<sigmoid_backward>,
     Partial{kX | kY, [](Seed g, At at) { return g * at.x() * mul_add(at.y(), -2, 1); }}};
@@ -136,8 +148,8 @@ const Pointwise hardtanh_op{"hardtanh",
 
 }  // namespace
 
-const Pointwise relu{"relu", Fn::Relu, Signed,
-                     Partial{kOut, [](Seed g, At at) { return relu_backward(g, at.out()); }}};
+const Pointwise relu{"relu", Fn::Relu, Signed, Partial{kOut, masked_by_result<relu_backward>}};
+const Pointwise floating_relu6{"relu6", Fn::Relu6, Same, Partial{kOut, masked_by_result<relu6_backward>}};
 const Pointwise sigmoid{"sigmoid", Fn::Sigmoid, Inexact,
                         Partial{kOut, [](Seed g, At at) { return sigmoid_backward(g, at.out()); }}};
 const Pointwise tanh{"tanh", Fn::Tanh, Inexact,
@@ -204,6 +216,7 @@ Var glu(const Var& x, int64_t dim) {
 
 Var hardtanh(const Var& x, double low, double high) {
   if (low > high) fail<ErrorKind::Value>("hardtanh: min_val ", low, " is above max_val ", high);
+  if (is_floating_relu6(x, low, high)) return floating_relu6(x);
   if (is_inexact(x.dtype())) return hardtanh_op(x, low, high);
   return hardtanh_op(x, fill_value("hardtanh", low, x.dtype()), fill_value("hardtanh", high, x.dtype()));
 }

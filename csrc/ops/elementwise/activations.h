@@ -30,6 +30,11 @@ Var glu(const Var& x, int64_t dim);
 
 // At a kink, these have a gradient of zero.
 Var hardtanh(const Var& x, double low, double high);
+// Its commonest case has bounds that every floating dtype holds, so the result alone tells the derivative.
+extern const Pointwise floating_relu6;
+inline bool is_floating_relu6(const Var& x, double low, double high) {
+  return is_floating(x.dtype()) && low == 0 && high == 6;
+}
 Var threshold(const Var& x, const Var& bound, const Var& value);
 Var hardshrink(const Var& x, double width);
 Var softshrink(const Var& x, double width);

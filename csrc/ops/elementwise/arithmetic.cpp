@@ -14,7 +14,7 @@ namespace {
 Var power_by_base(Seed seed, At at) {
   const Var x = at.x();
   const Var y = at.y();
-  if (!y.value().is_number())
+  if (!y.as_stored().is_number())
     return seed * (y * pow(x, where(logical_and(eq(y, 0), logical_not(isfinite(1 / x))), 0, y - 1)));
   if (is_number(y, 0)) return zeros_like(seed);
   return seed * (y * (is_number(y, 2) ? x : pow(x, y - 1)));
@@ -42,7 +42,7 @@ void check_factor(const char* op, DType dtype, const Var& factor) {
 // The dtype of x + factor f(a, b). It is computed in at least float32, where f has room that a or b may lack.
 DType common_dtype(const char* op, const Var& x, const Var& a, const Var& b, const Var& factor) {
   Promotion promotion;
-  for (const Var& operand : {x, a, b}) promotion.add(operand.value());
+  for (const Var& operand : {x, a, b}) promotion.add(operand.as_stored());
   check_factor(op, promotion.result(), factor);
   return promotion.result();
 }
@@ -119,7 +119,7 @@ const Pointwise round{"round", Fn::Round, Typing::Signed, kFlat};
 const Pointwise sign{"sign", Fn::Sign, Typing::Same, kFlat};
 
 bool is_number(const Var& x, double value) {
-  return x.value().is_number() && kernels::read<Complex>(x.value()) == value;
+  return x.as_stored().is_number() && kernels::read<Complex>(x.as_stored()) == value;
 }
 
 const Pointwise& division(std::optional<std::string_view> rounding_mode) {
@@ -153,14 +153,14 @@ Var round_to_decimals(const Var& x, int64_t decimals) {
 Var nonzero_or_one(const Var& x) { return where(eq(x, 0), 1, x); }
 
 Var add_scaled(const char* op, const Var& x, const Var& other, const Var& factor) {
-  const DType dtype = result_dtype(x.value(), other.value());
+  const DType dtype = result_dtype(x.as_stored(), other.as_stored());
   check_factor(op, dtype, factor);
   const Var total = mul_add(other, factor, x);
   return dtype == DType::Bool ? cast(total, dtype) : total;
 }
 
 void add_scaled_in_place(const char* op, const Var& x, const Var& other, const Var& factor) {
-  check_factor(op, result_dtype(x.value(), other.value()), factor);
+  check_factor(op, result_dtype(x.as_stored(), other.as_stored()), factor);
   mul_add.in_place(op, x, {other, factor, x});
 }
 

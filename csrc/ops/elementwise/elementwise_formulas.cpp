@@ -16,7 +16,7 @@ Var power_of_two(const Var& x) { return ldexp(1.0, x); }
 
 // In double precision, so that the change of base rounds nothing that float32 could see.
 Var logaddexp2(const Var& a, const Var& b) {
-  const DType dtype = inexact_dtype(result_dtype(a.value(), b.value()));
+  const DType dtype = inexact_dtype(result_dtype(a.as_stored(), b.as_stored()));
   const auto in_base_e = [&](const Var& x) {
     return cast(x, promote(dtype, DType::Float64)) * std::numbers::ln2;
   };

@@ -82,7 +82,7 @@ Var where(const Var& condition, const Var& a, const Var& b) {
 Var masked_fill(const Var& x, const Var& mask, const Var& value) {
   if (mask.dtype() != DType::Bool) fail("masked_fill: the mask must be bool, not ", mask.dtype());
   check_single("masked_fill", value);
-  if (!value.value().is_number() && is_complex(value.dtype()) && !is_complex(x.dtype()))
+  if (!value.as_stored().is_number() && is_complex(value.dtype()) && !is_complex(x.dtype()))
     fail("masked_fill: a value of ", value.dtype(), " does not fit ", x.dtype());
   return where_op(mask, fill_value("masked_fill", value, x.dtype()), x);
 }

@@ -1,10 +1,13 @@
 #include "ops/nn/channel_norms.h"
 
 #include "autograd/families.h"
+#include "autograd/tape.h"
+#include "autograd/witness.h"
 #include "kernels/batch_norm.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/rearrange.h"
 #include "ops/nn/normalization.h"
+#include "ops/shape/image_layout.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -30,7 +33,7 @@ Var scale_and_shift(const Var& z, const Var& weight, const Var& bias) {
 
 // With a weight for each row, the kernel works channel by channel, and x already lies that way.
 Spec result_like(const Tensor& x, const Tensor& weight) {
-  return weight && weight.rank() == 2 ? Spec::like(x, x.dtype()) : Spec{x.shape(), x.dtype()};
+  return weight && weight.rank() == 2 ? Spec::like(x, x.dtype()) : images_like(x, x.shape(), x.dtype());
 }
 
 // (seed, x, weight, moments) -> the gradients of x, the weight and the bias
@@ -101,6 +104,74 @@ class BatchNorm final : public Fused {
  private:
   double epsilon_;
 };
+
+// (batch, channels, ...) -> (batch, groups, the rest)
+Var in_groups(const Var& x, int64_t groups) { return reshape(x, {x.size(0), groups, -1}); }
+
+Standardized standardized_groups(const Var& x, int64_t groups, double epsilon) {
+  return {in_groups(x, groups), DimSet("group_norm", {}, 1), epsilon, true};
+}
+
+// (seed, x, weight, moments) -> the gradients of x, the weight and the bias
+class PixelGroupNormBackward final : public FusedBackward {
+ public:
+  PixelGroupNormBackward(int64_t groups, double epsilon, bool needs_x)
+      : FusedBackward("group_norm_backward"), groups_(groups), epsilon_(epsilon), needs_x_(needs_x) {}
+
+  Specs infer(const Operands& in) const override {
+    const Spec parameter{{in[1].size(1)}, DType::Float32};
+    return {needs_x_ ? result_like(in[1], {}) : Spec::unwanted(), parameter, parameter};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::pixel_norm_backward(in[0], in[1], groups_, in[2], in[3], out[0], out[1], out[2]);
+  }
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[1];
+    const Standardized standardized = standardized_groups(x, groups_, epsilon_);
+    const Var seed = cast(inputs[0], standardized.z.dtype());
+    const auto for_parameters = [&](const Var& terms) { return sum_over(terms, all_but_channels(x), false); };
+    const Var dx = needs_x_ ? standardized.pull_back(in_groups(scale_and_shift(seed, inputs[2], {}), groups_)) : Var();
+    return {dx ? cast(reshape(dx, x.shape()), x.dtype()) : dx,
+            for_parameters(seed * reshape(standardized.z, x.shape())), for_parameters(seed)};
+  }
+
+ private:
+  int64_t groups_;
+  double epsilon_;
+  bool needs_x_;
+};
+
+// (x, weight, bias) -> (y, moments), on the CPU with the channels last
+class PixelGroupNorm final : public Fused {
+ public:
+  PixelGroupNorm(int64_t groups, double epsilon) : Fused("group_norm"), groups_(groups), epsilon_(epsilon) {}
+
+  Specs infer(const Operands& in) const override {
+    return {result_like(in[0], {}), {{in[0].size(0) * groups_, kernels::kMomentColumns}, DType::Float32}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::pixel_norm(in[0], groups_, in[1], in[2], epsilon_, out[0], out[1]);
+  }
+  int differentiable_outputs() const override { return 1; }
+  Reads reads(uint32_t) const override { return {3, 2}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return apply_all<PixelGroupNormBackward>({seeds[0], saved.input(0), saved.input(1), saved.output(1)}, groups_,
+                                             epsilon_, saved.needs(0));
+  }
+  // It is used only outside transforms, so nothing reads the moments of its composite.
+  Vars composite(VarSpan inputs) const override {
+    const Var z = reshape(standardized_groups(inputs[0], groups_, epsilon_).z, inputs[0].shape());
+    return {cast(scale_and_shift(z, inputs[1], inputs[2]), inputs[0].dtype())};
+  }
+
+ private:
+  int64_t groups_;
+  double epsilon_;
+};
+
+bool takes_pixel_group_norm(const Var& x) {
+  return cpu::suits_pixel_norm(x.as_stored()) && !thread_modes.level && !open_tracer();
+}
 
 // (x, mean, variance, weight, bias) -> y in one launch, for inference on a GPU
 class BatchNormByStatistics final : public Constant {
@@ -179,6 +250,8 @@ Var normalize_channels(const char* op, const Var& x, const RunningMoments& runni
   if (running.momentum.rank() != 0)
     fail(op, ": momentum is one number, not a tensor of shape ", running.momentum.shape());
   if (!is_per_image) return by_input_moments(op, x, running, weight, bias, epsilon, 1);
+  if (!running.mean && !running.variance && x.as_stored().is_provisional() && takes_pixel_group_norm(x))
+    return apply<PixelGroupNorm>({x, weight, bias}, x.size(1), epsilon);
   const auto for_all = [&](const Var& parameter) {
     return parameter ? repeat(parameter, {copies}) : parameter;
   };
@@ -211,6 +284,7 @@ Var group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias,
     const Var z = layer_norm(rows, {rows.size(2)}, {}, {}, epsilon);
     return cast(scale_and_shift(reshape(z, x.shape()), weight, bias), x.dtype());
   }
+  if (takes_pixel_group_norm(x)) return apply<PixelGroupNorm>({x, weight, bias}, groups, epsilon);
   // This is batch norm, with each group of each sample as a channel, and the group's channels as the batch.
   const int64_t all_groups = x.size(0) * groups;
   const int64_t members = x.size(1) / groups;

@@ -4,11 +4,12 @@
 
 #include "autograd/exporting/described.h"
 #include "autograd/families.h"
-#include "kernels/convolution.h"
+#include "kernels/host/precision.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
 #include "ops/elementwise/logic.h"
 #include "ops/nn/sliding.h"
+#include "ops/shape/image_layout.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -26,8 +27,10 @@ Var along_channels(const Var& values, int rank) { return view(values, values.sha
 // this op again. The inputs are (x, w, y, bias), and the slot that it computes is left undefined.
 class Convolve final : public Op, public Described {
  public:
-  Convolve(const char* name, const kernels::Convolution& kernel, Slot computed)
-      : Op(name), kernel_(kernel), computed_(computed) {}
+  Convolve(const char* name, const kernels::Convolution& kernel, Slot computed, bool is_gradient = false)
+      : Op(name), kernel_(kernel), computed_(computed), is_gradient_(is_gradient) {}
+
+  const kernels::Convolution* forward_settings() const { return computed_ == kResult ? &kernel_ : nullptr; }
 
   Specs infer(const Operands& in) const override {
     const kernels::Sliding& sliding = kernel_.sliding;
@@ -35,14 +38,12 @@ class Convolve final : public Op, public Described {
       return {{Shape{in[kResult].size(1), in[kImage].size(1) / kernel_.groups} + sliding.sizes(&Axis::kernel),
                at_least_float32(in[kImage].dtype())}};
     }
-    if (computed_ == kResult)
-      return {{Shape{in[kImage].size(0), in[kWeight].size(0)} + sliding.sizes(&Axis::output),
-               in[kImage].dtype()}};
-    return {{Shape{in[kResult].size(0), in[kWeight].size(1) * kernel_.groups} + sliding.sizes(&Axis::input),
-             in[kResult].dtype()}};
+    if (computed_ == kResult) return {images_from(in[kImage], in[kWeight].size(0), &Axis::output)};
+    return {images_from(in[kResult], in[kWeight].size(1) * kernel_.groups, &Axis::input)};
   }
 
   void run(const Operands& in, const Operands& out) const override {
+    const kernels::AllowedRounding rounding(false);
     if (computed_ == kResult) kernels::convolve(kernel_, in[kImage], in[kWeight], in[kBias], out[0]);
     if (computed_ == kImage)
       kernels::convolve_transposed(kernel_, in[kResult], in[kWeight], in[kBias], out[0]);
@@ -65,7 +66,7 @@ class Convolve final : public Op, public Described {
       const int other = kImage + kWeight + kResult - slot - computed_;
       inputs[other] = saved.input(other);
       inputs[computed_] = seeds[0];
-      gradients[slot] = apply<Convolve>(inputs, name(), kernel_, slot);
+      gradients[slot] = apply<Convolve>(inputs, name(), kernel_, slot, true);
     }
     if (saved.needs(kBias)) {
       const Shape& shape = saved.shape(kBias);
@@ -114,6 +115,16 @@ class Convolve final : public Op, public Described {
   }
 
  private:
+  // The CPU computes with channels in the lanes, and leaves them so if they fill enough of those.
+  Spec images_from(const Tensor& source, int64_t channels, int64_t Axis::* size) const {
+    constexpr int64_t kLeastChannels = 8;
+    const Shape shape = Shape{source.size(0), channels} + kernel_.sliding.sizes(size);
+    Spec like = images_like(source, shape, source.dtype(), is_gradient_);
+    if (source.device() != Device::Cpu || (!like.strides.empty() && !like.is_provisional)) return like;
+    return channels >= kLeastChannels ? provisional_images(shape, source.dtype())
+                                      : Spec{shape, source.dtype()};
+  }
+
   // The result for a batch of no samples: that of the samples' sum, repeated no times.
   Var none_of(const Batch& batch) const {
     Vars inputs = batch.inputs;
@@ -126,6 +137,7 @@ class Convolve final : public Op, public Described {
 
   kernels::Convolution kernel_;
   Slot computed_;
+  bool is_gradient_;
 };
 
 void check_operands(const Var& x, const Var& weight, const Var& bias, const ConvolutionSettings& settings) {
@@ -196,6 +208,11 @@ kernels::Sliding sliding_of(const Var& x, const Var& weight, const ConvolutionSe
 }
 
 }  // namespace
+
+const kernels::Convolution* settings_if_convolution(const Op& op) {
+  const auto* convolve = dynamic_cast<const Convolve*>(&op);
+  return convolve ? convolve->forward_settings() : nullptr;
+}
 
 Var convolution(const Var& x, const Var& weight, const Var& bias, const ConvolutionSettings& settings,
                 std::optional<std::string_view> named_padding) {

@@ -3,7 +3,8 @@
 
 #include <string_view>
 
-#include "autograd/var.h"
+#include "autograd/op.h"
+#include "kernels/convolution.h"
 
 namespace tg {
 
@@ -23,5 +24,8 @@ Var convolution(const Var& x, const Var& weight, const Var& bias, const Convolut
 // The weight is (inputs, outputs / groups, kernel...).
 Var transposed_convolution(const Var& x, const Var& weight, const Var& bias,
                            const ConvolutionSettings& settings, const Shape& output_padding);
+
+// Null unless the op is a plain convolution, whose inputs are (x, weight, nothing, bias).
+const kernels::Convolution* settings_if_convolution(const Op& op);
 
 }  // namespace tg

@@ -138,7 +138,7 @@ class Loss {
   Loss(const char* op, std::string_view reduction, VarSpan operands, Takes takes = kFloats)
       : op_(op), reduction_(parse_reduction(op, reduction)) {
     Promotion promotion;
-    for (const Var& operand : operands) promotion.add(operand.value());
+    for (const Var& operand : operands) promotion.add(operand.as_stored());
     dtype_ = takes == kIntegersToo ? inexact_dtype(promotion.result()) : promotion.result();
     if (!is_floating(dtype_))
       fail(op, ": needs real floating inputs, not ", dtype_, "; convert them with float()");

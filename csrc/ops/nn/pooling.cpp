@@ -8,6 +8,7 @@
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/sorting.h"
 #include "ops/nn/sliding.h"
+#include "ops/shape/image_layout.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -17,9 +18,9 @@ using kernels::Axis;
 using kernels::Sliding;
 
 // Like x, with planes of the inputs' size or of the outputs'.
-Spec resized(const Tensor& x, const Sliding& sliding, bool is_input) {
-  return {x.shape().without_last(sliding.rank) + sliding.sizes(is_input ? &Axis::input : &Axis::output),
-          x.dtype()};
+Spec resized(const Tensor& x, const Sliding& sliding, bool is_input, DType dtype) {
+  const Shape shape = x.shape().without_last(sliding.rank) + sliding.sizes(is_input ? &Axis::input : &Axis::output);
+  return x.rank() == sliding.rank + 2 ? images_like(x, shape, dtype, is_input) : Spec{shape, dtype};
 }
 
 // (x, places) -> x at the places, or the adjoint of that
@@ -30,7 +31,7 @@ class TakePlaces final : public Linear, public Described {
         sliding_(sliding),
         is_adjoint_(is_adjoint) {}
 
-  Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, is_adjoint_)}; }
+  Specs infer(const Operands& in) const override { return {resized(in[1], sliding_, is_adjoint_, in[0].dtype())}; }
   void run(const Operands& in, const Operands& out) const override {
     is_adjoint_ ? kernels::add_at_places(sliding_, in[0], in[1], out[0])
                 : kernels::take_places(sliding_, in[0], in[1], out[0]);
@@ -53,8 +54,8 @@ class MaxPool final : public Op, public Described {
   MaxPool(const char* name, const Sliding& sliding) : Op(name), sliding_(sliding) {}
 
   Specs infer(const Operands& in) const override {
-    const Spec maxima = resized(in[0], sliding_, false);
-    return {maxima, {maxima.shape, kernels::place_dtype(sliding_, maxima.dtype)}};
+    return {resized(in[0], sliding_, false, in[0].dtype()),
+            resized(in[0], sliding_, false, kernels::place_dtype(sliding_, in[0].dtype()))};
   }
   void run(const Operands& in, const Operands& out) const override {
     kernels::max_of_windows(sliding_, in[0], out[0], out[1]);
@@ -80,7 +81,7 @@ class AveragePool final : public Linear, public Described {
   AveragePool(const char* name, const Sliding& sliding, kernels::Divisor divisor, bool is_adjoint)
       : Linear(name), sliding_(sliding), divisor_(divisor), is_adjoint_(is_adjoint) {}
 
-  Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, is_adjoint_)}; }
+  Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, is_adjoint_, in[0].dtype())}; }
   void run(const Operands& in, const Operands& out) const override {
     is_adjoint_ ? kernels::spread_averages(sliding_, divisor_, in[0], out[0])
                 : kernels::average_windows(sliding_, divisor_, in[0], out[0]);

@@ -14,6 +14,7 @@
 #include "ops/indexing/rearrange.h"
 #include "ops/linalg/products.h"
 #include "ops/shape/creation.h"
+#include "ops/shape/image_layout.h"
 #include "ops/shape/recomputed.h"
 #include "ops/shape/views.h"
 
@@ -24,18 +25,20 @@ using kernels::Taps;
 
 class Resample final : public Linear, public Described {
  public:
-  Resample(Taps taps, int dim) : Linear("interpolate"), taps_(std::move(taps)), dim_(dim) {}
+  Resample(Taps taps, int dim, bool is_gradient = false)
+      : Linear("interpolate"), taps_(std::move(taps)), dim_(dim), is_gradient_(is_gradient) {}
 
   Specs infer(const Operands& in) const override {
     Shape shape = in[0].shape();
     shape.at(dim_) = taps_.outputs();
-    return {{shape, in[0].dtype()}};
+    const bool keeps_pixels = in[0].rank() + dim_ > 1 && in[0].size(1) > kernels::kMostColours;
+    return {keeps_pixels ? images_like(in[0], shape, in[0].dtype(), is_gradient_) : Spec{shape, in[0].dtype()}};
   }
   void run(const Operands& in, const Operands& out) const override {
     kernels::resample(taps_, in[0], dim_, out[0]);
   }
   Var adjoint(const Var& seed, const Saved&) const override {
-    return apply<Resample>({seed}, taps_.transposed(), dim_);
+    return apply<Resample>({seed}, taps_.transposed(), dim_, true);
   }
   Description describe(const Operands&) const override {
     std::vector<int64_t> sources;
@@ -50,6 +53,7 @@ class Resample final : public Linear, public Described {
  private:
   Taps taps_;
   int dim_;
+  bool is_gradient_;
 };
 
 enum class Filter : uint8_t { Nearest, NearestExact, Area, Linear, Cubic, Lanczos };
@@ -176,7 +180,7 @@ struct Resize {
 bool rounds_factors(const Var& x, const Shape& sizes) {
   if (sizes.size() != 2) return false;
   return sizes[0] + sizes[1] <= 128 ||
-         (x.size(1) > 3 && x.value().permuted({-4, -2, -1, -3}).is_contiguous());
+         (x.size(1) > 3 && !x.as_stored().is_provisional() && x.value().permuted({-4, -2, -1, -3}).is_contiguous());
 }
 
 // One dimension of grid_sample's input.
@@ -285,7 +289,7 @@ Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& fac
     }
     // Rows of whole pixels are combined as they lie. The pass across parts the colours.
     if (turn == 0 && d == 0 && sizes.size() == 2 && sizes[1] != from[1] && x.device() == Device::Cpu &&
-        kernels::has_interleaved_colours(result.value())) {
+        result.size(-3) <= kernels::kMostColours && kernels::has_interleaved_colours(result.value())) {
       result = movedim(axis.resized(movedim(result, {-3}, {-1}), -3), {-1}, {-3});
     } else {
       result = axis.resized(result, d - sizes.size());

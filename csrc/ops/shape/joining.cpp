@@ -5,6 +5,7 @@
 #include "autograd/write.h"
 #include "kernels/copy.h"
 #include "ops/shape/creation.h"
+#include "ops/shape/image_layout.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -29,7 +30,7 @@ class Join final : public Op, public Described {
     }
     if (is_stack_) shape.insert(shape.size() + 1 + dim_, 0);
     shape.at(dim_) = length;
-    return {{shape, dtype}};
+    return {!is_stack_ && in[0].is_provisional() ? images_like(in[0], shape, dtype) : Spec{shape, dtype}};
   }
 
   void run(const Operands& in, const Operands& out) const override {
@@ -53,7 +54,7 @@ class Join final : public Op, public Described {
     for (int i = 0; i < saved.input_count(); ++i) {
       const int64_t length = is_stack_ ? 1 : saved.shape(i).at(dim_);
       if (saved.needs(i))
-        gradients[i] = is_stack_ ? select(seeds[0], dim_, i) : narrow(seeds[0], dim_, start, length);
+        gradients[i] = is_stack_ ? select(seeds[0], dim_, i) : piece_of(seeds[0], start, length);
       start += length;
     }
     return gradients;
@@ -71,6 +72,14 @@ class Join final : public Op, public Described {
   Description describe(const Operands&) const override { return {name(), {{"dim", dim_}}}; }
 
  private:
+  // A view would first make a provisional seed contiguous.
+  Var piece_of(const Var& seed, int64_t start, int64_t length) const {
+    if (!seed.as_stored().is_provisional() || !seed.current().is_plain()) return narrow(seed, dim_, start, length);
+    Tensor piece = seed.as_stored().narrowed(seed.rank() + dim_, start, length);
+    piece.mark_as_provisional();
+    return Var(std::move(piece));
+  }
+
   int dim_;
   bool is_stack_;
 };

@@ -89,6 +89,10 @@ class Tracer final : public Level, public Witness {
   }
   void before_using(const Var& var) override {
     if (outer_) outer_->before_using(var);
+    if (!var.state().value.is_provisional()) return;
+    // It is from outside the body, and moves there.
+    const ScopedValue<MemoryWitness*> outside(thread_witness, outer_);
+    var.value();
   }
   void before_using(const GradientCell& cell, bool is_read) override {
     if (outer_) outer_->before_using(cell, is_read);

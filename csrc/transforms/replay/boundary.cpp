@@ -37,6 +37,7 @@ Traits::Flags Traits::Flags::of(const VarState& state) {
   flags.is_transformed = state.level || state.has_tangent();
   flags.has_tracked_base = state.base && !state.base.state().is_plain();
   flags.is_cut = flags.has_tracked_base && state.is_cut;
+  flags.is_provisional = state.value.is_provisional();
   flags.gradient_owner = state.gradient_owner ? state.gradient_owner.id() : 0;
   return flags;
 }
@@ -52,7 +53,7 @@ const char* Traits::mismatch(const Var& var) const {
   if (state.value.shape() != shape) return "a tensor has another shape";
   if (state.value.dtype() != dtype) return "a tensor has another dtype";
   if (state.value.device() != device) return "a tensor is on another device";
-  if (!state.value.has_strides(strides)) return "a tensor has another layout";
+  if (!state.value.has_strides(strides) || state.value.is_provisional() != flags.is_provisional) return "a tensor has another layout";
   return Flags::of(state) == flags ? nullptr : "a tensor's requires_grad, graph or hooks changed";
 }
 

@@ -21,6 +21,7 @@ struct Traits {
   struct Flags {
     History history = History::None;
     bool is_watched = false, is_transformed = false, has_tracked_base = false, is_cut = false;
+    bool is_provisional = false;
     uint64_t gradient_owner = 0;
 
     static Flags of(const VarState& state);

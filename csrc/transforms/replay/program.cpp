@@ -4,6 +4,7 @@
 #include <set>
 
 #include "transforms/replay/arena.h"
+#include "transforms/replay/epilogues.h"
 
 namespace tg::replay {
 namespace {
@@ -15,6 +16,8 @@ constexpr int64_t kGpuStep = 256;
 // The recorded call left its memory in the allocator's cache, where a replay has no use for it. Beyond these
 // sizes, it is given back before more is taken.
 constexpr int64_t kLargeArena = 1 << 19, kLongTrace = 2000;
+// A packed form is a second copy, so a large model keeps only so many bytes of its weights packed.
+constexpr int64_t kMostPackedWeights = 256 << 20;
 
 void for_each_place(const Stage& stage, FunctionRef<void(const Place&)> visit) {
   const auto visit_call = [&](const Call& call) {
@@ -92,6 +95,16 @@ std::byte* Arena::reserve(Device device, int64_t bytes) {
   return memory->data();
 }
 
+std::shared_ptr<cpu::KeptWeights> Arena::packed_forms(Storage& storage) {
+  if (const auto entry = packed_.find(&storage); entry != packed_.end() && !entry->second.expired())
+    return entry->second.lock();
+  std::erase_if(packed_, [](const auto& entry) { return entry.second.expired(); });
+  auto forms = std::make_shared<cpu::KeptWeights>();
+  forms->storage = Ref<Storage>::share(storage);
+  packed_[&storage] = forms;
+  return forms;
+}
+
 Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buffers.size()) {
   const auto count_calls = [&] {
     return std::ranges::count_if(trace_.calls, [](const Call& call) { return call.op.get(); });
@@ -100,6 +113,7 @@ Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buff
   if (statistics_.recorded > kLongTrace) release_cached_memory();
   drop_dead_calls(trace_);
   statistics_.kept = count_calls();
+  join_epilogues(trace_);
   for (int b = 0; b < std::ssize(trace_.buffers); ++b) {
     const Buffer::Kind kind = trace_.buffers[b].kind;
     if (kind == Buffer::Outside || kind == Buffer::Result)
@@ -170,6 +184,7 @@ void Program::add_steps(const std::vector<Stage>& stages) {
       fuse(step, stages[s].elements, {trace_, tensor_at, is_private, keep, constants});
       if (step.fused) work += step.fused->work();
     } else if ((step.op = call.op)) {
+      step.weights = weights_of(call);
       for (const Place& place : call.inputs()) step.in.add(operands_.emplace_back(tensor_at(place)));
       for (const Place& place : call.outputs()) step.out.add(operands_.emplace_back(tensor_at(place)));
       for_each_place(stages[s], [&](const Place& place) { work += trace_.layout(place).numel(); });
@@ -179,6 +194,31 @@ void Program::add_steps(const std::vector<Stage>& stages) {
     step.polls = work >= kWorkBetweenPolls;
     if (step.polls) work = 0;
   }
+}
+
+const WeightBuffer* Program::weights_of(const Call& call) {
+  if (call.input_count < 2 || !call.places[1] || !packs_its_weight(*call.op)) return nullptr;
+  const Place& weight = call.places[1];
+  const Buffer& buffer = trace_.buffers[weight.buffer];
+  if (buffer.kind != Buffer::Outside || buffer.device != Device::Cpu || buffer.is_written) return nullptr;
+  if (!weights_.contains(weight.buffer)) {
+    const int64_t bytes = trace_.layout(weight).numel() * item_size(trace_.layout(weight).dtype());
+    if (weight_bytes_ + bytes > kMostPackedWeights) return nullptr;
+    weight_bytes_ += bytes;
+  }
+  return &weights_[weight.buffer];
+}
+
+// The version tells of every write, unless another library or process can reach the memory.
+void Program::watch(int buffer, Storage& storage, Arena& arena) {
+  const auto entry = weights_.find(buffer);
+  if (entry == weights_.end()) return;
+  auto& [packed, is_steady] = entry->second;
+  if (!packed || packed->storage.get() != &storage) packed = arena.packed_forms(storage);
+  is_steady = std::exchange(packed->version, storage.version()) == storage.version() &&
+              !storage.is_borrowed() && !storage.may_be_exposed();
+  // An array that is made on a saved storage seals it, which still shows when the array is gone.
+  is_steady ? storage.set(Storage::kSaved) : packed->forms.clear();
 }
 
 void Program::prepare_graph(const std::vector<Stage>& stages) {

@@ -11,8 +11,11 @@ namespace tg::replay {
 class Arena {
  public:
   std::byte* reserve(Device device, int64_t bytes);
+  // They share the packed forms of a weight too, for as long as one of them holds those.
+  std::shared_ptr<cpu::KeptWeights> packed_forms(Storage& storage);
 
  private:
+  std::map<const Storage*, std::weak_ptr<cpu::KeptWeights>> packed_;
   Ref<Storage> memory_[2];  // of the CPU and of the GPU
 };
 
@@ -32,6 +35,8 @@ class Program {
 
   // Names the memory of an Outside buffer for the next run.
   void locate(int buffer, std::byte* first) { stand_ins_[buffer]->redirect(first); }
+  // Says which storage that memory is in. If it is a weight that stands still, it is then packed only once.
+  void watch(int buffer, Storage& storage, Arena& arena);
   // `at_mark` gets the mark's number. `poll` is called between stages, every so much work, and may throw.
   void run(Arena& arena, Progress& progress, FunctionRef<void(int)> at_mark, FunctionRef<void()> poll);
 
@@ -42,6 +47,7 @@ class Program {
 
  private:
   void add_steps(const std::vector<Stage>& stages);
+  const WeightBuffer* weights_of(const Call& call);
   void prepare_graph(const std::vector<Stage>& stages);
   bool try_graph(Progress& progress, FunctionRef<void(int)> at_mark);
   void make_result(int buffer, Progress& progress);
@@ -49,6 +55,8 @@ class Program {
   Trace trace_;
   std::vector<Step> steps_;
   std::deque<Tensor> operands_;
+  std::map<int, WeightBuffer> weights_;  // by buffer
+  int64_t weight_bytes_ = 0;
   std::vector<Ref<Storage>> stand_ins_;  // of the Outside and Result buffers
   Ref<Storage> arenas_[2] = {Storage::stand_in(Device::Cpu), Storage::stand_in(Device::Cuda)};
   int64_t arena_bytes_[2] = {};

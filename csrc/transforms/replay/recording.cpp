@@ -34,6 +34,9 @@ class Recording::Run {
   }
 
   void execute(Arena& arena, FunctionRef<void()> poll) {
+    for (size_t i = 0; i < memory_.size(); ++i) {
+      if (boundary_.roots[i].is_pinned) program_.watch(boundary_.roots[i].buffer, *memory_[i].storage, arena);
+    }
     const LongWork long_work;
     const auto clear = [&](int mark) {
       if (cleared_[mark]) cleared_[mark]->set({});

@@ -2,10 +2,18 @@
 #pragma once
 
 #include "core/function_ref.h"
+#include "core/scoped_value.h"
 #include "cuda/elementwise/expression.h"
+#include "kernels/host/kept_weights.h"
 #include "transforms/replay/schedule.h"
 
 namespace tg::replay {
+
+// A buffer from outside the step that products take as their weight.
+struct WeightBuffer {
+  std::shared_ptr<cpu::KeptWeights> packed;
+  bool is_steady = false;  // it is as it was in the run before, so its packed forms are worth keeping
+};
 
 // An op, a fused run of the CPU, or one of the GPU. With none of the three, it is a mark.
 struct Step {
@@ -13,6 +21,10 @@ struct Step {
   void run() const { run_on(in); }
   void run_on(const Operands& inputs) const {
     if (fused) return fused->run();
+    if (weights && weights->is_steady) {
+      const ScopedValue kept(cpu::kept_weights, weights->packed.get());
+      return op->run(inputs, out);
+    }
     expression ? cuda::evaluate(*expression, count, inputs, out) : op->run(inputs, out);
   }
 
@@ -22,6 +34,7 @@ struct Step {
   int64_t count = 0;                // of the expression's positions
   Operands in, out;                 // of the op or the expression
   SmallVector<int, 1> new_results;  // buffers
+  const WeightBuffer* weights = nullptr;
   int time = 0;
   bool polls = false;
 };

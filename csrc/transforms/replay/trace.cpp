@@ -23,6 +23,7 @@ Tensor Trace::tensor(const Place& place, Ref<Storage> storage, int64_t shift) co
   const Tensor& like = layout(place);
   Tensor result(std::move(storage), place.offset + shift, like.shape(), like.strides(), like.dtype());
   if (like.is_number()) result.mark_as_number();
+  if (like.is_provisional()) result.mark_as_provisional();
   return result;
 }
 

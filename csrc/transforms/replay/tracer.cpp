@@ -73,12 +73,14 @@ int Tracer::layout_number(const Tensor& tensor) {
   for (auto [entry, end] = layouts_.equal_range(hash); entry != end; ++entry) {
     const Tensor& known = trace_.layouts[entry->second];
     if (known.dtype() == tensor.dtype() && known.is_number() == tensor.is_number() &&
+        known.is_provisional() == tensor.is_provisional() &&
         known.shape() == tensor.shape() && known.strides() == tensor.strides())
       return entry->second;
   }
   Tensor& layout =
       trace_.layouts.emplace_back(Ref<Storage>(), 0, tensor.shape(), tensor.strides(), tensor.dtype());
   if (tensor.is_number()) layout.mark_as_number();
+  if (tensor.is_provisional()) layout.mark_as_provisional();
   return layouts_.emplace(hash, trace_.layouts.size() - 1)->second;
 }
 

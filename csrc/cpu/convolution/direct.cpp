@@ -1,0 +1,343 @@
+// Each of the three is a matrix product with channels in the lanes. Its other operand is read from the image
+// through tables of offsets, so nothing is unfolded, and any stride or dilation costs the same. Images are
+// written with their channels last, straight from the register tiles.
+#include "cpu/convolution/direct.h"
+
+#include "cpu/convolution/padded_images.h"
+#include "kernels/host/kept_weights.h"
+
+namespace tg::kernels::cpu {
+namespace {
+
+// One task's share of the positions and of the channels.
+constexpr int64_t kBlockPositions = 192;
+constexpr int64_t kGatheredPositions = 240;
+constexpr int64_t kBlockChannels = 128;
+// Work is cut into at least this many tasks where the shapes allow.
+constexpr int64_t kTasks = 16;
+
+int64_t grain_for_products(int64_t multiplications) { return grain_for(multiplications / 8); }
+
+struct Sizes {
+  int64_t images, groups;
+  int64_t inputs, outputs;  // the channels of one group
+  int64_t positions;        // of one output plane
+  int64_t depth;            // inputs x taps
+
+  Sizes(const Convolution& convolution, const Tensor& w, const Tensor& y)
+      : images(y.size(0)),
+        groups(convolution.groups),
+        inputs(w.size(1)),
+        outputs(w.size(0) / groups),
+        positions(convolution.sliding.outputs()),
+        depth(inputs * convolution.sliding.taps()) {}
+};
+
+template <class T>
+using Multiply = void (*)(const simd::GatheredProduct<T>& product);
+
+// Every product of this file goes through the function that this gives.
+template <class T>
+Multiply<T> multiply_for(Arithmetic arithmetic) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (arithmetic.pairs) return simd_table().pairs.multiply_gathered;
+  }
+  return layer_loops<T>().multiply_gathered;
+}
+
+// For each group, w^T (depth, outputs).
+template <class T>
+struct Filters : Panels<T> {
+  Filters(const Sizes& sizes, const Tensor& w) : Panels<T>(sizes.groups, sizes.depth, sizes.outputs) {
+    const Tensor values = contiguous(w, dtype_of<T>());
+    this->pack_all(sizes.groups, [&](int64_t group) {
+      return simd::Matrix<const T>{values.data<T>() + group * sizes.outputs * sizes.depth, 1, sizes.depth};
+    });
+  }
+};
+
+// For each group and tap, w (outputs, inputs).
+template <class T>
+struct FiltersByTap : Panels<T> {
+  FiltersByTap(const Sizes& sizes, int64_t taps, const Tensor& w)
+      : Panels<T>(sizes.groups * taps, sizes.outputs, sizes.inputs) {
+    const Tensor values = contiguous(w, dtype_of<T>());
+    if (taps == 1) {
+      this->pack_all(sizes.groups, [&](int64_t group) {
+        return simd::Matrix<const T>{values.data<T>() + group * sizes.outputs * sizes.inputs, sizes.inputs,
+                                     1};
+      });
+      return;
+    }
+    parallel_ranges(w.size(0), grain_for(sizes.depth), [&](int64_t begin, int64_t end) {
+      for (int64_t filter = begin; filter < end; ++filter) {
+        for (int64_t first = 0; first < sizes.inputs; first += this->step()) {
+          layer_loops<T>().pack({values.data<T>() + filter * sizes.depth + first * taps, 1, taps}, taps,
+                                std::min(this->step(), sizes.inputs - first),
+                                this->at(filter / sizes.outputs * taps, filter % sizes.outputs, first),
+                                this->matrix_stride());
+        }
+      }
+    });
+  }
+};
+
+// The weights of `gather_windows`: panels, or else the filters as they are stored.
+template <class T>
+struct FilterSource {
+  const Panels<T>* panels;
+  const T* stored;
+
+  // `rows` rows of a group's panel at this column. They may be packed into `room` first.
+  const T* piece(const Sizes& sizes, int64_t group, int64_t row, int64_t rows, int64_t column,
+                 int64_t columns, T* room) const {
+    if (panels) return panels->at(group, row, column);
+    layer_loops<T>().pack({stored + (group * sizes.outputs + column) * sizes.depth + row, 1, sizes.depth},
+                          rows, columns, room, in_whole_vectors<T>(columns));
+    return room;
+  }
+};
+
+// y^T (positions, outputs) = windows (positions, depth) w^T (depth, outputs). No sum is split among tasks.
+template <class T>
+void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x, FilterSource<T> weights,
+                    const T* bias, const ConvolutionEpilogue& epilogue, T* y, Multiply<T> multiply) {
+  const int64_t step = simd_table().tile_vectors * lane_count<T>();
+  constexpr int64_t kRowUnit = 24;  // whole register tiles of any height
+  const PaddedImages<T> images(x, sliding, sizes.inputs);
+  const int64_t total = sizes.images * sizes.positions;
+  const int64_t panels = sizes.groups * ceil_div(sizes.outputs, step);
+  // Each thread reads either its own part of the weights, or its own part of the images, whichever is larger.
+  const bool splits_weights = total < sizes.outputs * sliding.taps() && panels >= 2 * thread_count();
+  const int64_t threads = splits_weights ? 1 : thread_count();
+  const int64_t wanted_blocks = ceil_div(ceil_div(total, kGatheredPositions), threads) * threads;
+  const int64_t unit = total >= 4 * kRowUnit * wanted_blocks ? kRowUnit : 2;
+  const int64_t length = ceil_div(total, wanted_blocks * unit) * unit;
+  const int64_t blocks = ceil_div(total, length);
+  const int64_t width = splits_weights || blocks * sizes.groups < kTasks ? step : 2 * kBlockChannels;
+  const int64_t across = ceil_div(sizes.outputs, width);
+  const int64_t strips = sizes.groups * across;
+  const int64_t depth = even_piece(sizes.depth, kFilterPanelDepth);
+  const int64_t channels = sizes.groups * sizes.outputs;
+  const std::vector<int64_t> rows = multiples(length, channels);
+  const int64_t grain =
+      grain_for_products(length * std::min(width, in_whole_vectors<T>(sizes.outputs)) * (sizes.depth + 16));
+  parallel_ranges(blocks * strips, grain, [&](int64_t begin, int64_t end) {
+    const Scratch<T> room(weights.panels ? 0 : depth * step);
+    int64_t windows[kGatheredPositions];
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t start = (splits_weights ? task % blocks : task / strips) * length;
+      const int64_t strip = splits_weights ? task / blocks : task % strips;
+      const Positions block{start, std::min(length, total - start)};
+      const int64_t group = strip / across;
+      const int64_t first = strip % across * width;
+      images.locate(block, windows);
+      for (int64_t c = first; c < std::min(first + width, sizes.outputs); c += step) {
+        const int64_t channel = group * sizes.outputs + c;
+        const int64_t offset = start * channels + channel;
+        for (int64_t inner = 0; inner < sizes.depth; inner += depth) {
+          const int64_t terms = std::min(depth, sizes.depth - inner);
+          const int64_t columns = std::min(step, sizes.outputs - c);
+          multiply({block.count, columns, terms, images.from_channel(group * sizes.inputs), windows,
+                    images.taps() + inner, weights.piece(sizes, group, inner, terms, c, columns, room.data()),
+                    y + offset, rows.data(), inner > 0, bias ? bias + channel : nullptr,
+                    inner + terms == sizes.depth ? epilogue_at<T>(epilogue, channel, offset)
+                                                 : simd::Epilogue<T>()});
+        }
+      }
+    }
+  });
+}
+
+// w^T (depth, outputs) = windows^T (depth, positions) y^T (positions, outputs). When w is too small to cut
+// into tasks, the positions are cut into shares, whose sums are added at the end.
+template <class T>
+void correlate_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x, const Tensor& y,
+                       const Tensor& w, Multiply<T> multiply) {
+  const PaddedImages<T> images(x, sliding, sizes.inputs);
+  const int64_t channels = sizes.groups * sizes.outputs;
+  const bool is_by_pixel = has_channels_last(y) || sizes.positions == 1;
+  const Tensor values = is_by_pixel ? by_pixel(y, dtype_of<T>()) : contiguous(y, dtype_of<T>());
+  const simd::Matrix<const T> plane{values.data<T>(), is_by_pixel ? channels : 1,
+                                    is_by_pixel ? 1 : sizes.positions};
+  const int64_t total = sizes.images * sizes.positions;
+  const int64_t length = even_piece(total, kBlockPositions);
+  const int64_t blocks = ceil_div(total, length);
+  const int64_t height = even_piece(sizes.depth, kFilterPanelDepth);
+  const int64_t down = ceil_div(sizes.depth, height);
+  const int64_t across = ceil_div(sizes.outputs, kBlockChannels);
+  const int64_t parts = sizes.groups * down * across;
+  const int64_t shares = std::max(std::min(ceil_div(blocks, parts > 1 ? 4 : 1), ceil_div(kTasks, parts)),
+                                  ceil_div(blocks, kLongestChain));
+  const FilterShares<T> filters(w, shares);
+  const int64_t stride = odd_lines<T>(std::min(sizes.outputs, kBlockChannels));
+  const std::vector<int64_t> sum_rows = multiples(height, stride);
+  const int64_t grain = grain_for_products(total / shares * stride * (height + 16));
+  parallel_ranges(shares * parts, grain, [&](int64_t begin, int64_t end) {
+    const Scratch<T> sums(height * stride);
+    int64_t windows[kBlockPositions];
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t share = task / parts;
+      const int64_t group = task / (down * across) % sizes.groups;
+      const int64_t row = task / across % down * height;
+      const int64_t rows = std::min(height, sizes.depth - row);
+      const int64_t first = group * sizes.outputs + task % across * kBlockChannels;
+      const int64_t count = std::min(kBlockChannels, (group + 1) * sizes.outputs - first);
+      const Panels<T> seeds(1, length, count);
+      const int64_t first_block = share * blocks / shares;
+      for (int64_t number = first_block; number < (share + 1) * blocks / shares; ++number) {
+        const Positions block{number * length, std::min(length, total - number * length)};
+        images.locate(block, windows);
+        for (int64_t c = 0; c < count; c += seeds.step()) {
+          block.for_images(sizes.positions, [&](int64_t image, int64_t place, int64_t done, int64_t run) {
+            simd::Matrix<const T> from = plane;
+            from.data += image * channels * sizes.positions + place * from.row_stride +
+                         (first + c) * from.column_stride;
+            seeds.pack(0, done, c, from, run);
+          });
+          multiply({rows, seeds.width(c), block.count, images.from_channel(group * sizes.inputs),
+                    images.taps() + row, windows, seeds.at(0, 0, c), sums.data() + c, sum_rows.data(),
+                    number > first_block, nullptr});
+        }
+      }
+      filters.put(share, row, first, {sums.data(), stride, 1}, rows, count);
+    }
+  });
+  filters.commit();
+}
+
+// Lists the positions of a block whose window has this tap inside the input: their numbers in the block,
+// and `scale` times the input position that the tap reads. Returns how many there are.
+int64_t reached_by(const Sliding& sliding, int64_t tap, Positions block, int64_t scale, int64_t* numbers,
+                   int64_t* inputs) {
+  const auto& axes = sliding.axes;
+  const int64_t taps[] = {tap / axes[2].kernel / axes[1].kernel, tap / axes[2].kernel % axes[1].kernel,
+                          tap % axes[2].kernel};
+  // Negative outside the input.
+  const auto input_of = [&](int axis, int64_t output) {
+    const int64_t input = output * axes[axis].stride - axes[axis].padding + taps[axis] * axes[axis].dilation;
+    return input < axes[axis].input ? input : -1;
+  };
+  int64_t count = 0;
+  block.for_rows(sliding, [&](int64_t image, int64_t d, int64_t h, int64_t w, int64_t done, int64_t length) {
+    if (input_of(0, d) < 0 || input_of(1, h) < 0) return;
+    const int64_t row =
+        ((image * axes[0].input + input_of(0, d)) * axes[1].input + input_of(1, h)) * axes[2].input;
+    for (int64_t i = 0; i < length; ++i) {
+      const int64_t input = input_of(2, w + i);
+      if (input < 0) continue;
+      numbers[count] = done + i;
+      inputs[count++] = (row + input) * scale;
+    }
+  });
+  return count;
+}
+
+// For each tap, x^T (the positions that it reaches, inputs) += y^T (positions, outputs) w_tap (outputs,
+// inputs). Windows overlap, so a task takes whole images.
+template <class T>
+void spread_windows(const Sliding& sliding, const Sizes& sizes, const T* y, const Panels<T>& weights,
+                    const T* bias, T* x, Multiply<T> multiply) {
+  constexpr int64_t kMostSeeds = 256;
+  const int64_t taps = sliding.taps();
+  const int64_t plane = sliding.inputs();
+  const int64_t x_channels = sizes.groups * sizes.inputs;
+  const int64_t y_channels = sizes.groups * sizes.outputs;
+  const int64_t chunk = even_piece(sizes.images, std::max<int64_t>(kMostSeeds / sizes.positions, 1));
+  const int64_t chunks = ceil_div(sizes.images, chunk);
+  const int64_t width =
+      std::min(weights.padded_columns(), chunks * sizes.groups < kTasks ? weights.step() : kBlockChannels);
+  const int64_t across = ceil_div(sizes.inputs, width);
+  const int64_t depth = even_piece(sizes.outputs, kFilterPanelDepth);
+  const std::vector<int64_t> seed_columns = multiples(depth, 1);
+  const int64_t grain = grain_for_products(chunk * sizes.positions * width * taps * (sizes.outputs + 8));
+  parallel_ranges(chunks * sizes.groups * across, grain, [&](int64_t begin, int64_t end) {
+    int64_t seed_rows[kMostSeeds];
+    int64_t sum_rows[kMostSeeds];
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first_image = task / (sizes.groups * across) * chunk;
+      const int64_t images = std::min(chunk, sizes.images - first_image);
+      const int64_t group = task / across % sizes.groups;
+      const int64_t first = task % across * width;
+      const int64_t count = std::min(width, sizes.inputs - first);
+      const int64_t channel = group * sizes.inputs + first;
+      T* sums = x + first_image * plane * x_channels + channel;
+      if (!bias && count == x_channels) {
+        std::fill_n(sums, images * plane * count, T{0});
+      } else {
+        for (int64_t i = 0; i < images * plane; ++i)
+          bias ? std::copy_n(bias + channel, count, sums + i * x_channels)
+               : std::fill_n(sums + i * x_channels, count, T{0});
+      }
+
+      const int64_t total = images * sizes.positions;
+      const int64_t length = even_piece(total, kMostSeeds);
+      for (int64_t start = 0; start < total; start += length) {
+        const T* seeds = y + (first_image * sizes.positions + start) * y_channels + group * sizes.outputs;
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          const int64_t rows = reached_by(sliding, tap, {start, std::min(length, total - start)}, x_channels,
+                                          seed_rows, sum_rows);
+          for (int64_t i = 0; i < rows; ++i) seed_rows[i] *= y_channels;
+          for (int64_t inner = 0; inner < sizes.outputs; inner += depth) {
+            for (int64_t c = 0; c < count; c += weights.step()) {
+              multiply({rows, std::min(weights.step(), count - c), std::min(depth, sizes.outputs - inner),
+                        seeds + inner, seed_rows, seed_columns.data(),
+                        weights.at(group * taps + tap, inner, first + c), sums + c, sum_rows, true, nullptr});
+            }
+          }
+        }
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void direct_forward(const Convolution& settings, Arithmetic arithmetic, const Tensor& x, const Tensor& w,
+                    const Tensor& bias, const ConvolutionEpilogue& epilogue, const Tensor& y) {
+  const Sizes sizes(settings, w, y);
+  with_real_type(arithmetic.dtype, [&]<class T>(T) {
+    // Weights that meet only one block of positions are packed piece by piece, and never leave the cache.
+    const bool packs_first = is_kept(w) || sizes.images * sizes.positions > kGatheredPositions;
+    const auto make_panels = [&] { return std::make_shared<Filters<T>>(sizes, w); };
+    const auto panels = packs_first ? packed_form<Filters<T>>(w, sizes.groups, make_panels) : nullptr;
+    const Tensor stored = packs_first ? Tensor() : contiguous(w, dtype_of<T>());
+    const StagedPixels output(y, dtype_of<T>());
+    gather_windows<T>(settings.sliding, sizes, x, {panels.get(), stored.data_or_null<T>()},
+                      contiguous(bias, dtype_of<T>()).template data_or_null<T>(), epilogue, output.data<T>(),
+                      multiply_for<T>(arithmetic));
+    output.commit();
+  });
+}
+
+void direct_transposed(const Convolution& settings, Arithmetic arithmetic, const Tensor& y, const Tensor& w,
+                       const Tensor& bias, const Tensor& x) {
+  const Sliding& sliding = settings.sliding;
+  Sizes sizes(settings, w, y);
+  with_real_type(arithmetic.dtype, [&]<class T>(T) {
+    const auto weights = packed_form<FiltersByTap<T>>(
+        w, sizes.groups, [&] { return std::make_shared<FiltersByTap<T>>(sizes, sliding.taps(), w); });
+    const Tensor shifts = contiguous(bias, dtype_of<T>());
+    const StagedPixels output(x, dtype_of<T>());
+    if (is_pointwise(sliding)) {
+      // This is a convolution too, from the outputs to the inputs.
+      std::swap(sizes.inputs, sizes.outputs);
+      sizes.depth = sizes.inputs;
+      gather_windows<T>(sliding, sizes, y, {weights.get(), nullptr}, shifts.data_or_null<T>(), {},
+                        output.data<T>(), multiply_for<T>(arithmetic));
+    } else {
+      spread_windows<T>(sliding, sizes, by_pixel(y, dtype_of<T>()).template data<T>(), *weights,
+                        shifts.data_or_null<T>(), output.data<T>(), multiply_for<T>(arithmetic));
+    }
+    output.commit();
+  });
+}
+
+void direct_correlate(const Convolution& settings, Arithmetic arithmetic, const Tensor& x, const Tensor& y,
+                      const Tensor& w) {
+  with_real_type(arithmetic.dtype, [&]<class T>(T) {
+    correlate_windows<T>(settings.sliding, Sizes(settings, w, y), x, y, w, multiply_for<T>(arithmetic));
+  });
+}
+
+}  // namespace tg::kernels::cpu
