@@ -27,6 +27,8 @@ struct ConvolutionEpilogue {
   std::optional<std::pair<float, float>> bounds;
 };
 namespace cpu {
+// Whether an image's results have the same bits in a batch of any size.
+bool treats_images_alike(const Convolution& settings);
 bool can_have_epilogue(const Convolution& settings, const Tensor& w);
 void convolve_with_epilogue(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
                             const ConvolutionEpilogue& epilogue, const Tensor& y);

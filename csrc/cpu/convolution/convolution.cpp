@@ -9,6 +9,7 @@
 #include "cpu/convolution/direct.h"
 #include "cpu/convolution/rounded.h"
 #include "cpu/convolution/winograd.h"
+#include "kernels/host/precision.h"
 #include "kernels/windows.h"
 
 namespace tg::kernels::cpu {
@@ -65,6 +66,13 @@ bool is_depthwise(const Convolution& settings, const Tensor& w) {
 int64_t forward_chain(const Tensor& w) { return w.numel() / w.size(0) / kFilterPanelDepth; }
 
 }  // namespace
+
+// Winograd's method and the rounded products are chosen by the size of the batch too.
+bool treats_images_alike(const Convolution& settings) {
+  const Axis& across = settings.sliding.axes.back();
+  return settings.groups > 1 ||
+         ((across.kernel != 3 || across.stride > 1) && chosen_precision == ProductPrecision::Highest);
+}
 
 bool can_have_epilogue(const Convolution& settings, const Tensor& w) {
   if (w.numel() == 0 || w.dtype() != DType::Float32) return false;

@@ -5,7 +5,8 @@
 namespace tg::simd::TG_ISA {
 namespace {
 
-// A tile that reaches past the last row repeats that row.
+// A tile that reaches past the last row repeats that row. The first tiles also fetch what follows b, which is
+// the next piece of the weights, or few rows would wait for memory at each.
 template <class T, class Operands, int Rows, int Vectors>
 TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
   constexpr int64_t kStep = kLanes<T>;
@@ -15,9 +16,17 @@ TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
 
   Vec<T> sums[Rows][Vectors] = {};
   const T* b = p.b;
+  constexpr int64_t kLine = 64 / sizeof(T);
+  const int64_t fetched = row / kTileRows<Vectors> * kLine * p.k;
+  const int64_t ahead_step = fetched < p.k * Vectors * kStep ? kLine : 0;
+  const T* ahead = ahead_step != 0 ? b + p.k * Vectors * kStep + fetched : b;
   const int64_t* const end = p.a_columns + p.k;
 #pragma GCC unroll 2
   for (const int64_t* column = p.a_columns; column != end; ++column, b += Vectors * kStep) {
+    if constexpr (kVectorBytes == 64 && Vectors == kTileVectors) {  // narrower tiles have no load to spare
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += ahead_step;
+    }
     Vec<T> b_row[Vectors];
 #pragma GCC unroll 4
     for (int j = 0; j < Vectors; ++j) b_row[j] = load(b + j * kStep);

@@ -14,21 +14,12 @@ namespace {
 
 using Bounds = std::optional<std::pair<float, float>>;
 
-// The first four are the convolution's own.
-enum ChainInput : uint8_t {
-  kChainImage,
-  kChainWeight,
-  kChainBias = 3,
-  kChainScale,
-  kChainShift,
-  kChainAddend
-};
-
 class ConvolutionWithEpilogue final : public Constant {
  public:
   ConvolutionWithEpilogue(const char* name, const kernels::Convolution& settings, Spec result, Bounds bounds)
       : Constant(name), settings_(settings), result_(std::move(result)), bounds_(bounds) {}
 
+  const kernels::Convolution& settings() const { return settings_; }
   Specs infer(const Operands&) const override { return {result_}; }
   void run(const Operands& in, const Operands& out) const override {
     const kernels::AllowedRounding rounding(false);
@@ -45,13 +36,7 @@ class ConvolutionWithEpilogue final : public Constant {
 class EpilogueJoiner {
  public:
   explicit EpilogueJoiner(Trace& trace)
-      : trace_(trace), uses_(trace.buffers.size()), is_joined_(trace.calls.size()) {
-    for (int number = 0; number < std::ssize(trace.calls); ++number) {
-      for (const Place& place : trace.calls[number].places) {
-        if (place) uses_[place.buffer].push_back(number);
-      }
-    }
-  }
+      : trace_(trace), uses_(uses_of_buffers(trace)), is_joined_(trace.calls.size()) {}
 
   // From the end, so that a sum of two convolutions goes to the later one, and neither has to wait.
   void join_all() {
@@ -99,7 +84,9 @@ class EpilogueJoiner {
   bool try_extending(Chain& chain) const {
     const std::vector<int>& uses = uses_[chain.result.buffer];
     const auto next = std::ranges::upper_bound(uses, chain.calls.back());
-    if (next == uses.end() || is_joined_[*next] || chain.bounds || !can_wait(chain, *next)) return false;
+    if (next == uses.end() || is_joined_[*next] || chain.bounds) return false;
+    if (!can_wait(trace_, {chain.inputs.begin(), chain.inputs.end()}, chain.calls.back(), *next))
+      return false;
     const Call& call = trace_.calls[*next];
     const auto* op = dynamic_cast<const Pointwise*>(call.op.get());
     const Place& output = call.places.back();
@@ -150,22 +137,6 @@ class EpilogueJoiner {
     return bounds.first <= bounds.second ? Bounds(bounds) : std::nullopt;
   }
 
-  // Whether nothing writes to the chain's inputs before this call.
-  bool can_wait(const Chain& chain, int until) const {
-    constexpr int kLongestWait = 64;  // which keeps the search short
-    if (until - chain.calls.back() > kLongestWait) return false;
-    for (int number = chain.calls.back() + 1; number < until; ++number) {
-      for (const Place& written : trace_.calls[number].outputs()) {
-        const auto is_written = [&](const Place& input) {
-          return input && written &&
-                 trace_.buffers[input.buffer].family == trace_.buffers[written.buffer].family;
-        };
-        if (std::ranges::any_of(chain.inputs, is_written)) return false;
-      }
-    }
-    return true;
-  }
-
   bool is_host_float(const Place& place) const {
     return trace_.device(place) == Device::Cpu && trace_.layout(place).dtype() == DType::Float32;
   }
@@ -192,8 +163,37 @@ class EpilogueJoiner {
 }  // namespace
 
 void join_epilogues(Trace& trace) {
-  const auto is_convolution = [](const Call& call) { return call.op && settings_if_convolution(*call.op); };
-  if (std::ranges::any_of(trace.calls, is_convolution)) EpilogueJoiner(trace).join_all();
+  if (std::ranges::any_of(trace.calls, convolution_of)) EpilogueJoiner(trace).join_all();
+}
+
+const kernels::Convolution* convolution_of(const Call& call) {
+  if (const auto* joined = dynamic_cast<const ConvolutionWithEpilogue*>(call.op.get()))
+    return &joined->settings();
+  return call.op ? settings_if_convolution(*call.op) : nullptr;
+}
+
+std::vector<std::vector<int>> uses_of_buffers(const Trace& trace) {
+  std::vector<std::vector<int>> uses(trace.buffers.size());
+  for (int number = 0; number < std::ssize(trace.calls); ++number) {
+    for (const Place& place : trace.calls[number].places) {
+      if (place) uses[place.buffer].push_back(number);
+    }
+  }
+  return uses;
+}
+
+bool can_wait(const Trace& trace, std::span<const Place> inputs, int from, int until) {
+  constexpr int kLongestWait = 64;  // which keeps the search short
+  if (until - from > kLongestWait) return false;
+  for (int number = from + 1; number < until; ++number) {
+    for (const Place& written : trace.calls[number].outputs()) {
+      const auto is_written = [&](const Place& input) {
+        return input && written && trace.buffers[input.buffer].family == trace.buffers[written.buffer].family;
+      };
+      if (std::ranges::any_of(inputs, is_written)) return false;
+    }
+  }
+  return true;
 }
 
 bool packs_its_weight(const Op& op) {

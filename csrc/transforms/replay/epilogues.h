@@ -1,12 +1,31 @@
 // Joins a convolution on the CPU with the norm, the sum and the activation that follow it.
 #pragma once
 
+#include "kernels/convolution.h"
 #include "transforms/replay/trace.h"
 
 namespace tg::replay {
 
+// The inputs of a joined call. The first four are the convolution's own.
+enum ChainInput : uint8_t {
+  kChainImage,
+  kChainWeight,
+  kChainBias = 3,
+  kChainScale,
+  kChainShift,
+  kChainAddend
+};
+
 // Each such chain becomes one call, in the place of its last, that stores only the last result.
 void join_epilogues(Trace& trace);
+
+// Null unless the call is a convolution, joined or not.
+const kernels::Convolution* convolution_of(const Call& call);
+
+// For each buffer, the numbers of the calls that use it, once for each use.
+std::vector<std::vector<int>> uses_of_buffers(const Trace& trace);
+// Whether no call between these two writes to the inputs.
+bool can_wait(const Trace& trace, std::span<const Place> inputs, int from, int until);
 
 // Whether the op is a product on whose second input, the weight, the CPU's kernel spends time packing.
 bool packs_its_weight(const Op& op);

@@ -5,6 +5,7 @@
 
 #include "transforms/replay/arena.h"
 #include "transforms/replay/epilogues.h"
+#include "transforms/replay/image_slices.h"
 
 namespace tg::replay {
 namespace {
@@ -105,7 +106,7 @@ std::shared_ptr<cpu::KeptWeights> Arena::packed_forms(Storage& storage) {
   return forms;
 }
 
-Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buffers.size()) {
+Program::Program(Trace trace) : trace_(std::move(trace)) {
   const auto count_calls = [&] {
     return std::ranges::count_if(trace_.calls, [](const Call& call) { return call.op.get(); });
   };
@@ -114,6 +115,8 @@ Program::Program(Trace trace) : trace_(std::move(trace)), stand_ins_(trace_.buff
   drop_dead_calls(trace_);
   statistics_.kept = count_calls();
   join_epilogues(trace_);
+  slice_image_chains(trace_);
+  stand_ins_.resize(trace_.buffers.size());
   for (int b = 0; b < std::ssize(trace_.buffers); ++b) {
     const Buffer::Kind kind = trace_.buffers[b].kind;
     if (kind == Buffer::Outside || kind == Buffer::Result)

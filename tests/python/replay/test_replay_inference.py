@@ -67,6 +67,21 @@ def test_a_chain_is_one_stage():
     assert (step.statistics().stages, step.statistics().arena_bytes) == (1, 0)
 
 
+@tg.no_grad()
+def test_a_large_batch_goes_through_a_chain_in_slices(threads):
+    threads(1)
+    grow, mix, shrink = normed(8, 64, 1), normed(64, 64, 3, 1, 1, groups=64), normed(64, 8, 1)
+
+    def block(x):
+        return x + shrink(F.relu6(mix(F.relu6(grow(x)))))
+
+    step = tg.replay(block)
+    for _ in range(3):
+        x = tg.randn(9, 8, 40, 40).contiguous(memory_format=tg.channels_last)
+        assert tg.equal(step(x), block(x))
+    assert step.statistics().arena_bytes < 9 * 64 * 40 * 40 * 4
+
+
 def through_an_array(weight):
     weight.detach().numpy()[0] += 1
 

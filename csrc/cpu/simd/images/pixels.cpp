@@ -6,6 +6,14 @@ namespace {
 
 constexpr int kWidestStrip = kVectorBytes == 64 ? 4 : 2;
 
+// Hides where a pointer came from. The compiler would otherwise work out each vector's offset ahead of the
+// loop, run out of registers for those, and spend more on addresses than on the sums.
+template <class T>
+TG_INLINE const T* opaque(const T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 // Calls body<Vectors, IsTail>(first channel) for strips of vectors that cover the channels.
 template <class T, class Body>
 TG_INLINE void for_strips(int64_t channels, Body body) {
@@ -37,13 +45,17 @@ TG_INLINE void sum_taps_at(const WindowRun& run, int64_t pixel, const T* x, cons
 #pragma GCC unroll 4
   for (int i = 0; i < Pixels; ++i) offsets[i] = (pixel + i) * run.y_step;
   for_strips<T>(run.channels, [&]<int Vectors, bool IsTail>(int64_t first) TG_LAMBDA_INLINE {
+    const T* corner = x + pixel * run.x_step + first;
     Vec<T> sums[Vectors][Pixels] = {};
     for (int64_t tap = 0; tap < run.taps; ++tap) {
-      const T* source = x + pixel * run.x_step + run.sources[tap];
-      across_strip<T, Vectors, IsTail>(first, run.channels, [&](int j, auto at) TG_LAMBDA_INLINE {
-        const Vec<T> weight = at.load(w + run.weights[tap]);
+      const T* weights = opaque(w + first + run.weights[tap]);
+      const T* sources[Pixels] = {opaque(corner + run.sources[tap])};
 #pragma GCC unroll 4
-        for (int i = 0; i < Pixels; ++i) sums[j][i] += at.load(source + i * run.x_step) * weight;
+      for (int i = 1; i < Pixels; ++i) sources[i] = opaque(sources[i - 1] + run.x_step);
+      across_strip<T, Vectors, IsTail>(0, run.channels - first, [&](int j, auto at) TG_LAMBDA_INLINE {
+        const Vec<T> weight = at.load(weights);
+#pragma GCC unroll 4
+        for (int i = 0; i < Pixels; ++i) sums[j][i] += at.load(sources[i]) * weight;
       });
     }
     across_strip<T, Vectors, IsTail>(first, run.channels, [&](int j, auto at) TG_LAMBDA_INLINE {
@@ -62,7 +74,9 @@ void sum_taps(const WindowRun& windows, const T* x, const T* w, const T* bias, c
   const Epilogue<T> epilogue = steps;
   int64_t pixel = 0;
   for (; pixel + 4 <= run.pixels; pixel += 4) sum_taps_at<T, 4>(run, pixel, x, w, bias, epilogue, y);
-  for (; pixel < run.pixels; ++pixel) sum_taps_at<T, 1>(run, pixel, x, w, bias, epilogue, y);
+  if (run.pixels - pixel == 3) return sum_taps_at<T, 3>(run, pixel, x, w, bias, epilogue, y);
+  if (run.pixels - pixel == 2) return sum_taps_at<T, 2>(run, pixel, x, w, bias, epilogue, y);
+  if (pixel < run.pixels) sum_taps_at<T, 1>(run, pixel, x, w, bias, epilogue, y);
 }
 
 template <class T, int Taps>
@@ -70,11 +84,15 @@ TG_INLINE void correlate_taps_at(const WindowRun& run, int64_t tap, const T* x, 
   for_strips<T>(run.channels, [&]<int Vectors, bool IsTail>(int64_t first) TG_LAMBDA_INLINE {
     Vec<T> sums[Vectors][Taps] = {};
     for (int64_t pixel = 0; pixel < run.pixels; ++pixel) {
-      across_strip<T, Vectors, IsTail>(first, run.channels, [&](int j, auto at) TG_LAMBDA_INLINE {
-        const Vec<T> seed = at.load(y + pixel * run.y_step);
+      const T* seeds = opaque(y + pixel * run.y_step + first);
+      const T* sources[Taps];
 #pragma GCC unroll 3
-        for (int t = 0; t < Taps; ++t)
-          sums[j][t] += at.load(x + pixel * run.x_step + run.sources[tap + t]) * seed;
+      for (int t = 0; t < Taps; ++t)
+        sources[t] = opaque(x + pixel * run.x_step + first + run.sources[tap + t]);
+      across_strip<T, Vectors, IsTail>(0, run.channels - first, [&](int j, auto at) TG_LAMBDA_INLINE {
+        const Vec<T> seed = at.load(seeds);
+#pragma GCC unroll 3
+        for (int t = 0; t < Taps; ++t) sums[j][t] += at.load(sources[t]) * seed;
       });
     }
     across_strip<T, Vectors, IsTail>(first, run.channels, [&](int j, auto at) TG_LAMBDA_INLINE {
