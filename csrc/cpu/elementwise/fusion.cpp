@@ -13,6 +13,8 @@ namespace {
 // A few dozen blocks of this size fit the L1 cache, and a call of a loop costs little beside one.
 constexpr int64_t kFusedBlockBytes = 2048;
 constexpr int64_t kRegisterAlignment = 64;
+// Up to this many positions, a list of offsets is quicker than a Cursor.
+constexpr int64_t kMostListed = 32;
 constexpr int64_t kLeastSharedWork = 4 * grain_for(1);
 
 class FusedRun final : public BoundExpression {
@@ -26,10 +28,10 @@ class FusedRun final : public BoundExpression {
  private:
   // Operands are slots: numbers in a table of pointers to the current block.
   struct Instruction {
-    enum Kind : uint8_t { Map, Convert, Gather };
+    enum Kind : uint8_t { Map, Convert, Gather, Pick };
 
     simd::MapLoop loop;
-    int in[3];  // for Gather, the number of its source
+    int in[3];  // for Gather, the number of its source; for Pick, a slot and where its offsets start
     int out;
     Kind kind;
     DType from, to;
@@ -57,6 +59,7 @@ class FusedRun final : public BoundExpression {
   std::vector<int> registers_;  // the slots in a thread's working memory
   std::vector<Splat> splats_;
   std::vector<Tensor> sources_;
+  std::vector<int64_t> offsets_;
 };
 
 // Gives each value a slot: an input's or an output's own memory, or else a register, which is a block of a
@@ -138,9 +141,13 @@ class FusedRun::Builder {
   // The slot that holds a value in this dtype. A register that only this step needs joins `spent`.
   int load(int value, DType dtype, SmallVector<int, 4>& spent) {
     if (is_direct(value) && values_[value].dtype == dtype) return direct_slot(value);
-    if (!is_direct(value) && is_one_value(inputs_[value])) return repeated(value, dtype);
+    const bool is_listed = !is_direct(value) && run_.count_ <= kMostListed && values_[value].dtype == dtype &&
+                           !is_constant_[value];
+    if (!is_direct(value) && !is_listed && is_one_value(inputs_[value])) return repeated(value, dtype);
     const int slot = spent.emplace_back(take_register());
-    if (is_direct(value)) {
+    if (is_listed) {
+      add_pick(inputs_[value], slot);
+    } else if (is_direct(value)) {
       add_conversion(direct_slot(value), values_[value].dtype, slot, dtype);
     } else {
       run_.instructions_.push_back({.in = {static_cast<int>(run_.sources_.size())},
@@ -150,6 +157,19 @@ class FusedRun::Builder {
       run_.sources_.push_back(inputs_[value]);
     }
     return slot;
+  }
+
+  void add_pick(const Tensor& source, int slot) {
+    run_.instructions_.push_back({.in = {stream_of(source, 0), static_cast<int>(run_.offsets_.size())},
+                                  .out = slot,
+                                  .kind = Instruction::Pick,
+                                  .to = source.dtype()});
+    for (int64_t position = 0; position < run_.count_; ++position) {
+      int64_t offset = 0;
+      for (int64_t d = source.rank() - 1, rest = position; d >= 0; rest /= source.size(d--))
+        offset += rest % source.size(d) * source.stride(d);
+      run_.offsets_.push_back(offset * item_size(source.dtype()));
+    }
   }
 
   void add_conversion(int from, DType from_dtype, int to, DType to_dtype) {
@@ -221,6 +241,13 @@ void FusedRun::run_range(int64_t begin, int64_t end) const {
       if (step.kind == Instruction::Map) [[likely]] {
         const void* const inputs[] = {slots[step.in[0]], slots[step.in[1]], slots[step.in[2]]};
         step.loop(inputs, slots[step.out], count);
+      } else if (step.kind == Instruction::Pick) {
+        const int64_t* offsets = offsets_.data() + step.in[1];
+        with_item_of_size(item_size(step.to), [&]<class Item>(Item) {
+          for (int64_t i = 0; i < count; ++i)
+            std::memcpy(slots[step.out] + i * sizeof(Item), slots[step.in[0]] + offsets[begin + i],
+                        sizeof(Item));
+        });
       } else if (step.kind == Instruction::Convert) {
         convert(slots[step.in[0]], step.from, slots[step.out], step.to, count);
       } else {
