@@ -20,8 +20,8 @@ from ._replacing import MERGED_FOLDER
 STEPS, BATCH, RANK = 200, 2, 8
 CONTEXT, SHORTEST_CONTEXT = 256, 8
 LORA_RATE, FULL_RATE = 1e-3, 5e-5
-VALIDATIONS, VALIDATION_TOKENS = 4, 4096
-LEAST_VALIDATION_GAP = 25  # one validation costs about four default steps
+VALIDATION_TOKENS = 4096
+LEAST_VALIDATION_GAP = 8  # one validation costs about four default steps
 _LORA_FLAGS = ("rank", "alpha", "targets")
 
 
@@ -74,7 +74,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--validate-every",
         _flags.positive_integer,
         None,
-        f"steps between held-out losses (default: a quarter of the run, and at least {LEAST_VALIDATION_GAP})",
+        f"steps between held-out losses (default: an eighth of the run, and at least {LEAST_VALIDATION_GAP})",
     )
 
 
@@ -84,7 +84,7 @@ def _fill_defaults(arguments: argparse.Namespace) -> None:
             raise CommandError(f"--{name.replace('_', '-')} is for adapters, and --full trains none")
     arguments.lr = arguments.lr or (FULL_RATE if arguments.full else LORA_RATE)
     arguments.validate_every = arguments.validate_every or max(
-        math.ceil(arguments.steps / VALIDATIONS), LEAST_VALIDATION_GAP
+        math.ceil(arguments.steps / _setup.VALIDATIONS), LEAST_VALIDATION_GAP
     )
 
 

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -25,6 +26,9 @@ def add_encoding_flag(parser: argparse.ArgumentParser) -> None:
     _flags.add(
         parser, "--encoding", str, None, "the encoding of a text without a byte-order mark (default: UTF-8)"
     )
+
+
+VALIDATIONS = 8  # in a short run: enough for a curve
 
 
 def add_flags(parser: argparse.ArgumentParser, *, steps: int, batch: int) -> None:
@@ -71,7 +75,8 @@ def recipe(arguments: argparse.Namespace, **others: Any) -> models.Recipe:
         dtype=arguments.dtype,
         precision=arguments.precision,
         recompute=arguments.gradient_checkpointing,
-        validate_every=arguments.validate_every,
+        validate_every=arguments.validate_every
+        or min(math.ceil(arguments.steps / VALIDATIONS), models.Recipe().validate_every),
         **others,
     )
 

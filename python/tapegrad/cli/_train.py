@@ -35,7 +35,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "the peak learning rate, which decays to a tenth",
     )
     flag("--warmup", _flags.count, recipe.warmup_steps, "steps until the peak")
-    flag("--validate-every", _flags.positive_integer, recipe.validate_every, "steps between held-out losses")
+    flag(
+        "--validate-every",
+        _flags.positive_integer,
+        None,
+        f"steps between held-out losses (default: an eighth of the run, and at most {recipe.validate_every})",
+    )
 
 
 def _documents(arguments: argparse.Namespace) -> _setup.Documents:
