@@ -22,7 +22,7 @@ TOLERANCES = {"bf16": 3e-2, "medium": 3e-2, "high": 5e-3, "replay+high": 5e-3}
 
 @dataclass
 class Entrant:
-    """`mode` is eager, bf16, high, medium, replay or replay+high (tapegrad), compile (torch), jit (jax) or sgemm (numpy, torch)."""
+    """`mode` is eager, bf16, high, medium, replay or replay+high; or compile (torch), jit (jax) or sgemm (numpy, torch)."""
 
     library: str
     mode: str = "eager"

@@ -16,7 +16,7 @@ HIDDEN_TYPES = re.compile(r"(?<![\w.'])(int|float|bool)\b(?!')")
 
 
 def _typed(signature: str) -> str:
-    return re.sub(r"(: |-> )dtype\b", r"\1_types.dtype", HIDDEN_TYPES.sub(r"builtins.\1", signature))
+    return re.sub(r"(: |-> )(dtype|layout)\b", r"\1_types.\2", HIDDEN_TYPES.sub(r"builtins.\1", signature))
 
 
 def _definitions(name: str, function: Any) -> Iterator[str]:

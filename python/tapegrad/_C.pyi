@@ -23,6 +23,7 @@ from ._types import (
     LeastSquares,
     Lu,
     LuInfo,
+    MantissaExponent,
     MinMax,
     Operation,
     Plu,

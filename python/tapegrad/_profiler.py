@@ -22,8 +22,8 @@ class OpTotal(NamedTuple):
 class profile:
     """A scope that times every op that this thread runs, in backward passes and optimizers too.
 
-    Printing it gives the table, and so does a notebook. An op on the GPU is timed there by two events, so nothing waits until the results
-    are read.
+    Printing it gives the table, and so does a notebook. An op on the GPU is timed there by two events, so
+    nothing waits until the results are read.
     """
 
     def __init__(self) -> None:

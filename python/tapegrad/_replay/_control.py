@@ -70,7 +70,7 @@ def scan(
     *,
     checkpoint: bool = False,
 ) -> tuple[Any, Any]:
-    """Runs `carry, y = f(carry, x)` for each `x` along the first dimension of `xs`. Gives the last carry and the stacked `y`.
+    """Runs `carry, y = f(carry, x)` for each `x` along the first dimension of `xs`. Gives the last carry and all `y`s.
 
     The carry, `xs` and `y` are any nesting of tensors. Without `xs`, `x` is None and `length` counts the steps. With
     `reverse` the last `x` comes first, and each `y` still lies at the position of its `x`.

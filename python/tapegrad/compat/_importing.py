@@ -14,7 +14,9 @@ import tapegrad as tg
 from . import _metadata, _methods, _names, _ranks
 
 _DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
-_WELL_KNOWN_METHODS = "chalf dequantize int_repr refine_names storage_type to_mkldnn"
+_WELL_KNOWN_METHODS = (
+    "chalf dequantize int_repr output_nr refine_names resize resize_as storage_type to_mkldnn"
+)
 _CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
 
 

@@ -94,6 +94,7 @@ def test_a_modules_dict_has_its_names_before_they_are_used(passes):
     passes("""
         import torch
 
-        assert vars(torch.optim)["Adam"] is torch.optim.Adam and "tanh" in vars(torch) and "gelu" in vars(torch.nn.functional)
+        assert vars(torch.optim)["Adam"] is torch.optim.Adam
+        assert "tanh" in vars(torch) and "gelu" in vars(torch.nn.functional)
         assert {"ReLU", "Tanh"} <= vars(torch.nn.modules.activation).keys()
     """)
