@@ -19,6 +19,19 @@ def _typed(signature: str) -> str:
     return re.sub(r"(: |-> )(dtype|layout)\b", r"\1_types.\2", HIDDEN_TYPES.sub(r"builtins.\1", signature))
 
 
+def _docstring(text: str) -> str:
+    """Indented and quoted. The summary is filled again, and the rest keeps its lines."""
+    summary, _, rest = text.partition("\n\n")
+    first = textwrap.fill(f'"""{summary}' + ("" if rest else '"""'), 100, break_on_hyphens=False)
+    return textwrap.indent(f'{first}\n\n{rest}\n"""' if rest else first, "    ")
+
+
+def _with_class_docstring(text: str, kind: type) -> str:
+    old = re.search(rf'^class {kind.__name__}\b.*\n(    """(?s:.*?)""")', text, re.MULTILINE)
+    assert old and kind.__doc__
+    return text[: old.start(1)] + _docstring(kind.__doc__) + text[old.end(1) :]
+
+
 def _definitions(name: str, function: Any) -> Iterator[str]:
     signatures = function._signatures
     for position, signature in enumerate(signatures):
@@ -26,8 +39,7 @@ def _definitions(name: str, function: Any) -> Iterator[str]:
             yield "@overload"
         yield f"def {name}{_typed(signature)}:"
         has_doc = position == 0 and function._summary
-        body = textwrap.fill(f'"""{function._summary}"""', 100, break_on_hyphens=False) if has_doc else "..."
-        yield from (f"    {line}" for line in body.splitlines())
+        yield from (_docstring(function._description) if has_doc else "    ...").splitlines()
 
 
 def _properties(kind: type) -> Iterator[str]:
@@ -57,6 +69,9 @@ def generated(text: str) -> str:
         start = text.index("\n", text.index(f"# Generated {part}")) + 1
         end = text.rindex("\n", 0, text.index(f"# End of the generated {part}"))
         text = text[:start] + "\n".join(lines) + text[end:]
+    for kind in vars(_C).values():
+        if isinstance(kind, type) and ">>> " in str(kind.__doc__):
+            text = _with_class_docstring(text, kind)
     command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", str(STUB)]
     return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 

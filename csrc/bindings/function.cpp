@@ -36,7 +36,8 @@ struct Function {
   std::vector<Overload> overloads;
   Autocast autocast = Autocast::Unchanged;
   Overriders overriders = Overriders::Nobody;
-  bool reads_tensors = false;  // so a sparse one takes the call over, even from a private function or a factory
+  bool reads_tensors =
+      false;  // so a sparse one takes the call over, even from a private function or a factory
 
   // A call with out= keeps its dtypes, since that fixes the result's.
   [[gnu::noinline]] py::object call_mixed(PyObject* const* args, Py_ssize_t count, PyObject* keywords) const {
@@ -95,7 +96,8 @@ PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyO
   return guarded([&] {
     const Function& function = function_of(self);
     const Objects all(args, PyVectorcall_NARGS(count) + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
-    if (sparse_type && function.overriders != Overriders::ModesAndSubclasses && function.reads_tensors && holds_sparse(all))
+    if (sparse_type && function.overriders != Overriders::ModesAndSubclasses && function.reads_tensors &&
+        holds_sparse(all))
       return call_overridden(self, all, all, keywords);
     if (function.overriders != Overriders::Nobody) {
       const Objects asked = function.overriders == Overriders::Modes ? Objects() : all;
@@ -117,10 +119,17 @@ py::list signatures_of(const Function& function) {
   return lines;
 }
 
+// The row's summary, and what python/tapegrad/_help/ has to add. That is imported only now.
+std::string description_of(const Function& function) {
+  return py::module_::import("tapegrad._help")
+      .attr("describe")(function.path, function.doc)
+      .cast<std::string>();
+}
+
 std::string documentation_of(const Function& function) {
   std::string text;
   for (const Overload& overload : function.overloads) text += function.name + overload.describe() + "\n";
-  return text + "\n" + function.doc;
+  return text + "\n" + description_of(function);
 }
 
 PyGetSetDef function_properties[] = {
@@ -130,6 +139,7 @@ PyGetSetDef function_properties[] = {
     {"__signature__", function_getter<[](const Function& f) { return f.overloads[0].python_signature(); }>},
     {"_signatures", function_getter<signatures_of>},
     {"_summary", function_getter<[](const Function& f) { return f.doc; }>},
+    {"_description", function_getter<description_of>},
     {"_is_overridable",
      function_getter<[](const Function& f) { return f.overriders != Overriders::Nobody; }>},
     {"_autocast", function_getter<[](const Function& f) { return std::string(rule_name(f.autocast)); }>},
@@ -228,7 +238,8 @@ void Table::add_callee(unsigned forms, const char* signature, const Callee& call
     if (function.doc.empty()) function.doc = writes ? in_place_doc(name) : doc;
     if (forms >= kFirstRuleBit && !writes) function.autocast = static_cast<Autocast>(forms / kFirstRuleBit);
     function.overriders = std::max(function.overriders, overriders_of(name, forms, callee));
-    function.reads_tensors |= function.overriders != Overriders::Nobody || std::ranges::any_of(callee.types, is_tensors);
+    function.reads_tensors |=
+        function.overriders != Overriders::Nobody || std::ranges::any_of(callee.types, is_tensors);
   };
   if ((forms & kFunction) != 0)
     add(function_in<Function>(module_, prefix_ + name, name), signature, Form::Function);

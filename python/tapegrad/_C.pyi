@@ -37,7 +37,6 @@ from ._types import (
     SvdWithV,
     TriangularSolution,
     ValuesIndices,
-    layout,
 )
 
 # Generated names
@@ -493,7 +492,27 @@ class _SavedHooks:
     def close(self) -> None: ...
 
 class Var:
-    """An array with a gradient. `Tensor` is another name for it."""
+    """An array with a gradient. `Var(3, 4)` has that shape, `Var([1, 2])` those values in the default
+    dtype, and `Var(array)` shares a NumPy array's memory and dtype. `Tensor` is another name for it.
+    Where the class attribute `keeps_array_dtype` is false, `Var(array)` without keywords has the
+    default dtype.
+
+    Make one with `tapegrad.tensor`, `zeros`, `randn` and the like. Its main attributes are `shape`, `dtype`,
+    `device`, `requires_grad` and `grad`.
+
+    Arithmetic works element by element, and broadcasts: shapes are lined up from their last dimensions, and a
+    dimension that is missing or has size 1 is stretched to fit the other. `@` is the matrix product.
+
+    Indexing is NumPy's. Numbers and slices give views, which share the elements; bool masks and tensors of
+    positions give copies. A method whose name ends in `_` changes the tensor in place.
+
+    >>> x = tapegrad.tensor([[1, 2, 3], [4, 5, 6]])
+    >>> x + tapegrad.tensor([10, 20, 30])
+    tensor([[11, 22, 33],
+            [14, 25, 36]])
+    >>> x[0], x[:, -1], x[x > 4]
+    (tensor([1, 2, 3]), tensor([3, 6]), tensor([5, 6]))
+    """
 
     __array_priority__: builtins.int
     keeps_array_dtype: ClassVar[builtins.bool]
@@ -767,7 +786,13 @@ class Var:
     def adjoint(self) -> Var:
         """The conjugate transpose of the last two dimensions."""
     def all(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
-        """Whether every element is nonzero."""
+        """Whether every element is nonzero.
+
+        The result is a bool tensor. `dim` and `keepdim` are as in `sum`.
+
+        >>> (tapegrad.tensor([[1, 2], [3, -4]]) > 0).all(dim=1)
+        tensor([ True, False])
+        """
     def allclose(
         self,
         other: Var,
@@ -775,7 +800,16 @@ class Var:
         atol: builtins.float = 1e-08,
         equal_nan: builtins.bool = False,
     ) -> builtins.bool:
-        """Whether `isclose` holds everywhere."""
+        """Whether `isclose` holds everywhere.
+
+            abs(input - other) <= atol + rtol * abs(other)
+
+        The two broadcast, and the result is a Python bool. Compare computed floats with this, since each op rounds.
+
+        >>> a = tapegrad.tensor(0.1, dtype=tapegrad.float64)
+        >>> bool(a + 0.2 == 0.3), tapegrad.allclose(a + 0.2, a.new_tensor(0.3))
+        (False, True)
+        """
     def amax(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
         """The largest elements. NaN wins, and ties share the gradient."""
     def amin(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
@@ -785,7 +819,13 @@ class Var:
     def angle(self) -> Var:
         """The argument, in radians."""
     def any(self, dim: Ints | None = None, keepdim: builtins.bool = False) -> Var:
-        """Whether any element is nonzero."""
+        """Whether any element is nonzero.
+
+        The result is a bool tensor. `dim` and `keepdim` are as in `sum`.
+
+        >>> tapegrad.tensor([1.0, tapegrad.nan]).isnan().any()
+        tensor(True)
+        """
     def arccos(self) -> Var:
         """The inverse cosine."""
     def arccos_(self) -> Var:
@@ -815,13 +855,34 @@ class Var:
     def arctanh_(self) -> Var:
         """The in-place form of `atanh`."""
     def argmax(self, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Var:
-        """The first position of the largest element along `dim`, or in the flattened input."""
+        """The first position of the largest element along `dim`, or in the flattened input.
+
+        The result is int64, and so has no gradient. `keepdim` is as in `sum`.
+
+        >>> logits = tapegrad.tensor([[0.1, 2.0, -1.0], [3.0, 0.0, 0.5]])
+        >>> logits.argmax(dim=1)  # each row's class
+        tensor([1, 0])
+        """
     def argmin(self, dim: builtins.int | None = None, keepdim: builtins.bool = False) -> Var:
-        """The first position of the smallest element along `dim`, or in the flattened input."""
+        """The first position of the smallest element along `dim`, or in the flattened input.
+
+        The result is int64, and so has no gradient. `keepdim` is as in `sum`.
+
+        >>> centres = tapegrad.tensor([0.0, 5.0, 10.0])
+        >>> (centres - 6).abs().argmin()  # the nearest to 6
+        tensor(1)
+        """
     def argsort(
         self, dim: builtins.int = -1, descending: builtins.bool = False, stable: builtins.bool = False
     ) -> Var:
-        """The positions that `sort` gives. It is stable whatever `stable` says."""
+        """The positions that `sort` gives. It is stable whatever `stable` says.
+
+        Index with them to put one tensor in the order of another.
+
+        >>> ages, ids = tapegrad.tensor([30, 10, 20]), tapegrad.tensor([7, 8, 9])
+        >>> ids[ages.argsort(descending=True)]
+        tensor([7, 9, 8])
+        """
     def argwhere(self) -> Var:
         """The positions of the nonzero elements, one row each."""
     def as_strided(self, size: Ints, stride: Ints, storage_offset: builtins.int | None = None) -> Var:
@@ -860,7 +921,28 @@ class Var:
         inputs: Var | Sequence[Var] | None = None,
     ) -> None:
         """Adds this tensor's gradient into the `.grad` of every leaf that it depends on, or of `inputs`
-        alone."""
+        alone.
+
+        A leaf is a tensor that you made with `requires_grad=True`, such as a parameter. Each op on one is recorded,
+        and this goes through that record in reverse, by the chain rule:
+
+            leaf.grad += d self / d leaf
+
+        It adds, so clear the gradients between steps, as `optimizer.zero_grad()` does.
+
+        - `gradient`: needed if this tensor has more than one element. It has the same shape, and the result is then
+          the gradient of `(self * gradient).sum()`.
+        - `retain_graph`: keep the values that the ops saved, so that you can go backward through them again.
+        - `create_graph`: record the backward pass too, for higher derivatives.
+
+        >>> x = tapegrad.tensor([1.0, 2.0, 3.0], requires_grad=True)
+        >>> (x ** 2).sum().backward()
+        >>> x.grad
+        tensor([2., 4., 6.])
+        >>> x.sum().backward()
+        >>> x.grad  # the sum of both
+        tensor([3., 5., 7.])
+        """
     def baddbmm(self, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
         """`addmm` for batches of matrices."""
     def baddbmm_(self, batch1: Var, batch2: Var, *, beta: Operand = 1, alpha: Operand = 1) -> Var:
@@ -901,7 +983,15 @@ class Var:
     def bitwise_xor_(self, other: Operand) -> Var:
         """The in-place form of `bitwise_xor`."""
     def bmm(self, mat2: Var) -> Var:
-        """The products of two batches of matrices."""
+        """The products of two batches of matrices.
+
+            out[b] = input[b] @ mat2[b]
+
+        Shapes: (batch, n, k) and (batch, k, m) give (batch, n, m). Unlike `matmul`, it does not broadcast.
+
+        >>> tapegrad.bmm(tapegrad.ones(8, 2, 3), tapegrad.ones(8, 3, 5)).shape
+        tapegrad.Size([8, 2, 5])
+        """
     def bool(self, memory_format: Any | None = None) -> Var:
         """Converts to bool."""
     def broadcast_to(self, *size: Ints) -> Var:
@@ -929,9 +1019,29 @@ class Var:
     def cholesky_solve(self, input2: Var, upper: builtins.bool = False) -> Var:
         """Solves A x = input, given A's Cholesky factor `input2`."""
     def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
-        """Views of at most `chunks` equal pieces; the last may be smaller."""
+        """Views of at most `chunks` equal pieces; the last may be smaller.
+
+        Each piece has ceil(size / chunks) slices along `dim`, so there can be fewer pieces than you asked for.
+
+        >>> query, key, value = tapegrad.zeros(8, 12).chunk(3, dim=-1)
+        >>> query.shape
+        tapegrad.Size([8, 4])
+        >>> len(tapegrad.arange(6).chunk(4))
+        3
+        """
     def clamp(self, min: Operand | None = None, max: Operand | None = None) -> Var:
-        """Limits the elements to [min, max]."""
+        """Limits the elements to [min, max].
+
+            out = minimum(maximum(input, min), max)
+
+        Either limit may be left out, or be a tensor. An element outside the limits gets a gradient of 0.
+
+        >>> x = tapegrad.tensor([-2.0, 0.5, 3.0], requires_grad=True)
+        >>> x.clamp(0, 1).tolist()
+        [0.0, 0.5, 1.0]
+        >>> tapegrad.autograd.grad(x.clamp(0, 1).sum(), x)
+        (tensor([0., 1., 0.]),)
+        """
     def clamp_(self, min: Operand | None = None, max: Operand | None = None) -> Var:
         """The in-place form of `clamp`."""
     def clamp_max(self, max: Operand) -> Var:
@@ -943,12 +1053,32 @@ class Var:
     def clamp_min_(self, min: Operand) -> Var:
         """The in-place form of `clamp_min`."""
     def clip(self, min: Operand | None = None, max: Operand | None = None) -> Var:
-        """Limits the elements to [min, max]."""
+        """Limits the elements to [min, max].
+
+            out = minimum(maximum(input, min), max)
+
+        Either limit may be left out, or be a tensor. An element outside the limits gets a gradient of 0.
+
+        >>> x = tapegrad.tensor([-2.0, 0.5, 3.0], requires_grad=True)
+        >>> x.clamp(0, 1).tolist()
+        [0.0, 0.5, 1.0]
+        >>> tapegrad.autograd.grad(x.clamp(0, 1).sum(), x)
+        (tensor([0., 1., 0.]),)
+        """
     def clip_(self, min: Operand | None = None, max: Operand | None = None) -> Var:
         """The in-place form of `clamp`."""
     @overload
     def clone(self) -> Var:
-        """A copy in the same memory order, through which gradients flow."""
+        """A copy in the same memory order, through which gradients flow.
+
+        A write to the copy leaves the original as it is. For a copy outside the graph, write `x.detach().clone()`.
+
+        >>> x = tapegrad.zeros(2)
+        >>> copy = x.clone()
+        >>> copy[0] = 7
+        >>> x, copy
+        (tensor([0., 0.]), tensor([7., 0.]))
+        """
     @overload
     def clone(self, *, memory_format: Any) -> Var: ...
     def conj(self) -> Var:
@@ -959,7 +1089,17 @@ class Var:
         """The in-place form of `conj_physical`."""
     @overload
     def contiguous(self) -> Var:
-        """The tensor itself if it is contiguous, or else a copy that is."""
+        """The tensor itself if it is contiguous, or else a copy that is.
+
+        A contiguous tensor has its elements in memory in the order in which they print, with no gaps. `view` can
+        give it any shape.
+
+        >>> x = tapegrad.arange(6).view(2, 3).T
+        >>> x.is_contiguous()
+        False
+        >>> x.contiguous().view(6)
+        tensor([0, 3, 1, 4, 2, 5])
+        """
     @overload
     def contiguous(self, *, memory_format: Any) -> Var: ...
     def copy_(self, other: Operand, non_blocking: builtins.bool = False) -> Var:
@@ -1004,7 +1144,15 @@ class Var:
     def cumprod_(self, dim: builtins.int, *, dtype: _types.dtype | None = None) -> Var:
         """The in-place form of `cumprod`."""
     def cumsum(self, dim: builtins.int, *, dtype: _types.dtype | None = None) -> Var:
-        """The running sum along `dim`."""
+        """The running sum along `dim`.
+
+            out[i] = input[0] + ... + input[i]
+
+        The result has the input's shape.
+
+        >>> tapegrad.tensor([1, 2, 3, 4]).cumsum(0)
+        tensor([ 1,  3,  6, 10])
+        """
     def cumsum_(self, dim: builtins.int, *, dtype: _types.dtype | None = None) -> Var:
         """The in-place form of `cumsum`."""
     def data_ptr(self) -> builtins.int:
@@ -1016,7 +1164,15 @@ class Var:
     def det(self) -> Var:
         """The determinant of each matrix."""
     def detach(self) -> Var:
-        """The same elements, cut from every graph and tangent."""
+        """The same elements, cut from every graph and tangent.
+
+        Gradients treat the result as a constant. It shares the memory, so a write to it changes the original too.
+
+        >>> x = tapegrad.tensor(3.0, requires_grad=True)
+        >>> (x * x.detach()).backward()
+        >>> x.grad  # x * x would give 6
+        tensor(3.)
+        """
     def detach_(self) -> Var:
         """Cuts this tensor from its graph, making it a leaf."""
     def diag(self, diagonal: builtins.int = 0) -> Var:
@@ -1070,7 +1226,15 @@ class Var:
     @overload
     def divide_(self, other: Operand, *, rounding_mode: str | None) -> Var: ...
     def dot(self, tensor: Var) -> Var:
-        """The dot product of two vectors, with no conjugation."""
+        """The dot product of two vectors, with no conjugation.
+
+            out = sum over i of input[i] * tensor[i]
+
+        Shapes: (n,) and (n,) give (). Unlike NumPy's, it takes no matrices; use `matmul` for those.
+
+        >>> tapegrad.dot(tapegrad.tensor([1.0, 2.0, 3.0]), tapegrad.tensor([1.0, 10.0, 100.0]))
+        tensor(321.)
+        """
     def double(self, memory_format: Any | None = None) -> Var:
         """Converts to float64."""
     @overload
@@ -1107,7 +1271,15 @@ class Var:
     def exp_(self) -> Var:
         """The in-place form of `exp`."""
     def expand(self, *size: Ints) -> Var:
-        """A view that repeats dimensions of size 1, and adds leading ones. A size of -1 is kept."""
+        """A view that repeats dimensions of size 1, and adds leading ones. A size of -1 is kept.
+
+        Nothing is copied: all the repeats are one element in memory. Broadcasting does this by itself, so you need
+        it only where an op wants the full shape. The gradient is summed over the repeats.
+
+        >>> tapegrad.tensor([[1], [2]]).expand(-1, 3)
+        tensor([[1, 1, 1],
+                [2, 2, 2]])
+        """
     def expand_as(self, other: Var) -> Var:
         """`expand`, to the other tensor's shape."""
     def expm1(self) -> Var:
@@ -1125,9 +1297,23 @@ class Var:
     def fix_(self) -> Var:
         """The in-place form of `trunc`."""
     def flatten(self, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Var:
-        """Merges the dimensions from `start_dim` to `end_dim`."""
+        """Merges the dimensions from `start_dim` to `end_dim`.
+
+        Both ends are included, and by default that is all of them. `x.flatten(1)` keeps the batch apart.
+
+        >>> images = tapegrad.zeros(8, 3, 4, 4)
+        >>> images.flatten().shape, images.flatten(1).shape
+        (tapegrad.Size([384]), tapegrad.Size([8, 48]))
+        """
     def flip(self, *dims: Ints) -> Var:
-        """A copy with these dimensions reversed."""
+        """A copy with these dimensions reversed.
+
+        `x.flip(1)` has the elements of `x[:, ::-1]`.
+
+        >>> tapegrad.tensor([[1, 2, 3], [4, 5, 6]]).flip(1)
+        tensor([[3, 2, 1],
+                [6, 5, 4]])
+        """
     def fliplr(self) -> Var:
         """A copy with the columns reversed."""
     def flipud(self) -> Var:
@@ -1162,7 +1348,21 @@ class Var:
         """The input as mantissa * 2 ** exponent, with a mantissa whose magnitude is in [0.5, 1)."""
     def gather(self, dim: builtins.int, index: Var, *, sparse_grad: builtins.bool = False) -> Var:
         """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`. With `sparse_grad`, a leaf
-        gets a sparse gradient."""
+        gets a sparse gradient.
+
+        For matrices:
+
+            out[i, j] = input[index[i, j], j]   with dim=0
+            out[i, j] = input[i, index[i, j]]   with dim=1
+
+        Shapes: `index` holds integers, and has as many dimensions as the input. The result has its shape.
+
+        >>> scores = tapegrad.tensor([[10, 11, 12], [20, 21, 22]])
+        >>> labels = tapegrad.tensor([2, 0])
+        >>> scores.gather(1, labels.unsqueeze(1))  # each row's score for its own label
+        tensor([[12],
+                [20]])
+        """
     def gcd(self, other: Var) -> Var:
         """The greatest common divisor of integers."""
     def gcd_(self, other: Var) -> Var:
@@ -1177,7 +1377,16 @@ class Var:
         """The QR factorization as LAPACK packs it: R with Householder's vectors below it, and their
         scales."""
     def ger(self, vec2: Var) -> Var:
-        """The outer product of two vectors."""
+        """The outer product of two vectors.
+
+            out[i, j] = input[i] * vec2[j]
+
+        Shapes: (n,) and (m,) give (n, m).
+
+        >>> tapegrad.outer(tapegrad.tensor([1, 2]), tapegrad.tensor([1, 10, 100]))
+        tensor([[  1,  10, 100],
+                [  2,  20, 200]])
+        """
     def get_device(self) -> builtins.int:
         """The index of its GPU, or -1."""
     def greater(self, other: Operand) -> Var:
@@ -1266,7 +1475,16 @@ class Var:
     ) -> Var:
         """The in-place form of `index_reduce`."""
     def index_select(self, dim: builtins.int, index: Var) -> Var:
-        """The slices along `dim` at these positions."""
+        """The slices along `dim` at these positions.
+
+        `index` is a vector of integers, which may repeat. The result is a copy with len(index) slices along `dim`.
+        With `dim=1` it is the same as `input[:, index]`.
+
+        >>> x = tapegrad.tensor([[10, 11, 12], [20, 21, 22]])
+        >>> x.index_select(1, tapegrad.tensor([2, 2, 0]))
+        tensor([[12, 12, 10],
+                [22, 22, 20]])
+        """
     def inner(self, other: Var) -> Var:
         """The sums of products over the last dimensions."""
     def int(self, memory_format: Any | None = None) -> Var:
@@ -1328,7 +1546,14 @@ class Var:
     ) -> Var:
         """The signal whose `stft` is nearest to the input, cut or padded with zeros to `length`."""
     def item(self) -> Any:
-        """The only element, as a Python number."""
+        """The only element, as a Python number.
+
+        The number has no graph behind it, so keep `loss.item()` in a log and not `loss`. For a tensor of several
+        elements, use `tolist`.
+
+        >>> tapegrad.tensor([1.0, 2.0]).sum().item()
+        3.0
+        """
     def kron(self, other: Var) -> Var:
         """The Kronecker product."""
     def kthvalue(
@@ -1384,7 +1609,16 @@ class Var:
     ) -> Var:
         """Fills with the exponentials of normal samples."""
     def log_softmax(self, dim: builtins.int, dtype: _types.dtype | None = None) -> Var:
-        """The logarithm of `softmax`, without overflow or cancellation."""
+        """The logarithm of `softmax`, without overflow or cancellation.
+
+            out[i] = input[i] - log(sum over j of exp(input[j]))
+
+        The result has the input's shape. It stays finite where a probability rounds to 0.
+
+        >>> x = tapegrad.tensor([0.0, 200.0])
+        >>> x.softmax(0).log(), x.log_softmax(0)
+        (tensor([-inf,   0.]), tensor([-200.,    0.]))
+        """
     def logaddexp(self, other: Operand) -> Var:
         """log(exp(input) + exp(other)), without overflow."""
     def logaddexp2(self, other: Var) -> Var:
@@ -1414,7 +1648,16 @@ class Var:
     def logit_(self, eps: builtins.float | None = None) -> Var:
         """The in-place form of `logit`."""
     def logsumexp(self, dim: Ints, keepdim: builtins.bool = False) -> Var:
-        """log(sum(exp(input))), without overflow."""
+        """log(sum(exp(input))), without overflow.
+
+            out = m + log(sum(exp(input - m))),   where m = max(input)
+
+        It is a smooth maximum, and its gradient is `softmax(input)`. `dim` and `keepdim` are as in `sum`.
+
+        >>> x = tapegrad.tensor([100.0, 100.0])
+        >>> x.exp().sum().log(), x.logsumexp(0)
+        (tensor(inf), tensor(100.6931))
+        """
     def long(self, memory_format: Any | None = None) -> Var:
         """Converts to int64."""
     def lt(self, other: Operand) -> Var:
@@ -1426,7 +1669,15 @@ class Var:
     def lu_solve(self, LU_data: Var, LU_pivots: Var) -> Var:
         """The older form of `linalg.lu_solve`, with the right-hand side first."""
     def masked_fill(self, mask: Var, value: Operand) -> Var:
-        """`value` where the mask is true, and the input elsewhere."""
+        """`value` where the mask is true, and the input elsewhere.
+
+        `mask` is a bool tensor that broadcasts to the input. The filled places pass no gradient to the input.
+
+        >>> scores = tapegrad.zeros(3)
+        >>> hidden = tapegrad.tensor([False, False, True])
+        >>> scores.masked_fill(hidden, -tapegrad.inf).softmax(0)
+        tensor([0.5000, 0.5000, 0.0000])
+        """
     def masked_fill_(self, mask: Var, value: Operand) -> Var:
         """The in-place form of `masked_fill`."""
     def masked_scatter(self, mask: Var, source: Var) -> Var:
@@ -1436,15 +1687,45 @@ class Var:
     def masked_select(self, mask: Var) -> Var:
         """A vector of the elements where the mask is true."""
     def matmul(self, other: Var) -> Var:
-        """The matrix product, batched and broadcast. A vector counts as one row or one column."""
+        """The matrix product, batched and broadcast. A vector counts as one row or one column.
+
+            out[..., i, j] = sum over k of input[..., i, k] * other[..., k, j]
+
+        `a @ b` is the same. `a * b` is not: that multiplies element by element.
+
+        Shapes:
+
+            (n, k) @ (k, m)            gives (n, m)
+            (n, k) @ (k,)              gives (n,)
+            (k,) @ (k,)                gives ()
+            (..., n, k) @ (..., k, m)  gives (..., n, m), where the leading dimensions broadcast
+
+        >>> a = tapegrad.tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> a @ tapegrad.tensor([1.0, 10.0])
+        tensor([21., 43.])
+        >>> (tapegrad.ones(8, 5, 2) @ a).shape
+        tapegrad.Size([8, 5, 2])
+        """
     def matrix_exp(self) -> Var:
         """The matrix exponential."""
     def matrix_power(self, n: builtins.int) -> Var:
         """Each matrix to an integer power."""
     @overload
     def max(self) -> Var:
-        """The largest element; those along `dim` with their first positions; or the largest of each
-        pair."""
+        """The largest element; those along `dim` with their first positions; or the largest of each pair.
+
+        - `max(input)` gives one number, in the shape ().
+        - `max(input, dim)` gives the pair (values, indices), without that dimension unless `keepdim` is set.
+          `amax` gives the values alone, and `argmax` the indices.
+        - `max(input, other)` compares two tensors, as `maximum` does.
+
+        >>> x = tapegrad.tensor([[1, 9], [7, 3]])
+        >>> x.max()
+        tensor(9)
+        >>> values, indices = x.max(dim=1)
+        >>> values, indices
+        (tensor([9, 7]), tensor([1, 0]))
+        """
     @overload
     def max(self, other: Var) -> Var: ...
     @overload
@@ -1454,7 +1735,19 @@ class Var:
     def mean(
         self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
     ) -> Var:
-        """The mean over `dim`, or of everything."""
+        """The mean over `dim`, or of everything.
+
+            mean = sum(input) / count
+
+        The input must be floating or complex, so convert integers and bools first. `dim` and `keepdim` are as
+        in `sum`.
+
+        >>> tapegrad.tensor([[1.0, 3.0], [2.0, 8.0]]).mean(0)
+        tensor([1.5000, 5.5000])
+        >>> guesses, labels = tapegrad.tensor([0, 1, 1, 2]), tapegrad.tensor([0, 1, 2, 2])
+        >>> (guesses == labels).float().mean()  # the accuracy
+        tensor(0.7500)
+        """
     @overload
     def median(self) -> Var:
         """The lower median of everything, or those along `dim` with their positions. NaN wins."""
@@ -1462,8 +1755,14 @@ class Var:
     def median(self, dim: builtins.int, keepdim: builtins.bool = False) -> ValuesIndices: ...
     @overload
     def min(self) -> Var:
-        """The smallest element; those along `dim` with their first positions; or the smallest of each
-        pair."""
+        """The smallest element; those along `dim` with their first positions; or the smallest of each pair.
+
+        Its three forms are those of `max`.
+
+        >>> x = tapegrad.tensor([[1, 9], [7, 3]])
+        >>> x.min(), x.min(dim=1).values
+        (tensor(1), tensor([1, 3]))
+        """
     @overload
     def min(self, other: Var) -> Var: ...
     @overload
@@ -1471,7 +1770,13 @@ class Var:
     def minimum(self, other: Operand) -> Var:
         """The smaller of each pair. NaN wins, and ties share the gradient."""
     def mm(self, mat2: Var) -> Var:
-        """The product of two matrices."""
+        """The product of two matrices.
+
+        Shapes: (n, k) and (k, m) give (n, m). Unlike `matmul`, it refuses vectors and batches.
+
+        >>> tapegrad.mm(tapegrad.tensor([[1.0, 2.0]]), tapegrad.tensor([[1.0, 0.0, 10.0], [0.0, 1.0, 10.0]]))
+        tensor([[ 1.,  2., 30.]])
+        """
     def mode(self, dim: builtins.int = -1, keepdim: builtins.bool = False) -> ValuesIndices:
         """The smallest of the most frequent values along `dim`, and its last position."""
     def moveaxis(self, source: Ints, destination: Ints) -> Var:
@@ -1491,7 +1796,19 @@ class Var:
         *,
         generator: Generator | None = None,
     ) -> Var:
-        """Draws category numbers in proportion to each row's weights."""
+        """Draws category numbers in proportion to each row's weights.
+
+            the chance of drawing i = input[i] / sum(input)
+
+        - `input`: weights that are not negative, (categories,) or (rows, categories). They are not logits.
+        - `replacement`: whether a row may draw one category more than once.
+
+        Shapes: the result is (num_samples,) or (rows, num_samples), in int64.
+
+        >>> tapegrad.multinomial(tapegrad.tensor([[0.0, 0.0, 5.0], [1.0, 0.0, 0.0]]), 3, replacement=True)
+        tensor([[2, 2, 2],
+                [0, 0, 0]])
+        """
     def multiply(self, other: Operand) -> Var:
         """input * other"""
     def multiply_(self, other: Operand) -> Var:
@@ -1565,7 +1882,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
-        layout: layout | None = None,
+        layout: _types.layout | None = None,
     ) -> Var:
         """`empty`, in this tensor's dtype."""
     def new_empty_strided(
@@ -1577,7 +1894,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
-        layout: layout | None = None,
+        layout: _types.layout | None = None,
     ) -> Var:
         """`empty_strided`, in this tensor's dtype."""
     def new_full(
@@ -1589,7 +1906,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
-        layout: layout | None = None,
+        layout: _types.layout | None = None,
     ) -> Var:
         """`full`, in this tensor's dtype."""
     def new_ones(
@@ -1599,7 +1916,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
-        layout: layout | None = None,
+        layout: _types.layout | None = None,
     ) -> Var:
         """`ones`, in this tensor's dtype."""
     def new_tensor(
@@ -1610,7 +1927,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
-        layout: layout | None = None,
+        layout: _types.layout | None = None,
     ) -> Var:
         """`tensor`, in this tensor's dtype."""
     def new_zeros(
@@ -1620,7 +1937,7 @@ class Var:
         device: Device | None = None,
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool = False,
-        layout: layout | None = None,
+        layout: _types.layout | None = None,
     ) -> Var:
         """`zeros`, in this tensor's dtype."""
     def nextafter(self, other: Var) -> Var:
@@ -1630,7 +1947,17 @@ class Var:
     @overload
     def nonzero(self) -> Var:
         """The positions of the nonzero elements: one row each, or with `as_tuple` one vector for each
-        dimension."""
+        dimension.
+
+        Shapes: n such elements give (n, input.ndim), in int64. The tuple is the form that indexing takes.
+
+        >>> x = tapegrad.tensor([[0, 5], [7, 0]])
+        >>> x.nonzero()
+        tensor([[0, 1],
+                [1, 0]])
+        >>> x[x.nonzero(as_tuple=True)]
+        tensor([5, 7])
+        """
     @overload
     def nonzero(self, *, as_tuple: builtins.bool) -> Any: ...
     def nonzero_static(self, *, size: builtins.int, fill_value: builtins.int = -1) -> Var:
@@ -1642,7 +1969,17 @@ class Var:
         keepdim: builtins.bool = False,
         dtype: _types.dtype | None = None,
     ) -> Var:
-        """The vector norm of order `p`, or with 'nuc' the nuclear norm."""
+        """The vector norm of order `p`, or with 'nuc' the nuclear norm.
+
+            norm = sum(abs(input)^p)^(1 / p)
+
+        The default is the Euclidean length, p = 2. `p=inf` gives the largest magnitude. `dim` and `keepdim` are as
+        in `sum`.
+
+        >>> x = tapegrad.tensor([3.0, -4.0])
+        >>> x.norm(), x.norm(p=1), x.norm(p=tapegrad.inf)
+        (tensor(5.), tensor(7.), tensor(4.))
+        """
     def normal_(
         self, mean: builtins.float = 0.0, std: builtins.float = 1.0, *, generator: Generator | None = None
     ) -> Var:
@@ -1654,7 +1991,15 @@ class Var:
     def numel(self) -> builtins.int:
         """The number of elements."""
     def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
-        """A NumPy array on the same memory. `force` detaches first, and copies from the GPU."""
+        """A NumPy array on the same memory. `force` detaches first, and copies from the GPU.
+
+        A write to either one shows in both. A tensor that requires a gradient needs `detach()` first, and one on the
+        GPU needs `cpu()`.
+
+        >>> w = tapegrad.ones(2, requires_grad=True)
+        >>> (2 * w).detach().numpy()
+        array([2., 2.], dtype=float32)
+        """
     def orgqr(self, input2: Var) -> Var:
         """The older name of `linalg.householder_product`."""
     def ormqr(
@@ -1662,9 +2007,27 @@ class Var:
     ) -> Var:
         """Multiplies `input3` by the Q of `geqrf`'s two results, or by its adjoint."""
     def outer(self, vec2: Var) -> Var:
-        """The outer product of two vectors."""
+        """The outer product of two vectors.
+
+            out[i, j] = input[i] * vec2[j]
+
+        Shapes: (n,) and (m,) give (n, m).
+
+        >>> tapegrad.outer(tapegrad.tensor([1, 2]), tapegrad.tensor([1, 10, 100]))
+        tensor([[  1,  10, 100],
+                [  2,  20, 200]])
+        """
     def permute(self, *dims: Ints) -> Var:
-        """A view with the dimensions in this order."""
+        """A view with the dimensions in this order.
+
+            out.shape[i] = input.shape[dims[i]]
+
+        `dims` names every dimension once. Nothing is copied.
+
+        >>> picture = tapegrad.zeros(480, 640, 3)  # height, width, colour
+        >>> picture.permute(2, 0, 1).shape
+        tapegrad.Size([3, 480, 640])
+        """
     def pin_memory(self) -> Var:
         """A copy in page-locked memory, from which `to('cuda', non_blocking=True)` need not wait. It is the
         tensor itself if that is pinned, or if there is no GPU."""
@@ -1685,7 +2048,14 @@ class Var:
     def prod(
         self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
     ) -> Var:
-        """The product over `dim`, or of everything."""
+        """The product over `dim`, or of everything.
+
+        Many small factors underflow to 0, so for probabilities, sum their logarithms instead. `dim` and `keepdim`
+        are as in `sum`.
+
+        >>> tapegrad.tensor([[1, 2], [3, 4]]).prod(1)
+        tensor([ 2, 12])
+        """
     def put(self, index: Var, source: Var, accumulate: builtins.bool = False) -> Var:
         """A copy with the source's elements set, or added, at these positions of the flattened input."""
     def put_(self, index: Var, source: Var, accumulate: builtins.bool = False) -> Var:
@@ -1721,7 +2091,16 @@ class Var:
         """The in-place form of `reciprocal`."""
     def register_hook(self, hook: Callable[[Var], Var | None]) -> RemovableHandle:
         """Calls `hook` with this tensor's gradient in each backward pass. A tensor that it returns takes
-        the gradient's place."""
+        the gradient's place.
+
+        It returns a handle, whose `remove()` takes the hook off again.
+
+        >>> x = tapegrad.tensor([1.0, 50.0], requires_grad=True)
+        >>> handle = x.register_hook(lambda gradient: gradient.clamp(max=10))
+        >>> (x ** 2).sum().backward()
+        >>> x.grad
+        tensor([ 2., 10.])
+        """
     def relu(self) -> Var:
         """max(input, 0); NaN stays NaN."""
     def relu_(self) -> Var:
@@ -1735,16 +2114,56 @@ class Var:
     def renorm_(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Var:
         """The in-place form of `renorm`."""
     def repeat(self, *repeats: Ints) -> Var:
-        """A copy with the whole tensor repeated along each dimension."""
+        """A copy with the whole tensor repeated along each dimension.
+
+            out.shape[i] = repeats[i] * self.shape[i]
+
+        Counts beyond the tensor's dimensions add leading ones. This is NumPy's `tile`; NumPy's `repeat` is
+        `repeat_interleave`.
+
+        >>> tapegrad.tensor([1, 2]).repeat(2, 3)
+        tensor([[1, 2, 1, 2, 1, 2],
+                [1, 2, 1, 2, 1, 2]])
+        """
     def repeat_interleave(
         self, repeats: Operand, dim: builtins.int | None = None, *, output_size: builtins.int | None = None
     ) -> Var:
-        """Repeats each slice along `dim`, or each element. With the counts alone, it repeats 0, 1, 2,
-        ..."""
+        """Repeats each slice along `dim`, or each element. With the counts alone, it repeats 0, 1, 2, ...
+
+        `repeats` is one count for all, or a tensor with a count for each. Without `dim`, the input is flattened.
+
+        >>> x = tapegrad.tensor([1, 2, 3])
+        >>> x.repeat_interleave(2)
+        tensor([1, 1, 2, 2, 3, 3])
+        >>> x.repeat_interleave(tapegrad.tensor([3, 0, 1]))
+        tensor([1, 1, 1, 3])
+        """
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Var:
-        """Sets whether ops on this leaf are recorded."""
+        """Sets whether ops on this leaf are recorded.
+
+        It changes the tensor in place and returns it. Call it after you have computed the starting values, so that
+        the result is a leaf, whose `.grad` `backward` fills.
+
+        >>> (0.1 * tapegrad.ones(2, requires_grad=True)).is_leaf
+        False
+        >>> (0.1 * tapegrad.ones(2)).requires_grad_().is_leaf
+        True
+        """
     def reshape(self, *shape: Ints) -> Var:
-        """The elements under another shape: a view if the strides allow it, or else a copy."""
+        """The elements under another shape: a view if the strides allow it, or else a copy.
+
+        The elements keep their order, in which the last dimension counts fastest. The new shape must hold as many
+        as the old, and one size may be -1, for "whatever is left". To swap dimensions, use `transpose` or `permute`.
+
+        >>> x = tapegrad.arange(6).reshape(2, -1)
+        >>> x
+        tensor([[0, 1, 2],
+                [3, 4, 5]])
+        >>> x.reshape(3, 2)  # not the transpose
+        tensor([[0, 1],
+                [2, 3],
+                [4, 5]])
+        """
     def reshape_as(self, other: Var) -> Var:
         """`reshape`, in the other tensor's shape."""
     def reshaped(self, *shape: Ints) -> Var:
@@ -1754,7 +2173,18 @@ class Var:
     def resolve_neg(self) -> Var:
         """The input itself: `neg` is never lazy here."""
     def retain_grad(self) -> None:
-        """Makes `backward` fill the `.grad` of a tensor that is not a leaf."""
+        """Makes `backward` fill the `.grad` of a tensor that is not a leaf.
+
+        Otherwise the gradient of a result in the middle of a computation is dropped once it has been passed on.
+        Call this before `backward`.
+
+        >>> x = tapegrad.tensor(3.0, requires_grad=True)
+        >>> y = 2 * x
+        >>> y.retain_grad()
+        >>> (y ** 2).backward()
+        >>> y.grad, x.grad
+        (tensor(12.), tensor(24.))
+        """
     def roll(self, shifts: Ints, dims: Ints | None = None) -> Var:
         """Shifts the elements, wrapping around. Without `dims`, as if flattened."""
     def rot90(self, k: builtins.int = 1, dims: Ints | None = None) -> Var:
@@ -1776,7 +2206,20 @@ class Var:
     @overload
     def scatter(self, dim: builtins.int, index: Var, src: Operand) -> Var:
         """out[..., index[..., i, ...], ...] = src[..., i, ...], along `dim`. The last write to a place
-        wins."""
+        wins.
+
+        It writes where `gather` reads, into a copy of the input. For matrices:
+
+            out[index[i, j], j] = src[i, j]   with dim=0
+            out[i, index[i, j]] = src[i, j]   with dim=1
+
+        Shapes: `index` has as many dimensions as the input. `src` is at least as large as `index`, or is one
+        number. The result has the input's shape.
+
+        >>> tapegrad.zeros(2, 3).scatter(1, tapegrad.tensor([[2], [0]]), 1.0)
+        tensor([[0., 0., 1.],
+                [1., 0., 0.]])
+        """
     @overload
     def scatter(self, dim: builtins.int, index: Var, *, value: Operand) -> Var: ...
     @overload
@@ -1815,7 +2258,13 @@ class Var:
     def short(self, memory_format: Any | None = None) -> Var:
         """Converts to int16."""
     def sigmoid(self) -> Var:
-        """1 / (1 + exp(-input))"""
+        """1 / (1 + exp(-input))
+
+        It turns a logit, which is any real number, into a probability. Its derivative is out * (1 - out).
+
+        >>> tapegrad.tensor([-2.0, 0.0, 2.0]).sigmoid()
+        tensor([0.1192, 0.5000, 0.8808])
+        """
     def sigmoid_(self) -> Var:
         """The in-place form of `sigmoid`."""
     def sign(self) -> Var:
@@ -1853,15 +2302,42 @@ class Var:
     def slogdet(self) -> SignLogDet:
         """The determinant's sign, and the logarithm of its magnitude."""
     def softmax(self, dim: builtins.int, dtype: _types.dtype | None = None) -> Var:
-        """exp(input), scaled to sum to 1 along `dim`."""
+        """exp(input), scaled to sum to 1 along `dim`.
+
+            out[i] = exp(input[i]) / sum over j of exp(input[j])
+
+        It turns scores, called logits, into probabilities of the same shape. Only the differences between scores
+        matter, and large ones do not overflow. `cross_entropy` takes the logits themselves, and not this.
+
+        >>> tapegrad.tensor([[0.0, 1.0, 2.0], [1000.0, 1001.0, 1002.0]]).softmax(dim=1)
+        tensor([[0.0900, 0.2447, 0.6652],
+                [0.0900, 0.2447, 0.6652]])
+        """
     def sort(
         self, dim: builtins.int = -1, descending: builtins.bool = False, stable: builtins.bool = False
     ) -> ValuesIndices:
         """The elements in order, with NaN as the largest, and their positions. It is stable whatever
-        `stable` says."""
+        `stable` says.
+
+        It returns (values, indices), both in the input's shape. A vector's `values` are `input[indices]`. Stable
+        means that equal elements keep their order.
+
+        >>> values, indices = tapegrad.tensor([30, 10, 20]).sort()
+        >>> values, indices
+        (tensor([10, 20, 30]), tensor([1, 2, 0]))
+        """
     @overload
     def split(self, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
-        """Views of pieces of one size, or of the sizes listed."""
+        """Views of pieces of one size, or of the sizes listed.
+
+        One number is the size of each piece along `dim`, and the last piece may be smaller. A list of sizes must
+        add up to the whole. `cat` undoes it, and `chunk` takes the number of pieces instead.
+
+        >>> tapegrad.arange(5).split(2)
+        (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+        >>> tapegrad.arange(5).split([1, 4])
+        (tensor([0]), tensor([1, 2, 3, 4]))
+        """
     @overload
     def split(self, split_size: Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Var, ...]: ...
     def split_with_sizes(self, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
@@ -1875,7 +2351,15 @@ class Var:
     def square_(self) -> Var:
         """The in-place form of `square`."""
     def squeeze(self, *dim: Ints | None) -> Var:
-        """Removes the dimensions of size 1, or those among `dim`."""
+        """Removes the dimensions of size 1, or those among `dim`.
+
+        The result is a view. Name the dimension if you can: a bare `squeeze()` also removes a batch of one.
+        A named dimension of another size stays.
+
+        >>> x = tapegrad.zeros(1, 3, 1)
+        >>> x.squeeze().shape, x.squeeze(-1).shape
+        (tapegrad.Size([3]), tapegrad.Size([1, 3]))
+        """
     def squeeze_(self, *dim: Ints | None) -> Var:
         """The in-place form of `squeeze`, for a tensor that has no derivative."""
     @overload
@@ -1887,7 +2371,18 @@ class Var:
         *,
         correction: builtins.float | None = None,
     ) -> Var:
-        """The square root of `var`."""
+        """The square root of `var`.
+
+            std = sqrt(sum((input - mean(input))^2) / (count - correction))
+
+        `correction` is 1 by default. `dim` and `keepdim` are as in `sum`.
+
+        >>> x = tapegrad.tensor([[1.0, 100.0], [2.0, 200.0], [6.0, 600.0]])
+        >>> (x - x.mean(0)) / x.std(0)  # each column in its own units
+        tensor([[-0.7559, -0.7559],
+                [-0.3780, -0.3780],
+                [ 1.1339,  1.1339]])
+        """
     @overload
     def std(self, unbiased: builtins.bool) -> Var: ...
     def stft(
@@ -1942,7 +2437,23 @@ class Var:
     def sum(
         self, dim: Ints | None = None, keepdim: builtins.bool = False, *, dtype: _types.dtype | None = None
     ) -> Var:
-        """The sum over `dim`, or of everything. Integers give int64."""
+        """The sum over `dim`, or of everything. Integers give int64.
+
+        The other reductions take `dim` and `keepdim` too.
+
+        - `dim`: the dimension that is summed away, or a tuple of them. -1 is the last.
+        - `keepdim`: keep it with size 1, so that the result broadcasts against the input.
+        - `dtype`: convert the input to this first.
+
+        Shapes: (a, b, c) with `dim=1` gives (a, c), or with `keepdim` (a, 1, c). Without `dim` it gives ().
+
+        >>> x = tapegrad.tensor([[1, 3], [2, 8]])
+        >>> x.sum(), x.sum(0), x.sum(1)
+        (tensor(14), tensor([ 3, 11]), tensor([ 4, 10]))
+        >>> x / x.sum(1, keepdim=True)
+        tensor([[0.2500, 0.7500],
+                [0.2000, 0.8000]])
+        """
     def sum_to_size(self, *size: Ints) -> Var:
         """Sums over the dimensions along which `size` would be broadcast."""
     def svd(self, some: builtins.bool = True, compute_uv: builtins.bool = True) -> SvdWithV:
@@ -1953,7 +2464,17 @@ class Var:
     def swapaxes_(self, axis0: builtins.int, axis1: builtins.int) -> Var:
         """The in-place form of `swapaxes`, for a tensor that has no derivative."""
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Var:
-        """A view with two dimensions swapped."""
+        """A view with two dimensions swapped.
+
+            out[..., j, ..., i, ...] = input[..., i, ..., j, ...]
+
+        Nothing is copied. `x.mT` is short for `x.transpose(-2, -1)`.
+
+        >>> tapegrad.tensor([[1, 2, 3], [4, 5, 6]]).transpose(0, 1)
+        tensor([[1, 4],
+                [2, 5],
+                [3, 6]])
+        """
     def swapdims_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
         """The in-place form of `transpose`, for a tensor that has no derivative."""
     def t(self) -> Var:
@@ -1987,7 +2508,18 @@ class Var:
     ) -> Var:
         """Converts to a dtype, moves to a device, or matches another tensor in both. Returns the tensor
         itself when nothing changes, unless `copy` is set. With `non_blocking`, a copy from pinned memory to
-        the GPU may return before it has read its source."""
+        the GPU may return before it has read its source.
+
+        It does not change this tensor, so keep the result. Gradients flow back through a move, and through a
+        conversion between floating dtypes, but not through one to integers. `float()`, `long()` and `cuda()` are
+        short forms.
+
+        >>> x = tapegrad.tensor([1.9, -1.9])
+        >>> x.to(tapegrad.int64)
+        tensor([ 1, -1])
+        >>> x.to("cpu") is x
+        True
+        """
     @overload
     def to(self, tensor: Var, non_blocking: builtins.bool = False, copy: builtins.bool = False) -> Var: ...
     @overload
@@ -2027,7 +2559,13 @@ class Var:
         memory_format: Any,
     ) -> Var: ...
     def tolist(self) -> Any:
-        """The elements as nested lists."""
+        """The elements as nested lists.
+
+        Each dimension is one level of nesting, and the shape () gives a bare number.
+
+        >>> tapegrad.eye(2).tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        """
     def topk(
         self,
         k: builtins.int,
@@ -2036,11 +2574,29 @@ class Var:
         sorted: builtins.bool = True,
     ) -> ValuesIndices:
         """The `k` largest or smallest elements and their positions. They are in order whatever `sorted`
-        says."""
+        says.
+
+        It returns (values, indices), both in the input's shape but with `k` along `dim`. `largest=False` gives the
+        smallest.
+
+        >>> values, indices = tapegrad.tensor([1, 9, 4, 7]).topk(2)
+        >>> values, indices
+        (tensor([9, 7]), tensor([1, 3]))
+        """
     def trace(self) -> Var:
         """The sum of a matrix's diagonal."""
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Var:
-        """A view with two dimensions swapped."""
+        """A view with two dimensions swapped.
+
+            out[..., j, ..., i, ...] = input[..., i, ..., j, ...]
+
+        Nothing is copied. `x.mT` is short for `x.transpose(-2, -1)`.
+
+        >>> tapegrad.tensor([[1, 2, 3], [4, 5, 6]]).transpose(0, 1)
+        tensor([[1, 4],
+                [2, 5],
+                [3, 6]])
+        """
     def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Var:
         """The in-place form of `transpose`, for a tensor that has no derivative."""
     def triangular_solve(
@@ -2053,11 +2609,31 @@ class Var:
         """The older form of `linalg.solve_triangular`, with its operands swapped. It also gives a copy of
         `A`."""
     def tril(self, diagonal: builtins.int = 0) -> Var:
-        """Zeroes what lies above a diagonal."""
+        """Zeroes what lies above a diagonal.
+
+            out[i, j] = input[i, j] if j <= i + diagonal, and otherwise 0
+
+        It acts on the last two dimensions. Of ones, it makes the mask by which each token sees no later one.
+
+        >>> tapegrad.ones(3, 3).tril()
+        tensor([[1., 0., 0.],
+                [1., 1., 0.],
+                [1., 1., 1.]])
+        """
     def tril_(self, diagonal: builtins.int = 0) -> Var:
         """The in-place form of `tril`."""
     def triu(self, diagonal: builtins.int = 0) -> Var:
-        """Zeroes what lies below a diagonal."""
+        """Zeroes what lies below a diagonal.
+
+            out[i, j] = input[i, j] if j >= i + diagonal, and otherwise 0
+
+        It acts on the last two dimensions.
+
+        >>> tapegrad.ones(3, 3).triu(1)
+        tensor([[0., 1., 1.],
+                [0., 0., 1.],
+                [0., 0., 0.]])
+        """
     def triu_(self, diagonal: builtins.int = 0) -> Var:
         """The in-place form of `triu`."""
     def true_divide(self, other: Operand) -> Var:
@@ -2071,7 +2647,14 @@ class Var:
     def type_as(self, other: Var) -> Var:
         """Converts to the other tensor's dtype, on its device."""
     def unbind(self, dim: builtins.int = 0) -> tuple[Var, ...]:
-        """Views of all the slices along `dim`."""
+        """Views of all the slices along `dim`.
+
+        It undoes `stack`: each slice lacks that dimension.
+
+        >>> points = tapegrad.tensor([[1, 2], [3, 4], [5, 6]])
+        >>> points.unbind(1)
+        (tensor([1, 3, 5]), tensor([2, 4, 6]))
+        """
     def unflatten(self, dim: builtins.int, sizes: Ints) -> Var:
         """Splits one dimension into several."""
     def unfold(self, dimension: builtins.int, size: builtins.int, step: builtins.int) -> Var:
@@ -2087,7 +2670,14 @@ class Var:
         return_counts: builtins.bool = False,
         dim: builtins.int | None = None,
     ) -> Any:
-        """The distinct elements, or slices along `dim`. They are in order whatever `sorted` says."""
+        """The distinct elements, or slices along `dim`. They are in order whatever `sorted` says.
+
+        - `return_inverse`: also give each input element's position among the distinct ones.
+        - `return_counts`: also give how often each distinct one occurs.
+
+        >>> tapegrad.tensor([3, 1, 3, 3]).unique(return_inverse=True, return_counts=True)
+        (tensor([1, 3]), tensor([1, 0, 1, 1]), tensor([1, 3]))
+        """
     def unique_consecutive(
         self,
         return_inverse: builtins.bool = False,
@@ -2096,16 +2686,46 @@ class Var:
     ) -> Any:
         """Like `unique`, but merges only equal neighbours."""
     def unsafe_chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
-        """Views of at most `chunks` equal pieces; the last may be smaller."""
+        """Views of at most `chunks` equal pieces; the last may be smaller.
+
+        Each piece has ceil(size / chunks) slices along `dim`, so there can be fewer pieces than you asked for.
+
+        >>> query, key, value = tapegrad.zeros(8, 12).chunk(3, dim=-1)
+        >>> query.shape
+        tapegrad.Size([8, 4])
+        >>> len(tapegrad.arange(6).chunk(4))
+        3
+        """
     @overload
     def unsafe_split(self, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
-        """Views of pieces of one size, or of the sizes listed."""
+        """Views of pieces of one size, or of the sizes listed.
+
+        One number is the size of each piece along `dim`, and the last piece may be smaller. A list of sizes must
+        add up to the whole. `cat` undoes it, and `chunk` takes the number of pieces instead.
+
+        >>> tapegrad.arange(5).split(2)
+        (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+        >>> tapegrad.arange(5).split([1, 4])
+        (tensor([0]), tensor([1, 2, 3, 4]))
+        """
     @overload
     def unsafe_split(self, split_size: Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Var, ...]: ...
     def unsafe_split_with_sizes(self, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
         """Views of pieces of the sizes listed."""
     def unsqueeze(self, dim: builtins.int) -> Var:
-        """Inserts a dimension of size 1."""
+        """Inserts a dimension of size 1.
+
+        `dim` is where the new dimension stands in the result, which is a view. Indexing with `None` does the same.
+        It lines tensors up for broadcasting, which stretches each dimension of size 1 to the other operand's.
+
+        >>> x = tapegrad.tensor([1, 2, 3])
+        >>> x.unsqueeze(0).shape, x.unsqueeze(1).shape
+        (tapegrad.Size([1, 3]), tapegrad.Size([3, 1]))
+        >>> x.unsqueeze(1) * x
+        tensor([[1, 2, 3],
+                [2, 4, 6],
+                [3, 6, 9]])
+        """
     def unsqueeze_(self, dim: builtins.int) -> Var:
         """The in-place form of `unsqueeze`, for a tensor that has no derivative."""
     @overload
@@ -2117,14 +2737,36 @@ class Var:
         *,
         correction: builtins.float | None = None,
     ) -> Var:
-        """The sum of squared deviations, divided by the count less `correction`, which is 1 by default."""
+        """The sum of squared deviations, divided by the count less `correction`, which is 1 by default.
+
+            var = sum((input - mean(input))^2) / (count - correction)
+
+        NumPy's default is `correction=0`, for which `unbiased=False` is an older spelling. `dim` and `keepdim` are
+        as in `sum`.
+
+        >>> x = tapegrad.tensor([1.0, 3.0])
+        >>> x.var(), x.var(correction=0)
+        (tensor(2.), tensor(1.))
+        """
     @overload
     def var(self, unbiased: builtins.bool) -> Var: ...
     def vdot(self, other: Var) -> Var:
         """The dot product, with the input conjugated."""
     @overload
     def view(self, *size: Ints) -> Var:
-        """A view under another shape, in which one size may be -1. Refuses strides that do not allow it."""
+        """A view under another shape, in which one size may be -1. Refuses strides that do not allow it.
+
+        A view shares its elements with the original, so a write to one shows in both. After a `transpose` the
+        elements may not lie in an order that a view can describe; `reshape` then copies, where this raises.
+
+        Given a dtype, it reads the same bytes as that type.
+
+        >>> x = tapegrad.zeros(4)
+        >>> square = x.view(2, 2)
+        >>> square[1, 0] = 7
+        >>> x
+        tensor([0., 0., 7., 0.])
+        """
     @overload
     def view(self, dtype: _types.dtype) -> Var: ...
     def view_as(self, other: Var) -> Var:
@@ -2135,7 +2777,14 @@ class Var:
     @overload
     def vsplit(self, indices: Ints) -> tuple[Var, ...]: ...
     def where(self, condition: Var, other: Operand) -> Var:
-        """This tensor where the condition holds, and `other` elsewhere."""
+        """This tensor where the condition holds, and `other` elsewhere.
+
+        `x.where(condition, other)` is `tapegrad.where(condition, x, other)`.
+
+        >>> x = tapegrad.tensor([-1, 2, -3])
+        >>> x.where(x > 0, 0)
+        tensor([0, 2, 0])
+        """
     def xlogy(self, other: Operand) -> Var:
         """input * log(other), and 0 where input is 0."""
     def xlogy_(self, other: Operand) -> Var:
@@ -2202,7 +2851,21 @@ class _GradMode:
     def __call__(self, function: _Decorated, /) -> _Decorated: ...
 
 class NoGrad(_GradMode):
-    """A scope, or a decorator, in which ops record nothing. It nests, and survives exceptions."""
+    """A scope, or a decorator, in which ops record nothing. It nests, and survives exceptions.
+
+    Its usual name is `no_grad`. What is computed inside does not require a gradient, and nothing is saved for a
+    backward pass. Use it to evaluate a model, and to change parameters by hand. It does not turn dropout off;
+    `model.eval()` does that.
+
+    >>> w = tapegrad.tensor(3.0, requires_grad=True)
+    >>> (w ** 2).backward()
+    >>> with tapegrad.no_grad():
+    ...     w -= 0.25 * w.grad  # one step of gradient descent
+    ...     print((2 * w).requires_grad)
+    False
+    >>> w
+    tensor(1.5000, requires_grad=True)
+    """
 
     def __init__(self) -> None: ...
 
@@ -2212,7 +2875,20 @@ class enable_grad(_GradMode):
     def __init__(self) -> None: ...
 
 class Tape:
-    """While it is open, lists the ops that this thread records."""
+    """While it is open, lists the ops that this thread records.
+
+    `backward` works without one. Open one with `with` to see what was recorded: `operations` lists the ops in
+    order, and `to_svg()` draws them, as a notebook does when it shows the tape. An op is recorded only if one
+    of its inputs requires a gradient. `gradient` returns gradients and leaves `.grad` alone.
+
+    >>> x = tapegrad.tensor(3.0, requires_grad=True)
+    >>> with tapegrad.Tape() as tape:
+    ...     y = x * x + x
+    >>> [operation.name for operation in tape.operations]
+    ['mul', 'add']
+    >>> tape.gradient(y, x)
+    tensor(7.)
+    """
 
     def __enter__(self) -> Self: ...
     def __exit__(self, *exception: object) -> None: ...
@@ -2438,7 +3114,7 @@ def _fft_fftfreq(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """The frequency of each bin of `fft`, for `n` samples that are `d` apart."""
 
@@ -2618,7 +3294,7 @@ def _fft_rfftfreq(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """The frequency of each bin of `rfft`, for `n` samples that are `d` apart."""
 
@@ -3014,7 +3690,14 @@ def _nn_binary_cross_entropy_with_logits(
     out: Var | None = None,
 ) -> Var:
     """`binary_cross_entropy` of sigmoid(input), exact at any logit. `pos_weight` scales the positive
-    term."""
+    term.
+
+    The target is floats from 0 to 1, in the input's shape. `nn.BCEWithLogitsLoss` has the formula.
+
+    >>> logits = tapegrad.tensor([0.0, -200.0])
+    >>> F.binary_cross_entropy_with_logits(logits, tapegrad.ones(2), reduction="none")
+    tensor([  0.6931, 200.0000])
+    """
 
 def _nn_celu(
     input: Var, alpha: builtins.float = 1.0, inplace: builtins.bool = False, *, out: Var | None = None
@@ -3061,7 +3744,20 @@ def _nn_conv2d(
     out: Var | None = None,
 ) -> Var:
     """Slides a weight (outputs, inputs / groups, kernel...) over ([batch,] inputs, spatial...). The
-    padding is numbers, 'valid' or 'same'."""
+    padding is numbers, 'valid' or 'same'.
+
+    `nn.Conv2d` holds the parameters for you, and its help has the formula and the arguments. Use this form for a
+    filter of your own.
+
+    Shapes: input (batch, inputs, height, width), weight (outputs, inputs / groups, kernel height, kernel width)
+    and bias (outputs,) give (batch, outputs, new height, new width).
+
+    >>> image = tapegrad.tensor([[[0.0, 0.0, 5.0, 5.0], [0.0, 5.0, 5.0, 5.0]]])
+    >>> edges = tapegrad.tensor([[[[-1.0, 1.0]]]])  # the right pixel less the left
+    >>> F.conv2d(image, edges)
+    tensor([[[0., 5., 0.],
+             [5., 0., 0.]]])
+    """
 
 @overload
 def _nn_conv2d(
@@ -3169,7 +3865,18 @@ def _nn_cross_entropy(
     *,
     out: Var | None = None,
 ) -> Var:
-    """The loss of logits (batch, classes, ...) against class numbers or class probabilities."""
+    """The loss of logits (batch, classes, ...) against class numbers or class probabilities.
+
+        loss = -log(softmax(input)[target]),   averaged over the batch
+
+    Give it logits, and not the output of `softmax`. `nn.CrossEntropyLoss` explains the arguments.
+
+    Shapes: the classes are dimension 1. For a language model's (batch, length, classes), flatten the first two.
+
+    >>> logits, targets = tapegrad.zeros(2, 5, 10), tapegrad.zeros(2, 5, dtype=tapegrad.int64)
+    >>> F.cross_entropy(logits.flatten(0, 1), targets.flatten())  # log(10), for an even guess
+    tensor(2.3026)
+    """
 
 def _nn_dropout(
     input: Var,
@@ -3179,7 +3886,17 @@ def _nn_dropout(
     *,
     out: Var | None = None,
 ) -> Var:
-    """In training, zeroes each element with probability `p` and divides the rest by 1 - p."""
+    """In training, zeroes each element with probability `p` and divides the rest by 1 - p.
+
+    `training` is true by default, and this function knows nothing of `model.eval()`. In a module, pass
+    `training=self.training`, or use `nn.Dropout`, which does.
+
+    >>> x = tapegrad.ones(1000)
+    >>> F.dropout(x, p=0.75).unique()
+    tensor([0., 4.])
+    >>> F.dropout(x, p=0.75, training=False).unique()
+    tensor([1.])
+    """
 
 def _nn_dropout1d(
     input: Var,
@@ -3228,7 +3945,16 @@ def _nn_embedding(
     out: Var | None = None,
 ) -> Var:
     """The weight's rows at these positions. The row at `padding_idx` gets no gradient. `max_norm` first
-    shortens those rows in place. With `sparse`, the weight gets a sparse gradient."""
+    shortens those rows in place. With `sparse`, the weight gets a sparse gradient.
+
+    Shapes: integers of any shape (...) and a weight (rows, width) give (..., width). `nn.Embedding` holds the
+    weight for you.
+
+    >>> table = tapegrad.tensor([[0.0, 0.5], [1.0, 1.5], [2.0, 2.5]])
+    >>> F.embedding(tapegrad.tensor([2, 0]), table)
+    tensor([[2.0000, 2.5000],
+            [0.0000, 0.5000]])
+    """
 
 def _nn_embedding_bag(
     input: Var,
@@ -3391,7 +4117,21 @@ def _nn_interpolate(
     out: Var | None = None,
 ) -> Var:
     """Resizes the dimensions after (batch, channels). The mode is 'nearest', 'nearest-exact', 'linear',
-    'bilinear', 'bicubic', 'lanczos', 'trilinear' or 'area'."""
+    'bilinear', 'bicubic', 'lanczos', 'trilinear' or 'area'.
+
+    - `size` or `scale_factor`: the new sizes, or what to multiply the old ones by. Give one of the two.
+    - `align_corners`: for the linear and cubic modes, line up the centres of the corner pixels, and not their
+      outer edges.
+    - `antialias`: when shrinking, average over all the pixels that each new one covers.
+
+    Shapes: 'linear' takes (batch, channels, length), and 'bilinear' (batch, channels, height, width).
+
+    >>> x = tapegrad.tensor([[[0.0, 1.0]]])
+    >>> F.interpolate(x, scale_factor=2)
+    tensor([[[0., 0., 1., 1.]]])
+    >>> F.interpolate(x, size=4, mode="linear", align_corners=True)
+    tensor([[[0.0000, 0.3333, 0.6667, 1.0000]]])
+    """
 
 def _nn_kl_div(
     input: Var,
@@ -3427,7 +4167,15 @@ def _nn_layer_norm(
     *,
     out: Var | None = None,
 ) -> Var:
-    """(input - mean) / sqrt(variance + eps) * weight + bias, over the last dimensions."""
+    """(input - mean) / sqrt(variance + eps) * weight + bias, over the last dimensions.
+
+    `normalized_shape` is the sizes of those dimensions, and the shape of `weight` and `bias`. The result has the
+    input's shape. `nn.LayerNorm` holds the parameters for you.
+
+    >>> F.layer_norm(tapegrad.tensor([[1.0, 3.0], [10.0, 50.0]]), (2,))
+    tensor([[-1.0000,  1.0000],
+            [-1.0000,  1.0000]])
+    """
 
 def _nn_leaky_relu(
     input: Var,
@@ -3439,7 +4187,16 @@ def _nn_leaky_relu(
     """The input, times `negative_slope` where it is negative."""
 
 def _nn_linear(input: Var, weight: Var, bias: Var | None = None, *, out: Var | None = None) -> Var:
-    """input @ weight.T + bias"""
+    """input @ weight.T + bias
+
+    `nn.Linear` holds the parameters for you.
+
+    Shapes: input (..., inputs), weight (outputs, inputs) and bias (outputs,) give (..., outputs).
+
+    >>> weight = tapegrad.tensor([[1.0, 1.0], [1.0, -1.0], [0.0, 10.0]])
+    >>> F.linear(tapegrad.tensor([3.0, 2.0]), weight)
+    tensor([ 5.,  1., 20.])
+    """
 
 def _nn_local_response_norm(
     input: Var,
@@ -3488,7 +4245,13 @@ def _nn_max_pool2d(
     ceil_mode: builtins.bool = False,
     return_indices: builtins.bool = False,
 ) -> Any:
-    """The largest value of each window and, if asked for, its position in the flattened plane."""
+    """The largest value of each window and, if asked for, its position in the flattened plane.
+
+    The arguments and the shapes are those of `nn.MaxPool2d`. Only each window's largest value gets a gradient.
+
+    >>> F.max_pool2d(tapegrad.tensor([[[1.0, 2.0, 8.0, 3.0], [4.0, 0.0, 5.0, 6.0]]]), 2)
+    tensor([[[4., 8.]]])
+    """
 
 def _nn_max_pool3d(
     input: Var,
@@ -3517,7 +4280,15 @@ def _nn_mse_loss(
     *,
     out: Var | None = None,
 ) -> Var:
-    """(input - target) ** 2. With weights, the mean divides by their sum."""
+    """(input - target) ** 2. With weights, the mean divides by their sum.
+
+    `reduction` is "mean" or "sum" over all the elements, or "none" for the loss of each. Give both tensors the
+    same shape: (n, 1) against (n,) is an error, since it would broadcast to (n, n).
+
+    >>> guess, truth = tapegrad.tensor([1.0, 5.0]), tapegrad.tensor([2.0, 2.0])
+    >>> F.mse_loss(guess, truth), F.mse_loss(guess, truth, reduction="none")
+    (tensor(5.), tensor([1., 9.]))
+    """
 
 def _nn_multi_margin_loss(
     input: Var,
@@ -3569,21 +4340,55 @@ def _nn_nll_loss(
     *,
     out: Var | None = None,
 ) -> Var:
-    """Minus the log-probability of each target class, from an input (batch, classes, ...)."""
+    """Minus the log-probability of each target class, from an input (batch, classes, ...).
+
+        loss = -input[target],   averaged over the batch
+
+    The input is the output of `log_softmax`. The two together are `cross_entropy`.
+
+    >>> log_probabilities = tapegrad.tensor([[-0.1, -2.4], [-1.5, -0.3]])
+    >>> F.nll_loss(log_probabilities, tapegrad.tensor([0, 0]))
+    tensor(0.8000)
+    """
 
 def _nn_normalize(
     input: Var, p: builtins.float = 2.0, dim: Ints = 1, eps: builtins.float = 1e-12, *, out: Var | None = None
 ) -> Var:
-    """input / max(its p-norm along `dim`, eps)"""
+    """input / max(its p-norm along `dim`, eps)
+
+    With the defaults, each row of a matrix gets the length 1. The result has the input's shape.
+
+    >>> F.normalize(tapegrad.tensor([[3.0, 4.0], [0.0, 2.0]]))
+    tensor([[0.6000, 0.8000],
+            [0.0000, 1.0000]])
+    """
 
 def _nn_one_hot(input: Var, num_classes: builtins.int = -1, *, out: Var | None = None) -> Var:
-    """int64 rows with a single 1. By default the largest class number sets their length."""
+    """int64 rows with a single 1. By default the largest class number sets their length.
+
+    Shapes: integers of any shape (...) give (..., num_classes). `cross_entropy` does not need this, since it
+    takes the class numbers.
+
+    >>> F.one_hot(tapegrad.tensor([2, 0]), num_classes=4)
+    tensor([[0, 0, 1, 0],
+            [1, 0, 0, 0]])
+    """
 
 def _nn_pad(
     input: Var, pad: Ints, mode: str = "constant", value: Operand | None = None, *, out: Var | None = None
 ) -> Var:
     """Adds (before, after) elements to each dimension, from the last one backwards; negative amounts
-    crop. The mode is 'constant', 'reflect', 'replicate' or 'circular'."""
+    crop. The mode is 'constant', 'reflect', 'replicate' or 'circular'.
+
+    For an image, `pad` is (left, right, top, bottom). `value` is what the mode 'constant' fills in; 0 by default.
+
+    >>> x = tapegrad.tensor([[1, 2, 3]])
+    >>> F.pad(x, (1, 0, 0, 1))
+    tensor([[0, 1, 2, 3],
+            [0, 0, 0, 0]])
+    >>> F.pad(x, (2, 2), mode="reflect")
+    tensor([[3, 2, 1, 2, 3, 2, 1]])
+    """
 
 def _nn_poisson_nll_loss(
     input: Var,
@@ -3619,7 +4424,17 @@ def _nn_quantized_linear(
     input is rounded to 8 bits in blocks of 32. Derivatives ignore that."""
 
 def _nn_relu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
-    """max(input, 0)"""
+    """max(input, 0)
+
+    It acts on each element. Its derivative is 1 above zero, and 0 at zero and below. `inplace` overwrites the
+    input.
+
+    >>> x = tapegrad.tensor([-1.0, 0.0, 2.0], requires_grad=True)
+    >>> F.relu(x).tolist()
+    [0.0, 0.0, 2.0]
+    >>> tapegrad.autograd.grad(F.relu(x).sum(), x)
+    (tensor([0., 0., 1.]),)
+    """
 
 def _nn_relu6(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
     """hardtanh(input, 0, 6)"""
@@ -3677,7 +4492,24 @@ def _nn_scaled_dot_product_attention(
     out: Var | None = None,
 ) -> Var:
     """softmax(query @ key.mT * scale + mask) @ value, in memory linear in the length. A bool mask keeps
-    what is true. A query that sees no key gives zeros."""
+    what is true. A query that sees no key gives zeros.
+
+    Each query gets an average of the values, weighted by how well it matches their keys.
+
+    - `attn_mask`: broadcasts to (..., queries, keys). A floating one is added to the scores.
+    - `is_causal`: query i sees the keys 0 to i alone.
+    - `scale`: 1 / sqrt(width) by default.
+    - `dropout_p`: drops weights whenever it is above 0, so pass 0 outside training.
+    - `enable_gqa`: lets groups of query heads share one head of keys and values.
+
+    Shapes: query (..., queries, width), key (..., keys, width) and value (..., keys, value width) give
+    (..., queries, value width). The leading dimensions are usually (batch, heads).
+
+    >>> query = key = tapegrad.zeros(1, 3, 4)  # all match equally
+    >>> value = tapegrad.tensor([[[3.0], [6.0], [9.0]]])
+    >>> F.scaled_dot_product_attention(query, key, value, is_causal=True).flatten()
+    tensor([3.0000, 4.5000, 6.0000])
+    """
 
 def _nn_selu(input: Var, inplace: builtins.bool = False, *, out: Var | None = None) -> Var:
     """`elu`, scaled so that it keeps a mean of 0 and a variance of 1."""
@@ -4007,7 +4839,13 @@ def alias_copy(input: Var, *, out: Var | None = None) -> Var:
 def all(
     input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
 ) -> Var:
-    """Whether every element is nonzero."""
+    """Whether every element is nonzero.
+
+    The result is a bool tensor. `dim` and `keepdim` are as in `sum`.
+
+    >>> (tapegrad.tensor([[1, 2], [3, -4]]) > 0).all(dim=1)
+    tensor([ True, False])
+    """
 
 def allclose(
     input: Var,
@@ -4016,7 +4854,16 @@ def allclose(
     atol: builtins.float = 1e-08,
     equal_nan: builtins.bool = False,
 ) -> builtins.bool:
-    """Whether `isclose` holds everywhere."""
+    """Whether `isclose` holds everywhere.
+
+        abs(input - other) <= atol + rtol * abs(other)
+
+    The two broadcast, and the result is a Python bool. Compare computed floats with this, since each op rounds.
+
+    >>> a = tapegrad.tensor(0.1, dtype=tapegrad.float64)
+    >>> bool(a + 0.2 == 0.3), tapegrad.allclose(a + 0.2, a.new_tensor(0.3))
+    (False, True)
+    """
 
 def amax(
     input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
@@ -4039,7 +4886,13 @@ def angle(input: Var, *, out: Var | None = None) -> Var:
 def any(
     input: Var, dim: Ints | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
 ) -> Var:
-    """Whether any element is nonzero."""
+    """Whether any element is nonzero.
+
+    The result is a bool tensor. `dim` and `keepdim` are as in `sum`.
+
+    >>> tapegrad.tensor([1.0, tapegrad.nan]).isnan().any()
+    tensor(True)
+    """
 
 @overload
 def arange(
@@ -4050,9 +4903,20 @@ def arange(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """The numbers from `start` up to, but not including, `end`."""
+    """The numbers from `start` up to, but not including, `end`.
+
+        out[i] = start + i * step,   for i below ceil((end - start) / step)
+
+    Integer arguments give int64, and any float gives float32. With a fractional `step`, rounding can add a
+    last element that lies at `end`; `linspace` fixes the count instead.
+
+    >>> tapegrad.arange(4)
+    tensor([0, 1, 2, 3])
+    >>> tapegrad.arange(1, 0, -0.25)
+    tensor([1.0000, 0.7500, 0.5000, 0.2500])
+    """
 
 @overload
 def arange(
@@ -4065,7 +4929,7 @@ def arange(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var: ...
 @overload
 def arange(
@@ -4077,7 +4941,7 @@ def arange(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var: ...
 def arccos(input: Var, *, out: Var | None = None) -> Var:
     """The inverse cosine."""
@@ -4103,12 +4967,26 @@ def arctanh(input: Var, *, out: Var | None = None) -> Var:
 def argmax(
     input: Var, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
 ) -> Var:
-    """The first position of the largest element along `dim`, or in the flattened input."""
+    """The first position of the largest element along `dim`, or in the flattened input.
+
+    The result is int64, and so has no gradient. `keepdim` is as in `sum`.
+
+    >>> logits = tapegrad.tensor([[0.1, 2.0, -1.0], [3.0, 0.0, 0.5]])
+    >>> logits.argmax(dim=1)  # each row's class
+    tensor([1, 0])
+    """
 
 def argmin(
     input: Var, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, out: Var | None = None
 ) -> Var:
-    """The first position of the smallest element along `dim`, or in the flattened input."""
+    """The first position of the smallest element along `dim`, or in the flattened input.
+
+    The result is int64, and so has no gradient. `keepdim` is as in `sum`.
+
+    >>> centres = tapegrad.tensor([0.0, 5.0, 10.0])
+    >>> (centres - 6).abs().argmin()  # the nearest to 6
+    tensor(1)
+    """
 
 def argsort(
     input: Var,
@@ -4118,7 +4996,14 @@ def argsort(
     *,
     out: Var | None = None,
 ) -> Var:
-    """The positions that `sort` gives. It is stable whatever `stable` says."""
+    """The positions that `sort` gives. It is stable whatever `stable` says.
+
+    Index with them to put one tensor in the order of another.
+
+    >>> ages, ids = tapegrad.tensor([30, 10, 20]), tapegrad.tensor([7, 8, 9])
+    >>> ids[ages.argsort(descending=True)]
+    tensor([7, 9, 8])
+    """
 
 def argwhere(input: Var, *, out: Var | None = None) -> Var:
     """The positions of the nonzero elements, one row each."""
@@ -4157,7 +5042,17 @@ def as_strided_scatter(
 def as_tensor(
     data: Any, dtype: _types.dtype | None = None, device: Device | None = None, *, out: Var | None = None
 ) -> Var:
-    """Like `tensor`, but shares the memory of a tensor or a NumPy array when it can."""
+    """Like `tensor`, but shares the memory of a tensor or a NumPy array when it can.
+
+    Use it to accept lists, arrays and tensors alike. A tensor that already has the `dtype` and the `device`
+    comes back as it is, and a converted one stays in its graph.
+
+    >>> x = tapegrad.ones(2)
+    >>> tapegrad.as_tensor(x) is x
+    True
+    >>> tapegrad.as_tensor([1, 2], dtype=tapegrad.float32)
+    tensor([1., 2.])
+    """
 
 def asin(input: Var, *, out: Var | None = None) -> Var:
     """The inverse sine."""
@@ -4239,7 +5134,15 @@ def block_diag(*tensors: Sequence[Var] | Var, out: Var | None = None) -> Var:
 
 @overload
 def bmm(input: Var, mat2: Var, *, out: Var | None = None) -> Var:
-    """The products of two batches of matrices."""
+    """The products of two batches of matrices.
+
+        out[b] = input[b] @ mat2[b]
+
+    Shapes: (batch, n, k) and (batch, k, m) give (batch, n, m). Unlike `matmul`, it does not broadcast.
+
+    >>> tapegrad.bmm(tapegrad.ones(8, 2, 3), tapegrad.ones(8, 3, 5)).shape
+    tapegrad.Size([8, 2, 5])
+    """
 
 @overload
 def bmm(input: Var, mat2: Var, out_dtype: _types.dtype, *, out: Var | None = None) -> Var: ...
@@ -4266,7 +5169,18 @@ def cartesian_prod(*tensors: Sequence[Var] | Var, out: Var | None = None) -> Var
     """One row for each choice of an element from every vector."""
 
 def cat(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
-    """Joins tensors along one of their dimensions."""
+    """Joins tensors along one of their dimensions.
+
+    Shapes: the tensors agree in every dimension but `dim`, along which their sizes add up. (2, 3) and (4, 3)
+    give (6, 3). `stack` makes a new dimension instead.
+
+    >>> a, b = tapegrad.tensor([[1, 2]]), tapegrad.tensor([[3, 4]])
+    >>> tapegrad.cat([a, b])
+    tensor([[1, 2],
+            [3, 4]])
+    >>> tapegrad.cat([a, b], dim=1)
+    tensor([[1, 2, 3, 4]])
+    """
 
 def cdist(
     x1: Var,
@@ -4292,12 +5206,32 @@ def cholesky_solve(input: Var, input2: Var, upper: builtins.bool = False, *, out
     """Solves A x = input, given A's Cholesky factor `input2`."""
 
 def chunk(input: Var, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
-    """Views of at most `chunks` equal pieces; the last may be smaller."""
+    """Views of at most `chunks` equal pieces; the last may be smaller.
+
+    Each piece has ceil(size / chunks) slices along `dim`, so there can be fewer pieces than you asked for.
+
+    >>> query, key, value = tapegrad.zeros(8, 12).chunk(3, dim=-1)
+    >>> query.shape
+    tapegrad.Size([8, 4])
+    >>> len(tapegrad.arange(6).chunk(4))
+    3
+    """
 
 def clamp(
     input: Var, min: Operand | None = None, max: Operand | None = None, *, out: Var | None = None
 ) -> Var:
-    """Limits the elements to [min, max]."""
+    """Limits the elements to [min, max].
+
+        out = minimum(maximum(input, min), max)
+
+    Either limit may be left out, or be a tensor. An element outside the limits gets a gradient of 0.
+
+    >>> x = tapegrad.tensor([-2.0, 0.5, 3.0], requires_grad=True)
+    >>> x.clamp(0, 1).tolist()
+    [0.0, 0.5, 1.0]
+    >>> tapegrad.autograd.grad(x.clamp(0, 1).sum(), x)
+    (tensor([0., 1., 0.]),)
+    """
 
 def clamp_max(input: Var, max: Operand, *, out: Var | None = None) -> Var:
     """Lowers the elements to at most `max`."""
@@ -4308,11 +5242,31 @@ def clamp_min(input: Var, min: Operand, *, out: Var | None = None) -> Var:
 def clip(
     input: Var, min: Operand | None = None, max: Operand | None = None, *, out: Var | None = None
 ) -> Var:
-    """Limits the elements to [min, max]."""
+    """Limits the elements to [min, max].
+
+        out = minimum(maximum(input, min), max)
+
+    Either limit may be left out, or be a tensor. An element outside the limits gets a gradient of 0.
+
+    >>> x = tapegrad.tensor([-2.0, 0.5, 3.0], requires_grad=True)
+    >>> x.clamp(0, 1).tolist()
+    [0.0, 0.5, 1.0]
+    >>> tapegrad.autograd.grad(x.clamp(0, 1).sum(), x)
+    (tensor([0., 1., 0.]),)
+    """
 
 @overload
 def clone(input: Var, *, out: Var | None = None) -> Var:
-    """A copy in the same memory order, through which gradients flow."""
+    """A copy in the same memory order, through which gradients flow.
+
+    A write to the copy leaves the original as it is. For a copy outside the graph, write `x.detach().clone()`.
+
+    >>> x = tapegrad.zeros(2)
+    >>> copy = x.clone()
+    >>> copy[0] = 7
+    >>> x, copy
+    (tensor([0., 0.]), tensor([7., 0.]))
+    """
 
 @overload
 def clone(input: Var, *, memory_format: Any, out: Var | None = None) -> Var: ...
@@ -4323,10 +5277,32 @@ def complex(real: Var, imag: Var, *, out: Var | None = None) -> Var:
     """Complex numbers from their parts."""
 
 def concat(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
-    """Joins tensors along one of their dimensions."""
+    """Joins tensors along one of their dimensions.
+
+    Shapes: the tensors agree in every dimension but `dim`, along which their sizes add up. (2, 3) and (4, 3)
+    give (6, 3). `stack` makes a new dimension instead.
+
+    >>> a, b = tapegrad.tensor([[1, 2]]), tapegrad.tensor([[3, 4]])
+    >>> tapegrad.cat([a, b])
+    tensor([[1, 2],
+            [3, 4]])
+    >>> tapegrad.cat([a, b], dim=1)
+    tensor([[1, 2, 3, 4]])
+    """
 
 def concatenate(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
-    """Joins tensors along one of their dimensions."""
+    """Joins tensors along one of their dimensions.
+
+    Shapes: the tensors agree in every dimension but `dim`, along which their sizes add up. (2, 3) and (4, 3)
+    give (6, 3). `stack` makes a new dimension instead.
+
+    >>> a, b = tapegrad.tensor([[1, 2]]), tapegrad.tensor([[3, 4]])
+    >>> tapegrad.cat([a, b])
+    tensor([[1, 2],
+            [3, 4]])
+    >>> tapegrad.cat([a, b], dim=1)
+    tensor([[1, 2, 3, 4]])
+    """
 
 def conj(input: Var, *, out: Var | None = None) -> Var:
     """The complex conjugate: a new tensor, or a real input itself."""
@@ -4381,7 +5357,15 @@ def cumprod(
 def cumsum(
     input: Var, dim: builtins.int, *, dtype: _types.dtype | None = None, out: Var | None = None
 ) -> Var:
-    """The running sum along `dim`."""
+    """The running sum along `dim`.
+
+        out[i] = input[0] + ... + input[i]
+
+    The result has the input's shape.
+
+    >>> tapegrad.tensor([1, 2, 3, 4]).cumsum(0)
+    tensor([ 1,  3,  6, 10])
+    """
 
 def cumulative_trapezoid(
     y: Var, x: Var | None = None, *, dx: Operand = 1, dim: builtins.int = -1, out: Var | None = None
@@ -4395,7 +5379,15 @@ def det(input: Var, *, out: Var | None = None) -> Var:
     """The determinant of each matrix."""
 
 def detach(input: Var, *, out: Var | None = None) -> Var:
-    """The same elements, cut from every graph and tangent."""
+    """The same elements, cut from every graph and tangent.
+
+    Gradients treat the result as a constant. It shares the memory, so a write to it changes the original too.
+
+    >>> x = tapegrad.tensor(3.0, requires_grad=True)
+    >>> (x * x.detach()).backward()
+    >>> x.grad  # x * x would give 6
+    tensor(3.)
+    """
 
 def detach_copy(input: Var, *, out: Var | None = None) -> Var:
     """A contiguous copy of what `detach` shows."""
@@ -4477,7 +5469,15 @@ def divide(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 @overload
 def divide(input: Operand, other: Operand, *, rounding_mode: str | None, out: Var | None = None) -> Var: ...
 def dot(input: Var, tensor: Var, *, out: Var | None = None) -> Var:
-    """The dot product of two vectors, with no conjugation."""
+    """The dot product of two vectors, with no conjugation.
+
+        out = sum over i of input[i] * tensor[i]
+
+    Shapes: (n,) and (n,) give (). Unlike NumPy's, it takes no matrices; use `matmul` for those.
+
+    >>> tapegrad.dot(tapegrad.tensor([1.0, 2.0, 3.0]), tapegrad.tensor([1.0, 10.0, 100.0]))
+    tensor(321.)
+    """
 
 @overload
 def dsplit(input: Var, sections: builtins.int) -> tuple[Var, ...]:
@@ -4491,7 +5491,23 @@ def dstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
 @overload
 def einsum(equation: str, *operands: Sequence[Var] | Var, out: Var | None = None) -> Var:
     """Einstein summation over any number of operands, in the order that takes the fewest
-    multiplications."""
+    multiplications.
+
+    The equation gives each dimension of each operand a letter, and after `->` the result's. The operands are
+    multiplied with equal letters lined up, and a letter that the result lacks is summed away. `...` stands for
+    any number of dimensions.
+
+        "ik,kj->ij"       a matrix product
+        "bi,bi->b"        a dot product for each row
+        "bqd,bkd->bqk"    each query with each key, in each sample
+        "ii->"            the trace
+
+    >>> a = tapegrad.tensor([[1.0, 2.0], [3.0, 4.0]])
+    >>> tapegrad.einsum("bi,bi->b", a, a)
+    tensor([ 5., 25.])
+    >>> tapegrad.einsum("ii->", a)
+    tensor(5.)
+    """
 
 @overload
 def einsum(operand: Var, *sublists: Any, out: Var | None = None) -> Var: ...
@@ -4503,9 +5519,19 @@ def empty(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """A tensor whose elements are not set."""
+    """A tensor whose elements are not set.
+
+    It holds whatever was in its memory, so write every element before you read one. The arguments are those
+    of `zeros`.
+
+    >>> squares = tapegrad.empty(3)
+    >>> for i in range(3):
+    ...     squares[i] = i * i
+    >>> squares
+    tensor([0., 1., 4.])
+    """
 
 def empty_lasting(
     *size: Ints,
@@ -4514,7 +5540,7 @@ def empty_lasting(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """Like `empty`, for tensors that live long and are read often, such as a model's weights. On the
     CPU they lie side by side on huge pages."""
@@ -4528,7 +5554,7 @@ def empty_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """`empty`, in the input's shape and dtype."""
 
@@ -4541,7 +5567,7 @@ def empty_permuted(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """`empty`, with the dimensions in this order in memory, the outermost first."""
 
@@ -4554,7 +5580,7 @@ def empty_strided(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """`empty`, with these strides."""
 
@@ -4594,9 +5620,16 @@ def eye(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """A matrix with ones on its diagonal."""
+    """A matrix with ones on its diagonal.
+
+    The shape is (n, m), or (n, n) without `m`. The square one is the identity: `eye(n) @ x` equals `x`.
+
+    >>> tapegrad.eye(2, 3)
+    tensor([[1., 0., 0.],
+            [0., 1., 0.]])
+    """
 
 def fill(input: Var, value: Operand, *, out: Var | None = None) -> Var:
     """A copy with every element set to `value`."""
@@ -4610,10 +5643,24 @@ def fix(input: Var, *, out: Var | None = None) -> Var:
 def flatten(
     input: Var, start_dim: builtins.int = 0, end_dim: builtins.int = -1, *, out: Var | None = None
 ) -> Var:
-    """Merges the dimensions from `start_dim` to `end_dim`."""
+    """Merges the dimensions from `start_dim` to `end_dim`.
+
+    Both ends are included, and by default that is all of them. `x.flatten(1)` keeps the batch apart.
+
+    >>> images = tapegrad.zeros(8, 3, 4, 4)
+    >>> images.flatten().shape, images.flatten(1).shape
+    (tapegrad.Size([384]), tapegrad.Size([8, 48]))
+    """
 
 def flip(input: Var, *dims: Ints, out: Var | None = None) -> Var:
-    """A copy with these dimensions reversed."""
+    """A copy with these dimensions reversed.
+
+    `x.flip(1)` has the elements of `x[:, ::-1]`.
+
+    >>> tapegrad.tensor([[1, 2, 3], [4, 5, 6]]).flip(1)
+    tensor([[3, 2, 1],
+            [6, 5, 4]])
+    """
 
 def fliplr(input: Var, *, out: Var | None = None) -> Var:
     """A copy with the columns reversed."""
@@ -4654,9 +5701,18 @@ def full(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """A tensor of one value."""
+    """A tensor of one value.
+
+    `size` is a tuple. Without a `dtype`, the type of `fill_value` decides: 7 gives int64 and 7.0 float32.
+
+    >>> tapegrad.full((2, 2), 7)
+    tensor([[7, 7],
+            [7, 7]])
+    >>> tapegrad.full((2,), -tapegrad.inf)
+    tensor([-inf, -inf])
+    """
 
 def full_like(
     input: Var,
@@ -4668,7 +5724,7 @@ def full_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """One value, in the input's shape and dtype."""
 
@@ -4676,7 +5732,21 @@ def gather(
     input: Var, dim: builtins.int, index: Var, *, sparse_grad: builtins.bool = False, out: Var | None = None
 ) -> Var:
     """out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`. With `sparse_grad`, a leaf
-    gets a sparse gradient."""
+    gets a sparse gradient.
+
+    For matrices:
+
+        out[i, j] = input[index[i, j], j]   with dim=0
+        out[i, j] = input[i, index[i, j]]   with dim=1
+
+    Shapes: `index` holds integers, and has as many dimensions as the input. The result has its shape.
+
+    >>> scores = tapegrad.tensor([[10, 11, 12], [20, 21, 22]])
+    >>> labels = tapegrad.tensor([2, 0])
+    >>> scores.gather(1, labels.unsqueeze(1))  # each row's score for its own label
+    tensor([[12],
+            [20]])
+    """
 
 def gcd(input: Var, other: Var, *, out: Var | None = None) -> Var:
     """The greatest common divisor of integers."""
@@ -4689,7 +5759,16 @@ def geqrf(input: Var, *, out: Sequence[Var] | None = None) -> Reflectors:
     scales."""
 
 def ger(input: Var, vec2: Var, *, out: Var | None = None) -> Var:
-    """The outer product of two vectors."""
+    """The outer product of two vectors.
+
+        out[i, j] = input[i] * vec2[j]
+
+    Shapes: (n,) and (m,) give (n, m).
+
+    >>> tapegrad.outer(tapegrad.tensor([1, 2]), tapegrad.tensor([1, 10, 100]))
+    tensor([[  1,  10, 100],
+            [  2,  20, 200]])
+    """
 
 def get_default_device() -> _types.device:
     """Where this thread's factories put a tensor when they are given no device."""
@@ -4832,7 +5911,16 @@ def index_reduce(
     """Like `index_add`, but combines with 'prod', 'mean', 'amax' or 'amin'."""
 
 def index_select(input: Var, dim: builtins.int, index: Var, *, out: Var | None = None) -> Var:
-    """The slices along `dim` at these positions."""
+    """The slices along `dim` at these positions.
+
+    `index` is a vector of integers, which may repeat. The result is a copy with len(index) slices along `dim`.
+    With `dim=1` it is the same as `input[:, index]`.
+
+    >>> x = tapegrad.tensor([[10, 11, 12], [20, 21, 22]])
+    >>> x.index_select(1, tapegrad.tensor([2, 2, 0]))
+    tensor([[12, 12, 10],
+            [22, 22, 20]])
+    """
 
 def inner(input: Var, other: Var, *, out: Var | None = None) -> Var:
     """The sums of products over the last dimensions."""
@@ -4966,9 +6054,17 @@ def linspace(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """Evenly spaced numbers, with both ends."""
+    """Evenly spaced numbers, with both ends.
+
+        out[i] = start + i * (end - start) / (steps - 1)
+
+    `steps` is the number of elements, and not the number of gaps between them.
+
+    >>> tapegrad.linspace(0, 1, 5)
+    tensor([0.0000, 0.2500, 0.5000, 0.7500, 1.0000])
+    """
 
 def log(input: Var, *, out: Var | None = None) -> Var:
     """The natural logarithm."""
@@ -4985,7 +6081,16 @@ def log2(input: Var, *, out: Var | None = None) -> Var:
 def log_softmax(
     input: Var, dim: builtins.int, dtype: _types.dtype | None = None, *, out: Var | None = None
 ) -> Var:
-    """The logarithm of `softmax`, without overflow or cancellation."""
+    """The logarithm of `softmax`, without overflow or cancellation.
+
+        out[i] = input[i] - log(sum over j of exp(input[j]))
+
+    The result has the input's shape. It stays finite where a probability rounds to 0.
+
+    >>> x = tapegrad.tensor([0.0, 200.0])
+    >>> x.softmax(0).log(), x.log_softmax(0)
+    (tensor([-inf,   0.]), tensor([-200.,    0.]))
+    """
 
 def logaddexp(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """log(exp(input) + exp(other)), without overflow."""
@@ -5025,12 +6130,21 @@ def logspace(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """`base` to the powers that `linspace` gives."""
 
 def logsumexp(input: Var, dim: Ints, keepdim: builtins.bool = False, *, out: Var | None = None) -> Var:
-    """log(sum(exp(input))), without overflow."""
+    """log(sum(exp(input))), without overflow.
+
+        out = m + log(sum(exp(input - m))),   where m = max(input)
+
+    It is a smooth maximum, and its gradient is `softmax(input)`. `dim` and `keepdim` are as in `sum`.
+
+    >>> x = tapegrad.tensor([100.0, 100.0])
+    >>> x.exp().sum().log(), x.logsumexp(0)
+    (tensor(inf), tensor(100.6931))
+    """
 
 def lt(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input < other"""
@@ -5052,7 +6166,15 @@ def lu_unpack(
     """P, L and U from the results of `linalg.lu_factor`. What is not unpacked is empty."""
 
 def masked_fill(input: Var, mask: Var, value: Operand, *, out: Var | None = None) -> Var:
-    """`value` where the mask is true, and the input elsewhere."""
+    """`value` where the mask is true, and the input elsewhere.
+
+    `mask` is a bool tensor that broadcasts to the input. The filled places pass no gradient to the input.
+
+    >>> scores = tapegrad.zeros(3)
+    >>> hidden = tapegrad.tensor([False, False, True])
+    >>> scores.masked_fill(hidden, -tapegrad.inf).softmax(0)
+    tensor([0.5000, 0.5000, 0.0000])
+    """
 
 def masked_scatter(input: Var, mask: Var, source: Var, *, out: Var | None = None) -> Var:
     """The source's elements, in order, where the mask is true, and the input elsewhere."""
@@ -5061,7 +6183,25 @@ def masked_select(input: Var, mask: Var, *, out: Var | None = None) -> Var:
     """A vector of the elements where the mask is true."""
 
 def matmul(input: Var, other: Var, *, out: Var | None = None) -> Var:
-    """The matrix product, batched and broadcast. A vector counts as one row or one column."""
+    """The matrix product, batched and broadcast. A vector counts as one row or one column.
+
+        out[..., i, j] = sum over k of input[..., i, k] * other[..., k, j]
+
+    `a @ b` is the same. `a * b` is not: that multiplies element by element.
+
+    Shapes:
+
+        (n, k) @ (k, m)            gives (n, m)
+        (n, k) @ (k,)              gives (n,)
+        (k,) @ (k,)                gives ()
+        (..., n, k) @ (..., k, m)  gives (..., n, m), where the leading dimensions broadcast
+
+    >>> a = tapegrad.tensor([[1.0, 2.0], [3.0, 4.0]])
+    >>> a @ tapegrad.tensor([1.0, 10.0])
+    tensor([21., 43.])
+    >>> (tapegrad.ones(8, 5, 2) @ a).shape
+    tapegrad.Size([8, 5, 2])
+    """
 
 def matrix_exp(input: Var, *, out: Var | None = None) -> Var:
     """The matrix exponential."""
@@ -5071,8 +6211,20 @@ def matrix_power(input: Var, n: builtins.int, *, out: Var | None = None) -> Var:
 
 @overload
 def max(input: Var, *, out: Var | None = None) -> Var:
-    """The largest element; those along `dim` with their first positions; or the largest of each
-    pair."""
+    """The largest element; those along `dim` with their first positions; or the largest of each pair.
+
+    - `max(input)` gives one number, in the shape ().
+    - `max(input, dim)` gives the pair (values, indices), without that dimension unless `keepdim` is set.
+      `amax` gives the values alone, and `argmax` the indices.
+    - `max(input, other)` compares two tensors, as `maximum` does.
+
+    >>> x = tapegrad.tensor([[1, 9], [7, 3]])
+    >>> x.max()
+    tensor(9)
+    >>> values, indices = x.max(dim=1)
+    >>> values, indices
+    (tensor([9, 7]), tensor([1, 0]))
+    """
 
 @overload
 def max(input: Var, other: Var, *, out: Var | None = None) -> Var: ...
@@ -5091,7 +6243,19 @@ def mean(
     dtype: _types.dtype | None = None,
     out: Var | None = None,
 ) -> Var:
-    """The mean over `dim`, or of everything."""
+    """The mean over `dim`, or of everything.
+
+        mean = sum(input) / count
+
+    The input must be floating or complex, so convert integers and bools first. `dim` and `keepdim` are as
+    in `sum`.
+
+    >>> tapegrad.tensor([[1.0, 3.0], [2.0, 8.0]]).mean(0)
+    tensor([1.5000, 5.5000])
+    >>> guesses, labels = tapegrad.tensor([0, 1, 1, 2]), tapegrad.tensor([0, 1, 2, 2])
+    >>> (guesses == labels).float().mean()  # the accuracy
+    tensor(0.7500)
+    """
 
 @overload
 def median(input: Var, *, out: Var | None = None) -> Var:
@@ -5106,8 +6270,14 @@ def meshgrid(*tensors: Sequence[Var] | Var, indexing: str | None = None) -> tupl
 
 @overload
 def min(input: Var, *, out: Var | None = None) -> Var:
-    """The smallest element; those along `dim` with their first positions; or the smallest of each
-    pair."""
+    """The smallest element; those along `dim` with their first positions; or the smallest of each pair.
+
+    Its three forms are those of `max`.
+
+    >>> x = tapegrad.tensor([[1, 9], [7, 3]])
+    >>> x.min(), x.min(dim=1).values
+    (tensor(1), tensor([1, 3]))
+    """
 
 @overload
 def min(input: Var, other: Var, *, out: Var | None = None) -> Var: ...
@@ -5120,7 +6290,13 @@ def minimum(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
 
 @overload
 def mm(input: Var, mat2: Var, *, out: Var | None = None) -> Var:
-    """The product of two matrices."""
+    """The product of two matrices.
+
+    Shapes: (n, k) and (k, m) give (n, m). Unlike `matmul`, it refuses vectors and batches.
+
+    >>> tapegrad.mm(tapegrad.tensor([[1.0, 2.0]]), tapegrad.tensor([[1.0, 0.0, 10.0], [0.0, 1.0, 10.0]]))
+    tensor([[ 1.,  2., 30.]])
+    """
 
 @overload
 def mm(input: Var, mat2: Var, out_dtype: _types.dtype, *, out: Var | None = None) -> Var: ...
@@ -5149,7 +6325,19 @@ def multinomial(
     generator: Generator | None = None,
     out: Var | None = None,
 ) -> Var:
-    """Draws category numbers in proportion to each row's weights."""
+    """Draws category numbers in proportion to each row's weights.
+
+        the chance of drawing i = input[i] / sum(input)
+
+    - `input`: weights that are not negative, (categories,) or (rows, categories). They are not logits.
+    - `replacement`: whether a row may draw one category more than once.
+
+    Shapes: the result is (num_samples,) or (rows, num_samples), in int64.
+
+    >>> tapegrad.multinomial(tapegrad.tensor([[0.0, 0.0, 5.0], [1.0, 0.0, 0.0]]), 3, replacement=True)
+    tensor([[2, 2, 2],
+            [0, 0, 0]])
+    """
 
 def multiply(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input * other"""
@@ -5234,7 +6422,17 @@ def nextafter(input: Var, other: Var, *, out: Var | None = None) -> Var:
 @overload
 def nonzero(input: Var, *, out: Var | None = None) -> Var:
     """The positions of the nonzero elements: one row each, or with `as_tuple` one vector for each
-    dimension."""
+    dimension.
+
+    Shapes: n such elements give (n, input.ndim), in int64. The tuple is the form that indexing takes.
+
+    >>> x = tapegrad.tensor([[0, 5], [7, 0]])
+    >>> x.nonzero()
+    tensor([[0, 1],
+            [1, 0]])
+    >>> x[x.nonzero(as_tuple=True)]
+    tensor([5, 7])
+    """
 
 @overload
 def nonzero(input: Var, *, as_tuple: builtins.bool) -> Any: ...
@@ -5252,7 +6450,17 @@ def norm(
     *,
     out: Var | None = None,
 ) -> Var:
-    """The vector norm of order `p`, or with 'nuc' the nuclear norm."""
+    """The vector norm of order `p`, or with 'nuc' the nuclear norm.
+
+        norm = sum(abs(input)^p)^(1 / p)
+
+    The default is the Euclidean length, p = 2. `p=inf` gives the largest magnitude. `dim` and `keepdim` are as
+    in `sum`.
+
+    >>> x = tapegrad.tensor([3.0, -4.0])
+    >>> x.norm(), x.norm(p=1), x.norm(p=tapegrad.inf)
+    (tensor(5.), tensor(7.), tensor(4.))
+    """
 
 def normal(
     mean: Operand = 0.0,
@@ -5265,7 +6473,7 @@ def normal(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """Normal samples. They have no gradient; `mean + std * randn(...)` does."""
 
@@ -5282,9 +6490,16 @@ def ones(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """A tensor of ones."""
+    """A tensor of ones.
+
+    The arguments are those of `zeros`.
+
+    >>> tapegrad.ones(2, 3)
+    tensor([[1., 1., 1.],
+            [1., 1., 1.]])
+    """
 
 def ones_like(
     input: Var,
@@ -5295,7 +6510,7 @@ def ones_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """Ones, in the input's shape and dtype."""
 
@@ -5314,7 +6529,16 @@ def ormqr(
     """Multiplies `input3` by the Q of `geqrf`'s two results, or by its adjoint."""
 
 def outer(input: Var, vec2: Var, *, out: Var | None = None) -> Var:
-    """The outer product of two vectors."""
+    """The outer product of two vectors.
+
+        out[i, j] = input[i] * vec2[j]
+
+    Shapes: (n,) and (m,) give (n, m).
+
+    >>> tapegrad.outer(tapegrad.tensor([1, 2]), tapegrad.tensor([1, 10, 100]))
+    tensor([[  1,  10, 100],
+            [  2,  20, 200]])
+    """
 
 def pairwise_distance(
     x1: Var,
@@ -5331,7 +6555,16 @@ def pdist(input: Var, p: builtins.float = 2.0, *, out: Var | None = None) -> Var
     """The distances between all the pairs of rows i < j."""
 
 def permute(input: Var, *dims: Ints, out: Var | None = None) -> Var:
-    """A view with the dimensions in this order."""
+    """A view with the dimensions in this order.
+
+        out.shape[i] = input.shape[dims[i]]
+
+    `dims` names every dimension once. Nothing is copied.
+
+    >>> picture = tapegrad.zeros(480, 640, 3)  # height, width, colour
+    >>> picture.permute(2, 0, 1).shape
+    tapegrad.Size([3, 480, 640])
+    """
 
 def permute_copy(input: Var, dims: Ints, *, out: Var | None = None) -> Var:
     """A contiguous copy of what `permute` shows."""
@@ -5371,7 +6604,14 @@ def prod(
     dtype: _types.dtype | None = None,
     out: Var | None = None,
 ) -> Var:
-    """The product over `dim`, or of everything."""
+    """The product over `dim`, or of everything.
+
+    Many small factors underflow to 0, so for probabilities, sum their logarithms instead. `dim` and `keepdim`
+    are as in `sum`.
+
+    >>> tapegrad.tensor([[1, 2], [3, 4]]).prod(1)
+    tensor([ 2, 12])
+    """
 
 def promote_types(type1: _types.dtype, type2: _types.dtype) -> _types.dtype:
     """The smallest dtype of the higher category that holds both."""
@@ -5406,9 +6646,16 @@ def rand(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """Uniform samples from [0, 1)."""
+    """Uniform samples from [0, 1).
+
+    For the interval from a to b, write `a + (b - a) * rand(...)`. The arguments are those of `randn`.
+
+    >>> x = 2 * tapegrad.rand(1000) - 1
+    >>> bool(x.min() >= -1 and x.max() < 1)
+    True
+    """
 
 def rand_like(
     input: Var,
@@ -5420,7 +6667,7 @@ def rand_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """`rand`, in the input's shape and dtype."""
 
@@ -5436,9 +6683,16 @@ def randint(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """Uniform integers from [low, high)."""
+    """Uniform integers from [low, high).
+
+    `high` itself is never drawn, and `low` is 0 if it is left out. `size` is a tuple, and the dtype is int64.
+
+    >>> dice = tapegrad.randint(1, 7, (1000,))
+    >>> dice.unique()
+    tensor([1, 2, 3, 4, 5, 6])
+    """
 
 @overload
 def randint(
@@ -5451,7 +6705,7 @@ def randint(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var: ...
 @overload
 def randint_like(
@@ -5466,7 +6720,7 @@ def randint_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """`randint`, in the input's shape and dtype."""
 
@@ -5482,7 +6736,7 @@ def randint_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var: ...
 def randn(
     *size: Ints,
@@ -5492,9 +6746,19 @@ def randn(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """Standard normal samples."""
+    """Standard normal samples.
+
+    Their mean is 0 and their standard deviation 1. For others, write `mean + std * randn(...)`.
+
+    - `size`: the shape, as separate numbers or as one tuple.
+    - `generator`: a `Generator` to draw from, in place of the one that `manual_seed` seeds.
+
+    >>> x = 5 + 2 * tapegrad.randn(10_000)
+    >>> round(x.mean().item()), round(x.std().item())
+    (5, 2)
+    """
 
 def randn_like(
     input: Var,
@@ -5506,7 +6770,7 @@ def randn_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """`randn`, in the input's shape and dtype."""
 
@@ -5519,9 +6783,17 @@ def randperm(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """The numbers below `n` in a random order."""
+    """The numbers below `n` in a random order.
+
+    Index with it to shuffle several tensors in the same way. The shape is (n,), and the dtype is int64.
+
+    >>> x, y = tapegrad.arange(5), 10 * tapegrad.arange(5)
+    >>> order = tapegrad.randperm(5)
+    >>> tapegrad.equal(10 * x[order], y[order])
+    True
+    """
 
 def ravel(input: Var, *, out: Var | None = None) -> Var:
     """All the elements, as a contiguous vector."""
@@ -5552,15 +6824,36 @@ def repeat_interleave(
     output_size: builtins.int | None = None,
     out: Var | None = None,
 ) -> Var:
-    """Repeats each slice along `dim`, or each element. With the counts alone, it repeats 0, 1, 2,
-    ..."""
+    """Repeats each slice along `dim`, or each element. With the counts alone, it repeats 0, 1, 2, ...
+
+    `repeats` is one count for all, or a tensor with a count for each. Without `dim`, the input is flattened.
+
+    >>> x = tapegrad.tensor([1, 2, 3])
+    >>> x.repeat_interleave(2)
+    tensor([1, 1, 2, 2, 3, 3])
+    >>> x.repeat_interleave(tapegrad.tensor([3, 0, 1]))
+    tensor([1, 1, 1, 3])
+    """
 
 @overload
 def repeat_interleave(
     repeats: Var, *, output_size: builtins.int | None = None, out: Var | None = None
 ) -> Var: ...
 def reshape(input: Var, *shape: Ints, out: Var | None = None) -> Var:
-    """The elements under another shape: a view if the strides allow it, or else a copy."""
+    """The elements under another shape: a view if the strides allow it, or else a copy.
+
+    The elements keep their order, in which the last dimension counts fastest. The new shape must hold as many
+    as the old, and one size may be -1, for "whatever is left". To swap dimensions, use `transpose` or `permute`.
+
+    >>> x = tapegrad.arange(6).reshape(2, -1)
+    >>> x
+    tensor([[0, 1, 2],
+            [3, 4, 5]])
+    >>> x.reshape(3, 2)  # not the transpose
+    tensor([[0, 1],
+            [2, 3],
+            [4, 5]])
+    """
 
 def resolve_conj(input: Var, *, out: Var | None = None) -> Var:
     """The input itself: `conj` is never lazy here."""
@@ -5600,14 +6893,27 @@ def scalar_tensor(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """A 0-d tensor, by default a floating one."""
 
 @overload
 def scatter(input: Var, dim: builtins.int, index: Var, src: Operand, *, out: Var | None = None) -> Var:
     """out[..., index[..., i, ...], ...] = src[..., i, ...], along `dim`. The last write to a place
-    wins."""
+    wins.
+
+    It writes where `gather` reads, into a copy of the input. For matrices:
+
+        out[index[i, j], j] = src[i, j]   with dim=0
+        out[i, index[i, j]] = src[i, j]   with dim=1
+
+    Shapes: `index` has as many dimensions as the input. `src` is at least as large as `index`, or is one
+    number. The result has the input's shape.
+
+    >>> tapegrad.zeros(2, 3).scatter(1, tapegrad.tensor([[2], [0]]), 1.0)
+    tensor([[0., 0., 1.],
+            [1., 0., 0.]])
+    """
 
 @overload
 def scatter(input: Var, dim: builtins.int, index: Var, *, value: Operand, out: Var | None = None) -> Var: ...
@@ -5689,7 +6995,13 @@ def sgn(input: Var, *, out: Var | None = None) -> Var:
     """input / abs(input), and 0 at zero; for complex numbers too."""
 
 def sigmoid(input: Var, *, out: Var | None = None) -> Var:
-    """1 / (1 + exp(-input))"""
+    """1 / (1 + exp(-input))
+
+    It turns a logit, which is any real number, into a probability. Its derivative is out * (1 - out).
+
+    >>> tapegrad.tensor([-2.0, 0.0, 2.0]).sigmoid()
+    tensor([0.1192, 0.5000, 0.8808])
+    """
 
 def sign(input: Var, *, out: Var | None = None) -> Var:
     """-1, 0 or 1; NaN stays NaN."""
@@ -5735,7 +7047,17 @@ def slogdet(input: Var, *, out: Sequence[Var] | None = None) -> SignLogDet:
 def softmax(
     input: Var, dim: builtins.int, dtype: _types.dtype | None = None, *, out: Var | None = None
 ) -> Var:
-    """exp(input), scaled to sum to 1 along `dim`."""
+    """exp(input), scaled to sum to 1 along `dim`.
+
+        out[i] = exp(input[i]) / sum over j of exp(input[j])
+
+    It turns scores, called logits, into probabilities of the same shape. Only the differences between scores
+    matter, and large ones do not overflow. `cross_entropy` takes the logits themselves, and not this.
+
+    >>> tapegrad.tensor([[0.0, 1.0, 2.0], [1000.0, 1001.0, 1002.0]]).softmax(dim=1)
+    tensor([[0.0900, 0.2447, 0.6652],
+            [0.0900, 0.2447, 0.6652]])
+    """
 
 def sort(
     input: Var,
@@ -5746,11 +7068,28 @@ def sort(
     out: Sequence[Var] | None = None,
 ) -> ValuesIndices:
     """The elements in order, with NaN as the largest, and their positions. It is stable whatever
-    `stable` says."""
+    `stable` says.
+
+    It returns (values, indices), both in the input's shape. A vector's `values` are `input[indices]`. Stable
+    means that equal elements keep their order.
+
+    >>> values, indices = tapegrad.tensor([30, 10, 20]).sort()
+    >>> values, indices
+    (tensor([10, 20, 30]), tensor([1, 2, 0]))
+    """
 
 @overload
 def split(tensor: Var, split_size_or_sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
-    """Views of pieces of one size, or of the sizes listed."""
+    """Views of pieces of one size, or of the sizes listed.
+
+    One number is the size of each piece along `dim`, and the last piece may be smaller. A list of sizes must
+    add up to the whole. `cat` undoes it, and `chunk` takes the number of pieces instead.
+
+    >>> tapegrad.arange(5).split(2)
+    (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+    >>> tapegrad.arange(5).split([1, 4])
+    (tensor([0]), tensor([1, 2, 3, 4]))
+    """
 
 @overload
 def split(
@@ -5772,13 +7111,32 @@ def square(input: Var, *, out: Var | None = None) -> Var:
     """input * input"""
 
 def squeeze(input: Var, *dim: Ints | None, out: Var | None = None) -> Var:
-    """Removes the dimensions of size 1, or those among `dim`."""
+    """Removes the dimensions of size 1, or those among `dim`.
+
+    The result is a view. Name the dimension if you can: a bare `squeeze()` also removes a batch of one.
+    A named dimension of another size stays.
+
+    >>> x = tapegrad.zeros(1, 3, 1)
+    >>> x.squeeze().shape, x.squeeze(-1).shape
+    (tapegrad.Size([3]), tapegrad.Size([1, 3]))
+    """
 
 def squeeze_copy(input: Var, dim: Ints | None = None, *, out: Var | None = None) -> Var:
     """A contiguous copy of what `squeeze` shows."""
 
 def stack(tensors: Sequence[Var], dim: builtins.int = 0, *, out: Var | None = None) -> Var:
-    """Joins tensors of one shape along a new dimension."""
+    """Joins tensors of one shape along a new dimension.
+
+    Shapes: n tensors (a, b) give (n, a, b), or with `dim=1` (a, n, b). It is how a list of samples becomes a
+    batch, with their gradients kept.
+
+    >>> a, b = tapegrad.tensor([1, 2, 3]), tapegrad.tensor([4, 5, 6])
+    >>> tapegrad.stack([a, b])
+    tensor([[1, 2, 3],
+            [4, 5, 6]])
+    >>> tapegrad.stack([a, b], dim=1).shape
+    tapegrad.Size([3, 2])
+    """
 
 @overload
 def std(
@@ -5790,7 +7148,18 @@ def std(
     correction: builtins.float | None = None,
     out: Var | None = None,
 ) -> Var:
-    """The square root of `var`."""
+    """The square root of `var`.
+
+        std = sqrt(sum((input - mean(input))^2) / (count - correction))
+
+    `correction` is 1 by default. `dim` and `keepdim` are as in `sum`.
+
+    >>> x = tapegrad.tensor([[1.0, 100.0], [2.0, 200.0], [6.0, 600.0]])
+    >>> (x - x.mean(0)) / x.std(0)  # each column in its own units
+    tensor([[-0.7559, -0.7559],
+            [-0.3780, -0.3780],
+            [ 1.1339,  1.1339]])
+    """
 
 @overload
 def std(input: Var, unbiased: builtins.bool, *, out: Var | None = None) -> Var: ...
@@ -5848,7 +7217,23 @@ def sum(
     dtype: _types.dtype | None = None,
     out: Var | None = None,
 ) -> Var:
-    """The sum over `dim`, or of everything. Integers give int64."""
+    """The sum over `dim`, or of everything. Integers give int64.
+
+    The other reductions take `dim` and `keepdim` too.
+
+    - `dim`: the dimension that is summed away, or a tuple of them. -1 is the last.
+    - `keepdim`: keep it with size 1, so that the result broadcasts against the input.
+    - `dtype`: convert the input to this first.
+
+    Shapes: (a, b, c) with `dim=1` gives (a, c), or with `keepdim` (a, 1, c). Without `dim` it gives ().
+
+    >>> x = tapegrad.tensor([[1, 3], [2, 8]])
+    >>> x.sum(), x.sum(0), x.sum(1)
+    (tensor(14), tensor([ 3, 11]), tensor([ 4, 10]))
+    >>> x / x.sum(1, keepdim=True)
+    tensor([[0.2500, 0.7500],
+            [0.2000, 0.8000]])
+    """
 
 def svd(
     input: Var,
@@ -5864,7 +7249,17 @@ def swapaxes(input: Var, axis0: builtins.int, axis1: builtins.int, *, out: Var |
     """`transpose`, under NumPy's names."""
 
 def swapdims(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
-    """A view with two dimensions swapped."""
+    """A view with two dimensions swapped.
+
+        out[..., j, ..., i, ...] = input[..., i, ..., j, ...]
+
+    Nothing is copied. `x.mT` is short for `x.transpose(-2, -1)`.
+
+    >>> tapegrad.tensor([[1, 2, 3], [4, 5, 6]]).transpose(0, 1)
+    tensor([[1, 4],
+            [2, 5],
+            [3, 6]])
+    """
 
 def t(input: Var, *, out: Var | None = None) -> Var:
     """A view of a matrix transposed."""
@@ -5894,9 +7289,24 @@ def tensor(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """A new tensor with a copy of a number, a nested sequence, an array or a tensor."""
+    """A new tensor with a copy of a number, a nested sequence, an array or a tensor.
+
+    Without a `dtype`, Python's floats give float32, its integers int64, and its bools bool. An array keeps
+    its own dtype. Each level of nesting is one dimension, and a bare number gives the shape ().
+
+    - `requires_grad`: record the ops on this tensor, so that `backward` can fill its `.grad`. Only a
+      floating or complex tensor can have a gradient.
+    - `device`: "cpu" or "cuda".
+
+    >>> tapegrad.tensor([[1, 2, 3], [4, 5, 6]]).shape
+    tapegrad.Size([2, 3])
+    >>> tapegrad.tensor([1, 2]).dtype, tapegrad.tensor([1, 2.0]).dtype
+    (tapegrad.int64, tapegrad.float32)
+    >>> tapegrad.tensor(3.0, requires_grad=True)
+    tensor(3., requires_grad=True)
+    """
 
 @overload
 def tensor_split(input: Var, sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
@@ -5924,13 +7334,31 @@ def topk(
     out: Sequence[Var] | None = None,
 ) -> ValuesIndices:
     """The `k` largest or smallest elements and their positions. They are in order whatever `sorted`
-    says."""
+    says.
+
+    It returns (values, indices), both in the input's shape but with `k` along `dim`. `largest=False` gives the
+    smallest.
+
+    >>> values, indices = tapegrad.tensor([1, 9, 4, 7]).topk(2)
+    >>> values, indices
+    (tensor([9, 7]), tensor([1, 3]))
+    """
 
 def trace(input: Var, *, out: Var | None = None) -> Var:
     """The sum of a matrix's diagonal."""
 
 def transpose(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
-    """A view with two dimensions swapped."""
+    """A view with two dimensions swapped.
+
+        out[..., j, ..., i, ...] = input[..., i, ..., j, ...]
+
+    Nothing is copied. `x.mT` is short for `x.transpose(-2, -1)`.
+
+    >>> tapegrad.tensor([[1, 2, 3], [4, 5, 6]]).transpose(0, 1)
+    tensor([[1, 4],
+            [2, 5],
+            [3, 6]])
+    """
 
 def transpose_copy(input: Var, dim0: builtins.int, dim1: builtins.int, *, out: Var | None = None) -> Var:
     """A contiguous copy of what `transpose` shows."""
@@ -5958,7 +7386,17 @@ def triangular_solve(
     `A`."""
 
 def tril(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
-    """Zeroes what lies above a diagonal."""
+    """Zeroes what lies above a diagonal.
+
+        out[i, j] = input[i, j] if j <= i + diagonal, and otherwise 0
+
+    It acts on the last two dimensions. Of ones, it makes the mask by which each token sees no later one.
+
+    >>> tapegrad.ones(3, 3).tril()
+    tensor([[1., 0., 0.],
+            [1., 1., 0.],
+            [1., 1., 1.]])
+    """
 
 def tril_indices(
     row: builtins.int,
@@ -5970,12 +7408,22 @@ def tril_indices(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """The rows and the columns of what `tril` keeps."""
 
 def triu(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
-    """Zeroes what lies below a diagonal."""
+    """Zeroes what lies below a diagonal.
+
+        out[i, j] = input[i, j] if j >= i + diagonal, and otherwise 0
+
+    It acts on the last two dimensions.
+
+    >>> tapegrad.ones(3, 3).triu(1)
+    tensor([[0., 1., 1.],
+            [0., 0., 1.],
+            [0., 0., 0.]])
+    """
 
 def triu_indices(
     row: builtins.int,
@@ -5987,7 +7435,7 @@ def triu_indices(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
     """The rows and the columns of what `triu` keeps."""
 
@@ -5998,7 +7446,14 @@ def trunc(input: Var, *, out: Var | None = None) -> Var:
     """Rounds towards zero."""
 
 def unbind(input: Var, dim: builtins.int = 0) -> tuple[Var, ...]:
-    """Views of all the slices along `dim`."""
+    """Views of all the slices along `dim`.
+
+    It undoes `stack`: each slice lacks that dimension.
+
+    >>> points = tapegrad.tensor([[1, 2], [3, 4], [5, 6]])
+    >>> points.unbind(1)
+    (tensor([1, 3, 5]), tensor([2, 4, 6]))
+    """
 
 def unbind_copy(input: Var, dim: builtins.int = 0) -> tuple[Var, ...]:
     """A contiguous copy of what `unbind` shows."""
@@ -6018,7 +7473,14 @@ def unique(
     return_counts: builtins.bool = False,
     dim: builtins.int | None = None,
 ) -> Any:
-    """The distinct elements, or slices along `dim`. They are in order whatever `sorted` says."""
+    """The distinct elements, or slices along `dim`. They are in order whatever `sorted` says.
+
+    - `return_inverse`: also give each input element's position among the distinct ones.
+    - `return_counts`: also give how often each distinct one occurs.
+
+    >>> tapegrad.tensor([3, 1, 3, 3]).unique(return_inverse=True, return_counts=True)
+    (tensor([1, 3]), tensor([1, 0, 1, 1]), tensor([1, 3]))
+    """
 
 def unique_consecutive(
     input: Var,
@@ -6032,11 +7494,29 @@ def unravel_index(indices: Var, shape: Ints) -> tuple[Var, ...]:
     """The coordinates of flat positions, one tensor for each dimension."""
 
 def unsafe_chunk(input: Var, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
-    """Views of at most `chunks` equal pieces; the last may be smaller."""
+    """Views of at most `chunks` equal pieces; the last may be smaller.
+
+    Each piece has ceil(size / chunks) slices along `dim`, so there can be fewer pieces than you asked for.
+
+    >>> query, key, value = tapegrad.zeros(8, 12).chunk(3, dim=-1)
+    >>> query.shape
+    tapegrad.Size([8, 4])
+    >>> len(tapegrad.arange(6).chunk(4))
+    3
+    """
 
 @overload
 def unsafe_split(tensor: Var, split_size_or_sections: builtins.int, dim: builtins.int = 0) -> tuple[Var, ...]:
-    """Views of pieces of one size, or of the sizes listed."""
+    """Views of pieces of one size, or of the sizes listed.
+
+    One number is the size of each piece along `dim`, and the last piece may be smaller. A list of sizes must
+    add up to the whole. `cat` undoes it, and `chunk` takes the number of pieces instead.
+
+    >>> tapegrad.arange(5).split(2)
+    (tensor([0, 1]), tensor([2, 3]), tensor([4]))
+    >>> tapegrad.arange(5).split([1, 4])
+    (tensor([0]), tensor([1, 2, 3, 4]))
+    """
 
 @overload
 def unsafe_split(
@@ -6046,7 +7526,19 @@ def unsafe_split_with_sizes(input: Var, split_sizes: Ints, dim: builtins.int = 0
     """Views of pieces of the sizes listed."""
 
 def unsqueeze(input: Var, dim: builtins.int, *, out: Var | None = None) -> Var:
-    """Inserts a dimension of size 1."""
+    """Inserts a dimension of size 1.
+
+    `dim` is where the new dimension stands in the result, which is a view. Indexing with `None` does the same.
+    It lines tensors up for broadcasting, which stretches each dimension of size 1 to the other operand's.
+
+    >>> x = tapegrad.tensor([1, 2, 3])
+    >>> x.unsqueeze(0).shape, x.unsqueeze(1).shape
+    (tapegrad.Size([1, 3]), tapegrad.Size([3, 1]))
+    >>> x.unsqueeze(1) * x
+    tensor([[1, 2, 3],
+            [2, 4, 6],
+            [3, 6, 9]])
+    """
 
 def unsqueeze_copy(input: Var, dim: builtins.int, *, out: Var | None = None) -> Var:
     """A contiguous copy of what `unsqueeze` shows."""
@@ -6061,7 +7553,17 @@ def var(
     correction: builtins.float | None = None,
     out: Var | None = None,
 ) -> Var:
-    """The sum of squared deviations, divided by the count less `correction`, which is 1 by default."""
+    """The sum of squared deviations, divided by the count less `correction`, which is 1 by default.
+
+        var = sum((input - mean(input))^2) / (count - correction)
+
+    NumPy's default is `correction=0`, for which `unbiased=False` is an older spelling. `dim` and `keepdim` are
+    as in `sum`.
+
+    >>> x = tapegrad.tensor([1.0, 3.0])
+    >>> x.var(), x.var(correction=0)
+    (tensor(2.), tensor(1.))
+    """
 
 @overload
 def var(input: Var, unbiased: builtins.bool, *, out: Var | None = None) -> Var: ...
@@ -6108,7 +7610,20 @@ def vstack(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
 @overload
 def where(condition: Var, input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """`input` where the condition holds, and `other` elsewhere. With the condition alone, its true
-    positions."""
+    positions.
+
+    The three broadcast together, and `input` or `other` may be a number.
+
+    Both sides are computed everywhere. The side that was not chosen gets a gradient of 0, but 0 times an
+    infinite derivative is NaN, so keep each side's argument inside its domain.
+
+    >>> x = tapegrad.tensor([0.0, 4.0], requires_grad=True)
+    >>> tapegrad.autograd.grad(tapegrad.where(x > 0, x.sqrt(), 0).sum(), x)
+    (tensor([   nan, 0.2500]),)
+    >>> safe = tapegrad.where(x > 0, x, 1)
+    >>> tapegrad.autograd.grad(tapegrad.where(x > 0, safe.sqrt(), 0).sum(), x)
+    (tensor([0.0000, 0.2500]),)
+    """
 
 @overload
 def where(condition: Var) -> tuple[Var, ...]: ...
@@ -6125,9 +7640,23 @@ def zeros(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """A tensor of zeros."""
+    """A tensor of zeros.
+
+    The other functions that make tensors take these keywords too.
+
+    - `size`: the shape, as separate numbers or as one tuple.
+    - `dtype`: the type of the elements; float32 unless `set_default_dtype` says otherwise.
+    - `device`: "cpu" or "cuda".
+    - `requires_grad`: record the ops on the result, so that `backward` can fill its `.grad`.
+
+    >>> tapegrad.zeros(2, 3)
+    tensor([[0., 0., 0.],
+            [0., 0., 0.]])
+    >>> tapegrad.zeros((2,), dtype=tapegrad.int64)
+    tensor([0, 0])
+    """
 
 def zeros_like(
     input: Var,
@@ -6138,8 +7667,14 @@ def zeros_like(
     device: Device | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool = False,
-    layout: layout | None = None,
+    layout: _types.layout | None = None,
 ) -> Var:
-    """Zeros, in the input's shape and dtype."""
+    """Zeros, in the input's shape and dtype.
+
+    It is on the input's device too. It does not require a gradient, even if the input does.
+
+    >>> tapegrad.zeros_like(tapegrad.tensor([[1, 2, 3]]))
+    tensor([[0, 0, 0]])
+    """
 
 # End of the generated functions

@@ -1,4 +1,11 @@
-"""Automatic differentiation and training on CPUs and NVIDIA GPUs, with PyTorch's API."""
+"""Automatic differentiation and training on CPUs and NVIDIA GPUs, with PyTorch's API.
+
+The examples in `help(tapegrad.tensor)`, `help(nn.Conv2d)` and the like take these imports for granted:
+
+    import tapegrad
+    from tapegrad import nn
+    from tapegrad.nn import functional as F
+"""
 
 import typing as _typing
 from math import e as e

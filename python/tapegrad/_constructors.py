@@ -26,6 +26,15 @@ def from_numpy(ndarray: np.ndarray[Any, Any]) -> Var:
 
     A read-only array gives a tensor that refuses writes. So does an unaligned or byte-swapped one, which
     has to be copied.
+
+    It keeps the array's dtype. NumPy's default is float64 and a model's is float32, so you may need `.float()`.
+
+    >>> import numpy
+    >>> array = numpy.zeros(2)
+    >>> x = tapegrad.from_numpy(array)
+    >>> array[0] = 7
+    >>> x
+    tensor([7., 0.], dtype=tapegrad.float64)
     """
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy: expected a NumPy array, not {type(ndarray).__name__}")

@@ -7,7 +7,17 @@ from ._C import Generator, Var, _cuda_generator, default_generator
 
 
 def manual_seed(seed: int) -> Generator:
-    """Seeds the default generators of the CPU and the GPU, and returns the first. It does not start the GPU."""
+    """Seeds the default generators of the CPU and the GPU, and returns the first. It does not start the GPU.
+
+    The same seed gives the same starting weights, dropout and shuffling. Python's `random` and NumPy have seeds of
+    their own.
+
+    >>> _ = tapegrad.manual_seed(0)
+    >>> first = tapegrad.randn(3)
+    >>> _ = tapegrad.manual_seed(0)
+    >>> tapegrad.equal(tapegrad.randn(3), first)
+    True
+    """
     _cuda_generator.manual_seed(seed)
     return default_generator.manual_seed(seed)
 

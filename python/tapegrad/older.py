@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import _C, linalg
+from . import _C, _signatures, linalg
 from ._C import Var
 from ._overriding import overridable
 from ._types import DTYPES
@@ -127,6 +127,7 @@ def constant_pad_nd(input: Var, pad: Sequence[int], value: float = 0) -> Var:
     return _C._nn_pad(input, pad, value=value)
 
 
+@_signatures.with_keywords(out=None, device=None, requires_grad=False, pin_memory=False, layout=None)
 def range(start: float, end: float, step: float = 1, *, dtype: _C.dtype | None = None, **options: Any) -> Var:
     """`arange` that includes its end, and has the default floating dtype."""
     last = math.floor((end - start) / step)
@@ -139,9 +140,17 @@ def _as_function(method: str) -> Callable[..., Var]:
         result: Var = getattr(input, method)(*args, **kwargs)
         return result
 
-    function.__name__ = function.__qualname__ = method
-    function.__doc__ = f"The in-place form of `{method[:-1]}`."
-    return function
+    def unary(input: Var) -> Var:
+        result: Var = getattr(input, method)()
+        return result
+
+    chosen: Callable[..., Var] = unary
+    if getattr(Var, method)._signatures != ["(self) -> Var"]:
+        itself, *others = _signatures.parameters_of(getattr(Var, method))
+        chosen = _signatures.showing([itself.replace(name="input"), *others])(function)
+    chosen.__name__ = chosen.__qualname__ = method
+    chosen.__doc__ = f"The in-place form of `{method[:-1]}`."
+    return chosen
 
 
 _IN_PLACE = (

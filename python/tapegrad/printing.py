@@ -1,9 +1,11 @@
 """The options that tensors print with, and the text of their elements."""
 
 import contextlib
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
+from . import _signatures
 from ._C import Var
 from ._tensor import printing as _printing
 
@@ -15,6 +17,7 @@ def get_printoptions() -> dict[str, Any]:
     return dict(_printing._options)
 
 
+@_signatures.with_keywords(**dict.fromkeys(inspect.signature(_printing.set_printoptions).parameters))
 @contextlib.contextmanager
 def printoptions(**options: Any) -> Iterator[None]:
     """`set_printoptions` for the length of a scope."""

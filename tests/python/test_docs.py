@@ -129,7 +129,7 @@ def test_links_and_the_commands_and_files_in_the_text_exist(page):
 
 def test_the_readme_lists_every_page():
     listed = {link.partition("#")[0] for link in BY_NAME["README.md"].links()}
-    topics = {page.name for page in PAGES if page.path.parent.name != "reference"}
+    topics = {page.name for page in PAGES if not page.name.startswith("docs/reference/")}
     assert topics - listed == {"README.md"}
 
 

@@ -96,5 +96,7 @@ def test_importing_the_package_loads_only_its_core():
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
-    assert not {"json", "numpy.typing", "tapegrad.nn", "tapegrad.optim", "tqdm"} & set(loaded.split())
+    assert not {"json", "numpy.typing", "tapegrad._help", "tapegrad.nn", "tapegrad.optim", "tqdm"} & set(
+        loaded.split()
+    )
     assert {"nn", "optim", "save"} <= set(dir(tg)) and "parallel" in dir(tg.nn)

@@ -233,6 +233,20 @@ def replay(
     Results may need a gradient. The call then counts as one op, whose backward pass is replayed too.
 
     Reading a tensor's value into Python and running a hook are errors.
+
+    It saves Python's time between ops, so it helps most with a training step of many small ones.
+
+    >>> w = nn.Parameter(tapegrad.tensor(0.0))
+    >>> optimizer = tapegrad.optim.SGD([w], lr=0.25)
+    >>> @tapegrad.replay
+    ... def step(target):
+    ...     optimizer.zero_grad()
+    ...     loss = (w - target) ** 2
+    ...     loss.backward()
+    ...     optimizer.step()
+    ...     return loss.detach()
+    >>> [step(tapegrad.tensor(8.0)).item() for _ in range(4)]
+    [64.0, 16.0, 4.0, 1.0]
     """
     if not callable(function):
         raise TypeError(f"replay: expected a function, not {type(function).__name__}")

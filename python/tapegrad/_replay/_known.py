@@ -66,7 +66,7 @@ _OUR_COMPUTING = re.compile(
     r"(amp|autograd|backends|distributions|func|masked|nn|optim)/|(__init__|linalg|older|overrides|special)\.py"
     r"|_(arrays|assignments|autocast|constructors|dlpack|formulas|grad_mode|lazy|limits|overriding|random|tf32)\.py"
     r"|fft\.py|signal/|_drawing/calls|onnx/__init__"
-    r"|_(low_rank|tree|types)\.py"
+    r"|_(low_rank|signatures|tree|types)\.py"
     r"|_tensor/(copying|methods|printing|sparse)|utils/(__init__|checkpoint|pytree)|cuda/(__init__|_devices)"
     r"|models/_(_init__|cache|config|decoder|sampling)|models/training/_lora"
     r"|compat/_(absent|idle|importing|lowering|methods|names|wrappers)|compat/torchvision/_"

@@ -55,6 +55,13 @@ def save(
     A path holds the old file or the new one at every moment. Memory that is shared stays shared, and devices are
     recorded.
     Nothing is pickled, so PyTorch's other arguments change nothing.
+
+    Save a model's `state_dict()`, and not the model. To go on training later, save the optimizer's too.
+
+    >>> model = nn.Linear(2, 1)
+    >>> tapegrad.save({"model": model.state_dict(), "epoch": 3}, "checkpoint.safetensors")
+    >>> tapegrad.load("checkpoint.safetensors")["epoch"]
+    3
     """
     _write(Contents(obj), f)
 
@@ -145,6 +152,15 @@ def load(
     device, a dict from saved devices to others, or a function of a tensor's memory and its saved device's name.
     With `mmap`, elements are read when they are first used, and their checksums are not checked; writes do not
     reach the file. `encoding` is that of the strings in a checkpoint from Python 2.
+
+    To restore a model, build it with the same code, and give its `load_state_dict` what this returns.
+
+    >>> trained, fresh = nn.Linear(2, 1), nn.Linear(2, 1)
+    >>> tapegrad.save(trained.state_dict(), "model.safetensors")
+    >>> fresh.load_state_dict(tapegrad.load("model.safetensors"))
+    <All keys matched successfully>
+    >>> tapegrad.equal(fresh.weight, trained.weight)
+    True
     """
     return _load(f, placer(map_location), Unpickling(encoding), mmap)
 

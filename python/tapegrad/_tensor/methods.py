@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import threading
 import weakref
@@ -37,7 +38,11 @@ def _overridable(name: str, member: Any) -> Any:
 
 
 def _extending(target: type) -> Callable[[_Class], _Class]:
+    """Gives the target a class's members, and its docstring after the summary that the target has."""
+
     def extend(source: _Class) -> _Class:
+        if source.__doc__:
+            target.__doc__ = f"{target.__doc__}\n\n{inspect.cleandoc(source.__doc__)}"
         for name, member in vars(source).items():
             if callable(member) or isinstance(member, property):
                 is_seen = target is Var and name not in _NOT_OVERRIDABLE
@@ -78,6 +83,23 @@ _extending(Var)(sparse.Members)
 
 @_extending(Var)
 class _VarMethods:
+    """Make one with `tapegrad.tensor`, `zeros`, `randn` and the like. Its main attributes are `shape`, `dtype`,
+    `device`, `requires_grad` and `grad`.
+
+    Arithmetic works element by element, and broadcasts: shapes are lined up from their last dimensions, and a
+    dimension that is missing or has size 1 is stretched to fit the other. `@` is the matrix product.
+
+    Indexing is NumPy's. Numbers and slices give views, which share the elements; bool masks and tensors of
+    positions give copies. A method whose name ends in `_` changes the tensor in place.
+
+    >>> x = tapegrad.tensor([[1, 2, 3], [4, 5, 6]])
+    >>> x + tapegrad.tensor([10, 20, 30])
+    tensor([[11, 22, 33],
+            [14, 25, 36]])
+    >>> x[0], x[:, -1], x[x > 4]
+    (tensor([1, 2, 3]), tensor([3, 6]), tensor([5, 6]))
+    """
+
     grad_fn = property(_C._node_of, doc="The recorded op that made it, or None.")
     real = _part(_C.real, "A view of the real part.")
     imag = _part(_C.imag, "A view of the imaginary part.")
@@ -249,6 +271,19 @@ Var.__torch_function__ = classmethod(_overriding.keep_class)  # type: ignore[met
 
 @_extending(Tape)
 class _TapeMethods:
+    """`backward` works without one. Open one with `with` to see what was recorded: `operations` lists the ops in
+    order, and `to_svg()` draws them, as a notebook does when it shows the tape. An op is recorded only if one
+    of its inputs requires a gradient. `gradient` returns gradients and leaves `.grad` alone.
+
+    >>> x = tapegrad.tensor(3.0, requires_grad=True)
+    >>> with tapegrad.Tape() as tape:
+    ...     y = x * x + x
+    >>> [operation.name for operation in tape.operations]
+    ['mul', 'add']
+    >>> tape.gradient(y, x)
+    tensor(7.)
+    """
+
     def __enter__(self: Any) -> Any:
         self._open()
         calls.OPEN.append((self, threading.get_ident()))
@@ -285,6 +320,23 @@ class _TapeMethods:
         """Adds the gradients of `output` into `.grad`, and then clears the tape."""
         output.backward(gradient)
         self.clear()
+
+
+@_extending(_C.NoGrad)
+class _NoGradHelp:
+    """Its usual name is `no_grad`. What is computed inside does not require a gradient, and nothing is saved for a
+    backward pass. Use it to evaluate a model, and to change parameters by hand. It does not turn dropout off;
+    `model.eval()` does that.
+
+    >>> w = tapegrad.tensor(3.0, requires_grad=True)
+    >>> (w ** 2).backward()
+    >>> with tapegrad.no_grad():
+    ...     w -= 0.25 * w.grad  # one step of gradient descent
+    ...     print((2 * w).requires_grad)
+    False
+    >>> w
+    tensor(1.5000, requires_grad=True)
+    """
 
 
 class _Thread(threading.local):

@@ -18,9 +18,13 @@ def is_dense(value: object) -> TypeGuard[Var]:
 Var._is_dense = True
 
 
+def _refuse(name: str) -> NoReturn:
+    raise RuntimeError(f"{name}: needs a sparse tensor, not a dense one; call to_sparse() first")
+
+
 def _only_sparse(name: str, doc: str) -> Callable[..., NoReturn]:
-    def refuse(self: Var, *args: Any, **kwargs: Any) -> NoReturn:
-        raise RuntimeError(f"{name}: needs a sparse tensor, not a dense one; call to_sparse() first")
+    def refuse(self: Var) -> NoReturn:
+        _refuse(name)
 
     refuse.__doc__ = doc
     return refuse
@@ -49,12 +53,21 @@ class Members:
         "ccol_indices", "Where each column of a CSC tensor starts among its entries; a copy."
     )
     row_indices = _only_sparse("row_indices", "The row of each entry of a CSC tensor.")
-    smm = _only_sparse("smm", "A sparse matrix times a dense one, as a sparse matrix.")
-    sspaddmm = _only_sparse("sspaddmm", "beta * self + alpha * (mat1 @ mat2), where only `mat2` is dense.")
     _indices = _only_sparse("_indices", "The places of any COO tensor.")
     _values = _only_sparse("_values", "The stored entries, outside the graph.")
     _nnz = _only_sparse("_nnz", "The number of stored entries.")
-    _coalesced_ = _only_sparse("_coalesced_", "Sets what `is_coalesced` says.")
+
+    def smm(self: Any, mat: Var) -> Var:
+        """A sparse matrix times a dense one, as a sparse matrix."""
+        _refuse("smm")
+
+    def sspaddmm(self: Any, mat1: Var, mat2: Var, *, beta: Any = 1, alpha: Any = 1) -> Var:
+        """beta * self + alpha * (mat1 @ mat2), where only `mat2` is dense."""
+        _refuse("sspaddmm")
+
+    def _coalesced_(self: Any, coalesced: bool) -> Var:
+        """Sets what `is_coalesced` says."""
+        _refuse("_coalesced_")
 
     def sparse_dim(self: Any) -> int:
         """The number of dimensions that a sparse tensor's indices cover."""

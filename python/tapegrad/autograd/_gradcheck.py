@@ -209,6 +209,14 @@ def gradcheck(
     `check_batched_grad` also sends all the seeds through one pass, under vmap. Without it, `fast_mode` compares
     one random direction, and makes the whole check only if that fails. Each output is always seeded alone, and the
     engine casts each gradient, so `check_undefined_grad` and `check_grad_dtypes` change nothing.
+
+        derivative is about (func(x + eps) - func(x - eps)) / (2 eps)
+
+    >>> x = tapegrad.tensor([1.0, 2.0], dtype=tapegrad.float64, requires_grad=True)
+    >>> tapegrad.autograd.gradcheck(lambda x: x * x, (x,))
+    True
+    >>> tapegrad.autograd.gradcheck(lambda x: x * x.detach(), (x,), raise_exception=False)
+    False
     """
     if not (check_backward_ad or check_forward_ad):
         raise ValueError("gradcheck: both modes are switched off, so nothing would be checked")

@@ -71,6 +71,19 @@ def grad(
     An input that the outputs do not depend on is an error; it gives None with `allow_unused`, and zeros
     with `materialize_grads`. With `is_grads_batched`, the first dimension of each of `grad_outputs` holds
     separate seeds, which go through one batched pass. A dict of inputs gives a dict of gradients.
+
+    - `grad_outputs`: needed for an output of several elements. The result is then the gradient of
+      `(output * grad_output).sum()`.
+    - `retain_graph`: keep the values that the ops saved, so that you can go backward through them again.
+    - `create_graph`: record this pass too, so that its results can be differentiated.
+
+    Shapes: the result is a tuple, even for one input, and each gradient has its input's shape.
+
+    >>> x = tapegrad.tensor(5.0, requires_grad=True)
+    >>> (slope,) = tapegrad.autograd.grad(x**3, x, create_graph=True)
+    >>> (curvature,) = tapegrad.autograd.grad(slope, x)
+    >>> slope.item(), curvature.item()  # 3 x^2 and 6 x
+    (75.0, 30.0)
     """
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported; use backward")

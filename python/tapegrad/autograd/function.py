@@ -82,6 +82,21 @@ class Function:
       `backward` alone will not do: in forward mode, for higher derivatives, and under `func` transforms.
 
     Under vmap the methods run on batched tensors, so `generate_vmap_rule` changes nothing.
+
+    >>> class Cube(tapegrad.autograd.Function):
+    ...     @staticmethod
+    ...     def forward(ctx, x):
+    ...         ctx.save_for_backward(x)
+    ...         return x**3
+    ...
+    ...     @staticmethod
+    ...     def backward(ctx, gradient):  # of the loss by the result
+    ...         (x,) = ctx.saved_tensors
+    ...         return gradient * 3 * x**2
+    >>> x = tapegrad.tensor(2.0, requires_grad=True)
+    >>> Cube.apply(x).backward()
+    >>> x.grad
+    tensor(12.)
     """
 
     generate_vmap_rule = True

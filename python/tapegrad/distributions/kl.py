@@ -55,7 +55,15 @@ def register_kl(type_p: type, type_q: type) -> Callable[[_Rule], _Rule]:
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Var:
-    """The mean under p of log p - log q, for each member of the batch. The rule for p's nearest class serves."""
+    """The mean under p of log p - log q, for each member of the batch. The rule for p's nearest class serves.
+
+    It is computed by a formula, and not from samples. It is 0 for equal distributions, and is not symmetric.
+
+    >>> from tapegrad.distributions import Normal, kl_divergence
+    >>> narrow, wide = Normal(0.0, 1.0), Normal(0.0, 2.0)
+    >>> kl_divergence(narrow, wide), kl_divergence(wide, narrow)
+    (tensor(0.3181), tensor(0.8069))
+    """
     for type_p in type(p).__mro__:
         for type_q in type(q).__mro__:
             if rule := _RULES.get((type_p, type_q)):

@@ -89,6 +89,14 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
     """`func(*primals)`, and the function from the output's cotangents to the tuple of the primals'.
 
     With `has_aux`, `func` returns (output, aux), and aux comes third.
+
+        pull_back(cotangent) = cotangent @ J,   where J[i, j] = d output[i] / d primal[j]
+
+    A cotangent is a gradient by the output, and has its shape. This is the step that `backward` takes at each op.
+
+    >>> output, pull_back = tapegrad.func.vjp(lambda x: x**2, tapegrad.tensor([3.0, 5.0]))
+    >>> pull_back(tapegrad.tensor([1.0, 10.0]))
+    (tensor([  6., 100.]),)
     """
     output, pullback, aux = record("vjp", func, primals, has_aux)
     return (output, pullback, aux) if has_aux else (output, pullback)
@@ -97,7 +105,13 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
 def grad_and_value(
     func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False
 ) -> Callable[..., Any]:
-    """Like `grad`, but the function returns (gradient, value), or (gradient, (value, aux))."""
+    """Like `grad`, but the function returns (gradient, value), or (gradient, (value, aux)).
+
+    `func` runs once for both.
+
+    >>> tapegrad.func.grad_and_value(lambda x: (x**2).sum())(tapegrad.tensor([1.0, 3.0]))
+    (tensor([2., 6.]), tensor(10.))
+    """
 
     @functools.wraps(func, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -122,6 +136,15 @@ def grad(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) 
     """The function that gives the gradient of a scalar `func` by the arguments at `argnums`.
 
     With `has_aux`, `func` returns (value, aux), and the result is (gradient, aux).
+
+    The arguments need no `requires_grad`, and no `.grad` changes. An argument may be a dict or a list of tensors, and
+    its gradient has the same nesting and shapes. Apply it twice for a second derivative.
+
+    >>> from tapegrad.func import grad
+    >>> def cube(x):
+    ...     return x**3
+    >>> grad(cube)(tapegrad.tensor(2.0)), grad(grad(cube))(tapegrad.tensor(5.0))
+    (tensor(12.), tensor(30.))
     """
     with_value = grad_and_value(func, argnums, has_aux)
 
@@ -145,6 +168,14 @@ def jvp(
 
     An output that does not depend on the primals has a tangent of zeros, or is an error with `strict`.
     With `has_aux`, `func` returns (output, aux), and aux comes third.
+
+        derivative = J @ tangent,   where J[i, j] = d output[i] / d primal[j]
+
+    Shapes: `primals` and `tangents` are tuples with the same shapes. The derivative has the output's.
+
+    >>> x = tapegrad.tensor([3.0, 5.0])
+    >>> tapegrad.func.jvp(lambda x: x.prod(), (x,), (tapegrad.tensor([1.0, 0.0]),))
+    (tensor(15.), tensor(5.))
     """
     if not isinstance(primals, tuple):
         raise RuntimeError(f"jvp: the primals must be a tuple, such as (x,), not {type(primals).__name__}")

@@ -26,6 +26,14 @@ def jacrev(
     """The function that gives `func`'s Jacobian (output..., input...) in reverse mode: best for few outputs.
 
     For each output there is a Jacobian by each chosen argument. `chunk_size` bounds how many rows run at once.
+
+        J[i, j] = d output[i] / d input[j]
+
+    >>> def sum_and_product(x):
+    ...     return tapegrad.stack([x.sum(), x.prod()])
+    >>> tapegrad.func.jacrev(sum_and_product)(tapegrad.tensor([2.0, 3.0, 4.0]))
+    tensor([[ 1.,  1.,  1.],
+            [12.,  8.,  6.]])
     """
 
     @functools.wraps(func, updated=())
@@ -50,7 +58,13 @@ def jacrev(
 def jacfwd(
     func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False, *, randomness: str = "error"
 ) -> Callable[..., Any]:
-    """Like `jacrev`, in forward mode: best for few inputs. `randomness` is `vmap`'s."""
+    """Like `jacrev`, in forward mode: best for few inputs. `randomness` is `vmap`'s.
+
+    Shapes: the Jacobian has the output's dimensions, and then the input's.
+
+    >>> tapegrad.func.jacfwd(lambda t: tapegrad.stack([t, t**2, t**3]))(tapegrad.tensor(2.0))
+    tensor([ 1.,  4., 12.])
+    """
 
     @functools.wraps(func, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -72,5 +86,14 @@ def jacfwd(
 
 
 def hessian(func: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
-    """The function that gives `func`'s Hessian, by forward mode over reverse mode."""
+    """The function that gives `func`'s Hessian, by forward mode over reverse mode.
+
+        H[i, j] = d^2 func / (d x[i] d x[j])
+
+    Shapes: a scalar function of (n,) gives (n, n).
+
+    >>> tapegrad.func.hessian(lambda x: x[0] ** 2 * x[1])(tapegrad.tensor([3.0, 5.0]))
+    tensor([[10.,  6.],
+            [ 6.,  0.]])
+    """
     return jacfwd(jacrev(func, argnums), argnums)

@@ -50,6 +50,15 @@ def functional_call(
     buffer must be given. A name that the module lacks is always an error, since it would get no gradient.
     A buffer that the module assigns during the call is replaced in the dict that gave it. Calls on one module
     from several threads take turns, and a plain call from another thread meanwhile is an error.
+
+    It makes a model a function of its parameters, which is what `grad` and `vmap` need.
+
+    >>> model = nn.Linear(2, 1)
+    >>> def output(parameters, x):
+    ...     return tapegrad.func.functional_call(model, parameters, (x,)).sum()
+    >>> parameters = {name: p.detach() for name, p in model.named_parameters()}
+    >>> tapegrad.func.grad(output)(parameters, tapegrad.tensor([3.0, 5.0]))
+    {'weight': tensor([[3., 5.]]), 'bias': tensor([1.])}
     """
     dicts = (
         [parameter_and_buffer_dicts]

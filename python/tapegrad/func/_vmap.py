@@ -58,6 +58,18 @@ def vmap(
     `in_dims` gives the mapped dimension of each positional argument, or None, and `out_dims` where the batch
     goes in each output; both may be nested like the values. Random ops are an 'error', draw the 'same' values
     for every sample, or 'different' ones. `chunk_size` bounds how many samples run at once.
+
+        vmap(func)(xs) = stack([func(x) for x in xs])
+
+    So write `func` for one sample. It cannot read a mapped value into Python, as `item()` and `if` do.
+
+    >>> from tapegrad.func import grad, vmap
+    >>> def loss(w, x):
+    ...     return w.dot(x) ** 2
+    >>> samples = tapegrad.tensor([[1.0, 0.0], [1.0, 2.0]])
+    >>> vmap(grad(loss), in_dims=(None, 0))(tapegrad.ones(2), samples)  # one gradient for each sample
+    tensor([[ 2.,  0.],
+            [ 6., 12.]])
     """
     if chunk_size is not None and chunk_size < 1:
         raise ValueError(f"vmap: chunk_size must be at least 1, not {chunk_size}")

@@ -8,6 +8,7 @@ weights in the order of the module's `parameters()`. The result is the output, a
 from collections.abc import Sequence
 from typing import Any
 
+from .. import _signatures
 from .._C import Var
 from .._overriding import overridable
 from .modules.rnn import _run_stack
@@ -62,6 +63,9 @@ def _padded(
     return output.transpose(0, 1) if batch_first else output, *last
 
 
+_shows_padded_form = _signatures.showing(_signatures.parameters_of(_padded)[1:])
+
+
 def _stack(mode: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Var, ...]:
     is_packed = "batch_sizes" in kwargs or (len(args) > 1 and isinstance(args[1], Var) and args[1].ndim == 1)
     form: Any = _packed if is_packed else _padded
@@ -69,25 +73,28 @@ def _stack(mode: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Var,
 
 
 @overridable
+@_shows_padded_form
 def lstm(*args: Any, **kwargs: Any) -> tuple[Var, ...]:
-    """(output, h, c) of `nn.LSTM`, from (input, hx, params, has_biases, num_layers, dropout, train, bidirectional,
-    batch_first). Packed sequences give (data, batch_sizes) in place of the input, and no `batch_first`."""
+    """(output, h, c) of `nn.LSTM`. Packed sequences give (data, batch_sizes) for the input, and no `batch_first`."""
     return _stack("LSTM", args, kwargs)
 
 
 @overridable
+@_shows_padded_form
 def gru(*args: Any, **kwargs: Any) -> tuple[Var, ...]:
     """(output, h) of `nn.GRU`, from the arguments of `lstm`."""
     return _stack("GRU", args, kwargs)
 
 
 @overridable
+@_shows_padded_form
 def rnn_tanh(*args: Any, **kwargs: Any) -> tuple[Var, ...]:
     """(output, h) of `nn.RNN` with tanh, from the arguments of `lstm`."""
     return _stack("RNN_TANH", args, kwargs)
 
 
 @overridable
+@_shows_padded_form
 def rnn_relu(*args: Any, **kwargs: Any) -> tuple[Var, ...]:
     """(output, h) of `nn.RNN` with relu, from the arguments of `lstm`."""
     return _stack("RNN_RELU", args, kwargs)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from .. import _C, _types
+from .. import _C, _signatures, _types
 from .._C import Var
 from .._overriding import overridable
 
@@ -169,6 +169,7 @@ def _fractional_max_pool(rank: int, largest: Callable[..., Any]) -> Callable[...
 def _with_indices(pool: Callable[..., Any], place: int) -> Callable[..., tuple[Var, Var]]:
     """`place` is the position of `return_indices` among the parameters."""
 
+    @_signatures.like(pool)
     def with_indices(*args: Any, **kwargs: Any) -> tuple[Var, Var]:
         if len(args) > place:
             args = (*args[:place], True, *args[place + 1 :])

@@ -132,7 +132,14 @@ def _class_dim(input: _C.Var, dim: int | None) -> int:
 def softmax(
     input: _C.Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
 ) -> _C.Var:
-    """exp(input), scaled to sum to 1 along `dim`. `_stacklevel` changes nothing."""
+    """exp(input), scaled to sum to 1 along `dim`. `_stacklevel` changes nothing.
+
+    `tapegrad.softmax` has the formula. Always name `dim`, which is usually -1.
+
+    >>> F.softmax(tapegrad.tensor([[0.0, 0.0], [0.0, 2.0]]), dim=-1)
+    tensor([[0.5000, 0.5000],
+            [0.1192, 0.8808]])
+    """
     return _C.softmax(input, _class_dim(input, dim), dtype)
 
 

@@ -110,7 +110,15 @@ def normal_(tensor: Var, mean: float = 0.0, std: float = 1.0, generator: Generat
 
 
 def xavier_uniform_(tensor: Var, gain: float = 1.0, generator: Generator | None = None) -> Var:
-    """Uniform, with a variance of gain^2 * 2 / (fan_in + fan_out)."""
+    """Uniform, with a variance of gain^2 * 2 / (fan_in + fan_out).
+
+    It fills a weight in place, within gain * sqrt(6 / (fan_in + fan_out)) of zero. A `Linear`'s fans are its numbers
+    of inputs and outputs.
+
+    >>> weight = nn.init.xavier_uniform_(tapegrad.empty(400, 200))
+    >>> round(weight.max().item(), 2)  # sqrt(6 / 600)
+    0.1
+    """
     return _uniform_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
@@ -138,7 +146,15 @@ def kaiming_normal_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Var:
-    """Normal, with a variance of gain^2 / fan. `a` is a leaky ReLU's slope."""
+    """Normal, with a variance of gain^2 / fan. `a` is a leaky ReLU's slope.
+
+    It fills a weight in place, so that signals keep their size from one ReLU layer to the next. By default gain^2 is
+    2, and the fan is the number of inputs to one unit; `mode="fan_out"` takes the outputs instead.
+
+    >>> weight = nn.init.kaiming_normal_(tapegrad.empty(1000, 50))
+    >>> round(weight.std().item(), 2)  # sqrt(2 / 50)
+    0.2
+    """
     return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 

@@ -1,9 +1,9 @@
 """The tensors that a module trains."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, cast
 
-from .. import _C, _types
+from .. import _C, _signatures, _types
 from .._C import Var
 from .._tensor import copying
 
@@ -32,6 +32,12 @@ class Parameter(Var, metaclass=_Role):
     """A leaf that requires a gradient by default. Assigned to a module, it becomes one of its parameters.
 
     It shares the memory of `data`, and ops on it give plain tensors. If `data` is of a subclass, it keeps that class.
+
+    >>> module = nn.Module()
+    >>> module.scale = nn.Parameter(tapegrad.ones(3))
+    >>> module.shift = tapegrad.zeros(3, requires_grad=True)  # an optimizer would never be given this one
+    >>> [name for name, _ in module.named_parameters()]
+    ['scale']
     """
 
     __torch_function__ = _C._disabled_torch_function_impl  # type: ignore[assignment]
@@ -160,10 +166,14 @@ def is_lazy(param: object) -> bool:
     return isinstance(param, UninitializedParameter | UninitializedBuffer)
 
 
-def _refuse(*args: object, **kwargs: object) -> NoReturn:
-    raise ValueError("this tensor has no size yet; call its lazy module once, or load a state into it")
+def _refusing(name: str) -> Callable[..., NoReturn]:
+    @_signatures.like(getattr(Var, name))
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
+        raise ValueError("this tensor has no size yet; call its lazy module once, or load a state into it")
+
+    return refuse
 
 
 for _name in ("numel", "nelement", "size", "fill_", "zero_", "normal_", "uniform_"):
-    setattr(UninitializedParameter, _name, _refuse)
-    setattr(UninitializedBuffer, _name, _refuse)
+    setattr(UninitializedParameter, _name, _refusing(_name))
+    setattr(UninitializedBuffer, _name, _refusing(_name))

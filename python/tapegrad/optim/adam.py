@@ -14,8 +14,27 @@ __all__ = ["Adam"]
 class Adam(FirstOrder):
     """Steps by the running mean of the gradient, over the root of the running mean of its square.
 
-    The weight decay is added to the gradient, unless it is decoupled. `amsgrad` divides by the largest
-    mean square so far. `foreach`, `fused` and `capturable` change nothing.
+    So `lr` sets the size of an element's steps, whatever the scale of its gradient. At step t, from m = v = 0:
+
+        g = p.grad + weight_decay * p
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g^2
+        p = p - lr * (m / (1 - beta1^t)) / (sqrt(v / (1 - beta2^t)) + eps)
+
+    - `params`: what to train, usually `model.parameters()`.
+    - `betas`: (beta1, beta2). The nearer to 1, the longer each mean remembers.
+    - `eps`: keeps the divisor above zero.
+    - `amsgrad`: divide by the largest v so far.
+    - `decoupled_weight_decay`: decay as `AdamW` does.
+
+    `foreach`, `fused` and `capturable` change nothing.
+
+    >>> w = nn.Parameter(tapegrad.zeros(2))
+    >>> optimizer = tapegrad.optim.Adam([w], lr=0.1)
+    >>> (1000 * w[0] - 0.01 * w[1]).backward()
+    >>> optimizer.step()
+    >>> w.detach()  # both moved equally far
+    tensor([-0.1000,  0.1000])
     """
 
     _kernel = _C._adam_step

@@ -11,7 +11,19 @@ __all__ = ["AdamW"]
 
 
 class AdamW(Adam):
-    """Adam whose weight decay shrinks the parameters directly, by lr * weight_decay each step."""
+    """Adam whose weight decay shrinks the parameters directly, by lr * weight_decay each step.
+
+        p = p * (1 - lr * weight_decay),   and then Adam's step, with g = p.grad
+
+    `Adam` adds the decay to the gradient, where the division weakens it for parameters with large gradients. Here it
+    is the same for all. It is on by default. The other arguments are `Adam`'s.
+
+    >>> w = nn.Parameter(tapegrad.tensor([1.0, 100.0]))
+    >>> w.grad = tapegrad.zeros(2)
+    >>> tapegrad.optim.AdamW([w], lr=0.1, weight_decay=0.5).step()
+    >>> w.detach()
+    tensor([ 0.9500, 95.0000])
+    """
 
     def __init__(
         self,

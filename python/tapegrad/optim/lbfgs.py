@@ -83,6 +83,19 @@ class LBFGS(Optimizer):
 
     `step` needs a closure that zeroes the gradients, calls backward and returns the loss. One call takes up
     to `max_iter` steps. `line_search_fn` is None, for steps of length `lr`, or "strong_wolfe".
+
+    It suits small, smooth problems whose loss is computed on all the data at once.
+
+    >>> w = nn.Parameter(tapegrad.zeros(2))
+    >>> optimizer = tapegrad.optim.LBFGS([w], line_search_fn="strong_wolfe")
+    >>> def closure():
+    ...     optimizer.zero_grad()
+    ...     loss = (w[0] - 3) ** 2 + 10 * (w[1] + 1) ** 2
+    ...     loss.backward()
+    ...     return loss
+    >>> first_loss = optimizer.step(closure)
+    >>> w.detach().round(decimals=2)
+    tensor([ 3., -1.])
     """
 
     def __init__(

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .. import _C, _dlpack, _recording, _tree, _types
+from .. import _C, _dlpack, _recording, _signatures, _tree, _types
 from .._C import Var
 from .._types import RemovableHandle
 
@@ -90,7 +90,17 @@ class Optimizer:
 
     `params` is tensors, (name, tensor) pairs, or dicts with "params" and settings that override `defaults`.
     A subclass writes `step`.
+
+    Every optimizer is used in the same way: `zero_grad()`, then `loss.backward()`, then `step()`, which changes each
+    parameter that has a `.grad`. The settings can be read and changed in `param_groups`.
+
+    >>> body, head = nn.Linear(4, 4), nn.Linear(4, 1)
+    >>> groups = [{"params": body.parameters(), "lr": 0.001}, {"params": head.parameters()}]
+    >>> [group["lr"] for group in tapegrad.optim.SGD(groups, lr=0.1).param_groups]
+    [0.001, 0.1]
     """
+
+    __signature__ = _signatures.BriefConstructor()
 
     # The groups' settings from before any schedule was made, until one takes a step or any state is loaded.
     _before_schedules: list[dict[str, Any]] | None = None
@@ -170,7 +180,17 @@ class Optimizer:
         raise NotImplementedError(f"{type(self).__name__} has no step method")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Frees the parameters' gradients, or zeroes them."""
+        """Frees the parameters' gradients, or zeroes them.
+
+        `backward` adds to `.grad`, so without this each step would also follow all the earlier gradients. With
+        `set_to_none`, a parameter that then gets no gradient is skipped by `step`.
+
+        >>> w = nn.Parameter(tapegrad.ones(2))
+        >>> w.sum().backward()
+        >>> tapegrad.optim.SGD([w]).zero_grad()
+        >>> w.grad is None
+        True
+        """
         for group in self.param_groups:
             for parameter in group["params"]:
                 if set_to_none:

@@ -15,6 +15,20 @@ class RMSprop(FirstOrder):
     """Divides the gradient by the root of its running mean square, or of its variance when `centered`.
 
     `foreach` and `capturable` change nothing.
+
+    Without momentum or centering, from v = 0:
+
+        g = p.grad + weight_decay * p
+        v = alpha * v + (1 - alpha) * g^2
+        p = p - lr * g / (sqrt(v) + eps)
+
+    Unlike `Adam`, it does not make up for v starting at zero, so the first steps are longer than `lr`.
+
+    >>> w = nn.Parameter(tapegrad.zeros(1))
+    >>> w.grad = tapegrad.tensor([50.0])
+    >>> tapegrad.optim.RMSprop([w], lr=0.01).step()
+    >>> w.detach()
+    tensor([-0.1000])
     """
 
     _kernel = _C._rmsprop_step

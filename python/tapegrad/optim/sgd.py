@@ -12,9 +12,31 @@ __all__ = ["SGD"]
 
 
 class SGD(FirstOrder):
-    """Gradient descent, with optional momentum, Nesterov's look-ahead and weight decay.
+    """Gradient descent: each step moves the parameters a little against their gradients.
+
+        g = p.grad + weight_decay * p
+        v = momentum * v + (1 - dampening) * g   at first, and without momentum, v = g
+        p = p - lr * v                           with nesterov, p - lr * (g + momentum * v)
+
+    - `params`: what to train, usually `model.parameters()`. `Optimizer` tells how to give groups their own settings.
+    - `lr`: the learning rate. The loss grows if it is too large, and barely moves if it is too small.
+    - `momentum`: how much of the last step carries on; often 0.9.
+    - `weight_decay`: pulls the parameters towards zero.
+    - `maximize`: climb instead.
 
     `foreach` and `fused` change nothing.
+
+    >>> w = nn.Parameter(tapegrad.tensor(0.0))
+    >>> optimizer = tapegrad.optim.SGD([w], lr=0.25)
+    >>> for _ in range(3):
+    ...     optimizer.zero_grad()
+    ...     loss = (w - 8) ** 2
+    ...     loss.backward()
+    ...     optimizer.step()
+    ...     print(w.item())
+    4.0
+    6.0
+    7.0
     """
 
     _kernel = _C._sgd_step

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
-from .. import _C, _types, special
+from .. import _C, _signatures, _types, special
 from .._C import Var
 
 Shape = Callable[[Var], Var]
@@ -19,6 +19,11 @@ class Placement(TypedDict, total=False):
     device: Any
     requires_grad: bool
     pin_memory: bool
+
+
+shows_placement = _signatures.with_keywords(
+    dtype=None, layout=None, device=None, requires_grad=False, pin_memory=False
+)
 
 
 def sample(name: str, shape: Shape, length: int, is_symmetric: bool, placement: Placement) -> Var:

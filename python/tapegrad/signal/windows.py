@@ -43,22 +43,26 @@ def _sample(name: str, shape: _shapes.Shape, length: int, sym: bool, placement: 
     return _shapes.sample(name, shape, length, sym, placement)
 
 
+@_shapes.shows_placement
 def bartlett(M: int, *, sym: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:
     """A triangle."""
     return _sample("bartlett", _shapes.triangle, M, sym, placement)
 
 
+@_shapes.shows_placement
 def blackman(M: int, *, sym: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:
     """Blackman's sum of three cosines."""
     return _sample("blackman", _shapes.blackman, M, sym, placement)
 
 
+@_shapes.shows_placement
 def cosine(M: int, *, sym: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:
     """Half a period of a sine, whose zeros lie half a sample outside the window."""
     reach = _shapes.half_span(M, sym)
     return _sample("cosine", lambda x: (x * (math.pi * reach / (2 * reach + 1))).cos(), M, sym, placement)
 
 
+@_shapes.shows_placement
 def exponential(
     M: int,
     *,
@@ -77,6 +81,7 @@ def exponential(
     return _sample("exponential", lambda x: ((x * reach + shift).abs() / -tau).exp(), M, sym, placement)
 
 
+@_shapes.shows_placement
 def gaussian(M: int, *, std: float = 1.0, sym: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:
     """A bell curve, whose standard deviation is `std` samples."""
     if not std > 0:
@@ -85,6 +90,7 @@ def gaussian(M: int, *, std: float = 1.0, sym: bool = True, **placement: Unpack[
     return _sample("gaussian", lambda x: ((x * reach / std).square() / -2).exp(), M, sym, placement)
 
 
+@_shapes.shows_placement
 def general_cosine(
     M: int, *, a: Iterable[float], sym: bool = True, **placement: Unpack[_shapes.Placement]
 ) -> Var:
@@ -96,6 +102,7 @@ def general_cosine(
     return _sample("general_cosine", _shapes.cosines(weights), M, sym, placement)
 
 
+@_shapes.shows_placement
 def general_hamming(
     M: int, *, alpha: float = 0.54, sym: bool = True, **placement: Unpack[_shapes.Placement]
 ) -> Var:
@@ -103,16 +110,19 @@ def general_hamming(
     return _sample("general_hamming", _shapes.cosines([alpha, 1 - alpha]), M, sym, placement)
 
 
+@_shapes.shows_placement
 def hamming(M: int, *, sym: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:
     """0.54 - 0.46 cos(2 pi t), for t from 0 to 1."""
     return _sample("hamming", _shapes.cosines([0.54, 0.46]), M, sym, placement)
 
 
+@_shapes.shows_placement
 def hann(M: int, *, sym: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:
     """sin(pi t)^2, for t from 0 to 1."""
     return _sample("hann", _shapes.cosines([0.5, 0.5]), M, sym, placement)
 
 
+@_shapes.shows_placement
 def kaiser(M: int, *, beta: float = 12.0, sym: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:
     """Kaiser's window, which narrows as `beta` grows."""
     if not beta >= 0:
@@ -120,6 +130,7 @@ def kaiser(M: int, *, beta: float = 12.0, sym: bool = True, **placement: Unpack[
     return _sample("kaiser", _shapes.kaiser(beta), M, sym, placement)
 
 
+@_shapes.shows_placement
 def nuttall(M: int, *, sym: bool = True, **placement: Unpack[_shapes.Placement]) -> Var:
     """Nuttall's sum of four cosines, with the lowest side lobes."""
     return _sample(

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .. import _C, _types
+from .. import _C, _signatures, _types
 from .._C import Var
 from .._types import DTYPES
 from ._places import (
@@ -239,6 +239,12 @@ def sparse_compressed_tensor(
     )
 
 
+_shows_options = _signatures.with_keywords(
+    layout=None, dtype=None, device=None, pin_memory=False, requires_grad=False, check_invariants=None
+)
+
+
+@_shows_options
 def sparse_csr_tensor(
     crow_indices: Any, col_indices: Any, values: Any, size: Sequence[int] | None = None, **options: Any
 ) -> Var:
@@ -249,6 +255,7 @@ def sparse_csr_tensor(
     return sparse_compressed_tensor(crow_indices, col_indices, values, size, **_with_layout(CSR, options))
 
 
+@_shows_options
 def sparse_csc_tensor(
     ccol_indices: Any, row_indices: Any, values: Any, size: Sequence[int] | None = None, **options: Any
 ) -> Var:

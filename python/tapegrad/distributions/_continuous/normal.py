@@ -13,7 +13,22 @@ __all__ = ["Normal"]
 
 
 class Normal(LocationScale, ExponentialFamily):
-    """The Gaussian with mean `loc` and standard deviation `scale`."""
+    """The Gaussian with mean `loc` and standard deviation `scale`.
+
+        log_prob(x) = -((x - loc) / scale)^2 / 2 - log(scale) - log(2 pi) / 2
+
+    `sample` passes no gradient to the parameters. `rsample` draws loc + scale * noise, and so does.
+
+    Shapes: `loc` and `scale` broadcast to a batch of separate Gaussians. `sample((n,))` is (n, *that shape).
+
+    >>> loc = tapegrad.zeros(2, requires_grad=True)
+    >>> normal = tapegrad.distributions.Normal(loc, 1.0)
+    >>> normal.log_prob(tapegrad.tensor([0.0, 2.0])).detach()
+    tensor([-0.9189, -2.9189])
+    >>> normal.rsample((5,)).sum().backward()
+    >>> loc.grad
+    tensor([5., 5.])
+    """
 
     _mean_carrier_measure = 0
 

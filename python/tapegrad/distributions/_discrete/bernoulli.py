@@ -16,7 +16,16 @@ __all__ = ["Bernoulli"]
 
 
 class Bernoulli(ExponentialFamily):
-    """1 with probability `probs`, or with log-odds `logits`, and otherwise 0."""
+    """1 with probability `probs`, or with log-odds `logits`, and otherwise 0.
+
+        log_prob(x) = x * log(probs) + (1 - x) * log(1 - probs),   where probs = sigmoid(logits)
+
+    Give one of the two. Samples are floats, in the parameter's shape.
+
+    >>> coin = tapegrad.distributions.Bernoulli(probs=0.75)
+    >>> coin.log_prob(tapegrad.tensor([1.0, 0.0])).exp()
+    tensor([0.7500, 0.2500])
+    """
 
     _mean_carrier_measure = 0
     arg_constraints: ClassVar = {"probs": constraints.unit_interval, "logits": constraints.real}

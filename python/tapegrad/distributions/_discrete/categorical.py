@@ -16,7 +16,20 @@ __all__ = ["Categorical"]
 
 
 class Categorical(Distribution):
-    """An index into the last dimension of `probs` or of `logits`. Both are normalized along it."""
+    """An index into the last dimension of `probs` or of `logits`. Both are normalized along it.
+
+        the chance of i = probs[i] / sum(probs) = softmax(logits)[i]
+
+    Give one of the two, and name `logits=`, since `probs` comes first. A sample is an integer and has no gradient, but
+    its `log_prob` has one, which is what a policy gradient uses.
+
+    Shapes: parameters (..., categories) give samples (...).
+
+    >>> policy = tapegrad.distributions.Categorical(logits=tapegrad.zeros(8, 4))
+    >>> action = policy.sample()
+    >>> action.shape, policy.log_prob(action)[0]  # log(1 / 4)
+    (tapegrad.Size([8]), tensor(-1.3863))
+    """
 
     arg_constraints: ClassVar = {"probs": constraints.simplex, "logits": constraints.real_vector}
     has_enumerate_support = True

@@ -27,7 +27,17 @@ def _batch_mahalanobis(scale_tril: Var, offsets: Var) -> Var:
 
 
 class MultivariateNormal(OverCovariance):
-    """The Gaussian over vectors. Give one of the covariance, its inverse, and its lower Cholesky factor."""
+    """The Gaussian over vectors. Give one of the covariance, its inverse, and its lower Cholesky factor.
+
+        log_prob(x) = -((x - loc) @ inverse(C) @ (x - loc) + log(det(C)) + n log(2 pi)) / 2
+
+    Shapes: `loc` is (..., n), and the covariance C is (..., n, n). Unlike `Normal`'s, `log_prob` gives one number for
+    a whole vector.
+
+    >>> gaussian = tapegrad.distributions.MultivariateNormal(tapegrad.zeros(2), tapegrad.eye(2))
+    >>> gaussian.sample((5,)).shape, gaussian.log_prob(tapegrad.zeros(2))  # -log(2 pi)
+    (tapegrad.Size([5, 2]), tensor(-1.8379))
+    """
 
     arg_constraints: ClassVar = {"loc": constraints.real_vector, **OverCovariance.arg_constraints}
     support = constraints.real_vector

@@ -13,6 +13,23 @@ class MultiheadAttention(Module):
 
     Inputs are (length, batch, width), or (batch, length, width) with `batch_first`, or have no batch.
     `add_bias_kv` appends a learned key and value, and `add_zero_attn` a pair of zeros.
+
+        head = softmax(Q @ K.T / sqrt(embed_dim / num_heads)) @ V
+
+    Q, K and V are that head's share of the projections, so `num_heads` must divide `embed_dim`. For self-attention,
+    pass one tensor three times. `kdim` and `vdim` are the widths of keys and values, if those are not `embed_dim`.
+
+    Shapes: it returns (output, weights). The output has the query's shape, and the weights, which are averaged over
+    the heads, are (batch, queries, keys).
+
+    >>> attention = nn.MultiheadAttention(embed_dim=8, num_heads=2, batch_first=True)
+    >>> x = tapegrad.ones(1, 3, 8)
+    >>> future = tapegrad.ones(3, 3, dtype=tapegrad.bool).triu(1)  # true hides a key
+    >>> output, weights = attention(x, x, x, attn_mask=future)
+    >>> weights[0].detach()
+    tensor([[1.0000, 0.0000, 0.0000],
+            [0.5000, 0.5000, 0.0000],
+            [0.3333, 0.3333, 0.3333]])
     """
 
     def __init__(

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ... import _C, _types
+from ... import _C, _signatures, _types
 from ..._C import NoGrad, Var
 from ..._tensor import sharing
 from ..._types import DTYPES
@@ -50,10 +50,18 @@ class Convertible:
         )
         return self
 
+    @_signatures.like(lambda self, device=None, dtype=None, non_blocking=False, *, memory_format=None: None)
     def to(self: _Self, *args: Any, memory_format: object = None, **kwargs: Any) -> _Self:
-        """Moves the parameters and buffers in place, and converts the floating and complex ones. Takes what `Var.to` takes.
+        """Moves the parameters and buffers in place, and converts the floating and complex ones.
 
+        As in `Var.to`, the first argument may also be a dtype, or a tensor to match.
         Weights keep their layout whatever `memory_format` says, which changes no result.
+
+        It returns the module. Inputs must be moved too, and a tensor's `to` does not work in place.
+
+        >>> layer = nn.Linear(2, 1).to("cpu", tapegrad.float64)
+        >>> layer.weight.dtype
+        tapegrad.float64
         """
         single, double = (
             _C.empty(0, dtype=DTYPES[name], device="cpu").to(*args, **kwargs)

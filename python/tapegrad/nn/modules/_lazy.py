@@ -1,8 +1,11 @@
 """Layers that take the size of their input from the first call, or from a loaded state."""
 
 import contextlib
+import functools
+import inspect
 from typing import Any, ClassVar
 
+from ... import _signatures
 from ..._C import Var
 from ..parameter import Parameter, UninitializedParameter, is_lazy
 from . import batchnorm, conv, instancenorm
@@ -38,8 +41,9 @@ class _Lazy(Module):
     _size_name: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__ == __name__:
+        if cls.__module__ == __name__ and cls.__name__ in __all__:
             cls._plain = cls.__bases__[-1]
+            _spell_out(cls)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         construct: Any = super().__init__
@@ -90,6 +94,25 @@ class _Lazy(Module):
         if self.has_uninitialized_params() and (size := next(filter(None, sizes), None)):
             self._materialize(size)
         Module._load_from_state_dict(self, state_dict, prefix, *args, **kwargs)
+
+
+def _spell_out(kind: Any) -> None:
+    """Gives the class its own copy of each method that passes arguments on, with the plain layer's parameters."""
+
+    def copy_of(name: str, parameters: list[inspect.Parameter]) -> None:
+        method = getattr(_Lazy, name)
+
+        @_signatures.showing(parameters)
+        @functools.wraps(method)
+        def copy(*args: Any, **kwargs: Any) -> Any:
+            return method(*args, **kwargs)
+
+        if getattr(kind, name) is method:
+            setattr(kind, name, copy)
+
+    itself, _size, *others = _signatures.parameters_of(kind._plain.__init__)
+    copy_of("__init__", [itself, *others])
+    copy_of("forward", _signatures.parameters_of(kind._plain.forward))
 
 
 class LazyLinear(_Lazy, Linear):

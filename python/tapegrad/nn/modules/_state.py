@@ -120,7 +120,14 @@ class WithState:
     def state_dict(
         self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
-        """The parameters and persistent buffers by dotted name. They are detached, not copied."""
+        """The parameters and persistent buffers by dotted name. They are detached, not copied.
+
+        Give it to `tapegrad.save`. Its tensors change as training goes on, so to keep the best epoch's in memory, take a
+        `copy.deepcopy` of it.
+
+        >>> list(nn.BatchNorm1d(3).state_dict())
+        ['weight', 'bias', 'running_mean', 'running_var', 'num_batches_tracked']
+        """
         state = OrderedDict() if destination is None else destination
         if self._version != 1 and hasattr(state, "__dict__"):
             vars(state).setdefault("_metadata", {})[prefix[:-1]] = {"version": self._version}
@@ -209,6 +216,14 @@ class WithState:
 
         If anything is wrong, nothing changes, unless a module has a post-hook or its own `_load_from_state_dict`:
         those expect each value to be in place as soon as it is read.
+
+        It returns the names that the dict lacked, and those that the module has no place for.
+
+        >>> layer = nn.Linear(2, 1)
+        >>> layer.load_state_dict({"weight": tapegrad.ones(1, 2)}, strict=False).missing_keys
+        ['bias']
+        >>> layer.weight.tolist()
+        [[1.0, 1.0]]
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a dict, not {type(state_dict).__name__}")

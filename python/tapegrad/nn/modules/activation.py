@@ -59,21 +59,43 @@ class _AlongDim(Module):
 
 
 class ReLU(_InPlaceOption):
-    """max(input, 0)"""
+    """Sets each negative element to zero.
+
+        out = max(input, 0)
+
+    Without such a function between them, linear layers would add up to one linear layer. The derivative is 1 above
+    zero, and 0 elsewhere. `inplace` overwrites the input.
+
+    >>> nn.ReLU()(tapegrad.tensor([-2.0, 0.0, 3.0]))
+    tensor([0., 0., 3.])
+    """
 
     def forward(self, input: Var) -> Var:
         return functional.relu(input, self.inplace)
 
 
 class SiLU(_InPlaceOption):
-    """input * sigmoid(input)"""
+    """A smooth `ReLU`, also called swish.
+
+        out = input * sigmoid(input)
+
+    >>> nn.SiLU()(tapegrad.tensor([-5.0, -1.0, 0.0, 1.0, 5.0]))
+    tensor([-0.0335, -0.2689,  0.0000,  0.7311,  4.9665])
+    """
 
     def forward(self, input: Var) -> Var:
         return functional.silu(input, self.inplace)
 
 
 class GELU(Module):
-    """The input times its standard normal probability, exactly or by the 'tanh' formula."""
+    """A smooth `ReLU`, common in transformers: each element times the chance that a standard normal is below it.
+
+        out = x / 2 * (1 + erf(x / sqrt(2)))
+        out = x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3)))   with approximate="tanh"
+
+    >>> nn.GELU()(tapegrad.tensor([-2.0, -1.0, 0.0, 1.0, 2.0]))
+    tensor([-0.0455, -0.1587,  0.0000,  0.8413,  1.9545])
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
@@ -87,21 +109,46 @@ class GELU(Module):
 
 
 class Sigmoid(Module):
-    """1 / (1 + exp(-input))"""
+    """Squeezes each element to between 0 and 1.
+
+        out = 1 / (1 + exp(-input))
+
+    To train a model that ends in it, leave it out and use `BCEWithLogitsLoss`.
+
+    >>> nn.Sigmoid()(tapegrad.tensor([-5.0, 0.0, 5.0]))
+    tensor([0.0067, 0.5000, 0.9933])
+    """
 
     def forward(self, input: Var) -> Var:
         return input.sigmoid()
 
 
 class Tanh(Module):
-    """The hyperbolic tangent."""
+    """Squeezes each element to between -1 and 1, by the hyperbolic tangent.
+
+        out = (exp(x) - exp(-x)) / (exp(x) + exp(-x))
+
+    Its derivative is 1 - out^2, so little gradient passes where the input is far from zero.
+
+    >>> nn.Tanh()(tapegrad.tensor([-3.0, 0.0, 0.5]))
+    tensor([-0.9951,  0.0000,  0.4621])
+    """
 
     def forward(self, input: Var) -> Var:
         return input.tanh()
 
 
 class Softmax(_AlongDim):
-    """exp(input), scaled to sum to 1 along `dim`."""
+    """Turns scores into probabilities that sum to 1 along `dim`.
+
+        out[i] = exp(input[i]) / sum over j of exp(input[j])
+
+    Do not put it before `CrossEntropyLoss`, which takes the scores themselves.
+
+    >>> nn.Softmax(dim=-1)(tapegrad.tensor([[0.0, 0.0], [0.0, 2.0]]))
+    tensor([[0.5000, 0.5000],
+            [0.1192, 0.8808]])
+    """
 
     def forward(self, input: Var) -> Var:
         return functional.softmax(input, self.dim)
@@ -129,7 +176,13 @@ class Softmax2d(Module):
 
 
 class LeakyReLU(_InPlaceOption):
-    """The input, times `negative_slope` where it is negative."""
+    """The input, times `negative_slope` where it is negative.
+
+    Unlike `ReLU`, it passes some gradient to a negative input, so a unit that is always negative can still learn.
+
+    >>> nn.LeakyReLU(0.1)(tapegrad.tensor([-2.0, 3.0]))
+    tensor([-0.2000,  3.0000])
+    """
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)

@@ -96,14 +96,47 @@ class _BatchNorm(_NormBase):
 
 
 class BatchNorm1d(_BatchNorm):
-    """Standardizes each channel of (batch, channels[, length]): in training by the batch's statistics, and
-    otherwise by their running averages. A `momentum` of None averages all batches equally."""
+    """Shifts and scales each channel to a mean of 0 and a variance of 1 over the batch.
+
+        out = (input - mean) / sqrt(variance + eps) * weight + bias
+
+    In training, the mean and the variance are the batch's own, so each channel needs more than one value. Running
+    averages of them are kept, and those are used after `eval()`:
+
+        running = (1 - momentum) * running + momentum * the batch's
+
+    The batch's variance divides by the count in the first formula, and by the count less 1 in the second.
+
+    - `num_features`: the number of channels.
+    - `momentum`: None averages all batches equally.
+    - `affine`: whether it learns `weight` and `bias`, which start at 1 and 0.
+    - `track_running_stats`: if false, it uses the batch's statistics after `eval()` too.
+
+    Shapes: (batch, num_features) or (batch, num_features, length), and the same for the result.
+
+    >>> norm = nn.BatchNorm1d(2)
+    >>> norm(tapegrad.tensor([[0.0, 10.0], [4.0, 50.0]])).detach().round(decimals=3)
+    tensor([[-1., -1.],
+            [ 1.,  1.]])
+    >>> norm.running_mean
+    tensor([0.2000, 3.0000])
+    """
 
     _ranks = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
-    """`BatchNorm1d` for (batch, channels, height, width)."""
+    """Shifts and scales each channel of a batch of images to a mean of 0 and a variance of 1.
+
+    A channel's statistics are taken over the batch, the height and the width. `BatchNorm1d` has the formulas and the
+    arguments. It subtracts the mean, so a convolution before it needs no bias.
+
+    Shapes: (batch, num_features, height, width), and the same for the result.
+
+    >>> out = nn.BatchNorm2d(3)(5 + 10 * tapegrad.randn(8, 3, 4, 4))
+    >>> out.var((0, 2, 3), correction=0).detach().round(decimals=3)
+    tensor([1., 1., 1.])
+    """
 
     _ranks = (4,)
 

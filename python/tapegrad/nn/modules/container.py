@@ -221,7 +221,17 @@ class _Dict(_Container[_Item]):
 
 
 class Sequential(_List[Module]):
-    """Feeds each module's output to the next. Takes the modules, or one dict that names them."""
+    """Feeds each module's output to the next. Takes the modules, or one dict that names them.
+
+        Sequential(f, g, h)(x) = h(g(f(x)))
+
+    An index gives one module, and a slice gives a `Sequential` of the same modules.
+
+    >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+    >>> x = tapegrad.ones(5, 4)
+    >>> model(x).shape, model[:2](x).shape
+    (tapegrad.Size([5, 2]), tapegrad.Size([5, 8]))
+    """
 
     def __init__(self, *args: Any) -> None:
         super().__init__()
@@ -241,7 +251,16 @@ class Sequential(_List[Module]):
 
 
 class ModuleList(_List[Module]):
-    """A list whose modules are children."""
+    """A list whose modules are children.
+
+    Modules in a plain list are hidden from `parameters()`, and so are never trained. Unlike `Sequential`, this has no
+    `forward`: you write the loop.
+
+    >>> model = nn.Module()
+    >>> model.layers = nn.ModuleList(nn.Linear(2, 2, bias=False) for _ in range(3))
+    >>> [name for name, _ in model.named_parameters()]
+    ['layers.0.weight', 'layers.1.weight', 'layers.2.weight']
+    """
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()

@@ -164,13 +164,50 @@ class _ConvTransposeNd(_ConvNd):
 
 
 class Conv1d(_PlainConv):
-    """A convolution over ([batch,] channels, length)."""
+    """Slides learned filters along a sequence, such as a sound.
+
+        out[b, o, i] = bias[o] + sum over c, u of weight[o, c, u] * input[b, c, i * stride + u * dilation - padding]
+
+    The arguments, and the formula of the new length, are those of `Conv2d`.
+
+    Shapes: ([batch,] in_channels, length) gives ([batch,] out_channels, new length). The channels come before the
+    length, so transpose a (batch, length, features) first.
+
+    >>> nn.Conv1d(2, 16, kernel_size=5)(tapegrad.ones(8, 2, 100)).shape
+    tapegrad.Size([8, 16, 96])
+    """
 
     _rank = 1
 
 
 class Conv2d(_PlainConv):
-    """A convolution over ([batch,] channels, height, width)."""
+    """Slides learned filters over an image. Each looks at a small window of all the channels, and makes one new channel.
+
+        out[b, o, i, j] = bias[o] + sum over c, u, v of weight[o, c, u, v] * input[b, c, i + u, j + v]
+
+    That is with the default settings. The filter is not flipped. Each size is one number, or (height, width).
+
+    - `in_channels`: the input's channels, such as 3 for colour.
+    - `out_channels`: the number of filters.
+    - `kernel_size`: the size of the window.
+    - `stride`: how far the window moves each time. 2 about halves the image.
+    - `padding`: the pixels added on each side; or "same", which keeps the size; or "valid", for none.
+    - `dilation`: the distance between the pixels of a window.
+    - `groups`: splits the channels into this many sets, each with its own filters.
+    - `padding_mode`: what the padding holds: "zeros", "reflect", "replicate" or "circular".
+
+    Shapes: ([batch,] in_channels, height, width) gives ([batch,] out_channels, new height, new width), where
+
+        new size = (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+
+    `weight` is (out_channels, in_channels / groups, kernel height, kernel width), and `bias` is (out_channels,).
+
+    >>> images = tapegrad.ones(8, 3, 32, 32)
+    >>> nn.Conv2d(3, 16, kernel_size=5)(images).shape
+    tapegrad.Size([8, 16, 28, 28])
+    >>> nn.Conv2d(3, 16, kernel_size=3, stride=2, padding=1)(images).shape
+    tapegrad.Size([8, 16, 16, 16])
+    """
 
     _rank = 2
 
@@ -188,7 +225,20 @@ class ConvTranspose1d(_ConvTransposeNd):
 
 
 class ConvTranspose2d(_ConvTransposeNd):
-    """The adjoint of `Conv2d`, which grows its input by the stride."""
+    """Grows an image by the stride: each pixel adds a copy of the filter, scaled by its value, to the output.
+
+    It is the adjoint of `Conv2d`: what that layer's backward pass does to a gradient. It is not the inverse. `padding`
+    crops each side of the output, and `output_padding` lengthens one side. The other arguments are those of `Conv2d`.
+
+    Shapes: ([batch,] in_channels, height, width) gives ([batch,] out_channels, new height, new width), where
+
+        new size = (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1
+
+    `weight` is (in_channels, out_channels / groups, kernel height, kernel width).
+
+    >>> nn.ConvTranspose2d(16, 3, kernel_size=4, stride=2, padding=1)(tapegrad.ones(8, 16, 7, 7)).shape
+    tapegrad.Size([8, 3, 14, 14])
+    """
 
     _rank = 2
 

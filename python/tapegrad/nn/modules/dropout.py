@@ -20,7 +20,17 @@ class _DropoutNd(Module):
 
 
 class Dropout(_DropoutNd):
-    """In training, zeroes each element with probability `p` and divides the rest by 1 - p."""
+    """In training, zeroes each element with probability `p` and divides the rest by 1 - p.
+
+    The division keeps each element's expected value, so after `eval()` the layer passes its input on unchanged. The
+    noise keeps a network from relying on any one feature. The result has the input's shape.
+
+    >>> dropout, x = nn.Dropout(p=0.5), tapegrad.ones(1000)
+    >>> dropout(x).unique()
+    tensor([0., 2.])
+    >>> dropout.eval()(x).unique()
+    tensor([1.])
+    """
 
     def forward(self, input: Var) -> Var:
         return functional.dropout(input, self.p, self.training, self.inplace)

@@ -9,7 +9,13 @@ __all__ = ["Flatten", "Unflatten"]
 
 
 class Flatten(Module):
-    """Merges the dimensions from `start_dim` to `end_dim`; by default, all but the batch."""
+    """Merges the dimensions from `start_dim` to `end_dim`; by default, all but the batch.
+
+    It goes between a network's convolutions and its first `Linear`.
+
+    >>> nn.Flatten()(tapegrad.ones(8, 16, 5, 5)).shape
+    tapegrad.Size([8, 400])
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()

@@ -21,7 +21,23 @@ class Identity(Module):
 
 
 class Linear(Module):
-    """input @ weight.T + bias. Both start uniform within 1 / sqrt(in_features)."""
+    """A fully connected layer: each output is a weighted sum of all the inputs, plus a bias.
+
+        out = input @ weight.T + bias
+
+    - `in_features`, `out_features`: the size of the last dimension, before and after.
+    - `bias`: whether there is one.
+
+    Shapes: (..., in_features) gives (..., out_features). `weight` is (out_features, in_features), and `bias` is
+    (out_features,). Both start uniform within 1 / sqrt(in_features) of zero.
+
+    >>> layer = nn.Linear(4, 3)
+    >>> x = tapegrad.ones(8, 4)
+    >>> layer(x).shape, layer.weight.shape
+    (tapegrad.Size([8, 3]), tapegrad.Size([3, 4]))
+    >>> tapegrad.allclose(layer(x), x @ layer.weight.T + layer.bias, atol=1e-6)
+    True
+    """
 
     def __init__(
         self,

@@ -77,7 +77,26 @@ class _MarginLoss(_Loss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
-    """The loss of logits (batch, classes, ...) against class numbers or class probabilities."""
+    """The loss for choosing one class of several: minus the logarithm of the probability given to the right one.
+
+        loss = -log(softmax(input)[target])
+
+    Make it first, and then call it with (input, target). The input is logits, the model's raw scores, so put no
+    softmax before it. An even guess among n classes has the loss log(n).
+
+    - `weight`: a factor for each class. With class numbers, the mean divides by the sum of the targets' factors.
+    - `ignore_index`: a target that does not count, such as padding.
+    - `reduction`: "mean", "sum", or "none" for each sample's loss. `size_average` and `reduce` are its older form.
+    - `label_smoothing`: the share of the target that is spread evenly over all the classes.
+
+    Shapes: the input is (batch, classes, ...). The target is class numbers (batch, ...) in int64, or probabilities in
+    the input's shape.
+
+    >>> criterion = nn.CrossEntropyLoss(reduction="none")
+    >>> logits = tapegrad.tensor([[0.0, 0.0], [3.0, 0.0], [3.0, 0.0]])
+    >>> criterion(logits, tapegrad.tensor([0, 0, 1]))  # unsure, right, wrong
+    tensor([0.6931, 0.0486, 3.0486])
+    """
 
     def __init__(
         self,
@@ -162,7 +181,17 @@ class LinearCrossEntropyLoss(_WeightedLoss):
 
 
 class NLLLoss(_WeightedLoss):
-    """Minus the log-probability of each target class, from an input (batch, classes, ...)."""
+    """Minus the log-probability of each target class, from an input (batch, classes, ...).
+
+        loss = -input[target]
+
+    It takes no logarithm itself: the input is the output of `log_softmax`. The two together are `CrossEntropyLoss`,
+    which explains the arguments. The target is class numbers (batch, ...).
+
+    >>> logits, target = tapegrad.tensor([[1.0, 2.0, 3.0]]), tapegrad.tensor([0])
+    >>> nn.NLLLoss()(logits.log_softmax(1), target), nn.CrossEntropyLoss()(logits, target)
+    (tensor(2.4076), tensor(2.4076))
+    """
 
     def __init__(
         self,
@@ -186,14 +215,38 @@ class NLLLoss2d(NLLLoss):
 
 
 class BCELoss(_WeightedLoss):
-    """-target * log(input) - (1 - target) * log(1 - input), with each logarithm stopped at -100."""
+    """The loss for yes-or-no answers that are given as probabilities.
+
+        loss = -target * log(input) - (1 - target) * log(1 - input)
+
+    Each logarithm stops at -100. Both tensors are floats from 0 to 1, in one shape. `weight` multiplies each element's
+    loss, and `reduction` is as in `MSELoss`. If the input comes from a sigmoid, `BCEWithLogitsLoss` is more exact.
+
+    >>> nn.BCELoss(reduction="none")(tapegrad.tensor([0.9, 0.5, 0.1]), tapegrad.ones(3))
+    tensor([0.1054, 0.6931, 2.3026])
+    """
 
     def forward(self, input: Var, target: Var) -> Var:
         return functional.binary_cross_entropy(input, target, weight=self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """`BCELoss` of sigmoid(input), exact at any logit. `pos_weight` scales the positive term."""
+    """The loss for yes-or-no answers that are given as logits: a sigmoid and `BCELoss` in one, exact at any logit.
+
+        loss = -pos_weight * target * log(sigmoid(input)) - (1 - target) * log(1 - sigmoid(input))
+
+    Each element is its own question, so a sample may have several labels.
+
+    - `pos_weight`: a factor for the answer yes, one for each label. Above 1, it makes up for a label that is rare.
+    - `weight`: multiplies each element's loss.
+    - `reduction`: "mean", "sum" or "none".
+
+    Shapes: the target is floats from 0 to 1, in the input's shape.
+
+    >>> criterion = nn.BCEWithLogitsLoss(reduction="none")
+    >>> criterion(tapegrad.tensor([3.0, 0.0, -3.0]), tapegrad.ones(3))  # right, unsure, wrong
+    tensor([0.0486, 0.6931, 3.0486])
+    """
 
     def __init__(
         self,
@@ -222,7 +275,18 @@ class MultiLabelSoftMarginLoss(_WeightedLoss):
 
 
 class KLDivLoss(_Loss):
-    """target * (log(target) - input). The reduction 'batchmean' gives the divergence of an average row."""
+    """How far the input's distribution is from the target's, by the Kullback-Leibler divergence.
+
+        loss = target * (log(target) - input)
+
+    The input is log-probabilities. The target is probabilities in the same shape, or with `log_target` their
+    logarithms. Use `reduction="batchmean"`, which gives the divergence of an average row; "mean" also divides by the
+    number of classes.
+
+    >>> guess, truth = tapegrad.tensor([[0.5, 0.5]]), tapegrad.tensor([[1.0, 0.0]])
+    >>> nn.KLDivLoss(reduction="batchmean")(guess.log(), truth)  # log(2)
+    tensor(0.6931)
+    """
 
     def __init__(
         self,
@@ -239,21 +303,48 @@ class KLDivLoss(_Loss):
 
 
 class MSELoss(_Loss):
-    """(input - target) ** 2"""
+    """The mean squared error, the usual loss for predicting numbers.
+
+        loss = mean((input - target)^2)
+
+    `reduction` is "mean" or "sum" over all the elements, or "none" for the loss of each.
+
+    Shapes: give both the same shape. (n, 1) against (n,) is an error, since it would broadcast to (n, n).
+
+    >>> nn.MSELoss()(tapegrad.tensor([1.0, 5.0]), tapegrad.tensor([2.0, 2.0]))  # (1 + 9) / 2
+    tensor(5.)
+    """
 
     def forward(self, input: Var, target: Var) -> Var:
         return functional.mse_loss(input, target, reduction=self.reduction)
 
 
 class L1Loss(_Loss):
-    """abs(input - target)"""
+    """The mean absolute error, which an outlier sways less than it does `MSELoss`.
+
+        loss = mean(abs(input - target))
+
+    `reduction` and the shapes are as in `MSELoss`.
+
+    >>> nn.L1Loss()(tapegrad.tensor([1.0, 5.0]), tapegrad.tensor([2.0, 2.0]))  # (1 + 3) / 2
+    tensor(2.)
+    """
 
     def forward(self, input: Var, target: Var) -> Var:
         return functional.l1_loss(input, target, reduction=self.reduction)
 
 
 class HuberLoss(_Loss):
-    """Half the squared error up to an error of `delta`, and linear from there."""
+    """Half the squared error up to an error of `delta`, and linear from there.
+
+        loss = e^2 / 2                   if e <= delta, where e = abs(input - target)
+        loss = delta * (e - delta / 2)   otherwise
+
+    So no element's slope is steeper than `delta`. `reduction` and the shapes are as in `MSELoss`.
+
+    >>> nn.HuberLoss(reduction="none")(tapegrad.tensor([0.5, 10.0]), tapegrad.zeros(2))
+    tensor([0.1250, 9.5000])
+    """
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ... import _assignments
+from ... import _assignments, _signatures
 from ..._C import Var
 from ..._drawing.calls import OPEN as _OPEN_TAPES
 from ..._types import RemovableHandle
@@ -85,7 +85,28 @@ def register_module_full_backward_hook(hook: Callable[..., Any]) -> RemovableHan
 
 
 class Module(WithState, Convertible):
-    """A part of a model. Subclass it, assign parameters and other modules as attributes, and write `forward`."""
+    """A part of a model. Subclass it, assign parameters and other modules as attributes, and write `forward`.
+
+    Call `super().__init__()` first. The module then keeps track of each `Parameter` and `Module` that you assign, so
+    that `parameters`, `state_dict`, `to` and `eval` reach them all. It does not look inside a plain list or dict;
+    use `ModuleList` or `ModuleDict`. Run it as `model(x)`, which calls `forward` and any hooks.
+
+    >>> class Perceptron(nn.Module):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.hidden = nn.Linear(4, 8)
+    ...         self.out = nn.Linear(8, 2)
+    ...
+    ...     def forward(self, x):
+    ...         return self.out(self.hidden(x).relu())
+    >>> model = Perceptron()
+    >>> model(tapegrad.ones(5, 4)).shape
+    tapegrad.Size([5, 2])
+    >>> [name for name, _ in model.named_parameters()]
+    ['hidden.weight', 'hidden.bias', 'out.weight', 'out.bias']
+    """
+
+    __signature__ = _signatures.BriefConstructor()
 
     training: bool
     _parameters: dict[str, Parameter | None]
@@ -148,6 +169,13 @@ class Module(WithState, Convertible):
         """Calls `hook(module, args, output)` after `forward`. What it returns, if not None, replaces the output.
 
         With `with_kwargs` it is `hook(module, args, kwargs, output)`. `always_call` calls it after an exception too.
+
+        It returns a handle, whose `remove()` takes the hook off again.
+
+        >>> model = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 1))
+        >>> handle = model[0].register_forward_hook(lambda module, args, output: print(output.shape))
+        >>> y = model(tapegrad.ones(5, 4))
+        tapegrad.Size([5, 3])
         """
         return self._hook_calls(self._forward_hooks, Hook(hook, with_kwargs, always_call), prepend)
 
@@ -205,7 +233,15 @@ class Module(WithState, Convertible):
         self._register("_parameters", name, param)
 
     def register_buffer(self, name: str, tensor: Var | None, persistent: bool = True) -> None:
-        """Adds a tensor that is converted with the module, and saved with it if persistent, but not trained."""
+        """Adds a tensor that is converted with the module, and saved with it if persistent, but not trained.
+
+        Use it for masks, tables and running statistics. A tensor that is merely assigned would be left behind by `to`.
+
+        >>> module = nn.Module()
+        >>> module.register_buffer("mask", tapegrad.ones(2))
+        >>> module.mask, list(module.state_dict()), list(module.parameters())
+        (tensor([1., 1.]), ['mask'], [])
+        """
         self._register("_buffers", name, tensor)
         self._set_persistent(name, persistent)
 
@@ -365,11 +401,24 @@ class Module(WithState, Convertible):
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """The parameters, with their dotted names."""
+        """The parameters, with their dotted names.
+
+        Each is a pair (name, parameter), and the name is the path of attributes that leads to it.
+
+        >>> model = nn.Sequential(nn.Linear(4, 3), nn.ReLU(), nn.Linear(3, 1, bias=False))
+        >>> {name: tuple(p.shape) for name, p in model.named_parameters()}
+        {'0.weight': (3, 4), '0.bias': (3,), '2.weight': (1, 3)}
+        """
         return self._named_tensors("_parameters", prefix, recurse, remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        """The parameters."""
+        """Goes through the parameters of this module and, with `recurse`, of all those inside it.
+
+        It is what an optimizer takes. A parameter that two layers share comes once.
+
+        >>> sum(p.numel() for p in nn.Linear(4, 3).parameters())  # 12 weights and 3 biases
+        15
+        """
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def named_buffers(
@@ -383,7 +432,17 @@ class Module(WithState, Convertible):
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def apply(self: _Self, fn: Callable[[Module], object]) -> _Self:
-        """Calls `fn` on each descendant, children first, and then on this module."""
+        """Calls `fn` on each descendant, children first, and then on this module.
+
+        It returns this module. Its usual job is to set the starting weights.
+
+        >>> def clear_bias(module):
+        ...     if isinstance(module, nn.Linear):
+        ...         nn.init.zeros_(module.bias)
+        >>> model = nn.Sequential(nn.Linear(4, 2), nn.ReLU()).apply(clear_bias)
+        >>> model[0].bias.tolist()
+        [0.0, 0.0]
+        """
         for child in self.children():
             child.apply(fn)
         fn(self)
@@ -392,7 +451,15 @@ class Module(WithState, Convertible):
     # Modes.
 
     def train(self: _Self, mode: bool = True) -> _Self:
-        """Sets `training` here and in every descendant."""
+        """Sets `training` here and in every descendant.
+
+        It trains nothing: it only tells layers such as `Dropout` and `BatchNorm2d` how to behave. A new module starts in
+        this mode, so you need it after `eval()`. It returns the module.
+
+        >>> model = nn.Sequential(nn.Dropout()).eval()
+        >>> model[0].training, model.train()[0].training
+        (False, True)
+        """
         if not isinstance(mode, bool):
             raise ValueError(f"train: the mode must be a bool, not {mode!r}")
         self.training = mode
@@ -401,17 +468,42 @@ class Module(WithState, Convertible):
         return self
 
     def eval(self: _Self) -> _Self:
-        """`train(False)`"""
+        """Turns dropout off, and makes batch norm use its running statistics. It is `train(False)`.
+
+        Ops are still recorded for `backward`, so evaluate under `tapegrad.no_grad()` too. It returns the module.
+
+        >>> model = nn.Sequential(nn.Linear(2, 2), nn.Dropout()).eval()
+        >>> x = tapegrad.ones(2)
+        >>> tapegrad.equal(model(x), model(x)), model(x).requires_grad
+        (True, True)
+        """
         return self.train(False)
 
     def requires_grad_(self: _Self, requires_grad: bool = True) -> _Self:
-        """Freezes or thaws every parameter."""
+        """Freezes or thaws every parameter.
+
+        A frozen parameter gets no `.grad`, and an optimizer skips those that have none. Gradients still flow through it.
+
+        >>> model = nn.Sequential(nn.Linear(4, 3), nn.Linear(3, 1))
+        >>> frozen = model[0].requires_grad_(False)
+        >>> [name for name, p in model.named_parameters() if p.requires_grad]
+        ['1.weight', '1.bias']
+        """
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Frees the parameters' gradients, or zeroes them."""
+        """Frees the parameters' gradients, or zeroes them.
+
+        `backward` adds to `.grad`, so call this, or the optimizer's, once in each step.
+
+        >>> layer = nn.Linear(2, 1)
+        >>> layer(tapegrad.ones(2)).backward()
+        >>> layer.zero_grad()
+        >>> layer.weight.grad is None
+        True
+        """
         for parameter in self.parameters():
             if set_to_none:
                 parameter.grad = None

@@ -28,7 +28,21 @@ class _RowNorm(Module):
 
 
 class LayerNorm(_RowNorm):
-    """(input - mean) / sqrt(variance + eps) * weight + bias, over the last dimensions."""
+    """Shifts and scales each sample's features to a mean of 0 and a variance of 1.
+
+        out = (input - mean) / sqrt(variance + eps) * weight + bias
+
+    The variance divides by the count. Unlike batch norm, it treats each sample alone, and the same after `eval()`.
+
+    - `normalized_shape`: the size of the last dimension, or of the last few, over which the statistics are taken.
+    - `elementwise_affine`: whether it learns `weight` and `bias`, which have that shape and start at 1 and 0.
+
+    Shapes: the result has the input's shape.
+
+    >>> nn.LayerNorm(3)(tapegrad.tensor([[0.0, 10.0, 50.0], [100.0, 200.0, 600.0]])).detach()
+    tensor([[-0.9258, -0.4629,  1.3887],
+            [-0.9258, -0.4629,  1.3887]])
+    """
 
     def __init__(
         self,
@@ -55,7 +69,14 @@ class LayerNorm(_RowNorm):
 
 
 class RMSNorm(_RowNorm):
-    """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions. `eps` defaults to the machine's."""
+    """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions. `eps` defaults to the machine's.
+
+    It is `LayerNorm` without the mean taken away, and without a bias. `normalized_shape` is the size of the last
+    dimension, or of the last few. The result has the input's shape.
+
+    >>> nn.RMSNorm(2)(tapegrad.tensor([1.0, 7.0])).detach()  # divided by 5
+    tensor([0.2000, 1.4000])
+    """
 
     def __init__(
         self,
@@ -74,7 +95,16 @@ class RMSNorm(_RowNorm):
 
 
 class GroupNorm(Module):
-    """Standardizes each group of channels of (batch, channels, ...), with a weight and a bias for each channel."""
+    """Standardizes each group of channels of (batch, channels, ...), with a weight and a bias for each channel.
+
+        out = (input - mean) / sqrt(variance + eps) * weight + bias
+
+    The statistics are taken in each sample alone, over a group's channels and all their positions, so it works with a
+    batch of any size. `num_groups` must divide `num_channels`. The result has the input's shape.
+
+    >>> nn.GroupNorm(2, 4)(tapegrad.tensor([[0.0, 10.0, 500.0, 100.0]])).detach().round(decimals=3)
+    tensor([[-1.,  1.,  1., -1.]])
+    """
 
     def __init__(
         self,

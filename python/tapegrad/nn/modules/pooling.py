@@ -211,7 +211,22 @@ class MaxPool1d(_MaxPoolNd):
 
 
 class MaxPool2d(_MaxPoolNd):
-    """The largest value of each window over ([batch,] channels, height, width)."""
+    """The largest value of each window over ([batch,] channels, height, width).
+
+    It shrinks each channel by itself, and has no parameters.
+
+    - `kernel_size`: the size of the window, as one number or (height, width).
+    - `stride`: how far the window moves; by default its own size, so that windows do not overlap.
+    - `padding`: the pixels added on each side, which are never the largest.
+    - `ceil_mode`: also keep a last window that hangs over the edge.
+
+    Shapes: the new height and width follow `Conv2d`'s formula. With the defaults, each is size // kernel_size.
+
+    >>> image = tapegrad.arange(16.0).view(1, 4, 4)
+    >>> nn.MaxPool2d(2)(image)
+    tensor([[[ 5.,  7.],
+             [13., 15.]]])
+    """
 
     _function = functional.max_pool2d
 
@@ -229,7 +244,14 @@ class AvgPool1d(_AvgPoolNd):
 
 
 class AvgPool2d(_AvgPoolWithDivisor):
-    """The mean of each window over ([batch,] channels, height, width)."""
+    """The mean of each window over ([batch,] channels, height, width).
+
+    The windows and the shapes are those of `MaxPool2d`. The padding is zeros, which count towards the mean unless
+    `count_include_pad` is false.
+
+    >>> nn.AvgPool2d(2)(tapegrad.tensor([[[1.0, 3.0, 0.0, 0.0], [5.0, 7.0, 0.0, 8.0]]]))
+    tensor([[[4., 2.]]])
+    """
 
     _function = functional.avg_pool2d
 
@@ -265,7 +287,15 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
-    """Means that give an output of a chosen size, over ([batch,] channels, height, width)."""
+    """Means that give an output of a chosen size, over ([batch,] channels, height, width).
+
+    It picks the windows to fit, so the layers after it work for images of any size. `output_size` is one number or
+    (height, width), and 1 gives each channel's mean.
+
+    >>> pool = nn.AdaptiveAvgPool2d(1)
+    >>> pool(tapegrad.ones(8, 64, 7, 7)).shape, pool(tapegrad.ones(8, 64, 20, 30)).shape
+    (tapegrad.Size([8, 64, 1, 1]), tapegrad.Size([8, 64, 1, 1]))
+    """
 
     _function = functional.adaptive_avg_pool2d
 

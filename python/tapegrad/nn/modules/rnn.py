@@ -239,7 +239,16 @@ class RNNBase(Module):
 
 
 class RNN(RNNBase):
-    """h' = tanh or relu of (W_ih x + b_ih + W_hh h + b_hh). See `RNNBase`."""
+    """A plain recurrent layer: it reads a sequence step by step, and carries a state h along.
+
+        h = tanh(W_ih x + b_ih + W_hh h + b_hh)
+
+    `nonlinearity` is "tanh" or "relu". The other arguments and the shapes are those of `GRU`.
+
+    >>> output, h = nn.RNN(3, 5)(tapegrad.ones(10, 8, 3))  # steps, batch, features
+    >>> output.shape, h.shape
+    (tapegrad.Size([10, 8, 5]), tapegrad.Size([1, 8, 5]))
+    """
 
     def __init__(
         self,
@@ -272,23 +281,90 @@ class RNN(RNNBase):
 
 
 class GRU(RNNBase):
-    """Gated recurrent units: h' = (1 - z) n + z h, with n = tanh(W_in x + b_in + r (W_hn h + b_hn)).
+    """Gated recurrent units: a recurrent layer that learns how much of its state h to keep at each step.
 
-    The weights stack the gates r, z and n. It takes `RNNBase`'s arguments after the mode.
+        r = sigmoid(W_ir x + b_ir + W_hr h + b_hr)      how much of the state to read
+        z = sigmoid(W_iz x + b_iz + W_hz h + b_hz)      how much of it to keep
+        n = tanh(W_in x + b_in + r * (W_hn h + b_hn))   the new content
+        h = (1 - z) * n + z * h
+
+    The weights stack the gates r, z and n. The arguments and the shapes are those of `LSTM`, but the state is h alone,
+    and `proj_size` must be 0.
+
+    >>> gru, x = nn.GRU(3, 5), tapegrad.randn(10, 8, 3)  # steps, batch, features
+    >>> output, h = gru(x)
+    >>> _, halfway = gru(x[:5])
+    >>> tapegrad.allclose(gru(x[5:], halfway)[1], h, atol=1e-5)  # the state carries a sequence on
+    True
     """
 
-    def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
-        super().__init__("GRU", input_size, hidden_size, *args, **kwargs)
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        settings = num_layers, bias, batch_first, dropout, bidirectional, proj_size, device, dtype
+        super().__init__("GRU", input_size, hidden_size, *settings)
 
 
 class LSTM(RNNBase):
-    """Long short-term memory, whose state is a pair (h, c): c' = f c + i g, and h' = o tanh(c').
+    """Long short-term memory: a recurrent layer whose gates learn what to write to a memory c, keep in it and show of it.
 
-    The weights stack the gates i, f, g and o. It takes `RNNBase`'s arguments after the mode.
+    At each step, from the input x and the state (h, c):
+
+        i = sigmoid(W_ii x + b_ii + W_hi h + b_hi)   how much to write
+        f = sigmoid(W_if x + b_if + W_hf h + b_hf)   how much to keep
+        g = tanh(W_ig x + b_ig + W_hg h + b_hg)      what to write
+        o = sigmoid(W_io x + b_io + W_ho h + b_ho)   how much to show
+        c = f * c + i * g
+        h = o * tanh(c)
+
+    The weights, such as `weight_ih_l0`, stack the gates i, f, g and o.
+
+    - `input_size`, `hidden_size`: the features of x, and of h and c.
+    - `num_layers`: how many are stacked, each reading the h of the one below.
+    - `batch_first`: the input and the output are (batch, steps, features). The state's shape stays.
+    - `dropout`: acts between the layers, in training.
+    - `bidirectional`: also reads from the end, with other weights, and joins both outputs.
+    - `proj_size`: if above 0, a learned matrix shrinks h to this size.
+
+    Shapes: `output, (h, c) = lstm(input)`, or `lstm(input, (h, c))` to start from a state other than zeros.
+
+        input    (steps, [batch,] input_size), or a PackedSequence
+        output   (steps, [batch,] directions * hidden_size): the top layer's h at every step
+        h, c     (num_layers * directions, [batch,] hidden_size): every layer's state at the end
+
+    >>> lstm = nn.LSTM(3, 5, num_layers=2, batch_first=True)
+    >>> output, (h, c) = lstm(tapegrad.ones(8, 10, 3))
+    >>> output.shape, h.shape
+    (tapegrad.Size([8, 10, 5]), tapegrad.Size([2, 8, 5]))
+    >>> tapegrad.equal(output[:, -1], h[-1])
+    True
     """
 
-    def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
-        super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        settings = num_layers, bias, batch_first, dropout, bidirectional, proj_size, device, dtype
+        super().__init__("LSTM", input_size, hidden_size, *settings)
 
 
 class RNNCellBase(Module):

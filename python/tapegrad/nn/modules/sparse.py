@@ -61,6 +61,18 @@ class Embedding(_Table):
 
     The row at `padding_idx` starts as zeros and gets no gradient. `max_norm` shortens the rows that are read, in
     place. With `sparse`, the weight gets a sparse gradient.
+
+        out[..., :] = weight[input[...], :]
+
+    Shapes: ids of any shape (...), from 0 to num_embeddings - 1, give (..., embedding_dim). `weight` is
+    (num_embeddings, embedding_dim).
+
+    >>> table = nn.Embedding(100, 4, padding_idx=0)
+    >>> vectors = table(tapegrad.tensor([[17, 42, 0]]))
+    >>> vectors.shape
+    tapegrad.Size([1, 3, 4])
+    >>> vectors[0, 2].tolist()
+    [0.0, 0.0, 0.0, 0.0]
     """
 
     def __init__(

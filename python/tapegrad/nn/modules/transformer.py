@@ -95,7 +95,24 @@ class _Layer(Module):
 
 
 class TransformerEncoderLayer(_Layer):
-    """Self-attention and a perceptron. Each has a residual connection, and a norm after it or, with `norm_first`, before."""
+    """Self-attention and a perceptron. Each has a residual connection, and a norm after it or, with `norm_first`, before.
+
+        x = norm1(x + attention(x));   x = norm2(x + perceptron(x))
+        x = x + attention(norm1(x));   x = x + perceptron(norm2(x))   with norm_first
+
+    It knows nothing of the order of the tokens, so add their positions to the input.
+
+    - `d_model`: the width of a token.
+    - `nhead`: the number of attention heads, which must divide it.
+    - `dim_feedforward`: the width inside the perceptron.
+    - `activation`: "relu", "gelu" or a function.
+
+    Shapes: (length, batch, d_model), or with `batch_first` (batch, length, d_model), and the same for the result.
+
+    >>> layer = nn.TransformerEncoderLayer(d_model=16, nhead=4, dim_feedforward=32, batch_first=True)
+    >>> layer(tapegrad.ones(8, 10, 16)).shape
+    tapegrad.Size([8, 10, 16])
+    """
 
     _attention_names = ("self_attn",)
 
@@ -162,6 +179,14 @@ class TransformerEncoder(_Stack):
 
     Padded positions are always computed, so `enable_nested_tensor` and `mask_check`, with which PyTorch may leave
     them zero in inference, change nothing.
+
+    Shapes: those of the layer. `src_key_padding_mask` is (batch, length), and is true at the padding.
+
+    >>> layer = nn.TransformerEncoderLayer(16, 4, 32, batch_first=True)
+    >>> encoder = nn.TransformerEncoder(layer, num_layers=2)
+    >>> padding = tapegrad.tensor([[False, False, False], [False, False, True]])
+    >>> encoder(tapegrad.ones(2, 3, 16), src_key_padding_mask=padding).shape
+    tapegrad.Size([2, 3, 16])
     """
 
     def __init__(

@@ -69,6 +69,15 @@ def clip_grad_norm_(
     """Scales the gradients so that their joint norm is at most `max_norm`, and returns the norm from before.
 
     `foreach` does not change the result.
+
+        each gradient *= min(1, max_norm / (norm + 1e-6))
+
+    The direction stays. Call it between `backward` and the optimizer's `step`.
+
+    >>> w = nn.Parameter(tapegrad.zeros(2))
+    >>> w.grad = tapegrad.tensor([30.0, 40.0])
+    >>> nn.utils.clip_grad_norm_([w], max_norm=1.0), w.grad
+    (tensor(50.), tensor([0.6000, 0.8000]))
     """
     gradients = _gradients(parameters)
     total = _total_norm("clip_grad_norm_", gradients, float(norm_type), error_if_nonfinite)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ... import _C, _types
+from ... import _C, _signatures, _types
 from ..._C import Var
 
 __all__ = [
@@ -45,6 +45,7 @@ class PackedSequence(_PackedFields):
             unsorted_indices = sorted_indices.argsort()
         return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
+    @_signatures.like(lambda self, device=None, dtype=None, non_blocking=False, copy=False: None)
     def to(self, *args: Any, **kwargs: Any) -> "PackedSequence":
         """The same sequences with `data.to(...)`."""
         data = self.data.to(*args, **kwargs)
@@ -52,6 +53,7 @@ class PackedSequence(_PackedFields):
             data, self.batch_sizes, *(x if x is None else x.to(data.device) for x in self[2:])
         )
 
+    @_signatures.like(Var.cuda)
     def cuda(self, *args: Any, **kwargs: Any) -> "PackedSequence":
         """The same sequences on the GPU."""
         return PackedSequence(self.data.cuda(*args, **kwargs), *self[1:]).to()
@@ -96,7 +98,14 @@ def pad_sequence(
     padding_value: float = 0.0,
     padding_side: str = "right",
 ) -> Var:
-    """Stacks tensors (length, ...) into (longest, batch, ...), or with the batch first."""
+    """Stacks tensors (length, ...) into (longest, batch, ...), or with the batch first.
+
+    The shorter ones are filled with `padding_value`, on the "right" or the "left".
+
+    >>> nn.utils.rnn.pad_sequence([tapegrad.tensor([1, 2, 3]), tapegrad.tensor([4])], batch_first=True)
+    tensor([[1, 2, 3],
+            [4, 0, 0]])
+    """
     listed = list(sequences)
     if padding_side not in ("left", "right"):
         raise ValueError(f"pad_sequence: padding_side is 'left' or 'right', not {padding_side!r}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ... import _C, _recording
+from ... import _C, _recording, _signatures
 from ..._C import Var
 from ..optimizer import Optimizer, _copied
 
@@ -28,6 +28,8 @@ class LRScheduler:
 
     A `last_epoch` other than -1 resumes after that epoch, and needs an optimizer whose state was loaded.
     """
+
+    __signature__ = _signatures.BriefConstructor()
 
     _is_initial = False  # true while the constructor sets the first rates
     _get_lr_called_within_step = False  # subclasses written for PyTorch read it

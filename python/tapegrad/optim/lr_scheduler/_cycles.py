@@ -169,6 +169,18 @@ class OneCycleLR(_WithMomentum):
 
     It takes a step for each batch: `total_steps`, or `epochs` times `steps_per_epoch`. The rise takes
     `pct_start` of them. With `three_phase` the fall first mirrors the rise.
+
+    The optimizer's own `lr` is replaced. With `cycle_momentum`, the momentum falls as the rate rises, and rises again.
+
+    >>> optimizer = tapegrad.optim.SGD(nn.Linear(1, 1).parameters(), lr=0.1)
+    >>> scheduler = tapegrad.optim.lr_scheduler.OneCycleLR(optimizer, max_lr=1.0, total_steps=10)
+    >>> rates = []
+    >>> for _ in range(10):
+    ...     rates.append(round(scheduler.get_last_lr()[0], 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    >>> rates
+    [0.04, 0.52, 1.0, 0.95, 0.812, 0.611, 0.389, 0.188, 0.05, 0.0]
     """
 
     def __init__(

@@ -32,7 +32,22 @@ class _Scaling(LRScheduler):
 
 
 class StepLR(_Scaling):
-    """Multiplies the rate by `gamma` every `step_size` epochs."""
+    """Multiplies the rate by `gamma` every `step_size` epochs.
+
+        lr = the optimizer's lr * gamma^(epoch // step_size)
+
+    For any scheduler, an epoch is one call of its `step()`, which comes after the optimizer's.
+
+    >>> optimizer = tapegrad.optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = tapegrad.optim.lr_scheduler.StepLR(optimizer, step_size=2, gamma=0.1)
+    >>> rates = []
+    >>> for _ in range(5):
+    ...     rates.append(round(scheduler.get_last_lr()[0], 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    >>> rates
+    [1.0, 1.0, 0.1, 0.1, 0.01]
+    """
 
     _MOVES_ON_RESUMING = True
 
@@ -51,7 +66,20 @@ class StepLR(_Scaling):
 
 
 class MultiStepLR(_Scaling):
-    """Multiplies the rate by `gamma` at each of the epochs in `milestones`."""
+    """Multiplies the rate by `gamma` at each of the epochs in `milestones`.
+
+        lr = the optimizer's lr * gamma^(the number of milestones reached)
+
+    >>> optimizer = tapegrad.optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = tapegrad.optim.lr_scheduler.MultiStepLR(optimizer, milestones=[1, 4], gamma=0.5)
+    >>> rates = []
+    >>> for _ in range(5):
+    ...     rates.append(round(scheduler.get_last_lr()[0], 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    >>> rates
+    [1.0, 0.5, 0.5, 0.5, 0.25]
+    """
 
     _MOVES_ON_RESUMING = True
 
@@ -69,7 +97,20 @@ class MultiStepLR(_Scaling):
 
 
 class ExponentialLR(_Scaling):
-    """Multiplies the rate by `gamma` every epoch."""
+    """Multiplies the rate by `gamma` every epoch.
+
+        lr = the optimizer's lr * gamma^epoch
+
+    >>> optimizer = tapegrad.optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = tapegrad.optim.lr_scheduler.ExponentialLR(optimizer, gamma=0.9)
+    >>> rates = []
+    >>> for _ in range(4):
+    ...     rates.append(round(scheduler.get_last_lr()[0], 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    >>> rates
+    [1.0, 0.9, 0.81, 0.729]
+    """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
@@ -104,7 +145,22 @@ class ConstantLR(_Scaling):
 
 
 class LinearLR(_Scaling):
-    """Moves the rate's factor in a line from `start_factor` to `end_factor`, over `total_iters` epochs."""
+    """Moves the rate's factor in a line from `start_factor` to `end_factor`, over `total_iters` epochs.
+
+        lr = the optimizer's lr * (start_factor + (end_factor - start_factor) * min(epoch / total_iters, 1))
+
+    Its usual job is a warm-up.
+
+    >>> optimizer = tapegrad.optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = tapegrad.optim.lr_scheduler.LinearLR(optimizer, start_factor=0.25, total_iters=3)
+    >>> rates = []
+    >>> for _ in range(5):
+    ...     rates.append(round(scheduler.get_last_lr()[0], 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    >>> rates
+    [0.25, 0.5, 0.75, 1.0, 1.0]
+    """
 
     def __init__(
         self,
@@ -138,7 +194,22 @@ class PolynomialLR(_Scaling):
 
 
 class CosineAnnealingLR(LRScheduler):
-    """Follows half a cosine from the base rate down to `eta_min` in `T_max` epochs, and then back up."""
+    """Follows half a cosine from the base rate down to `eta_min` in `T_max` epochs, and then back up.
+
+        lr = eta_min + (the optimizer's lr - eta_min) * (1 + cos(pi * epoch / T_max)) / 2
+
+    Set `T_max` to the number of times that you will call `step()`.
+
+    >>> optimizer = tapegrad.optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = tapegrad.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=4)
+    >>> rates = []
+    >>> for _ in range(5):
+    ...     rates.append(round(scheduler.get_last_lr()[0], 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    >>> rates
+    [1.0, 0.854, 0.5, 0.146, 0.0]
+    """
 
     def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
         self.T_max, self.eta_min = T_max, eta_min

@@ -35,7 +35,20 @@ class _ByFunction(LRScheduler):
 
 
 class LambdaLR(_ByFunction):
-    """Sets the rate to its base times `lr_lambda(epoch)`. A list gives each group its own function."""
+    """Sets the rate to its base times `lr_lambda(epoch)`. A list gives each group its own function.
+
+    The function gives a factor, and not the rate itself. The epoch counts the calls of `step()`, from 0.
+
+    >>> optimizer = tapegrad.optim.SGD(nn.Linear(1, 1).parameters(), lr=0.6)
+    >>> scheduler = tapegrad.optim.lr_scheduler.LambdaLR(optimizer, lambda epoch: 1 / (1 + epoch))
+    >>> rates = []
+    >>> for _ in range(4):
+    ...     rates.append(round(scheduler.get_last_lr()[0], 3))
+    ...     optimizer.step()
+    ...     scheduler.step()
+    >>> rates
+    [0.6, 0.3, 0.2, 0.15]
+    """
 
     def get_lr(self) -> list[Rate]:
         return [

@@ -14,6 +14,18 @@ class ReduceLROnPlateau(LRScheduler):
 
     Better is lower in mode "min" and higher in "max", by `threshold`, which is a share of the best value
     ("rel") or a difference ("abs"). After a cut it waits `cooldown` epochs. A cut below `eps` is not made.
+
+    Unlike the other schedulers, its `step` takes the metric, which is usually the held-out loss.
+
+    >>> optimizer = tapegrad.optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = tapegrad.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=1)
+    >>> for loss in [5.0, 4.0, 4.0, 4.0]:
+    ...     scheduler.step(loss)
+    ...     print(optimizer.param_groups[0]["lr"])
+    1.0
+    1.0
+    1.0
+    0.1
     """
 
     def __init__(

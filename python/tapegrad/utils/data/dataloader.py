@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from ... import _C
+from ... import _C, _signatures
 from ..._C import Generator
 from ._collate import default_collate, default_convert, pinned
 from ._failure import Failure
@@ -66,16 +66,32 @@ class _BaseDataLoaderIter:
 
 
 class DataLoader(Generic[_T_co]):
-    """Goes through a dataset in batches.
+    """Goes through a dataset in batches. Each `for` loop over it is one epoch.
 
-    `num_workers` processes each make `prefetch_factor` batches ahead. Where there is a GPU, `pin_memory` puts each
-    batch in pinned memory. `pin_memory_device` changes nothing.
+    - `batch_size`: the samples in a batch. The last batch may be smaller, unless `drop_last` leaves it out.
+    - `shuffle`: take the samples in a new random order in each epoch.
+    - `sampler`, `batch_sampler`: give the indices, or whole lists of them, in an order of your own.
+    - `collate_fn`: makes a batch from a list of samples. The default stacks tensors, arrays and numbers, and goes
+      through tuples and dicts field by field.
+    - `num_workers`: the processes that make batches, each `prefetch_factor` ahead. With 0, the loop itself does.
+    - `pin_memory`: where there is a GPU, puts each batch in pinned memory. `pin_memory_device` changes nothing.
+
+    Shapes: samples of shape (...) give batches (batch_size, ...). `len(loader)` counts the batches.
+
+    >>> from tapegrad.utils.data import DataLoader, TensorDataset
+    >>> dataset = TensorDataset(tapegrad.zeros(5, 3), tapegrad.arange(5))
+    >>> for inputs, labels in DataLoader(dataset, batch_size=2):
+    ...     print(inputs.shape, labels)
+    tapegrad.Size([2, 3]) tensor([0, 1])
+    tapegrad.Size([2, 3]) tensor([2, 3])
+    tapegrad.Size([1, 3]) tensor([4])
     """
 
     # Subclasses switch this off to replace a sampler, under PyTorch's name for it.
     __initialized = False
     # Programs look here for persistent workers to shut down. Ours end with the loader.
     _iterator = None
+    __signature__ = _signatures.BriefConstructor()
 
     def __init__(
         self,

@@ -32,6 +32,17 @@ class Dataset(Generic[_T_co]):
     """Samples by index. Write `__getitem__` and `__len__`.
 
     If there is a `__getitems__`, from a list of indices to a list of samples, a loader calls it once for a batch.
+
+    A sample is usually a pair (input, label). A `DataLoader` does the batching and the shuffling.
+
+    >>> class Squares(tapegrad.utils.data.Dataset):
+    ...     def __len__(self):
+    ...         return 3
+    ...
+    ...     def __getitem__(self, index):
+    ...         return index, index**2
+    >>> next(iter(tapegrad.utils.data.DataLoader(Squares(), batch_size=3)))
+    [tensor([0, 1, 2]), tensor([0, 1, 4])]
     """
 
     def __getitem__(self, index: Any) -> _T_co:
@@ -67,7 +78,14 @@ def _samples(dataset: Any, indices: Any) -> Any:
 
 
 class TensorDataset(Dataset[tuple[Var, ...]]):
-    """Sample i is the tuple of each tensor's row i."""
+    """Sample i is the tuple of each tensor's row i.
+
+    Shapes: the tensors have the same first size, which is the number of samples.
+
+    >>> inputs, labels = tapegrad.tensor([[1.0, 2.0], [3.0, 4.0]]), tapegrad.tensor([0, 1])
+    >>> tapegrad.utils.data.TensorDataset(inputs, labels)[1]
+    (tensor([3., 4.]), tensor(1))
+    """
 
     def __init__(self, *tensors: Var) -> None:
         _check_lengths("TensorDataset", tensors)
@@ -164,7 +182,15 @@ class Subset(Dataset[_T_co]):
 def random_split(
     dataset: Any, lengths: Sequence[int | float], generator: Generator | None = None
 ) -> list[Subset[Any]]:
-    """Cuts a dataset at random into subsets of these lengths, or of these fractions if they sum to 1."""
+    """Cuts a dataset at random into subsets of these lengths, or of these fractions if they sum to 1.
+
+    No sample is in two of them. Pass a seeded `generator` to get the same split in every run.
+
+    >>> generator = tapegrad.Generator().manual_seed(0)
+    >>> train, held_out = tapegrad.utils.data.random_split(range(10), [0.8, 0.2], generator)
+    >>> len(train), len(held_out)
+    (8, 2)
+    """
     total, given = len(dataset), list(lengths)
     if any(length < 0 for length in given):
         raise ValueError(f"random_split: the lengths {given} must not be negative")
