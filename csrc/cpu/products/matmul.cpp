@@ -249,24 +249,27 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   staged.commit();
 }
 
+// Returns false, having done nothing, unless these are many and tiny.
 template <class T>
-void multiply_tiny(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out) {
+bool multiply_tiny(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out) {
   const int64_t m = left.size(-2);
   const int64_t k = left.size(-1);
   const int64_t n = right.size(-1);
   const int64_t batches = out.numel() / (m * n);
-  // (batches, rows, columns). It is a copy where one stride cannot step through the batch.
+  if (batches < 8 || m > 2 * simd::kTinySide || k * n > simd::kTinySide * simd::kTinySide) return false;
+  // (batches, rows, columns). Where one stride cannot step through the batch it is a copy, if that is small.
   const auto in_line = [&](const Tensor& x) {
     const Tensor all = x.expanded(out.shape().without_last(2) + x.shape().last(2));
     const Shape shape = Shape{batches} + x.shape().last(2);
     const Tensor view = x.dtype() == dtype_of<T>() ? all.viewed(shape) : Tensor();
-    return view ? view : copied(all, dtype_of<T>()).viewed(shape);
+    return view || k > simd::kTinySide ? view : copied(all, dtype_of<T>()).viewed(shape);
   };
   const Tensor a = in_line(left);
   const Tensor b = in_line(right);
+  if (!a || !b) return false;
   const Tensor shift = contiguous(bias, dtype_of<T>());
   const Staged c(out, dtype_of<T>());
-  parallel_ranges(batches, grain_for(m * k + 16), [&](int64_t begin, int64_t end) {
+  parallel_ranges(batches, grain_for(m * k * ceil_div(n, 16) + 16), [&](int64_t begin, int64_t end) {
     const auto matrix_of = [&](const Tensor& x) {
       return simd::Matrix<const T>{x.data<T>() + begin * x.stride(0), x.stride(1), x.stride(2)};
     };
@@ -275,13 +278,7 @@ void multiply_tiny(const Tensor& left, const Tensor& right, const Tensor& bias, 
         end - begin, a.stride(0), b.stride(0));
   });
   c.commit();
-}
-
-bool is_tiny_batch(const Tensor& a, const Tensor& b, const Tensor& out) {
-  const int64_t m = a.size(-2);
-  const int64_t n = b.size(-1);
-  return is_floating(out.dtype()) && std::max({m, n, a.size(-1)}) <= simd::kTinySide &&
-         out.numel() >= 8 * m * n;
+  return true;
 }
 
 // A weight's gradient is a small sum over many rows. Cut along those, each thread reads the rows that it
@@ -359,9 +356,10 @@ void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& 
   }
   // A batch times one matrix is one tall product.
   const Tensor tall = a.rank() > 2 && b.numel() == k * b.size(-1) ? a.viewed({a.numel() / k, k}) : Tensor();
-  if (!tall && is_tiny_batch(a, b, out))
-    return with_real_type(out.dtype(), [&]<class T>(T) { multiply_tiny<T>(a, b, bias, out); });
   with_compute_type(out.dtype(), [&]<class T>(T) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (!tall && multiply_tiny<T>(a, b, bias, out)) return;
+    }
     multiply_batches<T>(tall ? tall : a, b, contiguous(bias, dtype_of<T>()).template data_or_null<T>(), out);
   });
 }

@@ -38,7 +38,7 @@ class CholeskyBackward final : public Shortcut {
   }
   Vars composite(VarSpan in) const override {
     const Var& l = in[0];
-    const Var inner = half_triangle(matmul(adjoint(l), cast(tril(in[1]), l.dtype())));
+    const Var inner = half_triangle(precise_matmul(adjoint(l), cast(tril(in[1]), l.dtype())));
     return {hermitian_part(over_triangle(l, kLower, over_triangle(adjoint(l), kUpper, inner), false))};
   }
 };
@@ -68,7 +68,7 @@ class Cholesky final : public MatrixOp, public Described {
     const Var& l = saved.output();
     const Var inner =
         over_triangle(adjoint(l), kUpper, over_triangle(l, kLower, hermitian_part(tangents[0])), false);
-    return {matmul(l, half_triangle(inner)), {}};
+    return {precise_matmul(l, half_triangle(inner)), {}};
   }
   Description describe(const Operands&) const override { return {"cholesky"}; }
 
@@ -88,15 +88,16 @@ class Eigh final : public Factorization {
   void run(const Operands& in, const Operands& out) const override { kernels::eigh(in[0], out[0], out[1]); }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     const Var& v = saved.output(1);
-    if (!seeds[1]) return {matmul(v * as_row(seeds[0]), adjoint(v))};
-    const Var inner = add_optional(seeds[0] ? diag_embed(cast(seeds[0], v.dtype())) : Var(),
-                                   hermitian_part(over_gaps(matmul(adjoint(v), seeds[1]), saved.output(0))));
-    return {matmul(v, inner, adjoint(v))};
+    if (!seeds[1]) return {precise_matmul(v * as_row(seeds[0]), adjoint(v))};
+    const Var inner =
+        add_optional(seeds[0] ? diag_embed(cast(seeds[0], v.dtype())) : Var(),
+                     hermitian_part(over_gaps(precise_matmul(adjoint(v), seeds[1]), saved.output(0))));
+    return {precise_matmul(v, inner, adjoint(v))};
   }
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
     const Var& v = saved.output(1);
-    const Var m = matmul(adjoint(v), hermitian_part(tangents[0]), v);
-    return {real(diagonal(m)), matmul(v, over_gaps(m, saved.output(0)))};
+    const Var m = precise_matmul(adjoint(v), hermitian_part(tangents[0]), v);
+    return {real(diagonal(m)), precise_matmul(v, over_gaps(m, saved.output(0)))};
   }
 
  private:
@@ -128,7 +129,7 @@ class Svd final : public Factorization {
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     const Var& u = saved.output(0);
     const Var& s = saved.output(1);
-    if (!seeds[0] && !seeds[2]) return {matmul(u * as_row(seeds[1]), saved.output(2))};
+    if (!seeds[0] && !seeds[2]) return {precise_matmul(u * as_row(seeds[1]), saved.output(2))};
     const Var v = adjoint(saved.output(2));
     Var inner = seeds[1] ? diag_embed(cast(seeds[1], u.dtype())) : Var();
     Var outside;
@@ -137,14 +138,14 @@ class Svd final : public Factorization {
       if (!given) continue;
       const Var& basis = is_left ? u : v;
       const Var seed = is_left ? given : adjoint(given);
-      const Var turn = matmul(adjoint(basis), seed);
+      const Var turn = precise_matmul(adjoint(basis), seed);
       const Var skew = (turn - adjoint(turn)) / 2;
       inner = add_optional(inner, (is_left ? add : sub)(over_gaps(skew, s), over_sums(skew, s)));
       if (basis.size(-2) == basis.size(-1)) continue;
-      const Var leaving = (seed - matmul(basis, turn)) / as_row(s);
-      outside = is_left ? matmul(leaving, adjoint(v)) : matmul(u, adjoint(leaving));
+      const Var leaving = (seed - precise_matmul(basis, turn)) / as_row(s);
+      outside = is_left ? precise_matmul(leaving, adjoint(v)) : precise_matmul(u, adjoint(leaving));
     }
-    return {add_optional(matmul(u, inner, adjoint(v)), outside)};
+    return {add_optional(precise_matmul(u, inner, adjoint(v)), outside)};
   }
 
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
@@ -152,13 +153,14 @@ class Svd final : public Factorization {
     const Var& s = saved.output(1);
     const Var v = adjoint(saved.output(2));
     const Var& t = tangents[0];
-    const Var m = matmul(adjoint(u), t, v);
+    const Var m = precise_matmul(adjoint(u), t, v);
     const Var together = over_gaps(hermitian_part(m), s);
     const Var apart = over_sums((m - adjoint(m)) / 2, s);
-    Var du = matmul(u, together + apart);
-    Var dv = matmul(v, together - apart);
-    if (u.size(-2) > u.size(-1)) du = du + (matmul(t, v) - matmul(u, m)) / as_row(s);
-    if (v.size(-2) > v.size(-1)) dv = dv + (matmul(adjoint(t), u) - matmul(v, adjoint(m))) / as_row(s);
+    Var du = precise_matmul(u, together + apart);
+    Var dv = precise_matmul(v, together - apart);
+    if (u.size(-2) > u.size(-1)) du = du + (precise_matmul(t, v) - precise_matmul(u, m)) / as_row(s);
+    if (v.size(-2) > v.size(-1))
+      dv = dv + (precise_matmul(adjoint(t), u) - precise_matmul(v, adjoint(m))) / as_row(s);
     return {du, real(diagonal(m)), adjoint(dv)};
   }
 
@@ -187,20 +189,20 @@ class Qr final : public Factorization {
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     const Var& q = saved.output(0);
     const Var& r = saved.output(1);
-    const Var by_t = add_optional(seeds[1] ? matmul(seeds[1], adjoint(r)) : Var(),
-                                  seeds[0] ? -matmul(adjoint(q), seeds[0]) : Var());
+    const Var by_t = add_optional(seeds[1] ? precise_matmul(seeds[1], adjoint(r)) : Var(),
+                                  seeds[0] ? -precise_matmul(adjoint(q), seeds[0]) : Var());
     const Var above = triu(by_t, 1);
     const Var by_x =
-        add_optional(seeds[0], matmul(q, above + adjoint(above) + diag_embed(real(diagonal(by_t)))));
+        add_optional(seeds[0], precise_matmul(q, above + adjoint(above) + diag_embed(real(diagonal(by_t)))));
     return {solve_triangular(adjoint(r), by_x, false, false)};
   }
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
     const Var& q = saved.output(0);
     const Var& r = saved.output(1);
     const Var x = solve_triangular(r, tangents[0], true, false);
-    const Var y = matmul(adjoint(q), x);
+    const Var y = precise_matmul(adjoint(q), x);
     const Var t = triu(y + adjoint(y), 1) + diag_embed(real(diagonal(y)));
-    return {x - matmul(q, t), matmul(t, r)};
+    return {x - precise_matmul(q, t), precise_matmul(t, r)};
   }
 
  private:
@@ -213,10 +215,10 @@ class Complement final : public Attached {
  public:
   Complement() : Attached("complement") {}
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return {-matmul(saved.output(), adjoint(seeds[0]), saved.input(0))};
+    return {-precise_matmul(saved.output(), adjoint(seeds[0]), saved.input(0))};
   }
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
-    return {-matmul(saved.input(0), adjoint(tangents[0]), saved.output())};
+    return {-precise_matmul(saved.input(0), adjoint(tangents[0]), saved.output())};
   }
 };
 const Complement complement_op;
@@ -302,7 +304,7 @@ Vars qr(const Var& a, std::string_view mode) {
     results = apply_all<Qr>({a}, is_full ? Factors::Full : needs_q ? Factors::Reduced : Factors::None);
   } else if (m < n) {
     results = apply_all<Qr>({narrow(a, -1, 0, m)}, Factors::Reduced);
-    results[1] = cat({results[1], matmul(adjoint(results[0]), narrow(a, -1, m, n - m))}, -1);
+    results[1] = cat({results[1], precise_matmul(adjoint(results[0]), narrow(a, -1, m, n - m))}, -1);
   } else {
     results = apply_all<Qr>({a}, Factors::Reduced);
     results[0] = completed(results[0], apply<Qr>({detach(a)}, Factors::Full));

@@ -28,16 +28,18 @@ class Eig final : public MatrixOp {
     const Var& v = saved.output(1);
     Var inner = seeds[0] ? unsqueeze(seeds[0], -1) * adjoint(v) : Var();
     if (seeds[1]) {
-      const Var by_m = over_gaps(matmul(adjoint(v), without_stretch(v, seeds[1])), conj(saved.output(0)));
-      inner = add_optional(inner, matmul(by_m, adjoint(v)));
+      const Var by_m =
+          over_gaps(precise_matmul(adjoint(v), without_stretch(v, seeds[1])), conj(saved.output(0)));
+      inner = add_optional(inner, precise_matmul(by_m, adjoint(v)));
     }
     const Var by_a = solve_matrices("linalg.eig", adjoint(v), inner, true, false)[0];
     return {is_complex(saved.dtype(0)) ? by_a : real(by_a)};
   }
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
     const Var& v = saved.output(1);
-    const Var m = solve_matrices("linalg.eig", v, matmul(cast(tangents[0], v.dtype()), v), true, false)[0];
-    return {diagonal(m), without_stretch(v, matmul(v, over_gaps(m, saved.output(0))))};
+    const Var m =
+        solve_matrices("linalg.eig", v, precise_matmul(cast(tangents[0], v.dtype()), v), true, false)[0];
+    return {diagonal(m), without_stretch(v, precise_matmul(v, over_gaps(m, saved.output(0))))};
   }
 
  private:

@@ -42,9 +42,9 @@ class Reflect final : public Shortcut {
     const Var s = unsqueeze(is_adjoint_ ? conj(in[1]) : in[1], -1);
     const bool has_c = in.size() > 2;
     const Var c = has_c ? in[2] : eye(packed.size(-2), packed.size(-1), packed.dtype(), packed.device());
-    const Var along = has_c ? matmul(adjoint(v), c) : adjoint(narrow(v, -2, 0, packed.size(-1)));
-    const Var overlaps = s * matmul(adjoint(v), v);
-    return {c - matmul(v, over_triangle(overlaps, is_adjoint_ ? kUnitLower : kUnitUpper, s * along))};
+    const Var along = has_c ? precise_matmul(adjoint(v), c) : adjoint(narrow(v, -2, 0, packed.size(-1)));
+    const Var overlaps = s * precise_matmul(adjoint(v), v);
+    return {c - precise_matmul(v, over_triangle(overlaps, is_adjoint_ ? kUnitLower : kUnitUpper, s * along))};
   }
 
  private:

@@ -47,14 +47,14 @@ class UnpackedLdl {
   Var forward(const Var& da) const {
     const Var m =
         over_triangle(star(l_), kUnitUpper, over_triangle(l_, kUnitLower, reordered(da, order_)), false);
-    const Var dl = matmul(l_, over_blocks(d_, where(is_below_, m, 0), false));
+    const Var dl = precise_matmul(l_, over_blocks(d_, where(is_below_, m, 0), false));
     return take_along_dim(where(is_below_, dl, tril(m)), argsort(rows_, -2, false), -2);
   }
 
   Var reverse(const Var& seed) const {
     const Var by_entries = take_along_dim(seed, rows_, -2);
     const Var by_below =
-        over_blocks(adjoint(d_), matmul(adjoint(l_), where(is_below_, by_entries, 0)), false);
+        over_blocks(adjoint(d_), precise_matmul(adjoint(l_), where(is_below_, by_entries, 0)), false);
     const Var by_m = where(is_below_, by_below, tril(by_entries));
     const Var by_a =
         over_triangle(adjoint(star(l_)), kUnitLower, over_triangle(adjoint(l_), kUnitUpper, by_m), false);

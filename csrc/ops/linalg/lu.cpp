@@ -43,17 +43,17 @@ class LuRules {
     if (is_tall_) {
       const Var y = over_triangle(square_, kUpper, dx, false);
       const Var f = triu(over_triangle(square_, kUnitLower, narrow(y, -2, 0, k_)));
-      return tril(y - matmul(l_, f), -1) + padded_like(matmul(f, u_), dx);
+      return tril(y - precise_matmul(l_, f), -1) + padded_like(precise_matmul(f, u_), dx);
     }
     const Var y = over_triangle(square_, kUnitLower, dx);
     const Var f = tril(over_triangle(square_, kUpper, narrow(y, -1, 0, k_), false), -1);
-    return triu(y - matmul(f, u_)) + padded_like(matmul(l_, f), dx);
+    return triu(y - precise_matmul(f, u_)) + padded_like(precise_matmul(l_, f), dx);
   }
 
   Var reverse(const Var& seed) const {
     const Var by_l = tril(narrow(seed, -1, 0, k_), -1);
     const Var by_u = triu(narrow(seed, -2, 0, k_));
-    const Var by_f = matmul(adjoint(l_), by_l) - matmul(by_u, adjoint(u_));
+    const Var by_f = precise_matmul(adjoint(l_), by_l) - precise_matmul(by_u, adjoint(u_));
     const Var square = adjoint(square_);
     if (is_tall_) {
       const Var by_y = by_l - padded_like(over_triangle(square, kUnitUpper, triu(by_f)), seed);

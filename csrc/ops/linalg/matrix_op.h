@@ -54,7 +54,9 @@ Var padded_like(const Var& x, const Var& larger);
 Var take_rows(const Var& x, const Var& order);
 
 inline Var with_batch(const Var& a, const Shape& batch) { return broadcast_to(a, batch + a.shape().last(2)); }
-inline Var matmul(const Var& a, const Var& b, const Var& c) { return matmul(matmul(a, b), c); }
+inline Var precise_matmul(const Var& a, const Var& b, const Var& c) {
+  return precise_matmul(precise_matmul(a, b), c);
+}
 inline Var identity_mask(const Var& square) {
   return eye(square.size(-1), square.size(-1), DType::Bool, square.device());
 }

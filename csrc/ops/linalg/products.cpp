@@ -25,18 +25,21 @@ Var as_rows(const Var& x) {
   return x.rank() == 2 ? x : reshape(x, {count_elements(x.shape().without_last(1)), x.size(-1)});
 }
 
+// How far a product may round, which its derivatives inherit: by the float32 precision, as one that autocast
+// lowered, or not at all.
+enum class Rounding : uint8_t { AsChosen, Mixed, Never };
+
 // (a, b, bias) -> a b + bias, where either operand may be used transposed. That spares the rules the
-// nodes of their transposes, and makes `linear` the same op. One that widens leaves its sums in float32. One
-// that is mixed was made under autocast, or is the derivative of one that was.
+// nodes of their transposes, and makes `linear` the same op. One that widens leaves its sums in float32.
 class Matmul final : public Op, public Described {
  public:
-  constexpr Matmul(const char* name, bool transposes_a, bool transposes_b, bool is_mixed = false,
-                   bool widens = false)
+  constexpr Matmul(const char* name, bool transposes_a, bool transposes_b,
+                   Rounding rounding = Rounding::AsChosen, bool widens = false)
       : Op(name),
         transposes_a_(transposes_a),
         transposes_b_(transposes_b),
-        is_mixed_(is_mixed),
-        widens_(widens) {}
+        widens_(widens),
+        rounding_(rounding) {}
 
   Specs infer(const Operands& in) const override {
     const Tensor& a = in[0];
@@ -50,7 +53,8 @@ class Matmul final : public Op, public Described {
   }
 
   void run(const Operands& in, const Operands& out) const override {
-    const kernels::AllowedRounding rounding(is_mixed_);
+    std::optional<kernels::AllowedRounding> allowed;
+    if (rounding_ != Rounding::Never) allowed.emplace(rounding_ == Rounding::Mixed);
     kernels::matmul(transposes_a_ ? in[0].transposed() : in[0], transposes_b_ ? in[1].transposed() : in[1],
                     in.size() > 2 ? in[2] : Tensor(), out[0]);
   }
@@ -96,7 +100,7 @@ class Matmul final : public Op, public Described {
     return {has_bias ? apply(*this, {a, b, batch.inputs[2]}) : apply(*this, {a, b})};
   }
 
-  static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool is_mixed,
+  static Var multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, Rounding rounding,
                       bool widens = false);
   Description describe(const Operands&) const override {
     return {"matmul", {{"transposes_a", transposes_a_}, {"transposes_b", transposes_b_}}};
@@ -106,17 +110,18 @@ class Matmul final : public Op, public Described {
   Var gradient_of(const Shape& shape, const Var& a, bool transposes_a, const Var& b, bool transposes_b,
                   bool widens) const;
 
-  bool transposes_a_, transposes_b_, is_mixed_, widens_;
+  bool transposes_a_, transposes_b_, widens_;
+  Rounding rounding_;
 };
 
 const Matmul matmul_ops[2][2] = {{{"matmul", false, false}, {"matmul", false, true}},
                                  {{"matmul", true, false}, {"matmul", true, true}}};
-const Matmul linear_op{"linear", false, true}, autocast_linear_op{"linear", false, true, true};
+const Matmul linear_op{"linear", false, true}, autocast_linear_op{"linear", false, true, Rounding::Mixed};
 
-Var Matmul::multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, bool is_mixed,
+Var Matmul::multiply(const Var& a, bool transposes_a, const Var& b, bool transposes_b, Rounding rounding,
                      bool widens) {
-  if (is_mixed || widens)
-    return apply<Matmul>({a, b}, "matmul", transposes_a, transposes_b, is_mixed, widens);
+  if (rounding != Rounding::AsChosen || widens)
+    return apply<Matmul>({a, b}, "matmul", transposes_a, transposes_b, rounding, widens);
   return apply(matmul_ops[transposes_a ? 1 : 0][transposes_b ? 1 : 0], {a, b});
 }
 
@@ -132,7 +137,7 @@ Var Matmul::gradient_of(const Shape& shape, const Var& a, bool transposes_a, con
   }
   if (shared.empty() || a.numel() == 0 || b.numel() == 0 ||
       depth >= shape.at(-2) * shape.at(-1) / (shape.at(-2) + shape.at(-1)))
-    return multiply(a, transposes_a, b, transposes_b, is_mixed_, widens);
+    return multiply(a, transposes_a, b, transposes_b, rounding_, widens);
   Dims places;
   for (int d = -shared.size() - 1; d < -1; ++d) places.push_back(d);
   // (batch..., rows, depth) -> (the rest of the batch..., rows, shared x depth)
@@ -140,7 +145,7 @@ Var Matmul::gradient_of(const Shape& shape, const Var& a, bool transposes_a, con
     return flatten(movedim(view(x, Shape(rank - x.rank(), 1) + x.shape()), shared, places), places[0], -1);
   };
   return reshape(multiply(deepened(transposes_a ? transpose(a) : a), false,
-                          deepened(transposes_b ? b : transpose(b)), true, is_mixed_, widens),
+                          deepened(transposes_b ? b : transpose(b)), true, rounding_, widens),
                  shape);
 }
 
@@ -153,23 +158,29 @@ Dims other_dims(DimSet chosen, int rank) {
   return others;
 }
 
-}  // namespace
-
-Var matmul(const Var& a, const Var& b) {
+Var product_with(Rounding rounding, const Var& a, const Var& b) {
   check_dtypes("matmul", a.dtype(), b.dtype());
   if (a.rank() == 0 || b.rank() == 0)
     fail("matmul: cannot multiply ", a.shape(), " by ", b.shape(), "; use * for a 0-d tensor");
   if (const int64_t rows = b.size(b.rank() > 1 ? -2 : -1); a.size(-1) != rows) {
     fail("matmul: cannot multiply ", a.shape(), " by ", b.shape(), ": ", a.size(-1), " != ", rows);
   }
-  if (a.rank() > 1 && b.rank() > 1) return Matmul::multiply(a, false, b, false, is_mixed_product(a.dtype()));
+  if (a.rank() > 1 && b.rank() > 1) return Matmul::multiply(a, false, b, false, rounding);
   const Var product = Matmul::multiply(a.rank() > 1 ? a : unsqueeze(a, 0), false,
-                                       b.rank() > 1 ? b : unsqueeze(b, 1), false, false);
+                                       b.rank() > 1 ? b : unsqueeze(b, 1), false, rounding);
   Shape shape = product.shape().without_last(2);
   if (a.rank() > 1) shape.push_back(a.size(-2));
   if (b.rank() > 1) shape.push_back(b.size(-1));
   return view(product, shape);
 }
+
+}  // namespace
+
+Var matmul(const Var& a, const Var& b) {
+  return product_with(is_mixed_product(a.dtype()) ? Rounding::Mixed : Rounding::AsChosen, a, b);
+}
+
+Var precise_matmul(const Var& a, const Var& b) { return product_with(Rounding::Never, a, b); }
 
 Var product_of_ranks(const char* op, const Var& a, int a_rank, const Var& b, int b_rank) {
   if (a.rank() != a_rank || b.rank() != b_rank || (a_rank == 3 && a.size(0) != b.size(0))) {

@@ -10,6 +10,9 @@ Var matmul(const Var& a, const Var& b);
 // The same, for operands of exactly these ranks and with no broadcasting.
 Var product_of_ranks(const char* op, const Var& a, int a_rank, const Var& b, int b_rank);
 
+// A matmul that the CPU does not round at any precision, for formulas that would amplify the error.
+Var precise_matmul(const Var& a, const Var& b);
+
 // x (..., in) weight (out, in)^T + bias (out,), which may be undefined.
 Var linear(const Var& x, const Var& weight, const Var& bias = {});
 // The same, where a float32 x may also meet a 16-bit weight and bias.

@@ -47,11 +47,13 @@ class Solve final : public MatrixOp, public Described {
     Vars in{adjoint(saved.input(0)), seeds[0]};
     if (saved.input_count() > 2) in.append(Vars{conj(saved.input(2)), saved.input(3)});
     const Var by_b = solve_system(name(), form_.transposed(), in);
-    return {saved.needs(0) ? part_that_is_read(matmul(-by_b, adjoint(saved.output())), saved) : Var(), by_b};
+    return {saved.needs(0) ? part_that_is_read(precise_matmul(-by_b, adjoint(saved.output())), saved) : Var(),
+            by_b};
   }
   // dx = a^-1 (db - da x)
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
-    const Var by_a = tangents[0] ? -matmul(part_that_is_read(tangents[0], saved), saved.output()) : Var();
+    const Var by_a =
+        tangents[0] ? -precise_matmul(part_that_is_read(tangents[0], saved), saved.output()) : Var();
     Vars in(saved.inputs().begin(), saved.inputs().end());
     in[1] = add_optional(by_a, tangents[1]);
     return {solve_system(name(), form_, in)};
@@ -114,7 +116,8 @@ Var cofactor_slope(const Var& a, const Var& t) {
   if (is_tracked(a)) {
     const Var inverse_transpose = transpose(inverse(a));
     const Var c = cofactors(a);
-    return c * sum(inverse_transpose * t, {-2, -1}, true) - matmul(inverse_transpose, transpose(t), c);
+    return c * sum(inverse_transpose * t, {-2, -1}, true) -
+           precise_matmul(inverse_transpose, transpose(t), c);
   }
   // Between the singular vectors a is diagonal, and the slope needs no division.
   const Vars factors = svd(a, false);
@@ -123,10 +126,10 @@ Var cofactor_slope(const Var& a, const Var& t) {
   const Var is_diagonal = identity_mask(a);
   const Var without_both = cast(
       where(is_diagonal, 0, product_of_others(where(is_diagonal, 1, unsqueeze(factors[1], -2)))), a.dtype());
-  const Var m = matmul(adjoint(u), t, adjoint(vh));
+  const Var m = precise_matmul(adjoint(u), t, adjoint(vh));
   const Var slope =
       diag_embed(sum(without_both * unsqueeze(diagonal(m), -2), {-1})) - without_both * transpose(m);
-  return matmul(conj(u), slope, conj(vh)) * as_matrix_factor(det(u) * det(vh));
+  return precise_matmul(conj(u), slope, conj(vh)) * as_matrix_factor(det(u) * det(vh));
 }
 
 // From square matrices to square matrices, with rules that read the input.
@@ -305,8 +308,8 @@ Var matrix_power(const Var& a, int64_t power) {
   Var square = power < 0 ? inverse(a) : a;
   Var result;
   for (uint64_t left = power < 0 ? -static_cast<uint64_t>(power) : power; left > 0; left >>= 1) {
-    if ((left & 1) != 0) result = result ? matmul(result, square) : square;
-    if (left > 1) square = matmul(square, square);
+    if ((left & 1) != 0) result = result ? precise_matmul(result, square) : square;
+    if (left > 1) square = precise_matmul(square, square);
   }
   return result.is(a) ? clone(a) : result;
 }

@@ -32,9 +32,9 @@ class PseudoInverse final : public Attached {
     if (a.size(-2) < a.size(-1)) return adjoint(slope(adjoint(p), adjoint(a), adjoint(t)));
     // p p^H may overflow where the slope does not.
     const Var scale = nonzero_or_one(vector_norm(detach(p), 2, {-2, -1}, true));
-    const Var left = matmul(p / scale, adjoint(p), adjoint(t) * scale);
-    const Var right = matmul(adjoint(matmul(p, t)), p);
-    return left - matmul(left, a, p) + right - matmul(p, a, right) - matmul(p, t, p);
+    const Var left = precise_matmul(p / scale, adjoint(p), adjoint(t) * scale);
+    const Var right = precise_matmul(adjoint(precise_matmul(p, t)), p);
+    return left - precise_matmul(left, a, p) + right - precise_matmul(p, a, right) - precise_matmul(p, t, p);
   }
 };
 const PseudoInverse pseudo_inverse_op;
@@ -91,7 +91,7 @@ bool may_exceed(const Var& bound, double limit) {
 
 Var invert_factors(const Vars& factors, const Var& is_kept) {
   const Var inverted = where(is_kept, 1 / where(is_kept, factors[1], 1), 0);
-  return matmul(adjoint(factors[2]) * unsqueeze(inverted, -2), adjoint(factors[0]));
+  return precise_matmul(adjoint(factors[2]) * unsqueeze(inverted, -2), adjoint(factors[0]));
 }
 
 Var pseudo_inverse(const Var& a, const Vars& detached_factors, const Tolerance& tolerance) {
@@ -150,14 +150,15 @@ Vars lstsq(const Var& a, const Var& b, std::optional<double> rcond, std::optiona
     rank = results[1];
   } else {
     const Vars factors = svd(detach(a), false);
-    solution = matmul(pseudo_inverse(a, factors, tolerance), columns);
+    solution = precise_matmul(pseudo_inverse(a, factors, tolerance), columns);
     rank = sum(are_kept(a, factors[1], tolerance), {-1});
     if (gives_values) values = is_tracked(a) ? svdvals(a) : factors[1];
   }
   const Var nothing = zeros({0}, real_dtype(a.dtype()), a.device());
   return {is_vector ? squeeze(solution, Dims{-1}) : solution,
-          name != "gelsy" && a.size(-2) > a.size(-1) ? sum(abs_squared(matmul(a, solution) - columns), {-2})
-                                                     : nothing,
+          name != "gelsy" && a.size(-2) > a.size(-1)
+              ? sum(abs_squared(precise_matmul(a, solution) - columns), {-2})
+              : nothing,
           name != "gels" ? rank : zeros({0}, DType::Int64, a.device()), gives_values ? values : nothing};
 }
 
