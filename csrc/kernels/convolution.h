@@ -11,6 +11,7 @@ namespace tg::kernels {
 struct Convolution {
   Sliding sliding;
   int64_t groups;
+  bool is_mixed = false;  // as kernels/host/precision.h means it
 };
 
 TG_KERNEL(void, convolve, const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,

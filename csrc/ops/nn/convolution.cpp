@@ -4,6 +4,7 @@
 
 #include "autograd/exporting/described.h"
 #include "autograd/families.h"
+#include "autograd/precision.h"
 #include "kernels/host/precision.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
@@ -43,7 +44,7 @@ class Convolve final : public Op, public Described {
   }
 
   void run(const Operands& in, const Operands& out) const override {
-    const kernels::AllowedRounding rounding(false);
+    const kernels::AllowedRounding rounding(kernel_.is_mixed);
     if (computed_ == kResult) kernels::convolve(kernel_, in[kImage], in[kWeight], in[kBias], out[0]);
     if (computed_ == kImage)
       kernels::convolve_transposed(kernel_, in[kResult], in[kWeight], in[kBias], out[0]);
@@ -102,7 +103,8 @@ class Convolve final : public Op, public Described {
     for (const Slot slot : {kWeight, kBias}) {
       if (inputs[slot]) inputs[slot] = flatten(batch.expanded(slot), 0, 1);
     }
-    const kernels::Convolution grouped{kernel_.sliding, checked_multiply(name(), kernel_.groups, batch.size)};
+    const kernels::Convolution grouped{kernel_.sliding, checked_multiply(name(), kernel_.groups, batch.size),
+                                       kernel_.is_mixed};
     const Var result = apply<Convolve>(inputs, name(), grouped, computed_);
     const int dim = computed_ == kWeight ? 0 : 1;
     return {transpose(unflatten(result, dim, {batch.size, result.size(dim) / batch.size}), 0, dim)};
@@ -171,8 +173,9 @@ Var convolve(const Var& x, const Var& weight, const Var& bias, const Convolution
     const bool is_batched = image.rank() == settings.rank + 2;
     Vars operands{Var(), kernel, Var(), shift};
     operands[computed == kResult ? kImage : kResult] = is_batched ? image : unsqueeze(image, 0);
-    const Var result =
-        apply<Convolve>(operands, op, kernels::Convolution{sliding, settings.groups}, computed);
+    const Var result = apply<Convolve>(
+        operands, op, kernels::Convolution{sliding, settings.groups, is_mixed_product(kernel.dtype())},
+        computed);
     return is_batched ? result : view(result, result.shape().last(settings.rank + 1));
   };
   if (is_floating(x.dtype())) return of_reals(x, weight, bias);

@@ -102,19 +102,26 @@ def attend(q, k, v):
 LAYERS = {
     "linear": (F.linear, (3, 270, 140), (600, 140), (600,)),
     "batched": (tg.matmul, (3, 70, 100), (3, 100, 130)),
+    "winograd": (lambda x, w, b: F.conv2d(x, w, b, padding=1), (3, 70, 22, 20), (90, 70, 3, 3), (90,)),
+    "pointwise": (F.conv2d, (2, 150, 15, 15), (160, 150, 1, 1), (160,)),
+    "strided": (
+        lambda x, w, b: F.conv2d(x, w, b, 2, (1, 3), (1, 2)),
+        (3, 64, 29, 30),
+        (130, 64, 3, 3),
+        (130,),
+    ),
+    "volume": (lambda x, w: F.conv3d(x, w, padding=1), (1, 40, 5, 12, 11), (130, 40, 2, 3, 3)),
     "attention": (attend, *[(1, 2, 300, 72)] * 3),
 }
 
 
-def derivatives(name, dtype=tg.float32, scope=contextlib.nullcontext):
+def derivatives(name):
     """The result, its gradients and its tangent."""
     function, *shapes = LAYERS[name]
     tg.manual_seed(0)
-    inputs, tangents = ([tg.randn(shape).to(dtype) for shape in shapes] for _ in range(2))
-    with scope():
-        result, pull = tg.func.vjp(function, *inputs)
-    seed = tg.randn(result.shape).to(result.dtype)
-    return [result, *pull(seed), tg.func.jvp(function, tuple(inputs), tuple(tangents))[1]]
+    inputs, tangents = (tuple(map(tg.randn, shapes)) for _ in range(2))
+    result, pull = tg.func.vjp(function, *inputs)
+    return [result, *pull(tg.randn(result.shape)), tg.func.jvp(function, inputs, tangents)[1]]
 
 
 @lowered
@@ -127,9 +134,44 @@ def test_layers_and_their_derivatives_round_alike_at_any_thread_count(threads, l
         for count in (2, 7):
             threads(count)
             assert all(map(tg.equal, rounded, derivatives(name)))
-    for x, y in zip(rounded, exact, strict=True):
-        assert relative_error(x, y) < BOUNDS[level]
-        assert x.ndim == 1 or tg.equal(x, y) != rounds(level)
+    assert all(relative_error(x, y) < BOUNDS[level] for x, y in zip(rounded, exact, strict=True))
+    assert all(tg.equal(rounded[i], exact[i]) != rounds(level) for i in (0, -1))
+    assert all(map(tg.equal, rounded[1:3], exact[1:3])) != rounds(level)
+
+
+@lowered
+@pytest.mark.parametrize(("stride", "factor"), [(1, 6), (2, 1)])
+def test_a_convolution_keeps_its_bound_and_its_nans(isa, level, stride, factor):
+    x, w = tg.randn(3, 64, 24, 24) * tg.logspace(-3, 3, 24), tg.randn(130, 64, 3, 3)
+    w *= tg.logspace(-5, 5, 130)[:, None, None, None]
+
+    def convolve(x, w):
+        return F.conv2d(x, w, stride=stride, padding=1)
+
+    lengths = (
+        convolve(x.double() ** 2, tg.ones(1, 64, 3, 3).double()).sqrt()
+        * w.flatten(1).norm(dim=1)[:, None, None]
+    )
+    with precision(level):
+        assert ((convolve(x, w) - convolve(x.double(), w.double())).abs() / lengths).max() < factor * BOUNDS[
+            level
+        ]
+        x[0, 3, 5, 5], x[2, 0, 0, 23] = math.nan, math.inf
+        spoilt = convolve(x, w)
+    for test in (tg.isnan, tg.isposinf, tg.isneginf):
+        assert tg.equal(test(spoilt), test(convolve(x, w)))
+
+
+def test_a_replayed_convolution_has_the_eager_bits():
+    x, w, scale = tg.randn(3, 64, 24, 24), tg.randn(64, 64, 3, 3), tg.randn(64, 1, 1)
+
+    def layers(x):
+        return F.conv2d((F.conv2d(x, w, padding=1) * scale).relu(), tg.cat([w, w]), stride=2).relu()
+
+    step = tg.replay(layers)
+    for level in ("high", "highest", "medium"):
+        with precision(level), tg.no_grad():
+            assert all(tg.equal(step(x), layers(x)) for _ in range(4))
 
 
 @lowered
@@ -153,6 +195,19 @@ def test_a_replay_notices_the_setting():
     for level in ("highest", "high", "medium", "high", "highest"):
         with precision(level):
             assert all(tg.equal(step(a), a @ a) for _ in range(4))
+
+
+@pytest.mark.parametrize("name", ["pinv", "inv", "qr", "eigh", "svd", "lu"])
+def test_linear_algebra_rounds_nothing(name):
+    x, seed = tg.randn(70, 70, requires_grad=True), tg.randn(70, 70)
+
+    def gradient():
+        results = getattr(tg.linalg, name)(x)
+        return tg.autograd.grad(results[-1] if isinstance(results, tuple) else results, x, seed)[0]
+
+    exact = gradient()
+    with precision("medium"):
+        assert tg.equal(gradient(), exact)
 
 
 def test_small_products_float64_and_the_gpus_switches_round_nothing(monkeypatch):
@@ -185,9 +240,28 @@ def test_autocast_takes_the_integers_where_its_dtype_has_no_instructions(isa, dt
     assert error < 2.9e-4 and (error > 1e-5) == takes_integers
 
 
+def test_autocast_takes_the_integers_for_convolutions_too():
+    x, w = tg.randn(2, 96, 15, 15).half(), tg.randn(80, 96, 2, 2).half()
+    with tg.autocast("cpu", dtype=tg.float16):
+        y = F.conv2d(x, w)
+    assert tg.equal(y, F.conv2d(x, w)) != rounds("high")
+    assert relative_error(y.float(), F.conv2d(x.float(), w.float())) < 2**-11
+
+
 @pytest.mark.parametrize("dtype", [tg.float32, tg.float64, tg.bfloat16])
 @pytest.mark.parametrize(
-    ("m", "k", "n"), [(1, 1, 1), (3, 3, 1), (1, 5, 2), (4, 4, 4), (15, 7, 9), (16, 16, 16)]
+    ("m", "k", "n"),
+    [
+        (1, 1, 1),
+        (3, 3, 1),
+        (1, 5, 2),
+        (4, 4, 4),
+        (15, 7, 9),
+        (16, 16, 16),
+        (2, 2, 2),
+        (2, 67, 3),
+        (31, 2, 99),
+    ],
 )
 def test_batches_of_tiny_products(isa, dtype, m, k, n):
     x, y = tg.randint(-3, 4, (3, 7, m, k)), tg.randint(-3, 4, (3, 7, k, n))
