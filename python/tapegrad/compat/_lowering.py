@@ -148,7 +148,7 @@ def _sparse_mm(sparse: tg.Var, dense: tg.Var, reduce: str | None = None) -> Any:
 
 def _viewed(input: tg.Var, key: Any) -> tuple[Any, list[tg.Var | None]]:
     """The view that a key's integers, slices and Nones give, and its tensors by the dimensions of that view."""
-    parts = [
+    parts: list[Any] = [
         part
         if part is None or part is ... or isinstance(part, slice | tg.Var)
         else tg.as_tensor(part, device="cpu")

@@ -199,7 +199,11 @@ class Distribution:
         """An attribute of the expanded distribution. Public tensors, and distributions, start with the batch."""
         if isinstance(value, Distribution):
             return value.expand(batch_shape + value.batch_shape[len(self._batch_shape) :])
-        if isinstance(value, Var) and name in self.arg_constraints:
+        # Another library's subclass may list other parameters than those that it hands to its base.
+        tables = [self.arg_constraints]
+        if not type(self).__init__.__module__.startswith(f"{__package__}."):
+            tables += [vars(base).get("arg_constraints") for base in type(self).__mro__]
+        if isinstance(value, Var) and any(isinstance(table, dict) and name in table for table in tables):
             return value.expand(batch_shape + value.shape[len(self._batch_shape) :])
         return value
 

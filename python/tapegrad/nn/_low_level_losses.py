@@ -1,4 +1,7 @@
-"""The forms that losses have at PyTorch's top level. `reduction` is 1 for the mean, 2 for the sum, and 0, the default, for none."""
+"""The forms that losses have at PyTorch's top level.
+
+`reduction` is 1 for the mean, 2 for the sum, and 0, the default, for none.
+"""
 
 from typing import Any
 

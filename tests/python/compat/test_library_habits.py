@@ -182,3 +182,16 @@ def test_pytree_walks_a_shape(passes):
     print(tree_map(lambda n: n + 1, torch.Size([1, 2])), tree_map(str, torch.Size([1])))
     """
     assert passes(script) == "torch.Size([2, 3]) ('1',)"
+
+
+def test_a_subclass_with_other_parameters_expands_those_of_its_base():
+    class Coin(tg.distributions.Categorical):
+        arg_constraints = {}  # noqa: RUF012
+
+        def __init__(self, heads):
+            super().__init__(tg.stack([1 - heads, heads], -1))
+
+        def expand(self, batch_shape, _instance=None):
+            return super().expand(batch_shape, self._get_checked_instance(Coin, _instance))
+
+    assert Coin(tg.tensor(1.0)).expand([3]).sample().tolist() == [1, 1, 1]

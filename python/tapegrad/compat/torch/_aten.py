@@ -25,12 +25,17 @@ def _to_copy(x: tg.Var, *, layout: object = None, pin_memory: object = None, **o
     return x.to(**{name: value for name, value in options.items() if value is not None}, copy=True)
 
 
+def _sparse_mm_reduce(a: tg.Var, b: tg.Var, reduce: str) -> tuple[tg.Var, None]:
+    """The second result is what PyTorch keeps for its backward pass."""
+    return tg.sparse.mm(a, b, reduce), None
+
+
 _ONLY_OPS: dict[str, Callable[..., Any]] = {
     "_local_scalar_dense": tg.Var.item,
     "_pin_memory": tg.Var.pin_memory,
     "_softmax": lambda x, dim, half_to_float: x.softmax(dim, dtype=tg.float32 if half_to_float else None),
     "_sparse_addmm": tg.addmm,
-    "_sparse_mm_reduce_impl": lambda a, b, reduce: (tg.sparse.mm(a, b, reduce), None),
+    "_sparse_mm_reduce_impl": _sparse_mm_reduce,
     "_to_copy": _to_copy,
     "_unsafe_view": tg.Var.view,
     "alias": lambda x: x.view(x.shape),

@@ -29,8 +29,12 @@ _TURNS = {
     7: (True, [1, 2]),
     8: (True, [1]),
 }
-_STRIP_PIXELS = 16384
+_PPM_HEADER_BYTES = 64  # at most
 _LUMA = (9794, 19234, 3740)  # libpng's weights of red, green and blue, in units of 2^-15
+
+# glibc hands freed memory back to the system until it has seen a larger block freed, and our large tensors bypass it.
+# Pillow would so get fresh pages for every picture, which takes as long as decoding it. This block is never touched.
+np.empty(16 << 20, np.uint8)
 
 
 def _bytes_of(name: str, data: Tensor) -> bytes:
@@ -67,18 +71,28 @@ def _opened(name: str, data: Tensor, *formats: str) -> Iterator[Image.Image]:
             yield picture
 
 
+class _Filling:
+    """A file whose bytes go into a vector."""
+
+    def __init__(self, size: int) -> None:
+        self.vector, self.end = tg.empty(size, dtype=tg.uint8, device="cpu"), 0
+        self._memory = self.vector.numpy().data
+
+    def write(self, data: bytes) -> None:
+        self._memory[self.end : self.end + len(data)] = data
+        self.end += len(data)
+
+
 def _channels_first(picture: Image.Image) -> Tensor:
-    """Pillow would copy a whole picture three times, to fresh pages. A strip stays in the cache."""
-    width, height = picture.size
-    rows = max(1, _STRIP_PIXELS // width)
-    pixels = None
-    for top in range(0, height, rows):
-        strip = np.atleast_3d(np.asarray(picture.crop((0, top, width, min(top + rows, height)))))
-        if pixels is None:
-            pixels = tg.from_numpy(strip[:0].copy()).new_empty(height, *strip.shape[1:])
-        pixels.numpy()[top : top + rows] = strip
-    assert pixels is not None  # Pillow opens no file without pixels
-    return pixels.permute(2, 0, 1)
+    if picture.mode not in ("L", "RGB"):
+        return tg.from_numpy(np.atleast_3d(np.array(picture))).permute(2, 0, 1)
+    # For NumPy, Pillow copies the whole picture three times, to fresh pages. A PPM file ends with the same bytes,
+    # and is written in pieces that stay in the cache.
+    count = picture.height * picture.width * len(picture.mode)
+    file: Any = _Filling(_PPM_HEADER_BYTES + count)
+    picture.save(file, "PPM")
+    pixels: Tensor = file.vector[file.end - count : file.end]
+    return pixels.view(picture.height, picture.width, -1).permute(2, 0, 1)
 
 
 def _upright(pixels: Tensor, picture: Image.Image) -> Tensor:
