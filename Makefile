@@ -143,6 +143,7 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/sharing.py
 	$(BIN)/python bench/blas.py
 	$(BIN)/python bench/modes.py
+	$(BIN)/python bench/loops.py
 	$(BIN)/python bench/ops.py
 	$(BIN)/python bench/fft.py
 	$(BIN)/python bench/linear_algebra.py

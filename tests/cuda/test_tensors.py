@@ -269,3 +269,15 @@ def test_files_from_the_cpu_load_onto_the_gpu():
     for name in ("pytorch-legacy.pt", "checkpoint-1.safetensors", "run-1/model.safetensors"):
         on_gpu, on_cpu = (tg._tree.leaves(tg.load(STORED / name, device)) for device in ("cuda", "cpu"))
         assert_same(on_gpu, on_cpu, 0)
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+def test_backward_notices_a_write_through_dlpack(is_early):
+    x, weight = numbers(2, 3).cuda(), tg.ones((), device=GPU, requires_grad=True)
+    other = tg.from_dlpack(x.__dlpack__()) if is_early else None
+    loss = (weight * x.T).sum()
+    other = other if is_early else tg.from_dlpack(x.__dlpack__())
+    loss.backward(retain_graph=True)
+    other[1, 1] += 1
+    with pytest.raises(RuntimeError, match="through an array"):
+        loss.backward()

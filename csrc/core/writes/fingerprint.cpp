@@ -50,7 +50,8 @@ uint64_t fingerprint_of(const std::byte* data, int64_t bytes, int64_t position) 
 }
 
 uint64_t fingerprint_of(const Tensor& tensor) {
-  if (tensor.numel() == 0) return 0;
+  if (tensor.numel() == 0 || tensor.device() == Device::Meta) return 0;
+  if (tensor.device() == Device::Cuda) return fingerprint_on_gpu(tensor);
   Shape outer;
   for (int d = 0; d < tensor.rank(); ++d) {
     if (tensor.size(d) > 1 && tensor.stride(d) != 0) outer.push_back(d);

@@ -26,9 +26,10 @@ struct Seal {
     return {(tensor.byte_offset() + extent.lowest * size) / block_bytes,
             (std::min(tensor.byte_offset() + (extent.highest + 1) * size, bytes) - 1) / block_bytes};
   }
-  uint64_t fingerprint(const Storage& storage, int64_t block) const {
-    return fingerprint_of(storage.data() + block * block_bytes,
-                          std::min(block_bytes, bytes - block * block_bytes));
+  uint64_t fingerprint(Storage& storage, int64_t block) const {
+    const int64_t first = block * block_bytes;
+    return fingerprint_of(
+        {Ref<Storage>::share(storage), first, {std::min(block_bytes, bytes - first)}, {1}, DType::UInt8});
   }
 };
 
@@ -61,14 +62,14 @@ bool has_seal(Storage& storage) {
 
 Loan::Loan(Tensor lent) : tensor(std::move(lent)) {
   Storage& storage = tensor.storage();
-  if (storage.has(Storage::kSaved) && storage.is_writable() && tensor.device() == Device::Cpu &&
-      tensor.numel() > 0) {
+  if (storage.has(Storage::kSaved) && storage.is_writable() && tensor.numel() > 0) {
     const std::scoped_lock lock(seals().mutex);
     Seal* seal = seal_of(storage);
     if (!seal) {
       const int64_t size = item_size(tensor.dtype());
+      const int64_t blocks = tensor.device() == Device::Cpu ? kMostBlocks : 1;  // each one waits for a GPU
       seal = &(seals().by_storage[&storage] = {storage.version(), storage.bytes(),
-                                               ceil_div(storage.bytes(), kMostBlocks * size) * size});
+                                               ceil_div(storage.bytes(), blocks * size) * size});
       storage.set(Storage::kSealed);
     }
     for (auto [block, last] = seal->blocks_of(tensor); block <= last; ++block) {
@@ -80,7 +81,6 @@ Loan::Loan(Tensor lent) : tensor(std::move(lent)) {
 
 uint64_t fingerprint_if_exposed(const Tensor& saved) {
   Storage& storage = saved.storage();
-  if (saved.device() != Device::Cpu) return 0;
   if (storage.has(Storage::kForeign) || storage.is_lent() || has_seal(storage))
     return fingerprint_of(saved) | 1;
   storage.set(Storage::kSaved);

@@ -1,5 +1,8 @@
 #include "kernels/fingerprint.h"
 
+#include "core/scoped_value.h"
+#include "core/witness.h"
+#include "core/writes/fingerprint.h"
 #include "cuda/launch.h"
 #include "cuda/reduce/fingerprint.cuh"
 #include "kernels/copy.h"
@@ -18,3 +21,10 @@ void fingerprint(const Tensor& x, const Tensor& out) {
 }
 
 }  // namespace tg::kernels::cuda
+
+uint64_t tg::fingerprint_on_gpu(const Tensor& tensor) {
+  const ScopedValue unseen(thread_witness, nullptr);
+  const Tensor out = Tensor::empty({}, DType::Int64, Device::Cuda);
+  kernels::cuda::fingerprint(kernels::contiguous(tensor, tensor.dtype()).viewed({tensor.numel()}), out);
+  return kernels::read<int64_t>(out);
+}

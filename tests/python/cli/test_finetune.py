@@ -27,7 +27,7 @@ def test_finetune_then_generate(run, family, flags, folders):
     code, out, _ = run(*FINETUNE, "--out", "a", "--steps", 90, "--lr", 0.01, *flags)
     losses = held_out_losses("a")
     assert (
-        code == 0 and len(losses) == 5 and losses[-1] < 1 < 5 < losses[0] and f"{losses[0]:.3f} before" in out
+        code == 0 and len(losses) == 9 and losses[-1] < 1 < 5 < losses[0] and f"{losses[0]:.3f} before" in out
     )
     assert Path("base/model.safetensors").read_bytes() == base and Path("a/config.json").exists() == (
         "--full" in flags
@@ -45,7 +45,22 @@ def test_accumulation_and_checkpointing_change_only_the_rounding(run, monkeypatc
         "a": ["--batch", 4],
         "b": ["--batch", 2, "--accumulate", 2, "--checkpointing"],
     }.items():
-        assert run(*FINETUNE, "--out", folder, "--steps", 4, "--lr", 0.003, *flags, *others)[0] == 0
+        assert (
+            run(
+                *FINETUNE,
+                "--out",
+                folder,
+                "--steps",
+                4,
+                "--lr",
+                0.003,
+                "--precision",
+                "highest",
+                *flags,
+                *others,
+            )[0]
+            == 0
+        )
     assert held_out_losses("a") == pytest.approx(held_out_losses("b"), rel=1e-5)
     assert held_out_losses("a")[-1] < held_out_losses("a")[0] - 0.05
 
