@@ -88,7 +88,8 @@ class Encoder:
 
         examples = models.Examples(_ranks.streamed(encoded), size)
         troubles = [
-            f"{count:,} {'example' if count == 1 else 'examples'} {what} ({'' if count == 1 else 'the first is '}{places[what]})"
+            f"{count:,} {'example' if count == 1 else 'examples'} {what} "
+            f"({'' if count == 1 else 'the first is '}{places[what]})"
             for what, count in counts.items()
         ]
         if not examples:

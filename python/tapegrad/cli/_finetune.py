@@ -61,7 +61,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--context",
         _flags.positive_integer,
         None,
-        f"tokens in a window (default: {CONTEXT}), or the most in an example (default: {_data.EXAMPLE_CONTEXT}), as far as they fit",
+        f"tokens in a window (default: {CONTEXT}), or the most in an example "
+        f"(default: {_data.EXAMPLE_CONTEXT}), as far as they fit",
     )
     flag(
         "--lr",

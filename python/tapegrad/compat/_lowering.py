@@ -171,7 +171,7 @@ def _viewed(input: tg.Var, key: Any) -> tuple[Any, list[tg.Var | None]]:
             input = _op("select.int", input, dim, int(part))
             continue
         if part is None or (is_mask(part) and not reach(part)):
-            input, part = _op("unsqueeze", input, dim), None if part is None else part.reshape(1)  # noqa: PLW2901
+            input, part = _op("unsqueeze", input, dim), part.reshape(1) if isinstance(part, tg.Var) else None  # noqa: PLW2901
         elif isinstance(part, slice) and (part != slice(None) or len(parts) == 1):
             bounds = (
                 part.start or 0,

@@ -265,7 +265,7 @@ def test_an_object_is_never_handed_out_uninitialised():
 
 def test_an_object_cannot_take_another_of_the_extension_s_classes():
     for thing in (tg.Generator(), tg.no_grad(), (tg.ones(1, requires_grad=True) * 2).grad_fn):
-        with pytest.raises(TypeError, match="layout differs"):
+        with pytest.raises(TypeError, match=r"(layout|deallocator) differs"):
             thing.__class__ = tg.Tape
 
 

@@ -62,7 +62,7 @@ def test_generate_reads_only_what_its_cache_lacks(tmp_path):
     model, cache, read = models.from_pretrained(tmp_path), models.KVCache(), []
     model.tokens.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].size(1)))
     first = list(models.generate(model, IDS[:10], 4, temperature=0, cache=cache))
-    for prompt, unread in [(IDS[:10] + first + [7, 8], 3), (IDS[:6] + [1, 2], 2), (IDS[:3], 1), (IDS, 29)]:
+    for prompt, unread in [([*IDS[:10], *first, 7, 8], 3), ([*IDS[:6], 1, 2], 2), (IDS[:3], 1), (IDS, 29)]:
         expected = list(models.generate(model, prompt, 12, temperature=0))
         read.clear()
         assert list(models.generate(model, prompt, 12, temperature=0, cache=cache)) == expected

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tapegrad as tg
+from tapegrad import sparse
 
 # The overloads of one op differ in the types of their arguments, which our functions tell apart by themselves.
 _OVERLOADS = (
@@ -27,7 +28,7 @@ def _to_copy(x: tg.Var, *, layout: object = None, pin_memory: object = None, **o
 
 def _sparse_mm_reduce(a: tg.Var, b: tg.Var, reduce: str) -> tuple[tg.Var, None]:
     """The second result is what PyTorch keeps for its backward pass."""
-    return tg.sparse.mm(a, b, reduce), None
+    return sparse.mm(a, b, reduce), None
 
 
 _ONLY_OPS: dict[str, Callable[..., Any]] = {

@@ -64,7 +64,7 @@ def _as_templates_read(message: Mapping[str, Any]) -> Message:
 
 def _shared(first: str, second: str) -> int:
     """How many characters both start with."""
-    return len(os.path.commonprefix([first, second]))
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 (these are texts, not paths)
 
 
 class ChatTemplate:

@@ -215,7 +215,7 @@ class Text:
         return (document for document in documents if document != [""])
 
     def kinds(self) -> set[str]:
-        """Those of its records: "text", "pair" for a prompt and a completion, "chat", and "both" for a text beside either."""
+        """Of its records: "text", "pair" for a prompt and a completion, "chat", and "both" for a text beside either."""
         return set(self._each(lambda _, item: item.kind if isinstance(item, Record) else TEXT))
 
     def conversations(self) -> Iterator[Conversation]:

@@ -100,7 +100,8 @@ def _after(boundary: list[int], ids: list[int]) -> list[int]:
 class SubwordTokenizer:
     """The tokenizer in a published model's folder. `end_tokens` are the ids that end a text.
 
-    `chat_templates` has the source of each by name, of which the usual is "default". `files` stand in for those of the folder, as `load_tokenizer` has them.
+    `chat_templates` has the source of each by name, of which the usual is "default".
+    `files` stand in for those of the folder, as `load_tokenizer` has them.
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, files: _files.Files | None = None) -> None:

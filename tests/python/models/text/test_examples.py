@@ -108,12 +108,14 @@ def encoded(folder, messages, context=256):
     [
         (
             "tags",
-            "<|s|>system\nS<|e|><|s|>user\nx<|e|><|s|>assistant\n{x <|e|>}<|s|>user\nö<|e|><|s|>assistant\n{ö<|e|>}",
+            "<|s|>system\nS<|e|><|s|>user\nx<|e|><|s|>assistant\n{x <|e|>}"
+            "<|s|>user\nö<|e|><|s|>assistant\n{ö<|e|>}",
         ),
         ("moving", f"{tiny.END}[Q] x [A]{{ x {tiny.END}}}[Q] S ö [A]{{ ö {tiny.END}}}"),
         (
             "thinking",
-            "<|s|>system\nS<|e|><|s|>user\nx<|e|><|s|>assistant\n{x <|e|>}<|s|>user\nö<|e|><|s|>assistant\n{<think></think>ö<|e|>}",
+            "<|s|>system\nS<|e|><|s|>user\nx<|e|><|s|>assistant\n{x <|e|>}"
+            "<|s|>user\nö<|e|><|s|>assistant\n{<think></think>ö<|e|>}",
         ),
     ],
 )
