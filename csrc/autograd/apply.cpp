@@ -92,9 +92,13 @@ void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
     in[0].storage().note_write(op.name());
     outputs.emplace_back(in[0]);
   } else {
-    for (const Spec& spec : specs)
-      outputs.emplace_back(spec.shared_input < 0 ? allocate_output(op, spec, device)
-                                                 : Var(inputs[spec.shared_input].value()));
+    for (const Spec& spec : specs) {
+      if (spec.shared_input < 0) {
+        outputs.push_back(allocate_output(op, spec, device));
+      } else {
+        outputs.emplace_back(spec.is_provisional ? in[spec.shared_input] : inputs[spec.shared_input].value());
+      }
+    }
   }
   run(op, in, values_of(outputs), op.kind() == Op::Kind::Compute);
 }

@@ -142,9 +142,9 @@ struct RuleScope {
 class Pass {
  public:
   struct Settings {
-    bool frees;        // the saved values, as it passes
-    bool keeps_edges;  // saved values come back differentiable
-    bool fills_grads;  // of leaves, and of Vars that retain theirs
+    bool frees;                                             // the saved values, as it passes
+    bool keeps_edges;                                       // saved values come back differentiable
+    bool fills_grads;                                       // of leaves, and of Vars that retain theirs
     std::vector<SparseGradient>* sparse_results = nullptr;  // for the targets whose gradients are sparse
   };
 
@@ -304,7 +304,8 @@ class Pass {
     Vertex& vertex = **visit.vertex;
     Var* gradients = &gradients_[visit.first_gradient];
     if (!vertex.is_leaf) round_sums(static_cast<const Node&>(vertex), gradients);
-    if (vertex.is_leaf && !sparse_.empty()) settle_sparse(visit, static_cast<GradientCell&>(vertex), *gradients);
+    if (vertex.is_leaf && !sparse_.empty())
+      settle_sparse(visit, static_cast<GradientCell&>(vertex), *gradients);
     if (vertex.is_watched()) notify(vertex, gradients);
     if (vertex.is_leaf) {
       if (settings_.fills_grads && *gradients)
@@ -338,7 +339,8 @@ class Pass {
       node.restore(inputs, outputs, settings_.keeps_edges ? visit.vertex : nullptr, settings_.frees);
       const Saved saved(inputs, outputs, {needs.begin(), needs.end()}, node.inputs.data());
       if (node.op->reads_a_part() && hooked_seeds.empty() &&
-          (try_keeping_sparse(node, links[0], seeds[0], saved) || try_adding_in_place(node, links[0], seeds, saved)))
+          (try_keeping_sparse(node, links[0], seeds[0], saved) ||
+           try_adding_in_place(node, links[0], seeds, saved)))
         return;
       results = node.op->vjp(seeds, saved);
       tell_observers([&](Observer& observer) { observer.check_rule(node, seeds, results); });
@@ -361,7 +363,8 @@ class Pass {
   // Only a leaf's gradient can be sparse, and only one that nothing is to differentiate.
   bool try_keeping_sparse(const Node& node, int number, const Var& seed, const Saved& saved) {
     const Port& port = node.inputs[0];
-    if (!port.edge.target->is_leaf || settings_.keeps_edges || !(settings_.fills_grads || settings_.sparse_results))
+    if (!port.edge.target->is_leaf || settings_.keeps_edges ||
+        !(settings_.fills_grads || settings_.sparse_results))
       return false;
     const auto* reader = dynamic_cast<const SparseReader*>(node.op.get());
     const Slot slot = slot_of(port.edge);
@@ -412,7 +415,7 @@ class Pass {
   CachedVector<int> links_;
   CachedVector<std::pair<uint64_t, int>> order_;
   CachedVector<Var> gradients_;
-  CachedVector<uint8_t> narrow_terms_;  // how many were added to each 16-bit gradient
+  CachedVector<uint8_t> narrow_terms_;    // how many were added to each 16-bit gradient
   std::map<int, SparseGradient> sparse_;  // of leaves, by their numbers
   int gradient_count_ = 0;
 };
@@ -462,7 +465,7 @@ Vars hand_over(Vars gradients, std::span<const Port> inputs) {
     gradient = cast(gradient, inputs[i].dtype);
     if (gradient.shape() != inputs[i].shape) gradient = reshape(gradient, inputs[i].shape);
     forget_base(gradient);
-    const Tensor& value = gradient.value();
+    const Tensor& value = gradient.as_stored();
     const bool is_private = gradient.has_one_owner() && !gradient.state().base && value.is_dense();
     if (gradient.state().is_plain() ? !is_exclusive(gradient) : !is_private) gradient = clone(gradient);
   }
@@ -506,14 +509,16 @@ void backward(VarSpan outputs, VarSpan seeds, BackwardOptions options, VarSpan i
   run_pass(roots, checked, targets, {!options.retain_graph, options.create_graph, true});
 }
 
-Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds, BackwardOptions options, std::vector<SparseGradient>* sparse) {
+Vars grad(VarSpan outputs, VarSpan inputs, VarSpan seeds, BackwardOptions options,
+          std::vector<SparseGradient>* sparse) {
   if (inputs.empty()) fail<ErrorKind::Value>("grad: needs at least one input");
   const std::vector<Port> roots = ports_of("grad", "output", outputs);
   const std::vector<Port> targets = ports_of("grad", "input", inputs);
   const Vars checked = checked_seeds("grad", outputs, seeds);
   const Recording recording(options.create_graph);
-  return hand_over(run_pass(roots, checked, targets, {!options.retain_graph, options.create_graph, false, sparse}),
-                   targets);
+  return hand_over(
+      run_pass(roots, checked, targets, {!options.retain_graph, options.create_graph, false, sparse}),
+      targets);
 }
 
 Vars pull_back(std::span<const Port> outputs, VarSpan seeds, std::span<const Port> inputs,

@@ -32,6 +32,12 @@ void free_without_recursion(const Bury& bury_in) {
     yard.owners.empty() ? free_last(yard.vars) : free_last(yard.owners);
 }
 
+// Only a rule sees it, so a provisional value can stay as it lies.
+Var snapshot_of(const Var& var) {
+  const VarState& state = var.current();
+  return state.is_plain() && state.value.is_provisional() ? Var(state.value) : frozen(var);
+}
+
 void note_use(const GradientCell& cell, bool is_read) {
   if (Witness* recording = witness()) [[unlikely]]
     recording->before_using(cell, is_read);
@@ -223,7 +229,7 @@ std::shared_ptr<Node> Node::record(const Op& op, VarSpan inputs, VarSpan outputs
 void Node::save_one(const Var& var, int index, bool is_output) {
   if (!var) return;
   const VarState& state = var.state();
-  Var below = level ? frozen(state.level == level ? state.inner : var) : Var();
+  Var below = level ? snapshot_of(state.level == level ? state.inner : var) : Var();
   std::shared_ptr<Deferred> deferred =
       thread_modes.saver && !level ? thread_modes.saver->defer(state.value) : nullptr;
   Versioned value = deferred ? Versioned() : Versioned{state.value, state.value.storage().version()};

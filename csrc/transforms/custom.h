@@ -15,7 +15,7 @@ class CustomOp : public Op {
 
   int argument_count() const { return arguments_; }
 
-  Specs infer(const Operands& in) const final;
+  Specs infer(const Operands& in) const override;
   void run(const Operands&, const Operands&) const final {}
   bool only_moves(int) const final { return true; }
   Reads reads(uint32_t) const final { return saved_; }

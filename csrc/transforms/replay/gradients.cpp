@@ -23,6 +23,17 @@ class Replayed final : public CustomOp {
         gradients_(std::move(gradients)),
         results_(results) {}
 
+  // The caller drops the Vars that it gave, so only results that share memory need the expected layout.
+  Specs infer(const Operands& in) const override {
+    Specs specs = CustomOp::infer(in);
+    for (int i = 0; i < specs.size(); ++i) {
+      const Tensor& value = in[specs[i].shared_input];
+      specs[i].is_provisional = value.is_provisional();
+      for (int j = 0; i < results_ && j < results_ && specs[i].is_provisional; ++j)
+        specs[i].is_provisional = j == i || &in[specs[j].shared_input].storage() != &value.storage();
+    }
+    return specs;
+  }
   bool reads_on_host(int, const Tensor&) const override { return true; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     SmallVector<bool, 16> needs;
@@ -151,13 +162,14 @@ class Gradients::Cutter {
       return;
     }
     for (int i = 0; i < inputs.size(); ++i) {
-      if (inputs[i]) blank.kept.push_back(keep(inputs[i].value(), i, false, blank.sources[i]));
+      if (inputs[i]) blank.kept.push_back(keep(inputs[i].as_stored(), i, false, blank.sources[i]));
     }
     for (int i = 0; i < outputs.size(); ++i) {
       const bool has_gradient =
           outputs[i] && i < node.op->differentiable_outputs() && is_inexact(outputs[i].dtype());
       if (outputs[i])
-        blank.kept.push_back(keep(outputs[i].value(), i, true, has_gradient ? Source{number, i} : Source()));
+        blank.kept.push_back(
+            keep(outputs[i].as_stored(), i, true, has_gradient ? Source{number, i} : Source()));
     }
   }
 

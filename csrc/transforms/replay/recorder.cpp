@@ -216,7 +216,7 @@ void Recorder::list_results(VarSpan results) {
       obstacle_ = "it returns a new tensor that has a .grad, or is a leaf that needs one";
     if (is_new && state.edge && !products_.contains(result.id())) {
       const auto shares_memory = [&](const Var& other) {
-        return !other.settled().is(result) && &other.value().storage() == &state.value.storage();
+        return !other.settled().is(result) && &other.as_stored().storage() == &state.value.storage();
       };
       if (!tracer_.is_fresh(state.value.storage()) || state.gradient_owner)
         obstacle_ = "it returns a view of a tensor from outside it that needs a gradient";
@@ -253,7 +253,7 @@ void Recorder::list_gradients(VarSpan attached) {
   if (std::ranges::max(boundary_.gradient_arguments) < 0)
     obstacle_ = "its results need a gradient only by tensors that it made itself; detach() them";
   for (const Var& residual : cut.residuals) {
-    if (residual.value().storage().is_borrowed() && tracer_.is_fresh(residual.value().storage()))
+    if (residual.as_stored().storage().is_borrowed() && tracer_.is_fresh(residual.as_stored().storage()))
       obstacle_ = "backward needs a tensor that it made on an array's memory";
     if (obstacle_) return;
     boundary_.residuals.push_back(product_of(residual));

@@ -82,6 +82,16 @@ def test_a_large_batch_goes_through_a_chain_in_slices(threads):
     assert step.statistics().arena_bytes < 9 * 64 * 40 * 40 * 4
 
 
+def test_a_model_that_needs_gradients_keeps_its_layouts_and_so_its_bits():
+    model = nn.Sequential(normed(16, 20, 3).train(), nn.ReLU(True), nn.GroupNorm(4, 20), nn.Conv2d(20, 16, 1))
+    stem, step, x = nn.Conv2d(3, 16, 1), tg.replay(model), tg.randn(3, 3, 14, 13)
+    parameters = [*stem.parameters(), *model.parameters()]
+    for _ in range(4):
+        runs = [tg.autograd.grad(f(stem(x)).square().mean(), parameters) for f in (step, model)]
+        assert all(map(tg.equal, *runs))
+    assert step.statistics().replays > 0
+
+
 def through_an_array(weight):
     weight.detach().numpy()[0] += 1
 
