@@ -207,4 +207,8 @@ def all_rows() -> dict[str, Row]:
             for method in ("log_prob", "sample", "entropy")
         ),
     ]
-    return {row.name: row for row in rows}
+    # The table may repeat a program for another kind of dtype.
+    by_name: dict[str, Row] = {}
+    for row in rows:
+        by_name.setdefault(row.name, row).kinds += row.kinds
+    return by_name
