@@ -6,10 +6,11 @@
 namespace tg {
 
 Spec Spec::like(const Tensor& tensor, DType dtype) {
-  return {.shape = tensor.shape(),
-          .dtype = dtype,
-          .strides = tensor.is_contiguous() ? Strides() : dense_strides_like(tensor.shape(), tensor.strides()),
-          .is_provisional = tensor.is_provisional()};
+  return {
+      .shape = tensor.shape(),
+      .dtype = dtype,
+      .strides = tensor.is_contiguous() ? Strides() : dense_strides_like(tensor.shape(), tensor.strides()),
+      .is_provisional = tensor.is_provisional()};
 }
 
 bool Saved::widens_gradient(int i) const {

@@ -51,7 +51,8 @@ constinit const Partial kUnit{kNothing, [](const Var& seed, const Point&) { retu
 
 Var Point::operand(int i) const {
   const Var& input = saved_.input(i);
-  return input.as_stored().is_number() || input.dtype() == dtype_ ? input : cast(input, at_least_float32(dtype_));
+  return input.as_stored().is_number() || input.dtype() == dtype_ ? input
+                                                                  : cast(input, at_least_float32(dtype_));
 }
 
 Var Pointwise::operator()(const Var& x) const { return apply(*this, VarSpan(&x, 1)); }

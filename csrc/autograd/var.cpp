@@ -146,8 +146,9 @@ void Var::zero_grad() const {
   const std::shared_ptr<GradientCell> cell = owner.state().cell;
   if (const SparseGradient sparse = cell ? cell->get_sparse() : SparseGradient(); !sparse.empty()) {
     const int64_t rank = sparse[0].indices.size(0);
-    return cell->set_sparse({{zeros({rank, 0}, DType::Int64, device()),
-                              zeros(Shape{0} + cell->shape.last(cell->shape.size() - rank), cell->dtype, device())}});
+    return cell->set_sparse(
+        {{zeros({rank, 0}, DType::Int64, device()),
+          zeros(Shape{0} + cell->shape.last(cell->shape.size() - rank), cell->dtype, device())}});
   }
   Var gradient = owner.grad();
   if (!gradient) return;

@@ -186,7 +186,8 @@ void write_by(const char* writer, const Op& op, VarSpan inputs, const Var& targe
 }
 
 Var protect_from_write(const Var& operand, const Var& target) {
-  return operand && &operand.as_stored().storage() == &target.as_stored().storage() ? clone(operand) : operand;
+  return operand && &operand.as_stored().storage() == &target.as_stored().storage() ? clone(operand)
+                                                                                    : operand;
 }
 
 }  // namespace tg

@@ -242,7 +242,8 @@ py::object Overload::call_sparse_factory(PyObject* const* values, const char* na
     return callee_.invoke(callee_.target, values, name);
   }();
   return py::module_::import("tapegrad.sparse._building")
-      .attr("from_factory")(dense, is_blank, concat(device), py::handle(values[device_ + 3]), py::handle(values[device_ + 1]));
+      .attr("from_factory")(dense, is_blank, concat(device), py::handle(values[device_ + 3]),
+                            py::handle(values[device_ + 1]));
 }
 
 py::object Overload::finish(py::object result, const Arguments& arguments, const char* name) const {

@@ -78,7 +78,8 @@ int setter(PyObject* self, PyObject* value, void* name) {
 
 Var var_from(const char* property, py::handle value) {
   if (!is_var(value)) fail<ErrorKind::Type>(property, ": must be a tensor, not ", type_name(value));
-  if (Py_TYPE(value.ptr()) == sparse_type) fail(property, ": a dense tensor cannot take a sparse one; use to_dense()");
+  if (Py_TYPE(value.ptr()) == sparse_type)
+    fail(property, ": a dense tensor cannot take a sparse one; use to_dense()");
   return var_of(value);
 }
 
@@ -103,8 +104,7 @@ PyGetSetDef properties[] = {
     {"retains_grad",
      getter<[](const Var& v) { return !v.is_leaf() && v.current().cell && v.current().cell->is_open; }>,
      nullptr, "bool: Whether `retain_grad` makes this tensor keep its gradient, though it is no leaf."},
-    {"has_grad", getter<has_gradient>, nullptr,
-     "bool: Whether a gradient has arrived."},
+    {"has_grad", getter<has_gradient>, nullptr, "bool: Whether a gradient has arrived."},
     {"_version", getter<[](const Var& v) { return v.value().storage().version(); }>, nullptr,
      "int: Raised by every write to its memory."},
     {"_base", getter<[](const Var& v) { return v.current().base; }>, nullptr,
@@ -134,7 +134,8 @@ Var construct_var(const py::tuple& args, std::optional<DType> dtype, std::option
   const Device place = device.value_or(Device::Cpu);
   if (args.empty()) return empty({0}, element, place);
   const py::handle first = args[0];
-  if (Py_TYPE(first.ptr()) == sparse_type) fail<ErrorKind::Type>("Var: does not take a sparse tensor; use to_dense()");
+  if (Py_TYPE(first.ptr()) == sparse_type)
+    fail<ErrorKind::Type>("Var: does not take a sparse tensor; use to_dense()");
   const bool is_size = py::isinstance(first, package_type("Size"));
   if (args.size() > 1 || is_size || (!is_var(first) && Argument<int64_t>::kType.accepts(first))) {
     const py::handle sizes = is_size && args.size() == 1 ? first : args;

@@ -17,8 +17,8 @@ TG_KERNEL(void, batch_norm, const Tensor& x, const Tensor& weight, const Tensor&
 TG_KERNEL(void, batch_norm_backward, const Tensor& dy, const Tensor& x, const Tensor& weight,
           const Tensor& moments, const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
 
-// The same two for images with their channels last, in float32 or 16 bits. With `groups` above zero this is group
-// norm, and `moments` has a row for each group of each image. The weight and the bias are (channels).
+// The same two for images with their channels last, in float32 or 16 bits. With `groups` above zero this is
+// group norm, and `moments` has a row for each group of each image. The weight and the bias are (channels).
 namespace cpu {
 bool suits_pixel_norm(const Tensor& x);
 void pixel_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon,

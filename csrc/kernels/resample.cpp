@@ -29,7 +29,8 @@ void Taps::round_for_bytes() {
 }
 
 bool has_interleaved_colours(const Tensor& x) {
-  return x.rank() >= 3 && x.size(-3) > 1 && x.size(-3) <= kMostColours && x.stride(-3) == 1 && x.stride(-1) > 1;
+  return x.rank() >= 3 && x.size(-3) > 1 && x.size(-3) <= kMostColours && x.stride(-3) == 1 &&
+         x.stride(-1) > 1;
 }
 
 Taps Taps::transposed() const {

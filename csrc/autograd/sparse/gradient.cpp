@@ -38,7 +38,8 @@ bool SparsePart::fits(const Shape& shape, Device device) const {
 
 void add_entries(const Var& dense, const SparsePart& part) {
   if (!part.fits(dense.shape(), dense.device()))
-    fail("grad: sparse values of shape ", part.values.shape(), " do not fit a tensor of shape ", dense.shape());
+    fail("grad: sparse values of shape ", part.values.shape(), " do not fit a tensor of shape ",
+         dense.shape());
   if (part.values.numel() > 0)
     apply_into("backward", add_entries_op, {dense, part.indices, part.values}, VarSpan(&dense, 1));
 }

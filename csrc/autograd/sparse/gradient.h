@@ -1,4 +1,5 @@
-// Gradients that list a few entries of a large leaf, such as the rows of an embedding table that a batch read.
+// Gradients that list a few entries of a large leaf, such as the rows of an embedding table that a batch
+// read.
 #pragma once
 
 #include <vector>

@@ -70,10 +70,11 @@ void bind_activation_functions(Table& table) {
   bind_with_inplace<selu>(table, "selu", "",
                           "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
   table.add(kFunction, "hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)", activate_hardtanh,
-      "Limits the elements to [min_val, max_val]. At a bound the gradient is zero.");
+            "Limits the elements to [min_val, max_val]. At a bound the gradient is zero.");
   table.add(
       kFunction, "relu6(input, inplace=False)",
-      [](In x, bool is_in_place) { return activate_hardtanh(x, 0, 6, is_in_place); }, "hardtanh(input, 0, 6)");
+      [](In x, bool is_in_place) { return activate_hardtanh(x, 0, 6, is_in_place); },
+      "hardtanh(input, 0, 6)");
   bind_with_inplace<threshold, double, double>(
       table, "threshold", "threshold, value, ",
       "The input where it is above the threshold, and `value` elsewhere.");

@@ -1,9 +1,9 @@
 // Rows for reading and writing at positions that tensors give.
 #include "bindings/module.h"
-#include "ops/indexing/sparse_reads.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/rearrange.h"
 #include "ops/indexing/segments.h"
+#include "ops/indexing/sparse_reads.h"
 #include "ops/indexing/subscript.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/views.h"
@@ -67,8 +67,11 @@ Var reduce_slices(In x, int64_t dim, In index, In source, Text reduce, bool incl
 void bind_indexing(Table& table) {
   table.add(
       kBoth, "gather(input, dim, index, *, sparse_grad=False)",
-      [](In x, int64_t dim, In index, bool sparse) { return sparse ? gather_with_sparse_gradient(x, dim, index) : gather(x, dim, index); },
-      "out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`.\nWith `sparse_grad`, a leaf gets a sparse gradient.");
+      [](In x, int64_t dim, In index, bool sparse) {
+        return sparse ? gather_with_sparse_gradient(x, dim, index) : gather(x, dim, index);
+      },
+      "out[..., i, ...] = input[..., index[..., i, ...], ...], along `dim`.\nWith `sparse_grad`, a leaf gets "
+      "a sparse gradient.");
   table.add(kBoth, "index_select(input, dim, index)", index_select,
             "The slices along `dim` at these positions.");
   table.add(kBoth, "take_along_dim(input, indices, dim=None)", take_along_dim,

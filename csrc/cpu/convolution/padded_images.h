@@ -7,8 +7,8 @@
 
 namespace tg::kernels::cpu {
 
-// The offsets serve either layout, so the channels stay where they are. Images that need no border are read in
-// place if their channels are last.
+// The offsets serve either layout, so the channels stay where they are. Images that need no border are read
+// in place if their channels are last.
 template <class T>
 class PaddedImages {
  public:
@@ -41,10 +41,11 @@ class PaddedImages {
   void locate(Positions block, int64_t* offsets) const {
     const auto& axes = sliding_.axes;
     const int64_t step = axes[2].stride * steps_[2];
-    block.for_rows(sliding_, [&](int64_t image, int64_t d, int64_t h, int64_t w, int64_t done, int64_t length) {
-      const int64_t start = image * image_ + offset_of(d * axes[0].stride, h * axes[1].stride, 0);
-      for (int64_t i = 0; i < length; ++i) offsets[done + i] = start + (w + i) * step;
-    });
+    block.for_rows(
+        sliding_, [&](int64_t image, int64_t d, int64_t h, int64_t w, int64_t done, int64_t length) {
+          const int64_t start = image * image_ + offset_of(d * axes[0].stride, h * axes[1].stride, 0);
+          for (int64_t i = 0; i < length; ++i) offsets[done + i] = start + (w + i) * step;
+        });
   }
 
  private:
@@ -88,7 +89,8 @@ class PaddedImages {
   void pad_pixels(const Tensor& pixels) {
     const int64_t channels = pixels.size(-1);
     // Pixels a multiple of eight cache lines apart would evict each other.
-    image_ = lay_out(&Axis::covered, channels % (8 * kLineLength<T>) == 0 ? odd_lines<T>(channels) : channels);
+    image_ =
+        lay_out(&Axis::covered, channels % (8 * kLineLength<T>) == 0 ? odd_lines<T>(channels) : channels);
     padded_ = Tensor::empty({pixels.size(0), image_}, dtype_of<T>());
     parallel_ranges(padded_.numel() / steps_[1], grain_for(steps_[1]), [&](int64_t begin, int64_t end) {
       const auto& [depths, heights, widths] = sliding_.axes;

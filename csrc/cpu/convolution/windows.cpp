@@ -27,7 +27,8 @@ class Planes {
 
   Planes(const Tensor& x, bool is_by_pixel, Use use)
       : channels(is_by_pixel ? x.size(1) : 0),
-        staged_(is_by_pixel ? x.with_dim_last(1) : x, x.dtype(), use == kRead ? Staged::kCopy : Staged::kBlank) {}
+        staged_(is_by_pixel ? x.with_dim_last(1) : x, x.dtype(),
+                use == kRead ? Staged::kCopy : Staged::kBlank) {}
 
   const Tensor& tensor() const { return staged_.tensor(); }
   void commit() const { staged_.commit(); }
@@ -88,9 +89,12 @@ class Interleaved {
 
  private:
   void unpack(const Planes& planes, simd::Matrix<T> to, int64_t count, int64_t positions) const {
-    if (planes.channels == 0) return loops<T>().transpose(data(), lanes_, to.data, to.row_stride, positions, count);
-    if (count == lanes_) return layer_loops<T>().pack({data(), lanes_, 1}, positions, count, to.data, to.row_stride);
-    for (int64_t i = 0; i < positions; ++i) std::copy_n(data() + i * lanes_, count, to.data + i * to.row_stride);
+    if (planes.channels == 0)
+      return loops<T>().transpose(data(), lanes_, to.data, to.row_stride, positions, count);
+    if (count == lanes_)
+      return layer_loops<T>().pack({data(), lanes_, 1}, positions, count, to.data, to.row_stride);
+    for (int64_t i = 0; i < positions; ++i)
+      std::copy_n(data() + i * lanes_, count, to.data + i * to.row_stride);
   }
 
   int64_t plane_, lanes_;
@@ -121,7 +125,8 @@ void for_bundles(const Sliding& sliding, const WindowTable& table, int64_t image
   });
 }
 
-// y from x, or x from y. Without weights the windows are averaged, and planes that lie one after another all count as one image's.
+// y from x, or x from y. Without weights the windows are averaged, and planes that lie one after another all
+// count as one image's.
 void slide(const Sliding& sliding, Divisor divisor, bool is_adjoint, const Tensor& from, const Tensor& w,
            const Tensor& bias, const Tensor& to) {
   if (to.numel() == 0) return;
@@ -138,13 +143,13 @@ void slide(const Sliding& sliding, Divisor divisor, bool is_adjoint, const Tenso
     const Tensor shifts = contiguous(bias, dtype_of<T>());
     const Planes target(to, writes_pixels, Planes::kWrite);
     const auto slide_bundle = [&](const Bundle& at, const Buffers<T>& in) {
-      const T* taps = w ? in.w.read(weights, {0, at.channel, at.channel, at.count}, {0, sliding.taps()}) : nullptr;
+      const T* taps =
+          w ? in.w.read(weights, {0, at.channel, at.channel, at.count}, {0, sliding.taps()}) : nullptr;
       Stretch unfinished{};  // the sums that the band before has begun
       for (const auto& [windows, inputs, outputs, own_inputs] : table.bands()) {
         if (is_adjoint) {
           in.x.keep_only(unfinished, inputs.count);
-          layer_loops<T>().window_spread(windows, in.x.origin(inputs), taps,
-                                         in.y.read(source, at, outputs));
+          layer_loops<T>().window_spread(windows, in.x.origin(inputs), taps, in.y.read(source, at, outputs));
           unfinished = {own_inputs, inputs.count - own_inputs};
         } else {
           in.x.read(source, at, inputs);
@@ -203,7 +208,8 @@ void add_pixels_at_places(const Sliding& sliding, const Tensor& y, const Tensor&
       for (int64_t i = 0; i < inputs; i += run) std::fill_n(out + i * channels, run * count, T{0});
       for (int64_t i = 0; i < outputs; ++i, in += channels, at += channels) {
         for (int64_t c = 0; c < count; ++c) {
-          if (static_cast<uint64_t>(at[c]) < static_cast<uint64_t>(inputs)) out[at[c] * channels + c] += in[c];
+          if (static_cast<uint64_t>(at[c]) < static_cast<uint64_t>(inputs))
+            out[at[c] * channels + c] += in[c];
         }
       }
     }
@@ -276,8 +282,8 @@ void max_of_windows(const Sliding& sliding, const Tensor& x, const Tensor& y, co
       }
     };
     const int64_t images = reads_pixels || writes_pixels ? y.size(0) : 1;
-    for_bundles<T>(sliding, table, images, y.numel() / sliding.outputs() / images, table.most(&WindowBand::outputs),
-                   search_bundle);
+    for_bundles<T>(sliding, table, images, y.numel() / sliding.outputs() / images,
+                   table.most(&WindowBand::outputs), search_bundle);
     maxima.commit();
     winners.commit();
   });

@@ -42,7 +42,8 @@ struct Layout {
 void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon, const Tensor& y,
                 const Tensor& moments) {
   const Layout layout(x, weight);
-  if (!layout.has_row_weights && suits_pixel_norm(x)) return pixel_norm(x, 0, weight, bias, epsilon, y, moments);
+  if (!layout.has_row_weights && suits_pixel_norm(x))
+    return pixel_norm(x, 0, weight, bias, epsilon, y, moments);
   const auto count = static_cast<double>(layout.count);
   const Tensor input = contiguous(layout.arranged(x), x.dtype());
   const Staged output(layout.arranged(y), x.dtype());

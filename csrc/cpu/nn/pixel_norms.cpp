@@ -43,7 +43,8 @@ struct NormSets {
 
 // out = (x - c) a + b + dy g, with factors (samples, 4, channels). dy may be undefined.
 template <class T>
-void combine_pixels(const NormSets& sets, const Tensor& x, const Tensor& dy, const T* factors, const Tensor& out) {
+void combine_pixels(const NormSets& sets, const Tensor& x, const Tensor& dy, const T* factors,
+                    const Tensor& out) {
   const Staged target(out.with_dim_last(1), out.dtype());
   sets.for_blocks([&](int64_t sample, int64_t, simd::PixelBlock block, Runs runs) {
     const Blocks<T> results(target.tensor(), runs.width);
@@ -62,7 +63,8 @@ bool standardize_pixels(const NormSets& sets, const Tensor& x, const float* weig
   const int64_t channels = sets.channels;
   const Scratch<T> sums(sets.samples * sets.blocks * 3 * channels);
   sets.for_blocks([&](int64_t, int64_t number, simd::PixelBlock block, Runs runs) {
-    layer_loops<T>().pixels->measure(block, Blocks<T>(x, runs.width).read(runs).data, &sums[number * 3 * channels]);
+    layer_loops<T>().pixels->measure(block, Blocks<T>(x, runs.width).read(runs).data,
+                                     &sums[number * 3 * channels]);
   });
   const Scratch<T> factors(sets.samples * 4 * channels);
   CachedVector<double> pivots(channels), firsts(channels), seconds(channels);
@@ -90,9 +92,10 @@ bool standardize_pixels(const NormSets& sets, const Tensor& x, const float* weig
       const double scale = 1 / std::sqrt(variance + epsilon);
       const auto mean = static_cast<float>(pivots[c] + offset);
       const double error = pivots[c] - mean + offset;
-      *moments++ = {{1, mean, static_cast<float>(error), static_cast<float>(scale), static_cast<float>(variance)},
-                    mean,
-                    static_cast<float>(variance * sets.count() / (sets.count() - 1))};
+      *moments++ = {
+          {1, mean, static_cast<float>(error), static_cast<float>(scale), static_cast<float>(variance)},
+          mean,
+          static_cast<float>(variance * sets.count() / (sets.count() - 1))};
       for (int64_t member = c; member < c + sets.members; ++member) {
         const double gain = weight ? scale * weight[member] : scale;
         factor[member] = mean;
@@ -177,22 +180,23 @@ void pixel_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Ten
   const Tensor gains = contiguous(weight, DType::Float32);
   const Tensor shifts = contiguous(bias, DType::Float32);
   const auto in = [&]<class T>(T) {
-    return standardize_pixels<T>(sets, pixels, gains.data_or_null<float>(), shifts.data_or_null<float>(), epsilon, y,
-                                 moments.data<MomentRow<float>>());
+    return standardize_pixels<T>(sets, pixels, gains.data_or_null<float>(), shifts.data_or_null<float>(),
+                                 epsilon, y, moments.data<MomentRow<float>>());
   };
   if (!in(float{})) in(double{});
 }
 
 void pixel_norm_backward(const Tensor& dy, const Tensor& x, int64_t groups, const Tensor& weight,
-                         const Tensor& moments, const Tensor& dx, const Tensor& dweight, const Tensor& dbias) {
+                         const Tensor& moments, const Tensor& dx, const Tensor& dweight,
+                         const Tensor& dbias) {
   const NormSets sets(x, groups);
   const Tensor seeds = by_pixel(dy, x.dtype());
   const Tensor pixels = by_pixel(x, x.dtype());
   const Tensor gains = contiguous(weight, DType::Float32);
   const Tensor rows = contiguous(moments, DType::Float32);
   const auto in = [&]<class T>(T) {
-    return pull_back_pixels<T>(sets, seeds, pixels, gains.data_or_null<float>(), rows.data<MomentRow<float>>(), dx,
-                               dweight.data<float>(), dbias.data<float>());
+    return pull_back_pixels<T>(sets, seeds, pixels, gains.data_or_null<float>(),
+                               rows.data<MomentRow<float>>(), dx, dweight.data<float>(), dbias.data<float>());
   };
   if (!in(float{})) in(double{});
 }

@@ -44,7 +44,8 @@ class EntryLists {
       const int64_t length = std::min(kEntriesInChunk, end - first);
       if (!are_within(rows + first, length, 0, row_count_)) return note_stray_entry();
       // In a sorted list, most chunks are another thread's.
-      if (are_within(rows + first, length, 0, low) || are_within(rows + first, length, high, row_count_ - high))
+      if (are_within(rows + first, length, 0, low) ||
+          are_within(rows + first, length, high, row_count_ - high))
         continue;
       int64_t count = 0;
       for (int64_t e = first; e < first + length; ++e) {
@@ -60,8 +61,9 @@ class EntryLists {
     }
   }
 
-  // Each thread owns a range of rows, and picks their entries out of the whole list, which so needs no sorting.
-  // A row gets its terms in the order of the list however the rows are shared out, and so has the same bits.
+  // Each thread owns a range of rows, and picks their entries out of the whole list, which so needs no
+  // sorting. A row gets its terms in the order of the list however the rows are shared out, and so has the
+  // same bits.
   template <class Start, class Visit>
   void for_rows(int64_t width, const Start& start, const Visit& visit) const {
     const int64_t blocks =
@@ -76,7 +78,8 @@ class EntryLists {
 
   void check() const {
     if (has_stray_entry_)
-      fail<ErrorKind::Index>("sparse.mm: an entry lies outside its matrix of shape ", Shape{row_count_, column_count_});
+      fail<ErrorKind::Index>("sparse.mm: an entry lies outside its matrix of shape ",
+                             Shape{row_count_, column_count_});
   }
 
  private:
@@ -99,7 +102,8 @@ bool is_done_by_samples(const Kernel& kernel, const Tensor& rows, const Tensor& 
                         const Tensor& b, const Tensor& out) {
   if (rows.rank() == 1) return out.numel() == 0;
   for (int64_t i = 0; i < rows.size(0); ++i)
-    kernel(rows.selected(0, i), columns.selected(0, i), a.selected(0, i), b.selected(0, i), out.selected(0, i));
+    kernel(rows.selected(0, i), columns.selected(0, i), a.selected(0, i), b.selected(0, i),
+           out.selected(0, i));
   return true;
 }
 
@@ -116,7 +120,9 @@ void sparse_product(const Tensor& rows, const Tensor& columns, const Tensor& val
     const Staged sums(out, dtype_of<T>());
     entries.for_rows(
         width,
-        [&](int64_t low, int64_t high) { std::memset(sums.data<T>() + low * width, 0, (high - low) * width * sizeof(T)); },
+        [&](int64_t low, int64_t high) {
+          std::memset(sums.data<T>() + low * width, 0, (high - low) * width * sizeof(T));
+        },
         [&](const EntryChunk& chunk) {
           T picked[kEntriesInChunk];
           values_of_chunk(chunk, factors, picked);

@@ -10,7 +10,8 @@
 namespace tg::kernels::cpu {
 namespace {
 
-// Sorts by bits [first_bit, end_bit), least significant digit first, and returns the buffer that has the result.
+// Sorts by bits [first_bit, end_bit), least significant digit first, and returns the buffer that has the
+// result.
 uint64_t* sort_by_bits(uint64_t* words, uint64_t* spare, int64_t count, int first_bit, int end_bit) {
   constexpr int kWidestDigit = 12;
   const int widest = std::clamp<int>(std::bit_width(static_cast<uint64_t>(count)), 4, kWidestDigit);
@@ -38,7 +39,8 @@ void key_ranks(const Tensor& keys, const Tensor& out) {
   const Scratch<uint64_t> words(count);
   const Scratch<uint64_t> spare(count);
   std::copy_n(contiguous(keys, DType::Int64).data<uint64_t>(), count, words.data());
-  const int key_bits = std::bit_width(std::reduce(words.data(), words.data() + count, uint64_t{0}, std::bit_or()));
+  const int key_bits =
+      std::bit_width(std::reduce(words.data(), words.data() + count, uint64_t{0}, std::bit_or()));
   const int position_bits = std::bit_width(static_cast<uint64_t>(count));
   // `key` and `position` read the i-th entry in sorted order.
   const auto number = [&](const auto& key, const auto& position) {
@@ -49,7 +51,8 @@ void key_ranks(const Tensor& keys, const Tensor& out) {
   };
   if (key_bits + position_bits <= 64) {
     for (int64_t i = 0; i < count; ++i) words[i] = words[i] << position_bits | i;
-    const uint64_t* sorted = sort_by_bits(words.data(), spare.data(), count, position_bits, position_bits + key_bits);
+    const uint64_t* sorted =
+        sort_by_bits(words.data(), spare.data(), count, position_bits, position_bits + key_bits);
     number([&](int64_t i) { return sorted[i] >> position_bits; },
            [&](int64_t i) { return sorted[i] & ((uint64_t{1} << position_bits) - 1); });
   } else {

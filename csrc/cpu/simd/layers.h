@@ -1,5 +1,5 @@
-// The loops behind convolutions, pooling, resizing, batch norm, recurrent layers and sparse products. Plain data only, as in
-// table.h.
+// The loops behind convolutions, pooling, resizing, batch norm, recurrent layers and sparse products. Plain
+// data only, as in table.h.
 #pragma once
 
 #include "cpu/simd/table.h"
@@ -105,7 +105,8 @@ struct CellStep {
   const T* state;  // what the cell reads of the step before: h for a GRU, c for an LSTM
 };
 
-// Entry e of a sparse matrix lies at (rows[e], columns[e]). The dense matrices have contiguous rows of `width`.
+// Entry e of a sparse matrix lies at (rows[e], columns[e]). The dense matrices have contiguous rows of
+// `width`.
 struct SparseEntries {
   int64_t count, width;
   const int64_t* rows;
@@ -140,7 +141,8 @@ struct LayerLoops {
   // `dstate` carries the state's gradient from step to step. Only a GRU has `dhidden_gates` of its own.
   void (*cell_backward)(const CellStep<T>& step, const T* dh, T* dstate, T* dinput_gates, T* dhidden_gates);
 
-  // kernels/host/sparse.h has the formulas. The first adds to `out`, and the last goes on from earlier entries.
+  // kernels/host/sparse.h has the formulas. The first adds to `out`, and the last goes on from earlier
+  // entries.
   void (*add_sparse_terms)(const SparseEntries& entries, const T* values, const T* dense, T* out);
   void (*sampled_dots)(const SparseEntries& entries, const T* left, const T* right, T* out);
   void (*keep_largest_terms)(const SparseEntries& entries, const int64_t* numbers, const T* values,

@@ -17,8 +17,8 @@ TG_INLINE void prefetch_row(const T* row, int64_t count) {
 // Columns [first, first + Vectors lanes), of which the last vector has `tail` lanes. The sums stay in
 // registers for as long as the entries stay in one row.
 template <class T, int Vectors, bool HasTail>
-void add_terms_in_columns(const SparseEntries& entries, const T* values, const T* dense, T* out, int64_t first,
-                          int64_t tail) {
+void add_terms_in_columns(const SparseEntries& entries, const T* values, const T* dense, T* out,
+                          int64_t first, int64_t tail) {
   constexpr int64_t kStep = kLanes<T>;
   const auto [count, width, rows, columns] = entries;
   const auto part = [tail](const T* from, int j) TG_LAMBDA_INLINE {
@@ -40,8 +40,8 @@ void add_terms_in_columns(const SparseEntries& entries, const T* values, const T
     } while (++e < count && rows[e] == row);
 #pragma GCC unroll 8
     for (int j = 0; j < Vectors; ++j) {
-      HasTail && j == Vectors - 1 ? store_first(target + j * kStep, sums[j], tail)
-                                  : store(target + j * kStep, sums[j]);
+      HasTail&& j == Vectors - 1 ? store_first(target + j * kStep, sums[j], tail)
+                                 : store(target + j * kStep, sums[j]);
     }
   }
 }

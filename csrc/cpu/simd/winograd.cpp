@@ -99,10 +99,10 @@ bool contract_outputs(const Patches& patches, const Epilogue<float>& steps) {
     for (int64_t lane = 0; lane < p.width; lane += kLanes<float>) {
       const float* first = p.matrices + patch * p.width + lane;
       Vec<float> tile[4];
-      transform_square<4, 2>(
-          [](Line<4> line) TG_LAMBDA_INLINE { return contracted<2>(line); },
-          [&](int r, int c) TG_LAMBDA_INLINE { return load(first + (r * 4 + c) * p.matrix_stride); },
-          [&](int r, int c, Vec<float> x) TG_LAMBDA_INLINE { tile[3 - 2 * r - c] = x; });
+      transform_square<4, 2>([](Line<4> line) TG_LAMBDA_INLINE { return contracted<2>(line); },
+                             [&](int r, int c)
+                                 TG_LAMBDA_INLINE { return load(first + (r * 4 + c) * p.matrix_stride); },
+                             [&](int r, int c, Vec<float> x) TG_LAMBDA_INLINE { tile[3 - 2 * r - c] = x; });
       probe += ((tile[0] + tile[1]) + (tile[2] + tile[3])) * 0;
       finish_pixels<4>(epilogue, Cursor<float, false>{lane}, offsets, p.pixels,
                        [&](int i) TG_LAMBDA_INLINE { return tile[i]; });

@@ -1,5 +1,6 @@
-// Products with a sparse matrix, which is a list of entries in any order: entry e lies at (rows[e], columns[e]),
-// and entries at one place add up. The lists are int64 and are checked. Leading dimensions are a batch.
+// Products with a sparse matrix, which is a list of entries in any order: entry e lies at (rows[e],
+// columns[e]), and entries at one place add up. The lists are int64 and are checked. Leading dimensions are a
+// batch.
 #pragma once
 
 #include "kernels/kernel.h"
@@ -14,8 +15,8 @@ TG_HOST_KERNEL(1, sparse_product, const Tensor& rows, const Tensor& columns, con
 TG_HOST_KERNEL(1, sampled_product, const Tensor& rows, const Tensor& columns, const Tensor& left,
                const Tensor& right, const Tensor& out);
 
-// out[r, j] = the first entry e of row r whose values[e] dense[columns[e], j] is the largest, or -1 if the row
-// has none. A NaN is the largest.
+// out[r, j] = the first entry e of row r whose values[e] dense[columns[e], j] is the largest, or -1 if the
+// row has none. A NaN is the largest.
 TG_HOST_KERNEL(1, largest_terms, const Tensor& rows, const Tensor& columns, const Tensor& values,
                const Tensor& dense, const Tensor& out);
 

@@ -89,9 +89,10 @@ Var gather_with_sparse_gradient(const Var& x, int64_t dim, const Var& index) {
   // An element's place is its own position, but for the index's value along `dim`.
   Vars places;
   for (int d = 0; d < x.rank(); ++d) {
-    const Var along = d == wrap_dim("gather", dim, x.rank())
-                          ? cast(index, DType::Int64)
-                          : view(arange(index.size(d), x.device()), Shape{index.size(d)} + Shape(x.rank() - 1 - d, 1));
+    const Var along =
+        d == wrap_dim("gather", dim, x.rank())
+            ? cast(index, DType::Int64)
+            : view(arange(index.size(d), x.device()), Shape{index.size(d)} + Shape(x.rank() - 1 - d, 1));
     places.push_back(flatten(broadcast_to(along, index.shape())));
   }
   return apply<SparseRead>({x, stack(places, 0), picked}, "gather", std::nullopt);

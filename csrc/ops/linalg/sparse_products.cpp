@@ -53,9 +53,11 @@ class SampledProduct final : public OverEntries {
   }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     const VarSpan in = saved.inputs();
-    return {Var(), Var(),
-            saved.needs(2) ? apply<SparseProduct>({in[0], in[1], seeds[0], in[3]}, saved.shape(2).at(-2)) : Var(),
-            saved.needs(3) ? apply<SparseProduct>({in[1], in[0], seeds[0], in[2]}, saved.shape(3).at(-2)) : Var()};
+    return {
+        Var(), Var(),
+        saved.needs(2) ? apply<SparseProduct>({in[0], in[1], seeds[0], in[3]}, saved.shape(2).at(-2)) : Var(),
+        saved.needs(3) ? apply<SparseProduct>({in[1], in[0], seeds[0], in[2]}, saved.shape(3).at(-2))
+                       : Var()};
   }
 };
 const SampledProduct sampled_product_op;
@@ -83,22 +85,26 @@ class LargestTerms final : public Constant {
   int64_t row_count_;
 };
 
-void check_entries(const char* op, const Var& rows, const Var& columns, const Var& a, const Var& b, bool fits) {
+void check_entries(const char* op, const Var& rows, const Var& columns, const Var& a, const Var& b,
+                   bool fits) {
   if (!fits || rows.rank() != 1 || rows.shape() != columns.shape() || rows.dtype() != DType::Int64 ||
       columns.dtype() != DType::Int64 || b.rank() != 2) {
-    fail(op, ": int64 rows ", rows.shape(), " and columns ", columns.shape(), " do not fit operands of shapes ",
-         a.shape(), " and ", b.shape());
+    fail(op, ": int64 rows ", rows.shape(), " and columns ", columns.shape(),
+         " do not fit operands of shapes ", a.shape(), " and ", b.shape());
   }
   if (a.dtype() != b.dtype())
     fail(op, ": cannot multiply ", a.dtype(), " by ", b.dtype(), "; convert one with to()");
 }
 
 // The others, and the GPU, gather a row for each entry, which takes (entries, width) elements of memory.
-bool has_sparse_kernel(const Var& dense) { return is_floating(dense.dtype()) && dense.device() != Device::Cuda; }
+bool has_sparse_kernel(const Var& dense) {
+  return is_floating(dense.dtype()) && dense.device() != Device::Cuda;
+}
 
 }  // namespace
 
-Var sparse_product(const Var& rows, const Var& columns, const Var& values, const Var& dense, int64_t row_count) {
+Var sparse_product(const Var& rows, const Var& columns, const Var& values, const Var& dense,
+                   int64_t row_count) {
   check_entries("sparse.mm", rows, columns, values, dense, values.shape() == rows.shape() && row_count >= 0);
   if (has_sparse_kernel(dense)) return apply<SparseProduct>({rows, columns, values, dense}, row_count);
   const Var terms = widened(index_select(dense, 0, columns)) * unsqueeze(values, 1);
@@ -115,8 +121,8 @@ Var sampled_product(const Var& rows, const Var& columns, const Var& left, const 
 }
 
 // It finds the entry behind each extreme, and reads that term again, so the gradients follow.
-Var sparse_extremes(const Var& rows, const Var& columns, const Var& values, const Var& dense, int64_t row_count,
-                    bool is_max) {
+Var sparse_extremes(const Var& rows, const Var& columns, const Var& values, const Var& dense,
+                    int64_t row_count, bool is_max) {
   check_entries("sparse.mm", rows, columns, values, dense, values.shape() == rows.shape() && row_count >= 0);
   if (!is_floating(dense.dtype()))
     fail("sparse.mm: the reductions 'amax' and 'amin' need floating tensors, not ", dense.dtype());
@@ -124,7 +130,8 @@ Var sparse_extremes(const Var& rows, const Var& columns, const Var& values, cons
   const Var winners = apply<LargestTerms>({rows, columns, is_max ? values : -values, dense}, row_count);
   // Both factors are cleared in an empty row, where an infinite one would make a NaN of the other's gradient.
   const Var has_entry = ge(narrow(winners, 1, 0, std::min<int64_t>(dense.size(1), 1)), 0);
-  return where(has_entry, take(values, winners), 0) * where(has_entry, gather(dense, 0, take(columns, winners)), 0);
+  return where(has_entry, take(values, winners), 0) *
+         where(has_entry, gather(dense, 0, take(columns, winners)), 0);
 }
 
 }  // namespace tg

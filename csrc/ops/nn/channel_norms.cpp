@@ -130,7 +130,8 @@ class PixelGroupNormBackward final : public FusedBackward {
     const Standardized standardized = standardized_groups(x, groups_, epsilon_);
     const Var seed = cast(inputs[0], standardized.z.dtype());
     const auto for_parameters = [&](const Var& terms) { return sum_over(terms, all_but_channels(x), false); };
-    const Var dx = needs_x_ ? standardized.pull_back(in_groups(scale_and_shift(seed, inputs[2], {}), groups_)) : Var();
+    const Var dx =
+        needs_x_ ? standardized.pull_back(in_groups(scale_and_shift(seed, inputs[2], {}), groups_)) : Var();
     return {dx ? cast(reshape(dx, x.shape()), x.dtype()) : dx,
             for_parameters(seed * reshape(standardized.z, x.shape())), for_parameters(seed)};
   }
@@ -155,8 +156,8 @@ class PixelGroupNorm final : public Fused {
   int differentiable_outputs() const override { return 1; }
   Reads reads(uint32_t) const override { return {3, 2}; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return apply_all<PixelGroupNormBackward>({seeds[0], saved.input(0), saved.input(1), saved.output(1)}, groups_,
-                                             epsilon_, saved.needs(0));
+    return apply_all<PixelGroupNormBackward>({seeds[0], saved.input(0), saved.input(1), saved.output(1)},
+                                             groups_, epsilon_, saved.needs(0));
   }
   // It is used only outside transforms, so nothing reads the moments of its composite.
   Vars composite(VarSpan inputs) const override {

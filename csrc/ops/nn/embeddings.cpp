@@ -160,7 +160,8 @@ Var one_hot(const Var& ids, int64_t classes) {
 Var look_up(const Var& ids, const Var& table, const Lookup& lookup) {
   if (lookup.max_norm) check_ids(ids, table, lookup.padding_index);
   limit_norms(ids, table, lookup);
-  const Var rows = (lookup.has_sparse_gradient ? embedding_with_sparse_gradient : embedding)(ids, table, lookup.padding_index);
+  const Var rows = (lookup.has_sparse_gradient ? embedding_with_sparse_gradient : embedding)(
+      ids, table, lookup.padding_index);
   return lookup.scales_by_frequency
              ? with_gradient_shared(rows, take(tally(flatten(ids), table.size(0)), ids))
              : rows;
@@ -189,8 +190,9 @@ Var embedding_bag(const Var& ids, const Var& table, const Var& offsets, bool has
       return Bags(arange(flat.numel(), table.device()), bag_numbers, bag_count, rows);
     }
     return Bags(flat, bag_numbers, bag_count,
-                lookup.scales_by_frequency ? with_gradient_shared(table, maximum(tally(flat, table.size(0)), 1))
-                                           : table);
+                lookup.scales_by_frequency
+                    ? with_gradient_shared(table, maximum(tally(flat, table.size(0)), 1))
+                    : table);
   }(bags, count + 1);
   Var pooled = mode == "max" ? all.maxima() : all.sums(id_weights ? flatten(id_weights) : id_weights);
   if (mode == "mean") pooled = pooled / unsqueeze(maximum(tally(bags, count + 1), 1), 1);

@@ -19,7 +19,8 @@ using kernels::Sliding;
 
 // Like x, with planes of the inputs' size or of the outputs'.
 Spec resized(const Tensor& x, const Sliding& sliding, bool is_input, DType dtype) {
-  const Shape shape = x.shape().without_last(sliding.rank) + sliding.sizes(is_input ? &Axis::input : &Axis::output);
+  const Shape shape =
+      x.shape().without_last(sliding.rank) + sliding.sizes(is_input ? &Axis::input : &Axis::output);
   return x.rank() == sliding.rank + 2 ? images_like(x, shape, dtype, is_input) : Spec{shape, dtype};
 }
 
@@ -31,7 +32,9 @@ class TakePlaces final : public Linear, public Described {
         sliding_(sliding),
         is_adjoint_(is_adjoint) {}
 
-  Specs infer(const Operands& in) const override { return {resized(in[1], sliding_, is_adjoint_, in[0].dtype())}; }
+  Specs infer(const Operands& in) const override {
+    return {resized(in[1], sliding_, is_adjoint_, in[0].dtype())};
+  }
   void run(const Operands& in, const Operands& out) const override {
     is_adjoint_ ? kernels::add_at_places(sliding_, in[0], in[1], out[0])
                 : kernels::take_places(sliding_, in[0], in[1], out[0]);
@@ -81,7 +84,9 @@ class AveragePool final : public Linear, public Described {
   AveragePool(const char* name, const Sliding& sliding, kernels::Divisor divisor, bool is_adjoint)
       : Linear(name), sliding_(sliding), divisor_(divisor), is_adjoint_(is_adjoint) {}
 
-  Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, is_adjoint_, in[0].dtype())}; }
+  Specs infer(const Operands& in) const override {
+    return {resized(in[0], sliding_, is_adjoint_, in[0].dtype())};
+  }
   void run(const Operands& in, const Operands& out) const override {
     is_adjoint_ ? kernels::spread_averages(sliding_, divisor_, in[0], out[0])
                 : kernels::average_windows(sliding_, divisor_, in[0], out[0]);

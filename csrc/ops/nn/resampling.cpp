@@ -32,7 +32,8 @@ class Resample final : public Linear, public Described {
     Shape shape = in[0].shape();
     shape.at(dim_) = taps_.outputs();
     const bool keeps_pixels = in[0].rank() + dim_ > 1 && in[0].size(1) > kernels::kMostColours;
-    return {keeps_pixels ? images_like(in[0], shape, in[0].dtype(), is_gradient_) : Spec{shape, in[0].dtype()}};
+    return {keeps_pixels ? images_like(in[0], shape, in[0].dtype(), is_gradient_)
+                         : Spec{shape, in[0].dtype()}};
   }
   void run(const Operands& in, const Operands& out) const override {
     kernels::resample(taps_, in[0], dim_, out[0]);
@@ -179,8 +180,8 @@ struct Resize {
 // of exactly 1 or 2.
 bool rounds_factors(const Var& x, const Shape& sizes) {
   if (sizes.size() != 2) return false;
-  return sizes[0] + sizes[1] <= 128 ||
-         (x.size(1) > 3 && !x.as_stored().is_provisional() && x.value().permuted({-4, -2, -1, -3}).is_contiguous());
+  return sizes[0] + sizes[1] <= 128 || (x.size(1) > 3 && !x.as_stored().is_provisional() &&
+                                        x.value().permuted({-4, -2, -1, -3}).is_contiguous());
 }
 
 // One dimension of grid_sample's input.

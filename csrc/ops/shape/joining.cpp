@@ -74,7 +74,8 @@ class Join final : public Op, public Described {
  private:
   // A view would first make a provisional seed contiguous.
   Var piece_of(const Var& seed, int64_t start, int64_t length) const {
-    if (!seed.as_stored().is_provisional() || !seed.current().is_plain()) return narrow(seed, dim_, start, length);
+    if (!seed.as_stored().is_provisional() || !seed.current().is_plain())
+      return narrow(seed, dim_, start, length);
     Tensor piece = seed.as_stored().narrowed(seed.rank() + dim_, start, length);
     piece.mark_as_provisional();
     return Var(std::move(piece));

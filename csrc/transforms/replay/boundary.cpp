@@ -53,7 +53,8 @@ const char* Traits::mismatch(const Var& var) const {
   if (state.value.shape() != shape) return "a tensor has another shape";
   if (state.value.dtype() != dtype) return "a tensor has another dtype";
   if (state.value.device() != device) return "a tensor is on another device";
-  if (!state.value.has_strides(strides) || state.value.is_provisional() != flags.is_provisional) return "a tensor has another layout";
+  if (!state.value.has_strides(strides) || state.value.is_provisional() != flags.is_provisional)
+    return "a tensor has another layout";
   return Flags::of(state) == flags ? nullptr : "a tensor's requires_grad, graph or hooks changed";
 }
 

@@ -73,8 +73,8 @@ int Tracer::layout_number(const Tensor& tensor) {
   for (auto [entry, end] = layouts_.equal_range(hash); entry != end; ++entry) {
     const Tensor& known = trace_.layouts[entry->second];
     if (known.dtype() == tensor.dtype() && known.is_number() == tensor.is_number() &&
-        known.is_provisional() == tensor.is_provisional() &&
-        known.shape() == tensor.shape() && known.strides() == tensor.strides())
+        known.is_provisional() == tensor.is_provisional() && known.shape() == tensor.shape() &&
+        known.strides() == tensor.strides())
       return entry->second;
   }
   Tensor& layout =

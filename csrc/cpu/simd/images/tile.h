@@ -6,8 +6,8 @@
 
 namespace tg::simd::TG_ISA {
 
-// Calls body(j, cursor) for each of the vectors that hold the channels from `first` up to `end`. Only the last
-// may be partial.
+// Calls body(j, cursor) for each of the vectors that hold the channels from `first` up to `end`. Only the
+// last may be partial.
 template <class T, int Vectors, class Body>
 TG_INLINE void for_tile_vectors(int64_t first, int64_t end, Body body) {
 #pragma GCC unroll 4
@@ -21,8 +21,8 @@ TG_INLINE void for_tile_vectors(int64_t first, int64_t end, Body body) {
   }
 }
 
-// Stores one vector of channels for each pixel, at these offsets in y. sum(i) gives that of pixel i. The steps
-// are the formulas of mul_add, add and clamp, so the bits are those that the separate ops give.
+// Stores one vector of channels for each pixel, at these offsets in y. sum(i) gives that of pixel i. The
+// steps are the formulas of mul_add, add and clamp, so the bits are those that the separate ops give.
 template <int Pixels, class T, class At, class Sum>
 TG_INLINE void finish_pixels(const Epilogue<T>& epilogue, At at, const int64_t* offsets, T* y, Sum sum) {
   Vec<T> values[Pixels];
