@@ -133,12 +133,12 @@ docs: build
 
 # Without the BF16 instructions, PyTorch's autocast is many times slower than its float32, and no peer.
 bench: build .venv/.group-bench
-	$(BIN)/python bench/compare.py
+	$(BIN)/python bench/steps.py
 	$(if $(call cpu_has,avx512f),$(BIN)/python bench/compare.py --avx2)
 	$(if $(call cpu_has,avx512_bf16),$(BIN)/python bench/compare.py --ours bf16 --peer bf16 gpt gpt_medium cnn)
 	$(BIN)/python bench/compare.py --ours bf16 --peer ours mlp gpt gpt_medium cnn
 	$(BIN)/python bench/compare.py --ours high --peer ours gpt gpt_medium cnn
-	$(BIN)/python bench/compilers.py --chart docs/speed.svg
+	$(BIN)/python bench/compilers.py
 	$(BIN)/python bench/scaling.py
 	$(BIN)/python bench/sharing.py
 	$(BIN)/python bench/blas.py

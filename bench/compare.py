@@ -14,8 +14,7 @@ of NumPy's on a 1024-cubed float32 product in the same round. "memory" compares 
 
 import argparse
 
-from contest import Entrant, run
-from workloads import WORKLOADS
+from contest import BUILDERS, Entrant, run
 
 # Holds every library, and the BLAS and oneDNN inside them, to AVX2.
 AVX2 = {
@@ -31,7 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("specs", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("specs", nargs="*", default=list(BUILDERS))
     parser.add_argument(
         "--ours", choices=["eager", "replay", "bf16", "high", "medium", "replay+high"], default="eager"
     )

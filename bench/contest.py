@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from architectures import ARCHITECTURES
 from turns import Child, Step
 from workloads import WORKLOADS, parse
 
+BUILDERS = WORKLOADS | ARCHITECTURES
 TURN_SECONDS = 0.12
 SGEMM_SIDE = 1024
 SGEMM_FLOPS = 2 * SGEMM_SIDE**3
@@ -66,7 +68,7 @@ def build(library: ModuleType, request: str) -> Step:
         )
     if mode.endswith(("high", "medium")):
         library.set_float32_matmul_precision(mode.removeprefix("replay+"))
-    eager = WORKLOADS[name](library, **sizes)
+    eager = BUILDERS[name](library, **sizes)
     step: Any = library.replay(eager) if mode.startswith("replay") else eager
     step.flops = getattr(eager, "flops", 0)
     return step

@@ -22,6 +22,7 @@ class Storage {
     kForeign = 4,  // another library made it, and may write to it
     kSaved = 8,    // a node has saved it without a fingerprint
     kSealed = 16,
+    kAddressed = 32,  // a program has its address
   };
 
   static Ref<Storage> create(int64_t bytes, Device device = Device::Cpu);

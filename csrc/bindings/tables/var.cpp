@@ -66,6 +66,7 @@ void bind_layout(Table& table) {
   table.add(
       kMethod, "data_ptr(self)",
       [](In x) {
+        x.value().storage().set(Storage::kAddressed);
         return x.device() == Device::Meta ? 0 : reinterpret_cast<uintptr_t>(x.readable("data_ptr").bytes());
       },
       "The address of the first element, on its device.");

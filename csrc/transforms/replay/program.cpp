@@ -219,7 +219,7 @@ void Program::watch(int buffer, Storage& storage, Arena& arena) {
   auto& [packed, is_steady] = entry->second;
   if (!packed || packed->storage.get() != &storage) packed = arena.packed_forms(storage);
   is_steady = std::exchange(packed->version, storage.version()) == storage.version() &&
-              !storage.is_borrowed() && !storage.may_be_exposed();
+              !storage.is_borrowed() && !storage.may_be_exposed() && !storage.has(Storage::kAddressed);
   // An array that is made on a saved storage seals it, which still shows when the array is gone.
   is_steady ? storage.set(Storage::kSaved) : packed->forms.clear();
 }

@@ -1,5 +1,7 @@
 """Replay joins convolutions with what follows them, and keeps packed weights. Both must give eager's bits."""
 
+import ctypes
+
 import pytest
 
 import tapegrad as tg
@@ -96,12 +98,23 @@ def through_an_array(weight):
     weight.detach().numpy()[0] += 1
 
 
+def through_its_address(weight):
+    ctypes.memset(weight.data_ptr(), 0, 16)
+
+
 def through_new_data(weight):
     weight.data = weight * 2
 
 
 @pytest.mark.parametrize(
-    "change", [lambda w: w.mul_(2), lambda w: w.data[0].add_(1), through_an_array, through_new_data]
+    "change",
+    [
+        lambda w: w.mul_(2),
+        lambda w: w.data[0].add_(1),
+        through_an_array,
+        through_its_address,
+        through_new_data,
+    ],
 )
 @pytest.mark.parametrize("is_shared", [False, True])
 @tg.no_grad()
