@@ -60,7 +60,9 @@ def test_every_block_is_of_a_kind_that_is_tested():
         for before, block in itertools.pairwise([None, *page.blocks]):
             is_output = block.language == "text" and before in page.plain("python")
             is_known = block.label or block.language in ("python", "sh", "cpp", "cython", "mermaid")
-            assert is_output or is_known, f"{page}:{block.line}"
+            # These pages hold docstrings: their formulas, and the examples that test_help.py runs.
+            is_help = "reference/explained/" in str(page) and block.language in ("", "pycon")
+            assert is_output or is_known or is_help, f"{page}:{block.line}"
 
 
 @having("python")

@@ -6,17 +6,15 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _C, _tree
 from .._C import Var
+from ..nn import Module
 from ..overrides import TorchFunctionMode
 from ._anomaly import users_line
 from ._reverse import grad
 from .function import Function
-
-if TYPE_CHECKING:
-    from ..nn import Module
 
 _INTO_PYTHON = {"item", "tolist", "numpy", "__array__", "__float__", "__int__", "__complex__", "tensor"}
 

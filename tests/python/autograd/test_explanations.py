@@ -45,14 +45,14 @@ def test_a_drawing_groups_by_module_and_folds_repeats():
         return [label.partition(r"\n(")[0] for label in labels(tape, **options)]
 
     assert sorted(drawn(1)) == sorted(
-        ["0: Block", "0.inner: Linear", "input", "0.inner.weight", "0.inner.bias", "linear", "relu", "add_"]
+        ["0: Block", "0.inner: Linear", "input", "0.inner.weight", "0.inner.bias", "linear", "relu", "add"]
     )
     assert drawn(30) == [
         "0: Block",
         "input",
         "0.inner: Linear",
         "relu",
-        "add_",
+        "add",
         r"Block 29 more times\nup to 29",
     ]
     assert drawn(30, max_boxes=None).count("relu") == 30
