@@ -89,7 +89,7 @@ void Storage::move_to(void* data, std::shared_ptr<void> owner) {
   for (const Flag flag : {kReadOnly, kGrown, kForeign}) clear(flag);
 }
 
-void Storage::grow_into(Ref<Storage> larger) {
+void Storage::grow_into(const Ref<Storage>& larger) {
   take(larger->data(), std::make_shared<Ref<Storage>>(larger));
   bytes_ = larger->bytes();
   set(kGrown);

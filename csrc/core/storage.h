@@ -35,7 +35,7 @@ class Storage {
   // Copies the host's bytes to memory that `owner` keeps alive, where every tensor on them then finds them.
   void move_to(void* data, std::shared_ptr<void> owner);
   // Takes over the memory of a larger storage, into which the caller has copied the bytes.
-  void grow_into(Ref<Storage> larger);
+  void grow_into(const Ref<Storage>& larger);
 
   // An address on the device, which the host must not read unless that is the CPU.
   std::byte* data() const { return data_; }

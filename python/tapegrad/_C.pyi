@@ -936,7 +936,7 @@ class Var:
         - `create_graph`: record the backward pass too, for higher derivatives.
 
         >>> x = tapegrad.tensor([1.0, 2.0, 3.0], requires_grad=True)
-        >>> (x ** 2).sum().backward()
+        >>> (x**2).sum().backward()
         >>> x.grad
         tensor([2., 4., 6.])
         >>> x.sum().backward()
@@ -2097,7 +2097,7 @@ class Var:
 
         >>> x = tapegrad.tensor([1.0, 50.0], requires_grad=True)
         >>> handle = x.register_hook(lambda gradient: gradient.clamp(max=10))
-        >>> (x ** 2).sum().backward()
+        >>> (x**2).sum().backward()
         >>> x.grad
         tensor([ 2., 10.])
         """
@@ -2181,7 +2181,7 @@ class Var:
         >>> x = tapegrad.tensor(3.0, requires_grad=True)
         >>> y = 2 * x
         >>> y.retain_grad()
-        >>> (y ** 2).backward()
+        >>> (y**2).backward()
         >>> y.grad, x.grad
         (tensor(12.), tensor(24.))
         """
@@ -2858,7 +2858,7 @@ class NoGrad(_GradMode):
     `model.eval()` does that.
 
     >>> w = tapegrad.tensor(3.0, requires_grad=True)
-    >>> (w ** 2).backward()
+    >>> (w**2).backward()
     >>> with tapegrad.no_grad():
     ...     w -= 0.25 * w.grad  # one step of gradient descent
     ...     print((2 * w).requires_grad)

@@ -61,7 +61,7 @@ def test_every_block_is_of_a_kind_that_is_tested():
             is_output = block.language == "text" and before in page.plain("python")
             is_known = block.label or block.language in ("python", "sh", "cpp", "cython", "mermaid")
             # These pages hold docstrings: their formulas, and the examples that test_help.py runs.
-            is_help = "reference/explained/" in str(page) and block.language in ("", "pycon")
+            is_help = "docs/reference/" in str(page) and block.language in ("", "pycon")
             assert is_output or is_known or is_help, f"{page}:{block.line}"
 
 

@@ -92,7 +92,7 @@ void keep_largest_terms(const SparseEntries& entries, const int64_t* numbers, co
     for (int64_t j = 0; j < width; ++j) {
       const T term = value * source[j];
       // Without short circuits, so that the compiler makes a vector loop.
-      const bool wins = (winner[j] < 0) | ((best[j] == best[j]) & !(term <= best[j]));
+      const bool wins = (winner[j] < 0) | (!__builtin_isnan(best[j]) & !(term <= best[j]));
       best[j] = wins ? term : best[j];
       winner[j] = wins ? number : winner[j];
     }

@@ -329,7 +329,7 @@ class _NoGradHelp:
     `model.eval()` does that.
 
     >>> w = tapegrad.tensor(3.0, requires_grad=True)
-    >>> (w ** 2).backward()
+    >>> (w**2).backward()
     >>> with tapegrad.no_grad():
     ...     w -= 0.25 * w.grad  # one step of gradient descent
     ...     print((2 * w).requires_grad)
