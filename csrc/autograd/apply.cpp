@@ -26,8 +26,19 @@ const Tensor undefined_tensor;  // NOLINT(clang-diagnostic-exit-time-destructors
   return values;
 }
 
+class Rearrangement final : public Constant {
+ public:
+  Rearrangement() : Constant("contiguous") {}
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override { kernels::copy(in[0], out[0]); }
+  bool is_copy() const override { return true; }
+};
+const Rearrangement rearrangement;
+
 // Another thread may rebind a Var once the host's lock is gone, so the op works on copies of the Tensors.
-[[gnu::noinline]] void run_long(const Op& op, const Operands& in, const Operands& out) {
+[[gnu::noinline]] void run_long(const Op& op, const Operands& in, const Operands& out, bool are_new) {
+  // A write to a provisional value would be lost if another thread moved it meanwhile, so both keep the lock.
+  if (&op == &rearrangement || (!are_new && out[0].is_provisional())) return op.run(in, out);
   std::vector<Tensor> copies;
   copies.reserve(in.size() + out.size());
   Operands in_copies;
@@ -38,20 +49,21 @@ const Tensor undefined_tensor;  // NOLINT(clang-diagnostic-exit-time-destructors
   op.run(in_copies, out_copies);
 }
 
-[[gnu::always_inline]] inline void run_kernel(const Op& op, const Operands& in, const Operands& out) {
+[[gnu::always_inline]] inline void run_kernel(const Op& op, const Operands& in, const Operands& out,
+                                              bool are_new) {
   const Device device = kernels::device_of(out);
   // The GPU's kernels are only queued, and a meta tensor has nothing to compute.
   if (device != Device::Cpu) return device == Device::Cuda ? op.run(in, out) : void();
   int64_t elements = 0;
   for (int i = 0; i < in.size(); ++i) elements += std::min(in[i].numel(), kLongWork);
   for (int i = 0; i < out.size(); ++i) elements += std::min(out[i].numel(), kLongWork);
-  elements < kLongWork ? op.run(in, out) : run_long(op, in, out);
+  elements < kLongWork ? op.run(in, out) : run_long(op, in, out, are_new);
 }
 
 void run(const Op& op, const Operands& in, const Operands& out, bool are_new) {
   if (Witness* recording = witness()) [[unlikely]]
-    return recording->run(op, in, out, are_new, [&] { run_kernel(op, in, out); });
-  run_kernel(op, in, out);
+    return recording->run(op, in, out, are_new, [&] { run_kernel(op, in, out, are_new); });
+  run_kernel(op, in, out, are_new);
 }
 
 [[noreturn]] void fail_for_storage_dtype(const char* op, DType dtype) {
@@ -128,15 +140,6 @@ void compute(const Op& op, VarSpan inputs, Device device, Vars& outputs) {
   return brought;
 }
 
-class Rearrangement final : public Constant {
- public:
-  Rearrangement() : Constant("contiguous") {}
-  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
-  void run(const Operands& in, const Operands& out) const override { kernels::copy(in[0], out[0]); }
-  bool is_copy() const override { return true; }
-};
-const Rearrangement rearrangement;
-
 }  // namespace
 
 // The Var stays the same value in the same graph, so only a recording is told.
@@ -144,8 +147,8 @@ void give_expected_layout(VarState& state) {
   const Tensor old = state.value;
   Tensor moved = Tensor::empty(old.shape(), old.dtype(), old.device());
   run(rearrangement, {&old}, {&moved}, true);
-  // Another thread may have done the same meanwhile, and made views.
-  if (state.value.is_provisional()) state.value = std::move(moved);
+  moved.storage().take_version_of(old.storage());
+  state.value = std::move(moved);
 }
 
 Vars Op::on_storage_dtypes(VarSpan inputs) const {

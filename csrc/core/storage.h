@@ -64,6 +64,10 @@ class Storage {
     last_writer_.store(op, std::memory_order_relaxed);
     version_.fetch_add(1, std::memory_order_relaxed);
   }
+  void take_version_of(const Storage& other) {
+    last_writer_.store(other.last_writer(), std::memory_order_relaxed);
+    version_.store(other.version(), std::memory_order_relaxed);
+  }
   // Null until `start_write_log` is called.
   WriteLog* write_log() const { return write_log_.load(std::memory_order_acquire); }
   void start_write_log();

@@ -80,6 +80,13 @@ class OutsideReads final : public Observer {
  public:
   explicit OutsideReads(VarSpan arguments) { allow(arguments); }
 
+  // A read is known by its storage, which a provisional value must not leave between the two runs.
+  void before_op(VarSpan inputs) override {
+    for (const Var& input : inputs) {
+      if (input && input.state().born <= start_) input.value();
+    }
+  }
+
   void after_op(const Op&, VarSpan inputs, VarSpan outputs) override {
     for (const Var& input : inputs) {
       if (!input || input.state().born > start_ || rebound_.contains(input.state().born)) continue;
