@@ -149,7 +149,10 @@ void bind_transforms(py::module_& module) {
   table.add(kFunction, "_open_dual_level()", open_dual_level);
   table.add(kFunction, "_close_dual_level()", close_dual_level);
   table.add(kFunction, "_make_dual(primal, tangent)", make_dual);
-  table.add(kFunction, "_primal_of(input)", primal_of);
+  table.add(kFunction, "_primal_of(input)", [](const Var& var) {
+    if (open_tracer()) refuse_recording("unpacks a dual tensor");
+    return primal_of(var);
+  });
   table.add(kFunction, "_tangent_of(input) -> Var | None", [](const Var& var) {
     // A view, since assigning its .data must not give the dual a tangent of another shape.
     const Var tangent = tangent_of(var);

@@ -19,7 +19,7 @@ class Closure {
   Vars cond(const Var& predicate) const;
 
  private:
-  Vars with_outside(int64_t sure_steps, VarSpan arguments, FunctionRef<Vars(VarSpan)> op) const;
+  Vars with_outside(int64_t sure_steps, int carried, VarSpan arguments, FunctionRef<Vars(VarSpan)> op) const;
   int state_count() const { return static_cast<int>(traced_.generators.size()); }
 
   Traced traced_;

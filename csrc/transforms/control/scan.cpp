@@ -144,7 +144,11 @@ class Scan final : public Op {
     inputs = inputs + part(saved.outputs(), first_kept()) + part(saved.inputs(), first_sequence) +
              picked(seeds.from(loop_.carried), part(made.outputs, loop_.carried));
     const Vars found = scan(backward, length_, !is_reversed_, inputs);
-    return spread(part(found, count_of(has_seed)), has_sum) + spread(found, has_seed) +
+    Vars sums = spread(part(found, count_of(has_seed)), has_sum);
+    for (int i = 0; i < loop_.fixed; ++i) {
+      if (!made.inputs[i]) sums[i] = {};
+    }
+    return sums + spread(found, has_seed) +
            spread(part(found, backward.carried), part(made.inputs, first_sequence));
   }
 

@@ -54,7 +54,7 @@ class Tracer final : public Level, public Witness {
     Level::close();
   }
 
-  Traced trace(std::span<const Function> functions, std::span<const Tensor> layouts);
+  Traced trace(std::span<const Function> functions, std::span<const Tensor> layouts, bool require_grad);
 
   bool takes(const Var& var) const override { return var && !is_constant(var); }
   Vars intercept(const Op& op, VarSpan inputs) override;
@@ -77,6 +77,8 @@ class Tracer final : public Level, public Witness {
   }
   void before_exporting(const char* op, const Tensor& tensor, bool is_shared) override {
     before_reading(op, tensor);
+    if (is_shared && constants_.contains(&tensor.storage()))
+      refuse(concat("shares a tensor's memory by ", op));
     if (outer_ && !constants_.contains(&tensor.storage())) outer_->before_exporting(op, tensor, is_shared);
   }
   void run(const Op&, const Operands& in, const Operands& out, bool, FunctionRef<void()> kernel) override {
@@ -139,7 +141,7 @@ class Tracer final : public Level, public Witness {
   int number_of(const Var& var);
   void check_write(const Var& base, int number);
 
-  const bool is_closed_;
+  const bool is_closed_, was_recording_ = is_recording();
   Witness* outer_ = nullptr;
   Graph graph_;
   std::unordered_map<const Storage*, int> numbers_;  // by the storages in `names_`
@@ -244,6 +246,7 @@ Vars Tracer::intercept(const Op& op, VarSpan inputs) {
     in.add(input ? input.value() : left_out);
     requires_grad |= input && is_recording() && input.requires_grad();
   }
+  if (requires_grad && !was_recording_) refuse("turns gradients on under no_grad");
   Vars outputs;
   const auto add_output = [&](const Tensor& value, int owner) {
     outputs.push_back(
@@ -274,6 +277,7 @@ Vars Tracer::intercept(const Op& op, VarSpan inputs) {
 
 // A state is a seed and a counter, and a key is the state before it moves on.
 Var Tracer::take_keys(const Var& state, const Var& count) {
+  if (is_constant(state)) refuse("makes a generator");
   auto found =
       std::ranges::find_if(states_, [&](const State& known) { return known.source.state.is(state); });
   if (found == states_.end()) {
@@ -286,11 +290,12 @@ Var Tracer::take_keys(const Var& state, const Var& count) {
   return std::exchange(found->now, found->now + (count ? one * count : one));
 }
 
-Traced Tracer::trace(std::span<const Function> functions, std::span<const Tensor> layouts) {
+Traced Tracer::trace(std::span<const Function> functions, std::span<const Tensor> layouts,
+                     bool require_grad) {
   const OpenScope<Level> scope(*this);
   Vars arguments;
   for (const Tensor& like : layouts) {
-    arguments.push_back(input(like, is_recording()));
+    arguments.push_back(input(like, require_grad));
     input_numbers_.insert(number_of(arguments.back()));
   }
   Traced traced;
@@ -324,13 +329,13 @@ Traced Tracer::trace(std::span<const Function> functions, std::span<const Tensor
 
 }  // namespace
 
-Traced trace(std::span<const Function> functions, std::span<const Tensor> layouts) {
-  return std::make_shared<Tracer>(false)->trace(functions, layouts);
+Traced trace(std::span<const Function> functions, std::span<const Tensor> layouts, bool require_grad) {
+  return std::make_shared<Tracer>(false)->trace(functions, layouts, require_grad);
 }
 
 Graph graph_of(const Function& function, std::span<const Tensor> layouts) {
   const Recording recording(true);
-  return std::move(std::make_shared<Tracer>(true)->trace({&function, 1}, layouts).graphs[0]);
+  return std::move(std::make_shared<Tracer>(true)->trace({&function, 1}, layouts, true).graphs[0]);
 }
 
 }  // namespace tg::control

@@ -22,7 +22,7 @@ struct Traced {
 
 // Fails if a function reads a value, changes a tensor from outside it or does anything else that no graph
 // can.
-Traced trace(std::span<const Function> functions, std::span<const Tensor> layouts);
+Traced trace(std::span<const Function> functions, std::span<const Tensor> layouts, bool require_grad);
 
 // For a function of our own, which closes over constants alone.
 Graph graph_of(const Function& function, std::span<const Tensor> layouts);

@@ -82,6 +82,11 @@ class Gradients::Cutter {
     find_nodes(results);
     for (const auto& [stamp, node] : found_) add_node(*node);
     for (const Var& result : results) made_.outputs_.push_back(source_of(result.current().edge));
+    // A hook on such a result, or its own gradient, would miss what comes through the later one.
+    for (const Blank& blank : made_.nodes_) {
+      for (const Source source : blank.sources)
+        cut_.can_repeat &= std::ranges::count(made_.outputs_, source) == 0;
+    }
     // The residuals that have a gradient go first.
     std::vector<int> numbers(residuals_.size());
     for (const bool has_gradient : {true, false}) {

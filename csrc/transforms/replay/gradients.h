@@ -20,7 +20,7 @@ class Gradients : public std::enable_shared_from_this<Gradients> {
     std::shared_ptr<Gradients> gradients;
     std::vector<Edge> arguments;  // where the gradients leave: to leaves, and to nodes from before
     Vars residuals;
-    bool can_repeat = true;  // false with a hook or a checkpoint inside
+    bool can_repeat = true;  // false with a hook, a checkpoint or one of the results inside
   };
   // Takes the nodes that were recorded after the stamp `start`.
   static Cut cut(VarSpan results, uint64_t start);

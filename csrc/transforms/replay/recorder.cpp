@@ -237,7 +237,8 @@ void Recorder::list_results(VarSpan results) {
 
 void Recorder::list_gradients(VarSpan attached) {
   const Gradients::Cut cut = Gradients::cut(attached, start_);
-  if (!cut.can_repeat) obstacle_ = "a hook, a retained gradient or a checkpoint lies behind its results";
+  if (!cut.can_repeat)
+    obstacle_ = "a hook, a retained gradient, a checkpoint or another result lies behind one of its results";
   std::map<std::pair<const Vertex*, int>, int> roots;
   for (int root = 0; root < std::ssize(befores_); ++root) {
     if (const Var var = Var::locked(boundary_.roots[root].var); var && var.state().edge)

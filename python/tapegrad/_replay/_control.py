@@ -40,6 +40,11 @@ class _Nesting:
     def flat(self, tree: Any) -> list[Var]:
         tree = _with_tensors(self._op, tree)
         self.like = self.like or [tree]
+        if (fixed := _trees.fixed_parts(tree)) != (first := _trees.fixed_parts(self.like[0])):
+            raise ValueError(
+                f"{self._op}: a dataclass in {self._role} has {dict(fixed)} in one call and {dict(first)} in another; "
+                "a field that changes must hold a tensor"
+            )
         leaves = _trees.aligned(self._op, self._role, tree, self.like[0])
         if [leaf is None for leaf in leaves] != [leaf is None for leaf in _trees.leaves(self.like[0])]:
             raise ValueError(

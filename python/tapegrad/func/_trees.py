@@ -15,16 +15,31 @@ from .. import _tree
 from .._C import Var
 
 
-def _fields(leaf: Any) -> dict[str, Any] | None:
-    """None unless it is a dataclass."""
+def _attributes(leaf: Any) -> dict[str, Any] | None:
+    """None unless it is a dataclass. `__post_init__` may have set more than its fields."""
     if type(leaf) is Var or not dataclasses.is_dataclass(leaf) or isinstance(leaf, type):
         return None
-    named = {field.name: getattr(leaf, field.name) for field in dataclasses.fields(leaf)}
-    return {
-        name: value
-        for name, value in named.items()
-        if any(isinstance(part, Var | np.ndarray | float) for part in leaves(value))
-    }
+    return {field.name: getattr(leaf, field.name) for field in dataclasses.fields(leaf)} | getattr(
+        leaf, "__dict__", {}
+    )
+
+
+def _is_child(value: Any) -> bool:
+    return any(isinstance(part, Var | np.ndarray | float) for part in leaves(value))
+
+
+def _fields(leaf: Any) -> dict[str, Any] | None:
+    named = _attributes(leaf)
+    return None if named is None else {name: value for name, value in named.items() if _is_child(value)}
+
+
+def fixed_parts(tree: Any) -> list[tuple[str, Any]]:
+    """The names and values of what its dataclasses hold beside their children."""
+    found = []
+    for leaf in _tree.leaves(tree):
+        for name, value in (_attributes(leaf) or {}).items():
+            found += fixed_parts(value) if _is_child(value) else [(name, value)]
+    return sorted(found, key=lambda part: part[0])
 
 
 def leaves(tree: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """When a body is recorded, when it stays in Python, and what is refused."""
 
+import dataclasses
 import itertools
 import random
 import subprocess
@@ -65,6 +66,13 @@ def writing_under_an_alias(x, _):
     return alias * 2, x
 
 
+def writing_through_an_array(x, _):
+    shift = tg.zeros(())
+    array, before = shift.numpy(), x + shift
+    array[...] = 5
+    return before + shift, x
+
+
 def differentiating(x, _):
     x = x.detach().requires_grad_()
     return tg.autograd.grad(x * x, x)[0], x.detach()
@@ -89,6 +97,8 @@ class Twice(tg.autograd.Function):
         lambda: lambda x, _: (tg.cat([x.view(-1), x.view(-1)]), x.sum()),
         lambda: lambda x, _: (Twice.apply(x), x),
         lambda: catching,
+        lambda: lambda x, _: (x + tg.rand((), generator=tg.Generator().manual_seed(1)), x),
+        lambda: writing_through_an_array,
         lambda: writing_to_a_picked_view,
         lambda: writing_under_an_alias,
         lambda: differentiating,
@@ -102,6 +112,58 @@ def test_what_cannot_be_recorded_runs_in_python(make):
     with pytest.warns(UserWarning, match="scan: runs as a Python loop"):
         found = tg.scan(make(), tg.ones(()), length=8)
     assert_close(found, (carry, tg.stack(ys)))
+
+
+def test_what_a_placeholder_would_hide_runs_in_python():
+    def doubling_a_copy(x, _):
+        y = x + 1
+        y.contiguous().mul_(2)
+        return y, None
+
+    dual, weight = tg.autograd.forward_ad, tg.tensor(2.0, requires_grad=True)
+    with pytest.warns(UserWarning, match="not contiguous"):
+        assert tg.scan(doubling_a_copy, tg.zeros(2, 2).T, length=4)[0][0, 0].item() == 4
+    with dual.dual_level(), pytest.warns(UserWarning, match="unpacks a dual"):
+        start = dual.make_dual(tg.ones(()), tg.ones(()))
+        last, _ = tg.scan(lambda x, _: (x * dual.unpack_dual(x).primal, None), start, length=4)
+        assert dual.unpack_dual(last).tangent.item() == 1
+    with tg.no_grad(), pytest.warns(UserWarning, match="turns gradients on"):
+        last, _ = tg.scan(tg.enable_grad()(lambda x, _: (x * weight, None)), tg.ones(()), length=4)
+    assert tg.autograd.grad(last, weight)[0].item() == 32
+
+
+def test_only_what_depends_on_a_weight_has_a_graph():
+    weight, unused = (tg.tensor(2.0, requires_grad=True) for _ in range(2))
+
+    def step(carry, _):
+        x, clock = carry
+        return (x * weight, clock + 1), (x.detach(), x * unused)
+
+    (last, clock), (cut, _) = tg.scan(step, (1.0, 0.0), length=4)
+    last.backward()
+    assert (clock.requires_grad, cut.requires_grad, weight.grad.item(), unused.grad) == (
+        False,
+        False,
+        32,
+        None,
+    )
+    assert tg.scan(lambda x, _: (x * (2 if x.requires_grad else 3), None), 1.0, length=5)[0].item() == 243
+
+
+def test_a_dataclass_carries_its_tensors_and_may_change_nothing_else():
+    @dataclasses.dataclass
+    class State:
+        x: tg.Tensor
+        count: int = 0
+
+        def __post_init__(self):
+            self.twice = 2 * self.x
+
+    assert (
+        tg.scan(lambda state, _: (State(state.twice), None), State(tg.ones(())), length=4)[0].x.item() == 16
+    )
+    with pytest.raises(ValueError, match=r"'count': 1.*must hold a tensor"):
+        tg.while_loop(lambda s: s.count < 3, lambda s: (State(s.x, s.count + 1),), (State(tg.ones(())),))
 
 
 def test_a_first_step_may_set_things_up():

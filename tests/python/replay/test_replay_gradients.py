@@ -219,3 +219,10 @@ def test_what_one_op_cannot_stand_for_is_called_plainly(function):
 
     with pytest.warns(UserWarning, match="called plainly"):
         assert_close(slopes(tg.replay(function)), slopes(function))
+
+
+def test_a_result_behind_another_gets_its_whole_gradient():
+    replayed = tg.replay(lambda x: (hidden := 3 * x, hidden * hidden))
+    with pytest.warns(UserWarning, match="another result lies behind"):
+        found = [tg.autograd.grad(*replayed(tg.ones((), requires_grad=True))[::-1]) for _ in range(5)]
+    assert [slope.item() for (slope,) in found] == [6] * 5
