@@ -12,6 +12,8 @@ from ._types import layout
 
 _Product = Callable[[Var], Var]
 
+_MOST_ITERATIONS = 10_000  # of a randomized SVD, which has converged long before
+
 
 def _check_matrices(op: str, A: Var) -> None:
     if A.ndim < 2 or not (A.is_floating_point() or A.is_complex()):
@@ -46,8 +48,10 @@ def svd_lowrank(
     """
     _check_matrices("svd_lowrank", A)
     q, niter = 6 if q is None else q, 2 if niter is None else niter
-    if q < 0 or niter < 0:
-        raise ValueError(f"svd_lowrank: q and niter must not be negative, but are {q} and {niter}")
+    if q < 0 or not 0 <= niter <= _MOST_ITERATIONS:
+        raise ValueError(
+            f"svd_lowrank: needs q >= 0 and 0 <= niter <= {_MOST_ITERATIONS}, not {q} and {niter}"
+        )
     return _randomized_svd(A if M is None else _dense(A) - M, q, niter)
 
 
@@ -57,8 +61,10 @@ def pca_lowrank(A: Var, q: int | None = None, center: bool = True, niter: int = 
     _check_matrices("pca_lowrank", A)
     rows, most = A.shape[-2], min(A.shape[-2:])
     q = min(6, most) if q is None else q
-    if not 0 <= q <= most or niter < 0:
-        raise ValueError(f"pca_lowrank: needs 0 <= q <= {most} and niter >= 0, not {q} and {niter}")
+    if not 0 <= q <= most or not 0 <= niter <= _MOST_ITERATIONS:
+        raise ValueError(
+            f"pca_lowrank: needs 0 <= q <= {most} and 0 <= niter <= {_MOST_ITERATIONS}, not {q} and {niter}"
+        )
     if not center or not _is_sparse(A):
         return _randomized_svd(A - A.mean(-2, keepdim=True) if center else A, q, niter)
     return _randomized_svd(A, q, niter, _C.full((rows, 1), rows**-0.5, dtype=A.dtype, device=A.device))
