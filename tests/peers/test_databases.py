@@ -29,6 +29,10 @@ DIFFERENT = {
     "__rpow__": "a negative power of an integer is refused",
     "as_strided_scatter": "PyTorch's gradient goes to the elements that were replaced",
     "nn.functional.max_unpool": "a place that two windows name counts once in the gradient",
+    **dict.fromkeys(
+        [f"special.{name}" for name in ("airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1")],
+        "PyTorch's has 7 digits in float64; test_special.py checks ours against mpmath",
+    ),
     "nn.CTCLoss": "the gradient is exact for log-probabilities that are not normalized",
 }
 # Where signs, or the choice among equal elements, are free: the part of the result that is not.
@@ -39,6 +43,7 @@ FIXED_PARTS = {
         ["linalg.eigh", "kthvalue", "median", "mode", "nanmedian", "sort", "topk"],
         lambda out: out[0] if isinstance(out, tuple) else out,
     ),
+    "linalg.eig": lambda out: (out[0], out[1].square()),
     "argsort": lambda out: out.sum(),
 }
 

@@ -110,6 +110,9 @@ def test_divergences():
             except NotImplementedError:
                 assert library is torch or not has_divergence(torch, names), names
                 break
+            except RuntimeError:  # PyTorch cannot broadcast a low-rank normal against a batch of full ones
+                assert library is torch and "multivariate_low_rank" in names, names
+                break
             results.append(
                 [*with_gradient(library, divergence, p_leaf), *with_gradient(library, divergence, q_leaf)]
             )

@@ -1,5 +1,7 @@
 """Every row of the case table against PyTorch: dtypes, values and gradients."""
 
+import re
+
 import pytest
 import torch
 
@@ -31,8 +33,8 @@ def test_values_and_dtypes(case, kind):
             expected = case.run(torch, *theirs)
         except (RuntimeError, NotImplementedError) as error:
             # PyTorch lacks some ops for the narrow dtypes, but has every row in the widest.
-            if position == 0 or (
-                "not implemented" not in str(error).lower() and "only supports" not in str(error)
+            if position == 0 or not re.search(
+                "not implemented|only supports|unsupported dtype", str(error), re.I
             ):
                 raise
             continue

@@ -258,6 +258,7 @@ ROWS = [
         "[la.cond(A, p).real for p in (None, -2, 1, 'fro')]",
         REGULAR,
         a=real(2, 3, 3),
+        peer="values",  # PyTorch's backward pass raises
     ),
     matrix(
         "A = (a + 7 * tg.eye(4, dtype=a.dtype)).reshape(2, 2, 4); "
@@ -267,6 +268,6 @@ ROWS = [
         b=real(2, 2),
     ),
     product("linalg.vander(a, N=4)", "a[..., None] ** np.arange(4)", (2, 3), halves=False),
-    product("linalg.vecdot(a, b, dim=1)", "(a.conj() * b).sum(1)", (2, 3, 1), (3, 4)),
+    product("linalg.vecdot(a, b, dim=1)", "(a.conj() * b).sum(1)", (2, 3, 1), (3, 4), kinds="fc"),
     matrix("a.norm('nuc'), linalg.norm(a, 2)", "la.norm(a, 'nuc'), la.norm(a, 2)", a=real(3, 2)),
 ]
