@@ -113,6 +113,9 @@ def test_divergences():
             except RuntimeError:  # PyTorch cannot broadcast a low-rank normal against a batch of full ones
                 assert library is torch and "multivariate_low_rank" in names, names
                 break
+            if names == ("wishart", "wishart"):  # PyTorch's has no gradient by the first one
+                results.append([divergence])
+                continue
             results.append(
                 [*with_gradient(library, divergence, p_leaf), *with_gradient(library, divergence, q_leaf)]
             )
