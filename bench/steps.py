@@ -71,7 +71,7 @@ def draw(rows: dict[str, Row]) -> None:
             )
         axes.axhline(1, color="black", linewidth=0.8)
         axes.set(title=title, yscale="log" if names is groups["small models"] else "linear")
-        axes.set_xticks(range(len(names)), names, fontsize=9)
+        axes.set_xticks(range(len(names)), names, fontsize=8)
         axes.yaxis.set_major_formatter("{x:g}x")
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("speed against eager PyTorch in float32")

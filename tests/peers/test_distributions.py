@@ -102,6 +102,8 @@ def test_no_name_is_missing():
 def test_divergences():
     compared = 0
     for names in itertools.product(DISTRIBUTIONS, repeat=2):
+        if names == ("wishart", "wishart"):  # see the next test
+            continue
         results = []
         for library in LIBRARIES:
             (p, p_leaf), (q, q_leaf) = (made(library, name, seed) for seed, name in enumerate(names))
@@ -113,9 +115,6 @@ def test_divergences():
             except RuntimeError:  # PyTorch cannot broadcast a low-rank normal against a batch of full ones
                 assert library is torch and "multivariate_low_rank" in names, names
                 break
-            if names == ("wishart", "wishart"):  # PyTorch's has no gradient by the first one
-                results.append([divergence])
-                continue
             results.append(
                 [*with_gradient(library, divergence, p_leaf), *with_gradient(library, divergence, q_leaf)]
             )
@@ -124,6 +123,19 @@ def test_divergences():
             assert_same(*results, label=names, atol=1e-9 if names == ("gamma", "gumbel") else 1e-10)
             compared += 1
     assert compared >= 60
+
+
+def test_the_divergence_of_wisharts_one_by_one():
+    """PyTorch's adds a term over the whole batch."""
+    p, q = (made(tg, "wishart", seed)[0] for seed in range(2))
+    for i, found in enumerate(tg.distributions.kl_divergence(p, q)):
+        members = (
+            torch.distributions.Wishart(
+                *(torch.tensor(x[i].tolist(), dtype=torch.float64) for x in (d.df, d.covariance_matrix))
+            )
+            for d in (p, q)
+        )
+        assert found.item() == pytest.approx(torch.distributions.kl_divergence(*members).item(), rel=1e-9)
 
 
 @pytest.mark.parametrize("name", COMPARABLE)
