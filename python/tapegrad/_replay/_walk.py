@@ -29,6 +29,7 @@ from ._known import Code
 
 # Comparing more than this would cost more than most steps. A dict's entry is two parts.
 _MOST_PARTS_OF_ONE, _MOST_PARTS, _MOST_ARRAY_BYTES = 20_000, 400_000, 1 << 20
+_HAS_INLINE_VALUES = 1 << 2 if sys.version_info >= (3, 13) else 0  # among the flags of a type
 # What describes a class, and is no part of a computation.
 _DESCRIPTIONS = ("__annotations__", "__annotate_func__", "__dataclass_fields__", "__orig_bases__", "__doc__")
 
@@ -228,9 +229,10 @@ class Walk:
             self._add([part for part in self._watch(thing) if part is not vars(thing)], thing)
             return
         if kind.__dictoffset__ and not issubclass(kind, dict | Var):
-            object.__getattribute__(
-                thing, "__dict__"
-            )  # until it is asked for, Python keeps the values without names
+            # Python keeps the values without their names until the dict is asked for, and from 3.13 on until it is set.
+            attributes = object.__getattribute__(thing, "__dict__")
+            if kind.__flags__ & _HAS_INLINE_VALUES:
+                object.__setattr__(thing, "__dict__", attributes)
         parts = self._watch(thing)
         self._add([kind], thing)
         if issubclass(kind, Wrapper):
