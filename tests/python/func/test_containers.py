@@ -142,7 +142,7 @@ def test_what_scipy_passes():
         np.zeros(4),
         jac=gradient,
         hess=tg.func.hessian(rosenbrock),
-        method="trust-exact",
+        method="trust-ncg",
         tol=1e-9,
     )
     np.testing.assert_allclose(found.x, 1, rtol=1e-5)
