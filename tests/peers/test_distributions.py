@@ -139,7 +139,12 @@ def test_the_divergence_of_wisharts_one_by_one():
 
 
 @pytest.mark.parametrize("name", COMPARABLE)
-def test_fitting_follows_pytorch(name):
+def test_fitting_follows_pytorch(name, monkeypatch):
+    # The polynomial that PyTorch's VonMises takes for log I0 has 7 digits. Its `i0e` has all.
+    monkeypatch.setattr(
+        "torch.distributions.von_mises._log_modified_bessel_fn",
+        lambda x, order: (torch.special.i0e, torch.special.i1e)[order](x).log() + x,
+    )
     data, leaves = made(tg, name, seed=1)[0].sample((20,)).numpy(), []
     data = data.clip(-5, 5) if name == "uniform" else data
     for library in LIBRARIES:

@@ -34,7 +34,7 @@ def test_values_and_dtypes(case, kind):
         except (RuntimeError, NotImplementedError) as error:
             # PyTorch lacks some ops for the narrow dtypes, but has every row in the widest.
             if position == 0 or not re.search(
-                "not implemented|only supports|unsupported dtype", str(error), re.I
+                "not implemented|only supports|unsupported dtype|doesn't support tensors", str(error), re.I
             ):
                 raise
             continue
