@@ -3,6 +3,7 @@
     ops.py                      everything
     ops.py "erf|gamma"          the rows whose names match
     ops.py --part 1/4 --results ops.json      a quarter of them; the report covers all that the file holds
+    ops.py --losing --results ops.json        those that lose in the file, again
 
 Each row is timed at the table's size and at a large one, in each dtype, contiguous and transposed, forward and with its
 gradients. A figure is PyTorch's time divided by ours: above 1, tapegrad is faster.
@@ -113,30 +114,53 @@ def compare(children: list[Child], planned: Table, seconds: float, results: Tabl
             ]
 
 
-def report(results: Table, worst: int) -> None:
+def losses_of(row: dict[str, Any]) -> dict[str, float]:
+    return {variant: theirs / ours for variant, (ours, theirs) in row.items() if theirs / ours < LOSING}
+
+
+def mean_of(row: dict[str, Any]) -> float:
+    return statistics.geometric_mean(theirs / ours for ours, theirs in row.values())
+
+
+def print_losses(results: Table, most: int | None) -> None:
+    """The rows with a timing that loses, from the worst on."""
+    losses = {name: lost for name, row in results.items() if (lost := losses_of(row))}
+    print(f"worst {'ours':>11}  {'at':34} lose  mean  row")
+    for name in sorted(losses, key=lambda name: min(losses[name].values()))[:most]:
+        row, (speed, variant) = results[name], min((speed, at) for at, speed in losses[name].items())
+        print(
+            f"{speed:4.2f}x {row[variant][0] * 1e6:8.1f} µs  {variant:34} {len(losses[name]):4} "
+            f"{mean_of(row):4.2f}x  {name}"
+        )
+
+
+def print_summary(results: Table) -> None:
+    """The table of docs/performance.md."""
     figures = [
-        (theirs / ours, name, variant, ours)
-        for name, row in results.items()
+        (theirs / ours, variant.split())
+        for row in results.values()
         for variant, (ours, theirs) in row.items()
     ]
-    seen: set[str] = set()
-    for speed, name, variant, ours in sorted(figures):
-        if name not in seen and len(seen) < worst:
-            seen.add(name)
-            losses = sum(theirs / mine < LOSING for mine, theirs in results[name].values())
-            print(f"{speed:5.2f}x {ours * 1e6:8.1f} µs  {variant:34} {losses:2} lose  {name}")
-    words = sorted(
-        {(place, word) for _, _, variant, _ in figures for place, word in enumerate(variant.split())}
-    )
-    print(f"\n{'':12}{'timings':>8}{'geometric mean':>16}{f'below {LOSING}x':>12}")
-    for word in [*(word for _, word in words), ""]:
-        speeds = [speed for speed, _, variant, _ in figures if word in variant]
-        mean, losses = statistics.geometric_mean(speeds), sum(speed < LOSING for speed in speeds)
-        print(f"{word or 'all':12}{len(speeds):8}{mean:15.2f}x{losses:12}")
+    lines = [{"all": [speed for speed, _ in figures]}]
+    for place in range(4):
+        words = sorted({variant[place] for _, variant in figures}, reverse=place in (0, 3))
+        lines.append({word: [speed for speed, at in figures if at[place] == word] for word in words})
+    print(f"\n| timings | count | geometric mean | below {LOSING}x |\n|---|---|---|---|")
+    for groups in lines:
+        cells = [
+            [word.replace("backward", "with gradients") for word in groups],
+            [f"{len(speeds):,}" for speeds in groups.values()],
+            [f"{statistics.geometric_mean(speeds):.2f}x" for speeds in groups.values()],
+            [f"{sum(speed < LOSING for speed in speeds):,}" for speeds in groups.values()],
+        ]
+        print("|", " | ".join(map("; ".join, cells)), "|")
     timed = [row for row in results.values() if row]
     small = sum(not any("large" in variant for variant in row) for row in timed)
     print(
-        f"{len(timed)} rows, of which {small} have only the table's size; a library refuses {len(results) - len(timed)} more"
+        f"\n{len(timed):,} rows, of which {small} have only the table's size; "
+        f"a library refuses {len(results) - len(timed)} more.\n"
+        f"{sum(bool(losses_of(row)) for row in timed)} rows have a timing below {LOSING}x, "
+        f"and {sum(mean_of(row) < LOSING for row in timed)} are below it in the mean of their timings."
     )
 
 
@@ -152,12 +176,15 @@ def main() -> None:
     parser.add_argument("--elements", type=int, default=100_000, help="of the large size, at least")
     parser.add_argument("--part", default="1/1")
     parser.add_argument("--results", type=Path, help="a file that gathers the times of several runs")
-    parser.add_argument("--worst", type=int, default=40, help="how many rows to print")
+    parser.add_argument("--losing", action="store_true", help="only the rows that lose in that file")
+    parser.add_argument("--worst", type=int, help="how many of the losing rows to print; by default all")
     arguments = parser.parse_args()
     part, parts = map(int, arguments.part.split("/"))
     names = [name for name in rows() if re.search(arguments.pattern, name)][part - 1 :: parts]
     path = arguments.results
     results: Table = json.loads(path.read_text()) if path and path.exists() else {}
+    if arguments.losing:
+        names = [name for name in names if losses_of(results.get(name, {}))]
     with Child("tapegrad", "ops") as us, Child("torch", "ops") as them:
         for first in range(0, len(names), ROWS_IN_A_TURN):
             planned = us.build(
@@ -169,17 +196,14 @@ def main() -> None:
             compare([us, them], planned, arguments.seconds, results)
             # What loses gets a second turn, in case something else had the machine.
             losing = {
-                name: {
-                    variant: planned[name][variant]
-                    for variant, (ours, theirs) in results[name].items()
-                    if theirs / ours < LOSING
-                }
+                name: {variant: planned[name][variant] for variant in losses_of(results[name])}
                 for name in planned
             }
             compare([us, them], losing, arguments.seconds, results)
             if path:
                 path.write_text(json.dumps(results))
-    report(results, arguments.worst)
+    print_losses(results, arguments.worst)
+    print_summary(results)
 
 
 if __name__ == "__main__":

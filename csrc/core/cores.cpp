@@ -102,6 +102,25 @@ int available_cores() {
   return std::max(static_cast<int>(within_own_groups(affinity_cores(), "cpu", quota_in)), 1);
 }
 
+int current_core() {
+#ifdef __linux__
+  return sched_getcpu();
+#else
+  return -1;
+#endif
+}
+
+void leave_core([[maybe_unused]] int core) {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (core < 0 || core >= CPU_SETSIZE || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (CPU_COUNT(&others) > 0 && sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
 int64_t available_memory() {
   return within_own_groups(int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE), "memory",
                            memory_limit_in);

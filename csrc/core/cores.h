@@ -11,6 +11,11 @@ int available_cores();
 // The machine's bytes, or the cgroup's limit if that is less.
 int64_t available_memory();
 
+// The core that this thread is on, or -1 where the system does not tell.
+int current_core();
+// Has the system move this thread to another of its cores, without binding it there.
+void leave_core(int core);
+
 // The tightest CPU quota, rounded up to whole cores, from `group` up to `root`; 0 when there is none.
 int cgroup_core_limit(const std::string& root, std::string group);
 // The same for memory, in bytes.

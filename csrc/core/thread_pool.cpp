@@ -71,6 +71,7 @@ class Pool {
     if (is_busy_.exchange(true, std::memory_order_acquire)) return false;
     start_workers(threads - 1);
     body_ = &body;
+    caller_core_.store(current_core(), std::memory_order_relaxed);
     // Each thread starts on the same share every time, so the data it wrote is still in its cache.
     for (int i = 0; i < threads; ++i) {
       shares_[i].next.store(blocks * i / threads, std::memory_order_relaxed);
@@ -152,9 +153,17 @@ class Pool {
     --sleepers_;
   }
 
+  // Unless a core is quite idle, Linux tends to wake a worker on the caller's, and to leave both there for
+  // tens of milliseconds. With more threads than cores, some have to share.
+  void avoid_callers_core() const {
+    const int core = caller_core_.load(std::memory_order_relaxed);
+    if (core == current_core() && thread_count() <= cores_) leave_core(core);
+  }
+
   [[noreturn]] void work(int index) {
     for (uint64_t job = 0;;) {
       wait_for_job_after(job, index);
+      avoid_callers_core();
       uint64_t state = state_.load();
       while ((state & kOpen) != 0 && !state_.compare_exchange_weak(state, state + 1)) {
       }
@@ -168,6 +177,8 @@ class Pool {
   alignas(64) std::atomic<uint64_t> state_{0};
   const FunctionRef<void(int64_t)>* body_ = nullptr;
   std::atomic<int> share_count_{0};
+  std::atomic<int> caller_core_{-1};
+  const int cores_ = available_cores();
   alignas(64) std::atomic<bool> is_busy_{false};
   std::atomic<int> sleepers_{0};
   int workers_ = 0;
