@@ -39,6 +39,8 @@
 #include "ops/linalg/spectral.h"
 #include "ops/linalg/statistics.h"
 #include "ops/nn/attention.h"
+#include "ops/nn/attention/layout.h"
+#include "ops/nn/attention/unfused.h"
 #include "ops/nn/channel_norms.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/elementwise_losses.h"

@@ -25,6 +25,10 @@ TG_KERNEL(void, attention, const Attention& settings, const AttentionInputs& in,
 TG_KERNEL(void, attention_backward, const Attention& settings, const AttentionInputs& in, const Tensor& out,
           const Tensor& statistics, const Tensor& dout, const Tensor& dq, const Tensor& dk, const Tensor& dv);
 
+// Sums again each element of out = weights rows that is not finite, without the terms whose weight is zero.
+// The three are float32 or float64 and have one batch shape, and `out` is contiguous.
+TG_KERNEL(void, resum_skipping_zeros, const Tensor& weights, const Tensor& rows, const Tensor& out);
+
 // Turns the pairs of x (..., length, dim) by the angles whose cos and sin are (length, dim / 2).
 TG_KERNEL(void, rope, const Tensor& x, const Tensor& cos, const Tensor& sin, bool is_interleaved,
           bool is_inverse, const Tensor& y);

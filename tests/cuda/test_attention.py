@@ -109,6 +109,16 @@ def test_a_nan_reaches_only_the_queries_that_see_it():
     assert out[:, :, :5].isfinite().all().item()
 
 
+def test_a_nan_reaches_only_the_tangents_that_see_it():
+    def tangent(*inputs):
+        return tg.func.jvp(attend(is_causal=True), inputs, inputs)[1]
+
+    q, k, v = (x.detach() for x in operands(9, 9, 8))
+    v[:, :, 5, 1] = k[:, :, 7, 0] = math.nan
+    (out,) = same_on_both(tangent, q, k, v)
+    assert out[:, :, :5].isfinite().all().item()
+
+
 def test_huge_scores_give_the_same_weights_in_both_passes():
     q, k, v = operands(20, 20)
     same_on_both(attend(), q.detach() * 1e5, k.detach() * 1e5, v)

@@ -310,6 +310,12 @@ void bind_layers(Table& table) {
   functional.add(kFunction | kToFloat32OnGpu,
                  "group_norm(input, num_groups, weight=None, bias=None, eps=1e-05)", group_norm,
                  "Standardizes each group of channels in each sample of (batch, channels, ...).");
+  table.add(kFunction | kOverridable | kToLow,
+            "_attention_with_weights(query, key, value, attn_mask=None, dropout_p=0.0)",
+            [](In query, In key, In value, In mask, double dropout) {
+              const auto [out, weights] = attention_with_weights(query, key, value, mask, dropout);
+              return Vars{out, weights};
+            });
   table.add(kFunction | kOverridable | kToFloat32,
             "_recur(mode, input, h, c=None, weight_ih=None, weight_hh=None, bias_ih=None, bias_hh=None, "
             "weight_hr=None)",

@@ -1,5 +1,7 @@
 #include "kernels/attention.h"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/allocator.h"
@@ -281,6 +283,34 @@ void attention_backward(const Attention& settings, const AttentionInputs& in, co
     parallel_ranges(groups, grain_for(2 * inputs.group * inputs.cost_of(queries)), run_groups);
   });
   for (const Matrices& gradient : gradients) gradient.commit();
+}
+
+void resum_skipping_zeros(const Tensor& weights, const Tensor& rows, const Tensor& out) {
+  const int64_t height = out.size(-2);
+  const int64_t width = out.size(-1);
+  const Tensor corners[] = {corners_of(weights), corners_of(rows)};
+  with_real_type(out.dtype(), [&]<class T>(T) {
+    parallel_ranges(out.numel() / width, grain_for(width), [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        T* const sums = out.data<T>() + line * width;
+        if (std::all_of(sums, sums + width, [](T sum) { return std::isfinite(sum); })) continue;
+        const auto matrix = [&](int i) {
+          return reinterpret_cast<const T*>(Cursor(corners[i], line / height).at());
+        };
+        const T* const factors = matrix(0) + line % height * weights.stride(-2);
+        const T* const terms = matrix(1);
+        for (int64_t column = 0; column < width; ++column) {
+          if (std::isfinite(sums[column])) continue;
+          double sum = 0;
+          for (int64_t i = 0; i < rows.size(-2) && !std::isnan(sum); ++i) {
+            const double factor = factors[i * weights.stride(-1)];
+            if (factor != 0) sum += factor * terms[i * rows.stride(-2) + column * rows.stride(-1)];
+          }
+          sums[column] = static_cast<T>(sum);
+        }
+      }
+    });
+  });
 }
 
 void rope(const Tensor& x, const Tensor& cos, const Tensor& sin, bool is_interleaved, bool is_inverse,

@@ -11,6 +11,10 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
                                  double dropout = 0, bool is_causal = false, std::optional<double> scale = {},
                                  bool has_grouped_heads = false);
 
+// The result, and the weights (..., queries, keys) after dropout. Nothing broadcasts but the mask.
+std::pair<Var, Var> attention_with_weights(const Var& query, const Var& key, const Var& value,
+                                           const Var& mask = {}, double dropout = 0);
+
 // Turns pair i of x (..., length, dim) at position p by (offset + p) frequencies[i], which default to
 // base^(-2i / dim). The pairs are (i, i + dim / 2), or neighbours when interleaved.
 Var rope(const Var& x, const Var& offset = 0, double base = 10000, bool is_interleaved = false,

@@ -86,16 +86,6 @@ def _merged(masks: list[Var], query: Var, keys: int) -> Var | None:
     return _C.cat([mask, mask.new_zeros(*mask.shape[:-1], added)], -1) if added else mask
 
 
-def _weights(query: Var, key: Var, mask: Var | None) -> Var:
-    scores = (query / math.sqrt(query.shape[-1])) @ key.transpose(-2, -1)
-    if mask is None:
-        return scores.softmax(-1)
-    # A query that sees no key gets no weights, as in the fused kernel, and not NaN.
-    bias = _additive(mask, query)
-    is_blind = (bias == -math.inf).all(-1, keepdim=True)
-    return (scores + bias.masked_fill(is_blind, 0)).softmax(-1).masked_fill(is_blind, 0).to(query.dtype)
-
-
 def _attend(
     query: Var,
     key: Var,
@@ -126,10 +116,10 @@ def _attend(
     if is_causal and attn_mask is None:
         masks.append(query.new_ones(plane, dtype=DTYPES["bool"]).triu(1))
     mask = _merged(masks, query, key.shape[2])
-    if need_weights:
-        weights = _C._nn_dropout(_weights(query, key, mask), dropout)
-        return weights @ value, weights
     visible = mask if mask is None or mask.is_floating_point() else ~mask
+    if need_weights:
+        results, weights = _C._attention_with_weights(query, key, value, visible, dropout)
+        return results, weights
     return _C._nn_scaled_dot_product_attention(query, key, value, visible, dropout), None
 
 

@@ -1,4 +1,5 @@
 import copy
+import functools
 import math
 import pickle
 
@@ -99,3 +100,54 @@ def test_attention_under_autocast(need_weights):
     assert output.dtype == tg.bfloat16 and tg.allclose(
         output.float(), layer(x, x, x, **options)[0], atol=0.05
     )
+
+
+def derivatives(attend, inputs, directions, seed):
+    """The result's tangent, the gradients, and their tangents and gradients in turn."""
+
+    def gradients(*inputs):
+        return tg.func.vjp(attend, *inputs)[1](seed)
+
+    return (
+        tg.func.jvp(attend, inputs, directions)[1],
+        *gradients(*inputs),
+        *tg.func.jvp(gradients, inputs, directions)[1],
+        *tg.func.vjp(gradients, *inputs)[1](directions),
+    )
+
+
+@pytest.mark.parametrize("filler", [math.nan, math.inf])
+@pytest.mark.parametrize("spoilt", range(7))
+@pytest.mark.parametrize("way", ["bool", "added", "with weights"])
+def test_a_nan_stays_in_its_own_document_in_every_mode(way, spoilt, filler):
+    document = tg.tensor([0, 0, 0, 1, 1])
+    sees = document[:, None] == document
+    mask = tg.zeros(5, 5).masked_fill(~sees, -math.inf) if way == "added" else sees
+    eye = tg.eye(4, dtype=tg.float64)
+    separate = {"use_separate_proj_weight": True, **{f"{name}_proj_weight": eye for name in "qkv"}}
+
+    def attend(q, k, v):
+        if way != "with weights":
+            return nn.functional.scaled_dot_product_attention(q, k, v, mask)
+        settings = (4, 2, None, None, None, None, False, 0.0, eye, None)
+        return nn.functional.multi_head_attention_forward(q, k, v, *settings, attn_mask=~sees, **separate)[0]
+
+    operands = list(tg.randn(7, 5, 4, dtype=tg.float64))
+    clean = derivatives(attend, tuple(operands[:3]), tuple(operands[3:6]), operands[6])
+    operands[spoilt][4] = filler
+    found = derivatives(attend, tuple(operands[:3]), tuple(operands[3:6]), operands[6])
+    assert all(tg.allclose(x[:3], y[:3]) for x, y in zip(found, clean, strict=True))
+    assert not all(x[3:].isfinite().all() for x in found)
+
+
+def test_forward_mode_hides_a_nan_from_earlier_queries():
+    q, k, v = tg.randn(3, 2, 5, 4)
+    v[:, 3, 0] = k[:, 4] = math.nan
+
+    def tangent(length):
+        inputs = (q[:, :length], k[:, :length], v[:, :length])
+        attend = functools.partial(nn.functional.scaled_dot_product_attention, is_causal=True)
+        return tg.func.jvp(attend, inputs, inputs)[1]
+
+    assert tg.allclose(tangent(5)[:, :3], tangent(3), atol=1e-6)
+    assert tangent(5)[:, 3].isnan().tolist() == [[True, False, False, False]] * 2

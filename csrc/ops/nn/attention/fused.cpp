@@ -1,109 +1,25 @@
-#include "ops/nn/attention.h"
-
+// Attention by the fused kernels, whose memory is linear in the length.
 #include <cmath>
-#include <limits>
 
 #include "autograd/families.h"
 #include "autograd/precision.h"
 #include "kernels/attention.h"
 #include "kernels/copy.h"
 #include "kernels/host/precision.h"
-#include "ops/elementwise/arithmetic.h"
-#include "ops/elementwise/functions.h"
-#include "ops/elementwise/logic.h"
 #include "ops/indexing/rearrange.h"
-#include "ops/linalg/products.h"
+#include "ops/nn/attention.h"
+#include "ops/nn/attention/layout.h"
+#include "ops/nn/attention/unfused.h"
 #include "ops/nn/noise.h"
-#include "ops/nn/softmax.h"
 #include "ops/random/random.h"
-#include "ops/reduce/reductions.h"
-#include "ops/shape/creation.h"
 #include "ops/shape/views.h"
 
 namespace tg {
 namespace {
 
-constexpr double kMasked = -std::numeric_limits<double>::infinity();
-
-// Both attention ops start their inputs with these; the last two may be undefined.
-enum Input : uint8_t { kQuery, kKey, kValue, kMask, kRandomKey, kInputCount };
-
 kernels::AttentionInputs kernel_inputs(const Operands& in) {
   return {in[kQuery], in[kKey], in[kValue], in[kMask], in[kRandomKey]};
 }
-
-// Shaped and ordered like x, with rows of `width` that are contiguous. Heads that were split from a wider
-// dimension can then be merged again without a copy.
-Spec rows_like(const Tensor& x, int64_t width) {
-  const Shape rows = x.shape().without_last(1);
-  Strides strides = dense_strides_like(rows, x.strides().without_last(1));
-  for (int64_t& stride : strides) stride *= width;
-  return {rows + Shape{width}, x.dtype(), strides + Strides{1}};
-}
-
-// Attention in simple ops: the composite of both passes.
-class Unfused {
- public:
-  Unfused(VarSpan in, const kernels::Attention& settings)
-      : dtype_(in[kQuery].dtype()),
-        group_(in[kQuery].size(-3) / std::max<int64_t>(in[kKey].size(-3), 1)),
-        scale_(settings.scale) {
-    const DType wide = at_least_float32(dtype_);
-    const Var& mask = in[kMask];
-    const auto per_head = [&](const Var& x) {
-      return cast(group_ > 1 ? repeat_interleave(x, group_, -3) : x, wide);
-    };
-    q_ = cast(in[kQuery], wide);
-    k_ = per_head(in[kKey]);
-    v_ = per_head(in[kValue]);
-    const Shape square{q_.size(-2), k_.size(-2)};
-    Var is_seen = !mask ? Var() : mask.dtype() == DType::Bool ? mask : ne(mask, kMasked);
-    if (settings.is_causal)
-      is_seen = tril(broadcast_to(is_seen ? is_seen : to_device(true, q_.device()),
-                                  is_seen ? broadcast_shapes("attention", is_seen.shape(), square) : square));
-    // A causal triangle alone leaves each query a key, and each key a query unless there are more keys.
-    Var sees_any;
-    if (mask || (is_seen && square[1] > square[0])) {
-      // What is masked everywhere, as padding is, may hold anything.
-      is_seen = broadcast_to(is_seen, broadcast_shapes("attention", is_seen.shape(), square));
-      sees_any = any(is_seen, {-1}, true);
-      const Var is_used = unsqueeze(any(is_seen, {-2}), -1);
-      q_ = where(sees_any, q_, 0);
-      k_ = where(is_used, k_, 0);
-      v_ = where(is_used, v_, 0);
-    }
-    Var scores = matmul(q_ * scale_, transpose(k_));
-    if (mask && mask.dtype() != DType::Bool) scores = scores + cast(mask, wide);
-    if (is_seen)
-      scores = where(is_seen, scores,
-                     sees_any ? where(sees_any, kMasked, zeros({}, wide, scores.device())) : kMasked);
-    weights_ = sees_any ? where(sees_any, softmax(scores, -1), 0) : softmax(scores, -1);
-    if (in[kRandomKey])
-      kept_ = dropout_factors(in[kRandomKey], scores.shape(), wide, settings.dropout, scores.device());
-  }
-
-  Var output() const { return cast(matmul(dropped(weights_), v_), dtype_); }
-
-  // Of the query, the key, the value and an additive mask.
-  Vars gradients(const Var& output_seed) const {
-    const Var seed = cast(output_seed, q_.dtype());
-    const Var by_weight = dropped(matmul(seed, transpose(v_)));
-    const Var by_score = weights_ * (by_weight - sum(weights_ * by_weight, {-1}, true));
-    const auto per_group = [&](const Var& x) {
-      return cast(group_ > 1 ? sum(unflatten(x, -3, {-1, group_}), {-3}) : x, dtype_);
-    };
-    return {cast(matmul(by_score, k_) * scale_, dtype_), per_group(matmul(transpose(by_score), q_) * scale_),
-            per_group(matmul(transpose(dropped(weights_)), seed)), by_score};
-  }
-
- private:
-  Var dropped(const Var& x) const { return kept_ ? x * kept_ : x; }
-
-  DType dtype_;
-  int64_t group_;
-  double scale_;
-  Var q_, k_, v_, weights_, kept_;
-};
 
 // Applies attention to inputs whose keys and values have not been broadcast over the queries' batch.
 //
@@ -113,7 +29,7 @@ class KeySharing {
  public:
   explicit KeySharing(VarSpan inputs) : in_(inputs.begin(), inputs.end()), rank_(in_[kQuery].rank()) {
     const Var& q = in_[kQuery];
-    for (const Input i : {kKey, kValue, kMask}) {
+    for (const AttentionInput i : {kKey, kValue, kMask}) {
       if (in_[i] && in_[i].rank() < rank_)
         in_[i] = view(in_[i], Shape(rank_ - in_[i].rank(), 1) + in_[i].shape());
     }
@@ -127,9 +43,10 @@ class KeySharing {
     Vars inputs = in_;
     const bool folds = !shared_.empty() && folding_pays();
     if (folds) {
-      for (const Input i : {kQuery, kKey, kValue, kMask}) inputs[i] = in_[i] ? folded(in_[i]) : Var();
+      for (const AttentionInput i : {kQuery, kKey, kValue, kMask})
+        inputs[i] = in_[i] ? folded(in_[i]) : Var();
     }
-    for (const Input i : {kKey, kValue})
+    for (const AttentionInput i : {kKey, kValue})
       inputs[i] = broadcast_to(inputs[i], inputs[kQuery].shape().without_last(3) + inputs[i].shape().last(3));
     Vars results = apply_all(op, inputs);
     for (int i = 0; folds && i < results.size(); ++i) results[i] = unfolded(results[i]);
@@ -216,7 +133,7 @@ class AttentionBackward final : public FusedBackward {
   }
   Vars batch(const Batch& batch) const override { return batch_heads(*this, batch); }
   Vars composite(VarSpan inputs) const override {
-    return Unfused(inputs, kernel_).gradients(inputs[kInputCount]).first(3);
+    return UnfusedAttention(inputs, kernel_).gradients(inputs[kInputCount]).first(3);
   }
 
  private:
@@ -243,7 +160,7 @@ class Attention final : public Fused {
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
     // A mask's gradient is as large as the scores, so tiling would save nothing.
     if (saved.needs(kMask) || saved.output_count() == 1)
-      return Unfused(saved.inputs(), kernel_).gradients(seeds[0]);
+      return UnfusedAttention(saved.inputs(), kernel_).gradients(seeds[0]);
     Vars inputs(saved.inputs().begin(), saved.inputs().end());
     inputs.append({seeds[0], saved.output(0), saved.output(1)});
     return apply_all<AttentionBackward>(inputs, kernel_);
@@ -255,46 +172,19 @@ class Attention final : public Fused {
                       batch.aligned(kMask, batch.rank(kQuery)), Var()};
     return KeySharing(inputs).attend(*this);
   }
-  Vars composite(VarSpan inputs) const override { return {Unfused(inputs, kernel_).output()}; }
+  Vars composite(VarSpan inputs) const override { return {UnfusedAttention(inputs, kernel_).output()}; }
 
  private:
   kernels::Attention kernel_;
 };
 
-// (x, cos, sin) -> x turned. A rotation's adjoint is its inverse.
-class Rope final : public Fused {
- public:
-  Rope(bool is_interleaved, bool is_inverse)
-      : Fused("rope"), is_interleaved_(is_interleaved), is_inverse_(is_inverse) {}
+double default_scale(const Var& q) {
+  return 1 / std::sqrt(static_cast<double>(std::max<int64_t>(q.size(-1), 1)));
+}
 
-  Specs infer(const Operands& in) const override { return {rows_like(in[0], in[0].size(-1))}; }
-  void run(const Operands& in, const Operands& out) const override {
-    kernels::rope(in[0], in[1], in[2], is_interleaved_, is_inverse_, out[0]);
-  }
-  Reads reads(uint32_t) const override { return {.inputs = 6}; }
-  Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return apply_all<Rope>({seeds[0], saved.input(1), saved.input(2)}, is_interleaved_, !is_inverse_);
-  }
-  Vars batch(const Batch& batch) const override {
-    return batch.only_batched(0) ? apply_all(*this, batch.inputs) : Vars();
-  }
-  Vars composite(VarSpan inputs) const override {
-    const Var& x = inputs[0];
-    const int pair_dim = is_interleaved_ ? -1 : -2;
-    const int64_t pairs = x.size(-1) / 2;
-    const Vars halves =
-        unbind(unflatten(x, -1, is_interleaved_ ? Shape{pairs, 2} : Shape{2, pairs}), pair_dim);
-    const Var& cosine = inputs[1];
-    const Var sine = is_inverse_ ? -inputs[2] : inputs[2];
-    return {cast(flatten(stack({halves[0] * cosine - halves[1] * sine, halves[1] * cosine + halves[0] * sine},
-                               pair_dim),
-                         -2),
-                 x.dtype())};
-  }
-
- private:
-  bool is_interleaved_, is_inverse_;
-};
+Var random_key(const Var& q, double dropout) {
+  return dropout > 0 ? Generator::global(q.device()).next_key() : Var();
+}
 
 void check_attention(const char* op, const Var& q, const Var& k, const Var& v) {
   if (!is_floating(q.dtype()) || k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
@@ -340,50 +230,29 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
     const Shape own = shares_keys ? shared.without_last(1) : batch;
     return broadcast_to(x, own + Shape{std::min(groups, heads)} + x.shape().last(2));
   };
-  const Vars inputs{q, with_heads(key), with_heads(value), mask,
-                    dropout > 0 ? Generator::global(q.device()).next_key() : Var()};
-  const double default_scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1)));
+  const Vars inputs{q, with_heads(key), with_heads(value), mask, random_key(q, dropout)};
   const auto attention = Op::make<Attention>(
-      kernels::Attention{scale.value_or(default_scale), dropout, is_causal, is_mixed_product(q.dtype())});
+      kernels::Attention{scale.value_or(default_scale(q)), dropout, is_causal, is_mixed_product(q.dtype())});
   const Var out = is_empty      ? attention->composite(inputs)[0]
                   : shares_keys ? KeySharing(inputs).attend(*attention)[0]
                                 : apply(*attention, inputs);
   return std::max({query.rank(), key.rank(), value.rank()}) == 2 ? view(out, out.shape().last(2)) : out;
 }
 
-Var rope(const Var& x, const Var& offset, double base, bool is_interleaved, const Var& frequencies) {
-  if (!is_floating(x.dtype()) || x.rank() < 2 || x.size(-1) % 2 != 0) {
-    fail("rope: needs a floating tensor (..., length, dim) with an even dim, not ", x.dtype(), " of shape ",
-         x.shape());
+std::pair<Var, Var> attention_with_weights(const Var& query, const Var& key, const Var& value,
+                                           const Var& mask, double dropout) {
+  const char* op = "attention_with_weights";
+  check_attention(op, query, key, value);
+  check_probability(op, dropout);
+  if (query.rank() < 3 || key.shape().without_last(2) != query.shape().without_last(2) ||
+      value.shape().without_last(2) != query.shape().without_last(2)) {
+    fail(op, ": query ", query.shape(), ", key ", key.shape(), " and value ", value.shape(),
+         " need one batch of heads");
   }
-  const int64_t pairs = x.size(-1) / 2;
-  if (offset.rank() > 0 || is_complex(offset.dtype()))
-    fail("rope: the offset must be one real number, not ", offset.dtype(), " of shape ", offset.shape());
-  if (frequencies && (frequencies.shape() != Shape{pairs} || is_complex(frequencies.dtype()))) {
-    fail("rope: expected ", pairs, " real frequencies, not ", frequencies.dtype(), " of shape ",
-         frequencies.shape());
-  }
-  if (!(base > 0)) fail("rope: the base must be positive, but is ", base);
-  // In double, since float32 has no digits left for the angle at a distant position.
-  const Var rates = frequencies ? cast(frequencies, DType::Float64)
-                                : pow(base, cast(arange(pairs, x.device()), DType::Float64) / -pairs);
-  const Var angles = outer(cast(arange(x.size(-2), x.device()), DType::Float64) + offset, rates);
-  return rotate_pairs(x, cos(angles), sin(angles), is_interleaved);
-}
-
-Var rotate_pairs(const Var& x, const Var& cosines, const Var& sines, bool is_interleaved) {
-  const auto fits = [&](const Var& table) {
-    return is_floating(table.dtype()) && table.shape() == Shape{x.size(-2), x.size(-1) / 2};
-  };
-  if (!is_floating(x.dtype()) || x.rank() < 2 || x.size(-1) % 2 != 0 || !fits(cosines) || !fits(sines)) {
-    fail("rotate_pairs: needs floating tensors (..., length, 2 pairs) and twice (length, pairs), not ",
-         x.dtype(), " ", x.shape(), ", ", cosines.dtype(), " ", cosines.shape(), " and ", sines.dtype(), " ",
-         sines.shape());
-  }
-  const DType dtype = compute_dtype(x.dtype());
-  const Vars inputs{x, cast(cosines, dtype), cast(sines, dtype)};
-  const auto op = Op::make<Rope>(is_interleaved, false);
-  return is_tracked(cosines) || is_tracked(sines) ? op->composite(inputs)[0] : apply(*op, inputs);
+  const Vars inputs{query, key, value, mask, random_key(query, dropout)};
+  const UnfusedAttention attention(inputs,
+                                   {default_scale(query), dropout, false, is_mixed_product(query.dtype())});
+  return {attention.output(), attention.weights()};
 }
 
 }  // namespace tg
