@@ -5,7 +5,7 @@ option(TAPEGRAD_PYTHON "Build the Python extension" ON)
 option(TAPEGRAD_TESTS "Build the C++ tests" OFF)
 option(TAPEGRAD_WERROR "Treat warnings as errors" OFF)
 option(TAPEGRAD_UNITY "Compile each folder as one file: a clean build is faster, and a rebuild slower" OFF)
-option(TAPEGRAD_SYSTEM_BLAS "Link the system's BLAS and LAPACK instead of bundling OpenBLAS" OFF)
+option(TAPEGRAD_SYSTEM_BLAS "Link the system's BLAS and LAPACK instead of bundling OpenBLAS" ${APPLE})
 set(TAPEGRAD_SANITIZE "" CACHE STRING "Build for a sanitizer: address (with undefined behaviour) or thread")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -31,6 +31,10 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errn
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC clears a small struct with `rep stos`, which is slow to start. That shows in the time of a small op.
   add_compile_options(-mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign -fno-plt)
+endif()
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Where every CPU can fuse a product with a sum, compilers do so at will. Only the vector loops are written for that.
+  add_compile_options(-ffp-contract=off)
 endif()
 include_directories(csrc)
 find_package(Threads REQUIRED)

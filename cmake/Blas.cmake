@@ -1,7 +1,12 @@
 # Defines the target tapegrad_blas: OpenBLAS from the scipy-openblas32 wheel, or the system's libraries.
+# On macOS those are Accelerate, as it is since macOS 13.3.
 add_library(tapegrad_blas INTERFACE)
 
-if(TAPEGRAD_SYSTEM_BLAS)
+if(TAPEGRAD_SYSTEM_BLAS AND APPLE)
+  target_link_libraries(tapegrad_blas INTERFACE "-framework Accelerate")
+  target_compile_definitions(tapegrad_blas INTERFACE TG_ACCELERATE)
+  return()
+elseif(TAPEGRAD_SYSTEM_BLAS)
   find_package(LAPACK REQUIRED)
   target_link_libraries(tapegrad_blas INTERFACE LAPACK::LAPACK)
   return()

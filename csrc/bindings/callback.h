@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "bindings/python.h"
-#include "core/cores.h"
+#include "core/system.h"
 
 namespace tg::python {
 

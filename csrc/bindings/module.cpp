@@ -8,7 +8,7 @@
 #include "bindings/tables/sparse.h"
 #include "bindings/var_class.h"
 #include "core/allocator.h"
-#include "core/cores.h"
+#include "core/system.h"
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
 #include "cpu/products/blas.h"

@@ -10,12 +10,8 @@
 #include <span>
 #include <utility>
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
-#include "core/cores.h"
 #include "core/error.h"
+#include "core/system.h"
 
 namespace tg {
 namespace {
@@ -113,9 +109,7 @@ void* take_from_system(size_t bytes) {
   if (!is_mapped(bytes)) return posix_memalign(&block, 64, bytes) == 0 ? block : nullptr;
   block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) return nullptr;
-#ifdef MADV_HUGEPAGE
-  if (bytes >= kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
-#endif
+  if (bytes >= kHugePage) prefer_huge_pages(block, bytes);
   return block;
 }
 
@@ -287,9 +281,7 @@ void reset_peak_memory() {
 void release_cached_memory() {
   LargeCache::instance().release();
   empty_small_cache();
-#ifdef __GLIBC__
-  malloc_trim(0);  // or the blocks that came from malloc would stay resident
-#endif
+  trim_heap();
 }
 
 }  // namespace tg

@@ -13,8 +13,8 @@
 #include <thread>
 #include <utility>
 
-#include "core/cores.h"
 #include "core/error.h"
+#include "core/system.h"
 
 namespace tg {
 namespace {

@@ -74,32 +74,32 @@ using Sytrd = void(Flag, Int, T*, Int, T*, T*, T*, T*, Int, int*, size_t);
 template <class T>
 using Stedc = void(Flag, Int, T*, T*, T*, Int, T*, Int, int*, Int, int*, size_t);
 
-TG_REAL_ROUTINES(Sytrd, kSytrd, ssytrd_, dsytrd_);
-TG_REAL_ROUTINES(Stedc, kStedc, sstedc_, dstedc_);
-TG_REAL_ROUTINES(Gebal, kGebal, sgebal_, dgebal_);
-TG_REAL_ROUTINES(Gehrd, kGehrd, sgehrd_, dgehrd_);
-TG_REAL_ROUTINES(Gehrd, kOrghr, sorghr_, dorghr_);
-TG_REAL_ROUTINES(Hseqr, kHseqr, shseqr_, dhseqr_);
-TG_REAL_ROUTINES(Trevc, kTrevc, strevc3_, dtrevc3_);
-TG_REAL_ROUTINES(Gebak, kGebak, sgebak_, dgebak_);
-TG_ROUTINES(Getrf, kGetrf, sgetrf_, dgetrf_, zgetrf_);
-TG_ROUTINES(Getrf, kGetrf2, sgetrf2_, dgetrf2_, zgetrf2_);
-TG_ROUTINES(Sytrf, kSytrf, ssytrf_, dsytrf_, zsytrf_);
-TG_ROUTINES(Sytrf, kHetrf, ssytrf_, dsytrf_, zhetrf_);
-TG_ROUTINES(Sytrs, kSytrs, ssytrs_, dsytrs_, zsytrs_);
-TG_ROUTINES(Sytrs, kHetrs, ssytrs_, dsytrs_, zhetrs_);
-TG_ROUTINES(Geqrf, kGeqrf, sgeqrf_, dgeqrf_, zgeqrf_);
-TG_ROUTINES(Ormqr, kOrmqr, sormqr_, dormqr_, zunmqr_);
-TG_ROUTINES(Syevd, kSyevd, ssyevd_, dsyevd_, zheevd_);
-TG_ROUTINES(Gesdd, kGesdd, sgesdd_, dgesdd_, zgesdd_);
-TG_ROUTINES(Gelsy, kGelsy, sgelsy_, dgelsy_, zgelsy_);
+TG_REAL_ROUTINES(Sytrd, kSytrd, ssytrd, dsytrd);
+TG_REAL_ROUTINES(Stedc, kStedc, sstedc, dstedc);
+TG_REAL_ROUTINES(Gebal, kGebal, sgebal, dgebal);
+TG_REAL_ROUTINES(Gehrd, kGehrd, sgehrd, dgehrd);
+TG_REAL_ROUTINES(Gehrd, kOrghr, sorghr, dorghr);
+TG_REAL_ROUTINES(Hseqr, kHseqr, shseqr, dhseqr);
+TG_REAL_ROUTINES(Trevc, kTrevc, strevc3, dtrevc3);
+TG_REAL_ROUTINES(Gebak, kGebak, sgebak, dgebak);
+TG_ROUTINES(Getrf, kGetrf, sgetrf, dgetrf, zgetrf);
+TG_ROUTINES(Getrf, kGetrf2, sgetrf2, dgetrf2, zgetrf2);
+TG_ROUTINES(Sytrf, kSytrf, ssytrf, dsytrf, zsytrf);
+TG_ROUTINES(Sytrf, kHetrf, ssytrf, dsytrf, zhetrf);
+TG_ROUTINES(Sytrs, kSytrs, ssytrs, dsytrs, zsytrs);
+TG_ROUTINES(Sytrs, kHetrs, ssytrs, dsytrs, zhetrs);
+TG_ROUTINES(Geqrf, kGeqrf, sgeqrf, dgeqrf, zgeqrf);
+TG_ROUTINES(Ormqr, kOrmqr, sormqr, dormqr, zunmqr);
+TG_ROUTINES(Syevd, kSyevd, ssyevd, dsyevd, zheevd);
+TG_ROUTINES(Gesdd, kGesdd, sgesdd, dgesdd, zgesdd);
+TG_ROUTINES(Gelsy, kGelsy, sgelsy, dgelsy, zgelsy);
 
 extern "C" {
-void TG_BLAS(zgeev_)(Flag, Flag, Int, Complex*, Int, Complex*, Complex*, Int, Complex*, Int, Complex*, Int,
-                     double*, int*, size_t, size_t);
-void TG_BLAS(zpotrf_)(Flag, Int, Complex*, Int, int*, size_t);
-void TG_BLAS(ztrsm_)(Flag, Flag, Flag, Flag, Int, Int, const Complex*, const Complex*, Int, Complex*, Int,
-                     size_t, size_t, size_t, size_t);
+void TG_BLAS(zgeev)(Flag, Flag, Int, Complex*, Int, Complex*, Complex*, Int, Complex*, Int, Complex*, Int,
+                    double*, int*, size_t, size_t);
+void TG_BLAS(zpotrf)(Flag, Int, Complex*, Int, int*, size_t);
+void TG_BLAS(ztrsm)(Flag, Flag, Flag, Flag, Int, Int, const Complex*, const Complex*, Int, Complex*, Int,
+                    size_t, size_t, size_t, size_t);
 }
 
 }  // namespace fortran
@@ -298,7 +298,7 @@ int Lapack<T>::eig(int n, T* a, Complex* values, Complex* vectors) {
   } else {
     const Scratch<double> reals(2 * n);
     return with_workspace<T>(n, [&](T* work, const int* length) {
-      return call_routine<T, 2>(std::tuple{nullptr, nullptr, &fortran::TG_BLAS(zgeev_)}, "N",
+      return call_routine<T, 2>(std::tuple{nullptr, nullptr, &fortran::TG_BLAS(zgeev)}, "N",
                                 vectors ? "V" : "N", &n, a, &n, values, static_cast<T*>(nullptr), &n, vectors,
                                 &n, work, length, reals.data());
     });
@@ -387,7 +387,7 @@ template int tridiagonal_eigh(int, double*, double*, double*, double*);
 int complex_cholesky(int n, Complex* lower) {
   int info = 0;
   const BlasCall guard;
-  fortran::TG_BLAS(zpotrf_)("U", &n, lower, &n, &info, 1);
+  fortran::TG_BLAS(zpotrf)("U", &n, lower, &n, &info, 1);
   for (int64_t i = 0; i < n && info == 0; ++i)
     info = std::isfinite(lower[i * n + i].real()) ? 0 : static_cast<int>(i + 1);
   return info;
@@ -399,9 +399,9 @@ void complex_substitute(int n, const Complex* a, bool is_transposed, bool is_upp
     // BLAS sees the transposes, and so solves x^T a^T = b^T.
     const Complex one = 1;
     const BlasCall guard;
-    return fortran::TG_BLAS(ztrsm_)("R", is_upper == is_transposed ? "U" : "L", is_transposed ? "T" : "N",
-                                    has_unit_diagonal ? "U" : "N", &columns, &n, &one, a, &n, x, &columns, 1,
-                                    1, 1, 1);
+    return fortran::TG_BLAS(ztrsm)("R", is_upper == is_transposed ? "U" : "L", is_transposed ? "T" : "N",
+                                   has_unit_diagonal ? "U" : "N", &columns, &n, &one, a, &n, x, &columns, 1,
+                                   1, 1, 1);
   }
   for (int64_t step = 0; step < n; ++step) {
     const int64_t k = is_upper ? n - 1 - step : step;

@@ -12,12 +12,12 @@ using Gemv = void(const char*, const int*, const int*, const T*, const T*, const
                   const T*, T*, const int*, size_t);
 
 extern "C" {
-Gemm<float> TG_BLAS(sgemm_);
-Gemm<double> TG_BLAS(dgemm_);
-Gemm<tg::Complex> TG_BLAS(zgemm_);
-Gemv<float> TG_BLAS(sgemv_);
-Gemv<double> TG_BLAS(dgemv_);
-Gemv<tg::Complex> TG_BLAS(zgemv_);
+Gemm<float> TG_BLAS(sgemm);
+Gemm<double> TG_BLAS(dgemm);
+Gemm<tg::Complex> TG_BLAS(zgemm);
+Gemv<float> TG_BLAS(sgemv);
+Gemv<double> TG_BLAS(dgemv);
+Gemv<tg::Complex> TG_BLAS(zgemv);
 #ifdef TG_BUNDLED_BLAS
 const char* scipy_openblas_get_config();
 #endif
@@ -54,7 +54,7 @@ void multiply_vector(simd::Matrix<const T> matrix, int rows, int columns, const 
                      T* y, int y_step) {
   const Operand layout(rows, columns, matrix.row_stride, matrix.column_stride);
   const T one = 1;
-  by_type<T>(TG_BLAS(sgemv_), TG_BLAS(dgemv_), TG_BLAS(zgemv_))(
+  by_type<T>(TG_BLAS(sgemv), TG_BLAS(dgemv), TG_BLAS(zgemv))(
       layout.is_row_major ? "T" : "N", layout.is_row_major ? &columns : &rows,
       layout.is_row_major ? &rows : &columns, &one, matrix.data, &layout.leading, x, &x_step, &beta, y,
       &y_step, 1);
@@ -99,7 +99,7 @@ void blas_multiply(const simd::Product<T>& p) {
   // c^T = b^T a^T
   const Operand a(m, k, p.a.row_stride, p.a.column_stride);
   const Operand b(k, n, p.b.row_stride, p.b.column_stride);
-  by_type<T>(TG_BLAS(sgemm_), TG_BLAS(dgemm_), TG_BLAS(zgemm_))(
+  by_type<T>(TG_BLAS(sgemm), TG_BLAS(dgemm), TG_BLAS(zgemm))(
       b.is_row_major ? "N" : "T", a.is_row_major ? "N" : "T", &n, &m, &k, &one, p.b.data, &b.leading,
       p.a.data, &a.leading, &beta, p.c, &c_stride, 1, 1);
 }

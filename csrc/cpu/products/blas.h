@@ -5,11 +5,14 @@
 
 #include "cpu/simd/table.h"
 
-// The bundled library prefixes its symbols, so that it can share a process with any other BLAS.
+// The bundled library prefixes its symbols, so that it can share a process with any other BLAS. Accelerate's
+// plain names are those of a LAPACK from 2009, which lacks routines that we call.
 #ifdef TG_BUNDLED_BLAS
-#define TG_BLAS(name) scipy_##name
+#define TG_BLAS(name) scipy_##name##_
+#elif defined(TG_ACCELERATE)
+#define TG_BLAS(name) name##$NEWLAPACK
 #else
-#define TG_BLAS(name) name
+#define TG_BLAS(name) name##_
 #endif
 
 namespace tg::kernels::cpu {

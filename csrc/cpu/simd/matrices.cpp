@@ -323,7 +323,7 @@ void substitute_rows(const TriangularSystem<T>& system, int64_t width, T* x) {
 template <class T>
 inline constexpr int64_t kStrip = kStripBytes / sizeof(T);
 // A tile of distances or of pulls: this many vectors of the strip, by 4 points or features.
-constexpr int kPairVectors = kVectorBytes == 64 ? 4 : 2;
+constexpr int kPairVectors = kVectorRegisters == 32 ? 4 : 2;
 
 template <class T, Metric Kind, int Rows, int Vectors>
 TG_INLINE bool distance_tile(const PointSets<T>& sets, int64_t row, int64_t column, T* out, int64_t stride) {

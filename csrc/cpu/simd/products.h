@@ -8,7 +8,7 @@ namespace tg::simd::TG_ISA {
 
 // A tile of c lives in registers: 6 rows of 4 vectors in 32 registers, or of 2 vectors in 16. Narrow tiles
 // take more rows, to keep enough independent sums in flight.
-inline constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;
+inline constexpr int kTileVectors = kVectorRegisters == 32 ? 4 : 2;
 template <int Vectors = kTileVectors>
 inline constexpr int kTileRows = 2 * Vectors <= kTileVectors ? 8 : 6;
 

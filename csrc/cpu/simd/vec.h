@@ -26,6 +26,12 @@ inline constexpr int kVectorBytes = 32;
 inline constexpr int kVectorBytes = 16;
 #endif
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int kVectorRegisters = 32;
+#else
+inline constexpr int kVectorRegisters = 16;
+#endif
+
 template <class T, int Lanes>
 struct VectorOf {
   using Type [[gnu::vector_size(Lanes * sizeof(T))]] = T;

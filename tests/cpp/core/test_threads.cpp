@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "check.h"
-#include "core/cores.h"
 #include "core/philox.h"
+#include "core/system.h"
 #include "core/thread_pool.h"
 
 namespace tg::test {

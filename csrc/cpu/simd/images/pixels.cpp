@@ -4,7 +4,7 @@
 namespace tg::simd::TG_ISA {
 namespace {
 
-constexpr int kWidestStrip = kVectorBytes == 64 ? 4 : 2;
+constexpr int kWidestStrip = kVectorRegisters == 32 ? 4 : 2;
 
 // Hides where a pointer came from. The compiler would otherwise work out each vector's offset ahead of the
 // loop, run out of registers for those, and spend more on addresses than on the sums.

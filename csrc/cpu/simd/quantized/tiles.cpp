@@ -10,7 +10,7 @@ using Shorts = Vec<int16_t>;
 
 // The hardware's own prefetcher stops at each page.
 constexpr int64_t kBytesAhead = 2048;
-constexpr int kTileRows = kVectorBytes == 64 ? 6 : 4;
+constexpr int kTileRows = kVectorRegisters == 32 ? 6 : 4;
 constexpr int kTileVectors = 2;
 
 // Each way adds to every lane of `sum` the 8 products of two quads of unsigned weights and two of signed

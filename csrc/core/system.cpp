@@ -1,13 +1,18 @@
-#include "core/cores.h"
+#include "core/system.h"
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <thread>
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace tg {
 namespace {
@@ -129,6 +134,18 @@ int64_t available_memory() {
 bool is_stack_low() {
   static thread_local const StackEnd end;
   return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - end.lowest < end.reserve;
+}
+
+void prefer_huge_pages([[maybe_unused]] void* mapping, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  madvise(mapping, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace tg

@@ -1,4 +1,4 @@
-// How many cores, and how much memory and stack, this process may use.
+// All that differs between operating systems. The rest of the library needs only POSIX.
 #pragma once
 
 #include <cstdint>
@@ -23,5 +23,10 @@ int64_t cgroup_memory_limit(const std::string& root, std::string group);
 
 // Whether this thread's stack is too nearly used up for another round of a recursion.
 bool is_stack_low();
+
+// Asks that a mapping be backed by huge pages, where the system has them.
+void prefer_huge_pages(void* mapping, size_t bytes);
+// Has malloc give its free memory back, where it would otherwise stay resident.
+void trim_heap();
 
 }  // namespace tg
