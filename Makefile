@@ -135,9 +135,8 @@ docs: build
 bench: build .venv/.group-bench
 	$(BIN)/python bench/steps.py
 	$(if $(call cpu_has,avx512f),$(BIN)/python bench/compare.py --avx2)
-	$(if $(call cpu_has,avx512_bf16),$(BIN)/python bench/compare.py --ours bf16 --peer bf16 gpt gpt_medium cnn)
-	$(BIN)/python bench/compare.py --ours bf16 --peer ours mlp gpt gpt_medium cnn
-	$(BIN)/python bench/compare.py --ours high --peer ours gpt gpt_medium cnn
+	$(BIN)/python bench/inference.py
+	$(if $(call cpu_has,avx512_bf16),$(BIN)/python bench/mixed_precision.py)
 	$(BIN)/python bench/compilers.py
 	$(BIN)/python bench/scaling.py
 	$(BIN)/python bench/sharing.py

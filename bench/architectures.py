@@ -13,16 +13,18 @@ def _normal(lib, rng, *shape):
     return lib.tensor(rng.standard_normal(shape).astype(np.float32))
 
 
-def _step(lib, model, loss_fn, wrap, train):
-    loss_fn = wrap(loss_fn)
+def _step(lib, model, loss_of, x, wrap, train):
+    """`loss_of(x)` is the forward pass."""
+    loss_of = wrap(loss_of)
     if not train:
-        model.eval()
-        return lib.no_grad()(loss_fn)
+        infer = lib.no_grad()(lambda: loss_of(x))
+        infer.model, infer.loss_of, infer.input = model.eval(), loss_of, x
+        return infer
     optimizer = lib.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9, fused=True)
 
     def step():
         optimizer.zero_grad()
-        loss = loss_fn()
+        loss = loss_of(x)
         loss.backward()
         optimizer.step()
         return loss.detach()
@@ -38,7 +40,7 @@ def _classify(lib, model, batch, side, wrap, train, last):
     if last:
         model, x = model.to(memory_format=lib.channels_last), x.contiguous(memory_format=lib.channels_last)
     y = lib.tensor(rng.integers(0, 10, batch))
-    return _step(lib, model, lambda: lib.nn.functional.cross_entropy(model(x), y), wrap, train)
+    return _step(lib, model, lambda x: lib.nn.functional.cross_entropy(model(x), y), x, wrap, train)
 
 
 def _conv_norm(nn, c_in, c_out, size, stride=1, groups=1):
@@ -46,26 +48,34 @@ def _conv_norm(nn, c_in, c_out, size, stride=1, groups=1):
     return [conv, nn.BatchNorm2d(c_out)]
 
 
-def resnet(lib, wrap=_same, batch=8, side=160, train=True, last=False):
-    """ResNet-18."""
+def resnet(lib, wrap=_same, batch=8, side=160, depth=18, train=True, last=False):
+    """ResNet-18, or ResNet-50, whose blocks narrow their channels around the 3x3 convolution."""
     nn = lib.nn
+    counts, growth = {18: ((2, 2, 2, 2), 1), 50: ((3, 4, 6, 3), 4)}[depth]
 
     class Block(nn.Module):
-        def __init__(self, c_in, c_out, stride):
+        def __init__(self, c_in, width, stride):
             super().__init__()
-            first, second = _conv_norm(nn, c_in, c_out, 3, stride), _conv_norm(nn, c_out, c_out, 3)
-            self.body = nn.Sequential(*first, nn.ReLU(inplace=True), *second)
-            self.skip = nn.Sequential(*_conv_norm(nn, c_in, c_out, 1, stride) if stride > 1 else [])
+            c_out = width * growth
+            plain = [(c_in, width, 3, stride), (width, c_out, 3)]
+            narrowed = [(c_in, width, 1), (width, width, 3, stride), (width, c_out, 1)]
+            layers = []
+            for sizes in narrowed if growth > 1 else plain:
+                layers += [*_conv_norm(nn, *sizes), nn.ReLU(inplace=True)]
+            self.body = nn.Sequential(*layers[:-1])
+            self.skip = nn.Sequential(*_conv_norm(nn, c_in, c_out, 1, stride) if c_in != c_out else [])
 
         def forward(self, x):
             y = self.body(x)
             y += self.skip(x)
             return y.relu_()
 
-    layers = [*_conv_norm(nn, 3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)]
-    for c_in, c_out in ((64, 64), (64, 128), (128, 256), (256, 512)):
-        layers += [Block(c_in, c_out, c_out // c_in), Block(c_out, c_out, 1)]
-    model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 10))
+    layers, c_in = [*_conv_norm(nn, 3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)], 64
+    for width, count in zip((64, 128, 256, 512), counts, strict=True):
+        for i in range(count):
+            layers.append(Block(c_in, width, 1 if i or width == 64 else 2))
+            c_in = width * growth
+    model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(c_in, 10))
     return _classify(lib, model, batch, side, wrap, train, last)
 
 
@@ -137,7 +147,7 @@ def unet(lib, wrap=_same, batch=8, side=32, width=64, train=True):
 
     model, t = _fill(lib, UNet(), rng), _normal(lib, rng, batch, 32)
     x, noise = _normal(lib, rng, batch, 3, side, side), _normal(lib, rng, batch, 3, side, side)
-    return _step(lib, model, lambda: F.mse_loss(model(x, t), noise), wrap, train)
+    return _step(lib, model, lambda x: F.mse_loss(model(x, t), noise), x, wrap, train)
 
 
 def lstm(lib, wrap=_same, batch=20, length=35, width=200, vocab=10000, train=True):
@@ -147,10 +157,10 @@ def lstm(lib, wrap=_same, batch=20, length=35, width=200, vocab=10000, train=Tru
     embed, core, head = model = _fill(lib, nn.ModuleList(parts), rng)
     x, y = (lib.tensor(rng.integers(0, vocab, (length, batch))) for _ in range(2))
 
-    def loss():
+    def loss(x):
         return F.nll_loss(F.log_softmax(head(core(embed(x))[0]).view(-1, vocab), dim=1), y.view(-1))
 
-    return _step(lib, model, loss, wrap, train)
+    return _step(lib, model, loss, x, wrap, train)
 
 
 def encoder(lib, wrap=_same, batch=8, length=128, width=384, depth=6, train=True):
@@ -164,7 +174,8 @@ def encoder(lib, wrap=_same, batch=8, length=128, width=384, depth=6, train=True
     return _step(
         lib,
         model,
-        lambda: F.cross_entropy(core(embed(x), src_key_padding_mask=padding)[:, 0], y),
+        lambda x: F.cross_entropy(core(embed(x), src_key_padding_mask=padding)[:, 0], y),
+        x,
         wrap,
         train,
     )
@@ -211,7 +222,8 @@ def llama(lib, wrap=_same, batch=2, length=256, width=256, depth=4, vocab=16000,
     return _step(
         lib,
         model,
-        lambda: F.cross_entropy(F.linear(model(x), model[0].weight).flatten(0, 1), y.flatten()),
+        lambda x: F.cross_entropy(F.linear(model(x), model[0].weight).flatten(0, 1), y.flatten()),
+        x,
         wrap,
         train,
     )
@@ -225,7 +237,7 @@ def graph(lib, wrap=_same, nodes=20000, edges=200000, width=64, train=True):
     source, target = lib.tensor(rng.integers(0, nodes, (2, edges)))
     weight = _normal(lib, rng, edges, 1) * 0.3
 
-    def loss():
+    def loss(x):
         h = x
         for layer in model:
             messages = layer(h).index_select(0, source) * weight
@@ -236,7 +248,7 @@ def graph(lib, wrap=_same, nodes=20000, edges=200000, width=64, train=True):
             )
         return F.cross_entropy(h, y)
 
-    return _step(lib, model, loss, wrap, train)
+    return _step(lib, model, loss, x, wrap, train)
 
 
 def gp(lib, wrap=_same, points=1500, features=8):
@@ -245,7 +257,7 @@ def gp(lib, wrap=_same, points=1500, features=8):
     model = nn.ParameterList([lib.zeros(features), lib.zeros(())])
     x, y = _normal(lib, rng, points, features), _normal(lib, rng, points, 1)
 
-    def loss():
+    def loss(x):
         scaled = x * model[0].exp()
         squares = scaled.square().sum(1)
         kernel = (scaled @ scaled.T - (squares[:, None] + squares) / 2).exp() + model[1].exp() * lib.eye(
@@ -254,7 +266,7 @@ def gp(lib, wrap=_same, points=1500, features=8):
         factor = lib.linalg.cholesky(kernel)
         return ((y * lib.cholesky_solve(y, factor)).sum() / 2 + factor.diagonal().log().sum()) / points
 
-    return _step(lib, model, loss, wrap, True)
+    return _step(lib, model, loss, x, wrap, True)
 
 
 ARCHITECTURES = {f.__name__: f for f in (resnet, mobilenet, unet, lstm, encoder, llama, graph, gp)}

@@ -7,8 +7,9 @@
     compare.py --ours bf16 --peer bf16 gpt_medium
     compare.py --ours bf16 --peer ours   against tapegrad's own eager float32
     compare.py --ours high --peer ours   after set_float32_matmul_precision("high"); or medium, or replay+high
+    compare.py --ours replay --peer onnx resnet:train=False,depth=50   inference, against ONNX Runtime
 
-"speed" is the median over the rounds of PyTorch's time divided by ours. "of sgemm" is our rate as a share
+"speed" is the median over the rounds of the peer's time divided by ours. "of sgemm" is our rate as a share
 of NumPy's on a 1024-cubed float32 product in the same round. "memory" compares peak resident sizes.
 """
 
@@ -35,7 +36,7 @@ def main() -> None:
         "--ours", choices=["eager", "replay", "bf16", "high", "medium", "replay+high"], default="eager"
     )
     parser.add_argument(
-        "--peer", choices=["eager", "compile", "bf16", "high", "medium", "ours"], default="eager"
+        "--peer", choices=["eager", "compile", "bf16", "high", "medium", "onnx", "ours"], default="eager"
     )
     parser.add_argument("--avx2", action="store_true", help="hold all sides to AVX2")
     parser.add_argument("--rounds", type=int, default=21)

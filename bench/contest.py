@@ -24,7 +24,10 @@ TOLERANCES = {"bf16": 3e-2, "medium": 3e-2, "high": 5e-3, "replay+high": 5e-3}
 
 @dataclass
 class Entrant:
-    """`mode` is eager, bf16, high, medium, replay or replay+high; or compile (torch), jit (jax) or sgemm (numpy, torch)."""
+    """`mode` is eager, bf16, high or medium, or one that only some libraries have.
+
+    Those are replay and replay+high (tapegrad), compile and onnx (torch), jit (jax) and sgemm (numpy, torch).
+    """
 
     library: str
     mode: str = "eager"
@@ -69,6 +72,10 @@ def build(library: ModuleType, request: str) -> Step:
     if mode.endswith(("high", "medium")):
         library.set_float32_matmul_precision(mode.removeprefix("replay+"))
     eager = BUILDERS[name](library, **sizes)
+    if mode == "onnx":
+        import onnx_peer
+
+        return onnx_peer.build(eager)
     step: Any = library.replay(eager) if mode.startswith("replay") else eager
     step.flops = getattr(eager, "flops", 0)
     return step

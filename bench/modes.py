@@ -1,13 +1,14 @@
-"""What the other ways to differentiate cost: Hessian-vector products, per-sample gradients and checkpointing."""
+"""What Hessian-vector products, per-sample gradients and checkpointing cost. Writes the manual's table."""
 
 import statistics
 from types import ModuleType
 from typing import Any
 
+from manual import read_arguments, times, write_row
 from turns import Child, Step
 from workloads import gpt, mlp_tiny
 
-ROUNDS, TURN_SECONDS = 11, 0.15
+TURN_SECONDS = 0.15
 
 
 def _decoder_loss(library: ModuleType, depth: int, is_checkpointed: bool = False) -> tuple[Any, Any]:
@@ -63,22 +64,27 @@ def summary(step: Step) -> int:
     return result if isinstance(result, int) else 0
 
 
-def ratio(first: tuple[str, str], second: tuple[str, str]) -> tuple[float, int, int]:
+def ratio(first: tuple[str, str], second: tuple[str, str], rounds: int) -> tuple[float, int, int]:
     """The first's time over the second's, and what each reports of its memory. Each is (library, spec)."""
     with Child(first[0], "modes") as a, Child(second[0], "modes") as b:
         peaks = a.build(first[1]), b.build(second[1])
-        times = [a.turn(TURN_SECONDS)["seconds"] / b.turn(TURN_SECONDS)["seconds"] for _ in range(ROUNDS)]
-    return statistics.median(times), *peaks
+        ratios = [a.turn(TURN_SECONDS)["seconds"] / b.turn(TURN_SECONDS)["seconds"] for _ in range(rounds)]
+    return statistics.median(ratios), *peaks
+
+
+def main() -> None:
+    names, rounds = read_arguments(__doc__, ("hvp", "per-sample", "checkpointed"), 11)
+    if "hvp" in names:
+        cost, *_ = ratio(("tapegrad", "hvp"), ("tapegrad", "gradient"), rounds)
+        write_row("cost", "a Hessian-vector product of `gpt`", f"{cost:.1f} gradients")
+    if "per-sample" in names:
+        speed, *_ = ratio(("torch", "per-sample"), ("tapegrad", "per-sample"), rounds)
+        write_row("cost", "per-sample gradients of `mlp_tiny`", f"{times(speed)} as fast as `torch.func`")
+    if "checkpointed" in names:
+        cost, small, large = ratio(("tapegrad", "checkpointed"), ("tapegrad", "plain"), rounds)
+        saving = f"{large / small:.1f}-fold less peak activation memory, for {times(cost)} the time"
+        write_row("cost", "`gpt` with 16 checkpointed blocks", saving)
 
 
 if __name__ == "__main__":
-    print(
-        f"gpt: a Hessian-vector product costs {ratio(('tapegrad', 'hvp'), ('tapegrad', 'gradient'))[0]:.2f} gradients"
-    )
-    print(
-        f"mlp_tiny: per-sample gradients are {ratio(('torch', 'per-sample'), ('tapegrad', 'per-sample'))[0]:.2f}x torch.func"
-    )
-    time, small, large = ratio(("tapegrad", "checkpointed"), ("tapegrad", "plain"))
-    print(
-        f"gpt with 16 blocks: checkpointing cuts peak activations {large / small:.1f}-fold, for {time:.2f}x the time"
-    )
+    main()

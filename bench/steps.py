@@ -3,14 +3,11 @@
 PyTorch takes the faster of its two layouts for the classifiers. We run the program as it is written.
 """
 
-import argparse
-import re
-from pathlib import Path
 from typing import NamedTuple
 
 from contest import BUILDERS, Entrant, run
+from manual import DOCS, read_arguments, times, write_row
 
-DOCS = Path(__file__).parent.parent / "docs"
 SMALL = ("chain", "mlp_tiny", "pinn", "mlp", "cnn", "gpt")
 HAVE_TWO_LAYOUTS = ("resnet", "mobilenet")
 # Each mode's name in the chart, and its colour.
@@ -35,32 +32,16 @@ def measure(name: str, rounds: int) -> Row:
     return Row(ours[0].ms, [result.speed_against(peer) for result in ours], ours[0].peak / peer.peak)
 
 
-def cells(row: Row) -> str:
-    speeds = [f"{speed:.{2 if speed < 10 else 0}f}x" for speed in row.speeds]
-    return " | ".join([f"{row.ms:.3g}", *speeds, f"{row.memory:.2f}x"])
-
-
-def write_table(rows: dict[str, Row]) -> None:
-    """Keeps each row's first two cells, which name and describe its workload."""
-    page = DOCS / "performance.md"
-    text = page.read_text("utf-8")
-    for name, row in rows.items():
-        text = re.sub(
-            rf"^(\| `{name}` \|[^|]*\|).*", rf"\1 {cells(row)} |", text, count=1, flags=re.MULTILINE
-        )
-    page.write_text(text, "utf-8")
-
-
 def draw(rows: dict[str, Row]) -> None:
     import matplotlib as mpl
     from matplotlib.figure import Figure
 
     groups = {
-        "small models": [name for name in SMALL if name in rows],
+        "small models": SMALL,
         "published architectures": [name for name in rows if name not in SMALL],
     }
     figure = Figure((11, 3.6), layout="constrained")
-    panels = figure.subplots(1, 2, width_ratios=[max(len(names), 1) for names in groups.values()])
+    panels = figure.subplots(1, 2, width_ratios=[len(names) for names in groups.values()])
     for axes, (title, names) in zip(panels, groups.items(), strict=True):
         for number, (label, colour) in enumerate(MODES.values()):
             speeds = [rows[name].speeds[number] for name in names]
@@ -81,14 +62,13 @@ def draw(rows: dict[str, Row]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=11)
-    rounds, rows = parser.parse_args().rounds, {}
-    for name in BUILDERS:
-        rows[name] = measure(name, rounds)
-        print(f"| {name} | {cells(rows[name])} |", flush=True)
-    write_table(rows)
-    draw(rows)
+    names, rounds = read_arguments(__doc__, BUILDERS, 11)
+    rows = {}
+    for name in names:
+        ms, speeds, memory = rows[name] = measure(name, rounds)
+        write_row("eager", f"`{name}`", f"{ms:.3g}", *map(times, speeds), times(memory))
+    if rows.keys() == BUILDERS.keys():
+        draw(rows)
 
 
 if __name__ == "__main__":
