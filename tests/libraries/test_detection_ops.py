@@ -83,6 +83,14 @@ def test_regions_have_gradients_and_refuse_bad_boxes(op):
             op(x, torch.tensor([row], dtype=torch.float64), (2, 3))
 
 
+@pytest.mark.parametrize("op", [ops.roi_align, ops.ps_roi_align, ops.ps_roi_pool])
+def test_many_regions_on_a_large_picture_are_taken_in_parts(op):
+    x = torch.randn(2, 6, 100, 120, dtype=torch.float64, requires_grad=True)
+    few, many = op(x, ROIS, (2, 3)), op(x, ROIS.repeat(70, 1), (2, 3))
+    assert_close(many, few.repeat(70, 1, 1, 1))
+    assert_close(*(torch.autograd.grad(out.square().mean(), x) for out in (many, few)))
+
+
 def test_an_infinity_stays_in_its_bin_and_autocast_stays_out():
     x, box = torch.rand(1, 1, 8, 8), [torch.tensor([[0.0, 0, 8, 8]])]
     expected = torch.nn.functional.avg_pool2d(x, 4)

@@ -20,6 +20,19 @@ def saved(picture, kind, **options):
     return file.getvalue()
 
 
+def png(values, colour_type, *extras):
+    """From an array of shape (height, width, channel), with these chunks before its pixels."""
+    height, width, _ = values.shape
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", width, height, 8 * values.itemsize, colour_type, 0, 0, 0),
+        *extras,
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in values)),
+        b"IEND",
+    ]
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
 def decoded(data, *arguments):
     return pictures.decode_image(torch.tensor(list(data), dtype=torch.uint8), *arguments).numpy()
 
@@ -40,13 +53,7 @@ def test_any_png_is_read_in_any_mode(stored):
 @pytest.mark.parametrize(("colour_type", "channels"), [(0, 1), (4, 2), (2, 3), (6, 4)])
 def test_a_16_bit_png_keeps_every_bit(colour_type, channels):
     values = np.random.default_rng(1).integers(0, 1 << 16, (5, 7, channels)).astype(">u2")
-    chunks = [
-        b"IHDR" + struct.pack(">IIBBBBB", 7, 5, 16, colour_type, 0, 0, 0),
-        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in values)),
-        b"IEND",
-    ]
-    data = b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
-    found = decoded(b"\x89PNG\r\n\x1a\n" + data)
+    found = decoded(png(values, colour_type))
     assert found.dtype == np.uint16 and found.tolist() == as_array(values).tolist()
 
 
@@ -59,6 +66,36 @@ def test_pictures_are_turned_upright_on_request(kind):
         upright = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
         assert decoded(data, "RGB", True).tolist() == as_array(upright).tolist()
         assert decoded(data).shape == (3, 5, 7)
+
+
+def test_only_exif_turns_a_picture():
+    for options in ({"xmp": b'<a tiff:Orientation="6"/>'}, {"exif": b"Exif\0\0unreadable"}):
+        assert decoded(saved(PICTURE.convert("RGB"), "JPEG", **options), "RGB", True).shape == (3, 5, 7)
+
+
+def test_gray_is_the_luma_of_the_light_if_a_png_states_its_gamma():
+    colours = np.uint8([[[255, 0, 0], [0, 0, 255], [9, 9, 9]]])
+    assert decoded(png(colours, 2), "GRAY").tolist() == [[[76, 29, 9]]]
+    for chunk in (b"sRGB\0", b"gAMA" + struct.pack(">I", 45455)):
+        assert decoded(png(colours, 2, chunk), "GRAY").tolist() == [[[147, 95, 9]]]
+
+
+def test_a_palette_has_its_transparency():
+    data = png(np.uint8([[[0], [1]]]), 3, b"PLTE\1\2\3\4\5\6", b"tRNS\7")
+    assert decoded(data, "RGBA")[:, 0].T.tolist() == [[1, 2, 3, 7], [4, 5, 6, 255]]
+
+
+def test_cmyk_is_as_stored_or_as_seen():
+    data = saved(Image.new("CMYK", (8, 8), (255, 0, 0, 0)), "JPEG", quality=100)
+    assert decoded(data)[:, 0, 0].tolist() == [0, 255, 255, 255]
+    assert decoded(data, "RGB")[:, 0, 0].tolist() == [0, 255, 255]
+
+
+def test_a_png_fails_for_its_pixels_and_not_for_its_comments():
+    data = png(PIXELS, 6, b"tEXta\0note", b"zTXta\0\0" + zlib.compress(bytes(1 << 22)))
+    assert decoded(data.replace(b"note", b"nose")).tolist() == as_array(PIXELS).tolist()
+    with pytest.raises(RuntimeError, match="damaged in its chunk 'IDAT'"):
+        decoded(data[:-13] + bytes([data[-13] ^ 1]) + data[-12:])
 
 
 def test_gif_and_webp():

@@ -6,14 +6,13 @@ the input's size, whatever the kernel's.
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import tapegrad as tg
 from tapegrad import Tensor
 from tapegrad.nn.functional import embedding, pad
 
 from ._boxes import widened
-
-_Pair = tuple[int, int]
 
 
 class _Convolution:
@@ -24,14 +23,19 @@ class _Convolution:
         input: Tensor,
         weight: Tensor,
         offset: Tensor,
-        mask: Tensor | None,
+        mask: Tensor,
         bias: Tensor,
-        stride: _Pair,
-        padding: _Pair,
-        dilation: _Pair,
+        stride_h: int,
+        stride_w: int,
+        pad_h: int,
+        pad_w: int,
+        dilation_h: int,
+        dilation_w: int,
         groups: int,
         offset_groups: int,
+        use_mask: bool,
     ) -> None:
+        stride, padding, dilation = (stride_h, stride_w), (pad_h, pad_w), (dilation_h, dilation_w)
         if input.dim() != 4 or weight.dim() != 4 or not input.is_floating_point():
             raise RuntimeError(
                 "deform_conv2d: needs a floating input and a weight of rank 4, "
@@ -60,7 +64,7 @@ class _Convolution:
             raise RuntimeError(f"deform_conv2d: an input of size {tuple(size)} is too small for the kernel")
         for name, given, shape in (
             ("offset", offset, (count, 2 * offset_groups * taps, *out)),
-            ("mask", mask, (count, offset_groups * taps, *out)),
+            ("mask", mask if use_mask else None, (count, offset_groups * taps, *out)),
             ("bias", bias, (len(weight),)),
         ):
             if given is not None and given.shape != shape:
@@ -82,9 +86,7 @@ class _Convolution:
         # (tap, y or x, N, out's H, out's W, G), and the same without y or x
         self._offsets = offset.to(dtype).unflatten(1, (offset_groups, taps, 2)).permute(2, 3, 0, 4, 5, 1)
         self._masks = (
-            None
-            if mask is None
-            else mask.to(dtype).unflatten(1, (offset_groups, taps)).permute(2, 0, 3, 4, 1)
+            mask.to(dtype).unflatten(1, (offset_groups, taps)).permute(2, 0, 3, 4, 1) if use_mask else None
         )
         rows, columns = (tg.arange(out[i], device=device) * stride[i] - padding[i] for i in (0, 1))
         self._origins = [
@@ -134,24 +136,8 @@ class _Convolution:
         return table.view(self._pixels.shape)[:, :, 1:-1, 1:-1].permute(0, 1, 4, 2, 3).flatten(1, 2)
 
 
-def deform_conv2d(
-    input: Tensor,
-    weight: Tensor,
-    offset: Tensor,
-    mask: Tensor,
-    bias: Tensor,
-    stride_h: int,
-    stride_w: int,
-    pad_h: int,
-    pad_w: int,
-    dilation_h: int,
-    dilation_w: int,
-    groups: int,
-    offset_groups: int,
-    use_mask: bool,
-) -> Tensor:
-    settings = (stride_h, stride_w), (pad_h, pad_w), (dilation_h, dilation_w), groups, offset_groups
-    call = _Convolution(input, weight, offset, mask if use_mask else None, bias, *settings)
+def deform_conv2d(input: Tensor, bias: Tensor, **others: Any) -> Tensor:
+    call = _Convolution(input, bias=bias, **others)
     out = bias.to(call.table.dtype).expand(call.out_shape).clone()
     for origin, operands in call.taps():
         out += call.term(origin, call.table, *operands)
@@ -159,25 +145,10 @@ def deform_conv2d(
 
 
 def deform_conv2d_backward(
-    grad: Tensor,
-    input: Tensor,
-    weight: Tensor,
-    offset: Tensor,
-    mask: Tensor,
-    bias: Tensor,
-    stride_h: int,
-    stride_w: int,
-    pad_h: int,
-    pad_w: int,
-    dilation_h: int,
-    dilation_w: int,
-    groups: int,
-    offset_groups: int,
-    use_mask: bool,
+    grad: Tensor, input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, bias: Tensor, **settings: Any
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     """The gradients of the five tensors."""
-    settings = (stride_h, stride_w), (pad_h, pad_w), (dilation_h, dilation_w), groups, offset_groups
-    call = _Convolution(input, weight, offset, mask if use_mask else None, bias, *settings)
+    call = _Convolution(input, weight, offset, mask, bias, **settings)
     seed = grad.to(call.table.dtype).permute(0, 2, 3, 1).contiguous()
     table, by_tap = tg.zeros_like(call.table), []
     for origin, operands in call.taps():

@@ -1,50 +1,23 @@
 """Pooling regions of interest into grids of bins.
 
 `rois` has a row (picture, x1, y1, x2, y2) for each region. All but `roi_pool` are linear, and treat the two axes
-apart: a region's bins are `down @ crop @ across.T`, where each row of those matrices holds one bin's weights. That needs
+apart: a region has a matrix `down` and a matrix `across`, and each row of those holds one bin's weights. That needs
 no temporary beyond the region's own pixels, however many samples it takes.
 """
 
-import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import tapegrad as tg
 from tapegrad import Tensor
+from tapegrad._C import _sparse_product
 from tapegrad.nn.functional import max_pool2d
 
 from ._boxes import widened
 
 _REGIONS_AT_ONCE = 256
-
-# (the regions' starts, their ends, the number of bins, of pixels) -> weights of shape (region, bin, pixel)
-_Weights = Callable[[Tensor, Tensor, int, int], Tensor]
-
-
-def _scaled(
-    name: str, shape: Sequence[int], rois: Tensor, scale: float, *bins: int
-) -> tuple[list[int], Tensor]:
-    """Checks the arguments, and gives each region's picture, and its corners in pixels."""
-    if len(shape) != 4 or rois.dim() != 2 or rois.shape[1] != 5:
-        raise RuntimeError(
-            f"{name}: needs an input of shape (N, C, H, W) and rois of shape (K, 5), "
-            f"not {tuple(shape)} and {tuple(rois.shape)}"
-        )
-    if min(*bins, *shape[2:]) < 1:
-        raise RuntimeError(f"{name}: cannot pool a picture of size {tuple(shape[2:])} into {bins} bins")
-    if name.startswith("ps_") and shape[1] % math.prod(bins):
-        raise RuntimeError(
-            f"{name}: the {shape[1]} input channels must be a multiple of {bins[0]} x {bins[1]} bins"
-        )
-    rois = widened(rois.detach())
-    corners = rois[:, 1:] * scale
-    is_sound = corners.isfinite().all(1) & (rois[:, 0] >= 0) & (rois[:, 0] < shape[0])
-    if not is_sound.all():
-        raise RuntimeError(
-            f"{name}: a region needs a picture's number below {shape[0]} and finite corners, "
-            f"not {rois[~is_sound][0].tolist()}"
-        )
-    return rois[:, 0].long().tolist(), corners
+_ENTRIES_AT_ONCE = 1 << 21  # of a sparse matrix
 
 
 def _floating(name: str, input: Tensor) -> Tensor:
@@ -88,6 +61,58 @@ def _averaged(start: Tensor, end: Tensor, bins: int, pixels: int) -> Tensor:
     return ((places >= first) & (places < last)) / (last - first).clamp(min=1).to(start.dtype)
 
 
+class _Regions:
+    """One call's regions, for an input of this shape. Without a `sampling_ratio`, bins are of whole pixels.
+
+    Without `aligned`, pixels have their centres at whole numbers, and a region spans at least one.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        shape: Sequence[int],
+        rois: Tensor,
+        spatial_scale: float,
+        pooled_height: int,
+        pooled_width: int,
+        sampling_ratio: int | None = None,
+        aligned: bool = True,
+    ) -> None:
+        self.shape, self.bins = shape, (pooled_height, pooled_width)
+        self._ratio, self._is_aligned = sampling_ratio, aligned
+        if len(shape) != 4 or rois.dim() != 2 or rois.shape[1] != 5:
+            raise RuntimeError(
+                f"{name}: needs an input of shape (N, C, H, W) and rois of shape (K, 5), "
+                f"not {tuple(shape)} and {tuple(rois.shape)}"
+            )
+        if min(*self.bins, *shape[2:]) < 1:
+            raise RuntimeError(
+                f"{name}: cannot pool a picture of size {tuple(shape[2:])} into {self.bins} bins"
+            )
+        rois = widened(rois.detach())
+        self.pictures, self.corners = rois[:, 0].long(), rois[:, 1:] * spatial_scale
+        is_sound = self.corners.isfinite().all(1) & (rois[:, 0] >= 0) & (rois[:, 0] < shape[0])
+        if not is_sound.all():
+            raise RuntimeError(
+                f"{name}: a region needs a picture's number below {shape[0]} and finite corners, "
+                f"not {rois[~is_sound][0].tolist()}"
+            )
+
+    def _along(self, start: Tensor, end: Tensor, bins: int, pixels: int) -> Tensor:
+        if self._ratio is None:
+            return _averaged(start, end, bins, pixels)
+        shift, least = (0.5, -math.inf) if self._is_aligned else (0, 1)
+        return _sampled(self._ratio, least, start - shift, end - shift, bins, pixels)
+
+    def weights(self, at_once: int, dtype: tg.dtype) -> Iterator[tuple[slice, Tensor, Tensor]]:
+        """Some regions at a time, and their weights down and across, of shape (region, bin, pixel)."""
+        for start in range(0, len(self.pictures), at_once):
+            some = slice(start, start + at_once)
+            x1, y1, x2, y2 = self.corners[some].unbind(1)
+            down = self._along(y1, y2, self.bins[0], self.shape[2])
+            yield some, down.to(dtype), self._along(x1, x2, self.bins[1], self.shape[3]).to(dtype)
+
+
 def _trimmed(weights: Tensor) -> Iterator[tuple[slice, Tensor]]:
     """For each region, the range of pixels that have weights, and those weights."""
     is_used = (weights != 0).any(1)
@@ -97,185 +122,103 @@ def _trimmed(weights: Tensor) -> Iterator[tuple[slice, Tensor]]:
         yield slice(first, last), one[:, first:last]
 
 
-class _LinearPooling:
-    """One call's regions, for an input of this shape.
-
-    A position-sensitive op, whose name starts with "ps_", has channels (C, bin's row, bin's column), and each bin
-    reads only its own.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        shape: Sequence[int],
-        rois: Tensor,
-        scale: float,
-        bins: tuple[int, int],
-        weights: _Weights,
-        shift: float = 0,
-    ) -> None:
-        self._name, self._shape, self._bins, self._weights = name, shape, bins, weights
-        self._pictures, corners = _scaled(name, shape, rois, scale, *bins)
-        self._corners = corners - shift
-        self._is_sensitive = name.startswith("ps_")
-        self._channels = shape[1] // math.prod(bins) if self._is_sensitive else shape[1]
-
-    def _regions(self, dtype: tg.dtype) -> Iterator[tuple[tuple[int, slice, slice], Tensor, Tensor]]:
-        """Each one's subscript of the input with its channels last, and its weights down and across."""
-        for start in range(0, len(self._pictures), _REGIONS_AT_ONCE):
-            some = slice(start, start + _REGIONS_AT_ONCE)
-            x1, y1, x2, y2 = self._corners[some].unbind(1)
-            downs = _trimmed(self._weights(y1, y2, self._bins[0], self._shape[2]).to(dtype))
-            acrosses = _trimmed(self._weights(x1, x2, self._bins[1], self._shape[3]).to(dtype))
-            for picture, (rows, down), (columns, across) in zip(
-                self._pictures[some], downs, acrosses, strict=True
-            ):
-                yield (picture, rows, columns), down, across
-
-    def _pooled(self, x: Tensor) -> Tensor:
-        pixels = x.permute(0, 2, 3, 1).contiguous()
-        out = x.new_empty(len(self._pictures), self._channels, *self._bins)
-        for place, (subscript, down, across) in enumerate(self._regions(x.dtype)):
-            crop = pixels[subscript]
-            if self._is_sensitive:
-                crop = crop.unflatten(2, (self._channels, *self._bins))
-                out[place] = (crop * down.T[:, None, None, :, None] * across.T[:, None, None]).sum((0, 1))
-            else:
-                rows = (down @ crop.flatten(1)).unflatten(1, crop.shape[1:])
-                out[place] = (across @ rows).permute(2, 0, 1)
-        return out
-
-    def forward(self, input: Tensor) -> Tensor:
-        x = _floating(self._name, input)
-        out = self._pooled(x)
-        if not out.sum().isfinite():
-            # A weight of zero has spread an infinity or a NaN over its region. It belongs in the bins that read it.
-            out = self._pooled(x.nan_to_num(0.0, 0.0, 0.0))
-            for value, is_there in (
-                (math.inf, x.isposinf()),
-                (-math.inf, x.isneginf()),
-                (math.nan, x.isnan()),
-            ):
-                out = tg.where(self._pooled(is_there.to(x.dtype)) > 0, out + value, out)
-        return out.to(input.dtype)
-
-    def backward(self, grad: Tensor) -> Tensor:
-        seeds = widened(grad)
-        count, channels, height, width = self._shape
-        pixels = seeds.new_zeros(count, height, width, channels)
-        for seed, (subscript, down, across) in zip(seeds.unbind(0), self._regions(seeds.dtype), strict=True):
-            crop = pixels[subscript]
-            if self._is_sensitive:
-                crop += (seed * down.T[:, None, None, :, None] * across.T[:, None, None]).flatten(2)
-            else:
-                crop += (down.T @ (across.T @ seed.permute(1, 2, 0)).flatten(1)).view(crop.shape)
-        return pixels.permute(0, 3, 1, 2).to(grad.dtype)
+def _crops(regions: _Regions, pixels: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Each region's view of `pixels`, which has its channels last, and its weights down and across."""
+    for some, downs, acrosses in regions.weights(_REGIONS_AT_ONCE, pixels.dtype):
+        for picture, (rows, down), (columns, across) in zip(
+            regions.pictures[some].tolist(), _trimmed(downs), _trimmed(acrosses), strict=True
+        ):
+            yield pixels[picture, rows, columns], down, across
 
 
-def _aligned(
-    name: str,
-    shape: Sequence[int],
-    rois: Tensor,
-    scale: float,
-    bins: tuple[int, int],
-    ratio: int,
-    aligned: bool,
-) -> _LinearPooling:
-    """Without `aligned`, pixels have their centres at whole numbers, and a region spans at least one."""
-    weights = functools.partial(_sampled, ratio, -math.inf if aligned else 1)
-    return _LinearPooling(name, shape, rois, scale, bins, weights, shift=0.5 if aligned else 0)
+def _pooled(regions: _Regions, x: Tensor) -> Tensor:
+    """A region's bins are `down @ crop @ across.T`."""
+    out = x.new_empty(len(regions.pictures), x.shape[1], *regions.bins)
+    for place, (crop, down, across) in enumerate(_crops(regions, x.permute(0, 2, 3, 1).contiguous())):
+        out[place] = (across @ (down @ crop.flatten(1)).unflatten(1, crop.shape[1:])).permute(2, 0, 1)
+    return out
 
 
-def _with_channels(out: Tensor) -> tuple[Tensor, Tensor]:
-    """A position-sensitive result, and the input channel of each of its elements."""
-    channels = tg.arange(math.prod(out.shape[1:]), dtype=tg.int32, device=out.device)
-    return out, channels.view(out.shape[1:]).expand(out.shape)
-
-
-def roi_align(
-    input: Tensor,
-    rois: Tensor,
-    spatial_scale: float,
-    pooled_height: int,
-    pooled_width: int,
-    sampling_ratio: int,
-    aligned: bool,
-) -> Tensor:
-    bins = pooled_height, pooled_width
-    return _aligned("roi_align", input.shape, rois, spatial_scale, bins, sampling_ratio, aligned).forward(
-        input
-    )
+def roi_align(input: Tensor, **settings: Any) -> Tensor:
+    regions, x = _Regions("roi_align", input.shape, **settings), _floating("roi_align", input)
+    out = _pooled(regions, x)
+    if not out.sum().isfinite():
+        # A weight of zero has spread an infinity or a NaN over its region. It belongs in the bins that read it.
+        out = _pooled(regions, x.nan_to_num(0.0, 0.0, 0.0))
+        for value, is_there in ((math.inf, x.isposinf()), (-math.inf, x.isneginf()), (math.nan, x.isnan())):
+            out = tg.where(_pooled(regions, is_there.to(x.dtype)) > 0, out + value, out)
+    return out.to(input.dtype)
 
 
 def roi_align_backward(
-    grad: Tensor,
-    rois: Tensor,
-    spatial_scale: float,
-    pooled_height: int,
-    pooled_width: int,
-    batch_size: int,
-    channels: int,
-    height: int,
-    width: int,
-    sampling_ratio: int,
-    aligned: bool,
+    grad: Tensor, batch_size: int, channels: int, height: int, width: int, **settings: Any
 ) -> Tensor:
-    shape, bins = (batch_size, channels, height, width), (pooled_height, pooled_width)
-    return _aligned("roi_align", shape, rois, spatial_scale, bins, sampling_ratio, aligned).backward(grad)
+    regions, seeds = _Regions("roi_align", (batch_size, channels, height, width), **settings), widened(grad)
+    pixels = seeds.new_zeros(batch_size, height, width, channels)
+    for seed, (crop, down, across) in zip(seeds.unbind(0), _crops(regions, pixels), strict=True):
+        crop.add_((down.T @ (across.T @ seed.permute(1, 2, 0)).flatten(1)).view(crop.shape))
+    return pixels.permute(0, 3, 1, 2).to(grad.dtype)
 
 
-def ps_roi_align(
-    input: Tensor,
-    rois: Tensor,
-    spatial_scale: float,
-    pooled_height: int,
-    pooled_width: int,
-    sampling_ratio: int,
-) -> tuple[Tensor, Tensor]:
-    bins = pooled_height, pooled_width
-    pooling = _aligned("ps_roi_align", input.shape, rois, spatial_scale, bins, sampling_ratio, True)
-    return _with_channels(pooling.forward(input))
+def _sparse_matrices(regions: _Regions, dtype: tg.dtype) -> Iterator[tuple[slice, Tensor, Tensor, Tensor]]:
+    """Some regions at a time, and the rows, columns and values of a position-sensitive op's matrix for them.
+
+    Its input has channels (C, bin's row, bin's column), and each bin reads only its own C, which are too few for
+    dense products. So a row stands for (region, bin), and a column for (picture, bin, pixel).
+    """
+    (bins_down, bins_across), (height, width) = regions.bins, regions.shape[2:]
+    at_once = max(_ENTRIES_AT_ONCE // ((height + 2 * bins_down) * (width + 2 * bins_across)), 1)
+    for some, down, across in regions.weights(at_once, dtype):
+        # Each weight down, at (region, i, y), pairs with each of its region's weights across, at (j, x).
+        region, i, y = down.nonzero(as_tuple=True)
+        owner, j, x = across.nonzero(as_tuple=True)
+        counts = owner.bincount(minlength=len(down))
+        partners = counts[region]
+        left = tg.repeat_interleave(partners)
+        right = (
+            tg.arange(len(left), device=left.device) + (counts.cumsum(0)[region] - partners.cumsum(0))[left]
+        )
+        first_column = (regions.pictures[some][region] * bins_down + i) * bins_across * height + y
+        yield (
+            some,
+            ((region * bins_down + i) * bins_across)[left].add_(j[right]),
+            (first_column * width)[left].add_((j * height * width + x)[right]),
+            down[region, i, y][left].mul_(across[owner, j, x][right]),
+        )
 
 
-def ps_roi_align_backward(
+def ps_roi(name: str, input: Tensor, **settings: Any) -> tuple[Tensor, Tensor]:
+    """`ps_roi_align` or `ps_roi_pool`, and the input channel of each element."""
+    regions, x = _Regions(name, input.shape, **settings), _floating(name, input)
+    count, channels, height, width = x.shape
+    own, left_over = divmod(channels, bins := math.prod(regions.bins))
+    if left_over:
+        raise RuntimeError(f"{name}: the {channels} input channels must be a multiple of the {bins} bins")
+    table = x.reshape(count, own, bins * height * width).mT.contiguous().flatten(0, 1)
+    out = input.new_empty(len(regions.pictures), own, *regions.bins)
+    for some, rows, columns, values in _sparse_matrices(regions, x.dtype):
+        part = out[some]
+        product = _sparse_product(rows, columns, values, table, len(part) * bins)
+        part.copy_(product.view(len(part), *regions.bins, own).permute(0, 3, 1, 2))
+    return out, tg.arange(channels, dtype=tg.int32, device=out.device).view(out.shape[1:]).expand(out.shape)
+
+
+def ps_roi_backward(
+    name: str,
     grad: Tensor,
-    rois: Tensor,
     channel_mapping: Tensor,
-    spatial_scale: float,
-    pooled_height: int,
-    pooled_width: int,
-    sampling_ratio: int,
     batch_size: int,
     channels: int,
     height: int,
     width: int,
+    **settings: Any,
 ) -> Tensor:
-    shape, bins = (batch_size, channels, height, width), (pooled_height, pooled_width)
-    return _aligned("ps_roi_align", shape, rois, spatial_scale, bins, sampling_ratio, True).backward(grad)
-
-
-def ps_roi_pool(
-    input: Tensor, rois: Tensor, spatial_scale: float, pooled_height: int, pooled_width: int
-) -> tuple[Tensor, Tensor]:
-    bins = pooled_height, pooled_width
-    pooling = _LinearPooling("ps_roi_pool", input.shape, rois, spatial_scale, bins, _averaged)
-    return _with_channels(pooling.forward(input))
-
-
-def ps_roi_pool_backward(
-    grad: Tensor,
-    rois: Tensor,
-    channel_mapping: Tensor,
-    spatial_scale: float,
-    pooled_height: int,
-    pooled_width: int,
-    batch_size: int,
-    channels: int,
-    height: int,
-    width: int,
-) -> Tensor:
-    shape, bins = (batch_size, channels, height, width), (pooled_height, pooled_width)
-    return _LinearPooling("ps_roi_pool", shape, rois, spatial_scale, bins, _averaged).backward(grad)
+    regions = _Regions(name, (batch_size, channels, height, width), **settings)
+    seeds, length = widened(grad).flatten(2).mT, math.prod(regions.bins) * height * width
+    table = seeds.new_zeros(batch_size * length, seeds.shape[2])
+    for some, rows, columns, values in _sparse_matrices(regions, seeds.dtype):
+        table += _sparse_product(columns, rows, values, seeds[some].flatten(0, 1), len(table))
+    return table.view(batch_size, length, seeds.shape[2]).mT.reshape(regions.shape).to(grad.dtype)
 
 
 def _windows(start: Tensor, end: Tensor, bins: int, pixels: int) -> Iterator[tuple[Tensor, Tensor]]:
@@ -290,20 +233,18 @@ def _windows(start: Tensor, end: Tensor, bins: int, pixels: int) -> Iterator[tup
         yield places.clamp(min=0), end_of_one <= one
 
 
-def roi_pool(
-    input: Tensor, rois: Tensor, spatial_scale: float, pooled_height: int, pooled_width: int
-) -> tuple[Tensor, Tensor]:
+def roi_pool(input: Tensor, **settings: Any) -> tuple[Tensor, Tensor]:
     """Each bin's largest value, and its place in the picture. An empty bin has 0 and -1."""
-    pictures, corners = _scaled("roi_pool", input.shape, rois, spatial_scale, pooled_height, pooled_width)
+    regions = _Regions("roi_pool", input.shape, **settings)
     pixels = _floating("roi_pool", input).flatten(2).transpose(1, 2).contiguous()
     _, channels, height, width = input.shape
-    out = input.new_empty(len(rois), channels, pooled_height, pooled_width)
+    out = input.new_empty(len(regions.pictures), channels, *regions.bins)
     argmax = tg.empty_like(out, dtype=tg.int32)
-    x1, y1, x2, y2 = corners.unbind(1)
-    regions = zip(
-        pictures, _windows(y1, y2, pooled_height, height), _windows(x1, x2, pooled_width, width), strict=True
-    )
-    for place, (picture, (rows, no_rows), (columns, no_columns)) in enumerate(regions):
+    x1, y1, x2, y2 = regions.corners.unbind(1)
+    windows = _windows(y1, y2, regions.bins[0], height), _windows(x1, x2, regions.bins[1], width)
+    for place, (picture, (rows, no_rows), (columns, no_columns)) in enumerate(
+        zip(regions.pictures.tolist(), *windows, strict=True)
+    ):
         # With its bins made equal in size, the region is an ordinary max pool's input.
         places = rows.view(-1, 1) * width + columns.view(-1)
         crop = pixels[picture][places].permute(2, 0, 1)[None]
@@ -318,13 +259,11 @@ def roi_pool_backward(
     grad: Tensor,
     rois: Tensor,
     argmax: Tensor,
-    spatial_scale: float,
-    pooled_height: int,
-    pooled_width: int,
     batch_size: int,
     channels: int,
     height: int,
     width: int,
+    **bins: object,
 ) -> Tensor:
     pixels = widened(grad).new_zeros(batch_size, channels, 1 + height * width)  # empty bins go to the first
     for picture, seed, places in zip(rois[:, 0].long().tolist(), grad, argmax, strict=True):

@@ -5,12 +5,14 @@ A picture is a tensor of shape (channel, height, width), and an encoded one is a
 
 import contextlib
 import io
+import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageSequence, UnidentifiedImageError, features
+from PIL import Image, ImageSequence, features
 
 import tapegrad as tg
 from tapegrad import Tensor
@@ -29,6 +31,9 @@ _TURNS = {
     7: (True, [1, 2]),
     8: (True, [1]),
 }
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+# Besides the critical chunks, only these bear on the pixels, and only if they come before them.
+_PNG_EXTRAS = (b"tRNS", b"gAMA", b"sRGB", b"eXIf")
 _PPM_HEADER_BYTES = 64  # at most
 _LUMA = (9794, 19234, 3740)  # libpng's weights of red, green and blue, in units of 2^-15
 
@@ -59,13 +64,13 @@ def _reporting(name: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _opened(name: str, data: Tensor, *formats: str) -> Iterator[Image.Image]:
+def _opened(name: str, data: bytes, kind: str) -> Iterator[Image.Image]:
     with _reporting(name):
         try:
-            picture = Image.open(io.BytesIO(_bytes_of(name, data)), formats=formats)
-        except UnidentifiedImageError:
+            picture = Image.open(io.BytesIO(data), formats=[kind])
+        except OSError:
             raise ValueError(
-                f"Unsupported image file: these {len(data)} bytes are no {' or '.join(formats)}"
+                f"Unsupported image file: these {len(data)} bytes are no {kind}, or one that is truncated or damaged"
             ) from None
         with picture:
             yield picture
@@ -96,12 +101,26 @@ def _channels_first(picture: Image.Image) -> Tensor:
 
 
 def _upright(pixels: Tensor, picture: Image.Image) -> Tensor:
-    swaps, flips = _TURNS.get(picture.getexif().get(_ORIENTATION, 1), (False, []))
+    exif = Image.Exif()  # `getexif` would take a turn from XMP too
+    with contextlib.suppress(SyntaxError, struct.error):
+        exif.load(picture.info.get("exif", b""))
+    swaps, flips = _TURNS.get(exif.get(_ORIENTATION, 1), (False, []))
     pixels = pixels.transpose(1, 2) if swaps else pixels
     return pixels.flip(flips) if flips else pixels
 
 
-def _in_mode(pixels: Tensor, mode: int, opaque: int) -> Tensor:
+def _gray(colours: Tensor, opaque: int, gamma: float) -> Tensor:
+    """As libpng has it: the luma of the light itself, if the file says how that was encoded."""
+    weights = tg.tensor(_LUMA, dtype=tg.int32, device="cpu")[:, None, None]
+    if abs(gamma - 1) <= 0.05:  # then it truncates 8 bits, and rounds 16
+        return ((colours * weights).sum(0, keepdim=True) + (0 if opaque == 255 else 1 << 14)) >> 15
+    levels = tg.arange(opaque + 1, dtype=tg.float64, device="cpu") / opaque
+    to_light, to_level = ((levels**power * opaque).round().int() for power in (1 / gamma, gamma))
+    luma = ((to_light[colours.int()] * weights).sum(0, keepdim=True) + (1 << 14)) >> 15
+    return tg.where((colours == colours[:1]).all(0), colours[:1], to_level[luma])
+
+
+def _in_mode(pixels: Tensor, mode: int, opaque: int, gamma: float = 1) -> Tensor:
     """Gray or RGB, with or without alpha, in the mode that was asked for."""
     if mode not in range(5):
         raise ValueError(f"there is no ImageReadMode {mode}")
@@ -111,23 +130,44 @@ def _in_mode(pixels: Tensor, mode: int, opaque: int) -> Tensor:
     if mode in (_RGB, _RGB_ALPHA):
         colours = colours.expand(3, -1, -1)
     elif len(colours) == 3:
-        luma = (colours * tg.tensor(_LUMA, dtype=tg.int32, device="cpu")[:, None, None]).sum(0, keepdim=True)
-        colours = ((luma + (0 if opaque == 255 else 1 << 14)) >> 15).to(
-            pixels.dtype
-        )  # libpng rounds only 16 bits
+        colours = _gray(colours, opaque, gamma).to(pixels.dtype)
     if mode in (_GRAY, _RGB):
         return colours.clone()
     return tg.cat([colours, tg.full_like(colours[:1], opaque) if alpha is None else alpha])
 
 
-def _unpacked_as(data: Tensor, layout: str) -> Tensor:
+def _checked_png(data: bytes) -> bytes:
+    """The chunks that bear on the pixels. Pillow would pass damaged pixels, and refuse a file for its comments."""
+    if not data.startswith(_PNG_SIGNATURE):
+        return data
+    view, start, has_pixels = memoryview(data), len(_PNG_SIGNATURE), False
+    chunks = [view[:start]]
+    while start + 12 <= len(data):  # a chunk is its length, its name, its contents and a checksum
+        length, name = struct.unpack_from(">I4s", data, start)
+        chunk, start = view[start : start + length + 12], start + length + 12
+        is_critical, is_sound = (
+            name[:1].isupper(),
+            zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:], "big"),
+        )
+        if name == b"IEND":
+            break
+        if is_critical and not is_sound:
+            fault = "truncated" if start > len(data) else "damaged"
+            raise RuntimeError(f"decode_png: the file is {fault} in its chunk {name.decode('latin-1')!r}")
+        if is_critical or (is_sound and name in _PNG_EXTRAS and not has_pixels):
+            chunks.append(chunk)
+        has_pixels |= name == b"IDAT"
+    return b"".join(chunks)
+
+
+def _unpacked_as(data: bytes, layout: str) -> Tensor:
     with _opened("decode_png", data, "PNG") as picture:
         tiles: Any = picture
         tiles.tile = [tile._replace(args=layout) for tile in tiles.tile]
         return _channels_first(picture).int()
 
 
-def _sixteen_bits(data: Tensor, picture: Image.Image, layout: str) -> Tensor:
+def _sixteen_bits(data: bytes, picture: Image.Image, layout: str) -> Tensor:
     """As int32. Pillow keeps only the high byte of a colour, so it is asked to unpack the file in other ways."""
     if layout == "I;16B":
         return _channels_first(picture).int()
@@ -139,18 +179,20 @@ def _sixteen_bits(data: Tensor, picture: Image.Image, layout: str) -> Tensor:
 
 def decode_png(data: Tensor, mode: int, apply_exif_orientation: bool = False) -> Tensor:
     """A file with a palette gives its indices if the mode is UNCHANGED, and a 16-bit file gives uint16."""
-    with _opened("decode_png", data, "PNG") as picture:
+    file = _checked_png(_bytes_of("decode_png", data))
+    with _opened("decode_png", file, "PNG") as picture:
         tiles: Any = getattr(picture, "tile", None)
         if not tiles:
             raise ValueError("the file has no pixels")
         is_deep = tiles[0][3].endswith(";16B")
         if is_deep:
-            pixels = _sixteen_bits(data, picture, tiles[0][3])
+            pixels = _sixteen_bits(file, picture, tiles[0][3])
         elif picture.mode == "P" and mode != _UNCHANGED:
             pixels = _channels_first(picture.convert("RGBA"))
         else:
             pixels = _channels_first(picture.convert("L") if picture.mode == "1" else picture)
-        pixels = _in_mode(pixels, mode, 65535 if is_deep else 255)
+        gamma = 1 / 2.2 if "srgb" in picture.info else picture.info.get("gamma") or 1
+        pixels = _in_mode(pixels, mode, 65535 if is_deep else 255, gamma)
         pixels = _upright(pixels, picture) if apply_exif_orientation else pixels
         return pixels.to(tg.uint16) if is_deep else pixels
 
@@ -160,7 +202,7 @@ def decode_jpeg(data: Tensor, mode: int, apply_exif_orientation: bool = False) -
         raise RuntimeError(
             "decode_jpeg: The provided mode is not supported for JPEG files, which have no alpha"
         )
-    with _opened("decode_jpeg", data, "JPEG") as picture:
+    with _opened("decode_jpeg", _bytes_of("decode_jpeg", data), "JPEG") as picture:
         if mode == _GRAY:
             picture.draft("L", picture.size)  # the file's own luma
         wanted = {_GRAY: "L", _RGB: "RGB"}.get(mode, picture.mode)
@@ -172,7 +214,7 @@ def decode_jpeg(data: Tensor, mode: int, apply_exif_orientation: bool = False) -
 
 def decode_gif(data: Tensor) -> Tensor:
     """RGB, with the frames in front if there are several. What is transparent has the background's colour."""
-    with _opened("decode_gif", data, "GIF") as picture:
+    with _opened("decode_gif", _bytes_of("decode_gif", data), "GIF") as picture:
         palette, start = picture.getpalette() or [], 3 * picture.info.get("background", 0)
         background = _vector(bytes(palette[start : start + 3] or 3))[:, None, None]
         frames = (_channels_first(frame.convert("RGBA")) for frame in ImageSequence.Iterator(picture))
@@ -180,7 +222,7 @@ def decode_gif(data: Tensor) -> Tensor:
 
 
 def decode_webp(encoded_data: Tensor, mode: int) -> Tensor:
-    with _opened("decode_webp", encoded_data, "WEBP") as picture:
+    with _opened("decode_webp", _bytes_of("decode_webp", encoded_data), "WEBP") as picture:
         if getattr(picture, "is_animated", False):
             raise ValueError("Animated webp files are not supported")
         return _in_mode(_channels_first(picture), mode, 255)
