@@ -8,15 +8,24 @@ import numpy as np
 import pytest
 import torch
 
+PROGRAMS = Path(__file__).parent / "ranks"
+
 
 @pytest.mark.parametrize("program", ["with_lightning.py", "with_accelerate.py"])
 @pytest.mark.parametrize("ranks", [pytest.param(1, marks=pytest.mark.slow), 2])
 def test_training_follows_a_plain_loop_on_the_whole_batch(program, ranks):
     flags = ["--nproc-per-node", str(ranks)] if ranks > 1 else []
-    command = [sys.executable, "-m", "tapegrad", "run", *flags, Path(__file__).parent / "ranks" / program]
+    command = [sys.executable, "-m", "tapegrad", "run", *flags, PROGRAMS / program]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count(f"agrees on {ranks}") == ranks
+
+
+@pytest.mark.parametrize("strategy", ["ddp", pytest.param("ddp_spawn", marks=pytest.mark.slow)])
+def test_lightning_starts_its_own_ranks(strategy):
+    command = [sys.executable, "-m", "tapegrad", "run", PROGRAMS / "started_by_lightning.py", strategy]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0 and "agrees" in done.stdout, done.stderr
 
 
 def test_skorch_separates_two_classes():

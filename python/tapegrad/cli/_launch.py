@@ -55,7 +55,7 @@ def _mpiexec() -> str:
     """That of pip's MPI is beside the interpreter, also in an environment that is not activated."""
     folders = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     found = shutil.which("mpiexec", path=folders)
-    if found is None or not tg.distributed.is_available():
+    if found is None or not tg.distributed.is_mpi_available():
         raise CommandError(
             "several processes need MPI: run `pip install mpi4py`, and `pip install mpich` if there is no mpiexec"
         )

@@ -1,23 +1,20 @@
 """The modules that stand in for PyTorch's, and the import hook that makes them."""
 
-import functools
 import importlib
-import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
 import tapegrad as tg
 
-from . import _metadata, _methods, _names, _ranks
+from . import _metadata, _methods, _names, _processes
 
 _DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
 _WELL_KNOWN_METHODS = (
     "chalf dequantize int_repr output_nr refine_names resize resize_as storage_type to_mkldnn"
 )
-_CHILDREN_PATH = os.path.join(os.path.dirname(__file__), "_children")
 
 
 def _lacking(name: str) -> str:
@@ -124,22 +121,6 @@ class _Importer:
         pass
 
 
-def _bind_in_children() -> None:
-    """A child that is spawned, not forked, imports the script again, with the `sys.path` that is prepared for it."""
-    from multiprocessing import spawn
-
-    prepare: Callable[[str], dict[str, Any]] = spawn.get_preparation_data
-
-    @functools.wraps(prepare)
-    def prepare_with_binding(name: str) -> dict[str, Any]:
-        data = prepare(name)
-        if _CHILDREN_PATH not in data["sys_path"]:
-            data["sys_path"].insert(1, _CHILDREN_PATH)
-        return data
-
-    spawn.get_preparation_data = prepare_with_binding
-
-
 def install() -> None:
     """Makes `import torch` give tapegrad from now on, in this process and in its multiprocessing children.
 
@@ -157,8 +138,7 @@ def install() -> None:
     if _Importer not in sys.meta_path:
         sys.meta_path.insert(0, _Importer)
         _methods.add({name: _Lacking(name) for name in _WELL_KNOWN_METHODS.split()})
-        _bind_in_children()
-        _ranks.announce_launch()
+        _processes.bind()
         tg.utils.share_tensors_when_sent()
     importlib.import_module("torch")
 

@@ -1,4 +1,4 @@
-"""Several processes that work together, on MPI. Start them with `mpiexec -n 2 python script.py`."""
+"""Several processes that work together. Start them with `mpiexec -n 2 python script.py`, or on one machine in any way."""
 
 from . import _collectives, _groups, _objects, _pairs
 from . import nn as nn

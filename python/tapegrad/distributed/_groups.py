@@ -6,6 +6,7 @@ import datetime
 import importlib.util
 import itertools
 import os
+import urllib.parse
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from .. import _C, _recording, _types
-from ._job import SIZE_VARIABLES, SLURM_SIZE_VARIABLE, DistError, job, time_limit_for_start
+from . import _mpi
+from ._job import DistError, Job, UsageError, job
 
 __all__ = [
     "DistError",
@@ -36,10 +38,6 @@ __all__ = [
 ]
 
 _DEFAULT_TIMEOUT = datetime.timedelta(minutes=30)
-
-
-class _UsageError(ValueError, RuntimeError):
-    """PyTorch has raised both."""
 
 
 class ProcessGroup:
@@ -116,11 +114,11 @@ _threads_before_and_after = (0, 0)
 
 def chosen(op: str, given: ProcessGroup | None) -> ProcessGroup:
     if group.WORLD is None:
-        raise _UsageError(
+        raise UsageError(
             f"{op}: the default process group has not been initialized; call init_process_group()"
         )
     if given is not None and given not in _groups:
-        raise _UsageError(f"{op}: {given!r} is not a process group, or has been destroyed")
+        raise UsageError(f"{op}: {given!r} is not a process group, or has been destroyed")
     return given or group.WORLD
 
 
@@ -131,11 +129,13 @@ def joined(op: str, given: ProcessGroup | None) -> ProcessGroup | None:
 
 
 def is_available() -> bool:
-    """Whether mpi4py is installed."""
+    """True: ranks that a program starts on one machine need nothing more."""
+    return True
+
+
+def is_mpi_available() -> bool:
+    """Whether mpi4py is installed, which ranks from `mpiexec` need."""
     return importlib.util.find_spec("mpi4py") is not None
-
-
-is_mpi_available = is_available
 
 
 def is_nccl_available() -> bool:
@@ -143,18 +143,9 @@ def is_nccl_available() -> bool:
     return False
 
 
-def _announced_sizes() -> dict[str, str]:
-    """What the launcher's variables say of the job's size."""
-    sizes = {name: os.environ[name] for name in (*SIZE_VARIABLES, "WORLD_SIZE") if name in os.environ}
-    # An mpiexec inside Slurm passes on the variable of the step that runs its own helpers.
-    if SLURM_SIZE_VARIABLE in os.environ and not sizes and "PMIX_RANK" not in os.environ:
-        return {SLURM_SIZE_VARIABLE: os.environ[SLURM_SIZE_VARIABLE]}
-    return sizes
-
-
 def is_launched() -> bool:
     """Whether `mpiexec` or its like started this process as one of several. It needs no mpi4py, and starts no MPI."""
-    if sizes := _announced_sizes():
+    if sizes := _mpi.announced_sizes():
         return any(size != "1" for size in sizes.values())
     return "PMIX_RANK" in os.environ
 
@@ -167,35 +158,36 @@ def is_initialized() -> bool:
 def _check_options(op: str, backend: str | None, timeout: datetime.timedelta | None) -> None:
     names = {part.rpartition(":")[2] for part in ("mpi" if backend is None else backend).lower().split(",")}
     if (others := names - {"mpi", "gloo"}) and (others != {"nccl"} or _C._cuda_why_unavailable()):
-        raise _UsageError(f"{op}: there is no {backend!r} backend on the CPU; use 'mpi'")
+        raise UsageError(f"{op}: there is no {backend!r} backend on the CPU; use 'mpi'")
     if not isinstance(timeout, datetime.timedelta | None):
         raise TypeError(f"{op}: the timeout must be a datetime.timedelta, not {timeout!r}")
 
 
-def _check_launch(world_size: int, rank: int) -> None:
-    """Processes that MPI does not know as one job would each train alone, in silence."""
-    size = job().size
-    claims = _announced_sizes()
-    if size == 1 and claims.get(SLURM_SIZE_VARIABLE, "1") != "1":
-        raise _UsageError(
-            f"init_process_group: Slurm started {claims[SLURM_SIZE_VARIABLE]} tasks, but MPI has 1 rank; give srun "
-            f"--mpi=pmi2 or --mpi=pmix, or unset {SLURM_SIZE_VARIABLE} if each task is meant to run alone"
+def _given(name: str, argument: int, init_method: str | None) -> int | None:
+    """`init_process_group`'s argument, or else the same in its URL or in the environment."""
+    in_url = urllib.parse.parse_qs(urllib.parse.urlsplit(init_method or "").query).get(name, [None])[0]
+    text = in_url or os.environ.get(name.upper())
+    if argument == -1 and text is not None and not text.isdecimal():
+        raise UsageError(f"init_process_group: {name.upper()} must be a number, not {text!r}")
+    return argument if argument != -1 else None if text is None else int(text)
+
+
+def _join(init_method: str | None, world_size: int, rank: int, timeout: float) -> Job:
+    size = _given("world_size", world_size, init_method)
+    if size is None or _mpi.has_started_ranks():
+        return _mpi.join(world_size, rank, timeout)
+    from ._meeting import meet, place_of
+    from ._sockets import SocketJob
+
+    own = _given("rank", rank, init_method)
+    if size == 1 and not own:
+        return SocketJob(0, {})
+    if own is None or own not in range(size):
+        raise UsageError(
+            f"init_process_group: each of {size} ranks needs a number below that, as `rank` or RANK, not {own}; "
+            f"or start them with `mpiexec -n {size} python script.py`"
         )
-    if size == 1 and os.environ.get("PMIX_RANK", "0") != "0":
-        raise _UsageError(
-            f"init_process_group: PMIX_RANK is {os.environ['PMIX_RANK']}, but MPI has 1 rank; "
-            "start the program with the launcher of the MPI that mpi4py loads"
-        )
-    claims.pop(SLURM_SIZE_VARIABLE, None)
-    for source, claim in (claims | ({"world_size": str(world_size)} if world_size != -1 else {})).items():
-        if claim != str(size):
-            advice = "the mpiexec of the MPI that mpi4py loads" if source in SIZE_VARIABLES else "mpiexec"
-            raise _UsageError(
-                f"init_process_group: {source} is {claim}, but MPI has {size} rank(s); "
-                f"start the program with {advice}, as in `mpiexec -n {claim} python script.py`"
-            )
-    if rank not in (-1, job().rank):
-        raise _UsageError(f"init_process_group: rank is {rank}, but MPI made this process rank {job().rank}")
+    return SocketJob(own, meet(place_of(init_method, size), own, size, timeout))
 
 
 def init_process_group(
@@ -207,23 +199,25 @@ def init_process_group(
     *,
     device_id: _types.device | None = None,
 ) -> None:
-    """Joins the processes that `mpiexec` started; a process without one is a group of its own.
+    """Joins the processes that `mpiexec` started, or that the program did; a process without others is a group of its own.
 
-    The backend is MPI, also when 'gloo' is named, or 'nccl' where there is a GPU, whose tensors go through the host.
-    `device_id` chooses this process's GPU. MPI finds the ranks, so `init_method` changes nothing, and
-    `world_size` and `rank` are only checked. `timeout` (30 minutes) limits each wait for other ranks.
-    Ranks on one host divide its cores, and an uncaught exception in one ends them all.
+    Under `mpiexec`, MPI finds the ranks, so `init_method` changes nothing, and `world_size` and `rank` are only checked.
+    Other ranks must be on one machine. They take those two from WORLD_SIZE and RANK if need be, and all name the same
+    port, in MASTER_ADDR and MASTER_PORT or as 'tcp://localhost:PORT', or the same 'file://PATH'.
+
+    `backend` is 'mpi', 'gloo', or 'nccl' where there is a GPU, whose tensors go through the host; all act alike.
+    `device_id` chooses this process's GPU. `timeout` (30 minutes) limits each wait for other ranks. Ranks on one host
+    divide its cores. An uncaught exception in one ends an MPI job, and otherwise is an error in those that wait for it.
     """
     global _threads_before_and_after  # noqa: PLW0603
     if is_initialized():
-        raise _UsageError("init_process_group: called twice; call destroy_process_group() in between")
+        raise UsageError("init_process_group: called twice; call destroy_process_group() in between")
     _check_options("init_process_group", backend, timeout)
     if device_id is not None:
         _C._open_device(device_id)
     seconds = (timeout or _DEFAULT_TIMEOUT).total_seconds()
-    with time_limit_for_start(seconds):
-        this = job()
-    _check_launch(world_size, rank)
+    this = Job.current = _join(init_method, world_size, rank, seconds)
+    world = ProcessGroup(this.world.Dup(), range(this.size), seconds)
     place = {
         "RANK": this.rank,
         "WORLD_SIZE": this.size,
@@ -233,8 +227,8 @@ def init_process_group(
     os.environ.update({name: str(value) for name, value in place.items()})  # as torchrun sets them
     _threads_before_and_after = _C.get_num_threads(), this.thread_share()
     _C.set_num_threads(_threads_before_and_after[1])
-    group.WORLD = ProcessGroup(this.world.Dup(), range(this.size), seconds)
-    _groups.append(group.WORLD)
+    group.WORLD = world
+    _groups.append(world)
 
 
 def new_group(
@@ -257,6 +251,7 @@ def new_group(
 
 
 def _end_all() -> None:
+    job().end()
     _groups.clear()
     group.WORLD = None
     before, after = _threads_before_and_after
@@ -303,6 +298,6 @@ def get_global_rank(group: ProcessGroup, group_rank: int) -> int:
 
 
 def get_backend(group: ProcessGroup | None = None) -> str:
-    """Always 'mpi'."""
+    """Either 'mpi', or 'gloo' for ranks that MPI did not start."""
     chosen("get_backend", group)
-    return "mpi"
+    return job().backend

@@ -36,7 +36,9 @@ class Work:
         return self._finish is None or (bool(self._request.Get_status()) and self.wait())
 
 
-def _check(op: str, tensor: Var) -> None:
+def _check(op: str, tensor: Var, tag: int) -> None:
+    if tag < 0:
+        raise ValueError(f"{op}: a tag cannot be negative, as {tag} is")
     describe(op, tensor)
     job().check_usable(op)
     _recording.refuse(f"calls {op}, which waits for another rank")
@@ -52,7 +54,7 @@ def isend(
     """Starts to send a copy of the tensor to rank `dst`."""
     if not (team := joined("send", group)):
         return Work()
-    _check("send", tensor)
+    _check("send", tensor, tag)
     place = team._place_of("send", dst, group_dst)
     request = team._communicator.Isend(memory(tensor.detach().clone()), place, tag)
     return Work(request, lambda: job().wait("send", request, [team._ranks[place]], team._timeout))
@@ -61,7 +63,7 @@ def isend(
 def _start_receiving(
     team: ProcessGroup, tensor: Var, src: int | None, tag: int, group_src: int | None
 ) -> tuple[Work, Any]:
-    _check("recv", tensor)
+    _check("recv", tensor, tag)
     mpi, values = job().mpi, blank(*tensor.shape, dtype=tensor.dtype)
     is_from_any = src is None and group_src is None
     place = mpi.ANY_SOURCE if is_from_any else team._place_of("recv", src, group_src)

@@ -29,7 +29,8 @@ def reduced(values, op=ReduceOp.SUM, dtype=None, **options):
 
 @check
 def ranks_know_their_places(rank):
-    assert (dist.get_world_size(), dist.get_backend(), dist.is_launched()) == (3, "mpi", True)
+    backend = "gloo" if "MASTER_PORT" in os.environ else "mpi"
+    assert (dist.get_world_size(), dist.get_backend(), dist.is_launched()) == (3, backend, True)
     assert os.environ["RANK"] == os.environ["LOCAL_RANK"] == str(rank)
     assert list(tg.utils.data.DistributedSampler(range(6), shuffle=False)) == [rank, rank + 3]
 

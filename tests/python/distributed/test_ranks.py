@@ -47,7 +47,7 @@ def test_the_job_ends_cleanly(three_ranks):
 )
 def test_one_ranks_end_ends_the_job(ending, message):
     program = f"""{START}
-dist._job._GRACE_SECONDS = 0.1
+dist._mpi._GRACE_SECONDS = 0.1
 dist.init_process_group(timeout=datetime.timedelta(seconds={1 if "sleep" in ending else 600}))
 if dist.get_rank() == 1:
     {ending}
@@ -64,7 +64,7 @@ except RuntimeError as error:
 @pytest.mark.parametrize(("ending", "message"), [("1 / 0", "ZeroDivisionError"), ("sys.exit(1)", "Timeout")])
 def test_a_rank_that_ends_before_it_joins_ends_the_job(ending, message):
     program = f"""{START}
-dist._job._LEAST_START_SECONDS = 0
+dist._mpi._LEAST_START_SECONDS = 0
 if "1" in (os.environ.get("PMI_RANK"), os.environ.get("PMIX_RANK")):
     {ending}
 dist.init_process_group(timeout=datetime.timedelta(seconds={0.5 if "exit" in ending else 600}))
@@ -76,7 +76,7 @@ dist.init_process_group(timeout=datetime.timedelta(seconds={0.5 if "exit" in end
 
 def test_a_rank_may_finish_long_before_another():
     program = f"""{START}
-dist._job._GRACE_SECONDS = 0
+dist._mpi._GRACE_SECONDS = 0
 dist.init_process_group()
 if dist.get_rank() == 0:
     time.sleep(0.2)
@@ -126,7 +126,7 @@ import tapegrad.distributed as dist, tapegrad.nn.parallel
 try:
     dist.init_process_group()
 except ImportError as error:
-    print(dist.is_available(), dist.is_initialized(), error)
+    print(dist.is_mpi_available(), dist.is_initialized(), error)
 """
     assert python(program).startswith(
         "False False init_process_group: this needs mpi4py and an MPI; run `pip install"

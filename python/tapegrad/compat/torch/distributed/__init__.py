@@ -7,7 +7,7 @@ from tapegrad import distributed
 
 __all__ = ["Backend", "GroupMember", "is_gloo_available", "is_torchelastic_launched"]
 
-is_gloo_available = distributed.is_available  # MPI answers to that name
+is_gloo_available = distributed.is_available
 
 
 class Backend(str):
