@@ -92,11 +92,11 @@ test-avx512: build
 	tools/run-in-bochs $(BUILD)/tests/cpp/cpp_tests test_instruction_sets.cpp
 
 # atheris sees no coverage under ASan, so the readers' inputs are found without it, and then run under it.
-fuzz: sanitized-address
+fuzz: sanitized-address .venv/.group-test
 	$(BIN)/pip install --quiet atheris
-	$(BIN)/python tools/fuzz.py load -max_total_time=60
-	tools/sanitized/run address $(BIN)/python tools/fuzz.py load -runs=0
-	tools/sanitized/run address $(BIN)/python tools/fuzz.py einsum -max_total_time=60
+	$(BIN)/python tools/fuzz.py all -max_total_time=30
+	for reader in load headers sparse; do tools/sanitized/run address $(BIN)/python tools/fuzz.py $$reader -runs=0 || exit; done
+	tools/sanitized/run address $(BIN)/python tools/fuzz.py einsum -max_total_time=30
 
 test-peers: build .venv/.group-test .venv/.group-peers
 	$(PYTEST) tests/peers

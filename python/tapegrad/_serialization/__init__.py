@@ -125,7 +125,7 @@ def _read(file: Any, name: str, place: Place, rules: Unpickling, *, is_whole_fil
         except (LoadError, PlacingError, OSError, MemoryError):
             raise
         except Exception as error:  # whatever a damaged field made a parser or a constructor raise
-            if rules.allowed is not None and isinstance(error, ImportError | AttributeError):
+            if rules.allowed == "all" and isinstance(error, ImportError | AttributeError):
                 raise  # the program lacks one of the file's classes
             advice = "; if Python 2 saved it, pass encoding='latin1'" * isinstance(error, UnicodeDecodeError)
             raise corrupt(f"{type(error).__name__}: {error}{advice}") from error

@@ -48,6 +48,8 @@ class Chat:
             ids = self._template.encode(self._system + turns[first:], add_generation_prompt=True)
             if len(ids) <= room:
                 break
+        if not ids:
+            raise models.ModelError("the model's chat template makes no token of the messages")
         if len(ids) > context:
             raise models.TextError(f"the message makes {len(ids)} tokens, and the model takes {context}")
         _generate.check_vocabulary(self._model, self._tokenizer, ids)

@@ -67,9 +67,11 @@ class Course:
             return False
         if step > 0:
             state = _ranks.load(self.folder.checkpoint)["training"]
-            self.training.load_state_dict(
-                state or {"step": step, "weights": _ranks.first(self._saved_weights)}
-            )
+            resumed = state or {"weights": _ranks.first(self._saved_weights)}
+            try:
+                self.training.load_state_dict(resumed | {"step": step})
+            except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+                raise CommandError(f"{self.folder.checkpoint} does not fit this run: {error!r}") from error
             if state is None:  # the next save replaces the model that these weights came from
                 _ranks.first(lambda: self.folder.save(self.training))
             say(f"Resuming after step {step}.")

@@ -27,6 +27,22 @@ def _check_version(path: Path, version: object, known: int) -> None:
         raise CommandError(f"{path} has format version {version}; upgrade tapegrad to read it")
 
 
+def _is_whole(checkpoint: Mapping[str, Any]) -> bool:
+    settings, step = checkpoint.get("settings"), checkpoint.get("step")
+    return (
+        isinstance(settings, dict)
+        and isinstance(checkpoint.get("training", ...), dict | None)
+        and type(step) is type(settings.get("--steps")) is int
+        and 0 <= step <= settings["--steps"]
+        and "command" in settings
+        and settings.get("--precision", "highest") in ("highest", "high", "medium")
+    )
+
+
+def _has_numbers(row: Row) -> bool:
+    return all(isinstance(row.get(name, 0.0), float) for name in ("train_loss", "val_loss"))
+
+
 def _on_host(state: Any) -> Any:
     """A folder does not say which device its run used, so that any can resume it."""
     if isinstance(state, dict):
@@ -108,7 +124,11 @@ class RunFolder:
             raise CommandError(error) from error
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
             raise CommandError(f"{self.checkpoint} is not the checkpoint of a run")
-        _check_version(self.checkpoint, stored["format_version"], FORMAT_VERSION)
+        _check_version(self.checkpoint, stored.get("format_version"), FORMAT_VERSION)
+        if not _is_whole(stored):
+            raise CommandError(
+                f"{self.checkpoint} is damaged: its settings, step or state are not those of a run"
+            )
         stored["settings"].setdefault("--precision", "highest")  # for a run from before that flag
         return stored
 
@@ -202,11 +222,11 @@ class RunFolder:
         """The metrics, up to any row that was cut short."""
         rows: list[Row] = []
         with (
-            contextlib.suppress(FileNotFoundError, ValueError),
+            contextlib.suppress(FileNotFoundError, ValueError, RecursionError),
             (self.current / METRICS_FILE).open("rb") as lines,
         ):
             for row in map(json.loads, lines):
-                if isinstance(row, dict) and isinstance(row.get("step"), int):
+                if isinstance(row, dict) and isinstance(row.get("step"), int) and _has_numbers(row):
                     rows.append(row)
         if rows:
             _check_version(

@@ -45,7 +45,8 @@ def require_positive(owner: object, *names: str, kind: type = int) -> None:
     for name in names:
         value = getattr(owner, name)
         is_number = isinstance(value, int | kind) and not isinstance(value, bool)
-        if value is not None and not (is_number and 0 < value < math.inf):
+        limit = 1 << 63 if isinstance(value, int) else math.inf
+        if value is not None and not (is_number and 0 < value < limit):
             raise ValueError(
                 f"{name} must be a positive {'integer' if kind is int else 'number'}, not {value!r}"
             )

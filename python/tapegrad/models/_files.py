@@ -44,7 +44,7 @@ def loading(path: Path) -> Iterator[None]:
         raise ModelError(f"cannot read {path}: {error.strerror or error}") from error
     except KeyError as error:
         raise ModelError(f"cannot load {path}: it lacks {error}") from error
-    except (ValueError, TypeError, AttributeError, RuntimeError, EOFError) as error:
+    except (ValueError, TypeError, AttributeError, RuntimeError, EOFError, OverflowError) as error:
         raise ModelError(f"cannot load {path}: {error}") from error
 
 

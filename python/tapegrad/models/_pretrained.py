@@ -53,7 +53,8 @@ def _locate(name_or_folder: Source) -> tuple[Origin, Origin | None]:
     name, revision = _adapters.base_of(origin)
     if CONFIG_FILE in origin.files and _find_weights(origin):
         return origin, origin
-    base = _hub.locate(name, revision)
+    with _files.loading(origin.folder / ADAPTER_CONFIG_FILE):  # the name may be no valid path
+        base = _hub.locate(name, revision)
     if CONFIG_FILE not in base.files:
         raise ModelError(
             f"the adapter in {origin.folder} belongs on {name}, which holds no {CONFIG_FILE}; "
@@ -122,6 +123,11 @@ def _check_size(
         raise ModelError(
             f"cannot load {origin.name}: its config describes {config.matrix_elements:,} weights, "
             f"and its files hold {present:,}"
+        )
+    if config.layers > max(len(stored), 100):
+        raise ModelError(
+            f"cannot load {origin.name}: its config describes {config.layers:,} layers, "
+            f"and its files hold {len(stored):,} tensors"
         )
     needed = config.matrix_elements * (
         dtype.itemsize if quantize is None else (QUANTIZATIONS[quantize][0] + 0.5) / 8

@@ -96,6 +96,13 @@ def _held(path: Path, tensors: Mapping[str, Var]) -> Stored:
         dtype = tensor.dtype if tensor.dtype in _FLOATS else None
         return StoredTensor(path, name, tuple(tensor.shape), dtype, lambda: tensor)
 
+    if not isinstance(tensors, Mapping):
+        raise ValueError(f"it holds a {type(tensors).__name__}, and not tensors by their names")
+    for name, value in tensors.items():
+        if not (isinstance(name, str) and isinstance(value, Var) and value.layout is tg.strided):
+            raise ValueError(
+                f"its entry {name!r} is no dense tensor with a name; save the state_dict() alone"
+            )
     return {name: held(name, tensor) for name, tensor in tensors.items()}
 
 

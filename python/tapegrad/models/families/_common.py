@@ -27,6 +27,7 @@ FIXED_OPTIONS: dict[str, tuple[Any, ...]] = {
     "attention_chunk_size": (None,),
     "per_layer_config": ({}, None),
 }
+_MOST_LAYERS = 100_000  # they are listed before any weights can show that the number is wrong
 _ROPE_OPTIONS = {
     "default": (),
     "linear": ("factor",),
@@ -81,6 +82,8 @@ def window_options(published: Published, window: Any, first_sliding: int = 0) ->
         raise ValueError(f"layer_types has {len(kinds)} entries for {layers} layers")
     if window is None:
         return {}
+    if layers > _MOST_LAYERS:
+        raise ValueError(f"num_hidden_layers = {layers} is beyond the limit of {_MOST_LAYERS}")
     full = [n for n, kind in enumerate(kinds) if kind == "full_attention"] if kinds else range(first_sliding)
     return {"sliding_window": window, "full_attention_layers": tuple(full[:layers])}
 

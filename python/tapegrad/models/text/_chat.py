@@ -14,7 +14,7 @@ from .. import _hub
 from .._files import ModelError
 from ._conversations import Conversation, Message
 from ._text import TextError
-from ._tokenizers import Ids, SubwordTokenizer
+from ._tokenizers import Ids, SubwordTokenizer, failures
 
 _MARK = "\ue000\ue001"  # stands in for an answer; no template or text has these characters
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
@@ -50,7 +50,7 @@ def _compiled(source: str) -> Any:
     source = _GENERATION_TAG.sub(lambda tag: f"{tag[1]}{'endif' if tag[2] else 'if true'}{tag[3]}", source)
     try:
         return sandbox.from_string(source)
-    except (jinja.TemplateError, RecursionError) as error:
+    except (jinja.TemplateError, RecursionError, SyntaxError, ValueError) as error:  # it becomes Python
         raise ModelError(f"the model's chat template is not valid Jinja: {error}") from error
 
 
@@ -126,7 +126,8 @@ class ChatTemplate:
     def _encoding(self, text: str) -> Any:
         """Its `ids`, with the `offsets` of their characters."""
         try:
-            return self._tokenizer.encode(text, add_special_tokens=False)
+            with failures():
+                return self._tokenizer.encode(text, add_special_tokens=False)
         except TypeError as error:  # as for half of a surrogate pair
             raise TextError("the messages are not valid Unicode") from error
 

@@ -1,5 +1,6 @@
 """Building a published tokenizer from all of its files, to the ids that transformers gives."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -37,6 +38,17 @@ class Built(NamedTuple):
     for_chat: Callable[[], Any]  # makes the tokenizer of a chat template's text
 
 
+@contextlib.contextmanager
+def faults_as(start: str) -> Iterator[None]:
+    """Makes a ModelError of what the tokenizers package raises for a bad file: a bare Exception, or Rust's panic."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ not in ("Exception", "PanicException"):
+            raise
+        raise ModelError(f"{start}: {error}") from error
+
+
 def has_vocabulary(files: Files) -> bool:
     return bool(files.keys() & {"tokenizer.json", "vocab.json", "tokenizer.model"})
 
@@ -45,7 +57,8 @@ def _read_vocabulary(package: Any, folder: Path, files: Files) -> Any:
     whole = files.get("tokenizer.json")
     if whole is None and not files.keys() >= {"vocab.json", "merges.txt"}:
         raise ModelError(f"{folder} has no tokenizer.json, nor vocab.json with merges.txt")
-    try:
+    path = (whole or files["merges.txt"]).path
+    with _files.loading(path), faults_as(f"cannot load {path}"):
         if whole is not None:
             return package.Tokenizer.from_str(whole.text())
         lines = files["merges.txt"].text().splitlines()
@@ -53,10 +66,6 @@ def _read_vocabulary(package: Any, folder: Path, files: Files) -> Any:
             raise ValueError("it is empty")
         merges = [tuple(line.split()) for line in lines if line.strip() and not line.startswith("#version")]
         tokenizer = package.Tokenizer(package.models.BPE(files["vocab.json"].json(), merges))
-    except ModelError:
-        raise
-    except Exception as error:  # the package raises no narrower class
-        raise ModelError(f"cannot load {(whole or files['merges.txt']).path}: {error}") from error
     tokenizer.pre_tokenizer = package.pre_tokenizers.ByteLevel()
     tokenizer.decoder = package.decoders.ByteLevel()
     return tokenizer

@@ -1,5 +1,6 @@
 """Turning text into token ids and back."""
 
+import functools
 import itertools
 import os
 import re
@@ -27,6 +28,9 @@ _BATCH_CHARACTERS = 1 << 18
 _UP_TO_LAST_WORD = re.compile(r".*\w(?=[ \n])", re.DOTALL)
 _OVERLAP = 128  # characters on each side of a cut that may decide the tokens there
 _LONGEST_CHARACTER = 4  # bytes
+
+# Some faults in a tokenizer's files show only on some texts.
+failures = functools.partial(_tokenizer_files.faults_as, "the model's tokenizer has failed")
 
 
 def _unknown(character: str) -> TextError:
@@ -105,12 +109,17 @@ class SubwordTokenizer:
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, files: _files.Files | None = None) -> None:
-        built = _tokenizer_files.build(
-            Path(folder), _files.read_small(Path(folder)) if files is None else files
-        )
+        with _tokenizer_files.faults_as(f"cannot load the tokenizer in {folder}"):
+            built = _tokenizer_files.build(
+                Path(folder), _files.read_small(Path(folder)) if files is None else files
+            )
         self._tokenizer, self._opening, self._starts, self._ends = built[:4]
         self._named_tokens, self.chat_templates, self._for_chat = built[4:]
         self._size: int = max(self._tokenizer.get_vocab().values(), default=0) + 1
+        if (largest := max([self._size - 1, *self._opening])) >= 1 << 31:
+            raise _files.ModelError(
+                f"cannot load the tokenizer in {folder}: its id {largest} is beyond int32"
+            )
         self.end_tokens = frozenset(self._ends)
         self._added = {
             number: token.content for number, token in self._tokenizer.get_added_tokens_decoder().items()
@@ -126,10 +135,12 @@ class SubwordTokenizer:
         return self._size
 
     def _plain_ids(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+        with failures():
+            return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def _plain_text(self, ids: list[int]) -> str:
-        return str(self._tokenizer.decode(ids, skip_special_tokens=False))
+        with failures():
+            return str(self._tokenizer.decode(ids, skip_special_tokens=False))
 
     def _knows(self, character: str) -> bool:
         """A vocabulary replaces what it lacks by its unknown token, or drops it, or drops some of its bytes."""
@@ -205,9 +216,10 @@ class SubwordTokenizer:
                 size += len(part[1]) + 1
             if not batch:
                 return
-            encodings = self._tokenizer.encode_batch_fast(
-                [text for _, text, _ in batch], add_special_tokens=False
-            )
+            with failures():
+                encodings = self._tokenizer.encode_batch_fast(
+                    [text for _, text, _ in batch], add_special_tokens=False
+                )
             runs = (
                 _after(first, found.ids[dropped:])
                 for (first, _, dropped), found in zip(batch, encodings, strict=True)

@@ -146,5 +146,8 @@ def load_adapter(model: Decoder, adapter: Origin, base: Origin) -> None:
     config = file.json()
     with _files.loading(file.path):
         rank, alpha = config["r"], config["lora_alpha"] * 1.0
+        for name, tensor in stored.items():  # before memory is taken for a rank that may be wrong
+            if name.endswith(".lora_A.weight") and tensor.shape[:1] != (rank,):
+                raise ValueError(f"size mismatch for {name}: {tensor.shape} stored, and r = {rank}")
         _lora.attach(model, places, rank, alpha * math.sqrt(rank) if config.get("use_rslora") else alpha)
     _weights.fill(adapter.folder, stored, _tensors(model))

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import operator
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -357,6 +358,9 @@ class Training(Iterator[Progress]):
         """
         if state["weights"].keys() != self._parameters.keys():
             raise ValueError("load_state_dict: the state is that of a run that trains other parameters")
+        for name in state.keys() & {"step", "seed", "restarted"}:
+            if not 0 <= operator.index(state[name]) <= (1 << 62 if name == "seed" else state["step"]):
+                raise ValueError(f"load_state_dict: the state's {name} cannot be {state[name]}")
         self.model.load_state_dict(state["weights"], strict=False)
         if "optimizer" in state:
             self._optimizer.load_state_dict(state["optimizer"])
