@@ -350,6 +350,7 @@ void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& 
   if (k == 0) return bias ? copy(bias, out) : fill_zero(out);
   if (const int64_t depth = depth_of_long_sum(a, b, out)) return multiply_long(a, b, bias, depth, out);
   if (is_row_product(a, b, out)) return row_product(a, b, bias, out);
+  if (is_rounded_row_product(a, b, out)) return rounded_row_product(a, b, bias, out);
   if (out.rank() == 2 && is_floating(out.dtype()) && a.stride(0) == 1 && !bias) {
     if (const int64_t pieces = pieces_of_sum(out.size(0), out.size(1), k); pieces > 1)
       return with_real_type(out.dtype(), [&]<class T>(T) { multiply_in_pieces<T>(a, b, pieces, out); });

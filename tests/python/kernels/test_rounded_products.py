@@ -95,6 +95,20 @@ def test_nan_and_infinity_reach_the_same_outputs(isa, level):
             tg.testing.assert_close(F.linear(x, w, bias), exact, rtol=0, atol=0.5, equal_nan=True)
 
 
+@lowered
+@pytest.mark.parametrize("dtype", [tg.float32, tg.bfloat16, tg.float16])
+@pytest.mark.parametrize(("m", "k", "n"), [(49, 1031, 200), (531, 530, 131), (113, 65, 1100)])
+def test_a_weight_is_rounded_from_its_own_dtype(isa, level, dtype, m, k, n):
+    x, bias = tg.randn(m, k), tg.randn(n)
+    weight = F.pad(tg.randn(n, k), (1, 2, 1, 2), value=math.nan).to(dtype)[1:-2, 1:-2]
+    with precision(level):
+        assert error_of(F.mixed_linear(x, weight, bias) - bias, x, weight.T) < BOUNDS[level]
+    x[-1, -1], weight[70, 3] = math.inf, math.nan
+    exact = F.mixed_linear(x, weight, bias)
+    with precision(level):
+        tg.testing.assert_close(F.mixed_linear(x, weight, bias), exact, rtol=0, atol=0.6, equal_nan=True)
+
+
 def attend(q, k, v):
     return F.scaled_dot_product_attention(q, k, v, is_causal=True)
 

@@ -1,4 +1,4 @@
-// A few rows times the transpose of a weight matrix, on one thread. Like table.h, it holds plain data only.
+// Rows times the transpose of a weight matrix, on one thread. Like table.h, it holds plain data only.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@ namespace tg::simd {
 enum class WeightFormat : uint8_t { Float32, Float16, BFloat16 };
 
 // y (rows, outputs) = x (rows, depth) weight (outputs, depth)^T + bias. Every row is contiguous.
-// Each element of y sums in float32, in an order that depends on the depth alone.
+// Unless the operands are rounded, each element of y sums in float32, in an order that depends on the depth
+// alone.
 struct RowProduct {
   int64_t rows, outputs, depth;
   const float* x;

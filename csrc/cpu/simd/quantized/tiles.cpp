@@ -1,5 +1,6 @@
 // Register tiles that multiply rounded inputs by a quantized matrix. A block's sum is an exact integer, which
 // is scaled and added to a float. So a result does not depend on the tile, or on the other rows.
+#include "cpu/simd/products/read_ahead.h"
 #include "cpu/simd/quantized/lines.h"
 
 namespace tg::simd::TG_ISA {
@@ -8,8 +9,6 @@ namespace {
 
 using Shorts = Vec<int16_t>;
 
-// The hardware's own prefetcher stops at each page.
-constexpr int64_t kBytesAhead = 2048;
 constexpr int kTileRows = kVectorRegisters == 32 ? 6 : 4;
 constexpr int kTileVectors = 2;
 
@@ -154,17 +153,12 @@ void multiply_tile(const QuantizedProduct& p, int64_t row, int64_t output) {
   constexpr int kStrips = (Vectors + kVectorsInALine - 1) / kVectorsInALine;
   uintptr_t ahead =
       reinterpret_cast<uintptr_t>(records[0]) + (kStrips > 1 ? kStrips * strip_bytes : kBytesAhead);
-  const bool fetches = row == 0;
+  const bool is_read_once = Rows == 1 && kStrips == 1 && skips_caches(p.rows);
 
   V totals[Rows][Vectors] = {};
   const InputBlock* x = p.x + row;
   for (int64_t r = 0; r < p.weight.records; ++r) {
-    if (fetches) {
-#pragma GCC unroll 34
-      for (int64_t i = 0; i < kStrips * kRecordBytes<Bits>; i += kQuantizedLine)
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead + i));  // NOLINT(performance-no-int-to-ptr)
-      ahead += kStrips * kRecordBytes<Bits>;
-    }
+    if (row == 0) read_ahead<kStrips * kRecordBytes<Bits>>(ahead, is_read_once);
 #pragma GCC unroll 1
     for (int block = 0; block < 2; ++block, x += p.rows) add_block<By, Bits>(records, block, x, totals);
     for (int j = 0; j < Vectors; ++j) records[j] += kRecordBytes<Bits>;

@@ -18,6 +18,9 @@ struct RoundedLoops {
   // `packed` was made from the product's b, which is read again only where 16 bits cannot serve. The bits of
   // a result depend on its row of a, and on the columns of b in its register tile.
   void (*multiply)(const Product<float>& product, const float* packed);
+  // Packs the weight too, a panel at a time. `room` has `room_for_rows(product.rows)` floats.
+  void (*multiply_weight)(const RowProduct& product, float* room);
+  int64_t (*room_for_rows)(int64_t rows);
 };
 
 }  // namespace tg::simd

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cpu/simd/products.h"
+#include "cpu/simd/products/weight_formats.h"
 #include "cpu/simd/rounded/loops.h"
 
 namespace tg::simd::TG_ISA::rounded {
@@ -87,31 +88,32 @@ TG_INLINE Extent fold_each(Extent* parts) {
 
 // Calls body(step, read) for each kLanes steps of contiguous lines. read(line, 0 or 1) gives the pairs' first
 // or second terms.
-template <class Body>
+template <class Source, class Body>
 TG_INLINE void for_pairs_along(int64_t depth, Body body) {
   int64_t i = 0;
   for (; i + 2 * kWidth <= depth; i += 2 * kWidth)
-    body(i / 2, [&](const float* line, int half) TG_LAMBDA_INLINE { return load(line + i + half * kWidth); });
+    body(i / 2, [&](const auto* line, int half)
+                    TG_LAMBDA_INLINE { return Source::widen(line + i + half * kWidth); });
   if (i < depth) {
-    body(i / 2, [&](const float* line, int half)
-                    TG_LAMBDA_INLINE { return load_within(line, i + half * kWidth, depth); });
+    body(i / 2, [&](const auto* line, int half)
+                    TG_LAMBDA_INLINE { return widen_within<Source>(line, i + half * kWidth, depth); });
   }
 }
 
 // Packs contiguous lines, `stride` apart, into (lines, steps), or with `Transposes` into (steps, lines).
-template <class Format, bool Transposes>
-void pack_along(const float* from, int64_t stride, int64_t lines, int64_t depth, float* units, float* to,
-                int64_t to_stride) {
+template <class Format, bool Transposes, class Source = Float32>
+void pack_along(const typename Source::Stored* from, int64_t stride, int64_t lines, int64_t depth,
+                float* units, float* to, int64_t to_stride) {
   for (int64_t first = 0; first < lines; first += kWidth) {
     const int64_t count = smaller(kWidth, lines - first);
-    const float* line[kWidth];  // the last one fills the vector up
+    const typename Source::Stored* line[kWidth];  // the last one fills the vector up
     for (int i = 0; i < kWidth; ++i) line[i] = from + (first + smaller(i, count - 1)) * stride;
     float scales[kWidth] = {};
     if constexpr (Format::kIsScaled) {
       Extent extents[kWidth];
       for (int i = 0; i < kWidth; i += 2) {
         Extent parts[4] = {};
-        for_pairs_along(depth, [&](int64_t, auto read) TG_LAMBDA_INLINE {
+        for_pairs_along<Source>(depth, [&](int64_t, auto read) TG_LAMBDA_INLINE {
 #pragma GCC unroll 4
           for (int j = 0; j < 4; ++j) parts[j].add(read(line[i + j / 2], j % 2));
         });
@@ -121,7 +123,7 @@ void pack_along(const float* from, int64_t stride, int64_t lines, int64_t depth,
       store(scales, fold_each(extents).scale(units + first));
     }
     if constexpr (Transposes) {
-      for_pairs_along(depth, [&](int64_t step, auto read) TG_LAMBDA_INLINE {
+      for_pairs_along<Source>(depth, [&](int64_t step, auto read) TG_LAMBDA_INLINE {
         V square[kWidth];
 #pragma GCC unroll 16
         for (int i = 0; i < kWidth; ++i)
@@ -133,9 +135,9 @@ void pack_along(const float* from, int64_t stride, int64_t lines, int64_t depth,
     } else {
       for (int64_t i = 0; i < count; ++i) {
         const V scale = splat<V>(scales[i]);
-        const float* source = line[i];
+        const auto* source = line[i];
         float* target = to + (first + i) * to_stride;
-        for_pairs_along(depth, [&](int64_t step, auto read) TG_LAMBDA_INLINE {
+        for_pairs_along<Source>(depth, [&](int64_t step, auto read) TG_LAMBDA_INLINE {
           store(target + step, Format::pair(read(source, 0), read(source, 1), scale));
         });
       }

@@ -13,6 +13,20 @@ constexpr int64_t kPanelWidth = kTileVectors * kWidth;
 constexpr int64_t kStripRows = 48;
 constexpr int64_t kMostStripRows = 64;  // of the last strip, and the bits of a word
 
+constexpr int64_t kStripRowSize = 1 + kLongestRun / 2 + kWidth;
+
+// Asks for the rows of the next panel, a few in each tile, so that memory works while the tiles do.
+struct Fetcher {
+  const char* row = nullptr;
+  int64_t rows = 0, row_bytes = 0, stride = 0, rows_at_once = 0;
+
+  TG_INLINE void fetch_some() {
+    for (int64_t i = 0; i < rows_at_once && rows > 0; ++i, --rows, row += stride) {
+      for (int64_t at = 0; at < row_bytes; at += 64) __builtin_prefetch(row + at, 0, 2);
+    }
+  }
+};
+
 struct ByBFloat16 : AsBFloat16, Pairs {};
 
 struct ByVnni : AsIntegers {
@@ -110,17 +124,21 @@ TG_INLINE uint64_t multiply_tile(const Product<float>& p, const float* strip, co
 }
 
 template <class By, int Vectors = kTileVectors>
-uint64_t multiply_tiles(const Product<float>& product, const float* strip, const float* panel) {
+uint64_t multiply_tiles(const Product<float>& product, const float* strip, const float* panel,
+                        Fetcher& next) {
   if constexpr (Vectors > 1) {
-    if (product.n <= (Vectors - 1) * kWidth) return multiply_tiles<By, Vectors - 1>(product, strip, panel);
+    if (product.n <= (Vectors - 1) * kWidth)
+      return multiply_tiles<By, Vectors - 1>(product, strip, panel, next);
   }
   constexpr int kRows = kTileRows<Vectors>;
   const Product<float> p = product;  // a copy that the stores to c cannot change
   uint64_t left_out = 0;
   int64_t row = 0;
   // Up to four rows are one short tile, and 6 + 2 become 4 + 4.
-  for (; p.m - row > 4 && (kRows == 8 || p.m - row != 8); row += kRows)
+  for (; p.m - row > 4 && (kRows == 8 || p.m - row != 8); row += kRows) {
+    next.fetch_some();
     left_out |= multiply_tile<By, kRows, Vectors>(p, strip, panel, row);
+  }
   for (; row < p.m; row += 4) left_out |= multiply_tile<By, 4, Vectors>(p, strip, panel, row);
   return left_out;
 }
@@ -142,14 +160,15 @@ uint64_t multiply_tiles(const Product<float>& product, const float* strip, const
   }
 }
 
+// It does not read the product's b, and returns a bit for each row that it left out.
 template <class By>
-void multiply_strip(const Product<float>& p, const float* strip, const float* panel) {
+uint64_t multiply_strip(const Product<float>& p, const float* strip, const float* panel, Fetcher& next) {
   Bits<V> has_unfit_column{};
   for (int64_t j = 0; By::kIsScaled && j < p.n; j += kWidth) has_unfit_column |= is_nan(load(panel + j));
-  const uint64_t left_out =
-      any(has_unfit_column) ? ~uint64_t{0} >> (64 - p.m) : multiply_tiles<By>(p, strip, panel);
-  if (left_out != 0) multiply_unrounded(p, left_out);
+  return any(has_unfit_column) ? ~uint64_t{0} >> (64 - p.m) : multiply_tiles<By>(p, strip, panel, next);
 }
+
+int64_t rows_of_strip(int64_t rows_left) { return rows_left <= kMostStripRows ? rows_left : kStripRows; }
 
 // Of the fewest near-equal runs, in whole steps.
 int64_t run_length(int64_t k) {
@@ -176,29 +195,99 @@ void pack_panels(Matrix<const float> b, int64_t k, int64_t n, float* packed) {
 
 template <class Format, class By>
 void multiply_panels(const Product<float>& p, const float* packed) {
-  alignas(64) float strip[kMostStripRows * (1 + kLongestRun / 2 + kWidth)];
+  alignas(64) float strip[kMostStripRows * kStripRowSize];
+  Fetcher nothing;
   const int64_t run = run_length(p.k);
   for (int64_t inner = 0; inner < p.k; inner += run) {
     const int64_t depth = smaller(run, p.k - inner);
     const float* const panels = packed;
     for (int64_t row = 0, rows = 0; row < p.m; row += rows) {
-      rows = p.m - row <= kMostStripRows ? p.m - row : kStripRows;
+      rows = rows_of_strip(p.m - row);
       const Matrix<const float> a = starting_at(p.a, row, inner);
       pack_strip<Format>(a, rows, depth, strip);
       packed = panels;
       for (int64_t j = 0; j < p.n; j += kPanelWidth, packed += panel_size(run)) {
-        multiply_strip<By>({rows, smaller(kPanelWidth, p.n - j), depth, a, starting_at(p.b, inner, j),
-                            p.c + row * p.c_stride + j, p.c_stride, p.accumulate || inner > 0,
-                            p.bias ? p.bias + j : nullptr},
-                           strip, packed);
+        const Product<float> part{rows,       smaller(kPanelWidth, p.n - j), depth,
+                                  a,          starting_at(p.b, inner, j),    p.c + row * p.c_stride + j,
+                                  p.c_stride, p.accumulate || inner > 0,     p.bias ? p.bias + j : nullptr};
+        if (const uint64_t left_out = multiply_strip<By>(part, strip, packed, nothing))
+          multiply_unrounded(part, left_out);
+      }
+    }
+  }
+}
+
+// A panel, the same in float32, and one run of every row, where the last strip's units may fill up a vector.
+int64_t room_for_rows(int64_t rows) {
+  return panel_size(kLongestRun) + kLongestRun * kPanelWidth + (rows + 1) * kStripRowSize;
+}
+
+// The other order, for a weight that comes from memory: one run of all the rows is packed first, and then
+// each panel just before it is used.
+template <class Format, class By, class Source>
+void multiply_weight_as(const RowProduct& p, float* room) {
+  using Stored = typename Source::Stored;
+  constexpr int64_t kBytes = sizeof(Stored);
+  float* const panel = room;
+  float* const widened = panel + panel_size(kLongestRun);
+  float* const strips = widened + kLongestRun * kPanelWidth;
+  const Matrix<const float> x{p.x, p.depth, 1};
+  const int64_t run = run_length(p.depth);
+  for (int64_t inner = 0; inner < p.depth; inner += run) {
+    const int64_t depth = smaller(run, p.depth - inner);
+    const int64_t row_size = 1 + pairs_of_strip(strips, x, p.rows, depth).row_stride;
+    for (int64_t row = 0; row < p.rows; row += rows_of_strip(p.rows - row))
+      pack_strip<Format>(starting_at(x, row, inner), rows_of_strip(p.rows - row), depth,
+                         strips + row * row_size);
+    for (int64_t j = 0; j < p.outputs; j += kPanelWidth) {
+      const int64_t columns = smaller(kPanelWidth, p.outputs - j);
+      const Stored* weight = static_cast<const Stored*>(p.weight) + j * p.weight_stride + inner;
+      pack_along<Format, true, Source>(weight, p.weight_stride, columns, depth, panel,
+                                       panel + in_vectors(columns), in_vectors(columns));
+      Fetcher next{.row = reinterpret_cast<const char*>(weight + columns * p.weight_stride),
+                   .rows = smaller(kPanelWidth, p.outputs - j - columns),
+                   .row_bytes = depth * kBytes,
+                   .stride = p.weight_stride * kBytes,
+                   .rows_at_once = 1 + kPanelWidth * kTileRows<> / p.rows};
+      bool is_widened = false;
+      for (int64_t row = 0; row < p.rows; row += rows_of_strip(p.rows - row)) {
+        const Product<float> part{rows_of_strip(p.rows - row),
+                                  columns,
+                                  depth,
+                                  starting_at(x, row, inner),
+                                  {widened, 1, kLongestRun},
+                                  p.y + row * p.y_stride + j,
+                                  p.y_stride,
+                                  inner > 0,
+                                  p.bias ? p.bias + j : nullptr};
+        const uint64_t left_out = multiply_strip<By>(part, strips + row * row_size, panel, next);
+        if (left_out == 0) continue;
+        for (int64_t c = 0; !is_widened && c < columns; ++c) {
+          for (int64_t i = 0; i < depth; i += kWidth)
+            store(widened + c * kLongestRun + i,
+                  widen_within<Source>(weight + c * p.weight_stride, i, depth));
+        }
+        is_widened = true;
+        multiply_unrounded(part, left_out);
       }
     }
   }
 }
 
 template <class Format, class By>
+void multiply_weight(const RowProduct& product, float* room) {
+  with_format(product.format,
+              [&]<class Source>(Source) { multiply_weight_as<Format, By, Source>(product, room); });
+}
+
+template <class Format, class By>
 constexpr RoundedLoops loops_named(const char* name) {
-  return {name, packed_size, pack_panels<Format>, multiply_panels<Format, By>};
+  return {name,
+          packed_size,
+          pack_panels<Format>,
+          multiply_panels<Format, By>,
+          multiply_weight<Format, By>,
+          room_for_rows};
 }
 
 }  // namespace
