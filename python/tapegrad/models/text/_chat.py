@@ -188,7 +188,7 @@ class ChatTemplate:
     ) -> Iterator[Example]:
         """For each conversation, its ids up to the last answer within `context` tokens, and which of them are answers.
 
-        `report(what, place)` hears of each one that is cut or skipped, and why.
+        `report(what, place)` hears of each one that is cut or skipped, and why, or that has an empty prompt.
         """
         for conversation in conversations:
             try:
@@ -203,4 +203,6 @@ class ChatTemplate:
             else:
                 if is_answer[context:].any():
                     report(f"cut at the context of {context} tokens", conversation.place)
+                if any(m["role"] == "user" and not m.get("content") for m in conversation.messages):
+                    report("kept with an empty prompt", conversation.place)
                 yield ids[: kept[-1] + 1], is_answer[: kept[-1] + 1]

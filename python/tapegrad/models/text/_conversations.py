@@ -5,15 +5,17 @@ import contextlib
 import itertools
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 TEXT = "text"
 # The fields that make a record an example. The first shape that a record has is the one that counts.
 SHAPES = (("messages",), ("conversations",), ("prompt", "completion"), ("instruction", "output"))
 WANTED = 'name its fields "text", or "messages", or "prompt" and "completion", or "instruction" and "output"'
-FIELDS = {TEXT, "input", "system", "tools", *itertools.chain(*SHAPES)}
-_ALIASES = {"human": "user", "gpt": "assistant", "ai": "assistant", "bot": "assistant", "model": "assistant"}
+FIELDS = {TEXT, "input", "system", "history", "tools", *itertools.chain(*SHAPES)}
+_ALIASES = {"human": "user"} | dict.fromkeys(
+    ["gpt", "chatgpt", "bing", "bard", "ai", "bot", "model"], "assistant"
+)
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function", "ipython")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -76,7 +78,9 @@ class Record:
     def kind(self) -> str:
         if TEXT in self._fields:
             return TEXT if self.shape is None else "both"
-        is_plain = not isinstance(self._fields.get("prompt"), list) and not self._fields.get("system")
+        is_plain = not isinstance(self._fields.get("prompt"), list) and not any(
+            map(self._fields.get, ("system", "history"))
+        )
         return "pair" if self.shape == ("prompt", "completion") and is_plain else "chat"
 
     def _string(self, value: Any, name: str) -> str:
@@ -96,15 +100,26 @@ class Record:
         return self._string(self._fields.get(name), name)
 
     def _list(self, name: str) -> list[Any]:
-        """A table's cell spells a list as JSON, or as Python does if pandas wrote it."""
-        value = self._fields.get(name)
+        """A table's cell spells a list as JSON, or as Python or NumPy do if pandas wrote it."""
+        value, fault = self._fields.get(name), ""
         if _is_missing(value) or value == "":
             return []
-        for parse in (lambda cell: json.loads(cell, strict=False), ast.literal_eval):
+        if isinstance(value, str):
+            try:
+                value = json.loads(value.strip(), strict=False)
+            except (ValueError, RecursionError) as error:
+                fault = (
+                    f" ({error.msg}, at character {error.pos + 1})"
+                    if isinstance(error, json.JSONDecodeError)
+                    else ""
+                )
+        if isinstance(value, str):
             with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                value = parse(value.strip()) if isinstance(value, str) else value
+                value = ast.literal_eval(value.strip().replace("}\n {", "}, {"))
         if not isinstance(value, list):
-            raise RecordError(self.place, f'has a "{name}" that is not a JSON list but {repr(value)[:40]}')
+            raise RecordError(
+                self.place, f'has a "{name}" that is not a JSON list but {repr(value)[:40]}{fault}'
+            )
         return value
 
     def _content(self, content: Any) -> str:
@@ -137,6 +152,15 @@ class Record:
             return [*map(self._message, self._fields[name])]
         return [{"role": role, "content": self._field(name)}]
 
+    def _history(self) -> Iterator[Message]:
+        """The earlier turns, each a message or a pair of a question and its answer."""
+        for turn in self._list("history"):
+            if isinstance(turn, list | tuple) and len(turn) == 2:
+                for role, content in zip(("user", "assistant"), turn, strict=True):
+                    yield {"role": role, "content": self._string(content, "history")}
+            else:
+                yield self._message(turn)
+
     def conversation(self) -> Conversation:
         if self.shape is None:
             raise RecordError(self.place, "is a text, among examples with answers")
@@ -144,8 +168,9 @@ class Record:
             given, learnt = [], [*map(self._message, self._list(self.shape[0]))]
         else:
             given, learnt = self._turns(self.shape[0], "user"), self._turns(self.shape[1], "assistant")
-            if self.shape[0] == "instruction" and self._field("input").strip() and given:
+            if given and self._field("input").strip():
                 given[-1]["content"] = "\n\n".join(filter(None, (given[-1]["content"], self._field("input"))))
+            given[:0] = self._history()
         if (system := self._field("system")) and all(m["role"] != "system" for m in given + learnt):
             given.insert(0, {"role": "system", "content": system})
         answers = [

@@ -1,5 +1,6 @@
 """The records in a file of JSON Lines, JSON or a table, each with the line on which it starts."""
 
+import contextlib
 import csv
 import itertools
 import json
@@ -12,7 +13,8 @@ from ._conversations import FIELDS, TEXT, WANTED, Record, RecordError, field_nam
 _DELIMITERS = ",\t;|"
 _LINES_BEFORE_HEADER = 10
 _LONGEST_CELL = (1 << 31) - 1
-_BETWEEN_RECORDS = re.compile(r"[\s,]*")
+_DECODER = json.JSONDecoder(strict=False)
+_VALUE_START = re.compile(r"[^\s,]")
 _ARRAY_START = re.compile(r'\s*\[\s*\{\s*"')
 
 Reader = Callable[[Iterator[str]], Iterator[Record]]  # from a file's lines
@@ -23,62 +25,75 @@ def _is_readable(names: Iterable[str]) -> bool:
     return TEXT in fields or shape_of(fields) is not None
 
 
-def _parsed(source: str, first_line: int) -> Any:
-    try:
-        return json.loads(source, strict=False)
-    except json.JSONDecodeError as error:
-        place = f"line {first_line + error.lineno - 1}"
-        raise RecordError(place, f"is not JSON ({error.msg}, column {error.colno})") from error
-    except RecursionError as error:
-        raise RecordError(f"line {first_line}", "is nested too deeply") from error
-
-
-def _json_lines(lines: Iterator[str]) -> Iterator[Record]:
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            if not line.lstrip().startswith("{"):
-                raise RecordError(
-                    f"line {number}",
-                    "is not an object; JSON Lines has one object on each line, and an array needs the suffix .json",
-                )
-            yield Record(_parsed(line.rstrip("\n"), number), f"line {number}")
-
-
 def _object_in(line: str) -> dict[str, Any] | None:
-    try:
-        return dict(_parsed(line, 1)) if line.lstrip().startswith("{") else None
-    except RecordError:
-        return None
+    with contextlib.suppress(ValueError, RecursionError):
+        return dict(_DECODER.decode(line)) if line.lstrip().startswith("{") else None
+    return None
 
 
-def _first_lines(source: str) -> Iterator[int]:
-    """The line on which each item of a valid JSON array starts."""
-    decoder, line, counted, end = json.JSONDecoder(strict=False), 1, 0, source.index("[") + 1
-    while (gap := _BETWEEN_RECORDS.match(source, end)) and source[gap.end()] != "]":
-        line, counted = line + source.count("\n", counted, gap.end()), gap.end()
-        yield line
-        end = decoder.raw_decode(source, counted)[1]
+def _is_messages(value: Any) -> bool:
+    first = value[0] if isinstance(value, list) and value else None
+    return isinstance(first, dict) and {"role", "content"} <= first.keys() and not _is_readable(first)
+
+
+def _record(value: Any, place: str) -> Record:
+    if isinstance(value, dict):
+        return Record(value, place)
+    return Record({"messages" if _is_messages(value) else TEXT: value}, place)
+
+
+class _Cursor:
+    """Steps through JSON values that follow one another, and knows the line on which the next one starts."""
+
+    def __init__(self, source: str, start: int, line: int) -> None:
+        self._source, self.start, self.line = source, start, line
+        self._move_to(start)
+
+    def _move_to(self, end: int) -> None:
+        found = _VALUE_START.search(self._source, end)
+        start = found.start() if found else len(self._source)
+        self.start, self.line = start, self.line + self._source.count("\n", self.start, start)
+
+    def take(self) -> Any:
+        try:
+            value, end = _DECODER.raw_decode(self._source, self.start)
+        except json.JSONDecodeError as error:
+            line = self.line + self._source.count("\n", self.start, error.pos)
+            is_inside = line > self.line and self._source[self.start] == "{"
+            where = f", in the object that starts on line {self.line}" if is_inside else ""
+            raise RecordError(
+                f"line {line}", f"is not JSON ({error.msg}, column {error.colno}){where}"
+            ) from error
+        except RecursionError as error:
+            raise RecordError(f"line {self.line}", "is nested too deeply") from error
+        self._move_to(end)
+        return value
+
+
+def _records_in(source: str, line: int) -> Iterator[Record]:
+    """Of the objects and arrays in a text that starts on that line."""
+    values = _Cursor(source, 0, line)
+    while values.start < len(source):
+        start, line, value = values.start, values.line, values.take()
+        if isinstance(value, list) and not _is_messages(value):
+            items = _Cursor(source, start + 1, line)
+            for number in range(1, len(value) + 1):
+                place = f"line {items.line}, record {number}"
+                yield _record(items.take(), place)
+        elif isinstance(value, dict | list | str):
+            yield _record(value, f"line {line}")
+        else:
+            raise RecordError(f"line {line}", f"is not an object but {json.dumps(value)[:40]}")
 
 
 def _json(lines: Iterator[str]) -> Iterator[Record]:
-    """An array of records or strings, or one record. Many programs give JSON Lines this suffix too."""
-    start = []
-    for line in lines:
-        start.append(line)
-        if line.strip():
-            break
-    else:
+    """JSON Lines is read a line at a time, and any other layout whole. Programs give both either suffix."""
+    number, first = next(((n, line) for n, line in enumerate(lines, 1) if line.strip()), (1, ""))
+    if _object_in(first) is None:
+        yield from _records_in("".join([first, *lines]).rstrip(), number)
         return
-    if _object_in(start[-1]) is not None:
-        yield from _json_lines(itertools.chain(start, lines))
-        return
-    source = "".join([*start, *lines])
-    value = _parsed(source, 1)
-    items = (
-        zip(value, _first_lines(source), strict=True) if isinstance(value, list) else [(value, len(start))]
-    )
-    for number, (item, first) in enumerate(items, 1):
-        yield Record(item if isinstance(item, dict) else {TEXT: item}, f"line {first}, record {number}")
+    for later, line in enumerate(itertools.chain([first], lines), number):
+        yield from _records_in(line.rstrip(), later)
 
 
 def _header(lines: list[str], usual: str) -> tuple[int, str, list[str]]:
@@ -140,8 +155,7 @@ def _table(lines: Iterator[str], usual_delimiter: str) -> Iterator[Record]:
 
 
 READERS: dict[str, Reader] = {
-    **dict.fromkeys([".jsonl", ".ndjson", ".jsonlines"], _json_lines),
-    ".json": _json,
+    **dict.fromkeys([".jsonl", ".ndjson", ".jsonlines", ".json"], _json),
     ".csv": lambda lines: _table(lines, ","),
     **dict.fromkeys([".tsv", ".tab"], lambda lines: _table(lines, "\t")),
 }
@@ -153,3 +167,14 @@ def reader_by_start(start: str) -> Reader | None:
     record = _object_in(line)
     is_cut_short = not ending and line.startswith('{"')
     return _json if _ARRAY_START.match(start) or (_is_readable(record) if record else is_cut_short) else None
+
+
+def suffix_by_start(start: str) -> str | None:
+    """The suffix under which a file that starts like this would be read as records. One word is no header."""
+    line = start.lstrip().partition("\n")[0]
+    if any(
+        len(shape_of(field_name(name.strip(' "')) for name in line.split(mark)) or ()) > 1
+        for mark in _DELIMITERS
+    ):
+        return ".csv"
+    return ".jsonl" if reader_by_start(start) else None

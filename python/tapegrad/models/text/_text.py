@@ -71,6 +71,13 @@ def _suffix(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
+def _reader(name: str, start: str) -> _records.Reader | None:
+    """None for prose."""
+    if _suffix(name) in _PROSE_SUFFIXES:
+        return None
+    return _records.READERS.get(_suffix(name)) or _records.reader_by_start(start)
+
+
 @contextlib.contextmanager
 def _reading(name: object) -> Iterator[None]:
     try:
@@ -86,37 +93,46 @@ def _start(file: IO[bytes], count: int) -> bytes:
     return start
 
 
+def _line_at(stream: TextIO, offset: int) -> int:
+    stream.buffer.seek(0)
+    sizes = (min(_PIECE_CHARACTERS, offset - start) for start in range(0, offset, _PIECE_CHARACTERS))
+    pieces = codecs.iterdecode(map(stream.buffer.read, sizes), stream.encoding, "replace")
+    return 1 + sum(piece.count("\n") for piece in pieces)
+
+
+def _check_nul(text: str, line: int, name: str) -> None:
+    if "\0" in text:
+        line += text.count("\n", 0, text.index("\0"))
+        raise TextError(
+            f"{name} holds a NUL character on line {line}, so it is binary or damaged, "
+            "or it is UTF-16 without a byte-order mark and needs --encoding"
+        )
+
+
 def _checked(stream: TextIO, parts: Iterable[str], name: str) -> Iterator[str]:
     """The lines or pieces of a stream, or a TextError that says why it is not text."""
+    line = 1
     try:
         with _reading(name):
             for part in parts:
-                if "\0" in part:
-                    raise _binary(name)
+                _check_nul(part, line, name)
+                line += part.count("\n")
                 yield part.replace("\ufeff", "")  # files that were joined have marks in the middle too
     except UnicodeDecodeError as error:
         offset = stream.buffer.tell() - len(error.object) + error.start
         raise TextError(
-            f"{name} is not {error.encoding} text (byte 0x{error.object[error.start]:02x} at offset {offset}); "
-            "name its encoding with --encoding"
+            f"{name} is not {error.encoding} text (byte 0x{error.object[error.start]:02x} at offset {offset}), "
+            f"on line {_line_at(stream, offset)}; name its encoding with --encoding, such as cp1252 for Excel's CSV"
         ) from error
-
-
-def _binary(name: str) -> TextError:
-    return TextError(
-        f"{name} holds a NUL character, so it is binary or damaged, "
-        "or it is UTF-16 without a byte-order mark and needs --encoding"
-    )
 
 
 class Text:
     """The documents in some files and folders, where "-" is standard input. It can be read any number of times.
 
-    A file is one document. In JSON Lines, JSON, CSV and TSV, each record's "text" is one, or else what
-    its messages say. A file may be compressed
-    with gzip. Its encoding is what its byte-order mark says, or else `encoding`, or else UTF-8. Every line ending
-    becomes "\\n". A folder gives its files in the order of their names, without hidden ones and the folders of runs
-    and models. Its binary files are left out too, and listed in `skipped`.
+    A file is one document. In JSON Lines, JSON, CSV and TSV, each record's "text" is one, or else what its messages say.
+    A file may be compressed with gzip. Its encoding is what its byte-order mark says, or else `encoding`, or else
+    UTF-8. Every line ending becomes "\\n". A folder gives its files in the order of their names, without hidden ones
+    and the folders of runs and models. Its binary files are left out too, and listed in `skipped`.
     """
 
     def __init__(self, *sources: str | os.PathLike[str], encoding: str | None = None) -> None:
@@ -186,12 +202,9 @@ class Text:
             return stream.read(_START_CHARACTERS)
 
     def _items(self, name: str, source: _Source) -> Iterator[Record | Document]:
-        start, suffix = self._glance(name, source), _suffix(name)
-        if "\0" in start:
-            raise _binary(name)
-        reader = _records.READERS.get(suffix)
-        if reader is None and suffix not in _PROSE_SUFFIXES:
-            reader = _records.reader_by_start(start)
+        start = self._glance(name, source)
+        _check_nul(start, 1, name)
+        reader = _reader(name, start)
         with self._open(name, source) as stream:
             if reader is not None:
                 yield from reader(_checked(stream, iter(stream.readline, ""), name))
@@ -217,6 +230,13 @@ class Text:
     def kinds(self) -> set[str]:
         """Of its records: "text", "pair" for a prompt and a completion, "chat", and "both" for a text beside either."""
         return set(self._each(lambda _, item: item.kind if isinstance(item, Record) else TEXT))
+
+    def misnamed(self) -> Iterator[tuple[str, str]]:
+        """The files that are read as prose but start as records do, each with the suffix that would read those."""
+        for name, source in self._files:
+            start = self._glance(name, source)
+            if _reader(name, start) is None and (suffix := _records.suffix_by_start(start)):
+                yield name, suffix
 
     def conversations(self) -> Iterator[Conversation]:
         """Each record as an example of what to answer. One that is only a text is an error."""

@@ -20,6 +20,7 @@ RECORDS = [
     {"messages": turns([{"type": "text", "text": ASKED}], ANSWER), "prompt": "passed over"},
     {"Prompt": ASKED, "Completion": ANSWER},
     {"instruction": 'say "dög",', "input": "please", "output": ANSWER},
+    {"prompt": 'say "dög",', "input": "please", "completion": ANSWER},
     {"instruction": ASKED, "input": None, "output": ANSWER},
 ]
 
@@ -37,6 +38,10 @@ def test_each_shape_in_each_format(tmp_path, record):
     for name, content in {
         "a.jsonl": f"{json.dumps(record)}\n" * 2,
         "a.json": json.dumps([record] * 2, indent=1),
+        "array.jsonl": json.dumps([record] * 2),
+        "indented.jsonl": json.dumps(record, indent=1) * 2,
+        "commas.json": f"{json.dumps(record)},\n" * 2,
+        "numpy.csv": table([record] * 2, lambda items: repr(items).replace("}, {", "}\n {")),
         "unnamed": f"{json.dumps(record)}\n" * 2,
         "a.csv": table([record] * 2),
         "pandas.csv": table([record] * 2, repr),
@@ -45,6 +50,20 @@ def test_each_shape_in_each_format(tmp_path, record):
         found = list(models.Text(tmp_path / name).conversations())
         assert [(c.messages, c.answers) for c in found] == [(turns(ASKED, ANSWER), [1])] * 2
         assert models.read_text(tmp_path / name) == "\n".join([ASKED, ANSWER] * 2)
+
+
+@pytest.mark.parametrize("content", ["{0}\n{0}", "[{0}, {0}]"])
+def test_a_list_of_messages_is_a_record(tmp_path, content):
+    (tmp_path / "a.json").write_text(content.format(json.dumps(turns(ASKED, ANSWER))))
+    assert [c.messages for c in models.Text(tmp_path).conversations()] == [turns(ASKED, ANSWER)] * 2
+
+
+@pytest.mark.parametrize("history", [[["a", "b"]], turns("a", "b")])
+def test_a_history_is_read_and_not_learnt(tmp_path, history):
+    chat_data.write_lines(
+        tmp_path / "a.jsonl", [{"instruction": "c", "output": "d", "history": history, "system": "s"}]
+    )
+    assert next(models.Text(tmp_path).conversations())[:2] == (turns(*"abcd", system="s"), [4])
 
 
 @pytest.mark.parametrize(
@@ -135,6 +154,7 @@ def test_what_is_cut_or_skipped_is_reported(tmp_path):
     assert encoded(tmp_path, turns("1", "2", "3", "4"), 5)[0] == "1<|e|>{2<|e|>}"
     assert "cut" in encoded(tmp_path, turns("1", "2", "3", "4"), 4)[1][0][0]
     assert "prompt that fills" in encoded(tmp_path, turns("12", "345"), 3)[1][0][0]
+    assert encoded(tmp_path, turns("", "1"))[1] == [("kept with an empty prompt", "line 7")]
     assert encoded(tmp_path, turns("12")) == ("", [("skipped for having no answer", "line 7")])
 
 
