@@ -1,8 +1,8 @@
 """Times a Llama model at 16, 8 and 4 bits against llama.cpp's BF16, Q8_0 and Q4_0, on as many threads as tapegrad uses.
 
-Build llama.cpp's `llama-bench` and `llama-quantize` for this CPU, and `pip install gguf safetensors`. A prompt is 512
-tokens, and gives the last one's logits. Generation adds 64 tokens; ours also chooses them, which llama-bench does not.
-The model "random" has 1.1 billion parameters, and its files take 7 GB. The row "lora" trains on the 4-bit weights.
+It prints the table of docs/quantization.md. Build llama.cpp's `llama-bench` and `llama-quantize` for this CPU, and
+`pip install gguf safetensors`. A prompt is 512 tokens, and gives the last one's logits. Generation adds 64 tokens; ours
+also chooses them, which llama-bench does not. The large model has random weights, and its files take 7 GB.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import resource
 import statistics
 import subprocess
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,13 @@ from tapegrad import models
 
 PROMPT, NEW_TOKENS = 512, 64
 FORMATS = {"16": (None, "BF16"), "8": ("int8", "Q8_0"), "4": ("int4", "Q4_0")}
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# The title, the model, and the tokens that are already in the cache.
+CASES = {
+    "small": ("SmolLM2-135M", SMALL, 0),
+    "deep": ("the same, after 2,000 tokens", SMALL, 2000),
+    "large": ("1.1 billion parameters", "random", 0),
+}
 RANDOM_CONFIG = {
     "model_type": "llama",
     "vocab_size": 32000,
@@ -93,8 +101,8 @@ def _folder_of(name: str, files: Path) -> Path:
     return files / name
 
 
-def _their_file(folder: Path, kind: str, arguments: argparse.Namespace) -> Path:
-    source, path = (arguments.files / f"{Path(arguments.model).name}-{end}.gguf" for end in ("F16", kind))
+def _their_file(name: str, folder: Path, kind: str, arguments: argparse.Namespace) -> Path:
+    source, path = (arguments.files / f"{Path(name).name}-{end}.gguf" for end in ("F16", kind))
     if not source.exists():
         _write_gguf(folder, source)
     if not path.exists():
@@ -103,8 +111,8 @@ def _their_file(folder: Path, kind: str, arguments: argparse.Namespace) -> Path:
     return path
 
 
-def _their_rates(path: Path, arguments: argparse.Namespace) -> list[float]:
-    flags = {"m": path, "p": PROMPT, "n": NEW_TOKENS, "d": arguments.depth, "r": arguments.rounds}
+def _their_rates(path: Path, depth: int, arguments: argparse.Namespace) -> list[float]:
+    flags = {"m": path, "p": PROMPT, "n": NEW_TOKENS, "d": depth, "r": arguments.rounds}
     flags |= {"t": tg.get_num_threads(), "o": "json"}
     command = [
         arguments.llama_bench,
@@ -129,45 +137,51 @@ def _our_rates(model: models.Decoder, depth: int, rounds: int) -> list[float]:
     return [statistics.median(rate(*work) for _ in range(rounds)) for work in works]
 
 
-def _train(folder: Path, precision: str) -> str:
+def _train(folder: Path) -> str:
     """Rank-8 LoRA on the usual matrices, with 2 windows of 256 tokens and `recompute`."""
     model = models.add_lora(models.from_pretrained(folder, quantize="int4"))
-    recipe = models.Recipe(steps=100, batch=2, context=256, recompute=True, precision=precision)
+    recipe = models.Recipe(steps=100, batch=2, context=256, recompute=True, precision="high")
     training = models.train(model, tg.randint(model.config.vocabulary_size, (25_600,)), recipe)
     rate = [next(training).tokens_per_second for _ in range(2)][-1]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return f"LoRA on 4 bits: {rate:.0f} tokens/s, and this process's peak is {peak:,.0f} MiB"
 
 
+def _rows(name: str, depth: int, arguments: argparse.Namespace) -> Iterator[str]:
+    folder = _folder_of(name, arguments.files)
+    for bits in arguments.bits:
+        quantize, kind = FORMATS[bits]
+        model = models.from_pretrained(folder, dtype=tg.bfloat16, quantize=quantize)
+        theirs = _their_rates(_their_file(name, folder, kind, arguments), depth, arguments)
+        for precision in ("highest",) if quantize else ("highest", "high"):
+            tg.set_float32_matmul_precision(precision)
+            rates = zip(_our_rates(model, depth, arguments.rounds), theirs, strict=True)
+            cells = [f"{own:,.0f} | {other:,.0f} | {own / other:.2f}x" for own, other in rates]
+            yield " | ".join([bits if precision == "highest" else f"{bits}, `--precision high`", *cells])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("llama_bench", type=Path)
-    parser.add_argument("--rows", nargs="+", default=list(FORMATS), choices=[*FORMATS, "lora"])
-    parser.add_argument(
-        "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help='on the hub, or "random"'
-    )
-    parser.add_argument("--depth", type=int, default=0, help="the tokens that are already in the cache")
+    parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
+    parser.add_argument("--bits", nargs="+", default=list(FORMATS), choices=FORMATS)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--precision", default="highest", help="of tapegrad's float32 products")
+    parser.add_argument(
+        "--lora", action="store_true", help="instead, train on the large model's 4-bit weights"
+    )
     parser.add_argument("--files", type=Path, default=Path("build/gguf"), help="where the models' files stay")
     arguments = parser.parse_args()
     arguments.files.mkdir(parents=True, exist_ok=True)
-    folder = _folder_of(arguments.model, arguments.files)
-    tg.set_float32_matmul_precision(arguments.precision)
-    print("| bits | prompt, tokens/s | llama.cpp | speed | generating, tokens/s | llama.cpp | speed |")
-    print("|---|---|---|---|---|---|---|")
-    for row in arguments.rows:
-        if row == "lora":
-            print(_train(folder, arguments.precision))
-            continue
-        quantize, kind = FORMATS[row]
-        theirs = _their_rates(_their_file(folder, kind, arguments), arguments)
-        model = models.from_pretrained(folder, dtype=tg.bfloat16, quantize=quantize)
-        ours = _our_rates(model, arguments.depth, arguments.rounds)
-        cells = [
-            f"{own:,.0f} | {other:,.0f} | {own / other:.2f}x" for own, other in zip(ours, theirs, strict=True)
-        ]
-        print(f"| {row} | {' | '.join(cells)} |", flush=True)
+    if arguments.lora:
+        print(_train(_folder_of("random", arguments.files)))
+        return
+    print(
+        "| model | bits | prompt, tokens/s | llama.cpp | speed | generating, tokens/s | llama.cpp | speed |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
+    for title, name, depth in map(CASES.__getitem__, arguments.cases):
+        for number, row in enumerate(_rows(name, depth, arguments)):
+            print(f"| | {row} |" if number else f"| {title} | {row} |", flush=True)
 
 
 if __name__ == "__main__":

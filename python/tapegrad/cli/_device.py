@@ -3,7 +3,7 @@
 import argparse
 import os
 import re
-from typing import Literal
+from typing import Any
 
 import tapegrad as tg
 from tapegrad import distributed
@@ -22,14 +22,15 @@ def add_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_quantize_flag(parser: argparse.ArgumentParser) -> None:
-    _flags.add(parser, "--quantize", ["int8", "int4"], None, "hold the model's matrices in 8 or 4 bits")
+    meaning = "hold the model's matrices in 8 or 4 bits (default: as an adapter was trained, or none)"
+    _flags.add(parser, "--quantize", ["int8", "int4", "none"], None, meaning)
 
 
-def quantization(arguments: argparse.Namespace) -> Literal["int8", "int4"] | None:
-    chosen: Literal["int8", "int4"] | None = arguments.quantize
-    if chosen and arguments.device.type != "cpu":
+def quantization(arguments: argparse.Namespace) -> Any:
+    """What `from_pretrained` takes."""
+    if arguments.quantize in ("int8", "int4") and arguments.device.type != "cpu":
         raise _flags.CommandError(f"--quantize is for the CPU; leave it out with --device {arguments.device}")
-    return chosen
+    return {None: "auto", "none": None}.get(arguments.quantize, arguments.quantize)
 
 
 def start(device: tg.device) -> None:

@@ -21,7 +21,6 @@ STEPS, BATCH, RANK = 200, 2, 8
 CONTEXT, SHORTEST_CONTEXT = 256, 8
 LORA_RATE, FULL_RATE = 1e-3, 5e-5
 VALIDATION_TOKENS = 4096
-LEAST_VALIDATION_GAP = 8  # one validation costs about four default steps
 _LORA_FLAGS = ("rank", "alpha", "targets")
 
 
@@ -75,18 +74,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--validate-every",
         _flags.positive_integer,
         None,
-        f"steps between held-out losses (default: an eighth of the run, and at least {LEAST_VALIDATION_GAP})",
+        "steps between held-out losses (default: an eighth of the run)",
     )
 
 
 def _fill_defaults(arguments: argparse.Namespace) -> None:
     for name in (*_LORA_FLAGS, "no_merge", "quantize"):
-        if arguments.full and getattr(arguments, name):
+        if arguments.full and getattr(arguments, name) not in (None, False, "none"):
             raise CommandError(f"--{name.replace('_', '-')} is for adapters, and --full trains none")
     arguments.lr = arguments.lr or (FULL_RATE if arguments.full else LORA_RATE)
-    arguments.validate_every = arguments.validate_every or max(
-        math.ceil(arguments.steps / _setup.VALIDATIONS), LEAST_VALIDATION_GAP
-    )
+    arguments.validate_every = arguments.validate_every or math.ceil(arguments.steps / _setup.VALIDATIONS)
 
 
 def _load(arguments: argparse.Namespace) -> models.Decoder:
@@ -97,6 +94,11 @@ def _load(arguments: argparse.Namespace) -> models.Decoder:
         dropout=arguments.dropout,
         quantize=_device.quantization(arguments),
     )
+    arguments.quantize = model.quantize  # which a resumed run must repeat, however it was chosen
+    if model.quantize and arguments.device.type != "cpu":
+        raise CommandError(
+            f"{arguments.model} was trained on {model.quantize}, which is for the CPU; pass --quantize none"
+        )
     if _has_adapters(model):
         for name in filter(vars(arguments).get, ("full", *_LORA_FLAGS)):
             raise CommandError(

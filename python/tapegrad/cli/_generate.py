@@ -24,7 +24,13 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--dtype",
         ["auto", "float32", "bfloat16", "float16"],
         "auto",
-        "how to hold the weights: auto is as they are stored; the arithmetic is always float32",
+        "how to hold the weights: auto is as they are stored; activations are always float32",
+    )
+    flag(
+        "--precision",
+        ["highest", "high", "medium"],
+        None,
+        "of float32 products; high reads a long prompt sooner (default: highest)",
     )
     _device.add_quantize_flag(parser)
     _device.add_flag(parser)
@@ -63,6 +69,8 @@ def load_model(arguments: argparse.Namespace) -> models.Decoder:
     dtype: Any = "auto" if arguments.dtype == "auto" else getattr(tg, arguments.dtype)
     quantize = _device.quantization(arguments)
     _device.start(arguments.device)
+    if arguments.precision:
+        tg.set_float32_matmul_precision(arguments.precision)
     return models.from_pretrained(arguments.model, dtype=dtype, device=arguments.device, quantize=quantize)
 
 

@@ -1,5 +1,6 @@
 """A decoder-only transformer, whose config says what a block is made of."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 
@@ -190,12 +191,19 @@ class _Attention(nn.Module):
         return mixed.reshape(batch, length, self.heads * self.size)
 
     def forward(
-        self, x: Var, start: int, cache: LayerCache | None, lengths: Sequence[int] | None, turns: _Turns
+        self,
+        x: Var,
+        start: int,
+        cache: LayerCache | None,
+        lengths: Sequence[int] | None,
+        turns: _Turns,
+        only_last: bool,
     ) -> Var:
         joined = self.qkv(x).unflatten(2, (self.heads + 2 * self.groups, self.size))
         q, k, v = self._split(joined, turns)
         if lengths is None:
-            mixed = self._attend(q, *((k, v) if cache is None else cache.extended(start, k, v)))
+            k, v = (k, v) if cache is None else cache.extended(start, k, v)
+            mixed = self._attend(q[:, :, -1:] if only_last else q, k, v)
         else:
             parts = zip(*(whole.split(lengths, 2) for whole in (q, k, v)), strict=True)
             mixed = tg.cat([self._attend(*part) for part in parts], 1)
@@ -237,10 +245,11 @@ class _Block(nn.Module):
         cache: LayerCache | None = None,
         lengths: Sequence[int] | None = None,
         turns: _Turns = None,
+        only_last: bool = False,
     ) -> Var:
         turns = turns or self.attention.turns(x, start, lengths)
-        mixed = self.attention(self.attention_norm(x), start, cache, lengths, turns)
-        x = x + (F.dropout(mixed, self.dropout) if self.training else mixed)
+        mixed = self.attention(self.attention_norm(x), start, cache, lengths, turns, only_last)
+        x = (x[:, -1:] if only_last else x) + (F.dropout(mixed, self.dropout) if self.training else mixed)
         fed: Var = self.feed_forward(self.feed_forward_norm(x))
         return x + (F.dropout(fed, self.dropout) if self.training else fed)
 
@@ -252,6 +261,8 @@ class Decoder(nn.Module):
     Without `initialize` the matrices start at zero, for weights that will be loaded. `quantize` is that of
     `from_pretrained`, for a model that will load such a state.
     """
+
+    quantize: str | None = None
 
     def __init__(
         self,
@@ -266,7 +277,7 @@ class Decoder(nn.Module):
             raise ValueError(
                 f"Decoder: quantize must be 'int8' or 'int4', with initialize=False, not {quantize!r}"
             )
-        self.config = config
+        self.config, self.quantize = config, quantize
         self.origin: Origin | None = None
         memory = _Memory(dtype, quantize)
         self.tokens = memory.tokens(config.vocabulary_size, config.width)
@@ -302,19 +313,21 @@ class Decoder(nn.Module):
         *,
         recompute: bool = False,
         lengths: Sequence[int] | None = None,
+        only_last: bool = False,
     ) -> Var:
         """The vectors (batch, length, width) that `logits` reads.
 
         With `recompute`, a block keeps only its input for the backward pass, and runs again there. With `lengths`,
         a row holds sequences of those lengths end to end, and each is read as if it stood alone.
+        `only_last` gives the last position's vector alone, which spares the others most of the last block.
         """
         start = 0 if cache is None else len(cache)
         if lengths is not None and (
-            cache is not None or ids.shape[1:] != (sum(lengths),) or min(lengths, default=0) < 1
+            cache is not None or only_last or ids.shape[1:] != (sum(lengths),) or min(lengths, default=0) < 1
         ):
             raise ValueError(
                 f"Decoder: lengths {list(lengths)} must be positive, fill the rows of ids {tuple(ids.shape)}, "
-                "and come without a cache"
+                "and come without a cache or only_last"
             )
         if ids.ndim != 2 or start + max(lengths or ids.shape[1:]) > self.config.context:
             room = self.config.context - start
@@ -324,17 +337,15 @@ class Decoder(nn.Module):
             x = x + self.positions(_positions(x, start, lengths))
         x = F.dropout(x, self.config.dropout, self.training)
         turns = self.blocks[0].attention.turns(x, start, lengths)
-        if cache is None:
-            for block in self.blocks:
-                x = (
-                    checkpoint(block, x, 0, None, lengths, turns)
-                    if recompute
-                    else block(x, 0, None, lengths, turns)
-                )
-        else:
-            with cache._adding(self.config, x) as layers:
-                for block, layer in zip(self.blocks, layers, strict=True):
-                    x = block(x, start, layer, None, turns)
+        count = len(self.blocks)
+        with (
+            contextlib.nullcontext([None] * count)
+            if cache is None
+            else cache._adding(self.config, x) as layers
+        ):
+            for number, (block, layer) in enumerate(zip(self.blocks, layers, strict=True), 1):
+                given = x, start, layer, lengths, turns, only_last and number == count
+                x = checkpoint(block, *given) if recompute and cache is None else block(*given)
         result: Var = self.norm(x)
         return result
 

@@ -25,8 +25,8 @@ TOKENIZER_FILES = (
     GENERATION_FILE,
 )
 SMALL_FILES = (CONFIG_FILE, ADAPTER_CONFIG_FILE, *TOKENIZER_FILES, "additional_chat_templates/*.jinja")
-# What tapegrad wrote says so in its metadata, under one of these keys, with the version that this code writes.
-VERSIONS = {"tapegrad-run": 1, "tapegrad-model": 1, "tapegrad-adapter": 1}
+# What tapegrad wrote says so in its metadata, under one of these keys, with its version. These are the newest.
+VERSIONS = {"tapegrad-run": 1, "tapegrad-model": 1, "tapegrad-adapter": 2}
 
 
 class ModelError(ValueError):
@@ -99,5 +99,5 @@ def encoded(value: Mapping[str, Any]) -> bytes:
 
 
 def check_version(kind: str, version: object) -> None:
-    if str(version) != str(VERSIONS[kind]):
+    if str(version) not in map(str, range(1, VERSIONS[kind] + 1)):
         raise ValueError(f"it has format version {version}; upgrade tapegrad to read it")

@@ -169,7 +169,7 @@ def from_pretrained(
     dtype: tg.dtype | Literal["auto"] = tg.float32,
     dropout: float = 0.0,
     device: str | int | tg.device | None = None,
-    quantize: Literal["int8", "int4"] | None = None,
+    quantize: Literal["auto", "int8", "int4"] | None = "auto",
 ) -> Decoder:
     """A GPT-2, Llama, Mistral, Qwen2 or Qwen3 model in eval mode, from a folder or the Hugging Face hub.
 
@@ -179,22 +179,27 @@ def from_pretrained(
     straight to `device`, or to the default one.
 
     `quantize` rounds each matrix as it is read, and freezes it, for a model on the CPU. With "int4" the embedding
-    and the output matrix keep 8 bits. `dtype` then applies to the rest.
+    and the output matrix keep 8 bits. `dtype` then applies to the rest. "auto" is what an adapter was trained with, and
+    otherwise None, which rounds nothing.
     """
     if dtype != "auto" and dtype not in _DTYPES:
         raise TypeError(f"from_pretrained: the dtype must be a floating one or 'auto', not {dtype!r}")
-    if quantize not in (None, *QUANTIZATIONS):
-        raise ValueError(f"from_pretrained: quantize must be 'int8', 'int4' or None, not {quantize!r}")
+    if quantize not in (None, "auto", *QUANTIZATIONS):
+        raise ValueError(
+            f"from_pretrained: quantize must be 'int8', 'int4', 'auto' or None, not {quantize!r}"
+        )
     with tg.get_default_device() if device is None else tg.device(device):
-        if quantize is not None and tg.get_default_device().type == "cuda":
-            raise ValueError(
-                "from_pretrained: quantized weights are multiplied on the CPU; use bfloat16 on a GPU"
-            )
         return _load(name_or_folder, None if dtype == "auto" else dtype, dropout, quantize)
 
 
 def _load(name_or_folder: Source, kept: tg.dtype | None, dropout: float, quantize: str | None) -> Decoder:
     base, adapter = _locate(name_or_folder)
+    if quantize == "auto":
+        quantize = None if adapter is None else _adapters.quantization_of(adapter)
+    if quantize is not None and tg.get_default_device().type == "cuda":
+        raise ModelError(
+            f"from_pretrained: {quantize} weights are multiplied on the CPU; on a GPU pass quantize=None, or --quantize none"
+        )
     model = _load_base(base, kept, dropout, quantize)
     if adapter is not None:
         _adapters.load_adapter(model, adapter, model.origin or base)

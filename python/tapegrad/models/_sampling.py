@@ -111,7 +111,7 @@ def generate(
             ids = ids[-kept:]
             cache._rewind([])
         unread = ids[len(cache) :]
-        features = model.features(tg.tensor([unread], device=model.device), cache)
+        features = model.features(tg.tensor([unread], device=model.device), cache, only_last=len(unread) > 1)
         cache._ids += unread
         # Drawn on the host: one wait for each token, and the same random numbers on every device.
         logits = model.logits(features[:, -1])[0].cpu()

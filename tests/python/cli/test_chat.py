@@ -58,8 +58,15 @@ def test_every_command_takes_quantized_weights(run, chat):
     chat_data.write_model("base")
     chat_data.write_lines("data.jsonl", [{"messages": turns(*pair)} for pair in PAIRS])
     assert run(*TUNE, "--out", "a", "--steps", 50, "--quantize", "int4")[0] == 0
-    for words in (["a", "--quantize", "int4"], ["a/merged"]):
-        assert chat("dog?\n", *words) == (0, "lazy\n", "")
+    for folder in ("a", "a/merged"):
+        assert chat("dog?\n", folder) == (0, "lazy\n", "")
+    tuned = [
+        run("evaluate", "a", "data.jsonl", *words)[1]
+        for words in ([], ["--quantize=int4"], ["--quantize=none"])
+    ]
+    assert tuned[0] == tuned[1] != tuned[2]
+    assert run("finetune", "a", "data.jsonl", "--out", "further", "--steps", 1)[0] == 0
+    assert models.from_pretrained("further").quantize == "int4"
     losses = [run("evaluate", "base", "data.jsonl", *words)[1] for words in ([], ["--quantize", "int4"])]
     assert losses[0] != losses[1]
     assert float(losses[1].split()[1].rstrip(",")) == pytest.approx(metrics("a")[0]["val_loss"], abs=1e-3)
@@ -75,7 +82,9 @@ def test_a_turn_reads_only_its_own_tokens(run, chat, monkeypatch):
     run(*TUNE, "--out", "a", "--steps", 40)
     features, reads = models.Decoder.features, []
     monkeypatch.setattr(
-        models.Decoder, "features", lambda m, ids, c: reads.append(ids.size(1)) or features(m, ids, c)
+        models.Decoder,
+        "features",
+        lambda m, ids, c, **how: reads.append(ids.size(1)) or features(m, ids, c, **how),
     )
     assert chat(["fox?", "", "and?"], "a")[:2] == (0, "quick\nbrown\n")
     assert (
@@ -118,6 +127,24 @@ def test_finetune_says_what_it_left_out_and_validates_on_a_file(run):
     assert f"Loss {metrics('b')[0]['val_loss']:.4f}" in run("evaluate", "base", "other.csv")[1]
     assert "no example left" in run(*TUNE, "--out", "c", "--context", 4)[2]
     assert "text.txt is a text, among" in run("finetune", "base", "text.txt", "data.jsonl", "--out", "c")[2]
+
+
+def test_records_under_the_name_of_a_text_are_pointed_out(run):
+    chat_data.write_model("base")
+    chat_data.write_lines("a.txt", [{"messages": turns("a", "b")}])
+    Path("b.txt").write_text("prompt\tcompletion\na\tb\n", "utf-16")  # Excel's "Unicode Text"
+    for name, suffix in (("a.txt", ".jsonl"), ("b.txt", ".csv")):
+        assert f"ends in {suffix}" in run("evaluate", "base", name)[2]
+    assert not run("evaluate", "base", "text.txt")[2]
+
+
+def test_a_command_sets_the_precision_that_is_asked_for(run, monkeypatch):
+    chat_data.write_model("base")
+    chosen = []
+    monkeypatch.setattr(tg, "set_float32_matmul_precision", chosen.append)
+    for words in ([], ["--precision", "high"]):
+        assert run("generate", "base", "--tokens", 1, *words)[0] == 0
+    assert chosen == ["high"]
 
 
 def test_a_text_field_comes_first_unless_answers_are_asked_for(run):

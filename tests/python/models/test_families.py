@@ -57,6 +57,21 @@ def test_sequences_in_one_row_do_not_see_each_other(tmp_path, family, recompute)
         model.features(ids, lengths=[30, 30])
 
 
+@pytest.mark.parametrize("window", [None, 5])
+def test_the_last_position_alone(tmp_path, window):
+    tiny.write(tmp_path, "mistral", sliding_window=window)
+    model, ids, cache = (
+        models.from_pretrained(tmp_path, dtype=tg.float64),
+        tg.tensor([IDS, IDS[::-1]]),
+        models.KVCache(),
+    )
+    whole = model.features(ids)
+    tg.testing.assert_close(model.features(ids, only_last=True), whole[:, -1:])
+    with tg.no_grad():
+        tg.testing.assert_close(model.features(ids[:, :9], cache, only_last=True), whole[:, 8:9])
+        tg.testing.assert_close(model.features(ids[:, 9:], cache), whole[:, 9:])
+
+
 def test_generate_reads_only_what_its_cache_lacks(tmp_path):
     tiny.write(tmp_path, "mistral", sliding_window=5)
     model, cache, read = models.from_pretrained(tmp_path), models.KVCache(), []

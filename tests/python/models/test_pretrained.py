@@ -317,6 +317,14 @@ def test_a_stored_adapter_still_opens(tmp_path):
     assert list(models.generate(models.from_pretrained(folder), [3, 2], 4, temperature=0)) == [1, 0, 3, 2]
 
 
+def test_a_stored_adapter_still_quantizes_its_base(tmp_path):
+    folder = shutil.copytree(STORED / "adapter-2", tmp_path / "adapter")
+    tiny.edit_json(folder / "adapter_config.json", base_model_name_or_path=str(STORED / "run-1"))
+    model = models.from_pretrained(folder)
+    assert model.quantize == "int8"
+    assert list(models.generate(model, [3, 2], 4, temperature=0)) == [1, 0, 3, 2]
+
+
 def test_a_stored_adapter_still_knows_its_base_by_its_checksum(tmp_path):
     folder = shutil.copytree(STORED / "adapter-1-checksums", tmp_path / "adapter")
     tiny.edit_json(folder / "adapter_config.json", base_model_name_or_path=str(STORED / "run-1"))

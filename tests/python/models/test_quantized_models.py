@@ -45,7 +45,14 @@ def test_lora_trains_on_top_and_both_kinds_of_folder_give_its_results(tmp_path, 
     assert losses[-1] < losses[0] / 2
     models.save_adapter(model.eval(), tmp_path / "adapter")
     models.save_pretrained(model, tmp_path / "merged")
-    assert models.from_pretrained(tmp_path / "adapter", quantize="int4")(IDS).equal(model(IDS))
+    assert models.from_pretrained(tmp_path / "adapter")(IDS).equal(model(IDS))
+    for chosen in (None, "int8"):
+        other = models.from_pretrained(tmp_path / "adapter", quantize=chosen)
+        assert other.quantize == chosen and not other(IDS).equal(model(IDS))
+        models.save_adapter(other, tmp_path / "again")
+        assert models.from_pretrained(tmp_path / "again").quantize == chosen
+        with safetensors.safe_open(tmp_path / "again/adapter_model.safetensors", "np") as file:
+            assert file.metadata()["tapegrad-adapter"] == ("2" if chosen else "1")
     assert distance(models.from_pretrained(tmp_path / "merged").double()(IDS), model.double()(IDS)) < 1e-5
 
 
@@ -70,7 +77,7 @@ def test_the_state_loads_into_a_blank_decoder_which_generates_the_same(tmp_path)
 
 def test_refusals(tmp_path):
     weights = tiny_models.write(tmp_path, "llama")
-    with pytest.raises(ValueError, match="quantize must be 'int8', 'int4' or None, not 4"):
+    with pytest.raises(ValueError, match="quantize must be 'int8', 'int4', 'auto' or None, not 4"):
         models.from_pretrained(tmp_path, quantize=4)
     with pytest.raises(models.TrainingError, match="quantized matrices cannot be trained"):
         models.train(models.from_pretrained(tmp_path, quantize="int8"), tg.arange(2000) % 9, models.Recipe())

@@ -7,7 +7,7 @@ from pathlib import Path
 from tapegrad import Var
 
 from .. import _files, _hub, _saved, _weights
-from .._decoder import Decoder
+from .._decoder import QUANTIZATIONS, Decoder
 from .._files import ADAPTER_CONFIG_FILE, ADAPTER_WEIGHTS_FILE, CONFIG_FILE, WEIGHTS_FILE, ModelError
 from .._hub import Origin
 from ..families import _families
@@ -15,9 +15,8 @@ from ..families._common import check_fixed
 from . import _lora
 
 _PREFIX = "base_model.model."
-_BASE_KEY = (
-    "tapegrad-base"  # in the weights' metadata, since peft warns of a key in the config that it does not know
-)
+# These are in the weights' metadata, since peft warns of a key in the config that it does not know.
+_BASE_KEY, _QUANTIZE_KEY = "tapegrad-base", "tapegrad-quantize"
 # Options with the only values that are implemented. The other starts change the base model's weights too.
 _FIXED_OPTIONS = {
     "peft_type": ("LORA",),
@@ -55,7 +54,8 @@ def _tokenizer_files(origin: Origin, target: Path) -> dict[str, bytes]:
 def save_adapter(model: Decoder, folder: str | os.PathLike[str]) -> None:
     """Writes the model's LoRA adapters and its tokenizer, for `from_pretrained` or peft to put on the same base model.
 
-    It records the base's commit and the checksum of its weights. A folder that holds another model is refused.
+    It records the base's commit, the checksum of its weights, and how it was quantized. A folder that holds another
+    model is refused.
     """
     adapters, origin, target = _lora.adapters(model), model.origin, Path(folder)
     if not adapters:
@@ -86,6 +86,12 @@ def save_adapter(model: Decoder, folder: str | os.PathLike[str]) -> None:
     files = _tokenizer_files(origin, target) if origin else {}
     files[ADAPTER_CONFIG_FILE] = _files.encoded(config)
     metadata = {_BASE_KEY: origin.checksum} if origin and origin.checksum else {}
+    # A reader of version 1 would put the adapter on weights that are not rounded.
+    metadata |= (
+        {"tapegrad-adapter": "2", _QUANTIZE_KEY: model.quantize}
+        if model.quantize
+        else {"tapegrad-adapter": "1"}
+    )
     _saved.write(target, "tapegrad-adapter", files, _tensors(model), metadata=metadata)
 
 
@@ -129,9 +135,24 @@ def _check_base(adapter: Origin, weights: Path, base: Origin) -> None:
         )
 
 
-def load_adapter(model: Decoder, adapter: Origin, base: Origin) -> None:
+def _weights_of(adapter: Origin) -> Path:
     found = _hub.fetch(adapter, [ADAPTER_WEIGHTS_FILE]) or _hub.fetch(adapter, ["adapter_model.bin"])
-    path = found[0] if found else adapter.folder / ADAPTER_WEIGHTS_FILE
+    return found[0] if found else adapter.folder / ADAPTER_WEIGHTS_FILE
+
+
+def quantization_of(adapter: Origin) -> str | None:
+    """That of the base on which it was trained."""
+    path = _weights_of(adapter)
+    recorded = _weights.read_metadata(path).get(_QUANTIZE_KEY)
+    if recorded not in (None, *QUANTIZATIONS):
+        raise ModelError(
+            f"cannot load {path}: its base was quantized to {recorded}; upgrade tapegrad to read it"
+        )
+    return recorded
+
+
+def load_adapter(model: Decoder, adapter: Origin, base: Origin) -> None:
+    path = _weights_of(adapter)
     # The file says which matrices have adapters, however the config spelled them.
     start = _families.family_of(model.config).prefix
     stored = _weights.renamed(
