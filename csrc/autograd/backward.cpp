@@ -61,6 +61,11 @@ void accumulate(Var& total, Var term) {
     total = std::move(term);
     return;
   }
+  if (const DType dtype = total.dtype(); is_storage_only(dtype)) {
+    const DType holder = traits_of(dtype).holder;
+    total = cast(add(cast(total, holder), cast(term, holder)), dtype);
+    return;
+  }
   if (total.current().is_plain() && term.current().is_plain()) {
     if (!is_exclusive(total) && term.dtype() == total.dtype()) std::swap(total, term);
     if (is_exclusive(total)) return apply_into("backward", add, {total, term}, VarSpan(&total, 1));

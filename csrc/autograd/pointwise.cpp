@@ -27,8 +27,22 @@ bool divides_integers(Fn fn, DType dtype) {
          (fn == Fn::Fmod || fn == Fn::Remainder || fn == Fn::FloorDivide || fn == Fn::TruncDivide);
 }
 
-// A negative power of an integer is a fraction.
 bool raises_integers(Fn fn, DType dtype) { return fn == Fn::Pow && is_integer(dtype); }
+
+// A negative power of an integer is a fraction, but for the bases 1 and -1. As in PyTorch, those count only
+// under a tensor of exponents, so that the common `x ** 2` needs no pass over `x`.
+void check_powers_are_whole(const Tensor& base, const Tensor& exponent, const Tensor& out) {
+  constexpr kernels::Bounds kBounds{"pow: the exponents of integers (convert those with float())", 0,
+                                    INFINITY, ErrorKind::Runtime};
+  if (exponent.is_number()) return kernels::check_range(kBounds, exponent);
+  const Tensor one = Tensor::number(int64_t{1});
+  const Tensor exponents = Tensor::empty(out.shape(), DType::Int64, out.device());
+  const Tensor counts = Tensor::empty(out.shape(), DType::Bool, out.device());
+  kernels::map(Fn::Abs, DType::Int64, {&base}, exponents);
+  kernels::map(Fn::Ne, DType::Int64, {&exponents, &one}, counts);
+  kernels::map(Fn::Mul, DType::Int64, {&counts, &exponent}, exponents);
+  kernels::check_range(kBounds, exponents);
+}
 
 // These return one of their operands, so a value that the result's dtype would wrap has no right answer.
 bool may_not_fit(Fn fn, const Tensor& operand, DType dtype) {
@@ -132,10 +146,7 @@ Specs Pointwise::infer(const Operands& in) const {
 void Pointwise::run(const Operands& in, const Operands& out) const {
   const DType dtype = common_dtype(in);
   if (is_integer(dtype)) check_choices_fit(in, dtype, false);
-  if (raises_integers(fn_, dtype))
-    kernels::check_range(
-        {"pow: the exponents of integers (convert those with float())", 0, INFINITY, ErrorKind::Runtime},
-        in[1]);
+  if (raises_integers(fn_, dtype)) check_powers_are_whole(in[0], in[1], out[0]);
   if (rounds_operands(dtype)) {
     // Rounded first, so that a 16-bit 0.1 equals the number 0.1.
     const Tensor rounded[] = {in[0].dtype() == dtype ? in[0] : kernels::copied(in[0], dtype),

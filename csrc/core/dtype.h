@@ -56,6 +56,7 @@ inline constexpr auto kDTypeTraits = [] {
     {Float8E5M2,     "float8_e5m2",     kFloating,         1,  true,  {5, 2, 15, Ieee},          Float8E5M2,     Float32},
     {Float8E5M2Fnuz, "float8_e5m2fnuz", kFloating,         1,  true,  {5, 2, 16, NoNegativeZero}, Float8E5M2Fnuz, Float32},
     {Float8E8M0Fnu,  "float8_e8m0fnu",  kFloating,         1,  false, {8, 0, 127, PowersOfTwo},  Float8E8M0Fnu,  Float32},
+    {Complex32,      "complex32",       Category::Complex, 4,  true,  {},                        Float16,        Complex64},
   });
 }();
 // clang-format on
@@ -75,12 +76,16 @@ constexpr bool is_inexact(DType dtype) { return category(dtype) >= Category::Flo
 constexpr bool is_storage_only(DType dtype) { return traits_of(dtype).holder != dtype; }
 
 constexpr DType real_dtype(DType dtype) { return traits_of(dtype).real; }
+// The one that computes, so never complex32.
 constexpr DType complex_dtype(DType dtype) {
   return real_dtype(dtype) == DType::Float64 ? DType::Complex128 : DType::Complex64;
 }
 
 // 16-bit floats keep their gradients, statistics and optimizer state in float32.
-constexpr DType at_least_float32(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
+constexpr DType at_least_float32(DType dtype) {
+  if (dtype == DType::Complex32) return DType::Complex64;
+  return is_half(dtype) ? DType::Float32 : dtype;
+}
 
 // The type that kernels compute in: float32, float64, int64 or complex128.
 constexpr DType compute_dtype(DType dtype) {

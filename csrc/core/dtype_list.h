@@ -27,8 +27,9 @@ enum class DType : uint8_t {
   Float8E5M2,
   Float8E5M2Fnuz,
   Float8E8M0Fnu,
+  Complex32,
 };
-inline constexpr int kDTypeCount = 20;
+inline constexpr int kDTypeCount = 21;
 
 // What a floating dtype does with the bit patterns that are no ordinary number.
 enum class Specials : uint8_t {

@@ -107,6 +107,7 @@ float16 = half = _DTYPES["float16"]
 bfloat16 = _DTYPES["bfloat16"]
 float32 = float = _DTYPES["float32"]
 float64 = double = _DTYPES["float64"]
+complex32 = chalf = _DTYPES["complex32"]
 complex64 = cfloat = _DTYPES["complex64"]
 complex128 = cdouble = _DTYPES["complex128"]
 

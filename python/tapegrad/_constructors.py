@@ -68,6 +68,7 @@ class _GpuConstructor(TypedConstructor):
 
 
 TYPE_NAMES = {
+    _types.DTYPES["complex32"]: "ComplexHalfTensor",
     _types.DTYPES["complex64"]: "ComplexFloatTensor",
     _types.DTYPES["complex128"]: "ComplexDoubleTensor",
     **{dtype: f"UInt{name[4:]}Tensor" for name, dtype in _types.DTYPES.items() if name.startswith("uint")},

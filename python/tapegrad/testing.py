@@ -13,6 +13,7 @@ _TOLERANCES = {
     tg.float16: (1e-3, 1e-5),
     tg.bfloat16: (1.6e-2, 1e-5),
     tg.float32: (1.3e-6, 1e-5),
+    tg.complex32: (1e-3, 1e-5),
     tg.complex64: (1.3e-6, 1e-5),
     tg.float64: (1e-7, 1e-7),
     tg.complex128: (1e-7, 1e-7),
@@ -57,6 +58,8 @@ def _difference(
     actual, expected = actual.to_dense(), expected.to_dense()
     rtol, atol = tolerances or max(_TOLERANCES.get(x.dtype, (0, 0)) for x in (actual, expected))
     common = tg.result_type(actual, expected)
+    if common is tg.complex32:
+        common = tg.complex64
     actual, expected = actual.to("cpu", common), expected.to("cpu", common)
     apart = (
         ~actual.isclose(expected, rtol, atol, equal_nan)

@@ -54,6 +54,7 @@ def tensors_in(result):
 
 def as_array(x):
     x = x.detach().cpu()
+    x = x.cfloat() if x.dtype is tg.complex32 else x
     return (x.float() if x.dtype in (tg.bfloat16, tg.float16) else x).numpy()
 
 

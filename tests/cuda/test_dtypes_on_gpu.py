@@ -21,7 +21,7 @@ def test_unsigned_integers_convert(dtype):
     same_on_both(lambda x: (x.to(dtype), x.to(dtype).double()), values, tolerance=0)
 
 
-@pytest.mark.parametrize("dtype", [tg.uint64, tg.float8_e4m3fn], ids=str)
+@pytest.mark.parametrize("dtype", [tg.uint64, tg.float8_e4m3fn, tg.complex32], ids=str)
 def test_elements_move_and_compare(dtype):
     def move(x):
         y = x.clone()
@@ -32,6 +32,14 @@ def test_elements_move_and_compare(dtype):
     (result, *_) = same_on_both(move, (-tg.arange(12).view(3, 4)).to(dtype), tolerance=0)
     with pytest.raises(NotImplementedError, match="add: is not defined"):
         result + 1
+
+
+def test_complex32_converts():
+    def convert(z):
+        narrow = z.chalf()
+        return narrow.cdouble(), narrow.bool(), z.real.chalf().cfloat(), narrow.imag
+
+    same_on_both(convert, tg.tensor([0.1 + 2j, 0, 1e-3j, -1000.1]), tolerance=0)
 
 
 def test_a_large_uint64_from_the_host_keeps_its_value():

@@ -23,17 +23,19 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 SAMPLES = os.environ.get("PEER_SAMPLES", "6")
 DTYPES = [torch.float64, torch.float32, torch.complex64, torch.int64, torch.bool]
-# The entries that differ on purpose. docs/pytorch.md has each of them.
+# The entries that differ on purpose, each in one dtype, and how that shows. docs/pytorch.md has each of them.
 DIFFERENT = {
-    "chalf": "there is no complex32",
-    "__rpow__": "a negative power of an integer is refused",
-    "as_strided_scatter": "PyTorch's gradient goes to the elements that were replaced",
-    "nn.functional.max_unpool": "a place that two windows name counts once in the gradient",
+    "__rpow__": (torch.int64, RuntimeError, "a power that is a fraction is refused, where PyTorch gives 0"),
+    "as_strided_scatter": (torch.float64, AssertionError, "PyTorch's gradient goes to the replaced elements"),
     **dict.fromkeys(
-        [f"special.{name}" for name in ("airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1")],
-        "PyTorch's has 7 digits in float64; test_special.py checks ours against mpmath",
+        [f"nn.functional.max_unpool{rank}d" for rank in (1, 2, 3)],
+        (torch.float64, AssertionError, "a place that two windows name counts once in the gradient"),
     ),
-    "nn.CTCLoss": "the gradient is exact for log-probabilities that are not normalized",
+    **dict.fromkeys(
+        ["special.bessel_j0", "special.bessel_y1"],
+        (torch.float64, AssertionError, "PyTorch's has 7 digits; test_special.py checks ours against mpmath"),
+    ),
+    "nn.CTCLoss": (torch.float64, AssertionError, "the gradient is exact for any log-probabilities"),
 }
 # Where signs, or the choice among equal elements, are free: the part of the result that is not.
 FIXED_PARTS = {
@@ -56,25 +58,26 @@ def is_public(op):
     return exists and not is_private and "triton" not in op.variant_test_name
 
 
-def entries(database, name_of):
-    def marks(name):
-        return [
-            pytest.mark.xfail(reason=why, strict=False)
-            for start, why in DIFFERENT.items()
-            if name.startswith(start)
-        ]
+def entries(database, name_of, dtypes):
+    """A test for each entry. The dtype in which one differs gets a test of its own, which must fail."""
+    tests = []
+    for entry in database:
+        name = name_of(entry)
+        odd, error, why = DIFFERENT.get(name, (None, None, None))
+        if others := [dtype for dtype in dtypes if dtype is not odd]:
+            tests.append(pytest.param(entry, others, SAMPLES, id=name))
+        if odd:
+            mark = pytest.mark.xfail(reason=why, raises=error, strict=True)
+            tests.append(pytest.param(entry, [odd], "all", id=f"{name}-differs", marks=mark))
+    return pytest.mark.parametrize(("entry", "dtypes", "count"), tests)
 
-    return pytest.mark.parametrize(
-        "entry", [pytest.param(entry, id=name_of(entry), marks=marks(name_of(entry))) for entry in database]
-    )
 
-
-def chosen(samples):
+def chosen(samples, count):
     """Spread over the first ones, since making all of them takes as long as running them."""
-    if SAMPLES == "all":
+    if count == "all":
         return list(samples)
-    first = list(itertools.islice(samples, 10 * int(SAMPLES)))
-    return first[:: max(-(-len(first) // int(SAMPLES)), 1)]
+    first = list(itertools.islice(samples, 10 * int(count)))
+    return first[:: max(-(-len(first) // int(count)), 1)]
 
 
 def call(function, *args, **kwargs):
@@ -95,7 +98,12 @@ def dense(x):
 
 def as_numpy(x):
     x = dense(x.detach())
-    return (x.float() if str(x.dtype).endswith("bfloat16") else x).numpy(force=True).copy()
+    name = str(x.dtype).rpartition(".")[2]
+    return (
+        (x.float() if name == "bfloat16" else x.cfloat() if name == "complex32" else x)
+        .numpy(force=True)
+        .copy()
+    )
 
 
 class Copier:
@@ -195,8 +203,8 @@ def function_of(op, library):
     return owner
 
 
-@entries(filter(is_public, op_db), lambda op: op.full_name)
-def test_op(entry):
+@entries(filter(is_public, op_db), lambda op: op.full_name, DTYPES)
+def test_op(entry, dtypes, count):
     def run(copy):
         # The wrapper keeps an input where the gradient is defined, such as among the symmetric matrices.
         wrapper = copy(entry.gradcheck_wrapper) if wants_gradient else call
@@ -206,16 +214,16 @@ def test_op(entry):
         return FIXED_PARTS.get(entry.name, lambda out: out)(out)
 
     compared = []
-    for dtype in filter(entry.supported_dtypes("cpu").__contains__, DTYPES):
+    for dtype in filter(entry.supported_dtypes("cpu").__contains__, dtypes):
         wants_gradient = dtype == torch.float64 and entry.supports_autograd
-        for sample in chosen(entry.sample_inputs("cpu", dtype, requires_grad=wants_gradient)):  # noqa: B007
+        for sample in chosen(entry.sample_inputs("cpu", dtype, requires_grad=wants_gradient), count):  # noqa: B007
             compared.append(compare(run, not entry.has_nondeterministic_output))
     if not any(compared):
         pytest.skip("no sample can be copied, and run by PyTorch on the CPU")
 
 
-@entries(module_db, lambda module: module.name)
-def test_module(entry):
+@entries(module_db, lambda module: module.name, [torch.float64])
+def test_module(entry, dtypes, count):
     def run(copy):
         kind = getattr(copy.library.nn, entry.module_cls.__name__)
         module = kind(*copy(built.args), **copy(built.kwargs)).double().train(is_training)
@@ -224,8 +232,8 @@ def test_module(entry):
         return module(*copy(called.args), **copy(called.kwargs))
 
     compared = []
-    for is_training in (True, False):
-        for sample in chosen(entry.module_inputs_func(entry, "cpu", torch.float64, True, is_training)):
+    for dtype, is_training in itertools.product(dtypes, (True, False)):
+        for sample in chosen(entry.module_inputs_func(entry, "cpu", dtype, True, is_training), count):
             built, called = sample.constructor_input, sample.forward_input
             original = entry.module_cls(*built.args, **built.kwargs).double()
             if entry.is_lazy:
@@ -233,3 +241,7 @@ def test_module(entry):
             compared.append(compare(run))
     if not any(compared):
         pytest.skip("no sample can be copied, and run by PyTorch on the CPU")
+
+
+def test_each_listed_difference_is_an_entry():
+    assert DIFFERENT.keys() <= {op.full_name for op in op_db} | {module.name for module in module_db}

@@ -8,6 +8,8 @@ import torch
 
 import tapegrad as tg
 
+pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf support is experimental")
+
 FLOAT8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"]
 
 
@@ -20,7 +22,7 @@ def test_rounding_and_overflow(name):
     np.testing.assert_array_equal(ours, torch.from_numpy(values).to(getattr(torch, name)).view(torch.uint8))
 
 
-@pytest.mark.parametrize("name", ["uint16", "uint32", "uint64", *FLOAT8])
+@pytest.mark.parametrize("name", ["uint16", "uint32", "uint64", "complex32", *FLOAT8])
 def test_dlpack_and_conversions(name):
     ours = tg.tensor([1, 3, -2, 200]).to(getattr(tg, name))
     theirs = torch.tensor([1, 3, -2, 200]).to(getattr(torch, name))
@@ -28,10 +30,10 @@ def test_dlpack_and_conversions(name):
     assert tg.equal(tg.from_dlpack(theirs), ours) and ours.type() == theirs.type().replace(
         "torch", "tapegrad"
     )
-    assert ours.double().tolist() == theirs.double().tolist()
+    assert ours.cdouble().tolist() == theirs.cdouble().tolist()
 
 
-@pytest.mark.parametrize("name", ["uint16", "uint32", "uint64", *FLOAT8])
+@pytest.mark.parametrize("name", ["uint16", "uint32", "uint64", "complex32", *FLOAT8])
 def test_files_pass_both_ways(name):
     ours = tg.tensor([1, 2, 4, 8]).to(getattr(tg, name))[1:]
     there, back = io.BytesIO(), io.BytesIO()
@@ -41,3 +43,16 @@ def test_files_pass_both_ways(name):
     torch.save(theirs, back)
     found = tg.load(io.BytesIO(back.getvalue()))
     assert found.dtype is ours.dtype and found.tolist() == [2, 4, 8]
+
+
+@pytest.mark.parametrize(("recipe", "shapes"), [("TensorWise", [(), (1,)]), ("RowWise", [(16, 1), (1, 48)])])
+def test_scaled_products(recipe, shapes):
+    def product(t):
+        rng, kind = np.random.default_rng(0), getattr(t.nn.functional.ScalingType, recipe)
+        a, b, left, right, bias = (
+            t.tensor(rng.standard_normal(shape)).float() for shape in [(16, 32), (48, 32), *shapes, (48,)]
+        )
+        a, b = a.to(t.float8_e4m3fn), b.to(t.float8_e4m3fn).T
+        return t.nn.functional.scaled_mm(a, b, left, kind, right, kind, bias=bias, output_dtype=t.float32)
+
+    np.testing.assert_allclose(product(tg), product(torch), 1e-5, 1e-5)

@@ -26,7 +26,7 @@ def test_promotion(op):
         return itertools.product(tensors, [*tensors, True, 2, 2.5, 2j])
 
     for ours, theirs in zip(operands(tg), operands(torch), strict=True):
-        if torch.result_type(*theirs) != torch.complex32:  # which we lack, and give as complex64
+        if torch.result_type(*theirs) != torch.complex32:  # which we give as complex64
             assert op(*ours).dtype._name == str(op(*theirs).dtype).removeprefix("torch."), theirs
 
 

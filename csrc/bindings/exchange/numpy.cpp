@@ -47,6 +47,8 @@ bool is_shareable(const py::array& array, DType dtype) {
 }
 
 py::dtype numpy_dtype(DType dtype) {
+  if (dtype == DType::Complex32)
+    fail<ErrorKind::Type>("numpy: NumPy has no complex32; call cfloat() or view_as_real() first");
   if (is_from_ml_dtypes(dtype))
     return py::dtype::from_args(py::module_::import("ml_dtypes").attr(dtype_name(dtype)));
   return py::dtype(dtype_name(dtype));

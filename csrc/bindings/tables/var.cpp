@@ -105,6 +105,7 @@ void bind_dtypes(Table& table) {
   bind_conversion<BFloat16>(table, "bfloat16");
   bind_conversion<Float32>(table, "float");
   bind_conversion<Float64>(table, "double");
+  bind_conversion<Complex32>(table, "chalf");
   bind_conversion<Complex64>(table, "cfloat");
   bind_conversion<Complex128>(table, "cdouble");
   table.add(kFunction, "promote_types(type1, type2)", promote,
@@ -206,9 +207,9 @@ void bind_exchange(Table& table) {
     return Var(Tensor(Ref<Storage>::share(storage), place.byte_offset(), place.shape(), place.strides(),
                       place.dtype()));
   });
-  table.add(kFunction, "_unwrapped(input)", [](In x) {
+  table.add(kFunction, "_unwrapped(input, recurse=True)", [](In x, bool recurses) {
     if (open_tracer()) note_reading("repr", x.value());
-    return Var(innermost_value(x));
+    return recurses || !x.current().level ? Var(innermost_value(x)) : detach(x.current().inner);
   });
 }
 

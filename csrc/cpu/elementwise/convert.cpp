@@ -45,7 +45,7 @@ void convert_loop(const void* from, void* to, int64_t count) {
   for (int64_t i = 0; i < count; ++i) static_cast<To*>(to)[i] = cast<To>(static_cast<const From*>(from)[i]);
 }
 
-// Calls body(T{}) with the C++ type of any dtype but the floats of 8 and 16 bits.
+// Calls body(T{}) with the C++ type of any dtype but the floats of 8 and 16 bits, and complex32.
 template <class Body>
 simd::ConvertLoop with_type(DType dtype, Body body) {
   switch (dtype) {
@@ -96,15 +96,16 @@ void round_to_float8(const float* from, uint8_t* to, FloatFormat format, int64_t
 
 bool is_short_float(DType dtype) { return is_floating(dtype) && item_size(dtype) < 4; }
 
-// By way of a block of T.
-template <class T>
-void convert_through(const std::byte* from, DType from_dtype, std::byte* to, DType to_dtype, int64_t count) {
+// By way of a block of the dtype `middle`, which has at most 8 bytes.
+void convert_through(DType middle, const void* from, DType from_dtype, void* to, DType to_dtype,
+                     int64_t count) {
   constexpr int64_t kBlock = 1024;
-  T block[kBlock];
+  alignas(64) std::byte block[8 * kBlock];
   for (int64_t done = 0; done < count; done += kBlock) {
     const int64_t run = std::min(kBlock, count - done);
-    convert(from + done * item_size(from_dtype), from_dtype, block, dtype_of<T>(), run);
-    convert(block, dtype_of<T>(), to + done * item_size(to_dtype), to_dtype, run);
+    convert(static_cast<const std::byte*>(from) + done * item_size(from_dtype), from_dtype, block, middle,
+            run);
+    convert(block, middle, static_cast<std::byte*>(to) + done * item_size(to_dtype), to_dtype, run);
   }
 }
 
@@ -121,12 +122,14 @@ void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64
   } else if (from_dtype == DType::Float32 && is_float8(to_dtype)) {
     round_to_float8(static_cast<const float*>(from), static_cast<uint8_t*>(to), traits_of(to_dtype).format,
                     count);
+  } else if (from_dtype == DType::Complex32 || to_dtype == DType::Complex32) {
+    if (from_dtype == DType::Complex64 || to_dtype == DType::Complex64)
+      return convert(from, real_dtype(from_dtype), to, real_dtype(to_dtype), 2 * count);
+    convert_through(DType::Complex64, from, from_dtype, to, to_dtype, count);
   } else if (is_short_float(from_dtype) || is_short_float(to_dtype)) {
-    convert_through<float>(static_cast<const std::byte*>(from), from_dtype, static_cast<std::byte*>(to),
-                           to_dtype, count);
+    convert_through(DType::Float32, from, from_dtype, to, to_dtype, count);
   } else if (is_floating(from_dtype) && is_integer(to_dtype) && item_size(to_dtype) < 8) {
-    convert_through<int64_t>(static_cast<const std::byte*>(from), from_dtype, static_cast<std::byte*>(to),
-                             to_dtype, count);
+    convert_through(DType::Int64, from, from_dtype, to, to_dtype, count);
   } else {
     with_type(from_dtype, [&]<class From>(From) {
       return with_type(to_dtype, []<class To>(To) -> simd::ConvertLoop { return convert_loop<From, To>; });

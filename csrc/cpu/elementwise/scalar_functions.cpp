@@ -131,7 +131,8 @@ void install_complex(Installer<Complex> define) {
     const auto scaled = [&](double part) {
       return formulas::rare_formula(Named<Fn::Ldexp>{}, part, b.real());
     };
-    if (b.imag() != 0) a *= std::exp(T(0, b.imag() * std::numbers::ln2));
+    // A size of zero needs no angle, which may be NaN.
+    if (b.imag() != 0 && b.real() != -INFINITY) a *= std::exp(T(0, b.imag() * std::numbers::ln2));
     return T(scaled(a.real()), scaled(a.imag()));
   });
   define(Fn::SineRatio,

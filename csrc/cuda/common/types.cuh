@@ -101,7 +101,9 @@ inline constexpr bool kIsFloat8<Float8<ExponentBits, FractionBits, Bias, Special
 template <class T>
 inline constexpr bool kIsReal = kIsSame<T, float> || kIsSame<T, double>;
 template <class T>
-inline constexpr bool kIsComplex = kIsSame<T, ComplexOf<float>> || kIsSame<T, ComplexOf<double>>;
+inline constexpr bool kIsComplex = false;
+template <class T>
+inline constexpr bool kIsComplex<ComplexOf<T>> = true;
 
 // What a kernel computes in for elements of type T: float, double or int64_t.
 template <class T>
@@ -126,9 +128,9 @@ TG_INLINE To convert(From x) {
   else if constexpr (kIsFloat8<From>)
     return convert<To>(formulas::float8_to_float(x.byte, From::format()));
   else if constexpr (kIsComplex<From> && kIsComplex<To>)
-    return {static_cast<decltype(To::real)>(x.real), static_cast<decltype(To::real)>(x.imaginary)};
+    return {convert<decltype(To::real)>(x.real), convert<decltype(To::real)>(x.imaginary)};
   else if constexpr (kIsComplex<From> && kIsSame<To, Bool>)
-    return {x.real != 0 || x.imaginary != 0};
+    return {convert<double>(x.real) != 0 || convert<double>(x.imaginary) != 0};
   else if constexpr (kIsComplex<From>)
     return convert<To>(x.real);
   else if constexpr (kIsSame<To, Bool>)
@@ -140,7 +142,7 @@ TG_INLINE To convert(From x) {
   else if constexpr (kIsFloat8<To>)
     return {formulas::float_to_float8(static_cast<float>(x), To::format())};
   else if constexpr (kIsComplex<To>)
-    return {static_cast<decltype(To::real)>(x), 0};
+    return {convert<decltype(To::real)>(x), {}};
   else if constexpr (kIsReal<From> && !kIsReal<To>) {
     if (x < From{0x1p63} && x > From{-0x1p63}) return static_cast<To>(static_cast<int64_t>(x));
     if constexpr (kIsSame<To, uint64_t>) {

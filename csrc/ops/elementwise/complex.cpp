@@ -34,7 +34,7 @@ class AsComplex final : public View {
     Strides strides = x.strides().without_last(1);
     for (int64_t& stride : strides) stride /= 2;
     return {Ref<Storage>::share(x.storage()), x.byte_offset(), x.shape().without_last(1), strides,
-            complex_dtype(x.dtype())};
+            x.dtype() == DType::Float16 ? DType::Complex32 : complex_dtype(x.dtype())};
   }
   Var of(const Var& x) const override { return as_complex(x); }
   Var adjoint(const Var& seed, const Saved&) const override { return view_as_real(seed); }
@@ -42,7 +42,8 @@ class AsComplex final : public View {
 const AsComplex as_complex_op;
 
 void check_part(const char* op, DType dtype) {
-  if (dtype != DType::Float32 && dtype != DType::Float64) fail(op, ": needs float32 or float64, not ", dtype);
+  if (dtype != DType::Float16 && dtype != DType::Float32 && dtype != DType::Float64)
+    fail(op, ": needs float16, float32 or float64, not ", dtype);
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from .. import _C
 from .._C import Generator, Var
+from .._tensor.copying import bits
 from ..nn import Module, Parameter
 from . import _safetensors
 from ._checks import MAX_DEPTH
@@ -166,7 +167,7 @@ class _Flattener:
                 self._host_copies[key] = _C._whole_storage(tensor).cpu()
             self.devices[len(self.arrays)] = str(tensor.device)
             tensor = _C._same_place_in(self._host_copies[key], tensor)
-        return self._add_array(["tensor", tensor.dtype._name], tensor.numpy(force=True))
+        return self._add_array(["tensor", tensor.dtype._name], bits(tensor))
 
     def _add_array(self, row: list[Any], array: NDArray[Any]) -> int:
         labels = [str(step) for step in self.path if step is not None]

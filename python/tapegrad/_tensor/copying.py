@@ -2,19 +2,29 @@
 
 import copy
 import pickle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Var
 from .._types import DTYPES
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 # Format 2 adds the device. A tensor on the CPU is still written in format 1, which older releases read.
 PICKLE_VERSION = 2
 
 
+def bits(var: Var) -> "NDArray[Any]":
+    """The elements as an array on the host. NumPy lacks complex32, so an int32 stands for each of those."""
+    if var.dtype is not DTYPES["complex32"]:
+        return var.numpy(force=True)
+    return _C.view_as_real(var.detach()).numpy(force=True).view("int32")[..., 0]
+
+
 def reduce(var: Var) -> tuple[Any, ...]:
     """A Var pickles as its class, elements, flag, device and attributes, without its graph or gradient."""
-    elements = b"" if var.is_meta else var.numpy(force=True).tobytes()
+    elements = b"" if var.is_meta else bits(var).tobytes()
     fields = (type(var), var.dtype._name, tuple(var.shape), elements, var.requires_grad)
     arguments = (1, *fields) if var.is_cpu else (PICKLE_VERSION, *fields, var.device.type)
     return rebuild, arguments, vars(var) or None

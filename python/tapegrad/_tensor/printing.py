@@ -90,6 +90,8 @@ def _elements(values: Var, prefix: str) -> str:
         return "[...]"
     shown = _corners(values) if is_long else values
     shown = shown.cpu()
+    if shown.is_complex():
+        shown = shown.cdouble()
     array = (shown.double() if shown.is_floating_point() else shown).numpy()
     write = _number_format(array.real)
     write_imaginary = _number_format(np.abs(array.imag)) if values.is_complex() else None

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import _C
 from .._C import Var
+from .copying import bits
 
 _ALIGNMENT = 64
 _LEAST_SEGMENT = 1 << 20
@@ -153,9 +154,9 @@ def _receive_tensor(
             ) from segment
         return _C._make_subclass(kind, spare[0](*spare[1]), requires_grad)
     dtype, offset, shape, strides = place
-    element = _C.empty(0, dtype=dtype, device="cpu").numpy().dtype
+    element = bits(_C.empty(1, dtype=dtype, device="cpu")).dtype
     array = np.ndarray(shape, element, segment, offset, [s * element.itemsize for s in strides])
-    return _C._make_subclass(kind, _C._from_numpy(array, is_ours=True), requires_grad)
+    return _C._make_subclass(kind, _C._from_numpy(array, is_ours=True).view(dtype), requires_grad)
 
 
 def share_tensors_when_sent() -> None:

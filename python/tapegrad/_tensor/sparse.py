@@ -69,6 +69,14 @@ class Members:
         """Sets what `is_coalesced` says."""
         _refuse("_coalesced_")
 
+    def sparse_resize_(self: Any, size: Sequence[int], sparse_dim: int, dense_dim: int) -> Var:
+        """Gives a COO tensor another shape. One with entries can only grow."""
+        _refuse("sparse_resize_")
+
+    def sparse_resize_and_clear_(self: Any, size: Sequence[int], sparse_dim: int, dense_dim: int) -> Var:
+        """Gives a COO tensor any shape, and no entries."""
+        _refuse("sparse_resize_and_clear_")
+
     def sparse_dim(self: Any) -> int:
         """The number of dimensions that a sparse tensor's indices cover."""
         return 0

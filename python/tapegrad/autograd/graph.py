@@ -1,10 +1,11 @@
 """The recorded graph: its nodes, and hooks on what they save."""
 
 import abc
+import contextlib
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import _C
@@ -14,6 +15,8 @@ from .._types import RemovableHandle
 __all__ = [
     "GradientEdge",
     "Node",
+    "allow_mutation_on_saved_tensors",
+    "disable_saved_tensors_hooks",
     "get_gradient_edge",
     "increment_version",
     "register_multi_grad_hook",
@@ -54,6 +57,7 @@ def increment_version(tensor: Var | Iterable[Var]) -> None:
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.open_hooks: list[_C._SavedHooks] = []
+        self.refusal: str | None = None
 
 
 _thread = _Thread()
@@ -74,12 +78,31 @@ class saved_tensors_hooks:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
 
     def __enter__(self) -> None:
+        if _thread.refusal is not None:
+            raise RuntimeError(_thread.refusal)
         _thread.open_hooks.append(_C._SavedHooks(self.pack_hook, self.unpack_hook))
         _thread.open_hooks[-1].open()
 
     def __exit__(self, *exception: object) -> None:
         _thread.open_hooks[-1].close()
         _thread.open_hooks.pop()
+
+
+@contextlib.contextmanager
+def disable_saved_tensors_hooks(error_message: str) -> Iterator[None]:
+    """A scope that no `saved_tensors_hooks` may be around or inside. One that is raises this message."""
+    if _thread.open_hooks:
+        raise RuntimeError(error_message)
+    outer, _thread.refusal = _thread.refusal, error_message
+    try:
+        yield
+    finally:
+        _thread.refusal = outer
+
+
+def allow_mutation_on_saved_tensors() -> saved_tensors_hooks:
+    """A scope in which nodes save copies, so that a later write to a tensor does not disturb the backward pass."""
+    return saved_tensors_hooks(Var.clone, lambda copy: copy)
 
 
 def _to_host(pin_memory: bool, tensor: Var) -> tuple[Var, _C.device]:

@@ -12,9 +12,7 @@ import tapegrad as tg
 from . import _metadata, _methods, _names, _processes
 
 _DIFFERENCES = "`torch` here is tapegrad, which has PyTorch's API but not all of it"
-_WELL_KNOWN_METHODS = (
-    "chalf dequantize int_repr output_nr refine_names resize resize_as storage_type to_mkldnn"
-)
+_WELL_KNOWN_METHODS = "dequantize int_repr output_nr refine_names resize resize_as storage_type to_mkldnn"
 
 
 def _lacking(name: str) -> str:

@@ -20,6 +20,7 @@ from ._ctc import ctc_loss as ctc_loss
 from ._layers import *  # noqa: F403
 from ._linear_loss import linear_cross_entropy as linear_cross_entropy
 from ._pooling import *  # noqa: F403
+from ._scaled_products import *  # noqa: F403
 
 adaptive_avg_pool1d = _C._nn_adaptive_avg_pool1d
 adaptive_avg_pool2d = _C._nn_adaptive_avg_pool2d

@@ -106,9 +106,7 @@ def _convert(name: str, tensor: Var, *args: Any, **kwargs: Any) -> Var:
     return linear_map(tensor, lambda entries: getattr(entries, name)(*lent, **kwargs))
 
 
-_CONVERSIONS = (
-    "to type_as cpu cuda pin_memory bool byte char short int long half bfloat16 float double cfloat cdouble"
-)
+_CONVERSIONS = "to type_as cpu cuda pin_memory bool byte char short int long half bfloat16 float double chalf cfloat cdouble"
 for _name in _CONVERSIONS.split():
     handles(_name)(functools.partial(_convert, _name))
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from .. import _C
 from .._C import Var
-from ._building import to_dense
+from ._building import to_dense, without_entries
 from ._places import matches, rearranged, with_sparse_dims
-from ._tensor import COO, CSC, CSR, SparseTensor, alias, assemble, handles, refuse, with_entries
+from ._tensor import COO, CSC, CSR, SparseTensor, alias, assemble, handles, is_tracked, refuse, with_entries
 
 
 def wrapped(op: str, dim: int, rank: int) -> int:
@@ -202,7 +202,73 @@ def _cat(tensors: Sequence[Any], dim: int = 0) -> SparseTensor:
     return rearranged("cat", tensors[0], _C.cat(places, 1), _C.cat(entries), shape)
 
 
+def _as_3d(tensor: Var) -> Var:
+    if tensor.ndim > 2:
+        return tensor
+    return tensor.unsqueeze(2) if tensor.ndim == 2 else _as_3d(tensor.unsqueeze(0))
+
+
 handles("stack")(lambda tensors, dim=0: _cat([x.unsqueeze(dim) for x in _listed("stack", tensors)], dim))
 handles("vstack")(lambda tensors: _cat([x if x.ndim > 1 else x[None] for x in _listed("vstack", tensors)]))
 handles("hstack")(lambda tensors: _cat(tensors, min(tensors[0].ndim - 1, 1)))
+handles("dstack")(lambda tensors: _cat([_as_3d(x) for x in _listed("dstack", tensors)], 2))
 handles("unbind")(lambda input, dim=0: tuple(_select(input, dim, i) for i in range(input.size(dim))))
+
+
+# Changes of shape in place.
+
+
+def _become(op: str, tensor: SparseTensor, new: Var) -> SparseTensor:
+    if is_tracked(tensor._entries):
+        raise RuntimeError(
+            f"{op}: cannot change the shape of a tensor that has a derivative; detach() it first"
+        )
+    tensor.data = new
+    return tensor
+
+
+handles("t_")(lambda input: _become("t_", input, _t(input)))
+handles("transpose_")(lambda input, dim0, dim1: _become("transpose_", input, transpose(input, dim0, dim1)))
+
+
+def _blank(op: str, like: SparseTensor, size: Sequence[int], sparse_dim: int, dense_dim: int) -> SparseTensor:
+    if like._layout is not COO:
+        refuse(op, f"a tensor of {like._layout}")
+    if min(sparse_dim, dense_dim) < 0 or sparse_dim + dense_dim != len(size):
+        raise RuntimeError(
+            f"{op}: {sparse_dim} sparse and {dense_dim} dense dimensions do not make {tuple(size)}"
+        )
+    return without_entries(size, like.dtype, like.device, COO, sparse_dim)
+
+
+@handles("sparse_resize_and_clear_")
+def _resize_and_clear(
+    input: SparseTensor, size: Sequence[int], sparse_dim: int, dense_dim: int
+) -> SparseTensor:
+    op = "sparse_resize_and_clear_"
+    return _become(op, input, _blank(op, input, size, sparse_dim, dense_dim))
+
+
+@handles("sparse_resize_")
+def _resize(input: SparseTensor, size: Sequence[int], sparse_dim: int, dense_dim: int) -> SparseTensor:
+    op, old = "sparse_resize_", input._entries
+    blank = _blank(op, input, size, sparse_dim, dense_dim)
+    if not len(old):
+        return _become(op, input, blank)
+    if (sparse_dim, len(size)) != (len(input._places), input.ndim) or any(
+        map(operator.lt, size, input._shape)
+    ):
+        raise RuntimeError(
+            f"{op}: a tensor with entries can only grow, but shape {tuple(input._shape)} with {len(input._places)} "
+            f"sparse dimensions would become {tuple(size)} with {sparse_dim}"
+        )
+    entries = old.new_zeros(len(old), *size[sparse_dim:])
+    entries[tuple(map(slice, old.shape))] = old
+    return _become(op, input, assemble(input._places, entries, size, COO, input._is_coalesced))
+
+
+@handles("resize_as_")
+def _resize_as(input: SparseTensor, the_template: Var) -> SparseTensor:
+    if not isinstance(the_template, SparseTensor):
+        refuse("resize_as_", "sparse and dense tensors together")
+    return _resize(input, the_template._shape, the_template.sparse_dim(), the_template.dense_dim())

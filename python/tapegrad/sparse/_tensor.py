@@ -19,7 +19,7 @@ _HANDLERS: dict[str, Callable[..., Any]] = {}
 # Those that also take a sparse tensor when the first argument is something else.
 _MIXED_NAMES = (
     "add add_ __add__ __iadd__ __radd__ sub sub_ __sub__ __isub__ __rsub__ rsub mul mul_ __mul__ __imul__ __rmul__ "
-    "matmul __matmul__ __rmatmul__ mm mv dot bmm addmm addmv linear cat stack vstack hstack copy_ to type_as equal "
+    "matmul __matmul__ __rmatmul__ mm mv dot bmm addmm addmv linear cat stack vstack hstack dstack copy_ to type_as equal "
     "sparse_mask result_type is_same_size backward _backward _grad _make_dual"
 )
 _MIXED = frozenset(_MIXED_NAMES.split())

@@ -150,3 +150,22 @@ def test_increment_version_makes_a_stale_value_an_error():
     graph.increment_version(x)
     with pytest.raises(RuntimeError, match="increment_version"):
         y.backward()
+
+
+def test_a_scope_lets_saved_tensors_change():
+    x = leaf(1, 2)
+    with graph.allow_mutation_on_saved_tensors():
+        y = x.clone()
+        loss = y.square().sum()
+        y.mul_(10)
+        loss.backward()
+    assert x.grad.tolist() == [2, 4]
+
+
+def test_a_scope_forbids_hooks_inside_and_around_it():
+    for outer, inner in [
+        (graph.disable_saved_tensors_hooks("no"), graph.save_on_cpu()),
+        (graph.save_on_cpu(), graph.disable_saved_tensors_hooks("no")),
+    ]:
+        with outer, pytest.raises(RuntimeError, match=r"^no$"):
+            inner.__enter__()

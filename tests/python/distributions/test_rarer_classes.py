@@ -128,3 +128,9 @@ def test_samples_at_extreme_parameters_are_valid():
 def test_the_mode_of_kumaraswamy_is_its_peak():
     d = D.Kumaraswamy(double(2), 5)
     assert abs(tg.func.grad(d.log_prob)(d.mode)) < 1e-12
+
+
+def test_a_kumaraswamy_without_a_peak_spoils_no_gradient():
+    shared = double(2.0).requires_grad_()
+    D.Kumaraswamy(double([0.7, 2.0]), shared).mode[1].backward()
+    assert_allclose(shared.grad.item(), -(3**-1.5))

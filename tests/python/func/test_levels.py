@@ -115,3 +115,14 @@ def test_a_batched_write_does_not_leave_a_detached_alias_behind():
 
     with pytest.raises(RuntimeError, match="detached alias"):
         func.vmap(through_data)(tg.ones(2))
+
+
+def test_debug_unwrap_shows_the_values_under_the_transforms():
+    x, seen = tg.arange(6.0).view(2, 3), []
+
+    def look(row):
+        seen.extend([func.debug_unwrap(row).tolist(), func.debug_unwrap(row, recurse=False).shape])
+        return row.sum()
+
+    func.vmap(func.grad(look))(x)
+    assert seen == [x.tolist(), (3,)] and func.debug_unwrap(x) is x

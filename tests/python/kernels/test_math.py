@@ -202,3 +202,6 @@ def test_complex_arithmetic_across_the_range(isa, dtype):
             tg.view_as_real(tg.tensor(ends).exp()), np.exp(ends).view(limits.dtype).reshape(-1, 2)
         )
     assert (a / complex(math.inf, 1) == 0).all() and (a / 0).isinf().all()
+    assert_allclose(a.square(), z * z, 3 * limits.eps)
+    assert (tg.tensor(dtype(1 + 2j)) * float(limits.max) ** 0.6).square() == complex(-math.inf, math.inf)
+    assert tg.tensor(ends[1]).exp2() == 0

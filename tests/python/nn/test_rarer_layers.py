@@ -178,3 +178,32 @@ def test_adafactor_replays_and_resumes():
         replayed()
         optimizers[0].load_state_dict(optimizers[0].state_dict())
     assert_close(*(model.state_dict() for model in models))
+
+
+def test_cross_map_norm_divides_by_the_neighbours_squares():
+    x = tg.arange(1.0, 6).view(1, 5, 1, 1)
+    assert_close((x / nn.CrossMapLRN2d(3, 3, 1, 0)(x)).flatten(), tg.tensor([5.0, 14, 29, 50, 41]))
+    with pytest.raises(ValueError, match="needs 4 dimensions"):
+        nn.CrossMapLRN2d(3)(x[0])
+
+
+def test_scaled_products_multiply_the_scaled_operands():
+    rows, whole, offs = F.ScalingType.RowWise, F.ScalingType.TensorWise, tg.tensor([1, 4])
+    a, b = tg.randn(4, 4).to(tg.float8_e4m3fn), tg.randn(2, 4, 3).to(tg.float8_e5m2)
+    x, y, left, right, bias = a.float(), b.float(), tg.rand(2, 4), tg.rand(2, 3), tg.randn(3)
+    found = F.scaled_mm(a, b[0], [left[0, :, None]], [rows], tg.tensor([2.0]), whole, bias=bias)
+    assert_close(found, (x * left[0, :, None] @ y[0] * 2 + bias).bfloat16())
+
+    def grouped(a, b, left, right, offs):
+        return F.scaled_grouped_mm(a, b, left, rows, right, rows, bias=bias, offs=offs, output_dtype=tg.float)
+
+    each = (x * left[..., None]) @ (y * right[:, None]) + bias
+    assert_close(grouped(a.expand(2, 4, 4), b, left, right, None), each)
+    each = (x * left[0, :, None]) @ (y * right[:, None]) + bias
+    assert_close(grouped(a, b, left[0], right, offs), tg.cat([each[0, :1], each[1, 1:]]))
+    each = tg.stack([x[:, :1] @ y[0, :1], x[:, 1:] @ y[0, 1:]]) * left[..., None] * right[:, None] + bias
+    assert_close(grouped(a, b[0], left.flatten(), right.flatten(), offs), each)
+    with pytest.raises(RuntimeError, match=r"RowWise scale needs shape \(4, 1\)"):
+        F.scaled_mm(a, a, left[0], rows, left[:1], rows)
+    with pytest.raises(NotImplementedError, match="BlockWise1x32"):
+        F.scaled_mm(a, a, left, F.ScalingType.BlockWise1x32, left[:1], rows)

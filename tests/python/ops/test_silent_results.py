@@ -56,7 +56,14 @@ def test_other_huge_integers_are_refused(program):
         eval(program, {"tg": tg, "x": tg.tensor([3])})
 
 
-@pytest.mark.parametrize("program", ["x ** -1", "2 ** -x", "x.pow_(1 - x)"])
+def test_negative_powers_of_one_and_minus_one_are_whole():
+    exponents = tg.tensor([-3, -2, 3])
+    assert ((-1) ** exponents).tolist() == [-1, 1, -1]
+    assert tg.tensor([-1, 1, 2]).pow_(exponents).tolist() == [-1, 1, 8]
+    assert (tg.tensor([1, -1], dtype=tg.int8) ** tg.tensor(-1)).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("program", ["x ** -1", "2 ** -x", "x.pow_(1 - x)", "(x - 1) ** -x[0]"])
 def test_negative_powers_of_integers_are_refused(program):
     x = tg.tensor([1, 2])
     with pytest.raises(RuntimeError, match="exponents of integers"):

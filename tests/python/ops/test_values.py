@@ -122,6 +122,7 @@ NOT_IN_THE_TABLE = [
     "bfloat16",
     "float",
     "cfloat",
+    "chalf",
     "backward",
     "detach",
     "detach_",

@@ -212,3 +212,31 @@ def test_what_a_replay_would_skip_is_refused():
     ]:
         with pytest.raises(RuntimeError, match=f"replay.*{name}"):
             call()
+
+
+def test_an_optimizer_steps_the_parameters_and_state_that_it_is_lent():
+    def stepped(lr, steps):
+        weight = nn.Parameter(tg.ones(2))
+        weight.grad = tg.tensor([1.0, -2.0])
+        optimizer = optim.Adam([weight], lr=lr)
+        for _ in range(steps):
+            optimizer.step()
+        return weight, optimizer
+
+    (own, optimizer), (lent, lender), (expected, reference) = (
+        stepped(0.1, 1),
+        stepped(0.3, 2),
+        stepped(0.3, 3),
+    )
+    before = copy.deepcopy((own, optimizer.state_dict()))
+    with (
+        pytest.raises(KeyError),
+        optim.swap_in_optimizer_params_and_state(optimizer, {"w": lent}, lender.state_dict()),
+    ):
+        optimizer.step()
+        raise KeyError
+    tg.testing.assert_close((lent, lender.state[lent]), (expected, reference.state[expected]))
+    tg.testing.assert_close((own, optimizer.state_dict()["state"]), (before[0], before[1]["state"]))
+    assert optimizer.param_groups[0]["lr"] == 0.1 and optimizer.param_groups[0]["params"][0] is own
+    with pytest.raises(RuntimeError, match="0 tensors"):
+        optim.swap_in_optimizer_params_and_state(optimizer, {}, lender.state_dict()).__enter__()

@@ -402,3 +402,25 @@ def test_stored_files_keep_opening():
     for tensors in (tg.load(folder / "sparse-2.safetensors"), pickled):
         assert [tensor.layout for tensor in tensors] == LAYOUTS
         assert all(tensor.equal(whole) for tensor in tensors)
+
+
+def test_shapes_change_in_place():
+    dense = normal(3, 2).relu()
+    rows = dense.to_sparse(1)
+    assert rows.sparse_resize_((4, 3), 1, 1) is rows
+    assert_close(rows.to_dense(), nn.functional.pad(dense, (0, 1, 0, 1)))
+    with pytest.raises(RuntimeError, match="can only grow"):
+        rows.sparse_resize_((2, 3), 1, 1)
+    rows.sparse_resize_and_clear_((2,), 1, 0)
+    assert (rows.shape, rows._nnz()) == ((2,), 0)
+    assert rows.resize_as_(dense.to_sparse()).shape == (3, 2)
+    for layout in LAYOUTS:
+        assert_close(dense.to_sparse(layout=layout).t_().to_dense(), dense.T)
+    with pytest.raises(RuntimeError, match="has a derivative"):
+        dense.to_sparse().requires_grad_().transpose_(0, 1)
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 2), (3, 2, 2)])
+def test_dstack(shape):
+    parts = [normal(*shape, seed=seed).relu() for seed in (0, 1)]
+    assert_close(tg.dstack([part.to_sparse() for part in parts]).to_dense(), tg.dstack(parts))

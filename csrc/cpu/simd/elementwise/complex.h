@@ -45,7 +45,13 @@ TG_COMPLEX_FORMULA(Sub, V a, V b) { return a - b; }
 TG_COMPLEX_FORMULA(Neg, V z) { return -z; }
 TG_COMPLEX_FORMULA(Conj, V z) { return conjugate(z); }
 TG_COMPLEX_FORMULA(Mul, V a, V b) { return complex_product(a, b); }
-TG_COMPLEX_FORMULA(Square, V z) { return complex_product(z, z); }
+
+// (x - y)(x + y) neither cancels nor subtracts two infinities, as x^2 - y^2 can.
+TG_COMPLEX_FORMULA(Square, V z) {
+  const V x = parts<0>(z, z);
+  const V y = parts<1>(z, z);
+  return imaginary_lanes<V>() ? x * y * 2 : (x - y) * (x + y);
+}
 
 // a conj(b) / |b|^2, with a power of two taken out of b. What is then not finite is left to the compiler's
 // division.

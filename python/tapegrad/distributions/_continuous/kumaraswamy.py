@@ -56,7 +56,9 @@ class Kumaraswamy(TransformedDistribution):
     def mode(self) -> Var:
         """NaN where the density has no peak inside."""
         a, b = self.concentration1, self.concentration0
-        return (((a - 1) / (a * b - 1)) ** (1 / a)).masked_fill((a < 1) | (b < 1), math.nan)
+        has_none = (a < 1) | (b < 1)
+        a, b = a.masked_fill(has_none, 2), b.masked_fill(has_none, 2)  # keeps NaN out of the gradient
+        return (((a - 1) / (a * b - 1)) ** (1 / a)).masked_fill(has_none, math.nan)
 
     @property
     def variance(self) -> Var:

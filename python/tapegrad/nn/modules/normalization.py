@@ -7,7 +7,7 @@ from .. import functional
 from ._factory import Device, DType, blank_parameter, reset_affine
 from .module import Module
 
-__all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
+__all__ = ["CrossMapLRN2d", "GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
 
 
 class _RowNorm(Module):
@@ -157,3 +157,15 @@ class LocalResponseNorm(Module):
 
     def extra_repr(self) -> str:
         return f"{self.size}, alpha={self.alpha}, beta={self.beta}, k={self.k}"
+
+
+class CrossMapLRN2d(LocalResponseNorm):
+    """The older name of `LocalResponseNorm`, for (batch, channels, height, width)."""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1) -> None:
+        super().__init__(size, alpha, beta, k)
+
+    def forward(self, input: Var) -> Var:
+        if input.ndim != 4:
+            raise ValueError(f"CrossMapLRN2d: needs 4 dimensions, not shape {tuple(input.shape)}")
+        return super().forward(input)
