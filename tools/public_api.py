@@ -29,10 +29,10 @@ RETURNED = {
     "tapegrad._profiler": "OpTotal",
     "tapegrad._replay._function": "Replayed Statistics",
     "tapegrad._tensor.storage": "Storage",
-    "tapegrad._tf32": "Switch",
+    "tapegrad.backends._tf32": "Switch",
     "tapegrad.cuda._devices": "DeviceProperties",
     "tapegrad.models._hub": "Origin",
-    "tapegrad.nn.modules._state": "IncompatibleKeys",
+    "tapegrad.nn.modules._base.state": "IncompatibleKeys",
     "tapegrad.utils.data._worker_info": "WorkerInfo",
 }
 # The folders inside these are no part of the API.

@@ -22,8 +22,6 @@ from . import linalg as linalg
 from . import older as older
 from . import special as special
 from . import utils as utils
-from ._arrays import asarray as asarray
-from ._arrays import frombuffer as frombuffer
 from ._autocast import autocast as autocast
 from ._autocast import get_autocast_dtype as get_autocast_dtype
 from ._autocast import is_autocast_enabled as is_autocast_enabled
@@ -41,7 +39,6 @@ from ._constructors import ShortTensor as ShortTensor
 from ._constructors import broadcast_shapes as broadcast_shapes
 from ._constructors import from_numpy as from_numpy
 from ._constructors import is_tensor as is_tensor
-from ._dlpack import from_dlpack as from_dlpack
 from ._formulas import combinations as combinations
 from ._formulas import vander as vander
 from ._grad_mode import inference_mode as inference_mode
@@ -59,12 +56,13 @@ from ._random import initial_seed as initial_seed
 from ._random import manual_seed as manual_seed
 from ._random import seed as seed
 from ._random import set_rng_state as set_rng_state
+from ._tensor.arrays import asarray as asarray
+from ._tensor.arrays import frombuffer as frombuffer
+from ._tensor.dlpack import from_dlpack as from_dlpack
 from ._tensor.printing import set_printoptions as set_printoptions
 from ._tensor.storage import TypedStorage as TypedStorage
 from ._tensor.storage import UntypedStorage as UntypedStorage
 from ._tensor.storage import is_storage as is_storage
-from ._tf32 import get_float32_matmul_precision as get_float32_matmul_precision
-from ._tf32 import set_float32_matmul_precision as set_float32_matmul_precision
 from ._types import DTYPES as _DTYPES
 from ._types import OutOfMemoryError as OutOfMemoryError
 from ._types import Size as Size
@@ -134,16 +132,18 @@ if _typing.TYPE_CHECKING:
     from . import signal as signal
     from . import sparse as sparse
     from . import testing as testing
-    from ._low_rank import lobpcg as lobpcg
-    from ._low_rank import pca_lowrank as pca_lowrank
-    from ._low_rank import svd_lowrank as svd_lowrank
     from ._replay import cond as cond
     from ._replay import replay as replay
     from ._replay import scan as scan
     from ._replay import while_loop as while_loop
     from ._serialization import load as load
     from ._serialization import save as save
+    from .backends._tf32 import get_float32_matmul_precision as get_float32_matmul_precision
+    from .backends._tf32 import set_float32_matmul_precision as set_float32_matmul_precision
     from .distributions._samplers import binomial as binomial
+    from .linalg._low_rank import lobpcg as lobpcg
+    from .linalg._low_rank import pca_lowrank as pca_lowrank
+    from .linalg._low_rank import svd_lowrank as svd_lowrank
     from .nn._low_level import *
     from .nn._low_level_losses import *
     from .nn._low_level_stacks import *
@@ -200,7 +200,8 @@ else:
         ),
         {"load": "_serialization", "replay": "_replay", "save": "_serialization"}
         | dict.fromkeys(("cond", "scan", "while_loop"), "_replay")
-        | dict.fromkeys(("lobpcg", "pca_lowrank", "svd_lowrank"), "_low_rank")
+        | dict.fromkeys(("lobpcg", "pca_lowrank", "svd_lowrank"), "linalg._low_rank")
+        | {f"{verb}_float32_matmul_precision": "backends._tf32" for verb in ("get", "set")}
         | dict.fromkeys(_LAYERS.split(), "nn._low_level")
         | dict.fromkeys(_LOSSES.split(), "nn._low_level_losses")
         | dict.fromkeys(("gru", "lstm", "rnn_relu", "rnn_tanh"), "nn._low_level_stacks")

@@ -203,7 +203,7 @@ def test_the_library_imports_no_application():
 
 def test_a_folder_of_the_package_fits_on_a_screen():
     sizes = Counter(Path(file).parent for file in python_files())
-    assert [folder for folder, size in sizes.items() if size > 40] == []
+    assert [folder for folder, size in sizes.items() if size > 30] == []
 
 
 @pytest.mark.parametrize(

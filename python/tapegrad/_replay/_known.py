@@ -63,11 +63,11 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD = os.path.dirname(functools.__file__) + os.sep
 # Our files that only compute, by the start of their paths. The others read files, talk to processes or tell the time.
 _OUR_COMPUTING = re.compile(
-    r"(amp|autograd|backends|distributions|func|masked|nn|optim)/|(__init__|linalg|older|overrides|special)\.py"
-    r"|_(arrays|assignments|autocast|constructors|dlpack|formulas|grad_mode|lazy|limits|overriding|random|tf32)\.py"
+    r"(amp|autograd|backends|distributions|func|linalg|masked|nn|optim)/|(__init__|older|overrides|special)\.py"
+    r"|_(autocast|constructors|formulas|grad_mode|lazy|limits|overriding|random)\.py"
     r"|fft\.py|signal/|_drawing/calls|onnx/__init__"
-    r"|_(low_rank|signatures|tree|types)\.py"
-    r"|_tensor/(copying|methods|printing|sparse)|utils/(__init__|checkpoint|pytree)|cuda/(__init__|_devices)"
+    r"|_(signatures|tree|types)\.py"
+    r"|_tensor/(arrays|copying|dlpack|methods|printing|sparse)|utils/(__init__|_assignments|checkpoint|pytree)|cuda/(__init__|_devices)"
     r"|models/_(_init__|cache|config|decoder|sampling)|models/training/_lora"
     r"|compat/_(absent|idle|importing|lowering|methods|names|wrappers)|compat/torchvision/_"
     r"|compat/torch/(_|accelerator|amp|autograd/__init__|cuda/|fx/|jit|nn/|utils/_|version)"

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from .. import _C, _recording
 from .._C import Var
-from ..nn.modules._members import Members
+from ..nn.modules._base.members import Members
 from ..optim import Optimizer
 from ..optim.lr_scheduler import LRScheduler
 from . import _known, _settings

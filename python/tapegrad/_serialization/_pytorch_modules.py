@@ -5,7 +5,7 @@ from collections import OrderedDict
 from typing import Any
 
 from .. import nn
-from ..nn.modules._hooks import Hook, call_without_module
+from ..nn.modules._base.hooks import Hook, call_without_module
 from ..nn.modules.conv import _ConvNd, _PlainConv
 from ..nn.modules.module import _HOOK_REGISTRIES, _REGISTRIES
 from ..nn.utils._hooked_norms import _SpectralNorm, _WeightNorm

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _C, _dlpack, _drawing, _overriding, _recording, _types, autograd
+from .. import _C, _drawing, _overriding, _recording, _types, autograd
 from .._C import Generator, Tape, Var
 from .._constructors import TYPE_NAMES, TypedConstructor
 from .._drawing import calls
-from . import copying, printing, sharing, sparse, storage
+from . import copying, dlpack, printing, sharing, sparse, storage
 
 _Class = TypeVar("_Class", bound=type)
 _TYPE_PACKAGES = {
@@ -119,8 +119,8 @@ class _VarMethods:
     set_ = storage.set_
     _typed_storage = storage.storage
     storage = storage.storage
-    __dlpack__ = _dlpack.export
-    __dlpack_device__ = _dlpack.device_of
+    __dlpack__ = dlpack.export
+    __dlpack_device__ = dlpack.device_of
     __repr__ = printing.describe
     __reduce__ = copying.reduce
     __deepcopy__ = copying.deep_copy

@@ -3,7 +3,7 @@
 import sys as _sys
 from types import ModuleType
 
-from .._tf32 import convolutions as conv
+from ._tf32 import convolutions as conv
 
 __all__ = ["allow_tf32", "conv"]
 

@@ -7,7 +7,7 @@ from .. import _C, _types
 from .._C import Var
 from .._overriding import overridable
 from . import functional
-from .modules.rnn import _writable
+from ._recurrence import writable
 from .utils._norms import norm_except
 
 __all__ = [
@@ -238,7 +238,7 @@ def norm_except_dim(v: Var, pow: int = 2, dim: int = 0) -> Var:
 
 def _step(mode: str, input: Var, h: Var, c: Var | None, *weights: Var | None) -> tuple[Var, ...]:
     steps, *last_c = _C._recur(mode, input[None], h, c, *weights)
-    return tuple(map(_writable, (steps[0], *last_c)))
+    return tuple(map(writable, (steps[0], *last_c)))
 
 
 @overridable

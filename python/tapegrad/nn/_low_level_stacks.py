@@ -11,7 +11,7 @@ from typing import Any
 from .. import _signatures
 from .._C import Var
 from .._overriding import overridable
-from .modules.rnn import _run_stack
+from ._recurrence import run_stack
 
 __all__ = ["gru", "lstm", "rnn_relu", "rnn_tanh"]
 
@@ -40,7 +40,7 @@ def _packed(
     for weights in layers:
         weights[2:2] = [] if has_biases else [None, None]
     sizes = None if batch_sizes is None else batch_sizes.tolist()
-    output, last = _run_stack(mode, data, state, layers, bidirectional, dropout if train else 0, sizes)
+    output, last = run_stack(mode, data, state, layers, bidirectional, dropout if train else 0, sizes)
     return output, *last
 
 

@@ -7,7 +7,14 @@ from .. import _C, _signatures, _types
 from .._C import Var
 from .._tensor import copying
 
-__all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter", "is_lazy"]
+__all__ = [
+    "Buffer",
+    "Parameter",
+    "UninitializedBuffer",
+    "UninitializedParameter",
+    "UninitializedTensorMixin",
+    "is_lazy",
+]
 
 
 class _Role(type(Var)):  # type: ignore[misc]
@@ -80,19 +87,30 @@ class Buffer(Var, metaclass=_Role):
         self.persistent = persistent
 
 
-def _give_size(
-    tensor: Var,
-    role: type,
-    shape: Sequence[int],
-    device: _types.device | str | None,
-    dtype: _types.dtype | None,
-) -> None:
-    tensor.__class__ = role
-    tensor.data = tensor.new_zeros(shape, dtype=dtype, device=device)
+class UninitializedTensorMixin:
+    """A tensor that has no size yet. It refuses to be counted or filled."""
+
+    __slots__ = ()
+    cls_to_become: type
+
+    def materialize(
+        self: Any,
+        shape: Sequence[int],
+        device: _types.device | str | None = None,
+        dtype: _types.dtype | None = None,
+    ) -> None:
+        """Makes this very object a `Parameter` or a `Buffer` of zeros."""
+        self.__class__ = self.cls_to_become
+        self.data = self.new_zeros(shape, dtype=dtype, device=device)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
 
 
-class UninitializedParameter(Parameter):
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
     """A parameter of a lazy module that has not been called. It refuses to be counted or filled."""
+
+    cls_to_become = Parameter
 
     def __new__(
         cls,
@@ -112,21 +130,11 @@ class UninitializedParameter(Parameter):
     ) -> None:
         pass
 
-    def materialize(
-        self,
-        shape: Sequence[int],
-        device: _types.device | str | None = None,
-        dtype: _types.dtype | None = None,
-    ) -> None:
-        """Makes this very object a `Parameter` of zeros."""
-        _give_size(self, Parameter, shape, device, dtype)
 
-    def __repr__(self) -> str:
-        return "<UninitializedParameter>"
-
-
-class UninitializedBuffer(Buffer):
+class UninitializedBuffer(UninitializedTensorMixin, Buffer):
     """A buffer that has no size yet. It refuses to be counted or filled."""
+
+    cls_to_become = Buffer
 
     def __new__(
         cls,
@@ -148,22 +156,10 @@ class UninitializedBuffer(Buffer):
     ) -> None:
         self.persistent = persistent
 
-    def materialize(
-        self,
-        shape: Sequence[int],
-        device: _types.device | str | None = None,
-        dtype: _types.dtype | None = None,
-    ) -> None:
-        """Makes this very object a `Buffer` of zeros."""
-        _give_size(self, Buffer, shape, device, dtype)
-
-    def __repr__(self) -> str:
-        return "<UninitializedBuffer>"
-
 
 def is_lazy(param: object) -> bool:
     """Whether this is a parameter or buffer that has no size yet."""
-    return isinstance(param, UninitializedParameter | UninitializedBuffer)
+    return isinstance(param, UninitializedTensorMixin)
 
 
 def _refusing(name: str) -> Callable[..., NoReturn]:
@@ -175,5 +171,4 @@ def _refusing(name: str) -> Callable[..., NoReturn]:
 
 
 for _name in ("numel", "nelement", "size", "fill_", "zero_", "normal_", "uniform_"):
-    setattr(UninitializedParameter, _name, _refusing(_name))
-    setattr(UninitializedBuffer, _name, _refusing(_name))
+    setattr(UninitializedTensorMixin, _name, _refusing(_name))

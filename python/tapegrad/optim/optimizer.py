@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .. import _C, _dlpack, _recording, _signatures, _tree, _types
+from .. import _C, _recording, _signatures, _tree, _types
 from .._C import Var
+from .._tensor.dlpack import from_dlpack
 from .._types import RemovableHandle
 
 __all__ = [
@@ -81,7 +82,7 @@ def _state_dtype(parameter: Var) -> _types.dtype:
 def _copied(value: Any) -> Any:
     """A copy of a loaded value. Another library's tensor becomes ours."""
     if not isinstance(value, Var) and hasattr(value, "__dlpack__") and hasattr(value, "detach"):
-        value = _dlpack.from_dlpack(value.detach())
+        value = from_dlpack(value.detach())
     return value.detach().clone() if isinstance(value, Var) else copy.deepcopy(value)
 
 

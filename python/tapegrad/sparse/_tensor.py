@@ -24,7 +24,7 @@ _MIXED_NAMES = (
 )
 _MIXED = frozenset(_MIXED_NAMES.split())
 # Their functions are written for sparse tensors too.
-_AWARE_MODULES = ("tapegrad._low_rank", "tapegrad.sparse", "tapegrad.autograd._reverse")
+_AWARE_MODULES = ("tapegrad.linalg._low_rank", "tapegrad.sparse", "tapegrad.autograd._reverse")
 
 
 def handles(*names: str) -> Callable[[_Handler], _Handler]:

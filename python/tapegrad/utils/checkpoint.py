@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from .. import _C, _assignments, _overriding, _tree
+from .. import _C, _overriding, _tree
 from .._autocast import current_modes, in_modes
 from .._C import Var
 from .._tensor.sparse import is_dense
+from . import _assignments
 
 __all__ = ["checkpoint", "checkpoint_sequential"]
 

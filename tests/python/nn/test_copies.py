@@ -1,5 +1,6 @@
 """Copies of modules, and modules that share their dicts."""
 
+import collections
 import copy
 import pickle
 
@@ -78,3 +79,11 @@ def test_sync_batch_norm_takes_over_a_batch_norm():
     assert (type(model[0][0]), type(model[1])) == (nn.SyncBatchNorm, nn.InstanceNorm2d)
     assert model[0][0].weight is weight and model.state_dict().keys() == twin.state_dict().keys()
     assert tg.equal(model(x), twin(x)) and tg.equal(model[0][0].running_var, twin[0][0].running_var)
+
+
+def test_a_hook_from_an_older_pickle_runs():
+    older = b"ccopy_reg\n_reconstructor\n(ctapegrad.nn.modules._hooks\nHook\n"
+    older += b"c__builtin__\ntuple\n(c__builtin__\nslice\nI00\nI00\nttR."
+    module = nn.Identity()
+    module._forward_hooks = collections.OrderedDict({0: pickle.loads(older)})
+    assert module(5) == slice(module, (5,), 5)

@@ -1,14 +1,12 @@
 """Recurrent layers and cells."""
 
-import itertools
 import numbers
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from ... import _C
 from ..._C import Var
-from .. import functional
+from .._recurrence import State, run_layer, run_stack, writable
 from ..utils.rnn import PackedSequence
 from ._factory import Device, DType, blank_parameter, changed_settings, draw_uniform
 from .module import Module
@@ -18,9 +16,6 @@ __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "R
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
 
-_State = Sequence[Var]  # (h,), or an LSTM's (h, c)
-_Weights = Sequence[Var | None]
-
 
 def _mode_of(module: str, nonlinearity: str) -> str:
     if nonlinearity not in ("tanh", "relu"):
@@ -28,7 +23,7 @@ def _mode_of(module: str, nonlinearity: str) -> str:
     return f"RNN_{nonlinearity.upper()}"
 
 
-def _start_state(module: str, hx: Any, shapes: Sequence[tuple[int, ...]], input: Var) -> _State:
+def _start_state(module: str, hx: Any, shapes: Sequence[tuple[int, ...]], input: Var) -> State:
     """`hx` as a State of these shapes, or zeros."""
     if hx is None:
         return [input.new_zeros(shape) for shape in shapes]
@@ -42,63 +37,6 @@ def _start_state(module: str, hx: Any, shapes: Sequence[tuple[int, ...]], input:
                 f"got {tuple(part.shape)}"
             )
     return list(state)
-
-
-def _run(mode: str, steps: Var, state: _State, weights: _Weights, is_reversed: bool) -> tuple[Var, _State]:
-    """One layer over (steps, batch, features). Returns each step's h, and the last state."""
-    c = state[1] if len(state) > 1 else None
-    h, *last_c = _C._recur(mode, steps.flip(0) if is_reversed else steps, state[0], c, *weights)
-    return h.flip(0) if is_reversed else h, (h[-1], *last_c)
-
-
-def _writable(output: Var) -> Var:
-    """The backward pass reads each step's h, and programs go on to change theirs in place, as with `relu_`."""
-    return output.clone() if output.requires_grad else output
-
-
-def _run_packed(
-    mode: str, rows: Var, batch_sizes: list[int], state: _State, weights: _Weights, is_reversed: bool
-) -> tuple[Var, _State]:
-    """One layer over a PackedSequence's data, a stretch of steps with one batch size at a time."""
-    shapes = [(len(list(steps)), batch) for batch, steps in itertools.groupby(batch_sizes)]
-    stretches = list(zip(rows.split([steps * batch for steps, batch in shapes]), shapes, strict=True))
-    outputs = []
-    for stretch, (steps, batch) in reversed(stretches) if is_reversed else stretches:
-        running = [part[:batch] for part in state]
-        output, last = _run(mode, stretch.unflatten(0, (steps, batch)), running, weights, is_reversed)
-        state = [_C.cat([new, old[batch:]]) for new, old in zip(last, state, strict=True)]
-        outputs.append(output.flatten(0, 1))
-    return _C.cat(outputs[::-1] if is_reversed else outputs), state
-
-
-def _run_stack(
-    mode: str,
-    x: Var,
-    state: _State,
-    layers: Sequence[_Weights],
-    bidirectional: bool,
-    dropout: float,
-    batch_sizes: list[int] | None,
-) -> tuple[Var, _State]:
-    """A stack of layers. `layers` and each part of `state` have one item for each layer and direction."""
-    directions = 2 if bidirectional else 1
-    last_states = []
-    for first in range(0, len(layers), directions):
-        if first > 0 and dropout:
-            x = functional.dropout(x, dropout)
-        outputs = []
-        for number in range(first, first + directions):
-            start = [part[number] for part in state]
-            if batch_sizes is None:
-                output, last = _run(mode, x, start, layers[number], number > first)
-            else:
-                output, last = _run_packed(mode, x, batch_sizes, start, layers[number], number > first)
-            outputs.append(output)
-            last_states.append(last)
-        x = _C.cat(outputs, -1) if bidirectional else outputs[0]
-    if mode != "LSTM" and not bidirectional and batch_sizes is None:  # PyTorch's LSTM allows no write either
-        x = _writable(x)
-    return x, [_C.stack(parts) for parts in zip(*last_states, strict=True)]
 
 
 class RNNBase(Module):
@@ -185,17 +123,17 @@ class RNNBase(Module):
         """The parameters of each layer and direction."""
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
-    def _state_for(self, hx: Any, batch: tuple[int, ...], input: Var) -> _State:
+    def _state_for(self, hx: Any, batch: tuple[int, ...], input: Var) -> State:
         widths = [self.proj_size or self.hidden_size] + [self.hidden_size] * (self.mode == "LSTM")
         shapes = [(len(self._suffixes), *batch, width) for width in widths]
         return _start_state(type(self).__name__, hx, shapes, input)
 
-    def _run_layers(self, x: Var, state: _State, batch_sizes: list[int] | None = None) -> tuple[Var, _State]:
+    def _run_layers(self, x: Var, state: State, batch_sizes: list[int] | None = None) -> tuple[Var, State]:
         layers = [[getattr(self, name + suffix, None) for name in _WEIGHTS] for suffix in self._suffixes]
         dropout = self.dropout if self.training else 0
-        return _run_stack(self.mode, x, state, layers, self.bidirectional, dropout, batch_sizes)
+        return run_stack(self.mode, x, state, layers, self.bidirectional, dropout, batch_sizes)
 
-    def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, _State]:
+    def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, State]:
         rows, batch_sizes, order, inverse = input
         sizes = batch_sizes.tolist()
         state = self._state_for(hx, (sizes[0],), rows)
@@ -206,7 +144,7 @@ class RNNBase(Module):
             state = [part.index_select(1, inverse) for part in state]
         return PackedSequence(output, batch_sizes, order, inverse), state
 
-    def _forward_padded(self, input: Var, hx: Any) -> tuple[Var, _State]:
+    def _forward_padded(self, input: Var, hx: Any) -> tuple[Var, State]:
         if input.ndim not in (2, 3):
             raise ValueError(
                 f"{type(self).__name__}: expected a 2D or 3D input, not shape {tuple(input.shape)}"
@@ -403,11 +341,13 @@ class RNNCellBase(Module):
         state = _start_state(name, hx, [(*input.shape[:-1], self.hidden_size)] * (1 + is_lstm), input)
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         if input.ndim == 2:
-            _, state = _run(self._mode, input[None], state, weights, False)
+            _, state = run_layer(self._mode, input[None], state, weights, False)
         else:
-            _, state = _run(self._mode, input[None, None], [part[None] for part in state], weights, False)
+            _, state = run_layer(
+                self._mode, input[None, None], [part[None] for part in state], weights, False
+            )
             state = [part[0] for part in state]
-        return (_writable(state[0]), _writable(state[1])) if is_lstm else _writable(state[0])
+        return (writable(state[0]), writable(state[1])) if is_lstm else writable(state[0])
 
     def extra_repr(self) -> str:
         relu = ", nonlinearity=relu" if self._mode == "RNN_RELU" else ""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..modules._hooks import AROUND_CALLS
+from ..modules._base.hooks import AROUND_CALLS
 from ..modules._quantized import QuantizedLinear
 from ..modules.linear import Linear
 from ..modules.module import Module

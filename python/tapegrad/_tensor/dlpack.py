@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import _C
-from ._C import Var
+from .. import _C
+from .._C import Var
 
 _CPU, _CUDA, _MANAGED = 1, 2, 13
 _OUR_STREAM = 1

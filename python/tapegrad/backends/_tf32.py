@@ -1,6 +1,6 @@
 """How far float32 products may round their operands: to TF32 on the GPU, and to 16 bits on the CPU."""
 
-from . import _C
+from .. import _C
 
 _PRECISIONS = ("highest", "high", "medium")
 

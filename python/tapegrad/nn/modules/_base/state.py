@@ -9,14 +9,14 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..._C import NoGrad, Var
-from ..._types import RemovableHandle
-from ..parameter import Parameter
-from . import _hooks
-from ._hooks import Hook, Hooks
+from ...._C import NoGrad, Var
+from ...._types import RemovableHandle
+from ...parameter import Parameter
+from . import hooks as _hooks
+from .hooks import Hook, Hooks
 
 if TYPE_CHECKING:
-    from .module import Module
+    from ..module import Module
 else:
     Module = Any  # for `typing.get_type_hints`; that module imports this one
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _C
-from ._C import Var
-from ._constructors import from_numpy
-from ._tensor.storage import Storage
+from .. import _C
+from .._C import Var
+from .._constructors import from_numpy
+from .storage import Storage
 
 
 def asarray(

@@ -6,15 +6,15 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ... import _C, _signatures, _types
-from ..._C import NoGrad, Var
-from ..._tensor import sharing
-from ..._types import DTYPES
-from ..parameter import Parameter
-from ._members import Members
+from .... import _C, _signatures, _types
+from ...._C import NoGrad, Var
+from ...._tensor import sharing
+from ...._types import DTYPES
+from ...parameter import Parameter
+from .members import Members
 
 if TYPE_CHECKING:
-    from .module import Module
+    from ..module import Module
 
 _Self = TypeVar("_Self", bound="Convertible")
 

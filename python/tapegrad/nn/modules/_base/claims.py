@@ -11,7 +11,7 @@ from types import FrameType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .module import Module
+    from ..module import Module
 
 
 def _shared(module: Module) -> RuntimeError:

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from . import _C, linalg
-from ._C import Var
-from ._limits import finfo
-from ._overriding import overridable
-from ._types import layout
+from .. import _C, linalg
+from .._C import Var
+from .._limits import finfo
+from .._overriding import overridable
+from .._types import layout
 
 _Product = Callable[[Var], Var]
 

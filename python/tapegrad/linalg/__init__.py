@@ -1,10 +1,10 @@
 """Linear algebra on LAPACK: batched, real and complex, with derivatives."""
 
-from . import _C
+from .. import _C
+from .._types import LinAlgError as LinAlgError
 from ._formulas import diagonal as diagonal
 from ._formulas import multi_dot as multi_dot
 from ._formulas import vecdot as vecdot
-from ._types import LinAlgError as LinAlgError
 
 cholesky = _C._linalg_cholesky
 cholesky_ex = _C._linalg_cholesky_ex

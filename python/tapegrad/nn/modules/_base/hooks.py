@@ -7,15 +7,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ... import _C, _recording
-from ..._C import Var
-from ..._drawing import calls
-from ..._types import RemovableHandle
-from ...autograd import Function
-from ._claims import claims
+from .... import _C, _recording
+from ...._C import Var
+from ...._drawing import calls
+from ...._types import RemovableHandle
+from ....autograd import Function
+from .claims import claims
 
 if TYPE_CHECKING:
-    from .module import Module
+    from ..module import Module
 
 
 class Hook(NamedTuple):
