@@ -31,8 +31,21 @@ def _announce_launch() -> None:
             os.environ.setdefault(name, value)
 
 
+class _Binding:
+    """Binds the process that unpickles it. Libraries ask for torch's version before they import it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return exec, (
+            f"import sys; sys.path[:] = {[*map(str, sys.path)]}; import tapegrad; tapegrad.compat.install()",
+            {},
+        )
+
+
 def _bind_in_children() -> None:
-    """A child that is spawned, not forked, imports the script again, with the `sys.path` that is prepared for it."""
+    """A child that is spawned, not forked, imports the script again, once it has unpickled what is prepared for it.
+
+    A fork server takes only the `sys.path` of that, and may import the script itself.
+    """
     prepare: Callable[[str], dict[str, Any]] = spawn.get_preparation_data
 
     @functools.wraps(prepare)
@@ -40,7 +53,7 @@ def _bind_in_children() -> None:
         data = prepare(name)
         if _CHILDREN_PATH not in data["sys_path"]:
             data["sys_path"].insert(1, _CHILDREN_PATH)
-        return data
+        return data | {"binding": _Binding()}
 
     spawn.get_preparation_data = prepare_with_binding
 

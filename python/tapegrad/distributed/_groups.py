@@ -19,6 +19,7 @@ from ._job import DistError, Job, UsageError, job
 
 __all__ = [
     "DistError",
+    "FileStore",
     "ProcessGroup",
     "destroy_process_group",
     "get_backend",
@@ -38,6 +39,13 @@ __all__ = [
 ]
 
 _DEFAULT_TIMEOUT = datetime.timedelta(minutes=30)
+
+
+class FileStore:
+    """Names a place for `init_process_group` to meet, as 'file://PATH' does. It holds no keys, and needs no `world_size`."""
+
+    def __init__(self, file_name: str, world_size: int = -1) -> None:
+        self.path = file_name
 
 
 class ProcessGroup:
@@ -196,6 +204,7 @@ def init_process_group(
     timeout: datetime.timedelta | None = None,
     world_size: int = -1,
     rank: int = -1,
+    store: FileStore | None = None,
     *,
     device_id: _types.device | None = None,
 ) -> None:
@@ -203,7 +212,7 @@ def init_process_group(
 
     Under `mpiexec`, MPI finds the ranks, so `init_method` changes nothing, and `world_size` and `rank` are only checked.
     Other ranks must be on one machine. They take those two from WORLD_SIZE and RANK if need be, and all name the same
-    port, in MASTER_ADDR and MASTER_PORT or as 'tcp://localhost:PORT', or the same 'file://PATH'.
+    port, in MASTER_ADDR and MASTER_PORT or as 'tcp://localhost:PORT', or the same file, as 'file://PATH' or a `store`.
 
     `backend` is 'mpi', 'gloo', or 'nccl' where there is a GPU, whose tensors go through the host; all act alike.
     `device_id` chooses this process's GPU. `timeout` (30 minutes) limits each wait for other ranks. Ranks on one host
@@ -213,6 +222,12 @@ def init_process_group(
     if is_initialized():
         raise UsageError("init_process_group: called twice; call destroy_process_group() in between")
     _check_options("init_process_group", backend, timeout)
+    if store is not None:
+        if init_method is not None or not isinstance(store, FileStore):
+            raise UsageError(
+                f"init_process_group: `store` takes a FileStore, in place of an init_method, not {store!r}"
+            )
+        init_method = f"file://{urllib.parse.quote(os.path.abspath(store.path))}"
     if device_id is not None:
         _C._open_device(device_id)
     seconds = (timeout or _DEFAULT_TIMEOUT).total_seconds()

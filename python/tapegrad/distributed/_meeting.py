@@ -41,7 +41,7 @@ def place_of(init_method: str | None, size: int) -> str:
             f"init_process_group: only {local} of the {size} ranks are on this machine; {_ADVICE}"
         )
     if url.scheme == "file":
-        return os.path.realpath(url.netloc + url.path)
+        return os.path.realpath(urllib.parse.unquote(url.netloc + url.path))
     host, port = (
         (url.hostname, url.port)
         if url.scheme == "tcp"

@@ -88,7 +88,8 @@ def test_help(capsys):
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_children_are_bound_and_share_memory(method, passes):
     script = """
-        import sys
+        import importlib.metadata, sys
+        assert sys.argv[1:] != ["spawn"] or "tapegrad" in importlib.metadata.version("torch")
         import torch
         import torch.multiprocessing as mp
 

@@ -108,7 +108,8 @@ import os, subprocess, sys
 import torch
 
 def work(rank):
-    torch.distributed.init_process_group("gloo", f"file://{__file__}.store", rank=rank, world_size=2)
+    store = torch.distributed.FileStore(f"{__file__}.store", 2)
+    torch.distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
     model(torch.tensor([rank * 4.0])).backward()
     assert model.module.weight.grad.item() == 2 and "tapegrad" in torch.__version__

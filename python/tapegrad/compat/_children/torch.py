@@ -1,4 +1,4 @@
-"""What `import torch` finds first in a child that multiprocessing starts afresh. It gives way to the binding."""
+"""What `import torch` finds first in multiprocessing's fork server. It gives way to the binding."""
 
 import sys
 

@@ -93,6 +93,7 @@ def _channels_first(picture: Image.Image) -> Tensor:
         return tg.from_numpy(np.atleast_3d(np.array(picture))).permute(2, 0, 1)
     # For NumPy, Pillow copies the whole picture three times, to fresh pages. A PPM file ends with the same bytes,
     # and is written in pieces that stay in the cache.
+    picture.load()  # or `save` would take it for read-only, and copy it
     count = picture.height * picture.width * len(picture.mode)
     file: Any = _Filling(_PPM_HEADER_BYTES + count)
     picture.save(file, "PPM")
