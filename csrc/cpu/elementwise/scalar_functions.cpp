@@ -140,6 +140,8 @@ void install_complex(Installer<Complex> define) {
   define(Fn::Expm1, [](T z) { return complex_expm1(z); });
   define(Fn::Log, [](T z) { return std::log(z); });
   define(Fn::LogAddExp, [](T a, T b) {
+    if (a.real() == b.real() && std::isinf(a.real()))  // their difference would be NaN
+      return a.real() < 0 ? a : T(a.real(), std::arg(std::exp(T(0, a.imag())) + std::exp(T(0, b.imag()))));
     return a.real() < b.real() ? b + complex_log1p(std::exp(a - b)) : a + complex_log1p(std::exp(b - a));
   });
   define(Fn::Log1p, [](T z) { return complex_log1p(z); });

@@ -36,7 +36,7 @@ ABSENT: dict[str, dict[str, str]] = {
         "_inductor": "aoti_compile_and_package aoti_load_package",
         "_subclasses _subclasses.fake_tensor": "FakeTensor FakeTensorMode",
         "_subclasses.functional_tensor": "FunctionalTensor",
-        "library": "opcheck triton_op wrap_triton",
+        "library": "triton_op wrap_triton",
         "nn.attention.flex_attention": "AuxOutput AuxRequest BlockMask and_masks create_block_mask create_mask "
         "flex_attention noop_mask or_masks",
     },

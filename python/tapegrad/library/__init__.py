@@ -18,6 +18,7 @@ __all__ = [
     "impl",
     "impl_abstract",
     "infer_schema",
+    "opcheck",
     "register_autocast",
     "register_autograd",
     "register_fake",
@@ -237,3 +238,47 @@ def custom_op(
         register_fake(op, lambda *args, **kwargs: None)
     register_kernel(op, device_types, fn)
     return CustomOpDef(op, fn)
+
+
+def opcheck(
+    op: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any] | None = None,
+    *,
+    test_utils: str | Sequence[str] = (
+        "test_schema",
+        "test_autograd_registration",
+        "test_faketensor",
+        "test_aot_dispatch_dynamic",
+    ),
+    raise_exception: bool = True,
+    atol: float | None = None,
+    rtol: float | None = None,
+) -> dict[str, Any]:
+    """Tries an op of your own on copies of these arguments, and gives 'SUCCESS' or the error for each test.
+
+    - `test_schema`: it writes to, and shares memory with, only the arguments that its schema names.
+    - `test_autograd_registration`: it has a rule for the gradient, if one is needed. `gradcheck` tests its values.
+    - `test_faketensor`: it gives the same shapes and dtypes for `meta` tensors.
+    - `test_aot_dispatch_dynamic`: so does its backward pass, and two runs agree within `atol` and `rtol`. Nothing
+      is compiled.
+    """
+    from ..testing import assert_close
+    from ._checking import CHECKS
+
+    operator, names = _operator(op), [test_utils] if isinstance(test_utils, str) else test_utils
+    if unknown := set(names) - CHECKS.keys():
+        raise ValueError(f"opcheck: the tests are {list(CHECKS)}, not {sorted(unknown)}")
+    if operator._schema is None:
+        raise RuntimeError(f"opcheck: no op {operator.name()} is defined")
+    call = operator._schema.bind(tuple(args), kwargs or {})
+    compare = functools.partial(assert_close, atol=atol, rtol=rtol, equal_nan=True)
+    outcomes: dict[str, Any] = dict.fromkeys(names, "SUCCESS")
+    for name in names:
+        try:
+            CHECKS[name](operator, call, compare)
+        except Exception as error:
+            if raise_exception:
+                raise RuntimeError(f"opcheck: {name} failed for {operator.name()}: {error}") from error
+            outcomes[name] = error
+    return outcomes

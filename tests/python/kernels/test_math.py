@@ -205,3 +205,5 @@ def test_complex_arithmetic_across_the_range(isa, dtype):
     assert_allclose(a.square(), z * z, 3 * limits.eps)
     assert (tg.tensor(dtype(1 + 2j)) * float(limits.max) ** 0.6).square() == complex(-math.inf, math.inf)
     assert tg.tensor(ends[1]).exp2() == 0
+    infinities = tg.tensor(np.array([-math.inf, math.inf], dtype))
+    assert tg.equal(tg.logaddexp(infinities, infinities), infinities)

@@ -182,3 +182,38 @@ def test_what_cannot_be_an_op_is_refused():
         library.register_kernel("aten::add", "cpu", print)
     with pytest.raises(OSError, match="compiled against PyTorch"):
         ops.load_library("ops.so")
+
+
+def failed_checks(op, *args):
+    outcomes = library.opcheck(op, args, raise_exception=False)
+    return [name.removeprefix("test_") for name, outcome in outcomes.items() if outcome != "SUCCESS"]
+
+
+def test_opcheck_finds_each_rule_that_is_missing_or_untrue(sine):
+    x = values(3).requires_grad_()
+    assert failed_checks(sine, x) == ["autograd_registration", "faketensor", "aot_dispatch_dynamic"]
+    derive(sine)
+    sine.register_fake(lambda x, scale, shift: x.new_empty(2))
+    with pytest.raises(RuntimeError, match=r"test_faketensor failed for tests::sine: .*\(3,\).*\(2,\)"):
+        library.opcheck(sine, (x,), {"shift": 1.0})
+    sine.register_fake(lambda x, scale, shift: tg.empty_like(x))
+    assert failed_checks(ops.tests.sine, x) == [] and x.grad is None
+
+
+@pytest.mark.parametrize(
+    ("kernel", "written", "failed"),
+    [
+        (lambda x: x.add_(1) * 2, ["x"], []),
+        (lambda x: x.add_(1) * 2, [], ["schema"]),
+        (lambda x: x[:], [], ["schema"]),
+        (tg.rand_like, [], ["aot_dispatch_dynamic"]),
+    ],
+)
+def test_opcheck_finds_what_the_schema_does_not_say(kernel, written, failed):
+    @library.custom_op("tests::checked", mutates_args=written)
+    def checked(x: Tensor) -> Tensor:
+        return kernel(x)
+
+    checked.register_fake(tg.empty_like)
+    x = values(3)
+    assert failed_checks(checked, x) == failed and tg.equal(x, values(3))
