@@ -1,11 +1,11 @@
 #include "autograd/backward.h"
 
-#include <bit>
 #include <map>
-#include <optional>
 #include <ranges>
 
 #include "autograd/basic_ops.h"
+#include "autograd/engine/hooks.h"
+#include "autograd/engine/vertex_numbers.h"
 #include "autograd/node.h"
 #include "autograd/observer.h"
 #include "autograd/precision.h"
@@ -15,40 +15,6 @@
 
 namespace tg {
 namespace {
-
-// From a vertex's stamp to its number in this pass, by open addressing.
-class VertexNumbers {
- public:
-  // The number, which is -1 and waits to be set if the stamp is new.
-  int& operator[](uint64_t stamp) {
-    if (2 * count_ >= entries_.size()) grow();
-    Entry& entry = find(stamp);
-    if (entry.stamp == 0) ++count_;
-    entry.stamp = stamp;
-    return entry.number;
-  }
-
- private:
-  struct Entry {
-    uint64_t stamp = 0;
-    int number = -1;
-  };
-
-  Entry& find(uint64_t stamp) {
-    size_t at = stamp * 0x9E3779B97F4A7C15 >> (64 - std::countr_zero(entries_.size()));
-    while (entries_[at].stamp != 0 && entries_[at].stamp != stamp) at = (at + 1) & (entries_.size() - 1);
-    return entries_[at];
-  }
-  void grow() {
-    const CachedVector<Entry> old = std::exchange(entries_, CachedVector<Entry>(4 * entries_.size()));
-    for (const Entry& entry : old) {
-      if (entry.stamp != 0) find(entry.stamp) = entry;
-    }
-  }
-
-  CachedVector<Entry> entries_ = CachedVector<Entry>(64);
-  size_t count_ = 0;
-};
 
 // A view that only we hold need not keep its base, which would make its buffer look shared.
 void forget_base(const Var& gradient) {
@@ -71,64 +37,6 @@ void accumulate(Var& total, Var term) {
     if (is_exclusive(total)) return apply_into("backward", add, {total, term}, VarSpan(&total, 1));
   }
   total = add(total, term);
-}
-
-// A gradient while a hook has it.
-class Lent {
- public:
-  // A hook may write to its argument, so that must be a buffer of its own.
-  explicit Lent(Var& gradient)
-      : shape_(gradient.shape()), dtype_(gradient.dtype()), device_(gradient.device()) {
-    if (!is_exclusive(gradient)) gradient = clone(gradient);
-  }
-
-  // The hook may also have given its argument other data, or kept it to do so later.
-  Var take_back(const Var& returned) const {
-    if (returned.shape() != shape_ || category(returned.dtype()) != category(dtype_)) {
-      fail("backward: a hook turned a gradient of shape ", shape_, " and ", dtype_, " into ",
-           returned.shape(), " and ", returned.dtype());
-    }
-    return to_device(cast(frozen(returned), dtype_), device_);
-  }
-
- private:
-  Shape shape_;
-  DType dtype_;
-  Device device_;
-};
-
-bool has_hooks(const Vertex& vertex, int slot) {
-  return vertex.is_watched() &&
-         std::ranges::any_of(vertex.watchers(), [&](const Watcher& watcher) { return watcher.slot == slot; });
-}
-
-// Runs a vertex's hooks of kBeforeRule on its seeds, or those of kAfterRule on its inputs' gradients.
-void run_rule_hooks(const Vertex& vertex, int slot, Vars& gradients, VarSpan seeds = {}) {
-  for (const Watcher& watcher : vertex.watchers()) {
-    if (watcher.slot != slot) continue;
-    std::vector<std::optional<Lent>> lent(gradients.size());
-    for (int i = 0; i < gradients.size(); ++i) {
-      if (gradients[i]) lent[i].emplace(gradients[i]);
-    }
-    slot == kBeforeRule ? watcher.hook->before_rule(gradients) : watcher.hook->after_rule(gradients, seeds);
-    for (int i = 0; i < gradients.size(); ++i) {
-      if (!gradients[i]) continue;
-      const std::optional<Lent>& original = lent[i];
-      if (!original) fail("backward: a hook cannot replace a gradient that is None");
-      gradients[i] = original->take_back(gradients[i]);
-    }
-  }
-}
-
-// A leaf's rule is to add to its cell.
-void add_to_leaf(GradientCell& cell, Var gradient) {
-  if (!cell.is_watched()) return cell.add(std::move(gradient));
-  Vars seeds;
-  seeds.push_back(std::move(gradient));
-  run_rule_hooks(cell, kBeforeRule, seeds);
-  if (seeds[0]) cell.add(has_hooks(cell, kAfterRule) ? Var(seeds[0]) : std::move(seeds[0]));
-  Vars no_inputs;
-  run_rule_hooks(cell, kAfterRule, no_inputs, seeds);
 }
 
 // Tells the observers that a node's rule is running, for a scope.
@@ -282,21 +190,6 @@ class Pass {
     accumulate(gradient_at(number, port.edge.slot), std::move(gradient));
   }
 
-  void notify(const Vertex& vertex, Var* gradients) const {
-    const std::vector<Watcher> watchers = vertex.watchers();
-    for (const Watcher& watcher : watchers) {
-      if (!watcher.hook || watcher.slot < 0 || !gradients[watcher.slot]) continue;
-      Var& gradient = gradients[watcher.slot];
-      const Lent lent(gradient);
-      const Var replacement = watcher.hook->call(gradient);
-      gradient = lent.take_back(replacement ? replacement : gradient);
-    }
-    for (const Watcher& watcher : watchers) {
-      const std::shared_ptr<GradientCell> cell = settings_.fills_grads ? watcher.keeper.lock() : nullptr;
-      if (cell && gradients[watcher.slot]) cell->add(cast(gradients[watcher.slot], cell->dtype));
-    }
-  }
-
   static void round_sums(const Node& node, Var* gradients) {
     for (int i = 0; i < node.outputs.size(); ++i) {
       if (is_half(node.outputs[i].dtype) && gradients[i])
@@ -311,7 +204,7 @@ class Pass {
     if (!vertex.is_leaf) round_sums(static_cast<const Node&>(vertex), gradients);
     if (vertex.is_leaf && !sparse_.empty())
       settle_sparse(visit, static_cast<GradientCell&>(vertex), *gradients);
-    if (vertex.is_watched()) notify(vertex, gradients);
+    if (vertex.is_watched()) run_output_hooks(vertex, gradients, settings_.fills_grads);
     if (vertex.is_leaf) {
       if (settings_.fills_grads && *gradients)
         add_to_leaf(static_cast<GradientCell&>(vertex), std::move(*gradients));

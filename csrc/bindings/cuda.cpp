@@ -34,7 +34,6 @@ void bind_runtime(Table& table) {
   table.add(kFunction, "_cuda_index()", cuda::current_index);
   table.add(kFunction, "_cuda_choose_index(index)", cuda::choose_index);
   table.add(kFunction, "_cuda_has_started()", cuda::has_started);
-  table.add(kFunction, "_cuda_is_in_bad_fork()", cuda::is_in_bad_fork);
   table.add(kFunction, "_cuda_properties(index) -> tuple[str, int, int, int, int, int]", [](int64_t index) {
     const cuda::Properties found = cuda::properties_of(index);
     return py::tuple(py::make_tuple(found.name, found.major, found.minor, found.memory, found.multiprocessors,
