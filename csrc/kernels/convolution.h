@@ -29,7 +29,7 @@ struct ConvolutionEpilogue {
 };
 namespace cpu {
 // Whether an image's results have the same bits in a batch of any size.
-bool treats_images_alike(const Convolution& settings);
+bool treats_images_alike(const Convolution& settings, const Tensor& w);
 bool can_have_epilogue(const Convolution& settings, const Tensor& w);
 void convolve_with_epilogue(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
                             const ConvolutionEpilogue& epilogue, const Tensor& y);

@@ -8,7 +8,8 @@
 #include "cpu/convolution/depthwise.h"
 #include "cpu/convolution/direct.h"
 #include "cpu/convolution/rounded.h"
-#include "cpu/convolution/winograd.h"
+#include "cpu/convolution/winograd/winograd.h"
+#include "cpu/products/rounded_product.h"
 #include "kernels/host/precision.h"
 #include "kernels/windows.h"
 
@@ -68,10 +69,14 @@ int64_t forward_chain(const Tensor& w) { return w.numel() / w.size(0) / kFilterP
 }  // namespace
 
 // Winograd's method and the rounded products are chosen by the size of the batch too.
-bool treats_images_alike(const Convolution& settings) {
+bool treats_images_alike(const Convolution& settings, const Tensor& w) {
+  if (settings.groups > 1) return true;
   const Axis& across = settings.sliding.axes.back();
-  return settings.groups > 1 ||
-         ((across.kernel != 3 || across.stride > 1) && chosen_precision == ProductPrecision::Highest);
+  const auto gains = [&](int64_t positions) {
+    return gains_from_rounding(positions, w.size(0), w.numel() / w.size(0));
+  };
+  return (across.kernel != 3 || across.stride > 1) && (chosen_precision == ProductPrecision::Highest ||
+                                                       gains(settings.sliding.outputs()) == gains(INT64_MAX));
 }
 
 bool can_have_epilogue(const Convolution& settings, const Tensor& w) {

@@ -129,11 +129,16 @@ class FilterShares {
         depth_(w.numel() / w.size(0)),
         shares_(shares > 1 ? Tensor::empty({shares, w.numel()}, dtype_of<T>()) : Tensor()) {}
 
+  // A share's filters (outputs, inputs x taps).
+  T* of(int64_t share) const {
+    return shares_ ? shares_.data<T>() + share * shares_.size(1) : total_.data<T>();
+  }
+
   // Takes a block of sums (rows of inputs x taps, outputs), which starts at this row and this output.
   void put(int64_t share, int64_t row, int64_t output, simd::Matrix<const T> sums, int64_t rows,
            int64_t outputs) const {
-    T* filters = shares_ ? shares_.data<T>() + share * shares_.size(1) : total_.data<T>();
-    loops<T>().transpose(sums.data, sums.row_stride, filters + output * depth_ + row, depth_, rows, outputs);
+    loops<T>().transpose(sums.data, sums.row_stride, of(share) + output * depth_ + row, depth_, rows,
+                         outputs);
   }
 
   void commit() const {

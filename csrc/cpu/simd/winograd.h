@@ -1,12 +1,13 @@
-// The transforms of Winograd's convolution, which cpu/convolution/winograd.cpp describes. Plain data only.
+// The transforms of Winograd's convolution, which cpu/convolution/winograd/winograd.h describes. Plain data
+// only.
 #pragma once
 
 #include "cpu/simd/layers.h"
 
 namespace tg::simd {
 
-// Square patches of pixels, and their transforms: 16 matrices with a row for each patch. A pixel and a row
-// are both `width` channels, a whole number of vectors.
+// Square patches of pixels, and their transforms: 16 or 36 matrices with a row for each patch. A pixel and a
+// row are both `width` channels, a whole number of vectors.
 struct Patches {
   static constexpr int64_t kOutside = -1;
 
@@ -18,17 +19,34 @@ struct Patches {
   int64_t matrix_stride;
 };
 
-struct WinogradLoops {
-  // From patches with sides of 4, 3 and 2.
+// A grid of filters, each nine contiguous taps, and their transforms: matrices (rows, width), where `width`
+// is the columns in whole vectors.
+struct FilterGrid {
+  int64_t rows, columns, width;
+  Matrix<float> filters;
+  float* matrices;
+  int64_t matrix_stride;
+};
+
+// For each column of filters, the extremes of its taps and their smallest magnitude.
+struct TapRanges {
+  float *lowest, *highest, *smallest;
+};
+
+// What the weight's gradient needs, for tiles of one size.
+struct TileLoops {
   void (*expand_inputs)(const Patches& patches);
-  void (*expand_weights)(const Patches& patches);
   void (*expand_outputs)(const Patches& patches);
-  // The adjoints of the last two. They return whether every result is finite, and the first also that no
-  // tap is only what is left of far larger terms.
-  bool (*contract_weights)(const Patches& patches);
+  // Returns whether every tap is finite, and none is only what is left of far larger terms.
+  bool (*contract_filters)(const FilterGrid& grid);
+};
+
+struct WinogradLoops {
+  TileLoops of_two, of_four;  // by the tile's side
+  // These two are for a side of 2. The first also widens the ranges. The second returns whether every result
+  // is finite.
+  void (*expand_filters)(const FilterGrid& grid, bool mirrors, TapRanges ranges);
   bool (*contract_outputs)(const Patches& patches, const Epilogue<float>& epilogue);
-  // Updates each column's extremes, and its smallest magnitude, with the taps (9, width).
-  void (*survey_taps)(const float* taps, int64_t width, float* lowest, float* highest, float* smallest);
 };
 
 }  // namespace tg::simd

@@ -41,9 +41,9 @@ class ImageSlicer {
     const kernels::Convolution* settings = convolution_of(call);
     if (!settings || trace_.device(call.places.back()) != Device::Cpu) return false;
     const Tensor& result = trace_.layout(call.places.back());
+    const Tensor& weight = trace_.layout(call.places[kChainWeight]);
     return result.dtype() == DType::Float32 && result.size(0) > 1 && has_channels_last(result) &&
-           trace_.layout(call.places[kChainWeight]).numel() <= (1 << 16) &&
-           cpu::treats_images_alike(*settings);
+           weight.numel() > 0 && weight.numel() <= (1 << 16) && cpu::treats_images_alike(*settings, weight);
   }
 
   std::vector<int> chain_from(int first) const {

@@ -117,6 +117,7 @@ LAYERS = {
     "linear": (F.linear, (3, 270, 140), (600, 140), (600,)),
     "batched": (tg.matmul, (3, 70, 100), (3, 100, 130)),
     "winograd": (lambda x, w, b: F.conv2d(x, w, b, padding=1), (3, 70, 22, 20), (90, 70, 3, 3), (90,)),
+    "few_tiles": (lambda x, w: F.conv2d(x, w, padding=1), (4, 150, 7, 7), (140, 150, 3, 3)),
     "pointwise": (F.conv2d, (2, 150, 15, 15), (160, 150, 1, 1), (160,)),
     "strided": (
         lambda x, w, b: F.conv2d(x, w, b, 2, (1, 3), (1, 2)),

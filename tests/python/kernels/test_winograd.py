@@ -31,6 +31,13 @@ def assert_close_to_largest(found, expected, tolerance):
         ((3, 70, 13, 14), 67, 1),
         ((2, 16, 150, 2), 17, 1),
         ((4, 16, 27, 26), 70, 1),
+        # The weight's gradient takes tiles of 4x4, which stick out by 0 to 3 pixels.
+        ((4, 19, 27, 25), 21, 1),
+        ((6, 70, 18, 22), 17, (0, 2)),
+        # Few tiles and many channels, whose filters are transformed a block at a time.
+        ((2, 131, 5, 5), 140, 1),
+        ((7, 128, 7, 8), 230, 1),
+        ((8, 20, 5, 5), 150, 1),
     ],
 )
 def test_values_gradients_and_threads(isa, threads, dtype, tolerance, is_transposed, x, outputs, padding):
@@ -97,14 +104,22 @@ def test_a_mask_in_one_filter_hides_a_huge_pixel(isa, convolve, hidden):
     assert convolve(x, w)[:, 67, [4, 9]].abs().max() < 1e-3
 
 
+def test_a_mask_is_noticed_in_the_last_block_of_a_large_weight(isa):
+    x, w = tg.zeros(2, 130, 6, 6), tg.randn(140, 130, 3, 3)
+    w[139, 129, 2] = 0
+    x[:, 129, 2] = 1e9
+    assert not F.conv2d(x, w, padding=1)[:, 139, 1].any()
+
+
 def test_sums_of_terms_of_one_sign_have_that_sign(isa):
     x, seed = ((tg.rand(4, 16, 12, 12) < 0.01) * tg.rand(4, 16, 12, 12) for _ in range(2))
     w = (-40 * tg.rand(16, 16, 3, 3)).exp()
     assert all(result.min() >= 0 for result in with_gradients(padded, [x, w], seed, tg.float32))
 
 
-def test_a_huge_pixel_under_seeds_of_zero_stays_out_of_the_weights_gradient(isa):
-    x, w, seed = tg.randn(4, 16, 12, 12), tg.randn(16, 16, 3, 3), tg.randn(4, 16, 12, 12)
-    x[..., 8:], seed[..., 7:] = -1e9, 0
+@pytest.mark.parametrize(("batch", "edge"), [(2, 8), (16, 8), (16, 10), (16, 11)])
+def test_a_huge_pixel_under_seeds_of_zero_stays_out_of_the_weights_gradient(isa, batch, edge):
+    x, w, seed = tg.randn(batch, 16, 12, 12), tg.randn(16, 16, 3, 3), tg.randn(batch, 16, 12, 12)
+    x[..., edge:], seed[..., edge - 1 :] = -1e9, 0
     found, expected = (with_gradients(padded, [x, w], seed, dtype)[2] for dtype in (tg.float32, tg.float64))
     assert_close_to_largest(found, expected, 2e-6)

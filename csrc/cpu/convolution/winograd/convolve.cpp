@@ -1,0 +1,303 @@
+// The convolution and its adjoint by the input, which is one too.
+//
+// The transformed filters are 16/9 the size of the weight. Where the tiles are many, all are made first and
+// each band of tiles reads them. Where they are few, that traffic would cost more than the products save, so
+// a task transforms a small block at a time, which never leaves the cache.
+#include <atomic>
+#include <cmath>
+#include <deque>
+
+#include "cpu/convolution/winograd/tiles.h"
+#include "cpu/convolution/winograd/winograd.h"
+#include "cpu/products/rounded_product.h"
+#include "cpu/simd/images/pixels.h"
+#include "kernels/host/kept_weights.h"
+
+namespace tg::kernels::cpu {
+namespace winograd {
+namespace {
+
+constexpr int64_t kMatrices = 16;
+
+// The filters as a grid (the channels that are summed over, those of the result). The adjoint swaps the two,
+// and reads each filter backwards.
+struct Weight {
+  Weight(const Tensor& w, bool is_adjoint) : values(contiguous(w, DType::Float32)), mirrors(is_adjoint) {
+    grid = {values.data<float>(), kTaps, w.size(1) * kTaps};
+    if (is_adjoint) std::swap(grid.row_stride, grid.column_stride);
+  }
+
+  // Prefetches part `number` of `parts` of a block.
+  void fetch(Channels rows, Channels columns, int64_t number, int64_t parts) const {
+    const float* corner = grid.data + rows.first * grid.row_stride + columns.first * grid.column_stride;
+    const int64_t runs = (mirrors ? rows : columns).count, length = (mirrors ? columns : rows).count * kTaps;
+    const int64_t stride = mirrors ? grid.row_stride : grid.column_stride;
+    for (int64_t run = number * runs / parts; run < (number + 1) * runs / parts; ++run) {
+      for (int64_t i = 0; i < length; i += kLineLength<float>)
+        __builtin_prefetch(corner + run * stride + i, 0, 2);
+    }
+  }
+
+  Tensor values;
+  simd::Matrix<float> grid{};
+  bool mirrors;
+};
+
+// G g G^T for each filter g of a block, as 16 matrices (inputs, outputs).
+class ExpandedFilters {
+ public:
+  // Each rounded product rounds its patches again, so its panels are wide.
+  static constexpr int64_t kRoundedWidth = 128;
+
+  ExpandedFilters(int64_t inputs, int64_t outputs, const simd::RoundedLoops* rounding)
+      : panels_(kMatrices, inputs, outputs,
+                rounding ? kRoundedWidth : simd_table().tile_vectors * lane_count<float>()),
+        outputs_(outputs),
+        lowest_(panels_.padded_columns()),
+        highest_(panels_.padded_columns()),
+        smallest_(panels_.padded_columns(), INFINITY) {
+    for (int64_t i = 0; rounding && i < panel_count() * kMatrices; ++i)
+      rounded_.emplace_back(*rounding, inputs, panels_.width(i / kMatrices * panels_.step()));
+  }
+
+  int64_t panel_count() const { return ceil_div(outputs_, panels_.step()); }
+
+  // From the block of the weight that has these inputs, and starts at this output.
+  void fill(int64_t panel, const Weight& weight, Channels inputs, int64_t first_output) {
+    const Channels part = channels_from(panel * panels_.step(), panels_.step(), outputs_);
+    simd::Matrix<float> grid = weight.grid;
+    grid.data += inputs.first * grid.row_stride + (first_output + part.first) * grid.column_stride;
+    simd_table().winograd->expand_filters(
+        {inputs.count, part.count, part.width(), grid, panels_.at(0, 0, part.first), panels_.matrix_stride()},
+        weight.mirrors, {&lowest_[part.first], &highest_[part.first], &smallest_[part.first]});
+    for (int64_t matrix = 0; !rounded_.empty() && matrix < kMatrices; ++matrix)
+      rounded_[panel * kMatrices + matrix].pack({panels_.at(matrix, 0, part.first), part.width(), 1},
+                                                inputs.count);
+  }
+
+  // Of all that was filled in so far. A mask has taps that are zero, or as good as zero, and a fixed window
+  // has taps of one sign.
+  bool look_learnt() const {
+    for (int64_t i = 0; i < outputs_; ++i) {
+      const bool has_both_signs = lowest_[i] < 0 && highest_[i] > 0;
+      if (!has_both_signs || smallest_[i] <= 0x1p-32F * (highest_[i] - lowest_[i])) return false;
+    }
+    return true;
+  }
+
+  // `p` lacks its b, which is the columns of this matrix from `first` on.
+  void multiply(simd::Product<float> p, int64_t matrix, int64_t first) const {
+    for (int64_t column = first, end = first + p.n; column < end && p.m > 0; column += panels_.step()) {
+      p.n = panels_.width(column);
+      p.b = {panels_.at(matrix, 0, column), p.n, 1};
+      p.is_b_packed = true;
+      if (rounded_.empty()) {
+        loops<float>().multiply(p);
+      } else {
+        rounded_[column / panels_.step() * kMatrices + matrix].multiply(p.a, p.m, p.c, p.c_stride,
+                                                                        p.accumulate, p.bias);
+      }
+      p.c += p.n;
+      if (p.bias) p.bias += p.n;
+    }
+  }
+
+ private:
+  Panels<float> panels_;
+  int64_t outputs_;
+  std::deque<RoundedMatrix> rounded_;  // for each panel and matrix, unless the products are in float32
+  CachedVector<float> lowest_, highest_, smallest_;  // of each output's taps
+};
+
+// At most `count` of a product's rows, and perhaps none.
+simd::Product<float> some_rows(simd::Product<float> p, int64_t first, int64_t count) {
+  const Positions rows = overlap({0, p.m}, {first, count});
+  p.m = rows.count;
+  p.a.data += rows.first * p.a.row_stride;
+  p.c += rows.first * p.c_stride;
+  return p;
+}
+
+class TileConvolution {
+ public:
+  TileConvolution(const Tensor& x, PatchShape shape, const Tensor& bias, const ConvolutionEpilogue& epilogue,
+                  const Tensor& y)
+      : inputs_(x.size(1)),
+        outputs_(y.size(1)),
+        tiling_(y, 2),
+        source_(x, TiledImages::kRead, tiling_, shape),
+        target_(y, TiledImages::kWrite, tiling_, {2, 0, 0}),
+        epilogue_(epilogue) {
+    if (!bias) return;
+    bias_ = Tensor::empty({in_whole_vectors<float>(outputs_)}, DType::Float32);
+    fill_zero(bias_);
+    copy(bias, bias_.narrowed(0, 0, outputs_));
+  }
+
+  bool run(const Tensor& w, bool is_adjoint) {
+    2 * tiling_.count() <= outputs_ ? with_few_tiles(Weight(w, is_adjoint)) : with_many_tiles(w, is_adjoint);
+    if (is_sound_) target_.commit();
+    return is_sound_;
+  }
+
+ private:
+  // The matrices for so many tiles and channels stay in cache.
+  static constexpr int64_t kMostChannels = 64;
+
+  static const simd::RoundedLoops* rounding_for(int64_t tiles, int64_t outputs, int64_t inputs) {
+    return gains_from_rounding(tiles, outputs, inputs) ? rounded_loops(DType::Float32, DType::Float32)
+                                                       : nullptr;
+  }
+
+  // Null unless they look learnt.
+  std::shared_ptr<ExpandedFilters> expand_all(const Weight& weight,
+                                              const simd::RoundedLoops* rounding) const {
+    const auto filters = std::make_shared<ExpandedFilters>(inputs_, outputs_, rounding);
+    parallel_ranges(filters->panel_count(), grain_for(kMatrices * inputs_ * kMostChannels),
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t panel = begin; panel < end; ++panel)
+                        filters->fill(panel, weight, {0, inputs_}, 0);
+                    });
+    return filters->look_learnt() ? filters : nullptr;
+  }
+
+  // A task takes a band of tiles, and all the outputs unless the bands are too few for the threads.
+  void with_many_tiles(const Tensor& w, bool is_adjoint) {
+    constexpr int64_t kMostTiles = 48;
+    const simd::RoundedLoops* rounding = rounding_for(tiling_.count(), outputs_, inputs_);
+    const auto filters =
+        packed_form<ExpandedFilters>(w, reinterpret_cast<intptr_t>(rounding) + is_adjoint,
+                                     [&] { return expand_all(Weight(w, is_adjoint), rounding); });
+    is_sound_ = filters != nullptr;
+    if (!filters) return;
+    const int64_t at_once = rounding ? ExpandedFilters::kRoundedWidth : kMostChannels;
+    const int64_t threads = thread_count();
+    const int64_t fewest_bands = ceil_div(tiling_.count(), kMostTiles);
+    const int64_t across = fewest_bands < threads ? ceil_div(outputs_, at_once) : 1;
+    const Bands bands(tiling_.count(), across > 1 ? fewest_bands : ceil_div(fewest_bands, threads) * threads);
+    const int64_t width = across > 1 ? at_once : outputs_;
+    parallel_for(bands.count() * across, [&](int64_t task) {
+      const Positions band = bands[task / across];
+      const Channels inputs{0, inputs_};
+      const Channels outputs = channels_from(task % across * width, width, outputs_);
+      const Transforms patches(tiling_, kMostTiles, inputs.width());
+      const Transforms products(tiling_, kMostTiles, std::min(at_once, outputs.width()));
+      simd_table().winograd->of_two.expand_inputs(source_.patches(source_.locate(band), inputs, patches));
+      const CachedVector<int64_t> places = target_.locate(band);
+      for (int64_t first = outputs.first; first < outputs.first + outputs.count; first += at_once) {
+        const Channels part = channels_from(first, at_once, outputs_);
+        for (int64_t matrix = 0; matrix < kMatrices; ++matrix)
+          filters->multiply(start_product(matrix, band, patches, inputs, products, part), matrix, first);
+        finish(places, part, products);
+      }
+    });
+  }
+
+  // A task takes a band of tiles and a few outputs, and goes through the inputs a few at a time.
+  void with_few_tiles(const Weight& weight) {
+    constexpr int64_t kMostTiles = 96;
+    const simd::RoundedLoops* rounding =
+        rounding_for(tiling_.count(), kMostChannels, std::min(2 * kMostChannels, inputs_));
+    const int64_t depth = std::min(rounding ? 2 * kMostChannels : kMostChannels, inputs_);
+    const int64_t across = ceil_div(outputs_, kMostChannels);
+    const Bands bands(tiling_.count(),
+                      std::max(ceil_div(tiling_.count(), kMostTiles), thread_count() / across));
+    const auto outputs_of = [&](int64_t task) {
+      return channels_from(task / bands.count() * kMostChannels, kMostChannels, outputs_);
+    };
+    parallel_for(bands.count() * across, [&](int64_t task) {
+      if (!is_sound_) return;
+      const Positions band = bands[task % bands.count()];
+      const Channels outputs = outputs_of(task);
+      ExpandedFilters filters(depth, outputs.count, rounding);
+      const Transforms patches(tiling_, band.count, in_whole_vectors<float>(depth));
+      const Transforms products(tiling_, band.count, outputs.width());
+      const CachedVector<int64_t> places = source_.locate(band);
+      for (int64_t first = 0; first < inputs_; first += depth) {
+        const Channels inputs = channels_from(first, depth, inputs_);
+        for (int64_t panel = 0; panel < filters.panel_count(); ++panel)
+          filters.fill(panel, weight, inputs, outputs.first);
+        simd_table().winograd->of_two.expand_inputs(source_.patches(places, inputs, patches));
+        // The products leave memory idle, so the next block comes meanwhile, a little before each few rows.
+        // A thread's next task is most often the one after its last.
+        const bool is_last = first + depth >= inputs_;
+        const Channels next_inputs = channels_from(is_last ? 0 : first + depth, depth, inputs_);
+        const Channels next_outputs = outputs_of(std::min(task + is_last, bands.count() * across - 1));
+        const int64_t rows = rounding ? 48 : 24, pieces = ceil_div(band.count, rows);
+        for (int64_t matrix = 0; matrix < kMatrices; ++matrix) {
+          const simd::Product<float> whole = start_product(matrix, band, patches, inputs, products, outputs);
+          for (int64_t piece = 0; piece < pieces; ++piece) {
+            weight.fetch(next_inputs, next_outputs, matrix * pieces + piece, kMatrices * pieces);
+            filters.multiply(some_rows(whole, piece * rows, rows), matrix, 0);
+          }
+        }
+      }
+      if (!filters.look_learnt()) is_sound_ = false;
+      finish(target_.locate(band), outputs, products);
+    });
+  }
+
+  // The product, without its b, that adds these inputs' terms to one matrix of a band. The rows that it skips
+  // are set to zero.
+  simd::Product<float> start_product(int64_t matrix, Positions band, const Transforms& patches,
+                                     Channels inputs, const Transforms& products, Channels outputs) const {
+    constexpr int64_t kInEveryOutput = 5;  // the matrix that A^T and A add to all four
+    const int64_t width = outputs.width();
+    const Positions tiles = tiling_.needing(matrix, band);
+    if (inputs.first == 0 && tiles.count < band.count)
+      std::fill_n(products.matrix(matrix), band.count * width, 0.0F);
+    return some_rows(
+        {.m = band.count,
+         .n = width,
+         .k = inputs.count,
+         .a = {patches.matrix(matrix), inputs.width(), 1},
+         .b = {},
+         .c = products.matrix(matrix),
+         .c_stride = width,
+         .accumulate = inputs.first > 0,
+         .bias = bias_ && matrix == kInEveryOutput ? bias_.data<float>() + outputs.first : nullptr},
+        tiles.first, tiles.count);
+  }
+
+  void finish(const CachedVector<int64_t>& places, Channels outputs, const Transforms& products) {
+    if (!simd_table().winograd->contract_outputs(target_.patches(places, outputs, products),
+                                                 epilogue_at<float>(epilogue_, outputs.first, outputs.first)))
+      is_sound_ = false;
+  }
+
+  int64_t inputs_, outputs_;
+  Tiling tiling_;
+  TiledImages source_, target_;
+  const ConvolutionEpilogue& epilogue_;
+  Tensor bias_;
+  std::atomic<bool> is_sound_{true};
+};
+
+}  // namespace
+}  // namespace winograd
+
+bool winograd_forward(const Convolution& convolution, const Tensor& x, const Tensor& w, const Tensor& bias,
+                      const ConvolutionEpilogue& epilogue, const Tensor& y) {
+  if (!winograd::suits_tiles(convolution, w, y)) return false;
+  const auto& axes = convolution.sliding.axes;
+  // The loops take whole vectors, which an epilogue's operands may not have.
+  const bool is_whole = y.size(1) == in_whole_vectors<float>(y.size(1));
+  const ConvolutionEpilogue in_loops = is_whole ? epilogue : ConvolutionEpilogue();
+  if (!winograd::TileConvolution(x, {4, axes[1].padding, axes[2].padding}, bias, in_loops, y).run(w, false))
+    return false;
+  if (!is_whole)
+    layer_loops<float>().pixels->finish({y.numel() / y.size(1), y.size(1)}, y.size(1),
+                                        epilogue_at<float>(epilogue, 0, 0), y.data<float>());
+  return true;
+}
+
+// It has the padding that the forward convolution leaves of 2.
+bool winograd_transposed(const Convolution& convolution, const Tensor& y, const Tensor& w, const Tensor& bias,
+                         const Tensor& x) {
+  const auto& axes = convolution.sliding.axes;
+  return winograd::suits_tiles(convolution, w, x) &&
+         winograd::TileConvolution(y, {4, 2 - axes[1].padding, 2 - axes[2].padding}, bias, {}, x)
+             .run(w, true);
+}
+
+}  // namespace tg::kernels::cpu
