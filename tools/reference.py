@@ -44,9 +44,11 @@ TOPICS = {
     "creation": ("Making tensors", r"_constructors|_random"),
     "shapes": ("Changing shapes", None),
     "indexing": ("Indexing and sorting", None),
+    "elementwise": ("Elementwise functions", None),
     "reductions": ("Reductions", None),
     "products": ("Products", None),
-    "gradients": ("Gradients", r"autograd|_C"),
+    "linear_algebra": ("Linear algebra and Fourier transforms", None),
+    "gradients": ("Gradients", r"autograd|_C|_grad_mode|utils\.checkpoint"),
     "transforms": ("Transforms, replay and control flow", r"func|_replay"),
     "modules": (
         "Modules and their parameters",

@@ -724,11 +724,19 @@ class Var:
     @data.setter
     def data(self, value: Var) -> None: ...
     def abs(self) -> Var:
-        """The magnitude. Its gradient at zero is zero."""
+        """The magnitude. Its gradient at zero is zero.
+
+        >>> tapegrad.tensor([-2.0, 0.0, 3.0]).abs()
+        tensor([2., 0., 3.])
+        """
     def abs_(self) -> Var:
         """The in-place form of `abs`."""
     def absolute(self) -> Var:
-        """The magnitude. Its gradient at zero is zero."""
+        """The magnitude. Its gradient at zero is zero.
+
+        >>> tapegrad.tensor([-2.0, 0.0, 3.0]).abs()
+        tensor([2., 0., 3.])
+        """
     def absolute_(self) -> Var:
         """The in-place form of `abs`."""
     def acos(self) -> Var:
@@ -1184,7 +1192,17 @@ class Var:
     def detach_(self) -> Var:
         """Cuts this tensor from its graph, making it a leaf."""
     def diag(self, diagonal: builtins.int = 0) -> Var:
-        """A vector as a diagonal matrix, or a matrix's diagonal."""
+        """A vector as a diagonal matrix, or a matrix's diagonal.
+
+        A positive `diagonal` lies above the main one, and a negative one below.
+
+        >>> matrix = tapegrad.diag(tapegrad.tensor([1, 2]))
+        >>> matrix
+        tensor([[1, 0],
+                [0, 2]])
+        >>> matrix.diag()
+        tensor([1, 2])
+        """
     def diag_embed(self, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Var:
         """Diagonal matrices from the last dimension."""
     def diagflat(self, offset: builtins.int = 0) -> Var:
@@ -1257,7 +1275,14 @@ class Var:
     def eq_(self, other: Operand) -> Var:
         """The in-place form of `eq`."""
     def equal(self, other: Var) -> builtins.bool:
-        """Whether both have the same shape and elements."""
+        """Whether both have the same shape and elements.
+
+        It gives one Python bool, where `==` compares element by element. For computed floats, use `allclose`.
+
+        >>> a, b = tapegrad.tensor([1, 2]), tapegrad.tensor([1, 3])
+        >>> tapegrad.equal(a, b), a == b
+        (False, tensor([ True, False]))
+        """
     def erf(self) -> Var:
         """The error function."""
     def erf_(self) -> Var:
@@ -1271,7 +1296,13 @@ class Var:
     def erfinv_(self) -> Var:
         """The in-place form of `erfinv`."""
     def exp(self) -> Var:
-        """e ** input"""
+        """e ** input
+
+        It is its own derivative. float32 overflows above an input of 88, which `softmax` and `logsumexp` avoid.
+
+        >>> tapegrad.tensor([0.0, 1.0, 100.0]).exp()
+        tensor([1.0000, 2.7183,    inf])
+        """
     def exp2(self) -> Var:
         """2 ** input"""
     def exp2_(self) -> Var:
@@ -1327,7 +1358,14 @@ class Var:
     def flipud(self) -> Var:
         """A copy with the rows reversed."""
     def float(self, memory_format: Any | None = None) -> Var:
-        """Converts to float32."""
+        """Converts to float32.
+
+        It is `to(tapegrad.float32)`, the dtype of a new model's weights. Integers and bools need it before `mean`.
+
+        >>> is_right = tapegrad.tensor([True, False, True, True])
+        >>> is_right.float().mean()
+        tensor(0.7500)
+        """
     def float_power(self, exponent: Operand) -> Var:
         """`pow` in double precision."""
     def float_power_(self, exponent: Operand) -> Var:
@@ -1533,7 +1571,13 @@ class Var:
     def isinf(self) -> Var:
         """Which elements are infinite."""
     def isnan(self) -> Var:
-        """Which elements are NaN."""
+        """Which elements are NaN.
+
+        `==` cannot find them, since a NaN equals nothing. `autograd.detect_anomaly` finds the op that first made one.
+
+        >>> (tapegrad.tensor([0.0, 1.0]) / 0).isnan()
+        tensor([ True, False])
+        """
     def isneginf(self) -> Var:
         """Which elements are -inf."""
     def isposinf(self) -> Var:
@@ -1597,7 +1641,14 @@ class Var:
     def lgamma_(self) -> Var:
         """The in-place form of `lgamma`."""
     def log(self) -> Var:
-        """The natural logarithm."""
+        """The natural logarithm.
+
+        Its derivative is 1 / input. Zero gives -inf, and a negative number NaN. For the logarithm of a softmax, use
+        `log_softmax`.
+
+        >>> tapegrad.tensor([1.0, 0.0, -1.0]).log()
+        tensor([  0., -inf,  nan])
+        """
     def log10(self) -> Var:
         """The logarithm to base 10."""
     def log10_(self) -> Var:
@@ -2048,7 +2099,14 @@ class Var:
     def positive(self) -> Var:
         """+input, which is the input itself."""
     def pow(self, exponent: Operand) -> Var:
-        """input ** exponent"""
+        """input ** exponent
+
+        Either side may be a number, and the two broadcast. A negative base needs a whole exponent, or gives NaN.
+
+        >>> x = tapegrad.tensor([1.0, 2.0, 3.0])
+        >>> x**2, 2**x
+        (tensor([1., 4., 9.]), tensor([2., 4., 8.]))
+        """
     def pow_(self, exponent: Operand) -> Var:
         """The in-place form of `pow`."""
     def prelu(self, weight: Var) -> Var:
@@ -2110,7 +2168,13 @@ class Var:
         tensor([ 2., 10.])
         """
     def relu(self) -> Var:
-        """max(input, 0); NaN stays NaN."""
+        """max(input, 0); NaN stays NaN.
+
+        The derivative is 1 above zero, and 0 elsewhere. `nn.ReLU` is the same as a module.
+
+        >>> tapegrad.tensor([-2.0, 0.0, 3.0]).relu()
+        tensor([0., 0., 3.])
+        """
     def relu_(self) -> Var:
         """The in-place form of `relu`."""
     def remainder(self, other: Operand) -> Var:
@@ -2194,7 +2258,13 @@ class Var:
         (tensor(12.), tensor(24.))
         """
     def roll(self, shifts: Ints, dims: Ints | None = None) -> Var:
-        """Shifts the elements, wrapping around. Without `dims`, as if flattened."""
+        """Shifts the elements, wrapping around. Without `dims`, as if flattened.
+
+            out[(i + shift) % size] = input[i]
+
+        >>> tapegrad.roll(tapegrad.tensor([1, 2, 3, 4]), 1)
+        tensor([4, 1, 2, 3])
+        """
     def rot90(self, k: builtins.int = 1, dims: Ints | None = None) -> Var:
         """Turns `k` quarters, from the first of `dims` towards the second; by default they are (0, 1)."""
     @overload
@@ -2295,7 +2365,14 @@ class Var:
         """The in-place form of `sinh`."""
     @overload
     def size(self) -> Size:
-        """The shape, or the size of one dimension."""
+        """The shape, or the size of one dimension.
+
+        It is the same as the attribute `shape`. A negative `dim` counts from the end.
+
+        >>> x = tapegrad.zeros(2, 3)
+        >>> x.size(), x.size(-1)
+        (tapegrad.Size([2, 3]), 3)
+        """
     @overload
     def size(self, dim: builtins.int) -> builtins.int: ...
     def slice_scatter(
@@ -2351,7 +2428,15 @@ class Var:
     def split_with_sizes(self, split_sizes: Ints, dim: builtins.int = 0) -> tuple[Var, ...]:
         """Views of pieces of the sizes listed."""
     def sqrt(self) -> Var:
-        """The square root."""
+        """The square root.
+
+        Its derivative, 1 / (2 sqrt(input)), is infinite at zero, so add a small number to an input that may be zero.
+
+        >>> x = tapegrad.tensor([4.0, 0.0], requires_grad=True)
+        >>> x.sqrt().sum().backward()
+        >>> x.grad
+        tensor([0.2500,    inf])
+        """
     def sqrt_(self) -> Var:
         """The in-place form of `sqrt`."""
     def square(self) -> Var:
@@ -2498,7 +2583,15 @@ class Var:
     def tan_(self) -> Var:
         """The in-place form of `tan`."""
     def tanh(self) -> Var:
-        """The hyperbolic tangent."""
+        """The hyperbolic tangent.
+
+            out = (exp(x) - exp(-x)) / (exp(x) + exp(-x))
+
+        It lies between -1 and 1, and its derivative is 1 - out^2.
+
+        >>> tapegrad.tensor([-3.0, 0.0, 0.5]).tanh()
+        tensor([-0.9951,  0.0000,  0.4621])
+        """
     def tanh_(self) -> Var:
         """The in-place form of `tanh`."""
     @overload
@@ -3103,7 +3196,17 @@ def _fft_fft(
     *,
     out: Var | None = None,
 ) -> Var:
-    """The discrete Fourier transform along `dim`, for a signal of length `n`."""
+    """The discrete Fourier transform along `dim`, for a signal of length `n`.
+
+        out[k] = sum over t of input[t] * exp(-2 pi i k t / n)
+
+    The result is complex, and `fftfreq` gives each place's frequency. For a real signal, `rfft` gives only the half that
+    does not repeat.
+
+    >>> wave = tapegrad.tensor([1.0, 0.0, -1.0, 0.0])  # one turn in four samples
+    >>> tapegrad.fft.fft(wave).abs()
+    tensor([0., 2., 0., 2.])
+    """
 
 def _fft_fft2(
     input: Var,
@@ -3389,7 +3492,15 @@ def _linalg_householder_product(input: Var, tau: Var, *, out: Var | None = None)
     """The first columns of the product of the reflectors that `geqrf` gives."""
 
 def _linalg_inv(A: Var, *, out: Var | None = None) -> Var:
-    """The inverse of each matrix. A singular one raises `LinAlgError`."""
+    """The inverse of each matrix. A singular one raises `LinAlgError`.
+
+    To multiply by an inverse, use `solve`.
+
+    Shapes: (..., n, n) gives the same.
+
+    >>> tapegrad.linalg.inv(tapegrad.tensor([[2.0, 1.0], [2.0, 2.0]])).tolist()
+    [[1.0, -0.5], [-1.0, 1.0]]
+    """
 
 def _linalg_inv_ex(
     A: Var, *, check_errors: builtins.bool = False, out: Sequence[Var] | None = None
@@ -3492,7 +3603,16 @@ def _linalg_norm(
     out: Var | None = None,
 ) -> Var:
     """A vector norm over one dimension, a matrix norm over two, and without `ord` the Euclidean norm of
-    everything."""
+    everything.
+
+    - `ord`: for vectors, p in sum(abs(x)^p)^(1/p), or `inf` for the largest magnitude. For matrices, "fro" for the
+      Euclidean norm of the elements, 2 for the largest singular value, or "nuc" for the sum of those.
+    - `dim`: one dimension for vectors, or two for matrices.
+
+    >>> x = tapegrad.tensor([[3.0, -4.0], [0.0, 1.0]])
+    >>> tapegrad.linalg.norm(x, dim=1), tapegrad.linalg.norm(x, 1, dim=1)
+    (tensor([5., 1.]), tensor([7., 1.]))
+    """
 
 def _linalg_pinv(
     input: Var,
@@ -3513,7 +3633,16 @@ def _linalg_slogdet(A: Var, *, out: Sequence[Var] | None = None) -> SignLogDet:
     """The determinant's sign, and the logarithm of its magnitude."""
 
 def _linalg_solve(A: Var, B: Var, *, left: builtins.bool = True, out: Var | None = None) -> Var:
-    """Solves A X = B, or X A = B. A singular matrix raises `LinAlgError`."""
+    """Solves A X = B, or X A = B. A singular matrix raises `LinAlgError`.
+
+    It is faster and more exact than `inv(A) @ B`.
+
+    Shapes: A is (..., n, n). B is (..., n, k), or a vector (..., n), and X has the same form.
+
+    >>> A = tapegrad.tensor([[2.0, 0.0], [1.0, 1.0]])
+    >>> tapegrad.linalg.solve(A, tapegrad.tensor([4.0, 5.0]))
+    tensor([2., 3.])
+    """
 
 def _linalg_solve_ex(
     A: Var,
@@ -3543,7 +3672,18 @@ def _linalg_svd(
     driver: str | None = None,
     out: Sequence[Var] | None = None,
 ) -> Svd:
-    """U, S and Vh with A = U diag(S) Vh."""
+    """U, S and Vh with A = U diag(S) Vh.
+
+    S holds the singular values, the largest first. U's columns and Vh's rows are orthonormal, and their signs are arbitrary.
+
+    Shapes: with k = min(m, n), A (..., m, n) gives U (..., m, m), S (..., k) and Vh (..., n, n). With
+    `full_matrices=False`, U is (..., m, k) and Vh is (..., k, n).
+
+    >>> A = tapegrad.tensor([[0.0, 2.0], [3.0, 0.0], [0.0, 0.0]])
+    >>> U, S, Vh = tapegrad.linalg.svd(A, full_matrices=False)
+    >>> S, tapegrad.allclose(U @ S.diag() @ Vh, A, atol=1e-6)
+    (tensor([3., 2.]), True)
+    """
 
 def _linalg_svdvals(A: Var, *, driver: str | None = None, out: Var | None = None) -> Var:
     """The singular values, descending."""
@@ -4020,7 +4160,13 @@ def _nn_gaussian_nll_loss(
     constant."""
 
 def _nn_gelu(input: Var, approximate: str = "none", *, out: Var | None = None) -> Var:
-    """The input times its standard normal probability, exactly or by the 'tanh' formula."""
+    """The input times its standard normal probability, exactly or by the 'tanh' formula.
+
+    `nn.GELU` is the same as a module, and its help has both formulas.
+
+    >>> F.gelu(tapegrad.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.1587,  0.0000,  1.9545])
+    """
 
 def _nn_glu(input: Var, dim: builtins.int = -1, *, out: Var | None = None) -> Var:
     """The first half along `dim`, times the sigmoid of the second."""
@@ -4777,10 +4923,18 @@ def _von_mises_sample(concentration: Var, generator: Generator | None = None) ->
 def _whole_storage(input: Var) -> Var: ...
 def _with_class(result: Any, cls: Any) -> Any: ...
 def abs(input: Var, *, out: Var | None = None) -> Var:
-    """The magnitude. Its gradient at zero is zero."""
+    """The magnitude. Its gradient at zero is zero.
+
+    >>> tapegrad.tensor([-2.0, 0.0, 3.0]).abs()
+    tensor([2., 0., 3.])
+    """
 
 def absolute(input: Var, *, out: Var | None = None) -> Var:
-    """The magnitude. Its gradient at zero is zero."""
+    """The magnitude. Its gradient at zero is zero.
+
+    >>> tapegrad.tensor([-2.0, 0.0, 3.0]).abs()
+    tensor([2., 0., 3.])
+    """
 
 def acos(input: Var, *, out: Var | None = None) -> Var:
     """The inverse cosine."""
@@ -5335,7 +5489,16 @@ def cosh(input: Var, *, out: Var | None = None) -> Var:
 def cosine_similarity(
     x1: Var, x2: Var, dim: builtins.int = 1, eps: builtins.float = 1e-08, *, out: Var | None = None
 ) -> Var:
-    """The cosine of the angle between vectors along `dim`, whose norms count as at least `eps`."""
+    """The cosine of the angle between vectors along `dim`, whose norms count as at least `eps`.
+
+        out = (x1 * x2).sum(dim) / (x1.norm(dim=dim) * x2.norm(dim=dim))
+
+    Shapes: the two broadcast, and the result lacks `dim`.
+
+    >>> vectors = tapegrad.tensor([[3.0, 0.0], [0.0, 2.0], [-1.0, 0.0]])
+    >>> F.cosine_similarity(vectors, tapegrad.tensor([[1.0, 0.0]]))
+    tensor([ 1.,  0., -1.])
+    """
 
 def count_nonzero(input: Var, dim: Ints | None = None, *, out: Var | None = None) -> Var:
     """The number of nonzero elements."""
@@ -5403,7 +5566,17 @@ def detach_copy(input: Var, *, out: Var | None = None) -> Var:
     """A contiguous copy of what `detach` shows."""
 
 def diag(input: Var, diagonal: builtins.int = 0, *, out: Var | None = None) -> Var:
-    """A vector as a diagonal matrix, or a matrix's diagonal."""
+    """A vector as a diagonal matrix, or a matrix's diagonal.
+
+    A positive `diagonal` lies above the main one, and a negative one below.
+
+    >>> matrix = tapegrad.diag(tapegrad.tensor([1, 2]))
+    >>> matrix
+    tensor([[1, 0],
+            [0, 2]])
+    >>> matrix.diag()
+    tensor([1, 2])
+    """
 
 def diag_embed(
     input: Var,
@@ -5598,7 +5771,14 @@ def eq(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input == other"""
 
 def equal(input: Var, other: Var) -> builtins.bool:
-    """Whether both have the same shape and elements."""
+    """Whether both have the same shape and elements.
+
+    It gives one Python bool, where `==` compares element by element. For computed floats, use `allclose`.
+
+    >>> a, b = tapegrad.tensor([1, 2]), tapegrad.tensor([1, 3])
+    >>> tapegrad.equal(a, b), a == b
+    (False, tensor([ True, False]))
+    """
 
 def erf(input: Var, *, out: Var | None = None) -> Var:
     """The error function."""
@@ -5610,7 +5790,13 @@ def erfinv(input: Var, *, out: Var | None = None) -> Var:
     """The inverse error function."""
 
 def exp(input: Var, *, out: Var | None = None) -> Var:
-    """e ** input"""
+    """e ** input
+
+    It is its own derivative. float32 overflows above an input of 88, which `softmax` and `logsumexp` avoid.
+
+    >>> tapegrad.tensor([0.0, 1.0, 100.0]).exp()
+    tensor([1.0000, 2.7183,    inf])
+    """
 
 def exp2(input: Var, *, out: Var | None = None) -> Var:
     """2 ** input"""
@@ -5993,7 +6179,13 @@ def isinf(input: Var, *, out: Var | None = None) -> Var:
     """Which elements are infinite."""
 
 def isnan(input: Var, *, out: Var | None = None) -> Var:
-    """Which elements are NaN."""
+    """Which elements are NaN.
+
+    `==` cannot find them, since a NaN equals nothing. `autograd.detect_anomaly` finds the op that first made one.
+
+    >>> (tapegrad.tensor([0.0, 1.0]) / 0).isnan()
+    tensor([ True, False])
+    """
 
 def isneginf(input: Var, *, out: Var | None = None) -> Var:
     """Which elements are -inf."""
@@ -6077,7 +6269,14 @@ def linspace(
     """
 
 def log(input: Var, *, out: Var | None = None) -> Var:
-    """The natural logarithm."""
+    """The natural logarithm.
+
+    Its derivative is 1 / input. Zero gives -inf, and a negative number NaN. For the logarithm of a softmax, use
+    `log_softmax`.
+
+    >>> tapegrad.tensor([1.0, 0.0, -1.0]).log()
+    tensor([  0., -inf,  nan])
+    """
 
 def log10(input: Var, *, out: Var | None = None) -> Var:
     """The logarithm to base 10."""
@@ -6276,7 +6475,15 @@ def median(
     input: Var, dim: builtins.int, keepdim: builtins.bool = False, *, out: Sequence[Var] | None = None
 ) -> ValuesIndices: ...
 def meshgrid(*tensors: Sequence[Var] | Var, indexing: str | None = None) -> tuple[Var, ...]:
-    """Views of the coordinates on the grid of these axes. `indexing` is 'ij' by default, or 'xy'."""
+    """Views of the coordinates on the grid of these axes. `indexing` is 'ij' by default, or 'xy'.
+
+    Shapes: vectors (n,) and (m,) give two matrices (n, m), or (m, n) with `indexing="xy"`.
+
+    >>> rows, columns = tapegrad.meshgrid(tapegrad.arange(2), tapegrad.arange(3), indexing="ij")
+    >>> 10 * rows + columns
+    tensor([[ 0,  1,  2],
+            [10, 11, 12]])
+    """
 
 @overload
 def min(input: Var, *, out: Var | None = None) -> Var:
@@ -6522,7 +6729,11 @@ def ones_like(
     pin_memory: builtins.bool = False,
     layout: _types.layout | None = None,
 ) -> Var:
-    """Ones, in the input's shape and dtype."""
+    """Ones, in the input's shape and dtype.
+
+    >>> tapegrad.ones_like(tapegrad.tensor([[4, 5, 6]]))
+    tensor([[1, 1, 1]])
+    """
 
 def orgqr(input: Var, input2: Var, *, out: Var | None = None) -> Var:
     """The older name of `linalg.householder_product`."""
@@ -6601,7 +6812,14 @@ def positive(input: Var, *, out: Var | None = None) -> Var:
     """+input, which is the input itself."""
 
 def pow(input: Operand, exponent: Operand, *, out: Var | None = None) -> Var:
-    """input ** exponent"""
+    """input ** exponent
+
+    Either side may be a number, and the two broadcast. A negative base needs a whole exponent, or gives NaN.
+
+    >>> x = tapegrad.tensor([1.0, 2.0, 3.0])
+    >>> x**2, 2**x
+    (tensor([1., 4., 9.]), tensor([2., 4., 8.]))
+    """
 
 def prelu(input: Var, weight: Var, *, out: Var | None = None) -> Var:
     """`leaky_relu` with one learned slope, or one for each channel."""
@@ -6782,7 +7000,14 @@ def randn_like(
     pin_memory: builtins.bool = False,
     layout: _types.layout | None = None,
 ) -> Var:
-    """`randn`, in the input's shape and dtype."""
+    """`randn`, in the input's shape and dtype.
+
+    The input must be floating, or `dtype` given. Its usual job is to add noise.
+
+    >>> x = tapegrad.zeros(2, 3)
+    >>> (x + 0.1 * tapegrad.randn_like(x)).shape
+    tapegrad.Size([2, 3])
+    """
 
 def randperm(
     n: builtins.int,
@@ -6815,7 +7040,13 @@ def reciprocal(input: Var, *, out: Var | None = None) -> Var:
     """1 / input"""
 
 def relu(input: Var, *, out: Var | None = None) -> Var:
-    """max(input, 0); NaN stays NaN."""
+    """max(input, 0); NaN stays NaN.
+
+    The derivative is 1 above zero, and 0 elsewhere. `nn.ReLU` is the same as a module.
+
+    >>> tapegrad.tensor([-2.0, 0.0, 3.0]).relu()
+    tensor([0., 0., 3.])
+    """
 
 def remainder(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input % other, with the sign of `other` as in Python."""
@@ -6875,7 +7106,13 @@ def result_type(tensor: Operand, other: Operand) -> _types.dtype:
     """The dtype of an arithmetic op on these operands."""
 
 def roll(input: Var, shifts: Ints, dims: Ints | None = None, *, out: Var | None = None) -> Var:
-    """Shifts the elements, wrapping around. Without `dims`, as if flattened."""
+    """Shifts the elements, wrapping around. Without `dims`, as if flattened.
+
+        out[(i + shift) % size] = input[i]
+
+    >>> tapegrad.roll(tapegrad.tensor([1, 2, 3, 4]), 1)
+    tensor([4, 1, 2, 3])
+    """
 
 def rot90(input: Var, k: builtins.int = 1, dims: Ints | None = None, *, out: Var | None = None) -> Var:
     """Turns `k` quarters, from the first of `dims` towards the second; by default they are (0, 1)."""
@@ -7115,7 +7352,15 @@ def split_with_sizes_copy(input: Var, split_sizes: Ints, dim: builtins.int = 0) 
     """A contiguous copy of what `split_with_sizes` shows."""
 
 def sqrt(input: Var, *, out: Var | None = None) -> Var:
-    """The square root."""
+    """The square root.
+
+    Its derivative, 1 / (2 sqrt(input)), is infinite at zero, so add a small number to an input that may be zero.
+
+    >>> x = tapegrad.tensor([4.0, 0.0], requires_grad=True)
+    >>> x.sqrt().sum().backward()
+    >>> x.grad
+    tensor([0.2500,    inf])
+    """
 
 def square(input: Var, *, out: Var | None = None) -> Var:
     """input * input"""
@@ -7289,7 +7534,15 @@ def tan(input: Var, *, out: Var | None = None) -> Var:
     """The tangent."""
 
 def tanh(input: Var, *, out: Var | None = None) -> Var:
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent.
+
+        out = (exp(x) - exp(-x)) / (exp(x) + exp(-x))
+
+    It lies between -1 and 1, and its derivative is 1 - out^2.
+
+    >>> tapegrad.tensor([-3.0, 0.0, 0.5]).tanh()
+    tensor([-0.9951,  0.0000,  0.4621])
+    """
 
 def tensor(
     data: Any,

@@ -73,6 +73,13 @@ class autocast:
     "cuda". Products sum in float32, and parameters and their gradients stay float32. Losses and linear algebra run
     in float32, and on the GPU so do norms, softmax, sums and powers. The mode belongs to the thread, and the
     backward pass runs without it. No cast is cached, so `cache_enabled` changes nothing.
+
+    >>> layer = nn.Linear(2, 1)
+    >>> with tapegrad.autocast("cpu"):
+    ...     y = layer(tapegrad.ones(2))
+    >>> y.backward()
+    >>> y.dtype, layer.weight.grad.dtype
+    (tapegrad.bfloat16, tapegrad.float32)
     """
 
     def __init__(

@@ -41,7 +41,15 @@ def decorate(scope: "AbstractContextManager[Any, None]", function: _Function) ->
 
 
 class set_grad_enabled:
-    """Switches recording on or off at once. As a scope or a decorator, it switches back at the end."""
+    """Switches recording on or off at once. As a scope or a decorator, it switches back at the end.
+
+    >>> w = tapegrad.ones(1, requires_grad=True)
+    >>> for is_training in (True, False):
+    ...     with tapegrad.set_grad_enabled(is_training):
+    ...         print((2 * w).requires_grad)
+    True
+    False
+    """
 
     def __init__(self, mode: bool) -> None:
         self._mode = mode
@@ -92,5 +100,9 @@ def inference_mode(mode: bool | Callable[..., Any] = True) -> Any:
     """A scope, or a decorator, like `no_grad`; or like `enable_grad` when `mode` is false.
 
     The tensors made in it are ordinary ones, which later graphs may use.
+
+    >>> with tapegrad.inference_mode():
+    ...     nn.Linear(2, 1)(tapegrad.ones(2)).requires_grad
+    False
     """
     return _InferenceMode(True)(mode) if callable(mode) else _InferenceMode(bool(mode))

@@ -24,6 +24,13 @@ class profile:
 
     Printing it gives the table, and so does a notebook. An op on the GPU is timed there by two events, so
     nothing waits until the results are read.
+
+    >>> x = tapegrad.ones(64, 64)
+    >>> with tapegrad.profile() as profile:
+    ...     y = x @ x @ x
+    >>> print(profile)
+    op ...
+    matmul ...
     """
 
     def __init__(self) -> None:

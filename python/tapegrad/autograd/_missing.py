@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -123,24 +123,37 @@ def _where_it_ends(x: Var, flow: _Flow, before_loss: set[_Step]) -> str:
     reached = _reached(flow.uses[x.id], lambda step: [] if step.cut else step.later)
     steps = [step for step in flow.steps if step in reached]
     cuts = [step for step in steps if step.cut and step in before_loss]
-    if cuts := cuts or [step for step in steps if step.cut and step.leaves_tensors]:
+    # A value that goes to Python or NumPy may come back by a way that no call shows.
+    before_python = _reached([step for step in flow.steps if step.leaves_tensors], lambda step: step.earlier)
+    if cuts := cuts or [step for step in steps if step.cut and step in before_python]:
         return f"{cuts[0].cut}\n  at {cuts[0].line}"
     return f"what is computed from it never reaches the loss; it is last used\n  at {steps[-1].line}"
 
 
-def why_no_grad(function: Callable[[], Var], tensors: Var | Module | dict[str, Var]) -> str:
+def _by_name(tensors: Any) -> dict[str, Var]:
+    if isinstance(tensors, Var):
+        return {"the tensor": tensors}
+    if isinstance(tensors, Module | dict):
+        tensors = tensors.named_parameters() if isinstance(tensors, Module) else tensors.items()
+    return dict(x if isinstance(x, tuple) else (f"tensor {n}", x) for n, x in enumerate(tensors))
+
+
+def why_no_grad(function: Callable[[], Var], tensors: Var | Module | dict[str, Var] | Iterable[Any]) -> str:
     """Calls `function`, which computes a loss, and says why each of these tensors would get no gradient from it.
 
-    `tensors` is one tensor, a dict of them by name, or a module, which stands for its parameters. No `.grad` changes.
+    `tensors` is a module, which stands for its parameters, one tensor, or several, as an optimizer takes them or in a
+    dict by name. No `.grad` changes.
 
     >>> weight = tapegrad.ones(2, requires_grad=True)
     >>> print(tapegrad.autograd.why_no_grad(lambda: weight.long().sum(), weight))
     the tensor has no gradient: long gives int64, which has no gradient
       at ...
     """
-    if isinstance(tensors, Var):
-        tensors = {"the tensor": tensors}
-    named = tensors if isinstance(tensors, dict) else dict(tensors.named_parameters())
+    if not callable(function):
+        raise TypeError(
+            "why_no_grad: needs a function that computes the loss, since it watches the calls; pass a lambda"
+        )
+    named = _by_name(tensors)
     with _Flow() as flow:
         loss = function()
     if not isinstance(loss, Var):

@@ -148,7 +148,11 @@ def softmax(
 def log_softmax(
     input: _C.Var, dim: int | None = None, _stacklevel: int = 3, dtype: _types.dtype | None = None
 ) -> _C.Var:
-    """The logarithm of `softmax`, without overflow or cancellation. `_stacklevel` changes nothing."""
+    """The logarithm of `softmax`, without overflow or cancellation. `_stacklevel` changes nothing.
+
+    >>> F.log_softmax(tapegrad.tensor([0.0, 1000.0]), dim=0)  # softmax(...).log() would give -inf
+    tensor([-1000.,     0.])
+    """
     return _C.log_softmax(input, _class_dim(input, dim), dtype)
 
 

@@ -104,7 +104,14 @@ def uniform_(tensor: Var, a: float = 0.0, b: float = 1.0, generator: Generator |
 
 @overridable
 def normal_(tensor: Var, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> Var:
-    """Normal, with this mean and standard deviation."""
+    """Normal, with this mean and standard deviation.
+
+    It fills the tensor in place, records nothing, and returns it.
+
+    >>> layer = nn.Linear(100, 100)
+    >>> round(nn.init.normal_(layer.weight, std=0.02).std().item(), 2)
+    0.02
+    """
     with NoGrad():
         return tensor.normal_(mean, std, generator=generator)
 

@@ -165,6 +165,7 @@ def is_lazy(param: object) -> bool:
 def _refusing(name: str) -> Callable[..., NoReturn]:
     @_signatures.like(getattr(Var, name))
     def refuse(*args: object, **kwargs: object) -> NoReturn:
+        """Raises ValueError, since it has no size yet."""
         raise ValueError("this tensor has no size yet; call its lazy module once, or load a state into it")
 
     return refuse

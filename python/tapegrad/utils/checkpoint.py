@@ -53,6 +53,14 @@ def checkpoint(
     `context_fn()` gives two scopes, for the first run and for the second. The second run is always whole, so
     `debug` and `early_stop` change nothing. A hash of each value that it saves is compared with the first
     run's, and a difference is an error. With `determinism_check="none"` only the shapes are compared.
+
+    >>> def block(x):
+    ...     print("running")
+    ...     return x.sin().sin()
+    >>> y = tapegrad.utils.checkpoint.checkpoint(block, tapegrad.ones(1, requires_grad=True))
+    running
+    >>> y.backward()
+    running
     """
     if determinism_check not in ("default", "none"):
         raise ValueError(f"checkpoint: determinism_check is 'default' or 'none', not {determinism_check!r}")

@@ -130,3 +130,29 @@ def test_the_gradient_of_a_computed_tensor_explains_itself():
 def test_a_loss_class_that_is_called_like_a_function_explains_itself(loss):
     with pytest.raises(TypeError, match=rf"nn.{loss.__name__}\(\)\(input, target\)"):
         loss(tg.ones(2, 3), tg.zeros(2))
+
+
+def test_a_detour_through_numpy_is_blamed_on_its_detach():
+    w = tg.ones(2, requires_grad=True)
+    assert "detach() cuts the graph" in why_no_grad(lambda: tg.from_numpy((2 * w).detach().numpy()).sum(), w)
+
+
+def test_why_no_grad_takes_what_an_optimizer_does():
+    layer = nn.Linear(1, 1)
+    unused = " has no gradient: the function never uses it"
+    assert why_no_grad(layer.weight.sum, layer.parameters()) == f"tensor 1{unused}"
+    assert why_no_grad(layer.weight.sum, layer.named_parameters()) == f"bias{unused}"
+    with pytest.raises(TypeError, match="needs a function"):
+        why_no_grad(layer.weight.sum(), layer)
+
+
+@pytest.mark.parametrize("name", ["HuberLoss", "CTCLoss", "MultiMarginLoss", "PoissonNLLLoss"])
+def test_each_kind_of_loss_refuses_to_be_called_as_a_function(name):
+    with pytest.raises(TypeError, match=rf"nn\.{name}\(\)\(input, target\)"):
+        getattr(nn, name)(tg.ones(2, 3), tg.ones(2))
+
+
+@pytest.mark.parametrize("name", ["ReLU", "LeakyReLU", "GELU", "Softmax", "Dropout", "Flatten"])
+def test_a_layer_refuses_to_be_called_as_a_function(name):
+    with pytest.raises(TypeError, match=rf"nn\.{name}\(\)\(input\)"):
+        getattr(nn, name)(tg.ones(2, 3))

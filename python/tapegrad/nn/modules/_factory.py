@@ -23,6 +23,20 @@ def factory_kwargs(kwargs: dict[str, Any] | None) -> dict[str, Any]:
     return {**nested, **plain}
 
 
+def not_a_function(module: object, arguments: str) -> TypeError:
+    name = type(module).__name__
+    return TypeError(
+        f"{name}: got tensors in the place of its settings. It is a class, so make one and then call that: "
+        f"nn.{name}()({arguments})"
+    )
+
+
+def refuse_data(module: object, setting: object, arguments: str = "input") -> None:
+    """For a constructor's first setting, where `nn.ReLU(x)` puts the data. One number may be a tensor."""
+    if isinstance(setting, Var) and setting.numel() > 1:
+        raise not_a_function(module, arguments)
+
+
 def blank_parameter(shape: Sequence[int], device: Device, dtype: DType) -> Parameter:
     """A parameter for `reset_parameters` to fill."""
     return Parameter(_C.zeros(shape, device=device, dtype=dtype))

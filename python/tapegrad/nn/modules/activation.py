@@ -2,7 +2,7 @@
 
 from ..._C import Var
 from .. import functional, init
-from ._factory import Device, DType, blank_parameter
+from ._factory import Device, DType, blank_parameter, refuse_data
 from .module import Module
 
 __all__ = [
@@ -40,6 +40,7 @@ __all__ = [
 class _InPlaceOption(Module):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
+        refuse_data(self, inplace)
         self.inplace = inplace
 
     def extra_repr(self) -> str:
@@ -52,6 +53,7 @@ class _InPlaceOption(Module):
 class _AlongDim(Module):
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
+        refuse_data(self, dim)
         self.dim = dim
 
     def extra_repr(self) -> str:
@@ -99,6 +101,7 @@ class GELU(Module):
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
+        refuse_data(self, approximate)
         self.approximate = approximate
 
     def forward(self, input: Var) -> Var:
@@ -155,7 +158,15 @@ class Softmax(_AlongDim):
 
 
 class LogSoftmax(_AlongDim):
-    """The logarithm of `Softmax`, without overflow or cancellation."""
+    """The logarithm of `Softmax`, without overflow or cancellation.
+
+        out = input - log(sum(exp(input)))   along `dim`
+
+    It gives the log-probabilities that `NLLLoss` takes.
+
+    >>> nn.LogSoftmax(dim=0)(tapegrad.tensor([0.0, 1000.0]))
+    tensor([-1000.,     0.])
+    """
 
     def forward(self, input: Var) -> Var:
         return functional.log_softmax(input, self.dim)
@@ -186,6 +197,7 @@ class LeakyReLU(_InPlaceOption):
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
+        refuse_data(self, negative_slope)
         self.negative_slope = negative_slope
 
     def forward(self, input: Var) -> Var:

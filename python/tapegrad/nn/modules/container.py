@@ -286,7 +286,14 @@ class ParameterList(_OfParameters, _List[Parameter]):
 
 
 class ModuleDict(_Dict[Module]):
-    """A dict whose modules are children."""
+    """A dict whose modules are children.
+
+    A module does not look inside a plain dict, so the parameters of the modules there would not be trained or saved.
+
+    >>> heads = nn.ModuleDict({"age": nn.Linear(4, 1), "kind": nn.Linear(4, 3)})
+    >>> heads["kind"](tapegrad.ones(4)).shape, len(list(heads.parameters()))
+    (tapegrad.Size([3]), 4)
+    """
 
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
         super().__init__()

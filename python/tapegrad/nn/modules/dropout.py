@@ -2,6 +2,7 @@
 
 from ..._C import Var
 from .. import functional
+from ._factory import refuse_data
 from .module import Module
 
 __all__ = ["AlphaDropout", "Dropout", "Dropout1d", "Dropout2d", "Dropout3d", "FeatureAlphaDropout"]
@@ -10,6 +11,7 @@ __all__ = ["AlphaDropout", "Dropout", "Dropout1d", "Dropout2d", "Dropout3d", "Fe
 class _DropoutNd(Module):
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
+        refuse_data(self, p)
         if not 0 <= p <= 1:
             raise ValueError(f"{type(self).__name__}: the probability must lie in [0, 1], but is {p}")
         self.p = p

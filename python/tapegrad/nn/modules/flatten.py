@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..._C import Var
+from ._factory import refuse_data
 from .module import Module
 
 __all__ = ["Flatten", "Unflatten"]
@@ -19,6 +20,7 @@ class Flatten(Module):
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
+        refuse_data(self, start_dim)
         self.start_dim = start_dim
         self.end_dim = end_dim
 

@@ -11,7 +11,13 @@ __all__ = ["Bilinear", "Identity", "Linear"]
 
 
 class Identity(Module):
-    """Returns its input. It stands in for another module, so it takes any arguments and uses none."""
+    """Returns its input. It stands in for another module, so it takes any arguments and uses none.
+
+    >>> model = nn.Sequential(nn.Linear(4, 8), nn.Linear(8, 2))
+    >>> model[1] = nn.Identity()  # the model now gives its features
+    >>> model(tapegrad.ones(4)).shape
+    tapegrad.Size([8])
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from ... import _C
 from ..._C import Var
 from .. import functional
 from .._linear_loss import LinearCrossEntropyOptions
-from ._factory import Device, DType
+from ._factory import Device, DType, not_a_function, refuse_data
 from .linear import Linear
 from .module import Module
 
@@ -43,12 +43,8 @@ class _Loss(Module):
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
         super().__init__()
-        if isinstance(size_average, Var) or isinstance(reduce, Var):
-            name = type(self).__name__
-            raise TypeError(
-                f"{name}: got tensors in the place of its settings. It is a class, so make one and then call that: "
-                f"nn.{name}()(input, target)"
-            )
+        if any(isinstance(setting, Var) for setting in (size_average, reduce, reduction)):
+            raise not_a_function(self, "input, target")
         self.reduction = _C._nn__reduction(size_average, reduce, reduction)
 
 
@@ -357,7 +353,11 @@ class HuberLoss(_Loss):
 
 
 class SmoothL1Loss(_Loss):
-    """`HuberLoss` with a delta of `beta`, divided by `beta`."""
+    """`HuberLoss` with a delta of `beta`, divided by `beta`.
+
+    >>> nn.SmoothL1Loss(reduction="none")(tapegrad.tensor([0.5, 10.0]), tapegrad.zeros(2))
+    tensor([0.1250, 9.5000])
+    """
 
     def __init__(
         self,
@@ -400,6 +400,7 @@ class PoissonNLLLoss(_Loss):
         reduction: str = "mean",
     ) -> None:
         super().__init__(size_average, reduce, reduction)
+        refuse_data(self, log_input, "input, target")
         self.log_input = log_input
         self.full = full
         self.eps = eps
@@ -464,6 +465,7 @@ class MultiMarginLoss(_WeightedLoss):
         reduction: str = "mean",
     ) -> None:
         super().__init__(weight, size_average, reduce, reduction)
+        refuse_data(self, p, "input, target")
         self.p = p
         self.margin = margin
 

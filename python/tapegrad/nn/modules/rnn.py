@@ -387,7 +387,18 @@ class GRUCell(RNNCellBase):
 
 
 class LSTMCell(RNNCellBase):
-    """One step of an `LSTM`, whose state is a pair (h, c)."""
+    """One step of an `LSTM`, whose state is a pair (h, c).
+
+    Use it when a step's input depends on the step before. For a sequence that is known beforehand, `LSTM` is much faster.
+
+    Shapes: the input is ([batch,] input_size), and h and c are ([batch,] hidden_size).
+
+    >>> cell, state = nn.LSTMCell(3, 5), None
+    >>> for x in tapegrad.ones(10, 8, 3):  # steps, batch, features
+    ...     state = cell(x, state)
+    >>> state[0].shape
+    tapegrad.Size([8, 5])
+    """
 
     _mode = "LSTM"
 

@@ -239,7 +239,19 @@ class TransformerDecoder(_Stack):
 
 
 class Transformer(Module):
-    """An encoder and a decoder, each ending in a layer norm. Every matrix starts Xavier-uniform."""
+    """An encoder and a decoder, each ending in a layer norm. Every matrix starts Xavier-uniform.
+
+    The decoder attends to its own input `tgt`, and to what the encoder makes of `src`. It has no embeddings and knows no
+    positions, so add those first. To predict each next token, pass a causal `tgt_mask`.
+
+    Shapes: src (source steps, batch, d_model) and tgt (target steps, batch, d_model) give the shape of tgt. With
+    `batch_first`, the batch comes before the steps.
+
+    >>> model = nn.Transformer(d_model=8, nhead=2, num_encoder_layers=1, num_decoder_layers=1, dim_feedforward=16)
+    >>> mask = nn.Transformer.generate_square_subsequent_mask(3)
+    >>> model(tapegrad.ones(5, 4, 8), tapegrad.ones(3, 4, 8), tgt_mask=mask).shape
+    tapegrad.Size([3, 4, 8])
+    """
 
     def __init__(
         self,

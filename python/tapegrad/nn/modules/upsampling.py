@@ -13,7 +13,14 @@ _Scale = float | Sequence[float] | None
 
 
 class Upsample(Module):
-    """Resizes the dimensions after (batch, channels); see `functional.interpolate`."""
+    """Resizes the dimensions after (batch, channels); see `functional.interpolate`.
+
+    Give either the new `size` or a `scale_factor`. The `mode` "nearest" repeats elements, and "linear", "bilinear" and
+    "trilinear" blend neighbours in one, two and three dimensions.
+
+    >>> nn.Upsample(scale_factor=2)(tapegrad.tensor([[[1.0, 2.0]]]))
+    tensor([[[1., 1., 2., 2.]]])
+    """
 
     def __init__(
         self,

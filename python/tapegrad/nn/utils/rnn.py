@@ -141,7 +141,15 @@ def unpad_sequence(
 def pack_padded_sequence(
     input: Var, lengths: Var | Sequence[int], batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
-    """Packs (longest, batch, ...), so that a recurrent layer skips the padding."""
+    """Packs (longest, batch, ...), so that a recurrent layer skips the padding.
+
+    `lengths` has each sequence's own. They must not rise, unless `enforce_sorted` is false. `pad_packed_sequence` undoes it.
+
+    >>> padded = tapegrad.tensor([[1, 2, 3], [4, 0, 0]])
+    >>> packed = nn.utils.rnn.pack_padded_sequence(padded, [3, 1], batch_first=True)
+    >>> packed.data, packed.batch_sizes  # step by step, and how many sequences each step has
+    (tensor([1, 4, 2, 3]), tensor([2, 1, 1]))
+    """
     steps = input.transpose(0, 1) if batch_first else input
     sizes = _C.as_tensor(lengths, dtype=_INT64, device="cpu")
     listed = sizes.tolist()
