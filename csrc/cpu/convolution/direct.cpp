@@ -4,6 +4,7 @@
 #include "cpu/convolution/direct.h"
 
 #include "cpu/convolution/padded_images.h"
+#include "cpu/convolution/spreading.h"
 #include "kernels/host/kept_weights.h"
 
 namespace tg::kernels::cpu {
@@ -206,33 +207,6 @@ void correlate_windows(const Sliding& sliding, const Sizes& sizes, const Tensor&
   filters.commit();
 }
 
-// Lists the positions of a block whose window has this tap inside the input: their numbers in the block,
-// and `scale` times the input position that the tap reads. Returns how many there are.
-int64_t reached_by(const Sliding& sliding, int64_t tap, Positions block, int64_t scale, int64_t* numbers,
-                   int64_t* inputs) {
-  const auto& axes = sliding.axes;
-  const int64_t taps[] = {tap / axes[2].kernel / axes[1].kernel, tap / axes[2].kernel % axes[1].kernel,
-                          tap % axes[2].kernel};
-  // Negative outside the input.
-  const auto input_of = [&](int axis, int64_t output) {
-    const int64_t input = output * axes[axis].stride - axes[axis].padding + taps[axis] * axes[axis].dilation;
-    return input < axes[axis].input ? input : -1;
-  };
-  int64_t count = 0;
-  block.for_rows(sliding, [&](int64_t image, int64_t d, int64_t h, int64_t w, int64_t done, int64_t length) {
-    if (input_of(0, d) < 0 || input_of(1, h) < 0) return;
-    const int64_t row =
-        ((image * axes[0].input + input_of(0, d)) * axes[1].input + input_of(1, h)) * axes[2].input;
-    for (int64_t i = 0; i < length; ++i) {
-      const int64_t input = input_of(2, w + i);
-      if (input < 0) continue;
-      numbers[count] = done + i;
-      inputs[count++] = (row + input) * scale;
-    }
-  });
-  return count;
-}
-
 // For each tap, x^T (the positions that it reaches, inputs) += y^T (positions, outputs) w_tap (outputs,
 // inputs). Windows overlap, so a task takes whole images.
 template <class T>
@@ -262,13 +236,7 @@ void spread_windows(const Sliding& sliding, const Sizes& sizes, const T* y, cons
       const int64_t count = std::min(width, sizes.inputs - first);
       const int64_t channel = group * sizes.inputs + first;
       T* sums = x + first_image * plane * x_channels + channel;
-      if (!bias && count == x_channels) {
-        std::fill_n(sums, images * plane * count, T{0});
-      } else {
-        for (int64_t i = 0; i < images * plane; ++i)
-          bias ? std::copy_n(bias + channel, count, sums + i * x_channels)
-               : std::fill_n(sums + i * x_channels, count, T{0});
-      }
+      start_sums(bias ? bias + channel : nullptr, sums, images * plane, count, x_channels);
 
       const int64_t total = images * sizes.positions;
       const int64_t length = even_piece(total, kMostSeeds);

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "cpu/convolution/padded_images.h"
+#include "cpu/convolution/spreading.h"
 #include "cpu/products/rounded_product.h"
 #include "cpu/simd/images/pixels.h"
 #include "kernels/host/kept_weights.h"
@@ -65,7 +66,7 @@ void multiply_windows(const simd::RoundedLoops& loops, const Sliding& sliding, c
   const int64_t blocks = ceil_div(total, length);
   const int64_t across = std::ssize(filters->strips);
   // With enough blocks for the threads, each unfolds its windows once for all the strips.
-  const int64_t parts = blocks < 2 * thread_count() ? across : 1;
+  const int64_t parts = blocks < 2 * thread_count() ? std::min<int64_t>(across, thread_count()) : 1;
   parallel_for(blocks * parts, [&](int64_t task) {
     const Positions block{task % blocks * length, std::min(length, total - task % blocks * length)};
     int64_t windows[kMostRows];
@@ -90,6 +91,67 @@ void multiply_windows(const simd::RoundedLoops& loops, const Sliding& sliding, c
   target.commit();
 }
 
+// The inputs that one task of `spread_products` takes.
+constexpr int64_t kSpreadInputs = 64;
+
+// (outputs, inputs x taps), with each strip of inputs in the order (taps, inputs).
+Tensor strips_by_tap(const Tensor& w) {
+  const Tensor filters = contiguous(w, DType::Float32);
+  const int64_t inputs = w.size(1), depth = w.numel() / w.size(0), taps = depth / inputs;
+  const Tensor matrix = Tensor::empty({w.size(0), depth}, DType::Float32);
+  parallel_ranges(w.size(0), grain_for(depth), [&](int64_t begin, int64_t end) {
+    for (int64_t filter = begin; filter < end; ++filter) {
+      for (int64_t first = 0; first < inputs; first += kSpreadInputs) {
+        const int64_t count = std::min(kSpreadInputs, inputs - first), offset = filter * depth + first * taps;
+        loops<float>().transpose(filters.data<float>() + offset, taps, matrix.data<float>() + offset, count,
+                                 count, taps);
+      }
+    }
+  });
+  return matrix;
+}
+
+// terms (positions, taps x inputs) = y (positions, outputs) filters, and each tap's are added to the pixel
+// that it reaches. Windows overlap, so a task takes whole images.
+void spread_products(const simd::RoundedLoops& rounding, const Sliding& sliding, const Tensor& y,
+                     const Tensor& w, const Tensor& bias, const Tensor& x) {
+  constexpr int64_t kMostRows = 48;
+  constexpr int64_t kVariant = 4;  // which those of `multiply_windows` are not
+  const int64_t taps = sliding.taps(), inputs = x.size(1), outputs = y.size(1);
+  const auto filters = packed_form<RoundedFilters>(w, reinterpret_cast<intptr_t>(&rounding) + kVariant, [&] {
+    return std::make_shared<RoundedFilters>(rounding, strips_by_tap(w), kSpreadInputs * taps);
+  });
+  const Tensor seeds = by_pixel(y, DType::Float32);
+  const Tensor shifts = contiguous(bias, DType::Float32);
+  const StagedPixels target(x, DType::Float32);
+  const int64_t chunk = even_piece(x.size(0), std::max<int64_t>(2 * kMostRows / sliding.outputs(), 1));
+  const int64_t chunks = ceil_div(x.size(0), chunk);
+  const auto add = loops<float>().map[static_cast<int>(Fn::Add)];
+  parallel_for(chunks * std::ssize(filters->strips), [&](int64_t task) {
+    const int64_t first_image = task % chunks * chunk, images = std::min(chunk, x.size(0) - first_image);
+    const int64_t first = task / chunks * kSpreadInputs, count = std::min(kSpreadInputs, inputs - first);
+    float* sums = target.data<float>() + first_image * sliding.inputs() * inputs + first;
+    start_sums(bias ? shifts.data<float>() + first : nullptr, sums, images * sliding.inputs(), count, inputs);
+    const int64_t stride = odd_lines<float>(taps * count);
+    const Scratch<float> terms(kMostRows * stride);
+    int64_t rows[kMostRows];
+    int64_t pixels[kMostRows];
+    for (int64_t start = 0, total = images * sliding.outputs(); start < total; start += kMostRows) {
+      const Positions block{start, std::min(kMostRows, total - start)};
+      const float* from = seeds.data<float>() + (first_image * sliding.outputs() + start) * outputs;
+      filters->strips[task / chunks].multiply({from, outputs, 1}, block.count, terms.data(), stride);
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t reached = reached_by(sliding, tap, block, inputs, rows, pixels);
+        for (int64_t i = 0; i < reached; ++i) {
+          const void* operands[] = {sums + pixels[i], &terms[rows[i] * stride + tap * count]};
+          add(operands, sums + pixels[i], count);
+        }
+      }
+    }
+  });
+  target.commit();
+}
+
 }  // namespace
 
 bool rounded_forward(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
@@ -99,12 +161,21 @@ bool rounded_forward(const Convolution& settings, const Tensor& x, const Tensor&
   return loops != nullptr;
 }
 
-// Overlapping windows would have to be added up again, which takes what the products save.
 bool rounded_transposed(const Convolution& settings, const Tensor& y, const Tensor& w, const Tensor& bias,
                         const Tensor& x) {
-  if (!is_pointwise(settings.sliding)) return false;
-  const auto* loops = rounding_for(settings, y, x.numel() / x.size(1), x.size(1), y.size(1));
-  if (loops) multiply_windows(*loops, settings.sliding, y, w, true, bias, {}, x);
+  const Sliding& sliding = settings.sliding;
+  const int64_t positions = y.numel() / y.size(1);
+  if (is_pointwise(sliding)) {
+    const auto* loops = rounding_for(settings, y, positions, x.size(1), y.size(1));
+    if (loops) multiply_windows(*loops, sliding, y, w, true, bias, {}, x);
+    return loops != nullptr;
+  }
+  // Adding the terms up costs as much as storing them did, and more where a call adds only a few. Reordering
+  // the weight costs a few times what rounding it does.
+  if (x.size(1) < kSpreadInputs / 2 || sliding.taps() == 1) return false;
+  const int64_t columns = std::min(x.size(1), kSpreadInputs) * sliding.taps();
+  const auto* loops = rounding_for(settings, y, positions / 4, columns, y.size(1) / 2);
+  if (loops) spread_products(*loops, sliding, y, w, bias, x);
   return loops != nullptr;
 }
 

@@ -125,6 +125,12 @@ LAYERS = {
         (130, 64, 3, 3),
         (130,),
     ),
+    "transposed": (
+        lambda x, w, b: F.conv_transpose2d(x, w, b, (2, 3), 1, (1, 0), dilation=(1, 2)),
+        (5, 100, 6, 7),
+        (100, 83, 4, 3),
+        (83,),
+    ),
     "volume": (lambda x, w: F.conv3d(x, w, padding=1), (1, 40, 5, 12, 11), (130, 40, 2, 3, 3)),
     "attention": (attend, *[(1, 2, 300, 72)] * 3),
 }
