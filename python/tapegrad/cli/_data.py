@@ -1,7 +1,6 @@
 """The data of `finetune` and `evaluate`: one long text, or examples whose answers count."""
 
 import argparse
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -29,7 +28,7 @@ class Files:
         self.names = _setup.spelled(names)
         self.text: Any = _setup.read(lambda: _setup.open_text(names, arguments))
         self.kinds: set[str] = _ranks.first(lambda: self.text.kinds())
-        for name, suffix in itertools.islice(self.text.misnamed(), 1) if _ranks.is_first() else ():
+        for name, suffix in _ranks.first(lambda: [*self.text.misnamed()][:1]):
             say(f"Taking {name} as plain text; to read its records, give it a name that ends in {suffix}.")
 
 

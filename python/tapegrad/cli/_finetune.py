@@ -26,11 +26,7 @@ _LORA_FLAGS = ("rank", "alpha", "targets")
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flag, switch = functools.partial(_flags.add, parser), functools.partial(_flags.add_switch, parser)
-    parser.add_argument(
-        "model",
-        metavar="MODEL",
-        help="a name on the Hugging Face hub, or the folder of a model, adapter or run",
-    )
+    _flags.add_model(parser)
     parser.add_argument("text", nargs="+", metavar="TEXT", help=_data.HELP)
     parser.add_argument(
         "--validation",

@@ -57,3 +57,11 @@ def add(parser: argparse.ArgumentParser, name: str, kind: Any, default: object, 
 
 def add_switch(parser: argparse.ArgumentParser, name: str, meaning: str) -> None:
     parser.add_argument(*name.split(), action="store_true", help=meaning)
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="a name on the Hugging Face hub, or the folder of a model, adapter or run",
+    )

@@ -15,11 +15,7 @@ from . import _device, _flags, _sampling
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     """Those of `load_model`, which `chat` and `evaluate` have too."""
     flag = functools.partial(_flags.add, parser)
-    parser.add_argument(
-        "model",
-        metavar="MODEL",
-        help="a name on the Hugging Face hub, or the folder of a model, adapter or run",
-    )
+    _flags.add_model(parser)
     flag(
         "--dtype",
         ["auto", "float32", "bfloat16", "float16"],
