@@ -36,6 +36,9 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # Where every CPU can fuse a product with a sum, compilers do so at will. Only the vector loops are written for that.
   add_compile_options(-ffp-contract=off)
 endif()
+if(APPLE)
+  add_compile_definitions(_REENTRANT)  # which declares lgamma_r
+endif()
 include_directories(csrc)
 find_package(Threads REQUIRED)
 

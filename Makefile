@@ -1,5 +1,7 @@
 # Each target makes .venv, and installs into it what it needs.
 PYTHON ?= python3
+# The supported versions, for `wheel` and `test-pythons`.
+PYTHONS ?= python3.10 python3.11 python3.12 python3.13 python3.14
 BIN := .venv/bin
 BUILD := build/dev
 # ON compiles each folder of csrc/ as one file. OFF makes a clean build slower, and a rebuild faster.
@@ -13,7 +15,8 @@ cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
 CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh' -o -name '*.hpp')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
-.PHONY: test-libraries test-libraries-quick test-cpp-package test-double test-cuda test-cuda-headers bench-cuda test-pythons
+.PHONY: test-libraries test-libraries-quick test-cpp-package test-double test-cuda test-cuda-headers bench-cuda test-pythons pythons
+.PHONY: test-macos-compiles
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
@@ -48,15 +51,19 @@ test-cpp-package: build
 	$(BIN)/cmake --build build/package/example
 	build/package/example/fit_sine
 
-# Replay looks into Python's own objects and frames, which differ from version to version. Each interpreter gets an
-# environment and a build of its own.
-PYTHONS ?= python3.10 python3.13
-test-pythons:
+# Each interpreter gets an environment and a build of its own. Python 3.10 gets the oldest NumPy that we support.
+test-pythons: pythons .venv/.pip
 	set -e; for python in $(PYTHONS); do \
-	  home=build/pythons/$$($$python -c 'import sys; print(sys.implementation.cache_tag)'); \
+	  home=$(CURDIR)/build/pythons/$$($$python -c 'import sys; print(sys.implementation.cache_tag)')-$(notdir $(CXX)); \
 	  $$python -m venv $$home/venv; \
-	  $$home/venv/bin/pip install --quiet . -Cbuild-dir=$$home/build pytest pytest-xdist hypothesis scipy mpmath; \
-	  $$home/venv/bin/pytest $(PYTEST_OPTIONS) tests/python/replay tests/python/optim/test_subclasses.py; \
+	  $(BIN)/pip --python $$home/venv install --quiet . -Cbuild-dir=$$home/build --group test --group build \
+	    'numpy==1.26.*; python_version == "3.10"'; \
+	  PATH=$$home/venv/bin:$$PATH pytest $(PYTEST_OPTIONS); \
+	done
+
+pythons:
+	@for python in $(PYTHONS); do \
+	  $$python -c '' || { echo "$$python does not run. Install it, or name the interpreters in PYTHONS." >&2; exit 1; }; \
 	done
 
 # The last part of `test`: the CUDA device, on a double of NVIDIA's libraries.
@@ -87,6 +94,13 @@ test-sanitize: sanitized-address sanitized-thread .venv/.group-test
 
 test-portable: build .venv/.group-test
 	tools/emulated
+
+# Compiles the C++ for macOS on Arm, unoptimized. Nothing is linked or run.
+test-macos-compiles: .venv/.group-build .venv/.group-macos
+	$(BIN)/cmake -S . -B build/macos -G Ninja --log-level=WARNING --toolchain cmake/aarch64-macos.cmake -DCMAKE_BUILD_TYPE=None \
+	  -DTAPEGRAD_UNITY=ON -DTAPEGRAD_WERROR=ON -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python \
+	  -Dpybind11_DIR=$$($(BIN)/python -m pybind11 --cmakedir)
+	$(BIN)/cmake --build build/macos --parallel $(CORES) --target tapegrad bindings -- --quiet
 
 test-avx512: build
 	tools/run-in-bochs $(BUILD)/tests/cpp/cpp_tests test_instruction_sets.cpp
@@ -158,15 +172,19 @@ bench: build .venv/.group-bench
 bench-cuda: $(if $(INSTALLED),,build .venv/.group-peers .venv/.group-cuda)
 	for precision in float32 tf32 bf16; do $(or $(INSTALLED),$(BIN)/python) bench/gpu.py --precision $$precision || exit; done
 
-# An sdist, a wheel built from that, and from it the manylinux wheel. dist/ gets the first and the last.
-wheel: .venv/.group-wheel
+# An sdist, a wheel built from that for each interpreter, and from those the manylinux wheels.
+wheel: pythons .venv/.group-wheel
 	rm -rf dist build/wheel
-	$(BIN)/python -m build --outdir build/wheel
+	$(BIN)/python -m build --sdist
+	set -e; for python in $(PYTHONS); do \
+	  $(BIN)/pip --python $$(command -v $$python) wheel --quiet --no-deps --wheel-dir build/wheel dist/*.tar.gz; \
+	done
 	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
-	mv build/wheel/*.tar.gz dist
 
 test-wheel: wheel
-	$(BIN)/python tools/try_install.py dist/*.whl
+	set -e; for python in $(PYTHONS); do \
+	  $$python tools/try_install.py dist/*-cp$$($$python -c 'import sysconfig; print(sysconfig.get_config_var("py_version_nodot"))')-*.whl; \
+	done
 
 clean:
 	rm -rf build dist runs/demo

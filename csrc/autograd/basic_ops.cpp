@@ -25,11 +25,14 @@ class Conjugate final : public Linear {
 };
 const Conjugate conjugate_op;
 
-class Copy : public Linear {
+class Copy final : public Linear {
  public:
   // Without strides, it keeps the input's memory order.
-  Copy(const char* name, DType dtype, std::optional<Strides> trailing)
-      : Linear(name), dtype_(dtype), trailing_(std::move(trailing)) {}
+  Copy(const char* name, DType dtype, std::optional<Strides> trailing, bool takes_float32_seeds = false)
+      : Linear(name),
+        dtype_(dtype),
+        trailing_(std::move(trailing)),
+        takes_float32_seeds_(takes_float32_seeds) {}
 
   Specs infer(const Operands& in) const override {
     if (!trailing_) return {Spec::like(in[0], dtype_)};
@@ -38,16 +41,12 @@ class Copy : public Linear {
   void run(const Operands& in, const Operands& out) const override { kernels::copy(in[0], out[0]); }
   bool is_copy() const override { return true; }
   Var adjoint(const Var& seed, const Saved&) const override { return seed; }
+  bool takes_float32_seeds() const override { return takes_float32_seeds_; }
 
  private:
   DType dtype_;
   std::optional<Strides> trailing_;
-};
-
-class RoundedOperand final : public Copy {
- public:
-  explicit RoundedOperand(DType dtype) : Copy("to", dtype, std::nullopt) {}
-  bool takes_float32_seeds() const override { return true; }
+  bool takes_float32_seeds_;
 };
 
 // The engine takes a gradient back to its input's device.
@@ -205,7 +204,7 @@ Var cast(const Var& x, DType dtype) {
 Var to_device(const Var& x, Device device) { return x.device() == device ? x : apply<Transfer>({x}, device); }
 
 Var rounded_operand(const Var& x, DType dtype) {
-  return x.dtype() == DType::Float32 ? apply<RoundedOperand>({x}, dtype) : cast(x, dtype);
+  return x.dtype() == DType::Float32 ? apply<Copy>({x}, "to", dtype, std::nullopt, true) : cast(x, dtype);
 }
 
 Var clone(const Var& x) { return apply<Copy>({x}, "clone", x.dtype(), std::nullopt); }

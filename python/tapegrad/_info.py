@@ -4,7 +4,7 @@ import os
 
 from . import _C
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def get_include() -> str:

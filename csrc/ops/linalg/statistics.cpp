@@ -1,12 +1,12 @@
 #include "ops/linalg/statistics.h"
-#include "ops/elementwise/spacing.h"
 
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
 #include "ops/elementwise/logic.h"
+#include "ops/elementwise/spacing.h"
 #include "ops/indexing/indexing.h"
 #include "ops/linalg/products.h"
 #include "ops/reduce/checks.h"
@@ -100,7 +100,7 @@ Var equal_bins(const Var& x, int64_t count, double low, double high, double marg
       follows_values ? cast(amin(detach(x)), DType::Float64) : full({}, low, DType::Float64, x.device());
   const Var last =
       follows_values ? cast(amax(detach(x)), DType::Float64) : full({}, high, DType::Float64, x.device());
-  check_range("the range of a histogram", last - first, 0, DBL_MAX);
+  check_range("the range of a histogram", last - first, 0, std::numeric_limits<double>::max());
   const Var room = cast(eq(first, last), DType::Float64) * margin;
   return cast(
       linspace(first - room, last + room, checked_add("histogram", count, 1), DType::Float64, x.device()),
@@ -153,7 +153,7 @@ Var covariance(const Var& x, int64_t correction, const Var& frequencies, const V
     if (!given) continue;
     if (given.shape() != shares.shape())
       fail("cov: weights of shape ", given.shape(), " do not fit ", rows.size(1), " observations");
-    check_range("cov: the weights", given, 0, DBL_MAX);
+    check_range("cov: the weights", given, 0, std::numeric_limits<double>::max());
     shares = shares * cast(given, shares.dtype());
   }
   const Var total = sum(shares);

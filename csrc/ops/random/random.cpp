@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 
+#include <sys/random.h>
 #include <unistd.h>
 #include <numbers>
 
