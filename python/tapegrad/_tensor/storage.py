@@ -149,7 +149,7 @@ class Storage:
 
 
 def _memory(data: int | Sequence[Any], dtype: _C.dtype, device: str | _C.device | None) -> Var:
-    make: Any = _C.zeros if isinstance(data, int) else _C.tensor
+    make: Any = _C.zeros if isinstance(data, int | np.integer) else _C.tensor
     return _C._whole_storage(make(data, dtype=dtype, device=device or "cpu"))
 
 

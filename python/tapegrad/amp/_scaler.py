@@ -70,7 +70,8 @@ class GradScaler:
         sums: dict[_C.device, list[Var]] = {}
         with _C.NoGrad():
             for gradient in gradients:
-                sums.setdefault(gradient.device, []).append(gradient.div_(self.get_scale()).sum())
+                total = gradient.div_(self.get_scale()).sum(dtype=_C.promote_types(gradient.dtype, _FLOAT32))
+                sums.setdefault(gradient.device, []).append(total)
         self._are_finite[id(optimizer)] = [_C.stack(each).isfinite().all() for each in sums.values()]
 
     def _has_overflowed(self, key: int) -> bool:

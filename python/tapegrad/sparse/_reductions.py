@@ -31,9 +31,8 @@ def _sum(
     if dim is None and not keepdim:
         return tensor._entries.sum(dtype=dtype)  # type: ignore[no-any-return]
     shape, count = input._shape, len(input._places)
-    listed = [
-        wrapped("sum", d, len(shape)) for d in ([dim] if isinstance(dim, int) else dim or range(len(shape)))
-    ]
+    given: Any = [] if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    listed = [wrapped("sum", d, len(shape)) for d in given or range(len(shape))]
     if len(set(listed)) < len(listed):
         raise RuntimeError(f"sum: {dim} names a dimension twice")
     places, entries = tensor._places, tensor._entries

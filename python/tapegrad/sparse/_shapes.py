@@ -14,7 +14,7 @@ from ._tensor import COO, CSC, CSR, SparseTensor, alias, assemble, handles, is_t
 def wrapped(op: str, dim: int, rank: int) -> int:
     if not -max(rank, 1) <= operator.index(dim) < max(rank, 1):
         raise IndexError(f"{op}: dimension {dim} is out of range for {rank} dimensions")
-    return dim % max(rank, 1)
+    return operator.index(dim) % max(rank, 1)
 
 
 def _resized(shape: Sequence[int], dim: int, *sizes: int) -> tuple[int, ...]:

@@ -136,3 +136,11 @@ def test_every_loss_states_its_rule_and_no_write_does():
     assert {row._autocast for row in losses} == {"float32"}
     methods = [row for row in vars(tg.Var).values() if isinstance(row, tg._C._Method)]
     assert {row._autocast for row in methods if row.__name__.endswith("_")} == {"unchanged"}
+
+
+def test_a_scaler_steps_on_float16_gradients_whose_sum_is_beyond_float16():
+    weight = tg.nn.Parameter(tg.zeros(100_000, dtype=tg.float16))
+    optimizer, scaler = tg.optim.SGD([weight], lr=1), tg.amp.GradScaler("cpu", init_scale=2)
+    scaler.scale(weight.float().sum()).backward()
+    scaler.step(optimizer)
+    assert weight.unique().tolist() == [-1]

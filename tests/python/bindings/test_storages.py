@@ -2,6 +2,7 @@
 
 import copy
 
+import numpy as np
 import pytest
 
 import tapegrad as tg
@@ -79,3 +80,7 @@ def test_swapped_tensors_exchange_all_that_they_are():
         True,
         "kept",
     )
+
+
+def test_a_numpy_integer_is_a_size():
+    assert tg.UntypedStorage(np.int64(3)).tolist() == [0, 0, 0]

@@ -420,3 +420,23 @@ def test_functional_call_hands_back_a_buffer_that_the_module_assigns():
     counter.register_buffer("count", tg.tensor(0))
     tg.func.functional_call(counter, state)
     assert state["count"] == 6 and counter.count == 0
+
+
+def test_a_slice_of_a_sequential_keeps_its_subclasss_forward():
+    class Residual(nn.Sequential):
+        def forward(self, x):
+            return x + super().forward(x)
+
+    class Block(nn.Sequential):
+        def __init__(self, width):
+            super().__init__(nn.ReLU(), nn.Linear(width, width))
+
+    x = tg.tensor([-1.0, 2.0])
+    assert Residual(nn.ReLU(), nn.Tanh())[:1](x).tolist() == [-1, 4]
+    assert Block(2)[:1](x).tolist() == [0, 2]
+    assert (Residual(nn.ReLU()) + nn.Sequential(nn.ReLU()))(x).tolist() == [0, 2]
+
+
+def test_a_sequential_is_indexed_by_position_whatever_its_names():
+    layers = [nn.ReLU(), nn.Tanh(), nn.GELU()]
+    assert nn.Sequential(*layers)[1:][1] is nn.ModuleList(layers)[1:][1] is nn.ModuleList(layers)[-1] is layers[2]

@@ -424,3 +424,8 @@ def test_shapes_change_in_place():
 def test_dstack(shape):
     parts = [normal(*shape, seed=seed).relu() for seed in (0, 1)]
     assert_close(tg.dstack([part.to_sparse() for part in parts]).to_dense(), tg.dstack(parts))
+
+
+@pytest.mark.parametrize("dim", [np.int64(0), tg.tensor(0), [np.int32(0)]], ids=["numpy", "tensor", "list"])
+def test_sum_takes_any_integer_as_its_dimension(dim):
+    assert tg.tensor([[1.0, 0], [2, 4]]).to_sparse().sum(dim).to_dense().tolist() == [3, 4]

@@ -96,13 +96,16 @@ class _OfParameters(_Container[Parameter]):
 
 
 class _List(_Container[_Item]):
+    _IS_NUMBERED = True  # an item's name is its position, so finding one needs no list of them all
+
     def __reversed__(self) -> Iterator[_Item]:
         return reversed(list(self))
 
     def _name_at(self, index: int) -> str:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"{type(self).__name__}: index {index} is outside its {len(self)} items")
-        return list(self._items)[index]
+        number = str(operator.index(index) % len(self))
+        return number if self._IS_NUMBERED and number in self._items else list(self._items)[index]
 
     def _renumber(self, items: list[_Item]) -> None:
         self._items.clear()
@@ -110,6 +113,10 @@ class _List(_Container[_Item]):
 
     def _part(self, names: list[str]) -> Any:
         return type(self)([self._items[name] for name in names])  # type: ignore[call-arg]
+
+    def _blank(self: _Self) -> _Self:
+        """What a sum or a product starts from."""
+        return self[:0]
 
     def __iter__(self) -> Iterator[_Item]:
         return iter(self._items.values())
@@ -137,10 +144,10 @@ class _List(_Container[_Item]):
         return self.extend(items)
 
     def __add__(self: _Self, items: Iterable[_Item]) -> _Self:
-        return self[:0].extend([*self, *items])
+        return self._blank().extend([*self, *items])
 
     def __mul__(self: _Self, times: int) -> _Self:
-        return self[:0].extend(list(self) * times)
+        return self._blank().extend(list(self) * times)
 
     __rmul__ = __mul__
 
@@ -233,6 +240,8 @@ class Sequential(_List[Module]):
     (tapegrad.Size([5, 2]), tapegrad.Size([5, 8]))
     """
 
+    _IS_NUMBERED = False
+
     def __init__(self, *args: Any) -> None:
         super().__init__()
         if len(args) == 1 and isinstance(args[0], Mapping):
@@ -242,7 +251,13 @@ class Sequential(_List[Module]):
             self.extend(args)
 
     def _part(self, names: list[str]) -> Any:
-        return Sequential({name: self._modules[name] for name in names})
+        # A subclass's constructor may take other arguments. Its slice is then a plain one, if that computes the same.
+        kind = type(self)
+        is_plain = kind.forward is Sequential.forward and kind.__init__ is not Sequential.__init__
+        return (Sequential if is_plain else kind)(OrderedDict((name, self._modules[name]) for name in names))
+
+    def _blank(self) -> Any:
+        return Sequential()
 
     def forward(self, input: Any) -> Any:
         for module in self:
