@@ -121,3 +121,10 @@ def test_a_bad_file_is_a_runtime_error():
             decoded(data)
     with pytest.raises(RuntimeError, match="No such file"):
         pictures.read_file("absent.png")
+
+
+def test_a_gif_that_ends_in_a_later_frames_header_is_a_runtime_error():
+    whole = saved(Image.new("P", (2, 2)), "GIF")
+    for ending in (b",\0\0\0", b",\0\0\0\0\2\0\2\0"):
+        with pytest.raises(RuntimeError, match="decode_gif"):
+            decoded(whole.removesuffix(b";") + ending)

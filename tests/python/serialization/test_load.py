@@ -241,3 +241,11 @@ def test_bad_sources_are_named(tmp_path):
         tg.load(OWN)
     with pytest.raises(ValueError, match="mmap needs a path"):
         load(OWN, mmap=True)
+
+
+def test_a_damaged_file_is_a_load_error_with_allowed_classes_too():
+    header = b"".join(
+        pickle.dumps(part, 2) for part in (0x1950A86A20F9469CFC6C, 1001, "not the system's dict")
+    )
+    with pytest.raises(LoadError, match="corrupt"):
+        tg.serialization.load_objects(io.BytesIO(header), allowed=[tg.nn.Linear])

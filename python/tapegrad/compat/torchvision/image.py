@@ -34,6 +34,8 @@ _TURNS = {
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 # Besides the critical chunks, only these bear on the pixels, and only if they come before them.
 _PNG_EXTRAS = (b"tRNS", b"gAMA", b"sRGB", b"eXIf")
+# What Pillow raises for a bad file. The last two come from a GIF that ends inside a later frame's header.
+_FAULTS = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError, IndexError, struct.error)
 _PPM_HEADER_BYTES = 64  # at most
 _LUMA = (9794, 19234, 3740)  # libpng's weights of red, green and blue, in units of 2^-15
 
@@ -59,7 +61,7 @@ def _reporting(name: str) -> Iterator[None]:
     """torchvision raises RuntimeError for whatever is wrong with a file, and loaders that skip bad files catch that."""
     try:
         yield
-    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+    except _FAULTS as error:
         raise RuntimeError(f"{name}: {error}") from error
 
 
