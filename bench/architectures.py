@@ -76,7 +76,11 @@ def resnet(lib, wrap=_same, batch=8, side=160, depth=18, train=True, last=False)
             layers.append(Block(c_in, width, 1 if i or width == 64 else 2))
             c_in = width * growth
     model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(c_in, 10))
-    return _classify(lib, model, batch, side, wrap, train, last)
+    step = _classify(lib, model, batch, side, wrap, train, last)
+    # With gains of 1, the deeper one's steps are so chaotic that PyTorch's two layouts disagree.
+    for block in model[4:-3] if depth > 18 else ():
+        block.body[-1].weight.data.fill_(0.1)
+    return step
 
 
 def mobilenet(lib, wrap=_same, batch=8, side=160, train=True, last=False):

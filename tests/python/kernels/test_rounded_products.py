@@ -195,6 +195,16 @@ def test_a_replayed_convolution_has_the_eager_bits():
             assert all(tg.equal(step(x), layers(x)) for _ in range(4))
 
 
+@tg.no_grad()
+def test_a_batch_that_replay_slices_has_the_eager_bits():
+    sizes = [(16, 96), (96, 24), (24, 96), (96, 96), (96, 16)]
+    model = tg.nn.Sequential(*(tg.nn.Conv2d(*pair, 1) for pair in sizes))
+    step = tg.replay(model)
+    with precision("high"):
+        for x in (tg.randn(5, 16, 64, 64), tg.randn(601, 16, 5, 6)):
+            assert all(tg.equal(step(x), model(x)) for _ in range(4))
+
+
 @lowered
 def test_what_attention_masks_changes_no_bit(isa, level):
     q, k, v = tg.randn(3, 1, 1, 300, 64)

@@ -31,7 +31,7 @@ bool correlate_tiles(const Tiling& tiling, const Tensor& x, PatchShape shape, co
   const int64_t across = ceil_div(y.size(1), kMostChannels);
   // A power of two, which the usual numbers of threads divide.
   const auto wanted =
-      static_cast<uint64_t>(std::min(ceil_div(bands.count(), 4), ceil_div(kLeastTasks, down * across)));
+      static_cast<uint64_t>(std::min(ceil_div(bands.count(), 2), ceil_div(kLeastTasks, down * across)));
   const int64_t shares =
       std::max(static_cast<int64_t>(std::bit_floor(wanted)), ceil_div(bands.count(), kLongestChain));
   const FilterShares<float> filters(w, shares);
