@@ -131,3 +131,14 @@ def test_packed_weights_follow_their_changes(change, is_shared):
         change(layer.weight)
     assert tg.equal(step(x), model(x))
     assert step.statistics().replays > 3
+
+
+@pytest.mark.parametrize("layout", [tg.contiguous_format, tg.channels_last])
+@tg.no_grad()
+def test_large_filters_on_small_images_follow_their_changes(layout):
+    model = nn.Sequential(nn.Conv2d(130, 144, 3, padding=1), nn.BatchNorm2d(144), nn.ReLU())
+    model.eval().to(memory_format=layout)
+    step, x = tg.replay(model), tg.randn(3, 130, 5, 7)
+    for _ in range(2):
+        assert all(tg.equal(step(x), model(x)) for _ in range(4))
+        model[0].weight.mul_(-2)

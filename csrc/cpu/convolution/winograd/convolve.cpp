@@ -135,7 +135,13 @@ class TileConvolution {
   }
 
   bool run(const Tensor& w, bool is_adjoint) {
-    2 * tiling_.count() <= outputs_ ? with_few_tiles(Weight(w, is_adjoint)) : with_many_tiles(w, is_adjoint);
+    if (2 * tiling_.count() > outputs_) {
+      with_many_tiles(w, is_adjoint);
+    } else {
+      // A weight in another layout or dtype is copied, and a replay keeps that.
+      with_few_tiles(
+          *packed_form<Weight>(w, is_adjoint, [&] { return std::make_shared<Weight>(w, is_adjoint); }));
+    }
     if (is_sound_) target_.commit();
     return is_sound_;
   }

@@ -190,9 +190,9 @@ class TiledImages {
       for (int64_t i = 0; i < side * side; ++i) patch[i] = corner + from_corner_[i];
       if (top >= 0 && left >= 0 && top + side <= height && left + side <= length) return;
       for (int64_t row = top; row < top + side; ++row) {
-        for (int64_t column = left; column < left + side; ++column, ++patch) {
-          if (row < 0 || row >= height || column < 0 || column >= length) *patch = simd::Patches::kOutside;
-        }
+        const uint64_t end = row >= 0 && row < height ? length : 0;
+        for (int64_t column = left; column < left + side; ++column, ++patch)
+          *patch = static_cast<uint64_t>(column) < end ? *patch : simd::Patches::kOutside;
       }
     });
     return offsets;
