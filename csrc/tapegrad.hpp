@@ -45,6 +45,7 @@
 #include "ops/nn/convolution.h"
 #include "ops/nn/elementwise_losses.h"
 #include "ops/nn/embeddings.h"
+#include "ops/nn/fractional_pooling.h"
 #include "ops/nn/losses.h"
 #include "ops/nn/noise.h"
 #include "ops/nn/normalization.h"

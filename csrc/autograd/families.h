@@ -54,7 +54,7 @@ class PartialView : public View {
   // The layout that `view` expects of an input of this shape; empty when any will do.
   virtual Strides expected_strides(const Shape&) const { return {}; }
 
-  Var adjoint(const Var& seed, const Saved& saved) const final;
+  Var adjoint(const Var& seed, const Saved& saved) const override;
   void add_vjp(const Var& gradient, VarSpan seeds, const Saved& saved) const final;
 };
 

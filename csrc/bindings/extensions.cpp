@@ -9,6 +9,8 @@
 #include "ops/reduce/checks.h"
 #include "transforms/custom.h"
 
+#include "ops/elementwise/logic.h"
+#include "ops/nn/fractional_pooling.h"
 #include "tapegrad.h"
 
 namespace tg::python {
@@ -96,6 +98,11 @@ void bind_extensions(py::module_& module) {
             "_attach_rules(name, rules, arguments, results, differentiable, saved_arguments, saved_results)",
             attach_rules);
   table.add(kFunction, "_is_transformed(input)", is_transformed);
+  table.add(kFunction, "_fractional_max_pool(input, rank, kernel_size, output_size, samples)",
+            fractional_max_pool);
+  table.add(kFunction, "_is_at_hand(input)", is_at_hand);
+  table.add(kFunction, "_weighted(weight, input)",
+            [](const Var& weight, const Var& x) { return weighted(weight, x); });
   table.add(kFunction, "_require(condition, message, is_value_error=False)",
             [](const Var& condition, std::string_view message, bool is_value_error) {
               require(condition, message, is_value_error ? ErrorKind::Value : ErrorKind::Runtime);

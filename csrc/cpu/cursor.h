@@ -22,6 +22,12 @@ class Cursor {
   int64_t step() const { return axes_[0].step; }
   bool has_long_runs() const { return axes_[0].size >= kLongRun; }
   bool is_constant() const { return axes_.size() == 1 && step() == 0; }
+  // After this many elements the same ones come again, or the tensor ends.
+  int64_t period() const {
+    int64_t count = 1;
+    for (int i = 0; i < axes_.size() - (axes_.back().step == 0 ? 1 : 0); ++i) count *= axes_[i].size;
+    return count;
+  }
   // Whether the next `count` elements lie side by side and have this dtype.
   bool is_direct(int64_t count, DType dtype) const {
     return dtype == dtype_ && count <= run() && step() == item_size(dtype);

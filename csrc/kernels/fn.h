@@ -10,9 +10,10 @@ enum class Fn : uint8_t {
   // Arithmetic.
   Add, Sub, Mul, Div, Neg, Conj, Abs, Sign, Square, Cube, Reciprocal, Sqrt, Rsqrt, Pow, Hypot, Direction,
   MulAdd, Lerp, Fmod, Remainder, FloorDivide, TruncDivide, Floor, Ceil, Round, Trunc, CopySign,
+  One, Identity, InverseSquare, Frac, RoundFinely, RoundCoarsely, RealAngle, Weighted, NanToNum,
   Gcd, Lcm, NextAfter, Ldexp, BinaryExponent,
   // Exponentials and trigonometry.
-  Exp, Expm1, Log, Log1p, Log2, Log10, LogAddExp, XLogY,
+  Exp, Exp2, Expm1, Log, Log1p, Log2, Log10, LogAddExp, XLogY,
   Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
   // Special functions.
   Erf, Erfc, Erfcx, Erfinv, LogNdtr, Ndtri, Lgamma, Digamma, Trigamma, Polygamma, SineRatio, Entr, XLog1pY, Logit,
@@ -23,11 +24,12 @@ enum class Fn : uint8_t {
   // Piecewise polynomial activations and losses, and their backward passes.
   LeakyRelu, LeakyReluBackward, Between, HardSigmoid, HardSwish, HardSwishBackward,
   SquaredError, SquaredErrorBackward, AbsoluteError, AbsoluteErrorBackward, Huber, HuberBackward, SmoothL1,
-  TanhCurvature,
+  TanhCurvature, KeepAbove, KeepWithin, KeepOutside, Threshold, SoftShrink, SoftSign, SoftSignBackward,
   // The other activations and losses.
   Relu, ReluBackward, Relu6, Relu6Backward, Sigmoid, SigmoidBackward, TanhBackward, Silu, SiluBackward,
   SiluCurvature, Gelu, GeluBackward, GeluCurvature, GeluTanh, GeluTanhBackward, GeluTanhCurvature,
-  Elu, EluBackward, Softplus, SoftplusBackward, LogSigmoid, LogSigmoidBackward, Mish, MishBackward,
+  Elu, EluBackward, Celu, CeluBackward, Softplus, SoftplusBackward, LogSigmoid, LogSigmoidBackward,
+  Mish, MishBackward,
   BinaryEntropy, BinaryEntropyBackward, LogitEntropy, LogitEntropyBackward, RelativeEntropy,
   // Comparison, logic and selection.
   Eq, Ne, Lt, Le, Gt, Ge, IsNan, IsInf, IsFinite, LogicalAnd, LogicalOr, LogicalXor, LogicalNot,

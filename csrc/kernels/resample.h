@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/allocator.h"
 #include "kernels/kernel.h"
 
 namespace tg::kernels {
@@ -17,7 +18,7 @@ struct Taps {
 
   int64_t sources = 0;
   std::vector<int64_t> ends{0};
-  std::vector<Entry> entries;
+  CachedVector<Entry> entries;
 
   int64_t outputs() const { return std::ssize(ends) - 1; }
   // Adds to the current output. A source beyond an edge is the edge; a weight of zero is left out.
@@ -29,6 +30,17 @@ struct Taps {
   // Rounds the weights to 16-bit integers times one power of two, as PyTorch does to resize bytes.
   void round_for_bytes();
 };
+
+// Keys's cubic convolution kernel, within distance 1 and from there to 2. `a` is its slope at 1.
+template <class T>
+T near_cubic(const T& distance, double a) {
+  return (distance * (a + 2) - (a + 3)) * distance * distance + 1;
+}
+template <class T>
+T far_cubic(const T& distance, double a) {
+  return (distance - 1) * (distance - 2) * (distance - 2) * a;
+}
+inline constexpr double kCubicSlope = -0.75;
 
 // Whether x (..., channels, height, width) lies as a decoded image does, with a pixel's few colours together.
 bool has_interleaved_colours(const Tensor& x);

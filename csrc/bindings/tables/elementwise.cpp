@@ -7,12 +7,25 @@
 #include "ops/elementwise/elementwise_formulas.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
+#include "ops/reduce/checks.h"
 #include "ops/reduce/reductions.h"
+#include "ops/shape/views.h"
 
 namespace tg::python {
 namespace {
 
 using RoundingMode = std::optional<std::string_view>;
+
+// Large tensors that differ mostly do so from their start, so that is compared first.
+bool are_equal(In a, In b) {
+  constexpr int64_t kLarge = 1 << 15;
+  if (a.shape() != b.shape()) return false;
+  if (a.numel() >= kLarge && is_at_hand(a) && is_at_hand(b) && a.size(0) > 1) {
+    const auto start = [](In x) { return narrow(detach(x), 0, 0, ceil_div(x.size(0) * 64, x.numel())); };
+    if (!are_equal(start(a), start(b))) return false;
+  }
+  return item_of("equal", all(eq(a, b))).cast<bool>();
+}
 
 void unary(Table& table, const Pointwise& op, const char* doc, unsigned forms = kAllForms) {
   table.add_pointwise(forms, concat(op.name(), "(input)").c_str(), op, doc);
@@ -185,10 +198,7 @@ void bind_logic(Table& table) {
         return item_of("allclose", all(isclose(a, b, rtol, atol, equal_nan))).cast<bool>();
       },
       "Whether `isclose` holds everywhere.");
-  table.add(
-      kBoth, "equal(input, other)",
-      [](In a, In b) { return a.shape() == b.shape() && item_of("equal", all(eq(a, b))).cast<bool>(); },
-      "Whether both have the same shape and elements.");
+  table.add(kBoth, "equal(input, other)", are_equal, "Whether both have the same shape and elements.");
   for (const auto& [name, existing] : {std::pair{"not_equal", "ne"},
                                        {"less", "lt"},
                                        {"less_equal", "le"},

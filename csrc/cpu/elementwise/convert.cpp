@@ -80,6 +80,8 @@ simd::ConvertLoop vector_loop(DType from, DType to) {
   if (from == Int64 && to == Float64) return table.int64_to_double;
   if (from == Float32 && to == Int64) return table.float_to_int64;
   if (from == Float64 && to == Int64) return table.double_to_int64;
+  if ((from == Float32 || from == Float64) && is_integer(to) && item_size(to) < 8)
+    return table.to_short_integer[from == Float32 ? 0 : 1][item_size(to) / 2];
   if (from == Float32 && is_half(to)) return to == Float16 ? table.float_to_float16 : table.float_to_bfloat16;
   if (is_half(from) && to == Float32)
     return from == Float16 ? table.float16_to_float : table.bfloat16_to_float;
@@ -128,8 +130,6 @@ void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64
     convert_through(DType::Complex64, from, from_dtype, to, to_dtype, count);
   } else if (is_short_float(from_dtype) || is_short_float(to_dtype)) {
     convert_through(DType::Float32, from, from_dtype, to, to_dtype, count);
-  } else if (is_floating(from_dtype) && is_integer(to_dtype) && item_size(to_dtype) < 8) {
-    convert_through(DType::Int64, from, from_dtype, to, to_dtype, count);
   } else {
     with_type(from_dtype, [&]<class From>(From) {
       return with_type(to_dtype, []<class To>(To) -> simd::ConvertLoop { return convert_loop<From, To>; });

@@ -124,8 +124,38 @@ void fill_integer_range(int64_t start, int64_t step, const Tensor& vector) {
 }
 void fill_real_range(double start, double step, const Tensor& vector) { fill_range(start, step, vector); }
 
+// Pieces that interleave in the result go a band of it at a time, so that no cache line is written by two
+// threads.
 void copy_each(const Operands& sources, const Operands& targets) {
-  for (int i = 0; i < sources.size(); ++i) copy(sources[i], targets[i]);
+  constexpr int kMostPieces = 16;
+  constexpr int64_t kTransposedRows = 64;
+  int64_t total = 0;
+  int largest = 0;
+  for (int i = 0; i < targets.size(); ++i) {
+    total += targets[i].numel();
+    largest = targets[i].numel() > targets[largest].numel() ? i : largest;
+  }
+  int64_t band = 0;
+  int outer = 0;
+  if (total > grain_for(1) && targets.size() <= kMostPieces) {
+    const Tensor& piece = targets[largest];
+    const auto reach = [&](int d) { return piece.size(d) > 1 ? piece.stride(d) : 0; };
+    for (int d = 1; d < piece.rank(); ++d) outer = reach(d) > reach(outer) ? d : outer;
+    band = grain_for(1) * piece.size(outer) / total;
+    for (int i = 0; band > 0 && i < targets.size(); ++i) {
+      if (sources[i].stride(outer) == 1) band = std::max(band, kTransposedRows);
+      if (targets[i].size(outer) != piece.size(outer)) band = 0;
+    }
+  }
+  if (band == 0) {
+    for (int i = 0; i < sources.size(); ++i) copy(sources[i], targets[i]);
+    return;
+  }
+  const int64_t rows = targets[0].size(outer);
+  parallel_ranges(rows, ceil_div(rows, 2 * ceil_div(rows, 2 * band)), [&](int64_t begin, int64_t end) {
+    for (int i = 0; i < sources.size(); ++i)
+      copy(sources[i].narrowed(outer, begin, end - begin), targets[i].narrowed(outer, begin, end - begin));
+  });
 }
 
 }  // namespace tg::kernels::cpu

@@ -68,30 +68,40 @@ bool try_one_block(const MapPlan& loop, const Operands& inputs, const Tensor& ou
   return true;
 }
 
-// `operands` is the inputs and then the output, all of one shape.
+// `operands` is the inputs and then the output, all of one shape. An input that soon repeats, as a bias does,
+// is laid out once, and each block starts somewhere in its first period.
 void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t begin, int64_t end) {
   const int inputs = static_cast<int>(operands.size()) - 1;
-  const int64_t block = std::min(kBlockBytes / item_size(loop.dtype), end - begin);
-  alignas(64) std::byte buffers[kMaxInputs + 1][kBlockBytes];
+  const int64_t size = item_size(loop.dtype);
+  const int64_t first = begin;
+  const int64_t block = std::min(2 * kBlockBytes / size, end - begin);
+  alignas(64) std::byte buffers[kMaxInputs + 1][3 * kBlockBytes];
   const void* pointers[kMaxInputs] = {};
+  int64_t periods[kMaxInputs + 1] = {};
   SmallVector<Cursor, kMaxInputs + 1> cursors;
   for (int i = 0; i <= inputs; ++i) {
     Cursor& cursor = cursors.emplace_back(operands[i], begin);
-    if (cursor.is_constant()) cursor.read(buffers[i], loop.dtype, block);
+    const int64_t period = cursor.period();
+    if (i == inputs || period * size > kBlockBytes || period == operands[i].numel()) continue;
+    periods[i] = period;
+    cursor.read(buffers[i], loop.dtype, std::min(block + period - 1, end - begin));
   }
   Cursor& out = cursors.back();
   const simd::MapLoop run = loop_of(loop);
   for (int64_t count = 0; begin < end; begin += count) {
     count = std::min(block, end - begin);
-    for (const Cursor& cursor : cursors) {
-      if (cursor.has_long_runs() && !cursor.is_constant()) count = std::min(count, cursor.run());
+    for (int i = 0; i <= inputs; ++i) {
+      if (periods[i] == 0 && cursors[i].has_long_runs() && cursors[i].is_direct(1, loop.dtype))
+        count = std::min(count, cursors[i].run());
     }
     for (int i = 0; i < inputs; ++i) {
       pointers[i] = buffers[i];
-      if (cursors[i].is_direct(count, loop.dtype)) {
+      if (periods[i] > 0) {
+        pointers[i] = buffers[i] + (begin - first) % periods[i] * size;
+      } else if (cursors[i].is_direct(count, loop.dtype)) {
         pointers[i] = cursors[i].at();
         cursors[i].advance(count);
-      } else if (!cursors[i].is_constant()) {
+      } else {
         cursors[i].read(buffers[i], loop.dtype, count);
       }
     }
@@ -116,7 +126,8 @@ int64_t block_length(int64_t count, int64_t cost) {
 std::optional<Fn> power_function(const Tensor& exponent, DType dtype) {
   if (!exponent.is_number() || is_complex(exponent.dtype())) return std::nullopt;
   static constexpr std::pair<double, Fn> kPowers[] = {
-      {2, Fn::Square}, {3, Fn::Cube}, {0.5, Fn::Sqrt}, {-0.5, Fn::Rsqrt}, {-1, Fn::Reciprocal}};
+      {2, Fn::Square},      {3, Fn::Cube},           {0.5, Fn::Sqrt},   {-0.5, Fn::Rsqrt},
+      {-1, Fn::Reciprocal}, {-2, Fn::InverseSquare}, {1, Fn::Identity}, {0, Fn::One}};
   for (const auto& [power, fn] : kPowers) {
     if (power == read<double>(exponent) && can_map(fn, dtype)) return fn;
   }

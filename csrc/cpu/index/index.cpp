@@ -192,30 +192,27 @@ void scatter_arithmetic(const Indexing& indexing, Combine combine, const Address
     scatter_with<Wrapping>(indexing, addresses, selection, [](Wrapping& to, Wrapping from) { to *= from; });
   } else if constexpr (!std::is_same_v<T, Complex>) {
     scatter_with<T>(indexing, addresses, selection, [is_max = combine == Combine::Max](T& to, T from) {
-      if (std::isnan(from) || (is_max ? from > to : from < to)) to = from;
+      const T extreme = is_max ? std::max(to, from) : std::min(to, from);
+      to = std::isnan(from) ? from : extreme;
     });
   }
 }
 
-}  // namespace
-
-void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
-  const Addresses addresses(indexing, table, indices, selection.shape());
-  with_item_of_size(item_size(table.dtype()), [&]<class T>(T) {
-    const auto copy_row = [](const T* from, T* to, int64_t count, int64_t) {
-      std::memcpy(to, from, count * sizeof(T));
-    };
-    if (const auto rows = addresses.rows(indexing, selection)) return rows->template read<T>(copy_row);
-    parallel_ranges(selection.numel(), grain_for(2), [&](int64_t begin, int64_t end) {
-      walk<T>(
-          addresses, selection, begin, end, [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); },
-          copy_row);
-    });
-  });
+// The order in which the dimensions after the indexed ones lie in the table, if that is not their own, and no
+// index varies along them.
+std::optional<Dims> order_of_slices(int rank, const Tensor& table, const Operands& indices) {
+  if (rank < 2 || table.is_contiguous()) return std::nullopt;
+  for (int i = 0; i < indices.size(); ++i) {
+    if (indices[i].rank() < rank || count_elements(without_repeats(indices[i]).shape().last(rank)) != 1)
+      return std::nullopt;
+  }
+  Dims order = memory_order(table.shape().last(rank), table.strides().last(rank));
+  for (int64_t& d : order) d -= rank;
+  return std::ranges::is_sorted(order) ? std::nullopt : std::optional(std::move(order));
 }
 
-void scatter(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
-             const Tensor& selection) {
+void scatter_in_order(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
+                      const Tensor& selection) {
   const DType dtype = combine == Combine::Assign ? table.dtype() : compute_dtype(table.dtype());
   const Tensor target = dtype == table.dtype() ? table : copied(table, dtype);
   const Addresses addresses(indexing, target, indices, selection.shape());
@@ -238,6 +235,33 @@ void scatter(const Indexing& indexing, Combine combine, const Tensor& table, con
                       [&]<class T>(T) { scatter_arithmetic<T>(indexing, combine, addresses, source); });
   }
   if (dtype != table.dtype()) copy(target, table);
+}
+
+}  // namespace
+
+void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
+  const Addresses addresses(indexing, table, indices, selection.shape());
+  with_item_of_size(item_size(table.dtype()), [&]<class T>(T) {
+    const auto copy_row = [](const T* from, T* to, int64_t count, int64_t) {
+      std::memcpy(to, from, count * sizeof(T));
+    };
+    if (const auto rows = addresses.rows(indexing, selection)) return rows->template read<T>(copy_row);
+    parallel_ranges(selection.numel(), grain_for(2), [&](int64_t begin, int64_t end) {
+      walk<T>(
+          addresses, selection, begin, end, [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); },
+          copy_row);
+    });
+  });
+}
+
+void scatter(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
+             const Tensor& selection) {
+  const std::optional<Dims> order = order_of_slices(indexing.after_rank, table, indices);
+  if (!order) return scatter_in_order(indexing, combine, table, indices, selection);
+  std::vector<Tensor> turned(indices.size());
+  Operands turned_indices;
+  for (int i = 0; i < indices.size(); ++i) turned_indices.add(turned[i] = indices[i].permuted(*order));
+  scatter_in_order(indexing, combine, table.permuted(*order), turned_indices, selection.permuted(*order));
 }
 
 void spread(const Tensor& from, const Tensor& zeroed_view) {

@@ -27,9 +27,7 @@ int64_t combine(int64_t a, int64_t b) {
 template <Reduction Kind>
 void reduce_integers(const int64_t* x, int64_t rows, int64_t width, int64_t stride, int64_t* out) {
   if (stride == 1) {
-    int64_t total = x[0];
-    for (int64_t r = 1; r < rows; ++r) total = combine<Kind>(total, x[r]);
-    *out = total;
+    *out = simd_table().reduce_integers[static_cast<int>(Kind)](x, rows);
     return;
   }
   std::copy_n(x, width, out);
@@ -103,7 +101,7 @@ Tensor reduce_contiguous(Reduction kind, Tensor x, DimSet dims) {
     int64_t length = 1;
     for (; d >= 0 && (shape[d] == 1 || dims.has(d, shape.size())); --d) length *= shape[d];
     outer /= length;
-    if (is_floating(x.dtype())) {
+    if (is_floating(x.dtype()) || (x.dtype() == DType::Bool && kind != Reduction::Sum)) {
       with_real_type(x.dtype(), [&]<class T>(T) { x = reduce_middle<T>(kind, x, outer, length, inner); });
     } else {
       x = reduce_middle<int64_t>(kind, x, outer, length, inner);
@@ -201,8 +199,7 @@ void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
   }
   Tensor result;
   if (kind == Reduce::Max || kind == Reduce::Min) {
-    const Tensor values = x.dtype() == DType::Bool ? copied(x, DType::Float32) : x;
-    result = reduce_contiguous(kind == Reduce::Max ? Reduction::Max : Reduction::Min, values, dims);
+    result = reduce_contiguous(kind == Reduce::Max ? Reduction::Max : Reduction::Min, x, dims);
   } else {
     result =
         is_floating(x.dtype()) ? careful_total(kind, x, dims) : reduce_contiguous(Reduction::Sum, x, dims);
@@ -213,8 +210,13 @@ void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
 void total_of_map(Fn fn, DType dtype, const Operands& inputs, bool is_mean, const Tensor& out) {
   constexpr int64_t kTerms = 8192;
   const int64_t count = inputs[0].numel();
-  const Tensor first = contiguous(inputs[0], inputs[0].dtype()).restrided({count}, {1});
-  const Tensor second = contiguous(inputs[1], inputs[1].dtype()).restrided({count}, {1});
+  const Dims order =
+      inputs[0].is_contiguous() ? Dims() : memory_order(inputs[0].shape(), inputs[0].strides());
+  const auto in_order = [&](const Tensor& x) {
+    return contiguous(order.empty() ? x : x.permuted(order), x.dtype()).restrided({count}, {1});
+  };
+  const Tensor first = in_order(inputs[0]);
+  const Tensor second = in_order(inputs[1]);
   const double divisor = is_mean ? static_cast<double>(count) : 1;
   const Tensor shares = Tensor::empty({ceil_div(count, kTerms)}, DType::Float64);
   parallel_ranges(count, kTerms, [&](int64_t begin, int64_t end) {

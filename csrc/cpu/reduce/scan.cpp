@@ -1,6 +1,8 @@
 #include "kernels/scan.h"
 
+#include <atomic>
 #include <cmath>
+#include <optional>
 
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
@@ -18,6 +20,11 @@ using Running = std::conditional_t<std::is_same_v<T, float>, double,
 template <class T>
 class ScaledProduct {
  public:
+  ScaledProduct() = default;
+  ScaledProduct(T value, int64_t exponent) : value_(value), exponent_(exponent) {}
+
+  T scaled_value() const { return value_; }
+  int64_t exponent() const { return exponent_; }
   void multiply(T factor) {
     if constexpr (std::is_integral_v<T>) {
       value_ *= factor;
@@ -27,7 +34,7 @@ class ScaledProduct {
   }
   T value() const {
     if constexpr (!std::is_integral_v<T>) {
-      if (exponent_ != 0)
+      if (exponent_ != 0 && value_ != T{})
         return shifted(value_, static_cast<int>(std::clamp<int64_t>(exponent_, -5000, 5000)));
     }
     return value_;
@@ -54,31 +61,67 @@ class ScaledProduct {
   int64_t exponent_ = 0;
 };
 
-// Runs of moderate factors cannot leave double's range, so they are multiplied in several chains, unscaled.
+// In several chains of the vector loop. There is none for a short row, nor for one with an extreme factor.
 template <class T>
-double real_product(const T* factors, int64_t count) {
-  constexpr int kChains = 8;
-  constexpr int kRun = 16 * kChains;
-  ScaledProduct<double> product;
-  int64_t done = 0;
-  for (; done + kRun <= count; done += kRun) {
-    const T* run = factors + done;
-    int strays = 0;
-    for (int i = 0; i < kRun; ++i) {
-      const T size = std::abs(run[i]);
-      strays += static_cast<int>(size > T{0x1p60}) + static_cast<int>(size < T{0x1p-60}) -
-                static_cast<int>(size == 0);
+std::optional<ScaledProduct<double>> chained_product(const T* factors, int64_t count) {
+  constexpr int kChains = 16;
+  if (count < 2 * kChains) return std::nullopt;
+  double values[kChains];
+  double exponents[kChains] = {};
+  std::fill_n(values, kChains, 1.0);
+  const auto multiply = [&](const T* x, int64_t rows, int64_t width) {
+    return loops<T>().multiply_down(x, rows, width, kChains, values, exponents, nullptr);
+  };
+  const int64_t rest = count % kChains;
+  if (!multiply(factors, count / kChains, kChains) || !multiply(factors + count - rest, 1, rest))
+    return std::nullopt;
+  for (int half = kChains / 2; half > 0; half /= 2) {
+    for (int i = 0; i < half; ++i) {
+      values[i] *= values[i + half];
+      exponents[i] += exponents[i + half];
     }
-    if (strays > 0) break;
-    double chains[kChains];
-    std::copy_n(run, kChains, chains);
-    for (int i = kChains; i < kRun; i += kChains) {
-      for (int k = 0; k < kChains; ++k) chains[k] *= run[i + k];
-    }
-    for (const double chain : chains) product.multiply(chain);
   }
-  for (; done < count; ++done) product.multiply(factors[done]);
-  return product.value();
+  return ScaledProduct<double>(values[0], static_cast<int64_t>(exponents[0]));
+}
+
+// The running products, or only their ends, with a product in each of the vector's lanes. Returns false if a
+// factor is extreme.
+template <class T>
+bool multiply_side_by_side(Tensor x, int dim, Tensor out) {
+  constexpr int64_t kStrip = 128;
+  const int64_t length = x.size(dim);
+  const bool keeps_all = out.size(dim) > 1;
+  int64_t inner = count_elements(x.shape().last(-dim - 1));
+  if (inner < 8) {
+    x = x.transposed(0, dim);
+    out = out.transposed(0, dim);
+    inner = x.numel() / length;
+  }
+  const Tensor factors = contiguous(x, dtype_of<T>());
+  const Staged results(out, dtype_of<T>());
+  const int64_t strips = ceil_div(inner, kStrip);
+  std::atomic<bool> is_done{true};
+  const int64_t tasks = x.numel() / (length * inner) * strips;
+  parallel_ranges(tasks, grain_for(2 * length * std::min(inner, kStrip)), [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t column = task % strips * kStrip;
+      const int64_t width = std::min(kStrip, inner - column);
+      const int64_t first = task / strips * length * inner + column;
+      double values[kStrip];
+      double exponents[kStrip] = {};
+      std::fill_n(values, kStrip, 1.0);
+      if (!loops<T>().multiply_down(factors.data<T>() + first, length, width, inner, values, exponents,
+                                    keeps_all ? results.data<T>() + first : nullptr))
+        is_done = false;
+      if (keeps_all) continue;
+      // One more factor of 1 gives the products as plain numbers.
+      T* ends = results.data<T>() + task / strips * inner + column;
+      std::fill_n(ends, width, T{1});
+      loops<T>().multiply_down(ends, 1, width, width, values, exponents, ends);
+    }
+  });
+  if (is_done) results.commit();
+  return is_done;
 }
 
 // Calls body(lane number, x's lane, out's lane) with `dim` made contiguous in both.
@@ -146,9 +189,16 @@ void running_product(const Tensor& x, int dim, const Tensor& out) {
   const int64_t length = x.size(dim);
   const bool keeps_all = out.size(dim) > 1;
   with_compute_type(out.dtype(), [&]<class T>(T) {
+    if constexpr (std::is_floating_point_v<T>) {
+      const bool has_long_rows = !keeps_all && x.stride(dim) == 1 && length >= 64;
+      if (x.numel() >= 256 && x.numel() >= 8 * length && !has_long_rows &&
+          multiply_side_by_side<T>(x, dim, out))
+        return;
+    }
     for_each_lane<T>(x, dim, out, [&](int64_t, const T* factors, T* results) {
       if constexpr (std::is_floating_point_v<T>) {
-        if (!keeps_all) return void(results[0] = static_cast<T>(real_product(factors, length)));
+        if (const auto product = keeps_all ? std::nullopt : chained_product(factors, length))
+          return void(results[0] = static_cast<T>(product->value()));
       }
       ScaledProduct<Running<T>> product;
       for (int64_t i = 0; i < length; ++i) {
@@ -156,6 +206,37 @@ void running_product(const Tensor& x, int dim, const Tensor& out) {
         if (keeps_all) results[i] = static_cast<T>(product.value());
       }
       if (!keeps_all) results[0] = static_cast<T>(product.value());
+    });
+  });
+}
+
+// The whole product over each factor, where there is no zero. Otherwise what comes before it times what
+// comes after it.
+void products_of_others(const Tensor& x, const Tensor& out) {
+  if (out.numel() == 0) return;
+  const int64_t length = x.size(-1);
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    const Tensor rows = contiguous(x, dtype_of<T>());
+    parallel_ranges(x.numel() / length, grain_for(4 * length), [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const T* factors = rows.data<T>() + row * length;
+        double* others = out.data<double>() + row * length;
+        if (const auto whole = chained_product(factors, length); whole && whole->scaled_value() != 0) {
+          const auto exponent = static_cast<int>(std::clamp<int64_t>(whole->exponent(), -1300, 1300));
+          const double numerator = std::ldexp(whole->scaled_value(), exponent / 2);
+          const double scale = std::ldexp(1.0, exponent - exponent / 2);
+          if (!std::isnan(numerator)) {
+            parallel_ranges(length, grain_for(4), [&](int64_t first, int64_t last) {
+              for (int64_t i = first; i < last; ++i) others[i] = numerator / factors[i] * scale;
+            });
+            continue;
+          }
+        }
+        ScaledProduct<double> before;
+        ScaledProduct<double> after;
+        for (int64_t i = 0; i < length; before.multiply(factors[i++])) others[i] = before.value();
+        for (int64_t i = length - 1; i >= 0; after.multiply(factors[i--])) others[i] *= after.value();
+      }
     });
   });
 }

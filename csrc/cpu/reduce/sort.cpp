@@ -33,6 +33,11 @@ auto sort_key(T x) {
 template <class Entry>
 constexpr int kKeyShift = 4 * sizeof(Entry);
 
+template <class Entry>
+int64_t position_in(Entry entry) {
+  return static_cast<int64_t>(entry & ((Entry{1} << kKeyShift<Entry>)-1));
+}
+
 // Least significant byte first; a byte that all keys share costs no pass.
 template <class Entry>
 Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
@@ -65,9 +70,7 @@ void pick_ranks(Entry* entries, int64_t length, int64_t first, int64_t count, in
   } else {
     entries = radix_sort(entries, end, length);
   }
-  for (int64_t i = 0; i < count; ++i) {
-    indices[i] = static_cast<int64_t>(entries[first + i] & ((Entry{1} << kKeyShift<Entry>)-1));
-  }
+  for (int64_t i = 0; i < count; ++i) indices[i] = position_in(entries[first + i]);
 }
 
 template <class T>
@@ -110,9 +113,25 @@ void rank_lanes(const T* x, int64_t lanes, int64_t length, Order order, int64_t 
       std::fill_n(indices, count, nan);
       continue;
     }
-    for (int64_t i = 0; i < length; ++i)
-      entries[i] = Entry{sort_key(x[i]) ^ flip} << kKeyShift<Entry> | static_cast<Entry>(i);
-    pick_ranks(entries.data(), length, first, count, indices);
+    const auto entry = [&](int64_t i) {
+      return Entry{sort_key(x[i]) ^ flip} << kKeyShift<Entry> | static_cast<Entry>(i);
+    };
+    // A few of many wait in a heap, and most others lose to its worst in one comparison.
+    const int64_t held = first == 0 && count * 16 <= length ? count : length;
+    Entry* const heap = entries.data();
+    for (int64_t i = 0; i < held; ++i) heap[i] = entry(i);
+    if (held < length) {
+      std::make_heap(heap, heap + held);
+      T worst = x[position_in(heap[0])];
+      for (int64_t i = held; i < length; ++i) {
+        if ((order.is_descending ? x[i] <= worst : x[i] >= worst) || entry(i) > heap[0]) continue;
+        std::pop_heap(heap, heap + held);
+        heap[held - 1] = entry(i);
+        std::push_heap(heap, heap + held);
+        worst = x[position_in(heap[0])];
+      }
+    }
+    pick_ranks(heap, held, first, count, indices);
   }
 }
 
@@ -133,6 +152,26 @@ void search_row(const T* row, int64_t length, const T* values, int64_t count, in
       }
     }
     for (int i = 0; i < kTogether && first + i < count; ++i) out[first + i] = places[i];
+  }
+}
+
+// Values that ascend, as positions among offsets do, are searched for only between the places of their ends.
+template <class T, bool IsAfter>
+void search_in_blocks(const T* row, int64_t length, const T* values, int64_t count, int64_t* out) {
+  constexpr int64_t kBlock = 64;
+  for (int64_t size = 0; count > 0; count -= size, values += size, out += size) {
+    size = std::min(kBlock, count);
+    int64_t range[] = {0, length};
+    if (size == kBlock && std::ranges::is_sorted(values, values + size, {}, sort_key<T>)) {
+      const T ends[] = {values[0], values[size - 1]};
+      search_row<T, IsAfter>(row, length, ends, 2, range);
+    }
+    if (range[1] <= range[0]) {
+      std::fill_n(out, size, range[0]);
+      continue;
+    }
+    search_row<T, IsAfter>(row + range[0], range[1] - range[0], values, size, out);
+    for (int64_t i = 0; i < size; ++i) out[i] += range[0];
   }
 }
 
@@ -197,9 +236,10 @@ void search_sorted(const Tensor& sorted, const Tensor& values, DType common, boo
     parallel_ranges(out.numel(), grain_for(16), [&](int64_t begin, int64_t end) {
       for (int64_t count = 0; begin < end; begin += count) {
         count = std::min(end - begin, per_row - begin % per_row);
-        (is_after ? search_row<T, true> : search_row<T, false>)(table.data<T>() + begin / per_row * length,
-                                                                length, wanted.data<T>() + begin, count,
-                                                                staged.data<int64_t>() + begin);
+        (is_after ? search_in_blocks<T, true>
+                  : search_in_blocks<T, false>)(table.data<T>() + begin / per_row * length, length,
+                                                wanted.data<T>() + begin, count,
+                                                staged.data<int64_t>() + begin);
       }
     });
   });

@@ -55,6 +55,24 @@ TG_INLINE int64_t whole_part(From x) {
   return x >= From{0x1p63} ? INT64_MAX : (x <= From{-0x1p63} ? INT64_MIN : inside);
 }
 
+// The whole parts wrap around. Those that fit 32 bits take a shorter way.
+template <class From, class To>
+void to_short_integers(const void* in, void* out, int64_t count) {
+  using Words = Vec<int32_t, kLanes<From>>;
+  using Results = Vec<To, kLanes<From>>;
+  const auto* from = static_cast<const From*>(in);
+  auto* to = static_cast<To*>(out);
+  for_vectors<From>(count, [&](auto at) TG_LAMBDA_INLINE {
+    const Vec<From> x = at.load(from);
+    if (at.count < kLanes<From> || any(!(abs(x) < From{0x1p31}))) {
+      for (int64_t i = at.index; i < at.index + at.count; ++i) to[i] = static_cast<To>(whole_part(from[i]));
+    } else {
+      const auto results = __builtin_convertvector(__builtin_convertvector(x, Words), Results);
+      __builtin_memcpy(to + at.index, &results, sizeof results);
+    }
+  });
+}
+
 template <class From, class To, To Convert(From)>
 void convert_loop(const void* in, void* out, int64_t count) {
   const auto* __restrict from = static_cast<const From*>(in);
@@ -94,6 +112,13 @@ constexpr ConvertLoop floats_to_bfloat16 = convert_loop<float, uint16_t, to_bflo
 constexpr ConvertLoop bfloat16_to_floats = convert_loop<uint16_t, float, from_bfloat16>;
 #endif
 
+template <class From>
+void install_short_integers(ConvertLoop* loops) {
+  loops[0] = to_short_integers<From, uint8_t>;
+  loops[1] = to_short_integers<From, uint16_t>;
+  loops[2] = to_short_integers<From, uint32_t>;
+}
+
 }  // namespace
 
 void install_conversions(Table& table) {
@@ -111,6 +136,8 @@ void install_conversions(Table& table) {
   table.int64_to_double = convert_loop<int64_t, double, cast>;
   table.float_to_int64 = convert_loop<float, int64_t, whole_part>;
   table.double_to_int64 = convert_loop<double, int64_t, whole_part>;
+  install_short_integers<float>(table.to_short_integer[0]);
+  install_short_integers<double>(table.to_short_integer[1]);
   table.float_to_double = convert_loop<float, double, cast>;
   table.double_to_float = convert_loop<double, float, cast>;
 }

@@ -45,19 +45,10 @@ constexpr MapLoop complex_loop_for() {
 // A function of vectors of double, over arrays of T.
 template <class T, auto Function, int... I>
 void wide_loop(const void* const* in, void* out, int64_t count) {
-  using Narrow = Vec<T, kLanes<double>>;
+  const T* const inputs[] = {static_cast<const T*>(in[I])...};
   for (int64_t i = 0; i < count; i += kLanes<double>) {
     const int64_t lanes = smaller(kLanes<double>, count - i);
-    const auto widened = [&](const void* array) TG_LAMBDA_INLINE {
-      const Vec<T> loaded = load_first(static_cast<const T*>(array) + i, lanes);
-      Narrow part;
-      __builtin_memcpy(&part, &loaded, sizeof part);
-      return __builtin_convertvector(part, Vec<double>);
-    };
-    const auto part = __builtin_convertvector(Function(widened(in[I])...), Narrow);
-    Vec<T> stored{};
-    __builtin_memcpy(&stored, &part, sizeof part);
-    store_first(static_cast<T*>(out) + i, stored, lanes);
+    store_narrowed(static_cast<T*>(out) + i, Function(load_widened(inputs[I] + i, lanes)...), lanes);
   }
 }
 
@@ -68,6 +59,11 @@ TG_INLINE Vec<double> short_log(Vec<double> x) {
 }
 
 TG_INLINE Vec<double> wide_log10(Vec<double> x) { return short_log(x) * kLog10E; }
+
+// For float, whose whole range fits many times into double's.
+TG_INLINE Vec<double> wide_ldexp(Vec<double> x, Vec<double> y) {
+  return x * exp2<Vec<double>, 8>(abs(y) == kInfinity<double> ? y : clamp(y, -400, 400));
+}
 
 // x^y by squaring, for a whole y from -7 to 7.
 TG_INLINE Vec<double> small_power(Vec<double> x, Vec<double> y) {
@@ -103,6 +99,10 @@ TG_INLINE Integers shifted_right(Integers x, Integers count) {
   return x >> (count >= 0 && count < 63 ? count : splat<Integers>(63));
 }
 
+TG_INLINE Words bits_in_both(Words a, Words b) { return a & b; }
+TG_INLINE Words bits_in_either(Words a, Words b) { return a | b; }
+TG_INLINE Words bits_in_one(Words a, Words b) { return a ^ b; }
+
 template <class T, auto Function>
 void binary_loop(const void* const* in, void* out, int64_t count) {
   const auto* a = static_cast<const T*>(in[0]);
@@ -135,9 +135,13 @@ void install_elementwise(Table& table) {
   table.f32.map[static_cast<int>(Fn::Pow)] = wide_loop<float, wide_power, 0, 1>;
   table.f32.map[static_cast<int>(Fn::Lgamma)] = wide_loop<float, wide_lgamma, 0>;
   table.f32.map[static_cast<int>(Fn::Log10)] = wide_loop<float, wide_log10, 0>;
+  table.f32.map[static_cast<int>(Fn::Ldexp)] = wide_loop<float, wide_ldexp, 0, 1>;
   using enum Fn;
   install_integers<uint64_t, Add, Sub, Mul, MulAdd>(table);
   install_integers<int64_t, Eq, Ne, Lt, Le, Gt, Ge, Maximum, Minimum, Clamp, Where>(table);
+  table.integer_map[static_cast<int>(BitwiseAnd)] = binary_loop<uint64_t, bits_in_both>;
+  table.integer_map[static_cast<int>(BitwiseOr)] = binary_loop<uint64_t, bits_in_either>;
+  table.integer_map[static_cast<int>(BitwiseXor)] = binary_loop<uint64_t, bits_in_one>;
   table.integer_map[static_cast<int>(ShiftLeft)] = binary_loop<uint64_t, shifted_left>;
   table.integer_map[static_cast<int>(ShiftRight)] = binary_loop<int64_t, shifted_right>;
 }

@@ -6,6 +6,7 @@
 namespace tg::simd::TG_ISA {
 
 inline constexpr double kLog2E = 1.4426950408889634;
+inline constexpr double kLogTwo = 0.6931471805599453;
 inline constexpr double kLog10E = 0.4342944819032518;
 inline constexpr double kSqrtHalf = 0.7071067811865476;
 inline constexpr double kTwoOverPi = 0.6366197723675814;
@@ -15,6 +16,28 @@ template <class V>
 inline constexpr int kFractionBits = kIsFloat<V> ? 23 : 52;
 template <class V>
 inline constexpr int kExponentBias = kIsFloat<V> ? 127 : 1023;
+
+// The first `count` elements of an array of either type as doubles, and back.
+template <class T>
+TG_INLINE Vec<double> load_widened(const T* from, int64_t count) {
+  Vec<T, kLanes<double>> part;
+  if (count == kLanes<double>) {
+    __builtin_memcpy(&part, from, sizeof part);
+  } else {
+    const Vec<T> loaded = load_first(from, count);
+    __builtin_memcpy(&part, &loaded, sizeof part);
+  }
+  return __builtin_convertvector(part, Vec<double>);
+}
+template <class T>
+TG_INLINE void store_narrowed(T* to, Vec<double> x, int64_t count) {
+  using Narrow = Vec<T, kLanes<double>>;
+  const auto part = __builtin_convertvector(x, Narrow);
+  if (count == kLanes<double>) return void(__builtin_memcpy(to, &part, sizeof part));
+  Vec<T> stored{};
+  __builtin_memcpy(&stored, &part, sizeof part);
+  store_first(to, stored, count);
+}
 
 // The first constant for float, the second for double.
 template <class V>
@@ -132,6 +155,14 @@ template <class V>
 TG_INLINE V exp(V x, V correction = -V{}) {
   const SplitExp<V> split(kIsFloat<V> ? clamp(x, -110, 89) : clamp(x, -760, 710), correction);
   return scale_by_power_of_two(split.fraction + 1, split.n);
+}
+
+template <class V, int Terms = kIsFloat<V> ? 6 : 12>
+TG_INLINE V exp2(V x) {
+  x = kIsFloat<V> ? clamp(x, -160, 129) : clamp(x, -1100, 1025);
+  const V n = (x + rounder<V>()) - rounder<V>();
+  const V r = (x - n) * splat<V>(kLogTwo);
+  return scale_by_power_of_two(series<exp_term, Terms>(r) * (r * r) + r + 1, n);
 }
 
 // exp for x <= 0, with results too small to be normal numbers flushed to zero.

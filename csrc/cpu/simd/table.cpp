@@ -42,6 +42,7 @@ void install(Table& table) {  // NOLINT(misc-use-internal-linkage): cpu/isa.cpp 
   install_winograd(table);
   install_fourier(table);
   install_resampling(table);
+  install_grids(table);
   install_quantized(table);
   install_matrices(table);
   install_softmax(table);

@@ -98,6 +98,8 @@ struct FourierLoops;  // in fourier.h
 template <class T>
 struct MatrixLoops;  // in matrices.h
 template <class T>
+struct GridLoops;  // in grids/loops.h
+template <class T>
 struct GatheredProduct;
 struct QuantizedLoops;  // in quantized/loops.h
 struct ResamplingLoops;
@@ -109,6 +111,7 @@ struct Loops {
   const LayerLoops<T>* layers;
   const FourierLoops<T>* fourier;
   const MatrixLoops<T>* matrices;
+  const GridLoops<T>* grids;
   MapLoop map[kFnCount];
   MapLoop complex_map[kFnCount];  // over pairs of T; null for most functions
 
@@ -117,6 +120,12 @@ struct Loops {
   // out[c] = reduction of column c.
   void (*reduce_columns[kReductionCount])(const T* x, int64_t rows, int64_t width, int64_t stride,
                                           double* out);
+
+  // Multiplies the product of each column, which is values[c] 2^exponents[c], by the rows of x. `running` is
+  // null, or lies as x does and gets the products so far. Returns false, with nothing of use, on meeting a
+  // factor beyond 2^120 or a nonzero one below 2^-120.
+  bool (*multiply_down)(const T* x, int64_t rows, int64_t width, int64_t stride, double* values,
+                        double* exponents, T* running);
 
   // to (columns, rows), whose rows are `to_stride` apart, = the transpose of `from` (rows, columns).
   void (*transpose)(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
@@ -193,6 +202,9 @@ struct Table {
   ConvertLoop float16_to_float, float_to_float16, bfloat16_to_float, float_to_bfloat16;
   ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;
   ConvertLoop bool_to_int64, int64_to_bool, int64_to_float, int64_to_double, float_to_int64, double_to_int64;
+  ConvertLoop to_short_integer[2][3];  // from float and double, to 1, 2 and 4 bytes
+  // Of one value or more. A sum wraps around, and there is none of squares.
+  int64_t (*reduce_integers[kReductionCount])(const int64_t* values, int64_t count);
   // Whether every value lies in [lowest, lowest + span).
   bool (*are_within)(const int64_t* values, int64_t count, int64_t lowest, int64_t span);
   // Words [first, first + count) of the key's stream.

@@ -353,6 +353,7 @@ void install_pairs(Table& table);
 void install_winograd(Table& table);
 void install_fourier(Table& table);
 void install_resampling(Table& table);
+void install_grids(Table& table);
 void install_matrices(Table& table);
 void install_softmax(Table& table);
 void install_norms(Table& table);

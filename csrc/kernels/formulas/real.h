@@ -22,6 +22,13 @@ TG_FORMULA(Abs, V x) { return abs(x); }
 TG_FORMULA(Sign, V x) { return is_nan(x) ? x : indicator<V>(x > 0) - indicator<V>(x < 0); }
 TG_FORMULA(Square, V x) { return x * x; }
 TG_FORMULA(Cube, V x) { return x * x * x; }
+TG_FORMULA(One, V) { return splat<V>(1); }
+TG_FORMULA(Identity, V x) { return x; }
+// A large x is scaled, since its square overflows before the result is zero.
+TG_FORMULA(InverseSquare, V x) {
+  const V scale = abs(x) > T{0x1p60} ? splat<V>(0x1p-60) : splat<V>(1);
+  return scale * scale / ((x * scale) * (x * scale));
+}
 TG_FORMULA(Reciprocal, V x) { return 1 / x; }
 TG_FORMULA(Sqrt, V x) { return sqrt(x); }
 TG_FORMULA(Rsqrt, V x) { return 1 / sqrt(x); }
@@ -37,9 +44,26 @@ TG_FORMULA(Floor, V x) { return floor(x); }
 TG_FORMULA(Ceil, V x) { return -floor(-x); }
 TG_FORMULA(Round, V x) { return round(x); }
 TG_FORMULA(Trunc, V x) { return copysign(floor(abs(x)), x); }
+TG_FORMULA(TruncDivide, V a, V b) { return formula(Named<Fn::Trunc>{}, a / b); }
+TG_FORMULA(Frac, V x) { return x - formula(Named<Fn::Trunc>{}, x); }
+// To a multiple of 1 / scale. A number that overflows when scaled has no such digits to lose.
+TG_FORMULA(RoundFinely, V x, V scale) {
+  const V rounded = round(x * scale) / scale;
+  return abs(rounded) < kInfinity<T> ? rounded : x;
+}
+// To a multiple of the scale, which may itself have overflowed.
+TG_FORMULA(RoundCoarsely, V x, V scale) {
+  const V rounded = round(x / scale) * scale;
+  return abs(rounded) < kInfinity<T> ? rounded : (abs(x) == kInfinity<T> ? x : x * 0);
+}
+TG_FORMULA(RealAngle, V x) { return is_nan(x) ? x : (x < 0 ? splat<V>(3.141592653589793) : V{}); }
+TG_FORMULA(NanToNum, V x, V filler, V bound) {
+  return is_nan(x) ? filler : at_most(at_least(x, -bound), bound);
+}
 TG_FORMULA(CopySign, V x, V sign) { return copysign(x, sign); }
 
 TG_FORMULA(Exp, V x) { return exp(x); }
+TG_FORMULA(Exp2, V x) { return exp2(x); }
 TG_FORMULA(Expm1, V x) { return expm1(x); }
 TG_FORMULA(Log, V x) { return log(x); }
 TG_FORMULA(Log1p, V x) { return log1p(x); }
@@ -129,6 +153,20 @@ struct MishGate {
   }
 };
 
+TG_FORMULA(Weighted, V weight, V x) { return weighted(weight, x); }
+TG_FORMULA(KeepAbove, V value, V x, V bound) { return x <= bound ? V{} : value; }
+TG_FORMULA(KeepWithin, V value, V x, V width) { return abs(x) <= width ? value : V{}; }
+TG_FORMULA(KeepOutside, V value, V x, V width) { return abs(x) <= width ? V{} : value; }
+TG_FORMULA(Threshold, V x, V bound, V filler) { return x <= bound ? filler : x; }
+TG_FORMULA(SoftShrink, V x, V width) { return x - at_most(at_least(x, -width), width); }
+TG_FORMULA(SoftSign, V x) {
+  x = clamp(x, -1e30, 1e30);
+  return x / (abs(x) + 1);
+}
+TG_FORMULA(SoftSignBackward, V seed, V x) {
+  const V inverse = 1 / (abs(x) + 1);
+  return seed * inverse * inverse;
+}
 TG_FORMULA(LeakyRelu, V x, V slope) { return x > 0 ? x : weighted(slope, x); }
 TG_FORMULA(LeakyReluBackward, V seed, V x, V slope) { return x > 0 ? seed : seed * slope; }
 TG_FORMULA(Between, V x, V low, V high) { return indicator<V>(!(x <= low || x >= high)); }
@@ -137,9 +175,16 @@ TG_FORMULA(HardSwish, V x) { return gated(x, clamp(x + 3, 0, 6) / 6); }
 TG_FORMULA(HardSwishBackward, V seed, V x) {
   return x <= -3 ? V{} : (x >= 3 ? seed : seed * (x / 3 + T{0.5}));
 }
-TG_FORMULA(Elu, V x, V alpha) { return x > 0 ? x : alpha * expm1_in_range(clamp(x, -40, 0)); }
+TG_FORMULA(Elu, V x, V alpha, V scale) {
+  return (x > 0 ? x : alpha * expm1_in_range(clamp(x, -40, 0))) * scale;
+}
+TG_FORMULA(Celu, V x, V alpha) { return x > 0 ? x : alpha * expm1(at_most(x, V{}) / alpha); }
+TG_FORMULA(CeluBackward, V seed, V x, V alpha) { return x > 0 ? seed : seed * exp(x / alpha); }
 TG_FORMULA(EluBackward, V seed, V x, V alpha) { return x > 0 ? seed : seed * (alpha * exp(x)); }
-TG_FORMULA(Softplus, V x, V threshold) { return x > threshold ? x : at_least(x, V{}) + softplus_excess(x); }
+TG_FORMULA(Softplus, V x, V beta, V threshold) {
+  const V scaled = x * beta;
+  return scaled > threshold ? x : (at_least(scaled, V{}) + softplus_excess(scaled)) / beta;
+}
 TG_FORMULA(SoftplusBackward, V seed, V x, V threshold) {
   return x > threshold ? seed : seed * Logistic(x).value;
 }

@@ -57,7 +57,6 @@ TG_RARE_FORMULA(Hypot, double a, double b) { return hypot(a, b); }
 TG_RARE_FORMULA(Fmod, double a, double b) { return fmod(a, b); }
 TG_RARE_FORMULA(Remainder, double a, double b) { return floored_remainder(a, b); }
 TG_RARE_FORMULA(FloorDivide, double a, double b) { return floor_divide(a, b); }
-TG_RARE_FORMULA(TruncDivide, double a, double b) { return trunc(a / b); }
 TG_RARE_FORMULA(Log10, double x) { return log10(x); }
 TG_RARE_FORMULA(XLogY, double x, double y) { return x == 0 && !isnan(y) ? 0 : x * log(y); }
 TG_RARE_FORMULA(Tan, double x) { return tan(x); }

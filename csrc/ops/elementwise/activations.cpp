@@ -109,16 +109,53 @@ const Pointwise leaky_relu_op{
 const BinaryBackward elu_backward{"elu_backward", Fn::EluBackward, [](Seed g, In x, In alpha) {
                                     return where(gt(x, 0), g, g * (alpha * exp(clamp_max(x, 0))));
                                   }};
-const Pointwise elu_op{"elu", Fn::Elu, Inexact,
-                       Partial{kX | kY, [](Seed g, At at) { return elu_backward(g, at.x(), at.y()); }},
+// Of (x, alpha, a factor of the result).
+const Pointwise elu_op{"elu",
+                       Fn::Elu,
+                       Inexact,
+                       Partial{kX | kY | kZ,
+                               [](Seed g, At at) {
+                                 return elu_backward(is_number(at.z(), 1) ? g : g * at.z(), at.x(), at.y());
+                               }},
+                       kNoDerivative,
                        kNoDerivative};
+
+const BinaryBackward celu_backward{"celu_backward", Fn::CeluBackward, [](Seed g, In x, In alpha) {
+                                     return where(gt(x, 0), g, g * exp(clamp_max(x, 0) / alpha));
+                                   }};
+const Pointwise celu_op{"celu", Fn::Celu, Inexact,
+                        Partial{kX | kY, [](Seed g, At at) { return celu_backward(g, at.x(), at.y()); }},
+                        kNoDerivative};
 
 const BinaryBackward softplus_backward{
     "softplus_backward", Fn::SoftplusBackward,
     [](Seed g, In x, In threshold) { return where(gt(x, threshold), g, g * sigmoid(x)); }};
 const Pointwise softplus_op{
-    "softplus", Fn::Softplus, Inexact,
-    Partial{kX | kY, [](Seed g, At at) { return softplus_backward(g, at.x(), at.y()); }}, kNoDerivative};
+    "softplus",
+    Fn::Softplus,
+    Inexact,
+    Partial{kX | kY | kZ,
+            [](Seed g, At at) {
+              return softplus_backward(g, is_number(at.y(), 1) ? at.x() : widened(at.x()) * at.y(), at.z());
+            }},
+    kNoDerivative,
+    kNoDerivative};
+
+const UnaryBackward softsign_backward{"softsign_backward", Fn::SoftSignBackward,
+                                      [](Seed g, In x) { return g * square(reciprocal(abs(x) + 1)); }};
+const Pointwise softsign_op{"softsign", Fn::SoftSign, Inexact,
+                            Partial{kX, [](Seed g, At at) { return softsign_backward(g, at.x()); }}};
+
+const Pointwise threshold_op{
+    "threshold",   Fn::Threshold,
+    Same,          Partial{kX | kY, [](Seed g, At at) { return keep_above(g, at.x(), at.y()); }},
+    kNoDerivative, kNoDerivative};
+const Pointwise softshrink_op{"softshrink", Fn::SoftShrink, Inexact,
+                              Partial{kX | kY, [](Seed g, At at) { return keep_outside(g, at.x(), at.y()); }},
+                              kNoDerivative};
+
+// Whether a loop compares it with a number as `le` does, which first rounds that to 16 bits.
+bool is_wide_float(const Var& x) { return is_floating(x.dtype()) && !is_half(x.dtype()); }
 
 const UnaryBackward logsigmoid_backward{"logsigmoid_backward", Fn::LogSigmoidBackward,
                                         [](Seed g, In x) { return g * sigmoid(-x); }};
@@ -182,30 +219,18 @@ Var prelu(const Var& x, const Var& slopes) {
                        view(slopes, x.rank() > 1 ? Shape{slopes.numel()} + Shape(x.rank() - 2, 1) : Shape()));
 }
 
-Var elu(const Var& x, double alpha) { return elu_op(x, alpha); }
+Var elu(const Var& x, double alpha) { return elu_op(x, alpha, 1); }
 
 Var celu(const Var& x, double alpha) {
   if (alpha == 0) fail("celu: alpha must not be 0");
-  if (alpha == 1) return elu(x, 1);
-  return cast(where(gt(x, 0), x, expm1(clamp_max(widened(x), 0) / alpha) * alpha), inexact_dtype(x.dtype()));
+  return celu_op(x, alpha);
 }
 
-Var selu(const Var& x) { return elu(x, kSeluAlpha) * kSeluScale; }
+Var selu(const Var& x) { return elu_op(x, kSeluAlpha, kSeluScale); }
 
-Var softplus(const Var& x, double beta, double threshold) {
-  if (beta == 1) return softplus_op(x, threshold);
-  const Var scaled = widened(x) * beta;
-  return cast(where(gt(scaled, threshold), x, softplus_op(scaled, threshold) / beta),
-              inexact_dtype(x.dtype()));
-}
+Var softplus(const Var& x, double beta, double threshold) { return softplus_op(x, beta, threshold); }
 
-// Far out, x / (1 + |x|) would give NaN at infinity, and a slope that cancels.
-Var softsign(const Var& x) {
-  const Var divisor = abs(widened(x)) + 1;
-  if (is_complex(x.dtype())) return x / divisor;
-  return cast(where(lt(divisor, 2), clamp(x, -1, 1) / divisor, sign(x) * (1 - reciprocal(divisor))),
-              inexact_dtype(x.dtype()));
-}
+Var softsign(const Var& x) { return is_complex(x.dtype()) ? x / (abs(x) + 1) : softsign_op(x); }
 
 Var glu(const Var& x, int64_t dim) {
   const int d = wrap_dim("glu", dim, x.rank());
@@ -222,14 +247,18 @@ Var hardtanh(const Var& x, double low, double high) {
 }
 
 Var threshold(const Var& x, const Var& bound, const Var& value) {
+  if (is_wide_float(x) && bound.as_stored().is_number() && value.as_stored().is_number())
+    return threshold_op(x, bound, fill_value("threshold", value, x.dtype()));
   return masked_fill(x, le(x, bound), value);
 }
 
-Var hardshrink(const Var& x, double width) { return where(le(abs(detach(x)), width), 0, x); }
+Var hardshrink(const Var& x, double width) {
+  return is_wide_float(x) ? keep_outside(x, detach(x), width) : where(le(abs(detach(x)), width), 0, x);
+}
 
 Var softshrink(const Var& x, double width) {
   if (!(width >= 0)) fail("softshrink: lambd must not be negative, but is ", width);
-  return x - clamp(x, -width, width);
+  return softshrink_op(x, width);
 }
 
 }  // namespace tg

@@ -47,6 +47,9 @@ DType common_dtype(const char* op, const Var& x, const Var& a, const Var& b, con
   return promotion.result();
 }
 
+const Pointwise round_finely{"round", Fn::RoundFinely, Typing::Inexact, kFlat, kNoDerivative};
+const Pointwise round_coarsely{"round", Fn::RoundCoarsely, Typing::Inexact, kFlat, kNoDerivative};
+
 // To a multiple of 10^-decimals, with ties to even. A double would lose the last digits of an int64.
 Var round_integers(const Var& x, int64_t decimals) {
   constexpr int kMostDigits = 18;
@@ -143,11 +146,7 @@ Var round_to_decimals(const Var& x, int64_t decimals) {
   if (decimals == 0 || (decimals > 0 && !is_inexact(x.dtype()))) return round(x);
   if (is_integer(x.dtype())) return round_integers(x, decimals);
   const double scale = std::pow(10.0, std::min(std::abs(static_cast<double>(decimals)), 308.0));
-  const Var wide = cast(x, is_inexact(x.dtype()) ? at_least_float32(x.dtype()) : DType::Float64);
-  const Var rounded = decimals > 0 ? round(wide * scale) / scale : round(wide / scale) * scale;
-  // A number that overflows when scaled has no such decimals to lose.
-  const Var fallback = decimals > 0 ? detach(wide) : where(isinf(wide), detach(wide), detach(wide) * 0);
-  return cast(where(isfinite(rounded), rounded, fallback), x.dtype());
+  return cast((decimals > 0 ? round_finely : round_coarsely)(x, scale), x.dtype());
 }
 
 Var nonzero_or_one(const Var& x) { return where(eq(x, 0), 1, x); }

@@ -41,6 +41,8 @@ class AsComplex final : public View {
 };
 const AsComplex as_complex_op;
 
+const Pointwise real_angle{"angle", Fn::RealAngle, Typing::Inexact, kFlat};
+
 void check_part(const char* op, DType dtype) {
   if (dtype != DType::Float16 && dtype != DType::Float32 && dtype != DType::Float64)
     fail(op, ": needs float16, float32 or float64, not ", dtype);
@@ -87,7 +89,6 @@ Var polar(const Var& radius, const Var& angle) {
   return make_complex(radius * cos(angle), radius * sin(angle));
 }
 
-// Adding zero turns -0 into +0, whose angle is 0.
-Var angle(const Var& z) { return is_complex(z.dtype()) ? atan2(imag(z), real(z)) : atan2(0, z + 0); }
+Var angle(const Var& z) { return is_complex(z.dtype()) ? atan2(imag(z), real(z)) : real_angle(z); }
 
 }  // namespace tg

@@ -9,10 +9,17 @@
 #include "ops/elementwise/logic.h"
 
 namespace tg {
+namespace {
 
-Var fractional_part(const Var& x) { return x - trunc(x); }
+const Pointwise frac_op{"frac", Fn::Frac, Typing::Same, kUnit};
+const Pointwise exp2_op{"exp2", Fn::Exp2, Typing::Inexact,
+                        Partial{kOut, [](Seed g, At at) { return g * at.out() * std::numbers::ln2; }}};
 
-Var power_of_two(const Var& x) { return ldexp(1.0, x); }
+}  // namespace
+
+Var fractional_part(const Var& x) { return is_floating(x.dtype()) ? frac_op(x) : x - trunc(x); }
+
+Var power_of_two(const Var& x) { return is_complex(x.dtype()) ? ldexp(1.0, x) : exp2_op(x); }
 
 // In double precision, so that the change of base rounds nothing that float32 could see.
 Var logaddexp2(const Var& a, const Var& b) {
@@ -24,7 +31,8 @@ Var logaddexp2(const Var& a, const Var& b) {
 }
 
 Var float_power(const Var& x, const Var& y) {
-  return pow(cast(x, promote(x.dtype(), DType::Float64)), cast(y, promote(y.dtype(), DType::Float64)));
+  return pow(cast(x, promote(x.dtype(), DType::Float64)),
+             y.as_stored().is_number() ? y : cast(y, promote(y.dtype(), DType::Float64)));
 }
 
 Var radians_of(const Var& degrees) { return degrees * (std::numbers::pi / 180); }

@@ -1,5 +1,7 @@
 #include "ops/elementwise/logic.h"
 
+#include <cmath>
+
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
 #include "ops/shape/creation.h"
@@ -32,6 +34,15 @@ const Pointwise clamp_op{
             [](Seed g, At at) { return where(logical_and(lt(at.x(), at.y()), le(at.y(), at.z())), g, 0); }},
     Partial{kX | kY | kZ,
             [](Seed g, At at) { return where(logical_or(gt(at.x(), at.z()), gt(at.y(), at.z())), g, 0); }}};
+
+template <const Pointwise& Keep>
+constexpr Partial kKept{kY | kZ, [](Seed g, At at) { return Keep(g, at.y(), at.z()); }};
+
+// Of (x, what stands for NaN, the largest size).
+const Pointwise nan_to_num_op{
+    "nan_to_num",  Fn::NanToNum,
+    Same,          Partial{kX | kZ, [](Seed g, At at) { return keep_within(g, at.x(), at.z()); }},
+    kNoDerivative, kNoDerivative};
 
 const Pointwise bitwise_not_op{"bitwise_not", Fn::BitwiseNot, Same, kNoDerivative};
 
@@ -71,6 +82,16 @@ const Pointwise clamp_max{"clamp_max", Fn::Minimum, Same,
                           Partial{kX | kY, [](Seed g, At at) { return where(le(at.x(), at.y()), g, 0); }},
                           Partial{kX | kY, [](Seed g, At at) { return where(gt(at.x(), at.y()), g, 0); }}};
 
+const Pointwise keep_above{"where", Fn::KeepAbove, Same, kKept<keep_above>, kFlat, kNoDerivative};
+const Pointwise keep_within{"where", Fn::KeepWithin, Same, kKept<keep_within>, kFlat, kNoDerivative};
+const Pointwise keep_outside{"where", Fn::KeepOutside, Same, kKept<keep_outside>, kFlat, kNoDerivative};
+
+const Pointwise weighted{
+    "mul", Fn::Weighted, Inexact,
+    Partial{kX | kY,
+            [](Seed g, At at) { return g * where(logical_and(eq(at.x(), 0), isinf(at.y())), 0, at.y()); }},
+    Partial{kX, [](Seed g, At at) { return g * at.x(); }}};
+
 Var bitwise_not(const Var& x) { return x.dtype() == DType::Bool ? logical_not(x) : bitwise_not_op(x); }
 
 Var where(const Var& condition, const Var& a, const Var& b) {
@@ -98,9 +119,10 @@ Var nan_to_num(const Var& x, std::optional<double> nan, std::optional<double> po
   if (!is_inexact(x.dtype())) return clone(x);
   if (is_complex(x.dtype())) return as_complex(nan_to_num(view_as_real(x), nan, posinf, neginf));
   const double highest = float_limits(x.dtype()).highest;
-  const Var bounded = !posinf && !neginf ? clamp(x, -highest, highest)
-                                         : where(gt(x, highest), posinf.value_or(highest),
-                                                 where(lt(x, -highest), neginf.value_or(-highest), x));
+  const double high = posinf.value_or(highest);
+  const double low = neginf.value_or(-highest);
+  if (high == -low && (high == highest || high == INFINITY)) return nan_to_num_op(x, nan.value_or(0), high);
+  const Var bounded = where(gt(x, highest), high, where(lt(x, -highest), low, x));
   return where(isnan(x), nan.value_or(0), bounded);
 }
 

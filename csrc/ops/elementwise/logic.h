@@ -13,6 +13,13 @@ extern const Pointwise maximum, minimum;
 // At a bound, the gradient goes to the input.
 extern const Pointwise clamp_min, clamp_max;
 
+// Of floating (value, x, bound), the value where x is above the bound or NaN, where |x| is at most the bound,
+// and where it is not. Elsewhere they give zero.
+extern const Pointwise keep_above, keep_within, keep_outside;
+
+// weight x, in which a weight of zero hides an infinity, in the gradient too.
+extern const Pointwise weighted;
+
 Var bitwise_not(const Var& x);
 
 // The branch not taken gets a gradient of zero, and its values never reach the result.

@@ -1,7 +1,9 @@
 #include "ops/indexing/patches.h"
 
+#include "autograd/families.h"
 #include "autograd/window.h"
 #include "autograd/write.h"
+#include "kernels/host/padding.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/rearrange.h"
@@ -53,6 +55,48 @@ Var pad_from_itself(const Var& input, int dim, int64_t before, int64_t after, st
   return cat({margin(before, false), middle, margin(after, true)}, dim);
 }
 
+// One pass, where its composite takes one for each dimension. That also gives its derivatives.
+class PadFromItself final : public FusedBackward {
+ public:
+  PadFromItself(Shape amounts, std::string_view mode)
+      : FusedBackward("pad"), amounts_(std::move(amounts)), mode_(mode) {}
+
+  // Otherwise the composite crops, or refuses.
+  bool has_kernel_for(const Var& x) const {
+    for (int i = 0; i < amounts_.size(); ++i) {
+      if (amounts_[i] < 0 || amounts_[i] >= x.size(-1 - i / 2)) return false;
+    }
+    return !amounts_.empty() && !is_tracked(x) && !x.as_stored().is_provisional() &&
+           !is_storage_only(x.dtype());
+  }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+
+  Specs infer(const Operands& in) const override {
+    Shape shape = in[0].shape();
+    for (int i = 0; i < amounts_.size(); ++i) shape.at(-1 - i / 2) += amounts_[i];
+    return {{shape, in[0].dtype()}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    using enum kernels::Padding;
+    cpu::pad(mode_ == "reflect"     ? Reflect
+             : mode_ == "replicate" ? Replicate
+                                    : Circular,
+             amounts_, in[0], out[0]);
+  }
+  Vars composite(VarSpan inputs) const override {
+    Var result = inputs[0];
+    for (int i = 0; i < amounts_.size(); i += 2) {
+      if (amounts_[i] != 0 || amounts_[i + 1] != 0)
+        result = pad_from_itself(result, -1 - i / 2, amounts_[i], amounts_[i + 1], mode_);
+    }
+    return {result.is(inputs[0]) ? clone(result) : result};
+  }
+
+ private:
+  Shape amounts_;
+  std::string mode_;
+};
+
 // Splits the last three dimensions into five, reorders those, and gives a copy of this shape.
 Var shuffled(const Var& x, const Shape& parts, const Dims& order, const Shape& result) {
   const Shape batch = x.shape().without_last(3);
@@ -103,12 +147,8 @@ Var pad(const Var& x, const Shape& amounts, std::string_view mode, const Var& va
     fail<ErrorKind::NotImplemented>("pad: mode is 'constant', 'reflect', 'replicate' or 'circular', not '",
                                     mode, "'");
   if (value && !is_number(value, 0)) fail("pad: mode '", mode, "' takes no value");
-  Var result = x;
-  for (int i = 0; i < amounts.size(); i += 2) {
-    if (amounts[i] != 0 || amounts[i + 1] != 0)
-      result = pad_from_itself(result, -1 - i / 2, amounts[i], amounts[i + 1], mode);
-  }
-  return result.is(x) ? clone(x) : result;
+  const auto op = Op::make<PadFromItself>(amounts, mode);
+  return op->has_kernel_for(x) ? apply(*op, {x}) : op->composite({x})[0];
 }
 
 Var pixel_shuffle(const Var& x, int64_t factor) {

@@ -48,6 +48,11 @@ Var tile(const Var& x, const Shape& times) {
   return repeat(x, Shape(std::max(x.rank() - times.size(), 0), 1) + times);
 }
 
+Var marks_passed(const Var& marks, int64_t count) {
+  const Var blank = zeros({checked_add("repeat_interleave", count, 1)}, DType::Int64, marks.device());
+  return cumsum(narrow(scatter(blank, 0, marks, 1).adding().result(), 0, 0, count), 0);
+}
+
 Var repeat_interleave(const Var& x, const Var& repeats, std::optional<int64_t> dim,
                       std::optional<int64_t> output_size) {
   const Var source = dim && x.rank() > 0 ? x : flatten(x);
@@ -66,8 +71,7 @@ Var repeat_interleave(const Var& x, const Var& repeats, std::optional<int64_t> d
   const int64_t total = repeats.numel() == 1 ? fewest * source.size(d) : read(sum(repeats));
   if (output_size && *output_size != total)
     fail("repeat_interleave: output_size is ", *output_size, ", but the counts add up to ", total);
-  if (repeats.numel() != 1)
-    return index_select(source, d, searchsorted(cumsum(repeats, 0), arange(total, repeats.device()), true));
+  if (repeats.numel() != 1) return index_select(source, d, marks_passed(cumsum(repeats, 0), total));
   Shape spread = source.shape();
   spread.insert(d + 1, fewest);
   return flatten(copy_of(expand(unsqueeze(source, d + 1), spread), x.dtype()), d, d + 1);

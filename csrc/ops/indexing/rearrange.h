@@ -22,4 +22,7 @@ Var diag(const Var& x, int64_t offset);
 // In place. With `wraps`, the diagonal starts again below each square of a tall matrix.
 void fill_diagonal(const Var& x, const Var& value, bool wraps);
 
+// For each position below `count`, how many of the marks, which lie in [0, count], are at it or before it.
+Var marks_passed(const Var& marks, int64_t count);
+
 }  // namespace tg

@@ -44,6 +44,10 @@ class Resolved {
     };
     // Beside a real array, a gathered integer could move that array's dimensions to the front.
     may_gather_integers_ = witness() && std::ranges::none_of(subscripts, is_array);
+    only_adds_axes_ = std::ranges::all_of(subscripts, [](const Subscript& s) {
+      return dims_consumed(s) == 0 ||
+             (s.kind == Subscript::Slice && s.start == 0 && s.stop == INT64_MAX && s.step == 1);
+    });
     for (const Subscript& subscript : subscripts) {
       switch (subscript.kind) {
         case Subscript::Integer: pick(subscript.start); break;
@@ -58,7 +62,7 @@ class Resolved {
 
   bool has_arrays() const { return !arrays_.empty(); }
   bool stands_for_view() const { return stands_for_view_; }
-  Var view() const { return is_whole_ && has_arrays() ? x_ : cut("index", x_, cuts_); }
+  Var view() const { return is_whole_ && has_arrays() ? x_ : cut("index", x_, cuts_, only_adds_axes_); }
 
   // Arrays that are not neighbours put their dimensions first.
   Places places() const {
@@ -151,7 +155,7 @@ class Resolved {
   Cuts cuts_;
   SmallVector<PlacedArray, 2> arrays_;
   int dim_ = 0, view_rank_ = 0;
-  bool is_whole_ = true, may_gather_integers_ = false, stands_for_view_ = false;
+  bool is_whole_ = true, only_adds_axes_ = false, may_gather_integers_ = false, stands_for_view_ = false;
 };
 
 // A value may have more dimensions than its place, if the extra ones have size 1.

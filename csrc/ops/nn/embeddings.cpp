@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/convert.h"
+#include "kernels/host/segments.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/indexing.h"
@@ -10,6 +11,7 @@
 #include "ops/indexing/sorting.h"
 #include "ops/indexing/sparse_reads.h"
 #include "ops/linalg/distances.h"
+#include "ops/linalg/sparse_products.h"
 #include "ops/reduce/checks.h"
 #include "ops/reduce/reductions.h"
 #include "ops/shape/creation.h"
@@ -39,7 +41,7 @@ std::pair<Var, int64_t> bags_of(const Var& ids, const Var& offsets, bool has_las
   check_range("embedding_bag: the first offset", select(starts, 0, 0), 0, 0);
   check_range("embedding_bag: the lengths of the bags, from one offset to the next,",
               shifted(starts, -1, false, ids.numel()) - starts, 0, static_cast<double>(ids.numel()));
-  return {searchsorted(starts, arange(ids.numel(), ids.device()), true) - 1,
+  return {marks_passed(narrow(starts, 0, 1, starts.numel() - 1), ids.numel()),
           offsets.numel() - (has_last_offset ? 1 : 0)};
 }
 
@@ -70,7 +72,9 @@ class Bags {
   Bags(const Var& ids, const Var& bags, int64_t count, const Var& table)
       : ids_(ids), bags_(bags), table_(table), shape_{count, table.size(1)} {}
 
-  Var sums(const Var& weights) const {
+  Var sums(const Var& weights) const;
+
+  Var sums_by_blocks(const Var& weights) const {
     // A weight's gradient needs its row, and a block that reads those again has a gradient of the table's
     // size.
     const bool keeps_rows = is_tracked(weights);
@@ -140,6 +144,42 @@ class Bags {
   Var ids_, bags_, table_;
   Shape shape_;
 };
+
+// (table, ids, bags, weights) -> (count, width). The table's gradient is the same sum, with the ids and the
+// bags exchanged.
+class BagSums final : public Fused {
+ public:
+  explicit BagSums(int64_t count) : Fused("embedding_bag"), count_(count) {}
+
+  Specs infer(const Operands& in) const override { return {{{count_, in[0].size(1)}, in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::sum_bags(in[0], in[1], in[2], in[3], out[0]);
+  }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  Reads reads(uint32_t needs) const override { return {.inputs = (needs & 8) != 0 ? kAll : ~1U}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const VarSpan in = saved.inputs();
+    return {saved.needs(0) ? apply<BagSums>({seeds[0], in[2], in[1], in[3]}, saved.shape(0)[0]) : Var(),
+            Var(), Var(), saved.needs(3) ? sampled_product(in[2], in[1], seeds[0], in[0]) : Var()};
+  }
+  Vars composite(VarSpan in) const override {
+    return {Bags(in[1], in[2], count_, in[0]).sums_by_blocks(in[3])};
+  }
+
+ private:
+  int64_t count_;
+};
+
+// The kernel copies a table that it cannot read as it lies, which a few ids would not repay.
+Var Bags::sums(const Var& weights) const {
+  const bool is_readable = table_.value().is_contiguous() && !is_half(table_.dtype());
+  if (!is_floating(table_.dtype()) || table_.device() == Device::Cuda ||
+      (!is_readable && table_.size(0) > ids_.numel()))
+    return sums_by_blocks(weights);
+  const Var table = widened(table_);
+  return apply<BagSums>(
+      {table, cast(ids_, DType::Int64), bags_, weights ? cast(weights, table.dtype()) : weights}, shape_[0]);
+}
 
 }  // namespace
 

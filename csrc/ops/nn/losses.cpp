@@ -27,7 +27,8 @@ Var counted_rows(const Var& logits, const Var& is_counted) {
 // -sum(shares log p) over the classes.
 Var expected_surprise(const Var& log_p, const Var& shares) { return -sum(weighted(shares, log_p), {1}); }
 
-// In simple ops, on logits or log-probabilities (rows, classes) and class numbers (rows,).
+// In simple ops, on logits or log-probabilities (rows, classes) and class numbers (rows,). Log-probabilities
+// may have more dimensions after those.
 Var labelled_loss(bool takes_logits, const Var& scores, const Var& target, const Var& weight,
                   kernels::CrossEntropy settings, double smoothing) {
   const Var is_counted = ne(target, settings.ignore_index);
@@ -38,7 +39,7 @@ Var labelled_loss(bool takes_logits, const Var& scores, const Var& target, const
   Var losses = where(is_counted, -widened(select(places.read(), 1, 0)), 0);
   Var row_weights = cast(is_counted, losses.dtype());
   if (weight) {
-    row_weights = where(is_counted, widened(gather(weight, 0, labels)), 0);
+    row_weights = where(is_counted, widened(take(weight, labels)), 0);
     losses = weighted(row_weights, losses);
   }
   if (smoothing > 0) {
@@ -182,19 +183,18 @@ Var as_class_rows(const Var& x) {
 class Scores {
  public:
   Scores(const char* op, const Var& x, const Var& weight)
-      : op_(op), shape_(x.shape()), positions_(x.shape()) {
+      : op_(op), x_(x), shape_(x.shape()), positions_(x.shape()) {
     if (!is_floating(x.dtype()) || x.rank() == 0)
       fail(op, ": needs a floating input with a class dimension, not ", x.dtype(), " of shape ", x.shape());
     positions_.erase(x.rank() > 1 ? 1 : 0);
-    rows_ = as_class_rows(x);
     if (weight && (weight.shape() != Shape{classes()} || !is_floating(weight.dtype()))) {
       fail(op, ": expected floating weights for ", classes(), " classes, not ", weight.dtype(), " of shape ",
            weight.shape());
     }
   }
 
-  const Var& rows() const { return rows_; }
-  int64_t classes() const { return rows_.size(1); }
+  Var rows() const { return as_class_rows(x_); }
+  int64_t classes() const { return shape_[shape_.size() > 1 ? 1 : 0]; }
   // int64 (rows,)
   Var labels(const Var& target) const {
     if (!is_integer(target.dtype()))
@@ -212,8 +212,8 @@ class Scores {
 
  private:
   const char* op_;
+  Var x_;
   Shape shape_, positions_;
-  Var rows_;
 };
 
 // For each row, the sum of relu(1 - x[listed] + x[other]) over all pairs. It is linear in the scores once
@@ -249,10 +249,6 @@ Var reduce_losses(const Var& losses, LossReduction reduction, DType dtype) {
   return cast(reduction == LossReduction::Sum ? sum(losses) : mean(losses), dtype);
 }
 
-Var weighted(const Var& weight, const Var& x) {
-  return weight * where(logical_and(eq(weight, 0), isinf(x)), 0, x);
-}
-
 Var cross_entropy(const Var& logits, const Var& target, const Var& weight, int64_t ignore_index,
                   std::string_view reduction, double label_smoothing) {
   const kernels::CrossEntropy settings{ignore_index, parse_reduction("cross_entropy", reduction)};
@@ -279,6 +275,9 @@ Var nll_loss(const Var& log_p, const Var& target, const Var& weight, int64_t ign
   const kernels::CrossEntropy settings{ignore_index, parse_reduction("nll_loss", reduction)};
   const Scores scores("nll_loss", log_p, weight);
   const Var labels = scores.labels(target);
+  // Rows of classes would be a copy of the whole input, of which little is read.
+  if (log_p.rank() > 2)
+    return labelled_loss(false, log_p, reshape(labels, target.shape()), weight, settings, 0);
   return scores.shaped(weight ? labelled_loss(false, scores.rows(), labels, weight, settings, 0)
                               : apply<Nll>({scores.rows(), labels}, settings));
 }

@@ -14,9 +14,6 @@ using kernels::LossReduction;
 LossReduction parse_reduction(const char* op, std::string_view name);
 // Losses of 16-bit inputs are computed and summed in float32, and only then take the result's dtype.
 Var reduce_losses(const Var& losses, LossReduction reduction, DType dtype);
-// weight x, in which a weight of zero hides an infinity.
-Var weighted(const Var& weight, const Var& x);
-
 // Logits (classes,) or (batch, classes, ...), against class numbers or class probabilities. Whatever an
 // ignored position holds, it adds nothing to the loss and gets a gradient of zero.
 Var cross_entropy(const Var& logits, const Var& target, const Var& weight = {}, int64_t ignore_index = -100,

@@ -63,6 +63,7 @@ Var dropout(const Var& x, double probability, bool is_training) {
   check_probability("dropout", probability);
   if (!is_training || probability == 0) return x;
   if (!is_floating(x.dtype())) fail("dropout: needs a floating tensor, not ", x.dtype());
+  if (probability == 1) return keep_above(x, 0, 0);
   return apply<Dropout>({x, Generator::global(x.device()).next_key()}, probability);
 }
 
@@ -75,9 +76,9 @@ Var channel_dropout(const char* op, const Var& x, int rank, double probability, 
 Var alpha_dropout(const char* op, const Var& x, int rank, double probability, bool is_training) {
   check_probability(op, probability);
   if (!is_training || probability == 0) return x;
+  if (probability == 1 && is_floating(x.dtype())) return dropout(x, 1, true);
   constexpr double kLimit = -kSeluAlpha * kSeluScale;
-  const double scale =
-      probability == 1 ? 0 : 1 / std::sqrt((1 - probability) * (1 + probability * kLimit * kLimit));
+  const double scale = 1 / std::sqrt((1 - probability) * (1 + probability * kLimit * kLimit));
   return mul_add(where(eq(channel_factors(op, x, rank, probability), 0), kLimit, x), scale,
                  -scale * probability * kLimit);
 }

@@ -1,5 +1,4 @@
 #include "ops/nn/resampling.h"
-#include "ops/elementwise/spacing.h"
 
 #include <cmath>
 #include <numbers>
@@ -10,17 +9,17 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/indexing.h"
-#include "ops/indexing/patches.h"
 #include "ops/indexing/rearrange.h"
-#include "ops/linalg/products.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/image_layout.h"
-#include "ops/shape/recomputed.h"
 #include "ops/shape/views.h"
 
 namespace tg {
 namespace {
 
+using kernels::far_cubic;
+using kernels::kCubicSlope;
+using kernels::near_cubic;
 using kernels::Taps;
 
 class Resample final : public Linear, public Described {
@@ -39,6 +38,7 @@ class Resample final : public Linear, public Described {
     kernels::resample(taps_, in[0], dim_, out[0]);
   }
   Var adjoint(const Var& seed, const Saved&) const override {
+    if (8 * std::ssize(taps_.entries) < taps_.sources) return adjoint_of_few(seed);
     return apply<Resample>({seed}, taps_.transposed(), dim_, true);
   }
   Description describe(const Operands&) const override {
@@ -52,6 +52,30 @@ class Resample final : public Linear, public Described {
   }
 
  private:
+  // Where most sources are never read, a scatter spares listing them all.
+  Var adjoint_of_few(const Var& seed) const {
+    std::vector<int64_t> outputs;
+    std::vector<int64_t> sources;
+    std::vector<double> weights;
+    for (int64_t j = 0; j < taps_.outputs(); ++j) outputs.resize(taps_.ends[j + 1], j);
+    for (const Taps::Entry& entry : taps_.entries) {
+      sources.push_back(entry.source);
+      weights.push_back(entry.weight);
+    }
+    const auto listed = [&]<class T>(const std::vector<T>& values, int ones) {
+      return to_device(Var(Tensor::from<T>(values, Shape{std::ssize(values)} + Shape(ones, 1))),
+                       seed.device());
+    };
+    const Var terms =
+        index_select(seed, dim_, listed(outputs, 0)) * cast(listed(weights, -dim_ - 1), seed.dtype());
+    Shape shape = seed.shape();
+    shape.at(dim_) = taps_.sources;
+    return index_slices("interpolate", zeros(shape, seed.dtype(), seed.device()), dim_, listed(sources, 0),
+                        terms)
+        .adding()
+        .result();
+  }
+
   Taps taps_;
   int dim_;
   bool is_gradient_;
@@ -79,16 +103,6 @@ Filter parse_filter(std::string_view mode, const Shape& shape) {
   return mode == "bicubic" ? Filter::Cubic : mode == "lanczos" ? Filter::Lanczos : Filter::Linear;
 }
 
-// Keys's cubic convolution kernel, within distance 1 and from there to 2. `a` is its slope at 1.
-template <class T>
-T near_cubic(const T& distance, double a) {
-  return (distance * (a + 2) - (a + 3)) * distance * distance + 1;
-}
-template <class T>
-T far_cubic(const T& distance, double a) {
-  return (distance - 1) * (distance - 2) * (distance - 2) * a;
-}
-constexpr double kCubicSlope = -0.75;
 constexpr double kAntialiasedCubicSlope = -0.5;
 
 double normalized_sinc(double x) {
@@ -140,6 +154,8 @@ struct Resize {
 
   Taps taps() const {
     Taps taps{from};
+    taps.ends.reserve(to + 1);
+    taps.entries.reserve(2 * to);
     for (int64_t j = 0; j < to; ++j) {
       if (filter == Filter::Area) {
         const int64_t begin = j * from / to;
@@ -182,69 +198,6 @@ bool rounds_factors(const Var& x, const Shape& sizes) {
   if (sizes.size() != 2) return false;
   return sizes[0] + sizes[1] <= 128 || (x.size(1) > 3 && !x.as_stored().is_provisional() &&
                                         x.value().permuted({-4, -2, -1, -3}).is_contiguous());
-}
-
-// One dimension of grid_sample's input.
-struct GridAxis {
-  // A position, and its share of the result.
-  struct Corner {
-    Var index, weight;
-  };
-
-  int64_t size;
-  std::string_view padding;
-  bool aligns_corners;
-
-  // Brings a position inside, unless the padding is zeros. On an edge its gradient is zero.
-  Var padded(Var position) const {
-    if (padding == "zeros") return position;
-    if (const int64_t span = aligns_corners ? size - 1 : size; padding == "reflection" && span > 0) {
-      const double low = aligns_corners ? 0 : -0.5;
-      position = span + low - abs(remainder(position - low, 2 * span) - span);
-    }
-    return where(le(position, 0), 0, where(ge(position, size - 1), size - 1, position));
-  }
-
-  // Whatever lies outside reads the border of zeros that the input was given.
-  Corner corner(const Var& position, const Var& weight) const {
-    return {cast(clamp(detach(position), -1, size), DType::Int64) + 1, weight};
-  }
-
-  std::vector<Corner> corners(const Var& coordinate, std::string_view mode) const {
-    const auto length = static_cast<double>(size);
-    Var position = mul_add(coordinate, (aligns_corners ? length - 1 : length) / 2, (length - 1) / 2);
-    if (mode == "nearest") return {corner(round(padded(position)), 1)};
-    if (mode == "bilinear") position = padded(position);
-    const Var below = floor(detach(position));
-    const Var t = where(isinf(position), 0, position - below);
-    if (mode == "bilinear") return {corner(below, 1 - t), corner(below + 1, t)};
-    return {corner(padded(below - 1), far_cubic(t + 1, kCubicSlope)),
-            corner(padded(below), near_cubic(t, kCubicSlope)),
-            corner(padded(below + 1), near_cubic(1 - t, kCubicSlope)),
-            corner(padded(below + 2), far_cubic(2 - t, kCubicSlope))};
-  }
-};
-
-// (batch, channels, sizes with a border...) at (batch, 1, points, rank) -> (batch, channels, points)
-Var sample_points(const Var& bordered, const Var& points, std::string_view mode, std::string_view padding,
-                  bool aligns_corners) {
-  // Each corner's index counts through the flattened input.
-  const int rank = bordered.rank() - 2;
-  std::vector<GridAxis::Corner> corners{{0, 1}};
-  for (int d = 0; d < rank; ++d) {
-    const GridAxis axis{bordered.size(d + 2) - 2, padding, aligns_corners};
-    std::vector<GridAxis::Corner> finer;
-    for (const auto& step : axis.corners(select(points, -1, rank - 1 - d), mode)) {
-      for (const auto& [index, weight] : corners)
-        finer.push_back({mul_add(index, bordered.size(d + 2), step.index), weight * step.weight});
-    }
-    corners = std::move(finer);
-  }
-  const Var table = flatten(bordered, 2);
-  Var total;
-  for (const auto& [index, weight] : corners)
-    total = add_optional(total, take_along_dim(table, index, 2) * weight);
-  return total;
 }
 
 }  // namespace
@@ -298,56 +251,6 @@ Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& fac
   }
   if (rounds_once) result = clamp(round(result), 0, 255);
   return result.is(x) ? clone(x) : cast(result, x.dtype());
-}
-
-Var grid_sample(const Var& x, const Var& grid, std::string_view mode, std::string_view padding,
-                bool aligns_corners) {
-  if (mode != "bilinear" && mode != "nearest" && mode != "bicubic")
-    fail<ErrorKind::Value>("grid_sample: mode is 'bilinear', 'nearest' or 'bicubic', not '", mode, "'");
-  if (padding != "zeros" && padding != "border" && padding != "reflection")
-    fail<ErrorKind::Value>("grid_sample: padding_mode is 'zeros', 'border' or 'reflection', not '", padding,
-                           "'");
-  const int rank = x.rank() - 2;
-  if (rank < 1 || rank > 3 || grid.rank() != x.rank() || grid.size(0) != x.size(0) || grid.size(-1) != rank ||
-      count_elements(x.shape().last(rank)) == 0)
-    fail("grid_sample: cannot sample an input of shape ", x.shape(), " on a grid of shape ", grid.shape());
-  if (!is_floating(x.dtype()) || x.dtype() != grid.dtype())
-    fail("grid_sample: needs one floating dtype, not ", x.dtype(), " and ", grid.dtype());
-
-  const Var bordered = pad(widened(x), Shape(2 * rank, 1), "constant", 0);
-  const Var points = unsqueeze(flatten(widened(grid), 1, -2), 1);
-  const auto formula = [mode = std::string(mode), padding = std::string(padding), aligns_corners](
-                           VarSpan in) { return sample_points(in[0], in[1], mode, padding, aligns_corners); };
-  // Each block gives the whole input a gradient, so there are no more of them than its corners repay.
-  const int64_t corners = mode == "nearest" ? 1 : int64_t{1} << (mode == "bilinear" ? rank : 2 * rank);
-  const int64_t work = checked_multiply("grid_sample", points.numel() / rank, corners * (x.size(1) + 4));
-  const int64_t count =
-      std::min(work / std::max(4 * block_elements(x.device()), bordered.numel()), points.size(2));
-  // Four corners keep only a few times the result, and are faster whole.
-  Vars blocks = count > 1 && corners > 4 ? split_evenly(points, count, 2) : Vars();
-  for (Var& block : blocks) block = recomputed("grid_sample", {bordered, block}, formula);
-  const Var samples = blocks.empty() ? formula({bordered, points}) : cat(blocks, 2);
-  return cast(unflatten(samples, 2, grid.shape().without_last(1).last(rank)), x.dtype());
-}
-
-Var affine_grid(const Var& matrices, const Shape& shape, bool aligns_corners) {
-  const int rank = shape.size() - 2;
-  if (rank < 1 || !is_floating(matrices.dtype()) || matrices.shape() != Shape{shape[0], rank, rank + 1} ||
-      std::ranges::min(shape.last(rank)) < 1) {
-    fail<ErrorKind::Value>("affine_grid: ", matrices.dtype(), " matrices of shape ", matrices.shape(),
-                           " do not fit the size ", shape, "; images take floating (batch, 2, 3)");
-  }
-  const Var wide = widened(matrices);
-  Vars coordinates;
-  for (int d = -1; d >= -rank; --d) {
-    const int64_t size = shape.at(d);
-    const double end = aligns_corners && size > 1 ? 1 : 1 - 1 / static_cast<double>(size);
-    coordinates.push_back(
-        view(linspace(-end, end, size, wide.dtype(), wide.device()), Shape{size} + Shape(-d - 1, 1)));
-  }
-  coordinates.push_back(full({}, 1, wide.dtype(), wide.device()));
-  const Var points = flatten(stack(broadcast_tensors(coordinates), -1), 0, -2);
-  return cast(unflatten(matmul(points, transpose(wide)), 1, shape.last(rank)), matrices.dtype());
 }
 
 }  // namespace tg

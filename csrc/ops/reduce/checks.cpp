@@ -2,6 +2,7 @@
 
 #include "autograd/basic_ops.h"
 #include "autograd/families.h"
+#include "autograd/witness.h"
 #include "kernels/checks.h"
 #include "ops/reduce/reductions.h"
 
@@ -37,6 +38,8 @@ void check_range(const char* subject, const Var& x, double low, double high, Err
   if (is_complex(x.dtype())) throw_error(kind, {subject, " must be real, not ", x.dtype()});
   if (x.numel() > 0) apply<CheckRange>({x}, kernels::Bounds{subject, low, high, kind});
 }
+
+bool is_at_hand(const Var& x) { return x.device() == Device::Cpu && !x.current().level && !witness(); }
 
 void require(const Var& condition, std::string_view message, ErrorKind kind) {
   apply<Require>({all(condition)}, message, kind);

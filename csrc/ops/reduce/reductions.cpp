@@ -150,7 +150,9 @@ Var mean(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtyp
 }
 
 Var nansum(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
-  return sum(where(isnan(x), false, x), dims, keepdim, dtype);
+  const Var numbers =
+      is_floating(x.dtype()) ? nan_to_num(x, 0, INFINITY, -INFINITY) : where(isnan(x), false, x);
+  return sum(numbers, dims, keepdim, dtype);
 }
 
 // Dividing first keeps the sum from overflowing.
@@ -208,7 +210,8 @@ Var vector_norm(const Var& x, double order, const Dims& dims, bool keepdim, std:
   if (std::isnan(order)) fail("norm: the order is NaN");
   const DimSet set("norm", dims, x.rank());
   if (order == 2) return euclidean_norm(values, set, keepdim);
-  if (order == 0) return sum_over(where(isnan(values), 1, sign(abs(values))), set, keepdim);
+  if (order == 0)
+    return sum_over(keep_outside(1, is_complex(values.dtype()) ? abs(values) : values, 0), set, keepdim);
   if (order == 1 || (order > 0 && set.count(x.shape()) == 0)) return sum_over(abs(values), set, keepdim);
   if (std::isinf(order)) return extreme(order > 0, abs(values), set, keepdim);
   return cast(view(power_norm(values, order, set), set.reduce(x.shape(), keepdim)),

@@ -125,6 +125,22 @@ class Product final : public AlongDim {
   }
 };
 
+class ProductOfOthers final : public FusedBackward {
+ public:
+  ProductOfOthers() : FusedBackward("prod_backward") {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), DType::Float64}}; }
+  void run(const Operands& in, const Operands& out) const override { cpu::products_of_others(in[0], out[0]); }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  // What comes before each element times what comes after it.
+  Vars composite(VarSpan inputs) const override {
+    const Var wide = cast(inputs[0], promote(inputs[0].dtype(), DType::Float64));
+    const auto before = [](const Var& factors) { return cumprod(shifted(factors, -1, true, 1), -1); };
+    return {before(wide) * reversed(before(reversed(wide, {-1})), {-1})};
+  }
+};
+const ProductOfOthers product_of_others_op;
+
 Var accumulating(const Var& x, std::optional<DType> dtype) {
   // uint64 would wrap, so it stays and is refused.
   const bool fits_int64 = !is_inexact(x.dtype()) && x.dtype() != DType::UInt64;
@@ -163,11 +179,8 @@ Var prod(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtyp
   return view(apply<Product>({flatten_to_last(accumulating(x, dtype), set)}), set.reduce(x.shape(), keepdim));
 }
 
-// What comes before each element times what comes after it.
 Var product_of_others(const Var& x) {
-  const Var wide = cast(x, promote(x.dtype(), DType::Float64));
-  const auto before = [](const Var& factors) { return cumprod(shifted(factors, -1, true, 1), -1); };
-  return before(wide) * reversed(before(reversed(wide, {-1})), {-1});
+  return is_floating(x.dtype()) ? apply(product_of_others_op, {x}) : product_of_others_op.composite({x})[0];
 }
 
 Var diff(const Var& x, int64_t order, int64_t dim, const Var& prepend, const Var& append) {

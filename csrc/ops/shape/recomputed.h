@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "autograd/var.h"
+#include "autograd/families.h"
 
 namespace tg {
 
@@ -16,5 +16,20 @@ using BlockFormula = std::function<Var(VarSpan inputs)>;
 // formula(inputs), which the backward pass works out again. It must depend on nothing else that can change.
 // Under vmap, nested transforms or tangents, it is recorded as any other formula is.
 Var recomputed(const char* name, VarSpan inputs, BlockFormula formula);
+
+// A formula with one result, for which the CPU has a kernel in each direction. The GPU, transforms and higher
+// derivatives run the formula, which is the op's composite.
+class FusedOnCpu : public Fused {
+ public:
+  using Fused::Fused;
+  // The op, or its composite where `recomputed` would record the formula.
+  Var operator()(VarSpan inputs) const;
+  // `in` is the seed and then the inputs. Each gradient is contiguous, or undefined if it is not wanted.
+  virtual void run_backward(const Operands& in, const Operands& gradients) const = 0;
+
+  bool has_gpu_kernel(const Operands&) const final { return false; }
+  Reads reads(uint32_t) const final { return {.inputs = kAll}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const final;
+};
 
 }  // namespace tg

@@ -14,9 +14,13 @@ constexpr int64_t kMostPieces = 1 << 26;
 
 class Slice final : public PartialView, public Described {
  public:
-  Slice(const char* name, Cuts cuts) : PartialView(name), cuts_(std::move(cuts)) {}
+  Slice(const char* name, Cuts cuts, bool is_whole)
+      : PartialView(name), cuts_(std::move(cuts)), is_whole_(is_whole) {}
 
-  bool reads_a_part() const override { return true; }
+  bool reads_a_part() const override { return !is_whole_; }
+  Var adjoint(const Var& seed, const Saved& saved) const override {
+    return is_whole_ ? reshape(seed, saved.shape(0)) : PartialView::adjoint(seed, saved);
+  }
   Tensor view(const Tensor& x) const override {
     int dim = x.rank() - static_cast<int>(std::ranges::count_if(
                              cuts_, [](const Cut& c) { return c.kind != Cut::NewAxis; }));
@@ -40,6 +44,7 @@ class Slice final : public PartialView, public Described {
 
  private:
   Cuts cuts_;
+  bool is_whole_;
 };
 
 class Diagonal final : public PartialView {
@@ -149,7 +154,9 @@ Var in_whole_storage(const Var& x, const Shape& shape, const Strides& strides, i
 
 }  // namespace
 
-Var cut(const char* op, const Var& x, Cuts cuts) { return apply<Slice>({x}, op, std::move(cuts)); }
+Var cut(const char* op, const Var& x, Cuts cuts, bool is_whole) {
+  return apply<Slice>({x}, op, std::move(cuts), is_whole);
+}
 
 Var narrow(const Var& x, int64_t dim, int64_t start, int64_t length) {
   const int d = existing_dim("narrow", x, dim);

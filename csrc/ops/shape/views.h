@@ -13,8 +13,9 @@ struct Cut {
 };
 using Cuts = SmallVector<Cut, 4>;
 
-// The cuts apply to the last dimensions, and lie inside them.
-Var cut(const char* op, const Var& x, Cuts cuts);
+// The cuts apply to the last dimensions, and lie inside them. `is_whole` promises that they only add axes,
+// whatever the sizes.
+Var cut(const char* op, const Var& x, Cuts cuts, bool is_whole = false);
 
 Var narrow(const Var& x, int64_t dim, int64_t start, int64_t length);
 Var select(const Var& x, int64_t dim, int64_t index);

@@ -24,12 +24,22 @@ def as_var(value: object, dtype: _types.dtype | None = None) -> Var:
 
 def softplus(x: Var) -> Var:
     """log(1 + exp(x))"""
-    return _C.logaddexp(x, x.new_zeros(()))
+    return _C._nn_softplus(x, 1, 40)
 
 
 def weighted(weight: Var, value: Var) -> Var:
     """weight * value, where a weight of 0 beats an infinite value, in the gradient too."""
-    return weight * _C.where((weight == 0) & value.isinf(), 0, value)
+    return _C._weighted(weight, value)
+
+
+def is_nowhere(condition: Var) -> bool:
+    """Whether it is known to be false throughout. Under a transform or a recording, or on the GPU, it never is."""
+    return _C._is_at_hand(condition) and not condition.any()
+
+
+def patched(usual: Var, condition: Var, rare: Callable[[], Var]) -> Var:
+    """where(condition, rare(), usual), in the shape of `usual`. If it can, it spares the call."""
+    return usual if is_nowhere(condition) else _C.where(condition, rare(), usual)
 
 
 def sum_last(x: Var, count: int) -> Var:
@@ -62,6 +72,8 @@ def result_dtype(parameter: Var, other: Var) -> _types.dtype:
 def log_chance(probs: Var) -> Var:
     """log(probs), which is -inf with a gradient of zero where they are 0."""
     is_impossible = probs == 0
+    if is_nowhere(is_impossible):
+        return probs.log()
     return probs.masked_fill(is_impossible, 1).log().masked_fill(is_impossible, -math.inf)
 
 

@@ -6,7 +6,7 @@ cancel are taken out by hand, and what is left is small: the rests of Stirling's
 
 from .. import _C
 from .._C import Var
-from ._math import LOG_ROOT_TWO_PI, weighted
+from ._math import LOG_ROOT_TWO_PI, is_nowhere, patched, weighted
 
 # From here on, the series below are exact in float64.
 _LARGE = 200.0
@@ -17,6 +17,8 @@ MANY = 1e4
 def lgamma_rest(a: Var) -> Var:
     """lgamma(a) - a log(a) + a"""
     is_large, log = a > _LARGE, a.log()
+    if is_nowhere(is_large):
+        return a.lgamma() + a * (1 - log)
     small, inverse = a.clamp(max=_LARGE), 1 / a.clamp(min=_LARGE)
     series = inverse * (1 / 12 - inverse.square() / 360 * (1 - inverse.square() * (2 / 7)))
     return _C.where(is_large, series + LOG_ROOT_TWO_PI - 0.5 * log, small.lgamma() + small * (1 - log))
@@ -24,10 +26,13 @@ def lgamma_rest(a: Var) -> Var:
 
 def digamma_rest(a: Var) -> Var:
     """log(a) - digamma(a)"""
-    inverse = 1 / a.clamp(min=_LARGE)
-    square = inverse.square()
-    series = 0.5 * inverse + square * (1 / 12 - square / 120 * (1 - square * (10 / 21)))
-    return _C.where(a > _LARGE, series, a.log() - a.digamma())
+
+    def series() -> Var:
+        inverse = 1 / a.clamp(min=_LARGE)
+        square = inverse.square()
+        return 0.5 * inverse + square * (1 / 12 - square / 120 * (1 - square * (10 / 21)))
+
+    return patched(a.log() - a.digamma(), a > _LARGE, series)
 
 
 def weighted_log_ratio(weight: Var, x: Var, y: Var, log_x: Var | None = None) -> Var:
@@ -79,9 +84,14 @@ def dirichlet_log_density(a: Var, x: Var, log_x: Var | None = None) -> Var:
     return terms.sum(-1) - log_beta_rest(a)
 
 
+def log_mass_of_many(counts: Var, chances: Var, log_chances: Var) -> Var:
+    """`multinomial_log_mass` as a function of the chances, which is a Dirichlet density."""
+    density = dirichlet_log_density(counts + 1, chances, log_chances)
+    return density - log_rising(counts.sum(-1) + 1, counts.shape[-1] - 1)
+
+
 def multinomial_log_mass(counts: Var, chances: Var, log_chances: Var) -> Var:
-    """Of these counts along the last dimension. As a function of the chances, it is a Dirichlet density."""
+    """Of these counts along the last dimension."""
     total = counts.sum(-1)
     plain = (total + 1).lgamma() + (weighted(counts, log_chances) - (counts + 1).lgamma()).sum(-1)
-    density = dirichlet_log_density(counts + 1, chances, log_chances)
-    return _C.where(total > MANY, density - log_rising(total + 1, counts.shape[-1] - 1), plain)
+    return patched(plain, total > MANY, lambda: log_mass_of_many(counts, chances, log_chances))

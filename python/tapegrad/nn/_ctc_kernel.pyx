@@ -5,7 +5,7 @@ A path goes through the states blank, label 1, blank, label 2, ..., blank. At ea
 one, or skips a blank between two different labels. Everything is a logarithm, in double precision.
 """
 
-from libc.math cimport INFINITY, exp, log1p
+from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int64_t
 cimport tapegrad_op as op
 
@@ -14,10 +14,19 @@ import tapegrad as tg
 op.import_tapegrad()
 
 
-cdef inline double log_add(double a, double b) noexcept nogil:
-    if a == -INFINITY or b == -INFINITY:
-        return a if b == -INFINITY else b
-    return a + log1p(exp(b - a)) if a > b else b + log1p(exp(a - b))
+# log1p, which takes several times as long as log.
+cdef inline double log_of_one_plus(double x) noexcept nogil:
+    return x * (1 - x * (0.5 - x * (1 / 3.0 - x / 4))) if x < 1e-4 else log(1 + x)
+
+
+cdef inline double log_add(double a, double b, double c) noexcept nogil:
+    if b > a:
+        a, b = b, a
+    if c > a:
+        a, c = c, a
+    if a == -INFINITY:
+        return a + b + c
+    return a + log_of_one_plus(exp(b - a) + (0 if c == -INFINITY else exp(c - a)))
 
 
 cdef class Batch:
@@ -45,12 +54,14 @@ cdef class Batch:
                 if t == 0:
                     total = 0 if s < 2 else -INFINITY
                 else:
-                    total = log_add(self.alpha[n, t - 1, s], self.alpha[n, t - 1, s - 1] if s > 0 else -INFINITY)
-                    if self.can_skip_to(n, s):
-                        total = log_add(total, self.alpha[n, t - 1, s - 2])
+                    total = log_add(
+                        self.alpha[n, t - 1, s],
+                        self.alpha[n, t - 1, s - 1] if s > 0 else -INFINITY,
+                        self.alpha[n, t - 1, s - 2] if self.can_skip_to(n, s) else -INFINITY,
+                    )
                 self.alpha[n, t, s] = total + self.log_probs[t, n, self.states[n, s]]
         total = self.alpha[n, steps - 1, count - 2] if count > 1 else -INFINITY
-        self.losses[n] = -log_add(self.alpha[n, steps - 1, count - 1], total)
+        self.losses[n] = -log_add(self.alpha[n, steps - 1, count - 1], total, -INFINITY)
 
     # The slope by log_probs[t, c] is minus the share of the paths that emit c at time t.
     cdef void backward(self, int64_t n) noexcept nogil:
@@ -64,9 +75,11 @@ cdef class Batch:
                 if t == steps - 1:
                     total = 0 if s >= count - 2 else -INFINITY
                 else:
-                    total = log_add(self.beta[n, later, s], self.beta[n, later, s + 1] if s + 1 < count else -INFINITY)
-                    if s + 2 < count and self.can_skip_to(n, s + 2):
-                        total = log_add(total, self.beta[n, later, s + 2])
+                    total = log_add(
+                        self.beta[n, later, s],
+                        self.beta[n, later, s + 1] if s + 1 < count else -INFINITY,
+                        self.beta[n, later, s + 2] if s + 2 < count and self.can_skip_to(n, s + 2) else -INFINITY,
+                    )
                 self.slopes[t, n, self.states[n, s]] -= exp(self.alpha[n, t, s] + total + self.losses[n])
                 self.beta[n, now, s] = total + self.log_probs[t, n, self.states[n, s]]
 

@@ -108,15 +108,7 @@ def _lp_pool(rank: int, average: Callable[..., Var], largest: Callable[..., Any]
     return overridable(pool)
 
 
-def _window_starts(size: int, kernel: int, count: int, offsets: Var) -> Var:
-    """(planes..., 1) offsets in [0, 1) -> (planes..., count) starts, at near-even steps from 0 to the last."""
-    step = (size - kernel) / max(count - 1, 1)
-    numbers = _C.arange(count - 1, dtype=offsets.dtype, device=offsets.device)
-    starts = ((numbers + offsets) * step).long() - (offsets * step).long()
-    return _C._nn_pad(starts.clamp(0, size - kernel), (0, 1), value=size - kernel)
-
-
-def _fractional_max_pool(rank: int, largest: Callable[..., Any]) -> Callable[..., Any]:
+def _fractional_max_pool(rank: int) -> Callable[..., Any]:
     op = f"fractional_max_pool{rank}d"
 
     def pool(
@@ -131,36 +123,17 @@ def _fractional_max_pool(rank: int, largest: Callable[..., Any]) -> Callable[...
 
         Each channel of each sample draws its own. `_random_samples` (batch, channels, axes) in [0, 1) fixes them.
         """
-        dense, places = largest(input, kernel_size, 1, return_indices=True)
-        planes, sizes, kernel = input.shape[:-rank], input.shape[-rank:], _each(op, kernel_size, rank)
         if output_size is None:
             if output_ratio is None:
                 raise ValueError(f"{op}: needs an output_size or an output_ratio")
-            output_size = [
-                int(n * ratio) for n, ratio in zip(sizes, _each(op, output_ratio, rank), strict=True)
-            ]
-        counts = _each(op, output_size, rank)
-        if not all(1 <= count <= most for count, most in zip(counts, dense.shape[-rank:], strict=True)):
-            raise RuntimeError(
-                f"{op}: {counts} different windows of size {kernel} do not fit in {tuple(sizes)}"
-            )
-        wide = _C.promote_types(input.dtype, _types.DTYPES["float32"])
-        shape = (math.prod(planes[:-1]), planes[-1], rank)
-        samples = (
-            _C.rand(shape, dtype=wide, device=input.device) if _random_samples is None else _random_samples
-        )
-        if samples[: shape[0]].shape != shape:
-            raise RuntimeError(f"{op}: expected _random_samples of shape {shape}, not {tuple(samples.shape)}")
-        offsets = samples[: shape[0]].detach().to(wide).reshape(*planes, rank).split(1, -1)
-        # Where each window lies among those of stride 1, flattened. For images, PyTorch lists the width's first.
-        chosen = places.new_zeros(*planes, 1)
-        for size, k, count, offset in zip(
-            sizes, kernel, counts, offsets[::-1] if rank == 2 else offsets, strict=True
-        ):
-            starts = _window_starts(size, k, count, offset)
-            chosen = (chosen[..., None] * (size - k + 1) + starts[..., None, :]).flatten(-2)
-        maxima, indices = (x.flatten(-rank).gather(-1, chosen).unflatten(-1, counts) for x in (dense, places))
-        return (maxima, indices.long()) if return_indices else maxima
+            ratios = _each(op, output_ratio, rank)
+            output_size = [int(n * ratio) for n, ratio in zip(input.shape[-rank:], ratios, strict=False)]
+        if _random_samples is None:
+            batch, channels = (1, 1, *input.shape[:-rank])[-2:]
+            wide = _C.promote_types(input.dtype, _types.DTYPES["float32"])
+            _random_samples = _C.rand(batch, channels, rank, dtype=wide, device=input.device)
+        maxima, indices = _C._fractional_max_pool(input, rank, kernel_size, output_size, _random_samples)
+        return (maxima, indices) if return_indices else maxima
 
     pool.__name__ = pool.__qualname__ = op
     return overridable(pool)
@@ -187,8 +160,8 @@ max_unpool1d, max_unpool2d, max_unpool3d = map(_max_unpool, (1, 2, 3))
 lp_pool1d = _lp_pool(1, _C._nn_avg_pool1d, _C._nn_max_pool1d)
 lp_pool2d = _lp_pool(2, _C._nn_avg_pool2d, _C._nn_max_pool2d)
 lp_pool3d = _lp_pool(3, _C._nn_avg_pool3d, _C._nn_max_pool3d)
-fractional_max_pool2d = _fractional_max_pool(2, _C._nn_max_pool2d)
-fractional_max_pool3d = _fractional_max_pool(3, _C._nn_max_pool3d)
+fractional_max_pool2d = _fractional_max_pool(2)
+fractional_max_pool3d = _fractional_max_pool(3)
 fractional_max_pool2d_with_indices = _with_indices(fractional_max_pool2d, 4)
 fractional_max_pool3d_with_indices = _with_indices(fractional_max_pool3d, 4)
 max_pool1d_with_indices = _with_indices(_C._nn_max_pool1d, 6)

@@ -16,7 +16,7 @@ void move_rows(const Matrix<const void>& from, void* to, int64_t to_stride, int6
     __builtin_memcpy(&word, place, sizeof word);
     return word;
   };
-  // A row of a vector or more ends with one that moves back over its neighbour.
+  // A row of a vector or more has one at each end, which overlap the aligned ones in between.
   const auto each_row = [&](auto vector_at) TG_LAMBDA_INLINE {
     const auto* source = static_cast<const Word*>(from.data);
     auto* target = static_cast<Word*>(to);
@@ -25,7 +25,10 @@ void move_rows(const Matrix<const void>& from, void* to, int64_t to_stride, int6
         store_first(target, vector_at(source, Cursor<Word, true>{0, width}), width);
         continue;
       }
-      for (int64_t i = 0; i + kLanes<Word> < width; i += kLanes<Word>)
+      store(target, vector_at(source, Cursor<Word, false>{0}));
+      const auto misfit =
+          static_cast<int64_t>(reinterpret_cast<uintptr_t>(target) % kVectorBytes / sizeof(Word));
+      for (int64_t i = kLanes<Word> - misfit; i + kLanes<Word> < width; i += kLanes<Word>)
         store(target + i, vector_at(source, Cursor<Word, false>{i}));
       store(target + width - kLanes<Word>, vector_at(source, Cursor<Word, false>{width - kLanes<Word>}));
     }

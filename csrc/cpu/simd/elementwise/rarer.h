@@ -13,7 +13,6 @@ namespace tg::simd::TG_ISA {
 
 inline constexpr double kHalfTurn = 3.141592653589793;
 inline constexpr double kLogRootTwoPi = 0.9189385332046728;
-inline constexpr double kLogTwo = 0.6931471805599453;
 
 constexpr double atan_term(int k) { return -alternating(k) / (2 * k + 3); }
 

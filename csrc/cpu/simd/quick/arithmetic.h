@@ -5,8 +5,6 @@
 
 namespace tg::simd::TG_ISA {
 
-TG_QUICK_FORMULA(TruncDivide, V a, V b) { return copysign(floor(abs(a / b)), a / b); }
-
 TG_QUICK_FORMULA(Ldexp, V x, V y) {
   const V whole = round(y);
   if (any(whole != y)) x *= exp((y - whole) * kLogTwo);
@@ -100,13 +98,9 @@ TG_INLINE Doubles long_power(Doubles x, Doubles y) {
 }
 
 TG_QUICK_FORMULA(Pow, V x, V y) {
-  // Derivatives of small powers bring these three.
-  const auto is_plain = y == 0 || y == 1 || (y == -2 && is_ordinary(x * x));
-  const V plain = y == 0 ? splat<V>(1) : (y == 1 ? x : 1 / (x * x));
-  if (!any(~is_plain)) return plain;
   V power = long_power(abs(x), y);
   if (any(x < 0)) power = x < 0 ? only_if(round(y) == y, round(y / 2) == y / 2 ? power : -power) : power;
-  return is_plain ? plain : power;
+  return power;
 }
 
 TG_QUICK_FORMULA(Log10, V x) {

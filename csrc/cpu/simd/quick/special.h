@@ -23,7 +23,13 @@ TG_INLINE Doubles quick_lgamma(Doubles x) {
   return only_if(x > 0 && x < 1e300, result);
 }
 
-TG_QUICK_FORMULA(Lgamma, V x) { return quick_lgamma(x); }
+// Gamma(x) Gamma(-x) = -pi / (x sin(pi x)), except where the two logarithms would cancel.
+TG_QUICK_FORMULA(Lgamma, V x) {
+  const V mirrored = quick_lgamma(abs(x));
+  if (!any(x < 0)) return mirrored;
+  const V reflected = -log(abs(x * sin(reflection_angle(x))) * (1 / kHalfTurn)) - mirrored;
+  return x < 0 ? only_if(x < -1e-3 && abs(mirrored) < 4 + 2 * abs(reflected), reflected) : mirrored;
+}
 
 // The sum over n of x^n / ((a + 1) ... (a + n)), and its derivative by a, as in
 // cpu/special/incomplete_gamma.cpp. They are NaN for a large shape, and unless x is below `reach`.

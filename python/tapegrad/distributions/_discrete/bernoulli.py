@@ -8,7 +8,8 @@ from ... import _C
 from ..._C import Var
 from ..._types import Size
 from .. import constraints
-from .._math import float_dtype, log_chance, softplus, weighted
+from .._math import float_dtype, is_nowhere, log_chance, patched, softplus, weighted
+from .._stirling import MANY, log_mass_of_many
 from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
 
@@ -67,8 +68,10 @@ class Bernoulli(ExponentialFamily):
 
     def _log_masses(self) -> tuple[Var, Var]:
         if self._has_logits:
-            return -softplus(-self.logits), -softplus(self.logits)
+            return _C._nn_logsigmoid(self.logits), _C._nn_logsigmoid(-self.logits)
         is_sure = self.probs == 1
+        if is_nowhere(is_sure):
+            return log_chance(self.probs), (-self.probs).log1p()
         return log_chance(self.probs), (-self.probs).masked_fill(is_sure, 0).log1p().masked_fill(
             is_sure, -math.inf
         )
@@ -78,6 +81,18 @@ class Bernoulli(ExponentialFamily):
         if self._has_logits:
             return Bernoulli(logits=self.logits.double(), validate_args=False)
         return Bernoulli(self.probs.double(), validate_args=False)
+
+    def _log_mass_of_counts(self, ones: Var, zeros: Var) -> Var:
+        """Of so many ones and zeros in any order, all in float64."""
+        trial, total = self._widened(), ones + zeros
+        log_one, log_zero = trial._log_masses()
+        orders = (total + 1).lgamma() - (ones + 1).lgamma() - (zeros + 1).lgamma()
+
+        def of_many() -> Var:
+            pairs = _C.broadcast_tensors(ones, zeros), trial._masses(), (log_one, log_zero)
+            return log_mass_of_many(*(_C.stack(pair, -1) for pair in pairs))
+
+        return patched(orders + (weighted(ones, log_one) + weighted(zeros, log_zero)), total > MANY, of_many)
 
     @property
     def mean(self) -> Var:

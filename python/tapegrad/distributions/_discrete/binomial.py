@@ -7,22 +7,24 @@ from ... import _C, _types
 from ..._C import Var
 from .. import constraints
 from .._math import FLOAT64, log_gamma_sample, weighted
-from .._stirling import multinomial_log_mass
 from ..utils import broadcast_all
 from ._trials import OverTrials
 from .bernoulli import Bernoulli
 
 __all__ = ["Binomial"]
 
+_FEW_TRIALS = 16
+
 
 def _successes(trials: Var, chance: Var, most: int, generator: _C.Generator | None = None) -> Var:
     """How many of `trials` uniform values, which are at `most` so many, lie below `chance`, in float64.
 
     The k-th smallest of n is Beta(k, n + 1 - k). Drawing the middle one settles half of them, and leaves the
-    other half uniform on its side.
+    other half uniform on its side. The last few are drawn one by one.
     """
     count = _C.zeros_like(trials)
-    for _ in range(most.bit_length()):
+    while most > _FEW_TRIALS:
+        most //= 2
         rank = ((trials + 1) / 2).floor()
         below, above = (
             log_gamma_sample(a.clamp(min=1), trials.shape, generator) for a in (rank, trials + 1 - rank)
@@ -32,7 +34,9 @@ def _successes(trials: Var, chance: Var, most: int, generator: _C.Generator | No
         count = count + rank * is_success
         trials = _C.where(is_success, trials - rank, rank - 1).clamp(min=0)
         chance = _C.where(is_success, (chance - middle) / (1 - middle), chance / middle)
-    return count
+    numbers = _C.arange(max(most, 0), dtype=FLOAT64, device=trials.device)[(..., *[None] * trials.ndim)]
+    draws = _C.rand(len(numbers), *trials.shape, dtype=FLOAT64, device=trials.device, generator=generator)
+    return count + ((draws < chance) & (numbers < trials)).sum(0, dtype=FLOAT64)
 
 
 class Binomial(OverTrials):
@@ -80,13 +84,8 @@ class Binomial(OverTrials):
 
     def _log_mass(self, ones: Var) -> Var:
         """In float64."""
-        trial, ones = self._trial._widened(), ones.double()
-        pairs = (
-            _C.broadcast_tensors(ones, self.total_count.double() - ones),
-            trial._masses(),
-            trial._log_masses(),
-        )
-        return multinomial_log_mass(*(_C.stack(pair, -1) for pair in pairs))
+        ones = ones.double()
+        return self._trial._log_mass_of_counts(ones, self.total_count.double() - ones)
 
     def log_prob(self, value: Var) -> Var:
         return self._log_mass(self._checked(value)).to(self.total_count.dtype)

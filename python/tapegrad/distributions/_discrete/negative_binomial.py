@@ -7,7 +7,6 @@ from ... import _C
 from ..._C import Var
 from .. import constraints
 from .._math import log_gamma_sample
-from .._stirling import multinomial_log_mass
 from ..utils import broadcast_all
 from ._trials import OverTrials
 from .bernoulli import Bernoulli
@@ -70,9 +69,7 @@ class NegativeBinomial(OverTrials):
 
     def log_prob(self, value: Var) -> Var:
         """The mass of these ones and zeros in any order, times the chance that a zero comes last."""
-        trial = self._trial._widened()
-        ones, zeros = _C.broadcast_tensors(self._checked(value).double(), self.total_count.double())
-        pairs = (ones, zeros), trial._masses(), trial._log_masses()
-        in_any_order = multinomial_log_mass(*(_C.stack(pair, -1) for pair in pairs))
+        ones, zeros = self._checked(value).double(), self.total_count.double()
+        in_any_order = self._trial._log_mass_of_counts(ones, zeros)
         last = (ones / zeros.masked_fill((ones == 0) & (zeros == 0), 1)).log1p()
         return (in_any_order - last).to(self.total_count.dtype)

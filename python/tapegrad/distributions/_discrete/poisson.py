@@ -6,7 +6,7 @@ from typing import ClassVar
 from ... import _C
 from ..._C import Var
 from .. import constraints
-from .._math import float_dtype
+from .._math import float_dtype, patched
 from .._stirling import MANY, gamma_log_density
 from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all
@@ -43,7 +43,7 @@ class Poisson(ExponentialFamily):
     def log_prob(self, value: Var) -> Var:
         count, rate = self._checked(value).double(), self.rate.double()
         plain = _C.xlogy(count, rate) - rate - (count + 1).lgamma()
-        return _C.where(count > MANY, gamma_log_density(count + 1, 1, rate), plain).to(self.rate.dtype)
+        return patched(plain, count > MANY, lambda: gamma_log_density(count + 1, 1, rate)).to(self.rate.dtype)
 
     @property
     def _natural_params(self) -> tuple[Var, ...]:

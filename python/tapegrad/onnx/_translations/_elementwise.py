@@ -85,6 +85,10 @@ def _is_infinite(x: Value) -> Value:
     return Value("IsInf", x, dtype=BOOL) if x.dtype.is_floating_point else x < x
 
 
+def _if_finite(x: Value, otherwise: Value) -> Value:
+    return where(_abs(x) < math.inf, x, otherwise)
+
+
 _SAME_NAMES = (
     "Add Mul Div Neg Abs Sign Reciprocal Sqrt Pow Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh "
     "Atanh Erf Sigmoid BitwiseAnd BitwiseOr BitwiseXor BitwiseNot"
@@ -106,6 +110,15 @@ _FORMULAS: dict[str, _Formula] = {name: _operator(name) for name in _SAME_NAMES.
     "Ceil": _operator("Ceil"),
     "Round": _operator("Round"),
     "Trunc": _trunc,
+    "Frac": lambda x: x - _trunc(x),
+    "RoundFinely": lambda x, scale: _if_finite(Value("Round", x * scale) / scale, x),
+    "RoundCoarsely": lambda x, scale: _if_finite(
+        Value("Round", x / scale) * scale, where(_is_infinite(x), x, x * 0)
+    ),
+    "RealAngle": lambda x: where(x < 0, math.pi, where(_is_nan(x), x, 0)),
+    "NanToNum": lambda x, filler, bound: where(_is_nan(x), filler, _clamp(x, -bound, bound)),
+    "Weighted": lambda weight, x: weight * where(weight.equals(0) & _is_infinite(x), 0, x),
+    "Exp2": lambda x: Value("Pow", 2, x, dtype=x.dtype),
     "Expm1": _expm1,
     "Log1p": _log1p,
     "Log2": lambda x: _log(x) / math.log(2),
@@ -129,13 +142,22 @@ _FORMULAS: dict[str, _Formula] = {name: _operator(name) for name in _SAME_NAMES.
     ),
     "LeakyRelu": lambda x, slope: where(x > 0, x, x * slope),
     "LeakyReluBackward": lambda seed, x, slope: where(x > 0, seed, seed * slope),
+    "KeepAbove": lambda value, x, bound: where(x <= bound, 0, value),
+    "KeepWithin": lambda value, x, width: where(_abs(x) <= width, value, 0),
+    "KeepOutside": lambda value, x, width: where(_abs(x) <= width, 0, value),
+    "Threshold": lambda x, bound, filler: where(x <= bound, filler, x),
+    "SoftShrink": lambda x, width: x - _clamp(x, -width, width),
+    "SoftSign": lambda x: Value("Softsign", _clamp(x, -1e30, 1e30)),
+    "SoftSignBackward": lambda seed, x: seed / (_abs(x) + 1) / (_abs(x) + 1),
     "Between": lambda x, low, high: ~((x <= low) | (x >= high)),
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": lambda x: x * _hard_sigmoid(x),
     "HardSwishBackward": lambda seed, x: where(x <= -3, 0, where(x >= 3, seed, seed * (x / 3 + 0.5))),
-    "Elu": lambda x, alpha: where(x > 0, x, alpha * _expm1(x)),
+    "Elu": lambda x, alpha, scale: where(x > 0, x, alpha * _expm1(x)) * scale,
+    "Celu": lambda x, alpha: where(x > 0, x, alpha * _expm1(x / alpha)),
+    "CeluBackward": lambda seed, x, alpha: where(x > 0, seed, seed * _exp(x / alpha)),
     "EluBackward": lambda seed, x, alpha: where(x > 0, seed, seed * (alpha * _exp(x))),
-    "Softplus": lambda x, threshold: where(x > threshold, x, _softplus(x)),
+    "Softplus": lambda x, beta, threshold: where(x * beta > threshold, x, _softplus(x * beta) / beta),
     "SoftplusBackward": lambda seed, x, threshold: where(x > threshold, seed, seed * _sigmoid(x)),
     "LogSigmoid": lambda x: -_softplus(-x),
     "LogSigmoidBackward": lambda seed, x: seed * _sigmoid(-x),

@@ -1,0 +1,169 @@
+// A block of points first finds its corners and their weights, which then serve every channel.
+#include "core/allocator.h"
+#include "core/thread_pool.h"
+#include "cpu/isa.h"
+#include "cpu/simd/grids/loops.h"
+#include "kernels/copy.h"
+#include "kernels/host/grids.h"
+
+namespace tg::kernels::cpu {
+namespace {
+
+using simd::kGridBlock;
+
+// The corners of a block of points in the planes of an image.
+template <class T>
+class GridCorners {
+ public:
+  GridCorners(GridSampling sampling, const Tensor& image)
+      : offsets_(sampling.corners(image.rank() - 2) * kGridBlock),
+        weights_(sampling.corners(image.rank() - 2) * kGridBlock) {
+    block_.taps = sampling.corners(1);
+    block_.rank = image.rank() - 2;
+    block_.corners = sampling.corners(block_.rank);
+    block_.clamps = sampling.padding != GridSampling::Zeros;
+    block_.reflects = sampling.padding == GridSampling::Reflection;
+    block_.aligns_corners = sampling.aligns_corners;
+    for (int axis = 0; axis < block_.rank; ++axis) {
+      block_.sizes[axis] = static_cast<int32_t>(image.size(-1 - axis));
+      block_.strides[axis] = static_cast<int32_t>(image.stride(-1 - axis));
+    }
+    block_.offsets = offsets_.data();
+    block_.weights = weights_.data();
+  }
+
+  const simd::GridBlock<T>& of(const T* points, int64_t count) {
+    block_.points = count;
+    loops<T>().grids->find_corners(block_, points);
+    return block_;
+  }
+
+ private:
+  Scratch<int32_t> offsets_;
+  Scratch<T> weights_;
+  simd::GridBlock<T> block_;
+};
+
+// The loops hold offsets within a plane in 32 bits, without a sign.
+Tensor with_short_offsets(const Tensor& x) {
+  const Extent extent = extent_of(x.shape().last(x.rank() - 2), x.strides().last(x.rank() - 2));
+  return extent.lowest < 0 || extent.length() > GridSampling::kLargestPlane ? copied(x, x.dtype()) : x;
+}
+
+template <class T>
+class GridCall {
+ public:
+  GridCall(GridSampling sampling, const Tensor& x, const Tensor& grid)
+      : sampling_(sampling),
+        x_(with_short_offsets(x)),
+        grid_(contiguous(grid, x.dtype())),
+        rank_(x.rank() - 2),
+        channels_(x.size(1)),
+        points_(count_elements(grid.shape().without_last(1).last(rank_))) {}
+
+  void sample(T* out) const {
+    for_blocks([&](const simd::GridBlock<T>& block, int64_t image, int64_t first) {
+      for (int64_t c = 0; c < channels_; ++c)
+        loops<T>().grids->sample(block, plane(image, c), out + (image * channels_ + c) * points_ + first);
+    });
+  }
+
+  void grid_gradient(const T* seeds, T* gradient) const {
+    for_blocks([&](const simd::GridBlock<T>& block, int64_t image, int64_t first) {
+      loops<T>().grids->differentiate(block, channels_, plane(image, 0), x_.stride(1),
+                                      seeds + image * channels_ * points_ + first, points_,
+                                      gradient + (image * points_ + first) * rank_);
+    });
+  }
+
+  // Each thread owns a few planes. If many points could meet in a pixel, their sums are in double.
+  void image_gradient(const T* seeds, const Tensor& gradient) const {
+    constexpr int64_t kLongSum = 512;
+    const int64_t area = count_elements(x_.shape().last(rank_));
+    const int64_t group = std::clamp<int64_t>((1 << 20) / area, 1, 16);
+    const int64_t groups = ceil_div(channels_, group);
+    const int64_t cost = group * (area / 4 + points_ * sampling_.corners(rank_));
+    parallel_ranges(x_.size(0) * groups, grain_for(cost), [&](int64_t begin, int64_t end) {
+      GridCorners<T> corners(sampling_, gradient);
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t image = task / groups;
+        const int64_t planes = std::min(group, channels_ - task % groups * group);
+        const int64_t first_plane = image * channels_ + task % groups * group;
+        const auto add_up = [&](auto* sums) {
+          std::fill_n(sums, planes * area, 0);
+          for (int64_t first = 0; first < points_; first += kGridBlock) {
+            const auto& block = corners.of(point(image, first), std::min(kGridBlock, points_ - first));
+            for (int64_t c = 0; c < planes; ++c)
+              spread(block, seeds + (first_plane + c) * points_ + first, sums + c * area);
+          }
+        };
+        T* results = gradient.data<T>() + first_plane * area;
+        if (std::is_same_v<T, double> || points_ <= kLongSum) {
+          add_up(results);
+        } else {
+          const Scratch<double> sums(planes * area);
+          add_up(sums.data());
+          std::copy_n(sums.data(), planes * area, results);
+        }
+      }
+    });
+  }
+
+ private:
+  const T* plane(int64_t image, int64_t c) const {
+    return x_.data<T>() + image * x_.stride(0) + c * x_.stride(1);
+  }
+  const T* point(int64_t image, int64_t number) const {
+    return grid_.data<T>() + (image * points_ + number) * rank_;
+  }
+
+  template <class Sum>
+  static void spread(const simd::GridBlock<T>& block, const T* seeds, Sum* __restrict plane) {
+    for (int k = 0; k < block.corners; ++k) {
+      const int32_t* at = block.offsets + k * kGridBlock;
+      const T* weights = block.weights + k * kGridBlock;
+#pragma GCC unroll 4
+      for (int64_t p = 0; p < block.points; ++p) {
+        if (at[p] >= 0) plane[at[p]] += weights[p] * seeds[p];
+      }
+    }
+  }
+
+  // Calls visit(block, image, its first point).
+  template <class Visit>
+  void for_blocks(const Visit& visit) const {
+    const int64_t blocks = ceil_div(points_, kGridBlock);
+    const int64_t cost = std::min(points_, kGridBlock) * sampling_.corners(rank_) * (channels_ + 4) * 2;
+    parallel_ranges(x_.size(0) * blocks, grain_for(cost), [&](int64_t begin, int64_t end) {
+      GridCorners<T> corners(sampling_, x_);
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t first = task % blocks * kGridBlock;
+        visit(corners.of(point(task / blocks, first), std::min(kGridBlock, points_ - first)), task / blocks,
+              first);
+      }
+    });
+  }
+
+  GridSampling sampling_;
+  Tensor x_, grid_;
+  int rank_;
+  int64_t channels_, points_;
+};
+
+}  // namespace
+
+void grid_sample(GridSampling sampling, const Tensor& x, const Tensor& grid, const Tensor& out) {
+  with_real_type(x.dtype(), [&]<class T>(T) { GridCall<T>(sampling, x, grid).sample(out.data<T>()); });
+}
+
+void grid_sample_backward(GridSampling sampling, const Tensor& seed, const Tensor& x, const Tensor& grid,
+                          const Tensor& dx, const Tensor& dgrid) {
+  const Tensor seeds = contiguous(seed, x.dtype());
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    const GridCall<T> call(sampling, x, grid);
+    if (dx) call.image_gradient(seeds.data<T>(), dx);
+    if (dgrid) call.grid_gradient(seeds.data<T>(), dgrid.data<T>());
+  });
+}
+
+}  // namespace tg::kernels::cpu

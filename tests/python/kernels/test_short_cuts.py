@@ -1,0 +1,170 @@
+"""Loops that stand in for a formula, or that serve only large inputs, against the plain way."""
+
+import math
+
+import numpy as np
+import pytest
+import scipy.special
+
+import tapegrad as tg
+from tapegrad import func
+
+F = tg.nn.functional
+close = tg.testing.assert_close
+
+
+def real(*shape, dtype=tg.float64, low=-2.0, high=2.0):
+    return tg.tensor(np.random.default_rng(shape).uniform(low, high, shape)).to(dtype)
+
+
+def assert_same_as_composite(function, *inputs):
+    """Under vmap a fused op runs its composite."""
+
+    def with_gradients(*inputs):
+        result, pull_back = func.vjp(function, *inputs)
+        return result, *pull_back(real(*result.shape, dtype=result.dtype))
+
+    composite = func.vmap(with_gradients)(*(x[None] for x in inputs))
+    tolerance = 1e-11 if inputs[0].dtype == tg.float64 else 2e-4
+    for found, expected in zip(with_gradients(*inputs), composite, strict=True):
+        close(found, expected[0], rtol=tolerance, atol=tolerance, equal_nan=True)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("aligns", [False, True])
+def test_grid_sample(isa, mode, padding, aligns):
+    def sample(x, grid):
+        return F.grid_sample(x, grid, mode, padding, aligns)
+
+    assert_same_as_composite(sample, real(2, 19, 7, 5).mT, real(2, 23, 29, 2) * 3)
+    assert_same_as_composite(sample, real(1, 2, 3, 1, 4), real(1, 3, 4, 5, 3))
+    assert_same_as_composite(sample, real(2, 3, 6, 9).float(), real(2, 25, 25, 2).float())
+    wild = tg.tensor([[[[math.nan, 0.1], [math.inf, 0.2], [0.3, -math.inf], [1e30, -1e30]]]]).double()
+    image = real(1, 2, 4, 4)
+    close(sample(image, wild), func.vmap(sample)(image[None], wild[None])[0], equal_nan=True)
+
+
+@pytest.mark.parametrize("reduction", ["sum", "mean", "prod", "max", "min"])
+@pytest.mark.parametrize("initial", [None, 1.0])
+@pytest.mark.parametrize("after", [(), (3, 100)])
+def test_segment_reduce(reduction, initial, after):
+    offsets = tg.tensor([[1, 1, 4, 20], [0, 7, 8, 22]])
+    x = real(*after[::-1], 22, 2).round().permute(*reversed(range(len(after) + 2)))  # with ties and zeros
+    assert_same_as_composite(
+        lambda x: tg.segment_reduce(x, reduction, offsets=offsets, axis=1, initial=initial), x
+    )
+
+
+@pytest.mark.parametrize("rows", [3, 5000])
+def test_bags_with_crowded_ids_and_crowded_bags(rows):
+    ids = real(4000, low=0, high=rows).long()
+
+    def pooled(table, weights):
+        offsets = tg.tensor([0, 5, 5, 3000])
+        return F.embedding_bag(ids, table, offsets, mode="sum", per_sample_weights=weights, padding_idx=1)
+
+    assert_same_as_composite(pooled, real(rows, 21), real(4000))
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_fractional_windows(rank):
+    pool = F.fractional_max_pool2d if rank == 2 else F.fractional_max_pool3d
+    x, samples = real(2, 3, *(9, 14, 11)[:rank]).round(), real(2, 3, rank, low=0, high=1)
+    assert_same_as_composite(
+        lambda x: pool(x, (2, 3, 2)[:rank], (5, 7, 1)[:rank], _random_samples=samples), x
+    )
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+@pytest.mark.parametrize("shape", [(70, 150), (3, 40, 9), (200, 3), (1000,)])
+@pytest.mark.parametrize("odd", [1.0, 0.0, -1e-37, math.inf, math.nan])
+def test_products_along_each_dimension(isa, dtype, shape, odd):
+    x = real(*shape, low=-0.7, high=0.7).exp() * real(*shape).sign()
+    x.view(-1)[77] = odd
+    x = x.to(dtype)
+    for dim in range(x.ndim):
+        expected = tg.tensor(np.cumprod(x.double().numpy(), dim)).to(dtype)
+        close(x.cumprod(dim), expected, equal_nan=True, rtol=1e-6, atol=0)
+        close(x.prod(dim), expected.select(dim, -1), equal_nan=True, rtol=1e-6, atol=0)
+        assert_same_as_composite(lambda x, dim=dim: x.prod(dim), x)
+
+
+def test_products_side_by_side_keep_their_exponents_apart(isa):
+    column = tg.tensor([2.0**100] * 30 + [2.0**-100] * 30 + [3.0], dtype=tg.float64)
+    table = column[:, None].repeat(1, 20)
+    assert table.prod(0).tolist() == table.cumprod(0)[-1].tolist() == [3] * 20
+    assert table.T.repeat(1, 2).prod(1).tolist() == [9] * 20
+
+
+@pytest.mark.parametrize("width", [1, 3, 255, 512, 513, 1024, 1500])
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64, tg.int32, tg.complex64])
+def test_operands_that_repeat(width, dtype):
+    x, row, column = ((real(*shape) * 9).round().to(dtype) for shape in [(131, width), (width,), (131, 1)])
+    for other in (row, row.flip(0), column, real(2, 1, width).round()):
+        np.testing.assert_array_equal((x * other).numpy(), x.numpy() * other.numpy())
+
+
+@pytest.mark.parametrize("mode, twin", [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")])
+@pytest.mark.parametrize("amounts", [(2, 0), (0, 0, 1, 3), (1, 4, 0, 0, 2, 1), (3, 2, 39, 1, 0, 2)])
+def test_padding_in_one_pass(mode, twin, amounts):
+    x = real(7, 3, 40, 50)
+    pairs = [(0, 0)] * (4 - len(amounts) // 2) + list(zip(amounts[-2::-2], amounts[::-2], strict=True))
+    np.testing.assert_array_equal(F.pad(x, amounts, mode), np.pad(x.numpy(), pairs, twin))
+
+
+@pytest.mark.parametrize("dtype", [tg.int8, tg.uint8, tg.int16, tg.int32])
+def test_short_integers_wrap_as_int64_does(isa, dtype):
+    x = real(200) * 1e5
+    x[[3, 50, 90, 130]] = tg.tensor([math.nan, 2.0**40 + 2**20, -math.inf, -(2.0**31)]).double()
+    for values in (x, x.float()):
+        assert values.to(dtype).equal(values.long().to(dtype))
+
+
+def test_pieces_that_interleave():
+    pieces = [real(5, 70, 300)[..., :1], real(5, 300, 70).mT, real(5, 70, 0), real(5, 70, 2).float()]
+    for turn in (lambda x: x, lambda x: x[0].repeat(3, 1)):
+        turned = [turn(piece) for piece in pieces]
+        np.testing.assert_array_equal(tg.cat(turned, -1), np.concatenate([x.numpy() for x in turned], -1))
+
+
+@pytest.mark.parametrize("largest", [False, True])
+def test_a_few_of_many_ranks(largest):
+    x = real(6, 500).round(decimals=1)
+    x[0, [0, 300]] = x[1, :497] = math.nan
+    assert x.topk(7, largest=largest).indices.equal(x.sort(stable=True, descending=largest).indices[:, :7])
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searches_for_ascending_values(side):
+    edges, values = (
+        real(300).round(decimals=1).sort().values,
+        (real(1000) * 2).round(decimals=2).sort().values,
+    )
+    values[-100:] = math.nan
+    expected = np.searchsorted(edges.numpy(), values.numpy(), side)
+    np.testing.assert_array_equal(tg.searchsorted(edges, values, side=side), expected)
+
+
+def test_slices_scattered_into_a_turned_table():
+    table, index, rows = real(5, 7, 6).mT, tg.tensor([4, 0, 4]), real(3, 6, 7)
+    close(table.clone().index_add_(0, index, rows), table.contiguous().index_add(0, index, rows))
+
+
+@pytest.mark.parametrize("place", [0, -1])
+def test_large_tensors_that_differ_at_either_end(place):
+    x = real(300, 200)
+    y = x.clone()
+    assert x.equal(y)
+    y[place, place] = 7
+    assert not x.equal(y)
+
+
+def test_log_gamma_of_negative_numbers():
+    x = tg.cat([real(5000, low=-30, high=0), 1e-12 - tg.arange(1, 30.0, dtype=tg.float64)])
+    close(x.lgamma(), tg.tensor(scipy.special.gammaln(x.numpy())), rtol=2e-15, atol=1e-14)
+
+
+def test_the_power_minus_two_at_the_ends_of_the_range():
+    x = tg.tensor([10.0, 2.0**70, 2.0**-63, 0.0, -math.inf])
+    assert (x**-2).equal(tg.tensor([0.01, 2.0**-140, 2.0**126, math.inf, 0.0]))
