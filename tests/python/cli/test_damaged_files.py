@@ -92,6 +92,11 @@ def test_template_that_python_cannot_compile(tmp_path, source):
         models.ChatTemplate(models.load_tokenizer(tmp_path))
 
 
+def test_added_tokens_that_are_a_list(run):
+    write_pieces("model", added_tokens_decoder=[7])
+    assert "added tokens are a list" in refusal(run(*GENERATE))
+
+
 def test_template_that_writes_nothing(run, monkeypatch):
     chat_data.write_model("model", "{{ '' }}")
     monkeypatch.setattr("tapegrad.cli._chat._piped", lambda: "hello")

@@ -109,6 +109,10 @@ def _add_tokens(package: Any, tokenizer: Any, settings: dict[str, Any]) -> None:
     known = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
     waiting: list[Any] = []
     listed = settings.get("added_tokens_decoder") or settings.get("added_tokens") or {}
+    if not isinstance(listed, dict):
+        raise ValueError(
+            f"its added tokens are a {type(listed).__name__}, and not an object with their ids as keys"
+        )
     for number in sorted(listed, key=int):
         if "added_tokens_decoder" in settings or _content(listed[number]) not in known:
             add(listed[number])
