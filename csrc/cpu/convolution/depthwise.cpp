@@ -135,7 +135,10 @@ void sum_over_taps(const Sliding& sliding, bool is_adjoint, const Tensor& from, 
     const Tensor shifts = contiguous(bias, dtype_of<T>());
     const StagedPixels target(to, dtype_of<T>());
     const auto sum_taps = layer_loops<T>().pixels->sum_taps;
-    parallel_ranges(runs.count(), runs.grain(), [&](int64_t begin, int64_t end) {
+    // No sum is split among tasks, so there can be as many for each thread. A small layer has only a few.
+    const int64_t tasks = ceil_div(2 * runs.count(), runs.grain());
+    const int64_t even_tasks = tasks > 1 ? ceil_div(tasks, 2 * thread_count()) * thread_count() : 1;
+    parallel_ranges(runs.count(), ceil_div(runs.count(), even_tasks), [&](int64_t begin, int64_t end) {
       runs.for_each(begin, end, [&](const simd::WindowRun& run, int64_t offset) {
         sum_taps(run, source.data<T>(), weights->values.data(), shifts.data_or_null<T>(),
                  epilogue_at<T>(epilogue, 0, offset), target.data<T>() + offset);

@@ -110,8 +110,10 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x,
   const int64_t panels = sizes.groups * ceil_div(sizes.outputs, step);
   // Each thread reads either its own part of the weights, or its own part of the images, whichever is larger.
   const bool splits_weights = total < sizes.outputs * sliding.taps() && panels >= 2 * thread_count();
-  const int64_t threads = splits_weights ? 1 : thread_count();
-  const int64_t wanted_blocks = ceil_div(ceil_div(total, kGatheredPositions), threads) * threads;
+  // Panels that the threads cannot share evenly are halved, unless each half would have to pack them.
+  const bool halves = weights.panels && panels % thread_count() != 0 && total >= kRowUnit;
+  const int64_t parts = splits_weights ? 1 + halves : thread_count();
+  const int64_t wanted_blocks = ceil_div(ceil_div(total, kGatheredPositions), parts) * parts;
   const int64_t unit = total >= 4 * kRowUnit * wanted_blocks ? kRowUnit : 2;
   const int64_t length = ceil_div(total, wanted_blocks * unit) * unit;
   const int64_t blocks = ceil_div(total, length);

@@ -23,15 +23,17 @@ class PaddedImages {
       pad_pixels(by_pixel(x, dtype_of<T>()));
     }
     const auto& [depths, heights, widths] = sliding.axes;
-    taps_.reserve(inputs * sliding.taps());
+    taps_.resize(inputs * sliding.taps());
+    int64_t* __restrict tap = taps_.data();
+    const int64_t count = sliding.taps(), channel = channel_;
     for (int64_t d = 0; d < depths.kernel; ++d) {
       for (int64_t h = 0; h < heights.kernel; ++h) {
-        for (int64_t w = 0; w < widths.kernel; ++w)
-          taps_.push_back(offset_of(d * depths.dilation, h * heights.dilation, w * widths.dilation));
+        for (int64_t w = 0; w < widths.kernel; ++w, ++tap) {
+          const int64_t offset = offset_of(d * depths.dilation, h * heights.dilation, w * widths.dilation);
+          for (int64_t input = 0; input < inputs; ++input) tap[input * count] = offset + input * channel;
+        }
       }
     }
-    for (int64_t i = sliding.taps(); i < inputs * sliding.taps(); ++i)
-      taps_.push_back(taps_[i - sliding.taps()] + channel_);
   }
 
   const T* from_channel(int64_t channel) const { return padded_.data<T>() + channel * channel_; }
