@@ -66,7 +66,8 @@ class Row:
         def results() -> list[Any]:
             return [y for y in _tensors_in(call()) if y.requires_grad]
 
-        seeds, leaves = [library.ones_like(y) for y in results()], leaves + parameters
+        # Each seed lies as its result does, which `ones_like` gives only in PyTorch.
+        seeds, leaves = [y.detach().clone().fill_(1) for y in results()], leaves + parameters
         if not seeds:
             raise ValueError("nothing has a gradient")
         return lambda: library.autograd.grad(results(), leaves, seeds, allow_unused=True)

@@ -4,16 +4,6 @@
 
 namespace tg::kernels {
 
-void Taps::add(int64_t source, double weight) {
-  if (weight == 0) return;
-  source = std::clamp<int64_t>(source, 0, sources - 1);
-  if (std::ssize(entries) > ends.back() && entries.back().source == source) {
-    entries.back().weight += weight;
-  } else {
-    entries.push_back({source, weight});
-  }
-}
-
 bool Taps::has_long_sum() const {
   constexpr int64_t kLongSum = 512;
   const auto is_long = [](int64_t begin, int64_t end) { return end - begin > kLongSum; };

@@ -22,7 +22,15 @@ struct Taps {
 
   int64_t outputs() const { return std::ssize(ends) - 1; }
   // Adds to the current output. A source beyond an edge is the edge; a weight of zero is left out.
-  void add(int64_t source, double weight);
+  void add(int64_t source, double weight) {
+    if (weight == 0) return;
+    source = std::clamp<int64_t>(source, 0, sources - 1);
+    if (std::ssize(entries) > ends.back() && entries.back().source == source) {
+      entries.back().weight += weight;
+    } else {
+      entries.push_back({source, weight});
+    }
+  }
   void finish_output() { ends.push_back(std::ssize(entries)); }
   Taps transposed() const;
   // Whether some output has more terms than float32, or a byte's fixed point, can sum well.

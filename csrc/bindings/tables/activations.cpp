@@ -25,28 +25,6 @@ Var activate_silu(In x, bool is_in_place) {
   return x;
 }
 
-Var activate_hardtanh(In x, double low, double high, bool is_in_place) {
-  if (is_floating_relu6(x, low, high)) return activate<floating_relu6>(x, is_in_place);
-  if (!is_in_place) return hardtanh(x, low, high);
-  write_result("hardtanh_", x, hardtanh(is_tracked(x) ? clone(x) : x, low, high));
-  return x;
-}
-
-// A row whose last parameter is `inplace`.
-template <auto Function, class... Parameters>
-void bind_with_inplace(Table& table, const char* name, const char* parameters, const char* doc) {
-  static const char* const writer = lasting(concat(name, "_"));
-  table.add(
-      kFunction, concat(name, "(input, ", parameters, "inplace=False)").c_str(),
-      [](In x, Parameters... rest, bool is_in_place) {
-        if (!is_in_place) return Function(x, rest...);
-        const Var source = is_tracked(x) ? protect_from_write(x, x) : x;
-        if (const Var result = Function(source, rest...); !result.is(source)) write_result(writer, x, result);
-        return x;
-      },
-      doc);
-}
-
 void bind_activation_functions(Table& table) {
   table.add(kFunction, "relu(input, inplace=False)", activate<relu>, "max(input, 0)");
   table.add(kFunction, "silu(input, inplace=False)", activate_silu, "input * sigmoid(input)");
@@ -57,27 +35,26 @@ void bind_activation_functions(Table& table) {
   table.add(kFunction, "hardswish(input, inplace=False)", activate<hardswish>, "input * hardsigmoid(input)");
   table.add_pointwise(kFunction, "logsigmoid(input)", logsigmoid,
                       "log(sigmoid(input)), without overflow or cancellation.");
-  bind_with_inplace<leaky_relu, double>(table, "leaky_relu", "negative_slope=0.01, ",
-                                        "The input, times `negative_slope` where it is negative.");
-  bind_with_inplace<rrelu, double, double, bool>(
-      table, "rrelu", "lower=0.125, upper=0.3333333333333333, training=False, ",
-      "`leaky_relu` with random slopes from [lower, upper) in training, and their mean otherwise.");
-  bind_with_inplace<elu, double>(table, "elu", "alpha=1.0, ",
-                                 "The input where it is positive, and alpha * expm1(input) elsewhere.");
-  bind_with_inplace<celu, double>(
-      table, "celu", "alpha=1.0, ",
-      "The input where it is positive, and alpha * expm1(input / alpha) elsewhere.");
-  bind_with_inplace<selu>(table, "selu", "",
-                          "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
-  table.add(kFunction, "hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)", activate_hardtanh,
+  table.add(
+      kFunction, "leaky_relu(input, negative_slope=0.01, inplace=False)",
+      [](In x, double slope, bool is_in_place) { return leaky_relu(x, slope, is_in_place); },
+      "The input, times `negative_slope` where it is negative.");
+  table.add(kFunction, "rrelu(input, lower=0.125, upper=0.3333333333333333, training=False, inplace=False)",
+            rrelu,
+            "`leaky_relu` with random slopes from [lower, upper) in training, and their mean otherwise.");
+  table.add(kFunction, "elu(input, alpha=1.0, inplace=False)", elu,
+            "The input where it is positive, and alpha * expm1(input) elsewhere.");
+  table.add(kFunction, "celu(input, alpha=1.0, inplace=False)", celu,
+            "The input where it is positive, and alpha * expm1(input / alpha) elsewhere.");
+  table.add(kFunction, "selu(input, inplace=False)", selu,
+            "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
+  table.add(kFunction, "hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)", hardtanh,
             "Limits the elements to [min_val, max_val]. At a bound the gradient is zero.");
   table.add(
       kFunction, "relu6(input, inplace=False)",
-      [](In x, bool is_in_place) { return activate_hardtanh(x, 0, 6, is_in_place); },
-      "hardtanh(input, 0, 6)");
-  bind_with_inplace<threshold, double, double>(
-      table, "threshold", "threshold, value, ",
-      "The input where it is above the threshold, and `value` elsewhere.");
+      [](In x, bool is_in_place) { return hardtanh(x, 0, 6, is_in_place); }, "hardtanh(input, 0, 6)");
+  table.add(kFunction, "threshold(input, threshold, value, inplace=False)", threshold,
+            "The input where it is above the threshold, and `value` elsewhere.");
   table.add(kFunction | kToFloat32OnGpu, "softplus(input, beta=1.0, threshold=20.0)", softplus,
             "log(1 + exp(beta * input)) / beta, and the input itself where beta * input > threshold.");
   table.add(kFunction, "softsign(input)", softsign, "input / (1 + abs(input))");

@@ -166,8 +166,9 @@ void bind_functions(Table& table) {
   unary(table, sigmoid, "1 / (1 + exp(-input))");
   for (const char* name : {"sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"})
     table.alias(concat("arc", name).c_str(), concat("a", name).c_str());
-  table.add(kFunction, "selu(input)", selu,
-            "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
+  table.add(
+      kFunction, "selu(input)", [](In x) { return selu(x); },
+      "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
 }
 
 void bind_logic(Table& table) {

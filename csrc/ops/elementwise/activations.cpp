@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "autograd/write.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/backward_pass.h"
 #include "ops/elementwise/functions.h"
@@ -183,10 +184,19 @@ const Pointwise hardtanh_op{"hardtanh",
                             kNoDerivative,
                             kNoDerivative};
 
+// hardtanh's commonest case has bounds that every floating dtype holds, so the result alone tells the
+// derivative.
+const Pointwise floating_relu6{"relu6", Fn::Relu6, Same, Partial{kOut, masked_by_result<relu6_backward>}};
+
+Var activated(const Pointwise& op, VarSpan inputs, bool is_in_place, const char* writer) {
+  if (!is_in_place) return apply(op, inputs);
+  op.in_place(writer, inputs[0], inputs);
+  return inputs[0];
+}
+
 }  // namespace
 
 const Pointwise relu{"relu", Fn::Relu, Signed, Partial{kOut, masked_by_result<relu_backward>}};
-const Pointwise floating_relu6{"relu6", Fn::Relu6, Same, Partial{kOut, masked_by_result<relu6_backward>}};
 const Pointwise sigmoid{"sigmoid", Fn::Sigmoid, Inexact,
                         Partial{kOut, [](Seed g, At at) { return sigmoid_backward(g, at.out()); }}};
 const Pointwise tanh{"tanh", Fn::Tanh, Inexact,
@@ -208,7 +218,9 @@ Var gelu(const Var& x, std::string_view approximate) {
   return approximate == "tanh" ? gelu_tanh(x) : gelu_erf(x);
 }
 
-Var leaky_relu(const Var& x, const Var& slope) { return leaky_relu_op(x, slope); }
+Var leaky_relu(const Var& x, const Var& slope, bool is_in_place) {
+  return activated(leaky_relu_op, {x, slope}, is_in_place, "leaky_relu_");
+}
 
 Var prelu(const Var& x, const Var& slopes) {
   const int64_t channels = x.rank() > 1 ? x.size(1) : 1;
@@ -219,14 +231,18 @@ Var prelu(const Var& x, const Var& slopes) {
                        view(slopes, x.rank() > 1 ? Shape{slopes.numel()} + Shape(x.rank() - 2, 1) : Shape()));
 }
 
-Var elu(const Var& x, double alpha) { return elu_op(x, alpha, 1); }
-
-Var celu(const Var& x, double alpha) {
-  if (alpha == 0) fail("celu: alpha must not be 0");
-  return celu_op(x, alpha);
+Var elu(const Var& x, double alpha, bool is_in_place) {
+  return activated(elu_op, {x, alpha, 1}, is_in_place, "elu_");
 }
 
-Var selu(const Var& x) { return elu_op(x, kSeluAlpha, kSeluScale); }
+Var celu(const Var& x, double alpha, bool is_in_place) {
+  if (alpha == 0) fail("celu: alpha must not be 0");
+  return activated(celu_op, {x, alpha}, is_in_place, "celu_");
+}
+
+Var selu(const Var& x, bool is_in_place) {
+  return activated(elu_op, {x, kSeluAlpha, kSeluScale}, is_in_place, "selu_");
+}
 
 Var softplus(const Var& x, double beta, double threshold) { return softplus_op(x, beta, threshold); }
 
@@ -239,17 +255,23 @@ Var glu(const Var& x, int64_t dim) {
   return narrow(x, d, 0, half) * sigmoid(narrow(x, d, half, half));
 }
 
-Var hardtanh(const Var& x, double low, double high) {
+Var hardtanh(const Var& x, double low, double high, bool is_in_place) {
   if (low > high) fail<ErrorKind::Value>("hardtanh: min_val ", low, " is above max_val ", high);
-  if (is_floating_relu6(x, low, high)) return floating_relu6(x);
-  if (is_inexact(x.dtype())) return hardtanh_op(x, low, high);
-  return hardtanh_op(x, fill_value("hardtanh", low, x.dtype()), fill_value("hardtanh", high, x.dtype()));
+  if (is_floating(x.dtype()) && low == 0 && high == 6)
+    return activated(floating_relu6, {x}, is_in_place, "relu6_");
+  const auto bound = [&](double value) {
+    return is_inexact(x.dtype()) ? Var(value) : fill_value("hardtanh", value, x.dtype());
+  };
+  return activated(hardtanh_op, {x, bound(low), bound(high)}, is_in_place, "hardtanh_");
 }
 
-Var threshold(const Var& x, const Var& bound, const Var& value) {
-  if (is_wide_float(x) && bound.as_stored().is_number() && value.as_stored().is_number())
-    return threshold_op(x, bound, fill_value("threshold", value, x.dtype()));
-  return masked_fill(x, le(x, bound), value);
+Var threshold(const Var& x, double bound, double value, bool is_in_place) {
+  if (is_wide_float(x))
+    return activated(threshold_op, {x, bound, fill_value("threshold", value, x.dtype())}, is_in_place,
+                     "threshold_");
+  if (!is_in_place) return masked_fill(x, le(x, bound), value);
+  write_result("threshold_", x, threshold(x, bound, value));
+  return x;
 }
 
 Var hardshrink(const Var& x, double width) {

@@ -83,11 +83,11 @@ Var alpha_dropout(const char* op, const Var& x, int rank, double probability, bo
                  -scale * probability * kLimit);
 }
 
-Var rrelu(const Var& x, double low, double high, bool is_training) {
+Var rrelu(const Var& x, double low, double high, bool is_training, bool is_in_place) {
   if (!(low <= high)) fail("rrelu: lower ", low, " is above upper ", high);
-  if (!is_training) return leaky_relu(x, (low + high) / 2);
-  return leaky_relu(x,
-                    uniform(x.shape(), inexact_dtype(x.dtype()), low, high, Generator::global(x.device())));
+  if (!is_training) return leaky_relu(x, (low + high) / 2, is_in_place);
+  return leaky_relu(x, uniform(x.shape(), inexact_dtype(x.dtype()), low, high, Generator::global(x.device())),
+                    is_in_place);
 }
 
 Var gumbel_softmax(const Var& logits, const Var& temperature, bool is_hard, int64_t dim) {

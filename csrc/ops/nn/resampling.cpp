@@ -138,6 +138,12 @@ struct Resize {
   void add_filtered(Taps& taps, int64_t j) const {
     const double shift = aligns_corners && !antialiases ? 0 : 0.5;
     const double centre = (static_cast<double>(j) + shift) * step - shift;
+    if (filter == Filter::Linear && !antialiases) {
+      const auto below = static_cast<int64_t>(centre + 1) - 1;
+      const double rest = std::max(centre - static_cast<double>(below), 0.0);
+      taps.add(below, 1 - rest);
+      return taps.add(below + 1, rest);
+    }
     const double width = antialiases ? std::max(step, 1.0) : 1;
     const double reach = width * (filter == Filter::Linear ? 1 : filter == Filter::Cubic ? 2 : 3);
     const size_t first = taps.entries.size();
