@@ -186,6 +186,7 @@ class LargeCache {
     shrink_to(0);
     std::ranges::fill(evicted_, 0);
     missed_ = 0;
+    highest_in_use_ = stats_.in_use;
   }
 
  private:

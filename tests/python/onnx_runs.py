@@ -27,7 +27,7 @@ def assert_agrees(file, function, *inputs, tolerance=2e-5):
 
 
 def check(function, make, example, *others, shapes=None, tolerance=2e-5, **options):
-    """`make(*sizes)` gives the inputs. The file is run at the example's sizes and at others, which were not traced."""
+    """`make(*sizes)` gives the inputs. The file is run at the example's sizes, and at others that were not traced or are 1."""
     seen = set()
 
     def watched(*inputs):
@@ -38,5 +38,5 @@ def check(function, make, example, *others, shapes=None, tolerance=2e-5, **optio
     assert_agrees(file, function, *make(*example), tolerance=tolerance)
     for sizes in others:
         inputs = make(*sizes)
-        assert tuple(x.shape for x in inputs) not in seen
+        assert sizes == (1,) or tuple(x.shape for x in inputs) not in seen
         assert_agrees(file, function, *inputs, tolerance=tolerance)

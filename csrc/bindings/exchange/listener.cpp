@@ -1,6 +1,8 @@
 #include "bindings/exchange/listener.h"
 
 #include <pybind11/stl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <ranges>
 #include <unordered_map>
@@ -15,6 +17,8 @@
 #include "bindings/callback.h"
 #include "bindings/function.h"
 #include "core/scoped_value.h"
+#include "kernels/copy.h"
+#include "kernels/expression.h"
 #include "transforms/custom.h"
 
 namespace tg::python {
@@ -64,6 +68,26 @@ py::dict fields_of(const Op& op, VarSpan inputs) {
   return fields;
 }
 
+// Makes a large new tensor of zeros, as padding starts with, from pages that cost nothing until they are
+// used.
+bool try_lazy_zeros(const Tensor& source, const Tensor& target) {
+  constexpr int64_t kLeastBytes = 1 << 20;
+  const Storage& storage = target.storage();
+  if (target.device() != Device::Cpu || storage.bytes() < kLeastBytes || !kernels::is_one_value(source))
+    return false;
+  const Tensor value = kernels::copied(source.restrided({}, {}), target.dtype());
+  if (std::ranges::any_of(std::span(value.bytes(), item_size(value.dtype())),
+                          [](std::byte b) { return b != std::byte(); }))
+    return false;
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t head = -reinterpret_cast<uintptr_t>(storage.data()) % page;
+  const size_t tail = (storage.bytes() - head) % page;
+  std::memset(storage.data(), 0, head);
+  std::memset(storage.data() + storage.bytes() - tail, 0, tail);
+  return mmap(storage.data() + head, storage.bytes() - head - tail, PROT_READ | PROT_WRITE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
 // Nothing that this thread does in the scope is told.
 class Unheard {
   ScopedValue<Observer*> observer_{thread_modes.observer, nullptr};
@@ -72,12 +96,19 @@ class Unheard {
 
 // Passes events on to the methods of python/tapegrad/onnx/_tracing.py's Trace, and undoes the call's writes
 // to older tensors.
+//
+// In a dry run the arguments have no values, and the kernels that would depend on them are skipped. Memory
+// that is never touched costs nothing, so sizes can be tried that would take too long to compute. All else is
+// computed, since the model may keep it, and `most_computed` bounds the elements of each such tensor.
 class Relay final : public Observer, public Witness {
  public:
-  explicit Relay(py::handle listener) : listener_(listener) {}
+  Relay(py::handle listener, std::optional<int64_t> most_computed)
+      : listener_(listener), most_computed_(most_computed) {}
 
   void listen(py::handle function, VarSpan arguments) {
     tell("start", arguments);
+    for (const Var& argument : arguments)
+      memory_of(argument.value()).is_unfilled = most_computed_.has_value();
     open();
     ++open_witnesses;
     try {
@@ -124,10 +155,11 @@ class Relay final : public Observer, public Witness {
   void created(const Storage& storage) override { memories_[&storage] = {++count_, true}; }
   void destroyed(const Storage& storage) noexcept override { memories_.erase(&storage); }
   void before_reading(const char* op, const Tensor& tensor) override {
-    if (!tensor.is_number()) tell("before_reading", op, Var(tensor), false);
+    if (!tensor.is_number()) before_exporting(op, tensor, false);
   }
   void before_exporting(const char* op, const Tensor& tensor, bool is_shared) override {
     tell("before_reading", op, Var(tensor), is_shared);
+    if (memory_of(tensor).is_unfilled) fail("export: a dry run has no values to read");
   }
   // A tensor may move to other memory without an op, for the sake of its layout.
   void run(const Op& op, const Operands& in, const Operands& out, bool are_new,
@@ -135,7 +167,7 @@ class Relay final : public Observer, public Witness {
     if (are_new && op.is_copy() && in[0].shape() == out[0].shape() && in[0].dtype() == out[0].dtype())
       tell("add_move", Var(in[0]), Var(out[0]));
     const Unheard unheard;
-    kernel();
+    if (!most_computed_ || must_compute(in, out, are_new && op.is_copy())) kernel();
   }
   void before_using(const Var&) override {}
   void before_using(const GradientCell&, bool) override {}
@@ -151,6 +183,7 @@ class Relay final : public Observer, public Witness {
   struct Memory {
     int64_t number;
     bool is_new;  // this thread allocated it during the call
+    bool is_unfilled = false;
   };
   struct Change {
     Var target, old;
@@ -161,7 +194,20 @@ class Relay final : public Observer, public Witness {
     VarSpan inputs;
   };
 
-  const Memory& memory_of(const Tensor& tensor) {
+  bool must_compute(const Operands& in, const Operands& out, bool is_new_copy) {
+    bool lacks_values = false;
+    for (int i = 0; i < in.size(); ++i) lacks_values |= in[i] && memory_of(in[i]).is_unfilled;
+    if (!lacks_values && is_new_copy && try_lazy_zeros(in[0], out[0])) return false;
+    for (int i = 0; i < out.size(); ++i) {
+      if (!out[i]) continue;
+      memory_of(out[i]).is_unfilled |= lacks_values;
+      if (!lacks_values && out[i].numel() > *most_computed_)
+        fail<ErrorKind::OutOfMemory>("export: a dry run does not compute a tensor of shape ", out[i].shape());
+    }
+    return !lacks_values;
+  }
+
+  Memory& memory_of(const Tensor& tensor) {
     return memories_.try_emplace(&tensor.storage(), Memory{++count_, false}).first->second;
   }
 
@@ -200,9 +246,11 @@ class Relay final : public Observer, public Witness {
     close();
     for (const auto& [target, old, is_rebinding] : std::views::reverse(changes_))
       is_rebinding ? target.set_data(old) : copy_into("export", target, old);
+    if (most_computed_) release_cached_memory();
   }
 
   py::handle listener_;
+  const std::optional<int64_t> most_computed_;  // set in a dry run
   const uint64_t start_ = next_stamp();
   std::unordered_map<const Storage*, Memory> memories_;
   int64_t count_ = 0;
@@ -214,12 +262,13 @@ class Relay final : public Observer, public Witness {
 void bind_listener(py::module_& module) {
   Table table(module);
   table.add(kFunction, "_is_listening()", [] { return is_listening; });
-  table.add(kFunction, "_listen(listener, function, arguments)",
-            [](py::handle listener, py::handle function, VarSpan arguments) {
-              if (witness() || thread_modes.level)
-                fail("export: cannot be called inside a func transform, a recording or another export");
-              std::make_shared<Relay>(listener)->listen(function, arguments);
-            });
+  table.add(
+      kFunction, "_listen(listener, function, arguments, most_computed=None)",
+      [](py::handle listener, py::handle function, VarSpan arguments, std::optional<int64_t> most_computed) {
+        if (witness() || thread_modes.level)
+          fail("export: cannot be called inside a func transform, a recording or another export");
+        std::make_shared<Relay>(listener, most_computed)->listen(function, arguments);
+      });
 }
 
 }  // namespace tg::python

@@ -16,7 +16,7 @@ from ..nn.parameter import is_lazy
 from ._arguments import Arguments, OperatorExportTypes, TrainingMode, as_shape_entry, dims_by_axis, named
 from ._probing import Probes
 from ._program import OPSETS, ONNXProgram, Port, check_complete
-from ._tracing import Trace, identity
+from ._tracing import Limits, Trace, identity
 from ._values import OnnxExporterError
 
 _DEFAULT_OPSET = 18
@@ -153,9 +153,7 @@ def export(
     ]
     expected: list[Var] = []
 
-    def trace(tensors: list[Var]) -> Trace:
-        own = [x.detach().contiguous().clone().requires_grad_(x.requires_grad) for x in tensors]
-
+    def trace(own: list[Var], limits: Limits | None) -> Trace:
         def call() -> list[Var]:
             if training is not TrainingMode.PRESERVE:  # in the trace, since an override may write to weights
                 module.train(training is TrainingMode.TRAINING)
@@ -165,7 +163,7 @@ def export(
             return results
 
         with _left_as_found(module):
-            traced = Trace(call, own, opset, set() if export_params else set(weight_names))
+            traced = Trace(call, own, opset, set() if export_params else set(weight_names), limits)
         check_complete(traced.outputs)
         return traced
 

@@ -49,7 +49,9 @@ class Place(NamedTuple):
         """Where each element of the part is in `flat`."""
         index = integers(part.offset - self.offset)
         for d, (size, stride) in enumerate(zip(part.shape, part.strides, strict=True)):
-            index = index + positions(size, len(part.shape) - 1 - d) * stride
+            step = integers(stride)
+            step.is_arbitrary = size == 1
+            index = index + positions(size, len(part.shape) - 1 - d) * step
         return index
 
     def read(self, whole: Value, part: "Place") -> Value:

@@ -84,6 +84,7 @@ class _Writer:
         while not operands[-1]:
             operands.pop()
         results = [self.fresh(value.op.lower()) for _ in range(attributes.pop("results", 1))]
+        label = attributes.pop("label", results[0])
         known = self._attributes_of(value.op, self._opset)
         if "axes" in attributes and known is not None and "axes" not in known:
             operands.append(self.add_literal(attributes.pop("axes"), INT64))
@@ -95,7 +96,7 @@ class _Writer:
             attributes["to"] = _element_type(attributes["to"])
         if "body" in attributes:
             attributes["body"] = onnx.parser.parse_graph(attributes["body"].replace("@", f"{results[0]}_at_"))
-        self.nodes.append(helper.make_node(value.op, operands, results, results[0], **attributes))
+        self.nodes.append(helper.make_node(value.op, operands, results, label, **attributes))
         return results
 
     @staticmethod

@@ -56,6 +56,10 @@ def matched(outputs: Sequence[Sequence[Value]]) -> list[_Column]:
     return sorted(reachable(zip(*outputs, strict=True), _operands), key=lambda column: column[0].serial)
 
 
+def _size_of(value: Value, axis: int) -> Value:
+    return Value("Gather", Value("Shape", value, dtype=INT64), integers(axis))
+
+
 def _product(factors: list[Value]) -> Value:
     return functools.reduce(operator.mul, factors)
 
@@ -71,7 +75,7 @@ class _Formulas:
         for axis, column in enumerate(zip(*shapes, strict=False)):
             is_new = len(set(column)) > 1 and column not in self._sizes and column not in self._found
             if is_new and (value.op == INPUT or not self._linear(column)):
-                self._sizes[column] = Value("Gather", Value("Shape", value, dtype=INT64), integers(axis))
+                self._sizes[column] = _size_of(value, axis)
 
     def find(self, column: _Column) -> Value:
         if column not in self._found:
@@ -180,3 +184,18 @@ def generalized(inputs: Sequence[Sequence[Value]], outputs: Sequence[Sequence[Va
             if all(x.shape is not None for x in column):
                 formulas.learn(made[column], [x.shape for x in column])
     return [made[column] for column in zip(*outputs, strict=True)]
+
+
+def bounded(outputs: Sequence[Value], bounds: Sequence[tuple[str, Value, int, int, int]]) -> list[Value]:
+    """The same outputs, from a graph that fails unless each (name, input, axis, least, most) holds.
+
+    ONNX has no assertion. An index out of range is an error, and a runtime's message for it has the node's name.
+    """
+    zeros = []
+    for name, value, axis, least, most in bounds:
+        size = _size_of(value, axis)
+        is_outside = cast((size < least) | (size > most), INT64)
+        label = f"this model was exported for {name} from {least} to {most}"
+        zeros.append(Value("Gather", integers([0]), is_outside, label=label))
+    zero = functools.reduce(operator.add, zeros)
+    return [Value("Reshape", x, Value("Shape", x, dtype=INT64) + zero) for x in outputs]

@@ -1,7 +1,7 @@
 """Runs a function once, and translates each op as it is told of it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from .. import _C
 from .._C import Var
@@ -25,26 +25,38 @@ def _operands(raw: Sequence[_Raw | None]) -> list[Any]:
     return [x and Operand(*x) for x in raw]
 
 
+class Limits(NamedTuple):
+    """The most elements in a tensor of a dry run, which computes only what does not depend on its arguments."""
+
+    computed: int
+    skipped: int
+
+
 class Trace:
     """The values of one call. Its methods are called by csrc/bindings/exchange/listener.cpp.
 
-    `given` are the identities of the weights that the file will take as inputs.
+    `given` are the identities of the weights that the file will take as inputs. With `limits` the run is a dry one.
     """
 
     def __init__(
-        self, function: Callable[[], list[Var]], arguments: list[Var], opset: int, given: set[Any]
+        self,
+        function: Callable[[], list[Var]],
+        arguments: list[Var],
+        opset: int,
+        given: set[Any],
+        limits: Limits | None,
     ) -> None:
         self.inputs: list[Value] = []
         self.outputs: list[Value] = []
         self.steps: list[tuple[str, list[Any]]] = []  # the name of each op that computes, and its numbers
-        self.work = 0  # the elements of all results
-        self._opset, self._given = opset, given
+        self.largest = 0  # the most elements in a result
+        self._opset, self._given, self._limits = opset, given, limits
         self._memories: dict[int, Memory] = {}
         self._unwritable: set[int] = set()
         self._gradients: dict[int, tuple[Var, Var | None]] = {}
         self._refusal: OnnxExporterError | None = None
         try:
-            _C._listen(self, function, arguments)
+            _C._listen(self, function, arguments, limits.computed if limits else None)
         finally:
             self._memories.clear()
             for leaf, gradient in self._gradients.values():
@@ -71,7 +83,9 @@ class Trace:
         if is_view:
             self._add_view(call, inputs[0], outputs[0])
             return True
-        self.work += sum(x.tensor.numel() for x in outputs if x)
+        self.largest = max([self.largest, *(x.tensor.numel() for x in outputs if x)])
+        if self._limits and self.largest > self._limits.skipped:
+            raise MemoryError(f"export: a dry run makes no tensor of {self.largest} elements")
         if kind not in ("copy", "sum"):  # which are left out where a size of 1 makes them needless
             self.steps.append((name, [x.tensor.item() for x in inputs if x and x.is_number]))
         call.inputs.extend(x and self._read(x) for x in inputs)

@@ -48,6 +48,7 @@ class Value:
         self.varies: bool = any(x.varies for x in given)  # with the graph's inputs
         self.shape: Shape | None = None  # known for the results of tapegrad's ops
         self.data: Any = None  # an array for a literal, and a tensor for a weight
+        self.is_arbitrary = False  # any other number would do, as for the stride of a dimension of size 1
         self.origin: Any = None  # what a translation leaves for those of later ops
 
     __add__, __radd__ = _binary("Add"), _binary("Add", is_reflected=True)
