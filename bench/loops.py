@@ -1,20 +1,19 @@
-"""The gradients and Hessians of four loops, beside JAX's `jit` of the same program."""
+"""The gradients and Hessians of four loops, beside JAX's `jit` of the same program, and the memory of one."""
 
 import argparse
+import resource
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 import tapegrad
 
 Loss = Callable[[Any], Any]
-JAX = SimpleNamespace(xp=jnp, scan=jax.lax.scan, grad=jax.grad, hessian=jax.hessian, array=jnp.asarray)
 OURS = SimpleNamespace(
     xp=tapegrad,
     scan=tapegrad.scan,
@@ -108,12 +107,35 @@ def _timed(function: Loss, point: Any) -> tuple[float, Any]:
     return (time.perf_counter() - start) * 1e3, result
 
 
+def _peak_megabytes() -> float:
+    return (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    )
+
+
+def _print_memory() -> None:
+    """The process's peak, so this has to come before anything else, and before JAX is imported."""
+    before = _peak_megabytes()
+    loss, point = lotka_volterra(OURS)
+    milliseconds, _ = _timed(OURS.grad(loss), OURS.array(point))
+    print(
+        f"The first gradient of lotka_volterra, without replay, takes {milliseconds:.0f} ms. "
+        f"The process peaks at {_peak_megabytes():.0f} MB, and had {before:.0f} MB before.\n"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loops", nargs="*", default=list(LOOPS))
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
+    _print_memory()
+    import jax
+
     jax.config.update("jax_enable_x64", True)
+    peer = SimpleNamespace(
+        xp=jax.numpy, scan=jax.lax.scan, grad=jax.grad, hessian=jax.hessian, array=jax.numpy.asarray
+    )
     print(
         "| loop | derivative | first call, ms | JAX's | later calls, ms | JAX's | speed |\n"
         + "|---" * 7
@@ -122,7 +144,7 @@ def main() -> None:
     for name in arguments.loops:
         for derivative in ("grad", "hessian"):
             calls = []
-            for lib, wrap in ((OURS, tapegrad.replay), (JAX, jax.jit)):
+            for lib, wrap in ((OURS, tapegrad.replay), (peer, jax.jit)):
                 loss, point = LOOPS[name](lib)
                 calls.append((wrap(getattr(lib, derivative)(loss)), lib.array(point)))
             (our_first, found), (their_first, expected) = (_timed(*call) for call in calls)

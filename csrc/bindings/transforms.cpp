@@ -96,6 +96,9 @@ void bind_control(py::module_& module) {
            [](const Closure& closure, py::handle carries) {
              return to_python(closure.repeat_while(Argument<VarSpan>::load(carries)));
            })
+      .def("take_captured", [](Closure& closure) { return to_python(closure.take_captured()); })
+      .def("call", [](const Closure& closure,
+                      py::handle inputs) { return to_python(closure.call(Argument<VarSpan>::load(inputs))); })
       .def("cond",
            [](const Closure& closure, const Var& predicate) { return to_python(closure.cond(predicate)); });
 }
@@ -146,6 +149,7 @@ void bind_transforms(py::module_& module) {
   bind_observers(module);
   Table table(module);
   table.add(kFunction, "_can_read(input)", can_read);
+  table.add(kFunction, "_is_recording_a_body()", [] { return open_tracer() != nullptr; });
   table.add(kFunction, "_open_dual_level()", open_dual_level);
   table.add(kFunction, "_close_dual_level()", close_dual_level);
   table.add(kFunction, "_make_dual(primal, tangent)", make_dual);

@@ -3,6 +3,8 @@
 #include <mutex>
 
 #include "kernels/copy.h"
+#include "transforms/control/scalars.h"
+#include "transforms/custom.h"
 
 namespace tg::control {
 namespace {
@@ -34,6 +36,11 @@ class Lowering {
       const auto last = static_cast<int>(trace_.layouts.size()) - 1;
       trace_.add_copy(place_of(graph_.outputs[i]), {graph_.inputs.size() + i, last, 0});
     }
+    // A comparison has to see the very numbers that it saw on the way forward.
+    const auto is_truth = [](const Graph::Value& value) {
+      return !value.tensor && value.tensor.dtype() == DType::Bool;
+    };
+    scalarize(trace_, graph_.is_derivative && std::ranges::none_of(graph_.values, is_truth));
     return std::move(trace_);
   }
 
@@ -67,7 +74,7 @@ class Lowering {
   }
 
   void add_call(const Graph::Call& call, int time) {
-    if (call.op->kind() == Op::Kind::View) return;
+    if (call.op->kind() == Op::Kind::View || dynamic_cast<const CustomOp*>(call.op.get())) return;
     replay::Call lowered{call.op, {}, call.inputs.size()};
     for (const int input : call.inputs) lowered.places.push_back(place_of(input));
     if (call.op->kind() == Op::Kind::Write) {

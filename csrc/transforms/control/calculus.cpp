@@ -3,6 +3,7 @@
 #include "autograd/backward.h"
 #include "autograd/basic_ops.h"
 #include "autograd/tape.h"
+#include "transforms/control/tracer.h"
 #include "transforms/levels.h"
 
 namespace tg::control {
@@ -78,6 +79,20 @@ Vars pulled_back(const Function& function, VarSpan arguments, const Mask& wanted
   }
   return outputs.empty() ? Vars(wanted.size())
                          : spread(pull_back(outputs, used_seeds, inputs, false), wanted);
+}
+
+Mask reached_inputs(const Body& body, const Mask& wanted, const Mask& is_seeded) {
+  const auto make = [&] {
+    Derived made;
+    const auto pull = [&](VarSpan all) {
+      const Vars seeds = spread(all.from(wanted.size()), is_seeded);
+      made.inputs = defined(pulled_back(std::cref(body.graph), part(all, 0, wanted.size()), wanted, seeds));
+      return Vars();
+    };
+    graph_of(pull, inputs_of(body.graph) + picked(outputs_of(body.graph), is_seeded));
+    return made;
+  };
+  return body.derived("reached", wanted + is_seeded, make).inputs;
 }
 
 Pushed pushed_forward(const Function& function, VarSpan arguments, VarSpan tangents) {

@@ -42,6 +42,9 @@ Var or_zeros(const Var& var, const Tensor& like);
 // The gradients of the wanted arguments; undefined for the others, and where no seed leads.
 Vars pulled_back(const Function& function, VarSpan arguments, const Mask& wanted, VarSpan seeds);
 
+// Which of the wanted inputs of a body get a gradient when these outputs have seeds.
+Mask reached_inputs(const Body& body, const Mask& wanted, const Mask& is_seeded);
+
 struct Pushed {
   Vars results, tangents;
 };

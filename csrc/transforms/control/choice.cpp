@@ -27,10 +27,12 @@ class Choice : public Op {
   Reads reads(uint32_t) const final { return {kAll, 0}; }
 
   Vars vjp(VarSpan seeds, const Saved& saved) const final {
-    return Vars(1) + gradients(saved.input(0), saved.inputs().from(1), part(needs_of(saved), 1), seeds);
+    const Mask wanted = reached(part(needs_of(saved), 1), defined(seeds));
+    return Vars(1) + gradients(saved.input(0), saved.inputs().from(1), wanted, seeds);
   }
 
   Vars gradients(const Var& selector, VarSpan arguments, const Mask& wanted, VarSpan seeds) const {
+    if (count_of(wanted) == 0) return Vars(wanted.size());
     const Mask is_seeded = defined(seeds);
     const Layouts results = picked(layouts_of(arguments), wanted);
     const auto transform = [=](const Function& function, VarSpan all) {
@@ -66,6 +68,8 @@ class Choice : public Op {
     Layouts results;
   };
 
+  // The wanted arguments to which the seeds may lead, whatever the selector says. The others get no gradient.
+  virtual Mask reached(const Mask& wanted, const Mask& /*is_seeded*/) const { return wanted; }
   virtual Vars apply_transformed(const Transform& transform, const Var& selector,
                                  VarSpan arguments) const = 0;
 
@@ -134,6 +138,13 @@ class Cond final : public Choice {
       return Derived{body_of(std::move(graph))};
     };
     return body.derived("cond " + transform.name, transform.mask, make).body;
+  }
+
+  Mask reached(const Mask& wanted, const Mask& is_seeded) const override {
+    Mask either = reached_inputs(*if_true_, wanted, is_seeded);
+    for (int i = 0; const bool is_reached : reached_inputs(*if_false_, wanted, is_seeded))
+      either[i++] |= is_reached;
+    return either;
   }
 
   Vars apply_transformed(const Transform& transform, const Var& predicate, VarSpan arguments) const override {

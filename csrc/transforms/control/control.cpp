@@ -156,4 +156,22 @@ Vars Closure::cond(const Var& predicate) const {
   });
 }
 
+Vars Closure::take_captured() {
+  if (state_count() > 0)
+    fail("a function cannot be recorded if it draws random numbers in a derivative rule");
+  return std::exchange(traced_.captured, {});
+}
+
+Vars Closure::call(VarSpan inputs) const {
+  const Graph& graph = traced_.graphs.at(0);
+  if (inputs.size() != graph.inputs.size()) fail("call: the operands do not fit the function");
+  Vars own;
+  for (const Var& input : inputs) {
+    const Tensor& like = graph.input(own.size());
+    own.push_back(cast(input, like.dtype()));
+    check_like("call", own.back().value(), like.shape(), like.dtype());
+  }
+  return graph(own);
+}
+
 }  // namespace tg::control

@@ -17,6 +17,10 @@ class Closure {
   Vars repeat_while(VarSpan carries) const;
   // Two functions without arguments, for a true and a false predicate.
   Vars cond(const Var& predicate) const;
+  // For one function that is to outlive what it closes over. It hands those tensors over, and `call` then
+  // takes them, or others like them, before the arguments.
+  Vars take_captured();
+  Vars call(VarSpan inputs) const;
 
  private:
   Vars with_outside(int64_t sure_steps, int carried, VarSpan arguments, FunctionRef<Vars(VarSpan)> op) const;

@@ -29,6 +29,7 @@ struct Graph {
   std::vector<Value> values;
   std::vector<Call> calls;
   Numbers inputs, outputs;
+  bool is_derivative = false;  // so its results need not round as a plain call's do
 
   const Tensor& input(int i) const { return values[inputs[i]].tensor; }
   const Tensor& output(int i) const { return values[outputs[i]].tensor; }

@@ -56,6 +56,7 @@ Derived tangent_body(const Loop& loop, const Mask& has_tangent) {
   const Layouts layouts = inputs_of(loop.graph());
   Graph graph = graph_of(step, interleaved(loop, layouts, contiguous_layouts(layouts), has_tangent));
   graph.prune();
+  graph.is_derivative = true;
   made.body = body_of(std::move(graph));
   return made;
 }
@@ -86,7 +87,9 @@ Derived batched_loop(const Loop& loop, const Mask& is_batched, int64_t size) {
       made.outputs = found.is_batched;
       return std::move(found.results);
     };
-    made.body = body_of(graph_of(step, batched_layouts(inputs_of(loop.graph()), mask, size)));
+    Graph graph = graph_of(step, batched_layouts(inputs_of(loop.graph()), mask, size));
+    graph.is_derivative = loop.graph().is_derivative;
+    made.body = body_of(std::move(graph));
     return made;
   };
   return loop.body->derived(concat("loop batch ", size), is_batched,

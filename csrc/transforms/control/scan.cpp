@@ -55,6 +55,7 @@ Derived gradient_body(const Loop& loop, const Mask& wanted, const Mask& is_seede
                                    part(inputs, loop.fixed) +
                                    picked(part(outputs, loop.carried), part(is_seeded, loop.carried)));
   graph.prune();
+  graph.is_derivative = true;
   made.body = body_of(std::move(graph));
   return made;
 }

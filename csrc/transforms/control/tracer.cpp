@@ -11,7 +11,6 @@
 #include "autograd/witness.h"
 #include "kernels/copy.h"
 #include "ops/elementwise/arithmetic.h"
-#include "transforms/custom.h"
 #include "transforms/replay/trace.h"
 
 namespace tg::control {
@@ -231,7 +230,6 @@ void Tracer::check_write(const Var& base, int number) {
 }
 
 Vars Tracer::intercept(const Op& op, VarSpan inputs) {
-  if (dynamic_cast<const CustomOp*>(&op)) refuse(concat("calls ", op.name(), ", whose rules are not ops"));
   Vars own;
   for (const Var& input : inputs) own.push_back(captured(input));
   if (op.kind() == Op::Kind::View && own[0].value().strides() != inputs[0].value().strides())

@@ -22,6 +22,21 @@ Loop idling(const Loop& loop) {
   return {loop.body->derived("idling", {}, make).body, loop.fixed, loop.carried};
 }
 
+// The wanted inputs to which the seeds of the last carries lead, after some number of steps.
+Mask reached_in_any_step(const Loop& loop, const Mask& wanted, Mask is_seeded) {
+  Mask followed = wanted;
+  for (int i = loop.fixed; i < followed.size(); ++i) followed[i] = is_inexact(loop.graph().input(i).dtype());
+  Mask of_step;
+  for (Mask before; before != is_seeded;) {
+    before = is_seeded;
+    of_step = reached_inputs(*loop.body, followed, is_seeded);
+    for (int i = 0; i < loop.carried; ++i) is_seeded[i] |= of_step[loop.fixed + i];
+  }
+  Mask reached = part(of_step, 0, loop.fixed) + is_seeded;
+  for (int i = 0; i < reached.size(); ++i) reached[i] &= wanted[i];
+  return reached;
+}
+
 // (fixed..., carries...) -> (carries..., the number of steps)
 class While final : public Op {
  public:
@@ -51,8 +66,9 @@ class While final : public Op {
     const auto as_scan = [loop = idling(loop_)](int64_t steps, VarSpan inputs) {
       return scan(loop, steps, false, inputs);
     };
-    return counted_gradients(saved.output(loop_.carried), as_scan, saved.inputs(), needs_of(saved),
-                             part(seeds, 0, loop_.carried));
+    const Vars of_carries = part(seeds, 0, loop_.carried);
+    return counted_gradients(saved.output(loop_.carried), as_scan, saved.inputs(),
+                             reached_in_any_step(loop_, needs_of(saved), defined(of_carries)), of_carries);
   }
 
   Vars jvp(VarSpan tangents, const Saved& saved) const override {

@@ -22,20 +22,6 @@ Access access_of(const Tensor& output, const Tensor& operand) {
   return in_order_of(output, operand).is_contiguous() ? Access::Direct : Access::Scattered;
 }
 
-std::optional<kernels::MapPlan> plan_of(const Trace& trace, const Call& call) {
-  if (call.op->is_copy()) return kernels::MapPlan{Fn::Copy, trace.layout(call.places.back()).dtype(), 1, 1};
-  const auto* op = dynamic_cast<const Pointwise*>(call.op.get());
-  // The choice of a loop may read the numbers.
-  const auto is_varying_number = [&](const Place& place) {
-    return trace.layout(place).is_number() && trace.buffers[place.buffer].kind != Buffer::Constant;
-  };
-  if (!op || std::ranges::any_of(call.inputs(), is_varying_number)) return std::nullopt;
-  const Rehearsal rehearsal(trace, call);
-  const Operands& in = rehearsal.inputs();
-  return op->is_one_loop(in) ? std::optional(kernels::plan_map(op->fn(), op->common_dtype(in), in))
-                             : std::nullopt;
-}
-
 std::optional<Element> element_of(const Trace& trace, const Call& call) {
   const std::optional<kernels::MapPlan> plan = call.op ? plan_of(trace, call) : std::nullopt;
   if (!plan) return std::nullopt;
@@ -113,6 +99,20 @@ class Footprint {
 };
 
 }  // namespace
+
+std::optional<kernels::MapPlan> plan_of(const Trace& trace, const Call& call) {
+  if (call.op->is_copy()) return kernels::MapPlan{Fn::Copy, trace.layout(call.places.back()).dtype(), 1, 1};
+  const auto* op = dynamic_cast<const Pointwise*>(call.op.get());
+  // The choice of a loop may read the numbers.
+  const auto is_varying_number = [&](const Place& place) {
+    return trace.layout(place).is_number() && trace.buffers[place.buffer].kind != Buffer::Constant;
+  };
+  if (!op || std::ranges::any_of(call.inputs(), is_varying_number)) return std::nullopt;
+  const Rehearsal rehearsal(trace, call);
+  const Operands& in = rehearsal.inputs();
+  return op->is_one_loop(in) ? std::optional(kernels::plan_map(op->fn(), op->common_dtype(in), in))
+                             : std::nullopt;
+}
 
 Tensor in_order_of(const Tensor& output, const Tensor& operand) {
   const Tensor expanded = operand.expanded(output.shape());

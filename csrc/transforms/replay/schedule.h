@@ -1,6 +1,8 @@
 // Cuts a trace into stages: single calls, and runs of elementwise calls that can share one pass.
 #pragma once
 
+#include <optional>
+
 #include "kernels/map.h"
 #include "transforms/replay/trace.h"
 
@@ -28,6 +30,9 @@ struct Stage {
 };
 
 std::vector<Stage> schedule(const Trace& trace);
+
+// The one elementwise loop that a call runs, if it is a copy or such a loop.
+std::optional<kernels::MapPlan> plan_of(const Trace& trace, const Call& call);
 
 // An operand broadcast to the output's shape, with its dimensions in the output's memory order.
 Tensor in_order_of(const Tensor& output, const Tensor& operand);

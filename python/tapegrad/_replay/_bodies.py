@@ -20,12 +20,19 @@ class _LeftAnEffect(RuntimeError):
     """A function that was only to be recorded has done something in Python, so a plain loop would come too late."""
 
 
-class _Watch:
-    """Makes one call under replay's rules for Python state, and then says what it has broken."""
+def _stop() -> None:
+    raise RuntimeError("stopped at an obstacle")
 
-    def __init__(self, reached: object) -> None:
+
+class _Watch:
+    """Makes one call under replay's rules for Python state, and then says what it has broken.
+
+    A call that `is_a_trial` is one that the program did not ask for. It is stopped at the first obstacle.
+    """
+
+    def __init__(self, reached: object, *, is_a_trial: bool = False) -> None:
         self.obstacle = self.change = ""
-        self._reached = reached
+        self._reached, self._is_a_trial = reached, is_a_trial
         # A replay or a loop around this one does not see the call, and learns of what it finds.
         outer = getattr(sys.getprofile(), "__self__", None)
         self.outer = outer if isinstance(outer, Calls) else None
@@ -35,7 +42,7 @@ class _Watch:
         sys.setprofile(None)
         walk = Walk(self._reached, [], is_strict=True)
         try:
-            result: _Result = Calls(walk, lambda: None).run(function, (), {})
+            result: _Result = Calls(walk, _stop if self._is_a_trial else lambda: None).run(function, (), {})
             return result
         finally:
             self.obstacle = walk.obstacle
@@ -43,6 +50,11 @@ class _Watch:
             if self.outer and (self.obstacle or self.change):
                 self.outer.give_up(self.obstacle or self.change)
             profiler.restore()
+
+    def record(self, functions: list[_Flat], examples: list[Var]) -> _C._Closure:
+        closure = self.call(lambda: _C._Closure(functions, examples))
+        is_seen_again = self.outer and not (self.obstacle or self.change)
+        return _C._Closure(functions, examples) if is_seen_again else closure
 
 
 class Body:
@@ -96,11 +108,35 @@ def recorded_unseen(op: str, functions: list[_Flat], examples: list[Var], reache
         )
     watch = _Watch(reached)
     try:
-        closure = watch.call(lambda: _C._Closure(functions, examples))
+        return watch.record(functions, examples)
     finally:
         if reason := watch.obstacle or watch.change:
             raise _LeftAnEffect(
                 f"{op}: under vmap or replay, and inside a loop, its functions must be recorded. One cannot be, "
                 f"because {reason}"
             )
-    return _C._Closure(functions, examples) if watch.outer else closure
+
+
+def recorded_with_untaken(functions: list[_Flat], reached: object) -> _C._Closure | None:
+    """Records the branches of a `cond` that has been called plainly, if they can be."""
+    watch = _Watch(reached, is_a_trial=True)
+    try:
+        return watch.record(functions, [])
+    except Exception:
+        return None
+    finally:
+        if watch.change:
+            raise _LeftAnEffect(
+                "cond: with gradients on, the branch that is not taken is recorded too, to see what it uses. "
+                f"But {watch.change}; use an `if`"
+            )
+
+
+def recorded_rule(function: _Flat, examples: list[Var], reached: object) -> _C._Closure:
+    """Records a rule of a `Function`. If that fails, so does the recording of the body that calls it."""
+    watch = _Watch(reached, is_a_trial=True)
+    try:
+        return watch.record([function], examples)
+    finally:
+        if reason := watch.obstacle or watch.change:
+            raise RuntimeError(f"a function cannot be recorded if, in the rule of a Function, {reason}")

@@ -10,7 +10,8 @@ from .. import _C
 from .._C import Var
 from .._types import DTYPES
 from ..func import _trees
-from ._bodies import Body, recorded_unseen
+from ._bodies import Body, recorded_unseen, recorded_with_untaken
+from ._reach import may_reach_a_gradient
 
 
 def _with_tensors(op: str, tree: Any) -> Any:
@@ -171,13 +172,34 @@ def while_loop(
     return result
 
 
+def _with_untaken(result: Any, untaken: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+    """The result, with gradients of zero for what only the other branch uses, as a recorded `cond` gives them."""
+    if not _C.is_recording() or _C._is_listening() or not may_reach_a_gradient(untaken, operands):
+        return result
+    if not all(isinstance(leaf, Var | None) for leaf in _trees.leaves(result)):
+        return result
+    nesting = _Nesting("cond", "what the other branch returns")
+    tensors = nesting.flat(result)
+
+    def other(_: Sequence[Var]) -> list[Var]:
+        others = nesting.flat(untaken(*operands))
+        if [(x.shape, x.dtype) for x in others] != [(x.shape, x.dtype) for x in tensors]:
+            raise RuntimeError("cond: the branches do not fit each other")
+        return others
+
+    if recorded := recorded_with_untaken([lambda _: tensors, other], (untaken, operands)):
+        return nesting.nested(recorded.cond(_C.ones((), dtype=DTYPES["bool"], device="cpu")))
+    return result
+
+
 def cond(
     pred: Var | bool, true_fn: Callable[..., Any], false_fn: Callable[..., Any], operands: Sequence[Any] = ()
 ) -> Any:
     """`true_fn(*operands)` if `pred` is true, and otherwise `false_fn(*operands)`.
 
     Unlike an `if`, it works under `vmap` and `replay` and in a recorded loop, where the branches must give like
-    tensors. Unlike `where`, it lets no NaN from the branch that a sample did not take into its gradient.
+    tensors. Unlike `where`, it lets no NaN from the branch that a sample did not take into its gradient. What only the
+    other branch uses gets a gradient of zeros, as in PyTorch, so neither may change Python state.
 
     >>> tapegrad.cond(tapegrad.tensor(True), tapegrad.neg, tapegrad.exp, (tapegrad.ones(2),))
     tensor([-1., -1.])
@@ -185,7 +207,9 @@ def cond(
     operands = _arguments("cond", "operands", operands)
     flag = _flag("cond", pred)
     if _C._can_read(flag):
-        return (true_fn if flag else false_fn)(*operands)
+        taken, untaken = (true_fn, false_fn) if flag else (false_fn, true_fn)
+        result = taken(*operands)
+        return _with_untaken(result, untaken, operands) if isinstance(pred, Var) else result
     nesting = _Nesting("cond", "what false_fn returns")
 
     def branch(function: Callable[..., Any]) -> Callable[[Sequence[Var]], list[Var]]:

@@ -31,7 +31,7 @@ def is_among(tensor: object, tensors: Sequence[object]) -> bool:
     return any(tensor is other for other in tensors)
 
 
-def _is_inexact(tensor: Var) -> bool:
+def is_inexact(tensor: Var) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 
 
@@ -87,7 +87,7 @@ def _check_constants(name: str, ctx: FunctionCtx, args: Sequence[Any], results: 
     made = [
         y
         for y in results
-        if tracked and isinstance(y, Var) and _is_inexact(y) and not is_among(y, ctx._constants)
+        if tracked and isinstance(y, Var) and is_inexact(y) and not is_among(y, ctx._constants)
     ]
     if not all(map(is_dense, (*tracked, *made))):
         raise NotImplementedError(
@@ -138,7 +138,7 @@ class Rules:
         self.kept_slots = [
             slot
             for slot, i in enumerate(order[: self.differentiable])
-            if i >= len(results) and _is_inexact(made[i])
+            if i >= len(results) and is_inexact(made[i])
         ]
         self.specs = [(x.shape, x.dtype, x.device) for x in self.outputs]
 
@@ -163,7 +163,7 @@ class Rules:
                 if is_dense(x) and not is_among(x, inputs) and not is_among(x, ctx._constants)
             ]
             self.attributes, held = _save_attributes(
-                ctx, [x for x in (*new, *(inputs if are_args_cut else ())) if _is_inexact(x)]
+                ctx, [x for x in (*new, *(inputs if are_args_cut else ())) if is_inexact(x)]
             )
             self.attribute_places = [place(x) for x in held]
         # A graph that forward recorded leads to the arguments themselves.
@@ -185,18 +185,39 @@ class Rules:
     def attach(self, args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
         outputs, self.outputs = self.outputs, []
         inputs = [args[i] for i in self.tensor_positions]
+        if _C._is_recording_a_body() and not self.function._only_raises:
+            from .._replay._rules import attach_recorded
+
+            attached = attach_recorded(self, inputs, outputs)
+        else:
+            attached = self._attach_self(inputs, outputs)
+        return tuple(
+            x if slot is None else attached[slot] for x, slot in zip(results, self.result_slots, strict=True)
+        )
+
+    def _attach_self(self, inputs: list[Var], outputs: list[Var]) -> tuple[Var, ...]:
         saved = [
             [place[1] for place in self.backward_places + self.attribute_places if place and place[0] == side]
             for side in (False, True)
         ]
         if self.function.composite is not None:
             saved[0] = list(range(len(inputs)))
-        attached = _C._attach_rules(
+        return _C._attach_rules(
             self.function.__name__, self, inputs, outputs, self.differentiable, saved[0], saved[1]
         )
-        return tuple(
-            x if slot is None else attached[slot] for x, slot in zip(results, self.result_slots, strict=True)
-        )
+
+    @staticmethod
+    def missing(name: str, rule: str) -> NotImplementedError:
+        other = " or composite, which forward mode needs" if rule == "jvp" else ""
+        return NotImplementedError(f"{name} has no {rule} method{other}")
+
+    @staticmethod
+    def check_kept(name: str, kept_slots: list[int], seeds: Sequence[Any], *, has_tangents: bool) -> None:
+        if any(seeds[slot] is not None or has_tangents for slot in kept_slots):
+            raise RuntimeError(
+                f"{name}: backward cannot be differentiated, since it reads a saved tensor that is neither an argument nor "
+                "a result; return that tensor too, or pass it to mark_non_differentiable if it is a constant"
+            )
 
     def _by_position(self, tensors: Sequence[Any], others: Sequence[Any]) -> list[Any]:
         placed = dict(zip(self.tensor_positions, tensors, strict=False))
@@ -222,8 +243,7 @@ class Rules:
     ) -> tuple[Any, ...]:
         """Runs a method. For that time ctx has the saved tensors, and the attributes in `lent`."""
         if not self.function._has(rule):
-            other = " or composite, which forward mode needs" if rule == "jvp" else ""
-            raise NotImplementedError(f"{self.function.__name__} has no {rule} method{other}")
+            raise self.missing(self.function.__name__, rule)
         saved = (*saved, self.sparse)
         held = [place and saved[place[0]][place[1]] for place in self.attribute_places]
         lent["saved_tensors"] = tuple(
@@ -269,11 +289,7 @@ class Rules:
         is_differentiated = _C.is_recording() or any(x is not None and _C._is_transformed(x) for x in seeds)
         if self.function.composite is not None and is_differentiated:
             return self._pull_back_composite(seeds, inputs, needs)
-        if any(all_seeds[slot] is not None or self.has_tangents for slot in self.kept_slots):
-            raise RuntimeError(
-                f"{name}: backward cannot be differentiated, since it reads a saved tensor that is neither an argument nor "
-                "a result; return that tensor too, or pass it to mark_non_differentiable if it is a constant"
-            )
+        self.check_kept(name, self.kept_slots, all_seeds, has_tangents=self.has_tangents)
         for i, slot in enumerate(self.result_slots):
             if slot is not None and seeds[i] is None and self.ctx._materializes:
                 shape, dtype, device = self.specs[slot]

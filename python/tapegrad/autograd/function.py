@@ -8,7 +8,7 @@ from typing import Any
 from .. import _C, _recording
 from .._C import Var
 from .._tensor.sparse import is_dense
-from ._rules import Rules, as_results, is_among, only_tensors
+from ._rules import Rules, as_results, is_among, is_inexact, only_tensors
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
 
@@ -102,6 +102,7 @@ class Function:
     generate_vmap_rule = True
     setup_context: Callable[..., None] | None = None
     composite: Callable[..., Any] | None = None
+    _only_raises = False  # its rules do, so a loop has nothing of them to record
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -138,12 +139,17 @@ class Function:
         """Runs the op, and records it. The rules see an argument that is given by name at its position."""
         if kwargs or cls.setup_context is not None:
             args = _by_position(cls, args, kwargs)
-        is_transformed = any(isinstance(arg, Var) and _C._is_transformed(arg) for arg in args)
+        # A loop's body is recorded once, for whichever derivatives are asked of it later.
+        is_in_body = _C._is_recording_a_body()
+        is_transformed = is_in_body or any(isinstance(arg, Var) and _C._is_transformed(arg) for arg in args)
         if is_transformed and cls.composite is not None:
             return cls.composite(*args)
         ctx = FunctionCtx()
         ctx.needs_input_grad = tuple(
-            isinstance(arg, Var) and arg.requires_grad and _C.is_recording() for arg in args
+            isinstance(arg, Var)
+            and (is_inexact(arg) if is_in_body else arg.requires_grad)
+            and _C.is_recording()
+            for arg in args
         )
         # Forward mode ignores no_grad, so under it the arguments have to be cut loose.
         seen = tuple(arg.detach() if is_transformed and isinstance(arg, Var) else arg for arg in args)
@@ -169,6 +175,8 @@ class Function:
 
 
 class _NotDifferentiable(Function):
+    _only_raises = True
+
     @staticmethod
     def forward(ctx: FunctionCtx, gradient: Var, *sources: Var) -> Var:
         return gradient

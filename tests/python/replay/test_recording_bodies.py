@@ -78,11 +78,6 @@ def differentiating(x, _):
     return tg.autograd.grad(x * x, x)[0], x.detach()
 
 
-class Twice(tg.autograd.Function):
-    forward = staticmethod(lambda ctx, x: 2 * x)
-    backward = staticmethod(lambda ctx, seed: 2 * seed)
-
-
 @pytest.mark.parametrize(
     "make",
     [
@@ -95,7 +90,6 @@ class Twice(tg.autograd.Function):
         lambda: lambda x, _: (x + (x.repeat(2) > 2).nonzero().numel() + 1, x),
         lambda: lambda x, _: (x.add_(1), x.clone()),
         lambda: lambda x, _: (tg.cat([x.view(-1), x.view(-1)]), x.sum()),
-        lambda: lambda x, _: (Twice.apply(x), x),
         lambda: catching,
         lambda: lambda x, _: (x + tg.rand((), generator=tg.Generator().manual_seed(1)), x),
         lambda: writing_through_an_array,
@@ -303,3 +297,66 @@ except KeyboardInterrupt:
         ).stdout
         == "9\n"
     )
+
+
+def scanned(choose):
+    return lambda x: tg.scan(lambda total, y: (total + choose(y), None), 0.0, x.expand(4))[0] / 4
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda f: f, tg.replay, scanned, lambda f: lambda x: tg.vmap(f)(x[None])[0]]
+)
+def test_a_cond_gives_the_same_gradients_recorded_or_not(wrap):
+    taken, untaken, compared, beside = weights = [tg.tensor(2.0, requires_grad=True) for _ in range(4)]
+
+    def choose(x):
+        return tg.cond(x > 0, lambda: (x * taken, x * beside), lambda: (untaken * (x < compared), x))[0]
+
+    function = wrap(choose)
+    for _ in range(3):
+        gradients = tg.autograd.grad(function(tg.tensor(3.0)), weights, allow_unused=True)
+        assert [x if x is None else x.item() for x in gradients] == [3, 0, None, None]
+
+
+def test_weight_decay_reaches_the_untaken_branch_in_a_plain_step_as_in_a_replayed_one():
+    def trained(wrap):
+        tg.manual_seed(0)
+        first, second = layers = tg.nn.ModuleList([tg.nn.Linear(2, 2), tg.nn.Linear(2, 2)])
+        optimizer = tg.optim.AdamW(layers.parameters(), weight_decay=1)
+
+        @wrap
+        def step(x):
+            optimizer.zero_grad()
+            tg.cond(x.sum() > 0, first, second, (x,)).square().sum().backward()
+            optimizer.step()
+
+        for sign in (1, 1, -1, 1, 1):
+            step(sign * tg.ones(2))
+        return layers.state_dict()
+
+    assert_close(trained(lambda step: step), trained(tg.replay), rtol=0, atol=0)
+
+
+def test_the_untaken_branch_of_a_plain_cond():
+    weight, log, yes = tg.tensor(2.0, requires_grad=True), [], tg.tensor(True)
+    assert tg.cond(yes, lambda: tg.ones(()), lambda: log.append(1)).item() == 1 and not log
+    for untaken in (
+        lambda: weight.item(),
+        lambda: weight.repeat(2),
+        lambda: weight.mul_(2),
+        lambda: weight / random.random(),
+    ):
+        assert tg.cond(yes, lambda: weight * 1, untaken).item() == weight.item() == 2
+    with pytest.raises(RuntimeError, match=r"not taken.*changes 'log'"):
+        tg.cond(yes, lambda: weight * 1, lambda: log.append(1) or weight * 2)
+
+    def power(n):
+        return tg.cond(n > 0, lambda: weight * power(n - 1), lambda: tg.ones(()))
+
+    assert tg.autograd.grad(power(tg.tensor(3)), weight)[0].item() == 12
+
+
+def test_what_only_the_condition_of_a_loop_uses_gets_no_gradient():
+    weight, limit = (tg.tensor(value, requires_grad=True) for value in (2.0, 20.0))
+    tg.while_loop(lambda x: x < limit, lambda x: x * weight, (1.0,))[0].backward()
+    assert (weight.grad.item(), limit.grad) == (5 * 2**4, None)
