@@ -220,8 +220,10 @@ void bind_logic(Table& table) {
 void bind_selection(Table& table) {
   binary(table, maximum, "The larger of each pair. NaN wins, and ties share the gradient.", kBoth);
   binary(table, minimum, "The smaller of each pair. NaN wins, and ties share the gradient.", kBoth);
-  table.add(kAllForms, "clamp(input, min: Operand=None, max: Operand=None)", clamp,
+  table.add(kBoth, "clamp(input, min: Operand=None, max: Operand=None)", clamp,
             "Limits the elements to [min, max].");
+  table.add(kMethod, "clamp_(self, min: Operand=None, max: Operand=None)", clamp_in_place,
+            in_place_doc("clamp").c_str());
   table.alias("clip", "clamp");
   table.add_pointwise(kAllForms, "clamp_min(input, min: Operand)", clamp_min,
                       "Raises the elements to at least `min`.");

@@ -114,6 +114,12 @@ Var clamp(const Var& x, const Var& low, const Var& high) {
   return low ? clamp_min(x, low) : clamp_max(x, high);
 }
 
+void clamp_in_place(const Var& x, const Var& low, const Var& high) {
+  if (!low && !high) fail("clamp_: needs min, max or both");
+  if (low && high) return clamp_op.in_place("clamp_", x, {x, low, high});
+  (low ? clamp_min : clamp_max).in_place("clamp_", x, {x, low ? low : high});
+}
+
 Var nan_to_num(const Var& x, std::optional<double> nan, std::optional<double> posinf,
                std::optional<double> neginf) {
   if (!is_inexact(x.dtype())) return clone(x);

@@ -28,6 +28,7 @@ Var masked_fill(const Var& x, const Var& mask, const Var& value);
 
 // Either bound may be undefined.
 Var clamp(const Var& x, const Var& low, const Var& high);
+void clamp_in_place(const Var& x, const Var& low, const Var& high);
 Var nan_to_num(const Var& x, std::optional<double> nan, std::optional<double> posinf,
                std::optional<double> neginf);
 

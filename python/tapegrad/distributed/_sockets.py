@@ -23,9 +23,16 @@ from ._job import Job
 
 _HEADER = struct.Struct("qqq")  # the group's number, the tag, and the length of what follows
 
-# A forked child, such as a loader's worker, would hold the sockets open, and so hide its parent's end.
 _open_links: weakref.WeakSet[socket.socket] = weakref.WeakSet()
-os.register_at_fork(after_in_child=lambda: [link.close() for link in _open_links])
+
+
+def _close_links() -> None:
+    """A forked child, such as a loader's worker, would hold them open, and so hide its parent's end."""
+    for link in _open_links:
+        link.close()
+
+
+os.register_at_fork(after_in_child=_close_links)
 
 
 def _read(link: socket.socket, length: int) -> NDArray[np.uint8]:

@@ -11,7 +11,6 @@ from typing import Any
 
 import tapegrad as tg
 from tapegrad import Tensor
-from tapegrad._C import _sparse_product
 from tapegrad.nn.functional import max_pool2d
 
 from ._boxes import widened
@@ -160,13 +159,14 @@ def roi_align_backward(
     return pixels.permute(0, 3, 1, 2).to(grad.dtype)
 
 
-def _sparse_matrices(regions: _Regions, dtype: tg.dtype) -> Iterator[tuple[slice, Tensor, Tensor, Tensor]]:
-    """Some regions at a time, and the rows, columns and values of a position-sensitive op's matrix for them.
+def _sparse_matrices(regions: _Regions, dtype: tg.dtype) -> Iterator[tuple[slice, Tensor]]:
+    """Some regions at a time, and a position-sensitive op's matrix for them.
 
     Its input has channels (C, bin's row, bin's column), and each bin reads only its own C, which are too few for
     dense products. So a row stands for (region, bin), and a column for (picture, bin, pixel).
     """
     (bins_down, bins_across), (height, width) = regions.bins, regions.shape[2:]
+    bins = bins_down * bins_across
     at_once = max(_ENTRIES_AT_ONCE // ((height + 2 * bins_down) * (width + 2 * bins_across)), 1)
     for some, down, across in regions.weights(at_once, dtype):
         # Each weight down, at (region, i, y), pairs with each of its region's weights across, at (j, x).
@@ -179,12 +179,13 @@ def _sparse_matrices(regions: _Regions, dtype: tg.dtype) -> Iterator[tuple[slice
             tg.arange(len(left), device=left.device) + (counts.cumsum(0)[region] - partners.cumsum(0))[left]
         )
         first_column = (regions.pictures[some][region] * bins_down + i) * bins_across * height + y
-        yield (
-            some,
-            ((region * bins_down + i) * bins_across)[left].add_(j[right]),
-            (first_column * width)[left].add_((j * height * width + x)[right]),
-            down[region, i, y][left].mul_(across[owner, j, x][right]),
+        places = tg.stack([(region * bins_down + i) * bins_across, first_column * width]).index_select(
+            1, left
         )
+        places += tg.stack([j, j * height * width + x]).index_select(1, right)
+        values = down[region, i, y][left].mul_(across[owner, j, x][right])
+        shape = len(down) * bins, regions.shape[0] * bins * height * width
+        yield some, tg.sparse_coo_tensor(places, values, shape)
 
 
 def ps_roi(name: str, input: Tensor, **settings: Any) -> tuple[Tensor, Tensor]:
@@ -196,10 +197,8 @@ def ps_roi(name: str, input: Tensor, **settings: Any) -> tuple[Tensor, Tensor]:
         raise RuntimeError(f"{name}: the {channels} input channels must be a multiple of the {bins} bins")
     table = x.reshape(count, own, bins * height * width).mT.contiguous().flatten(0, 1)
     out = input.new_empty(len(regions.pictures), own, *regions.bins)
-    for some, rows, columns, values in _sparse_matrices(regions, x.dtype):
-        part = out[some]
-        product = _sparse_product(rows, columns, values, table, len(part) * bins)
-        part.copy_(product.view(len(part), *regions.bins, own).permute(0, 3, 1, 2))
+    for some, matrix in _sparse_matrices(regions, x.dtype):
+        out[some] = (matrix @ table).unflatten(0, (-1, *regions.bins)).permute(0, 3, 1, 2)
     return out, tg.arange(channels, dtype=tg.int32, device=out.device).view(out.shape[1:]).expand(out.shape)
 
 
@@ -216,8 +215,8 @@ def ps_roi_backward(
     regions = _Regions(name, (batch_size, channels, height, width), **settings)
     seeds, length = widened(grad).flatten(2).mT, math.prod(regions.bins) * height * width
     table = seeds.new_zeros(batch_size * length, seeds.shape[2])
-    for some, rows, columns, values in _sparse_matrices(regions, seeds.dtype):
-        table += _sparse_product(columns, rows, values, seeds[some].flatten(0, 1), len(table))
+    for some, matrix in _sparse_matrices(regions, seeds.dtype):
+        table += matrix.t() @ seeds[some].flatten(0, 1)
     return table.view(batch_size, length, seeds.shape[2]).mT.reshape(regions.shape).to(grad.dtype)
 
 
