@@ -27,7 +27,7 @@ def assert_agrees(file, function, *inputs, tolerance=2e-5):
 
 
 def check(function, make, example, *others, shapes=None, tolerance=2e-5, **options):
-    """`make(*sizes)` gives the inputs. The file is run at the example's sizes, and at others that were not traced or are 1."""
+    """`make(*sizes)` gives the inputs. The file runs at the example's sizes, and at others that are 1 or untraced."""
     seen = set()
 
     def watched(*inputs):
