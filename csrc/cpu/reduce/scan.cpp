@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
@@ -82,6 +83,27 @@ std::optional<ScaledProduct<double>> chained_product(const T* factors, int64_t c
     }
   }
   return ScaledProduct<double>(values[0], static_cast<int64_t>(exponents[0]));
+}
+
+// The same, with a long row in parts that threads share.
+template <class T>
+std::optional<ScaledProduct<double>> row_product(const T* factors, int64_t count) {
+  const int64_t parts = count / grain_for(2);
+  if (parts < 2) return chained_product(factors, count);
+  CachedVector<std::optional<ScaledProduct<double>>> products(parts);
+  parallel_for(parts, [&](int64_t i) {
+    const int64_t first = i * grain_for(2);
+    products[i] = chained_product(factors + first, i + 1 < parts ? grain_for(2) : count - first);
+  });
+  double value = 1;
+  int64_t exponent = 0;
+  for (const auto& part : products) {
+    if (!part) return std::nullopt;
+    int shift = 0;
+    value = std::frexp(value * part->scaled_value(), &shift);
+    exponent += part->exponent() + shift;
+  }
+  return ScaledProduct<double>(value, exponent);
 }
 
 // The running products, or only their ends, with a product in each of the vector's lanes. Returns false if a
@@ -197,7 +219,7 @@ void running_product(const Tensor& x, int dim, const Tensor& out) {
     }
     for_each_lane<T>(x, dim, out, [&](int64_t, const T* factors, T* results) {
       if constexpr (std::is_floating_point_v<T>) {
-        if (const auto product = keeps_all ? std::nullopt : chained_product(factors, length))
+        if (const auto product = keeps_all ? std::nullopt : row_product(factors, length))
           return void(results[0] = static_cast<T>(product->value()));
       }
       ScaledProduct<Running<T>> product;
@@ -221,7 +243,7 @@ void products_of_others(const Tensor& x, const Tensor& out) {
       for (int64_t row = begin; row < end; ++row) {
         const T* factors = rows.data<T>() + row * length;
         double* others = out.data<double>() + row * length;
-        if (const auto whole = chained_product(factors, length); whole && whole->scaled_value() != 0) {
+        if (const auto whole = row_product(factors, length); whole && whole->scaled_value() != 0) {
           const auto exponent = static_cast<int>(std::clamp<int64_t>(whole->exponent(), -1300, 1300));
           const double numerator = std::ldexp(whole->scaled_value(), exponent / 2);
           const double scale = std::ldexp(1.0, exponent - exponent / 2);

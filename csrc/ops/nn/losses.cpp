@@ -276,7 +276,8 @@ Var nll_loss(const Var& log_p, const Var& target, const Var& weight, int64_t ign
   const Scores scores("nll_loss", log_p, weight);
   const Var labels = scores.labels(target);
   // Rows of classes would be a copy of the whole input, of which little is read.
-  if (log_p.rank() > 2)
+  constexpr int64_t kCostlyCopy = 1 << 13;
+  if (log_p.rank() > 2 && log_p.numel() > kCostlyCopy)
     return labelled_loss(false, log_p, reshape(labels, target.shape()), weight, settings, 0);
   return scores.shaped(weight ? labelled_loss(false, scores.rows(), labels, weight, settings, 0)
                               : apply<Nll>({scores.rows(), labels}, settings));

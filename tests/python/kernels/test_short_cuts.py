@@ -90,6 +90,23 @@ def test_products_along_each_dimension(isa, dtype, shape, odd):
         assert_same_as_composite(lambda x, dim=dim: x.prod(dim), x)
 
 
+def test_a_long_product_and_its_gradient():
+    x = real(70_001, low=-0.01, high=0.01).exp() * real(70_001).sign()
+    close(x.prod(), x.cumprod(0)[-1], rtol=1e-11, atol=0)
+    close(func.grad(tg.prod)(x), x.prod() / x, rtol=1e-11, atol=0)
+
+
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+@pytest.mark.parametrize("weight", [None, real(7).abs()])
+def test_a_large_loss_over_pixels(reduction, weight):
+    x, target = real(3, 7, 30, 20), real(3, 30, 20, low=0, high=7).long()
+    found = F.nll_loss(x, target, weight, ignore_index=2, reduction=reduction)
+    rows = F.nll_loss(
+        x.movedim(1, -1).flatten(0, 2), target.flatten(), weight, ignore_index=2, reduction=reduction
+    )
+    close(found, rows.view(target.shape) if reduction == "none" else rows)
+
+
 def test_products_side_by_side_keep_their_exponents_apart(isa):
     column = tg.tensor([2.0**100] * 30 + [2.0**-100] * 30 + [3.0], dtype=tg.float64)
     table = column[:, None].repeat(1, 20)
