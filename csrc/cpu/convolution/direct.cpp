@@ -192,14 +192,17 @@ void correlate_windows(const Sliding& sliding, const Sizes& sizes, const Tensor&
         const Positions block{number * length, std::min(length, total - number * length)};
         images.locate(block, windows);
         for (int64_t c = 0; c < count; c += seeds.step()) {
+          // The seeds of a narrow layer already lie as one panel does.
+          const bool is_panel = is_by_pixel && count == channels && channels == seeds.width(0);
           block.for_images(sizes.positions, [&](int64_t image, int64_t place, int64_t done, int64_t run) {
             simd::Matrix<const T> from = plane;
             from.data += image * channels * sizes.positions + place * from.row_stride +
                          (first + c) * from.column_stride;
-            seeds.pack(0, done, c, from, run);
+            if (!is_panel) seeds.pack(0, done, c, from, run);
           });
+          const T* panel = is_panel ? plane.data + block.first * channels : seeds.at(0, 0, c);
           multiply({rows, seeds.width(c), block.count, images.from_channel(group * sizes.inputs),
-                    images.taps() + row, windows, seeds.at(0, 0, c), sums.data() + c, sum_rows.data(),
+                    images.taps() + row, windows, panel, sums.data() + c, sum_rows.data(),
                     number > first_block, nullptr});
         }
       }
