@@ -26,28 +26,7 @@ from turns import Child, Step
 
 SIDES = ("tapegrad", "torch")
 TURN_SECONDS = 0.2
-WORDS = [
-    "the",
-    "river",
-    "runs",
-    "past",
-    "an",
-    "old",
-    "mill",
-    "where",
-    "children",
-    "used",
-    "to",
-    "play",
-    "before",
-    "the",
-    "town",
-    "grew",
-    "and",
-    "the",
-    "roads",
-    "came",
-]
+TEXT = "the river runs past an old mill where children used to play before the town grew and the roads came"
 
 
 def _training(torch: Any, model: Any, loss_of: Step) -> Step:
@@ -80,7 +59,7 @@ def encode(torch: Any, rng: np.random.Generator, sentences: int = 64) -> Step:
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-    texts = [" ".join(rng.choice(WORDS, rng.integers(5, 31))) for _ in range(sentences)]
+    texts = [" ".join(rng.choice(TEXT.split(), rng.integers(5, 31))) for _ in range(sentences)]
     return lambda: float(np.abs(model.encode(texts)).sum())
 
 
@@ -130,8 +109,28 @@ def pipeline(torch: Any, rng: np.random.Generator, batch: int = 16, side: int = 
     return lambda: float(torch.utils.data.default_collate([transform(file) for file in files]).std())
 
 
+def regions(torch: Any, rng: np.random.Generator, count: int = 300, classes: int = 10) -> Step:
+    """Pools boxes of a 38 x 50 map into 7 x 7 bins with both position-sensitive ops, forwards and backwards."""
+    from torchvision import ops
+
+    scores = torch.tensor(rng.standard_normal((1, 49 * classes, 38, 50), np.float32), requires_grad=True)
+    corners = rng.uniform(0, 30, (count, 2))
+    boxes = [torch.tensor(np.hstack([corners, corners + rng.uniform(4, 25, (count, 2))])).float()]
+
+    def step() -> float:
+        loss = (
+            (ops.ps_roi_align(scores, boxes, 7, sampling_ratio=2) + ops.ps_roi_pool(scores, boxes, 7))
+            .square()
+            .mean()
+        )
+        torch.autograd.grad(loss, scores)
+        return float(loss.detach())
+
+    return step
+
+
 JOBS: dict[str, Callable[..., Step]] = {
-    job.__name__: job for job in (bert, encode, generate, resnet, pipeline)
+    job.__name__: job for job in (bert, encode, generate, resnet, pipeline, regions)
 }
 
 
