@@ -1,10 +1,13 @@
 #include "cpu/products/row_products.h"
 
+#include <deque>
+
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
 #include "cpu/products/rounded_product.h"
 #include "cpu/simd/products/row_products.h"
 #include "kernels/copy.h"
+#include "kernels/host/kept_weights.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -20,6 +23,7 @@ constexpr int64_t kLeastThreadedWork = 1 << 17;
 constexpr int64_t kCachedWeights = 1 << 16;
 // One run of so many rounded rows takes half of the second cache.
 constexpr int64_t kMostTaskRows = 512;
+constexpr int64_t kMostKeptOutputs = 768;  // one run of which still fits that cache
 
 bool computes_in_float32(DType dtype) { return is_floating(dtype) && dtype != DType::Float64; }
 
@@ -64,6 +68,24 @@ class WeightOperands {
   Staged y_;
 };
 
+// A float32 weight that a replay keeps, rounded once, in blocks of `width` outputs. The bits are those that
+// rounding it panel by panel gives.
+using RoundedBlocks = std::deque<RoundedMatrix>;
+
+std::shared_ptr<const RoundedBlocks> kept_blocks(const Tensor& b, const simd::RoundedLoops& loops,
+                                                 int64_t width) {
+  // No two loops are as far apart as 2^40 bytes.
+  return packed_form<RoundedBlocks>(b, reinterpret_cast<intptr_t>(&loops) + (width << 40), [&] {
+    auto blocks = std::make_shared<RoundedBlocks>();
+    for (int64_t first = 0; first < b.size(-1); first += width)
+      blocks->emplace_back(loops, b.size(-2), std::min(width, b.size(-1) - first));
+    parallel_for(std::ssize(*blocks), [&](int64_t i) {
+      (*blocks)[i].pack({b.data<float>() + i * width * b.stride(-1), 1, b.stride(-1)}, b.size(-2));
+    });
+    return blocks;
+  });
+}
+
 }  // namespace
 
 bool is_row_product(const Tensor& a, const Tensor& b, const Tensor& out) {
@@ -98,7 +120,8 @@ void rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& bias, c
   // Each task rounds its part of both operands, so tasks are as few as the threads allow. Rows are cut
   // sooner, since the ops before and after share theirs among the threads in the same way.
   int64_t down = ceil_div(rows, kMostTaskRows);
-  int64_t across = 1;
+  const bool keeps = b.dtype() == DType::Float32 && is_kept(b);
+  int64_t across = keeps ? ceil_div(outputs, kMostKeptOutputs) : 1;
   while (down * across < 4 * threads && down * across % threads != 0)
     ++(outputs / across > 2 * rows / down ? across : down);
   const int64_t height = 8 * ceil_div(rows, 8 * down);
@@ -106,13 +129,16 @@ void rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& bias, c
   across = ceil_div(outputs, width);
   const WeightOperands operands(a, b, bias, out);
   const simd::RoundedLoops& loops = *rounded_loops(a.dtype(), b.dtype());
+  const auto kept = keeps ? kept_blocks(b, loops, width) : nullptr;
   parallel_for(ceil_div(rows, height) * across, [&](int64_t task) {
     const int64_t row = task / across * height;
     const int64_t output = task % across * width;
+    const simd::RowProduct p =
+        operands.part(row, std::min(row + height, rows), output, std::min(output + width, outputs));
+    if (kept)
+      return (*kept)[task % across].multiply({p.x, p.depth, 1}, p.rows, p.y, p.y_stride, false, p.bias);
     const Scratch<float> room(loops.room_for_rows(height));
-    loops.multiply_weight(
-        operands.part(row, std::min(row + height, rows), output, std::min(output + width, outputs)),
-        room.data());
+    loops.multiply_weight(p, room.data());
   });
   operands.commit();
 }

@@ -183,6 +183,18 @@ def test_a_convolution_keeps_its_bound_and_its_nans(isa, level, stride, factor):
         assert tg.equal(test(spoilt), test(convolve(x, w)))
 
 
+@lowered
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(70, 530, 1601), (600, 1100, 90)])
+@tg.no_grad()
+def test_a_replay_that_keeps_a_rounded_weight_has_the_eager_bits(isa, level, rows, inputs, outputs):
+    layer, x = tg.nn.Linear(inputs, outputs), tg.randn(rows, inputs)
+    step = tg.replay(layer)
+    with precision(level):
+        for _ in range(2):
+            assert all(tg.equal(step(x), layer(x)) for _ in range(4))
+            layer.weight[5] *= 1e25  # which only float32 can hold
+
+
 def test_a_replayed_convolution_has_the_eager_bits():
     x, w, scale = tg.randn(3, 64, 24, 24), tg.randn(64, 64, 3, 3), tg.randn(64, 1, 1)
 
