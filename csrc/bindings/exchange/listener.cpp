@@ -26,7 +26,7 @@ namespace {
 
 constinit thread_local bool is_listening = false;
 
-template <Fn>
+template <Fn Loop>  // Clang leaves a parameter without a name out of the signature
 const char* signature_naming() {
   return __PRETTY_FUNCTION__;
 }

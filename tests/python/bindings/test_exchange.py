@@ -21,6 +21,7 @@ NUMPY_DTYPES = [
     "complex64",
     "complex128",
 ]
+NUMPY_HAS_DLPACK_1 = np.lib.NumpyVersion(np.__version__) >= "2.1.0"  # which can say that memory is read-only
 IMPORTS = [tg.from_numpy, tg.as_tensor, tg.Var, tg.from_dlpack]
 
 
@@ -61,6 +62,10 @@ def test_copies_are_copies():
 def test_a_read_only_array_is_never_written(take):
     array = np.arange(3.0)
     array.flags.writeable = False
+    if take is tg.from_dlpack and not NUMPY_HAS_DLPACK_1:
+        with pytest.raises(BufferError, match="readonly"):
+            take(array)
+        return
     x = take(array)
     for write in (
         x.zero_,
@@ -71,11 +76,12 @@ def test_a_read_only_array_is_never_written(take):
     ):
         with pytest.raises(RuntimeError, match="read-only"):
             write()
-    assert (
-        (x + 1).tolist() == [1, 2, 3]
-        and not x.numpy().flags.writeable
-        and not np.from_dlpack(x).flags.writeable
-    )
+    assert (x + 1).tolist() == [1, 2, 3] and not x.numpy().flags.writeable
+    if NUMPY_HAS_DLPACK_1:
+        assert not np.from_dlpack(x).flags.writeable
+    else:
+        with pytest.raises(BufferError, match="read-only tensor"):
+            np.from_dlpack(x)
 
 
 def awkward_arrays():

@@ -1,5 +1,7 @@
 """Backward notices a write that went through another library's array."""
 
+import ctypes
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,12 @@ def test_an_array_that_a_tensor_was_made_on(share, size):
         loss.backward()
 
 
-@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack, lambda x: x[1:].numpy()])
+def through_dlpack(x):
+    """Older versions of NumPy make the array read-only, so this writes at its address."""
+    return np.ctypeslib.as_array(np.from_dlpack(x).ctypes.data_as(ctypes.POINTER(ctypes.c_float)), x.shape)
+
+
+@pytest.mark.parametrize("export", [np.asarray, through_dlpack, lambda x: x[1:].numpy()])
 @pytest.mark.parametrize("is_early", [False, True])
 @pytest.mark.parametrize("size", [3, 300_001])
 def test_an_array_that_was_made_on_a_tensor(export, is_early, size):

@@ -44,7 +44,7 @@ def product(program, reference, *shapes, kinds="fic", **options):
 
 ROWS = [
     *(product("a.matmul(b)", "a @ b", *shapes) for shapes in PRODUCTS),
-    product("a.T @ b.T, a.mT @ a, b @ b.T", None, (3, 2), (4, 3)),
+    product("a.T @ b.T, a.mT @ a, b @ b.T", "a.T @ b.T, a.T @ a, b @ b.T", (3, 2), (4, 3)),
     product(
         "a.mm(b), a.mv(b[:, 0]), a[0].dot(b[:, 1]), a[0].vdot(a[1])",
         "a @ b, a @ b[:, 0], a[0] @ b[:, 1], np.vdot(a[0], a[1])",
@@ -78,13 +78,13 @@ ROWS = [
     ),
     product("tg.einsum(a, [0, 1], b, [1, ...], [..., 0])", "(a @ b).T", (2, 3), (3, 4)),
     matrix("A.inverse(), linalg.inv(A)", "[la.inv(A)] * 2", REGULAR, a=real(2, 3, 3)),
-    matrix("linalg.solve(A, b)", "la.solve(A, b)", REGULAR, a=real(2, 3, 3), b=real(3, 2)),
+    matrix("linalg.solve(A, b)", "la.solve(A, b[None])", REGULAR, a=real(2, 3, 3), b=real(3, 2)),
     matrix("linalg.solve(A, b)", "la.solve(A, b)", REGULAR, a=real(3, 3), b=real(2, 3, 2)),
     matrix("linalg.solve(A, b)", "la.solve(A, b[..., None])[..., 0]", REGULAR, a=real(2, 3, 3), b=real(2, 3)),
     matrix("linalg.solve(A, b, left=False)", "b @ la.inv(A)", REGULAR, a=real(3, 3), b=real(2, 3)),
     matrix(
         "linalg.solve_triangular(A, b, upper=True)",
-        "la.solve(np.triu(A), b)",
+        "la.solve(np.triu(A), b[None])",
         REGULAR,
         a=real(2, 3, 3),
         b=real(3, 2),
@@ -178,8 +178,14 @@ ROWS = [
     ),
     matrix("linalg.pinv(a @ b, rtol=1e-4)", "la.pinv(a @ b, 1e-4)", a=real(3, 2), b=real(2, 3)),
     matrix("linalg.pinv(a, rtol=0.999)", "la.pinv(a, 0.999)", a=real(3, 2), peer="values"),
-    matrix("linalg.lstsq(a, b, driver='gelsd')", "la.lstsq(a, b)", a=real(4, 2), b=real(4, 3), peer="values"),
-    matrix("linalg.lstsq(a, b).solution", "la.lstsq(a, b)[0]", a=real(2, 4), b=real(2)),
+    matrix(
+        "linalg.lstsq(a, b, driver='gelsd')",
+        "la.lstsq(a, b, None)",
+        a=real(4, 2),
+        b=real(4, 3),
+        peer="values",
+    ),
+    matrix("linalg.lstsq(a, b).solution", "la.lstsq(a, b, None)[0]", a=real(2, 4), b=real(2)),
     *(
         matrix(f"linalg.matrix_norm(a, {order})", f"la.norm(a, {order}, (-2, -1))", a=real(2, 3, 2))
         for order in ("'fro'", "'nuc'", 1, -1, 2, -2, "inf", "-inf")
@@ -191,7 +197,7 @@ ROWS = [
     ),
     matrix(
         "*linalg.cholesky_ex(A), *linalg.inv_ex(A), *linalg.solve_ex(A, b), A.cholesky(upper=True)",
-        "ok = np.zeros(2, np.int32); L = la.cholesky(A); L, ok, la.inv(A), ok, la.solve(A, b), ok, ref.H(L)",
+        "ok = np.zeros(2, np.int32); L = la.cholesky(A); L, ok, la.inv(A), ok, la.solve(A, b[None]), ok, ref.H(L)",
         DEFINITE,
         a=real(2, 3, 3),
         b=real(3, 2),
@@ -206,7 +212,8 @@ ROWS = [
     *(
         matrix(
             "*linalg.lu(a), *tg.lu_unpack(*a.lu()), linalg.lu_factor(a).LU, linalg.lu_factor_ex(a).LU",
-            "P, L, U = sla.lu(a); P = P.astype(a.dtype); P, L, U, P, L, U, *[sla.lu_factor(a)[0]] * 2",
+            "P, L, U = sla.lu(a); P = P.astype(a.dtype); "
+            "LU = np.vectorize(lambda m: sla.lu_factor(m)[0], signature='(m,n)->(m,n)')(a); P, L, U, P, L, U, LU, LU",
             a=real(*shape),
         )
         for shape in RECTANGLES

@@ -49,7 +49,7 @@ ROWS = [
     joining("tg.broadcast_tensors(a, b)", "np.broadcast_arrays(a, b)", (3, 1), (2,)),
     moving(
         "a.permute(2, 0, 1), a.transpose(0, -1), a.mT, a.mH, a.adjoint()",
-        "a.transpose(2, 0, 1), a.T, a.mT, ref.H(a), ref.H(a)",
+        "a.transpose(2, 0, 1), a.T, a.swapaxes(1, 2), ref.H(a), ref.H(a)",
         2,
         3,
         4,

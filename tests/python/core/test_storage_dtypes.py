@@ -209,7 +209,8 @@ def agree(ours, exact):
         # An integer that does not fit must not wrap, but a float may round.
         exact = exact.to(ours.dtype) if ours.is_floating_point() else exact
         ours, exact = (x.to(tg.complex128).numpy(force=True) for x in (ours, exact))
-    return np.allclose(ours, exact, 1e-3, 1e-4, equal_nan=True)
+    with np.errstate(invalid="ignore"):  # NumPy 1.26 multiplies a complex infinity by 1
+        return np.allclose(ours, exact, 1e-3, 1e-4, equal_nan=True)
 
 
 @pytest.mark.parametrize("name", ["uint16", "uint64", "float8_e4m3fn"])

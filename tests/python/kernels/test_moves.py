@@ -23,7 +23,8 @@ def test_integer_loops_and_conversions(isa):
         "bitwise_right_shift",
     ):
         assert_array_equal(
-            getattr(tg, name)(tg.tensor(i[:, None]), tg.tensor(i)), getattr(np, name)(i[:, None], i)
+            getattr(tg, name)(tg.tensor(i[:, None]), tg.tensor(i)),
+            getattr(np, name.removeprefix("bitwise_"))(i[:, None], i),
         )
     x = tg.tensor([math.nan, math.inf, -1e30, -2.9, 300.5] * 9)
     assert x.long().tolist() == [0, limits.max, limits.min, -2, 300] * 9
