@@ -233,13 +233,14 @@ void running_product(const Tensor& x, int dim, const Tensor& out) {
 }
 
 // The whole product over each factor, where there is no zero. Otherwise what comes before it times what
-// comes after it.
+// comes after it, either of which may leave the range while their product does not.
 void products_of_others(const Tensor& x, const Tensor& out) {
   if (out.numel() == 0) return;
   const int64_t length = x.size(-1);
   with_real_type(x.dtype(), [&]<class T>(T) {
     const Tensor rows = contiguous(x, dtype_of<T>());
     parallel_ranges(x.numel() / length, grain_for(4 * length), [&](int64_t begin, int64_t end) {
+      const Scratch<int64_t> exponents(length);
       for (int64_t row = begin; row < end; ++row) {
         const T* factors = rows.data<T>() + row * length;
         double* others = out.data<double>() + row * length;
@@ -256,8 +257,13 @@ void products_of_others(const Tensor& x, const Tensor& out) {
         }
         ScaledProduct<double> before;
         ScaledProduct<double> after;
-        for (int64_t i = 0; i < length; before.multiply(factors[i++])) others[i] = before.value();
-        for (int64_t i = length - 1; i >= 0; after.multiply(factors[i--])) others[i] *= after.value();
+        for (int64_t i = 0; i < length; before.multiply(factors[i++])) {
+          others[i] = before.scaled_value();
+          exponents[i] = before.exponent();
+        }
+        for (int64_t i = length - 1; i >= 0; after.multiply(factors[i--]))
+          others[i] =
+              ScaledProduct(others[i] * after.scaled_value(), exponents[i] + after.exponent()).value();
       }
     });
   });

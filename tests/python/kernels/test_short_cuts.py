@@ -96,6 +96,19 @@ def test_a_long_product_and_its_gradient():
     close(func.grad(tg.prod)(x), x.prod() / x, rtol=1e-11, atol=0)
 
 
+@pytest.mark.parametrize("ones", [0, 100])
+def test_the_gradient_of_a_product_whose_parts_leave_the_range(ones):
+    def gradient(*factors):
+        return func.grad(tg.prod)(tg.tensor([*factors] + [1] * ones, dtype=tg.float64)).tolist()[
+            : len(factors)
+        ]
+
+    large, small = 2.0**700, 2.0**-700
+    assert gradient(large, large, 3, small, small) == [3 * small, 3 * small, 1, 3 * large, 3 * large]
+    assert gradient(large, large, 0, 3, small, small) == [0, 0, 3, 0, 0, 0]
+    assert gradient(large, large, 3, 0) == [0, 0, 0, math.inf]
+
+
 @pytest.mark.parametrize("reduction", ["none", "mean"])
 @pytest.mark.parametrize("weight", [None, real(7).abs()])
 def test_a_large_loss_over_pixels(reduction, weight):

@@ -94,3 +94,14 @@ def test_signed_zeros_and_nans_pass_as_in_the_python_loop():
         return carry, tg.stack([1 / (x + 0), 1 / (x * 1), x * 0, 1 / -x])
 
     assert_close(tg.scan(step, xs[0], xs), python_scan(step, xs[0], xs), equal_nan=True)
+
+
+def test_a_masked_infinity_stays_out_of_the_derivatives_of_attention():
+    q = tg.tensor([[[1.0], [2.0]]])
+    values = tg.tensor([[[[1.0], [float("inf")]]]] * 3)
+
+    def step(carry, v):
+        return carry + 0, F.scaled_dot_product_attention(carry, carry, v, is_causal=True)
+
+    _, tangents = func.jvp(lambda q: tg.scan(step, q, values)[1], (q,), (q,))
+    assert tangents[:, 0, 0, 0].tolist() == [0, 0, 0]
