@@ -5,6 +5,7 @@
 
 #include "core/memory_format.h"
 #include "cpu/products/panels.h"
+#include "cpu/products/shares.h"
 #include "kernels/convolution.h"
 #include "kernels/reduce.h"
 #include "kernels/sliding.h"
@@ -146,20 +147,13 @@ class FilterShares {
     if (shares_ && shares_.size(0) > kShortChain) {
       reduce(Reduce::Sum, shares_, DimSet("convolution", {0}, 2), total_.tensor());
     } else if (shares_) {
-      parallel_ranges(shares_.size(1), 4096, [&](int64_t begin, int64_t end) { add_up(begin, end); });
+      parallel_ranges(shares_.size(1), 4096,
+                      [&](int64_t begin, int64_t end) { add_shares(shares_, begin, end, total_.data<T>()); });
     }
     total_.commit();
   }
 
  private:
-  void add_up(int64_t begin, int64_t end) const {
-    for (int64_t share = 1; share < shares_.size(0); ++share) {
-      const void* terms[] = {(share == 1 ? shares_.data<T>() : total_.data<T>()) + begin,
-                             shares_.data<T>() + share * shares_.size(1) + begin};
-      loops<T>().map[static_cast<int>(Fn::Add)](terms, total_.data<T>() + begin, end - begin);
-    }
-  }
-
   Staged total_;
   int64_t depth_;
   Tensor shares_;

@@ -1,7 +1,7 @@
-// Transforms of real values. An even number of them are read as half as many complex ones, x[2 j] + i x[2 j +
-// 1]. The spectrum of those is E + i O, where E and O belong to the even and the odd elements, and both are
-// their own conjugated mirror images. That lets `untangle` part them, and join them again as E[k] + w(n)^k
-// O[k].
+// Transforms of real values. An even number of them are read as half as many complex ones,
+// x[2 j] + i x[2 j + 1]. The spectrum of those is E + i O, where E and O belong to the even and the odd
+// elements, and both are their own conjugated mirror images. That lets `untangle` part them, and join them
+// again as E[k] + w(n)^k O[k].
 //
 // An odd length takes a whole complex transform. Two rows could share one, but a NaN or a large value in
 // either would then spoil the other.

@@ -6,7 +6,7 @@
 
 namespace tg::kernels::cpu {
 
-// Does `Attention::forward` and returns true, unless the inputs need the general kernel.
+// Does the work of `attention` and returns true, unless the inputs need the general kernel.
 bool attend_few_queries(const Attention& attention, const AttentionInputs& in, const Tensor& out,
                         const Tensor& statistics);
 

@@ -7,6 +7,7 @@
 #include "cpu/products/panels.h"
 #include "cpu/products/rounded_product.h"
 #include "cpu/products/row_products.h"
+#include "cpu/products/shares.h"
 #include "cpu/products/strip_product.h"
 #include "kernels/copy.h"
 #include "kernels/host/kept_weights.h"
@@ -302,13 +303,8 @@ void multiply_in_pieces(const Tensor& a, const Tensor& b, int64_t pieces, const 
                       b.restrided({pieces, depth, b.size(1)}, Strides{depth * b.stride(0)} + b.strides()),
                       nullptr, partial);
   const Staged total(out, dtype_of<T>());
-  parallel_ranges(out.numel(), grain_for(2 * pieces), [&](int64_t begin, int64_t end) {
-    for (int64_t piece = 1; piece < pieces; ++piece) {
-      const void* terms[] = {(piece == 1 ? partial.data<T>() : total.data<T>()) + begin,
-                             partial.data<T>() + piece * out.numel() + begin};
-      loops<T>().map[static_cast<int>(Fn::Add)](terms, total.data<T>() + begin, end - begin);
-    }
-  });
+  parallel_ranges(out.numel(), grain_for(2 * pieces),
+                  [&](int64_t begin, int64_t end) { add_shares(partial, begin, end, total.data<T>()); });
   total.commit();
 }
 

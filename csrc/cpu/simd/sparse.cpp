@@ -75,7 +75,7 @@ void sampled_dots(const SparseEntries& entries, const T* left, const T* right, T
     const T* b = right + columns[e] * width;
     Vec<T> sum{};
     for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE { sum += at.load(a) * at.load(b); });
-    out[e] = fold(sum, [](Vec<T> x, Vec<T> y) TG_LAMBDA_INLINE { return x + y; });
+    out[e] = sum_lanes(sum);
   }
 }
 

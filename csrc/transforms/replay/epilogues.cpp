@@ -196,9 +196,4 @@ bool can_wait(const Trace& trace, std::span<const Place> inputs, int from, int u
   return true;
 }
 
-bool packs_its_weight(const Op& op) {
-  const std::string_view name = op.name();
-  return name == "linear" || name == "matmul" || name.starts_with("conv");
-}
-
 }  // namespace tg::replay

@@ -27,7 +27,4 @@ std::vector<std::vector<int>> uses_of_buffers(const Trace& trace);
 // Whether no call between these two writes to the inputs.
 bool can_wait(const Trace& trace, std::span<const Place> inputs, int from, int until);
 
-// Whether the op is a product on whose second input, the weight, the CPU's kernel spends time packing.
-bool packs_its_weight(const Op& op);
-
 }  // namespace tg::replay

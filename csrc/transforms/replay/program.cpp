@@ -20,6 +20,12 @@ constexpr int64_t kLargeArena = 1 << 19, kLongTrace = 2000;
 // A packed form is a second copy, so a large model keeps only so many bytes of its weights packed.
 constexpr int64_t kMostPackedWeights = 256 << 20;
 
+// Whether the op is a product on whose second input, the weight, the CPU's kernel spends time packing.
+bool packs_its_weight(const Op& op) {
+  const std::string_view name = op.name();
+  return name == "linear" || name == "matmul" || name.starts_with("conv");
+}
+
 void for_each_place(const Stage& stage, FunctionRef<void(const Place&)> visit) {
   const auto visit_call = [&](const Call& call) {
     for (const Place& place : call.places) {
