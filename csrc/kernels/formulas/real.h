@@ -53,8 +53,7 @@ TG_FORMULA(RoundFinely, V x, V scale) {
 }
 // To a multiple of the scale, which may itself have overflowed.
 TG_FORMULA(RoundCoarsely, V x, V scale) {
-  const V rounded = round(x / scale) * scale;
-  return abs(rounded) < kInfinity<T> ? rounded : (abs(x) == kInfinity<T> ? x : x * 0);
+  return scale < kInfinity<T> ? round(x / scale) * scale : (abs(x) == kInfinity<T> ? x : x * 0);
 }
 TG_FORMULA(RealAngle, V x) { return is_nan(x) ? x : (x < 0 ? splat<V>(3.141592653589793) : V{}); }
 TG_FORMULA(NanToNum, V x, V filler, V bound) {

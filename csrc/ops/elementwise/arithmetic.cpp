@@ -145,7 +145,7 @@ Var sgn(const Var& x) {
 Var round_to_decimals(const Var& x, int64_t decimals) {
   if (decimals == 0 || (decimals > 0 && !is_inexact(x.dtype()))) return round(x);
   if (is_integer(x.dtype())) return round_integers(x, decimals);
-  const double scale = std::pow(10.0, std::min(std::abs(static_cast<double>(decimals)), 308.0));
+  const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
   return cast((decimals > 0 ? round_finely : round_coarsely)(x, scale), x.dtype());
 }
 

@@ -32,12 +32,9 @@ Vars frexp(const Var& x) {
 }
 
 Var nextafter(const Var& x, const Var& goal) {
-  Promotion promotion;
-  for (const Var& operand : {x, goal}) promotion.add(operand.value(), operand.rank());
-  const DType dtype = promotion.result();
+  const DType dtype = result_dtype(x.as_stored(), goal.as_stored());
   if (!is_floating(dtype)) fail("nextafter: needs floating tensors, not ", x.dtype(), " and ", goal.dtype());
-  const int bits = is_half(dtype) ? (dtype == DType::Float16 ? 10 : 7) : (dtype == DType::Float32 ? 23 : 52);
-  return nextafter_op(cast(x, dtype), cast(goal, dtype), bits);
+  return nextafter_op(cast(x, dtype), cast(goal, dtype), float_limits(dtype).digits - 1);
 }
 
 }  // namespace tg

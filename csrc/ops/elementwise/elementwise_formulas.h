@@ -1,4 +1,5 @@
-// Elementwise functions that are short formulas over other ops, and so need no loop and no rule.
+// Elementwise functions that are short formulas over other ops. The first two also have loops, for real
+// numbers.
 #pragma once
 
 #include "autograd/var.h"

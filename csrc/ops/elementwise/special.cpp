@@ -206,9 +206,8 @@ Var igamma(const Var& a, const Var& x) { return igamma_op(0, a, x); }
 Var gamma_quantile_slope(const Var& a, const Var& log_x) { return -gamma_ratio(1, a, log_x); }
 
 Var shifted_polynomial(const Pointwise& family, const Var& x, const Var& degree) {
-  Promotion promotion;
-  for (const Var& operand : {x, degree}) promotion.add(operand.value(), operand.rank());
-  return cast(family(0, 2 * in_double(x) - 1, in_double(degree)), inexact_dtype(promotion.result()));
+  const DType dtype = inexact_dtype(result_dtype(x.as_stored(), degree.as_stored()));
+  return cast(family(0, 2 * in_double(x) - 1, in_double(degree)), dtype);
 }
 
 }  // namespace tg

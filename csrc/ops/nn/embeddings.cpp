@@ -234,7 +234,10 @@ Var embedding_bag(const Var& ids, const Var& table, const Var& offsets, bool has
                     ? with_gradient_shared(table, maximum(tally(flat, table.size(0)), 1))
                     : table);
   }(bags, count + 1);
-  Var pooled = mode == "max" ? all.maxima() : all.sums(id_weights ? flatten(id_weights) : id_weights);
+  Var weights = id_weights ? flatten(id_weights) : id_weights;
+  // The dropped bag's seed is zero, which an infinite row or weight would turn into a gradient of NaN.
+  if (weights && (lookup.padding_index || has_last_offset)) weights = where(eq(bags, count), false, weights);
+  Var pooled = mode == "max" ? all.maxima() : all.sums(weights);
   if (mode == "mean") pooled = pooled / unsqueeze(maximum(tally(bags, count + 1), 1), 1);
   return copy_of(narrow(pooled, 0, 0, count), table.dtype());
 }

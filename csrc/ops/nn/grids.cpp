@@ -1,3 +1,4 @@
+// The functions of resampling.h that read an image at a grid of points, and make such grids.
 #include "kernels/host/grids.h"
 #include "kernels/resample.h"
 #include "ops/elementwise/arithmetic.h"

@@ -97,7 +97,7 @@ Vars results_of(const std::vector<Step>& steps) {
   return results;
 }
 
-Tensor dense(const Tensor& tensor) { return tensor ? kernels::contiguous(tensor, tensor.dtype()) : tensor; }
+Tensor dense(const Tensor& tensor) { return kernels::contiguous(tensor, tensor.dtype()); }
 
 // (inputs..., dh, dc, h, hidden gates, c) -> the gradients of (input gates, h0, c0, hidden gates). The last
 // is left out where it equals the first.

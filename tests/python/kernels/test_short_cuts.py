@@ -67,6 +67,17 @@ def test_bags_with_crowded_ids_and_crowded_bags(rows):
     assert_same_as_composite(pooled, real(rows, 21), real(4000))
 
 
+@pytest.mark.parametrize("left_out", [{"padding_idx": 0}, {"include_last_offset": True}])
+def test_an_id_outside_every_bag_gives_no_gradient(left_out):
+    table = tg.tensor([[float("inf")], [2.0]], requires_grad=True)
+    weights = tg.tensor([3.0, float("inf")], requires_grad=True)
+    ids, offsets = tg.tensor([1, 0]), tg.tensor([0, 1])
+    pooled = F.embedding_bag(ids, table, offsets, mode="sum", per_sample_weights=weights, **left_out)
+    pooled.sum().backward()
+    assert pooled.sum().item() == 6
+    assert table.grad.tolist() == [[0], [3]] and weights.grad.tolist() == [2, 0]
+
+
 @pytest.mark.parametrize("rank", [2, 3])
 def test_fractional_windows(rank):
     pool = F.fractional_max_pool2d if rank == 2 else F.fractional_max_pool3d

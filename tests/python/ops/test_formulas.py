@@ -83,6 +83,16 @@ def test_rounding_keeps_infinities():
     assert tg.tensor([math.inf, -math.inf]).round(decimals=-3).tolist() == [math.inf, -math.inf]
 
 
+def test_rounding_at_the_end_of_the_range():
+    x = tg.tensor([3.4028e38, -3.4028e38])
+    assert x.round(decimals=-35).tolist() == [math.inf, -math.inf]
+    assert x.round(decimals=-40).tolist() == [0, 0]
+    x = tg.tensor([1.7e308, 6e307, 1e-310], dtype=tg.float64)
+    assert x.round(decimals=-308).tolist() == [math.inf, 1e308, 0]
+    assert x.round(decimals=-309).tolist() == [0, 0, 0]
+    assert x.round(decimals=330).tolist() == x.tolist()
+
+
 def test_questions_about_a_tensor():
     x = tg.ones(2, requires_grad=True) * 2
     assert not (x.retains_grad or x.is_conj() or x.is_neg() or x.is_inference() or tg.is_nonzero(x[0] - 2))

@@ -112,8 +112,8 @@ _FORMULAS: dict[str, _Formula] = {name: _operator(name) for name in _SAME_NAMES.
     "Trunc": _trunc,
     "Frac": lambda x: x - _trunc(x),
     "RoundFinely": lambda x, scale: _if_finite(Value("Round", x * scale) / scale, x),
-    "RoundCoarsely": lambda x, scale: _if_finite(
-        Value("Round", x / scale) * scale, where(_is_infinite(x), x, x * 0)
+    "RoundCoarsely": lambda x, scale: where(
+        _is_infinite(scale), where(_is_infinite(x), x, x * 0), Value("Round", x / scale) * scale
     ),
     "RealAngle": lambda x: where(x < 0, math.pi, where(_is_nan(x), x, 0)),
     "NanToNum": lambda x, filler, bound: where(_is_nan(x), filler, _clamp(x, -bound, bound)),
