@@ -5,10 +5,9 @@ import gc
 import pickle
 import threading
 import weakref
-from typing import ClassVar
+from typing import Any, ClassVar
 
-import numpy as npimport typing
-
+import numpy as np
 import pytest
 
 import tapegrad as tg
@@ -265,7 +264,9 @@ def test_a_programs_function_can_be_overridable():
 @pytest.mark.parametrize("module", [F, tg.linalg, tg.masked, tg.special])
 def test_every_function_of_these_modules_is_overridable(module):
     public = [value for name, value in vars(module).items() if callable(value) and not name.startswith("_")]
-    assert [f for f in public if not isinstance(f, type) and f is not typing.Any and overrides.resolve_name(f) is None] == []
+    assert [
+        f for f in public if not isinstance(f, type) and f is not Any and overrides.resolve_name(f) is None
+    ] == []
 
 
 def test_modes_nest_and_come_before_subclasses():

@@ -50,7 +50,7 @@ V fitted_scale(const V* values) {
 template <int Bits>
 Words quantize_block(const float* columns, uint8_t* record, int block) {
   V values[kQuantizedBlock];
-  V extreme{};
+  V extreme = load(columns);  // from zeros, Clang 19 drops the first `abs(extreme)` on AVX-512
   for (int i = 0; i < kQuantizedBlock; ++i) {
     values[i] = load(columns + i * kQuantizedStrip);
     extreme = abs(values[i]) > abs(extreme) ? values[i] : extreme;
