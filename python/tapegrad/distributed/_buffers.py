@@ -1,4 +1,4 @@
-"""Tensors as the memory that MPI reads and writes."""
+"""Tensors as the memory that an exchange reads and writes."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ def describe(op: str, tensor: Any) -> str:
 
 
 def blank(*shape: int, dtype: dtype) -> Var:
-    """A tensor for MPI to write to, which has to be on the host."""
+    """A tensor for an exchange to write to, which has to be on the host."""
     return _C.empty(shape, dtype=dtype, device="cpu")
 
 

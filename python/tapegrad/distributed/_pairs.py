@@ -15,6 +15,10 @@ __all__ = ["Work", "irecv", "isend", "recv", "send"]
 _unfinished: set["Work"] = set()
 
 
+def _has_failed() -> None:
+    raise DistError("wait: an earlier wait for this exchange failed or was interrupted")
+
+
 class Work:
     """A call that may still be running. A collective has always finished by the time it returns one."""
 
@@ -27,7 +31,11 @@ class Work:
         """Returns once the call has finished."""
         finish, self._finish = self._finish, None
         if finish is not None:
-            finish()
+            try:
+                finish()
+            except BaseException:
+                self._finish = _has_failed
+                raise
             _unfinished.discard(self)
         return True
 

@@ -63,11 +63,14 @@ class SocketJob(Job):
         super().__init__(CONSTANTS, Communicator(self, range(size), rank, 0), rank, size, sharers=size)
         self.groups_made = 0
         self._links = links
+        self._sending = {other: threading.Lock() for other in links}  # or threads would mix their bytes
         self._news = threading.Condition()  # guards the next three
         self._unclaimed: list[_Message] = []
         self._unfilled: list[Receipt] = []
         self._exited: set[int] = set()
-        _open_links.update(links.values())
+        for link in links.values():
+            link.setblocking(True)  # under `socket.setdefaulttimeout`, a quiet rank would seem to have exited
+            _open_links.add(link)
         self._readers = [
             threading.Thread(target=self._take_in, args=(other,), daemon=True) for other in links
         ]
@@ -81,6 +84,10 @@ class SocketJob(Job):
                     group, tag, length = _HEADER.unpack(_read(self._links[sender], _HEADER.size).data)
                     self._deliver(_Message(group, tag, sender, _read(self._links[sender], length)))
         finally:
+            with contextlib.suppress(
+                OSError
+            ):  # after a MemoryError, the sender would wait for a reader forever
+                self._links[sender].shutdown(socket.SHUT_RDWR)
             with self._news:
                 self._exited.add(sender)
                 self._news.notify_all()
@@ -106,7 +113,7 @@ class SocketJob(Job):
         if other == self.rank:
             self._deliver(_Message(group, tag, other, data.copy()))
             return
-        with self._abandoning(data):
+        with self._sending[other], self._abandoning(data):
             try:
                 self._links[other].sendall(_HEADER.pack(group, tag, len(data)))
                 if len(data):
@@ -135,14 +142,13 @@ class SocketJob(Job):
         """The request knows better than `peers` and `needs` whom it still waits for."""
         deadline = time.monotonic() + timeout
         with self._abandoning(request), self._news:
-            for receipt in request.receipts:
-                others = set(receipt.senders) - {self.rank}
-                while receipt.data is None:
-                    if others and others <= self._exited:
+            while missing := [receipt for receipt in request.receipts if receipt.data is None]:
+                for receipt in missing:
+                    if (others := set(receipt.senders) - {self.rank}) and others <= self._exited:
                         raise self._has_exited(op, min(others))
-                    if (left := deadline - time.monotonic()) <= 0:
-                        raise self._timed_out(op, timeout)
-                    self._news.wait(min(left, threading.TIMEOUT_MAX))
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise self._timed_out(op, timeout)
+                self._news.wait(min(left, threading.TIMEOUT_MAX))
         request.finish(status)
 
     def end(self) -> None:

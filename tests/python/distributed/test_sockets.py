@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import tapegrad as tg
 import tapegrad.distributed as dist
 from tapegrad.distributed._meeting import place_of
 
@@ -99,6 +100,57 @@ else:
     print(first[-1].item(), second[-1].item())
 """
     assert launch(2, "-c", program) == ["1 2\n", ""]
+
+
+def test_threads_send_whole_messages():
+    program = f"""{START}
+from concurrent.futures import ThreadPoolExecutor
+dist.init_process_group(timeout=datetime.timedelta(seconds=60))
+def exchange(tag):
+    x = tg.full((1 << 20,), tag * dist.get_rank())
+    dist.send(x, 0, tag=tag) if dist.get_rank() else dist.recv(x, 1, tag=tag)
+    return x.min().item() == x.max().item() == tag
+with ThreadPoolExecutor(4) as pool:
+    print(all(pool.map(exchange, range(8))))
+"""
+    assert launch(2, "-c", program) == ["True\n"] * 2
+
+
+def test_a_quiet_rank_outlasts_the_default_timeout_of_sockets():
+    program = f"""{START}
+import socket
+socket.setdefaulttimeout(0.05)
+dist.init_process_group()
+time.sleep(0.3)
+dist.barrier()
+"""
+    assert launch(2, "-c", program) == ["", ""]
+
+
+def test_a_ranks_end_shows_while_an_earlier_one_is_awaited():
+    program = f"""{START}
+dist.init_process_group(timeout=datetime.timedelta(seconds=60))
+if dist.get_rank() == 0:
+    dist.barrier()
+elif dist.get_rank() == 1:
+    dist.recv(tg.ones(1), 0)
+else:
+    time.sleep(0.3)
+"""
+    assert "rank 2 has exited" in launch(3, "-c", program)[0]
+
+
+def test_a_receive_that_failed_never_counts_as_finished(monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    dist.init_process_group("gloo", world_size=1, rank=0)
+    try:
+        dist.send(tg.ones(2), 0)
+        work = dist.irecv(tg.zeros(3), 0)
+        for message in ("got 8 bytes", "an earlier wait"):
+            with pytest.raises(dist.DistError, match=message):
+                work.wait()
+    finally:
+        dist.destroy_process_group()
 
 
 @pytest.mark.parametrize("start", ["spawn", "subprocess"])
