@@ -7,6 +7,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from types import GetSetDescriptorType
 from typing import Any, ParamSpec, TypeVar
 
 from . import _C, _recording
@@ -24,6 +25,13 @@ class _Thread(threading.local):
 _thread = _Thread()
 # What these give belongs to the tensor, and is not computed from it, so it keeps its own class.
 PLAIN_RESULTS = frozenset(vars(Var)[name].__get__ for name in ("grad", "_base"))
+
+
+def property_name(accessor: Any) -> str:
+    """That of the property of `Var` whose `__get__` or `__set__` a handler was given."""
+    if isinstance(own := accessor.__self__, GetSetDescriptorType):
+        return own.__name__
+    return next((name for name, member in vars(Var).items() if member is own), "a property")
 
 
 def push_mode(mode: object) -> None:

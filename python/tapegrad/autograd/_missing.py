@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import _C, _tree
 from .._C import Var
+from .._overriding import property_name
 from ..nn import Module
 from ..overrides import TorchFunctionMode
 from ._anomaly import users_line
@@ -67,7 +68,7 @@ class _Flow(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__  # type: ignore[attr-defined]
+        name = property_name(func) if func.__name__ == "__get__" else func.__name__
         inputs = [x for x in _tree.leaves([*args, kwargs]) if isinstance(x, Var)]
         had_graph, earlier = (
             any(x.requires_grad for x in inputs),

@@ -7,6 +7,7 @@ sizes to trace at: the traces decide whether the graphs agree.
 import builtins
 import collections
 import contextlib
+import functools
 import operator
 import sys
 import threading
@@ -17,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from .._C import Var
+from .._replay import _known  # noqa: F401 (it must list the real `len`, before that is replaced)
 from .._types import Size
 
 # A number, or (function, formula, formula).
@@ -114,34 +116,69 @@ for _name, _method in _METHODS.items():
     setattr(_Derived, _name, _method)
 
 
-def _watched(read: Callable[..., Any]) -> Callable[..., Any]:
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        found = read(*args, **kwargs)
-        if (
-            _thread.comparisons is None
-            or not isinstance(args[0] if args else None, Var)
-            or sys._getframe(1).f_globals.get("__package__", "") == __package__
-        ):
-            return found
-        return tuple.__new__(Size, map(_Int, found)) if isinstance(found, Size) else _Int(found)
-
-    return watched
+def _watched(found: Any, reader: FrameType) -> Any:
+    """A size or a shape, as the code in this frame is to get it."""
+    if _thread.comparisons is None or reader.f_globals.get("__package__") == __package__:
+        return found
+    if isinstance(found, Size):
+        return tuple.__new__(Size, map(_Int, found))
+    return _Int(found) if type(found) is int else found
 
 
-# Python makes a plain int of whatever `__len__` gives, so `len` itself has to be replaced.
-_READERS = {(builtins, "len"): len} | {
-    (Var, name): vars(Var)[name] for name in ("shape", "size", "numel", "nelement")
+class _MethodStandIn:
+    """The class itself still shows the real member, which is what a `__torch_function__` knows."""
+
+    def __init__(self, real: Any) -> None:
+        self.stands_for = real
+
+    def __get__(self, tensor: Var | None, owner: type | None = None) -> Any:
+        method = self.stands_for.__get__(tensor, owner)
+        if tensor is None or _thread.comparisons is None:
+            return method
+        return lambda *args, **kwargs: _watched(method(*args, **kwargs), sys._getframe(1))
+
+
+class _PropertyStandIn(_MethodStandIn):
+    def __get__(self, tensor: Var | None, owner: type | None = None) -> Any:
+        return _watched(self.stands_for.__get__(tensor, owner), sys._getframe(1))
+
+    def __set__(self, tensor: Var, value: Any) -> None:
+        self.stands_for.__set__(tensor, value)
+
+
+def _len_stand_in(real: Callable[[Any], int]) -> Callable[[Any], Any]:
+    """Python makes a plain int of whatever `__len__` gives, so `len` itself has to be replaced."""
+
+    @functools.wraps(real)  # so that it pickles as `len`
+    def length(sized: Any, /) -> Any:
+        if _thread.comparisons is None or not isinstance(sized, Var):
+            return real(sized)
+        return _watched(real(sized), sys._getframe(1))
+
+    return length
+
+
+# A reader keeps one stand-in, or another thread's replay would be recorded again at each trace.
+_STAND_INS: dict[tuple[Any, str], Callable[[Any], Any]] = {
+    (builtins, "len"): functools.cache(_len_stand_in),
+    (Var, "shape"): functools.cache(_PropertyStandIn),
+    **{(Var, name): functools.cache(_MethodStandIn) for name in ("size", "numel", "nelement")},
 }
-_patching = threading.Lock()
+_patching = threading.Lock()  # guards the next two
 _watchers: set[int] = set()
+_replaced: dict[tuple[Any, str], Any] = {}
 
 
 def _set_watching(is_watching: bool) -> None:
+    """The first thread to watch replaces the readers, and the last one puts back those that it found."""
     with _patching:
         (_watchers.add if is_watching else _watchers.discard)(threading.get_ident())
-        for (owner, name), reader in _READERS.items():
-            watched = _watched(reader) if callable(reader) else property(_watched(reader.__get__))
-            setattr(owner, name, watched if _watchers else reader)
+        for (owner, name), stand_in_for in _STAND_INS.items():
+            if _watchers:
+                setattr(owner, name, stand_in_for(_replaced.setdefault((owner, name), vars(owner)[name])))
+            elif (owner, name) in _replaced:
+                setattr(owner, name, _replaced[owner, name])
+                del _replaced[owner, name]
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 from .. import _C, _types
 from .._C import Var
+from .._overriding import property_name
 from .._types import DTYPES, Size
 
 COO, CSR, CSC = _types.layout.sparse_coo, _types.layout.sparse_csr, _types.layout.sparse_csc
@@ -44,8 +45,7 @@ def refuse(op: str, what: str = "sparse tensors") -> NoReturn:
 def _name_of(func: Any) -> str:
     if func.__name__ not in ("__get__", "__set__"):
         return re.sub(r"^(Var\.|Tensor\.|_nn_)", "", getattr(func, "__qualname__", func.__name__))
-    name = next((name for name, member in vars(Var).items() if member is func.__self__), "a property")
-    return f"{func.__name__.strip('_')} {name}"
+    return f"{func.__name__.strip('_')} {property_name(func)}"
 
 
 class SparseTensor(Var):

@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -285,6 +286,54 @@ def test_what_a_model_keeps_of_a_probe_is_right_and_sizes_are_plain_again():
     export(function, tg.randn(4), dynamic_shapes=[{0: Dim("n", max=1000)}])
     assert tg.equal(tables[1000], tg.arange(0, 2000, 2)) and not tables[-1000].any()
     assert {type(size) for x in tables.values() for size in (len(x), x.numel(), x.size(0), *x.shape)} == {int}
+
+
+def during_a_probe(action):
+    """What another thread gets from `action`, while an export watches sizes."""
+    results = []
+
+    def function(x):
+        if not results and type(len(x)) is not int:
+            results.append(pool.submit(action).result())
+        return -x
+
+    with ThreadPoolExecutor(1) as pool:
+        export(function, tg.randn(4), dynamic_shapes=[{0: Dim("n", max=8)}])
+    return results[0]
+
+
+def test_other_threads_go_on_as_usual_during_an_export():
+    class Noting(tg.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            seen.append(func)
+            return func(*args, **(kwargs or {}))
+
+    def action():
+        with Noting():
+            sizes = x.shape, x.size(0)
+        return sizes, x.to_sparse().shape, pickle.loads(pickle.dumps(len))("ab"), tg.Var.size
+
+    x, seen = tg.ones(3), []
+    assert during_a_probe(action) == (((3,), 3), (3,), 2, tg.Var.size)
+    assert seen == [tg.Var.shape.__get__, tg.Var.size]
+
+
+def test_another_threads_replay_outlasts_an_export():
+    step = tg.replay(lambda x: x * len(x) + x.shape[0] + x.size(0))
+
+    def run():
+        return [step(tg.ones(2))[0].item() for _ in range(4)]
+
+    assert during_a_probe(run) == run() == [6] * 4 and step.statistics().replays >= 4
+
+
+def test_an_export_puts_back_the_readers_that_it_found(monkeypatch):
+    export(tg.neg, tg.randn(4), dynamic_shapes=[{0: Dim("n", max=8)}])
+    monkeypatch.setattr(tg.Var, "nelement", own := lambda x: x.numel())
+    real = len
+    with pytest.raises(OnnxExporterError, match="no other size"):
+        export(lambda x: x.view(4), tg.randn(4), dynamic_shapes=[{0: "n"}])
+    assert vars(tg.Var)["nelement"] is own and len is real
 
 
 def test_a_size_that_the_model_fixes_is_refused():
