@@ -158,7 +158,7 @@ struct Loops {
   // A null x stands for ones.
   void (*dropout)(const DropRule& rule, int64_t first_word, const T* x, T* y, int64_t count);
 
-  // `largest_square` is null without AMSGrad, and `velocity` without momentum.
+  // A buffer that the settings do not use, such as momentum's, is null.
   void (*update[kAlgorithmCount])(StepFactors<T> factors, T* parameter, const T* gradient, T* const* buffers,
                                   int64_t count);
 };

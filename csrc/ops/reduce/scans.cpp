@@ -6,6 +6,7 @@
 #include "autograd/families.h"
 #include "kernels/scan.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/digits.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
 #include "ops/reduce/reductions.h"
@@ -132,11 +133,17 @@ class ProductOfOthers final : public FusedBackward {
   Specs infer(const Operands& in) const override { return {{in[0].shape(), DType::Float64}}; }
   void run(const Operands& in, const Operands& out) const override { cpu::products_of_others(in[0], out[0]); }
   bool has_gpu_kernel(const Operands&) const override { return false; }
-  // What comes before each element times what comes after it.
+  // What comes before each element times what comes after it. Each factor gives up the power of two that
+  // keeps the running product near 1, so that no part leaves the range unless the result does.
   Vars composite(VarSpan inputs) const override {
     const Var wide = cast(inputs[0], promote(inputs[0].dtype(), DType::Float64));
+    const Var sizes = log2(abs(detach(wide)));
+    const Var so_far = cast(cumsum(where(isfinite(sizes), sizes, 0), -1), DType::Int64);
+    const Var powers = so_far - shifted(so_far, -1, true, 0);
+    const Var tamed = ldexp(wide, -powers);
     const auto before = [](const Var& factors) { return cumprod(shifted(factors, -1, true, 1), -1); };
-    return {before(wide) * reversed(before(reversed(wide, {-1})), {-1})};
+    return {ldexp(before(tamed) * reversed(before(reversed(tamed, {-1})), {-1}),
+                  sum(powers, {-1}, true) - powers)};
   }
 };
 const ProductOfOthers product_of_others_op;

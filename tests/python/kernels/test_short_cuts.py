@@ -120,6 +120,16 @@ def test_the_gradient_of_a_product_whose_parts_leave_the_range(ones):
     assert gradient(large, large, 3, 0) == [0, 0, 0, math.inf]
 
 
+@pytest.mark.parametrize("dtype", [tg.float64, tg.complex128])
+def test_higher_derivatives_of_a_product_whose_parts_leave_the_range(dtype):
+    large, small = 2.0**600, 2.0**-600
+    x = tg.tensor([large, large, 3, small, small], dtype=dtype, requires_grad=True)
+    (slopes,) = tg.autograd.grad(x.prod().real, x, create_graph=True)
+    (curvatures,) = tg.autograd.grad(slopes[2].real, x)
+    assert slopes.tolist() == [3 * small, 3 * small, 1, 3 * large, 3 * large]
+    assert curvatures.tolist() == [small, small, 0, large, large]
+
+
 @pytest.mark.parametrize("reduction", ["none", "mean"])
 @pytest.mark.parametrize("weight", [None, real(7).abs()])
 def test_a_large_loss_over_pixels(reduction, weight):

@@ -186,6 +186,15 @@ Var random_key(const Var& q, double dropout) {
   return dropout > 0 ? Generator::global(q.device()).next_key() : Var();
 }
 
+void check_mask(const char* op, const Var& mask, const Var& q, const Var& key) {
+  if (!mask) return;
+  const Shape scores = q.shape().without_last(1) + Shape{key.size(-2)};
+  if (mask.dtype() != DType::Bool && !is_floating(mask.dtype()))
+    fail(op, ": the mask must be bool or floating, not ", mask.dtype());
+  if (!broadcasts_to(mask.shape(), scores))
+    fail(op, ": a mask of shape ", mask.shape(), " does not fit scores of shape ", scores);
+}
+
 void check_attention(const char* op, const Var& q, const Var& k, const Var& v) {
   if (!is_floating(q.dtype()) || k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
     fail(op, ": query, key and value need one floating dtype, not ", q.dtype(), ", ", k.dtype(), " and ",
@@ -217,13 +226,7 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
   }
   const Shape batch = broadcast_shapes(op, query.shape().without_last(2), shared).without_last(1);
   const Var q = broadcast_to(query, batch + Shape{heads} + query.shape().last(2));
-  if (mask) {
-    const Shape scores = q.shape().without_last(1) + Shape{key.size(-2)};
-    if (mask.dtype() != DType::Bool && !is_floating(mask.dtype()))
-      fail(op, ": the mask must be bool or floating, not ", mask.dtype());
-    if (!broadcasts_to(mask.shape(), scores))
-      fail(op, ": a mask of shape ", mask.shape(), " does not fit scores of shape ", scores);
-  }
+  check_mask(op, mask, q, key);
   const bool is_empty = q.numel() == 0 || value.numel() == 0;
   const bool shares_keys = !is_empty && count_elements(shared) < count_elements(batch);
   const auto with_heads = [&](const Var& x) {
@@ -249,6 +252,7 @@ std::pair<Var, Var> attention_with_weights(const Var& query, const Var& key, con
     fail(op, ": query ", query.shape(), ", key ", key.shape(), " and value ", value.shape(),
          " need one batch of heads");
   }
+  check_mask(op, mask, query, key);
   const Vars inputs{query, key, value, mask, random_key(query, dropout)};
   const UnfusedAttention attention(inputs,
                                    {default_scale(query), dropout, false, is_mixed_product(query.dtype())});
