@@ -416,3 +416,10 @@ def test_the_entropy_of_a_multinomial():
         D.Multinomial(7, probs.detach()).entropy(), stats.multinomial.entropy(7, probs.tolist()), 1e-12
     )
     assert tg.autograd.gradcheck(lambda p: D.Multinomial(7, p).expand((2,)).entropy(), probs)
+
+
+def test_a_binomial_follows_a_count_that_is_changed_later():
+    replaced, written = D.Binomial(3, 1.0), D.Binomial(3, 1.0)
+    replaced.total_count = tg.tensor(500.0)
+    written.total_count.fill_(500)
+    assert replaced.sample().item() == written.sample().item() == 500

@@ -56,7 +56,7 @@ class Binomial(OverTrials):
         trial = Bernoulli(probs, logits, validate_args)
         count, parameter = broadcast_all(total_count, trial.logits if probs is None else trial.probs)
         self.total_count, self._trial = count.to(parameter.dtype), trial.expand(parameter.shape)
-        self._given_count = total_count
+        self._as_given = (total_count, self.total_count, self.total_count._version)
         super().__init__(parameter.shape, validate_args=validate_args)
 
     @constraints.dependent_property(is_discrete=True)
@@ -77,9 +77,10 @@ class Binomial(OverTrials):
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Var:
         trials = self.total_count.detach().double().expand(self._extended_shape(sample_shape))
-        most = self._given_count  # a number need not be read from a tensor, which a replay could not do
-        if isinstance(most, Var):
-            most = most.detach().max() if most.numel() else 0
+        # A number need not be read from a tensor, which a replay could not do, while that tensor stays as it was.
+        most, counts, version = self._as_given
+        if isinstance(most, Var) or counts is not self.total_count or counts._version != version:
+            most = self.total_count.detach().max() if self.total_count.numel() else 0
         return _successes(trials, self.probs.detach().double(), int(most)).to(self.total_count.dtype)
 
     def _log_mass(self, ones: Var) -> Var:
