@@ -40,7 +40,9 @@ def may_read_settings(code: CodeType) -> bool:
     """Whether it has `param_groups` in any other form than `param_groups[0]["params"]`, which gives no number away."""
     if "param_groups" not in code.co_names:
         return "param_groups" in code.co_consts
-    operands = [step.argval for step in dis.get_instructions(code)]
+    operands = [
+        None if step.opname.startswith("BINARY") else step.argval for step in dis.get_instructions(code)
+    ]
     uses = (operands[i + 1 : i + 5] for i, operand in enumerate(operands) if operand == "param_groups")
     return any(use != [0, None, "params", None] for use in uses)
 

@@ -124,6 +124,7 @@ _CLASSES = (_TRANSPARENT | _CONSTANT) | _ids(
 )
 _DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType)
 _HEAP_TYPE = 1 << 9
+_WARNING = warnings.simplefilter.__globals__  # since Python 3.14, not those of `warnings` itself
 _LOGGING = {"debug", "info", "warning", "error", "exception", "critical", "log", "getLogger"}
 
 
@@ -183,7 +184,7 @@ def _code_in(module: str, file: str) -> Code:
 def writes_a_log(frame: types.FrameType) -> bool:
     """Whether a call only logs or warns, which like printing happens in the calls that record and no others."""
     namespace, name = frame.f_globals, frame.f_code.co_name
-    return (namespace is vars(logging) and name in _LOGGING) or namespace is vars(warnings)
+    return (namespace is vars(logging) and name in _LOGGING) or namespace is _WARNING
 
 
 def is_output(thing: object) -> bool:

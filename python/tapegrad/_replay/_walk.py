@@ -225,14 +225,15 @@ class Walk:
         if not self._can_watch[id(kind)]:
             self._cannot_watch(thing)
             return
+        has_inline_values = kind.__flags__ & _HAS_INLINE_VALUES
+        if has_inline_values or (kind.__dictoffset__ and not issubclass(kind, dict | Var)):
+            # Python keeps the values without their names until the dict is asked for, and from 3.13 on until it is set.
+            attributes = object.__getattribute__(thing, "__dict__")
+            if has_inline_values:
+                object.__setattr__(thing, "__dict__", attributes)
         if kind is Members:  # its attributes only lead back to its module
             self._add([part for part in self._watch(thing) if part is not vars(thing)], thing)
             return
-        if kind.__dictoffset__ and not issubclass(kind, dict | Var):
-            # Python keeps the values without their names until the dict is asked for, and from 3.13 on until it is set.
-            attributes = object.__getattribute__(thing, "__dict__")
-            if kind.__flags__ & _HAS_INLINE_VALUES:
-                object.__setattr__(thing, "__dict__", attributes)
         parts = self._watch(thing)
         self._add([kind], thing)
         if issubclass(kind, Wrapper):

@@ -41,7 +41,9 @@ def _new_main(argv: Sequence[str], folder: str) -> dict[str, Any]:
     if not (getattr(sys.flags, "safe_path", False) or sys.flags.isolated):
         sys.path[0] = folder
     module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(module).update(__builtins__=builtins, __annotations__={}, __loader__=BuiltinImporter)
+    vars(module).update(__builtins__=builtins, __loader__=BuiltinImporter)
+    if sys.version_info < (3, 14):
+        module.__annotations__ = {}
     return vars(module)
 
 

@@ -301,6 +301,8 @@ def test_no_function_reads_the_outline_under_a_sparse_tensor():
                 continue
             if isinstance(found, tg.Var) and not function.__name__.startswith("new_"):
                 expected = function(*(x.to_dense().clone() if isinstance(x, tg.Var) else x for x in args))
+                if found.dtype == tg.complex32:  # which is for storage only
+                    found, expected = found.cfloat(), expected.cfloat()
                 assert_close(found.to_dense(), expected, equal_nan=True, msg=f"{function.__name__}{args}")
                 taken += 1
     assert taken > 200

@@ -39,6 +39,15 @@ def singly(dataset, workers=2, **options):
 
 
 @pytest.fixture(autouse=True)
+def forks():
+    """These datasets cannot be pickled, as the default method of Python 3.14 needs."""
+    usual = multiprocessing.get_start_method(allow_none=True)
+    multiprocessing.set_start_method("fork", force=True)
+    yield
+    multiprocessing.set_start_method(usual, force=True)
+
+
+@pytest.fixture(autouse=True)
 def nothing_leaks():
     yield
     assert not multiprocessing.active_children()
@@ -153,7 +162,7 @@ def failing_sampler():
         (int, {"worker_init_fn": fail}, ValueError, "boom"),
         (int, {"collate_fn": fail}, ValueError, "boom"),
         (int, {"sampler": failing_sampler()}, OSError, "no more"),
-        (lambda _: itertools.chain(n for n in ()), {}, TypeError, "pickle"),
+        (lambda _: (n for n in ()), {}, TypeError, "pickle"),
         (lambda _: tg.ones(1, requires_grad=True) * 2, {}, RuntimeError, "gradient would be lost"),
         (lambda _: os._exit(3), {}, RuntimeError, "worker 0 exited unexpectedly, with exit code 3"),
         (lambda _: os.kill(os.getpid(), signal.SIGKILL), {}, RuntimeError, "signal 9"),
@@ -178,7 +187,7 @@ def test_workers_end_with_the_program(ending):
 import os, time, tapegrad as tg
 loader = tg.utils.data.DataLoader(tg.zeros(50, 10**5), num_workers=2, persistent_workers=True)
 batches = iter(loader)
-next(batches)
+next(batches), next(batches)  # so both have started
 {ending}
 """
     # The pipes stay open for as long as any worker lives.
