@@ -1,14 +1,29 @@
-"""Imports the extension without letting the bundled OpenBLAS start threads of its own.
+"""Imports the extension, with the settings that the bundled OpenBLAS reads as it is loaded.
 
-OpenBLAS starts a worker when it is loaded, which then spins for 100 ms. The variable that stops this is
-set only around our own import, and after NumPy's, so no other library's threads change.
+They are set only around our own import, and after NumPy's, so that no other library sees them.
 """
 
 import importlib
 import os
 import sys
 
-_VARIABLE = "OPENBLAS_NUM_THREADS"
+
+def _has_arm_matrix_unit() -> bool:
+    """Whether the CPU has Arm's Scalable Matrix Extension, SME."""
+    if sys.platform != "linux" or os.uname().machine != "aarch64":
+        return False
+    import ctypes
+
+    more_capabilities, sme = ctypes.c_ulong(26), 1 << 23  # AT_HWCAP2, HWCAP2_SME
+    return bool(ctypes.CDLL(None).getauxval(more_capabilities) & sme)
+
+
+def _settings() -> dict[str, str]:
+    settings = {"OPENBLAS_NUM_THREADS": "1"}  # or it starts a worker, which spins for 100 ms
+    if _has_arm_matrix_unit():
+        # Its kernels for SME give wrong products under QEMU 7.2 and 10.2. Those for NEON run on the same CPUs.
+        settings["OPENBLAS_CORETYPE"] = os.environ.get("OPENBLAS_CORETYPE", "NEOVERSEN1")
+    return settings
 
 
 def _is_command() -> bool:
@@ -20,8 +35,8 @@ def _is_command() -> bool:
 
 
 importlib.import_module("numpy")
-_previous = os.environ.get(_VARIABLE)
-os.environ[_VARIABLE] = "1"
+_previous = {name: os.environ.get(name) for name in _settings()}
+os.environ.update(_settings())
 try:
     importlib.import_module("tapegrad._C")
 except ImportError as error:
@@ -29,7 +44,8 @@ except ImportError as error:
         sys.exit(f"tapegrad: {error}")
     raise
 finally:
-    if _previous is None:
-        del os.environ[_VARIABLE]
-    else:
-        os.environ[_VARIABLE] = _previous
+    for _name, _value in _previous.items():
+        if _value is None:
+            del os.environ[_name]
+        else:
+            os.environ[_name] = _value
