@@ -439,4 +439,9 @@ def test_a_slice_of_a_sequential_keeps_its_subclasss_forward():
 
 def test_a_sequential_is_indexed_by_position_whatever_its_names():
     layers = [nn.ReLU(), nn.Tanh(), nn.GELU()]
-    assert nn.Sequential(*layers)[1:][1] is nn.ModuleList(layers)[1:][1] is nn.ModuleList(layers)[-1] is layers[2]
+    assert (
+        nn.Sequential(*layers)[1:][1]
+        is nn.ModuleList(layers)[1:][1]
+        is nn.ModuleList(layers)[-1]
+        is layers[2]
+    )
