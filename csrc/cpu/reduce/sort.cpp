@@ -130,8 +130,11 @@ void rank_lanes(const T* x, int64_t lanes, int64_t length, Order order, int64_t 
         std::push_heap(heap, heap + held);
         worst = x[position_in(heap[0])];
       }
+      std::sort_heap(heap, heap + held);  // the radix sort would leave ties in the heap's order
+      std::transform(heap, heap + held, indices, position_in<Entry>);
+    } else {
+      pick_ranks(heap, length, first, count, indices);
     }
-    pick_ranks(heap, held, first, count, indices);
   }
 }
 

@@ -168,7 +168,7 @@ class FilterLanes {
         square[i] = kSide > kTaps ? load_first(from + offsets_[i], kTaps) : load(from + offsets_[i] + tap);
       transpose_registers<float>(square);
 #pragma GCC unroll 16
-      for (int i = 0; i < kSide && i < kTaps; ++i) taps[tap + i] = square[i];
+      for (int i = 0; i < (kSide < kTaps ? kSide : kTaps); ++i) taps[tap + i] = square[i];
     }
     if constexpr (kInSquares < kTaps) {
       Vec<float> last{};

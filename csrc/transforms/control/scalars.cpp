@@ -146,13 +146,14 @@ class Scalarizer {
   }
 
   bool try_elementwise(const kernels::MapPlan& plan, const std::vector<Region>& in, const Region& out) {
-    static const std::map<Fn, ScalarStep::Kind> arithmetic = {{Fn::Add, ScalarStep::Add},
-                                                              {Fn::Sub, ScalarStep::Sub},
-                                                              {Fn::Mul, ScalarStep::Mul},
-                                                              {Fn::Div, ScalarStep::Div},
-                                                              {Fn::Neg, ScalarStep::Neg}};
-    const auto entry = arithmetic.find(plan.fn);
-    const bool is_called = entry == arithmetic.end() && plan.fn != Fn::Copy;
+    constexpr std::pair<Fn, ScalarStep::Kind> kArithmetic[] = {{Fn::Add, ScalarStep::Add},
+                                                               {Fn::Sub, ScalarStep::Sub},
+                                                               {Fn::Mul, ScalarStep::Mul},
+                                                               {Fn::Div, ScalarStep::Div},
+                                                               {Fn::Neg, ScalarStep::Neg}};
+    const auto* entry =
+        std::ranges::find_if(kArithmetic, [&](const auto& pair) { return pair.first == plan.fn; });
+    const bool is_called = entry == std::end(kArithmetic) && plan.fn != Fn::Copy;
     if (plan.dtype != dtype_ || (is_called && out.layout.numel() > kMostCalled)) return false;
     std::vector<Elements> operands;
     for (int i = 0; i < plan.inputs; ++i) operands.push_back(read(in[i], out.layout.shape()));

@@ -219,3 +219,12 @@ def test_log_gamma_of_negative_numbers():
 def test_the_power_minus_two_at_the_ends_of_the_range():
     x = tg.tensor([10.0, 2.0**70, 2.0**-63, 0.0, -math.inf])
     assert (x**-2).equal(tg.tensor([0.01, 2.0**-140, 2.0**126, math.inf, 0.0]))
+
+
+@pytest.mark.parametrize("largest", [False, True])
+@pytest.mark.parametrize("k", [3, 40, 1000])
+def test_ties_among_the_top_few_come_in_their_order(k, largest):
+    x = tg.randint(50, (20_000,)).float()
+    assert (
+        x.topk(k, largest=largest).indices.tolist() == x.argsort(descending=largest, stable=True)[:k].tolist()
+    )
