@@ -10,8 +10,8 @@ import tapegrad as tg
 from cases.checks import assert_close
 
 DTYPES = list(tg._types.DTYPES)
-# Neither library has arithmetic for the rest.
-COMPUTING_DTYPES = [name for name in DTYPES if not name.startswith(("uint16", "uint32", "uint64", "float8"))]
+STORAGE_ONLY = ("uint16", "uint32", "uint64", "float8", "complex32")
+COMPUTING_DTYPES = [name for name in DTYPES if not name.startswith(STORAGE_ONLY)]
 
 
 @pytest.mark.filterwarnings("ignore:ComplexHalf")

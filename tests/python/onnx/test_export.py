@@ -228,6 +228,7 @@ def test_a_branch_on_two_sizes_is_refused(is_odd):
         export(lambda x: -x if is_odd(*x.shape) else x, tg.randn(3, 5), dynamic_axes={"x": [0, 1]})
 
 
+@pytest.mark.unsanitized  # it reserves 1.6 GB, and the sanitizer's allocator gives at most 1 GB at once
 def test_a_branch_is_found_in_a_model_too_slow_to_run_there():
     layer = nn.Linear(512, 512)
 
