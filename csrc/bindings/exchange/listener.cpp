@@ -79,7 +79,7 @@ bool try_lazy_zeros(const Tensor& source, const Tensor& target) {
   if (std::ranges::any_of(std::span(value.bytes(), item_size(value.dtype())),
                           [](std::byte b) { return b != std::byte(); }))
     return false;
-  const auto page = static_cast<size_t>(getpagesize());
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   const size_t head = -reinterpret_cast<uintptr_t>(storage.data()) % page;
   const size_t tail = (storage.bytes() - head) % page;
   std::memset(storage.data(), 0, head);
