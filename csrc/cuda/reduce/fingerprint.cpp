@@ -5,6 +5,7 @@
 #include "core/writes/fingerprint.h"
 #include "cuda/launch.h"
 #include "cuda/reduce/fingerprint.cuh"
+#include "kernels/convert.h"
 #include "kernels/copy.h"
 
 namespace tg::kernels::cuda {

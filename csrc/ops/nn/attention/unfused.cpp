@@ -11,6 +11,7 @@
 #include "ops/indexing/rearrange.h"
 #include "ops/nn/noise.h"
 #include "ops/nn/softmax.h"
+#include "ops/random/random.h"
 #include "ops/reduce/reductions.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/views.h"
