@@ -9,19 +9,18 @@ import hashlib
 import importlib.util
 import os
 import re
-import shutil
 import sys
 import tempfile
 import urllib.error
 import urllib.parse
 import urllib.request
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ._serialization import load_objects
 from ._serialization._atomic import write_atomically
+from ._serialization._zips import is_zip_of_one_file, unpacked
 
 __all__ = [
     "HASH_REGEX",
@@ -114,13 +113,10 @@ def load_state_dict_from_url(
         download_url_to_file(url, path, named_hash[1] if named_hash else None, progress)
     # Many published checkpoints hold the flags of their training run, which are plain data.
     allowed: Any = [argparse.Namespace] if weights_only else "all"
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if len(members := archive.infolist()) == 1:  # PyTorch's own zip format has several
-                with archive.open(members[0]) as packed, tempfile.TemporaryFile(dir=path.parent) as file:
-                    shutil.copyfileobj(packed, file)
-                    file.seek(0)
-                    return load_objects(file, map_location, allowed=allowed)
+    if is_zip_of_one_file(path):
+        with unpacked(path, str(path)) as top:
+            for member in filter(Path.is_file, [top, *top.rglob("*")]):
+                return load_objects(member, map_location, allowed=allowed)
     return load_objects(path, map_location, allowed=allowed)
 
 
@@ -172,16 +168,16 @@ def _checkout(
     urls = [f"{_GITHUB}/{owner}/{name}/archive/{kind}{ref}.zip" for ref in refs for kind in kinds]
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         _download_first(urls, Path(scratch, "source.zip"), verbose)
-        with zipfile.ZipFile(Path(scratch, "source.zip")) as archive:
-            archive.extractall(Path(scratch, "new"))
-        (top,) = Path(scratch, "new").iterdir()
-        if force_reload and folder.exists():
-            folder.rename(Path(scratch, "old"))
-        try:
-            top.rename(folder)
-        except OSError:
-            if not folder.exists():  # or else another process was quicker
-                raise
+        with unpacked(Path(scratch, "source.zip"), f"the download of {github}") as top:
+            if not (top / "hubconf.py").is_file():
+                raise FileNotFoundError(f"hub: {github} has no hubconf.py")
+            if force_reload and folder.exists():
+                folder.rename(Path(scratch, "old"))
+            try:
+                top.rename(folder)
+            except OSError:
+                if not folder.exists():  # or else another process was quicker
+                    raise
     return folder
 
 

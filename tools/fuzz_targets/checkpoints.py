@@ -1,4 +1,4 @@
-"""safetensors and PyTorch's checkpoints: of dense tensors, of sparse ones and of whole modules."""
+"""safetensors and PyTorch's checkpoints: of dense tensors, of sparse ones and of whole modules, and zipped for `hub`."""
 
 import contextlib
 import functools
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import tapegrad as tg
-from tapegrad import nn, serialization
+from tapegrad import hub, nn, serialization
 from tapegrad._serialization._checks import LoadError
 from tapegrad._serialization._writer import CHECKSUMS_KEY, STRUCTURE_KEY
 
@@ -101,6 +101,19 @@ def _headers() -> Iterator[bytes]:
         yield json.dumps({"header": header, "structure": structure, "elements": file[end:].hex()}).encode()
 
 
+def _read_download(data: bytes) -> None:
+    """It is in the cache already, so nothing is fetched."""
+    Path("download.zip").write_bytes(data)
+    _read_tensors(hub.load_state_dict_from_url("download.zip", "."))
+
+
+def _downloads() -> Iterator[bytes]:
+    for name, method in (("net.pth", zipfile.ZIP_STORED), ("weights/net.pth", zipfile.ZIP_DEFLATED)):
+        with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+            archive.writestr(name, _for_pytorch(tg.ones(2))[1])
+        yield file.getvalue()
+
+
 _target = functools.partial(Target, refusals=(LoadError,), code="tapegrad/(_serialization|sparse)/")
 TARGETS = {
     "load": _target(_reader(tg.load), seeds=_stored),
@@ -109,4 +122,5 @@ TARGETS = {
     "modules": _target(
         _reader(functools.partial(serialization.load_objects, allowed=LAYERS)), seeds=_modules
     ),
+    "download": _target(_read_download, seeds=_downloads, code="tapegrad/(hub|_serialization)|zipfile"),
 }

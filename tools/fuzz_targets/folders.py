@@ -184,13 +184,7 @@ def _runs() -> Iterator[bytes]:
     yield _description()
     with mock.patch("tapegrad.cli._course.Course._record", return_value=2), contextlib.suppress(RefusedError):
         _command(f"{TRAIN} 2")  # as if Ctrl-C came in the first step
-    checkpoint = _described(FOLDER / CHECKPOINT)
-    del checkpoint["training"][
-        "optimizer"
-    ]  # an optimizer takes any settings, and the file's checksums guard these
-    yield _description(
-        **{CHECKPOINT: checkpoint, "metrics.jsonl": [{"step": 1, "train_loss": 1.0, "val_loss": 1.0}]}
-    )
+    yield _description(**{"metrics.jsonl": [{"step": 1, "train_loss": 1.0, "val_loss": 1.0}]})
 
 
 def _target(seeds: Callable[[], Iterator[bytes]], files: str, words: str = "") -> Target:

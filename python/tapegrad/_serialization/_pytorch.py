@@ -10,8 +10,6 @@ from typing import Any
 
 from .._C import Var
 from ._checks import (
-    MAX_UNPACKED_RATIO,
-    UNPACKED_ALLOWANCE,
     LoadError,
     TruncatedError,
     Unpickling,
@@ -24,6 +22,7 @@ from ._files import Source, fill, new_bytes
 from ._pickled import ALLOWED, STORAGES_ARE_BLANK, Storage, StorageClass, set_state
 from ._placing import Place
 from ._unpickler import Unpickler
+from ._zips import check_members
 
 ZIP_START = b"PK\x03\x04"
 # Files from before PyTorch 1.6 start with a pickle of this number.
@@ -82,8 +81,6 @@ def _key(key: Any) -> str:
 
 def _member(source: Source, archive: zipfile.ZipFile, info: zipfile.ZipInfo, *, is_data: bool = False) -> Var:
     name = repr(info.filename)
-    if info.flag_bits & 1 or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise LoadError(f"{name} is encrypted, or compressed in another way than deflate")
     if info.header_offset < source.origin:
         raise corrupt(f"{name} lies before the start of the zip")
     if info.compress_type == zipfile.ZIP_DEFLATED:
@@ -117,12 +114,7 @@ def _read_archive(source: Source, archive: zipfile.ZipFile, place: Place, rules:
         raise LoadError(
             "it is a TorchScript program, which is code; open it in PyTorch and save its state_dict()"
         )
-    unpacked = sum(info.file_size for info in members.values())
-    if unpacked > MAX_UNPACKED_RATIO * source.size + UNPACKED_ALLOWANCE:
-        raise LoadError(
-            f"its {source.size} bytes would unpack to {unpacked}, which is beyond the limit; "
-            "if you trust it, zip it again without compression"
-        )
+    check_members(archive, source.size)
 
     def text(name: str) -> bytes:
         return _member(source, archive, members[folder + name]).numpy().tobytes()

@@ -142,3 +142,35 @@ def test_a_repository_needs_trust_and_is_kept(server):
         hub.list("ann/nets:v9")
     with pytest.raises(ValueError, match="expected 'owner/name'"):
         hub.list("./nets")
+
+
+def test_a_zipped_checkpoint_may_lie_in_a_folder(server):
+    server.files["/net.zip"] = zipped({"net.pth": checkpoint(tg.ones(2))}, "weights/best/")
+    assert hub.load_state_dict_from_url(f"{server.url}/net.zip").tolist() == [1, 1]
+
+
+def test_a_zip_that_is_damaged_or_too_large_is_refused_by_name(server, tmp_path):
+    whole = zipped({"net.pth": checkpoint(tg.arange(1000.0))})
+    size = whole.rindex(b"PK\1\2") + 24
+    server.files["/damaged.zip"] = whole[:100] + bytes(20) + whole[120:]
+    server.files["/huge.zip"] = whole[:size] + (1 << 31).to_bytes(4, "little") + whole[size + 4 :]
+    with pytest.raises(RuntimeError, match=r"cannot unpack .*damaged\.zip"):
+        hub.load_state_dict_from_url(f"{server.url}/damaged.zip", tmp_path)
+    with pytest.raises(RuntimeError, match=r"huge\.zip: .* beyond the limit"):
+        hub.load_state_dict_from_url(f"{server.url}/huge.zip", tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["damaged.zip", "huge.zip"]
+
+
+@pytest.mark.parametrize(
+    ("download", "message"),
+    [(b"<html>", "not a zip"), (zipped(SOURCE), "2 entries"), (zipped({"a": ""}, "nets/"), "no hubconf")],
+    ids=["page", "no folder", "no hubconf"],
+)
+def test_a_bad_download_leaves_the_cached_repository(server, download, message):
+    path = "/ann/nets/archive/refs/heads/main.zip"
+    server.files[path] = zipped(SOURCE, "nets-main/")
+    assert hub.list("ann/nets", trust_repo=True) == ["scaled"]
+    server.files[path] = download
+    with pytest.raises((RuntimeError, FileNotFoundError), match=f"ann/nets.*{message}"):
+        hub.list("ann/nets", force_reload=True)
+    assert hub.list("ann/nets") == ["scaled"]
