@@ -12,7 +12,7 @@ PYTEST := $(BIN)/pytest $(PYTEST_OPTIONS)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 cpu_has = $(shell grep -sqw $(1) /proc/cpuinfo && echo yes)
-CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh' -o -name '*.hpp')
+CPP_SOURCES := $(shell find csrc examples/cpp tests/cpp tests/cuda -name '*.cpp' -o -name '*.hpp' -o -name '*.h' -o -name '*.cuh')
 
 .PHONY: build demo test test-sanitize test-peers test-portable test-avx512 test-wheel fuzz lint format stubs docs bench wheel clean
 .PHONY: test-libraries test-libraries-quick test-cpp-package test-double test-cuda test-cuda-headers bench-cuda test-pythons pythons
@@ -158,8 +158,7 @@ bench: build .venv/.group-bench
 	$(BIN)/python bench/modes.py
 	$(BIN)/python bench/loops.py
 	$(BIN)/python bench/ops.py
-	$(BIN)/python bench/fft.py
-	$(BIN)/python bench/linear_algebra.py
+	$(BIN)/python bench/fft.py --threads 1
 	$(BIN)/python bench/linear_algebra.py --backward
 	$(BIN)/python bench/resize.py
 	$(BIN)/python bench/loading.py

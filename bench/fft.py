@@ -1,7 +1,8 @@
 """Times Fourier transforms in tapegrad and in PyTorch.
 
     fft.py                        the usual shapes
-    fft.py --double --threads 1   the same in float64, on one thread
+    fft.py --threads 1            the same on one thread, which writes the manual's table
+    fft.py --double               the same in float64
     fft.py 100x360 "2d 8x96x96"   any shapes; "2d" transforms the last two dimensions, and "stft" takes spectrograms
 
 Each cell is our time, and the median over the rounds of PyTorch's time divided by ours: above 1, tapegrad is faster.
@@ -14,19 +15,20 @@ from types import ModuleType
 
 import numpy as np
 
+from manual import print_row, row_writer
 from turns import Child, Step
 
-SHAPES = [
-    "4096x64",
-    "1024x400",
-    "256x1000",
-    "64x4096",
-    "2d 1x256x256",
-    "2d 16x256x256",
-    "1x1048576",
-    "1x100003",
-]
-SHAPES += ["stft 8x160000"]
+SHAPES = {
+    "4096x64": "4,096 rows of 64",
+    "1024x400": "1,024 rows of 400",
+    "256x1000": "256 rows of 1,000",
+    "64x4096": "64 rows of 4,096",
+    "2d 1x256x256": "an image of 256 x 256, in two dimensions",
+    "2d 16x256x256": "16 such images",
+    "1x1048576": "one row of 1,048,576",
+    "1x100003": "one row of 100,003, a prime",
+    "stft 8x160000": "spectrograms of 8 rows of 160,000, in frames of 400",
+}
 TRANSFORMS = ("fft", "rfft", "irfft")
 TURN_SECONDS = 0.02
 ROUNDS = 5
@@ -57,11 +59,13 @@ def summary(step: Step) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("shapes", nargs="*", default=SHAPES)
+    parser.add_argument("shapes", nargs="*", default=list(SHAPES))
     parser.add_argument("--double", action="store_true")
     parser.add_argument("--threads", type=int, default=0)
     options = parser.parse_args()
-    print(f"{'':16}" + "".join(f"{name:>20}" for name in TRANSFORMS))
+    is_usual = options.threads == 1 and not options.double and set(options.shapes) <= SHAPES.keys()
+    write = row_writer("fft", "`rfft`", is_usual)
+    print_row("input", *TRANSFORMS)
     with Child("tapegrad", "fft") as ours, Child("torch", "fft") as theirs:
         for shape in options.shapes:
             cells = []
@@ -72,8 +76,8 @@ def main() -> None:
                     [child.turn(TURN_SECONDS)["seconds"] for child in (ours, theirs)] for _ in range(ROUNDS)
                 ]
                 ratio = statistics.median(peer / own for own, peer in times)
-                cells.append(f"{statistics.median(own for own, _ in times) * 1e6:10.0f} us{ratio:6.1f}x")
-            print(f"{shape:16}" + "".join(cells), flush=True)
+                cells.append(f"{statistics.median(own for own, _ in times) * 1e6:,.0f} µs, {ratio:.1f}x")
+            write(SHAPES.get(shape, shape), *cells)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ limit is the rate at which this machine could read the weights once for each tok
 rank-8 LoRA on peft's default matrices, with 2 windows of 256 tokens: at the command's default precision, "high", or in
 plain float32. Its limit is the rate at which NumPy's sgemm could do the frozen matrices' products alone. The row of
 examples has as many tokens in four unequal examples, whose second halves are learnt; peft pads them to the longest.
- Memory is the peak resident size.
+Memory is the peak resident size.
 """
 
 import argparse
@@ -17,8 +17,10 @@ from typing import Any
 
 import numpy as np
 
+from manual import row_writer
 from turns import Child, Step
 
+MODEL = "HuggingFaceTB/SmolLM2-135M"
 PROMPT, NEW_TOKENS = list(range(1000, 1016)), 64
 BATCH, CONTEXT, RANK = 2, 256, 8
 EXAMPLE_LENGTHS = (64, 96, 144, 208)
@@ -152,7 +154,7 @@ def _limits() -> dict[str, float]:
     }
 
 
-def _row(row: str, name: str, rounds: int, limits: dict[str, float]) -> str:
+def _row(row: str, name: str, rounds: int, limits: dict[str, float]) -> list[str]:
     task = row.partition("-")[0]
     with Child("tapegrad", "language_models") as ours, Child("torch", "language_models") as theirs:
         limit = limits[task] / ours.build(f"{row} {name}")
@@ -162,8 +164,7 @@ def _row(row: str, name: str, rounds: int, limits: dict[str, float]) -> str:
     rates = np.array([[tokens / turn["seconds"] for turn in pair] for pair in turns])
     our_rate, their_rate = np.median(rates, 0)
     our_peak, their_peak = (turn["peak"] / 1024 for turn in turns[-1])
-    cells = [
-        row,
+    return [
         f"{our_rate:.0f}",
         f"{their_rate:.1f}",
         f"{statistics.median(rates[:, 0] / rates[:, 1]):.1f}x",
@@ -171,7 +172,6 @@ def _row(row: str, name: str, rounds: int, limits: dict[str, float]) -> str:
         f"{our_peak:,.0f}",
         f"{our_peak / their_peak:.2f}x",
     ]
-    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -179,7 +179,7 @@ def main() -> None:
     parser.add_argument(
         "rows", nargs="*", default=USUAL_ROWS, metavar="ROW", help=f"some of {', '.join(ROWS)}"
     )
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--model", default=MODEL)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
@@ -187,10 +187,11 @@ def main() -> None:
     limits = _limits()
     bandwidth, sgemm = (limits[task] / 1e9 for task in ("generate", "finetune"))
     print(f"{arguments.model}; memory is read at {bandwidth:.1f} GB/s, and sgemm does {sgemm:.0f} GFLOP/s\n")
-    print("| work | tokens/s | transformers | speed | of the limit | peak MiB | memory |")
-    print("|---|---|---|---|---|---|---|")
+    write = row_writer(
+        "models", "peak MiB", arguments.model == MODEL and set(arguments.rows) <= set(USUAL_ROWS)
+    )
     for row in arguments.rows:
-        print(_row(row, arguments.model, arguments.rounds, limits), flush=True)
+        write(f"`{row}`", *_row(row, arguments.model, arguments.rounds, limits))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from manual import print_row, row_writer, times
 from turns import Child, Step
 
 SIDES = ("tapegrad", "torch")
@@ -165,7 +166,8 @@ def main() -> None:
         "--starts", type=int, default=2, help="starts of each side, of which the fastest counts"
     )
     arguments = parser.parse_args()
-    print(f"{'job':24}{'step ms':>9}{'PyTorch':>9}{'speed':>8}{'start s':>10}{'PyTorch':>9}{'speed':>8}")
+    write = row_writer("scripts", "step, ms", set(arguments.specs) <= JOBS.keys())
+    print_row("job", "step, ms", "PyTorch", "speed", "start, s", "PyTorch", "speed")
     for spec in arguments.specs:
         starts = []
         for _ in range(arguments.starts - 1):
@@ -183,10 +185,8 @@ def main() -> None:
         step, peer_step = np.median(turns, 0) * 1e3
         start, peer_start = np.min([*starts, seconds], 0)
         speed = statistics.median(theirs / ours for ours, theirs in turns)
-        print(
-            f"{spec:24}{step:9.1f}{peer_step:9.1f}{speed:7.2f}x{start:10.2f}{peer_start:9.2f}{peer_start / start:7.2f}x",
-            flush=True,
-        )
+        steps = f"{step:.1f}", f"{peer_step:.1f}", times(speed)
+        write(f"`{spec}`", *steps, f"{start:.1f}", f"{peer_start:.1f}", times(peer_start / start))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Times linear algebra in tapegrad and in PyTorch, on single matrices and on batches.
 
     linear_algebra.py                          every op, forward, in float32
-    linear_algebra.py qr eigh --backward       some of them, with the backward pass
+    linear_algebra.py qr eigh --backward       some of them, with the backward pass, for the manual's table
     linear_algebra.py --sizes 300 64x20 --dtype float64
 
 Each figure is PyTorch's best round divided by ours: above 1, tapegrad is faster.
@@ -12,6 +12,7 @@ from types import ModuleType
 
 import numpy as np
 
+from manual import print_row, row_writer
 from turns import Child, Step
 
 # `a` is any matrix, `p` positive-definite, `l` its Cholesky factor, `v` one column, and `x` has 32 columns at most.
@@ -37,6 +38,7 @@ OPS = {
     "matrix_exp": "la.matrix_exp(a)",
     "cdist": "tg.cdist(x, x + 1)",
 }
+SIZES = ["6", "5000x4", "100x30", "100", "600"]
 
 
 def build(library: ModuleType, spec: str) -> Step:
@@ -65,15 +67,17 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("ops", nargs="*", default=list(OPS))
-    parser.add_argument("--sizes", nargs="+", default=["6", "5000x4", "100x30", "100", "600"])
+    parser.add_argument("--sizes", nargs="+", default=SIZES)
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--backward", action="store_true")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    print(f"{'op':20}" + "".join(f"{size:>9}" for size in arguments.sizes))
+    is_usual = (arguments.sizes, arguments.dtype, arguments.backward) == (SIZES, "float32", True)
+    write = row_writer("linalg", "one 6 x 6", is_usual)
+    print_row("function", *arguments.sizes)
     with Child("tapegrad", "linear_algebra") as us, Child("torch", "linear_algebra") as them:
         for name in arguments.ops:
-            print(f"{name:20}", end="")
+            speeds = []
             for size in arguments.sizes:
                 for child in (us, them):
                     child.build(f"{name} {size} {arguments.dtype} {arguments.backward}")
@@ -81,8 +85,8 @@ def main() -> None:
                     [child.turn(0.01)["seconds"] for child in (us, them)] for _ in range(arguments.rounds)
                 ]
                 ours, theirs = np.min(times, 0)
-                print(f"{theirs / ours:8.2f}x", end="", flush=True)
-            print()
+                speeds.append(f"{theirs / ours:.1f}x")
+            write(f"`{name}`", *speeds)
 
 
 if __name__ == "__main__":

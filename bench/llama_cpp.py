@@ -1,6 +1,6 @@
 """Times a Llama model at 16, 8 and 4 bits against llama.cpp's BF16, Q8_0 and Q4_0, on as many threads as tapegrad uses.
 
-It prints the table of docs/quantization.md. Build llama.cpp's `llama-bench` and `llama-quantize` for this CPU, and
+It writes the table of docs/quantization.md. Build llama.cpp's `llama-bench` and `llama-quantize` for this CPU, and
 `pip install gguf safetensors`. A prompt is 512 tokens, and gives the last one's logits. Generation adds 64 tokens; ours
 also chooses them, which llama-bench does not. The large model has random weights, and its files take 7 GB.
 """
@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import tapegrad as tg
+from manual import row_writer
 from tapegrad import models
 
 PROMPT, NEW_TOKENS = 512, 64
@@ -147,7 +148,7 @@ def _train(folder: Path) -> str:
     return f"LoRA on 4 bits: {rate:.0f} tokens/s, and this process's peak is {peak:,.0f} MiB"
 
 
-def _rows(name: str, depth: int, arguments: argparse.Namespace) -> Iterator[str]:
+def _rows(name: str, depth: int, arguments: argparse.Namespace) -> Iterator[list[str]]:
     folder = _folder_of(name, arguments.files)
     for bits in arguments.bits:
         quantize, kind = FORMATS[bits]
@@ -156,8 +157,12 @@ def _rows(name: str, depth: int, arguments: argparse.Namespace) -> Iterator[str]
         for precision in ("highest",) if quantize else ("highest", "high"):
             tg.set_float32_matmul_precision(precision)
             rates = zip(_our_rates(model, depth, arguments.rounds), theirs, strict=True)
-            cells = [f"{own:,.0f} | {other:,.0f} | {own / other:.2f}x" for own, other in rates]
-            yield " | ".join([bits if precision == "highest" else f"{bits}, `--precision high`", *cells])
+            cells = [
+                cell
+                for own, other in rates
+                for cell in (f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.2f}x")
+            ]
+            yield [bits if precision == "highest" else f"{bits}, `--precision high`", *cells]
 
 
 def main() -> None:
@@ -175,13 +180,10 @@ def main() -> None:
     if arguments.lora:
         print(_train(_folder_of("random", arguments.files)))
         return
-    print(
-        "| model | bits | prompt, tokens/s | llama.cpp | speed | generating, tokens/s | llama.cpp | speed |"
-    )
-    print("|---|---|---|---|---|---|---|---|")
+    write = row_writer("quantization", "prompt, tokens/s")
     for title, name, depth in map(CASES.__getitem__, arguments.cases):
-        for number, row in enumerate(_rows(name, depth, arguments)):
-            print(f"| | {row} |" if number else f"| {title} | {row} |", flush=True)
+        for bits, *cells in _rows(name, depth, arguments):
+            write(f"{title} | {bits}", *cells)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The time that a loader takes for a batch, and that of saving and loading, against PyTorch."""
+"""The time that a loader takes for a batch, and that of saving and loading, against PyTorch, for the manual's tables."""
 
 import tempfile
 import time
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 import tapegrad as tg
+from manual import write_row
 
 
 def best_seconds(action):
@@ -25,26 +26,31 @@ def loaders(lib):
     arrays = [(np.ones(784, np.float32), n % 10) for n in range(20_000)]
     images = [lib.rand(3, 224, 224)] * 2000
     return {
-        "TensorDataset, 128 x 784": data.DataLoader(pairs, 128, shuffle=True),
-        "list of (array, int), 128 x 784": data.DataLoader(arrays, 128, shuffle=True),
+        "`TensorDataset`, 128 x 784, shuffled": data.DataLoader(pairs, 128, shuffle=True),
+        "list of (array, int), 128 x 784, shuffled": data.DataLoader(arrays, 128, shuffle=True),
         "1 worker, 32 x 3 x 224 x 224": data.DataLoader(images, 32, num_workers=1),
     }
 
 
-def measure(lib, path):
-    seconds = {
+def loading(lib):
+    return {
         name: best_seconds(lambda loader=loader: sum(1 for _ in loader)) / len(loader)
         for name, loader in loaders(lib).items()
     }
+
+
+def saving(lib):
     state = {str(n): lib.rand(1000, 1000) for n in range(64)}
-    seconds["save, 256 MB"] = best_seconds(lambda: lib.save(state, path))
-    seconds["load, 256 MB"] = best_seconds(lambda: lib.load(path))
-    return seconds
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "state.pt")
+        return {
+            "`save`": best_seconds(lambda: lib.save(state, path)),
+            "`load`": best_seconds(lambda: lib.load(path)),
+        }
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        ours, theirs = (measure(lib, Path(folder, "state.pt")) for lib in (tg, torch))
-    print("| case | tapegrad, ms | PyTorch, ms |\n|---|---|---|")
-    for name in ours:
-        print(f"| {name} | {1e3 * ours[name]:.3g} | {1e3 * theirs[name]:.3g} |")
+    for page, measure in (("data", loading), ("files", saving)):
+        ours, theirs = measure(tg), measure(torch)
+        for name in ours:
+            write_row("tapegrad, ms", name, f"{1e3 * ours[name]:.3g}", f"{1e3 * theirs[name]:.3g}", page=page)

@@ -1,6 +1,5 @@
 """The gradients and Hessians of four loops, beside JAX's `jit` of the same program, and the memory of one."""
 
-import argparse
 import resource
 import statistics
 import sys
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import tapegrad
+from manual import read_arguments, row_writer, times
 
 Loss = Callable[[Any], Any]
 OURS = SimpleNamespace(
@@ -125,10 +125,7 @@ def _print_memory() -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("loops", nargs="*", default=list(LOOPS))
-    parser.add_argument("--rounds", type=int, default=7)
-    arguments = parser.parse_args()
+    names, count = read_arguments(__doc__, LOOPS, 7)
     _print_memory()
     import jax
 
@@ -136,12 +133,8 @@ def main() -> None:
     peer = SimpleNamespace(
         xp=jax.numpy, scan=jax.lax.scan, grad=jax.grad, hessian=jax.hessian, array=jax.numpy.asarray
     )
-    print(
-        "| loop | derivative | first call, ms | JAX's | later calls, ms | JAX's | speed |\n"
-        + "|---" * 7
-        + "|"
-    )
-    for name in arguments.loops:
+    write = row_writer("control-flow", "derivative")
+    for name in names:
         for derivative in ("grad", "hessian"):
             calls = []
             for lib, wrap in ((OURS, tapegrad.replay), (peer, jax.jit)):
@@ -149,12 +142,10 @@ def main() -> None:
                 calls.append((wrap(getattr(lib, derivative)(loss)), lib.array(point)))
             (our_first, found), (their_first, expected) = (_timed(*call) for call in calls)
             np.testing.assert_allclose(found, expected, rtol=1e-6)
-            rounds = [[_timed(*call)[0] for call in calls] for _ in range(arguments.rounds)]
+            rounds = [[_timed(*call)[0] for call in calls] for _ in range(count)]
             ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-            print(
-                f"| `{name}` | {derivative} | {our_first:.0f} | {their_first:.0f} | {ours:.1f} | {theirs:.1f} "
-                f"| {theirs / ours:.2f}x |"
-            )
+            firsts = f"{our_first:.0f}", f"{their_first:.0f}"
+            write(f"`{name}` | {derivative}", *firsts, f"{ours:.1f}", f"{theirs:.1f}", times(theirs / ours))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times every op, module, optimizer and distribution of the tests' table of cases, beside PyTorch.
 
-    ops.py                      everything
+    ops.py                      everything, which writes the manual's table
     ops.py "erf|gamma"          the rows whose names match
     ops.py --part 1/4 --results ops.json      a quarter of them; the report covers all that the file holds
     ops.py --losing --results ops.json        those that lose in the file, again
@@ -20,11 +20,12 @@ import re
 import statistics
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from manual import print_row, row_writer, times
 from rows import Inputs, Row, Step, all_rows
 from turns import Child
 
@@ -73,7 +74,7 @@ def plan(library: ModuleType, names: list[str], dtypes: list[str], elements: int
 
 def measure(library: ModuleType, planned: Table, seconds: float) -> Table:
     """A variant that the library refuses, such as the gradient of a comparison, is left out."""
-    times: Table = {name: {} for name in planned}
+    found: Table = {name: {} for name in planned}
     for name, row in ((name, rows()[name]) for name in planned):
         for variant, fields in planned[name].items():
             _, dtype, layout, direction = variant.split()
@@ -83,10 +84,10 @@ def measure(library: ModuleType, planned: Table, seconds: float) -> Table:
             }
             try:
                 step = row.step(library, inputs, dtype, layout == "transposed", direction == "backward")
-                times[name][variant] = least_time(step, seconds)
+                found[name][variant] = least_time(step, seconds)
             except (RuntimeError, ValueError, IndexError, TypeError, AttributeError):
                 continue
-    return times
+    return found
 
 
 def build(library: ModuleType, spec: str) -> Step:
@@ -134,8 +135,7 @@ def print_losses(results: Table, most: int | None) -> None:
         )
 
 
-def print_summary(results: Table) -> None:
-    """The table of docs/performance.md."""
+def summarize(results: Table, write: Callable[..., None]) -> None:
     figures = [
         (theirs / ours, variant.split())
         for row in results.values()
@@ -145,22 +145,21 @@ def print_summary(results: Table) -> None:
     for place in range(4):
         words = sorted({variant[place] for _, variant in figures}, reverse=place in (0, 3))
         lines.append({word: [speed for speed, at in figures if at[place] == word] for word in words})
-    print(f"\n| timings | count | geometric mean | below {LOSING}x |\n|---|---|---|---|")
+    timed = [row for row in results.values() if row]
+    lines.append({"each row's mean": [*map(mean_of, timed)]})
+    print_row("\ntimings", "count", "geometric mean", f"below {LOSING}x")
     for groups in lines:
         cells = [
             [word.replace("backward", "with gradients") for word in groups],
             [f"{len(speeds):,}" for speeds in groups.values()],
-            [f"{statistics.geometric_mean(speeds):.2f}x" for speeds in groups.values()],
+            [times(statistics.geometric_mean(speeds)) for speeds in groups.values()],
             [f"{sum(speed < LOSING for speed in speeds):,}" for speeds in groups.values()],
         ]
-        print("|", " | ".join(map("; ".join, cells)), "|")
-    timed = [row for row in results.values() if row]
+        write(*map("; ".join, cells))
     small = sum(not any("large" in variant for variant in row) for row in timed)
     print(
-        f"\n{len(timed):,} rows, of which {small} have only the table's size; "
-        f"a library refuses {len(results) - len(timed)} more.\n"
-        f"{sum(bool(losses_of(row)) for row in timed)} rows have a timing below {LOSING}x, "
-        f"and {sum(mean_of(row) < LOSING for row in timed)} are below it in the mean of their timings."
+        f"\n{sum(bool(losses_of(row)) for row in timed)} rows have a timing below {LOSING}x. "
+        f"{small} have only the table's size, and a library refuses {len(results) - len(timed)} more."
     )
 
 
@@ -203,7 +202,7 @@ def main() -> None:
             if path:
                 path.write_text(json.dumps(results))
     print_losses(results, arguments.worst)
-    print_summary(results)
+    summarize(results, row_writer("performance", "count", arguments == parser.parse_args([])))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from mpi4py import MPI
 import tapegrad as tg
 import tapegrad.distributed as dist
 import workloads
+from manual import row_writer
 from tapegrad.nn.parallel import DistributedDataParallel
 
 # Bytes a second, and seconds for a message.
@@ -93,20 +94,14 @@ def modelled(megabytes, alone, beside, together, hosts, network, speed_up):
 
 
 def report(results):
-    print(
-        "| workload | gradients, MB | 1 rank, ms | 2 unconnected, ms | 2 ranks, ms | overlapped, ms | efficiency |"
-    )
-    print("|---|---|---|---|---|---|---|")
+    measured, computed = row_writer("distributed", "gradients, MB"), row_writer("distributed", "8 hosts")
     for name, figures in results.items():
-        print(f"| `{name}` | {' | '.join(f'{x:.1f}' for x in figures)} | {figures[1] / figures[3]:.0%} |")
-    print("\n| workload | network | 8 hosts | 64 hosts | 8 hosts, 16x faster | 64 hosts, 16x faster |")
-    print("|---|---|---|---|---|---|")
-    for name, figures in results.items():
+        measured(f"`{name}`", *(f"{x:.1f}" for x in figures), f"{figures[1] / figures[3]:.0%}")
         for label, network in NETWORKS.items():
             cells = [
                 modelled(*figures[:4], hosts, network, faster) for faster in (1, 16) for hosts in (8, 64)
             ]
-            print(f"| `{name}` | {label} | {' | '.join(f'{x:.0%}' for x in cells)} |")
+            computed(f"`{name}` | {label}", *(f"{x:.0%}" for x in cells))
 
 
 if __name__ == "__main__":

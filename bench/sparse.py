@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 import tapegrad as tg
+from manual import row_writer
 
 
 def best_seconds(action):
@@ -71,7 +72,7 @@ CASES = {
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*[Ss]parse")
-    print("| case, forward and backward | tapegrad, ms | PyTorch, ms | speed |\n|---|---|---|---|")
+    write = row_writer("sparse", "tapegrad, ms")
     for title, make in CASES.items():
         ours, theirs = (best_seconds(make(lib)) for lib in (tg, torch))
-        print(f"| {title} | {1e3 * ours:.3g} | {1e3 * theirs:.3g} | {theirs / ours:.1f}x |", flush=True)
+        write(title, f"{1e3 * ours:.3g}", f"{1e3 * theirs:.3g}", f"{theirs / ours:.1f}x")
