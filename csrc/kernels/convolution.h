@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/copy.h"
+#include "kernels/host/epilogue.h"
 #include "kernels/sliding.h"
 
 namespace tg::kernels {
@@ -20,19 +21,12 @@ TG_KERNEL(void, convolve_transposed, const Convolution& settings, const Tensor& 
           const Tensor& bias, const Tensor& x);
 TG_KERNEL(void, correlate, const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w);
 
-// Elementwise steps that the CPU can take on a convolution's float32 results before it stores them, with the
-// bits of the separate ops:  y = clamp(y scale + shift + addend, low, high). The scale and the shift are
-// contiguous, with a value for each channel. The addend and y are dense, with their channels last.
-struct ConvolutionEpilogue {
-  Tensor scale, shift, addend;  // undefined for a step that is left out
-  std::optional<std::pair<float, float>> bounds;
-};
 namespace cpu {
 // Whether an image's results have the same bits in a batch of any size.
 bool treats_images_alike(const Convolution& settings, const Tensor& w);
 bool can_have_epilogue(const Convolution& settings, const Tensor& w);
 void convolve_with_epilogue(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
-                            const ConvolutionEpilogue& epilogue, const Tensor& y);
+                            const Epilogue& epilogue, const Tensor& y);
 }  // namespace cpu
 
 // With an empty operand every sum is empty, and this fills `out` and returns true.

@@ -1,6 +1,7 @@
 // Batched matrix products.
 #pragma once
 
+#include "kernels/host/epilogue.h"
 #include "kernels/kernel.h"
 
 namespace tg::kernels {
@@ -11,5 +12,10 @@ inline std::atomic<bool> allows_tf32_products{false}, allows_tf32_convolutions{f
 // out (..., m, n) = a (..., m, k) b (..., k, n) + bias (n,). Batch dimensions broadcast, transposed operands
 // are read as they lie, and the bias may be undefined.
 TG_KERNEL(void, matmul, const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out);
+namespace cpu {
+// The epilogue is null unless `out` is contiguous float32.
+void matmul_with_epilogue(const Tensor& a, const Tensor& b, const Tensor& bias, const Epilogue* epilogue,
+                          const Tensor& out);
+}  // namespace cpu
 
 }  // namespace tg::kernels

@@ -85,7 +85,7 @@ bool can_have_epilogue(const Convolution& settings, const Tensor& w) {
 }
 
 void convolve_with_epilogue(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
-                            const ConvolutionEpilogue& epilogue, const Tensor& y) {
+                            const Epilogue& epilogue, const Tensor& y) {
   if (is_depthwise(settings, w)) {
     return suits_depthwise_loops(w) ? depthwise_forward(settings.sliding, x, w, bias, epilogue, y)
                                     : sum_windows(settings.sliding, x, w, bias, y);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/memory_format.h"
+#include "cpu/products/epilogue.h"
 #include "cpu/products/panels.h"
 #include "cpu/products/shares.h"
 #include "kernels/convolution.h"
@@ -108,18 +109,6 @@ class StagedPixels {
  private:
   Staged converted_, pixels_;
 };
-
-// For the results from this channel on, whose first lies `offset` elements into y.
-template <class T>
-simd::Epilogue<T> epilogue_at(const ConvolutionEpilogue& epilogue, int64_t channel, int64_t offset) {
-  const auto [low, high] = epilogue.bounds.value_or(std::pair(0.0F, 0.0F));
-  return {epilogue.scale ? epilogue.scale.data<T>() + channel : nullptr,
-          epilogue.scale ? epilogue.shift.data<T>() + channel : nullptr,
-          epilogue.addend ? epilogue.addend.data<T>() + offset : nullptr,
-          epilogue.bounds.has_value(),
-          low,
-          high};
-}
 
 // A weight's gradient, as the sum of shares that each cover some of the positions.
 template <class T>

@@ -127,7 +127,7 @@ struct TapRows {
 };
 
 void sum_over_taps(const Sliding& sliding, bool is_adjoint, const Tensor& from, const Tensor& w,
-                   const Tensor& bias, const ConvolutionEpilogue& epilogue, const Tensor& to) {
+                   const Tensor& bias, const Epilogue& epilogue, const Tensor& to) {
   const DepthwiseRuns runs(sliding, is_adjoint, to.size(0), to.size(1));
   with_real_type(to.dtype(), [&]<class T>(T) {
     const auto weights = packed_form<TapRows<T>>(w, 0, [&] { return std::make_shared<TapRows<T>>(w); });
@@ -156,7 +156,7 @@ bool suits_depthwise_loops(const Tensor& w) {
 }
 
 void depthwise_forward(const Sliding& sliding, const Tensor& x, const Tensor& w, const Tensor& bias,
-                       const ConvolutionEpilogue& epilogue, const Tensor& y) {
+                       const Epilogue& epilogue, const Tensor& y) {
   sum_over_taps(sliding, false, x, w, bias, epilogue, y);
 }
 

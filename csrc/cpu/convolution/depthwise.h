@@ -9,7 +9,7 @@ namespace tg::kernels::cpu {
 bool suits_depthwise_loops(const Tensor& w);
 
 void depthwise_forward(const Sliding& sliding, const Tensor& x, const Tensor& w, const Tensor& bias,
-                       const ConvolutionEpilogue& epilogue, const Tensor& y);
+                       const Epilogue& epilogue, const Tensor& y);
 void depthwise_transposed(const Sliding& sliding, const Tensor& y, const Tensor& w, const Tensor& bias,
                           const Tensor& x);
 void depthwise_correlate(const Sliding& sliding, const Tensor& x, const Tensor& y, const Tensor& w);

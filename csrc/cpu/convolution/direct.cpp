@@ -102,7 +102,7 @@ struct FilterSource {
 // y^T (positions, outputs) = windows (positions, depth) w^T (depth, outputs). No sum is split among tasks.
 template <class T>
 void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x, FilterSource<T> weights,
-                    const T* bias, const ConvolutionEpilogue& epilogue, T* y, Multiply<T> multiply) {
+                    const T* bias, const Epilogue& epilogue, T* y, Multiply<T> multiply) {
   const int64_t step = simd_table().tile_vectors * lane_count<T>();
   constexpr int64_t kRowUnit = 24;  // whole register tiles of any height
   const PaddedImages<T> images(x, sliding, sizes.inputs);
@@ -267,7 +267,7 @@ void spread_windows(const Sliding& sliding, const Sizes& sizes, const T* y, cons
 }  // namespace
 
 void direct_forward(const Convolution& settings, Arithmetic arithmetic, const Tensor& x, const Tensor& w,
-                    const Tensor& bias, const ConvolutionEpilogue& epilogue, const Tensor& y) {
+                    const Tensor& bias, const Epilogue& epilogue, const Tensor& y) {
   const Sizes sizes(settings, w, y);
   with_real_type(arithmetic.dtype, [&]<class T>(T) {
     // Weights that meet only one block of positions are packed piece by piece, and never leave the cache.

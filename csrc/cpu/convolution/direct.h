@@ -15,7 +15,7 @@ struct Arithmetic {
 };
 
 void direct_forward(const Convolution& settings, Arithmetic arithmetic, const Tensor& x, const Tensor& w,
-                    const Tensor& bias, const ConvolutionEpilogue& epilogue, const Tensor& y);
+                    const Tensor& bias, const Epilogue& epilogue, const Tensor& y);
 void direct_transposed(const Convolution& settings, Arithmetic arithmetic, const Tensor& y, const Tensor& w,
                        const Tensor& bias, const Tensor& x);
 void direct_correlate(const Convolution& settings, Arithmetic arithmetic, const Tensor& x, const Tensor& y,

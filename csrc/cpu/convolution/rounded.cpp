@@ -45,8 +45,8 @@ struct RoundedFilters {
 
 // y (positions, outputs) = windows (positions, taps x channels) filters. The adjoint has one tap.
 void multiply_windows(const simd::RoundedLoops& loops, const Sliding& sliding, const Tensor& x,
-                      const Tensor& w, bool is_adjoint, const Tensor& bias,
-                      const ConvolutionEpilogue& epilogue, const Tensor& y) {
+                      const Tensor& w, bool is_adjoint, const Tensor& bias, const Epilogue& epilogue,
+                      const Tensor& y) {
   constexpr int64_t kMostRows = 96;
   const int64_t channels = x.size(1);
   const int64_t outputs = y.size(1);
@@ -155,7 +155,7 @@ void spread_products(const simd::RoundedLoops& rounding, const Sliding& sliding,
 }  // namespace
 
 bool rounded_forward(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
-                     const ConvolutionEpilogue& epilogue, const Tensor& y) {
+                     const Epilogue& epilogue, const Tensor& y) {
   const auto* loops = rounding_for(settings, x, y.numel() / y.size(1), y.size(1), w.numel() / w.size(0));
   if (loops) multiply_windows(*loops, settings.sliding, x, w, false, bias, epilogue, y);
   return loops != nullptr;

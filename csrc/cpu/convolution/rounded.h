@@ -7,7 +7,7 @@ namespace tg::kernels::cpu {
 
 // Each stands in for the method of its name, and returns whether it did. It declines what would not gain.
 bool rounded_forward(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
-                     const ConvolutionEpilogue& epilogue, const Tensor& y);
+                     const Epilogue& epilogue, const Tensor& y);
 bool rounded_transposed(const Convolution& settings, const Tensor& y, const Tensor& w, const Tensor& bias,
                         const Tensor& x);
 bool rounded_correlate(const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w);

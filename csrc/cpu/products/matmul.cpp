@@ -4,6 +4,7 @@
 #include "cpu/cursor.h"
 #include "cpu/isa.h"
 #include "cpu/products/blas.h"
+#include "cpu/products/epilogue.h"
 #include "cpu/products/panels.h"
 #include "cpu/products/rounded_product.h"
 #include "cpu/products/row_products.h"
@@ -189,7 +190,8 @@ void multiply_by_panels(const Product<float>& p, const Panels<float>& panels, in
 }
 
 template <class T>
-void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, const Tensor& out) {
+void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, const Epilogue* epilogue,
+                      const Tensor& out) {
   const int64_t m = left.size(-2);
   const int64_t k = left.size(-1);
   const int64_t n = right.size(-1);
@@ -203,16 +205,17 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   const Staged staged(out, rounded || method == Method::Strips ? out.dtype() : dtype_of<T>());
   const StoredMatrix results{staged.tensor().bytes(), staged.tensor().dtype(), n, 1};
   const int64_t batches = out.numel() / (m * n);
+  const int64_t work = k + cost_of(epilogue);  // of each result
   const Partition cuts = uses_blas ? blas_partition(m, n, k)
                          : rounded ? rounded_partition(m, n, k, batches)
-                                   : tile_partition<T>(m, n, k, batches);
+                                   : tile_partition<T>(m, n, work, batches);
   const auto panels = method == Method::Tiles ? kept_panels(b) : nullptr;
   const int64_t down = cuts.rows.parts();
   const int64_t across = cuts.columns.parts();
   const Tensor a_corners = batches > 1 ? corners_of(a).expanded(out.shape().without_last(2)) : Tensor();
   const Tensor b_corners = batches > 1 ? corners_of(b).expanded(out.shape().without_last(2)) : Tensor();
   const int64_t grain =
-      ceil_div(kWorthAThread, (m * n / (down * across) + 256) * k * (down * across > 1 ? 2 : 1));
+      ceil_div(kWorthAThread, (m * n / (down * across) + 256) * work * (down * across > 1 ? 2 : 1));
   parallel_ranges(batches * down * across, grain, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t batch = task / (down * across);
@@ -245,6 +248,7 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
                            n, false, shift},
                           uses_blas);
       }
+      if (epilogue) finish_block(*epilogue, {batch * m + row, rows, column, columns}, out);
     }
   });
   staged.commit();
@@ -301,7 +305,7 @@ void multiply_in_pieces(const Tensor& a, const Tensor& b, int64_t pieces, const 
   const Tensor partial = Tensor::empty(Shape{pieces} + out.shape(), dtype_of<T>());
   multiply_batches<T>(a.restrided({pieces, a.size(0), depth}, Strides{depth * a.stride(1)} + a.strides()),
                       b.restrided({pieces, depth, b.size(1)}, Strides{depth * b.stride(0)} + b.strides()),
-                      nullptr, partial);
+                      nullptr, nullptr, partial);
   const Staged total(out, dtype_of<T>());
   parallel_ranges(out.numel(), grain_for(2 * pieces),
                   [&](int64_t begin, int64_t end) { add_shares(partial, begin, end, total.data<T>()); });
@@ -340,25 +344,39 @@ void multiply_long(const Tensor& a, const Tensor& b, const Tensor& bias, int64_t
 
 }  // namespace
 
-void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
+void matmul_with_epilogue(const Tensor& a, const Tensor& b, const Tensor& bias, const Epilogue* epilogue,
+                          const Tensor& out) {
   if (out.numel() == 0) return;
   const int64_t k = a.size(-1);
-  if (k == 0) return bias ? copy(bias, out) : fill_zero(out);
-  if (const int64_t depth = depth_of_long_sum(a, b, out)) return multiply_long(a, b, bias, depth, out);
-  if (is_row_product(a, b, out)) return row_product(a, b, bias, out);
-  if (is_rounded_row_product(a, b, out)) return rounded_row_product(a, b, bias, out);
+  if (k == 0) {
+    bias ? copy(bias, out) : fill_zero(out);
+    return finish_all(epilogue, out);
+  }
+  if (const int64_t depth = depth_of_long_sum(a, b, out)) {
+    multiply_long(a, b, bias, depth, out);
+    return finish_all(epilogue, out);
+  }
+  if (is_row_product(a, b, out)) return row_product(a, b, bias, epilogue, out);
+  if (is_rounded_row_product(a, b, out)) return rounded_row_product(a, b, bias, epilogue, out);
   if (out.rank() == 2 && is_floating(out.dtype()) && a.stride(0) == 1 && !bias) {
-    if (const int64_t pieces = pieces_of_sum(out.size(0), out.size(1), k); pieces > 1)
-      return with_real_type(out.dtype(), [&]<class T>(T) { multiply_in_pieces<T>(a, b, pieces, out); });
+    if (const int64_t pieces = pieces_of_sum(out.size(0), out.size(1), k); pieces > 1) {
+      with_real_type(out.dtype(), [&]<class T>(T) { multiply_in_pieces<T>(a, b, pieces, out); });
+      return finish_all(epilogue, out);
+    }
   }
   // A batch times one matrix is one tall product.
   const Tensor tall = a.rank() > 2 && b.numel() == k * b.size(-1) ? a.viewed({a.numel() / k, k}) : Tensor();
   with_compute_type(out.dtype(), [&]<class T>(T) {
     if constexpr (std::is_floating_point_v<T>) {
-      if (!tall && multiply_tiny<T>(a, b, bias, out)) return;
+      if (!tall && multiply_tiny<T>(a, b, bias, out)) return finish_all(epilogue, out);
     }
-    multiply_batches<T>(tall ? tall : a, b, contiguous(bias, dtype_of<T>()).template data_or_null<T>(), out);
+    multiply_batches<T>(tall ? tall : a, b, contiguous(bias, dtype_of<T>()).template data_or_null<T>(),
+                        epilogue, out);
   });
+}
+
+void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
+  matmul_with_epilogue(a, b, bias, nullptr, out);
 }
 
 }  // namespace tg::kernels::cpu

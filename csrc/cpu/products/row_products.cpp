@@ -4,6 +4,7 @@
 
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
+#include "cpu/products/epilogue.h"
 #include "cpu/products/rounded_product.h"
 #include "cpu/simd/products/row_products.h"
 #include "kernels/copy.h"
@@ -24,6 +25,7 @@ constexpr int64_t kCachedWeights = 1 << 16;
 // One run of so many rounded rows takes half of the second cache.
 constexpr int64_t kMostTaskRows = 512;
 constexpr int64_t kMostKeptOutputs = 768;  // one run of which still fits that cache
+constexpr int64_t kFinishedRows = 96;
 
 bool computes_in_float32(DType dtype) { return is_floating(dtype) && dtype != DType::Float64; }
 
@@ -94,7 +96,8 @@ bool is_row_product(const Tensor& a, const Tensor& b, const Tensor& out) {
          is_weight(b, out);
 }
 
-void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
+void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Epilogue* epilogue,
+                 const Tensor& out) {
   const int64_t depth = a.size(-1);
   const int64_t rows = a.numel() / depth;
   const int64_t outputs = b.size(-1);
@@ -102,8 +105,10 @@ void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Ten
   const auto loop = simd_table().multiply_rows;
   const int64_t grain =
       rows * b.numel() < kLeastThreadedWork ? outputs : 16 * ceil_div(kBlockWeights, 16 * depth);
-  parallel_ranges(outputs, grain,
-                  [&](int64_t begin, int64_t end) { loop(operands.part(0, rows, begin, end)); });
+  parallel_ranges(outputs, grain, [&](int64_t begin, int64_t end) {
+    loop(operands.part(0, rows, begin, end));
+    if (epilogue) finish_block(*epilogue, {0, rows, begin, end - begin}, out);
+  });
   operands.commit();
 }
 
@@ -113,7 +118,8 @@ bool is_rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& out)
          gains_from_rounding(a.numel() / a.size(-1), b.size(-1), a.size(-1));
 }
 
-void rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
+void rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Epilogue* epilogue,
+                         const Tensor& out) {
   const int64_t rows = a.numel() / a.size(-1);
   const int64_t outputs = b.size(-1);
   const int64_t threads = thread_count();
@@ -135,10 +141,22 @@ void rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& bias, c
     const int64_t output = task % across * width;
     const simd::RowProduct p =
         operands.part(row, std::min(row + height, rows), output, std::min(output + width, outputs));
-    if (kept)
-      return (*kept)[task % across].multiply({p.x, p.depth, 1}, p.rows, p.y, p.y_stride, false, p.bias);
-    const Scratch<float> room(loops.room_for_rows(height));
-    loops.multiply_weight(p, room.data());
+    const auto finish = [&](int64_t first, int64_t count) {
+      if (epilogue) finish_block(*epilogue, {row + first, count, output, p.outputs}, out);
+    };
+    if (!kept) {
+      const Scratch<float> room(loops.room_for_rows(height));
+      loops.multiply_weight(p, room.data());
+      return finish(0, p.rows);
+    }
+    // Sums of one run are complete strip by strip, and are finished before they leave the cache.
+    const int64_t most = epilogue && p.depth <= simd::kLongestRun ? kFinishedRows : p.rows;
+    for (int64_t first = 0; first < p.rows; first += most) {
+      const int64_t count = std::min(most, p.rows - first);
+      (*kept)[task % across].multiply({p.x + first * p.depth, p.depth, 1}, count, p.y + first * p.y_stride,
+                                      p.y_stride, false, p.bias);
+      finish(first, count);
+    }
   });
   operands.commit();
 }

@@ -53,10 +53,16 @@ class Matmul final : public Op, public Described {
   }
 
   void run(const Operands& in, const Operands& out) const override {
+    as_used(in[0], in[1], [&](const Tensor& a, const Tensor& b) {
+      kernels::matmul(a, b, in.size() > 2 ? in[2] : Tensor(), out[0]);
+    });
+  }
+
+  // Calls kernel(a, b) with the op's transposes and its rounding.
+  void as_used(const Tensor& a, const Tensor& b, const auto& kernel) const {
     std::optional<kernels::AllowedRounding> allowed;
     if (rounding_ != Rounding::Never) allowed.emplace(rounding_ == Rounding::Mixed);
-    kernels::matmul(transposes_a_ ? in[0].transposed() : in[0], transposes_b_ ? in[1].transposed() : in[1],
-                    in.size() > 2 ? in[2] : Tensor(), out[0]);
+    kernel(transposes_a_ ? a.transposed() : a, transposes_b_ ? b.transposed() : b);
   }
 
   Reads reads(uint32_t needs) const override { return {(needs & 1) << 1 | (needs >> 1 & 1), 0}; }
@@ -175,6 +181,15 @@ Var product_with(Rounding rounding, const Var& a, const Var& b) {
 }
 
 }  // namespace
+
+bool is_matmul(const Op& op) { return dynamic_cast<const Matmul*>(&op) != nullptr; }
+
+void run_matmul(const Op& op, const Tensor& a, const Tensor& b, const Tensor& bias,
+                const kernels::Epilogue& epilogue, const Tensor& out) {
+  static_cast<const Matmul&>(op).as_used(a, b, [&](const Tensor& left, const Tensor& right) {
+    kernels::cpu::matmul_with_epilogue(left, right, bias, &epilogue, out);
+  });
+}
 
 Var matmul(const Var& a, const Var& b) {
   return product_with(is_mixed_product(a.dtype()) ? Rounding::Mixed : Rounding::AsChosen, a, b);

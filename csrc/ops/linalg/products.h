@@ -1,7 +1,9 @@
 // Matrix products, and the products built on them.
 #pragma once
 
+#include "autograd/op.h"
 #include "autograd/var.h"
+#include "kernels/host/epilogue.h"
 
 namespace tg {
 
@@ -38,5 +40,11 @@ Var contract_ends(const Var& a, const Var& b, int64_t count);
 Var inner_product(const Var& a, const Var& b);
 // out[..., o] = a[..., i] weight[o, i, j] b[..., j] + bias[o]
 Var bilinear(const Var& a, const Var& b, const Var& weight, const Var& bias);
+
+// Whether this is the op behind `matmul` and `linear`, whose inputs are (a, b) or (a, b, bias).
+bool is_matmul(const Op& op);
+// Runs such an op on the CPU, into contiguous float32.
+void run_matmul(const Op& op, const Tensor& a, const Tensor& b, const Tensor& bias,
+                const kernels::Epilogue& epilogue, const Tensor& out);
 
 }  // namespace tg

@@ -7,6 +7,7 @@
 #include "core/memory_format.h"
 #include "kernels/convert.h"
 #include "kernels/host/precision.h"
+#include "ops/linalg/products.h"
 #include "ops/nn/convolution.h"
 
 namespace tg::replay {
@@ -14,31 +15,45 @@ namespace {
 
 using Bounds = std::optional<std::pair<float, float>>;
 
-class ConvolutionWithEpilogue final : public Constant {
+// A convolution or a matrix product, and its epilogue.
+class WithEpilogue final : public Constant {
  public:
-  ConvolutionWithEpilogue(const char* name, const kernels::Convolution& settings, Spec result, Bounds bounds)
-      : Constant(name), settings_(settings), result_(std::move(result)), bounds_(bounds) {}
+  // `steps` has those that no input gives.
+  WithEpilogue(Ref<const Op> product, Spec result, kernels::Epilogue steps)
+      : Constant(product->name()),
+        product_(std::move(product)),
+        convolution_(settings_if_convolution(*product_)),
+        result_(std::move(result)),
+        steps_(std::move(steps)) {}
 
-  const kernels::Convolution& settings() const { return settings_; }
+  const kernels::Convolution* convolution() const { return convolution_; }
   Specs infer(const Operands&) const override { return {result_}; }
   void run(const Operands& in, const Operands& out) const override {
+    const kernels::Epilogue epilogue{in[kChainScale] ? in[kChainScale] : steps_.scale, in[kChainShift],
+                                     in[kChainAddend], steps_.bounds, steps_.activation};
+    if (!convolution_)
+      return run_matmul(*product_, in[kChainImage], in[kChainWeight], in[kChainBias], epilogue, out[0]);
     const kernels::AllowedRounding rounding(false);
-    cpu::convolve_with_epilogue(settings_, in[kChainImage], in[kChainWeight], in[kChainBias],
-                                {in[kChainScale], in[kChainShift], in[kChainAddend], bounds_}, out[0]);
+    cpu::convolve_with_epilogue(*convolution_, in[kChainImage], in[kChainWeight], in[kChainBias], epilogue,
+                                out[0]);
   }
 
  private:
-  kernels::Convolution settings_;
+  Ref<const Op> product_;
+  const kernels::Convolution* convolution_;
   Spec result_;
-  Bounds bounds_;
+  kernels::Epilogue steps_;
 };
+
+bool is_matrix_product(const Call& call) { return call.op && is_matmul(*call.op); }
+bool is_product(const Call& call) { return is_matrix_product(call) || convolution_of(call); }
 
 class EpilogueJoiner {
  public:
   explicit EpilogueJoiner(Trace& trace)
       : trace_(trace), uses_(uses_of_buffers(trace)), is_joined_(trace.calls.size()) {}
 
-  // From the end, so that a sum of two convolutions goes to the later one, and neither has to wait.
+  // From the end, so that a sum of two products goes to the later one, and neither has to wait.
   void join_all() {
     for (int number = static_cast<int>(trace_.calls.size()) - 1; number >= 0; --number) join_from(number);
     int number = 0;
@@ -54,28 +69,38 @@ class EpilogueJoiner {
     SmallVector<int, 4> calls;
     SmallVector<Place, 3> inputs;
     Place result;
-    Bounds bounds;
+    bool is_of_matrices;
+    kernels::Epilogue steps{};
   };
+
+  bool can_have_epilogue(const Call& call) const {
+    if (!is_product(call) || !is_host_float(call.places.back())) return false;
+    const Tensor& result = trace_.layout(call.places.back());
+    if (is_matrix_product(call)) return result.is_contiguous() && result.numel() > 0;
+    return has_channels_last(result) && trace_.layout(call.places[kChainImage]).numel() > 0 &&
+           cpu::can_have_epilogue(*convolution_of(call), trace_.layout(call.places[kChainWeight]));
+  }
 
   void join_from(int number) {
     const Call& first = trace_.calls[number];
-    const kernels::Convolution* settings = first.op ? settings_if_convolution(*first.op) : nullptr;
-    if (!settings || !is_host_float(first.places.back())) return;
-    const Tensor& result = trace_.layout(first.places.back());
-    if (!has_channels_last(result) || trace_.layout(first.places[kChainImage]).numel() == 0 ||
-        !cpu::can_have_epilogue(*settings, trace_.layout(first.places[kChainWeight])))
-      return;
-    Chain chain{{number}, {first.inputs().begin(), first.inputs().end()}, first.places.back(), {}};
+    if (!can_have_epilogue(first)) return;
+    const Place own = first.places.back();
+    Chain chain{{number}, {first.inputs().begin(), first.inputs().end()}, own, is_matrix_product(first)};
     chain.inputs.resize(kChainAddend + 1);
+    if (chain.is_of_matrices) std::swap(chain.inputs[2], chain.inputs[kChainBias]);
     while (try_extending(chain)) {
     }
     if (chain.calls.size() == 1) return;
+    if (chain.inputs[kChainShift] && !chain.inputs[kChainScale]) {
+      const std::vector<float> ones(trace_.layout(chain.inputs[kChainShift]).numel(), 1);
+      chain.steps.scale = Tensor::from<float>(ones, {std::ssize(ones)});
+    }
     Call& last = trace_.calls[chain.calls.back()];
-    last.op = Ref<const Op>::share(*Op::make<ConvolutionWithEpilogue>(
-        first.op->name(), *settings, Spec::like(result, result.dtype()), chain.bounds));
+    last.op = Ref<const Op>::share(
+        *Op::make<WithEpilogue>(first.op, Spec::like(trace_.layout(own), DType::Float32), chain.steps));
     last.input_count = chain.inputs.size();
     last.places = std::move(chain.inputs);
-    last.places.push_back(chain.result);
+    last.places.push_back({chain.result.buffer, own.layout, chain.result.offset});
     chain.calls.pop_back();
     for (const int joined : chain.calls) is_joined_[joined] = true;
   }
@@ -84,12 +109,14 @@ class EpilogueJoiner {
   bool try_extending(Chain& chain) const {
     const std::vector<int>& uses = uses_[chain.result.buffer];
     const auto next = std::ranges::upper_bound(uses, chain.calls.back());
-    if (next == uses.end() || is_joined_[*next] || chain.bounds) return false;
+    if (next == uses.end() || is_joined_[*next] || chain.steps.bounds || chain.steps.activation) return false;
     if (!can_wait(trace_, {chain.inputs.begin(), chain.inputs.end()}, chain.calls.back(), *next))
       return false;
     const Call& call = trace_.calls[*next];
     const auto* op = dynamic_cast<const Pointwise*>(call.op.get());
     const Place& output = call.places.back();
+    if (op && chain.is_of_matrices && has_same_rows(output, chain.result))
+      chain.result.layout = output.layout;
     if (!op || !lie_alike(output, chain.result)) return false;
     const bool is_only_reader =
         trace_.buffers[chain.result.buffer].kind == Buffer::Temporary && uses.back() == *next;
@@ -109,20 +136,28 @@ class EpilogueJoiner {
     const std::span<const Place> in = call.inputs();
     const int side = fn == Fn::Add && !is_same(in[0], chain.result) ? 1 : 0;
     if (!is_same(in[side], chain.result)) return false;
+    const auto can_shift_by = [&](const Place& shift) {
+      return !chain.inputs[kChainShift] && !chain.inputs[kChainAddend] && is_per_channel(shift, chain);
+    };
     if (fn == Fn::MulAdd) {
-      if (chain.inputs[kChainScale] || chain.inputs[kChainAddend]) return false;
-      if (!is_per_channel(in[1], chain.result) || !is_per_channel(in[2], chain.result)) return false;
+      if (!is_per_channel(in[1], chain) || !can_shift_by(in[2])) return false;
       chain.inputs[kChainScale] = in[1];
       chain.inputs[kChainShift] = in[2];
       return true;
     }
     if (fn == Fn::Add) {
-      if (chain.inputs[kChainAddend] || !lie_alike(in[1 - side], chain.result)) return false;
-      chain.inputs[kChainAddend] = in[1 - side];
+      const bool shifts = can_shift_by(in[1 - side]);
+      if (!shifts && (chain.inputs[kChainAddend] || !lie_alike(in[1 - side], chain.result))) return false;
+      chain.inputs[shifts ? kChainShift : kChainAddend] = in[1 - side];
       return true;
     }
-    chain.bounds = bounds_of(fn, call);
-    return chain.bounds.has_value();
+    constexpr Fn kActivations[] = {Fn::Gelu, Fn::GeluTanh, Fn::Silu, Fn::Sigmoid, Fn::Tanh};
+    if (chain.is_of_matrices && std::ranges::count(kActivations, fn) > 0) {
+      chain.steps.activation = fn;
+      return true;
+    }
+    chain.steps.bounds = bounds_of(fn, call);
+    return chain.steps.bounds.has_value();
   }
 
   Bounds bounds_of(Fn fn, const Call& call) const {
@@ -148,11 +183,18 @@ class EpilogueJoiner {
   bool is_same(const Place& place, const Place& result) const {
     return place.buffer == result.buffer && place.offset == result.offset && lie_alike(place, result);
   }
-  bool is_per_channel(const Place& place, const Place& result) const {
+  // As a matrix product's result has when its batch is viewed in another shape.
+  bool has_same_rows(const Place& place, const Place& result) const {
+    const Tensor& layout = trace_.layout(place);
+    return layout.rank() > 0 && layout.is_contiguous() && layout.numel() == trace_.layout(result).numel() &&
+           layout.size(-1) == trace_.layout(result).size(-1);
+  }
+  bool is_per_channel(const Place& place, const Chain& chain) const {
     const Tensor& values = trace_.layout(place);
-    const Tensor& images = trace_.layout(result);
-    return is_host_float(place) && values.is_contiguous() && values.numel() == images.size(1) &&
-           values.rank() >= images.rank() - 1 && values.size(1 - images.rank()) == images.size(1);
+    const Tensor& result = trace_.layout(chain.result);
+    const int dim = chain.is_of_matrices ? -1 : 1 - result.rank();
+    return is_host_float(place) && values.is_contiguous() && values.numel() == result.size(dim) &&
+           values.rank() >= -dim && values.size(dim) == result.size(dim);
   }
 
   Trace& trace_;
@@ -163,12 +205,11 @@ class EpilogueJoiner {
 }  // namespace
 
 void join_epilogues(Trace& trace) {
-  if (std::ranges::any_of(trace.calls, convolution_of)) EpilogueJoiner(trace).join_all();
+  if (std::ranges::any_of(trace.calls, is_product)) EpilogueJoiner(trace).join_all();
 }
 
 const kernels::Convolution* convolution_of(const Call& call) {
-  if (const auto* joined = dynamic_cast<const ConvolutionWithEpilogue*>(call.op.get()))
-    return &joined->settings();
+  if (const auto* joined = dynamic_cast<const WithEpilogue*>(call.op.get())) return joined->convolution();
   return call.op ? settings_if_convolution(*call.op) : nullptr;
 }
 

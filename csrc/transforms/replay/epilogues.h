@@ -1,4 +1,5 @@
-// Joins a convolution on the CPU with the norm, the sum and the activation that follow it.
+// Joins a convolution or a matrix product on the CPU with the norm, the sum and the activation that follow
+// it.
 #pragma once
 
 #include "kernels/convolution.h"
@@ -6,7 +7,8 @@
 
 namespace tg::replay {
 
-// The inputs of a joined call. The first four are the convolution's own.
+// The inputs of a joined call. The first four are a convolution's own, and a matrix product's take their
+// places.
 enum ChainInput : uint8_t {
   kChainImage,
   kChainWeight,

@@ -1,4 +1,4 @@
-"""Replay joins convolutions with what follows them, and keeps packed weights. Both must give eager's bits."""
+"""Replay joins products with what follows them, and keeps packed weights. Both must give eager's bits."""
 
 import ctypes
 
@@ -39,6 +39,8 @@ CHAINS = [
     lambda layer, x: F.hardtanh(layer(-x) + layer(x), -0.3, 0.7),
     lambda layer, x: layer(x).relu() + layer[0](x),
     lambda layer, x: F.silu(layer(x)).view(2, -1),
+    lambda layer, x: (layer(x) + layer[0].bias[:, None, None]).relu(),
+    lambda layer, x: layer[0](x) + layer[0].bias[:, None, None] + layer(x),
     added_in_place,
     changed_meanwhile,
     read_twice,
@@ -67,6 +69,80 @@ def test_a_chain_is_one_stage():
     step = tg.replay(lambda x: (layer(x) + x).relu())
     step(x)
     assert (step.statistics().stages, step.statistics().arena_bytes) == (1, 0)
+
+
+def same_bits(x, y):
+    return tg.equal(x.isnan(), y.isnan()) and tg.equal(*(z.nan_to_num().view(tg.int32) for z in (x, y)))
+
+
+def linear_chains(w, bias, norm):
+    """Functions of an input and a residual, each with the stages that it takes."""
+
+    def layer(x):
+        return F.linear(x, w, bias)
+
+    def into_the_residual(x, residual):
+        total = residual * 2
+        total += layer(x)
+        return total
+
+    return [
+        (1, lambda x, r: (layer(x) + r).relu()),
+        (1, lambda x, r: F.hardtanh(r + (x @ w.T + bias), -0.3, 0.7)),
+        (1, lambda x, r: (layer(x)[None] + r[None]).tanh_()),
+        *((1, lambda x, r, f=f: f(layer(x))) for f in (F.gelu, F.silu, tg.sigmoid, nn.GELU("tanh"))),
+        (2, lambda x, r: layer(x).relu() + r),
+        (2, lambda x, r: layer(x) + r + r),
+        (None, lambda x, r: F.relu6(norm(layer(x).flatten(0, -2)) + r.flatten(0, -2))),
+        (None, lambda x, r: layer(x) + r[..., :1]),
+        (None, lambda x, r: layer(x).mT.relu()),
+        (None, lambda x, r: layer(x)[:1].relu()),
+        (None, lambda x, r: layer(x).view(r.mT.shape) + r.mT),
+        (None, into_the_residual),
+        *((None, lambda x, r, f=f: f(layer, x)) for f in (added_in_place, changed_meanwhile, read_twice)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("level", "rows", "inputs", "outputs"),
+    [
+        ("highest", (5,), 7, 3),
+        ("highest", (3,), 300, 301),
+        ("highest", (2, 201), 33, 270),
+        ("highest", (300,), 16, 1),
+        ("highest", (3,), 0, 5),
+        ("highest", (2,), 40000, 3),
+        ("high", (130,), 70, 90),
+        ("high", (2, 110), 130, 530),
+        ("high", (70,), 530, 131),
+    ],
+)
+@tg.no_grad()
+def test_linear_layers_take_epilogues_with_the_eager_bits(isa, request, level, rows, inputs, outputs):
+    tg.set_float32_matmul_precision(level)
+    request.addfinalizer(lambda: tg.set_float32_matmul_precision("highest"))
+    norm = nn.BatchNorm1d(outputs).eval()
+    norm.running_mean.normal_()
+    for stages, chain in linear_chains(tg.randn(outputs, inputs) / 10, tg.randn(outputs), norm):
+        step = tg.replay(chain)
+        for _ in range(3):
+            x, residual = tg.randn(*rows, inputs), tg.randn(*rows, outputs)
+            residual.view(-1)[:2] = tg.tensor([float("nan"), float("-inf")])
+            assert same_bits(step(x, residual), chain(x, residual))
+        assert step.statistics().replays > 0 and stages in (None, step.statistics().stages)
+
+
+@pytest.mark.parametrize(("batch", "m", "k", "n"), [((9,), 3, 4, 5), ((2, 3), 40, 9, 70), ((), 40, 1024, 30)])
+@tg.no_grad()
+def test_other_products_take_epilogues(batch, m, k, n):
+    def chain(a, b, c):
+        return F.gelu(a.mT @ b + c)
+
+    step = tg.replay(chain)
+    for _ in range(3):
+        operands = tg.randn(*batch, k, m), tg.randn(*batch, k, n), tg.randn(*batch, m, n)
+        assert tg.equal(step(*operands), chain(*operands))
+    assert step.statistics().stages == 1
 
 
 @tg.no_grad()

@@ -120,7 +120,7 @@ simd::Product<float> some_rows(simd::Product<float> p, int64_t first, int64_t co
 
 class TileConvolution {
  public:
-  TileConvolution(const Tensor& x, PatchShape shape, const Tensor& bias, const ConvolutionEpilogue& epilogue,
+  TileConvolution(const Tensor& x, PatchShape shape, const Tensor& bias, const Epilogue& epilogue,
                   const Tensor& y)
       : inputs_(x.size(1)),
         outputs_(y.size(1)),
@@ -274,7 +274,7 @@ class TileConvolution {
   int64_t inputs_, outputs_;
   Tiling tiling_;
   TiledImages source_, target_;
-  const ConvolutionEpilogue& epilogue_;
+  const Epilogue& epilogue_;
   Tensor bias_;
   std::atomic<bool> is_sound_{true};
 };
@@ -283,12 +283,12 @@ class TileConvolution {
 }  // namespace winograd
 
 bool winograd_forward(const Convolution& convolution, const Tensor& x, const Tensor& w, const Tensor& bias,
-                      const ConvolutionEpilogue& epilogue, const Tensor& y) {
+                      const Epilogue& epilogue, const Tensor& y) {
   if (!winograd::suits_tiles(convolution, w, y)) return false;
   const auto& axes = convolution.sliding.axes;
   // The loops take whole vectors, which an epilogue's operands may not have.
   const bool is_whole = y.size(1) == in_whole_vectors<float>(y.size(1));
-  const ConvolutionEpilogue in_loops = is_whole ? epilogue : ConvolutionEpilogue();
+  const Epilogue in_loops = is_whole ? epilogue : Epilogue();
   if (!winograd::TileConvolution(x, {4, axes[1].padding, axes[2].padding}, bias, in_loops, y).run(w, false))
     return false;
   if (!is_whole)

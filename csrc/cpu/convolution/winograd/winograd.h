@@ -18,7 +18,7 @@ namespace tg::kernels::cpu {
 // gain, values for which its cancelling terms would show, and results that are not finite: its differences
 // turn infinities into NaN.
 bool winograd_forward(const Convolution& convolution, const Tensor& x, const Tensor& w, const Tensor& bias,
-                      const ConvolutionEpilogue& epilogue, const Tensor& y);
+                      const Epilogue& epilogue, const Tensor& y);
 bool winograd_transposed(const Convolution& convolution, const Tensor& y, const Tensor& w, const Tensor& bias,
                          const Tensor& x);
 bool winograd_correlate(const Convolution& convolution, const Tensor& x, const Tensor& y, const Tensor& w);

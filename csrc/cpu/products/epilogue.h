@@ -1,0 +1,34 @@
+// An epilogue, for one block of a product's results.
+#pragma once
+
+#include "cpu/simd/layers.h"
+#include "kernels/host/epilogue.h"
+
+namespace tg::kernels::cpu {
+
+// For the results from this channel on, whose first lies `offset` elements into y.
+template <class T>
+simd::Epilogue<T> epilogue_at(const Epilogue& epilogue, int64_t channel, int64_t offset) {
+  const auto [low, high] = epilogue.bounds.value_or(std::pair(0.0F, 0.0F));
+  return {epilogue.scale ? epilogue.scale.data<T>() + channel : nullptr,
+          epilogue.scale ? epilogue.shift.data<T>() + channel : nullptr,
+          epilogue.addend ? epilogue.addend.data<T>() + offset : nullptr,
+          epilogue.bounds.has_value(),
+          low,
+          high};
+}
+
+// What it adds to the work of each result, in multiplications.
+inline int64_t cost_of(const Epilogue* epilogue) { return !epilogue ? 0 : epilogue->activation ? 32 : 8; }
+
+// Rows are counted through all the matrices of a batch.
+struct ResultBlock {
+  int64_t row, rows, column, columns;
+};
+
+// Takes the steps on sums that are already stored in y, which is contiguous.
+void finish_block(const Epilogue& epilogue, ResultBlock block, const Tensor& y);
+// The same for all of y, on every thread. The epilogue may be null.
+void finish_all(const Epilogue* epilogue, const Tensor& y);
+
+}  // namespace tg::kernels::cpu
