@@ -19,6 +19,7 @@ TG_KERNEL(void, batch_norm_backward, const Tensor& dy, const Tensor& x, const Te
 
 // The same two for images with their channels last, in float32 or 16 bits. With `groups` above zero this is
 // group norm, and `moments` has a row for each group of each image. The weight and the bias are (channels).
+// dx may be dy.
 namespace cpu {
 bool suits_pixel_norm(const Tensor& x);
 void pixel_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon,

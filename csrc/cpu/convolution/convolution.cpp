@@ -4,9 +4,12 @@
 // images. What is left is the same convolution with half as many of those.
 #include "kernels/convolution.h"
 
+#include <cmath>
+
 #include "cpu/convolution/convolution_parts.h"
 #include "cpu/convolution/depthwise.h"
 #include "cpu/convolution/direct.h"
+#include "cpu/convolution/planar.h"
 #include "cpu/convolution/rounded.h"
 #include "cpu/convolution/winograd/winograd.h"
 #include "cpu/products/rounded_product.h"
@@ -64,7 +67,44 @@ bool is_depthwise(const Convolution& settings, const Tensor& w) {
   return w.size(1) == 1 && w.size(0) == settings.groups;
 }
 
+bool takes_depthwise_loops(const Convolution& settings, const Tensor& w) {
+  return is_depthwise(settings, w) && suits_depthwise_loops(w);
+}
+
 int64_t forward_chain(const Tensor& w) { return w.numel() / w.size(0) / kFilterPanelDepth; }
+
+// Without strides, the adjoint is a convolution by the mirrored filters, whose sums stay in the registers
+// through all the taps. That repays copying the weight where a tap alone has few terms. Its border of zeros
+// would turn a weight that is not finite into NaN.
+bool convolve_by_mirrored(const Convolution& settings, const Tensor& y, const Tensor& w, const Tensor& bias,
+                          const Tensor& x) {
+  constexpr int64_t kMostOutputs = 64, kLeastPositions = 512;
+  const int64_t outputs = w.size(0) / settings.groups, positions = x.numel() / x.size(1);
+  const int64_t border =
+      is_narrow(w.size(1), x.dtype()) ? 8 : 3;  // the most work, in halves of the adjoint's own
+  if (settings.sliding.taps() == 1 || positions < kLeastPositions ||
+      2 * settings.sliding.inputs() > border * settings.sliding.outputs() ||
+      std::min(outputs, 8 * w.size(1)) > kMostOutputs)
+    return false;
+  Convolution mirrored = settings;
+  for (Axis& axis : mirrored.sliding.axes) {
+    if (axis.stride != 1 || axis.padding >= reach(axis)) return false;
+    std::swap(axis.input, axis.output);
+    axis.padding = reach(axis) - 1 - axis.padding;
+  }
+  const int64_t taps = settings.sliding.taps(), depth = w.size(1) * taps;
+  const Tensor backwards = contiguous(w, w.dtype())
+                               .restrided({settings.groups, w.size(1), outputs, taps},
+                                          {outputs * depth, taps, depth, -1}, taps - 1);
+  const Tensor filters =
+      copied(backwards, w.dtype()).viewed(Shape{x.size(1), outputs} + w.shape().last(w.rank() - 2));
+  const Tensor values = contiguous(filters, DType::Float64);
+  if (!std::all_of(values.data<double>(), values.data<double>() + values.numel(),
+                   [](double value) { return std::isfinite(value); }))
+    return false;
+  convolve_with_epilogue(mirrored, y, filters, bias, {}, x);
+  return true;
+}
 
 }  // namespace
 
@@ -86,11 +126,10 @@ bool can_have_epilogue(const Convolution& settings, const Tensor& w) {
 
 void convolve_with_epilogue(const Convolution& settings, const Tensor& x, const Tensor& w, const Tensor& bias,
                             const Epilogue& epilogue, const Tensor& y) {
-  if (is_depthwise(settings, w)) {
-    return suits_depthwise_loops(w) ? depthwise_forward(settings.sliding, x, w, bias, epilogue, y)
-                                    : sum_windows(settings.sliding, x, w, bias, y);
-  }
+  if (takes_depthwise_loops(settings, w)) return depthwise_forward(settings.sliding, x, w, bias, epilogue, y);
   const Arithmetic arithmetic = arithmetic_for(x, w, y, forward_chain(w));
+  if (planar_forward(settings, arithmetic.dtype, x, w, bias, y)) return finish_images(epilogue, y);
+  if (is_depthwise(settings, w)) return sum_windows(settings.sliding, x, w, bias, y);
   if (arithmetic.pairs) {
     direct_forward(settings, arithmetic, paired_images(x, 1, settings.groups), paired_along(w, 1), bias,
                    epilogue, y);
@@ -108,25 +147,25 @@ void convolve(const Convolution& settings, const Tensor& x, const Tensor& w, con
 void convolve_transposed(const Convolution& settings, const Tensor& y, const Tensor& w, const Tensor& bias,
                          const Tensor& x) {
   if (fills_trivially(y, w, bias, x)) return;
-  if (is_depthwise(settings, w)) {
-    return suits_depthwise_loops(w) ? depthwise_transposed(settings.sliding, y, w, bias, x)
-                                    : spread_over_windows(settings.sliding, y, w, bias, x);
-  }
+  if (takes_depthwise_loops(settings, w)) return depthwise_transposed(settings.sliding, y, w, bias, x);
   const Arithmetic arithmetic = arithmetic_for(y, w, x, most_overlaps(settings.sliding));
+  if (!arithmetic.pairs && winograd_transposed(settings, y, w, bias, x)) return;
+  if (convolve_by_mirrored(settings, y, w, bias, x)) return;
+  if (planar_transposed(settings, arithmetic.dtype, y, w, bias, x)) return;
+  if (is_depthwise(settings, w)) return spread_over_windows(settings.sliding, y, w, bias, x);
   if (arithmetic.pairs) {
     direct_transposed(settings, arithmetic, paired_images(y, 1, settings.groups),
                       paired_along(w, 0, settings.groups), bias, x);
-  } else if (!winograd_transposed(settings, y, w, bias, x) && !rounded_transposed(settings, y, w, bias, x)) {
+  } else if (!rounded_transposed(settings, y, w, bias, x)) {
     direct_transposed(settings, arithmetic, y, w, bias, x);
   }
 }
 
 void correlate(const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w) {
   if (fills_trivially(x, y, {}, w)) return;
-  if (is_depthwise(settings, w)) {
-    return suits_depthwise_loops(w) ? depthwise_correlate(settings.sliding, x, y, w)
-                                    : correlate_planes(settings.sliding, x, y, w);
-  }
+  if (takes_depthwise_loops(settings, w)) return depthwise_correlate(settings.sliding, x, y, w);
+  if (planar_correlate(settings, x, y, w)) return;
+  if (is_depthwise(settings, w)) return correlate_planes(settings.sliding, x, y, w);
   const Arithmetic arithmetic = arithmetic_for(x, y, w, 0);
   if (arithmetic.pairs) {
     direct_correlate(settings, arithmetic, paired_images(x, 0), paired_images(y, 0), w);

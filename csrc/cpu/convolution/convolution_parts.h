@@ -32,6 +32,9 @@ inline int64_t most_overlaps(const Sliding& sliding) {
   return count;
 }
 
+// From a window's first input to its last.
+inline int64_t reach(const Axis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
+
 // Whether each output reads just the input at its own position.
 inline bool is_pointwise(const Sliding& sliding) {
   return std::ranges::all_of(sliding.axes, [](const Axis& axis) {
@@ -90,7 +93,17 @@ inline Tensor by_pixel(const Tensor& x, DType dtype) {
   return contiguous((x.is_contiguous() ? contiguous(x, dtype) : x).with_dim_last(1), dtype);
 }
 
-// The same for a result.
+// The same images in this dtype, with their channels last.
+inline Tensor with_channels_last(const Tensor& x, DType dtype) {
+  return by_pixel(x, dtype).restrided(x.shape(), channels_last_strides(x.shape()));
+}
+
+// The same images in this dtype, with their channels where they were.
+inline Tensor in_own_layout(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype ? x : has_channels_last(x) ? with_channels_last(x, dtype) : copied(x, dtype);
+}
+
+// As `by_pixel`, for a result.
 class StagedPixels {
  public:
   StagedPixels(const Tensor& y, DType dtype)
@@ -101,6 +114,7 @@ class StagedPixels {
   T* data() const {
     return pixels_.data<T>();
   }
+  const Tensor& tensor() const { return pixels_.tensor(); }
   void commit() const {
     pixels_.commit();
     converted_.commit();
@@ -109,6 +123,11 @@ class StagedPixels {
  private:
   Staged converted_, pixels_;
 };
+
+// Takes an epilogue's steps on images that are already stored.
+inline void finish_images(const Epilogue& epilogue, const Tensor& y) {
+  if (epilogue.scale || epilogue.addend || epilogue.bounds) finish_all(&epilogue, y.with_dim_last(1));
+}
 
 // A weight's gradient, as the sum of shares that each cover some of the positions.
 template <class T>

@@ -19,11 +19,18 @@ class AxisRuns {
     int64_t first, count, first_link, links;
   };
 
-  AxisRuns(const Axis& axis, bool is_adjoint, int64_t longest)
+  // With `slides`, the runs are just pieces of the axis, and their one link is to the start of the source.
+  AxisRuns(const Axis& axis, bool is_adjoint, int64_t longest, bool slides = false)
       : length(is_adjoint ? axis.input : axis.output),
         sources(is_adjoint ? axis.output : axis.input),
         step(is_adjoint ? axis.stride : 1),
         source_step(is_adjoint ? 1 : axis.stride) {
+    if (slides) {
+      links_.push_back({0, 0});
+      for (int64_t first = 0; first < length; first += longest)
+        runs.push_back({first, std::min(longest, length - first), 0, 1});
+      return;
+    }
     // Runs of one stay in the order of their positions, so that neighbouring rows share their sources.
     const int64_t phases = longest > 1 ? std::min(step, length) : 1;
     for (int64_t phase = 0; phase < phases; ++phase) {
@@ -63,13 +70,14 @@ class AxisRuns {
 // All the runs of a batch, numbered row by row.
 class DepthwiseRuns {
  public:
-  DepthwiseRuns(const Sliding& sliding, bool is_adjoint, int64_t images, int64_t channels)
+  DepthwiseRuns(const Sliding& sliding, bool is_adjoint, int64_t images, int64_t channels,
+                bool slides = false)
       : sliding_(sliding),
         images_(images),
         channels_(channels),
         depths_(sliding.axes[0], is_adjoint, 1),
         heights_(sliding.axes[1], is_adjoint, 1),
-        widths_(sliding.axes[2], is_adjoint, kLongestRun) {}
+        widths_(sliding.axes[2], is_adjoint, kLongestRun, slides) {}
 
   int64_t count() const { return images_ * depths_.length * heights_.length * std::ssize(widths_.runs); }
   // How many are worth a task.
@@ -77,7 +85,7 @@ class DepthwiseRuns {
     return grain_for(widths_.length * channels_ * (sliding_.taps() + 4) / 8 / std::ssize(widths_.runs));
   }
 
-  // Calls body(run, its offset in the result).
+  // Calls body(run, its offset in the result, its place in the row).
   template <class Body>
   void for_each(int64_t begin, int64_t end, const Body& body) const {
     int64_t sources[kLongestChain];
@@ -102,12 +110,13 @@ class DepthwiseRuns {
       }
       body(simd::WindowRun{run.count, channels_, taps, widths_.source_step * channels_,
                            widths_.step * channels_, sources, weights},
-           (row * widths_.length + run.first) * channels_);
+           (row * widths_.length + run.first) * channels_,
+           simd::RowPlace{run.first, sliding_.axes[2].padding, widths_.sources});
     }
   }
 
  private:
-  static constexpr int64_t kLongestRun = 128;
+  static constexpr int64_t kLongestRun = 112;  // whole register tiles of any length
 
   const Sliding& sliding_;
   int64_t images_, channels_;
@@ -128,7 +137,13 @@ struct TapRows {
 
 void sum_over_taps(const Sliding& sliding, bool is_adjoint, const Tensor& from, const Tensor& w,
                    const Tensor& bias, const Epilogue& epilogue, const Tensor& to) {
-  const DepthwiseRuns runs(sliding, is_adjoint, to.size(0), to.size(1));
+  const Axis& across = sliding.axes[2];
+  const bool may_slide =
+      to.dtype() != DType::Float64 && across.dilation == 1 && across.padding < across.kernel;
+  const simd::SlideTaps slide =
+      may_slide ? layer_loops<float>().pixels->sliding_loop(across.kernel, across.stride, is_adjoint)
+                : nullptr;
+  const DepthwiseRuns runs(sliding, is_adjoint, to.size(0), to.size(1), slide != nullptr);
   with_real_type(to.dtype(), [&]<class T>(T) {
     const auto weights = packed_form<TapRows<T>>(w, 0, [&] { return std::make_shared<TapRows<T>>(w); });
     const Tensor source = by_pixel(from, dtype_of<T>());
@@ -139,7 +154,13 @@ void sum_over_taps(const Sliding& sliding, bool is_adjoint, const Tensor& from, 
     const int64_t tasks = ceil_div(2 * runs.count(), runs.grain());
     const int64_t even_tasks = tasks > 1 ? ceil_div(tasks, 2 * thread_count()) * thread_count() : 1;
     parallel_ranges(runs.count(), ceil_div(runs.count(), even_tasks), [&](int64_t begin, int64_t end) {
-      runs.for_each(begin, end, [&](const simd::WindowRun& run, int64_t offset) {
+      runs.for_each(begin, end, [&](const simd::WindowRun& run, int64_t offset, simd::RowPlace place) {
+        if constexpr (std::is_same_v<T, float>) {
+          if (slide) {
+            return slide(run, place, source.data<T>(), weights->values.data(), shifts.data_or_null<T>(),
+                         epilogue_at<T>(epilogue, 0, offset), target.data<T>() + offset);
+          }
+        }
         sum_taps(run, source.data<T>(), weights->values.data(), shifts.data_or_null<T>(),
                  epilogue_at<T>(epilogue, 0, offset), target.data<T>() + offset);
       });
@@ -178,7 +199,7 @@ void depthwise_correlate(const Sliding& sliding, const Tensor& x, const Tensor& 
     parallel_ranges(runs.count(), length, [&](int64_t begin, int64_t end) {
       const Scratch<T> sums(w.numel());
       std::fill_n(sums.data(), w.numel(), T{0});
-      runs.for_each(begin, end, [&](const simd::WindowRun& run, int64_t offset) {
+      runs.for_each(begin, end, [&](const simd::WindowRun& run, int64_t offset, simd::RowPlace) {
         correlate_taps(run, images.data<T>(), seeds.data<T>() + offset, sums.data());
       });
       filters.put(begin / length, 0, 0, {sums.data(), channels, 1}, sliding.taps(), channels);

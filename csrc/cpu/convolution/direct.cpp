@@ -3,6 +3,7 @@
 // written with their channels last, straight from the register tiles.
 #include "cpu/convolution/direct.h"
 
+#include "cpu/blocks.h"
 #include "cpu/convolution/padded_images.h"
 #include "cpu/convolution/spreading.h"
 #include "kernels/host/kept_weights.h"
@@ -102,7 +103,7 @@ struct FilterSource {
 // y^T (positions, outputs) = windows (positions, depth) w^T (depth, outputs). No sum is split among tasks.
 template <class T>
 void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x, FilterSource<T> weights,
-                    const T* bias, const Epilogue& epilogue, T* y, Multiply<T> multiply) {
+                    const T* bias, const Epilogue& epilogue, const Tensor& y, Multiply<T> multiply) {
   const int64_t step = simd_table().tile_vectors * lane_count<T>();
   constexpr int64_t kRowUnit = 24;  // whole register tiles of any height
   const PaddedImages<T> images(x, sliding, sizes.inputs);
@@ -122,12 +123,15 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x,
   const int64_t strips = sizes.groups * across;
   const int64_t depth = even_piece(sizes.depth, kFilterPanelDepth);
   const int64_t channels = sizes.groups * sizes.outputs;
-  const std::vector<int64_t> rows = multiples(length, channels);
+  // A 16-bit result is rounded block by block.
+  const StagedPixels pixels(y, has_channels_last(y) ? y.dtype() : dtype_of<T>());
   const int64_t grain =
       grain_for_products(length * std::min(width, in_whole_vectors<T>(sizes.outputs)) * (sizes.depth + 16));
   parallel_ranges(blocks * strips, grain, [&](int64_t begin, int64_t end) {
     const Scratch<T> room(weights.panels ? 0 : depth * step);
+    const Blocks<T> results(pixels.tensor(), length * step);
     int64_t windows[kGatheredPositions];
+    int64_t rows[kGatheredPositions];
     for (int64_t task = begin; task < end; ++task) {
       const int64_t start = (splits_weights ? task % blocks : task / strips) * length;
       const int64_t strip = splits_weights ? task / blocks : task % strips;
@@ -138,18 +142,23 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x,
       for (int64_t c = first; c < std::min(first + width, sizes.outputs); c += step) {
         const int64_t channel = group * sizes.outputs + c;
         const int64_t offset = start * channels + channel;
+        const int64_t columns = std::min(step, sizes.outputs - c);
+        const Runs runs{offset, block.count, columns, channels};
+        const simd::Matrix<T> sums = results.place(runs);
+        for (int64_t i = 0, row = 0; i < block.count; ++i, row += sums.row_stride) rows[i] = row;
         for (int64_t inner = 0; inner < sizes.depth; inner += depth) {
           const int64_t terms = std::min(depth, sizes.depth - inner);
-          const int64_t columns = std::min(step, sizes.outputs - c);
           multiply({block.count, columns, terms, images.from_channel(group * sizes.inputs), windows,
                     images.taps() + inner, weights.piece(sizes, group, inner, terms, c, columns, room.data()),
-                    y + offset, rows.data(), inner > 0, bias ? bias + channel : nullptr,
+                    sums.data, rows, inner > 0, bias ? bias + channel : nullptr,
                     inner + terms == sizes.depth ? epilogue_at<T>(epilogue, channel, offset)
                                                  : simd::Epilogue<T>()});
         }
+        results.commit(runs);
       }
     }
   });
+  pixels.commit();
 }
 
 // w^T (depth, outputs) = windows^T (depth, positions) y^T (positions, outputs). When w is too small to cut
@@ -275,11 +284,9 @@ void direct_forward(const Convolution& settings, Arithmetic arithmetic, const Te
     const auto make_panels = [&] { return std::make_shared<Filters<T>>(sizes, w); };
     const auto panels = packs_first ? packed_form<Filters<T>>(w, sizes.groups, make_panels) : nullptr;
     const Tensor stored = packs_first ? Tensor() : contiguous(w, dtype_of<T>());
-    const StagedPixels output(y, dtype_of<T>());
     gather_windows<T>(settings.sliding, sizes, x, {panels.get(), stored.data_or_null<T>()},
-                      contiguous(bias, dtype_of<T>()).template data_or_null<T>(), epilogue, output.data<T>(),
+                      contiguous(bias, dtype_of<T>()).template data_or_null<T>(), epilogue, y,
                       multiply_for<T>(arithmetic));
-    output.commit();
   });
 }
 
@@ -291,17 +298,16 @@ void direct_transposed(const Convolution& settings, Arithmetic arithmetic, const
     const auto weights = packed_form<FiltersByTap<T>>(
         w, sizes.groups, [&] { return std::make_shared<FiltersByTap<T>>(sizes, sliding.taps(), w); });
     const Tensor shifts = contiguous(bias, dtype_of<T>());
-    const StagedPixels output(x, dtype_of<T>());
     if (is_pointwise(sliding)) {
       // This is a convolution too, from the outputs to the inputs.
       std::swap(sizes.inputs, sizes.outputs);
       sizes.depth = sizes.inputs;
-      gather_windows<T>(sliding, sizes, y, {weights.get(), nullptr}, shifts.data_or_null<T>(), {},
-                        output.data<T>(), multiply_for<T>(arithmetic));
-    } else {
-      spread_windows<T>(sliding, sizes, by_pixel(y, dtype_of<T>()).template data<T>(), *weights,
-                        shifts.data_or_null<T>(), output.data<T>(), multiply_for<T>(arithmetic));
+      return gather_windows<T>(sliding, sizes, y, {weights.get(), nullptr}, shifts.data_or_null<T>(), {}, x,
+                               multiply_for<T>(arithmetic));
     }
+    const StagedPixels output(x, dtype_of<T>());
+    spread_windows<T>(sliding, sizes, by_pixel(y, dtype_of<T>()).template data<T>(), *weights,
+                      shifts.data_or_null<T>(), output.data<T>(), multiply_for<T>(arithmetic));
     output.commit();
   });
 }

@@ -21,11 +21,6 @@ const simd::RoundedLoops* rounding_for(const Convolution& settings, const Tensor
   return gains ? rounded_loops(images.dtype(), images.dtype()) : nullptr;
 }
 
-// The same images in float32, with their channels last.
-Tensor with_channels_last(const Tensor& x) {
-  return by_pixel(x, DType::Float32).restrided(x.shape(), channels_last_strides(x.shape()));
-}
-
 // A matrix (taps x channels, outputs), in strips of columns.
 struct RoundedFilters {
   RoundedFilters(const simd::RoundedLoops& loops, Tensor matrix, int64_t width) : values(std::move(matrix)) {
@@ -58,7 +53,7 @@ void multiply_windows(const simd::RoundedLoops& loops, const Sliding& sliding, c
         const Tensor matrix = by_pixel(w, DType::Float32).viewed({w.size(0), w.numel() / w.size(0)});
         return std::make_shared<RoundedFilters>(loops, is_adjoint ? matrix : matrix.transposed(), width);
       });
-  const PaddedImages<float> images(with_channels_last(x), sliding, 1);
+  const PaddedImages<float> images(with_channels_last(x, DType::Float32), sliding, 1);
   const Tensor shifts = contiguous(bias, DType::Float32);
   const StagedPixels target(y, DType::Float32);
   const bool unfolds = !is_pointwise(sliding);
@@ -192,7 +187,7 @@ bool rounded_correlate(const Convolution& settings, const Tensor& x, const Tenso
   const int64_t length = even_piece(total, kMostPositions);
   const auto* loops = rounding_for(settings, x, height * taps, outputs, length);
   if (!loops) return false;
-  const PaddedImages<float> images(with_channels_last(x), settings.sliding, 1);
+  const PaddedImages<float> images(with_channels_last(x, DType::Float32), settings.sliding, 1);
   const Tensor seeds = by_pixel(y, DType::Float32);
   const int64_t blocks = ceil_div(total, length);
   const int64_t across = ceil_div(outputs, kMostOutputs);

@@ -28,7 +28,6 @@ simd::Span span_of(const Axis& axis, int64_t output, bool counts_padding) {
 }  // namespace
 
 WindowTable::WindowTable(const Sliding& sliding, Divisor divisor) {
-  simd::Windows all{};
   int64_t pitch = 1;
   int64_t tap_pitch = 1;
   uint64_t most_elements = 1;
@@ -44,14 +43,14 @@ WindowTable::WindowTable(const Sliding& sliding, Divisor divisor) {
       spans_[i].push_back(span);
       longest = std::max(longest, span.count);
     }
-    all.axes[i] = {spans_[i].data(), axis.output, axis.dilation * pitch, tap_pitch};
+    all_.axes[i] = {spans_[i].data(), axis.output, axis.dilation * pitch, tap_pitch};
     pitch *= axis.input;
     tap_pitch *= axis.kernel;
     most_elements *= longest;
     (i == 2 ? longest_row_ : most_rows_) *= longest;
   }
-  all.share = 1 / static_cast<double>(std::bit_ceil(most_elements));
-  cut_into_bands(sliding, all);
+  all_.share = 1 / static_cast<double>(std::bit_ceil(most_elements));
+  cut_into_bands(sliding, all_);
 }
 
 void WindowTable::cut_into_bands(const Sliding& sliding, const simd::Windows& all) {

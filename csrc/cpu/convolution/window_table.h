@@ -35,6 +35,7 @@ class WindowTable {
   WindowTable(const WindowTable&) = delete;
   WindowTable& operator=(const WindowTable&) = delete;
 
+  const simd::Windows& all() const { return all_; }
   const std::vector<WindowBand>& bands() const { return bands_; }
   // The most positions that a band has.
   int64_t most(Stretch WindowBand::* side) const;
@@ -45,6 +46,7 @@ class WindowTable {
   void cut_into_bands(const Sliding& sliding, const simd::Windows& all);
 
   std::vector<simd::Span> spans_[3];
+  simd::Windows all_{};
   std::vector<WindowBand> bands_;
   int64_t longest_row_ = 1, most_rows_ = 1;
 };

@@ -1,9 +1,10 @@
 #include "kernels/windows.h"
 
 #include "cpu/blocks.h"
-#include "cpu/convolution/convolution_parts.h"
+#include "cpu/convolution/spreading.h"
 #include "cpu/convolution/window_table.h"
 #include "cpu/products/panels.h"
+#include "cpu/simd/images/pixels.h"
 #include "kernels/copy.h"
 #include "kernels/reduce.h"
 
@@ -185,6 +186,31 @@ void correlate_in_runs(const simd::Windows& all, const T* x, T* w, const T* y, s
   }
 }
 
+// With the channels last, the lanes are filled as they lie.
+template <class T>
+void max_of_pixels(const simd::PixelPasses<T>& passes, const Sliding& sliding, const WindowTable& table,
+                   const Tensor& x, const Tensor& y, const Tensor& places) {
+  const Planes source(x, true, Planes::kRead), maxima(y, true, Planes::kWrite),
+      winners(places, true, Planes::kWrite);
+  const int64_t channels = x.size(1), pixel_bytes = channels * item_size(x.dtype());
+  const int64_t heights = sliding.axes[1].output, width = sliding.axes[2].output;
+  const int64_t rows = sliding.outputs() / width;
+  const int64_t grain = grain_for((sliding.inputs() / rows + width) * channels);
+  parallel_ranges(x.size(0) * rows, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      simd::Windows windows = table.all();
+      windows.axes[0] = part_of(windows.axes[0], row % rows / heights, 1);
+      windows.axes[1] = part_of(windows.axes[1], row % heights, 1);
+      passes.find_maxima(windows, channels,
+                         source.tensor().bytes() + row / rows * sliding.inputs() * pixel_bytes,
+                         maxima.tensor().bytes() + row * width * pixel_bytes,
+                         winners.tensor().data<T>() + row * width * channels);
+    }
+  });
+  maxima.commit();
+  winners.commit();
+}
+
 // x = the adjoint of taking y from it, with the channels last.
 template <class T, class Place>
 void add_pixels_at_places(const Sliding& sliding, const Tensor& y, const Tensor& places, const Tensor& x) {
@@ -195,23 +221,25 @@ void add_pixels_at_places(const Sliding& sliding, const Tensor& y, const Tensor&
   const int64_t outputs = sliding.outputs();
   const Tensor seeds = by_pixel(y, dtype_of<T>());
   const Tensor listed = by_pixel(places, places.dtype());
-  const StagedPixels target(x, dtype_of<T>());
+  const Staged target(x.with_dim_last(1), x.dtype());
   const int64_t grain = grain_for((inputs + 4 * outputs) * std::min(channels, kStrip));
   parallel_ranges(x.size(0) * across, grain, [&](int64_t begin, int64_t end) {
+    const Blocks<T> sums(target.tensor(), inputs * std::min(channels, kStrip));
     for (int64_t task = begin; task < end; ++task) {
       const int64_t first = task % across * kStrip;
       const int64_t count = std::min(kStrip, channels - first);
       const T* in = seeds.data<T>() + task / across * outputs * channels + first;
       const Place* at = listed.data<Place>() + task / across * outputs * channels + first;
-      T* out = target.data<T>() + task / across * inputs * channels + first;
-      const int64_t run = across == 1 ? inputs : 1;
-      for (int64_t i = 0; i < inputs; i += run) std::fill_n(out + i * channels, run * count, T{0});
+      const Runs written{task / across * inputs * channels + first, inputs, count, channels};
+      const simd::Matrix<T> out = sums.place(written);
+      start_sums<T>(nullptr, out.data, inputs, count, out.row_stride);
       for (int64_t i = 0; i < outputs; ++i, in += channels, at += channels) {
         for (int64_t c = 0; c < count; ++c) {
           if (static_cast<uint64_t>(at[c]) < static_cast<uint64_t>(inputs))
-            out[at[c] * channels + c] += in[c];
+            out.data[at[c] * out.row_stride + c] += in[c];
         }
       }
+      sums.commit(written);
     }
   });
   target.commit();
@@ -270,6 +298,11 @@ void max_of_windows(const Sliding& sliding, const Tensor& x, const Tensor& y, co
   with_real_type(places.dtype() == DType::Int64 ? DType::Float64 : DType::Float32, [&]<class T>(T) {
     const bool reads_pixels = lies_by_pixel(x, sliding);
     const bool writes_pixels = lies_by_pixel(y, sliding);
+    const bool is_bfloat16 = std::is_same_v<T, float> && x.dtype() == DType::BFloat16;
+    if (reads_pixels && writes_pixels && (is_bfloat16 || x.dtype() == dtype_of<T>())) {
+      const simd::PixelLoops<T>& pixels = *layer_loops<T>().pixels;
+      return max_of_pixels(is_bfloat16 ? pixels.bfloat16 : pixels.plain, sliding, table, x, y, places);
+    }
     const Planes source(x, reads_pixels, Planes::kRead);
     const Planes maxima(y, writes_pixels, Planes::kWrite);
     const Planes winners(places, writes_pixels, Planes::kWrite);

@@ -41,17 +41,48 @@ struct NormSets {
   }
 };
 
+// The loops for a tensor's dtype, and one thread's window on it. Only what they cannot read as it is gets
+// copied.
+template <class T>
+class PixelBlocks {
+ public:
+  PixelBlocks(const Tensor& tensor, Runs runs)
+      : tensor_(tensor),
+        runs_(runs),
+        is_bfloat16_(std::is_same_v<T, float> && tensor && tensor.dtype() == DType::BFloat16),
+        blocks_(tensor, is_bfloat16_ ? 0 : runs.width) {}
+
+  const simd::PixelPasses<T>& passes() const {
+    return is_bfloat16_ ? layer_loops<T>().pixels->bfloat16 : layer_loops<T>().pixels->plain;
+  }
+  const void* read() const {
+    return is_bfloat16_ ? place() : static_cast<const void*>(blocks_.read(runs_).data);
+  }
+  void* place() const {
+    if (is_bfloat16_) return tensor_.data<uint16_t>() + runs_.first;
+    return blocks_.place(runs_).data;
+  }
+  void commit() const {
+    if (!is_bfloat16_) blocks_.commit(runs_);
+  }
+
+ private:
+  const Tensor& tensor_;
+  Runs runs_;
+  bool is_bfloat16_;
+  Blocks<T> blocks_;
+};
+
 // out = (x - c) a + b + dy g, with factors (samples, 4, channels). dy may be undefined.
 template <class T>
 void combine_pixels(const NormSets& sets, const Tensor& x, const Tensor& dy, const T* factors,
                     const Tensor& out) {
-  const Staged target(out.with_dim_last(1), out.dtype());
+  const Staged target(out.with_dim_last(1), x.dtype());
   sets.for_blocks([&](int64_t sample, int64_t, simd::PixelBlock block, Runs runs) {
-    const Blocks<T> results(target.tensor(), runs.width);
-    layer_loops<T>().pixels->combine(block, Blocks<T>(x, runs.width).read(runs).data,
-                                     Blocks<T>(dy, runs.width).read(runs).data,
-                                     factors + sample * 4 * sets.channels, results.place(runs).data);
-    results.commit(runs);
+    const PixelBlocks<T> results(target.tensor(), runs);
+    results.passes().combine(block, PixelBlocks<T>(x, runs).read(), PixelBlocks<T>(dy, runs).read(),
+                             factors + sample * 4 * sets.channels, results.place());
+    results.commit();
   });
   target.commit();
 }
@@ -63,8 +94,8 @@ bool standardize_pixels(const NormSets& sets, const Tensor& x, const float* weig
   const int64_t channels = sets.channels;
   const Scratch<T> sums(sets.samples * sets.blocks * 3 * channels);
   sets.for_blocks([&](int64_t, int64_t number, simd::PixelBlock block, Runs runs) {
-    layer_loops<T>().pixels->measure(block, Blocks<T>(x, runs.width).read(runs).data,
-                                     &sums[number * 3 * channels]);
+    const PixelBlocks<T> pixels(x, runs);
+    pixels.passes().measure(block, pixels.read(), &sums[number * 3 * channels]);
   });
   const Scratch<T> factors(sets.samples * 4 * channels);
   CachedVector<double> pivots(channels), firsts(channels), seconds(channels);
@@ -123,9 +154,9 @@ bool pull_back_pixels(const NormSets& sets, const Tensor& dy, const Tensor& x, c
   }
   const Scratch<T> sums(sets.samples * sets.blocks * 2 * channels);
   sets.for_blocks([&](int64_t sample, int64_t number, simd::PixelBlock block, Runs runs) {
-    layer_loops<T>().pixels->measure_seeds(block, Blocks<T>(x, runs.width).read(runs).data,
-                                           Blocks<T>(dy, runs.width).read(runs).data,
-                                           &factors[sample * 4 * channels], &sums[number * 2 * channels]);
+    const PixelBlocks<T> pixels(x, runs);
+    pixels.passes().measure_seeds(block, pixels.read(), PixelBlocks<T>(dy, runs).read(),
+                                  &factors[sample * 4 * channels], &sums[number * 2 * channels]);
   });
   // Both have the sums of dy, and then those of dy z.
   CachedVector<double> totals(2 * channels), of_sample(2 * channels);

@@ -7,6 +7,7 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/rearrange.h"
 #include "ops/nn/normalization.h"
+#include "ops/shape/creation.h"
 #include "ops/shape/image_layout.h"
 #include "ops/shape/views.h"
 
@@ -34,6 +35,26 @@ Var scale_and_shift(const Var& z, const Var& weight, const Var& bias) {
 // With a weight for each row, the kernel works channel by channel, and x already lies that way.
 Spec result_like(const Tensor& x, const Tensor& weight) {
   return weight && weight.rank() == 2 ? Spec::like(x, x.dtype()) : images_like(x, x.shape(), x.dtype());
+}
+
+// The gradients of x, the weight and the bias, by a Backward op that is made from `settings` and whether x
+// needs one. A large seed that nothing else can see takes the first, which spares fetching another buffer
+// from memory.
+template <class Backward, class... Settings>
+Vars pull_back_norm(const Var& seed, const Saved& saved, Settings... settings) {
+  const Var &x = saved.input(0), &weight = saved.input(1);
+  const auto op = Op::make<Backward>(settings..., saved.needs(0));
+  const bool reuses_seed = saved.needs(0) && seed.numel() >= (1 << 14) && is_exclusive(seed) &&
+                           !thread_modes.level && !open_tracer() && !is_tracked(seed) && !is_tracked(x) &&
+                           (!weight || (weight.rank() == 1 && !is_tracked(weight))) &&
+                           cpu::suits_pixel_norm(x.as_stored()) && seed.dtype() == x.dtype() &&
+                           seed.as_stored().strides() == x.as_stored().strides();
+  const Vars inputs{seed, x, weight, saved.output(1)};
+  if (!reuses_seed) return apply_all(*op, inputs);
+  const auto parameter = [&] { return empty({x.size(1)}, DType::Float32, Device::Cpu); };
+  const Vars gradients{seed, parameter(), parameter()};
+  apply_into("backward", *op, inputs, gradients);
+  return gradients;
 }
 
 // (seed, x, weight, moments) -> the gradients of x, the weight and the bias
@@ -82,8 +103,7 @@ class BatchNorm final : public Fused {
   int differentiable_outputs() const override { return 1; }
   Reads reads(uint32_t) const override { return {3, 2}; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return apply_all<BatchNormBackward>({seeds[0], saved.input(0), saved.input(1), saved.output(1)}, epsilon_,
-                                        saved.needs(0));
+    return pull_back_norm<BatchNormBackward>(seeds[0], saved, epsilon_);
   }
   Vars composite(VarSpan inputs) const override {
     const Var& x = inputs[0];
@@ -156,8 +176,7 @@ class PixelGroupNorm final : public Fused {
   int differentiable_outputs() const override { return 1; }
   Reads reads(uint32_t) const override { return {3, 2}; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return apply_all<PixelGroupNormBackward>({seeds[0], saved.input(0), saved.input(1), saved.output(1)},
-                                             groups_, epsilon_, saved.needs(0));
+    return pull_back_norm<PixelGroupNormBackward>(seeds[0], saved, groups_, epsilon_);
   }
   // It is used only outside transforms, so nothing reads the moments of its composite.
   Vars composite(VarSpan inputs) const override {

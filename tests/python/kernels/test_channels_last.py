@@ -28,6 +28,8 @@ LAYERS = {
     "skipping": (lambda x, w: F.conv2d(x, w, stride=2), [(40, 24, 1, 1)]),
     "strided": (lambda x, w: F.conv2d(x, w, None, 2, (1, 2), (2, 1), 2), [(22, 12, 3, 3)]),
     "winograd": (lambda x, w, b: F.conv2d(x, w, b, padding=1), [(32, 24, 3, 3), (32,)]),
+    "narrow": (lambda x, w, b: F.conv2d(x, w, b, 1, 1, 1, 6), [(12, 4, 3, 3), (12,)]),
+    "narrow transposed": (lambda x, w, b: F.conv_transpose2d(x, w, b, 2, 1, 1, 4), [(24, 2, 3, 3), (8,)]),
     "transposed": (lambda x, w, b: F.conv_transpose2d(x, w, b, 2, 1), [(24, 9, 4, 4), (9,)]),
     "depthwise": (lambda x, w, b: F.conv2d(x, w, b, 1, 1, 1, 24), [(24, 1, 3, 3), (24,)]),
     "wide depthwise": (lambda x, w: F.conv2d(x, w, None, (2, 3), (6, 2), (1, 2), 24), [(24, 1, 5, 4)]),
@@ -155,6 +157,21 @@ def test_backward_masks_only_a_seed_of_its_own(activation):
     assert tg.equal(x.grad, expected)
     assert (seed == 1).all()
     assert (y.grad == 3).all()
+
+
+@pytest.mark.parametrize("name", ["batch norm", "group norm"])
+def test_a_norm_overwrites_only_a_seed_of_its_own(name):
+    layer, shapes = LAYERS[name]
+    inputs = [x.requires_grad_() for x in (last(tg.randn(4, 24, 15, 16)), *map(tg.randn, shapes))]
+    seed = last(tg.randn(inputs[0].shape))
+    kept, y = seed.clone(), layer(*inputs)
+    expected = tg.autograd.grad(y, inputs, seed, retain_graph=True)
+    assert tg.equal(seed, kept)
+    assert all(map(tg.equal, tg.autograd.grad(y * 1, inputs, seed), expected))
+    step = tg.replay(lambda seed: tg.autograd.grad(layer(*inputs) * 1, inputs, seed))
+    for _ in range(3):
+        assert all(map(tg.equal, step(seed), expected))
+    assert step.statistics().replays > 0
 
 
 @pytest.mark.parametrize("name", ["plain", "strided", "transposed"])

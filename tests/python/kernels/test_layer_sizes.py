@@ -55,6 +55,20 @@ def check(function, reference, inputs, tolerance, threads):
         ((2, 19, 12, 11), (19, 1, 3, 3), 2, 1, 1, 19),
         ((2, 3, 700), (9, 3, 5), 1, 2, 3, 1),
         ((2, 3, 5, 6, 7), (17, 3, 2, 3, 2), (2, 1, 1), 1, 1, 1),
+        # Depthwise lines of taps.
+        ((2, 21, 5, 131), (21, 1, 3, 3), 1, 1, 1, 21),
+        ((1, 32, 6, 33), (32, 1, 2, 5), 2, (0, 3), (2, 1), 32),
+        ((2, 9, 3, 4), (9, 1, 7, 7), 1, (3, 6), 1, 9),
+        ((2, 8, 260), (8, 1, 7), 2, 0, 1, 8),
+        ((1, 17, 3, 4, 29), (17, 1, 2, 3, 5), (1, 2, 1), 2, 1, 17),
+        # Few outputs or few inputs in a group, and mirrored filters.
+        ((2, 40, 37, 19), (3, 40, 3, 3), 1, 1, 1, 1),
+        ((2, 22, 9, 35), (44, 2, 3, 4), (2, 3), (1, 5), (2, 1), 11),
+        ((1, 2, 3, 2100), (7, 2, 2, 5), 1, (1, 2), (1, 3), 1),
+        ((2, 1, 9001), (1, 1, 33), 2, 16, 1, 1),
+        ((1, 6, 4, 9, 17), (2, 3, 3, 2, 3), 1, 1, (1, 2, 1), 2),
+        ((3, 3, 30, 33), (70, 3, 7, 7), 2, 3, 1, 1),
+        ((3, 20, 14, 15), (24, 10, 3, 5), 1, (1, 2), 1, 2),
     ],
 )
 def test_convolution(isa, threads, dtype, tolerance, x, w, stride, padding, dilation, groups):
@@ -63,6 +77,24 @@ def test_convolution(isa, threads, dtype, tolerance, x, w, stride, padding, dila
     check(
         lambda *v: function(*v, *settings), lambda *v: layers.conv(*v, *settings), inputs, tolerance, threads
     )
+
+
+@pytest.mark.parametrize("culprit", ["x", "w", "seed"])
+@pytest.mark.parametrize(("inputs", "outputs", "groups"), [(2, 2, 1), (20, 20, 20), (12, 12, 1)])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_an_infinity_reaches_only_what_it_meets(isa, culprit, inputs, outputs, groups, stride):
+    x, w = tg.rand(2, inputs, 19, 35) + 1, tg.rand(outputs, inputs // groups, 3, 3) + 1
+    seed = tg.rand(F.conv2d(x, w, stride=stride, groups=groups).shape) + 1
+
+    def results(value):
+        {"x": x, "w": w, "seed": seed}[culprit][1, 0, -1, -1] = value
+        leaves = [x.clone().requires_grad_(), w.clone().requires_grad_()]
+        y = F.conv2d(*leaves, stride=stride, groups=groups)
+        return y, *tg.autograd.grad(y, leaves, seed)
+
+    for found, large in zip(results(np.inf), results(1e20), strict=True):
+        assert tg.equal(found.isposinf(), large > 1e15)
+        assert not found.isnan().any()
 
 
 @DTYPES
@@ -131,6 +163,10 @@ def test_group_norm(isa, threads, dtype, tolerance, shape):
         ),
         (lambda x, w, b: F.conv2d(x, w, b, groups=19), [(3, 19, 9, 8), (19, 1, 3, 3), (19,)]),
         (lambda x: F.max_pool2d(x, 2), [(3, 19, 30, 20)]),
+        (lambda x: F.max_pool2d(x.movedim(-1, 1), 3, 2, 1), [(3, 9, 20, 83)]),
+        (lambda x, w: F.batch_norm(x.movedim(-1, 1), None, None, w, training=True), [(3, 9, 20, 83), (83,)]),
+        (lambda x, w: F.conv2d(x.movedim(-1, 1), w, padding=1), [(2, 17, 20, 6), (70, 6, 3, 3)]),
+        (lambda x, w: F.conv2d(x.movedim(-1, 1), w, stride=2), [(2, 17, 40, 4), (2, 4, 3, 3)]),
         (lambda x, w: F.batch_norm(x, None, None, w, training=True), [(9, 5, 700), (5,)]),
         (lambda x, w: F.group_norm(x, 2, w), [(9, 6, 700), (6,)]),
     ],

@@ -10,7 +10,6 @@
 #include "cpu/convolution/winograd/tiles.h"
 #include "cpu/convolution/winograd/winograd.h"
 #include "cpu/products/rounded_product.h"
-#include "cpu/simd/images/pixels.h"
 #include "kernels/host/kept_weights.h"
 
 namespace tg::kernels::cpu {
@@ -291,9 +290,7 @@ bool winograd_forward(const Convolution& convolution, const Tensor& x, const Ten
   const Epilogue in_loops = is_whole ? epilogue : Epilogue();
   if (!winograd::TileConvolution(x, {4, axes[1].padding, axes[2].padding}, bias, in_loops, y).run(w, false))
     return false;
-  if (!is_whole)
-    layer_loops<float>().pixels->finish({y.numel() / y.size(1), y.size(1)}, y.size(1),
-                                        epilogue_at<float>(epilogue, 0, 0), y.data<float>());
+  if (!is_whole) finish_images(epilogue, y);
   return true;
 }
 

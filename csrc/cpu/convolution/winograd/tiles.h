@@ -169,8 +169,12 @@ class TiledImages {
     } else {
       pixels_ = Tensor::empty(last.shape().without_last(1) + Shape{width_}, DType::Float32);
       if (use == kWrite) return;
-      fill_zero(pixels_);
-      copy(last, pixels_.narrowed(3, 0, images.size(1)));
+      const Tensor packed = by_pixel(images, DType::Float32);
+      const int64_t channels = images.size(1);
+      parallel_ranges(images.numel() / channels, grain_for(width_), [&](int64_t begin, int64_t end) {
+        layer_loops<float>().pack({packed.data<float>() + begin * channels, channels, 1}, end - begin,
+                                  channels, pixels_.data<float>() + begin * width_, width_);
+      });
     }
   }
 

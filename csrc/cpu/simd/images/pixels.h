@@ -14,10 +14,35 @@ struct WindowRun {
   const int64_t* weights;
 };
 
+// Where a run lies in its row, for the loops that take a whole line of neighbouring taps at once. For those a
+// run's `taps` counts the lines, `sources` has the starts of x's rows, and `weights` the lines' first taps.
+struct RowPlace {
+  int64_t first;             // the run's first pixel
+  int64_t padding, sources;  // the first is less than a line's taps, and the second the length of x's rows
+};
+using SlideTaps = void (*)(const WindowRun& run, RowPlace place, const float* x, const float* w,
+                           const float* bias, const Epilogue<float>& epilogue, float* y);
+
 // Contiguous rows of channels.
 struct PixelBlock {
   int64_t pixels, channels;
 };
+
+template <class T>
+struct PixelPasses {
+  // sums (3, channels) = a centre c near each channel's mean, the sum of x - c, and that of (x - c)^2.
+  void (*measure)(PixelBlock block, const void* x, T* sums);
+  // sums (2, channels) = the sum of dy, and that of dy (x - centre).
+  void (*measure_seeds)(PixelBlock block, const void* x, const void* dy, const T* centre, T* sums);
+  // With factors (4, channels) = (c, a, b, g):  out = (x - c) a + b, plus dy g unless dy is null. out may be
+  // dy.
+  void (*combine)(PixelBlock block, const void* x, const void* dy, const T* factors, void* out);
+  // As `window_maxima` in layers.h, for the pixels of one image.
+  void (*find_maxima)(const Windows& windows, int64_t channels, const void* x, void* y, T* places);
+};
+
+template <class T>
+struct PlaneLoops;  // in planes.h
 
 template <class T>
 struct PixelLoops {
@@ -28,13 +53,11 @@ struct PixelLoops {
   void (*correlate_taps)(const WindowRun& run, const T* x, const T* y, T* w);
   // Takes the epilogue's steps on sums that are already stored, in pixels `stride` apart.
   void (*finish)(PixelBlock block, int64_t stride, const Epilogue<T>& epilogue, T* y);
+  // Null for a line that has no such loop. Only float32 has this.
+  SlideTaps (*sliding_loop)(int64_t taps, int64_t stride, bool is_adjoint);
 
-  // sums (3, channels) = a centre c near each channel's mean, the sum of x - c, and that of (x - c)^2.
-  void (*measure)(PixelBlock block, const T* x, T* sums);
-  // sums (2, channels) = the sum of dy, and that of dy (x - centre).
-  void (*measure_seeds)(PixelBlock block, const T* x, const T* dy, const T* centre, T* sums);
-  // With factors (4, channels) = (c, a, b, g):  out = (x - c) a + b, plus dy g unless dy is null.
-  void (*combine)(PixelBlock block, const T* x, const T* dy, const T* factors, T* out);
+  PixelPasses<T> plain, bfloat16;  // by how the images are stored; only float32 has the second
+  const PlaneLoops<T>* planes;
 };
 
 }  // namespace tg::simd

@@ -6,6 +6,32 @@
 
 namespace tg::simd::TG_ISA {
 
+inline constexpr int kWidestStrip = kVectorRegisters == 32 ? 4 : 2;
+
+// Calls body<Vectors, IsTail>(first channel) for strips of vectors that cover the channels.
+template <class T, class Body>
+TG_INLINE void for_strips(int64_t channels, Body body) {
+  int64_t first = 0;
+  for (; first + kWidestStrip * kLanes<T> <= channels; first += kWidestStrip * kLanes<T>)
+    body.template operator()<kWidestStrip, false>(first);
+  if (kWidestStrip > 2 && first + 2 * kLanes<T> <= channels) {
+    body.template operator()<2, false>(first);
+    first += 2 * kLanes<T>;
+  }
+  if (first + kLanes<T> <= channels) {
+    body.template operator()<1, false>(first);
+    first += kLanes<T>;
+  }
+  if (first < channels) body.template operator()<1, true>(first);
+}
+
+// Calls body(j, cursor) for each vector of a strip.
+template <class T, int Vectors, bool IsTail, class Body>
+TG_INLINE void across_strip(int64_t first, int64_t channels, Body body) {
+#pragma GCC unroll 4
+  for (int j = 0; j < Vectors; ++j) body(j, Cursor<T, IsTail>{first + j * kLanes<T>, channels - first});
+}
+
 // Calls body(j, cursor) for each of the vectors that hold the channels from `first` up to `end`. Only the
 // last may be partial.
 template <class T, int Vectors, class Body>
@@ -48,5 +74,9 @@ TG_INLINE void finish_pixels(const Epilogue<T>& epilogue, At at, const int64_t* 
 
 template <class T>
 void install_pixels(LayerLoops<T>& loops);
+template <class T>
+void install_depthwise(PixelLoops<T>& loops);
+template <class T>
+void install_planes(PixelLoops<T>& loops);
 
 }  // namespace tg::simd::TG_ISA
