@@ -19,7 +19,7 @@ simd::Epilogue<T> epilogue_at(const Epilogue& epilogue, int64_t channel, int64_t
 }
 
 // What it adds to the work of each result, in multiplications.
-inline int64_t cost_of(const Epilogue* epilogue) { return !epilogue ? 0 : epilogue->activation ? 32 : 8; }
+inline int64_t work_of(const Epilogue* epilogue) { return !epilogue ? 0 : epilogue->activation ? 32 : 8; }
 
 // Rows are counted through all the matrices of a batch.
 struct ResultBlock {

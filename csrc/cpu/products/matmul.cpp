@@ -205,7 +205,7 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   const Staged staged(out, rounded || method == Method::Strips ? out.dtype() : dtype_of<T>());
   const StoredMatrix results{staged.tensor().bytes(), staged.tensor().dtype(), n, 1};
   const int64_t batches = out.numel() / (m * n);
-  const int64_t work = k + cost_of(epilogue);  // of each result
+  const int64_t work = k + work_of(epilogue);  // of each result
   const Partition cuts = uses_blas ? blas_partition(m, n, k)
                          : rounded ? rounded_partition(m, n, k, batches)
                                    : tile_partition<T>(m, n, work, batches);
