@@ -103,7 +103,7 @@ test-macos-compiles: .venv/.group-build .venv/.group-macos
 	$(BIN)/cmake --build build/macos --parallel $(CORES) --target tapegrad bindings -- --quiet
 
 test-avx512: build
-	tools/run-in-bochs $(BUILD)/tests/cpp/cpp_tests test_instruction_sets.cpp
+	tools/run-in-bochs $(BUILD)/tests/cpp/cpp_tests instruction_sets.cpp
 
 # atheris sees no coverage under ASan, so the readers' inputs are found without it, and then run under it.
 fuzz: sanitized-address .venv/.group-test

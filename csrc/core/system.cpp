@@ -10,6 +10,9 @@
 #include <fstream>
 #include <thread>
 
+#ifdef __linux__
+#include <sys/syscall.h>
+#endif
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -145,6 +148,15 @@ void prefer_huge_pages([[maybe_unused]] void* mapping, [[maybe_unused]] size_t b
 void trim_heap() {
 #ifdef __GLIBC__
   malloc_trim(0);
+#endif
+}
+
+bool request_amx() {
+#if defined(__linux__) && defined(__x86_64__)
+  constexpr long kRequestPermission = 0x1023, kTileData = 18;  // older headers lack their names
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
 #endif
 }
 

@@ -29,4 +29,8 @@ void prefer_huge_pages(void* mapping, size_t bytes);
 // Has malloc give its free memory back, where it would otherwise stay resident.
 void trim_heap();
 
+// Asks that this process may use AMX, whose registers add 8 KiB to the frame of a signal. Linux refuses
+// before 5.16, and if a thread's stack for signals is too small.
+bool request_amx();
+
 }  // namespace tg

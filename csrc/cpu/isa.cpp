@@ -8,6 +8,8 @@
 #endif
 
 #include "core/error.h"
+#include "core/system.h"
+#include "cpu/simd/rounded/loops.h"
 
 namespace tg::simd {
 namespace baseline {
@@ -19,8 +21,18 @@ void install(Table& table);
 }
 namespace avx512 {
 void install(Table& table);
-}
+void install_amx(Table& table);
+}  // namespace avx512
 #endif
+
+// The first answer stands, since it decides how operands are packed.
+bool may_use_amx() {
+  enum Answer : uint8_t { kUnknown, kNo, kYes };
+  static std::atomic<Answer> answer{kUnknown};
+  if (Answer known = answer; known == kUnknown)
+    answer.compare_exchange_strong(known, request_amx() ? kYes : kNo);
+  return answer == kYes;
+}
 }  // namespace tg::simd
 
 namespace tg::kernels::cpu {
@@ -43,6 +55,15 @@ simd::Table with_pairs(const char* name, simd::Table table) {
 bool has_avx_vnni() {
   unsigned words[4] = {};
   return __get_cpuid_count(7, 1, words, words + 1, words + 2, words + 3) != 0 && (words[0] & 1 << 4) != 0;
+}
+
+// Its registers, and its products of bfloat16 and of bytes.
+bool has_amx() {
+  constexpr unsigned kParts = 1 << 22 | 1 << 24 | 1 << 25;
+  unsigned words[4] = {};
+  return __get_cpuid_count(7, 0, words, words + 1, words + 2, words + 3) != 0 &&
+         (words[3] & kParts) == kParts && __builtin_cpu_supports("avx512vnni") &&
+         __builtin_cpu_supports("avx512bf16");
 }
 
 // These start one vpmaddwd in a cycle, which does no more than their two FMAs.
@@ -79,6 +100,16 @@ std::vector<simd::Table> find_tables() {
     if (__builtin_cpu_supports("avx512bf16"))
       tables.insert(tables.end() - (__builtin_cpu_is("amd") ? 0 : 1),
                     with_pairs("avx512_bf16", tables.back()));
+  }
+#endif
+  for (simd::Table& table : tables) {
+    if (!table.multiplies_pairs) table.rounded.by_bfloat16 = nullptr;
+  }
+#ifdef __x86_64__
+  if (std::string_view(tables.back().name) == "avx512" && has_amx()) {
+    tables.push_back(tables.back());
+    tables.back().name = "amx";
+    simd::avx512::install_amx(tables.back());
   }
 #endif
   return tables;

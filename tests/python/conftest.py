@@ -21,6 +21,17 @@ def isa(request):
 
 
 @pytest.fixture
+def has_bfloat16_products(isa):
+    """Whether large products have instructions for bfloat16. With AMX, that is for the system to grant."""
+    x, products = tg.linspace(1, 2, 128 * 128).view(128, 128), []
+    for level in ("medium", "high"):
+        tg.set_float32_matmul_precision(level)
+        products.append(x @ x)
+    tg.set_float32_matmul_precision("highest")
+    return not tg.equal(*products)
+
+
+@pytest.fixture
 def threads():
     """Sets the thread count for the length of the test."""
     default = tg.get_num_threads()

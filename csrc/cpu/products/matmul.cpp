@@ -356,7 +356,10 @@ void matmul_with_epilogue(const Tensor& a, const Tensor& b, const Tensor& bias, 
     multiply_long(a, b, bias, depth, out);
     return finish_all(epilogue, out);
   }
-  if (is_row_product(a, b, out)) return row_product(a, b, bias, epilogue, out);
+  if (is_row_product(a, b, out)) {
+    row_product(a, b, bias, out);
+    return finish_all(epilogue, out);
+  }
   if (is_rounded_row_product(a, b, out)) return rounded_row_product(a, b, bias, epilogue, out);
   if (out.rank() == 2 && is_floating(out.dtype()) && a.stride(0) == 1 && !bias) {
     if (const int64_t pieces = pieces_of_sum(out.size(0), out.size(1), k); pieces > 1) {

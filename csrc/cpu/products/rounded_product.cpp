@@ -9,9 +9,10 @@ const simd::RoundedLoops* rounded_loops(DType a, DType b, ProductPrecision preci
   if (precision == ProductPrecision::Highest || !fits_float32(a) || !fits_float32(b)) return nullptr;
   if (a == b && multiplies_pairs(a)) return nullptr;  // which is as fast, and exact
   const simd::RoundedWays& ways = simd_table().rounded;
-  if (precision == ProductPrecision::Medium && simd_table().multiplies_pairs && a != DType::Float16 &&
-      b != DType::Float16)
-    return ways.by_bfloat16;
+  const bool allows_bfloat16 = precision == ProductPrecision::Medium
+                                   ? a != DType::Float16 && b != DType::Float16
+                                   : a == b && a == DType::BFloat16;
+  if (allows_bfloat16 && ways.by_bfloat16) return ways.by_bfloat16;
   return ways.by_vnni ? ways.by_vnni : ways.by_multiply_add;
 }
 

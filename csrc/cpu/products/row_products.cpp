@@ -96,8 +96,7 @@ bool is_row_product(const Tensor& a, const Tensor& b, const Tensor& out) {
          is_weight(b, out);
 }
 
-void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Epilogue* epilogue,
-                 const Tensor& out) {
+void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
   const int64_t depth = a.size(-1);
   const int64_t rows = a.numel() / depth;
   const int64_t outputs = b.size(-1);
@@ -105,10 +104,8 @@ void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Epi
   const auto loop = simd_table().multiply_rows;
   const int64_t grain =
       rows * b.numel() < kLeastThreadedWork ? outputs : 16 * ceil_div(kBlockWeights, 16 * depth);
-  parallel_ranges(outputs, grain, [&](int64_t begin, int64_t end) {
-    loop(operands.part(0, rows, begin, end));
-    if (epilogue) finish_block(*epilogue, {0, rows, begin, end - begin}, out);
-  });
+  parallel_ranges(outputs, grain,
+                  [&](int64_t begin, int64_t end) { loop(operands.part(0, rows, begin, end)); });
   operands.commit();
 }
 

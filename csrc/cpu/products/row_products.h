@@ -9,8 +9,7 @@ namespace tg::kernels::cpu {
 bool is_row_product(const Tensor& a, const Tensor& b, const Tensor& out);
 
 // out = a b + bias with float32 sums. A 16-bit b is read as it is, with no widened copy.
-void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Epilogue* epilogue,
-                 const Tensor& out);
+void row_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out);
 
 // The same for many rows, where the precision allows 16 bits. The weight is rounded straight from its own
 // dtype, and fetched while the panel before is multiplied.

@@ -200,7 +200,7 @@ void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredM
 
 void multiply_in_strips(int64_t m, int64_t n, int64_t k, StoredMatrix a, StoredMatrix b, const float* bias,
                         StoredMatrix c, const simd::RoundedLoops& loops) {
-  const int64_t strip_rows = is_half(a.dtype) || is_half(c.dtype) ? 48 : m;
+  const int64_t strip_rows = is_half(a.dtype) || is_half(c.dtype) ? loops.strip_rows : m;
   RoundedOperands operands(loops, k, n, strip_rows, a.dtype, b.dtype);
   multiply_strips(operands, strip_rows, m, n, k, a, b, bias, c);
 }

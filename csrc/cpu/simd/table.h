@@ -180,7 +180,7 @@ struct PairLoops {
 struct RoundedWays {
   const RoundedLoops* by_vnni;
   const RoundedLoops* by_multiply_add;
-  const RoundedLoops* by_bfloat16;  // runs only where `multiplies_pairs` is set
+  const RoundedLoops* by_bfloat16;
 };
 
 struct Table {

@@ -103,17 +103,18 @@ def test_refuses_what_it_cannot_do():
 
 @pytest.mark.parametrize("low", [tg.bfloat16, tg.float16])
 @pytest.mark.parametrize("rows", [(3,), (2, 300)])
-def test_a_product_leaves_float32_gradients_unrounded(isa, low, rows, request):
+def test_a_product_leaves_float32_gradients_unrounded(has_bfloat16_products, low, rows, request):
     shapes = (*rows, 70), (300, 70), (300,)
     inputs = [tg.randn(shape).to(low).float().requires_grad_() for shape in shapes]
     leaves = [x.detach().to(low).requires_grad_() for x in inputs]
     seed = tg.randn(*rows, 300).to(low)
     with tg.autocast("cpu", dtype=low):
         F.linear(*inputs).backward(seed)
-    if not (low == tg.bfloat16 and isa.endswith("bf16")):  # then autocast multiplies as "high" does
-        tg.set_float32_matmul_precision("high")
-        request.addfinalizer(lambda: tg.set_float32_matmul_precision("highest"))
+    tg.set_float32_matmul_precision("high")  # as which autocast multiplies
+    request.addfinalizer(lambda: tg.set_float32_matmul_precision("highest"))
     F.linear(*leaves).backward(seed)
+    if low == tg.bfloat16 and has_bfloat16_products:  # which round nothing further
+        tg.set_float32_matmul_precision("highest")
     exact = tg.autograd.grad(F.linear(*inputs), inputs, seed.float())
     for x, leaf, expected in zip(inputs, leaves, exact, strict=True):
         assert tg.allclose(x.grad, expected, rtol=0, atol=1e-4)

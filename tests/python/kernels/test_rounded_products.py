@@ -89,6 +89,7 @@ def test_nan_and_infinity_reach_the_same_outputs(isa, level):
     a, b, bias = tg.randn(120, 600), tg.randn(150, 600), tg.randn(150)
     a[3, 5], a[50, 599], a[51, 0], a[51, 1], a[60] = math.nan, math.inf, math.inf, -math.inf, 0
     b[2, 599], b[4, 599], b[100, 7], b[149, 400] = 0, 1e-12, math.nan, -math.inf
+    b[5, 599] = 1e-40  # which bfloat16 counts as zero
     exact = F.linear(a, b, bias)
     for x, w in itertools.product(layouts(a), layouts(b)):
         with precision(level):
@@ -270,14 +271,15 @@ def test_small_products_float64_and_the_gpus_switches_round_nothing(monkeypatch)
 
 
 @pytest.mark.parametrize("dtype", [tg.bfloat16, tg.float16])
-def test_autocast_takes_the_integers_where_its_dtype_has_no_instructions(isa, dtype):
+def test_autocast_takes_the_integers_where_its_dtype_has_no_instructions(isa, has_bfloat16_products, dtype):
     a, b = tg.randn(2, 130, 600).to(dtype).float()
     seed = tg.randn(130, 130).to(dtype)
     with tg.autocast("cpu", dtype=dtype):
         product = F.linear(a.requires_grad_(), b)
     product.backward(seed)
-    takes_integers = rounds("high") and not (dtype == tg.bfloat16 and isa.endswith("bf16"))
-    assert tg.equal(product, F.linear(a.to(dtype), b.to(dtype))) != takes_integers
+    takes_integers = rounds("high") and not (dtype == tg.bfloat16 and has_bfloat16_products)
+    with precision("high" if isa == "amx" and not takes_integers else "highest"):  # AMX adds in another order
+        assert tg.equal(product, F.linear(a.to(dtype), b.to(dtype))) != takes_integers
     assert relative_error(product.float(), a @ b.T) < tg.finfo(dtype).eps / 2
     error = relative_error(a.grad, seed.float() @ b)
     assert error < 2.9e-4 and (error > 1e-5) == takes_integers

@@ -12,6 +12,7 @@ inline constexpr int64_t kLongestRun = 512;
 // Both operands have contiguous rows or columns.
 struct RoundedLoops {
   const char* name;
+  int64_t strip_rows;  // of a, which it takes best at a time
   // How many floats `pack` fills for a b of (k, n), or of anything smaller.
   int64_t (*packed_size)(int64_t k, int64_t n);
   void (*pack)(Matrix<const float> b, int64_t k, int64_t n, float* packed);
@@ -22,5 +23,8 @@ struct RoundedLoops {
   void (*multiply_weight)(const RowProduct& product, float* room);
   int64_t (*room_for_rows)(int64_t rows);
 };
+
+// The first call asks the system for AMX's registers. cpu/isa.cpp defines it.
+bool may_use_amx();
 
 }  // namespace tg::simd

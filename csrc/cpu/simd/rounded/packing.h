@@ -12,10 +12,23 @@ namespace tg::simd::TG_ISA::rounded {
 
 using V = Vec<float>;
 inline constexpr int kWidth = kLanes<float>;
+inline constexpr int64_t kAmxRows = 2 * kWidth;  // of a strip for AMX, which stays in the first cache
+using AmxSums = V[kAmxRows][kTileVectors];
 
 TG_INLINE int64_t in_vectors(int64_t count) { return (count + kWidth - 1) / kWidth * kWidth; }
 TG_INLINE int64_t steps_of(int64_t depth) {
   return depth / (2 * kWidth) * kWidth + smaller(depth % (2 * kWidth), kWidth);
+}
+
+// A format for AMX pads its lines with zeros to a multiple of `kAmxSteps`, and then arranges them: see amx.h.
+template <class Format>
+inline constexpr bool kIsForAmx = requires { Format::kAmxSteps; };
+
+template <class Format>
+TG_INLINE int64_t padded_steps(int64_t depth) {
+  if constexpr (kIsForAmx<Format>)
+    return (steps_of(depth) + Format::kAmxSteps - 1) / Format::kAmxSteps * Format::kAmxSteps;
+  return steps_of(depth);
 }
 
 struct AsBFloat16 {
@@ -189,19 +202,45 @@ void pack_across(const float* from, int64_t stride, int64_t lines, int64_t depth
 }
 
 // A strip or a panel starts with the units of its lines, in whole vectors. These are the pairs of a strip
-// after them, as (rows, steps). They keep the order that a has, and rows are an odd number of vectors apart.
-template <class T>
+// after them, as (rows, steps). They keep the order that a has, except for AMX, and rows are an odd number of
+// vectors apart.
+template <class Format, class T>
 TG_INLINE Matrix<T> pairs_of_strip(T* strip, Matrix<const float> a, int64_t rows, int64_t depth) {
-  if (a.column_stride != 1) return {strip + in_vectors(rows), 1, in_vectors(rows)};
-  return {strip + in_vectors(rows), in_vectors(steps_of(depth)) | kWidth, 1};
+  if (a.column_stride != 1 && !kIsForAmx<Format>) return {strip + in_vectors(rows), 1, in_vectors(rows)};
+  return {strip + in_vectors(rows), in_vectors(padded_steps<Format>(depth)) | kWidth, 1};
 }
 
 template <class Format>
 void pack_strip(Matrix<const float> a, int64_t rows, int64_t depth, float* strip) {
-  const Matrix<float> to = pairs_of_strip(strip, a, rows, depth);
-  a.column_stride == 1
-      ? pack_along<Format, false>(a.data, a.row_stride, rows, depth, strip, to.data, to.row_stride)
-      : pack_across<Format>(a.data, a.column_stride, rows, depth, strip, to.data, to.column_stride);
+  const Matrix<float> to = pairs_of_strip<Format>(strip, a, rows, depth);
+  if (a.column_stride == 1) {
+    pack_along<Format, false>(a.data, a.row_stride, rows, depth, strip, to.data, to.row_stride);
+  } else if constexpr (kIsForAmx<Format>) {
+    alignas(64) float turned[kLongestRun / 2 * kAmxRows];
+    pack_across<Format>(a.data, a.column_stride, rows, depth, strip, turned, kAmxRows);
+    pack<float>({turned, 1, kAmxRows}, rows, steps_of(depth), to.data, to.row_stride);
+  } else {
+    pack_across<Format>(a.data, a.column_stride, rows, depth, strip, to.data, to.column_stride);
+  }
+  if constexpr (kIsForAmx<Format>) {
+    const int64_t steps = padded_steps<Format>(depth);
+    for (float* row = to.data; row != to.data + rows * to.row_stride; row += to.row_stride) {
+      if (in_vectors(steps_of(depth)) < steps) store(row + steps - kWidth, V{});
+      Format::arrange_row(row, steps);
+    }
+  }
+}
+
+// Completes a panel whose pairs are packed.
+template <class Format>
+void arrange_panel(int64_t depth, int64_t columns, float* panel) {
+  if constexpr (kIsForAmx<Format>) {
+    const int64_t width = in_vectors(columns);
+    const int64_t steps = padded_steps<Format>(depth);
+    float* const pairs = panel + width;
+    for (int64_t at = steps_of(depth) * width; at < steps * width; at += kWidth) store(pairs + at, V{});
+    for (int64_t j = 0; j < width; j += kWidth) Format::arrange_columns(pairs + j, steps, width);
+  }
 }
 
 template <class Format>
@@ -210,6 +249,7 @@ void pack_panel(Matrix<const float> b, int64_t depth, int64_t columns, float* pa
   b.column_stride == 1
       ? pack_across<Format>(b.data, b.row_stride, columns, depth, panel, panel + width, width)
       : pack_along<Format, true>(b.data, b.column_stride, columns, depth, panel, panel + width, width);
+  arrange_panel<Format>(depth, columns, panel);
 }
 
 }  // namespace tg::simd::TG_ISA::rounded
