@@ -83,7 +83,7 @@ class Row:
             factor = 2
             try:
                 while growing and factor < elements:
-                    inputs = {name: _grown(spec, growing, factor) for name, spec in self.inputs.items()}
+                    inputs = _grown(self.inputs, growing, factor)
                     step = self.step(library, inputs, dtype, False, False)
                     counts = [y.numel() for y in _tensors_in(step())]
                     most = max(counts + [math.prod(spec.shape) for spec in inputs.values()])
@@ -118,14 +118,20 @@ def _draw(name: str, spec: Values | Integers | Mask, dtype: str) -> np.ndarray:
     return np.asarray(values + 0.3j if dtype.startswith("complex") else values, dtype)
 
 
-def _grown(spec: Any, growing: list[int], factor: int) -> Any:
-    """An index grows with the size that it indexes."""
-    changes: dict[str, Any] = {
-        "shape": tuple(size * factor if size in growing else size for size in spec.shape)
+def _grown(inputs: Inputs, growing: list[int], factor: int) -> Inputs:
+    """An index grows with the size that it indexes, or else with the tensor whose elements it counts through."""
+    shapes = {name: tuple(n * factor if n in growing else n for n in x.shape) for name, x in inputs.items()}
+    bounds = {
+        math.prod(x.shape): math.prod(shapes[name]) for name, x in inputs.items() if isinstance(x, Values)
     }
-    if isinstance(spec, Integers) and spec.high in growing and spec.low in (0, -spec.high):
-        changes |= {"low": spec.low * factor, "high": spec.high * factor}
-    return dataclasses.replace(spec, **changes)
+    bounds |= {old: new for name, x in inputs.items() for old, new in zip(x.shape, shapes[name], strict=True)}
+    grown: Inputs = {}
+    for name, spec in inputs.items():
+        changes: dict[str, Any] = {"shape": shapes[name]}
+        if isinstance(spec, Integers) and spec.high in bounds and spec.low in (0, -spec.high):
+            changes |= {"low": -bounds[spec.high] if spec.low else 0, "high": bounds[spec.high]}
+        grown[name] = dataclasses.replace(spec, **changes)
+    return grown
 
 
 def _used_by(source: str, inputs: Inputs) -> Inputs:

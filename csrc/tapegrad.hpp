@@ -24,6 +24,7 @@
 #include "ops/indexing/sorting.h"
 #include "ops/indexing/sparse_reads.h"
 #include "ops/indexing/subscript.h"
+#include "ops/linalg/chains.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/distances.h"
 #include "ops/linalg/eig.h"

@@ -3600,6 +3600,10 @@ def _linalg_matrix_rank(
     """The number of singular values above `tol`, or above max(atol, rtol * the largest). With
     `hermitian`, only the lower triangle is read."""
 
+def _linalg_multi_dot(tensors: Sequence[Var], *, out: Var | None = None) -> Var:
+    """The product of matrices, in the order that takes the fewest operations. The two ends may be
+    vectors."""
+
 def _linalg_norm(
     input: Var,
     ord: builtins.float | str | None = None,
@@ -3703,6 +3707,9 @@ def _linalg_tensorsolve(input: Var, other: Var, dims: Ints | None = None, *, out
 
 def _linalg_vander(x: Var, *, N: builtins.int | None = None, out: Var | None = None) -> Var:
     """The powers 0 to N - 1 of each element, along a new last dimension."""
+
+def _linalg_vecdot(x: Var, y: Var, *, dim: builtins.int = -1, out: Var | None = None) -> Var:
+    """The sum of conj(x) y along `dim`, after broadcasting."""
 
 def _linalg_vector_norm(
     input: Var,

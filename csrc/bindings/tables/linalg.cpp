@@ -3,6 +3,7 @@
 #include "bindings/module.h"
 #include "bindings/whole_numbers.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/linalg/chains.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/distances.h"
 #include "ops/linalg/eig.h"
@@ -357,6 +358,11 @@ void bind_namespace(Table table) {
   table.add(
       kFunction, "cross(input, other, *, dim=-1)", [](In a, In b, int64_t dim) { return cross(a, b, dim); },
       "The cross product along `dim`.");
+  table.add(
+      kFunction | kToLow, "multi_dot(tensors)", multi_dot,
+      "The product of matrices, in the order that takes the fewest operations. The two ends may be vectors.");
+  table.add(kFunction | kToLow, "vecdot(x, y, *, dim=-1)", vecdot,
+            "The sum of conj(x) y along `dim`, after broadcasting.");
   table.add(kFunction | kToFloat32OnGpu,
             "vector_norm(input, ord=2.0, dim=None, keepdim=False, *, dtype=None)", vector_norm,
             "The norm of order `ord` over `dim`, or of everything.");

@@ -73,6 +73,40 @@ void copy_in_order(const Tensor& from, const Tensor& to) {
   });
 }
 
+template <class T, int Count>
+void interleave(const Operands& sources, const Tensor& first_target) {
+  Tensor pieces[Count];
+  for (int k = 0; k < Count; ++k) pieces[k] = contiguous(sources[k], first_target.dtype());
+  parallel_ranges(first_target.numel(), grain_for(Count), [&](int64_t begin, int64_t end) {
+    const T* from[Count];
+    for (int k = 0; k < Count; ++k) from[k] = pieces[k].template data<T>();
+    T* __restrict to = first_target.data<T>();
+    for (int64_t i = begin; i < end; ++i) {
+#pragma GCC unroll 4
+      for (int k = 0; k < Count; ++k) to[i * Count + k] = from[k][i];
+    }
+  });
+}
+
+// For a few targets that take turns in memory, element by element, as when stacking along the last dimension.
+bool try_interleaving(const Operands& sources, const Operands& targets) {
+  const int count = targets.size();
+  const Tensor& first = targets[0];
+  const int64_t size = item_size(first.dtype());
+  if (count < 2 || count > 4 || first.numel() < kLongRun || is_complex(first.dtype()) || size < 4)
+    return false;
+  const Tensor flat = first.viewed({first.numel()});
+  if (!flat || flat.stride(0) != count) return false;
+  for (int k = 1; k < count; ++k) {
+    if (!targets[k].is_same_view(first.restrided(first.shape(), first.strides(), k))) return false;
+  }
+  const auto by_count = [&]<class T>(T) {
+    (count == 2 ? interleave<T, 2> : count == 3 ? interleave<T, 3> : interleave<T, 4>)(sources, flat);
+  };
+  size == 4 ? by_count(uint32_t{}) : by_count(uint64_t{});
+  return true;
+}
+
 template <class T>
 void fill_range(T start, T step, const Tensor& vector) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
@@ -129,6 +163,7 @@ void fill_real_range(double start, double step, const Tensor& vector) { fill_ran
 void copy_each(const Operands& sources, const Operands& targets) {
   constexpr int kMostPieces = 16;
   constexpr int64_t kTransposedRows = 64;
+  if (targets.size() > 0 && try_interleaving(sources, targets)) return;
   int64_t total = 0;
   int largest = 0;
   for (int i = 0; i < targets.size(); ++i) {

@@ -16,6 +16,7 @@ class Crowds {
   Crowds(const Indexing& indexing, const Tensor& index);
 
   bool empty() const { return is_crowded_.empty(); }
+  // Only for an index that is constant along the last dimension.
   bool has(int64_t index) const { return is_crowded_[bucket_of(index)]; }
 
  private:

@@ -16,7 +16,7 @@ template <class T>
 class GridCorners {
  public:
   GridCorners(GridSampling sampling, const Tensor& image)
-      : offsets_(sampling.corners(image.rank() - 2) * kGridBlock),
+      : offsets_(2 * sampling.corners(image.rank() - 2) * kGridBlock),
         weights_(sampling.corners(image.rank() - 2) * kGridBlock) {
     block_.taps = sampling.corners(1);
     block_.rank = image.rank() - 2;
@@ -29,11 +29,15 @@ class GridCorners {
       block_.strides[axis] = static_cast<int32_t>(image.stride(-1 - axis));
     }
     block_.offsets = offsets_.data();
+    block_.pairs = block_.offsets + block_.corners * kGridBlock;
     block_.weights = weights_.data();
   }
 
   const simd::GridBlock<T>& of(const T* points, int64_t count) {
     block_.points = count;
+    // The next block's coordinates arrive while this one's pixels are read.
+    const auto* next = reinterpret_cast<const char*>(points + count * block_.rank);
+    for (size_t at = 0; at < count * block_.rank * sizeof(T); at += 64) __builtin_prefetch(next + at);
     loops<T>().grids->find_corners(block_, points);
     return block_;
   }
@@ -80,6 +84,8 @@ class GridCall {
   void image_gradient(const T* seeds, const Tensor& gradient) const {
     constexpr int64_t kLongSum = 512;
     const int64_t area = count_elements(x_.shape().last(rank_));
+    const bool is_dense = points_ > kLongSum && points_ * sampling_.corners(rank_) >= 2 * area;
+    if (is_dense && channels_ > 1 && area <= 1 << 20) return gradient_by_pixel(seeds, gradient, area);
     const int64_t group = std::clamp<int64_t>((1 << 20) / area, 1, 16);
     const int64_t groups = ceil_div(channels_, group);
     const int64_t cost = group * (area / 4 + points_ * sampling_.corners(rank_));
@@ -115,6 +121,39 @@ class GridCall {
   }
   const T* point(int64_t image, int64_t number) const {
     return grid_.data<T>() + (image * points_ + number) * rank_;
+  }
+
+  // The same with the sums of a few planes side by side, so that one vector adds to all of them.
+  void gradient_by_pixel(const T* seeds, const Tensor& gradient, int64_t area) const {
+    constexpr int64_t kGroup = 4;
+    const int64_t groups = ceil_div(channels_, kGroup);
+    parallel_ranges(x_.size(0) * groups, grain_for(8 * points_), [&](int64_t begin, int64_t end) {
+      GridCorners<T> corners(sampling_, gradient);
+      // Pixel -1 takes what falls outside.
+      const Scratch<double> room((area + 1) * kGroup);
+      double* sums = room.data() + kGroup;
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t planes = std::min(kGroup, channels_ - task % groups * kGroup);
+        const int64_t first_plane = task / groups * channels_ + task % groups * kGroup;
+        std::fill_n(room.data(), (area + 1) * kGroup, 0);
+        double terms[kGridBlock][kGroup] = {};
+        for (int64_t first = 0; first < points_; first += kGridBlock) {
+          const auto& block = corners.of(point(task / groups, first), std::min(kGridBlock, points_ - first));
+          for (int64_t c = 0; c < planes; ++c) {
+            const T* row = seeds + (first_plane + c) * points_ + first;
+            for (int64_t p = 0; p < block.points; ++p) terms[p][c] = row[p];
+          }
+          loops<T>().grids->spread_fours(block, terms[0], sums);
+        }
+        for (int64_t first = 0; first < area; first += kGridBlock) {
+          for (int64_t c = 0; c < planes; ++c) {
+            T* results = gradient.data<T>() + (first_plane + c) * area;
+            for (int64_t i = first; i < std::min(area, first + kGridBlock); ++i)
+              results[i] = static_cast<T>(sums[i * kGroup + c]);
+          }
+        }
+      }
+    });
   }
 
   template <class Sum>
@@ -162,6 +201,7 @@ void grid_sample_backward(GridSampling sampling, const Tensor& seed, const Tenso
   with_real_type(x.dtype(), [&]<class T>(T) {
     const GridCall<T> call(sampling, x, grid);
     if (dx) call.image_gradient(seeds.data<T>(), dx);
+    if (dgrid && sampling.mode == GridSampling::Nearest) return fill_zero(dgrid);
     if (dgrid) call.grid_gradient(seeds.data<T>(), dgrid.data<T>());
   });
 }

@@ -14,20 +14,6 @@
 namespace tg::kernels::cpu {
 namespace {
 
-// Raises an IndexError that names the first index outside [0, size), or [-size, size).
-void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
-  const Tensor values = contiguous(without_repeats(index), DType::Int64);
-  const int64_t* data = values.data<int64_t>();
-  const int64_t lowest = indexing.wraps_negative ? -size : 0;
-  parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
-    if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
-    for (int64_t i = begin; i < end; ++i) {
-      if (data[i] < lowest || data[i] >= size)
-        fail_on_index(indexing.op, indexing.after_rank, values.shape(), i, data[i], size, dim);
-    }
-  });
-}
-
 // The table's element for position p of the selection is at origins[p] + wrap(index[p]) step.
 struct Addresses {
   Tensor origins, index;
@@ -127,12 +113,26 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
   }
 }
 
-// Slices of the dimensions before the indexed ones cannot collide, so only those go to different threads.
+// Slices of the dimensions before the indexed ones cannot collide, nor can the columns of those after them,
+// so only those go to different threads.
 template <class T, class Visit, class VisitRow>
 void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection, Visit visit,
                   VisitRow visit_row) {
   if (const auto rows = addresses.rows(indexing, selection)) return rows->template write<T>(visit_row);
   const int64_t slice = count_elements(selection.shape().last(indexing.picked_rank + indexing.after_rank));
+  constexpr int64_t kNarrowestStrip = 64;
+  const int64_t width = indexing.after_rank > 0 && slice == selection.numel() ? selection.size(-1) : 1;
+  if (const int64_t strips =
+          std::min<int64_t>({thread_count(), width / kNarrowestStrip, slice / grain_for(2)});
+      strips > 1) {
+    return parallel_ranges(width, ceil_div(width, strips), [&](int64_t begin, int64_t end) {
+      const auto strip = [&](const Tensor& x) { return x.narrowed(x.rank() - 1, begin, end - begin); };
+      Addresses part = addresses;
+      part.origins = strip(part.origins);
+      part.index = strip(part.index);
+      walk<T>(part, strip(selection), 0, part.index.numel(), visit, visit_row);
+    });
+  }
   parallel_ranges(selection.numel() / slice, grain_for(2 * slice), [&](int64_t begin, int64_t end) {
     walk<T>(addresses, selection, begin * slice, end * slice, visit, visit_row);
   });
@@ -237,6 +237,19 @@ void scatter_in_order(const Indexing& indexing, Combine combine, const Tensor& t
 }
 
 }  // namespace
+
+void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
+  const Tensor values = contiguous(without_repeats(index), DType::Int64);
+  const int64_t* data = values.data<int64_t>();
+  const int64_t lowest = indexing.wraps_negative ? -size : 0;
+  parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
+    for (int64_t i = begin; i < end; ++i) {
+      if (data[i] < lowest || data[i] >= size)
+        fail_on_index(indexing.op, indexing.after_rank, values.shape(), i, data[i], size, dim);
+    }
+  });
+}
 
 void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
   const Addresses addresses(indexing, table, indices, selection.shape());

@@ -9,6 +9,9 @@
 
 namespace tg::kernels::cpu {
 
+// Raises an IndexError that names the first index outside [0, size), or [-size, size).
+void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim);
+
 // Another thread may have changed the index since it was checked, which must not lead out of the table.
 inline int64_t place_inside(uint64_t index, uint64_t size) {
   if (index >= size) [[unlikely]]

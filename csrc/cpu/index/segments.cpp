@@ -2,12 +2,9 @@
 
 #include <cmath>
 
-#include "core/allocator.h"
 #include "core/thread_pool.h"
-#include "cpu/index/crowds.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
-#include "kernels/host/sparse.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -103,25 +100,6 @@ void spread_over_ties(const Segment<T>& run, const Segments& segments, const T* 
   run.spread(gradient, [&](double x, int64_t c) { return attains(x, c) ? shares[c] : 0; });
 }
 
-// Some of the terms of `sum_bags`.
-struct BagTerms {
-  std::vector<int64_t> numbers, bags;
-
-  void add(int64_t number, int64_t bag) {
-    numbers.push_back(number);
-    bags.push_back(bag);
-  }
-  void sum(const Tensor& table, const Tensor& ids, const Tensor& weights, const Tensor& out) const {
-    const Tensor positions = Tensor::from<int64_t>(numbers, {std::ssize(numbers)});
-    const auto picked = [&](const Tensor& vector) {
-      Tensor some = Tensor::empty(positions.shape(), vector.dtype());
-      gather({"embedding_bag", 1, 0, false}, vector, {&positions}, some);
-      return some;
-    };
-    sparse_product(Tensor::from<int64_t>(bags, positions.shape()), picked(ids), picked(weights), table, out);
-  }
-};
-
 }  // namespace
 
 void reduce_segments(const Segments& segments, const Tensor& x, const Tensor& bounds, const Tensor& out) {
@@ -151,39 +129,6 @@ void segments_backward(const Segments& segments, const Tensor& seed, const Tenso
       run.spread(gradient.data<T>(), [&](T, int64_t c) { return seeds[c] * share; });
     });
   });
-}
-
-// Where a bag is crowded, its later terms are summed in pieces, which a scatter then adds with care.
-void sum_bags(const Tensor& table, const Tensor& ids, const Tensor& bags, const Tensor& weights,
-              const Tensor& out) {
-  constexpr int64_t kPiece = 256;
-  const Tensor factors = weights ? weights : copied(Tensor::number(1.0), table.dtype()).expanded(ids.shape());
-  if (Crowds({"embedding_bag", 1, 0, false}, bags).empty())
-    return sparse_product(bags, ids, factors, table, out);
-  struct Filling {
-    int64_t terms = 0, piece = -1;
-  };
-  CachedVector<Filling> fillings(out.size(0));
-  BagTerms early;
-  BagTerms late;
-  std::vector<int64_t> owners;
-  for (int64_t e = 0; e < bags.numel(); ++e) {
-    const int64_t bag = bags.data<int64_t>()[e * bags.stride(0)];
-    if (bag < 0 || bag >= out.size(0))
-      fail_on_index("embedding_bag", 1, bags.shape(), e, bag, out.size(0), 0);
-    Filling& filling = fillings[bag];
-    if (filling.terms++ == kPiece) {
-      filling = {1, std::ssize(owners)};
-      owners.push_back(bag);
-    }
-    filling.piece < 0 ? early.add(e, bag) : late.add(e, filling.piece);
-  }
-  const Tensor rows = contiguous(table, table.dtype());
-  const Tensor pieces = Tensor::empty({std::ssize(owners), out.size(1)}, out.dtype());
-  early.sum(rows, ids, factors, out);
-  late.sum(rows, ids, factors, pieces);
-  const Tensor places = Tensor::from<int64_t>(owners, {pieces.size(0), 1}).expanded(pieces.shape());
-  scatter({"embedding_bag", 1, 1, false}, Combine::Add, out, {&places}, pieces);
 }
 
 }  // namespace tg::kernels::cpu

@@ -39,7 +39,7 @@ void normalize_backward(const Normalization& settings, const Tensor& dy, const T
     const Shape shares{ceil_div(rows, kBlockRows), settings.width};
     const Tensor weight_shares = dweight ? Tensor::empty(shares, dtype_of<T>()) : Tensor();
     const Tensor bias_shares = dbias ? Tensor::empty(shares, dtype_of<T>()) : Tensor();
-    parallel_ranges(rows, kBlockRows, [&](int64_t begin, int64_t end) {
+    const auto run_block = [&](int64_t begin, int64_t end) {
       const auto cleared_share = [&](const Tensor& all) -> T* {
         return all ? std::fill_n(all.data<T>() + begin / kBlockRows * settings.width, settings.width, T{0}) -
                          settings.width
@@ -50,7 +50,12 @@ void normalize_backward(const Normalization& settings, const Tensor& dy, const T
                                 settings.epsilon, settings.is_centred},
                                seeds.data<T>() + start, dx ? output.data<T>() + start : nullptr,
                                cleared_share(weight_shares), cleared_share(bias_shares));
-    });
+    };
+    parallel_ranges(rows, kBlockRows * grain_for(8 * kBlockRows * settings.width),
+                    [&](int64_t begin, int64_t end) {
+                      for (; begin < end; begin += kBlockRows)
+                        run_block(begin, std::min(end, begin + kBlockRows));
+                    });
     output.commit();
     const DimSet blocks("layer_norm", {0}, 2);
     if (dweight) reduce(Reduce::Sum, weight_shares, blocks, dweight);

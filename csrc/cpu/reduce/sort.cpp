@@ -2,11 +2,13 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
+#include "kernels/host/statistics.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -58,11 +60,34 @@ Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
   return entries;
 }
 
+// std::nth_element for distinct entries, whose partitions have no branch to mispredict.
+template <class Entry>
+void select_rank(Entry* low, Entry* wanted, Entry* high) {
+  for (int rounds = 64; high - low > 4 && rounds > 0; --rounds) {
+    const Entry a = low[(high - low) / 4];
+    const Entry b = low[(high - low) / 2];
+    const Entry pivot = std::clamp(high[-1], std::min(a, b), std::max(a, b));
+    Entry* border = low;
+    for (Entry* at = low; at < high; ++at) {
+      const Entry entry = *at;
+      *at = *border;
+      *border = entry;
+      border += entry < pivot ? 1 : 0;
+    }
+    (wanted < border ? high : low) = border;
+  }
+  std::nth_element(low, wanted, high);
+}
+
 template <class Entry>
 void pick_ranks(Entry* entries, int64_t length, int64_t first, int64_t count, int64_t* indices) {
   constexpr int64_t kShortestRadixSort = 32 * sizeof(Entry) / 4;
   Entry* const end = entries + length;
-  if (first > 0) std::nth_element(entries, entries + first, end);
+  if (first > 0 || count == 1) select_rank(entries, entries + first, end);
+  if (count == 1) {
+    *indices = position_in(entries[first]);
+    return;
+  }
   if (count * 16 <= length) {
     std::partial_sort(entries + first, entries + first + count, end);
   } else if (first > 0 || length < kShortestRadixSort) {
@@ -102,6 +127,8 @@ int64_t first_extreme(const T* x, int64_t length, bool is_largest) {
   }
 }
 
+constexpr int64_t kMiddleNumber = -1;  // a rank that each lane finds for itself
+
 template <class T, class Entry>
 void rank_lanes(const T* x, int64_t lanes, int64_t length, Order order, int64_t first, int64_t count,
                 int64_t* indices) {
@@ -132,6 +159,9 @@ void rank_lanes(const T* x, int64_t lanes, int64_t length, Order order, int64_t 
       }
       std::sort_heap(heap, heap + held);  // the radix sort would leave ties in the heap's order
       std::transform(heap, heap + held, indices, position_in<Entry>);
+    } else if (first == kMiddleNumber) {
+      const int64_t numbers = std::count_if(x, x + length, [](T value) { return !std::isnan(value); });
+      pick_ranks(heap, length, (numbers - 1) / 2, 1, indices);
     } else {
       pick_ranks(heap, length, first, count, indices);
     }
@@ -178,6 +208,14 @@ void search_in_blocks(const T* row, int64_t length, const T* values, int64_t cou
   }
 }
 
+// Whether integers keep their order as int32, whose keys share 64 bits with a position.
+bool sorts_as_int32(const Tensor& x, int64_t length) {
+  if (is_floating(x.dtype()) || length < 64 || length > UINT32_MAX) return false;
+  return item_size(x.dtype()) < 4 || x.dtype() == DType::Int32 ||
+         simd_table().are_within(contiguous(x, DType::Int64).data<int64_t>(), x.numel(), INT32_MIN,
+                                 int64_t{1} << 32);
+}
+
 }  // namespace
 
 void rank(const Tensor& x, int dim, Order order, int64_t first_rank, const Tensor& indices) {
@@ -186,22 +224,45 @@ void rank(const Tensor& x, int dim, Order order, int64_t first_rank, const Tenso
   const int64_t count = indices.size(dim);
   const bool is_extreme = order.nan_wins && first_rank == 0 && count == 1;
   const Staged staged(indices.with_dim_last(dim), DType::Int64);
+  const auto rank_as = [&]<class T>(T) {
+    using Entry = std::conditional_t<sizeof(T) == 4, uint64_t, __uint128_t>;
+    const Tensor lanes = contiguous(x.with_dim_last(dim),
+                                    std::is_same_v<T, int32_t>
+                                        ? DType::Int32
+                                        : dtype_of<std::conditional_t<std::is_integral_v<T>, int64_t, T>>());
+    parallel_ranges(
+        x.numel() / length, grain_for(length * (is_extreme ? 1 : 16)), [&](int64_t begin, int64_t end) {
+          const T* values = lanes.data<T>() + begin * length;
+          int64_t* out = staged.data<int64_t>() + begin * count;
+          if (!is_extreme)
+            return rank_lanes<T, Entry>(values, end - begin, length, order, first_rank, count, out);
+          for (int64_t i = 0; i < end - begin; ++i)
+            out[i] = first_extreme(values + i * length, length, order.is_descending);
+        });
+  };
   // A float's key and a position share 64 bits, when the position fits.
-  with_ordered_type(
-      is_floating(x.dtype()) && length > UINT32_MAX ? DType::Float64 : x.dtype(), [&]<class T>(T) {
-        using Entry = std::conditional_t<sizeof(T) == 4, uint64_t, __uint128_t>;
-        const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
-        parallel_ranges(
-            x.numel() / length, grain_for(length * (is_extreme ? 1 : 16)), [&](int64_t begin, int64_t end) {
-              const T* values = lanes.data<T>() + begin * length;
-              int64_t* out = staged.data<int64_t>() + begin * count;
-              if (!is_extreme)
-                return rank_lanes<T, Entry>(values, end - begin, length, order, first_rank, count, out);
-              for (int64_t i = 0; i < end - begin; ++i)
-                out[i] = first_extreme(values + i * length, length, order.is_descending);
-            });
-      });
+  !is_extreme&& sorts_as_int32(x, length)
+      ? rank_as(int32_t{})
+      : with_ordered_type(is_floating(x.dtype()) && length > UINT32_MAX ? DType::Float64 : x.dtype(),
+                          rank_as);
   staged.commit();
+}
+
+void middle_numbers(const Tensor& x, const Tensor& positions) { rank(x, -1, {}, kMiddleNumber, positions); }
+
+void order_rows(const Tensor& rows, const Tensor& order) {
+  const int64_t width = rows.size(1);
+  const std::span numbers(order.data<int64_t>(), order.numel());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  with_ordered_type(rows.dtype(), [&]<class T>(T) {
+    // A copy, since a sort must not see its keys change.
+    const Tensor table = copied(rows, dtype_of<T>());
+    const auto row = [&](int64_t i) { return std::span(table.data<T>() + i * width, width); };
+    std::ranges::stable_sort(numbers, [&](int64_t a, int64_t b) {
+      const auto key = [](T x) { return sort_key(x); };
+      return std::ranges::lexicographical_compare(row(a), row(b), {}, key, key);
+    });
+  });
 }
 
 void running_extreme(const Tensor& x, int dim, bool is_largest, const Tensor& indices) {

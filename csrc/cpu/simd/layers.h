@@ -113,6 +113,15 @@ struct SparseEntries {
   const int64_t* columns;
 };
 
+// Bag b has the table's rows at ids[edges[b] : edges[b + 1]], but for the padding.
+template <class T>
+struct BagRows {
+  int64_t table_rows, width, padding, id_count;
+  const T* table;
+  const int64_t* ids;
+  const T* weights;  // for each id, or null
+};
+
 template <class T>
 struct PixelLoops;  // in images/pixels.h
 
@@ -144,6 +153,9 @@ struct LayerLoops {
   // kernels/host/sparse.h has the formulas. The first adds to `out`, and the last goes on from earlier
   // entries.
   void (*add_sparse_terms)(const SparseEntries& entries, const T* values, const T* dense, T* out);
+  // out (count, width) gets each bag's sum or mean, and `sizes` how many rows it has.
+  void (*sum_bags)(const BagRows<T>& rows, const int64_t* edges, int64_t count, bool is_mean, T* out,
+                   int64_t* sizes);
   void (*sampled_dots)(const SparseEntries& entries, const T* left, const T* right, T* out);
   void (*keep_largest_terms)(const SparseEntries& entries, const int64_t* numbers, const T* values,
                              const T* dense, T* largest, int64_t* winners);

@@ -65,7 +65,7 @@ struct Standardizer {
 
 // y = standardized(x) weight + bias
 template <class T>
-void norm(const NormRows<T>& rows, const T* bias, T* y) {
+void norm_by_row(const NormRows<T>& rows, const T* bias, T* y) {
   const T* x = rows.x;
   const T* weight = rows.weight;
   for (int64_t r = 0; r < rows.rows; ++r, x += rows.width, y += rows.width) {
@@ -81,7 +81,7 @@ void norm(const NormRows<T>& rows, const T* bias, T* y) {
 // With z = standardized(x) and g = dy weight:  dx = (g - mean(g) - z mean(g z)) / deviation.
 // RMS norm has no mean(g) term.
 template <class T>
-void norm_backward(const NormRows<T>& rows, const T* dy, T* dx, T* dweight, T* dbias) {
+void norm_backward_by_row(const NormRows<T>& rows, const T* dy, T* dx, T* dweight, T* dbias) {
   const int64_t width = rows.width;
   const double share = 1 / static_cast<double>(width);
   const T* x = rows.x;
@@ -99,6 +99,101 @@ void norm_backward(const NormRows<T>& rows, const T* dy, T* dx, T* dweight, T* d
       if (dbias) at.store(dbias, at.load(dbias) + at.load(dy));
       if (dx) at.store(dx + r * width, (g(at) - mean_g - z * mean_gz) * standardize.inverse_deviation());
     });
+  }
+}
+
+// Rows that are narrower than a vector, turned so that each has a lane.
+template <class T>
+struct NarrowRows {
+  Vec<T> columns[kLanes<T>];
+
+  TG_INLINE NarrowRows(const T* x, int64_t rows, int64_t width) {
+#pragma GCC unroll 16
+    for (int r = 0; r < kLanes<T>; ++r) columns[r] = r < rows ? load_first(x + r * width, width) : Vec<T>{};
+    transpose_registers<T>(columns);
+  }
+  TG_INLINE void store_to(T* y, int64_t rows, int64_t width) {
+    transpose_registers<T>(columns);
+    for (int r = 0; r < rows; ++r) store_first(y + r * width, columns[r], width);
+  }
+
+  // As a Standardizer does. It fails if a variance is not finite.
+  TG_INLINE bool standardize(const NormRows<T>& rows, Vec<T>& scale) {
+    const int64_t width = rows.width;
+    // The second pass takes out the first one's rounding error.
+    for (int pass = 0; rows.is_centred && pass < 2; ++pass) {
+      Vec<T> mean{};
+      for (int c = 0; c < width; ++c) mean += columns[c];
+      mean /= static_cast<T>(width);
+      for (int c = 0; c < width; ++c) columns[c] -= mean;
+    }
+    Vec<T> squares{};
+    for (int c = 0; c < width; ++c) squares += columns[c] * columns[c];
+    if (any(~(squares < kInfinity<T>))) return false;
+    const double share = 1 / static_cast<double>(width);
+    for (int r = 0; r < kLanes<T>; ++r)
+      scale[r] = static_cast<T>(1 / __builtin_sqrt(squares[r] * share + rows.epsilon));
+    for (int c = 0; c < width; ++c) columns[c] *= scale;
+    return true;
+  }
+};
+
+template <class T>
+TG_INLINE NormRows<T> lanes_from(NormRows<T> rows, int64_t first) {
+  rows.rows = smaller(kLanes<T>, rows.rows - first);
+  rows.x += first * rows.width;
+  return rows;
+}
+
+template <class T>
+void norm(const NormRows<T>& all, const T* bias, T* y) {
+  const int64_t width = all.width;
+  if (width >= kLanes<T>) return norm_by_row(all, bias, y);
+  for (int64_t first = 0; first < all.rows; first += kLanes<T>) {
+    const NormRows<T> rows = lanes_from(all, first);
+    NarrowRows<T> z(rows.x, rows.rows, width);
+    if (Vec<T> scale{}; !z.standardize(rows, scale)) {
+      norm_by_row(rows, bias, y + first * width);
+      continue;
+    }
+    for (int c = 0; c < width; ++c) {
+      const Vec<T> value = rows.weight ? z.columns[c] * rows.weight[c] : z.columns[c];
+      z.columns[c] = bias ? value + bias[c] : value;
+    }
+    z.store_to(y + first * width, rows.rows, width);
+  }
+}
+
+template <class T>
+void norm_backward(const NormRows<T>& all, const T* dy, T* dx, T* dweight, T* dbias) {
+  const int64_t width = all.width;
+  if (width >= kLanes<T>) return norm_backward_by_row(all, dy, dx, dweight, dbias);
+  for (int64_t first = 0; first < all.rows; first += kLanes<T>) {
+    const NormRows<T> rows = lanes_from(all, first);
+    T* out = dx ? dx + first * width : nullptr;
+    NarrowRows<T> z(rows.x, rows.rows, width);
+    Vec<T> scale{};
+    if (!z.standardize(rows, scale)) {
+      norm_backward_by_row(rows, dy + first * width, out, dweight, dbias);
+      continue;
+    }
+    NarrowRows<T> g(dy + first * width, rows.rows, width);
+    Vec<T> mean_g{};
+    Vec<T> mean_gz{};
+    for (int c = 0; c < width; ++c) {
+      // Without epsilon, the lanes that have no row hold NaN.
+      if (dweight)
+        dweight[c] += sum_lanes(lanes_below<Vec<T>>(rows.rows) ? g.columns[c] * z.columns[c] : Vec<T>{});
+      if (dbias) dbias[c] += sum_lanes(g.columns[c]);
+      if (rows.weight) g.columns[c] *= rows.weight[c];
+      mean_g += g.columns[c];
+      mean_gz += g.columns[c] * z.columns[c];
+    }
+    if (!dx) continue;
+    mean_g = rows.is_centred ? mean_g / static_cast<T>(width) : Vec<T>{};
+    mean_gz /= static_cast<T>(width);
+    for (int c = 0; c < width; ++c) g.columns[c] = (g.columns[c] - mean_g - z.columns[c] * mean_gz) * scale;
+    g.store_to(out, rows.rows, width);
   }
 }
 

@@ -46,21 +46,58 @@ void add_terms_in_columns(const SparseEntries& entries, const T* values, const T
   }
 }
 
-template <class T, int Vectors = 8>
-void add_terms_from(const SparseEntries& entries, const T* values, const T* dense, T* out, int64_t first) {
+// Calls visit.operator()<Vectors, HasTail>(first, tail) for strips of columns that fit the registers.
+template <class T, int Vectors = 8, class Visit>
+void for_column_strips(int64_t width, const Visit& visit, int64_t first = 0) {
   constexpr int64_t kSpan = Vectors * kLanes<T>;
-  for (; first + kSpan <= entries.width; first += kSpan)
-    add_terms_in_columns<T, Vectors, false>(entries, values, dense, out, first, 0);
-  if (const int64_t tail = entries.width - first - (kSpan - kLanes<T>); tail > 0) {
-    add_terms_in_columns<T, Vectors, true>(entries, values, dense, out, first, tail);
+  for (; first + kSpan <= width; first += kSpan) visit.template operator()<Vectors, false>(first, 0);
+  if (const int64_t tail = width - first - (kSpan - kLanes<T>); tail > 0) {
+    visit.template operator()<Vectors, true>(first, tail);
   } else if constexpr (Vectors > 1) {
-    add_terms_from<T, Vectors - 1>(entries, values, dense, out, first);
+    for_column_strips<T, Vectors - 1>(width, visit, first);
   }
 }
 
 template <class T>
 void add_sparse_terms(const SparseEntries& entries, const T* values, const T* dense, T* out) {
-  add_terms_from(entries, values, dense, out, 0);
+  for_column_strips<T>(entries.width, [&]<int Vectors, bool HasTail>(int64_t first, int64_t tail) {
+    add_terms_in_columns<T, Vectors, HasTail>(entries, values, dense, out, first, tail);
+  });
+}
+
+template <class T>
+void sum_bags(const BagRows<T>& rows, const int64_t* edges, int64_t count, bool is_mean, T* out,
+              int64_t* sizes) {
+  for_column_strips<T>(rows.width, [&]<int Vectors, bool HasTail>(int64_t first, int64_t tail) {
+    constexpr int64_t kStep = kLanes<T>;
+    const BagRows<T> all = rows;
+    // Another thread may have changed an id since it was checked.
+    const auto row_of = [&](uint64_t id) TG_LAMBDA_INLINE {
+      return all.table + (id < static_cast<uint64_t>(all.table_rows) ? id : 0) * all.width + first;
+    };
+    for (int64_t bag = 0; bag < count; ++bag) {
+      Vec<T> sums[Vectors] = {};
+      int64_t size = 0;
+      for (int64_t e = edges[bag]; e < edges[bag + 1]; ++e) {
+        prefetch_row(row_of(all.ids[smaller(e + kEntriesAhead, all.id_count - 1)]), Vectors * kStep);
+        if (all.ids[e] == all.padding) continue;
+        const T* source = row_of(all.ids[e]);
+        const Vec<T> weight = splat<Vec<T>>(all.weights ? all.weights[e] : 1);
+#pragma GCC unroll 8
+        for (int j = 0; j < Vectors; ++j)
+          sums[j] += weight * (HasTail && j == Vectors - 1 ? load_first(source + j * kStep, tail)
+                                                           : load(source + j * kStep));
+        ++size;
+      }
+      sizes[bag] = size;
+#pragma GCC unroll 8
+      for (int j = 0; j < Vectors; ++j) {
+        T* target = out + bag * all.width + first + j * kStep;
+        const Vec<T> result = is_mean && size > 1 ? sums[j] / static_cast<T>(size) : sums[j];
+        HasTail&& j == Vectors - 1 ? store_first(target, result, tail) : store(target, result);
+      }
+    }
+  });
 }
 
 template <class T>
@@ -104,6 +141,7 @@ void keep_largest_terms(const SparseEntries& entries, const int64_t* numbers, co
 template <class T>
 void install_sparse(LayerLoops<T>& loops) {
   loops.add_sparse_terms = add_sparse_terms<T>;
+  loops.sum_bags = sum_bags<T>;
   loops.sampled_dots = sampled_dots<T>;
   loops.keep_largest_terms = keep_largest_terms<T>;
 }

@@ -141,14 +141,16 @@ class Scatter final : public Op, public Described {
   Var only_the_last_writes(const Var& gradient, Shape table_shape, VarSpan indices) const {
     if (indexing_.are_distinct) return gradient;
     Vars thin(indices.begin(), indices.end());
-    for (int d = -indexing_.after_rank; d < 0; ++d) {
+    const auto make_thin = [&](int d) {
       // Along a dimension on which no index varies, one element stands for all.
       if (gradient.size(d) < 2 ||
           std::ranges::any_of(indices, [&](const Var& index) { return index.value().stride(d) != 0; }))
-        continue;
+        return;
       table_shape.at(d) = 1;
       for (Var& index : thin) index = narrow(index, d, 0, 1);
-    }
+    };
+    for (int d = -indexing_.after_rank; d < 0; ++d) make_thin(d);
+    for (int d = 0; d < gradient.rank() - indexing_.picked_rank - indexing_.after_rank; ++d) make_thin(d);
     const Shape picked = gradient.shape().without_last(indexing_.after_rank).last(indexing_.picked_rank);
     const Var numbers =
         view(arange(count_elements(picked), thin[0].device()), picked + Shape(indexing_.after_rank, 1));
@@ -218,11 +220,26 @@ Var product_by_place(const Places& places, const Var& factors) {
 
 // The product's rule divides by each factor, so zeros are kept out of it and multiplied by themselves.
 Var scatter_product(const Places& places, const Var& table, const Var& source) {
-  if (!is_tracked(table) && !is_tracked(source))
+  const auto has_no_zero = [](const Var& x) {
+    return is_at_hand(x) && kernels::count_true(eq(x, 0).value()) == 0;
+  };
+  if ((!is_tracked(table) && !is_tracked(source)) || (has_no_zero(table) && has_no_zero(source)))
     return scatter_into(places, table, source, Combine::Multiply);
   const auto only_zeros = [](const Var& x) { return where(eq(x, 0), x, 1); };
   return scatter_into(places, nonzero_or_one(table), nonzero_or_one(source), Combine::Multiply) *
          only_zeros(table) * product_by_place(places, only_zeros(source));
+}
+
+// The first coordinate of a negative position is negative too.
+Vars coordinates_of(Var positions, const Shape& shape) {
+  Vars coordinates(shape.size());
+  for (int d = shape.size() - 1; d > 0; --d) {
+    const Var whole = floor_divide(positions, std::max<int64_t>(shape[d], 1));
+    coordinates[d] = mul_add(whole, -shape[d], positions);
+    positions = whole;
+  }
+  coordinates[0] = positions;
+  return coordinates;
 }
 
 Var farthest_value(DType dtype, bool is_highest) {
@@ -434,13 +451,15 @@ Placement put_flat(const Var& x, const Var& index, const Var& source) {
                            " of ", source.dtype());
   }
   const Var positions = cast(flatten(as_index("put", index)), DType::Int64);
+  if (is_at_hand(x) && x.rank() > 0 && x.value().is_contiguous())
+    return {Places::picking("put", flatten(x), 0, {positions}, true), flatten(source), x.shape()};
   const Var table = at_least_vector(x);
   const int64_t count = x.numel();
   check_range("put: the indices", positions, static_cast<double>(-count), static_cast<double>(count - 1),
               ErrorKind::Index);
   // By coordinates, since a write in place cannot go through a flattened copy.
-  const Vars coordinates = unravel_index(remainder(positions, std::max<int64_t>(count, 1)), table.shape());
-  return {Places::picking("put", table, 0, coordinates, false), flatten(source), x.shape()};
+  return {Places::picking("put", table, 0, coordinates_of(positions, table.shape()), true), flatten(source),
+          x.shape()};
 }
 
 Vars unravel_index(const Var& positions, const Shape& shape) {
@@ -453,12 +472,7 @@ Vars unravel_index(const Var& positions, const Shape& shape) {
     count = checked_multiply("unravel_index", count, size);
   }
   check_range("unravel_index: the indices", positions, 0, static_cast<double>(count - 1), ErrorKind::Index);
-  Vars coordinates;
-  for (const int64_t size : shape) {
-    count /= std::max<int64_t>(size, 1);
-    coordinates.push_back(remainder(floor_divide(cast(positions, DType::Int64), count), size));
-  }
-  return coordinates;
+  return shape.empty() ? Vars() : coordinates_of(copy_of(positions, DType::Int64), shape);
 }
 
 }  // namespace tg

@@ -3,11 +3,13 @@
 #include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/convert.h"
+#include "kernels/host/statistics.h"
 #include "kernels/sort.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/rearrange.h"
+#include "ops/reduce/checks.h"
 #include "ops/reduce/reductions.h"
 #include "ops/reduce/scans.h"
 #include "ops/shape/creation.h"
@@ -112,9 +114,32 @@ class Lanes {
   Var x_;
 };
 
+class RowOrder final : public Constant {
+ public:
+  RowOrder() : Constant("unique") {}
+  Specs infer(const Operands& in) const override { return {{{in[0].size(0)}, DType::Int64}}; }
+  void run(const Operands& in, const Operands& out) const override { cpu::order_rows(in[0], out[0]); }
+};
+
+// (rows, order) -> the kernel's four results
+class FindRuns final : public Constant {
+ public:
+  FindRuns() : Constant("unique") {}
+  Specs infer(const Operands& in) const override {
+    const Spec list{{in[0].size(0)}, DType::Int64};
+    return {list, list, list, {Shape(), DType::Int64}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::find_runs(in[0], in[1], out[0], out[1], out[2], out[3]);
+  }
+};
+
 // The order of the rows of a matrix, compared from the first column on.
 Var lexical_order(const Var& rows) {
   if (rows.size(1) == 1) return argsort(select(rows, 1, 0), 0, false);
+  constexpr int64_t kMostSorts = 4;  // of one column each, that cost less than comparing rows
+  if (rows.size(1) > kMostSorts && is_at_hand(rows) && !is_complex(rows.dtype()))
+    return apply<RowOrder>({rows});
   Var order = arange(rows.size(0), rows.device());
   for (int64_t column = rows.size(1) - 1; column >= 0; --column) {
     order = gather(order, 0, argsort(gather(select(rows, 1, column), 0, order), 0, false));
@@ -129,6 +154,12 @@ Unique distinct(const char* op, bool sorts, const Var& x, std::optional<int64_t>
   const int64_t count = items.size(d);
   const Var moved = movedim(detach(items), {d}, {0});
   const Var rows = reshape(moved, {count, count_elements(moved.shape().last(items.rank() - 1))});
+  if (is_at_hand(rows)) {
+    const Vars runs = apply_all<FindRuns>({rows, sorts ? lexical_order(rows) : Var()});
+    const auto found = kernels::read<int64_t>(runs[3].value());
+    return {index_select(items, d, narrow(runs[0], 0, 0, found)), dim ? runs[2] : view(runs[2], x.shape()),
+            clone(narrow(runs[1], 0, 0, found))};
+  }
   const Var order = sorts ? lexical_order(rows) : arange(count, rows.device());
   const Var sorted = index_select(rows, 0, order);
   const Var differs = cast(any(ne(sorted, shifted(sorted, -2, true, false)), {1}), DType::Bool);

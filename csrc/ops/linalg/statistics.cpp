@@ -3,6 +3,9 @@
 #include <cmath>
 #include <limits>
 
+#include "autograd/families.h"
+#include "kernels/convert.h"
+#include "kernels/host/statistics.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
 #include "ops/elementwise/logic.h"
@@ -37,6 +40,25 @@ struct Choices {
 
 // The rank of the largest number in each lane. NaN sorts after it.
 Var last_rank(const Var& lanes) { return clamp_min(sum(logical_not(isnan(lanes)), {-1}, true) - 1, 0); }
+
+class MiddleNumbers final : public Constant {
+ public:
+  MiddleNumbers() : Constant("nanmedian") {}
+  Specs infer(const Operands& in) const override {
+    return {{in[0].shape().without_last(1) + Shape{1}, DType::Int64}};
+  }
+  void run(const Operands& in, const Operands& out) const override { cpu::middle_numbers(in[0], out[0]); }
+};
+
+// (values, edges) -> counts
+class CountInBins final : public Constant {
+ public:
+  CountInBins() : Constant("histogram") {}
+  Specs infer(const Operands& in) const override { return {{{in[1].numel() - 1}, in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::count_in_bins(in[0], in[1], out[0]);
+  }
+};
 
 }  // namespace
 
@@ -73,12 +95,14 @@ Var quantile(const Var& x, const Var& levels, std::optional<int64_t> dim, bool k
 
 Selection nanmedian(const Var& x, int64_t dim, bool keepdim) {
   const Choices choices("nanmedian", x, {dim}, keepdim);
+  if (is_at_hand(x) && !is_complex(x.dtype())) return choices.at(apply<MiddleNumbers>({choices.lanes}));
   return choices.at(gather(argsort(choices.lanes, -1, false), -1, floor_divide(last_rank(choices.lanes), 2)));
 }
 
 Var nanmedian_of_all(const Var& x) {
   if (x.numel() == 0 || !is_floating(x.dtype())) return median_of_all(x);
   const Var middle = nanmedian(flatten(detach(x)), 0, false).values;
+  if (!is_tracked(x)) return clone(middle);
   return amax(where(logical_or(eq(x, middle), isnan(middle)), x, -INFINITY));
 }
 
@@ -96,6 +120,16 @@ Var equal_bins(const Var& x, int64_t count, double low, double high, double marg
          "; it needs floating values, a bin and a rising range");
   if (low == high && x.numel() == 0) return equal_bins(x, count, 0, 1, margin);
   const bool follows_values = low == high;
+  if (is_at_hand(x)) {
+    if (follows_values) {
+      low = kernels::read<double>(amin(detach(x)).value());
+      high = kernels::read<double>(amax(detach(x)).value());
+    }
+    // Any other range has its own rule, or its error, below.
+    if (low < high && std::isfinite(high - low))
+      return cast(linspace(low, high, checked_add("histogram", count, 1), DType::Float64, x.device()),
+                  at_least_float32(x.dtype()));
+  }
   const Var first =
       follows_values ? cast(amin(detach(x)), DType::Float64) : full({}, low, DType::Float64, x.device());
   const Var last =
@@ -121,6 +155,9 @@ Var histogram(VarSpan coordinates, VarSpan edges, const Var& weights, bool is_de
       fail("histogram: needs floating values, weights of their shape and a vector of edges, not ", x.dtype(),
            " of shape ", x.shape(), " and edges of shape ", edges[d].shape());
     }
+    if (edges.size() == 1 && !weights && !is_density && is_at_hand(x) && is_at_hand(edges[d]) &&
+        edges[d].dtype() == at_least_float32(x.dtype()))
+      return apply<CountInBins>({x, edges[d]});
     const int64_t count = edges[d].numel() - 1;
     const Var values = flatten(x);
     const Var bins = clamp(searchsorted(edges[d], values, true) - 1, 0, count - 1);

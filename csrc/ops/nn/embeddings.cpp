@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "autograd/witness.h"
 #include "kernels/convert.h"
 #include "kernels/host/segments.h"
 #include "ops/elementwise/arithmetic.h"
@@ -15,6 +16,7 @@
 #include "ops/reduce/checks.h"
 #include "ops/reduce/reductions.h"
 #include "ops/shape/creation.h"
+#include "ops/shape/joining.h"
 #include "ops/shape/recomputed.h"
 #include "ops/shape/views.h"
 
@@ -26,23 +28,30 @@ Var tally(const Var& numbers, int64_t count) {
   return scatter(zeros({count}, DType::Int64, numbers.device()), 0, numbers, 1).adding().result();
 }
 
-// The bag of each id, and the number of bags. An id that is in none has that number.
-std::pair<Var, int64_t> bags_of(const Var& ids, const Var& offsets, bool has_last_offset) {
-  if (ids.rank() == 2 && !offsets)
-    return {flatten(expand(unsqueeze(arange(ids.size(0), ids.device()), 1), ids.shape())), ids.size(0)};
+using kernels::BagPooling;
+
+int64_t count_bags(const Var& ids, const Var& offsets, bool has_last_offset) {
+  if (ids.rank() == 2 && !offsets) return ids.size(0);
   if (ids.rank() != 1 || !offsets || offsets.rank() != 1 || !is_integer(offsets.dtype()) ||
       (has_last_offset && offsets.numel() == 0))
     fail<ErrorKind::Value>(
         "embedding_bag: needs a matrix of ids and no offsets, or a vector of ids and one of integer offsets; "
         "the ids have shape ",
         ids.shape());
-  if (offsets.numel() == 0) return {zeros(ids.shape(), DType::Int64, ids.device()), 0};
+  return offsets.numel() - (has_last_offset ? 1 : 0);
+}
+
+// The bag of each id. One that is in none has the number of bags.
+Var bags_of(const Var& ids, const Var& offsets) {
+  if (!offsets) return flatten(expand(unsqueeze(arange(ids.size(0), ids.device()), 1), ids.shape()));
+  if (offsets.numel() == 0) return zeros(ids.shape(), DType::Int64, ids.device());
+  const auto check = [](const kernels::Bounds& bounds, const Var& x) {
+    check_range(bounds.subject, x, bounds.low, bounds.high);
+  };
   const Var starts = cast(offsets, DType::Int64);
-  check_range("embedding_bag: the first offset", select(starts, 0, 0), 0, 0);
-  check_range("embedding_bag: the lengths of the bags, from one offset to the next,",
-              shifted(starts, -1, false, ids.numel()) - starts, 0, static_cast<double>(ids.numel()));
-  return {marks_passed(narrow(starts, 0, 1, starts.numel() - 1), ids.numel()),
-          offsets.numel() - (has_last_offset ? 1 : 0)};
+  check(BagPooling::kFirstOffset, select(starts, 0, 0));
+  check(BagPooling::lengths_among(ids.numel()), shifted(starts, -1, false, ids.numel()) - starts);
+  return marks_passed(narrow(starts, 0, 1, starts.numel() - 1), ids.numel());
 }
 
 void limit_norms(const Var& ids, const Var& table, const Lookup& lookup) {
@@ -170,16 +179,114 @@ class BagSums final : public Fused {
   int64_t count_;
 };
 
-// The kernel copies a table that it cannot read as it lies, which a few ids would not repay.
+// The kernels copy a table that they cannot read as it lies, which a few ids would not repay.
+bool has_bag_kernel(const Var& ids, const Var& table) {
+  const bool is_readable = table.value().is_contiguous() && !is_half(table.dtype());
+  return is_floating(table.dtype()) && table.device() != Device::Cuda &&
+         (is_readable || table.size(0) <= ids.numel());
+}
+
 Var Bags::sums(const Var& weights) const {
-  const bool is_readable = table_.value().is_contiguous() && !is_half(table_.dtype());
-  if (!is_floating(table_.dtype()) || table_.device() == Device::Cuda ||
-      (!is_readable && table_.size(0) > ids_.numel()))
-    return sums_by_blocks(weights);
+  if (!has_bag_kernel(ids_, table_)) return sums_by_blocks(weights);
   const Var table = widened(table_);
   return apply<BagSums>(
       {table, cast(ids_, DType::Int64), bags_, weights ? cast(weights, table.dtype()) : weights}, shape_[0]);
 }
+
+Var pool_by_formula(const Var& ids, const Var& table, const Var& offsets, int64_t count,
+                    BagPooling::Mode mode, const Var& id_weights, const Lookup& lookup) {
+  Var bags = bags_of(ids, offsets);
+  const Var flat = flatten(ids);
+  check_ids(flat, table, lookup.padding_index);
+  limit_norms(flat, table, lookup);
+  // Padding goes to one more bag, which is then dropped.
+  if (const auto padding = lookup.padding_index)
+    bags = where(eq(flat, *padding < 0 ? *padding + table.size(0) : *padding), count, bags);
+  const Bags all = [&](const Var& bag_numbers, int64_t bag_count) {
+    if (lookup.has_sparse_gradient && takes_sparse_gradient(table, flat)) {
+      // The rows that are read make a table of their own, which has the gradient's values.
+      const Var rows = look_up(flat, table, {lookup.padding_index, {}, 0, lookup.scales_by_frequency, true});
+      return Bags(arange(flat.numel(), table.device()), bag_numbers, bag_count, rows);
+    }
+    return Bags(flat, bag_numbers, bag_count,
+                lookup.scales_by_frequency
+                    ? with_gradient_shared(table, maximum(tally(flat, table.size(0)), 1))
+                    : table);
+  }(bags, count + 1);
+  Var weights = id_weights ? flatten(id_weights) : id_weights;
+  // The dropped bag's seed is zero, which an infinite row or weight would turn into a gradient of NaN.
+  if (weights && (lookup.padding_index || (offsets && offsets.numel() > count)))
+    weights = where(eq(bags, count), false, weights);
+  Var pooled = mode == BagPooling::Max ? all.maxima() : all.sums(weights);
+  if (mode == BagPooling::Mean) pooled = pooled / unsqueeze(maximum(tally(bags, count + 1), 1), 1);
+  return copy_of(narrow(pooled, 0, 0, count), table.dtype());
+}
+
+// (table, ids, offsets, weights) -> (pooled, sources, sizes), as in the kernel.
+class PooledBags final : public Fused {
+ public:
+  PooledBags(BagPooling pooling, int64_t count, bool has_gradient)
+      : Fused("embedding_bag"), pooling_(pooling), count_(count), has_gradient_(has_gradient) {}
+
+  // The formula has the other options, the transforms, and the errors of arguments that do not fit.
+  static bool takes(VarSpan in, const Lookup& lookup) {
+    const auto is_plain = [](const Var& x) {
+      return !x || (x.device() == Device::Cpu && !x.current().level);
+    };
+    if (open_tracer() || !std::ranges::all_of(in, is_plain) || in[0].rank() != 2 ||
+        !is_integer(in[1].dtype()))
+      return false;
+    const int64_t padding = lookup.padding_index.value_or(0);
+    return has_bag_kernel(in[1], in[0]) && padding >= -in[0].size(0) && padding < in[0].size(0) &&
+           !lookup.max_norm &&
+           !(is_tracked(in[0]) && (lookup.scales_by_frequency || lookup.has_sparse_gradient));
+  }
+
+  Specs infer(const Operands& in) const override {
+    const Shape shape{count_, in[0].size(1)};
+    if (!has_gradient_) return {{shape, in[0].dtype()}, Spec::unwanted(), Spec::unwanted()};
+    return {{shape, in[0].dtype()},
+            {pooling_.mode == BagPooling::Max ? shape : Shape{in[1].numel()}, DType::Int64},
+            {{count_}, DType::Int64}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::pool_bags(pooling_, in[0], in[1], in[2], in[3], out[0], out[1], out[2]);
+  }
+  int differentiable_outputs() const override { return 1; }
+  Reads reads(uint32_t needs) const override { return {(needs & 8) != 0 ? 11U : 10U, 6}; }
+
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& sources = saved.output(1);
+    Var seed = seeds[0];
+    if (pooling_.mode == BagPooling::Max) {
+      return {scatter(zeros(saved.shape(0), seed.dtype(), seed.device()), 0, clamp_min(sources, 0),
+                      where(lt(sources, 0), 0, seed))
+                  .adding()
+                  .result()};
+    }
+    if (pooling_.mode == BagPooling::Mean) seed = seed / unsqueeze(maximum(saved.output(2), 1), 1);
+    const Var ids = cast(flatten(saved.input(1)), DType::Int64);
+    // The ids of no bag get a row of zeros, which an infinite row or weight must not turn into NaN.
+    seed = cat({seed, zeros({1, seed.size(1)}, seed.dtype(), seed.device())}, 0);
+    const auto only_in_bags = [&](const Var& x) { return x ? where(eq(sources, count_), 0, flatten(x)) : x; };
+    return {saved.needs(0)
+                ? apply<BagSums>({seed, sources, ids, only_in_bags(saved.input(3))}, saved.shape(0)[0])
+                : Var(),
+            Var(), Var(),
+            saved.needs(3)
+                ? reshape(only_in_bags(sampled_product(sources, ids, seed, saved.input(0))), saved.shape(3))
+                : Var()};
+  }
+  Vars composite(VarSpan in) const override {
+    const auto padding = pooling_.padding < 0 ? std::nullopt : std::optional(pooling_.padding);
+    return {pool_by_formula(in[1], in[0], in[2], count_, pooling_.mode, in[3], {padding, {}, 0, false})};
+  }
+
+ private:
+  BagPooling pooling_;
+  int64_t count_;
+  bool has_gradient_;
+};
 
 }  // namespace
 
@@ -216,30 +323,16 @@ Var embedding_bag(const Var& ids, const Var& table, const Var& offsets, bool has
   if (id_weights && id_weights.shape() != ids.shape())
     fail<ErrorKind::Value>("embedding_bag: per_sample_weights of shape ", id_weights.shape(),
                            " do not fit ids of shape ", ids.shape());
-  auto [bags, count] = bags_of(ids, offsets, has_last_offset);
-  const Var flat = flatten(ids);
-  check_ids(flat, table, lookup.padding_index);
-  limit_norms(flat, table, lookup);
-  // Padding goes to one more bag, which is then dropped.
-  if (const auto padding = lookup.padding_index)
-    bags = where(eq(flat, *padding < 0 ? *padding + table.size(0) : *padding), count, bags);
-  const Bags all = [&](const Var& bag_numbers, int64_t bag_count) {
-    if (lookup.has_sparse_gradient && takes_sparse_gradient(table, flat)) {
-      // The rows that are read make a table of their own, which has the gradient's values.
-      const Var rows = look_up(flat, table, {lookup.padding_index, {}, 0, lookup.scales_by_frequency, true});
-      return Bags(arange(flat.numel(), table.device()), bag_numbers, bag_count, rows);
-    }
-    return Bags(flat, bag_numbers, bag_count,
-                lookup.scales_by_frequency
-                    ? with_gradient_shared(table, maximum(tally(flat, table.size(0)), 1))
-                    : table);
-  }(bags, count + 1);
-  Var weights = id_weights ? flatten(id_weights) : id_weights;
-  // The dropped bag's seed is zero, which an infinite row or weight would turn into a gradient of NaN.
-  if (weights && (lookup.padding_index || has_last_offset)) weights = where(eq(bags, count), false, weights);
-  Var pooled = mode == "max" ? all.maxima() : all.sums(weights);
-  if (mode == "mean") pooled = pooled / unsqueeze(maximum(tally(bags, count + 1), 1), 1);
-  return copy_of(narrow(pooled, 0, 0, count), table.dtype());
+  const int64_t count = count_bags(ids, offsets, has_last_offset);
+  const auto pooling = mode == "sum" ? BagPooling::Sum : mode == "mean" ? BagPooling::Mean : BagPooling::Max;
+  if (!PooledBags::takes({table, ids, offsets, id_weights}, lookup))
+    return pool_by_formula(ids, table, offsets, count, pooling, id_weights, lookup);
+  const Var wide = widened(table);
+  const Vars inputs{wide, ids, offsets, id_weights ? cast(id_weights, wide.dtype()) : id_weights};
+  const int64_t padding = lookup.padding_index ? (*lookup.padding_index + table.size(0)) % table.size(0) : -1;
+  const bool has_gradient = is_tracked(table) || is_tracked(id_weights);
+  return cast(apply_all<PooledBags>(inputs, BagPooling{pooling, padding}, count, has_gradient)[0],
+              table.dtype());
 }
 
 }  // namespace tg

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "autograd/families.h"
+#include "kernels/host/class_losses.h"
 #include "kernels/nll.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
@@ -14,6 +15,7 @@
 #include "ops/reduce/reductions.h"
 #include "ops/reduce/scans.h"
 #include "ops/shape/creation.h"
+#include "ops/shape/recomputed.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -26,6 +28,13 @@ Var counted_rows(const Var& logits, const Var& is_counted) {
 
 // -sum(shares log p) over the classes.
 Var expected_surprise(const Var& log_p, const Var& shares) { return -sum(weighted(shares, log_p), {1}); }
+
+// With nothing counted the mean is NaN, and the gradient still zero.
+Var reduce_weighted(const Var& losses, const Var& row_weights, LossReduction reduction, DType dtype) {
+  if (reduction != LossReduction::Mean) return reduce_losses(losses, reduction, dtype);
+  const Var total = sum(row_weights);
+  return cast(where(eq(total, 0), std::nan(""), sum(losses / nonzero_or_one(total))), dtype);
+}
 
 // In simple ops, on logits or log-probabilities (rows, classes) and class numbers (rows,). Log-probabilities
 // may have more dimensions after those.
@@ -47,11 +56,7 @@ Var labelled_loss(bool takes_logits, const Var& scores, const Var& target, const
                        (smoothing / static_cast<double>(scores.size(1)));
     losses = where(is_counted, smoothing < 1 ? mul_add(losses, 1 - smoothing, spread) : spread, 0);
   }
-  if (settings.reduction != LossReduction::Mean)
-    return reduce_losses(losses, settings.reduction, scores.dtype());
-  // With nothing counted the mean is NaN, and the gradient still zero.
-  const Var total = sum(row_weights);
-  return cast(where(eq(total, 0), std::nan(""), sum(losses / nonzero_or_one(total))), scores.dtype());
+  return reduce_weighted(losses, row_weights, settings.reduction, scores.dtype());
 }
 
 Var soft_loss(const Var& logits, const Var& target, const Var& weight, LossReduction reduction,
@@ -173,6 +178,28 @@ class Nll final : public Fused {
   kernels::CrossEntropy settings_;
 };
 
+// (log-probabilities, target, weights that have no derivative) -> loss
+class WeightedNll final : public FusedOnCpu {
+ public:
+  explicit WeightedNll(kernels::CrossEntropy settings) : FusedOnCpu("nll_loss"), settings_(settings) {}
+
+  Specs infer(const Operands& in) const override {
+    return {{settings_.reduction == LossReduction::None ? in[1].shape() : Shape(), in[0].dtype()}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::weighted_nll(settings_, in[0], in[1], in[2], out[0]);
+  }
+  void run_backward(const Operands& in, const Operands& gradients) const override {
+    cpu::weighted_nll_backward(settings_, in[0], in[2], in[3], gradients[0]);
+  }
+  Vars composite(VarSpan in) const override {
+    return {labelled_loss(false, in[0], in[1], in[2], settings_, 0)};
+  }
+
+ private:
+  kernels::CrossEntropy settings_;
+};
+
 // (batch, classes, ...) or (classes,) -> (rows, classes)
 Var as_class_rows(const Var& x) {
   if (x.rank() <= 2) return x.rank() == 2 ? x : unsqueeze(x, 0);
@@ -235,6 +262,30 @@ Var sum_of_hinges(const Var& scores, const Var& labels, const Var& is_listed, co
   return total(x, is_other, bars_below) - total(bars, is_listed, above_bar);
 }
 
+// (scores, targets) -> each row's multilabel margin loss, in float64
+class ListedHinges final : public FusedOnCpu {
+ public:
+  ListedHinges() : FusedOnCpu("multilabel_margin_loss") {}
+
+  Specs infer(const Operands& in) const override { return {{{in[0].size(0)}, DType::Float64}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::listed_hinges(in[0], in[1], out[0]);
+  }
+  void run_backward(const Operands& in, const Operands& gradients) const override {
+    cpu::listed_hinges_backward(in[0], in[1], in[2], gradients[0]);
+  }
+  Vars composite(VarSpan in) const override {
+    const Var& targets = in[1];
+    const int64_t classes = targets.size(1);
+    check_range("multilabel_margin_loss: the targets", targets, -1, static_cast<double>(classes - 1));
+    const Var is_listed = eq(cumsum(lt(targets, 0), 1), 0);
+    const Var labels = where(is_listed, targets, 0);
+    const Var blank = zeros(labels.shape(), DType::Int64, labels.device());
+    const Var is_other = eq(scatter(blank, 1, labels, cast(is_listed, DType::Int64)).adding().result(), 0);
+    return {sum_of_hinges(in[0], labels, is_listed, is_other) / classes};
+  }
+};
+
 }  // namespace
 
 LossReduction parse_reduction(const char* op, std::string_view name) {
@@ -265,6 +316,14 @@ Var cross_entropy(const Var& logits, const Var& target, const Var& weight, int64
         soft_loss(scores.rows(), as_class_rows(target), weight, settings.reduction, label_smoothing));
   }
   const Var labels = scores.labels(target);
+  if (weight && label_smoothing == 0 && !is_half(logits.dtype())) {
+    const Var losses = apply<CrossEntropy>({scores.rows(), labels},
+                                           kernels::CrossEntropy{ignore_index, LossReduction::None});
+    const Var is_counted = ne(labels, ignore_index);
+    const Var shares = where(is_counted, widened(take(weight, where(is_counted, labels, 0))), 0);
+    return scores.shaped(
+        reduce_weighted(weighted(shares, losses), shares, settings.reduction, logits.dtype()));
+  }
   return scores.shaped(weight || label_smoothing > 0
                            ? labelled_loss(true, scores.rows(), labels, weight, settings, label_smoothing)
                            : apply<CrossEntropy>({scores.rows(), labels}, settings));
@@ -279,8 +338,10 @@ Var nll_loss(const Var& log_p, const Var& target, const Var& weight, int64_t ign
   constexpr int64_t kCostlyCopy = 1 << 13;
   if (log_p.rank() > 2 && log_p.numel() > kCostlyCopy)
     return labelled_loss(false, log_p, reshape(labels, target.shape()), weight, settings, 0);
-  return scores.shaped(weight ? labelled_loss(false, scores.rows(), labels, weight, settings, 0)
-                              : apply<Nll>({scores.rows(), labels}, settings));
+  if (!weight) return scores.shaped(apply<Nll>({scores.rows(), labels}, settings));
+  const auto op = Op::make<WeightedNll>(settings);
+  const Vars inputs{scores.rows(), labels, weight};
+  return scores.shaped(is_tracked(weight) ? op->composite(inputs)[0] : (*op)(inputs));
 }
 
 Var multi_margin_loss(const Var& x, const Var& target, int64_t power, double margin, const Var& weight,
@@ -307,16 +368,8 @@ Var multilabel_margin_loss(const Var& x, const Var& targets, std::string_view re
   if (targets.shape() != x.shape() || !is_integer(targets.dtype()))
     fail(op, ": expected integer targets of shape ", x.shape(), ", not ", targets.dtype(), " of shape ",
          targets.shape());
-  check_range("multilabel_margin_loss: the targets", targets, -1, static_cast<double>(scores.classes() - 1));
-  const Var is_listed = eq(cumsum(lt(as_class_rows(targets), 0), 1), 0);
-  const Var labels = where(is_listed, as_class_rows(targets), 0);
-  const Var is_other = eq(
-      scatter(zeros(labels.shape(), DType::Int64, labels.device()), 1, labels, cast(is_listed, DType::Int64))
-          .adding()
-          .result(),
-      0);
-  const Var hinges = sum_of_hinges(scores.rows(), labels, is_listed, is_other);
-  return scores.shaped(reduce_losses(hinges / scores.classes(), parse_reduction(op, reduction), x.dtype()));
+  const Var losses = (*Op::make<ListedHinges>())({widened(scores.rows()), as_class_rows(targets)});
+  return scores.shaped(reduce_losses(losses, parse_reduction(op, reduction), x.dtype()));
 }
 
 }  // namespace tg

@@ -3,11 +3,14 @@
 #include "autograd/basic_ops.h"
 #include "autograd/exporting/described.h"
 #include "autograd/families.h"
+#include "kernels/convert.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/sorting.h"
 #include "ops/nn/sliding.h"
+#include "ops/reduce/checks.h"
+#include "ops/reduce/reductions.h"
 #include "ops/shape/image_layout.h"
 #include "ops/shape/views.h"
 
@@ -120,6 +123,12 @@ Vars max_pool_of_int64(const char* op, const Var& x, const Sliding& sliding) {
 // The exact sums, divided and rounded towards zero.
 Var average_of_int64(const char* op, const Var& x, const Sliding& sliding, kernels::Divisor divisor) {
   constexpr int kBits = 22;
+  if (is_at_hand(x) && x.numel() > 0) {
+    // While no sum passes 2^52, a rounded quotient has the exact one's whole part.
+    const Var wide = cast(x, DType::Float64);
+    if (kernels::read<double>(amax(abs(wide)).value()) * static_cast<double>(sliding.inputs()) < 0x1p52)
+      return cast(apply<AveragePool>({wide}, op, sliding, divisor, false), DType::Int64);
+  }
   const auto sums_of = [&](const Var& terms) {
     return apply<AveragePool>({terms}, op, sliding, kernels::Divisor{1}, false);
   };

@@ -3,8 +3,6 @@
 from .. import _C
 from .._types import LinAlgError as LinAlgError
 from ._formulas import diagonal as diagonal
-from ._formulas import multi_dot as multi_dot
-from ._formulas import vecdot as vecdot
 
 cholesky = _C._linalg_cholesky
 cholesky_ex = _C._linalg_cholesky_ex
@@ -31,6 +29,7 @@ matrix_exp = _C._linalg_matrix_exp
 matrix_norm = _C._linalg_matrix_norm
 matrix_power = _C.matrix_power
 matrix_rank = _C._linalg_matrix_rank
+multi_dot = _C._linalg_multi_dot
 norm = _C._linalg_norm
 pinv = _C._linalg_pinv
 qr = _C._linalg_qr
@@ -43,4 +42,5 @@ svdvals = _C._linalg_svdvals
 tensorinv = _C._linalg_tensorinv
 tensorsolve = _C._linalg_tensorsolve
 vander = _C._linalg_vander
+vecdot = _C._linalg_vecdot
 vector_norm = _C._linalg_vector_norm

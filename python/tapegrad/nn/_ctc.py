@@ -1,7 +1,9 @@
 """The CTC loss: its checks, its Cython op, and the composite that gives that op its other modes."""
 
+import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _C
@@ -10,17 +12,24 @@ from .._overriding import overridable
 from .._types import DTYPES
 from ..autograd import Function
 
+# For each sequence: its input's length, where its labels start among them all, and how many it has.
+_Spans = tuple[list[int], list[int], list[int]]
+
+
+@functools.cache
+def _kernel() -> Callable[..., tuple[Var, Var | None]]:
+    from ._ctc_kernel import losses_and_slopes  # it imports the finished package
+
+    return losses_and_slopes
+
 
 class _CtcLoss(Function):
-    """(log_probs (time, batch, classes), states (batch, 2 * longest + 1), both lengths) -> losses (batch,)"""
+    """(log_probs (time, batch, classes), int64 labels, spans, blank) -> losses (batch,)"""
 
     @staticmethod
-    def forward(ctx: Any, log_probs: Var, states: Var, input_lengths: Var, target_lengths: Var) -> Var:
-        from ._ctc_kernel import losses_and_slopes  # it imports the finished package
-
-        losses, ctx.slopes = losses_and_slopes(
-            log_probs, states, input_lengths, target_lengths, ctx.needs_input_grad[0]
-        )
+    def forward(ctx: Any, log_probs: Var, labels: Var, spans: _Spans, blank: int) -> Var:
+        wide = log_probs if log_probs.element_size() > 2 else log_probs.float()
+        losses, ctx.slopes = _kernel()(wide, labels, spans, blank, ctx.needs_input_grad[0])
         return losses.to(log_probs.dtype)
 
     @staticmethod
@@ -28,7 +37,9 @@ class _CtcLoss(Function):
         return ctx.slopes * seed[:, None], None, None, None
 
     @staticmethod
-    def composite(log_probs: Var, states: Var, input_lengths: Var, target_lengths: Var) -> Var:
+    def composite(log_probs: Var, labels: Var, spans: _Spans, blank: int) -> Var:
+        input_lengths, _, target_lengths = _C.tensor(spans, dtype=DTYPES["int64"], device="cpu")
+        states = _states(labels, spans, blank, log_probs.size(2))
         positions = _C.arange(states.size(1), device="cpu")
         can_skip = (states != states.roll(2, 1)) & (positions >= 2)
         is_read = (_C.arange(len(log_probs), device="cpu")[:, None, None] < input_lengths[:, None]) & (
@@ -50,28 +61,37 @@ class _CtcLoss(Function):
         return _C.where(losses.isinf(), losses.detach(), losses).to(log_probs.dtype)
 
 
-def _lengths(name: str, given: Var | Sequence[int] | int, batch: int, longest: int) -> Var:
-    lengths = _C.as_tensor(given, device="cpu").reshape(-1)
-    if (lengths.is_floating_point() and batch > 0) or len(lengths) != batch:
+def _lengths(name: str, given: Var | Sequence[int] | int, batch: int, longest: int) -> list[int]:
+    if isinstance(given, (tuple, list)) and {*map(type, given)} == {int}:
+        values = list(given)
+    else:
+        lengths = given if isinstance(given, Var) else _C.as_tensor(given, device="cpu")
+        values = (lengths if lengths.ndim == 1 else lengths.reshape(-1)).tolist()
+    if len(values) != batch or (values and not isinstance(values[0], int)):
+        raise RuntimeError(f"ctc_loss: {name} must be {batch} integers, not {values}")
+    if values and (min(values) < 0 or max(values) > longest):
+        raise RuntimeError(f"ctc_loss: {name} must lie in [0, {longest}], but are {values}")
+    return values
+
+
+def _starts(targets: Var, lengths: list[int]) -> list[int]:
+    """Of each sequence's labels, in the flattened targets."""
+    if targets.ndim == 2:
+        return [*itertools.islice(itertools.count(0, targets.size(1)), len(lengths))]
+    *starts, total = itertools.accumulate(lengths, initial=0)
+    if total != len(targets):
         raise RuntimeError(
-            f"ctc_loss: {name} must be {batch} integers, not {lengths.dtype} of shape {tuple(lengths.shape)}"
+            f"ctc_loss: the target lengths add up to {total}, but there are {len(targets)} labels"
         )
-    if ((lengths < 0) | (lengths > longest)).any():
-        raise RuntimeError(f"ctc_loss: {name} must lie in [0, {longest}], but are {lengths.tolist()}")
-    return lengths.long()
+    return starts
 
 
-def _states(targets: Var, lengths: Var, blank: int, classes: int) -> Var:
+def _states(targets: Var, spans: _Spans, blank: int, classes: int) -> Var:
     """Each sequence's labels with blanks around them, padded with blanks."""
-    positions = _C.arange(int(lengths.max()) if len(lengths) else 0, device="cpu")
+    _, starts, lengths = _C.tensor(spans, dtype=DTYPES["int64"], device="cpu")
+    positions = _C.arange(max(spans[2], default=0), device="cpu")
     is_label = positions < lengths[:, None]
-    if targets.ndim == 1:
-        if lengths.sum() != len(targets):
-            raise RuntimeError(
-                f"ctc_loss: the target lengths add up to {lengths.sum()}, but there are {len(targets)} labels"
-            )
-        targets = targets[_C.where(is_label, (lengths.cumsum(0) - lengths)[:, None] + positions, 0)]
-    labels = _C.where(is_label, targets[:, : len(positions)].long(), blank)
+    labels = _C.where(is_label, targets.take(_C.where(is_label, starts[:, None] + positions, 0)), blank)
     try:
         _C.empty(classes, device="cpu").gather(0, labels.flatten())  # a bounds check that vmap can batch
     except IndexError as error:
@@ -123,10 +143,12 @@ def ctc_loss(
     if not 0 <= blank < classes:
         raise RuntimeError(f"ctc_loss: blank {blank} is outside the {classes} classes")
     inputs = _lengths("input_lengths", input_lengths, batch, steps)
-    labels = _lengths("target_lengths", target_lengths, batch, targets.size(-1))
-    losses: Var = _CtcLoss.apply(log_probs, _states(targets, labels, blank, classes), inputs, labels)
+    counts = _lengths("target_lengths", target_lengths, batch, targets.size(-1))
+    losses: Var = _CtcLoss.apply(log_probs, targets.long(), (inputs, _starts(targets, counts), counts), blank)
     if zero_infinity:
         losses = _C.where(losses == math.inf, 0, losses)
     if reduction == "none":
         return (losses[0] if is_single else losses).to(device)
-    return (losses.sum() if reduction == "sum" else (losses / labels.clamp(min=1)).mean()).to(device)
+    if reduction == "sum":
+        return losses.sum().to(device)
+    return (losses / _C.tensor([count or 1 for count in counts], device="cpu")).mean().to(device)

@@ -26,8 +26,12 @@ def assert_same_as_composite(function, *inputs):
 
     composite = func.vmap(with_gradients)(*(x[None] for x in inputs))
     tolerance = 1e-11 if inputs[0].dtype == tg.float64 else 2e-4
-    for found, expected in zip(with_gradients(*inputs), composite, strict=True):
-        close(found, expected[0], rtol=tolerance, atol=tolerance, equal_nan=True)
+    leaves = [x.detach().requires_grad_() for x in inputs]
+    result = function(*leaves)
+    eager = result, *tg.autograd.grad(result, leaves, real(*result.shape, dtype=result.dtype))
+    for results in with_gradients(*inputs), eager:
+        for found, expected in zip(results, composite, strict=True):
+            close(found, expected[0], rtol=tolerance, atol=tolerance, equal_nan=True)
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
@@ -43,6 +47,18 @@ def test_grid_sample(isa, mode, padding, aligns):
     wild = tg.tensor([[[[math.nan, 0.1], [math.inf, 0.2], [0.3, -math.inf], [1e30, -1e30]]]]).double()
     image = real(1, 2, 4, 4)
     close(sample(image, wild), func.vmap(sample)(image[None], wild[None])[0], equal_nan=True)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("padding", ["zeros", "border"])
+@pytest.mark.parametrize("width", [1, 2, 9])
+def test_grid_sample_keeps_an_infinite_pixel_to_the_points_that_read_it(isa, mode, padding, width):
+    x, grid = real(1, 2, 3, width).float(), real(1, 9, 37, 2).float()
+    x[0, 0, 0, min(1, width - 1)] = x[0, 1, -1, -min(2, width)] = math.inf
+    found, expected = (
+        F.grid_sample(x.to(d), grid.to(d), mode, padding, False) for d in (tg.float32, tg.float64)
+    )
+    close(found, expected.float(), rtol=1e-4, atol=1e-4, equal_nan=True)
 
 
 @pytest.mark.parametrize("reduction", ["sum", "mean", "prod", "max", "min"])
@@ -65,6 +81,34 @@ def test_bags_with_crowded_ids_and_crowded_bags(rows):
         return F.embedding_bag(ids, table, offsets, mode="sum", per_sample_weights=weights, padding_idx=1)
 
     assert_same_as_composite(pooled, real(rows, 21), real(4000))
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+@pytest.mark.parametrize("width", [1, 16, 150])
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_bags_of_every_length(isa, mode, width, dtype):
+    ids, table = real(1500, low=0, high=40).int(), real(40, width, dtype=dtype).round(decimals=1)
+    offsets = tg.tensor([0, 0, 300, 900, 901, 904, 904, 1400])
+    for pooled in (
+        lambda table: F.embedding_bag(
+            ids, table, offsets, mode=mode, padding_idx=-3, include_last_offset=True
+        ),
+        lambda table: F.embedding_bag(ids.view(5, 300).T, table, mode=mode),
+    ):
+        assert_same_as_composite(pooled, table)
+
+
+@pytest.mark.parametrize(
+    "ids, offsets, error, message",
+    [
+        ([0, 2], [0, 1], IndexError, r"index 2 at position \(1,\) is outside a table of 2 rows"),
+        ([0, 1], [1, 2], RuntimeError, "the first offset"),
+        ([0, 1], [0, 2, 1], RuntimeError, "lengths of the bags"),
+    ],
+)
+def test_bags_check_even_what_they_leave_out(ids, offsets, error, message):
+    with pytest.raises(error, match=message):
+        F.embedding_bag(tg.tensor(ids), real(2, 3), tg.tensor(offsets), include_last_offset=True)
 
 
 @pytest.mark.parametrize("left_out", [{"padding_idx": 0}, {"include_last_offset": True}])
@@ -228,3 +272,115 @@ def test_ties_among_the_top_few_come_in_their_order(k, largest):
     assert (
         x.topk(k, largest=largest).indices.tolist() == x.argsort(descending=largest, stable=True)[:k].tolist()
     )
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 100, 2000])
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_ctc_of_paths_whose_probabilities_are_far_apart(scale, dtype):
+    log_probs = (real(70, 5, 4, dtype=dtype) * scale).log_softmax(2)
+    log_probs[::7, 1, 2] = -math.inf
+    targets = real(5, 30, low=1, high=4).long()
+
+    def losses(x):
+        return F.ctc_loss(x, targets, [70, 69, 20, 0, 70], [30, 9, 19, 0, 0], reduction="none")
+
+    assert_same_as_composite(lambda x: losses(x) / scale, log_probs)
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_ctc_keeps_the_digits_of_a_tiny_loss(dtype):
+    log_probs = tg.tensor([[-1e-20, -90], [-90, -2e-20], [-3e-20, -90]], dtype=dtype)
+    close(F.ctc_loss(log_probs, tg.tensor([1]), 3, 1), tg.tensor(6e-20, dtype=dtype), rtol=1e-6, atol=0)
+
+
+def test_ctc_with_a_huge_or_undefined_log_probability():
+    log_probs = tg.full((2, 2, 2), -1.0, dtype=tg.float64)
+    log_probs[0, 0], log_probs[0, 1, 1] = -1e300, math.nan
+    losses = F.ctc_loss(log_probs, tg.tensor([[1], [1]]), [2, 2], [1, 1], reduction="none")
+    assert losses[0] == 1e300 and losses[1].isnan()
+
+
+@pytest.mark.parametrize("classes", [1, 7, 60])
+def test_multilabel_margins_with_ties_and_repeated_labels(classes):
+    x, targets = real(50, classes).round(), real(50, classes, low=-1, high=classes).floor().long()
+    assert_same_as_composite(lambda x: F.multilabel_margin_loss(x, targets, reduction="none"), x)
+    x[:3, 0] = tg.tensor([math.nan, -math.inf, math.inf])
+    close(
+        F.multilabel_margin_loss(x, targets, reduction="none"),
+        func.vmap(lambda x: F.multilabel_margin_loss(x, targets, reduction="none"))(x[None])[0],
+        equal_nan=True,
+    )
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@pytest.mark.parametrize("weights", [[1, 0, 2.5], [0, 0, 0], [1, 0, -1]])
+def test_class_weights_of_zero(reduction, weights):
+    x, targets = real(4, 3), tg.tensor([0, 1, -100, 2])
+    x[1, 1] = -math.inf
+    weight = tg.tensor(weights, dtype=x.dtype)
+    assert_same_as_composite(lambda x: F.nll_loss(x, targets, weight, reduction=reduction), x)
+    expected = F.nll_loss(x.log_softmax(1), targets, weight, reduction=reduction)
+    close(F.cross_entropy(x, targets, weight, reduction=reduction), expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("length", [5, 64, 1001])
+@pytest.mark.parametrize("scale", [1, 50, 2**40])
+def test_ranks_and_runs_of_integers(length, scale):
+    x = (real(3, length) * scale).long()
+    order = np.argsort(x.numpy(), 1, kind="stable")
+    assert x.argsort(1).tolist() == order.tolist()
+    for k in 1, 2, length // 2, length:
+        assert x.kthvalue(k).indices.tolist() == order[:, k - 1].tolist()
+    for rows, dim in (x.flatten(), None), (x.T, 0), (x.T[:, :, None].expand(-1, -1, 2).flatten(1), 0):
+        expected = np.unique(rows.numpy(), return_inverse=True, return_counts=True, axis=dim)
+        for found, wanted in zip(rows.unique(True, True, True, dim), expected, strict=True):
+            assert found.flatten().tolist() == wanted.flatten().tolist()
+
+
+def test_nanmedian_of_lanes_with_any_number_of_nans():
+    x = real(41, 40).round(decimals=1).where(real(41, 40, low=0, high=40) >= tg.arange(41)[:, None], math.nan)
+    by_sorting = func.vmap(lambda x: x.nanmedian(1))(x[None])
+    for found, expected in zip(x.nanmedian(1), by_sorting, strict=True):
+        close(found, expected[0], equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_histograms_of_values_on_their_edges(dtype):
+    x = real(30_000, dtype=dtype).round(decimals=1)
+    x[:3] = tg.tensor([math.nan, math.inf, -math.inf])
+    for edges in tg.linspace(-1.5, 1.5, 31, dtype=dtype), tg.tensor([-1.9, -1, -1, 0.1, 0.2, 2], dtype=dtype):
+        assert x.histogram(edges).hist.tolist() == np.histogram(x[3:].numpy(), edges.numpy())[0].tolist()
+
+
+@pytest.mark.parametrize("width", [1, 3, 7, 15])
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_norms_of_narrow_rows(isa, width, dtype):
+    x, weight, bias = real(150, width, dtype=dtype), real(width, dtype=dtype), real(1, width, dtype=dtype)[0]
+
+    def centred(x, weight, bias):
+        return (x - x.mean(1, True)) / (x.var(1, False, True) + 0.1).sqrt() * weight + bias
+
+    def plain(x, weight):
+        return x / x.square().mean(1, True).sqrt() * weight
+
+    for fused, formula, inputs in [
+        (lambda x, weight, bias: F.layer_norm(x, [width], weight, bias, 0.1), centred, (x, weight, bias)),
+        (lambda x, weight: F.rms_norm(x, [width], weight, 0), plain, (x, weight)),
+    ]:
+        found, expected = ((y, *back(x)) for y, back in (func.vjp(f, *inputs) for f in (fused, formula)))
+        close(found, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+@pytest.mark.parametrize("dtype", [tg.float32, tg.int64])
+def test_stacks_along_the_last_dimension(count, dtype):
+    pieces = [(real(33, 17) * 9 + k).to(dtype).T for k in range(count)]
+    expected = np.stack([piece.numpy() for piece in pieces], -1).tolist()
+    assert tg.stack(pieces, -1).tolist() == tg.cat([x[..., None] for x in pieces], -1).tolist() == expected
+
+
+def test_a_scatter_shares_out_its_columns():
+    index, source = real(700, 200, low=0, high=3).long(), real(700, 200)
+    expected = np.zeros((3, 200))
+    np.add.at(expected, (index.numpy(), np.arange(200)), source.numpy())
+    close(tg.zeros(3, 200, dtype=source.dtype).scatter_add(0, index, source), tg.tensor(expected))

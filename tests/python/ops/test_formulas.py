@@ -133,7 +133,7 @@ def test_top_level_layers_are_the_functional_ones():
     ("program", "message"),
     [
         ("x.select_scatter(x[0, 0], 0, 0)", "cannot replace a part of shape"),
-        ("x.put(tg.tensor([6]), x[0, :1])", "must lie in"),
+        ("x.put(tg.tensor([6]), x[0, :1])", "index 6 .* is outside"),
         ("x.index_reduce(0, tg.tensor([0, 1]), x, 'sum')", "index_add sums"),
         ("tg.segment_reduce(x, 'sum', lengths=tg.tensor([1, 0]))", "sums of the lengths"),
         ("tg.gradient(x, edge_order=2)", "more than 2"),

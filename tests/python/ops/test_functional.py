@@ -127,7 +127,7 @@ def test_long_losses_do_not_depend_on_the_threads(threads):
         ("F.mse_loss(x, x, reduction='avg')", ValueError, "not 'avg'"),
         ("F.mse_loss(x.long(), x.long())", RuntimeError, "not int64"),
         ("F.nll_loss(x, T([0, 3]))", IndexError, "target 3 at position 1"),
-        ("F.nll_loss(x, T([0, -1]), x[0])", IndexError, "index -1"),
+        ("F.nll_loss(x, T([0, -1]), x[0])", IndexError, "target -1"),
         ("F.nll_loss(x, T([0.0, 1]))", RuntimeError, "integer class numbers"),
         ("F.gaussian_nll_loss(x, x, -x)", ValueError, "variances"),
         ("F.one_hot(T([3]), 3)", RuntimeError, "must lie in [0, 2], but one is 3"),

@@ -19,6 +19,10 @@ struct GridBlock {
   // The pixels that each point reads in a plane, or -1 outside it, and their shares.
   int32_t* offsets;
   T* weights;
+  // Whether corners 2k and 2k + 1 lie side by side for every point, unless one is outside. One load then gets
+  // both, from row k of `pairs`.
+  bool has_pairs;
+  int32_t* pairs;
   // The same along each axis, and the derivatives of the shares by the coordinate.
   int32_t tap_offsets[3][4 * kGridBlock];
   T tap_weights[3][4 * kGridBlock], tap_slopes[3][4 * kGridBlock];
@@ -32,6 +36,8 @@ struct GridLoops {
   // The coordinates' gradient, from each channel's plane and seeds, which are these steps apart.
   void (*differentiate)(const GridBlock<T>& block, int64_t channels, const T* planes, int64_t plane_step,
                         const T* seeds, int64_t seed_step, T* gradient);
+  // Adds seeds (points, 4) to sums (pixels, 4), by the corners' shares. Those outside go to pixel -1.
+  void (*spread_fours)(const GridBlock<T>& block, const double* seeds, double* sums);
 };
 
 }  // namespace tg::simd

@@ -1,0 +1,21 @@
+// Losses of scores (rows, classes) against integer targets. The GPU runs these ops' composites.
+#pragma once
+
+#include "kernels/softmax.h"
+
+namespace tg::kernels::cpu {
+
+// `nll`, with a weight for each class. A weight of zero gives zero, whatever the score.
+void weighted_nll(CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& weights,
+                  const Tensor& loss);
+// `dlog_p` is contiguous.
+void weighted_nll_backward(CrossEntropy settings, const Tensor& dloss, const Tensor& targets,
+                           const Tensor& weights, const Tensor& dlog_p);
+
+// For each row of float32 or float64, the mean over the classes of relu(1 - x[listed] + x[other]), summed
+// over the listed ones. It checks the targets (rows, classes), which list classes up to their first -1.
+// Results are contiguous, and the losses are float64.
+void listed_hinges(const Tensor& x, const Tensor& targets, const Tensor& losses);
+void listed_hinges_backward(const Tensor& dlosses, const Tensor& x, const Tensor& targets, const Tensor& dx);
+
+}  // namespace tg::kernels::cpu
