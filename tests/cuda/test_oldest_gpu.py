@@ -41,6 +41,9 @@ def run_programs():
         for function, shapes in PROGRAMS:
             inputs = [(tg.randn(shape) / 4).to(dtype).requires_grad_() for shape in shapes]
             same_on_both(function, *inputs)
+    # The widest row of doubles that a block holds in registers.
+    inputs = [tg.randn(shape, dtype=tg.float64, requires_grad=True) for shape in [(3, 4096), 4096, 4096]]
+    same_on_both(lambda x, weight, bias: F.layer_norm(x, (4096,), weight, bias), *inputs)
     print(tg.cuda.get_device_capability())
 
 

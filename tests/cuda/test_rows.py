@@ -116,7 +116,7 @@ def rms_norm(x, weight=None):
     return F.rms_norm(x, x.shape[-1:], weight)
 
 
-@pytest.mark.parametrize("shape", [*SHAPES[1:], (70, 512), (0, 8)])
+@pytest.mark.parametrize("shape", [*SHAPES[1:], (70, 512), (20, 1500), (0, 8)])
 def test_norms(shape):
     x, weight, bias = (leaf(*shape) + 5).detach().requires_grad_(), leaf(shape[1]), leaf(shape[1])
     same_on_both(layer_norm, x, weight, bias)

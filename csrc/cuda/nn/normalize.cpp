@@ -71,7 +71,7 @@ void normalize_backward(const Normalization& settings, const Tensor& dy, const T
   if (dweight || dbias) {
     grid.x =
         std::min<int64_t>(grid.x, plan.threads() == gpu::kRowThreads ? kMostNormBlocks : kMostWideNormBlocks);
-    if (!plan.is_long)
+    if (plan.teams() > 1)
       grid.shared_bytes = 2 * item_size(wide) * gpu::held_elements(item_size(wide), false) * plan.threads();
     shares = empty_on_gpu({grid.x, 2, width}, wide);
   }

@@ -185,16 +185,26 @@ void norm_backward_rows(const NormBackwardRows& a) {
   });
   if constexpr (!IsLong) {
     if (!shares) return;
-    Two<C>* of_teams = dynamic_shared<Two<C>>();
-    const int span = team.size * Rows::kHeld;
-    TG_UNROLL for (int i = 0; i < Rows::kHeld; ++i) of_teams[team.number * span + team.place(i)] =
-        own_shares[i];
-    __syncthreads();
-    TG_NO_UNROLL for (int column = threadIdx.x; column < full_width; column += blockDim.x) {
-      Two<C> total{};
-      for (int other = 0; other < team.teams; ++other) total = total + of_teams[other * span + column];
+    const auto write = [&](int column, Two<C> total) {
       shares[column] = total.first;
       shares[full_width + column] = total.second;
+    };
+    // A lone team has nothing to add up, and its widest row would not fit a T4's shared memory.
+    if (team.teams == 1) {
+      TG_UNROLL for (int i = 0; i < Rows::kHeld; ++i) {
+        if (team.place(i) < full_width) write(team.place(i), own_shares[i]);
+      }
+    } else {
+      Two<C>* of_teams = dynamic_shared<Two<C>>();
+      const int span = team.size * Rows::kHeld;
+      TG_UNROLL for (int i = 0; i < Rows::kHeld; ++i) of_teams[team.number * span + team.place(i)] =
+          own_shares[i];
+      __syncthreads();
+      TG_NO_UNROLL for (int column = threadIdx.x; column < full_width; column += blockDim.x) {
+        Two<C> total{};
+        for (int other = 0; other < team.teams; ++other) total = total + of_teams[other * span + column];
+        write(column, total);
+      }
     }
     if (full_width <= kWidestSummedNorm) sum_norm_shares<C>(a);
   }

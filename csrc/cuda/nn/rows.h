@@ -23,7 +23,8 @@ struct RowPlan {
     return kernel(file, name, threads(), {dtype, access, is_long});
   }
   int threads() const { return std::max(gpu::kRowThreads, 1 << layout.team_shift); }
-  int64_t blocks() const { return blocks_for(layout.rows, threads() >> layout.team_shift); }
+  int teams() const { return threads() >> layout.team_shift; }
+  int64_t blocks() const { return blocks_for(layout.rows, teams()); }
 
   gpu::RowLayout layout;
   DType dtype;
