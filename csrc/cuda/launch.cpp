@@ -140,7 +140,7 @@ RandomKeys::RandomKeys(const Tensor& keys) {
 // Granlund and Montgomery's division by an invariant, for numbers below 2^31.
 gpu::Divider divider(int64_t divisor) {
   if (divisor < 1 || divisor > INT32_MAX) return {std::max<int64_t>(divisor, 1), 0, 0};
-  const auto shift = static_cast<uint32_t>(std::bit_width(static_cast<uint64_t>(divisor) - 1));
+  const auto shift = static_cast<uint32_t>(shift_for(divisor));
   return {divisor, static_cast<uint32_t>((((uint64_t{1} << shift) - divisor) << 32) / divisor + 1), shift};
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 
 #include "core/function_ref.h"
 #include "cuda/runtime.h"
@@ -66,6 +67,12 @@ std::string type_name(DType dtype);
 
 // Enough blocks for `count` items, at `each` to a block, but no more than a loop over the grid needs.
 int64_t blocks_for(int64_t count, int64_t each);
+
+// The least power of two that is at least `count`, and its exponent.
+inline int64_t power_of_two_for(int64_t count) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
+}
+inline int shift_for(int64_t count) { return std::countr_zero(std::bit_ceil(static_cast<uint64_t>(count))); }
 
 // The first element, or null for an undefined tensor. A tensor of the host is an error.
 void* address_of(const Tensor& tensor);

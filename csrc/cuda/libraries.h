@@ -114,7 +114,6 @@ struct BlasAlgorithm {
   X(cuGraphExecDestroy, Handle)
 
 #define TG_NVRTC_FUNCTIONS(X) \
-  X(nvrtcVersion, int*, int*) \
   X(nvrtcCreateProgram, Handle*, const char*, const char*, int, const char* const*, const char* const*) \
   X(nvrtcCompileProgram, Handle, int, const char* const*) \
   X(nvrtcGetProgramLogSize, Handle, size_t*) \

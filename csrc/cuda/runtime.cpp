@@ -33,8 +33,7 @@ int count_or_fail() {
   if (is_forked) {
     fail(
         "cuda: cannot be used in a process that was forked after its parent used it; keep a DataLoader's "
-        "tensors "
-        "on the cpu, or start processes with the 'spawn' method");
+        "tensors on the cpu, or start processes with the 'spawn' method");
   }
   const Driver& api = driver();
   check_libraries_exist();

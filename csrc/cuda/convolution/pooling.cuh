@@ -94,12 +94,7 @@ void pool_add_at_places(const PoolPlaces& a) {
 template <class T, class Index, int Kernel, int Stride>
 void pool_averages(const PoolAverages& a) {
   // A window that is not unrolled may be too large to sum in float32.
-  using Total = decltype([] {
-    if constexpr (Kernel > 0)
-      return Compute<T>{};
-    else
-      return double{};
-  }());
+  using Total = Choose<Kernel == 0, double, Compute<T>>;
   const PlaneWalk<Index, Kernel, Stride> walk(a.planes);
   const auto share = static_cast<Total>(a.share);
   walk.template for_points<false>([&](Index i, const auto& output) {

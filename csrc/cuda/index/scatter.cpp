@@ -1,7 +1,6 @@
 #include "cuda/index/scatter.cuh"
 
 #include "cuda/index/addressing.h"
-#include "cuda/reduce/lane_set.h"
 #include "cuda/reduce/radix_sort.h"
 #include "kernels/copy.h"
 

@@ -61,9 +61,9 @@ class PlainAttention {
     }
   }
 
-  // With p the weights and dp = dout v^T:  dv = p^T dout,  ds = p (dp - sum(dout out)) scale,  dq = ds k,  dk
-  // = ds^T q. It makes a row of dq, or one of dk and of dv, and then `first_head` is the first of those that
-  // share the key.
+  // With p the weights and dp = dout v^T:
+  //   dv = p^T dout,  ds = p (dp - sum(dout out)) scale,  dq = ds k,  dk = ds^T q.
+  // It makes a row of dq, or one of dk and of dv; then `first_head` is the first of those that share the key.
   static TG_INLINE void backward(const AttentionHeads& a, const Head& first_head, bool is_key, int64_t row) {
     const int64_t begin = is_key && a.is_causal ? row : 0;
     const int64_t end = is_key ? a.queries : a.is_causal ? smaller(a.keys, row + 1) : a.keys;

@@ -27,21 +27,12 @@ struct Recurrence {
   int64_t first_step, end_step;
 };
 
+}  // namespace tg::gpu
+
 #ifdef __CUDACC_RTC__
+#include "cuda/elementwise/formulas.cuh"
 
-// sigmoid(x), and 1 - sigmoid(x) without the cancellation.
-template <class T>
-struct Gate {
-  T value, complement;
-
-  TG_INLINE explicit Gate(T x) {
-    const T e = exp(x < 0 ? x : -x);
-    const T large = 1 / (e + 1);
-    value = x < 0 ? e * large : large;
-    complement = x < 0 ? large : e * large;
-  }
-  TG_INLINE T slope() const { return value * complement; }
-};
+namespace tg::gpu {
 
 // It loads all that it needs when it is made, so that those loads overlap the product with the weight.
 template <class T, Cell Kind, bool IsBackward>
@@ -95,15 +86,17 @@ class HiddenUnit {
   }
 
  private:
+  using Gate = math::Logistic<T>;
   struct Gru {
-    Gate<T> reset, update;
+    Gate reset, update;
     T candidate;
   };
   struct Lstm {
-    Gate<T> input, forget, output;
+    Gate input, forget, output;
     T candidate, after, squashed;
   };
 
+  TG_INLINE static T slope(const Gate& gate) { return gate.value * gate.complement; }
   TG_INLINE static T read(const void* data, int64_t i) { return static_cast<const T*>(data)[i]; }
   TG_INLINE static void write(void* data, int64_t i, T value) { static_cast<T*>(data)[i] = value; }
   TG_INLINE void write_gates(void* data, const T (&gates)[kGates]) const {
@@ -112,14 +105,14 @@ class HiddenUnit {
   TG_INLINE T summed(int i) const { return input_[i] + hidden_[i]; }
 
   TG_INLINE Gru gru() const {
-    const Gate<T> reset(summed(0));
-    return {reset, Gate<T>(summed(1)), tanh(input_[2] + reset.value * hidden_[2])};
+    const Gate reset(summed(0));
+    return {reset, Gate(summed(1)), tanh(input_[2] + reset.value * hidden_[2])};
   }
   TG_INLINE Lstm lstm() const {
-    const Gate<T> input(summed(0)), forget(summed(1));
+    const Gate input(summed(0)), forget(summed(1));
     const T candidate = tanh(summed(2));
     const T after = forget.value * before_ + input.value * candidate;
-    return {input, forget, Gate<T>(summed(3)), candidate, after, tanh(after)};
+    return {input, forget, Gate(summed(3)), candidate, after, tanh(after)};
   }
 
   TG_INLINE void advance() const {
@@ -140,16 +133,16 @@ class HiddenUnit {
       const Lstm cell = lstm();
       const T dc = dstate_ + seed * cell.output.value * (1 - cell.squashed * cell.squashed);
       write_gates(a_.dinput_gates,
-                  {dc * cell.candidate * cell.input.slope(), dc * before_ * cell.forget.slope(),
+                  {dc * cell.candidate * slope(cell.input), dc * before_ * slope(cell.forget),
                    dc * cell.input.value * (1 - cell.candidate * cell.candidate),
-                   seed * cell.squashed * cell.output.slope()});
+                   seed * cell.squashed * slope(cell.output)});
       write(a_.dstate, own_, dc * cell.forget.value);
     } else if constexpr (Kind == Cell::Gru) {
       const Gru cell = gru();
       seed += dstate_;
       const T dcandidate = seed * cell.update.complement * (1 - cell.candidate * cell.candidate);
-      const T dreset = dcandidate * hidden_[2] * cell.reset.slope();
-      const T dupdate = seed * (before_ - cell.candidate) * cell.update.slope();
+      const T dreset = dcandidate * hidden_[2] * slope(cell.reset);
+      const T dupdate = seed * (before_ - cell.candidate) * slope(cell.update);
       write_gates(a_.dinput_gates, {dreset, dupdate, dcandidate});
       write_gates(a_.dhidden_gates, {dreset, dupdate, dcandidate * cell.reset.value});
       write(a_.dstate, own_, seed * cell.update.value);
@@ -169,6 +162,5 @@ class HiddenUnit {
   T dh_{}, dstate_{};
 };
 
-#endif
-
 }  // namespace tg::gpu
+#endif

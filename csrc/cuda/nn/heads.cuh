@@ -75,16 +75,7 @@ TG_INLINE uint64_t word_of_weight(const AttentionHeads& a, const Head& head, int
 }
 
 template <class T, MaskKind Kind>
-auto mask_element() {
-  if constexpr (Kind == MaskKind::Same)
-    return T{};
-  else if constexpr (Kind == MaskKind::Wide)
-    return Compute<T>{};
-  else
-    return Bool{};
-}
-template <class T, MaskKind Kind>
-using MaskElement = decltype(mask_element<T, Kind>());
+using MaskElement = Choose<Kind == MaskKind::Same, T, Choose<Kind == MaskKind::Wide, Compute<T>, Bool>>;
 
 // A masked score is -inf, whatever the product of its query and key.
 template <class C, class Element>

@@ -45,7 +45,7 @@ class LossBlocks {
             .divisor = divisor_in(statistics),
             .is_reduced = reduction_ != LossReduction::None,
             .is_mean = is_mean,
-            .unit = is_mean ? 1 / static_cast<double>(std::bit_ceil(static_cast<uint64_t>(rows))) : 1,
+            .unit = is_mean ? 1 / static_cast<double>(power_of_two_for(rows)) : 1,
             .block_sums = static_cast<double*>(address_of(sums_)),
             .counter = counters(1),
             .bad_target = fault(op, raise_bad_target)};

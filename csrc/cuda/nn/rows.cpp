@@ -7,11 +7,6 @@ namespace {
 
 constexpr int64_t kLargestTeam = 512;
 
-// The smallest power of two that is at least `count`, or else `most`, as an exponent.
-int team_shift_for(int64_t count, int64_t most) {
-  return std::countr_zero(std::bit_ceil(static_cast<uint64_t>(std::min(count, most))));
-}
-
 }  // namespace
 
 Tensor as_rows(const Tensor& x, int64_t rows, int64_t width, DType dtype) {
@@ -29,7 +24,7 @@ RowPlan RowPlan::along(int64_t rows, int64_t width, DType dtype, const Operands&
     is_packed = is_packed && (!x || (is_aligned(x) && (x.is_contiguous() || x.stride(0) * size % 16 == 0)));
   }
   const int64_t threads = ceil_div(width, gpu::held_elements(size, false));
-  return {{rows, width, team_shift_for(threads, kLargestTeam)},
+  return {{rows, width, shift_for(std::min(threads, kLargestTeam))},
           dtype,
           is_packed ? gpu::RowAccess::Packs : gpu::RowAccess::Singles,
           threads > kLargestTeam};
@@ -40,10 +35,8 @@ RowPlan RowPlan::along(int64_t rows, int64_t width, DType dtype, const Operands&
 RowPlan RowPlan::across(int64_t rows, int64_t width, DType dtype, int64_t inner) {
   const int64_t neighbours = rows >= int64_t{32} * start().multiprocessors ? 32 : 8;
   const int64_t threads = ceil_div(width, gpu::held_elements(item_size(dtype), true));
-  return {{rows, width, team_shift_for(threads, gpu::kRowThreads >> team_shift_for(inner, neighbours))},
-          dtype,
-          gpu::RowAccess::Across,
-          true};
+  const int64_t largest_team = gpu::kRowThreads >> shift_for(std::min(inner, neighbours));
+  return {{rows, width, shift_for(std::min(threads, largest_team))}, dtype, gpu::RowAccess::Across, true};
 }
 
 }  // namespace tg::kernels::cuda

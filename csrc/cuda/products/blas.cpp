@@ -6,6 +6,7 @@
 #include "core/fork_safe_mutex.h"
 #include "cuda/graph.h"
 #include "cuda/launch.h"
+#include "kernels/matmul.h"
 
 namespace tg::kernels::cuda {
 namespace {
@@ -118,12 +119,10 @@ bool lies_in_rows(const Tensor& matrices) {
          (matrices.size(-2) == 1 || matrices.stride(-2) >= matrices.size(-1));
 }
 
-bool try_blas_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out,
-                      bool allows_tf32) {
+bool try_blas_product(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
   const bool is_double = real_dtype(a.dtype()) == DType::Float64;
-  const int compute = is_double
-                          ? kComputeFloat64
-                          : (allows_tf32 && a.dtype() == DType::Float32 ? kComputeTf32 : kComputeFloat32);
+  const bool is_tf32 = allows_tf32_products && a.dtype() == DType::Float32;
+  const int compute = is_double ? kComputeFloat64 : (is_tf32 ? kComputeTf32 : kComputeFloat32);
   const BlasProblem problem{{BlasMatrix(b), BlasMatrix(a), BlasMatrix(out)},
                             static_cast<int>(out.size(0)),
                             compute,

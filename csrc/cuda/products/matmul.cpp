@@ -1,4 +1,4 @@
-#include "cuda/products/matmul.h"
+#include "kernels/matmul.h"
 
 #include "cuda/launch.h"
 #include "cuda/products/blas.h"
@@ -66,14 +66,13 @@ Tensor as_blas_batch(const Tensor& matrices) {
 
 // Batch dimensions that cannot be made one are gone through here, unless there are so many that a copy is
 // quicker.
-bool multiply_by_blas(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out,
-                      bool allows_tf32) {
+bool multiply_by_blas(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
   constexpr int64_t kMostCalls = 4;
   const Tensor left = as_blas_batch(a);
   const Tensor right = as_blas_batch(b);
   if (!(left && right) && out.rank() > 3 && out.size(0) <= kMostCalls) {
     for (int64_t i = 0; i < out.size(0); ++i)
-      multiply(a.selected(0, i), b.selected(0, i), bias, out.selected(0, i), allows_tf32);
+      matmul(a.selected(0, i), b.selected(0, i), bias, out.selected(0, i));
     return true;
   }
   const Tensor direct = as_blas_batch(out);
@@ -83,8 +82,8 @@ bool multiply_by_blas(const Tensor& a, const Tensor& b, const Tensor& bias, cons
   const Tensor y = right ? right : as_blas_batch(copied(b, b.dtype()));
   const Tensor z = is_direct ? direct : as_blas_batch(staged.tensor());
   const Tensor shift = bias && !is_aligned(bias) ? copied(bias, out.dtype()) : contiguous(bias, out.dtype());
-  const bool has_added = bias && !is_complex(out.dtype()) && try_blas_product(x, y, shift, z, allows_tf32);
-  if (!has_added && !try_blas_product(x, y, {}, z, allows_tf32)) return false;
+  const bool has_added = bias && !is_complex(out.dtype()) && try_blas_product(x, y, shift, z);
+  if (!has_added && !try_blas_product(x, y, {}, z)) return false;
   if (bias && !has_added) map(Fn::Add, out.dtype(), {&z, &shift}, z);
   staged.commit();
   return true;
@@ -92,19 +91,18 @@ bool multiply_by_blas(const Tensor& a, const Tensor& b, const Tensor& bias, cons
 
 }  // namespace
 
-void multiply(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out, bool allows_tf32) {
+void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
   if (out.numel() == 0) return;
   const int64_t k = a.size(-1);
   const int64_t n = out.size(-1);
   if (k == 0) return bias ? copy(bias, out) : fill_zero(out);
   if (a.dtype() != b.dtype())
-    return multiply(contiguous(a, out.dtype()), contiguous(b, out.dtype()), bias, out, allows_tf32);
+    return matmul(contiguous(a, out.dtype()), contiguous(b, out.dtype()), bias, out);
   // A batch times one matrix is one tall product.
   if (out.rank() > 2 && b.numel() == k * n) {
     const Tensor tall = a.viewed({a.numel() / k, k});
     const Tensor results = out.viewed({out.numel() / n, n});
-    if (tall && results)
-      return multiply(tall, b.restrided({k, n}, b.strides().last(2)), bias, results, allows_tf32);
+    if (tall && results) return matmul(tall, b.restrided({k, n}, b.strides().last(2)), bias, results);
   }
   const auto in_batch = [&](const Tensor& matrices) {
     return matrices.expanded(out.shape().without_last(2) + matrices.shape().last(2));
@@ -112,14 +110,9 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor
   const bool is_small =
       product_tiles(out) <= kSmallProduct / (int64_t{gpu::kProductSide} * gpu::kProductSide) / k;
   const bool suits_blas = is_complex(a.dtype()) || (is_floating(a.dtype()) && !is_small);
-  if (suits_blas && multiply_by_blas(in_batch(in_lines(a)), in_batch(in_lines(b)), bias, out, allows_tf32))
-    return;
+  if (suits_blas && multiply_by_blas(in_batch(in_lines(a)), in_batch(in_lines(b)), bias, out)) return;
   is_complex(a.dtype()) ? through_host<1, cpu::matmul>(a, b, bias, out)
                         : multiply_in_tiles(in_batch(a), in_batch(b), bias, out);
-}
-
-void matmul(const Tensor& a, const Tensor& b, const Tensor& bias, const Tensor& out) {
-  multiply(a, b, bias, out, allows_tf32_products);
 }
 
 }  // namespace tg::kernels::cuda

@@ -21,10 +21,4 @@ inline int64_t lane_groups(const gpu::LaneSet& lanes, const gpu::LaneShares& sha
 // A view that runs the other way along `dim`.
 Tensor backwards_along(int dim, const Tensor& tensor);
 
-// The least power of two that is at least `count`.
-inline int64_t power_of_two_for(int64_t count) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
-}
-inline int shift_for(int64_t count) { return std::countr_zero(std::bit_ceil(static_cast<uint64_t>(count))); }
-
 }  // namespace tg::kernels::cuda

@@ -16,8 +16,6 @@ gpu::Total total_for(Reduce kind) {
   return kind == Reduce::Min ? gpu::Total::Min : gpu::Total::Sum;
 }
 
-int ceil_log2(int64_t count) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(count) - 1)); }
-
 // How many neighbouring terms a thread can load at once.
 int terms_in_a_pack(const Tensor& x, const gpu::Reduction& r) {
   const auto width = static_cast<int>(std::min<int64_t>(16 / item_size(x.dtype()), 8));
@@ -72,9 +70,9 @@ void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
   const int64_t room = 1024 * int64_t{start().multiprocessors};
   const int64_t loads = terms / width;
   const int most_bits =
-      ceil_log2(gpu::kReduceThreads) - (is_last_reduced ? 0 : std::min(ceil_log2(outputs), 3));
-  r.lane_bits = std::min({most_bits, ceil_log2(ceil_div(loads, kLoads)), ceil_log2(ceil_div(room, outputs))});
-  if (is_last_reduced) r.lane_bits = std::max(r.lane_bits, std::min(ceil_log2(loads), 5));
+      shift_for(gpu::kReduceThreads) - (is_last_reduced ? 0 : std::min(shift_for(outputs), 3));
+  r.lane_bits = std::min({most_bits, shift_for(ceil_div(loads, kLoads)), shift_for(ceil_div(room, outputs))});
+  if (is_last_reduced) r.lane_bits = std::max(r.lane_bits, std::min(shift_for(loads), 5));
   const int64_t blocks = ceil_div(outputs, gpu::kReduceThreads >> r.lane_bits);
   // Sharing costs about as much as eight more rounds of loads.
   const int64_t loads_of_lane = loads >> r.lane_bits;

@@ -198,12 +198,6 @@ void* load_image(const std::string& image, bool is_optimized, bool may_compile) 
   return loaded;
 }
 
-EXPORT int nvrtcVersion(int* major, int* minor) {
-  *major = 13;
-  *minor = 0;
-  return 0;
-}
-
 EXPORT int nvrtcCreateProgram(Program** program, const char* source, const char* name, int count,
                               const char* const* texts, const char* const* names) {
   *program = new Program{source, name};
