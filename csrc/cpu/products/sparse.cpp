@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <unordered_map>
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
@@ -61,19 +62,15 @@ class EntryLists {
     }
   }
 
-  // Each thread owns a range of rows, and picks their entries out of the whole list, which so needs no
-  // sorting. A row gets its terms in the order of the list however the rows are shared out, and so has the
-  // same bits.
-  template <class Start, class Visit>
-  void for_rows(int64_t width, const Start& start, const Visit& visit) const {
+  // Calls body(low, high) in each thread, which owns those rows and picks their entries out of the whole
+  // list, which so needs no sorting. A row gets its terms in the order of the list however the rows are
+  // shared out, and so has the same bits.
+  template <class Body>
+  void for_rows(int64_t width, const Body& body) const {
     const int64_t blocks =
         std::clamp<int64_t>((size() + row_count_) / grain_for(width / 4 + 1), 1, thread_count());
-    parallel_for(blocks, [&](int64_t block) {
-      const int64_t low = row_count_ * block / blocks;
-      const int64_t high = row_count_ * (block + 1) / blocks;
-      start(low, high);
-      for_chunks(0, size(), low, high, visit);
-    });
+    parallel_for(
+        blocks, [&](int64_t block) { body(row_count_ * block / blocks, row_count_ * (block + 1) / blocks); });
   }
 
   void check() const {
@@ -95,6 +92,44 @@ void values_of_chunk(const EntryChunk& chunk, const Tensor& values, T* picked) {
   const T* all = values.data<T>();
   for (int64_t i = 0; i < chunk.count; ++i) picked[i] = all[chunk.numbers[i]];
 }
+
+// The sums of rows [low, high), from zero. A row that has had many terms is carried over into doubles, so
+// that its error does not grow with its length.
+template <class T>
+class RowSums {
+ public:
+  RowSums(T* sums, int64_t width, int64_t low, int64_t high)
+      : sums_(sums), width_(width), low_(low), terms_(high - low) {
+    std::memset(sums + low * width, 0, (high - low) * width * sizeof(T));
+  }
+
+  void add(const EntryChunk& chunk, const T* values, const T* dense) {
+    loops<T>().layers->add_sparse_terms(chunk.over(width_), values, dense, sums_);
+    uint8_t* const terms = terms_.data();
+    for (const int64_t low = low_; const int64_t row : std::span(chunk.rows, chunk.count)) {
+      if (++terms[row - low] == 0) [[unlikely]]
+        carry(row);
+    }
+  }
+
+  void finish() const {
+    for (const auto& [row, totals] : carried_) {
+      T* sums = sums_ + row * width_;
+      for (int64_t j = 0; j < width_; ++j) sums[j] = static_cast<T>(totals[j] + sums[j]);
+    }
+  }
+
+ private:
+  void carry(int64_t row) {
+    std::vector<double>& totals = carried_.try_emplace(row, width_).first->second;
+    for (int64_t j = 0; j < width_; ++j) totals[j] += std::exchange(sums_[row * width_ + j], 0);
+  }
+
+  T* sums_;
+  int64_t width_, low_;
+  std::vector<uint8_t> terms_;  // of each row, modulo 256
+  std::unordered_map<int64_t, std::vector<double>> carried_;
+};
 
 // Runs the kernel on each sample, if there is a batch, and says whether nothing is left to do.
 template <class Kernel>
@@ -118,16 +153,15 @@ void sparse_product(const Tensor& rows, const Tensor& columns, const Tensor& val
     const Tensor factors = contiguous(values, dtype_of<T>());
     const Tensor source = contiguous(dense, dtype_of<T>());
     const Staged sums(out, dtype_of<T>());
-    entries.for_rows(
-        width,
-        [&](int64_t low, int64_t high) {
-          std::memset(sums.data<T>() + low * width, 0, (high - low) * width * sizeof(T));
-        },
-        [&](const EntryChunk& chunk) {
-          T picked[kEntriesInChunk];
-          values_of_chunk(chunk, factors, picked);
-          loops<T>().layers->add_sparse_terms(chunk.over(width), picked, source.data<T>(), sums.data<T>());
-        });
+    entries.for_rows(width, [&](int64_t low, int64_t high) {
+      RowSums<T> own(sums.data<T>(), width, low, high);
+      entries.for_chunks(0, entries.size(), low, high, [&](const EntryChunk& chunk) {
+        T picked[kEntriesInChunk];
+        values_of_chunk(chunk, factors, picked);
+        own.add(chunk, picked, source.data<T>());
+      });
+      own.finish();
+    });
     sums.commit();
   });
   entries.check();
@@ -164,18 +198,16 @@ void largest_terms(const Tensor& rows, const Tensor& columns, const Tensor& valu
     const Tensor source = contiguous(dense, dtype_of<T>());
     const Staged winners(out, DType::Int64);
     const Scratch<T> largest(out.numel());
-    entries.for_rows(
-        width,
-        [&](int64_t low, int64_t high) {
-          std::memset(largest.data() + low * width, 0, (high - low) * width * sizeof(T));
-          std::fill(winners.data<int64_t>() + low * width, winners.data<int64_t>() + high * width, -1);
-        },
-        [&](const EntryChunk& chunk) {
-          T picked[kEntriesInChunk];
-          values_of_chunk(chunk, factors, picked);
-          loops<T>().layers->keep_largest_terms(chunk.over(width), chunk.numbers, picked, source.data<T>(),
-                                                largest.data(), winners.data<int64_t>());
-        });
+    entries.for_rows(width, [&](int64_t low, int64_t high) {
+      std::memset(largest.data() + low * width, 0, (high - low) * width * sizeof(T));
+      std::fill(winners.data<int64_t>() + low * width, winners.data<int64_t>() + high * width, -1);
+      entries.for_chunks(0, entries.size(), low, high, [&](const EntryChunk& chunk) {
+        T picked[kEntriesInChunk];
+        values_of_chunk(chunk, factors, picked);
+        loops<T>().layers->keep_largest_terms(chunk.over(width), chunk.numbers, picked, source.data<T>(),
+                                              largest.data(), winners.data<int64_t>());
+      });
+    });
     winners.commit();
   });
   entries.check();

@@ -110,9 +110,8 @@ void sampled_dots(const SparseEntries& entries, const T* left, const T* right, T
     prefetch_row(right + columns[ahead] * width, fetched);
     const T* a = left + rows[e] * width;
     const T* b = right + columns[e] * width;
-    Vec<T> sum{};
-    for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE { sum += at.load(a) * at.load(b); });
-    out[e] = sum_lanes(sum);
+    const auto term = [&](auto at) TG_LAMBDA_INLINE { return at.load(a) * at.load(b); };
+    out[e] = static_cast<T>(sum_over<T>(width, term));
   }
 }
 

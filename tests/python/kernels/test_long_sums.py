@@ -27,6 +27,11 @@ def signs():
     return tg.tensor([[1.0, -1.0], [-1.0, 1.0]]).repeat_interleave(N // 2, 0)
 
 
+def sparse_row(values):
+    places = tg.arange(len(values))
+    return tg.sparse_coo_tensor(tg.stack([places * 0, places]), values, (1, len(values)))
+
+
 FIRST = tg.zeros((), dtype=tg.int64).expand(N)
 SUMS = {
     "dot": lambda: tenths(N) @ tg.ones(N),
@@ -39,6 +44,9 @@ SUMS = {
     "put into many": lambda: tg.zeros(900, 900).T.index_put((FIRST, FIRST - 1), tenths(N), True)[0, -1],
     "embedding's weight": lambda: gradient(lambda w: F.embedding(FIRST.contiguous(), w), 2 * N, 3)[0],
     "embedding_bag": lambda: F.embedding_bag(FIRST[None], tenths(2, 8), mode="sum"),
+    "sparse row": lambda: sparse_row(tenths(N)) @ tg.ones(N, 3),
+    "sparse product's dense side": lambda: gradient(lambda w: sparse_row(tg.ones(N)).t() @ w, 1, 3),
+    "sparse product's values": lambda: gradient(lambda v: tg.sparse.mm(sparse_row(v), tg.ones(2, N)), 2),
     "convolution": lambda: F.conv1d(tenths(1, 2, N), tg.ones(2, 2, N)) / 2,
     "convolution's weight": lambda: gradient(lambda w: F.conv1d(tg.ones(1, 2, N), w), 2, 2, 1),
     "depthwise": lambda: F.conv1d(tenths(1, 1, N), tg.ones(1, 1, N)),
