@@ -194,12 +194,13 @@ def test_schedules(name, kind):
 
 @pytest.mark.parametrize("name", SCHEDULES)
 @pytest.mark.parametrize("stop", [1, 5])
-def test_a_pytorch_schedule_continues(name, stop):
-    ours, theirs = (scheduled(library, name) for library in LIBRARIES)
-    history(theirs, range(stop))
-    ours.optimizer.load_state_dict(theirs.optimizer.state_dict())
-    ours.load_state_dict(theirs.state_dict())
-    assert_same(history(ours, range(stop, 14)), history(theirs, range(stop, 14)))
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_schedule_continues_in_the_other_library(name, stop, order):
+    first, second = (scheduled(library, name) for library in LIBRARIES[::order])
+    history(first, range(stop))
+    second.optimizer.load_state_dict(first.optimizer.state_dict())
+    second.load_state_dict(copy.deepcopy(first.state_dict()))
+    assert_same(history(second, range(stop, 14)), history(first, range(stop, 14)))
 
 
 @pytest.mark.parametrize("last_epoch", [2, 3])

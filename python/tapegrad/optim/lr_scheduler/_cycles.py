@@ -33,7 +33,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def _rewind(self) -> None:
-        self.T_cur, self.T_i, self.last_epoch = -1, self.T_0, -1
+        self.T_cur, self.T_i, self.last_epoch = 0, self.T_0, -1
 
     def get_lr(self) -> list[Rate]:
         return [_along_cosine(base, self.eta_min, self.T_cur / self.T_i) for base in self.base_lrs]
@@ -42,7 +42,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         """Sets the rates for the next epoch, or for the one given, which may be a fraction."""
         self._begin_step()
         if epoch is None:
-            self.T_cur, self.last_epoch = self.T_cur + 1, self.last_epoch + 1
+            self.last_epoch += 1
+            self.T_cur = self.T_cur + 1 if self.last_epoch > 0 else 0
         else:
             self._require(0 <= epoch < math.inf, "epoch", epoch, "0 or more")
             self.T_cur, self.T_i, self.last_epoch = epoch, self.T_0, math.floor(epoch)
