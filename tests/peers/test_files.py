@@ -56,6 +56,11 @@ def test_rare_tensors_load():
     assert found[-1].role == "mask"
 
 
+def test_values_with_their_indices_load():
+    found = through_pytorch(torch.tensor([3.0, 7.0, 5.0]).topk(2))
+    assert (found.values.tolist(), found.indices.tolist()) == ([7, 5], [1, 2])
+
+
 def test_a_transposed_array_loads_from_protocol_5():
     array = np.arange(30).reshape(2, 3, 5).transpose(1, 2, 0)
     assert through_pytorch(array, pickle_protocol=5).tolist() == array.tolist()

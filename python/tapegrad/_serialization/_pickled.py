@@ -261,7 +261,7 @@ ALLOWED = {
     },
     **{f"torch.{value.name}": Global(None, value) for value in memory_format},
     **{
-        f"torch.return_types.{name}": Global(lambda pair: ValuesIndices(*_items(pair)))
+        f"torch.return_types.{name}": Global(lambda pair, _further=None: ValuesIndices(*_items(pair)))
         for name in ("cummax", "cummin", "kthvalue", "max", "median", "min", "mode", "sort", "topk")
     },
     "tapegrad._methods._generator_in": Global(
