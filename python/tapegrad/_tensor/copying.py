@@ -52,9 +52,10 @@ def rebuild(version: int, *fields: Any) -> Var:
 
 def deep_copy(var: Var, memo: dict[Any, Any]) -> Var:
     """Vars that share memory have copies that share memory."""
-    if not var.is_leaf:
+    if not var.is_leaf or _C._has_transformed_derivative(var):
         raise RuntimeError(
-            "deepcopy: this tensor is part of a graph, which cannot be copied; use detach().clone()"
+            "deepcopy: this tensor is part of a graph, which cannot be copied; use detach().clone(), or "
+            "clone() to keep its derivative"
         )
     key = ("tapegrad storage", _C._storage_id(var))
     if key not in memo:

@@ -1,6 +1,7 @@
 """Ways to leave the graph that a program takes without meaning to, and calls from several threads."""
 
 import cmath
+import copy
 import math
 import threading
 import time
@@ -53,6 +54,12 @@ def test_a_tensor_of_tensors_keeps_their_derivatives(slope, collect):
 def test_an_implicit_number_is_refused(slope, convert):
     with pytest.raises((TypeError, ValueError, RuntimeError)):
         slope(lambda x: [convert(x), x][1])(tg.tensor(3.0))
+
+
+@pytest.mark.parametrize("slope", SLOPES)
+def test_a_deep_copy_is_refused(slope):
+    with pytest.raises(RuntimeError, match="deepcopy"):
+        slope(lambda x: copy.deepcopy({"state": x})["state"] * x)(tg.tensor(3.0))
 
 
 @pytest.mark.parametrize("slope", SLOPES[:3])
