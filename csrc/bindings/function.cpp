@@ -102,6 +102,8 @@ PyObject* call_function(PyObject* self, PyObject* const* args, size_t count, PyO
     if (function.overriders != Overriders::Nobody) {
       const Objects asked = function.overriders == Overriders::Modes ? Objects() : all;
       if (is_overridden(asked)) return call_overridden(self, asked, all, keywords);
+    } else if (is_watched()) {
+      return call_watcher(self, all, keywords);
     }
     return is_in_force(function.autocast) ? function.call_mixed(args, PyVectorcall_NARGS(count), keywords)
                                           : function.call(args, PyVectorcall_NARGS(count), keywords);

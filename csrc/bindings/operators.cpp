@@ -28,10 +28,18 @@ std::deque<Operator>& all_operators() {
 
 py::object not_implemented() { return owned(Py_NotImplemented); }
 
+// A watcher hands out numbers that only pass for Python's own.
+bool is_watched_size(py::handle object) {
+  const auto passes_for = [&](PyTypeObject& type) {
+    return py::isinstance(object, reinterpret_cast<PyObject*>(&type));
+  };
+  return thread_overriding.has_watcher && (passes_for(PyLong_Type) || passes_for(PyFloat_Type));
+}
+
 // Anything that overrides may stand beside an operator. If it declines, Python tries its own operator.
 py::object overridden_operator(const char* member, PyObject* self, PyObject* other) {
   PyObject* const operands[] = {self, other};
-  if (is_operand(other)) return call_overridden(member, operands);
+  if (is_operand(other) || is_watched_size(other)) return call_overridden(member, operands);
   if (is_list_or_tuple(other) || !holds_overrider(other)) return not_implemented();
   try {
     return call_overridden(member, operands);

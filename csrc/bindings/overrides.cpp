@@ -12,6 +12,12 @@ namespace {
 // The name of the hook, and the hook of a class that opts out. These references are never given up.
 py::handle hook_name, disabled_hook;
 
+struct Watching {
+  PyObject* watcher = nullptr;
+  bool is_passing_on = false;  // the next call is the watcher's own
+};
+constinit thread_local Watching watching;
+
 // In `x[0, [a, b]]`, the tensors lie two sequences deep.
 constexpr int kDeepestOverrider = 2;
 
@@ -83,17 +89,55 @@ py::object with_class(py::handle result, PyTypeObject* subclass, bool is_unseen,
   return py::getattr(kind, "_make", kind)(items);
 }
 
-py::object call_without_subclasses(py::handle function, py::handle, py::handle args, py::handle kwargs) {
+std::pair<py::tuple, py::dict> unpacked(Objects arguments, PyObject* keywords) {
+  const size_t count = arguments.size() - (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+  const py::tuple args(count);
+  const py::dict kwargs;
+  for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(args.ptr(), i, Py_NewRef(arguments[i]));
+  for (size_t i = count; i < arguments.size(); ++i)
+    kwargs[py::handle(PyTuple_GET_ITEM(keywords, i - count))] = py::handle(arguments[i]);
+  return {args, kwargs};
+}
+
+py::object call_with(py::handle function, py::handle args, py::handle kwargs) {
   const py::tuple positional(owned(args));
   const py::dict named = kwargs.is_none() ? py::dict() : py::dict(owned(kwargs));
-  const ScopedValue skipping(thread_overriding.skips_subclasses, true);
   return checked(
       or_wait_for_exit([&] { return PyObject_Call(function.ptr(), positional.ptr(), named.ptr()); }));
+}
+
+py::object call_without_subclasses(py::handle function, py::handle, py::handle args, py::handle kwargs) {
+  const ScopedValue skipping(thread_overriding.skips_subclasses, true);
+  return call_with(function, args, kwargs);
+}
+
+void bind_watching(Table& table) {
+  table.add(kFunction, "_watch(watcher, function)", [](py::handle watcher, py::handle function) {
+    const ScopedValue set(watching, Watching{watcher.ptr()});
+    const ScopedValue on(thread_overriding.has_watcher, true);
+    return call_back(function);
+  });
+  // Whatever Python code the call runs in turn is watched again.
+  table.add(kFunction, "_pass_on(function, args, kwargs)",
+            [](py::handle function, py::handle args, py::handle kwargs) {
+              const ScopedValue passing(watching.is_passing_on, true);
+              const ScopedValue on(thread_overriding.has_watcher, watching.watcher != nullptr);
+              return call_with(function, args, kwargs);
+            });
+  table.add(kFunction, "_outline(input) -> tuple[int, int, Size]", [](py::handle input) {
+    const auto x = input.cast<Var>();
+    const VarState* innermost = &x.current();
+    while (innermost->level) innermost = &innermost->inner.current();
+    return py::make_tuple(x.id(), innermost->value.storage().version(), to_python(x.shape()));
+  });
+  // For a size on its way to a function that is no row: a watcher takes it for an op's argument.
+  table.add(kFunction, "_as_argument(size)", [](int64_t size) { return size; });
 }
 
 bool is_call_overridden(py::handle args, py::handle kwargs) {
   if (!PyTuple_Check(args.ptr()) || !(kwargs.is_none() || PyDict_Check(kwargs.ptr())))
     fail<ErrorKind::Type>("expected a tuple and a dict of arguments");
+  const ScopedValue unwatched(thread_overriding.has_watcher, false);
   if (is_overridden(items_of_sequence(args.ptr()))) return true;
   PyObject* value = nullptr;
   for (Py_ssize_t at = 0; !kwargs.is_none() && PyDict_Next(kwargs.ptr(), &at, nullptr, &value) != 0;) {
@@ -108,17 +152,23 @@ bool holds_overrider(PyObject* object) {
   return find_overrider(object, kDeepestOverrider, [](PyObject*) { return true; });
 }
 
+bool is_new_to_watcher() { return !std::exchange(watching.is_passing_on, false); }
+
+py::object call_watcher(py::handle function, Objects arguments, PyObject* keywords) {
+  const auto [args, kwargs] = unpacked(arguments, keywords);
+  const ScopedValue unwatched(thread_overriding.has_watcher, false);
+  return call_back(py::handle(watching.watcher), function, args, kwargs);
+}
+
 py::object call_overridden(py::handle function, Objects asked, Objects arguments, PyObject* keywords) {
-  const size_t count = arguments.size() - (keywords ? PyTuple_GET_SIZE(keywords) : 0);
-  const py::tuple args(count);
-  const py::dict kwargs;
-  for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(args.ptr(), i, Py_NewRef(arguments[i]));
-  for (size_t i = count; i < arguments.size(); ++i)
-    kwargs[py::handle(PyTuple_GET_ITEM(keywords, i - count))] = py::handle(arguments[i]);
+  const py::list overriders = overriders_among(asked);
+  if (thread_overriding.has_watcher && overriders.empty() && !thread_overriding.asks_a_mode())
+    return call_watcher(function, arguments, keywords);
+  const auto [args, kwargs] = unpacked(arguments, keywords);
   static py::handle dispatch;
   if (!dispatch)
     dispatch = py::object(py::module_::import("tapegrad._overriding").attr("dispatch")).release();
-  return call_back(dispatch, function, overriders_among(asked), args, kwargs);
+  return call_back(dispatch, function, overriders, args, kwargs);
 }
 
 py::object call_overridden(const char* member, Objects arguments, const char* accessor) {
@@ -128,6 +178,7 @@ py::object call_overridden(const char* member, Objects arguments, const char* ac
 
 void bind_overrides(py::module_& module) {
   Table table(module);
+  bind_watching(table);
   table.add(kFunction, "_disabled_torch_function_impl(func, types, args=(), kwargs=None)",
             call_without_subclasses,
             "As a class's `__torch_function__`, it opts out: ops on the class give plain tensors.");

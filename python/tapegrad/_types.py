@@ -32,7 +32,8 @@ class Size(tuple[int, ...]):
     __slots__ = ()
 
     def __new__(cls, sizes: Iterable[SupportsIndex] = ()) -> Size:
-        return super().__new__(cls, map(operator.index, sizes))
+        # What `onnx.export` hands out for a size passes for an int, and has to stay as it is.
+        return super().__new__(cls, [n if n.__class__ is int else operator.index(n) for n in sizes])
 
     def numel(self) -> int:
         """The product of the sizes."""

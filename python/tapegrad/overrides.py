@@ -181,8 +181,7 @@ def _entries() -> Iterator[tuple[Any, str, Callable[..., Any]]]:
         for name, function in vars(module).items():
             if not name.startswith("_") and _is_overridable(function):
                 yield module, f"{prefix}.{name}", function
-    for name, listed in vars(Var).items():
-        member = getattr(listed, "stands_for", listed)  # which differs while `onnx.export` traces
+    for name, member in vars(Var).items():
         if isinstance(member, _ACCESSORS) and name != "__dict__":
             yield member, f"torch.Tensor.{name}.__get__", member.__get__
         elif _is_overridable(member):

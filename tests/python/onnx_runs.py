@@ -11,7 +11,7 @@ from tapegrad.utils import pytree
 
 def session_of(file):
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
     return onnxruntime.InferenceSession(file.getvalue() if isinstance(file, io.BytesIO) else file, options)
 
 
@@ -28,10 +28,10 @@ def assert_agrees(file, function, *inputs, tolerance=2e-5):
 
 def check(function, make, example, *others, shapes=None, tolerance=2e-5, **options):
     """`make(*sizes)` gives the inputs. The file runs at the example's sizes, and at others that are 1 or untraced."""
-    seen = set()
+    seen = []
 
     def watched(*inputs):
-        seen.add(tuple(x.shape for x in inputs))
+        seen.append(tuple(x.shape for x in inputs))
         return function(*inputs)
 
     tg.onnx.export(watched, make(*example), file := io.BytesIO(), dynamic_shapes=shapes, **options)

@@ -92,6 +92,7 @@ bool try_lazy_zeros(const Tensor& source, const Tensor& target) {
 class Unheard {
   ScopedValue<Observer*> observer_{thread_modes.observer, nullptr};
   ScopedValue<MemoryWitness*> witness_{thread_witness, nullptr};
+  ScopedValue<bool> watcher_{thread_overriding.has_watcher, false};
 };
 
 // Passes events on to the methods of python/tapegrad/onnx/_tracing.py's Trace, and undoes the call's writes
@@ -146,8 +147,10 @@ class Relay final : public Observer, public Witness {
   void before_rebinding(const Var& target) override {
     if (target.id() < start_) changes_.push_back({target, Var(target.state().value), true});
   }
-  Var random_key(FunctionRef<Var()> take) override {
-    Var key = take();
+  // No generator moves on, so none has to be put back, which would make other threads repeat their draws.
+  Var random_key(FunctionRef<Var()>) override {
+    const int64_t words[] = {static_cast<int64_t>(start_), -++count_};
+    Var key(Tensor::from<int64_t>(words, {2}));
     tell("add_random_key", key);
     return key;
   }

@@ -136,8 +136,6 @@ class Scalarizer {
       saving_ += kFusedCallCost;
       return true;
     }
-    // It describes itself as a matmul, but its zeros hide what is not finite, as a mask must.
-    if (std::string_view(call.op->name()) == "attention_product") return false;
     const auto* described = dynamic_cast<const Described*>(call.op.get());
     if (!described || !try_described(described->describe(replay::Rehearsal(trace_, call).inputs()), in, out))
       return false;

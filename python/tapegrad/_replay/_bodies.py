@@ -117,19 +117,18 @@ def recorded_unseen(op: str, functions: list[_Flat], examples: list[Var], reache
             )
 
 
-def recorded_with_untaken(functions: list[_Flat], reached: object) -> _C._Closure | None:
-    """Records the branches of a `cond` that has been called plainly, if they can be."""
+def recorded_unasked(
+    functions: list[_Flat], examples: list[Var], reached: object, complaint: str
+) -> _C._Closure | None:
+    """Records functions that a plain call skips, if they can be. `complaint` takes what they changed in Python."""
     watch = _Watch(reached, is_a_trial=True)
     try:
-        return watch.record(functions, [])
+        return watch.record(functions, examples)
     except Exception:
         return None
     finally:
         if watch.change:
-            raise _LeftAnEffect(
-                "cond: with gradients on, the branch that is not taken is recorded too, to see what it uses. "
-                f"But {watch.change}; use an `if`"
-            )
+            raise _LeftAnEffect(complaint.format(watch.change))
 
 
 def recorded_rule(function: _Flat, examples: list[Var], reached: object) -> _C._Closure:

@@ -10,8 +10,16 @@ from .. import _C
 from .._C import Var
 from .._types import DTYPES
 from ..func import _trees
-from ._bodies import Body, recorded_unseen, recorded_with_untaken
+from ._bodies import Body, recorded_unasked, recorded_unseen
 from ._reach import may_reach_a_gradient
+
+_OF_COND = "cond: with gradients on, the branch that is not taken is recorded too, to see what it uses. But {}; use an `if`"
+_OF_WHILE = "while_loop: with gradients on, a body that takes no step is recorded to see what it uses. But {}; use `while`"
+
+
+def _may_need_zeros(*skipped: object) -> bool:
+    """Whether code that a plain call skips may use a tensor to which a recorded call gives a gradient of zeros."""
+    return _C.is_recording() and not _C._is_listening() and may_reach_a_gradient(*skipped)
 
 
 def _with_tensors(op: str, tree: Any) -> Any:
@@ -141,7 +149,8 @@ def while_loop(
 ) -> tuple[Any, ...]:
     """Runs `carried = body_fn(*carried)` while `cond_fn(*carried)` is true, and gives the last `carried`.
 
-    It has derivatives in every mode. Under `vmap`, each sample stops at its own step.
+    It has derivatives in every mode. Under `vmap`, each sample stops at its own step. If it takes no step, what the
+    body uses gets a gradient of zeros.
 
     >>> tapegrad.while_loop(lambda x: x < 100, lambda x: (2 * x,), (tapegrad.tensor(1),))
     (tensor(128),)
@@ -159,11 +168,14 @@ def while_loop(
     reached = cond_fn, body_fn, nesting.like
     carries = with_flag(carried)
     body = Body("while_loop", step, reached, len(carries))
-    recorded = None
+    recorded, first = None, carries
     while not recorded:
         if not _C._can_read(carries[-1]):
             recorded = recorded_unseen("while_loop", [step], carries, reached)
         elif not carries[-1]:
+            inexact = [x for x in carried if x.is_floating_point() or x.is_complex()]
+            if carries is first and _may_need_zeros(body_fn, inexact if len(inexact) > 1 else ()):
+                recorded = recorded_unasked([step], carries, reached, _OF_WHILE)
             break
         else:
             carries = body.run(carries)
@@ -174,7 +186,7 @@ def while_loop(
 
 def _with_untaken(result: Any, untaken: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
     """The result, with gradients of zero for what only the other branch uses, as a recorded `cond` gives them."""
-    if not _C.is_recording() or _C._is_listening() or not may_reach_a_gradient(untaken, operands):
+    if not _may_need_zeros(untaken, operands):
         return result
     if not all(isinstance(leaf, Var | None) for leaf in _trees.leaves(result)):
         return result
@@ -187,7 +199,7 @@ def _with_untaken(result: Any, untaken: Callable[..., Any], operands: tuple[Any,
             raise RuntimeError("cond: the branches do not fit each other")
         return others
 
-    if recorded := recorded_with_untaken([lambda _: tensors, other], (untaken, operands)):
+    if recorded := recorded_unasked([lambda _: tensors, other], [], (untaken, operands), _OF_COND):
         return nesting.nested(recorded.cond(_C.ones((), dtype=DTYPES["bool"], device="cpu")))
     return result
 

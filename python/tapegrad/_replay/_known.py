@@ -175,8 +175,8 @@ def _code_in(module: str, file: str) -> Code:
         is_pure = _PURE_NUMPY.fullmatch(module) or (module.startswith("namedtuple_") and file == "None")
         return Code.PURE if is_pure else Code.PROGRAM
     inside = file.removeprefix(_PACKAGE).replace(os.sep, "/")
-    # The last one's stand-ins for `len` and `shape` only pass the call on, in a thread that may record.
-    if inside.startswith(("_replay/", "_recording.", "onnx/_comparisons.")):
+    # The last one's stand-in for `len` only passes the call on, in a thread that may record.
+    if inside.startswith(("_replay/", "_recording.", "onnx/_sizes/_symbols.")):
         return Code.PURE
     return Code.LIBRARY if _OUR_COMPUTING.match(inside) else Code.PROGRAM
 

@@ -26,9 +26,7 @@ _DEVICE = "_wrapper_device"
 
 def _name_of(func: Any) -> str:
     if func.__name__ in ("__get__", "__set__"):
-        # Through the class, whose dict has a stand-in for `shape` while `onnx.export` traces.
-        names = (name for name in vars(tg.Var) if getattr(tg.Var, name, None) is func.__self__)
-        name = next(names, "a property")
+        name = next((name for name, member in vars(tg.Var).items() if member is func.__self__), "a property")
         return name if func.__name__ == "__get__" else f"setting {name}"
     name = str(getattr(func, "__qualname__", func.__name__)).rpartition(".")[2].removeprefix("_nn_")
     return f"sparse.{name}" if str(getattr(func, "__module__", "")).startswith("tapegrad.sparse") else name

@@ -13,7 +13,7 @@ from . import _trees
 
 
 def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
-    sizes = set()
+    sizes = []
     for leaf, dim in zip(leaves, dims, strict=True):
         if dim is None or leaf is None:
             continue
@@ -25,10 +25,12 @@ def _batch_size(leaves: list[Any], dims: list[int | None]) -> int:
             raise NotImplementedError("vmap: cannot map over a sparse tensor; map over its values()")
         if not isinstance(dim, int) or not -leaf.ndim <= dim < leaf.ndim:
             raise ValueError(f"vmap: in_dim {dim!r} is not a dimension of shape {tuple(leaf.shape)}")
-        sizes.add(leaf.size(dim))
-    if len(sizes) != 1:
-        raise ValueError(f"vmap: needs mapped dimensions of one size, but their sizes are {sorted(sizes)}")
-    return sizes.pop()
+        sizes.append(leaf.size(dim))
+    if not sizes or sizes.count(sizes[0]) < len(sizes):
+        raise ValueError(
+            f"vmap: needs mapped dimensions of one size, but their sizes are {sorted(set(sizes))}"
+        )
+    return sizes[0]
 
 
 def _unbatched(level: _C._VmapLevel, leaf: Any, dim: int | None) -> Any:
@@ -84,7 +86,7 @@ def vmap(
         size = _batch_size(leaves, dims)
 
         def run(start: int, count: int) -> tuple[Any, list[int | None]]:
-            with _C._VmapLevel(count, randomness) as level:
+            with _C._VmapLevel(_C._as_argument(count), randomness) as level:
 
                 def sample(leaf: Any, dim: int | None) -> Any:
                     if dim is None or leaf is None:

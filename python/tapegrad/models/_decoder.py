@@ -173,7 +173,7 @@ class _Attention(nn.Module):
         dropout = self.dropout if self.training else 0.0
         if start >= window:  # no query sees the oldest keys
             k, v, start = k[:, :, start - window + 1 :], v[:, :, start - window + 1 :], window - 1
-        if length == 1:
+        if start and length == 1:
             # One position needs no mask, so the heads that share keys can be one head's queries, and read them once.
             q = q.reshape(batch, self.groups, self.heads // self.groups, self.size)
             mixed = F.scaled_dot_product_attention(q, k, v, None, dropout)

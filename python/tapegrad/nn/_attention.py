@@ -60,14 +60,15 @@ def _appended(sequence: Var, bias: Var | None, with_zero: bool) -> Var:
     return _C.cat([sequence, *(extra.expand(batch, heads, 1, width) for extra in extras)], 2)
 
 
-def _shaped(name: str, mask: Var, shapes: dict[tuple[int, ...], tuple[int, ...]]) -> Var:
+def _shaped(name: str, mask: Var, *shapes: tuple[tuple[int, ...], tuple[int, ...]]) -> Var:
+    """`shapes` has each that the mask may have, and the one that it then gets."""
     if mask.dtype is not DTYPES["bool"] and not mask.is_floating_point():
         raise RuntimeError(f"{_OP}: {name} must be bool or floating, not {mask.dtype}")
-    if mask.shape not in shapes:
-        raise RuntimeError(
-            f"{_OP}: {name} has shape {tuple(mask.shape)}, not {' or '.join(map(str, shapes))}"
-        )
-    return mask.reshape(shapes[mask.shape])
+    for given, wanted in shapes:
+        if mask.shape == given:
+            return mask.reshape(wanted)
+    allowed = " or ".join(str(given) for given, _ in shapes)
+    raise RuntimeError(f"{_OP}: {name} has shape {tuple(mask.shape)}, not {allowed}")
 
 
 def _additive(mask: Var, like: Var) -> Var:
@@ -105,11 +106,11 @@ def _attend(
     masks = []
     if attn_mask is not None:
         masks.append(
-            _shaped("attn_mask", attn_mask, {plane: plane, (batch * heads, *plane): (batch, heads, *plane)})
+            _shaped("attn_mask", attn_mask, (plane, plane), ((batch * heads, *plane), (batch, heads, *plane)))
         )
     if key_padding_mask is not None:
         shape = (batch, given_keys) if is_batched else (given_keys,)
-        masks.append(_shaped("key_padding_mask", key_padding_mask, {shape: (batch, 1, 1, given_keys)}))
+        masks.append(_shaped("key_padding_mask", key_padding_mask, (shape, (batch, 1, 1, given_keys))))
     is_only_causal = is_causal and key_padding_mask is None and key.shape[2] == given_keys
     if is_only_causal and not need_weights and not (attn_mask is not None and attn_mask.requires_grad):
         return _C._nn_scaled_dot_product_attention(query, key, value, None, dropout, True), None

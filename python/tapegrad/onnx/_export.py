@@ -11,11 +11,10 @@ import numpy as np
 from .. import nn
 from .._C import Var
 from .._limits import finfo
-from .._random import fork_rng
 from ..nn.parameter import is_lazy
 from ._arguments import Arguments, OperatorExportTypes, TrainingMode, as_shape_entry, dims_by_axis, named
-from ._probing import Probes
 from ._program import OPSETS, ONNXProgram, Port, check_complete
+from ._sizes import Probes, Watcher
 from ._tracing import Limits, Trace, identity
 from ._values import OnnxExporterError
 
@@ -24,13 +23,12 @@ _DEFAULT_OPSET = 18
 
 @contextlib.contextmanager
 def _left_as_found(module: nn.Module) -> Iterator[None]:
-    """Puts back the generators and the modules' attributes. The trace itself undoes writes to tensors."""
+    """Puts back the modules' attributes. The trace itself undoes writes to tensors, and draws from no generator."""
     holders: list[Any] = [vars(part) for part in module.modules()]
     holders += [held for holder in holders for held in holder.values() if isinstance(held, dict | list)]
     copies = [(holder, dict(holder) if isinstance(holder, dict) else list(holder)) for holder in holders]
     try:
-        with fork_rng():
-            yield
+        yield
     finally:
         for holder, old in reversed(copies):
             if isinstance(holder, list):
@@ -153,22 +151,23 @@ def export(
     ]
     expected: list[Var] = []
 
-    def trace(own: list[Var], limits: Limits | None) -> Trace:
+    def trace(own: list[Var], limits: Limits | None, watcher: Watcher | None) -> Trace:
         def call() -> list[Var]:
             if training is not TrainingMode.PRESERVE:  # in the trace, since an override may write to weights
                 module.train(training is TrainingMode.TRAINING)
-            results = arguments.call(own)
+            results = watcher.run(lambda: arguments.call(own), own) if watcher else arguments.call(own)
             if verify and not expected:
                 expected.extend(x.detach().clone() for x in results)
             return results
 
         with _left_as_found(module):
-            traced = Trace(call, own, opset, set() if export_params else set(weight_names), limits)
+            given = set() if export_params else set(weight_names)
+            traced = Trace(call, own, opset, given, limits, watcher.note_values if watcher else None)
         check_complete(traced.outputs)
         return traced
 
     probes = Probes(trace, examples, dims)
-    results = probes.outputs()
+    results = probes.outputs
     result_names = named(output_names, [f"output_{i}" for i in range(len(results))], "output_names")
     if len({*names, *result_names} - {""}) < len(names + result_names):
         raise ValueError(f"export: the inputs and outputs need different names, not {names + result_names}")

@@ -36,6 +36,7 @@ class Trace:
     """The values of one call. Its methods are called by csrc/bindings/exchange/listener.cpp.
 
     `given` are the identities of the weights that the file will take as inputs. With `limits` the run is a dry one.
+    `on_fixing` is told of the values that leave the graph, for Python or for an op that is stored as its result.
     """
 
     def __init__(
@@ -45,12 +46,15 @@ class Trace:
         opset: int,
         given: set[Any],
         limits: Limits | None,
+        on_fixing: Callable[[list[Value]], None] | None,
     ) -> None:
         self.inputs: list[Value] = []
         self.outputs: list[Value] = []
-        self.steps: list[tuple[str, list[Any]]] = []  # the name of each op that computes, and its numbers
+        self.steps: list[
+            tuple[str, list[Any]]
+        ] = []  # each op that computes, with each operand's shape or number
         self.largest = 0  # the most elements in a result
-        self._opset, self._given, self._limits = opset, given, limits
+        self._opset, self._given, self._limits, self._on_fixing = opset, given, limits, on_fixing
         self._memories: dict[int, Memory] = {}
         self._unwritable: set[int] = set()
         self._gradients: dict[int, tuple[Var, Var | None]] = {}
@@ -80,14 +84,17 @@ class Trace:
         inputs, outputs = map(_operands, raw)
         kind = fields["kind"]
         call = Call(name, fields, [], [x and x.place for x in outputs], self._opset)
+        # The others are left out where a size of 1 makes them needless, or mean the same at every size.
+        if kind not in ("copy", "sum", *VIEWS):
+            self.steps.append(
+                (name, [(x.tensor.item(),) if x.is_number else x.shape for x in inputs + outputs if x])
+            )
         if is_view:
             self._add_view(call, inputs[0], outputs[0])
             return True
         self.largest = max([self.largest, *(x.tensor.numel() for x in outputs if x)])
         if self._limits and self.largest > self._limits.skipped:
             raise MemoryError(f"export: a dry run makes no tensor of {self.largest} elements")
-        if kind not in ("copy", "sum"):  # which are left out where a size of 1 makes them needless
-            self.steps.append((name, [x.tensor.item() for x in inputs if x and x.is_number]))
         call.inputs.extend(x and self._read(x) for x in inputs)
         if kind == "write" and not fields["is_reinterpreted"]:
             target = call.part_of(inputs[0].place)
@@ -111,6 +118,7 @@ class Trace:
             operands = [self._read(x) for x in inputs if x]
             self._set_all(name, outputs, [x and missing(what, x.dtype, *operands) for x in outputs])
         else:
+            self._fix([x for x in inputs if x])
             self._set_all(name, outputs, [x and _snapshot(x) for x in outputs])
 
     def add_move(self, raw_source: _Raw, raw_target: _Raw) -> None:
@@ -146,6 +154,13 @@ class Trace:
                 if op
                 else "runs an op whose shape depends on a tensor's values, such as nonzero, an index with a mask "
                 "or a size from a tensor; use where()"
+            )
+        self._fix([operand])
+
+    def _fix(self, operands: list[Operand]) -> None:
+        if self._on_fixing:
+            self._on_fixing(
+                [self._read(x) if x.storage in self._memories else self._outside(x) for x in operands]
             )
 
     def _refuse(self, what: str) -> NoReturn:

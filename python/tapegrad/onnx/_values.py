@@ -165,3 +165,15 @@ def reachable(roots: Iterable[_Item], operands: Callable[[_Item], Iterable[_Item
 def in_order(results: Iterable[Value]) -> list[Value]:
     """All that the results need, each after its operands."""
     return sorted(reachable(results, lambda value: value.operands), key=lambda value: value.serial)
+
+
+def digest(results: Sequence[Value]) -> int:
+    """The same for graphs that have the same operators, weights and numbers."""
+    digests: dict[Value | None, int] = {None: 0}
+    for value in in_order(results):
+        data = (value.data.shape, value.data.tobytes()) if value.op == LITERAL else None
+        operands = [digests[x] for x in value.operands]
+        if value.op.removeprefix("Bitwise") in ("Add", "Mul", "And", "Or", "Xor"):
+            operands.sort()
+        digests[value] = hash((value.op, value.dtype, repr(value.attributes), data, repr(operands)))
+    return hash(repr([digests[value] for value in results]))

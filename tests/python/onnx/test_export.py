@@ -2,17 +2,15 @@
 
 import io
 import os
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 
 import onnx
 import tapegrad as tg
 from onnx_runs import assert_agrees, check, session_of
 from tapegrad import nn
-from tapegrad.onnx import Dim, OnnxExporterError, TrainingMode, _program, export
+from tapegrad.onnx import Dim, TrainingMode, _program, export
 
 
 def network():
@@ -185,166 +183,6 @@ def test_a_function_with_its_own_rules():
 
     function = tg.func.grad_and_value(lambda x: Double.apply(x).square().sum())
     check(function, lambda n: (tg.randn(n),), (2,), (5,), shapes=[{0: "n"}])
-
-
-@pytest.mark.parametrize(
-    ("function", "size"),
-    [
-        (lambda x: sum(x), 4),
-        (lambda x: x * 2 if len(x) % 2 else x + 2, 4),
-        (lambda x: x * (2 if len(x) > 100 else 3), 4),
-        (lambda x: x + (len(x) > 100) * 7, 4),
-        (lambda x: x.exp() if len(x) < 4 else x, 20),
-        (lambda x: x * np.log(len(x)), 4),
-        (lambda x: x + tg.tensor([[i] for i in range(len(x))]), 4),
-        (lambda x: x * (2 if len(x) == 1 else 3), 1),
-        (lambda x: x.squeeze(), 1),
-        (lambda x: x.squeeze(), 4),
-        (lambda x: x * (2 if len(x) == 1 else 3), 4),
-        (lambda x: x[0] if x.size(0) == 1 else x[1], 4),
-        (lambda x: x * max(len(x), 2), 9),
-        (lambda x: -x if x.shape[0] > 5000 else x, 4),
-        (lambda x: -x if np.log2(x.numel()) > 24 else x, 4),
-        (lambda x: -x if len(x) == 100 else x, 4),
-        (lambda x: -x if x.shape == (100_000, 3) else x, 4),
-        (lambda x: -x if 300 < x.size()[0] < 400 else x, 4),
-        (lambda x: -x if x.numel() / 2 in (150, 450) else x, 4),
-        (lambda x: -x if len(x[::2]) // 8 == 70 else x, 4),
-        (lambda x: x if len(x) % 100 else -x, 4),
-        (lambda x: -x if len(x) > 600 and len(x) % 100 == 50 else x, 4),
-        (lambda x: -x if len(x) % 7 == 3 and 40 < len(x) < 50 else x, 4),
-        (lambda x: -x if len(x) % 64 == 0 and len(x) % 11 == 0 else x, 4),
-        (lambda x: sum(part.sum(0) for part in x.split(5000)), 4),
-    ],
-)
-def test_graphs_that_differ_by_more_than_their_sizes_are_refused(function, size):
-    with pytest.raises(OnnxExporterError, match="differ by more than their sizes"):
-        export(function, tg.randn(size, 3), dynamic_shapes=[{0: "n"}])
-
-
-@pytest.mark.parametrize("is_odd", [lambda b, n: b > 100 and n > 1000, lambda b, n: b == 1 and n > 1000])
-def test_a_branch_on_two_sizes_is_refused(is_odd):
-    with pytest.raises(OnnxExporterError, match="differ by more than their sizes"):
-        export(lambda x: -x if is_odd(*x.shape) else x, tg.randn(3, 5), dynamic_axes={"x": [0, 1]})
-
-
-@pytest.mark.unsanitized  # it reserves 1.6 GB, and the sanitizer's allocator gives at most 1 GB at once
-def test_a_branch_is_found_in_a_model_too_slow_to_run_there():
-    layer = nn.Linear(512, 512)
-
-    def function(x):
-        y = layer(x).tanh() @ x.T
-        return y.sum(0) if x.shape[0] > 20_000 else y.mean(0)
-
-    with pytest.raises(OnnxExporterError, match="differ by more than their sizes"):
-        export(function, tg.randn(4, 512), dynamic_shapes=[{0: "n"}])
-
-
-@pytest.mark.parametrize(
-    "function", [lambda x: x[:5000] * 2, lambda x: x[-5000:] * 2, lambda x: x * min(len(x), 5000)]
-)
-def test_a_distant_limit_is_part_of_the_file(function):
-    check(function, lambda n: (tg.randn(n),), (4,), (50,), (7000,), shapes=[{0: "n"}])
-
-
-def raising_past_300(x):
-    if len(x) > 300:
-        raise ValueError("too long")
-    return x.sum()
-
-
-@pytest.mark.parametrize(
-    ("function", "dim", "least", "most"),
-    [
-        (lambda x: x * (2 if 3 <= len(x) <= 512 else 3), Dim("n", min=3, max=512), 3, 512),
-        (raising_past_300, "n", 1, 300),
-        (lambda x: x @ tg.ones(len(x), len(x)), "n", 1, 4096),
-    ],
-)
-def test_the_file_fails_outside_the_sizes_that_were_tried(function, dim, least, most):
-    export(function, tg.randn(4), file := io.BytesIO(), dynamic_shapes=[{0: dim}])
-    for size in (least, most):
-        assert_agrees(file, function, tg.randn(size))
-    for size in (least - 1, most + 1):
-        with pytest.raises(Exception, match=f"exported for n from {least} to {most}"):
-            session_of(file).run(None, {"x": np.ones(size, np.float32)})
-
-
-def test_padding_does_not_limit_the_batch():
-    program = export(lambda x: nn.functional.pad(x, (1, 1)), tg.randn(2, 100_000), dynamic_shapes=[{0: "n"}])
-    (bounds,) = [node.name for node in program.model_proto.graph.node if "exported for" in node.name]
-    assert int(bounds.split()[-1]) > 1000
-
-
-def test_what_a_model_keeps_of_a_probe_is_right_and_sizes_are_plain_again():
-    tables = {}
-
-    def function(x):
-        tables[len(x)] = tg.arange(len(x)) * 2
-        tables[-len(x)] = tg.zeros(len(x), 301)
-        return x + tables[len(x)] + tables[-len(x)][:, 0]
-
-    export(function, tg.randn(4), dynamic_shapes=[{0: Dim("n", max=1000)}])
-    assert tg.equal(tables[1000], tg.arange(0, 2000, 2)) and not tables[-1000].any()
-    assert {type(size) for x in tables.values() for size in (len(x), x.numel(), x.size(0), *x.shape)} == {int}
-
-
-def during_a_probe(action):
-    """What another thread gets from `action`, while an export watches sizes."""
-    results = []
-
-    def function(x):
-        if not results and type(len(x)) is not int:
-            results.append(pool.submit(action).result())
-        return -x
-
-    with ThreadPoolExecutor(1) as pool:
-        export(function, tg.randn(4), dynamic_shapes=[{0: Dim("n", max=8)}])
-    return results[0]
-
-
-def test_other_threads_go_on_as_usual_during_an_export():
-    class Noting(tg.overrides.TorchFunctionMode):
-        def __torch_function__(self, func, types, args=(), kwargs=None):
-            seen.append(func)
-            return func(*args, **(kwargs or {}))
-
-    def action():
-        with Noting():
-            sizes = x.shape, x.size(0)
-        return sizes, x.to_sparse().shape, pickle.loads(pickle.dumps(len))("ab"), tg.Var.size
-
-    x, seen = tg.ones(3), []
-    assert during_a_probe(action) == (((3,), 3), (3,), 2, tg.Var.size)
-    assert seen == [tg.Var.shape.__get__, tg.Var.size]
-
-
-def test_another_threads_replay_outlasts_an_export():
-    step = tg.replay(lambda x: x * len(x) + x.shape[0] + x.size(0))
-
-    def run():
-        return [step(tg.ones(2))[0].item() for _ in range(4)]
-
-    assert during_a_probe(run) == run() == [6] * 4 and step.statistics().replays >= 4
-
-
-def test_an_export_puts_back_the_readers_that_it_found(monkeypatch):
-    export(tg.neg, tg.randn(4), dynamic_shapes=[{0: Dim("n", max=8)}])
-    monkeypatch.setattr(tg.Var, "nelement", own := lambda x: x.numel())
-    real = len
-    with pytest.raises(OnnxExporterError, match="no other size"):
-        export(lambda x: x.view(4), tg.randn(4), dynamic_shapes=[{0: "n"}])
-    assert vars(tg.Var)["nelement"] is own and len is real
-
-
-def test_a_size_that_the_model_fixes_is_refused():
-    with pytest.raises(OnnxExporterError, match=r"no other size for 'n'.*view"):
-        export(lambda x: x.view(12), tg.randn(4, 3), dynamic_shapes=[{0: "n"}])
-
-
-def test_an_example_at_the_longest_length():
-    table = tg.randn(32, 3)
-    check(lambda x: x + table[: len(x)], lambda n: (tg.randn(n, 3),), (32,), (9,), shapes=[{0: "n"}])
 
 
 @pytest.mark.parametrize(

@@ -186,6 +186,29 @@ def test_a_shared_weight_gets_no_nan_from_an_untaken_branch():
     assert weight.grad.item() == 0.5 - 1
 
 
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_a_loop_of_no_steps_gives_zeros_to_what_its_body_uses(is_recorded):
+    used, unused, x, y = (tg.full(shape, 2.0, requires_grad=True) for shape in ([], [], [1], [1]))
+
+    def loop(x, y):
+        return tg.while_loop(lambda a, b: a + 0 * unused < 0, lambda a, b: (a * used + b, b), (x, y))[0]
+
+    (tg.vmap(loop) if is_recorded else loop)(x, y).sum().backward()
+    assert [t.grad.item() for t in (used, x, y)] == [0, 1, 0] and unused.grad is None
+
+
+def test_a_loop_of_no_steps_does_not_change_python_in_silence():
+    weight, steps = tg.tensor(2.0, requires_grad=True), []
+
+    def run():
+        return tg.while_loop(lambda x: x < 0, lambda x: steps.append(1) or x * weight, (tg.tensor(1.0),))
+
+    with tg.no_grad():
+        assert run() == (1,) and not steps
+    with pytest.raises(RuntimeError, match="takes no step"):
+        run()
+
+
 def test_an_untaken_branch_raises_nothing():
     table = tg.tensor([5.0, 6.0])
 

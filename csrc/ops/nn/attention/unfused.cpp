@@ -67,7 +67,8 @@ class PairProduct final : public Op, public Described {
     return {apply(*this, {batch.aligned(0, rank), batch.aligned(1, rank)})};
   }
   Description describe(const Operands&) const override {
-    return {"matmul", {{"transposes_a", false}, {"transposes_b", kind_ == kPairing}}};
+    return {kind_ == kPairing ? "matmul" : "matmul_skipping_zeros",
+            {{"transposes_a", false}, {"transposes_b", kind_ == kPairing}}};
   }
 
  private:

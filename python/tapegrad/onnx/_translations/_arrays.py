@@ -50,13 +50,17 @@ def _slice(call: Call) -> Value:
     x, numbers = call.inputs[0], call.fields["cuts"]
     cuts = [numbers[i : i + 4] for i in range(0, len(numbers), 4)]
     of_input, of_output = ([cut for cut in cuts if cut[0] != other] for other in (_NEW_AXIS, _PICK))
-    bounds = []
+    bounds, counts = [], []
     for axis, (_, start, length, step) in enumerate(of_input, -len(of_input)):
-        end = min(start + length * step, x.sizes[axis])
+        end = start + length * step
+        if abs(step) > 1:  # the count is a size, and so has a formula, which the end may lack
+            counts.append((0, length, axis))
+            end = 2**63 - 1 if step > 0 else -1
         # A negative end would count from the back.
         bounds.append((start, end if end >= 0 else -(2**63), axis, step))
     # Whole dimensions stay in the list: at another size they may be cut.
     x = Value("Slice", x, *map(integers, zip(*bounds, strict=True))) if bounds else x
+    x = Value("Slice", x, *map(integers, zip(*counts, strict=True))) if counts else x
     x = squeeze(x, *(axis for axis, cut in enumerate(of_input, -len(of_input)) if cut[0] == _PICK))
     return unsqueeze(x, *(axis for axis, cut in enumerate(of_output, -len(of_output)) if cut[0] == _NEW_AXIS))
 

@@ -43,15 +43,15 @@ def _trunc(x: Value) -> Value:
     return where(x < 0, Value("Ceil", x), Value("Floor", x))
 
 
-def _remainder(a: Value, b: Value) -> Value:
+def remainder(a: Value, b: Value) -> Value:
     if not a.dtype.is_floating_point:
         return Value("Mod", a, b)
     rest = Value("Mod", a, b, fmod=1)
     return where(~rest.equals(0) & ((rest < 0) ^ (b < 0)), rest + b, rest)
 
 
-def _floor_divide(a: Value, b: Value) -> Value:
-    quotient = (a - _remainder(a, b)) / b
+def floor_divide(a: Value, b: Value) -> Value:
+    quotient = (a - remainder(a, b)) / b
     return where(b.equals(0), a / b, Value("Round", quotient)) if a.dtype.is_floating_point else quotient
 
 
@@ -103,8 +103,8 @@ _FORMULAS: dict[str, _Formula] = {name: _operator(name) for name in _SAME_NAMES.
     "MulAdd": lambda a, b, c: a * b + c,
     "Lerp": lambda a, b, weight: a + weight * (b - a),
     "Fmod": _operator("Mod", fmod=1),
-    "Remainder": _remainder,
-    "FloorDivide": _floor_divide,
+    "Remainder": remainder,
+    "FloorDivide": floor_divide,
     "TruncDivide": lambda a, b: _trunc(a / b) if a.dtype.is_floating_point else a / b,
     "Floor": _operator("Floor"),
     "Ceil": _operator("Ceil"),

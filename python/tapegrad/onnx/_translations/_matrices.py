@@ -40,7 +40,7 @@ _ELIMINATION = """
   @row = Div(@rest, @pivot)"""
 
 
-@translates("matmul")
+@translates("matmul", "matmul_skipping_zeros")
 def _matmul(call: Call) -> Value:
     dtype = call.outputs[0].dtype
     a, b, *rest = (cast(x, dtype) for x in call.inputs if x)

@@ -1,0 +1,55 @@
+"""The choices that some ops make by their sizes, restated on symbols so that they are noted as the model's own are.
+
+Other ops give sizes that grow or shrink steadily with their operands', which traces at the extremes pin down.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..._C import Var
+from ..._types import DTYPES
+from ._symbols import Symbol
+
+
+def _extreme(pick: Any, a: Any, b: Any) -> Any:
+    symbols = [x for x in (a, b) if type(x) is Symbol]
+    return symbols[0].apply(pick.__name__, pick, a, b) if symbols else pick(a, b)
+
+
+def _position(bound: Any, size: Any) -> Any:
+    return _extreme(max, size + bound, 0) if bound < 0 else _extreme(min, bound, size)
+
+
+def _axes_taken(item: Any) -> int:
+    if isinstance(item, Var) and item.dtype is DTYPES["bool"]:
+        return item.ndim
+    return 0 if item is None or item is Ellipsis or isinstance(item, bool) else 1
+
+
+def _slices(shape: Sequence[Any], key: Any) -> Iterator[Any]:
+    """Where each slice starts, and its length."""
+    items, axis = key if isinstance(key, tuple) else (key,), 0
+    for item in items:
+        parts = (item.start, item.stop, item.step) if isinstance(item, slice) else ()
+        given = [part for part in parts if part is not None]
+        if given and all(isinstance(part, int) for part in given) and (item.step is None or item.step > 0):
+            length = shape[axis] if item.stop is None else _position(item.stop, shape[axis])
+            if item.start is not None:
+                yield (start := _position(item.start, shape[axis]))
+                length = _extreme(max, length - start, 0)
+            yield length if item.step is None else (length + item.step - 1) // item.step
+        axis += len(shape) - sum(map(_axes_taken, items)) if item is Ellipsis else _axes_taken(item)
+
+
+def inner_numbers(name: str, shape: Sequence[Any], options: Sequence[Any]) -> list[Any]:
+    """Numbers that an op has worked out from its first tensor's shape, and from its other arguments."""
+    if name in ("__getitem__", "__setitem__"):
+        return list(_slices(shape, options[0]))
+    # These decide the result's rank, or how many there are, so they are only compared.
+    for size in shape:
+        if name in ("squeeze", "squeeze_", "squeeze_copy"):
+            bool(size == 1)
+        if name in ("chunk", "unsafe_chunk") and size > 0:
+            for count in (x for x in options if isinstance(x, int) and x > 0):
+                bool(-(-size // -(-size // count)) == count)
+    return []
