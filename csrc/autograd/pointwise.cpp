@@ -21,6 +21,28 @@ bool are_all_numbers(const Operands& in) {
   return true;
 }
 
+bool is_expanded(const Tensor& x) {
+  for (int d = 0; !x.is_contiguous() && d < x.rank(); ++d) {
+    if (x.size(d) > 1 && x.stride(d) == 0) return true;
+  }
+  return false;
+}
+
+// An expanded tensor orders only the dimensions along which it moves. As in PyTorch, a later operand that
+// agrees on those settles the rest.
+bool completes_order(const Tensor& later, const Tensor& expanded) {
+  const auto moves = [&](int d) { return expanded.size(d) > 1 && expanded.stride(d) != 0; };
+  const auto is_outside = [](const Tensor& x, int d, int e) {
+    return std::abs(x.stride(d)) > std::abs(x.stride(e));
+  };
+  for (int d = 0; d < later.rank(); ++d) {
+    for (int e = 0; e < d; ++e) {
+      if (moves(d) && moves(e) && is_outside(later, d, e) != is_outside(expanded, d, e)) return false;
+    }
+  }
+  return !is_expanded(later);
+}
+
 // A zero divisor stops these halfway, which must not leave a target half written.
 bool divides_integers(Fn fn, DType dtype) {
   return !is_inexact(dtype) &&
@@ -134,12 +156,13 @@ Specs Pointwise::infer(const Operands& in) const {
       out.shape = broadcast_shapes(name(), out.shape, in[i].shape());
   }
   // The result keeps the memory order of the first operand of its size, so the loop stays flat.
+  const Tensor* leader = nullptr;
   for (int i = 0; i < in.size(); ++i) {
-    if (in[i].shape() != out.shape) continue;
-    if (!in[i].is_contiguous()) out.strides = dense_strides_like(out.shape, in[i].strides());
-    out.is_provisional = in[i].is_provisional();
-    break;
+    if (in[i].shape() == out.shape && (!leader || completes_order(in[i], *leader))) leader = &in[i];
+    if (leader && !is_expanded(*leader)) break;
   }
+  if (leader && !leader->is_contiguous()) out.strides = dense_strides_like(out.shape, leader->strides());
+  out.is_provisional = leader && leader->is_provisional();
   return specs;
 }
 

@@ -39,7 +39,30 @@ void move_grid(Grid from, Grid to, int64_t rows, int64_t count) {
   }
 }
 
+// `dim` counts from the end.
+template <class Item>
+void move_from_dim(int dim, const Tensor& from, const Tensor& like, const std::byte* source,
+                   std::byte* target) {
+  constexpr int64_t kSize = sizeof(Item);
+  const int64_t from_step = -dim <= from.rank() && from.size(dim) > 1 ? from.stride(dim) * kSize : 0;
+  const int64_t to_step = like.size(dim) > 1 ? like.stride(dim) * kSize : 0;
+  for (int64_t i = like.size(dim) - 1; i >= 0; --i) {
+    if (dim == -1) {
+      std::memcpy(target + i * to_step, source + i * from_step, kSize);
+    } else {
+      move_from_dim<Item>(dim + 1, from, like, source + i * from_step, target + i * to_step);
+    }
+  }
+}
+
 }  // namespace
+
+void move_few(const Tensor& from, const Tensor& like, std::byte* to) {
+  with_item_of_size(item_size(from.dtype()), [&]<class Item>(Item) {
+    if (like.rank() == 0) return void(std::memcpy(to, from.bytes(), sizeof(Item)));
+    move_from_dim<Item>(-like.rank(), from, like, from.bytes(), to);
+  });
+}
 
 Cursor::Cursor(const Tensor& tensor, int64_t position) : at_(tensor.bytes()), dtype_(tensor.dtype()) {
   for (int d = tensor.rank() - 1; d >= 0; --d) {
@@ -63,15 +86,13 @@ void Cursor::exchange(std::byte* buffer, int64_t count, bool is_write) {
   const int64_t size = item_size(dtype_);
   while (count > 0) {
     const int64_t width = std::min(count, run());
-    const bool takes_rows = axes_.size() > 1 && width == axes_[0].size;
-    const int64_t rows =
-        takes_rows && count > width ? std::min(count / width, axes_[1].size - axes_[1].index) : 1;
-    const Grid here{at_, takes_rows ? axes_[1].step : 0, step()};
+    const int64_t rows = count > width ? std::min(count / width, rows_of(width)) : 1;
+    const Grid here{at_, row_step(width), step()};
     const Grid there{buffer, width * size, size};
     with_item_of_size(size, [&]<class Item>(Item) {
       move_grid<Item>(is_write ? there : here, is_write ? here : there, rows, width);
     });
-    takes_rows ? advance_axis(1, rows) : advance(width);
+    advance_rows(rows, width);
     buffer += rows * width * size;
     count -= rows * width;
   }

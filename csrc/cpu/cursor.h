@@ -11,16 +11,24 @@ inline constexpr int64_t kBlockBytes = 4096;
 // Runs this long are worth a call of their own; shorter ones are gathered into blocks.
 inline constexpr int64_t kLongRun = 256;
 
+// Up to this many elements, a Cursor costs more to set up than `move_few` takes.
+inline constexpr int64_t kFew = 64;
+
+// Broadcasts `from` to the shape of `like`, and stores it at `to` under the strides of `like`.
+void move_few(const Tensor& from, const Tensor& like, std::byte* to);
+
 class Cursor {
  public:
   // Starts at element number `position` of a tensor that is not empty.
   Cursor(const Tensor& tensor, int64_t position);
 
   std::byte* at() const { return at_; }
+  DType dtype() const { return dtype_; }
   // Elements left in this run, and the bytes between them.
   int64_t run() const { return axes_[0].size - axes_[0].index; }
   int64_t step() const { return axes_[0].step; }
-  bool has_long_runs() const { return axes_[0].size >= kLongRun; }
+  int64_t whole_run() const { return axes_[0].size; }
+  bool has_long_runs() const { return whole_run() >= kLongRun; }
   bool is_constant() const { return axes_.size() == 1 && step() == 0; }
   // After this many elements the same ones come again, or the tensor ends.
   int64_t period() const {
@@ -36,6 +44,15 @@ class Cursor {
   // `count` is at most run().
   void advance(int64_t count) { advance_axis(0, count); }
 
+  // How many evenly spaced rows of this width, which is at most run(), come next; and the bytes between them.
+  int64_t rows_of(int64_t width) const {
+    return is_whole_row(width) ? axes_[1].size - axes_[1].index : run() / width;
+  }
+  int64_t row_step(int64_t width) const { return is_whole_row(width) ? axes_[1].step : width * step(); }
+  void advance_rows(int64_t rows, int64_t width) {
+    is_whole_row(width) ? advance_axis(1, rows) : advance(rows * width);
+  }
+
   // These move on by `count` elements, converting them to or from a contiguous buffer.
   void read(void* buffer, DType dtype, int64_t count);
   void write(const void* buffer, DType dtype, int64_t count);
@@ -45,6 +62,7 @@ class Cursor {
     int64_t size, step, index;
   };
 
+  bool is_whole_row(int64_t width) const { return axes_.size() > 1 && width == axes_[0].size; }
   void advance_axis(int axis, int64_t count) {
     for (; axis < axes_.size(); ++axis, count = 1) {
       Axis& a = axes_[axis];

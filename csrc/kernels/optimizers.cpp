@@ -74,10 +74,15 @@ template StepFactors<double> advance(const UpdateRule&, const Tensor&, const Upd
 
 StagedUpdate::StagedUpdate(const Update& update, DType parameter_dtype)
     : count(update.parameter->numel() * (is_complex(update.parameter->dtype()) ? 2 : 1)) {
-  const auto stage = [](const Tensor* tensor, DType dtype, std::vector<Staged>& copies) -> void* {
-    if (!tensor) return nullptr;
-    if (tensor->is_contiguous() && real_dtype(tensor->dtype()) == dtype) return tensor->bytes();
-    const Tensor reals = is_complex(tensor->dtype()) ? as_real_pairs(*tensor) : *tensor;
+  // All are taken in the parameter's memory order.
+  const Tensor& leader = *update.parameter;
+  const Dims order = leader.is_contiguous() ? Dims() : memory_order(leader.shape(), leader.strides());
+  const auto stage = [&](const Tensor* given, DType dtype, std::vector<Staged>& copies) -> void* {
+    if (!given) return nullptr;
+    const Tensor turned = order.empty() ? Tensor() : given->permuted(order);
+    const Tensor& tensor = order.empty() ? *given : turned;
+    if (tensor.is_contiguous() && real_dtype(tensor.dtype()) == dtype) return tensor.bytes();
+    const Tensor reals = is_complex(tensor.dtype()) ? as_real_pairs(tensor) : tensor;
     return copies.emplace_back(reals, dtype, Staged::kCopy).tensor().bytes();
   };
   const DType wide = at_least_float32(parameter_dtype);

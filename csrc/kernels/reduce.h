@@ -6,10 +6,11 @@
 
 namespace tg::kernels {
 
-enum class Reduce : uint8_t { Sum, Mean, Norm, Max, Min };
+enum class Reduce : uint8_t { Sum, Mean, Norm, Max, Min, NanSum };
 
 // `out` is contiguous, with or without the reduced dimensions. Norm is the Euclidean one of real numbers.
-// Max and Min need at least one element, and give NaN if they meet one.
+// Max and Min need at least one element, and give NaN if they meet one. NanSum, which leaves NaN out, is for
+// real floats on the CPU.
 TG_KERNEL(void, reduce, Reduce kind, const Tensor& x, DimSet dims, const Tensor& out);
 
 // The sum or the mean of `map`, whose terms never leave the cache. The first two inputs have one shape and

@@ -2,11 +2,14 @@
 
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
+#include "cpu/even_split.h"
 #include "cpu/isa.h"
 #include "kernels/convert.h"
 
 namespace tg::kernels::cpu {
 namespace {
+
+int64_t grain_of(const Tensor& to) { return even_grain(to.numel(), grain_for(1), 64); }
 
 // from and to are (..., rows, columns), contiguous along the rows and along the columns respectively.
 template <class T>
@@ -52,7 +55,7 @@ bool try_transposed_copy(const Tensor& from, const Tensor& to) {
 
 void copy_in_order(const Tensor& from, const Tensor& to) {
   const DType dtype = to.dtype();
-  parallel_ranges(to.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+  parallel_ranges(to.numel(), grain_of(to), [&](int64_t begin, int64_t end) {
     Cursor source(from, begin);
     if (to.is_contiguous()) return source.read(to.bytes() + begin * item_size(dtype), dtype, end - begin);
     Cursor target(to, begin);
@@ -129,12 +132,13 @@ void fill_range(T start, T step, const Tensor& vector) {
 void copy(const Tensor& from, const Tensor& to) {
   if (to.numel() == 0) return;
   if (from.numel() == to.numel() && from.is_contiguous() && to.is_contiguous()) {
-    return parallel_ranges(to.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+    return parallel_ranges(to.numel(), grain_of(to), [&](int64_t begin, int64_t end) {
       convert(from.bytes() + begin * item_size(from.dtype()), from.dtype(),
               to.bytes() + begin * item_size(to.dtype()), to.dtype(), end - begin);
     });
   }
   if (from.numel() == 1 && from.dtype() != to.dtype()) return copy(copied(from, to.dtype()), to);
+  if (to.numel() <= kFew && from.dtype() == to.dtype()) return move_few(from, to, to.bytes());
   Tensor source = from.expanded(to.shape());
   Tensor target = to;
   if (!to.is_contiguous()) {
@@ -148,7 +152,7 @@ void copy(const Tensor& from, const Tensor& to) {
 void fill_zero(const Tensor& tensor) {
   if (!tensor.is_contiguous()) return copy(Tensor::number(false), tensor);
   const int64_t size = item_size(tensor.dtype());
-  parallel_ranges(tensor.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
+  parallel_ranges(tensor.numel(), grain_of(tensor), [&](int64_t begin, int64_t end) {
     std::memset(tensor.bytes() + begin * size, 0, (end - begin) * size);
   });
 }

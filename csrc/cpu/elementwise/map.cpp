@@ -3,6 +3,7 @@
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
 #include "cpu/elementwise/scalar_functions.h"
+#include "cpu/even_split.h"
 #include "cpu/isa.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
@@ -42,30 +43,89 @@ int64_t cost_of(Fn fn) {
   return (fn >= Fn::Exp && fn <= Fn::Logit) || (fn >= Fn::Silu && fn < Fn::Eq) ? 4 : 1;
 }
 
-// One call of the loop serves small operands that are contiguous or single values, with no cursors to set up.
+// Whether its elements lie in the order of the dense `out`.
+bool lies_as(const Tensor& input, const Tensor& out) {
+  if (input.numel() != out.numel()) return false;
+  return out.is_contiguous() ? input.is_contiguous()
+                             : input.rank() == out.rank() && input.has_strides(out.strides());
+}
+
+// One call of the loop, with no cursors to set up, serves small operands that lie alike, and tiny ones of any
+// kind.
 bool try_one_block(const MapPlan& loop, const Operands& inputs, const Tensor& out) {
-  constexpr int64_t kTiny = 16;
   const int64_t count = out.numel();
-  if (!out.is_contiguous() || out.dtype() != loop.dtype || count > grain_for(4)) return false;
-  alignas(64) std::byte repeated[kMaxInputs][kTiny * sizeof(double)];
+  if (count > (out.dtype() == loop.dtype ? grain_for(4) : kFew) || !out.is_dense()) return false;
+  alignas(64) std::byte buffers[kMaxInputs + 1][kFew * sizeof(Complex)];
+  std::byte* const spare = buffers[kMaxInputs];
   const void* pointers[kMaxInputs] = {};
   for (int i = 0; i < loop.inputs; ++i) {
     const Tensor& input = inputs[i];
-    if (input.numel() == count && input.dtype() == loop.dtype && input.is_contiguous()) {
+    const bool is_in_order = lies_as(input, out);
+    pointers[i] = buffers[i];
+    if (is_in_order && input.dtype() == loop.dtype) {
       pointers[i] = input.bytes();
-    } else if (input.numel() == 1 && count <= kTiny && is_floating(loop.dtype)) {
-      with_real_type(loop.dtype, [&]<class T>(T) {
-        const bool is_plain = input.dtype() == DType::Float64;
-        std::fill_n(reinterpret_cast<T*>(repeated[i]), kTiny,
-                    is_plain ? static_cast<T>(*input.data<double>()) : read<T>(input));
-      });
-      pointers[i] = repeated[i];
-    } else {
+    } else if (count > kFew) {
       return false;
+    } else if (input.numel() == 1 && input.dtype() == DType::Float64 && is_floating(loop.dtype)) {
+      with_real_type(loop.dtype, [&]<class T>(T) {
+        std::fill_n(reinterpret_cast<T*>(buffers[i]), count, static_cast<T>(*input.data<double>()));
+      });
+    } else if (input.dtype() == loop.dtype) {
+      move_few(input, out, buffers[i]);
+    } else {
+      if (!is_in_order) move_few(input, out, spare);
+      convert(is_in_order ? input.bytes() : spare, input.dtype(), buffers[i], loop.dtype, count);
     }
   }
-  loop_of(loop)(pointers, out.bytes(), count);
+  loop_of(loop)(pointers, out.dtype() == loop.dtype ? out.bytes() : spare, count);
+  if (out.dtype() != loop.dtype) convert(spare, loop.dtype, out.bytes(), out.dtype(), count);
   return true;
+}
+
+using Cursors = SmallVector<Cursor, kMaxInputs + 1>;
+
+bool soon_repeats(const Cursor& cursor, DType dtype) {
+  return cursor.period() * item_size(dtype) <= kBlockBytes;
+}
+
+// The loop that reads every operand where it lies, if one of them has a single value for each row, and would
+// otherwise be spread out over a block.
+simd::RowsLoop rows_loop_for(const MapPlan& loop, const Cursors& cursors) {
+  constexpr int64_t kWideRow = 64;
+  const auto is_readable = [&](const Cursor& cursor) {
+    return cursor.dtype() == loop.dtype && (cursor.step() == 0 || cursor.step() == item_size(loop.dtype));
+  };
+  const bool is_wide =
+      std::ranges::all_of(cursors, [](const Cursor& c) { return c.whole_run() >= kWideRow; });
+  const auto gains = [&](const Cursor& c) {
+    return c.step() == 0 && (is_wide || !soon_repeats(c, loop.dtype));
+  };
+  if (!std::ranges::all_of(cursors, is_readable) || std::ranges::none_of(cursors, gains)) return nullptr;
+  const int index = static_cast<int>(loop.fn);
+  switch (loop.dtype) {
+    case DType::Float32: return loops<float>().map_rows[index];
+    case DType::Float64: return loops<double>().map_rows[index];
+    case DType::Int64: return simd_table().integer_map_rows[index];
+    default: return nullptr;
+  }
+}
+
+// The last cursor is the output's.
+void map_by_rows(simd::RowsLoop run, Cursors& cursors, int64_t count) {
+  const Cursor& out = cursors.back();
+  const int64_t size = item_size(out.dtype());
+  while (count > 0) {
+    int64_t width = count;
+    for (const Cursor& cursor : cursors) width = std::min(width, cursor.run());
+    int64_t rows = count / width;
+    for (const Cursor& cursor : cursors) rows = std::min(rows, cursor.rows_of(width));
+    simd::Matrix<const void> inputs[kMaxInputs] = {};
+    for (int i = 0; i < cursors.size() - 1; ++i)
+      inputs[i] = {cursors[i].at(), cursors[i].row_step(width) / size, cursors[i].step() == 0 ? 0 : 1};
+    run(inputs, out.at(), out.row_step(width) / size, rows, width);
+    for (Cursor& cursor : cursors) cursor.advance_rows(rows, width);
+    count -= rows * width;
+  }
 }
 
 // `operands` is the inputs and then the output, all of one shape. An input that soon repeats, as a bias does,
@@ -78,11 +138,13 @@ void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t be
   alignas(64) std::byte buffers[kMaxInputs + 1][3 * kBlockBytes];
   const void* pointers[kMaxInputs] = {};
   int64_t periods[kMaxInputs + 1] = {};
-  SmallVector<Cursor, kMaxInputs + 1> cursors;
-  for (int i = 0; i <= inputs; ++i) {
-    Cursor& cursor = cursors.emplace_back(operands[i], begin);
+  Cursors cursors;
+  for (const Tensor& operand : operands) cursors.emplace_back(operand, begin);
+  if (const simd::RowsLoop run = rows_loop_for(loop, cursors)) return map_by_rows(run, cursors, end - begin);
+  for (int i = 0; i < inputs; ++i) {
+    Cursor& cursor = cursors[i];
     const int64_t period = cursor.period();
-    if (i == inputs || period * size > kBlockBytes || period == operands[i].numel()) continue;
+    if (!soon_repeats(cursor, loop.dtype) || period == operands[i].numel()) continue;
     periods[i] = period;
     cursor.read(buffers[i], loop.dtype, std::min(block + period - 1, end - begin));
   }
@@ -115,11 +177,11 @@ void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t be
   }
 }
 
-// An even number of equal blocks, so that two threads split rows as the ops before and after do. That pays
-// for small tensors too, since half of what a product wrote is in the other thread's cache.
+// Sharing pays for small tensors too, since half of what a product wrote is in the other thread's cache. A
+// block's set-up is felt in the shortest ones, so only small tensors get those.
 int64_t block_length(int64_t count, int64_t cost) {
   if (count <= grain_for(std::max<int64_t>(cost, 2))) return count;
-  return 64 * ceil_div(count, 64 * 2 * ceil_div(count, 2 * grain_for(cost)));
+  return even_length(count, std::max(grain_for(cost), std::min(count / 16, grain_for(4))), 64);
 }
 
 // Common powers have loops of their own.
@@ -194,8 +256,8 @@ void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
   SmallVector<Tensor, kMaxInputs + 1> operands;
   for (int i = 0; i < loop.inputs; ++i) {
     // What is read many times is converted once.
-    const bool converts = inputs[i].dtype() != loop.dtype && inputs[i].numel() > 1 && out.numel() > 1024 &&
-                          inputs[i].numel() <= out.numel() / 8;
+    const bool converts =
+        inputs[i].dtype() != loop.dtype && out.numel() > 1024 && inputs[i].numel() <= out.numel() / 8;
     const Tensor input = converts ? copied(inputs[i], loop.dtype) : inputs[i];
     operands.push_back(input.shape() == out.shape() ? input : input.expanded(out.shape()));
   }

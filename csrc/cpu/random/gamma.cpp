@@ -43,11 +43,14 @@ double log_sample(double a, Noise& noise) {
     const double z = noise.normal();
     const double offset = z / (3 * std::sqrt(d));
     if (offset <= -1) continue;
-    const double log_v = 3 * std::log1p(offset);
     const double u = noise.uniform();
+    const auto passes_exactly = [&] {
+      const double log_v = 3 * std::log1p(offset);
+      return std::log(u) < z * z / 2 + d * (log_v - std::expm1(log_v));
+    };
     // The first test is their cheap bound, which settles nine in ten.
-    if (u < 1 - 0.0331 * (z * z) * (z * z) || std::log(u) < z * z / 2 + d * (log_v - std::expm1(log_v)))
-      return std::log(d) + log_v + shrink;
+    if (u < 1 - 0.0331 * (z * z) * (z * z) || passes_exactly())
+      return std::log(d * (1 + offset) * (1 + offset) * (1 + offset)) + shrink;
   }
 }
 

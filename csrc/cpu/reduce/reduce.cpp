@@ -4,6 +4,8 @@
 
 #include "core/thread_pool.h"
 #include "cpu/blocks.h"
+#include "cpu/cursor.h"
+#include "cpu/even_split.h"
 #include "cpu/isa.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
@@ -36,6 +38,25 @@ void reduce_integers(const int64_t* x, int64_t rows, int64_t width, int64_t stri
   }
 }
 
+Reduction for_partial_results(Reduction kind) {
+  return kind == Reduction::Max || kind == Reduction::Min ? kind : Reduction::Sum;
+}
+
+// Contiguous rows that would not fill a vector are taken several at a time.
+constexpr int64_t kNarrowRow = 16;
+constexpr int64_t kJoinedRows = 16;
+
+template <class T>
+void reduce_narrow_columns(Reduction kind, const T* x, int64_t rows, int64_t width, double* out) {
+  const auto loop = loops<T>().reduce_columns[static_cast<int>(kind)];
+  const int64_t rest = rows % kJoinedRows;
+  double partial[(kJoinedRows + 1) * kNarrowRow];
+  loop(x, rows / kJoinedRows, kJoinedRows * width, kJoinedRows * width, partial);
+  loop(x + (rows - rest) * width, rest, width, width, partial + kJoinedRows * width);
+  loops<double>().reduce_columns[static_cast<int>(for_partial_results(kind))](
+      partial, kJoinedRows + (rest > 0 ? 1 : 0), width, width, out);
+}
+
 // out[c] = the reduction of x[r * stride + c] over r
 template <class T>
 void reduce_block(Reduction kind, const T* x, int64_t rows, int64_t width, int64_t stride, Total<T>* out) {
@@ -45,13 +66,28 @@ void reduce_block(Reduction kind, const T* x, int64_t rows, int64_t width, int64
                             : reduce_integers<Reduction::Min>)(x, rows, width, stride, out);
   } else if (stride == 1) {
     loops<T>().reduce_rows[static_cast<int>(kind)](x, 1, rows, out);
+  } else if (stride == width && width < kNarrowRow && rows >= 4 * kJoinedRows) {
+    reduce_narrow_columns(kind, x, rows, width, out);
   } else {
     loops<T>().reduce_columns[static_cast<int>(kind)](x, rows, width, stride, out);
   }
 }
 
-Reduction for_partial_results(Reduction kind) {
-  return kind == Reduction::SumOfSquares ? Reduction::Sum : kind;
+// out[r] = the reduction of contiguous row r
+template <class T>
+void reduce_rows(Reduction kind, const T* x, int64_t rows, int64_t width, Total<T>* out) {
+  constexpr int64_t kShortRow = 8;  // which is added up sooner than a vector's lanes are
+  if (kind == Reduction::Sum && width <= kShortRow) {
+    for (int64_t r = 0; r < rows; ++r) {
+      std::conditional_t<std::is_integral_v<T>, uint64_t, double> total = 0;
+      for (int64_t c = 0; c < width; ++c) total += x[r * width + c];
+      out[r] = static_cast<Total<T>>(total);
+    }
+  } else if constexpr (std::is_integral_v<T>) {
+    for (int64_t r = 0; r < rows; ++r) reduce_block(kind, x + r * width, width, 1, 1, out + r);
+  } else {
+    loops<T>().reduce_rows[static_cast<int>(kind)](x, rows, width, out);
+  }
 }
 
 // (outer, length, inner) -> (outer, inner). A long axis is cut into chunks, whose results are reduced in
@@ -59,19 +95,18 @@ Reduction for_partial_results(Reduction kind) {
 template <class T>
 Tensor reduce_middle(Reduction kind, const Tensor& x, int64_t outer, int64_t length, int64_t inner) {
   constexpr int64_t kStrip = 4096;
-  const int64_t chunk = std::min(length, std::max<int64_t>(grain_for(inner), 128));
+  const int64_t chunk = std::min(length, even_grain(length, std::max<int64_t>(grain_for(inner), 128), 16));
   const int64_t chunks = ceil_div(length, chunk);
   const int64_t strips = ceil_div(inner, kStrip);
   Tensor partial = Tensor::empty({outer * chunks * inner}, dtype_of<Total<T>>());
   auto* out = partial.data<Total<T>>();
   const int64_t size = chunk * std::min(inner, kStrip);
-  parallel_ranges(outer * chunks * strips, grain_for(size), [&](int64_t begin, int64_t end) {
-    if constexpr (!std::is_integral_v<T>) {
-      if (inner == 1 && chunks == 1) {
-        const Blocks<T> rows(x, (end - begin) * length);
-        return loops<T>().reduce_rows[static_cast<int>(kind)](
-            rows.read({begin * length, end - begin, length, length}).data, end - begin, length, out + begin);
-      }
+  const int64_t tasks = outer * chunks * strips;
+  parallel_ranges(tasks, even_grain(tasks, grain_for(size)), [&](int64_t begin, int64_t end) {
+    if (inner == 1 && chunks == 1) {
+      const Blocks<T> rows(x, (end - begin) * length);
+      return reduce_rows(kind, rows.read({begin * length, end - begin, length, length}).data, end - begin,
+                         length, out + begin);
     }
     const Blocks<T> blocks(x, size);
     for (int64_t task = begin; task < end; ++task) {
@@ -123,8 +158,8 @@ Tensor scaled_total(Reduce kind, const Tensor& x, DimSet dims, double scale) {
     const Tensor factor = Tensor::number(scale);
     map(Fn::Mul, DType::Float64, {&x, &factor}, scaled);
   }
-  Tensor totals =
-      reduce_contiguous(kind == Reduce::Norm ? Reduction::SumOfSquares : Reduction::Sum, scaled, dims);
+  const Reduction sum = kind == Reduce::NanSum ? Reduction::SumWithoutNan : Reduction::Sum;
+  Tensor totals = reduce_contiguous(kind == Reduce::Norm ? Reduction::SumOfSquares : sum, scaled, dims);
   const std::span<double> values(totals.data<double>(), totals.numel());
   const double divisor = kind == Reduce::Mean ? scale * static_cast<double>(dims.count(x.shape())) : scale;
   if (kind == Reduce::Norm) {
@@ -154,6 +189,11 @@ Tensor careful_total(Reduce kind, const Tensor& x, DimSet dims) {
                [&](double value) { return value < (is_float ? 0x1p-45 : 0x1p-480); });
   }
   return totals;
+}
+
+// The bytes are all zero if the first is, and each equals the next.
+bool has_a_true(std::span<const uint8_t> truths) {
+  return truths[0] != 0 || std::memcmp(truths.data(), truths.data() + 1, truths.size() - 1) != 0;
 }
 
 // A view that repeats elements, as `unfold` and `expand` make, may be far larger than its memory. It is then
@@ -186,6 +226,7 @@ void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
     return reduce(kind, as_real_pairs(x), same_dims, as_real_pairs(out));
   }
   if (!x.is_contiguous()) {
+    if (x.numel() <= kFew) return reduce(kind, copied(x, x.dtype()), dims, out);
     if (reduce_in_parts(kind, x, dims, out)) return;
     // Reading in memory order spares a transposed tensor its copy.
     const Dims order = memory_order(x.shape(), x.strides());
@@ -199,6 +240,13 @@ void reduce(Reduce kind, const Tensor& x, DimSet dims, const Tensor& out) {
   }
   Tensor result;
   if (kind == Reduce::Max || kind == Reduce::Min) {
+    if (x.numel() == out.numel()) return copy(x, out);
+    if (x.dtype() == DType::Bool && out.dtype() == DType::Bool && out.numel() == 1) {
+      const std::span<const uint8_t> truths(x.data<uint8_t>(), x.numel());
+      *out.data<bool>() =
+          kind == Reduce::Max ? has_a_true(truths) : !std::memchr(truths.data(), 0, truths.size());
+      return;
+    }
     result = reduce_contiguous(kind == Reduce::Max ? Reduction::Max : Reduction::Min, x, dims);
   } else {
     result =

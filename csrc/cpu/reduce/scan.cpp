@@ -6,6 +6,7 @@
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
+#include "cpu/even_split.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
 
@@ -62,38 +63,24 @@ class ScaledProduct {
   int64_t exponent_ = 0;
 };
 
-// In several chains of the vector loop. There is none for a short row, nor for one with an extreme factor.
+// By the vector loop. There is none for a short row, nor for one with an extreme factor.
 template <class T>
 std::optional<ScaledProduct<double>> chained_product(const T* factors, int64_t count) {
-  constexpr int kChains = 16;
-  if (count < 2 * kChains) return std::nullopt;
-  double values[kChains];
-  double exponents[kChains] = {};
-  std::fill_n(values, kChains, 1.0);
-  const auto multiply = [&](const T* x, int64_t rows, int64_t width) {
-    return loops<T>().multiply_down(x, rows, width, kChains, values, exponents, nullptr);
-  };
-  const int64_t rest = count % kChains;
-  if (!multiply(factors, count / kChains, kChains) || !multiply(factors + count - rest, 1, rest))
-    return std::nullopt;
-  for (int half = kChains / 2; half > 0; half /= 2) {
-    for (int i = 0; i < half; ++i) {
-      values[i] *= values[i + half];
-      exponents[i] += exponents[i + half];
-    }
-  }
-  return ScaledProduct<double>(values[0], static_cast<int64_t>(exponents[0]));
+  double value = 0;
+  double exponent = 0;
+  if (count < 16 || !loops<T>().multiply_along(factors, count, &value, &exponent)) return std::nullopt;
+  return ScaledProduct<double>(value, static_cast<int64_t>(exponent));
 }
 
 // The same, with a long row in parts that threads share.
 template <class T>
 std::optional<ScaledProduct<double>> row_product(const T* factors, int64_t count) {
-  const int64_t parts = count / grain_for(2);
-  if (parts < 2) return chained_product(factors, count);
+  if (count <= grain_for(1)) return chained_product(factors, count);
+  const int64_t length = even_length(count, grain_for(1), 64);
+  const int64_t parts = (count + length / 2) / length;
   CachedVector<std::optional<ScaledProduct<double>>> products(parts);
   parallel_for(parts, [&](int64_t i) {
-    const int64_t first = i * grain_for(2);
-    products[i] = chained_product(factors + first, i + 1 < parts ? grain_for(2) : count - first);
+    products[i] = chained_product(factors + i * length, i + 1 < parts ? length : count - i * length);
   });
   double value = 1;
   int64_t exponent = 0;
@@ -106,41 +93,129 @@ std::optional<ScaledProduct<double>> row_product(const T* factors, int64_t count
   return ScaledProduct<double>(value, exponent);
 }
 
-// The running products, or only their ends, with a product in each of the vector's lanes. Returns false if a
-// factor is extreme.
+// A scan's input and output as (outer, length, lanes), so that a vector holds several lanes. One that is
+// contiguous along the length instead is transposed, a tile at a time, while that is in the cache.
+template <class T>
+class SideBySide {
+ public:
+  static constexpr int64_t kWidestStrip = 1024;
+  struct Strip {
+    int64_t outer, first, width;
+  };
+
+  // `out` may have a length of 1.
+  SideBySide(const Tensor& x, int dim, const Tensor& out) {
+    const int64_t inner = count_elements(x.shape().last(-dim - 1));
+    const bool is_last = inner == 1 && kTransposes;
+    const auto in_three = [&](const Tensor& tensor) {
+      const int64_t length = tensor.size(dim);
+      const int64_t outer = tensor.numel() / (length * inner);
+      if (!is_last) return tensor.viewed({outer, length, inner});
+      const Tensor rows = tensor.viewed({1, outer, length});
+      return rows ? rows.transposed() : rows;
+    };
+    if (x.dtype() == dtype_of<T>()) x_ = in_three(x);
+    if (!x_ || (x_.stride(2) != 1 && !(kTransposes && x_.stride(1) == 1)))
+      x_ = in_three(contiguous(x, dtype_of<T>()));
+    out_ = in_three(out);
+  }
+
+  // Calls body(strip) for each. The cost is that of one element.
+  template <class Body>
+  void for_each_strip(int64_t cost, const Body& body) const {
+    const int64_t lanes = x_.size(2);
+    const int64_t widest = lies_along(x_) || lies_along(out_) ? kTileLanes : kWidestStrip;
+    const bool is_shared = x_.size(0) == 1 && x_.numel() > grain_for(cost) && lanes >= 32;
+    const int64_t width = is_shared ? even_length(lanes, widest, 16) : even_grain(lanes, widest, 16);
+    const int64_t strips = ceil_div(lanes, width);
+    const int64_t tasks = x_.size(0) * strips;
+    const int64_t grain = even_grain(tasks, grain_for(cost * x_.size(1) * std::min(lanes, width)));
+    parallel_ranges(tasks, grain, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t first = task % strips * width;
+        body(Strip{task / strips, first, std::min(width, lanes - first)});
+      }
+    });
+  }
+
+  // Calls scan(from, rows, to) for each tile, from the top. Both have contiguous rows, and they may be the
+  // same. `to` is null if the output has a length of 1.
+  template <class Scan>
+  void for_each_tile(Strip strip, const Scan& scan) const {
+    const int64_t length = x_.size(1);
+    const bool has_output = out_.size(1) == length;
+    const bool turns_output = has_output && lies_along(out_);
+    const int64_t height = lies_along(x_) || turns_output ? kTileRows : length;
+    alignas(64) T tile[kTransposes ? kTileRows * kTileLanes : 1];
+    for (int64_t row = 0; row < length; row += height) {
+      const int64_t rows = std::min(height, length - row);
+      simd::Matrix<const T> from{at(x_, strip, row), x_.stride(1), 1};
+      simd::Matrix<T> to{has_output ? at(out_, strip, row) : nullptr, out_.stride(1), 1};
+      if constexpr (kTransposes) {
+        if (lies_along(x_)) {
+          transpose(from.data, x_.stride(2), tile, kTileLanes, strip.width, rows);
+          from = {tile, kTileLanes, 1};
+        }
+        if (turns_output) {
+          scan(from, rows, simd::Matrix<T>{tile, kTileLanes, 1});
+          transpose(tile, kTileLanes, to.data, out_.stride(2), rows, strip.width);
+          continue;
+        }
+      }
+      scan(from, rows, to);
+    }
+  }
+
+  T* first_results(Strip strip) const { return at(out_, strip, 0); }
+
+ private:
+  static constexpr bool kTransposes = std::is_floating_point_v<T>;
+  static constexpr int64_t kTileLanes = 80;
+  static constexpr int64_t kTileRows = 192 / sizeof(T);
+
+  // The vector loop turns whole squares, which a few rows do not repay.
+  static void transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
+                        int64_t columns) {
+    if (rows > 4) return loops<T>().transpose(from, from_stride, to, to_stride, rows, columns);
+    for (int64_t r = 0; r < rows; ++r) {
+      for (int64_t c = 0; c < columns; ++c) to[c * to_stride + r] = from[r * from_stride + c];
+    }
+  }
+  static bool lies_along(const Tensor& tensor) { return tensor.size(2) > 1 && tensor.stride(2) != 1; }
+  static T* at(const Tensor& tensor, Strip strip, int64_t row) {
+    return tensor.data<T>() + strip.outer * tensor.stride(0) + row * tensor.stride(1) +
+           strip.first * tensor.stride(2);
+  }
+
+  Tensor x_, out_;
+};
+
+// The running products, or only their ends. Returns false if a factor is extreme.
 template <class T>
 bool multiply_side_by_side(Tensor x, int dim, Tensor out) {
-  constexpr int64_t kStrip = 128;
-  const int64_t length = x.size(dim);
-  const bool keeps_all = out.size(dim) > 1;
-  int64_t inner = count_elements(x.shape().last(-dim - 1));
-  if (inner < 8) {
+  const int64_t inner = count_elements(x.shape().last(-dim - 1));
+  if (inner > 1 && inner < 8) {
     x = x.transposed(0, dim);
     out = out.transposed(0, dim);
-    inner = x.numel() / length;
+    dim = -x.rank();
   }
-  const Tensor factors = contiguous(x, dtype_of<T>());
   const Staged results(out, dtype_of<T>());
-  const int64_t strips = ceil_div(inner, kStrip);
+  const SideBySide<T> lanes(x, dim, results.tensor());
   std::atomic<bool> is_done{true};
-  const int64_t tasks = x.numel() / (length * inner) * strips;
-  parallel_ranges(tasks, grain_for(2 * length * std::min(inner, kStrip)), [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t column = task % strips * kStrip;
-      const int64_t width = std::min(kStrip, inner - column);
-      const int64_t first = task / strips * length * inner + column;
-      double values[kStrip];
-      double exponents[kStrip] = {};
-      std::fill_n(values, kStrip, 1.0);
-      if (!loops<T>().multiply_down(factors.data<T>() + first, length, width, inner, values, exponents,
-                                    keeps_all ? results.data<T>() + first : nullptr))
-        is_done = false;
-      if (keeps_all) continue;
-      // One more factor of 1 gives the products as plain numbers.
-      T* ends = results.data<T>() + task / strips * inner + column;
-      std::fill_n(ends, width, T{1});
-      loops<T>().multiply_down(ends, 1, width, width, values, exponents, ends);
-    }
+  lanes.for_each_strip(2, [&](auto strip) {
+    double values[lanes.kWidestStrip];
+    double exponents[lanes.kWidestStrip];
+    std::fill_n(values, strip.width, 1.0);
+    std::fill_n(exponents, strip.width, 0.0);
+    const auto multiply = [&](simd::Matrix<const T> from, int64_t rows, simd::Matrix<T> to) {
+      if (!loops<T>().multiply_down(from, rows, strip.width, values, exponents, to)) is_done = false;
+    };
+    lanes.for_each_tile(strip, multiply);
+    if (out.size(dim) == x.size(dim)) return;
+    // One more factor of 1 gives the products as plain numbers.
+    T* ends = lanes.first_results(strip);
+    std::fill_n(ends, strip.width, T{1});
+    multiply({ends, 0, 1}, 1, {ends, 0, 1});
   });
   if (is_done) results.commit();
   return is_done;
@@ -152,35 +227,53 @@ void for_each_lane(const Tensor& x, int dim, const Tensor& out, const Body& body
   if (out.numel() == 0) return;
   const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
   const Staged results(out.with_dim_last(dim), dtype_of<T>());
-  parallel_ranges(out.numel() / out.size(dim), grain_for(4 * x.size(dim)), [&](int64_t begin, int64_t end) {
+  const int64_t count = out.numel() / out.size(dim);
+  parallel_ranges(count, even_grain(count, grain_for(4 * x.size(dim))), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)
       body(i, lanes.data<T>() + i * x.size(dim), results.data<T>() + i * out.size(dim));
   });
   results.commit();
 }
 
-// A running sum down the columns of contiguous (outer, length, inner), which needs no transposing.
 template <class T>
-void sum_down_columns(const Tensor& x, int64_t length, int64_t inner, const Tensor& out) {
-  constexpr int64_t kStrip = 1024;
-  const int64_t strips = ceil_div(inner, kStrip);
-  const Tensor terms = contiguous(x, dtype_of<T>());
+void divide_by_factors(ScaledProduct<double> whole, const T* factors, int64_t count, double* others) {
+  const auto exponent = static_cast<int>(std::clamp<int64_t>(whole.exponent(), -1300, 1300));
+  const double numerator = std::ldexp(whole.scaled_value(), exponent / 2);
+  const double scale = std::ldexp(1.0, exponent - exponent / 2);
+  parallel_ranges(count, even_grain(count, grain_for(4), 64), [&](int64_t begin, int64_t end) {
+    loops<T>().divide_by_each(numerator, factors + begin, scale, others + begin, end - begin);
+  });
+}
+
+// For finite factors whose product is this zero. Only the place of a lone zero gets more than a sign.
+template <class T>
+void products_beside_zero(double zero, const T* factors, int64_t count, double* others) {
+  for (int64_t i = 0; i < count; ++i) others[i] = zero * factors[i];
+  const T* first = std::find(factors, factors + count, T{0});
+  if (std::find(first + 1, factors + count, T{0}) != factors + count) return;
+  ScaledProduct<double> rest;
+  for (const T* factor = factors; factor < factors + count; ++factor) {
+    if (factor != first) rest.multiply(*factor);
+  }
+  others[first - factors] = rest.value();
+}
+
+template <class T>
+void add_side_by_side(const Tensor& x, int dim, const Tensor& out) {
   const Staged results(out, dtype_of<T>());
-  parallel_ranges(x.numel() / (length * inner) * strips, grain_for(length * std::min(inner, kStrip)),
-                  [&](int64_t begin, int64_t end) {
-                    for (int64_t task = begin; task < end; ++task) {
-                      const int64_t column = task % strips * kStrip;
-                      const int64_t width = std::min(kStrip, inner - column);
-                      Running<T> totals[kStrip];
-                      std::fill_n(totals, width, Running<T>{});
-                      for (int64_t row = task / strips * length; row < (task / strips + 1) * length; ++row) {
-                        const T* from = terms.data<T>() + row * inner + column;
-                        T* to = results.data<T>() + row * inner + column;
-                        for (int64_t i = 0; i < width; ++i)
-                          to[i] = static_cast<T>(totals[i] += static_cast<Running<T>>(from[i]));
-                      }
-                    }
-                  });
+  const SideBySide<T> lanes(x, dim, results.tensor());
+  lanes.for_each_strip(1, [&](auto strip) {
+    Running<T> totals[lanes.kWidestStrip];
+    std::fill_n(totals, strip.width, Running<T>{});
+    lanes.for_each_tile(strip, [&](simd::Matrix<const T> from, int64_t rows, simd::Matrix<T> to) {
+      for (int64_t row = 0; row < rows; ++row) {
+        const T* terms = from.data + row * from.row_stride;
+        T* sums = to.data + row * to.row_stride;
+        for (int64_t i = 0; i < strip.width; ++i)
+          sums[i] = static_cast<T>(totals[i] += static_cast<Running<T>>(terms[i]));
+      }
+    });
+  });
   results.commit();
 }
 
@@ -192,8 +285,10 @@ void linear_scan(const Tensor& factor, const Tensor& term, int dim, bool is_reve
   const int64_t step = is_reversed ? -1 : 1;
   with_compute_type(out.dtype(), [&]<class T>(T) {
     const int64_t inner = count_elements(out.shape().last(-dim - 1));
-    if (!factor && !is_reversed && inner > 1 && out.numel() > 0)
-      return sum_down_columns<T>(term, length, inner, out);
+    const bool lies_across =
+        std::is_floating_point_v<T> && term.stride(dim) > 1 && out.numel() >= 16 * length;
+    if (!factor && !is_reversed && (inner > 1 || lies_across) && out.numel() > 0)
+      return add_side_by_side<T>(term, dim, out);
     const Tensor factors = factor ? contiguous(factor.with_dim_last(dim), dtype_of<T>()) : Tensor();
     for_each_lane<T>(term, dim, out, [&](int64_t lane, const T* terms, T* results) {
       const T* lane_factors = factors ? factors.data<T>() + lane * length : nullptr;
@@ -232,7 +327,7 @@ void running_product(const Tensor& x, int dim, const Tensor& out) {
   });
 }
 
-// The whole product over each factor, where there is no zero. Otherwise what comes before it times what
+// The whole product over each factor, where none is extreme. Otherwise what comes before it times what
 // comes after it, either of which may leave the range while their product does not.
 void products_of_others(const Tensor& x, const Tensor& out) {
   if (out.numel() == 0) return;
@@ -244,16 +339,13 @@ void products_of_others(const Tensor& x, const Tensor& out) {
       for (int64_t row = begin; row < end; ++row) {
         const T* factors = rows.data<T>() + row * length;
         double* others = out.data<double>() + row * length;
-        if (const auto whole = row_product(factors, length); whole && whole->scaled_value() != 0) {
-          const auto exponent = static_cast<int>(std::clamp<int64_t>(whole->exponent(), -1300, 1300));
-          const double numerator = std::ldexp(whole->scaled_value(), exponent / 2);
-          const double scale = std::ldexp(1.0, exponent - exponent / 2);
-          if (!std::isnan(numerator)) {
-            parallel_ranges(length, grain_for(4), [&](int64_t first, int64_t last) {
-              for (int64_t i = first; i < last; ++i) others[i] = numerator / factors[i] * scale;
-            });
-            continue;
+        if (const auto whole = row_product(factors, length)) {
+          if (whole->scaled_value() != 0) {
+            divide_by_factors(*whole, factors, length, others);
+          } else {
+            products_beside_zero(whole->scaled_value(), factors, length, others);
           }
+          continue;
         }
         ScaledProduct<double> before;
         ScaledProduct<double> after;

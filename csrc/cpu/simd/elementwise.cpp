@@ -18,6 +18,47 @@ void map_loop(const void* const* in, void* out, int64_t count) {
   });
 }
 
+// An input that is one value along a row is read again and again from a vector of that value.
+template <class T, auto Function, int... I>
+void rows_loop(const Matrix<const void>* in, void* out, int64_t out_stride, int64_t rows, int64_t width) {
+  const T* starts[] = {static_cast<const T*>(in[I].data)...};
+  const int64_t strides[] = {in[I].row_stride...};
+  const int64_t masks[] = {-in[I].column_stride...};
+  alignas(kVectorBytes) T repeated[sizeof...(I)][kLanes<T>];
+  const auto row_of = [&](int i) TG_LAMBDA_INLINE -> const T* {
+    if (masks[i] != 0) return starts[i];
+    store(repeated[i], splat<Vec<T>>(*starts[i]));
+    return repeated[i];
+  };
+  for (auto* target = static_cast<T*>(out); rows > 0; --rows, target += out_stride) {
+    const T* const inputs[] = {row_of(I)...};
+    const auto step = [&]<class At>(At at) TG_LAMBDA_INLINE {
+      at.store(target, Function(At{at.index & masks[I], at.count}.load(inputs[I])...));
+    };
+    // A long row repays a first step that aligns the stores.
+    int64_t i = width < 8 * kLanes<T> ? 0 : -reinterpret_cast<uintptr_t>(target) % kVectorBytes / sizeof(T);
+    if (i > 0) step(Cursor<T, true>{0, i});
+    for (; i + kLanes<T> <= width; i += kLanes<T>) step(Cursor<T, false>{i});
+    if (i < width) step(Cursor<T, true>{i, width - i});
+    ((starts[I] += strides[I]), ...);
+  }
+}
+
+template <class T, Fn F>
+constexpr RowsLoop rows_loop_for() {
+  constexpr auto kFormula = [](auto... x) TG_LAMBDA_INLINE { return formula(Named<F>{}, x...); };
+  if constexpr (requires(Vec<T> x) { formula(Named<F>{}, x, x); }) {
+    return rows_loop<T, kFormula, 0, 1>;
+  } else {
+    return rows_loop<T, kFormula, 0, 1, 2>;
+  }
+}
+
+template <class T, Fn... F>
+void install_rows(RowsLoop* loops) {
+  ((loops[static_cast<int>(F)] = rows_loop_for<T, F>()), ...);
+}
+
 // Null for a function that has no formula there.
 template <class T, Fn F>
 constexpr MapLoop loop_for() {
@@ -53,10 +94,11 @@ void wide_loop(const void* const* in, void* out, int64_t count) {
 }
 
 // A logarithm with the digits that a result in float needs.
-TG_INLINE Vec<double> short_log(Vec<double> x) {
+TG_INLINE Vec<double> finite_short_log(Vec<double> x) {
   const SplitLog<Vec<double>, 6> split(x);
-  return with_log_special_values(x, split.exponent * kLogTwo + split.rest);
+  return split.exponent * kLogTwo + split.rest;
 }
+TG_INLINE Vec<double> short_log(Vec<double> x) { return with_log_special_values(x, finite_short_log(x)); }
 
 TG_INLINE Vec<double> wide_log10(Vec<double> x) { return short_log(x) * kLog10E; }
 
@@ -78,11 +120,14 @@ TG_INLINE Vec<double> small_power(Vec<double> x, Vec<double> y) {
 // exp(y log|x|), for float: the spare digits absorb the error that the product magnifies.
 TG_INLINE Vec<double> wide_power(Vec<double> x, Vec<double> y) {
   using V = Vec<double>;
-  const auto is_small = abs(y) < 8 && round(y) == y;
+  const auto exp_of = [](V exponent) TG_LAMBDA_INLINE {
+    const SplitExp<V, 8> split(clamp(exponent, -200, 200));
+    return (split.fraction + 1) * power_of_two(split.n);
+  };
+  const auto is_small = abs(y) < 8 && (y + rounder<V>()) - rounder<V>() == y;
+  if (!any(is_small || !(x > 0 && abs(x * y) < kInfinity<double>))) return exp_of(y * finite_short_log(x));
   if (!any(~is_small)) return small_power(x, y);
-  const V exponent = abs(x) == 1 && (x > 0 || !is_nan(y)) ? V{} : y * short_log(abs(x));
-  const SplitExp<V, 8> split(clamp(exponent, -200, 200));
-  V power = (split.fraction + 1) * power_of_two(split.n);
+  V power = exp_of(abs(x) == 1 && (x > 0 || !is_nan(y)) ? V{} : y * short_log(abs(x)));
   if (any(to_bits(x) < 0)) {
     const auto is_whole = round(y) == y;
     power = is_whole && round(y / 2) != y / 2 ? copysign(power, x) : power;
@@ -112,6 +157,12 @@ void binary_loop(const void* const* in, void* out, int64_t count) {
   });
 }
 
+template <class T, auto Function>
+void install_bitwise(Table& table, Fn fn) {
+  table.integer_map[static_cast<int>(fn)] = binary_loop<T, Function>;
+  table.integer_map_rows[static_cast<int>(fn)] = rows_loop<T, Function, 0, 1>;
+}
+
 // Arithmetic is unsigned, so that it wraps around.
 template <class T, Fn... F>
 void install_integers(Table& table) {
@@ -122,6 +173,9 @@ template <class T, int... F>
 void install(Loops<T>& loops, std::integer_sequence<int, F...>) {
   ((loops.map[F] = loop_for<T, static_cast<Fn>(F)>()), ...);
   ((loops.complex_map[F] = complex_loop_for<T, static_cast<Fn>(F)>()), ...);
+  using enum Fn;
+  install_rows<T, Add, Sub, Mul, Div, Direction, MulAdd, Lerp, Weighted, NanToNum, LeakyRelu,
+               LeakyReluBackward, Maximum, Minimum, Clamp>(loops.map_rows);
   loops.map[static_cast<int>(Fn::Ndtri)] = wide_loop<T, wide_normal_quantile, 0>;
   loops.map[static_cast<int>(Fn::Digamma)] = wide_loop<T, wide_digamma, 0>;
   loops.map[static_cast<int>(Fn::Trigamma)] = wide_loop<T, wide_trigamma, 0>;
@@ -139,11 +193,12 @@ void install_elementwise(Table& table) {
   using enum Fn;
   install_integers<uint64_t, Add, Sub, Mul, MulAdd>(table);
   install_integers<int64_t, Eq, Ne, Lt, Le, Gt, Ge, Maximum, Minimum, Clamp, Where>(table);
-  table.integer_map[static_cast<int>(BitwiseAnd)] = binary_loop<uint64_t, bits_in_both>;
-  table.integer_map[static_cast<int>(BitwiseOr)] = binary_loop<uint64_t, bits_in_either>;
-  table.integer_map[static_cast<int>(BitwiseXor)] = binary_loop<uint64_t, bits_in_one>;
-  table.integer_map[static_cast<int>(ShiftLeft)] = binary_loop<uint64_t, shifted_left>;
-  table.integer_map[static_cast<int>(ShiftRight)] = binary_loop<int64_t, shifted_right>;
+  install_rows<uint64_t, Add, Sub, Mul>(table.integer_map_rows);
+  install_bitwise<uint64_t, bits_in_both>(table, BitwiseAnd);
+  install_bitwise<uint64_t, bits_in_either>(table, BitwiseOr);
+  install_bitwise<uint64_t, bits_in_one>(table, BitwiseXor);
+  install_bitwise<uint64_t, shifted_left>(table, ShiftLeft);
+  install_bitwise<int64_t, shifted_right>(table, ShiftRight);
 }
 
 }  // namespace tg::simd::TG_ISA

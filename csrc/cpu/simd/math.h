@@ -27,6 +27,12 @@ TG_INLINE Vec<double> load_widened(const T* from, int64_t count) {
     const Vec<T> loaded = load_first(from, count);
     __builtin_memcpy(&part, &loaded, sizeof part);
   }
+  // GCC would convert each half by itself.
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 4) return _mm512_maskz_cvtps_pd(0xff, part);
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) == 4) return _mm256_cvtps_pd(part);
+#endif
   return __builtin_convertvector(part, Vec<double>);
 }
 template <class T>

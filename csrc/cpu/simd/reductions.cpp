@@ -4,13 +4,19 @@
 namespace tg::simd::TG_ISA {
 namespace {
 
+template <Reduction Kind, class V>
+TG_INLINE V term_of(V value) {
+  if constexpr (Kind == Reduction::SumOfSquares) return value * value;
+  if constexpr (Kind == Reduction::SumWithoutNan) return is_nan(value) ? V{} : value;
+  return value;
+}
+
 template <class T, Reduction Kind>
 void reduce_rows(const T* x, int64_t rows, int64_t width, double* out) {
   for (int64_t r = 0; r < rows; ++r, x += width) {
     const auto term = [x](auto at) TG_LAMBDA_INLINE {
       const Vec<T> value = at.load(x);
-      if constexpr (Kind == Reduction::SumOfSquares) return value * value;
-      return Kind == Reduction::Min ? -value : value;
+      return Kind == Reduction::Min ? -value : term_of<Kind>(value);
     };
     if constexpr (Kind == Reduction::Max || Kind == Reduction::Min) {
       out[r] = (Kind == Reduction::Min ? -1 : 1) * largest_over<T>(width, term);
@@ -32,7 +38,6 @@ template <class T, Reduction Kind>
 void reduce_columns(const T* x, int64_t rows, int64_t width, int64_t stride, double* out) {
   constexpr int64_t kBand = 16;
   constexpr int64_t kStrip = 1024;
-  const auto term = [](Vec<T> value) { return Kind == Reduction::SumOfSquares ? value * value : value; };
   for (int64_t row = 0; row < rows; row += kBand) {
     const int64_t band = smaller(kBand, rows - row);
     for (int64_t column = 0; column < width; column += kStrip) {
@@ -40,8 +45,9 @@ void reduce_columns(const T* x, int64_t rows, int64_t width, int64_t stride, dou
       const T* corner = x + row * stride + column;
       T partial[kStrip];
       for_vectors<T>(strip, [&](auto at) TG_LAMBDA_INLINE {
-        Vec<T> total = term(at.load(corner));
-        for (int64_t r = 1; r < band; ++r) total = combine<Kind>(total, term(at.load(corner + r * stride)));
+        Vec<T> total = term_of<Kind>(at.load(corner));
+        for (int64_t r = 1; r < band; ++r)
+          total = combine<Kind>(total, term_of<Kind>(at.load(corner + r * stride)));
         store(partial + at.index, total);
       });
       for_vectors<double>(strip, [&](auto at) TG_LAMBDA_INLINE {
@@ -54,44 +60,84 @@ void reduce_columns(const T* x, int64_t rows, int64_t width, int64_t stride, dou
   }
 }
 
-// A band of rows cannot leave double's range. After each, the power of two moves to the exponent.
+// A product in each lane, which is value 2^exponent. A band of tame factors cannot leave double's range, and
+// after each the power of two moves to the exponent. Every finite float is tame.
 template <class T>
-bool multiply_down(const T* x, int64_t rows, int64_t width, int64_t stride, double* values, double* exponents,
-                   T* running) {
+struct Chains {
   using V = Vec<double>;
   using Words = Vec<uint64_t>;
-  const int64_t band = running ? 1 : 8;
-  const V one = splat<V>(1);
-  bool is_extreme = false;
-  for (int64_t row = 0; row < rows; row += band) {
-    const int64_t end = smaller(row + band, rows);
+  static constexpr int kBand = 6;
+
+  V value = splat<V>(1), exponent{};
+  Words alarms{};  // in bits 60 to 62
+
+  TG_INLINE V checked(V factor) {
+    if constexpr (sizeof(T) == 8)
+      alarms |= factor == 0 ? Words{} : __builtin_bit_cast(Words, factor) - (uint64_t{1023 - 128} << 52);
+    return factor;
+  }
+  TG_INLINE void end_band() {
+    const auto bits = __builtin_bit_cast(Words, value);
+    const Words biased = bits << 1 >> 53;
+    if constexpr (sizeof(T) == 4) alarms |= (biased + 1) << 49;
+    exponent +=
+        __builtin_bit_cast(V, biased + __builtin_bit_cast(Words, rounder<V>())) - (rounder<V>() + 1023);
+    value = value == 0 ? value : __builtin_bit_cast(V, bits + ((1023 - biased) << 52));
+  }
+  TG_INLINE bool is_tame() const { return !any((alarms << 1 >> 61) != 0); }
+};
+
+template <class T>
+bool multiply_down(Matrix<const T> x, int64_t rows, int64_t width, double* values, double* exponents,
+                   Matrix<T> running) {
+  Chains<T> chains;
+  for (int64_t row = 0; row < rows; row += chains.kBand) {
+    const int64_t end = smaller(row + chains.kBand, rows);
     for_vectors<double>(width, [&](auto at) TG_LAMBDA_INLINE {
-      V value = at.load(values);
-      V largest = one;
-      V least = one;
-#pragma GCC unroll 4
+      chains.value = at.load(values);
+      chains.exponent = at.load(exponents);
+      const Vec<double> power = clamp(chains.exponent, -2000, 2000);
       for (int64_t r = row; r < end; ++r) {
-        const V factor = load_widened(x + r * stride + at.index, at.count);
-        largest = at_least(largest, abs(factor));
-        least = at_most(least, factor == 0 ? one : abs(factor));
-        value *= factor;
+        chains.value *= chains.checked(load_widened(x.data + r * x.row_stride + at.index, at.count));
+        if (running.data) {
+          store_narrowed(running.data + r * running.row_stride + at.index,
+                         scale_by_power_of_two(chains.value, power), at.count);
+        }
       }
-      is_extreme |= any(largest > 0x1p120 || least < 0x1p-120);
-      const auto bits = __builtin_bit_cast(Words, value);
-      const Words biased = __builtin_bit_cast(Words, abs(value) > 0 ? abs(value) : one) >> 52;
-      const V exponent =
-          at.load(exponents) +
-          (__builtin_bit_cast(V, biased + __builtin_bit_cast(Words, rounder<V>())) - (rounder<V>() + 1023));
-      value = __builtin_bit_cast(V, bits + __builtin_bit_cast(Words, one) - (biased << 52));
-      at.store(values, value);
-      at.store(exponents, exponent);
-      if (running) {
-        store_narrowed(running + row * stride + at.index,
-                       scale_by_power_of_two(value, clamp(exponent, -1100, 1100)), at.count);
-      }
+      chains.end_band();
+      at.store(values, chains.value);
+      at.store(exponents, chains.exponent);
     });
   }
-  return !is_extreme;
+  return chains.is_tame();
+}
+
+template <class T>
+bool multiply_along(const T* x, int64_t count, double* value, double* exponent) {
+  using V = Vec<double>;
+  constexpr int kStep = kLanes<double>;
+  Chains<T> chains;
+  int64_t i = 0;
+  for (; i + chains.kBand * kStep <= count; i += chains.kBand * kStep) {
+    V band = chains.checked(load_widened(x + i, kStep));
+    for (int k = 1; k < chains.kBand; ++k) band *= chains.checked(load_widened(x + i + k * kStep, kStep));
+    chains.value *= band;
+    chains.end_band();
+  }
+  for_vectors<double>(count - i, [&](auto at) TG_LAMBDA_INLINE {
+    chains.value *= at.pad(chains.checked(load_widened(x + i + at.index, at.count)), 1);
+  });
+  chains.end_band();
+  *value = fold(chains.value, [](V a, V b) TG_LAMBDA_INLINE { return a * b; });
+  *exponent = sum_lanes(chains.exponent);
+  return chains.is_tame();
+}
+
+template <class T>
+void divide_by_each(double numerator, const T* x, double scale, double* out, int64_t count) {
+  for_vectors<double>(count, [&](auto at) TG_LAMBDA_INLINE {
+    at.store(out, numerator / load_widened(x + at.index, at.count) * scale);
+  });
 }
 
 template <Reduction Kind>
@@ -120,6 +166,8 @@ bool are_within(const int64_t* values, int64_t count, int64_t lowest, int64_t sp
 template <class T, Reduction... Kinds>
 void install(Loops<T>& loops) {
   loops.multiply_down = multiply_down<T>;
+  loops.multiply_along = multiply_along<T>;
+  loops.divide_by_each = divide_by_each<T>;
   ((loops.reduce_rows[static_cast<int>(Kinds)] = reduce_rows<T, Kinds>), ...);
   ((loops.reduce_columns[static_cast<int>(Kinds)] = reduce_columns<T, Kinds>), ...);
 }
@@ -132,8 +180,8 @@ void install_reductions(Table& table) {
   table.reduce_integers[static_cast<int>(Sum)] = reduce_integers<Sum>;
   table.reduce_integers[static_cast<int>(Max)] = reduce_integers<Max>;
   table.reduce_integers[static_cast<int>(Min)] = reduce_integers<Min>;
-  install<float, Sum, SumOfSquares, Max, Min>(table.f32);
-  install<double, Sum, SumOfSquares, Max, Min>(table.f64);
+  install<float, Sum, SumOfSquares, SumWithoutNan, Max, Min>(table.f32);
+  install<double, Sum, SumOfSquares, SumWithoutNan, Max, Min>(table.f64);
 }
 
 }  // namespace tg::simd::TG_ISA

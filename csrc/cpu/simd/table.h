@@ -26,6 +26,10 @@ struct Matrix {
   int64_t row_stride, column_stride;
 };
 
+// A MapLoop over matrices whose column strides are 1 or 0, into rows that are `out_stride` apart.
+using RowsLoop = void (*)(const Matrix<const void>* in, void* out, int64_t out_stride, int64_t rows,
+                          int64_t width);
+
 // Copies a matrix whose column stride is 1, 0 or -1 into contiguous rows that are `to_stride` apart.
 using MoveLoop = void (*)(const Matrix<const void>& from, void* to, int64_t to_stride, int64_t rows,
                           int64_t width);
@@ -47,8 +51,8 @@ inline constexpr int64_t kTinySide = 16;
 
 struct RoundedLoops;  // in rounded/loops.h
 
-enum class Reduction : uint8_t { Sum, SumOfSquares, Max, Min };
-inline constexpr int kReductionCount = 4;
+enum class Reduction : uint8_t { Sum, SumOfSquares, SumWithoutNan, Max, Min };
+inline constexpr int kReductionCount = 5;
 
 inline constexpr int64_t kSoftmaxColumns = 256;
 
@@ -113,6 +117,7 @@ struct Loops {
   const MatrixLoops<T>* matrices;
   const GridLoops<T>* grids;
   MapLoop map[kFnCount];
+  RowsLoop map_rows[kFnCount];    // only for functions that cost less than moving an operand does
   MapLoop complex_map[kFnCount];  // over pairs of T; null for most functions
 
   // out[r] = reduction of row r.
@@ -121,11 +126,14 @@ struct Loops {
   void (*reduce_columns[kReductionCount])(const T* x, int64_t rows, int64_t width, int64_t stride,
                                           double* out);
 
-  // Multiplies the product of each column, which is values[c] 2^exponents[c], by the rows of x. `running` is
-  // null, or lies as x does and gets the products so far. Returns false, with nothing of use, on meeting a
-  // factor beyond 2^120 or a nonzero one below 2^-120.
-  bool (*multiply_down)(const T* x, int64_t rows, int64_t width, int64_t stride, double* values,
-                        double* exponents, T* running);
+  // These two return false, with nothing of use, on meeting a factor that is not finite, or a nonzero double
+  // outside 2^-128 to 2^128. The first multiplies the product of each column, which is values[c]
+  // 2^exponents[c], by the rows of x. Unless `running` is null, it gets the products so far, and may be x.
+  bool (*multiply_down)(Matrix<const T> x, int64_t rows, int64_t width, double* values, double* exponents,
+                        Matrix<T> running);
+  bool (*multiply_along)(const T* x, int64_t count, double* value, double* exponent);
+  // out[i] = numerator / x[i] * scale
+  void (*divide_by_each)(double numerator, const T* x, double scale, double* out, int64_t count);
 
   // to (columns, rows), whose rows are `to_stride` apart, = the transpose of `from` (rows, columns).
   void (*transpose)(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
@@ -190,6 +198,7 @@ struct Table {
   Loops<float> f32;
   Loops<double> f64;
   MapLoop integer_map[kFnCount];  // over int64; null where the scalar loop is as good
+  RowsLoop integer_map_rows[kFnCount];
   QuickLoop quick_map[kFnCount];
   MoveLoop move_rows_of_4_bytes, move_rows_of_8_bytes;
   bool multiplies_pairs;  // otherwise bfloat16 is widened
@@ -203,7 +212,7 @@ struct Table {
   ConvertLoop bool_to_float, float_to_bool, bool_to_double, double_to_bool, float_to_double, double_to_float;
   ConvertLoop bool_to_int64, int64_to_bool, int64_to_float, int64_to_double, float_to_int64, double_to_int64;
   ConvertLoop to_short_integer[2][3];  // from float and double, to 1, 2 and 4 bytes
-  // Of one value or more. A sum wraps around, and there is none of squares.
+  // Of one value or more. A sum wraps around, and only the plain one exists.
   int64_t (*reduce_integers[kReductionCount])(const int64_t* values, int64_t count);
   // Whether every value lies in [lowest, lowest + span).
   bool (*are_within)(const int64_t* values, int64_t count, int64_t lowest, int64_t span);

@@ -107,8 +107,10 @@ AiryValues far_airy(double x) {
 AiryValues airy_step(double x, AiryValues at_x, double step) {
   constexpr int kTerms = 15;
   double terms[kTerms] = {at_x.value, at_x.slope, x * at_x.value / 2};
+#pragma GCC unroll 15
   for (int k = 3; k < kTerms; ++k) terms[k] = (x * terms[k - 2] + terms[k - 3]) * (1.0 / (k * (k - 1)));
   AiryValues result{};
+#pragma GCC unroll 15
   for (int k = kTerms - 1; k >= 0; --k)
     result = {result.value * step + terms[k], result.slope * step + result.value};
   return result;

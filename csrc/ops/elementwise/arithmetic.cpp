@@ -6,6 +6,7 @@
 #include "ops/elementwise/complex.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
+#include "ops/elementwise/temporaries.h"
 
 namespace tg {
 namespace {
@@ -166,8 +167,9 @@ void add_scaled_in_place(const char* op, const Var& x, const Var& other, const V
 Var addcmul(const Var& x, const Var& a, const Var& b, const Var& factor) {
   const DType dtype = common_dtype("addcmul", x, a, b, factor);
   const DType wide = at_least_float32(dtype);
-  const Var scaled = is_number(factor, 1) ? cast(a, wide) : cast(a, wide) * factor;
-  return cast(mul_add(scaled, cast(b, wide), x), dtype);
+  if (is_number(factor, 1)) return cast(mul_add(cast(a, wide), cast(b, wide), x), dtype);
+  const Var scaled = cast(a, wide) * factor;
+  return cast(mul_add_over(scaled, scaled, cast(b, wide), x), dtype);
 }
 
 Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor) {
@@ -175,7 +177,8 @@ Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor) {
     fail("addcdiv: cannot divide ", a.dtype(), " by ", b.dtype(), "; convert one to floating");
   const DType dtype = common_dtype("addcdiv", x, a, b, factor);
   const DType wide = at_least_float32(dtype);
-  return cast(mul_add(cast(a, wide) / cast(b, wide), factor, x), dtype);
+  const Var ratio = cast(a, wide) / cast(b, wide);
+  return cast(mul_add_over(ratio, ratio, factor, x), dtype);
 }
 
 }  // namespace tg

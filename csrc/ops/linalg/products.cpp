@@ -7,6 +7,7 @@
 #include "kernels/matmul.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
+#include "ops/elementwise/temporaries.h"
 #include "ops/indexing/rearrange.h"
 #include "ops/reduce/reductions.h"
 #include "ops/shape/recomputed.h"
@@ -236,9 +237,10 @@ Var add_product(const char* op, const Var& input, const Var& product, const Var&
   check_dtypes(op, input.dtype(), product.dtype());
   if (!broadcasts_to(input.shape(), product.shape()))
     fail(op, ": cannot add shape ", input.shape(), " to a product of shape ", product.shape());
-  const Var scaled = is_number(alpha, 1) ? product : product * alpha;
+  const Var multiple = is_number(alpha, 1) ? Var() : product * alpha;
+  const Var& scaled = multiple ? multiple : product;
   if (is_number(beta, 0)) return where(true, scaled, input);
-  return is_number(beta, 1) ? scaled + input : mul_add(input, beta, scaled);
+  return is_number(beta, 1) ? scaled + input : mul_add_over(scaled, input, beta, scaled);
 }
 
 Var outer(const Var& a, const Var& b) {
@@ -334,9 +336,8 @@ Var addr(const Var& input, const Var& a, const Var& b, const Var& beta, const Va
   // Products have no loops for bool, whose sum is `or`.
   const DType wide = dtype == DType::Bool ? DType::Int64 : at_least_float32(dtype);
   const auto factor = [&](const Var& given) { return dtype == DType::Bool ? ne(given, 0) : given; };
-  return cast(add_product("addr", cast(input, wide), outer(cast(a, wide), cast(b, wide)), factor(beta),
-                          factor(alpha)),
-              dtype);
+  const Var scaled = is_number(alpha, 1) ? cast(a, wide) : cast(a, wide) * factor(alpha);
+  return cast(add_product("addr", cast(input, wide), outer(scaled, cast(b, wide)), factor(beta), 1), dtype);
 }
 
 Var contract_ends(const Var& a, const Var& b, int64_t count) {

@@ -3,7 +3,6 @@
 #include "autograd/families.h"
 #include "kernels/copy.h"
 #include "ops/elementwise/logic.h"
-#include "ops/shape/joining.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -30,10 +29,15 @@ Var xor_of_bits(const Var& x, const Dims& dims, bool keepdim) {
   const Var bits =
       is_floating(x.dtype()) ? apply<BitsOfDouble>({cast(detach(x), DType::Float64)}) : cast(x, DType::Int64);
   Var lanes = x.rank() == 0 ? view(bits, {1}) : flatten_to_last(bits, set);
+  Var left_over;
   for (int64_t half = 0; (half = lanes.size(-1) / 2) > 0;) {
-    const Vars parts = split_with_sizes(lanes, {half, half, lanes.size(-1) % 2}, -1);
-    lanes = cat({bitwise_xor(parts[0], parts[1]), parts[2]}, -1);
+    if (lanes.size(-1) % 2 == 1) {
+      const Var last = narrow(lanes, -1, 2 * half, 1);
+      left_over = left_over ? bitwise_xor(left_over, last) : last;
+    }
+    lanes = bitwise_xor(narrow(lanes, -1, 0, half), narrow(lanes, -1, half, half));
   }
+  if (left_over) lanes = bitwise_xor(lanes, left_over);
   return cast(view(lanes, set.reduce(x.shape(), keepdim)), DType::UInt64);
 }
 

@@ -5,6 +5,7 @@
 #include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "kernels/index.h"
+#include "kernels/map.h"
 #include "kernels/reduce.h"
 #include "kernels/sort.h"
 #include "ops/elementwise/arithmetic.h"
@@ -93,6 +94,30 @@ class EuclideanNorm final : public WeightedReduction {
   Var weigh(const Var& seed, const Var& x, const Var& out) const override { return seed * direction(x, out); }
 };
 
+class NanSum final : public Fused {
+ public:
+  NanSum(DimSet dims, bool keepdim) : Fused("nansum"), dims_(dims), keepdim_(keepdim) {}
+
+  Specs infer(const Operands& in) const override {
+    return {{dims_.reduce(in[0].shape(), keepdim_), in[0].dtype()}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    kernels::reduce(kernels::Reduce::NanSum, in[0], dims_, out[0]);
+  }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  Reads reads(uint32_t) const override { return {.inputs = kAll}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return {keep_within(keep_dims(seeds[0], dims_, saved.shape(0)), saved.input(0), INFINITY)};
+  }
+  Vars composite(VarSpan inputs) const override {
+    return {sum_over(nan_to_num(inputs[0], 0, INFINITY, -INFINITY), dims_, keepdim_)};
+  }
+
+ private:
+  DimSet dims_;
+  bool keepdim_;
+};
+
 Var extreme(bool is_max, const Var& x, DimSet dims, bool keepdim) {
   const char* op = is_max ? "amax" : "amin";
   if (is_complex(x.dtype())) fail(op, ": complex numbers have no order");
@@ -115,16 +140,58 @@ Var euclidean_norm(const Var& x, DimSet dims, bool keepdim) {
   return view(apply<EuclideanNorm>({view_as_real(x)}, with_parts, false), dims.reduce(x.shape(), keepdim));
 }
 
-// The magnitudes are divided by the one that dominates, so no power overflows.
-Var power_norm(const Var& x, double order, DimSet dims) {
-  const Var magnitudes = abs(widened(x));
-  const Var dominant = extreme(order > 0, detach(magnitudes), dims, true);
-  const Var is_regular = logical_and(isfinite(dominant), ne(dominant, 0));
-  const Var counts = logical_and(is_regular, ne(magnitudes, 0));
-  const Var ratios = where(counts, magnitudes, 1) / where(counts, dominant, 1);
-  const Var total = sum_over(where(counts, pow(ratios, order), 0), dims, true);
-  return where(is_regular, pow(where(is_regular, total, 1), 1 / order), 1) * dominant;
-}
+// The magnitudes are divided by the one that dominates, so no power overflows. Most steps of the formula only
+// keep zeros and infinities out of its derivatives, so a call that needs none runs without them.
+class PowerNorm final : public Fused {
+ public:
+  PowerNorm(double order, DimSet dims, bool keepdim)
+      : Fused("norm"), order_(order), dims_(dims), keepdim_(keepdim) {}
+
+  Specs infer(const Operands& in) const override {
+    return {{dims_.reduce(in[0].shape(), keepdim_), in[0].dtype()}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    const Tensor& x = in[0];
+    const DType dtype = at_least_float32(x.dtype());
+    const Tensor terms = x.is_contiguous()
+                             ? Tensor::empty(x.shape(), dtype)
+                             : Tensor::empty(x.shape(), dense_strides_like(x.shape(), x.strides()), dtype);
+    const Tensor dominant = Tensor::empty(dims_.reduce(x.shape(), true), dtype);
+    const Tensor total = Tensor::empty(dominant.shape(), dtype);
+    const Tensor highest = Tensor::number(float_limits(dtype).highest);
+    const Tensor order = Tensor::number(order_);
+    const Tensor root = Tensor::number(1 / order_);
+    kernels::map(Fn::Abs, dtype, in, terms);
+    kernels::reduce(order_ > 0 ? kernels::Reduce::Max : kernels::Reduce::Min, terms, dims_, dominant);
+    kernels::map(Fn::Minimum, dtype, {&dominant, &highest}, dominant);
+    kernels::map(Fn::Direction, dtype, {&terms, &dominant}, terms);
+    kernels::map(Fn::Pow, dtype, {&terms, &order}, terms);
+    kernels::reduce(kernels::Reduce::Sum, terms, dims_, total);
+    kernels::map(Fn::Pow, dtype, {&total, &root}, total);
+    kernels::map(Fn::Mul, dtype, {&total, &dominant}, out[0].viewed(total.shape()));
+  }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  bool has_rule(Mode) const override { return false; }
+  Reads reads(uint32_t) const override { return {}; }
+  Vars vjp(VarSpan, const Saved&) const override { return {}; }
+
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[0];
+    const Var magnitudes = abs(widened(x));
+    const Var dominant = extreme(order_ > 0, detach(magnitudes), dims_, true);
+    const Var is_regular = logical_and(isfinite(dominant), ne(dominant, 0));
+    const Var counts = logical_and(is_regular, ne(magnitudes, 0));
+    const Var ratios = where(counts, magnitudes, 1) / where(counts, dominant, 1);
+    const Var total = sum_over(where(counts, pow(ratios, order_), 0), dims_, true);
+    const Var norm = where(is_regular, pow(where(is_regular, total, 1), 1 / order_), 1) * dominant;
+    return {cast(view(norm, dims_.reduce(x.shape(), keepdim_)), real_dtype(x.dtype()))};
+  }
+
+ private:
+  double order_;
+  DimSet dims_;
+  bool keepdim_;
+};
 
 // x - mean(x). The second pass removes the rounding error of the first mean, which matters far from zero.
 Var deviations(const char* op, const Var& x, DimSet dims) {
@@ -150,9 +217,9 @@ Var mean(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtyp
 }
 
 Var nansum(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
-  const Var numbers =
-      is_floating(x.dtype()) ? nan_to_num(x, 0, INFINITY, -INFINITY) : where(isnan(x), false, x);
-  return sum(numbers, dims, keepdim, dtype);
+  if (is_floating(x.dtype()) && is_floating(dtype.value_or(x.dtype())))
+    return apply<NanSum>({cast(x, dtype.value_or(x.dtype()))}, DimSet("nansum", dims, x.rank()), keepdim);
+  return sum(where(isnan(x), false, x), dims, keepdim, dtype);
 }
 
 // Dividing first keeps the sum from overflowing.
@@ -214,8 +281,9 @@ Var vector_norm(const Var& x, double order, const Dims& dims, bool keepdim, std:
     return sum_over(keep_outside(1, is_complex(values.dtype()) ? abs(values) : values, 0), set, keepdim);
   if (order == 1 || (order > 0 && set.count(x.shape()) == 0)) return sum_over(abs(values), set, keepdim);
   if (std::isinf(order)) return extreme(order > 0, abs(values), set, keepdim);
-  return cast(view(power_norm(values, order, set), set.reduce(x.shape(), keepdim)),
-              real_dtype(values.dtype()));
+  const auto op = Op::make<PowerNorm>(order, set, keepdim);
+  return is_complex(values.dtype()) || values.numel() == 0 ? op->composite({values})[0]
+                                                           : apply(*op, {values});
 }
 
 }  // namespace tg

@@ -183,7 +183,11 @@ Var logcumsumexp(const Var& x, int64_t dim) {
 
 Var prod(const Var& x, const Dims& dims, bool keepdim, std::optional<DType> dtype) {
   const DimSet set("prod", dims, x.rank());
-  return view(apply<Product>({flatten_to_last(accumulating(x, dtype), set)}), set.reduce(x.shape(), keepdim));
+  Var factors = accumulating(x, dtype);
+  // In memory order, a dense tensor is one row without a copy.
+  if (set.size() == x.rank() && !factors.value().is_contiguous())
+    factors = permute(factors, memory_order(x.shape(), factors.value().strides()));
+  return view(apply<Product>({flatten_to_last(factors, set)}), set.reduce(x.shape(), keepdim));
 }
 
 Var product_of_others(const Var& x) {

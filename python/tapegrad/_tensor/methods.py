@@ -108,7 +108,10 @@ class _VarMethods:
     )
     H = property(lambda self: self.conj().t(), doc="A matrix's conjugate transpose.")
     mT = property(_matrix_transpose, doc="A view with the last two dimensions swapped.")
-    mH = property(lambda self: self.conj().mT, doc="The conjugate transpose of the last two dimensions.")
+    mH = property(
+        lambda self: _matrix_transpose(self.conj() if self.is_complex() else self),
+        doc="The conjugate transpose of the last two dimensions.",
+    )
     itemsize = property(lambda self: self.dtype.itemsize, doc="The bytes in one element.")
     nbytes = property(lambda self: self.numel() * self.dtype.itemsize, doc="The bytes in all the elements.")
 

@@ -79,17 +79,24 @@ def log_chance(probs: Var) -> Var:
 
 def polynomial(x: Var, *coefficients: float) -> Var:
     """coefficients[0] + coefficients[1] x + ..., with two or more of them."""
-    total = x * coefficients[-1] + coefficients[-2]
+    total = _C.add(coefficients[-2], x, alpha=coefficients[-1])
     for coefficient in reversed(coefficients[:-2]):
-        total = total * x + coefficient
+        total = _C.add(coefficient, total, alpha=x)
     return total
+
+
+def near_or_far(x: Var, reach: float, near: Callable[[Var], Var], far: Callable[[Var], Var]) -> Var:
+    """near(x) where abs(x) is below `reach`, and far(x) elsewhere. Each is given only values on its own side."""
+    is_near = x.abs() < reach
+    return _C.where(is_near, near(x.where(is_near, 0)), far(x.masked_fill(is_near, reach)))
 
 
 def _over_argument(function: Callable[[Var], Var], x: Var, series: Sequence[float]) -> Var:
     """function(x) / x. Near 0 the derivatives of that quotient would cancel, so there it is its series."""
-    is_small = x.abs() < 1e-2
-    near, far = x.where(is_small, 0).double(), x.masked_fill(is_small, 1).double()
-    return _C.where(is_small, polynomial(near, *series), function(far) / far).to(x.dtype)
+    ratio = near_or_far(
+        x.double(), 1e-2, lambda near: polynomial(near, *series), lambda far: function(far) / far
+    )
+    return ratio.to(x.dtype)
 
 
 def log1p_ratio(x: Var) -> Var:

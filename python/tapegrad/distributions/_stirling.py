@@ -4,14 +4,21 @@ Terms such as lgamma(a) and a log(x) grow as a log(a), while their sum stays nea
 cancel are taken out by hand, and what is left is small: the rests of Stirling's formula, and deviances.
 """
 
-from .. import _C
+from collections.abc import Callable
+
+from .. import _C, _types
 from .._C import Var
-from ._math import LOG_ROOT_TWO_PI, is_nowhere, patched, weighted
+from ._math import FLOAT64, LOG_ROOT_TWO_PI, is_nowhere, patched, weighted
 
 # From here on, the series below are exact in float64.
 _LARGE = 200.0
 # Up to this count the plain formulas lose under 1e-10, and keep logarithms near zero exact.
 MANY = 1e4
+
+
+def rounded_to(dtype: _types.dtype, size: Var, plain: Callable[[], Var], careful: Callable[[], Var]) -> Var:
+    """One of two float64 forms of a value. The plain one serves a narrower dtype, where `size` is up to MANY."""
+    return careful() if dtype == FLOAT64 else patched(plain(), size > MANY, careful).to(dtype)
 
 
 def lgamma_rest(a: Var) -> Var:
@@ -82,6 +89,16 @@ def dirichlet_log_density(a: Var, x: Var, log_x: Var | None = None) -> Var:
     mean = a / total
     terms = weighted_log_ratio(a - 1, x, mean, log_x) - total * (x - mean) - mean.log()
     return terms.sum(-1) - log_beta_rest(a)
+
+
+def plain_log_beta(a: Var, b: Var) -> Var:
+    """The logarithm of the beta function, in the form that cancels."""
+    return a.lgamma() + b.lgamma() - (a + b).lgamma()
+
+
+def pairs(a: Var, b: Var) -> Var:
+    """stack([a, b], -1), with each of the two in one piece of memory, so that loops have long rows."""
+    return _C.stack([a, b]).movedim(0, -1)
 
 
 def log_mass_of_many(counts: Var, chances: Var, log_chances: Var) -> Var:

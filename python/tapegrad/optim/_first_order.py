@@ -247,7 +247,7 @@ def decayed(group: Group, lr: Var, weight_decay: Var, p: Var, g: Var) -> tuple[V
     """The parameter and the gradient after the weight decay, which acts on the first if it is decoupled."""
     if group.get("decoupled_weight_decay"):
         return p * (1 - lr * weight_decay), g
-    return p, g + weight_decay * p
+    return p, g.add(p, alpha=weight_decay)
 
 
 def averaged(state: State, name: str, value: Var, keep: Var) -> Var:

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Var
-from ._first_order import FLOAT64, FirstOrder, Group, State, averaged, decayed, options
+from ._first_order import FLOAT64, FirstOrder, Group, State, options
 from .optimizer import ParamsT
 
 __all__ = ["ASGD"]
@@ -50,9 +50,8 @@ class ASGD(FirstOrder):
 
     def _formula(self, group: Group, settings: Sequence[Var], p: Var, g: Var, state: State) -> Var:
         lr, weight_decay, lambd, alpha, t0 = settings
-        p, g = decayed(group, lr, weight_decay, p, g)
-        p = p * (1 - lambd * state["eta"]) - state["eta"] * g
-        averaged(state, "ax", p, 1 - state["mu"])
+        p = p.sub(g.add(p, alpha=weight_decay + lambd), alpha=state["eta"])
+        state["ax"] = state["ax"].lerp(p, state["mu"])
         state["eta"] = lr / (1 + lambd * lr * state["step"]) ** alpha
         state["mu"] = 1 / (state["step"] - t0).clamp(min=1)
         return p

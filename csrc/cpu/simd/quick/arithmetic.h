@@ -5,12 +5,8 @@
 
 namespace tg::simd::TG_ISA {
 
-TG_QUICK_FORMULA(Ldexp, V x, V y) {
-  const V whole = round(y);
-  if (any(whole != y)) x *= exp((y - whole) * kLogTwo);
-  const auto is_tame = abs(y) <= 1000 && (x == 0 || (abs(x) > 0x1p-1000 && abs(x) < 0x1p1000));
-  return only_if(is_tame, x * power_of_two(whole));
-}
+// The power is exact for a whole y, so the product alone rounds.
+TG_QUICK_FORMULA(Ldexp, V x, V y) { return only_if(abs(y) <= 1000, x * exp2(y)); }
 
 TG_QUICK_FORMULA(BinaryExponent, V x) {
   const SplitLog<V> split(abs(x));

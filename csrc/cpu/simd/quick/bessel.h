@@ -13,13 +13,30 @@ TG_INLINE Doubles fitted_by_order(Doubles order, const double (&zero)[Terms], co
   return any(order != 0) ? (order == 0 ? result : fitted(one, t)) : result;
 }
 
-// I(x) for a sign of 1, and J(x) for -1. The order is at most 2.
+template <int Order, int First>
+constexpr double first_kind_term(int k) {
+  return 1 / (factorial(2 * k + First) * factorial(2 * k + First + Order));
+}
+
+// The even and the odd powers are two chains, which run side by side.
+template <int Order>
+TG_INLINE Doubles first_kind_start(Doubles step) {
+  const Doubles square = step * step;
+  return series<first_kind_term<Order, 1>, 8>(square) * step + series<first_kind_term<Order, 0>, 9>(square);
+}
+
+// I(x) for a sign of 1, and J(x) for -1. The order is at most 2. Up to 4, a fixed number of terms will do.
 TG_INLINE Doubles first_kind_series(Doubles order, Doubles x, double sign) {
-  Doubles term = order == 0 ? splat<Doubles>(1) : (order == 1 ? x / 2 : x * x / 8);
-  Doubles sum = term;
+  Doubles term = order == 0 ? splat<Doubles>(1) : (order == 1 ? x / 2 : x * x / 4);
   const Doubles step = x * x * (sign / 4);
+  Doubles near{};
+  if (any(order == 0)) near = first_kind_start<0>(step);
+  if (any(order == 1)) near = order == 1 ? first_kind_start<1>(step) * term : near;
+  if (any(order == 2)) near = order == 2 ? first_kind_start<2>(step) * term : near;
+  if (!any(x > 4)) return near;
+  Doubles sum = term = order == 2 ? term / 2 : term;
   for (int k = 1; any(counts_beside(term, sum)); ++k) sum += term *= step / (k * (k + order));
-  return sum;
+  return x > 4 ? sum : near;
 }
 
 // K(x) for a sign of 1, and -Y(x) pi / 2 for -1, with x up to 2.

@@ -98,6 +98,7 @@ TG_INLINE V quick_formula(Named<Family>, V order, V x, V degree) {
   const auto is_covered = order == 0 && degree >= 0 && degree <= 64 && abs(x) < 1000;
   degree = is_covered ? degree : V{};
   V now = splat<V>(1);
+  V result = now;
   // What makes the first step like the others.
   V before = Family == Fn::ChebyshevT ? x
                                       : splat<V>(Family == Fn::ChebyshevV   ? 1
@@ -110,9 +111,10 @@ TG_INLINE V quick_formula(Named<Family>, V order, V x, V degree) {
     if constexpr (Family == Fn::Laguerre) next = (((2 * n + 1) - x) * now - n * before) / (n + 1);
     if constexpr (Family == Fn::Legendre) next = ((2 * n + 1) * x * now - n * before) / (n + 1);
     before = now;
-    now = degree >= n + 1 ? next : now;
+    now = next;
+    result = degree >= n + 1 ? next : result;
   }
-  return only_if(is_covered, now);
+  return only_if(is_covered, result);
 }
 
 }  // namespace tg::simd::TG_ISA

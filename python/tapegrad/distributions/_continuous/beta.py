@@ -8,7 +8,7 @@ from ..._C import Var
 from .. import constraints
 from .._math import result_dtype
 from .._multivariate.dirichlet import Dirichlet
-from .._stirling import dirichlet_log_density
+from .._stirling import dirichlet_log_density, pairs, plain_log_beta, rounded_to
 from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all
 
@@ -52,9 +52,13 @@ class Beta(ExponentialFamily):
 
     def log_prob(self, value: Var) -> Var:
         value = self._checked(value)
-        x = value.double()
-        density = dirichlet_log_density(self._dirichlet.concentration.double(), _C.stack([x, 1 - x], -1))
-        return density.to(result_dtype(self.concentration1, value))
+        a, b, x = self.concentration1.double(), self.concentration0.double(), value.double()
+        return rounded_to(
+            result_dtype(self.concentration1, value),
+            a + b,
+            lambda: _C.xlogy(a - 1, x) + _C.xlogy(b - 1, 1 - x) - plain_log_beta(a, b),
+            lambda: dirichlet_log_density(pairs(a, b), pairs(x, 1 - x)),
+        )
 
     def entropy(self) -> Var:
         return self._dirichlet.entropy()

@@ -7,7 +7,16 @@ from ... import _C
 from ..._C import Var
 from ..._types import Size
 from .. import constraints
-from .._math import as_var, float_dtype, log1p_ratio, open_uniform, polynomial, result_dtype
+from .._math import (
+    as_var,
+    expm1_ratio,
+    float_dtype,
+    log1p_ratio,
+    near_or_far,
+    open_uniform,
+    polynomial,
+    result_dtype,
+)
 from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
 
@@ -19,21 +28,30 @@ _GENTLE = 0.1
 
 
 def _log_area(s: Var) -> Var:
-    near, far = s.clamp(max=_GENTLE), s.clamp(min=_GENTLE)
-    series = polynomial(near.square(), 0, 1 / 24, -1 / 2880, 1 / 181440, -1 / 9676800) - near / 2
-    return _C.where(s < _GENTLE, series, (-(-far).expm1() / far).log())
+    return near_or_far(
+        s,
+        _GENTLE,
+        lambda s: polynomial(s.square(), 0, 1 / 24, -1 / 2880, 1 / 181440, -1 / 9676800) - s / 2,
+        lambda s: (-(-s).expm1() / s).log(),
+    )
 
 
 def _mean_distance(s: Var) -> Var:
-    near, far = s.clamp(max=_GENTLE), s.clamp(min=_GENTLE)
-    series = 0.5 - near * polynomial(near.square(), 1 / 12, -1 / 720, 1 / 30240, -1 / 1209600)
-    return _C.where(s < _GENTLE, series, 1 / far + (-far).exp() / (-far).expm1())
+    return near_or_far(
+        s,
+        _GENTLE,
+        lambda s: 0.5 - s * polynomial(s.square(), 1 / 12, -1 / 720, 1 / 30240, -1 / 1209600),
+        lambda s: 1 / s + (-s).exp() / (-s).expm1(),
+    )
 
 
 def _variance(s: Var) -> Var:
-    near, far = s.clamp(max=_GENTLE), s.clamp(min=_GENTLE)
-    series = polynomial(near.square(), 1 / 12, -1 / 240, 1 / 6048, -1 / 172800, 1 / 5322240)
-    return _C.where(s < _GENTLE, series, 1 / far.square() - (-far).exp() / (-far).expm1().square())
+    return near_or_far(
+        s,
+        _GENTLE,
+        lambda s: polynomial(s.square(), 1 / 12, -1 / 240, 1 / 6048, -1 / 172800, 1 / 5322240),
+        lambda s: 1 / s.square() - (-s).exp() / (-s).expm1().square(),
+    )
 
 
 class ContinuousBernoulli(ExponentialFamily):
@@ -110,7 +128,7 @@ class ContinuousBernoulli(ExponentialFamily):
 
     def icdf(self, value: Var) -> Var:
         value, s = as_var(value), self._steepness
-        area = self._mirrored(value.double()) * _log_area(s).exp()
+        area = self._mirrored(value.double()) * expm1_ratio(-s)
         distance = area * log1p_ratio((-s * area).clamp(min=-1))
         return self._mirrored(distance.clamp(max=1)).to(result_dtype(self.logits, value))
 

@@ -4,12 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from ... import _C
 from ..._C import Var
 from ..._limits import finfo
 from .. import constraints
 from .._math import defined_where, float_dtype, log_gamma_sample, result_dtype
-from .._stirling import dirichlet_log_density
+from .._stirling import dirichlet_log_density, pairs, plain_log_beta, rounded_to
 from ..distribution import Distribution
 from ..utils import broadcast_all
 
@@ -52,8 +51,15 @@ class FisherSnedecor(Distribution):
     def log_prob(self, value: Var) -> Var:
         """df1 x / (df1 x + df2) is a beta value."""
         value = self._checked(value)
-        x, halves = value.double(), _C.stack([self.df1, self.df2], -1).double() / 2
-        weights = halves * _C.stack([x, _C.ones_like(x)], -1)
-        shares = weights / weights.sum(-1, keepdim=True)
-        density = dirichlet_log_density(halves, shares) + shares.log().sum(-1) - x.log()
-        return density.to(result_dtype(self.df1, value))
+        a, b, x = self.df1.double() / 2, self.df2.double() / 2, value.double()
+        weight, total = a * x, a + b
+
+        def plain() -> Var:
+            odds = weight / b
+            return a * odds.log() - total * odds.log1p() - plain_log_beta(a, b) - x.log()
+
+        def careful() -> Var:
+            shares = pairs(weight / (weight + b), b / (weight + b))
+            return dirichlet_log_density(pairs(a, b), shares) + shares.log().sum(-1) - x.log()
+
+        return rounded_to(result_dtype(self.df1, value), total, plain, careful)

@@ -8,7 +8,7 @@ from ..._C import Var
 from ..._limits import finfo
 from .. import constraints
 from .._math import float_dtype, log_gamma_sample, result_dtype
-from .._stirling import gamma_entropy, gamma_log_density
+from .._stirling import gamma_entropy, gamma_log_density, rounded_to
 from ..exp_family import ExponentialFamily
 from ..utils import broadcast_all
 
@@ -47,8 +47,14 @@ class Gamma(ExponentialFamily):
         return value.to(dtype).clamp(min=finfo(dtype).tiny)
 
     def log_prob(self, value: Var) -> Var:
-        value, a = self._checked(value), self.concentration
-        return gamma_log_density(a.double(), self.rate.double(), value.double()).to(result_dtype(a, value))
+        value = self._checked(value)
+        a, rate, x = self.concentration.double(), self.rate.double(), value.double()
+        return rounded_to(
+            result_dtype(self.concentration, value),
+            a,
+            lambda: _C.xlogy(a - 1, x) + a * rate.log() - rate * x - a.lgamma(),
+            lambda: gamma_log_density(a, rate, x),
+        )
 
     def cdf(self, value: Var) -> Var:
         return _C.igamma(self.concentration, self.rate * self._checked(value))

@@ -8,7 +8,7 @@ from ... import _C
 from ..._C import Var
 from .. import constraints
 from .._math import float_dtype, log_gamma_sample
-from .._stirling import digamma_rest, log_rising
+from .._stirling import digamma_rest, log_rising, rounded_to
 from ..distribution import Distribution
 from ..utils import broadcast_all
 
@@ -59,8 +59,13 @@ class StudentT(Distribution):
     @property
     def _log_normalizer(self) -> Var:
         half = self.df.double() / 2
-        standard = 0.5 * (2 * math.pi * half).log() - log_rising(half, 0.5)
-        return self.scale.log() + standard.to(float_dtype(self.df))
+        root = 0.5 * (2 * math.pi * half).log()
+        return self.scale.log() + rounded_to(
+            float_dtype(self.df),
+            half,
+            lambda: root + half.lgamma() - (half + 0.5).lgamma(),
+            lambda: root - log_rising(half, 0.5),
+        )
 
     def log_prob(self, value: Var) -> Var:
         z = (self._checked(value) - self.loc) / self.scale

@@ -92,7 +92,8 @@ class Binomial(OverTrials):
         return self._log_mass(self._checked(value)).to(self.total_count.dtype)
 
     def entropy(self) -> Var:
-        log_masses = self._log_mass(self._enumerated(self._counts(FLOAT64), expand=False))
+        ones = self._enumerated(self._counts(FLOAT64), expand=False)
+        log_masses = self._trial._log_mass_of_counts(ones, ones.flip(0))
         return -weighted(log_masses.exp(), log_masses).sum(0).to(self.total_count.dtype)
 
     def _counts(self, dtype: _types.dtype) -> Var:

@@ -7,7 +7,7 @@ from ... import _C
 from ..._C import Var
 from .. import constraints
 from .._math import float_dtype, inside_unit_interval, log_gamma_sample, result_dtype
-from .._stirling import digamma_rest, dirichlet_log_density, log_beta_rest
+from .._stirling import digamma_rest, dirichlet_log_density, log_beta_rest, rounded_to
 from ..exp_family import ExponentialFamily
 
 __all__ = ["Dirichlet"]
@@ -51,9 +51,14 @@ class Dirichlet(ExponentialFamily):
     def log_prob(self, value: Var) -> Var:
         value = self._checked(value)
         a, x = self.concentration.double(), value.double()
-        # The last term is zero on the simplex, and gives the usual formula's slope across it.
-        density = dirichlet_log_density(a, x) + a.sum(-1) * (x.sum(-1) - 1)
-        return density.to(result_dtype(self.concentration, value))
+        total = a.sum(-1)
+        return rounded_to(
+            result_dtype(self.concentration, value),
+            total,
+            lambda: (_C.xlogy(a - 1, x) - a.lgamma()).sum(-1) + total.lgamma(),
+            # The last term is zero on the simplex, and gives the usual formula's slope across it.
+            lambda: dirichlet_log_density(a, x) + total * (x.sum(-1) - 1),
+        )
 
     def entropy(self) -> Var:
         a = self.concentration.double()
