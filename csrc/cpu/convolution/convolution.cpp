@@ -14,6 +14,7 @@
 #include "cpu/convolution/winograd/winograd.h"
 #include "cpu/products/rounded_product.h"
 #include "kernels/host/precision.h"
+#include "kernels/matmul.h"
 #include "kernels/windows.h"
 
 namespace tg::kernels::cpu {
@@ -72,6 +73,21 @@ bool takes_depthwise_loops(const Convolution& settings, const Tensor& w) {
 }
 
 int64_t forward_chain(const Tensor& w) { return w.numel() / w.size(0) / kFilterPanelDepth; }
+
+// Whether the adjoints are products of matrices that are already there. The convolution itself keeps its own
+// loop, whose bits depend on neither the batch nor an epilogue.
+bool is_plain_product(const Convolution& settings, const Tensor& x, const Tensor& y) {
+  return settings.groups == 1 && is_pointwise(settings.sliding) && has_channels_last(x) &&
+         has_channels_last(y);
+}
+
+// (pixels, channels)
+Tensor pixel_rows(const Tensor& images) {
+  return by_pixel(images, images.dtype()).viewed({images.numel() / images.size(1), images.size(1)});
+}
+
+// (outputs, inputs)
+Tensor filter_rows(const Tensor& w) { return w.viewed(w.shape().first(2)); }
 
 // Without strides, the adjoint is a convolution by the mirrored filters, whose sums stay in the registers
 // through all the taps. That repays copying the weight where a tap alone has few terms. Its border of zeros
@@ -148,6 +164,8 @@ void convolve_transposed(const Convolution& settings, const Tensor& y, const Ten
                          const Tensor& x) {
   if (fills_trivially(y, w, bias, x)) return;
   if (takes_depthwise_loops(settings, w)) return depthwise_transposed(settings.sliding, y, w, bias, x);
+  if (is_plain_product(settings, x, y) && x.with_dim_last(1).is_contiguous())
+    return matmul(pixel_rows(y), filter_rows(w), bias, pixel_rows(x));
   const Arithmetic arithmetic = arithmetic_for(y, w, x, most_overlaps(settings.sliding));
   if (!arithmetic.pairs && winograd_transposed(settings, y, w, bias, x)) return;
   if (convolve_by_mirrored(settings, y, w, bias, x)) return;
@@ -166,6 +184,8 @@ void correlate(const Convolution& settings, const Tensor& x, const Tensor& y, co
   if (takes_depthwise_loops(settings, w)) return depthwise_correlate(settings.sliding, x, y, w);
   if (planar_correlate(settings, x, y, w)) return;
   if (is_depthwise(settings, w)) return correlate_planes(settings.sliding, x, y, w);
+  if (is_plain_product(settings, x, y))
+    return matmul(pixel_rows(y).transposed(), pixel_rows(x), {}, filter_rows(w));
   const Arithmetic arithmetic = arithmetic_for(x, y, w, 0);
   if (arithmetic.pairs) {
     direct_correlate(settings, arithmetic, paired_images(x, 0), paired_images(y, 0), w);

@@ -132,6 +132,7 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x,
     const Blocks<T> results(pixels.tensor(), length * step);
     int64_t windows[kGatheredPositions];
     int64_t rows[kGatheredPositions];
+    int64_t row_stride = 0;  // that `rows` holds the multiples of
     for (int64_t task = begin; task < end; ++task) {
       const int64_t start = (splits_weights ? task % blocks : task / strips) * length;
       const int64_t strip = splits_weights ? task / blocks : task % strips;
@@ -145,7 +146,9 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x,
         const int64_t columns = std::min(step, sizes.outputs - c);
         const Runs runs{offset, block.count, columns, channels};
         const simd::Matrix<T> sums = results.place(runs);
-        for (int64_t i = 0, row = 0; i < block.count; ++i, row += sums.row_stride) rows[i] = row;
+        if (std::exchange(row_stride, sums.row_stride) != sums.row_stride) {
+          for (int64_t i = 0; i < length; ++i) rows[i] = i * row_stride;
+        }
         for (int64_t inner = 0; inner < sizes.depth; inner += depth) {
           const int64_t terms = std::min(depth, sizes.depth - inner);
           multiply({block.count, columns, terms, images.from_channel(group * sizes.inputs), windows,

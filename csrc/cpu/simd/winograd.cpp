@@ -247,10 +247,8 @@ void expand_filters(const FilterGrid& grid, TapRanges ranges) {
   }
 }
 
-// A large pixel that a tap meets only under seeds of zero still enters its sums, and leaves its rounding
-// there.
 template <class Tiles>
-bool contract_filters(const FilterGrid& grid) {
+bool contract_filters(const FilterGrid& grid, TapSizes& sizes) {
   const FilterGrid g = grid;
   Vec<float> probe{};
   Vec<float> largest_term{};
@@ -278,10 +276,9 @@ bool contract_filters(const FilterGrid& grid) {
       filters.write(row, taps);
     }
   }
-  const float least = sum_lanes(largest_term) * 0x1p-12F;
-  bool are_sound = !any(is_nan(probe));
-  for (const Vec<float> tap : largest_taps) are_sound &= sum_lanes(tap) >= least;
-  return are_sound;
+  sizes.terms = sum_lanes(largest_term);
+  for (int tap = 0; tap < FilterLanes::kTaps; ++tap) sizes.taps[tap] = sum_lanes(largest_taps[tap]);
+  return !any(is_nan(probe));
 }
 
 template <class Tiles, int Span = Tiles::kSpan>

@@ -33,12 +33,17 @@ struct TapRanges {
   float *lowest, *highest, *smallest;
 };
 
+// The size of each tap in a grid of filters, and that of the terms which they were made of.
+struct TapSizes {
+  float taps[9], terms;
+};
+
 // What the weight's gradient needs, for tiles of one size.
 struct TileLoops {
   void (*expand_inputs)(const Patches& patches);
   void (*expand_outputs)(const Patches& patches);
-  // Returns whether every tap is finite, and none is only what is left of far larger terms.
-  bool (*contract_filters)(const FilterGrid& grid);
+  // Returns whether every tap is finite.
+  bool (*contract_filters)(const FilterGrid& grid, TapSizes& sizes);
 };
 
 struct WinogradLoops {

@@ -34,6 +34,7 @@ def assert_close_to_largest(found, expected, tolerance):
         # The weight's gradient takes tiles of 4x4, which stick out by 0 to 3 pixels.
         ((4, 19, 27, 25), 21, 1),
         ((6, 70, 18, 22), 17, (0, 2)),
+        ((24, 16, 17, 25), 16, 1),  # some shares of the tiles lie along an edge alone
         # Few tiles and many channels, whose filters are transformed a block at a time.
         ((2, 131, 5, 5), 140, 1),
         ((7, 128, 7, 8), 230, 1),

@@ -215,6 +215,6 @@ def test_large_filters_on_small_images_follow_their_changes(layout):
     model = nn.Sequential(nn.Conv2d(130, 144, 3, padding=1), nn.BatchNorm2d(144), nn.ReLU())
     model.eval().to(memory_format=layout)
     step, x = tg.replay(model), tg.randn(3, 130, 5, 7)
-    for _ in range(2):
+    for change in (tg.tensor(-2.0), tg.tensor([1.0, 1.0, 0.0]), tg.tensor(1.0)):  # the second is a mask
         assert all(tg.equal(step(x), model(x)) for _ in range(4))
-        model[0].weight.mul_(-2)
+        model[0].weight.mul_(change)

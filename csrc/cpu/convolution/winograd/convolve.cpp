@@ -74,6 +74,10 @@ class ExpandedFilters {
                                                 inputs.count);
   }
 
+  void fill_all(const Weight& weight, Channels inputs, int64_t first_output) {
+    for (int64_t panel = 0; panel < panel_count(); ++panel) fill(panel, weight, inputs, first_output);
+  }
+
   // Of all that was filled in so far. A mask has taps that are zero, or as good as zero, and a fixed window
   // has taps of one sign.
   bool look_learnt() const {
@@ -82,6 +86,13 @@ class ExpandedFilters {
       if (!has_both_signs || smallest_[i] <= 0x1p-32F * (highest_[i] - lowest_[i])) return false;
     }
     return true;
+  }
+
+  // Prefetches part `number` of `parts`, unless the products read a rounded form.
+  void fetch(int64_t number, int64_t parts) const {
+    const int64_t lines = rounded_.empty() ? kMatrices * panels_.matrix_stride() / kLineLength<float> : 0;
+    for (int64_t line = number * lines / parts; line < (number + 1) * lines / parts; ++line)
+      __builtin_prefetch(panels_.at(0, 0, 0) + line * kLineLength<float>, 0, 2);
   }
 
   // `p` lacks its b, which is the columns of this matrix from `first` on.
@@ -134,13 +145,7 @@ class TileConvolution {
   }
 
   bool run(const Tensor& w, bool is_adjoint) {
-    if (2 * tiling_.count() > outputs_) {
-      with_many_tiles(w, is_adjoint);
-    } else {
-      // A weight in another layout or dtype is copied, and a replay keeps that.
-      with_few_tiles(
-          *packed_form<Weight>(w, is_adjoint, [&] { return std::make_shared<Weight>(w, is_adjoint); }));
-    }
+    2 * tiling_.count() > outputs_ ? with_many_tiles(w, is_adjoint) : with_few_tiles(w, is_adjoint);
     if (is_sound_) target_.commit();
     return is_sound_;
   }
@@ -198,12 +203,38 @@ class TileConvolution {
     });
   }
 
+  // The blocks of `with_few_tiles`, in the order of its tasks. Null unless they look learnt.
+  std::shared_ptr<std::deque<ExpandedFilters>> expand_blocks(const Weight& weight, int64_t depth) const {
+    const auto blocks = std::make_shared<std::deque<ExpandedFilters>>();
+    for (int64_t output = 0; output < outputs_; output += kMostChannels) {
+      const Channels outputs = channels_from(output, kMostChannels, outputs_);
+      // Only filters over all the inputs show whether they look learnt.
+      ExpandedFilters whole(depth, outputs.count, nullptr);
+      for (int64_t input = 0; input < inputs_; input += depth) {
+        const Channels inputs = channels_from(input, depth, inputs_);
+        whole.fill_all(weight, inputs, output);
+        blocks->emplace_back(depth, outputs.count, nullptr).fill_all(weight, inputs, output);
+      }
+      if (!whole.look_learnt()) return nullptr;
+    }
+    return blocks;
+  }
+
   // A task takes a band of tiles and a few outputs, and goes through the inputs a few at a time.
-  void with_few_tiles(const Weight& weight) {
+  void with_few_tiles(const Tensor& w, bool is_adjoint) {
     constexpr int64_t kMostTiles = 96;
     const simd::RoundedLoops* rounding =
         rounding_for(tiling_.count(), kMostChannels, std::min(2 * kMostChannels, inputs_));
     const int64_t depth = std::min(rounding ? 2 * kMostChannels : kMostChannels, inputs_);
+    // A replay keeps the transformed blocks, or else the copy of a weight in another layout or dtype.
+    const bool keeps_blocks = is_kept(w) && !rounding;
+    const auto read_weight = [&] { return std::make_shared<Weight>(w, is_adjoint); };
+    const auto weight = keeps_blocks ? nullptr : packed_form<Weight>(w, is_adjoint, read_weight);
+    const auto kept = !keeps_blocks ? nullptr : packed_form<std::deque<ExpandedFilters>>(w, is_adjoint, [&] {
+      return expand_blocks(*read_weight(), depth);
+    });
+    is_sound_ = kept || weight;
+    const int64_t down = ceil_div(inputs_, depth);
     const int64_t across = ceil_div(outputs_, kMostChannels);
     const Bands bands(tiling_.count(),
                       std::max(ceil_div(tiling_.count(), kMostTiles), thread_count() / across));
@@ -214,14 +245,16 @@ class TileConvolution {
       if (!is_sound_) return;
       const Positions band = bands[task % bands.count()];
       const Channels outputs = outputs_of(task);
-      ExpandedFilters filters(depth, outputs.count, rounding);
+      std::optional<ExpandedFilters> fresh;
+      if (weight) fresh.emplace(depth, outputs.count, rounding);
       const Transforms patches(tiling_, band.count, in_whole_vectors<float>(depth));
       const Transforms products(tiling_, band.count, outputs.width());
       const CachedVector<int64_t> places = source_.locate(band);
       for (int64_t first = 0; first < inputs_; first += depth) {
         const Channels inputs = channels_from(first, depth, inputs_);
-        for (int64_t panel = 0; panel < filters.panel_count(); ++panel)
-          filters.fill(panel, weight, inputs, outputs.first);
+        const int64_t block = task / bands.count() * down + first / depth;
+        if (fresh) fresh->fill_all(*weight, inputs, outputs.first);
+        const ExpandedFilters& filters = fresh ? *fresh : (*kept)[block];
         simd_table().winograd->of_two.expand_inputs(source_.patches(places, inputs, patches));
         // The products leave memory idle, so the next block comes meanwhile, a little before each few rows.
         // A thread's next task is most often the one after its last.
@@ -232,12 +265,14 @@ class TileConvolution {
         for (int64_t matrix = 0; matrix < kMatrices; ++matrix) {
           const simd::Product<float> whole = start_product(matrix, band, patches, inputs, products, outputs);
           for (int64_t piece = 0; piece < pieces; ++piece) {
-            weight.fetch(next_inputs, next_outputs, matrix * pieces + piece, kMatrices * pieces);
+            const int64_t part = matrix * pieces + piece, parts = kMatrices * pieces;
+            fresh ? weight->fetch(next_inputs, next_outputs, part, parts)
+                  : (*kept)[std::min(block + 1, across * down - 1)].fetch(part, parts);
             filters.multiply(some_rows(whole, piece * rows, rows), matrix, 0);
           }
         }
       }
-      if (!filters.look_learnt()) is_sound_ = false;
+      if (fresh && !fresh->look_learnt()) is_sound_ = false;
       finish(target_.locate(band), outputs, products);
     });
   }

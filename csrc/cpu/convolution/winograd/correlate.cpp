@@ -15,6 +15,18 @@ namespace tg::kernels::cpu {
 namespace winograd {
 namespace {
 
+// A large pixel that a tap meets only under seeds of zero still enters its sums, and leaves its rounding
+// there. So no tap of a block of w may be only what is left of far larger terms. The shares count together,
+// since in one that has only an edge's tiles some taps meet nothing but the border.
+bool taps_stand_out(std::span<const simd::TapSizes> shares) {
+  const float least = std::ranges::max(shares, {}, &simd::TapSizes::terms).terms * 0x1p-12F;
+  for (int tap = 0; tap < kTaps; ++tap) {
+    if (std::ranges::none_of(shares, [&](const simd::TapSizes& sizes) { return sizes.taps[tap] >= least; }))
+      return false;
+  }
+  return true;
+}
+
 // Each task takes a block of w and a share of the tiles.
 bool correlate_tiles(const Tiling& tiling, const Tensor& x, PatchShape shape, const Tensor& y,
                      const Tensor& w) {
@@ -36,6 +48,7 @@ bool correlate_tiles(const Tiling& tiling, const Tensor& x, PatchShape shape, co
       std::max(static_cast<int64_t>(std::bit_floor(wanted)), ceil_div(bands.count(), kLongestChain));
   const FilterShares<float> filters(w, shares);
   std::atomic<bool> is_sound{true};
+  CachedVector<simd::TapSizes> sizes(down * across * shares);
   parallel_for(shares * down * across, [&](int64_t task) {
     const int64_t share = task / (down * across);
     const Channels inputs = channels_from(task % down * kMostChannels, kMostChannels, x.size(1));
@@ -70,10 +83,12 @@ bool correlate_tiles(const Tiling& tiling, const Tensor& x, PatchShape shape, co
     }
     const simd::Matrix<float> grid{filters.of(share) + (outputs.first * x.size(1) + inputs.first) * kTaps,
                                    kTaps, x.size(1) * kTaps};
-    if (!transform.contract_filters(
-            {inputs.count, outputs.count, width, grid, sums.matrix(0), sums.stride()}))
+    if (!transform.contract_filters({inputs.count, outputs.count, width, grid, sums.matrix(0), sums.stride()},
+                                    sizes[task % (down * across) * shares + share]))
       is_sound = false;
   });
+  for (int64_t block = 0; block < down * across && is_sound; ++block)
+    is_sound = taps_stand_out(std::span(sizes).subspan(block * shares, shares));
   if (is_sound) filters.commit();
   return is_sound;
 }
