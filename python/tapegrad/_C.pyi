@@ -4233,8 +4233,8 @@ def _nn_hardswish(input: Var, inplace: builtins.bool = False, *, out: Var | None
 
 def _nn_hardtanh(
     input: Var,
-    min_val: builtins.float = -1.0,
-    max_val: builtins.float = 1.0,
+    min_val: Operand = -1.0,
+    max_val: Operand = 1.0,
     inplace: builtins.bool = False,
     *,
     out: Var | None = None,
@@ -4728,12 +4728,7 @@ def _nn_tanhshrink(input: Var, *, out: Var | None = None) -> Var:
     """input - tanh(input)"""
 
 def _nn_threshold(
-    input: Var,
-    threshold: builtins.float,
-    value: builtins.float,
-    inplace: builtins.bool = False,
-    *,
-    out: Var | None = None,
+    input: Var, threshold: Operand, value: Operand, inplace: builtins.bool = False, *, out: Var | None = None
 ) -> Var:
     """The input where it is above the threshold, and `value` elsewhere."""
 

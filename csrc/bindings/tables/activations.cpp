@@ -48,12 +48,12 @@ void bind_activation_functions(Table& table) {
             "The input where it is positive, and alpha * expm1(input / alpha) elsewhere.");
   table.add(kFunction, "selu(input, inplace=False)", selu,
             "`elu`, scaled so that it keeps a mean of 0 and a variance of 1.");
-  table.add(kFunction, "hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False)", hardtanh,
-            "Limits the elements to [min_val, max_val]. At a bound the gradient is zero.");
+  table.add(kFunction, "hardtanh(input, min_val: Operand=-1.0, max_val: Operand=1.0, inplace=False)",
+            hardtanh, "Limits the elements to [min_val, max_val]. At a bound the gradient is zero.");
   table.add(
       kFunction, "relu6(input, inplace=False)",
       [](In x, bool is_in_place) { return hardtanh(x, 0, 6, is_in_place); }, "hardtanh(input, 0, 6)");
-  table.add(kFunction, "threshold(input, threshold, value, inplace=False)", threshold,
+  table.add(kFunction, "threshold(input, threshold: Operand, value: Operand, inplace=False)", threshold,
             "The input where it is above the threshold, and `value` elsewhere.");
   table.add(kFunction | kToFloat32OnGpu, "softplus(input, beta=1.0, threshold=20.0)", softplus,
             "log(1 + exp(beta * input)) / beta, and the input itself where beta * input > threshold.");

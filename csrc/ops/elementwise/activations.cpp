@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "autograd/write.h"
+#include "kernels/convert.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/backward_pass.h"
 #include "ops/elementwise/functions.h"
@@ -188,6 +189,16 @@ const Pointwise hardtanh_op{"hardtanh",
 // derivative.
 const Pointwise floating_relu6{"relu6", Fn::Relu6, Same, Partial{kOut, masked_by_result<relu6_backward>}};
 
+// A bound or a fill, as a plain number. An integer stays one, since a double would lose its last digits.
+Var setting(const char* op, const Var& given) {
+  if (given.value().is_number() && !is_complex(given.dtype())) return given;
+  if (given.numel() != 1 || is_complex(given.dtype()) || is_tracked(given))
+    fail<ErrorKind::Type>(op, ": needs a real number without a derivative, not ", given.dtype(), " ",
+                          given.shape());
+  if (is_floating(given.dtype())) return kernels::read<double>(given.value());
+  return kernels::read<int64_t>(given.value());
+}
+
 Var activated(const Pointwise& op, VarSpan inputs, bool is_in_place, const char* writer) {
   if (!is_in_place) return apply(op, inputs);
   op.in_place(writer, inputs[0], inputs);
@@ -255,17 +266,20 @@ Var glu(const Var& x, int64_t dim) {
   return narrow(x, d, 0, half) * sigmoid(narrow(x, d, half, half));
 }
 
-Var hardtanh(const Var& x, double low, double high, bool is_in_place) {
-  if (low > high) fail<ErrorKind::Value>("hardtanh: min_val ", low, " is above max_val ", high);
-  if (is_floating(x.dtype()) && low == 0 && high == 6)
+Var hardtanh(const Var& x, const Var& given_low, const Var& given_high, bool is_in_place) {
+  const Var low = setting("hardtanh", given_low), high = setting("hardtanh", given_high);
+  const auto least = kernels::read<double>(low.value()), most = kernels::read<double>(high.value());
+  if (least > most) fail<ErrorKind::Value>("hardtanh: min_val ", least, " is above max_val ", most);
+  if (is_floating(x.dtype()) && least == 0 && most == 6)
     return activated(floating_relu6, {x}, is_in_place, "relu6_");
-  const auto bound = [&](double value) {
-    return is_inexact(x.dtype()) ? Var(value) : fill_value("hardtanh", value, x.dtype());
+  const auto bound = [&](const Var& value) {
+    return is_inexact(x.dtype()) ? value : fill_value("hardtanh", value, x.dtype());
   };
   return activated(hardtanh_op, {x, bound(low), bound(high)}, is_in_place, "hardtanh_");
 }
 
-Var threshold(const Var& x, double bound, double value, bool is_in_place) {
+Var threshold(const Var& x, const Var& given_bound, const Var& given_value, bool is_in_place) {
+  const Var bound = setting("threshold", given_bound), value = setting("threshold", given_value);
   if (is_wide_float(x))
     return activated(threshold_op, {x, bound, fill_value("threshold", value, x.dtype())}, is_in_place,
                      "threshold_");

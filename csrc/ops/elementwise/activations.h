@@ -31,8 +31,8 @@ Var softsign(const Var& x);
 Var glu(const Var& x, int64_t dim);
 
 // At a kink, these have a gradient of zero.
-Var hardtanh(const Var& x, double low, double high, bool is_in_place = false);
-Var threshold(const Var& x, double bound, double value, bool is_in_place = false);
+Var hardtanh(const Var& x, const Var& low, const Var& high, bool is_in_place = false);
+Var threshold(const Var& x, const Var& bound, const Var& value, bool is_in_place = false);
 Var hardshrink(const Var& x, double width);
 Var softshrink(const Var& x, double width);
 

@@ -190,6 +190,10 @@ def test_gradient(program, point, expected):
     ("tg.stack([x // 2, x % 2, x.fmod(2), x % -2])", -7, [-4, 1, -1, -1]),
     ("tg.stack([x << 64, x >> 70])", -5, [0, -1]),
     ("tg.arange(x, x + 3) - x", 2**62, [0, 1, 2]),
+    ("tg.linspace(x + 1, x + 5, 3, dtype=tg.int64) - x", 2**62, [1, 3, 5]),
+    ("tg.linspace(-x, x, 4, dtype=tg.int64)", 2**63 - 1, [1 - 2**63, -(2**63 // 3), 2**63 // 3, 2**63 - 1]),
+    ("F.hardtanh(x + tg.arange(4), 2**62 + 1, x + 2) - x", 2**62, [1, 1, 2, 2]),
+    ("F.threshold(x + tg.arange(3), 2**62 + 1, 2**62 + 7) - x", 2**62, [7, 7, 2]),
 )
 def test_value(program, point, expected):
     result = function(program)(tg.tensor(point))
