@@ -16,6 +16,7 @@
 #include "ops/elementwise/logic.h"
 #include "ops/elementwise/spacing.h"
 #include "ops/elementwise/special.h"
+#include "ops/elementwise/temporaries.h"
 #include "ops/indexing/indexing.h"
 #include "ops/indexing/patches.h"
 #include "ops/indexing/rearrange.h"

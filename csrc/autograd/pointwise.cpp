@@ -220,8 +220,13 @@ Vars Pointwise::vjp(VarSpan seeds, const Saved& saved) const {
   for (int i = 0; i < arity_; ++i) {
     const Partial& partial = partials_[i];
     if (!saved.needs(i) || !partial.chain) continue;
-    const bool conjugates = is_complex(seed.dtype()) && partial.reads != kNothing;
-    gradients[i] = conjugates ? conj(partial.chain(conj(seed), at)) : partial.chain(seed, at);
+    if (partial.reads == kNothing) {
+      // A constant slope can wait until the broadcast is undone, and then has fewer elements.
+      const bool is_broadcast = saved.shape(i) != seed.shape();
+      gradients[i] = partial.chain(is_broadcast ? widened_sum_to(seed, saved.shape(i)) : seed, at);
+    } else {
+      gradients[i] = is_complex(seed.dtype()) ? conj(partial.chain(conj(seed), at)) : partial.chain(seed, at);
+    }
   }
   return gradients;
 }

@@ -169,7 +169,7 @@ Var addcmul(const Var& x, const Var& a, const Var& b, const Var& factor) {
   const DType wide = at_least_float32(dtype);
   if (is_number(factor, 1)) return cast(mul_add(cast(a, wide), cast(b, wide), x), dtype);
   const Var scaled = cast(a, wide) * factor;
-  return cast(mul_add_over(scaled, scaled, cast(b, wide), x), dtype);
+  return cast(apply_over(scaled, mul_add, scaled, cast(b, wide), x), dtype);
 }
 
 Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor) {
@@ -178,7 +178,7 @@ Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor) {
   const DType dtype = common_dtype("addcdiv", x, a, b, factor);
   const DType wide = at_least_float32(dtype);
   const Var ratio = cast(a, wide) / cast(b, wide);
-  return cast(mul_add_over(ratio, ratio, factor, x), dtype);
+  return cast(apply_over(ratio, mul_add, ratio, factor, x), dtype);
 }
 
 }  // namespace tg

@@ -1,13 +1,10 @@
 #include "ops/elementwise/temporaries.h"
 
-#include <array>
-
 #include "autograd/witness.h"
-#include "ops/elementwise/arithmetic.h"
 
 namespace tg {
 
-Var mul_add_over(const Var& spare, const Var& a, const Var& b, const Var& c) {
+Var apply_over(const Var& spare, const Pointwise& op, std::initializer_list<const Var*> operands) {
   constexpr int64_t kLarge = 1 << 14;
   const Tensor& target = spare.as_stored();
   const auto fits = [&](const Var* operand) {
@@ -17,10 +14,12 @@ Var mul_add_over(const Var& spare, const Var& a, const Var& b, const Var& c) {
     return x.dtype() == target.dtype() && broadcasts_to(x.shape(), target.shape()) &&
            (x.shape() != target.shape() || x.strides() == target.strides()) && !x.is_provisional();
   };
-  if (spare.numel() < kLarge || !is_floating(spare.dtype()) || witness() || !is_exclusive(spare) ||
-      !std::ranges::all_of(std::array{&a, &b, &c}, fits))
-    return mul_add(a, b, c);
-  apply_into("mul_add", mul_add, {a, b, c}, {spare});
+  const bool is_free = spare.numel() >= kLarge && is_floating(spare.dtype()) && !witness() &&
+                       std::ranges::all_of(operands, fits) && is_exclusive(spare);
+  Vars inputs;
+  for (const Var* operand : operands) inputs.push_back(*operand);
+  if (!is_free) return apply(op, inputs);
+  apply_into(op.name(), op, inputs, {spare});
   return spare;
 }
 

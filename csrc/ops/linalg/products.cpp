@@ -240,7 +240,7 @@ Var add_product(const char* op, const Var& input, const Var& product, const Var&
   const Var multiple = is_number(alpha, 1) ? Var() : product * alpha;
   const Var& scaled = multiple ? multiple : product;
   if (is_number(beta, 0)) return where(true, scaled, input);
-  return is_number(beta, 1) ? scaled + input : mul_add_over(scaled, input, beta, scaled);
+  return is_number(beta, 1) ? scaled + input : apply_over(scaled, mul_add, input, beta, scaled);
 }
 
 Var outer(const Var& a, const Var& b) {

@@ -218,7 +218,7 @@ Var trapezoids(const Var& y, const Var& points, const Var& spacing, int64_t dim)
   if (y.rank() == 0) fail<ErrorKind::Index>("trapezoid: needs a tensor with at least one dimension");
   const int64_t count = std::max<int64_t>(y.size(d) - 1, 0);
   const Var halves = narrow(y, d, 0, count) / 2;
-  const Var heights = mul_add_over(halves, narrow(y, d, y.size(d) - count, count), 0.5, halves);
+  const Var heights = apply_over(halves, mul_add, narrow(y, d, y.size(d) - count, count), Var(0.5), halves);
   if (!points) return heights * spacing;
   const Var placed = points.rank() == 1 ? view(points, points.shape() + Shape(-d - 1, 1)) : points;
   if (placed.rank() < -d || placed.size(d) != y.size(d))

@@ -11,6 +11,7 @@
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
 #include "ops/elementwise/logic.h"
+#include "ops/elementwise/temporaries.h"
 #include "ops/shape/views.h"
 
 namespace tg {
@@ -198,7 +199,8 @@ Var deviations(const char* op, const Var& x, DimSet dims) {
   if (!is_inexact(x.dtype())) fail(op, ": needs a floating or complex tensor, not ", x.dtype());
   const Var wide = widened(x);
   const Var rough = wide - mean_over(detach(wide), dims, true);
-  return rough - mean_over(rough, dims, true);
+  const Var error = mean_over(rough, dims, true);
+  return apply_over(rough, sub, rough, error);
 }
 
 double degrees_of_freedom(const Var& x, DimSet dims, double correction) {
@@ -259,12 +261,15 @@ Var count_nonzero(const Var& x, const Dims& dims) {
 Var variance(const Var& x, const Dims& dims, double correction, bool keepdim) {
   const DimSet set("var", dims, x.rank());
   const double share = static_cast<double>(set.count(x.shape())) / degrees_of_freedom(x, set, correction);
-  return cast(mean_over(abs_squared(deviations("var", x, set)), set, keepdim) * share, real_dtype(x.dtype()));
+  const Var gaps = deviations("var", x, set);
+  const Var squares = is_complex(x.dtype()) ? abs_squared(gaps) : apply_over(gaps, square, gaps);
+  return cast(mean_over(squares, set, keepdim) * share, real_dtype(x.dtype()));
 }
 
 Var standard_deviation(const Var& x, const Dims& dims, double correction, bool keepdim) {
   const DimSet set("std", dims, x.rank());
-  const Var scaled = deviations("std", x, set) / std::sqrt(degrees_of_freedom(x, set, correction));
+  const Var gaps = deviations("std", x, set);
+  const Var scaled = apply_over(gaps, div, gaps, Var(std::sqrt(degrees_of_freedom(x, set, correction))));
   return set.count(x.shape()) == 0 ? variance(x, dims, correction, keepdim)
                                    : cast(euclidean_norm(scaled, set, keepdim), real_dtype(x.dtype()));
 }

@@ -128,6 +128,9 @@ def test_formulas_that_reuse_a_temporary_leave_their_inputs_alone(layout):
         assert_allclose(x.addcdiv(a, b, value=factor), x + factor * a / b, 1e-15)
         assert_allclose(x.addr(a[:, 0], b[0], beta=2, alpha=factor), 2 * x + factor * a[:, :1] * b[0], 1e-15)
     assert_allclose(tg.trapezoid(x, dim=0), (x[1:] + x[:-1]).sum(0) / 2, 1e-14)
+    for dim in (0, 1):
+        assert_allclose(x.var(dim), x.numpy().var(dim, ddof=1), 1e-13)
+        assert_allclose(x.std(dim), x.numpy().std(dim, ddof=1), 1e-13)
     assert tg.equal(tg.stack([x, a, b]), before)
 
 
