@@ -18,6 +18,7 @@ using replay::Recorder;
 // out of date.
 std::optional<Vars> with_numbers(VarSpan tensors, py::handle readers) {
   Vars arguments(tensors.begin(), tensors.end());
+  if (PyList_Check(readers.ptr()) && PyList_GET_SIZE(readers.ptr()) == 0) return arguments;
   for (const py::handle read : readers) {
     const py::object found = call_back(read);
     if (found.is_none()) return std::nullopt;
@@ -35,10 +36,11 @@ py::object try_run(py::handle recorded, py::handle arena, VarSpan tensors, py::h
   InterruptPoll poll;
   const auto check_signals = [&] { poll(); };
   Vars results;
-  auto& recording = recorded.cast<replay::Recording&>();
+  auto& recording = instance_of<replay::Recording>(recorded);
   const std::optional<Vars> arguments = with_numbers(tensors, readers);
-  const char* reason = arguments ? recording.try_run(*arguments, arena.cast<Arena&>(), check_signals, results)
-                                 : "an optimizer had changed";
+  const char* reason = arguments
+                           ? recording.try_run(*arguments, instance_of<Arena>(arena), check_signals, results)
+                           : "an optimizer had changed";
   return reason ? py::object(py::str(reason)) : to_python(results);
 }
 

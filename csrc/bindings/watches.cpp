@@ -314,7 +314,7 @@ void bind_watches(py::module_& module) {
   table.add(
       kFunction, "_first_change(watches, roots, tensors) -> tuple[Any, str | None] | None",
       +[](py::handle watches, py::handle roots, py::handle tensors) {
-        return watches.cast<Watches&>().first_change(roots, tensors);
+        return instance_of<Watches>(watches).first_change(roots, tensors);
       });
   table.add(kFunction, "_summarize_tensors(tensors, objects)", summarize_tensors);
 }

@@ -69,4 +69,12 @@ class Watches {
 
 void bind_watches(py::module_& module);
 
+// As `cast<T&>`, which looks the class up by its name each time: a twentieth of a short replay.
+template <class T>
+T& instance_of(py::handle object) {
+  static const py::detail::type_info* const type = py::detail::get_type_info(typeid(T));
+  py::detail::type_caster_generic caster(type);
+  return caster.load(object, false) && caster.value ? *static_cast<T*>(caster.value) : object.cast<T&>();
+}
+
 }  // namespace tg::python

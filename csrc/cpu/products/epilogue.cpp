@@ -24,7 +24,10 @@ void finish_block(const Epilogue& epilogue, ResultBlock block, const Tensor& y) 
 void finish_all(const Epilogue* epilogue, const Tensor& y) {
   if (!epilogue) return;
   const int64_t columns = y.size(-1);
-  parallel_ranges(y.numel() / columns, grain_for(columns), [&](int64_t begin, int64_t end) {
+  const int64_t rows = y.numel() / columns;
+  const int64_t parts =
+      std::min<int64_t>(thread_count(), ceil_div(y.numel(), grain_for(epilogue->activation ? 4 : 2)));
+  parallel_ranges(rows, ceil_div(rows, parts), [&](int64_t begin, int64_t end) {
     finish_block(*epilogue, {begin, end - begin, 0, columns}, y);
   });
 }

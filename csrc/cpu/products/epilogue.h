@@ -1,6 +1,7 @@
 // An epilogue, for one block of a product's results.
 #pragma once
 
+#include "core/thread_pool.h"
 #include "cpu/simd/layers.h"
 #include "kernels/host/epilogue.h"
 
@@ -20,6 +21,11 @@ simd::Epilogue<T> epilogue_at(const Epilogue& epilogue, int64_t channel, int64_t
 
 // What it adds to the work of each result, in multiplications.
 inline int64_t work_of(const Epilogue* epilogue) { return !epilogue ? 0 : epilogue->activation ? 32 : 8; }
+
+// Whether a product that is cut into so many parts takes the epilogue on each. Where threads share its
+// columns, it is faster afterwards, by rows: that is how the next op shares them, and whole rows cross
+// between cores best.
+inline bool finishes_each_part(int64_t down, int64_t across) { return across == 1 || down >= thread_count(); }
 
 // Rows are counted through all the matrices of a batch.
 struct ResultBlock {

@@ -12,6 +12,7 @@
 #include "cpu/products/strip_product.h"
 #include "kernels/copy.h"
 #include "kernels/host/kept_weights.h"
+#include "kernels/map.h"
 #include "kernels/reduce.h"
 
 namespace tg::kernels::cpu {
@@ -212,6 +213,7 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
   const auto panels = method == Method::Tiles ? kept_panels(b) : nullptr;
   const int64_t down = cuts.rows.parts();
   const int64_t across = cuts.columns.parts();
+  const Epilogue* of_parts = finishes_each_part(batches * down, across) ? epilogue : nullptr;
   const Tensor a_corners = batches > 1 ? corners_of(a).expanded(out.shape().without_last(2)) : Tensor();
   const Tensor b_corners = batches > 1 ? corners_of(b).expanded(out.shape().without_last(2)) : Tensor();
   const int64_t grain =
@@ -248,20 +250,25 @@ void multiply_batches(const Tensor& left, const Tensor& right, const T* bias, co
                            n, false, shift},
                           uses_blas);
       }
-      if (epilogue) finish_block(*epilogue, {batch * m + row, rows, column, columns}, out);
+      if (of_parts) finish_block(*of_parts, {batch * m + row, rows, column, columns}, out);
     }
   });
   staged.commit();
+  if (!of_parts) finish_all(epilogue, out);
 }
 
-// Returns false, having done nothing, unless these are many and tiny.
+// Returns false, having done nothing, unless these are many and tiny, or are long dot products.
 template <class T>
 bool multiply_tiny(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out) {
   const int64_t m = left.size(-2);
   const int64_t k = left.size(-1);
   const int64_t n = right.size(-1);
   const int64_t batches = out.numel() / (m * n);
-  if (batches < 8 || m > 2 * simd::kTinySide || k * n > simd::kTinySide * simd::kTinySide) return false;
+  constexpr int64_t kMostElements = simd::kTinySide * simd::kTinySide;
+  const bool are_long_dots = m * n == 1 && k > kMostElements && left.stride(-1) == 1 &&
+                             right.stride(-2) == 1 && left.dtype() == dtype_of<T>() &&
+                             right.dtype() == dtype_of<T>();
+  if (!are_long_dots && (batches < 8 || m > 2 * simd::kTinySide || k * n > kMostElements)) return false;
   // (batches, rows, columns). Where one stride cannot step through the batch it is a copy, if that is small.
   const auto in_line = [&](const Tensor& x) {
     const Tensor all = x.expanded(out.shape().without_last(2) + x.shape().last(2));
@@ -312,6 +319,12 @@ void multiply_in_pieces(const Tensor& a, const Tensor& b, int64_t pieces, const 
   total.commit();
 }
 
+// Whether it is a long vector times a number, as the gradients of a dot product are.
+bool is_scaling(const Tensor& a, const Tensor& b, const Tensor& out) {
+  return a.size(-1) == 1 && std::min(a.size(-2), b.size(-1)) == 1 &&
+         a.size(-2) * b.size(-1) > 2 * simd::kTinySide && is_floating(out.dtype());
+}
+
 // The loops add their terms, or short runs of them, one after another, which drifts over a long sum. This is
 // the depth of the pieces that such a sum is cut into, or 0. Their results stay small beside the operands.
 int64_t depth_of_long_sum(const Tensor& a, const Tensor& b, const Tensor& out) {
@@ -350,6 +363,10 @@ void matmul_with_epilogue(const Tensor& a, const Tensor& b, const Tensor& bias, 
   const int64_t k = a.size(-1);
   if (k == 0) {
     bias ? copy(bias, out) : fill_zero(out);
+    return finish_all(epilogue, out);
+  }
+  if (is_scaling(a, b, out) && !bias) {
+    cpu::map(Fn::Mul, out.dtype(), {&a, &b}, out);
     return finish_all(epilogue, out);
   }
   if (const int64_t depth = depth_of_long_sum(a, b, out)) {

@@ -133,13 +133,14 @@ void rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& bias, c
   const WeightOperands operands(a, b, bias, out);
   const simd::RoundedLoops& loops = *rounded_loops(a.dtype(), b.dtype());
   const auto kept = keeps ? kept_blocks(b, loops, width) : nullptr;
+  const Epilogue* of_parts = finishes_each_part(down, across) ? epilogue : nullptr;
   parallel_for(ceil_div(rows, height) * across, [&](int64_t task) {
     const int64_t row = task / across * height;
     const int64_t output = task % across * width;
     const simd::RowProduct p =
         operands.part(row, std::min(row + height, rows), output, std::min(output + width, outputs));
     const auto finish = [&](int64_t first, int64_t count) {
-      if (epilogue) finish_block(*epilogue, {row + first, count, output, p.outputs}, out);
+      if (of_parts) finish_block(*of_parts, {row + first, count, output, p.outputs}, out);
     };
     if (!kept) {
       const Scratch<float> room(loops.room_for_rows(height));
@@ -147,7 +148,7 @@ void rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& bias, c
       return finish(0, p.rows);
     }
     // Sums of one run are complete strip by strip, and are finished before they leave the cache.
-    const int64_t most = epilogue && p.depth <= simd::kLongestRun ? kFinishedRows : p.rows;
+    const int64_t most = of_parts && p.depth <= simd::kLongestRun ? kFinishedRows : p.rows;
     for (int64_t first = 0; first < p.rows; first += most) {
       const int64_t count = std::min(most, p.rows - first);
       (*kept)[task % across].multiply({p.x + first * p.depth, p.depth, 1}, count, p.y + first * p.y_stride,
@@ -156,6 +157,7 @@ void rounded_row_product(const Tensor& a, const Tensor& b, const Tensor& bias, c
     }
   });
   operands.commit();
+  if (!of_parts) finish_all(epilogue, out);
 }
 
 }  // namespace tg::kernels::cpu

@@ -139,8 +139,8 @@ struct Loops {
   void (*transpose)(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
                     int64_t columns);
   void (*multiply)(const Product<T>& product);
-  // `count` products whose b has at most kTinySide^2 elements. Their operands are these steps apart, and each
-  // c follows the last.
+  // `count` products whose b has at most kTinySide^2 elements, or dot products of contiguous vectors. Their
+  // operands are these steps apart, and each c follows the last.
   void (*multiply_tiny)(const Product<T>& first, int64_t count, int64_t a_step, int64_t b_step);
 
   void (*softmax_rows)(const T* x, T* y, int64_t rows, int64_t width, bool is_log);

@@ -12,7 +12,7 @@ namespace {
 constexpr const char* kSharing = "its tensors share memory in another way";
 
 // Pinned roots are distinct from each other already.
-bool are_distinct(const std::vector<Root>& roots, const std::vector<Var>& vars) {
+bool are_distinct(const std::vector<Root>& roots, const CachedVector<Var>& vars) {
   CachedVector<uint64_t> ids;
   for (size_t i = 0; i < roots.size(); ++i) {
     if (!roots[i].is_pinned) ids.push_back(vars[i].id());
@@ -69,7 +69,7 @@ Boundary::Modes Boundary::Modes::now() {
           kernels::chosen_precision};
 }
 
-const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& vars) {
+const char* Boundary::bind(const Trace& trace, VarSpan given, CachedVector<Var>& vars) {
   if (modes != Modes::now())
     return "the grad mode, autocast, the precision, or the default dtype or device changed";
   if (given.size() != std::ssize(arguments)) return "it got other arguments";
@@ -103,7 +103,7 @@ const char* Boundary::bind(const Trace& trace, VarSpan given, std::vector<Var>& 
 }
 
 // Roots that overlapped must lie as they did. No others may overlap, unless both are only read.
-const char* Boundary::check_memory(const Trace& trace, const std::vector<Var>& vars) {
+const char* Boundary::check_memory(const Trace& trace, const CachedVector<Var>& vars) {
   if (spans_.empty()) list_spans(trace, vars);
   for (Span& span : spans_) {
     if (span.root < 0) continue;
@@ -123,7 +123,7 @@ const char* Boundary::check_memory(const Trace& trace, const std::vector<Var>& v
   return nullptr;
 }
 
-void Boundary::list_spans(const Trace& trace, const std::vector<Var>& vars) {
+void Boundary::list_spans(const Trace& trace, const CachedVector<Var>& vars) {
   spans_.reserve(roots.size() + arrays.size());
   for (int i = 0; i < std::ssize(roots); ++i) {
     const Tensor& value = vars[i].state().value;

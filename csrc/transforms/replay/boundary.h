@@ -105,7 +105,7 @@ struct Boundary {
   Modes modes = Modes::now();
 
   // Finds each root's Var. Returns null, or else why the recording does not hold for this call.
-  const char* bind(const Trace& trace, VarSpan given, std::vector<Var>& vars);
+  const char* bind(const Trace& trace, VarSpan given, CachedVector<Var>& vars);
   // Whether a Var that it needs has died.
   bool is_obsolete() const;
 
@@ -121,8 +121,8 @@ struct Boundary {
     int64_t end() const { return first + range.end; }
   };
 
-  void list_spans(const Trace& trace, const std::vector<Var>& vars);
-  const char* check_memory(const Trace& trace, const std::vector<Var>& vars);
+  void list_spans(const Trace& trace, const CachedVector<Var>& vars);
+  const char* check_memory(const Trace& trace, const CachedVector<Var>& vars);
 
   std::vector<Span> spans_;  // in the order of the last run
 };

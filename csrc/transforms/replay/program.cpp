@@ -12,6 +12,7 @@ namespace {
 
 // In elements: well under a millisecond of simple work, and far more than a look at the clock.
 constexpr int64_t kWorkBetweenPolls = 1 << 18;
+constexpr int64_t kLongProgram = 1 << 13;
 constexpr int64_t kWorkOfAStep = 256;
 constexpr int64_t kGpuStep = 256;
 // The recorded call left its memory in the allocator's cache, where a replay has no use for it. Beyond these
@@ -201,6 +202,7 @@ void Program::add_steps(const std::vector<Stage>& stages) {
     statistics_.stages += call.op ? 1 : 0;
     work += kWorkOfAStep;
     step.polls = work >= kWorkBetweenPolls;
+    is_long_ |= work >= kLongProgram;
     if (step.polls) work = 0;
   }
 }

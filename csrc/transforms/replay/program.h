@@ -27,8 +27,8 @@ class Program {
   };
   // What one run leaves, even if it throws.
   struct Progress {
-    std::vector<Ref<Storage>> results;  // by `result_number`; null until they are made
-    int time = 0;                       // every call before this one has finished
+    CachedVector<Ref<Storage>> results;  // by `result_number`; null until they are made
+    int time = 0;                        // every call before this one has finished
   };
 
   explicit Program(Trace trace);
@@ -43,6 +43,8 @@ class Program {
   // Without its calls and constants.
   const Trace& trace() const { return trace_; }
   int result_number(int buffer) const { return result_numbers_.at(buffer); }
+  // Whether a run is worth handing the host's lock to other threads.
+  bool is_long() const { return is_long_ || graph_; }
   const Statistics& statistics() const { return statistics_; }
 
  private:
@@ -62,6 +64,7 @@ class Program {
   int64_t arena_bytes_[2] = {};
   std::unique_ptr<GraphRun> graph_;  // null without steps on the GPU
   std::map<int, int> result_numbers_;
+  bool is_long_ = false;
   Statistics statistics_;
 };
 

@@ -18,7 +18,7 @@ bool must_run_eagerly() {
 // meanwhile.
 class Recording::Run {
  public:
-  Run(const Boundary& boundary, Program& program, std::vector<Var> vars)
+  Run(const Boundary& boundary, Program& program, CachedVector<Var> vars)
       : boundary_(boundary), program_(program), vars_(std::move(vars)), products_(boundary.products.size()) {
     memory_.reserve(vars_.size());
     for (size_t i = 0; i < vars_.size(); ++i) {
@@ -37,7 +37,8 @@ class Recording::Run {
     for (size_t i = 0; i < memory_.size(); ++i) {
       if (boundary_.roots[i].is_pinned) program_.watch(boundary_.roots[i].buffer, *memory_[i].storage, arena);
     }
-    const LongWork long_work;
+    std::optional<LongWork> long_work;
+    if (program_.is_long()) long_work.emplace();
     const auto clear = [&](int mark) {
       if (cleared_[mark]) cleared_[mark]->set({});
     };
@@ -114,8 +115,8 @@ class Recording::Run {
 
   const Boundary& boundary_;
   Program& program_;
-  std::vector<Var> vars_, products_;
-  std::vector<Memory> memory_;
+  CachedVector<Var> vars_, products_;
+  CachedVector<Memory> memory_;
   std::vector<std::shared_ptr<GradientCell>> cleared_;
   Program::Progress progress_;
 };
@@ -128,7 +129,7 @@ Program& Recording::program() {
   return *program_;
 }
 
-const char* Recording::bind(VarSpan arguments, std::vector<Var>& vars) {
+const char* Recording::bind(VarSpan arguments, CachedVector<Var>& vars) {
   if (is_lost()) return "memory had run out";
   return boundary_.bind(program_ ? program_->trace() : trace_, arguments, vars);
 }
@@ -139,7 +140,7 @@ bool Recording::changes_gradients() const {
 }
 
 const char* Recording::try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results) {
-  std::vector<Var> vars;
+  CachedVector<Var> vars;
   if (const char* reason = bind(arguments, vars)) return reason;
   Run run(boundary_, program(), std::move(vars));
   try {

@@ -15,7 +15,7 @@ class Recording {
   Recording(Trace trace, Boundary boundary) : trace_(std::move(trace)), boundary_(std::move(boundary)) {}
 
   // Returns null and fills in the results, or else does nothing and says why the recording does not hold.
-  // `poll` is called now and then without the host's lock, and may throw.
+  // `poll` is called now and then, perhaps without the host's lock, and may throw.
   const char* try_run(VarSpan arguments, Arena& arena, FunctionRef<void()> poll, Vars& results);
 
   // Whether it adds to, or assigns, a .grad or a .data. Eager calls do so safely from several threads, and a
@@ -32,7 +32,7 @@ class Recording {
   Program& program();
 
   bool is_lost() const { return is_taken_ && !program_; }
-  const char* bind(VarSpan arguments, std::vector<Var>& vars);
+  const char* bind(VarSpan arguments, CachedVector<Var>& vars);
 
   Trace trace_;  // until the program takes it
   bool is_taken_ = false;

@@ -85,16 +85,17 @@ class Replayed(Wrapper, Generic[_Parameters, _Result]):
             return self._function(*args, **kwargs)
         tensors: list[Var] = []
         objects: list[Any] = []
-        parts: list[object] = []
+        parts: list[
+            object
+        ] = []  # the arguments other than plain tensors, each with how many tensors precede it
         for arg in args:
             if type(arg) is Var:  # the usual case, without a call
                 tensors.append(arg)
-                parts.append(Var)
             else:
-                parts.append(outline(arg, tensors, objects))
+                parts += len(tensors), outline(arg, tensors, objects)
         if kwargs:
-            parts += ("by keyword", outline(kwargs, tensors, objects))
-        key = (_C._summarize_tensors(tensors, objects), *parts)
+            parts += "by keyword", len(tensors), outline(kwargs, tensors, objects)
+        key = _C._summarize_tensors(tensors, objects), len(tensors), tuple(parts) if parts else ()
         turn = self._turn
         try:
             if turn.setdefault(None, tensors) is tensors:

@@ -241,6 +241,30 @@ def test_distances_whose_squares_do_not_fit(scale):
     assert_allclose(tg.cdist(x, x).numpy(), [[0, 5 * scale], [5 * scale, 0]], rtol=1e-6)
 
 
+@pytest.mark.parametrize("dim", [1, -3])
+def test_vecdot_of_many_pairs_along_an_inner_dimension(dim):
+    x, y = tg.randn(30, 9, 1, 2, dtype=tg.complex128), tg.randn(9, 40, 2)
+    tg.testing.assert_close(linalg.vecdot(x, y, dim=dim), (x.conj() * y).sum(1))
+
+
+def test_multi_dot_takes_the_cheapest_order():
+    """In either plain order, one of the products would hold 10^12 elements."""
+    column = tg.full((10**6, 1), 0.5)
+    product = linalg.multi_dot([column, column.T, column, column.T, column[:, 0]])
+    assert tg.equal(product, tg.full((10**6,), 0.5 * 250000.0**2))
+    assert tg.equal(linalg.multi_dot([column[:, 0], column, column.T, column, column.T]), product)
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+@pytest.mark.parametrize(("batch", "length"), [((), 257), ((), 70001), ((3,), 1031), ((2, 5), 9000)])
+def test_long_dot_products_and_their_gradients(isa, dtype, batch, length):
+    x, y = tg.randint(-3, 4, (*batch, 1, length)), tg.randint(-3, 4, (*batch[1:], length, 1))
+    a, b = x.to(dtype).requires_grad_(), y.to(dtype).requires_grad_()
+    assert tg.equal(a @ b, (x @ y).to(dtype))
+    (2 * (a @ b)).sum().backward()
+    assert tg.equal(a.grad, 2 * b.mT.expand(a.shape)) and tg.equal(b.grad, 2 * a.mT.sum_to_size(b.shape))
+
+
 def test_vecdot_of_all_pairs_holds_no_more_than_its_result():
     x, y = tg.ones(300, 1, 200), tg.ones(300, 200)
     tg._C._reset_peak_memory()

@@ -117,8 +117,12 @@ def linear_chains(w, bias, norm):
         ("high", (70,), 530, 131),
     ],
 )
+@pytest.mark.parametrize("count", [1, 3])
 @tg.no_grad()
-def test_linear_layers_take_epilogues_with_the_eager_bits(isa, request, level, rows, inputs, outputs):
+def test_linear_layers_take_epilogues_with_the_eager_bits(
+    isa, request, threads, count, level, rows, inputs, outputs
+):
+    threads(count)
     tg.set_float32_matmul_precision(level)
     request.addfinalizer(lambda: tg.set_float32_matmul_precision("highest"))
     norm = nn.BatchNorm1d(outputs).eval()

@@ -215,3 +215,14 @@ def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads, ctrl_c)
     assert 0 < progress.item() < 1000
     assert tg.equal(step(x), x)
     assert step.statistics().recordings == 1
+
+
+def test_the_places_of_plain_values_among_the_tensors_count():
+    def weigh(*terms, last=0):
+        return sum(10**place * term for place, term in enumerate((*terms, last)))
+
+    step, x = tg.replay(weigh), tg.tensor(1)
+    calls = [((x, 2), {}), ((2, x), {}), ((x, 2, x), {}), ((x, x, 2), {}), ((x, 2), {"last": x}), ((x,), {})]
+    for args, kwargs in 3 * calls:
+        assert step(*args, **kwargs) == weigh(*args, **kwargs)
+    assert step.statistics().replays > 0

@@ -62,10 +62,16 @@ void multiply_tiny(const Product<T>& first, int64_t count, int64_t a_step, int64
   if (first.n * first.k <= 4) return multiply_scalars(first, count, a_step, b_step);
   if (4 * first.n <= first.k && first.a.column_stride == 1 && first.b.row_stride == 1) {
     const int64_t depth = first.k;
+    if (depth <= kTinySide * kTinySide) {
+      return multiply_dots(first, count, a_step, b_step, [&](const T* a, const T* b) TG_LAMBDA_INLINE {
+        Vec<T> sums{};
+        for_vectors<T>(depth, [&](auto at) TG_LAMBDA_INLINE { sums += at.load(a) * at.load(b); });
+        return sum_lanes(sums);
+      });
+    }
     return multiply_dots(first, count, a_step, b_step, [&](const T* a, const T* b) TG_LAMBDA_INLINE {
-      Vec<T> sums{};
-      for_vectors<T>(depth, [&](auto at) TG_LAMBDA_INLINE { sums += at.load(a) * at.load(b); });
-      return sum_lanes(sums);
+      return static_cast<T>(
+          sum_over<T>(depth, [&](auto at) TG_LAMBDA_INLINE { return at.load(a) * at.load(b); }));
     });
   }
   constexpr int64_t kCopies = 8;  // made before any is read, since a vector cannot be read from fresh scalars
