@@ -290,11 +290,6 @@ void bind_factorizations(Table table) {
 
 void bind_namespace(Table table) {
   table.add(
-      kFunction | kToLow, "multi_dot(tensors)", multi_dot,
-      "The product of matrices, in the order that takes the fewest operations. The two ends may be vectors.");
-  table.add(kFunction | kToLow, "vecdot(x, y, *, dim=-1)", vecdot,
-            "The sum of conj(x) y along `dim`, after broadcasting.");
-  table.add(
       kFunction | kToFloat32, "cond(input, p: float | str=None)",
       [](In a, py::handle order) { return condition_number(a, order_from(order)); },
       "The condition number in a `matrix_norm`, by default the spectral one.");

@@ -4,7 +4,6 @@
 #include <bitset>
 #include <limits>
 
-#include "core/interrupts.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/linalg/products.h"
 #include "ops/reduce/reductions.h"
@@ -281,57 +280,5 @@ class Contraction {
 }  // namespace
 
 Var einsum(std::string_view equation, VarSpan operands) { return Contraction(equation, operands).result(); }
-
-Var multi_dot(VarSpan factors) {
-  const int count = factors.size();
-  if (count < 2) fail("multi_dot: needs two or more matrices, not ", count);
-  CachedVector<double> sizes;  // factor i is sizes[i] by sizes[i + 1]
-  for (int i = 0; i < count; ++i) {
-    const bool is_vector = factors[i].rank() == 1 && (i == 0 || i == count - 1);
-    if (factors[i].rank() != 2 && !is_vector)
-      fail("multi_dot: needs matrices, or vectors at the ends, but factor ", i, " has shape ",
-           factors[i].shape());
-    sizes.push_back(i == 0 && is_vector ? 1 : static_cast<double>(factors[i].size(0)));
-  }
-  sizes.push_back(factors[count - 1].rank() == 1 ? 1 : static_cast<double>(factors[count - 1].size(1)));
-
-  // plans[last][first] is for the factors from `first` to `last`, whose right part starts at `split`.
-  struct Plan {
-    double cost = 0;
-    int split = 0;
-  };
-  CachedVector<CachedVector<Plan>> plans(count);
-  InterruptPoll poll;
-  for (int last = 0; last < count; ++last, poll()) {
-    plans[last].resize(last + 1);
-    for (int first = last - 1; first >= 0; --first) {
-      for (int split = first + 1; split <= last; ++split) {
-        const double cost = plans[split - 1][first].cost + plans[last][split].cost +
-                            sizes[first] * sizes[split] * sizes[last + 1];
-        if (split == first + 1 || cost < plans[last][first].cost) plans[last][first] = {cost, split};
-      }
-    }
-  }
-  const auto product = [&](const auto& self, int first, int last) -> Var {
-    if (first == last) return factors[first];
-    const Var left = self(self, first, plans[last][first].split - 1);
-    return matmul(left, self(self, plans[last][first].split, last));
-  };
-  return product(product, 0, count - 1);
-}
-
-Var vecdot(const Var& x, const Var& y, int64_t dim) {
-  constexpr int64_t kFewTerms = 4096;
-  const Shape shape = broadcast_shapes("vecdot", x.shape(), y.shape());
-  const DType dtype = promote(x.dtype(), y.dtype());
-  if (count_elements(shape) <= std::max({x.numel(), y.numel(), kFewTerms}) ||
-      !(is_floating(dtype) || is_complex(dtype)))
-    return sum(conj(x) * y, {dim});
-  // Both sides are broadcast, so a matrix product does it without holding every term.
-  const auto with_dim_last = [&](const Var& side) {
-    return movedim(view(cast(side, dtype), Shape(shape.size() - side.rank(), 1) + side.shape()), {dim}, {-1});
-  };
-  return einsum("...i,...i->...", Vars{conj(with_dim_last(x)), with_dim_last(y)});
-}
 
 }  // namespace tg
