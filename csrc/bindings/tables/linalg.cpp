@@ -337,7 +337,7 @@ void bind_namespace(Table table) {
       "pinv(input, rcond: Operand=None, hermitian=False, *, atol: Operand=None, rtol: Operand=None)",
       [](In a, In rcond, bool is_hermitian, In atol, In rtol) {
         if (rcond && rtol) fail<ErrorKind::Type>("pinv: give either rcond or rtol");
-        return pinv(is_hermitian ? from_lower_triangle("linalg.pinv", a) : a, {atol, rcond ? rcond : rtol});
+        return pinv(a, {atol, rcond ? rcond : rtol}, is_hermitian);
       },
       "The pseudo-inverse. Singular values up to max(atol, rtol * the largest) count as zero.\n"
       "With `hermitian`, only the lower triangle is read.");

@@ -1,6 +1,7 @@
 #include "kernels/windows.h"
 
 #include "cpu/blocks.h"
+#include "cpu/convolution/few_planes.h"
 #include "cpu/convolution/spreading.h"
 #include "cpu/convolution/window_table.h"
 #include "cpu/products/panels.h"
@@ -139,6 +140,11 @@ void slide(const Sliding& sliding, Divisor divisor, bool is_adjoint, const Tenso
   const int64_t images = w || reads_pixels || writes_pixels ? to.size(0) : 1;
   const int64_t chain = is_adjoint ? most_overlaps(sliding) : table.longest_chain();
   with_real_type(dtype_for_chain(to.dtype(), chain), [&]<class T>(T) {
+    if (!w && 2 * (to.numel() / plane) < lane_count<T>() && sliding.axes[2].input >= lane_count<T>()) {
+      const Staged result(to, dtype_of<T>());
+      average_by_rows(sliding, table.all(), is_adjoint, contiguous(from, dtype_of<T>()), result.tensor());
+      return result.commit();
+    }
     const Planes source(from, reads_pixels, Planes::kRead);
     const Planes weights(w ? w : Tensor::empty({0}, from.dtype()), false, Planes::kRead);
     const Tensor shifts = contiguous(bias, dtype_of<T>());

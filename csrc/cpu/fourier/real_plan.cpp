@@ -11,6 +11,29 @@
 #include "cpu/fourier/plans.h"
 
 namespace tg::kernels::cpu {
+namespace {
+
+// Short rows would leave the loop's vectors mostly empty.
+template <class T>
+void untangle_row(const simd::FourierLoops<T>& loops, const ComplexOf<T>* from, const ComplexOf<T>* twiddles,
+                  ComplexOf<T>* to, int64_t half, Scaling<T> scaling) {
+  if (half >= 8) return loops.untangle(from, twiddles, to, half, scaling);
+  const T sign = scaling.conjugates_input ? -1 : 1;
+  const T imaginary = scaling.conjugates_output ? -scaling.factor : scaling.factor;
+  for (int64_t k = 1; 2 * k <= half; ++k) {
+    const ComplexOf<T> a = from[k];
+    const ComplexOf<T> b = from[half - k];
+    const ComplexOf<T> sum{a.re + b.re, (a.im - b.im) * sign};
+    const ComplexOf<T> gap{a.re - b.re, (a.im + b.im) * sign};
+    const auto [cosine, sine] = twiddles[k];
+    const ComplexOf<T> turned{gap.re * cosine - gap.im * sine, gap.re * sine + gap.im * cosine};
+    // Adding zero leaves no negative one, as in the loop.
+    to[half - k] = {(sum.re - turned.re) * scaling.factor + 0, (turned.im - sum.im) * imaginary + 0};
+    to[k] = {(sum.re + turned.re) * scaling.factor + 0, (sum.im + turned.im) * imaginary + 0};
+  }
+}
+
+}  // namespace
 
 template <class T>
 RealPlan<T>::RealPlan(const simd::FourierLoops<T>& loops, int64_t length, FourierLoad load)
@@ -34,7 +57,7 @@ void RealPlan<T>::to_half(const FourierRows<T, ComplexOf<T>>& rows, bool is_inve
     for (int64_t row = 0; row < rows.count; ++row) {
       ComplexOf<T>* bins = rows.to + row * rows.to_stride;
       const auto [even, odd] = bins[0];
-      loops_.untangle(bins, twiddles_.data(), bins, half,
+      untangle_row<T>(loops_, bins, twiddles_.data(), bins, half,
                       {.conjugates_output = is_inverse, .factor = paired / 2});
       bins[0] = {(even + odd) * factor, 0};
       bins[half] = {(even - odd) * factor, 0};
@@ -66,7 +89,7 @@ void RealPlan<T>::from_half(const FourierRows<ComplexOf<T>, T>& rows, bool is_in
     const Scratch<ComplexOf<T>> tangled(rows.count * half);
     for (int64_t row = 0; row < rows.count; ++row) {
       const ComplexOf<T>* bins = rows.from + row * rows.from_stride;
-      loops_.untangle(bins, twiddles_.data(), &tangled[row * half], half,
+      untangle_row<T>(loops_, bins, twiddles_.data(), &tangled[row * half], half,
                       {.conjugates_input = is_inverse, .factor = paired});
       tangled[row * half] = {(bins[0].re + bins[half].re) * factor, (bins[half].re - bins[0].re) * factor};
     }

@@ -67,6 +67,9 @@ class GridCall {
 
   void sample(T* out) const {
     for_blocks([&](const simd::GridBlock<T>& block, int64_t image, int64_t first) {
+      if (x_.stride(1) == 1 && channels_ >= 4)
+        return loops<T>().grids->sample_pixels(block, channels_, plane(image, 0),
+                                               out + image * channels_ * points_ + first, points_);
       for (int64_t c = 0; c < channels_; ++c)
         loops<T>().grids->sample(block, plane(image, c), out + (image * channels_ + c) * points_ + first);
     });

@@ -50,6 +50,15 @@ struct Addresses {
     return PickedRows::find(indexing, origins, index, size, step, selection);
   }
 
+  // Those of view(selection).
+  template <class View>
+  Addresses seen_through(const View& view) const {
+    Addresses part = *this;
+    part.origins = view(origins);
+    part.index = view(index);
+    return part;
+  }
+
  private:
   static Tensor element_offsets(const Tensor& table, int first_dim, const Operands& indices, int64_t start) {
     Tensor offsets = Tensor::number(start);
@@ -101,6 +110,10 @@ void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, in
         for (int j = 0; j < 4; ++j) visit(row[at[j]], picks[i + j]);
       }
       for (; i < count; ++i) visit(row[inside(positions[i])], picks[i]);
+    } else if (index_step == 0) {
+      table += offset(*positions);
+      for (int64_t i = 0; i < count; ++i)
+        visit(*reinterpret_cast<T*>(table + i * table_step), picks[i * picked_step]);
     } else {
       for (int64_t i = 0; i < count; ++i) {
         visit(*reinterpret_cast<T*>(table + i * table_step + offset(positions[i * index_step])),
@@ -127,10 +140,8 @@ void scatter_with(const Indexing& indexing, const Addresses& addresses, const Te
       strips > 1) {
     return parallel_ranges(width, ceil_div(width, strips), [&](int64_t begin, int64_t end) {
       const auto strip = [&](const Tensor& x) { return x.narrowed(x.rank() - 1, begin, end - begin); };
-      Addresses part = addresses;
-      part.origins = strip(part.origins);
-      part.index = strip(part.index);
-      walk<T>(part, strip(selection), 0, part.index.numel(), visit, visit_row);
+      const Tensor part = strip(selection);
+      walk<T>(addresses.seen_through(strip), part, 0, part.numel(), visit, visit_row);
     });
   }
   parallel_ranges(selection.numel() / slice, grain_for(2 * slice), [&](int64_t begin, int64_t end) {
@@ -252,16 +263,29 @@ void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, 
 }
 
 void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
+  // Rows that are read more than once repay a copy in which they lie side by side.
+  if (indexing.after_rank > 0 && !table.is_contiguous() && table.size(-1) > 1 && table.stride(-1) > 1 &&
+      selection.numel() > std::max(2 * table.numel(), grain_for(8)))
+    return gather(indexing, copied(table, table.dtype()), indices, selection);
   const Addresses addresses(indexing, table, indices, selection.shape());
   with_item_of_size(item_size(table.dtype()), [&]<class T>(T) {
     const auto copy_row = [](const T* from, T* to, int64_t count, int64_t) {
       std::memcpy(to, from, count * sizeof(T));
     };
     if (const auto rows = addresses.rows(indexing, selection)) return rows->template read<T>(copy_row);
+    const auto copy_one = [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); };
+    // Many short rows are walked down their columns, a block of them at a time.
+    constexpr int64_t kBlockRows = 1024;
+    if (selection.rank() == 2 && indexing.picked_rank == 1 && indexing.after_rank == 0 &&
+        selection.size(0) >= kBlockRows && selection.size(1) > 1 && selection.size(1) <= 8) {
+      return parallel_ranges(selection.size(0), kBlockRows, [&](int64_t begin, int64_t end) {
+        const auto columns = [&](const Tensor& x) { return x.narrowed(0, begin, end - begin).transposed(); };
+        const Tensor part = columns(selection);
+        walk<T>(addresses.seen_through(columns), part, 0, part.numel(), copy_one, copy_row);
+      });
+    }
     parallel_ranges(selection.numel(), grain_for(2), [&](int64_t begin, int64_t end) {
-      walk<T>(
-          addresses, selection, begin, end, [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); },
-          copy_row);
+      walk<T>(addresses, selection, begin, end, copy_one, copy_row);
     });
   });
 }

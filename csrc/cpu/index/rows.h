@@ -14,8 +14,9 @@ void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, 
 
 // Another thread may have changed the index since it was checked, which must not lead out of the table.
 inline int64_t place_inside(uint64_t index, uint64_t size) {
+  index += size & (0 - (index >> 63));
   if (index >= size) [[unlikely]]
-    index = index + size < size ? index + size : 0;
+    index = 0;
   return static_cast<int64_t>(index);
 }
 

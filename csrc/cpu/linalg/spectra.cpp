@@ -79,9 +79,12 @@ double spectral_norm_bound(Submatrix<T> a) {
   return squares > 0 ? std::sqrt(std::min(squares, row_sum * std::ranges::max(column_sums))) : std::nan("");
 }
 
-// A tall matrix that is sure to have full rank needs no pivoting, which would keep QR from working in blocks.
+// A matrix that is sure to have full rank needs no pivoting, which would keep QR from working in blocks. A
+// wide one is (Q R)^T, and its shortest solution is Q R^-T b.
 template <class T>
 bool try_plain_least_squares(Submatrix<T> a, Submatrix<T> b, double tolerance, Submatrix<T> x) {
+  const bool is_wide = a.rows < a.columns;
+  if (is_wide) a = a.transposed();
   const int64_t n = a.columns;
   const ScratchMatrix<T> packed(a.rows, n);
   const Scratch<T> scales(n);
@@ -94,6 +97,13 @@ bool try_plain_least_squares(Submatrix<T> a, Submatrix<T> b, double tolerance, S
   set_identity<T>(inverse);
   substitute<T>(r, {.is_upper = true}, inverse);
   if (!(spectral_norm_bound<T>(r) * spectral_norm_bound<T>(inverse) * tolerance < 1)) return false;
+  if (is_wide) {
+    for (int64_t i = n; i < x.rows; ++i) std::fill_n(&x(i, 0), x.columns, T{0});
+    copy_entries<T>(b, x.part(0, 0, n, b.columns));
+    substitute<T>(r.transposed(), {.is_upper = false}, x.part(0, 0, n, b.columns));
+    apply_reflectors<T>(packed, scales.data(), false, x);
+    return true;
+  }
   const ScratchMatrix<T> side(b.rows, b.columns);
   copy_entries<T>(b, side);
   apply_reflectors<T>(packed, scales.data(), true, side);
@@ -179,9 +189,8 @@ void least_squares(const Tensor& a, const Tensor& b, double tolerance, const Ten
     const auto solve_one = [&](int64_t i) {
       refuse_not_finite("linalg.lstsq", sizes, i, matrices[i].data);
       if constexpr (std::is_floating_point_v<T>) {
-        *ranks[i].data = sizes.columns;
-        if (sizes.rows >= sizes.columns && sizes.columns > 32 &&
-            try_plain_least_squares(matrices[i], sides[i], tolerance, results[i]))
+        *ranks[i].data = std::min(sizes.rows, sizes.columns);
+        if (*ranks[i].data > 32 && try_plain_least_squares(matrices[i], sides[i], tolerance, results[i]))
           return;
       }
       const ScratchMatrix<T> room(columns, std::max(sizes.rows, sizes.columns));

@@ -1,5 +1,6 @@
 #include "kernels/nll.h"
 
+#include <bit>
 #include <cmath>
 
 #include "cpu/isa.h"
@@ -22,13 +23,17 @@ class TargetEntries {
   // What the reduction divides by.
   double divisor() const {
     if (settings_.reduction != LossReduction::Mean) return 1;
-    return sum([](int64_t, const std::byte*, double weight) { return weight; });
+    return sum([](int64_t, const std::byte*, double) { return 0.0; }).weights;
   }
+
+  struct Totals {
+    double terms = 0, weights = 0;
+  };
 
   // Adds up visit(row, address of its entry, weight) over the rows that are not ignored, and whose weight is
   // not zero.
   template <class Visit>
-  double sum(const Visit& visit) const {
+  Totals sum(const Visit& visit) const {
     const int64_t* targets = targets_.data<int64_t>();
     const double* weights = weights_.data_or_null<double>();
     const int64_t rows = table_.size(0);
@@ -38,15 +43,17 @@ class TargetEntries {
     const int64_t class_step = table_.stride(1) * item_size(table_.dtype());
     std::byte* entries = table_.bytes();
     const int64_t ignored = settings_.ignore_index;
-    double total = 0;
+    Totals totals;
     for (int64_t row = 0; row < rows; ++row) {
       const int64_t target = targets[row * target_step];
       if (target == ignored) continue;
       if (target < 0 || target >= classes) refuse(row, target);
-      if (const double weight = weights ? weights[target] : 1; weight != 0)
-        total += visit(row, entries + row * row_step + target * class_step, weight);
+      const double weight = weights ? weights[target] : 1;
+      if (weight == 0) continue;
+      totals.terms += visit(row, entries + row * row_step + target * class_step, weight);
+      totals.weights += weight;
     }
-    return total;
+    return totals;
   }
 
  private:
@@ -67,16 +74,16 @@ double sum_surprises(CrossEntropy settings, const Tensor& log_p, const Tensor& t
   const Staged result(loss, DType::Float64);
   double* losses = result.data<double>();
   std::fill_n(losses, loss.numel(), 0);
-  const double divisor = entries.divisor();
+  const double shrink = shrink_of_terms(settings, targets.numel());
   const bool is_reduced = settings.reduction != LossReduction::None;
   const DType dtype = log_p.dtype();
   const auto sum_with = [&](auto read) {
     return entries.sum([=](int64_t row, const std::byte* entry, double weight) {
       if (!is_reduced) losses[row] -= read(entry) * weight;
-      return -read(entry) * (weight / divisor);
+      return -read(entry) * (weight * shrink);
     });
   };
-  const double total =
+  const auto [total, total_weight] =
       dtype == DType::Float32   ? sum_with([](const void* at) { return *static_cast<const float*>(at); })
       : dtype == DType::Float64 ? sum_with([](const void* at) { return *static_cast<const double*>(at); })
                                 : sum_with([dtype](const void* at) {
@@ -84,12 +91,18 @@ double sum_surprises(CrossEntropy settings, const Tensor& log_p, const Tensor& t
                                     convert(at, dtype, &value, DType::Float64, 1);
                                     return value;
                                   });
-  if (is_reduced) *losses = divisor == 0 ? std::nan("") : total;
+  const double divisor = settings.reduction == LossReduction::Mean ? total_weight : 1;
+  if (is_reduced) *losses = divisor == 0 ? std::nan("") : total / (divisor * shrink);
   result.commit();
   return divisor;
 }
 
 }  // namespace
+
+double shrink_of_terms(CrossEntropy settings, int64_t count) {
+  return settings.reduction == LossReduction::Mean ? 1 / static_cast<double>(std::bit_ceil<uint64_t>(count))
+                                                   : 1;
+}
 
 void nll(CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& loss,
          const Tensor& statistics) {
@@ -113,7 +126,7 @@ void weighted_nll_backward(CrossEntropy settings, const Tensor& dloss, const Ten
   const double* seed = seeds.data<double>();
   const int64_t step = settings.reduction == LossReduction::None ? 1 : 0;
   entries.sum([=, dtype = dlog_p.dtype()](int64_t row, std::byte* entry, double weight) {
-    const double slope = -seed[row * step] * weight / divisor;
+    const double slope = -seed[row * step] * (weight / divisor);
     dtype == DType::Float32 ? void(*reinterpret_cast<float*>(entry) = static_cast<float>(slope))
                             : convert(&slope, DType::Float64, entry, dtype, 1);
     return 0.0;

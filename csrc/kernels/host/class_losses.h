@@ -5,12 +5,23 @@
 
 namespace tg::kernels::cpu {
 
+// A power of two that scales the terms of a mean, so that it overflows only if its result does.
+double shrink_of_terms(CrossEntropy settings, int64_t count);
+
 // `nll`, with a weight for each class. A weight of zero gives zero, whatever the score.
 void weighted_nll(CrossEntropy settings, const Tensor& log_p, const Tensor& targets, const Tensor& weights,
                   const Tensor& loss);
 // `dlog_p` is contiguous.
 void weighted_nll_backward(CrossEntropy settings, const Tensor& dloss, const Tensor& targets,
                            const Tensor& weights, const Tensor& dlog_p);
+
+// The cross-entropy of logits (batch, classes, positions...) in float32 or float64, against int64 targets
+// (batch, positions...) in any shape, with the positions in the lanes. The weights may be undefined. Results
+// are contiguous.
+void cross_entropy_of_columns(CrossEntropy settings, const Tensor& logits, const Tensor& targets,
+                              const Tensor& weights, const Tensor& loss);
+void cross_entropy_of_columns_backward(CrossEntropy settings, const Tensor& dloss, const Tensor& logits,
+                                       const Tensor& targets, const Tensor& weights, const Tensor& dlogits);
 
 // For each row of float32 or float64, the mean over the classes of relu(1 - x[listed] + x[other]), summed
 // over the listed ones. It checks the targets (rows, classes), which list classes up to their first -1.

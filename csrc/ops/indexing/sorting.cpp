@@ -235,6 +235,10 @@ Var searchsorted(const Var& sorted, const Var& values, bool is_after) {
 Var isin(const Var& x, const Var& candidates) {
   if (candidates.rank() == 0) return eq(x, candidates);
   if (candidates.numel() == 0) return zeros(x.shape(), DType::Bool, x.device());
+  constexpr int64_t kFewPairs = 1024;
+  if (x.rank() > 0 && x.numel() <= kFewPairs / candidates.numel() && !is_complex(x.dtype()) &&
+      !is_complex(candidates.dtype()))
+    return any(eq(unsqueeze(x, -1), flatten(candidates)), {-1});
   const Var sorted = sort(flatten(detach(candidates)), 0, false).values;
   return eq(take(sorted, clamp_max(searchsorted(sorted, x, false), sorted.numel() - 1)), x);
 }

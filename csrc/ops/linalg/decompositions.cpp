@@ -1,6 +1,7 @@
 #include "ops/linalg/decompositions.h"
 
 #include "autograd/exporting/described.h"
+#include "kernels/copy.h"
 #include "kernels/host/linalg.h"
 #include "ops/elementwise/complex.h"
 #include "ops/indexing/indexing.h"
@@ -108,6 +109,7 @@ enum class Factors : uint8_t { None, Reduced, Full };
 
 // With m = U^H da V, the values move by diag(m), and U and V turn by the sum and the difference of
 // (m + m^H) / (s[j] - s[i]) / 2 and (m - m^H) / (s[j] + s[i]) / 2. The longer side also leaves its span.
+// a -> (u, s, vh). Any further inputs are those factors, if they have been found outside the graph.
 class Svd final : public Factorization {
  public:
   explicit Svd(Factors factors) : Factorization("svd"), factors_(factors) {}
@@ -123,7 +125,8 @@ class Svd final : public Factorization {
             {with_matrix(a, is_full ? a.size(-1) : k, a.size(-1)), a.dtype()}};
   }
   void run(const Operands& in, const Operands& out) const override {
-    kernels::svd(in[0], out[0], out[1], out[2]);
+    if (in.size() == 1) return kernels::svd(in[0], out[0], out[1], out[2]);
+    for (int i = 0; i < 3; ++i) kernels::copy(in[i + 1], out[i]);
   }
 
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
@@ -266,8 +269,14 @@ Var eigvalsh(const Var& a, std::string_view triangle) {
 
 Vars svd(const Var& a, bool is_full) {
   check_matrices("linalg.svd", a);
-  Vars results = apply_all<Svd>({a}, is_full && !is_tracked(a) ? Factors::Full : Factors::Reduced);
-  const int64_t k = results[1].size(-1);
+  const int64_t k = std::min(a.size(-2), a.size(-1));
+  // Only the reduced factors have rules, so the rest of the full ones join them afterwards.
+  const bool is_completed = is_full && is_tracked(a) && a.size(-2) != a.size(-1);
+  const Vars whole = is_completed ? apply_all<Svd>({detach(a)}, Factors::Full) : Vars();
+  const Vars results =
+      is_completed ? apply_all<Svd>({a, narrow(whole[0], -1, 0, k), whole[1], narrow(whole[2], -2, 0, k)},
+                                    Factors::Reduced)
+                   : apply_all<Svd>({a}, is_full && !is_tracked(a) ? Factors::Full : Factors::Reduced);
   Var u = results[0];
   Var v = adjoint(results[2]);
   if (is_complex(a.dtype()) && a.numel() > 0) {
@@ -278,8 +287,7 @@ Vars svd(const Var& a, bool is_full) {
     u = turned(u);
     v = turned(v);
   }
-  if (is_full && is_tracked(a) && a.size(-2) != a.size(-1)) {
-    const Vars whole = apply_all<Svd>({detach(a)}, Factors::Full);
+  if (is_completed) {
     u = completed(u, whole[0]);
     v = completed(v, adjoint(whole[2]));
   }

@@ -4,6 +4,8 @@
 
 #include "kernels/convert.h"
 #include "ops/elementwise/complex.h"
+#include "ops/indexing/indexing.h"
+#include "ops/indexing/sorting.h"
 #include "ops/linalg/decompositions.h"
 #include "ops/linalg/matrix_op.h"
 #include "ops/linalg/solvers.h"
@@ -94,6 +96,15 @@ Var invert_factors(const Vars& factors, const Var& is_kept) {
   return precise_matmul(adjoint(factors[2]) * unsqueeze(inverted, -2), adjoint(factors[0]));
 }
 
+// From the eigenvectors, which take half the time.
+Vars svd_of_hermitian(const Var& a) {
+  const Vars spectrum = eigh(a, "L");
+  const auto [values, order] = sort(abs(spectrum[0]), -1, true);
+  const Var vectors = take_along_dim(spectrum[1], unsqueeze(order, -2), -1);
+  return {where(unsqueeze(lt(gather(spectrum[0], -1, order), 0), -2), -vectors, vectors), values,
+          adjoint(vectors)};
+}
+
 Var pseudo_inverse(const Var& a, const Vars& detached_factors, const Tolerance& tolerance) {
   const Var is_kept = are_kept(a, detached_factors[1], tolerance);
   if (!is_tracked(a)) return invert_factors(detached_factors, is_kept);
@@ -116,9 +127,11 @@ Var from_lower_triangle(const char* op, const Var& a) {
   return is_tracked(a) ? apply(as_given_op, {a, whole}) : whole;
 }
 
-Var pinv(const Var& a, const Tolerance& tolerance) {
+Var pinv(const Var& a, const Tolerance& tolerance, bool is_hermitian) {
   check_matrices("linalg.pinv", a);
-  return pseudo_inverse(a, svd(detach(a), false), tolerance);
+  if (!is_hermitian) return pseudo_inverse(a, svd(detach(a), false), tolerance);
+  const Var whole = from_lower_triangle("linalg.pinv", a);
+  return pseudo_inverse(whole, svd_of_hermitian(detach(whole)), tolerance);
 }
 
 Var matrix_rank(const Var& a, const Tolerance& tolerance) {

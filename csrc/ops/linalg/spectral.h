@@ -16,7 +16,8 @@ struct Tolerance {
 // whole.
 Var from_lower_triangle(const char* op, const Var& a);
 
-Var pinv(const Var& a, const Tolerance& tolerance);
+// A Hermitian matrix is read from its lower triangle.
+Var pinv(const Var& a, const Tolerance& tolerance, bool is_hermitian = false);
 Var matrix_rank(const Var& a, const Tolerance& tolerance);
 
 // (solution, residuals, rank, singular values). The solution is the shortest, whatever the driver, which

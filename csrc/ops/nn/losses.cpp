@@ -206,6 +206,47 @@ Var as_class_rows(const Var& x) {
   return flatten(movedim(x, {1}, {-1}), 0, -2);
 }
 
+Var cross_entropy_of_rows(const Var& logits, const Var& labels, const Var& weight,
+                          kernels::CrossEntropy settings) {
+  if (!weight) return apply<CrossEntropy>({logits, labels}, settings);
+  const Var losses = apply<CrossEntropy>({widened(logits), labels},
+                                         kernels::CrossEntropy{settings.ignore_index, LossReduction::None});
+  const Var is_counted = ne(labels, settings.ignore_index);
+  const Var shares = where(is_counted, widened(take(weight, where(is_counted, labels, 0))), 0);
+  return reduce_weighted(weighted(shares, losses), shares, settings.reduction, logits.dtype());
+}
+
+// (logits (batch, classes, positions...), flat labels, and perhaps weights that have no derivative) -> loss
+class ColumnCrossEntropy final : public FusedOnCpu {
+ public:
+  explicit ColumnCrossEntropy(kernels::CrossEntropy settings)
+      : FusedOnCpu("cross_entropy"), settings_(settings) {}
+
+  // Enough positions to fill a vector, and no long rows of classes that could be read as they lie.
+  static bool suits(const Var& logits) {
+    if (logits.rank() < 3 || logits.numel() == 0 || logits.device() != Device::Cpu) return false;
+    return count_elements(logits.shape().last(logits.rank() - 2)) >= 16 &&
+           (logits.size(1) <= 64 || logits.as_stored().stride(1) != 1);
+  }
+
+  Specs infer(const Operands& in) const override {
+    return {{settings_.reduction == LossReduction::None ? in[1].shape() : Shape(), in[0].dtype()}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::cross_entropy_of_columns(settings_, in[0], in[1], in.size() > 2 ? in[2] : Tensor(), out[0]);
+  }
+  void run_backward(const Operands& in, const Operands& gradients) const override {
+    cpu::cross_entropy_of_columns_backward(settings_, in[0], in[1], in[2], in.size() > 3 ? in[3] : Tensor(),
+                                           gradients[0]);
+  }
+  Vars composite(VarSpan in) const override {
+    return {cross_entropy_of_rows(as_class_rows(in[0]), in[1], in.size() > 2 ? in[2] : Var(), settings_)};
+  }
+
+ private:
+  kernels::CrossEntropy settings_;
+};
+
 // A loss's input, with the checks that everything else fits it.
 class Scores {
  public:
@@ -316,17 +357,14 @@ Var cross_entropy(const Var& logits, const Var& target, const Var& weight, int64
         soft_loss(scores.rows(), as_class_rows(target), weight, settings.reduction, label_smoothing));
   }
   const Var labels = scores.labels(target);
-  if (weight && label_smoothing == 0 && !is_half(logits.dtype())) {
-    const Var losses = apply<CrossEntropy>({scores.rows(), labels},
-                                           kernels::CrossEntropy{ignore_index, LossReduction::None});
-    const Var is_counted = ne(labels, ignore_index);
-    const Var shares = where(is_counted, widened(take(weight, where(is_counted, labels, 0))), 0);
-    return scores.shaped(
-        reduce_weighted(weighted(shares, losses), shares, settings.reduction, logits.dtype()));
+  if (label_smoothing == 0 && !is_tracked(weight) && ColumnCrossEntropy::suits(logits)) {
+    Vars inputs{widened(logits), labels};
+    if (weight) inputs.push_back(weight);
+    return scores.shaped(cast((*Op::make<ColumnCrossEntropy>(settings))(inputs), logits.dtype()));
   }
-  return scores.shaped(weight || label_smoothing > 0
+  return scores.shaped(label_smoothing > 0
                            ? labelled_loss(true, scores.rows(), labels, weight, settings, label_smoothing)
-                           : apply<CrossEntropy>({scores.rows(), labels}, settings));
+                           : cross_entropy_of_rows(scores.rows(), labels, weight, settings));
 }
 
 Var nll_loss(const Var& log_p, const Var& target, const Var& weight, int64_t ignore_index,

@@ -19,7 +19,10 @@ class Slice final : public PartialView, public Described {
 
   bool reads_a_part() const override { return !is_whole_; }
   Var adjoint(const Var& seed, const Saved& saved) const override {
-    return is_whole_ ? reshape(seed, saved.shape(0)) : PartialView::adjoint(seed, saved);
+    if (!is_whole_) return PartialView::adjoint(seed, saved);
+    const bool reverses =
+        std::ranges::any_of(cuts_, [](const Cut& cut) { return cut.kind == Cut::Range && cut.step < 0; });
+    return reverses ? clone(of(seed)) : reshape(seed, saved.shape(0));
   }
   Tensor view(const Tensor& x) const override {
     int dim = x.rank() - static_cast<int>(std::ranges::count_if(
@@ -44,7 +47,7 @@ class Slice final : public PartialView, public Described {
 
  private:
   Cuts cuts_;
-  bool is_whole_;
+  bool is_whole_;  // it only adds axes, or only reverses some
 };
 
 class Diagonal final : public PartialView {
@@ -199,7 +202,7 @@ Var reversed(const Var& x, const Dims& dims) {
     const int64_t size = x.size(d);
     cuts.push_back(flipped.has(d, x.rank()) ? Cut{Cut::Range, size - 1, size, -1} : Cut{Cut::Range, 0, size});
   }
-  return cut("flip", x, std::move(cuts));
+  return apply<Slice>({x}, "flip", std::move(cuts), true);
 }
 
 Var as_strided(const Var& x, const Shape& shape, const Strides& strides, std::optional<int64_t> offset) {

@@ -44,6 +44,7 @@ def test_grid_sample(isa, mode, padding, aligns):
     assert_same_as_composite(sample, real(2, 19, 7, 5).mT, real(2, 23, 29, 2) * 3)
     assert_same_as_composite(sample, real(1, 2, 3, 1, 4), real(1, 3, 4, 5, 3))
     assert_same_as_composite(sample, real(2, 3, 6, 9).float(), real(2, 25, 25, 2).float())
+    assert_same_as_composite(sample, real(2, 5, 4, 19).float().movedim(-1, 1), real(2, 9, 15, 2).float())
     wild = tg.tensor([[[[math.nan, 0.1], [math.inf, 0.2], [0.3, -math.inf], [1e30, -1e30]]]]).double()
     image = real(1, 2, 4, 4)
     close(sample(image, wild), func.vmap(sample)(image[None], wild[None])[0], equal_nan=True)
@@ -384,3 +385,65 @@ def test_a_scatter_shares_out_its_columns():
     expected = np.zeros((3, 200))
     np.add.at(expected, (index.numpy(), np.arange(200)), source.numpy())
     close(tg.zeros(3, 200, dtype=source.dtype).scatter_add(0, index, source), tg.tensor(expected))
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@pytest.mark.parametrize("weights", [None, [1, 0, 2.5], [0, 0, 0]])
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_cross_entropy_of_images(isa, reduction, weights, dtype):
+    x, targets = real(2, 3, 19, 17, dtype=dtype) * 5, real(2, 19, 17, low=0, high=4).long()
+    targets[0, 0, :2] = 3
+    x[0, 0, 0, :2] = tg.tensor([math.nan, math.inf])
+    weight = weights and tg.tensor(weights, dtype=dtype)
+    for logits in x, x.contiguous(memory_format=tg.channels_last), x.mT.contiguous().mT:
+        assert_same_as_composite(
+            lambda x: F.cross_entropy(x, targets, weight, ignore_index=3, reduction=reduction), logits
+        )
+    with pytest.raises(IndexError, match="target 3 at position 0 is outside the 3 classes"):
+        F.cross_entropy(x, targets, weight, reduction=reduction)
+
+
+def test_cross_entropy_of_images_keeps_the_digits_of_a_confident_pixel():
+    x = tg.tensor([40.0, 0.0])[None, :, None].repeat(1, 1, 20).requires_grad_()
+    loss = F.cross_entropy(x, tg.zeros(1, 20, dtype=tg.int64), reduction="sum")
+    loss.backward()
+    close(
+        tg.stack([loss / 20, -x.grad[0, 0, 7], x.grad[0, 1, 7]]),
+        tg.full((3,), math.exp(-40)),
+        rtol=1e-6,
+        atol=0,
+    )
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        lambda x: F.avg_pool3d(x, 2),
+        lambda x: F.avg_pool3d(x, (1, 3, 5), (3, 2, 1), (0, 1, 2), True, False),
+        lambda x: F.avg_pool3d(x, 3, 2, 1, divisor_override=-2),
+        lambda x: F.adaptive_avg_pool3d(x, (4, 100, 3)),
+    ],
+)
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_averages_of_one_plane_are_those_of_many(pool, dtype):
+    x = real(1, 1, 23, 41, 50, dtype=dtype)
+    seed = real(*pool(x).shape, dtype=dtype)
+    one, back_of_one = func.vjp(pool, x)
+    many, back_of_many = func.vjp(pool, x.repeat(1, 8, 1, 1, 1))
+    close(one, many[:, :1])
+    close(back_of_one(seed)[0], back_of_many(seed.expand_as(many))[0][:, :1])
+
+
+@pytest.mark.parametrize("rank", [40, 30])
+def test_the_shortest_solution_of_a_wide_system(rank):
+    a, b = real(2, 40, rank) @ real(2, rank, 70), real(2, 40, 3)
+    found = tg.linalg.lstsq(a, b)
+    assert found.rank.tolist() == [rank, rank]
+    close(found.solution, tg.linalg.pinv(a) @ b)
+
+
+def test_picks_from_short_rows_and_from_a_transposed_table():
+    x, index = real(2500, 4), real(2500, 3, low=-4, high=4).floor().long()
+    assert x[:, [2, 0, -1]].tolist() == x.numpy()[:, [2, 0, -1]].tolist()
+    assert x.take_along_dim(index, 1).tolist() == np.take_along_axis(x.numpy(), index.numpy(), 1).tolist()
+    assert x[:5].T[index].tolist() == x.numpy()[:5].T[index.numpy()].tolist()

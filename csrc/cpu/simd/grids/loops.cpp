@@ -225,6 +225,26 @@ void sample_plane(const GridBlock<T>& block, const T* plane, T* samples) {
   });
 }
 
+// A channel in each lane, until a square of sums is turned.
+template <class T>
+void sample_pixels(const GridBlock<T>& block, int64_t channels, const T* image, T* samples, int64_t step) {
+  for_vectors<T>(channels, [&](auto lanes) TG_LAMBDA_INLINE {
+    for (int64_t p = 0; p < block.points; p += kLanes<T>) {
+      Vec<T> sums[kLanes<T>] = {};
+      for (int64_t i = p; i < block.corners * kGridBlock; i += kGridBlock) {
+#pragma GCC unroll 16
+        for (int r = 0; r < kLanes<T>; ++r) {
+          const int32_t at = block.offsets[i + r];
+          sums[r] += block.weights[i + r] * (at < 0 ? Vec<T>{} : lanes.load(image + at));
+        }
+      }
+      transpose_registers<T>(sums);
+      for (int64_t c = 0; c < lanes.count; ++c)
+        store_first(samples + (lanes.index + c) * step + p, sums[c], smaller(kLanes<T>, block.points - p));
+    }
+  });
+}
+
 template <class T>
 void differentiate_by_points(const GridBlock<T>& block, int64_t channels, const T* planes, int64_t plane_step,
                              const T* seeds, int64_t seed_step, T* gradient) {
@@ -284,8 +304,8 @@ void spread_fours(const GridBlock<T>& block, const double* seeds, double* sums) 
 }
 
 template <class T>
-constexpr GridLoops<T> kGridLoops{find_corners<T>, sample_plane<T>, differentiate_by_points<T>,
-                                  spread_fours<T>};
+constexpr GridLoops<T> kGridLoops{find_corners<T>, sample_plane<T>, sample_pixels<T>,
+                                  differentiate_by_points<T>, spread_fours<T>};
 
 }  // namespace
 

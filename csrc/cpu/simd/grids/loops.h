@@ -33,6 +33,9 @@ struct GridLoops {
   // Fills the arrays from the coordinates (points, rank).
   void (*find_corners)(GridBlock<T>& block, const T* coordinates);
   void (*sample)(const GridBlock<T>& block, const T* plane, T* samples);
+  // The same for all the channels of an image that has them last. Their samples are `step` apart.
+  void (*sample_pixels)(const GridBlock<T>& block, int64_t channels, const T* image, T* samples,
+                        int64_t step);
   // The coordinates' gradient, from each channel's plane and seeds, which are these steps apart.
   void (*differentiate)(const GridBlock<T>& block, int64_t channels, const T* planes, int64_t plane_step,
                         const T* seeds, int64_t seed_step, T* gradient);
