@@ -104,7 +104,7 @@ bool convolve_by_mirrored(const Convolution& settings, const Tensor& y, const Te
     return false;
   Convolution mirrored = settings;
   for (Axis& axis : mirrored.sliding.axes) {
-    if (axis.stride != 1 || axis.padding >= reach(axis)) return false;
+    if (axis.stride != 1 || axis.padding >= reach(axis) || !has_thin_border(axis)) return false;
     std::swap(axis.input, axis.output);
     axis.padding = reach(axis) - 1 - axis.padding;
   }

@@ -35,6 +35,9 @@ inline int64_t most_overlaps(const Sliding& sliding) {
 // From a window's first input to its last.
 inline int64_t reach(const Axis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
 
+// Whether a padded copy is about as large as the input and the kernel.
+inline bool has_thin_border(const Axis& axis) { return axis.padding <= axis.input + axis.kernel; }
+
 // Whether each output reads just the input at its own position.
 inline bool is_pointwise(const Sliding& sliding) {
   return std::ranges::all_of(sliding.axes, [](const Axis& axis) {

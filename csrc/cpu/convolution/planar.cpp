@@ -14,12 +14,14 @@ int64_t lanes_for(DType dtype) {
   return dtype == DType::Float64 ? lane_count<double>() : lane_count<float>();
 }
 
-// Whether rows fill clearly more of the lanes than channels would.
+// Whether rows fill clearly more of the lanes than channels would, and a box holds little that is not read.
 bool suits_planes(const Convolution& settings, const Tensor& w, DType dtype) {
-  const Axis& across = settings.sliding.axes[2];
+  const auto is_dense = [](const Axis& axis) { return axis.stride <= reach(axis) && has_thin_border(axis); };
+  const int64_t width = settings.sliding.axes[2].output;
   const int64_t outputs = w.size(0) / settings.groups, lanes = lanes_for(dtype);
-  return is_narrow(outputs, dtype) && 3 * across.output > lanes && across.stride <= reach(across) &&
-         2 * across.output >= 3 * outputs * ceil_div(across.output, lanes);
+  return is_narrow(outputs, dtype) && 3 * width > lanes &&
+         2 * width >= 3 * outputs * ceil_div(width, lanes) &&
+         std::ranges::all_of(settings.sliding.axes, is_dense);
 }
 
 // (images, channels, positions)
@@ -301,7 +303,7 @@ bool planar_transposed(const Convolution& settings, DType dtype, const Tensor& y
   if (!is_narrow(w.size(1), dtype) || 2 * sliding.outputs() < lanes_for(dtype)) return false;
   Shape shape{x.size(0), x.size(1)};
   for (const Axis& axis : sliding.axes) {
-    if (axis.padding > axis.input) return false;
+    if (!has_thin_border(axis)) return false;
     shape.push_back(std::max(axis.covered(), axis.padding + axis.input));
   }
   const Tensor padded = Tensor::empty(shape, at_least_float32(dtype));

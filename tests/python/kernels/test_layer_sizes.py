@@ -97,6 +97,18 @@ def test_an_infinity_reaches_only_what_it_meets(isa, culprit, inputs, outputs, g
         assert not found.isnan().any()
 
 
+@pytest.mark.parametrize(
+    ("stride", "padding", "dilation"), [(2**30, 0, 1), (2**30, 2**30, 1), (1, 2**30, 2**30)]
+)
+def test_a_plain_filter_needs_no_room_for_a_huge_border(stride, padding, dilation):
+    x, w = tg.randn(1, 1, 3, 300, requires_grad=True), tg.ones(1, 1, 3, 1, requires_grad=True)
+    y = F.conv2d(x, w, None, (stride, 1), (padding, 0), (dilation, 1))
+    assert tg.allclose(y.sum(2), x.sum(2), atol=1e-5)
+    dx, dw = tg.autograd.grad(y.sum(), [x, w])
+    assert (dx == 1).all()
+    assert tg.allclose(dw.sum(), x.sum(), atol=1e-3)
+
+
 @DTYPES
 def test_transposed_convolution(isa, threads, dtype, tolerance):
     inputs = draw(dtype, (20, 10, 5, 6), (10, 21, 4, 3), (42,))
