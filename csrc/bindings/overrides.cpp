@@ -124,11 +124,13 @@ void bind_watching(Table& table) {
               const ScopedValue on(thread_overriding.has_watcher, watching.watcher != nullptr);
               return call_with(function, args, kwargs);
             });
-  table.add(kFunction, "_outline(input) -> tuple[int, int, Size]", [](py::handle input) {
+  table.add(kFunction, "_outline(input) -> tuple[int, int, int, Size]", [](py::handle input) {
     const auto x = input.cast<Var>();
     const VarState* innermost = &x.current();
     while (innermost->level) innermost = &innermost->inner.current();
-    return py::make_tuple(x.id(), innermost->value.storage().version(), to_python(x.shape()));
+    const Storage& storage = innermost->value.storage();
+    return py::make_tuple(x.id(), reinterpret_cast<uintptr_t>(&storage), storage.version(),
+                          to_python(x.shape()));
   });
   // For a size on its way to a function that is no row: a watcher takes it for an op's argument.
   table.add(kFunction, "_as_argument(size)", [](int64_t size) { return size; });

@@ -50,9 +50,8 @@ class Trace:
     ) -> None:
         self.inputs: list[Value] = []
         self.outputs: list[Value] = []
-        self.steps: list[
-            tuple[str, list[Any]]
-        ] = []  # each op that computes, with each operand's shape or number
+        # Each op that computes, with each operand's shape or number.
+        self.steps: list[tuple[str, list[Any]]] = []
         self.largest = 0  # the most elements in a result
         self._opset, self._given, self._limits, self._on_fixing = opset, given, limits, on_fixing
         self._memories: dict[int, Memory] = {}
@@ -86,9 +85,10 @@ class Trace:
         call = Call(name, fields, [], [x and x.place for x in outputs], self._opset)
         # The others are left out where a size of 1 makes them needless, or mean the same at every size.
         if kind not in ("copy", "sum", *VIEWS):
-            self.steps.append(
-                (name, [(x.tensor.item(),) if x.is_number else x.shape for x in inputs + outputs if x])
-            )
+            operands = [(x.tensor.item(),) if x.is_number else x.shape for x in inputs + outputs if x]
+            if kind == "mean":  # which has another translation for no elements
+                operands.append((int(0 in inputs[0].shape and 0 not in outputs[0].shape),))
+            self.steps.append((name, operands))
         if is_view:
             self._add_view(call, inputs[0], outputs[0])
             return True

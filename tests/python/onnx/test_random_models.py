@@ -31,7 +31,8 @@ RESULTS = """
     -x if {c} else x; x * (2 if {c} else 3); x[..., 0] if {c} else x[..., 1]; x + ({c}); x * ({n});
     x * ({n} if {c} else {k}); x.flip(1) if {c} else x.flip(0); x if {c} else x.contiguous(); x if {c} else x;
     x[:, : round({n})].sum(1); x[:, {k} :: {k}].sum(1) * ({n}); x[:, -{k} :].mean(1) + ({c});
-    x[:, : -1 : 3 * {k}].sum(1); x.roll(round({n}), 1)
+    x[:, : -1 : 3 * {k}].sum(1); x.roll(round({n}), 1); x.chunk(2 + {k} % 2, 1)[-1].mean(1);
+    x.tensor_split(3, 1)[{k} % 3].mean(1); tg.nn.functional.max_pool1d(x.mT, {k}, {k}, ceil_mode=True).mean(2)
 """
 BATCHES, LENGTHS = (1, 2, 3, 5, 8), (*range(1, 41), 63, 64, 73, 100, 110, 150)
 
@@ -71,7 +72,11 @@ def outcomes(seed):
     if writer.random() < 0.3:
         model = tg.func.grad(lambda x: (forward(x * 2) * 1e-3).sum().square())
     dims = writer.choice(
-        [("b", "n"), (Dim("b", max=8), Dim("n", max=2000)), (Dim("b", max=3), Dim("n", max=30))]
+        [
+            ("b", "n"),
+            (Dim("b", max=8), Dim("n", min=writer.choice((1, 10)), max=2000)),
+            (Dim("b", max=3), Dim("n", max=30)),
+        ]
     )
     example = tg.randn(writer.randint(1, 3), writer.randint(10, 20), 2)
     try:

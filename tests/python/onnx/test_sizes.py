@@ -64,6 +64,7 @@ def writing_to_an_alias_at_1(x):
         (lambda x: x * len(x[: len(x) - 100]), 4),
         (dividing_by_zero_at_100, 4),
         (writing_to_an_alias_at_1, 4),
+        (lambda x: writing_to_an_alias_at_1(x[50:]), 60),
         (lambda x: -x if x.shape[0] > 5000 else x, 4),
         (lambda x: -x if np.log2(x.numel()) > 24 else x, 4),
         (lambda x: -x if len(x) == 100 else x, 4),
@@ -191,6 +192,25 @@ def test_what_stays_a_formula_is_part_of_the_file(function):
         assert_agrees(file, function, tg.randn(size, 3))
 
 
+def test_a_stride_is_not_taken_for_a_multiple_of_another():
+    def function(x):
+        return x[3::2].sum(0) * len(x.unfold(0, 1, 8))
+
+    for example in range(10, 21):
+        file = exported(function, example, 3, dim=Dim("n", min=4, max=30))
+        for size in (9, 17, 25):
+            assert_agrees(file, function, tg.randn(size, 3))
+
+
+def test_the_last_chunk_shrinks_and_grows():
+    def function(x):
+        return x.chunk(3)[-1].mean(0) + x.split(split_size=(len(x) + 1) // 2)[1].mean(0)
+
+    file = exported(function, 10, 3, dim=Dim("n", min=10))
+    for size in range(10, 40):
+        assert_agrees(file, function, tg.randn(size, 3))
+
+
 def test_the_file_fails_at_a_branch_that_no_trace_took():
     def function(x):
         return -x if len(x) % 1009 == 1008 and len(x) % 251 == 250 else x
@@ -202,7 +222,7 @@ def test_the_file_fails_at_a_branch_that_no_trace_took():
 
 def test_the_file_fails_where_its_integers_would_overflow():
     file = exported(lambda x: -x if len(x) ** 4 == 2**60 + 1 else x, 4, dim=Dim("n", max=70_000))
-    assert_fails(file, 65_536, match="")
+    assert_fails(file, 65_536, match="numbers that fit int64")
 
 
 def test_the_file_fails_for_sizes_that_ought_to_be_equal():
@@ -211,12 +231,13 @@ def test_the_file_fails_for_sizes_that_ought_to_be_equal():
         assert_agrees(file, tg.add, tg.randn(5), tg.randn(1))
 
 
-def test_a_small_size_for_which_the_formulas_are_wrong_is_left_out():
-    function = tg.func.grad(lambda x: x[-2:].mean(0).sin().sum())
+@pytest.mark.parametrize(
+    "function", [tg.func.grad(lambda x: x[-2:].mean(0).sin().sum()), lambda x: x[1:].mean(0)]
+)
+def test_a_small_size_for_which_the_formulas_are_wrong_is_left_out(function):
     file = exported(function, 9, 3)
     assert_agrees(file, function, tg.randn(2, 3))
-    with pytest.raises(Exception, match="Non-zero status"):
-        assert_agrees(file, function, tg.randn(1, 3))
+    assert_fails(file, 1, 3, match="the sizes at which its formulas are known to hold")
 
 
 def test_a_model_that_takes_only_multiples():
@@ -225,6 +246,7 @@ def test_a_model_that_takes_only_multiples():
 
     file = exported(function, 20)
     assert_agrees(file, function, tg.randn(35))
+    assert_fails(file, 36, match="n from 5 to .* in steps of 5")
 
 
 def test_a_model_that_tells_a_size_from_an_int_is_refused():

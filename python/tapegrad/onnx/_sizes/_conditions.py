@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._tracing import Trace
-from ._fitting import Fitter
+from ._fitting import Column, Fitter
 from ._formulas import SIZE, Formula, dims_in, evaluator, is_constant, joined, parts_of, resolved
 from ._lines import Line
 from ._matching import Mismatch
@@ -42,18 +42,21 @@ class Conditions:
     """
 
     def __init__(self, regular: Sequence[Run], apart: Sequence[Run]) -> None:
-        self._regular, self.fitter = regular, Fitter([run.sizes for run in regular])
+        self.regular, self.fitter = regular, Fitter([run.sizes for run in regular])
         self._formulas: list[Formula | None] = []
         self._resolved = functools.cache(lambda formula: resolved(formula, self._formula_of))
-        self._arguments: list[
-            int
-        ] = []  # the numbers that Python gave, and that are not always the same plain one
+        self._arguments: list[int] = []  # the numbers that Python gave
+        columns: list[Column] = []
         for index, numbers in enumerate(zip(*(run.watcher.numbers for run in regular), strict=True)):
             column, given = tuple(x.value for x in numbers), dict.fromkeys(x.formula for x in numbers)
             for formula in given if len(set(column)) > 1 else ():
                 if not is_constant(formula):
                     self.fitter.adopt(column, self._resolved(formula))
-            self._formulas.append(self.fitter.find(column))
+            columns.append(column)
+            sources = (
+                columns[x[1]] for x in numbers[0].beside if numbers[0].formula is None and not is_constant(x)
+            )
+            self._formulas.append(self.fitter.find(column, tuple(sources)))
             if numbers[0].formula is not None:
                 self._arguments.append(index)
         holds = [self._holds_for(run) for run in apart]
@@ -66,19 +69,22 @@ class Conditions:
 
     def _formula_of(self, index: int) -> Formula:
         if self._formulas[index] is None:
-            numbers = [run.watcher.numbers[index] for run in self._regular]
+            numbers = [run.watcher.numbers[index] for run in self.regular]
             values = ", ".join(str(number.value) for number in numbers)
             raise Mismatch(f"a number at {numbers[0].line} is {values} in turn, by no simple formula")
         return self._formulas[index]
 
-    def check_arguments(self) -> None:
+    def check(self, example: Sizes) -> None:
+        """Each argument needs a formula, and the graph has to hold for the example."""
+        if all(run.sizes != example for run in self.held):
+            raise Mismatch(f"its numbers follow another formula for the example's {example}")
         for index in self._arguments:
             self._formula_of(index)
 
     @functools.cached_property
     def _of_operands(self) -> list[Formula | None]:
         """For the ops' operands: each number, and each count of elements."""
-        lists = ([x for _, operands in run.trace.steps for x in operands] for run in self._regular)
+        lists = ([x for _, operands in run.trace.steps for x in operands] for run in self.regular)
         formulas = []
         for shapes in zip(*lists, strict=False):
             factors = [self.fitter.find(column) for column in zip(*shapes, strict=False)]
@@ -86,7 +92,7 @@ class Conditions:
         return formulas
 
     def _holds_for(self, run: Run) -> bool:
-        if [name for name, _ in run.trace.steps] != [name for name, _ in self._regular[0].trace.steps]:
+        if [name for name, _ in run.trace.steps] != [name for name, _ in self.regular[0].trace.steps]:
             raise Mismatch(f"it computes something else for {run.sizes}")
         value = evaluator(run.sizes)
 
@@ -104,7 +110,7 @@ class Conditions:
     def _above(self, run: Run) -> list[Formula]:
         """That a small size of this run has grown to the next that holds. The second marks those between as untried."""
         small = {
-            name: n for name, n in run.sizes.items() if all(n < other.sizes[name] for other in self._regular)
+            name: n for name, n in run.sizes.items() if all(n < other.sizes[name] for other in self.regular)
         }
         if not small:
             raise Mismatch(f"its numbers follow another formula for {run.sizes}")

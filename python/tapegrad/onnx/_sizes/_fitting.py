@@ -8,11 +8,11 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ._formulas import SIZE, Formula, evaluator
+from ._formulas import SIZE, Formula, evaluator, is_polynomial
 
 Column = tuple[float, ...]  # a number as each trace has it
 _DIVISORS = np.arange(1, 1025)[:, None]
@@ -43,7 +43,7 @@ class Fitter:
         for name in points[0]:
             self._factors.setdefault(tuple(sizes[name] for sizes in points), (SIZE, name))
         self._found: dict[Column, Formula] = dict(self._factors)
-        self._failed: set[tuple[Column, int]] = set()  # each with how many had been found by then
+        self._attempts: set[object] = set()  # one that failed is made again only when more is known
         self.doubts: list[Formula] = []  # conditions that say that all the formulas that fit agree
         self.irregular: list[Formula] = []  # those of Python's own that need not grow or shrink with a size
 
@@ -56,19 +56,31 @@ class Fitter:
             self.irregular.append(formula)
         self._found[column] = formula
 
-    def find(self, column: Column) -> Formula | None:
+    def find(self, column: Column, sources: tuple[Column, ...] = ()) -> Formula | None:
+        """`sources` are the sizes and arguments of the op that made this size, if those are known."""
         if len(set(column)) == 1 or all(number != number for number in column):
             return column[0]
-        if column not in self._found and (column, len(self._found)) not in self._failed:
-            found = None
-            if all(abs(number) < 2**52 and number == int(number) for number in column):
-                whole = tuple(map(int, column))
-                found = self._linear(whole) or self._rounded_or_limited(whole)
-            if found := found or self._power(column):
-                self._found[column] = found
-            else:
-                self._failed.add((column, len(self._found)))
-        return self._found.get(column)
+        known = self._found.get(column)
+        attempt = column, sources, 0 if known else len(self._found)
+        if (known and (not sources or column in sources)) or attempt in self._attempts:
+            return known
+        self._attempts.add(attempt)
+        if all(abs(number) < 2**52 and number == int(number) for number in column):
+            known = self._whole(tuple(map(int, column)), known, sources)
+        if found := known or self._power(column):
+            self._found[column] = found
+        return found
+
+    def _whole(self, column: Column, known: Formula | None, sources: tuple[Column, ...]) -> Formula | None:
+        found = known or self._linear(column)
+        if found and is_polynomial(found):
+            return found
+        # Sizes that go in steps may agree by chance.
+        fits = self._quotients(column, sources) or ([] if found else self._quotients(column, self._found))
+        if fits and not found:
+            found = self._factors[column] = fits[0]
+        self.doubts += [("eq", found, other) for other in fits if other != found]
+        return found
 
     def _terms(self) -> Iterator[tuple[list[float], Formula]]:
         """Products of up to four sizes, and sums and differences of two."""
@@ -93,26 +105,21 @@ class Fitter:
                 return found
         return None
 
-    def _rounded_or_limited(self, column: Column) -> Formula | None:
-        """What strides give, and the bounds of slices, which stop at the ends."""
-        terms = [term for term in self._found if all(type(n) is int and abs(n) < 2**52 for n in term)]
+    def _quotients(self, column: Column, sizes: Iterable[Column]) -> list[Formula]:
+        """What strides give, and ops that stop at an end."""
+        terms = [t for t in sizes if t in self._found and all(type(n) is int and abs(n) < 2**52 for n in t)]
         for has_ceiling, has_floor in itertools.product((False, True), repeat=2):
-            options = [(fits, t) for t in terms if (fits := _divisions(t, column, has_floor, has_ceiling))]
-            if options:
-                break
-        else:
-            return None
-        fits, term = min(options, key=lambda option: len(option[0]))
-        # A floor that no trace reaches is left out, for the sake of smaller sizes.
-        has_floor = has_floor and any((min(term) + b) // d < min(column) for d, b in fits)
-        formulas = []
-        for d, b in fits:
-            formula = _plus(self._found[term], b) if d == 1 else ("floordiv", _plus(self._found[term], b), d)
-            formula = ("max", formula, min(column)) if has_floor else formula
-            formulas.append(("min", formula, max(column)) if has_ceiling else formula)
-        self.doubts += [("eq", formulas[0], other) for other in formulas[1:]]
-        self._factors[column] = formulas[0]
-        return formulas[0]
+            formulas = []
+            for term in terms:
+                for d, b in _divisions(term, column, has_floor, has_ceiling):
+                    formula = _plus(self._found[term], b)
+                    formula = formula if d == 1 else ("floordiv", formula, d)
+                    # A floor that no trace reaches is left out, for the sake of smaller sizes.
+                    formula = ("max", formula, min(column)) if (min(term) + b) // d < min(column) else formula
+                    formulas.append(("min", formula, max(column)) if has_ceiling else formula)
+            if formulas:
+                return formulas
+        return []
 
     def _power(self, column: Column) -> Formula | None:
         """c term^p, as means and scales have."""

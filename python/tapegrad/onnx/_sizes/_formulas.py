@@ -61,6 +61,10 @@ def parts_of(formula: Formula) -> list[Formula]:
     return [formula, *(part for operand in formula[1:] for part in parts_of(operand))]
 
 
+def is_polynomial(formula: Formula) -> bool:
+    return all(is_constant(part) or part[0] in (SIZE, "add", "sub", "mul") for part in parts_of(formula))
+
+
 def dims_in(formula: Formula) -> set[str]:
     return {part[1] for part in parts_of(formula) if not is_constant(part) and part[0] == SIZE}
 

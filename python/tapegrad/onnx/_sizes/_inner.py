@@ -3,11 +3,11 @@
 Other ops give sizes that grow or shrink steadily with their operands', which traces at the extremes pin down.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..._C import Var
-from ..._types import DTYPES
+from ..._types import DTYPES, Size
 from ._symbols import Symbol
 
 
@@ -41,15 +41,31 @@ def _slices(shape: Sequence[Any], key: Any) -> Iterator[Any]:
         axis += len(shape) - sum(map(_axes_taken, items)) if item is Ellipsis else _axes_taken(item)
 
 
-def inner_numbers(name: str, shape: Sequence[Any], options: Sequence[Any]) -> list[Any]:
+def _pieces(shape: Sequence[Any], results: Sequence[Size], size: Any, count: Any) -> Iterator[Any]:
+    """The size of the pieces, and where the last one starts and its size."""
+    for whole, first in zip(shape, results[0], strict=True):
+        if type(whole) is Symbol and whole.value != first:
+            yield (piece := size if count is None else (whole + count - 1) // count)
+            yield (start := piece * (len(results) - 1))
+            yield whole - start
+            bool(0 < whole - start <= piece)  # or there would be another number of them
+
+
+def note_ones(shape: Sequence[Any]) -> tuple[bool, ...]:
+    return tuple(size == 1 for size in shape)
+
+
+def inner_numbers(
+    name: str, shape: Sequence[Any], results: Sequence[Size], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[Any]:
     """Numbers that an op has worked out from its first tensor's shape, and from its other arguments."""
+    name = name.removeprefix("unsafe_").removesuffix("_copy")
     if name in ("__getitem__", "__setitem__"):
-        return list(_slices(shape, options[0]))
-    # These decide the result's rank, or how many there are, so they are only compared.
-    for size in shape:
-        if name in ("squeeze", "squeeze_", "squeeze_copy"):
-            bool(size == 1)
-        if name in ("chunk", "unsafe_chunk") and size > 0:
-            for count in (x for x in options if isinstance(x, int) and x > 0):
-                bool(-(-size // -(-size // count)) == count)
+        return list(_slices(shape, args[1]))
+    if name in ("chunk", "split"):
+        given = args[1] if len(args) > 1 else next(x for key, x in kwargs.items() if key.startswith(name))
+        if isinstance(given, int):
+            return list(_pieces(shape, results, *((given, None) if name == "split" else (None, given))))
+    if name in ("squeeze", "squeeze_"):
+        note_ones(shape)
     return []

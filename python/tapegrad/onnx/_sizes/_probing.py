@@ -7,10 +7,10 @@ from ... import _C
 from ..._C import Var
 from .._arguments import Dim
 from .._tracing import Limits, Trace
-from .._values import INT64, OnnxExporterError, Value, digest, integers
+from .._values import OnnxExporterError, Value, digest
 from ._conditions import Conditions, Run, Sizes, check_program
-from ._formulas import Writer
-from ._matching import Mismatch, checked, generalized, matched, size_of
+from ._graph import guarded_outputs
+from ._matching import Mismatch, matched
 from ._search import MOST_TRACES, untried
 from ._watching import Watcher
 
@@ -88,9 +88,8 @@ class Probes:
                 "with Dim(min=, max=)"
             ) from None
         self.sizes = [run.sizes for run in self._regular] or [{}]
-        self.traces = [run.trace for run in self._regular] or [
-            example
-        ]  # the graph has the first one's inputs
+        # The graph has the first one's inputs.
+        self.traces = [run.trace for run in self._regular] or [example]
 
     def _general_outputs(self, example: Trace) -> list[Value]:
         """Those of one graph, which fails at the sizes for which no trace holds."""
@@ -110,38 +109,6 @@ class Probes:
             self._vary_together(near)
         return self._search()
 
-    def _graph(self, conditions: Conditions) -> list[Value]:
-        conditions.check_arguments()
-        if all(run.sizes != self._given for run in conditions.held):
-            raise Mismatch(f"its numbers follow another formula for the example's {self._given}")
-        places = [
-            (name, size_of(value, axis))
-            for value, names in zip(self._regular[0].trace.inputs, self._names, strict=True)
-            for axis, name in names.items()
-        ]
-        sizes = dict(reversed(places))
-        write = Writer(sizes, {name: self._ranges[leader][-1] for name, leader in self._leaders.items()})
-        zero = checked(integers([0]), [self._bounds(name, size, sizes) for name, size in places])
-        outputs = generalized([run.trace.outputs for run in self._regular], conditions.fitter, write)
-        zero = checked(zero, [(label, write(condition)) for label, condition in conditions.checks()])
-        zero = checked(zero, [("numbers that fit int64", fits) for fits in write.fits_int64])
-        return [Value("Reshape", x, zero + Value("Shape", x, dtype=INT64)) for x in outputs]
-
-    def _bounds(self, name: str, size: Value, sizes: dict[str, Value]) -> tuple[str, Value]:
-        leader = self._leaders[name]
-        if size is not sizes[leader]:
-            return f"one size of {name}" + f" and {leader}" * (name != leader), size.equals(sizes[leader])
-        allowed = self._ranges[name]
-        label, holds = (
-            f"{name} from {allowed[0]} to {allowed[-1]}",
-            (size >= allowed[0]) & (size <= allowed[-1]),
-        )
-        if allowed.step == 1:
-            return label, holds
-        return f"{label} in steps of {allowed.step}", holds & Value(
-            "Mod", size - allowed[0], allowed.step
-        ).equals(0)
-
     def _search(self) -> list[Value]:
         """Traces wherever Python would learn something new. Each trace may show further such sizes."""
         most = len(self._tried) + 2 * MOST_TRACES
@@ -149,10 +116,12 @@ class Probes:
             conditions = Conditions(self._regular, self._apart)
             tried = [dict(zip(self._base, key, strict=True)) for key in self._tried]
             if not (wanted := untried(conditions, self._ranges, tried)):
-                doubts, outputs = len(conditions.fitter.doubts), self._graph(conditions)
-                if len(conditions.fitter.doubts) == doubts or not (
-                    wanted := untried(conditions, self._ranges, tried)
-                ):
+                conditions.check(self._given)
+                doubts = len(conditions.fitter.doubts)
+                outputs = guarded_outputs(conditions, self._names, self._leaders, self._ranges)
+                if len(conditions.fitter.doubts) > doubts:  # from numbers that only the graph has
+                    wanted = untried(conditions, self._ranges, tried)
+                if not wanted:
                     return outputs
             if len(self._tried) + len(wanted) > most:
                 lines = dict.fromkeys(str(note.line) for path in conditions.paths for note in path)

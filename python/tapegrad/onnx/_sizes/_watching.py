@@ -17,7 +17,7 @@ from ..._C import Var
 from ..._types import Size
 from .._values import Value, digest
 from ._formulas import SEEN, Formula
-from ._inner import inner_numbers
+from ._inner import inner_numbers, note_ones
 from ._lines import Line, current_line
 from ._symbols import Symbol, symbolic_len
 
@@ -27,6 +27,7 @@ _OF_THE_KIND = (*_OF_THE_DTYPE, "dim", "is_pinned", "data_ptr")
 _OF_THE_ORDER = ("is_contiguous", "dim_order")
 _OF_THE_LAYOUT = ("stride", "storage_offset")
 _OF_THE_SHAPE = ("shape", "size", "numel", "nelement", "__len__")
+_VIEWS_OR_COPIES = ("contiguous", "reshape", "reshape_as", "flatten", "ravel")
 _OF_THE_DISPATCH = ("_is_overridden", "_overriders", "_with_class", "_disabled_torch_function_impl")
 
 
@@ -43,7 +44,7 @@ class Number(NamedTuple):
     value: float
     formula: Formula
     line: Line
-    beside: tuple[Formula, ...] = ()  # the sizes of the tensors that a symbol was passed with
+    beside: tuple[Formula, ...] = ()  # the sizes of its call's tensors; for a result, the arguments too
 
 
 class Note(NamedTuple):
@@ -65,6 +66,17 @@ class _Names(frozenset[tuple[int, int]]):
     __hash__ = None  # type: ignore[assignment]
 
 
+class _Outline(NamedTuple):
+    id: int
+    storage: int
+    version: int
+    shape: Size
+
+
+def _outline(tensor: Var) -> _Outline:
+    return _Outline(*_C._outline(tensor))
+
+
 def _tensors_in(tree: Any) -> list[Var]:
     if isinstance(tree, list | tuple):
         return [x for item in tree for x in _tensors_in(item)]
@@ -82,9 +94,10 @@ class Watcher:
         self.facts: dict[Any, tuple[Any, Line]] = {}
         self.is_open = False
         self._reads: collections.Counter[int] = collections.Counter()  # of values, within each step
-        self._names: dict[
-            int, list[tuple[int, int]]
-        ] = {}  # by a tensor's id: each step, and the version then
+        # By a tensor's id: each result that it has been, with its version then.
+        self._names: dict[int, list[tuple[int, int]]] = {}
+        # By storage: the version and the shape at a copy that would be a view if some sizes were 1.
+        self._copies: dict[int, list[tuple[int, Size]]] = collections.defaultdict(list)
         self._shapes: dict[int, Size] = {}
 
     def run(self, function: Callable[[], list[Var]], inputs: list[Var]) -> list[Var]:
@@ -135,7 +148,7 @@ class Watcher:
         given = args, tuple(kwargs.values())
         if name in _OF_THE_ORDER:
             result = _C._pass_on(function, args, kwargs)
-            ones = tuple(size == 1 for size in self._shape(args[0]))
+            ones = note_ones(self._shape(args[0]))
             self._note_fact((name, min(self._names.get(args[0].id, [()])), ones, repr(given[1])), result)
             return result
         return self._call(name, function, args, kwargs)
@@ -145,25 +158,31 @@ class Watcher:
         tensors, first, count = _tensors_in(given), len(self.numbers), len(self.steps)
         call = name, tuple(kwargs), self._described(given, line)
         sizes: list[Any] = [size for x in tensors for size in self._shape(x)]
-        arguments = []
+        arguments, beside = [], tuple(size.formula if type(size) is Symbol else size for size in sizes)
         for index, number in enumerate(self.numbers[first:], first):
             if type(number.formula) is tuple:
                 arguments.append(Symbol(self, number.value, number.formula))
-                beside = tuple(size.formula if type(size) is Symbol else size for size in sizes)
                 self.numbers[index] = number._replace(beside=beside)
-        shape, options = self._shape(tensors[0]) if tensors else (), (*args[1:], *kwargs.values())
-        if not any(map(callable, args)):  # which may be the model's code, and be handed the other arguments
-            args, kwargs = _plain(args), {key: _plain(x) for key, x in kwargs.items()}
+        given_numbers = range(first, len(self.numbers))
+        shape = self._shape(tensors[0]) if tensors else Size()
         try:
-            result = _C._pass_on(function, args, kwargs)
+            if any(map(callable, args)):  # which may be the model's code, and be handed the other arguments
+                result = _C._pass_on(function, args, kwargs)
+            else:
+                result = _C._pass_on(function, _plain(args), {key: _plain(x) for key, x in kwargs.items()})
         except Exception:
             self._give_away([*sizes, *arguments], "an exception that it catches")
             raise
-        self._described(inner_numbers(name, shape, options), line)
         results = _tensors_in(result) or (tensors[:1] if result is None else [])
+        inner = len(self.numbers)
+        self._described(inner_numbers(name, shape, [_outline(x).shape for x in results], args, kwargs), line)
+        if name in _VIEWS_OR_COPIES and _outline(tensors[0]).storage != _outline(result).storage:
+            for outline in map(_outline, (tensors[0], result)):
+                self._copies[outline.storage].append((outline.version, shape))
         gives_sizes = name in _OF_THE_LAYOUT or type(result) is Size
         if results or arguments or gives_sizes or len(self.steps) > count:
-            self._add_step(call, results, line)
+            beside += tuple((SEEN, i) for i in (*given_numbers, *range(inner, len(self.numbers))))
+            self._add_step(call, results, line, beside)
         else:  # a question, which one path may ask and another not
             del self.numbers[first:]
         if gives_sizes:
@@ -187,23 +206,28 @@ class Watcher:
 
     def _shape(self, tensor: Var) -> Size:
         """That of a weight is plain."""
-        id_, _, shape = _C._outline(tensor)
+        id_, _, _, shape = _outline(tensor)
         if id_ not in self._shapes and id_ >= self._first_id:
             self._add_step(("new",), [tensor], self._line())
         return self._shapes.get(id_, shape)
 
-    def _symbols(self, sizes: Any, line: Line) -> Any:
+    def _symbols(self, sizes: Any, line: Line, beside: tuple[Formula, ...] = ()) -> Any:
         if isinstance(sizes, tuple):
-            return tuple.__new__(type(sizes), [self._symbols(size, line) for size in sizes])
-        self.numbers.append(Number(sizes, None, line))
+            return tuple.__new__(type(sizes), [self._symbols(size, line, beside) for size in sizes])
+        self.numbers.append(Number(sizes, None, line, beside))
         return Symbol(self, sizes, (SEEN, len(self.numbers) - 1))
 
-    def _add_step(self, call: tuple[Any, ...], results: list[Var], line: Line) -> None:
+    def _add_step(
+        self, call: tuple[Any, ...], results: list[Var], line: Line, beside: tuple[Formula, ...] = ()
+    ) -> None:
         ranks: list[int] = []
         for x in results:
-            id_, version, shape = _C._outline(x)
+            id_, storage, version, shape = _outline(x)
+            for then, copied in self._copies.get(storage, ()):
+                if version != then:
+                    note_ones(copied)
             self._names.setdefault(id_, []).append(((len(self.steps) << 32) + len(ranks), version))
-            self._shapes[id_] = self._symbols(shape, line)
+            self._shapes[id_] = self._symbols(shape, line, beside)
             ranks.append(len(shape))
         self.steps.append(Step((*call, ranks), line))
 
@@ -221,7 +245,7 @@ class Watcher:
             return type(given)
         if isinstance(given, Var):
             self._shape(given)
-            id_, version, _ = _C._outline(given)
+            id_, _, version, _ = _outline(given)
             names = [(name, version - then) for name, then in self._names.get(id_, ())]
             return _Names([*names, (-id_, 0)] if id_ < self._first_id else names)
         if isinstance(given, slice | list | tuple):

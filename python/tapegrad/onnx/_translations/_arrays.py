@@ -1,5 +1,7 @@
 """Views, copies, reductions and indexing."""
 
+import math
+
 from .._values import (
     FLOAT64,
     INT64,
@@ -101,6 +103,8 @@ def _reduce(call: Call) -> Value:
     x, dims = cast(call.inputs[0], widened(call.outputs[0].dtype)), list(call.fields["dims"])
     if not dims:
         return Value("Abs", x) if call.kind == "norm" else x
+    if call.kind == "mean" and any(call.inputs[0].sizes[dim] == 0 for dim in dims):
+        return expand(literal(math.nan, x.dtype), call.shape)  # where ONNX Runtime gives 0
     return Value("Reduce" + _REDUCTIONS[call.kind], x, axes=dims, keepdims=call.fields["keepdim"])
 
 
