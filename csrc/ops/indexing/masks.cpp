@@ -34,6 +34,11 @@ Var nonzero(const Var& x) { return apply(nonzero_op, {cast(x, DType::Bool)}); }
 Var nonzero_static(const Var& x, int64_t count, int64_t filler) {
   if (count < 0) fail("nonzero_static: the size must not be negative, but is ", count);
   if (x.rank() == 0 || x.numel() == 0) return full({count, x.rank()}, filler, DType::Int64, x.device());
+  if (is_at_hand(x)) {
+    const Var all = nonzero(x);
+    if (all.size(0) >= count) return clone(narrow(all, 0, 0, count));
+    return cat({all, full({count - all.size(0), x.rank()}, filler, DType::Int64, x.device())}, 0);
+  }
   // The k-th nonzero element is the first at which more than k have been seen.
   const Var positions =
       searchsorted(cumsum(flatten(cast(x, DType::Bool)), 0), arange(count, x.device()), true);

@@ -3,6 +3,7 @@
 #include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "autograd/precision.h"
+#include "kernels/host/cross.h"
 #include "kernels/host/precision.h"
 #include "kernels/matmul.h"
 #include "ops/elementwise/arithmetic.h"
@@ -263,6 +264,33 @@ Var kron(const Var& a, const Var& b) {
   return reshape(view(a, left) * view(b, right), result);
 }
 
+namespace {
+
+// Of two real tensors of one shape.
+class Cross final : public Fused {
+ public:
+  explicit Cross(int dim) : Fused("cross"), dim_(dim) {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override { cpu::cross(in[0], in[1], dim_, out[0]); }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  Reads reads(uint32_t needs) const override { return {.inputs = (needs & 1) << 1 | (needs & 2) >> 1}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return {saved.needs(0) ? cross(saved.input(1), seeds[0], dim_) : Var(),
+            saved.needs(1) ? cross(seeds[0], saved.input(0), dim_) : Var()};
+  }
+  Vars composite(VarSpan in) const override {
+    const Vars u = unbind(in[0], dim_);
+    const Vars v = unbind(in[1], dim_);
+    return {stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]}, dim_)};
+  }
+
+ private:
+  int dim_;
+};
+
+}  // namespace
+
 Var cross(const Var& a, const Var& b, std::optional<int64_t> dim) {
   if (a.dtype() != b.dtype()) check_dtypes("cross", a.dtype(), b.dtype());
   const int64_t d =
@@ -271,9 +299,9 @@ Var cross(const Var& a, const Var& b, std::optional<int64_t> dim) {
     fail("cross: shapes ", a.shape(), " and ", b.shape(),
          " need one rank, and size 3 in the dimension of the vectors");
   }
-  const Vars u = unbind(a, d);
-  const Vars v = unbind(b, d);
-  return stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]}, d);
+  const auto op = Op::make<Cross>(static_cast<int>(d));
+  return is_floating(a.dtype()) && !is_half(a.dtype()) ? apply(*op, broadcast_tensors({a, b}))
+                                                       : op->composite({a, b})[0];
 }
 
 Var trace(const Var& x) {
