@@ -19,12 +19,13 @@ namespace {
 // there. So no tap of a block of w may be only what is left of far larger terms. The shares count together,
 // since in one that has only an edge's tiles some taps meet nothing but the border.
 bool taps_stand_out(std::span<const simd::TapSizes> shares) {
-  const float least = std::ranges::max(shares, {}, &simd::TapSizes::terms).terms * 0x1p-12F;
-  for (int tap = 0; tap < kTaps; ++tap) {
-    if (std::ranges::none_of(shares, [&](const simd::TapSizes& sizes) { return sizes.taps[tap] >= least; }))
-      return false;
+  simd::TapSizes largest{};
+  for (const simd::TapSizes& sizes : shares) {
+    largest.terms = std::max(largest.terms, sizes.terms);
+    std::ranges::transform(largest.taps, sizes.taps, largest.taps,
+                           [](float a, float b) { return std::max(a, b); });
   }
-  return true;
+  return std::ranges::min(largest.taps) >= largest.terms * 0x1p-12F;
 }
 
 // Each task takes a block of w and a share of the tiles.
