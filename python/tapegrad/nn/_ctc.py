@@ -23,14 +23,21 @@ def _kernel() -> Callable[..., tuple[Var, Var | None]]:
     return losses_and_slopes
 
 
+def _compute(
+    log_probs: Var, labels: Var, spans: _Spans, blank: int, wants_slopes: bool
+) -> tuple[Var, Var | None]:
+    wide = log_probs if log_probs.element_size() > 2 else log_probs.float()
+    losses, slopes = _kernel()(wide, labels, spans, blank, wants_slopes)
+    return losses.to(log_probs.dtype), slopes
+
+
 class _CtcLoss(Function):
     """(log_probs (time, batch, classes), int64 labels, spans, blank) -> losses (batch,)"""
 
     @staticmethod
     def forward(ctx: Any, log_probs: Var, labels: Var, spans: _Spans, blank: int) -> Var:
-        wide = log_probs if log_probs.element_size() > 2 else log_probs.float()
-        losses, ctx.slopes = _kernel()(wide, labels, spans, blank, ctx.needs_input_grad[0])
-        return losses.to(log_probs.dtype)
+        losses, ctx.slopes = _compute(log_probs, labels, spans, blank, ctx.needs_input_grad[0])
+        return losses
 
     @staticmethod
     def backward(ctx: Any, seed: Var) -> tuple[Var | None, ...]:
@@ -144,7 +151,9 @@ def ctc_loss(
         raise RuntimeError(f"ctc_loss: blank {blank} is outside the {classes} classes")
     inputs = _lengths("input_lengths", input_lengths, batch, steps)
     counts = _lengths("target_lengths", target_lengths, batch, targets.size(-1))
-    losses: Var = _CtcLoss.apply(log_probs, targets.long(), (inputs, _starts(targets, counts), counts), blank)
+    arguments = log_probs, targets.long(), (inputs, _starts(targets, counts), counts), blank
+    is_plain = not (_C._is_tracked(log_probs) or _C._is_tracked(targets) or _C._is_recording_a_body())
+    losses: Var = _compute(*arguments, False)[0] if is_plain else _CtcLoss.apply(*arguments)
     if zero_infinity:
         losses = _C.where(losses == math.inf, 0, losses)
     if reduction == "none":
