@@ -132,8 +132,8 @@ void bind_watching(Table& table) {
     return py::make_tuple(x.id(), reinterpret_cast<uintptr_t>(&storage), storage.version(),
                           to_python(x.shape()));
   });
-  // For a size on its way to a function that is no row: a watcher takes it for an op's argument.
-  table.add(kFunction, "_as_argument(size)", [](int64_t size) { return size; });
+  // For sizes on their way to a function that is no row: a watcher takes them for an op's arguments.
+  table.add(kFunction, "_as_argument(sizes)", [](py::handle sizes) { return owned(sizes); });
 }
 
 bool is_call_overridden(py::handle args, py::handle kwargs) {

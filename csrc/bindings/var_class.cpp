@@ -27,7 +27,8 @@ PyObject* new_var(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
         fail<ErrorKind::Type>("Var: has no argument '", name, "'; tapegrad.tensor takes a dtype");
       }
     }
-    const auto data = py::reinterpret_borrow<py::tuple>(args);
+    auto data = py::reinterpret_borrow<py::tuple>(args);
+    if (thread_overriding.has_watcher) data = py::module_::import("tapegrad._C").attr("_as_argument")(data);
     const bool converts = data.size() == 1 && !kwargs && is_array(data[0]) &&
                           !py::bool_(py::handle(reinterpret_cast<PyObject*>(type)).attr("keeps_array_dtype"));
     const Var var = construct_var(data, converts ? std::optional(default_dtype()) : std::nullopt, device);

@@ -183,6 +183,7 @@ def with_messages(x):
         lambda x: x.new_zeros((*x.shape[:1], 2) + x.shape[1:]).add_(len(x)).view(tg.Size([len(x), -1])),  # noqa: RUF005
         lambda x: x[:-1:100].sum(0) + x[3::7].sum(0) * len(x[2::7]),
         lambda x: x * (1 if isinstance(len(x), int) and isinstance(len(x) / 2, float) else 0),
+        lambda x: x + tg.Tensor(len(x), 3).fill_(1) * tg.Tensor([len(x)]) + tg.tensor(x.shape).sum(),
         with_messages,
     ],
 )
