@@ -52,11 +52,8 @@ def _named(op: str, role: str, number: int, names: tuple[str, ...]) -> str:
 def _moments(input: Var, dims: Sequence[int], eps: float, weight: Var | None) -> tuple[Var, Var]:
     """The mean and 1 / sqrt(variance + eps), in the weight's dtype. The mean of nothing is 0."""
     wide = input.to(_C.promote_types(input.dtype, _types.DTYPES["float32"]))
-    if input.numel():
-        variance, mean = _C.var_mean(wide, dims, correction=0, keepdim=True)
-    else:
-        variance, mean = wide.mean(dims, keepdim=True), wide.sum(dims, keepdim=True)
-    scale = (variance + eps).rsqrt()
+    mean = wide.mean(dims, keepdim=True) if input.numel() else wide.sum(dims, keepdim=True)
+    scale = ((wide - mean).square().mean(dims, keepdim=True) + eps).rsqrt()
     dtype = (input if weight is None else weight).dtype
     return mean.to(dtype), scale.to(dtype)
 
