@@ -12,7 +12,7 @@ TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
   constexpr int64_t kStep = kLanes<T>;
   const T* a[Rows];
 #pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i) a[i] = p.a + p.a_rows[smaller(row + i, p.m - 1)];
+  for (int i = 0; i < Rows; ++i) a[i] = opaque(p.a + p.a_rows[smaller(row + i, p.m - 1)]);
 
   Vec<T> sums[Rows][Vectors] = {};
   const T* b = p.b;
@@ -38,33 +38,43 @@ TG_INLINE void multiply_tile(const GatheredProduct<T>& p, int64_t row) {
     }
   }
 
+  // Read only now, so that it takes no registers from the loop, into a copy that the stores to c cannot
+  // change.
+  const GatheredProduct<T> rest = *opaque(&p);
   int64_t offsets[Rows];
 #pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i) offsets[i] = p.c_rows[smaller(row + i, p.m - 1)];
-  for_tile_vectors<T, Vectors>(0, p.n, [&](int j, auto at) TG_LAMBDA_INLINE {
-    if (p.accumulate) {
+  for (int i = 0; i < Rows; ++i) offsets[i] = rest.c_rows[smaller(row + i, rest.m - 1)];
+  for_tile_vectors<T, Vectors>(0, rest.n, [&](int j, auto at) TG_LAMBDA_INLINE {
+    if (rest.accumulate) {
 #pragma GCC unroll 8
-      for (int i = 0; i < Rows; ++i) sums[i][j] += at.load(p.c + offsets[i]);
-    } else if (p.bias) {
+      for (int i = 0; i < Rows; ++i) sums[i][j] += at.load(rest.c + offsets[i]);
+    } else if (rest.bias) {
 #pragma GCC unroll 8
-      for (int i = 0; i < Rows; ++i) sums[i][j] += at.load(p.bias);
+      for (int i = 0; i < Rows; ++i) sums[i][j] += at.load(rest.bias);
     }
-    finish_pixels<Rows>(p.epilogue, at, offsets, p.c, [&](int i) TG_LAMBDA_INLINE { return sums[i][j]; });
+    finish_pixels<Rows>(rest.epilogue, at, offsets, rest.c,
+                        [&](int i) TG_LAMBDA_INLINE { return sums[i][j]; });
   });
 }
 
+// Each shape of tile has a function of its own. Inlined together, they lose their rows' addresses to the
+// vector registers, and fetch one back for every multiplication.
+template <class T, class Operands, int Rows, int Vectors>
+[[gnu::noinline]] void multiply_gathered_rows(const GatheredProduct<T>& p, int64_t first, int64_t end) {
+  for (int64_t row = first; row < end; row += Rows) multiply_tile<T, Operands, Rows, Vectors>(p, row);
+}
+
 template <class T, class Operands, int Vectors = kTileVectors>
-void multiply_gathered(const GatheredProduct<T>& product) {
+void multiply_gathered(const GatheredProduct<T>& p) {
   if constexpr (Vectors > 1) {
-    if (product.n <= (Vectors - 1) * kLanes<T>) return multiply_gathered<T, Operands, Vectors - 1>(product);
+    if (p.n <= (Vectors - 1) * kLanes<T>) return multiply_gathered<T, Operands, Vectors - 1>(p);
   }
-  const GatheredProduct<T> p = product;  // a copy that the stores to c cannot change
   constexpr int kRows = kTileRows<Vectors>;
-  int64_t row = 0;
   // One or two short tiles waste less at the end.
-  for (int64_t left = p.m; left > 8 || (left > 4 && left <= kRows); left -= kRows, row += kRows)
-    multiply_tile<T, Operands, kRows, Vectors>(p, row);
-  for (; row < p.m; row += 4) multiply_tile<T, Operands, 4, Vectors>(p, row);
+  int64_t left = p.m;
+  while (left > 8 || (left > 4 && left <= kRows)) left -= kRows;
+  multiply_gathered_rows<T, Operands, kRows, Vectors>(p, 0, p.m - left);
+  if (left > 0) multiply_gathered_rows<T, Operands, 4, Vectors>(p, p.m - left, p.m);
 }
 
 }  // namespace

@@ -4,14 +4,6 @@
 namespace tg::simd::TG_ISA {
 namespace {
 
-// Hides where a pointer came from. The compiler would otherwise work out each vector's offset ahead of the
-// loop, run out of registers for those, and spend more on addresses than on the sums.
-template <class T>
-TG_INLINE const T* opaque(const T* pointer) {
-  asm("" : "+r"(pointer));
-  return pointer;
-}
-
 template <class T, int Pixels>
 TG_INLINE void sum_taps_at(const WindowRun& run, int64_t pixel, const T* x, const T* w, const T* bias,
                            const Epilogue<T>& epilogue, T* y) {

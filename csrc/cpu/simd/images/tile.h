@@ -6,6 +6,14 @@
 
 namespace tg::simd::TG_ISA {
 
+// Hides where a pointer came from. The compiler would otherwise work out each vector's offset ahead of the
+// loop, run out of registers for those, and spend more on addresses than on the sums.
+template <class T>
+TG_INLINE const T* opaque(const T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 inline constexpr int kWidestStrip = kVectorRegisters == 32 ? 4 : 2;
 
 // Calls body<Vectors, IsTail>(first channel) for strips of vectors that cover the channels.
