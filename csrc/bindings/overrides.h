@@ -31,8 +31,12 @@ bool is_new_to_watcher();
 inline bool is_watched() { return thread_overriding.has_watcher && is_new_to_watcher(); }
 py::object call_watcher(py::handle function, Objects arguments, PyObject* keywords);
 
+// Set while any thread exports. It is shown every call's arguments, on all threads. The GIL guards it.
+inline void (*show_arguments)(Objects) = nullptr;
+
 // Only the classes of `arguments` have a say, besides the modes.
 inline bool is_overridden(Objects arguments) {
+  if (show_arguments) show_arguments(arguments);
   for (PyObject* argument : arguments) {
     const PyTypeObject* type = Py_TYPE(argument);
     if (type != var_type && type != &PyLong_Type && type != &PyFloat_Type && holds_overrider(argument))

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <ranges>
+#include <thread>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "autograd/basic_ops.h"
 #include "autograd/exporting/described.h"
@@ -95,6 +97,46 @@ class Unheard {
   ScopedValue<bool> watcher_{thread_overriding.has_watcher, false};
 };
 
+// The tensors of one call of an exported model. What another thread learns of them, be it a size or a value,
+// is not heard, and would stand in the file as a constant. The GIL guards all of this.
+class OwnTensors {
+ public:
+  OwnTensors() {
+    all_.push_back(this);
+    show_arguments = [](Objects arguments) {
+      for (OwnTensors* own : all_) {
+        if (own->thread_ == std::this_thread::get_id()) continue;
+        for (PyObject* argument : arguments) own->are_used_elsewhere_ |= own->are_among(argument);
+      }
+    };
+  }
+  OwnTensors(const OwnTensors&) = delete;
+  OwnTensors& operator=(const OwnTensors&) = delete;
+  ~OwnTensors() {
+    std::erase(all_, this);
+    if (all_.empty()) show_arguments = nullptr;
+  }
+
+  void add(const Var& var) { ids_.insert(var.id()); }
+  bool are_used_elsewhere() const { return are_used_elsewhere_; }
+
+ private:
+  bool are_among(PyObject* argument, int depth = 2) const {
+    if (depth > 0 && is_list_or_tuple(argument))
+      return std::ranges::any_of(Objects(PySequence_Fast_ITEMS(argument), PySequence_Fast_GET_SIZE(argument)),
+                                 [&](PyObject* item) { return are_among(item, depth - 1); });
+    if (!is_var(argument)) return false;
+    const Var* var = &var_of(argument);
+    while (var->state().level) var = &var->state().inner;
+    return ids_.contains(var->id());
+  }
+
+  static inline std::vector<OwnTensors*> all_;
+  const std::thread::id thread_ = std::this_thread::get_id();
+  std::unordered_set<uint64_t> ids_;
+  bool are_used_elsewhere_ = false;
+};
+
 // Passes events on to the methods of python/tapegrad/onnx/_tracing.py's Trace, and undoes the call's writes
 // to older tensors.
 //
@@ -103,13 +145,15 @@ class Unheard {
 // computed, since the model may keep it, and `most_computed` bounds the elements of each such tensor.
 class Relay final : public Observer, public Witness {
  public:
-  Relay(py::handle listener, std::optional<int64_t> most_computed)
-      : listener_(listener), most_computed_(most_computed) {}
+  Relay(py::handle listener, OwnTensors& own, std::optional<int64_t> most_computed)
+      : listener_(listener), own_(own), most_computed_(most_computed) {}
 
   void listen(py::handle function, VarSpan arguments) {
     tell("start", arguments);
-    for (const Var& argument : arguments)
+    for (const Var& argument : arguments) {
+      own_.add(argument);
       memory_of(argument.value()).is_unfilled = most_computed_.has_value();
+    }
     open();
     ++open_witnesses;
     try {
@@ -118,7 +162,7 @@ class Relay final : public Observer, public Witness {
       const py::object given = call_back(function);
       Vars results;
       for (const Var& result : Argument<VarSpan>::load(given)) results.push_back(result.settled());
-      tell("finish", VarSpan(results));
+      tell("finish", VarSpan(results), own_.are_used_elsewhere());
     } catch (...) {
       stop();
       throw;
@@ -220,6 +264,7 @@ class Relay final : public Observer, public Witness {
     const VarState& state = var.state();
     const Tensor& value = state.value;
     const Memory memory = memory_of(value);
+    if (state.id > start_) own_.add(var);
     // A plain view, since a number would be rounded to the default dtype on its way to Python.
     const Var elements(value.restrided(value.shape(), value.strides()));
     return py::make_tuple(elements, state.id < start_ && state.edge ? var : Var(), state.id, memory.number,
@@ -253,6 +298,7 @@ class Relay final : public Observer, public Witness {
   }
 
   py::handle listener_;
+  OwnTensors& own_;
   const std::optional<int64_t> most_computed_;  // set in a dry run
   const uint64_t start_ = next_stamp();
   std::unordered_map<const Storage*, Memory> memories_;
@@ -270,7 +316,8 @@ void bind_listener(py::module_& module) {
       [](py::handle listener, py::handle function, VarSpan arguments, std::optional<int64_t> most_computed) {
         if (witness() || thread_modes.level)
           fail("export: cannot be called inside a func transform, a recording or another export");
-        std::make_shared<Relay>(listener, most_computed)->listen(function, arguments);
+        OwnTensors own;
+        std::make_shared<Relay>(listener, own, most_computed)->listen(function, arguments);
       });
 }
 

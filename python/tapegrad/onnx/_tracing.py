@@ -75,7 +75,9 @@ class Trace:
             self._memories[operand.storage] = Memory(operand.place, value)
             self.inputs.append(value)
 
-    def finish(self, results: list[_Raw]) -> None:
+    def finish(self, results: list[_Raw], has_lent_tensors: bool) -> None:
+        if has_lent_tensors:
+            self._refuse("hands a tensor to another thread, whose work cannot be followed")
         self.outputs = [self._read(result) for result in _operands(results)]
 
     def add_op(self, name: str, is_view: bool, fields: dict[str, Any], *raw: list[_Raw | None]) -> bool:

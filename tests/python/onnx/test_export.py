@@ -103,6 +103,11 @@ def swallowing(x):
         return x
 
 
+def elsewhere(function, *arguments):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def threaded(x):
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(tg.exp, x).result() + 1
@@ -129,6 +134,10 @@ def through_numpy(x):
         (lambda x: tg.cond(x.sum() > 0, tg.neg, tg.exp, (x,)), "cond"),
         (swallowing, "item"),
         (threaded, "another thread"),
+        (lambda x: x * elsewhere(len, x), "another thread"),
+        (lambda x: x * elsewhere(lambda y: y.shape[0], x + 1), "another thread"),
+        (lambda x: x * elsewhere(float, x.sum()), "another thread"),
+        (lambda x: x * elsewhere(lambda y: tg.cat([y, y]).numel(), x), "another thread"),
         (through_numpy, "numpy"),
     ],
 )
