@@ -90,9 +90,9 @@ def outcomes(seed):
         except Exception:
             agreed.append(False)
             continue
-        np.testing.assert_allclose(
-            result, model(x), 1e-3, 1e-7, err_msg=f"{source} at {x.shape}", strict=True
-        )
+        expected, place = model(x).numpy(), f"{source} at {x.shape}"
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype), place
+        np.testing.assert_allclose(result, expected, 1e-3, 1e-7, err_msg=place)
         agreed.append(True)
     return sum(agreed) / len(agreed)
 
