@@ -17,10 +17,14 @@ _OWN = frozenset(
     ("needs_input_grad", "_for_backward", "_for_forward", "_constants", "_dirty", "_materializes")
 )
 
+# Where a saved tensor is: in which of these lists, and at what position.
+_INPUT, _OUTPUT, _SPARSE = range(3)
+_Place = tuple[int, int]
+
 
 def only_tensors(op: str, tensors: tuple[Any, ...]) -> tuple[Var | None, ...]:
     for tensor in tensors:
-        if not isinstance(tensor, Var | None):
+        if tensor is not None and not isinstance(tensor, Var):
             raise TypeError(
                 f"{op}: takes tensors, not {type(tensor).__name__}; set other values as attributes of ctx"
             )
@@ -28,7 +32,7 @@ def only_tensors(op: str, tensors: tuple[Any, ...]) -> tuple[Var | None, ...]:
 
 
 def is_among(tensor: object, tensors: Sequence[object]) -> bool:
-    return any(tensor is other for other in tensors)
+    return id(tensor) in map(id, tensors)
 
 
 def is_inexact(tensor: Var) -> bool:
@@ -36,7 +40,7 @@ def is_inexact(tensor: Var) -> bool:
 
 
 def as_results(results: Any) -> tuple[Any, ...]:
-    return tuple(results) if isinstance(results, tuple | list) else (results,)
+    return tuple(results) if isinstance(results, (tuple, list)) else (results,)
 
 
 def _items(attribute: Any) -> Sequence[Any]:
@@ -113,97 +117,108 @@ class Rules:
     ) -> None:
         self.function, self.ctx, self.has_tangents = function, ctx, False
         self.lock = threading.RLock()
-        self.tensor_positions = [i for i, arg in enumerate(args) if is_dense(arg)]
-        self.plain_args = [None if is_dense(arg) else arg for arg in args]
-        inputs = [args[i] for i in self.tensor_positions]
-        for_forward = ctx._for_backward if ctx._for_forward is None else ctx._for_forward
-        saved = {id(x): x for x in (*ctx._for_backward, *for_forward) if is_dense(x)}
-        # Sparse tensors are constants, which the node does not hold. Their places have 2 in place of a bool.
-        self.sparse = [
-            x
-            for x in (*args, *results, *ctx._for_backward, *for_forward)
-            if isinstance(x, Var) and not is_dense(x)
-        ]
+        # Sparse tensors are constants, which the node does not hold.
+        self.sparse: list[Var] = []
+        places: dict[int, _Place] = {}  # by a tensor's id
+        self._place_inputs(args, places)
+        kept = self._place_outputs(results, places)
         if self.sparse:
             _check_constants(function.__name__, ctx, args, results)
-        kept = [x for x in saved.values() if not is_among(x, inputs) and not is_among(x, results)]
-        made = [*results, *kept]
-        order = sorted(
-            (i for i, x in enumerate(made) if is_dense(x)),
-            key=lambda i: is_among(made[i], ctx._constants),
-        )
-        self.outputs = [made[i] for i in order]
-        self.differentiable = sum(not is_among(x, ctx._constants) for x in self.outputs)
-        self.result_slots = [order.index(i) if i in order else None for i in range(len(results))]
-        self.kept_slots = [
-            slot
-            for slot, i in enumerate(order[: self.differentiable])
-            if i >= len(results) and is_inexact(made[i])
-        ]
-        self.specs = [(x.shape, x.dtype, x.device) for x in self.outputs]
-
-        def place(x: Var | None) -> tuple[int, int] | None:
-            if x is not None and not is_dense(x):
-                return 2, [id(y) for y in self.sparse].index(id(x))
-            is_output = is_among(x, ctx._dirty) or not is_among(x, inputs)
-            return (
-                None
-                if x is None
-                else (is_output, [id(y) for y in (self.outputs if is_output else inputs)].index(id(x)))
-            )
-
-        self.backward_places = [place(x) for x in ctx._for_backward]
-        self.forward_places = [place(x) for x in for_forward]
+        self.backward_places = self.forward_places = [*map(places.get, map(id, ctx._for_backward))]
+        if ctx._for_forward is not None:
+            self.forward_places = [*map(places.get, map(id, ctx._for_forward))]
         self.attributes: dict[str, Any] = {}
-        self.attribute_places: list[tuple[int, int] | None] = []
+        self.attribute_places: list[_Place | None] = []
         if len(vars(ctx)) > len(_OWN):
-            new = [
-                x
-                for x in results
-                if is_dense(x) and not is_among(x, inputs) and not is_among(x, ctx._constants)
-            ]
-            self.attributes, held = _save_attributes(
-                ctx, [x for x in (*new, *(inputs if are_args_cut else ())) if is_inexact(x)]
-            )
-            self.attribute_places = [place(x) for x in held]
-        # A graph that forward recorded leads to the arguments themselves.
-        has_graph = any(not x.is_leaf for x in kept)
-        self.flagged = {
-            where: x if is_among(x, kept) or (not where[0] and (x.is_leaf or has_graph)) else None
-            for x, where in zip(ctx._for_backward, self.backward_places, strict=True)
-            if is_dense(x) and where is not None and x.requires_grad
-        }
+            new = [x for x in results if not is_among(x, (*args, *ctx._constants))]
+            cut = [x for x in (*new, *(args if are_args_cut else ())) if is_dense(x) and is_inexact(x)]
+            self.attributes, held = _save_attributes(ctx, cut)
+            self.attribute_places = [places[id(x)] for x in held]
+        self.flagged: dict[_Place, Var | None] = {}
+        for x in ctx._for_backward:
+            if is_dense(x) and x.requires_grad:
+                # A graph that forward recorded leads to the arguments themselves.
+                is_itself = places[id(x)][0] == _INPUT and (
+                    x.is_leaf or any(is_dense(y) and not y.is_leaf for y in kept)
+                )
+                self.flagged[places[id(x)]] = x if is_itself or is_among(x, kept) else None
         ctx._for_backward, ctx._for_forward, ctx._constants, ctx._dirty = (), None, (), ()
+
+    def _place_sparse(self, x: object, places: dict[int, _Place]) -> None:
+        if isinstance(x, Var):
+            places[id(x)] = _SPARSE, len(self.sparse)
+            self.sparse.append(x)
+
+    def _place_inputs(self, args: tuple[Any, ...], places: dict[int, _Place]) -> None:
+        self.tensor_positions: list[int] = []
+        self.plain_args = list(args)
+        for i, arg in enumerate(args):
+            if is_dense(arg):
+                places.setdefault(id(arg), (_INPUT, len(self.tensor_positions)))
+                self.tensor_positions.append(i)
+                self.plain_args[i] = None
+            else:
+                self._place_sparse(arg, places)
+
+    def _place_outputs(self, results: tuple[Any, ...], places: dict[int, _Place]) -> list[Var]:
+        """Returns the tensors that were saved, but are neither arguments nor results."""
+        ctx = self.ctx
+        kept: list[Var] = []
+        for x in ctx._for_backward + (ctx._for_forward or ()):
+            if x is not None and id(x) not in places and not is_among(x, (*results, *kept)):
+                kept.append(x)
+        made = list(enumerate((*results, *kept)))
+        if ctx._constants:
+            made.sort(key=lambda entry: is_among(entry[1], ctx._constants))
+        for x in ctx._dirty:  # its place is among the outputs
+            places.pop(id(x), None)
+        self.outputs: list[Var] = []
+        self.specs: list[tuple[Any, Any, Any]] = []
+        self.differentiable = 0
+        self.result_slots: list[int | None] = [None] * len(results)
+        self.kept_slots: list[int] = []
+        for i, x in made:
+            if not is_dense(x):
+                self._place_sparse(x, places)
+                continue
+            slot, is_constant = len(self.outputs), ctx._constants and is_among(x, ctx._constants)
+            places.setdefault(id(x), (_OUTPUT, slot))
+            self.outputs.append(x)
+            self.specs.append((x.shape, x.dtype, x.device))
+            self.differentiable += not is_constant
+            if i < len(results):
+                self.result_slots[i] = slot
+            elif not is_constant and is_inexact(x):
+                self.kept_slots.append(slot)
+        return kept
 
     def state(self) -> object:
         """What the rules may read of this call, other than what its node holds."""
         with_graphs = [
-            x for (is_output, _), x in self.flagged.items() if x is not None and (is_output or not x.is_leaf)
+            x for (side, _), x in self.flagged.items() if x is not None and (side == _OUTPUT or not x.is_leaf)
         ]
         return vars(self.ctx), self.attributes, self.plain_args, with_graphs
 
-    def attach(self, args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
+    def attach(self, args: tuple[Any, ...], results: tuple[Any, ...]) -> list[Any]:
         outputs, self.outputs = self.outputs, []
-        inputs = [args[i] for i in self.tensor_positions]
+        inputs = [*map(args.__getitem__, self.tensor_positions)]
         if _C._is_recording_a_body() and not self.function._only_raises:
             from .._replay._rules import attach_recorded
 
             attached = attach_recorded(self, inputs, outputs)
         else:
             attached = self._attach_self(inputs, outputs)
-        return tuple(
-            x if slot is None else attached[slot] for x, slot in zip(results, self.result_slots, strict=True)
-        )
+        return [results[i] if slot is None else attached[slot] for i, slot in enumerate(self.result_slots)]
 
     def _attach_self(self, inputs: list[Var], outputs: list[Var]) -> tuple[Var, ...]:
-        saved = [
-            [place[1] for place in self.backward_places + self.attribute_places if place and place[0] == side]
-            for side in (False, True)
-        ]
+        saved: list[list[int]] = [[], [], []]
+        for place in self.backward_places + self.attribute_places:
+            if place:
+                saved[place[0]].append(place[1])
         if self.function.composite is not None:
-            saved[0] = list(range(len(inputs)))
+            saved[_INPUT] = list(range(len(inputs)))
         return _C._attach_rules(
-            self.function.__name__, self, inputs, outputs, self.differentiable, saved[0], saved[1]
+            self.function.__name__, self, inputs, outputs, self.differentiable, saved[_INPUT], saved[_OUTPUT]
         )
 
     @staticmethod
@@ -223,7 +238,7 @@ class Rules:
         placed = dict(zip(self.tensor_positions, tensors, strict=False))
         return [placed.get(i, other) for i, other in enumerate(others)]
 
-    def _with_flag(self, place: tuple[int, int], value: Var) -> Var:
+    def _with_flag(self, place: _Place, value: Var) -> Var:
         """A saved tensor says that it requires a gradient even when the pass is not recorded, and a leaf or a
         part of a graph from `forward` is itself. A rule that runs a backward pass of its own goes by that."""
         if place not in self.flagged or value.requires_grad or _C._is_transformed(value):
@@ -237,7 +252,7 @@ class Rules:
         self,
         rule: str,
         given: list[Any],
-        places: list[tuple[int, int] | None],
+        places: list[_Place | None],
         saved: tuple[Any, ...],
         **lent: Any,
     ) -> tuple[Any, ...]:

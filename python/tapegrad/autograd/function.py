@@ -140,19 +140,20 @@ class Function:
         if kwargs or cls.setup_context is not None:
             args = _by_position(cls, args, kwargs)
         # A loop's body is recorded once, for whichever derivatives are asked of it later.
-        is_in_body = _C._is_recording_a_body()
-        is_transformed = is_in_body or any(isinstance(arg, Var) and _C._is_transformed(arg) for arg in args)
+        is_transformed = is_in_body = _C._is_recording_a_body()
+        needs = [False] * len(args)
+        for i, arg in enumerate(args):
+            if isinstance(arg, Var):
+                is_transformed = is_transformed or _C._is_transformed(arg)
+                needs[i] = (is_inexact(arg) if is_in_body else arg.requires_grad) and _C.is_recording()
         if is_transformed and cls.composite is not None:
             return cls.composite(*args)
         ctx = FunctionCtx()
-        ctx.needs_input_grad = tuple(
-            isinstance(arg, Var)
-            and (is_inexact(arg) if is_in_body else arg.requires_grad)
-            and _C.is_recording()
-            for arg in args
-        )
+        ctx.needs_input_grad = tuple(needs)
         # Forward mode ignores no_grad, so under it the arguments have to be cut loose.
-        seen = tuple(arg.detach() if is_transformed and isinstance(arg, Var) else arg for arg in args)
+        seen = (
+            tuple(arg.detach() if isinstance(arg, Var) else arg for arg in args) if is_transformed else args
+        )
         with _C.NoGrad():
             if cls.setup_context is None:
                 output = cls.forward(ctx, *seen)
@@ -160,14 +161,14 @@ class Function:
                 output = cls.forward(*seen)
                 cls.setup_context(ctx, seen, output)
         results, dirty = output if isinstance(output, tuple) else (output,), ctx._dirty
-        if not all(is_among(x, seen) and is_among(x, results) for x in dirty):
+        if dirty and not all(is_among(x, seen) and is_among(x, results) for x in dirty):
             raise RuntimeError(f"{cls.__name__}: mark_dirty takes arguments that forward returns")
         rules = Rules(cls, ctx, seen, results, is_transformed)
         if (recorder := _recording.thread.recorder) is not None:
             recorder.note_function(cls.__name__, rules.state())
-        attached = list(rules.attach(args, results))
+        attached = rules.attach(args, results)
         for i, result in enumerate(results):
-            if is_among(result, dirty):
+            if dirty and is_among(result, dirty):
                 attached[i] = args[[id(x) for x in seen].index(id(result))].copy_(attached[i])
             elif type(result) is not Var and is_dense(result) and _C._overriders((result,)):
                 attached[i] = _C._with_class(attached[i], type(result))
