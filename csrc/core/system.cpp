@@ -11,6 +11,7 @@
 #include <thread>
 
 #ifdef __linux__
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #endif
 #ifdef __GLIBC__
@@ -155,6 +156,15 @@ bool request_amx() {
 #if defined(__linux__) && defined(__x86_64__)
   constexpr long kRequestPermission = 0x1023, kTileData = 18;  // older headers lack their names
   return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
+bool has_sme() {
+#if defined(__linux__) && defined(__aarch64__)
+  constexpr unsigned long kSme = 1 << 23;  // HWCAP2_SME, which older headers lack
+  return (getauxval(AT_HWCAP2) & kSme) != 0;
 #else
   return false;
 #endif

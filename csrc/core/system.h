@@ -32,5 +32,7 @@ void trim_heap();
 // Asks that this process may use AMX, whose registers add 8 KiB to the frame of a signal. Linux refuses
 // before 5.16, and if a thread's stack for signals is too small.
 bool request_amx();
+// Whether the CPU has Arm's Scalable Matrix Extension. Only Linux is asked.
+bool has_sme();
 
 }  // namespace tg

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "core/error.h"
+#include "core/system.h"
 #include "cpu/products/blas.h"
 
 #ifdef TG_BUNDLED_BLAS
@@ -17,6 +18,8 @@ extern "C" {
 int scipy_openblas_get_num_threads();
 void scipy_openblas_set_num_threads(int);
 void scipy_dgetrf_(const int*, const int*, double*, const int*, int*, int*);
+void gotoblas_dynamic_init();
+void gotoblas_dynamic_quit();
 }
 #endif
 
@@ -30,6 +33,19 @@ constexpr int kMostCallers = 64;
 constexpr size_t kBufferBytes = 33 << 20;
 #else
 constexpr size_t kBufferBytes = 129 << 20;
+#endif
+
+#ifdef __aarch64__
+// OpenBLAS's kernels for SME give wrong products under QEMU 7.2 and 10.2. Those for NEON run on the same
+// CPUs, so as the program loads, OpenBLAS is made to choose again.
+[[gnu::constructor]] void avoid_sme() {
+  constexpr const char* kChoice = "OPENBLAS_CORETYPE";
+  if (!has_sme() || std::getenv(kChoice)) return;
+  setenv(kChoice, "NEOVERSEN1", 0);
+  gotoblas_dynamic_quit();
+  gotoblas_dynamic_init();
+  unsetenv(kChoice);
+}
 #endif
 
 bool has_room_for_buffers(int count) {
