@@ -131,7 +131,7 @@ class OwnTensors {
     return ids_.contains(var->id());
   }
 
-  static inline std::vector<OwnTensors*> all_;
+  static inline auto& all_ = *new std::vector<OwnTensors*>;  // a daemon thread may outlive the statics
   const std::thread::id thread_ = std::this_thread::get_id();
   std::unordered_set<uint64_t> ids_;
   bool are_used_elsewhere_ = false;
