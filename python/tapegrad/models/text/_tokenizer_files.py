@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,6 +54,17 @@ def has_vocabulary(files: Files) -> bool:
     return bool(files.keys() & {"tokenizer.json", "vocab.json", "tokenizer.model"})
 
 
+def _check_merges(text: str) -> str:
+    """tokenizers cuts the prefix off each merge's second part unseen, and aborts the process if that splits a character."""
+    model = json.loads(text)["model"] if re.search(r'"continuing_subword_prefix"\s*:\s*"[^"]', text) else {}
+    prefix = model.get("continuing_subword_prefix") or ""
+    for merge in model.get("merges", ()):
+        second = merge.rpartition(" ")[2] if isinstance(merge, str) else "".join(merge[1:])
+        if not second.startswith(prefix):
+            raise ValueError(f"the merge {merge!r} does not continue a word with the prefix {prefix!r}")
+    return text
+
+
 def _read_vocabulary(package: Any, folder: Path, files: Files) -> Any:
     whole = files.get("tokenizer.json")
     if whole is None and not files.keys() >= {"vocab.json", "merges.txt"}:
@@ -60,7 +72,7 @@ def _read_vocabulary(package: Any, folder: Path, files: Files) -> Any:
     path = (whole or files["merges.txt"]).path
     with _files.loading(path), faults_as(f"cannot load {path}"):
         if whole is not None:
-            return package.Tokenizer.from_str(whole.text())
+            return package.Tokenizer.from_str(_check_merges(whole.text()))
         lines = files["merges.txt"].text().splitlines()
         if not lines:
             raise ValueError("it is empty")

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -63,4 +65,14 @@ def test_an_empty_list_of_merges_is_refused(tmp_path):
     write_bytes(tmp_path)
     (tmp_path / "merges.txt").write_text("")
     with pytest.raises(models.ModelError, match=r"merges\.txt: it is empty"):
+        models.load_tokenizer(tmp_path)
+
+
+@pytest.mark.parametrize("merge", [["河", "流"], "河 流"])
+def test_a_merge_that_lacks_the_prefix_is_refused(merge, tmp_path):
+    write_case(tmp_path, "listed")
+    whole = json.loads((path := tmp_path / "tokenizer.json").read_text("utf-8"))
+    whole["model"] |= {"vocab": {"河": 0, "流": 1}, "merges": [merge], "continuing_subword_prefix": "#"}
+    path.write_text(json.dumps(whole), "utf-8")
+    with pytest.raises(models.ModelError, match="does not continue a word"):
         models.load_tokenizer(tmp_path)
