@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from torchvision import io as pictures
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (5, 7, 4), dtype=np.uint8)
+ADAM7 = ((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2))
 PICTURE = Image.fromarray(PIXELS)
 
 
@@ -20,13 +21,15 @@ def saved(picture, kind, **options):
     return file.getvalue()
 
 
-def png(values, colour_type, *extras):
+def png(values, colour_type, *extras, is_interlaced=False):
     """From an array of shape (height, width, channel), with these chunks before its pixels."""
     height, width, _ = values.shape
+    passes = [values[y::down, x::across] for x, y, across, down in ADAM7] if is_interlaced else [values]
     chunks = [
-        b"IHDR" + struct.pack(">IIBBBBB", width, height, 8 * values.itemsize, colour_type, 0, 0, 0),
+        b"IHDR"
+        + struct.pack(">IIBBBBB", width, height, 8 * values.itemsize, colour_type, 0, 0, is_interlaced),
         *extras,
-        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in values)),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for part in passes for row in part)),
         b"IEND",
     ]
     framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
@@ -55,6 +58,13 @@ def test_a_16_bit_png_keeps_every_bit(colour_type, channels):
     values = np.random.default_rng(1).integers(0, 1 << 16, (5, 7, channels)).astype(">u2")
     found = decoded(png(values, colour_type))
     assert found.dtype == np.uint16 and found.tolist() == as_array(values).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">u2"])
+@pytest.mark.parametrize(("colour_type", "channels"), [(0, 1), (4, 2), (2, 3), (6, 4)])
+def test_an_interlaced_png(colour_type, channels, dtype):
+    values = np.random.default_rng(1).integers(0, 1 << 16, (9, 11, channels)).astype(dtype)
+    assert decoded(png(values, colour_type, is_interlaced=True)).tolist() == as_array(values).tolist()
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG"])

@@ -163,10 +163,15 @@ def _checked_png(data: bytes) -> bytes:
     return b"".join(chunks)
 
 
+def _arguments_of(tile: Any) -> tuple[Any, ...]:
+    """Those of a PNG's decoder: the pixels' layout and, in newer Pillows, a flag for an interlaced file."""
+    return tile[3] if isinstance(tile[3], tuple) else (tile[3],)
+
+
 def _unpacked_as(data: bytes, layout: str) -> Tensor:
     with _opened("decode_png", data, "PNG") as picture:
         tiles: Any = picture
-        tiles.tile = [tile._replace(args=layout) for tile in tiles.tile]
+        tiles.tile = [tile._replace(args=(layout, *_arguments_of(tile)[1:])) for tile in tiles.tile]
         return _channels_first(picture).int()
 
 
@@ -187,9 +192,10 @@ def decode_png(data: Tensor, mode: int, apply_exif_orientation: bool = False) ->
         tiles: Any = getattr(picture, "tile", None)
         if not tiles:
             raise ValueError("the file has no pixels")
-        is_deep = tiles[0][3].endswith(";16B")
+        layout = _arguments_of(tiles[0])[0]
+        is_deep = layout.endswith(";16B")
         if is_deep:
-            pixels = _sixteen_bits(file, picture, tiles[0][3])
+            pixels = _sixteen_bits(file, picture, layout)
         elif picture.mode == "P" and mode != _UNCHANGED:
             pixels = _channels_first(picture.convert("RGBA"))
         else:
