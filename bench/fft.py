@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=0)
     options = parser.parse_args()
     is_usual = options.threads == 1 and not options.double and set(options.shapes) <= SHAPES.keys()
-    write = row_writer("fft", "`rfft`", is_usual)
+    write = row_writer("fft", "input", is_usual)
     print_row("input", *TRANSFORMS)
     with Child("tapegrad", "fft") as ours, Child("torch", "fft") as theirs:
         for shape in options.shapes:
