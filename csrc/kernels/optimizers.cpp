@@ -35,6 +35,17 @@ void rectify(StepFactors<T>& f, const double* settings, double step, double rate
              std::sqrt(1 - faded);
 }
 
+// ASGD takes the rate and the gain that the last step left, and leaves those of the next.
+template <class T>
+void take_turn(StepFactors<T>& f, const double* settings, double step, const Tensor& rate,
+               const Tensor& gain) {
+  f.penalty = settings[1] + settings[2];
+  f.rate = read<double>(rate);
+  f.mean_gain = read<double>(gain);
+  write(rate, settings[0] / std::pow(1 + settings[2] * settings[0] * step, settings[3]));
+  write(gain, 1 / std::max(step - settings[4], 1.0));
+}
+
 }  // namespace
 
 template <class T>
@@ -67,6 +78,14 @@ StepFactors<T> advance(const UpdateRule& rule, const Tensor& setting_vector, con
   if (rule.algorithm == Sgd) f.momentum = s[2];
   if (rule.algorithm == RmsProp) f.momentum = s[4];
   if (rule.algorithm == Adagrad) f.rate = s[0] / (1 + (step - 1) * s[3]);
+  if (rule.algorithm == Asgd) take_turn(f, s, step, *update.numbers[1], *update.numbers[2]);
+  if (rule.algorithm == Rprop) {
+    f.penalty = 0;
+    f.step_decay = s[0];
+    f.step_growth = s[1];
+    f.smallest_step = s[2];
+    f.largest_step = s[3];
+  }
   return f;
 }
 template StepFactors<float> advance(const UpdateRule&, const Tensor&, const Update&);

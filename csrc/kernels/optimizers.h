@@ -25,7 +25,7 @@ constexpr Algorithm formula_of(Algorithm algorithm) {
 struct Update {
   const Tensor* parameter = nullptr;
   const Tensor* gradient = nullptr;
-  const Tensor* numbers[2] = {};
+  const Tensor* numbers[3] = {};
   const Tensor* buffers[3] = {};
 };
 

@@ -55,6 +55,10 @@ void bind_optimizers(Table& table) {
             step<Algorithm::Adagrad>);
   table.add(kFunction, "_adadelta_step(params, state, settings, maximize, decoupled=False)",
             step<Algorithm::Adadelta>);
+  table.add(kFunction, "_asgd_step(params, state, settings, maximize, decoupled=False)",
+            step<Algorithm::Asgd>);
+  table.add(kFunction, "_rprop_step(params, state, settings, maximize, decoupled=False)",
+            step<Algorithm::Rprop>);
   table.add(kFunction, "_lbfgs_direction(gradient, steps, changes, inverse_curvatures, scale)",
             lbfgs_direction);
 }

@@ -34,7 +34,7 @@ void install_updates(Table& table) {
 
 void install_optimizers(Table& table) {
   using enum Algorithm;
-  install_updates<Sgd, Adam, Adamax, Adagrad, Adadelta, RmsProp>(table);
+  install_updates<Sgd, Adam, Adamax, Adagrad, Adadelta, RmsProp, Asgd, Rprop>(table);
 }
 
 }  // namespace tg::simd::TG_ISA

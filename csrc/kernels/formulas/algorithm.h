@@ -16,8 +16,10 @@ enum class Algorithm : uint8_t {
   Adagrad,   // rate, weight decay, epsilon, rate decay;              step; sum of squares
   Adadelta,  // rate, weight decay, epsilon, rho;                     step; square, square of the change
   RmsProp,   // rate, weight decay, epsilon, alpha, momentum;         step; square, [mean], [velocity]
+  Asgd,      // rate, weight decay, lambda, alpha, t0;                step, rate, gain of the mean; mean
+  Rprop,     // the factors that shrink and grow a step, its bounds;  step; last gradient, size of the step
 };
-inline constexpr int kAlgorithmCount = 8;
+inline constexpr int kAlgorithmCount = 10;
 
 // What the settings and the step count of one parameter come to. kernels/formulas/updates.h shows their use.
 template <class T>
@@ -25,6 +27,7 @@ struct StepFactors {
   T sign, penalty, shrinkage;
   T mean_gain, square_kept, square_gain;
   T rate, gradient_rate, root_scale, epsilon, momentum;
+  T step_decay, step_growth, smallest_step, largest_step;
   int buffer_count;
   bool nesterov, is_centred;
 };

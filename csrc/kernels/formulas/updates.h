@@ -44,6 +44,19 @@ TG_INLINE void update_elements(const StepFactors<T>& f, V& p, V g, V (&state)[3]
     change = g * sqrt((state[1] + f.epsilon) / (average_square(state[0], g) + f.epsilon));
     average_square(state[1], change);
     change *= f.rate;
+  } else if constexpr (A == Algorithm::Asgd) {
+    // p -= rate g, and then its mean moves towards it
+    p -= g * f.rate;
+    state[0] = f.mean_gain == 1 ? p : state[0] + (p - state[0]) * f.mean_gain;
+    return;
+  } else if constexpr (A == Algorithm::Rprop) {
+    // The step grows while the gradient keeps its sign. When that turns, it shrinks and is left out.
+    const V agreement = g * state[0];
+    V& size = state[1];
+    size = agreement > 0 ? size * f.step_growth : (agreement < 0 ? size * f.step_decay : size);
+    size = minimum(maximum(size, splat<V>(f.smallest_step)), splat<V>(f.largest_step));
+    g = state[0] = agreement < 0 ? V{} : g;
+    change = g > 0 ? size : (g < 0 ? -size : g * size);
   } else {
     // RMSprop: d = g / (sqrt(v - m^2) + epsilon), with m = 0 unless centred;  p -= rate (d, or its velocity)
     V variance = average_square(state[0], g);

@@ -22,6 +22,8 @@ Layout layout_of(const UpdateRule& rule) {
     case Algorithm::RAdam: return {"RAdam", 5, 1, 2, 2};
     case Algorithm::Adagrad: return {"Adagrad", 4, 1, 1, 1};
     case Algorithm::Adadelta: return {"Adadelta", 4, 1, 2, 2};
+    case Algorithm::Asgd: return {"ASGD", 5, 3, 1, 1};
+    case Algorithm::Rprop: return {"Rprop", 4, 1, 2, 2};
     case Algorithm::RmsProp: break;
   }
   return {"RMSprop", 5, 1, rule.is_centred ? 2 : 1, rule.is_centred ? 3 : 2};

@@ -21,10 +21,10 @@ def options(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def filled_like(parameter: Var, value: float) -> Var:
-    """State for a parameter. A complex number counts as two reals, and both get the value."""
+    """State that lies in memory as its parameter does. A complex number counts as two reals, and both get the value."""
     parameter = parameter if is_dense(parameter) else parameter._values()
     number = complex(value, value) if parameter.is_complex() else value
-    return _C.full_like(parameter, number, dtype=_state_dtype(parameter))
+    return parameter.detach().to(_state_dtype(parameter), copy=True).fill_(number)
 
 
 def _without_tensors(numbers: Sequence[Any], are_tensors: list[bool]) -> list[float]:
@@ -92,7 +92,12 @@ class FirstOrder(Optimizer):
             for name in self._SCALARS
             if name in saved
         }
-        return super()._loaded_state(saved, parameter) | scalars
+        state = super()._loaded_state(saved, parameter) | scalars
+        if self._kernel is not None and is_dense(parameter) and not parameter.is_contiguous():
+            for name, x in state.items():  # the kernel is fastest if they lie as the parameter does
+                if isinstance(x, Var) and x.shape == parameter.shape:
+                    state[name] = parameter.detach().to(x.dtype, copy=True).copy_(x)
+        return state
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates every parameter that has a gradient. First calls `closure`, if given, and returns its loss."""

@@ -17,6 +17,7 @@ class ASGD(FirstOrder):
     `foreach` and `capturable` change nothing.
     """
 
+    _kernel = _C._asgd_step
     _NOT_NEGATIVE = ("lr", "weight_decay")
     _SCALARS = ("step", "eta", "mu")
 

@@ -17,6 +17,7 @@ class Rprop(FirstOrder):
     `foreach` and `capturable` change nothing.
     """
 
+    _kernel = _C._rprop_step
     _NOT_NEGATIVE = ("lr",)
 
     def __init__(
