@@ -11,25 +11,26 @@ enum class Fn : uint8_t {
   Add, Sub, Mul, Div, Neg, Conj, Abs, Sign, Square, Cube, Reciprocal, Sqrt, Rsqrt, Pow, Hypot, Direction,
   MulAdd, Lerp, Fmod, Remainder, FloorDivide, TruncDivide, Floor, Ceil, Round, Trunc, CopySign,
   One, Identity, InverseSquare, Frac, RoundFinely, RoundCoarsely, RealAngle, Weighted, NanToNum,
-  Gcd, Lcm, NextAfter, Ldexp, BinaryExponent,
+  InfToNum, Gcd, Lcm, NextAfter, Ldexp, BinaryExponent, FmodQuotient, NarrowPow,
   // Exponentials and trigonometry.
-  Exp, Exp2, Expm1, Log, Log1p, Log2, Log10, LogAddExp, XLogY,
+  Exp, Exp2, Expm1, Log, Log1p, Log2, Log10, LogAddExp, LogAddExp2, XLogY,
   Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
   // Special functions.
-  Erf, Erfc, Erfcx, Erfinv, LogNdtr, Ndtri, Lgamma, Digamma, Trigamma, Polygamma, SineRatio, Entr, XLog1pY, Logit,
+  Erf, Erfc, Erfcx, Erfinv, LogNdtr, Ndtri, Lgamma, Digamma, Trigamma, Polygamma, SineRatio, Sinc,
+  Entr, XLog1pY, Logit,
   // Special functions that only the CPU has.
   BesselJ, BesselY, BesselI, BesselK, ScaledBesselI, ScaledBesselK, Airy, AirySlope, Zeta,
   GammaInc, GammaIncc, GammaDensity, GammaRatio,
   ChebyshevT, ChebyshevU, ChebyshevV, ChebyshevW, HermiteH, HermiteHe, Laguerre, Legendre,
   // Piecewise polynomial activations and losses, and their backward passes.
-  LeakyRelu, LeakyReluBackward, Between, HardSigmoid, HardSwish, HardSwishBackward,
+  LeakyRelu, LeakyReluBackward, Between, Within, HardSigmoid, HardSigmoidBackward, HardSwish, HardSwishBackward,
   SquaredError, SquaredErrorBackward, AbsoluteError, AbsoluteErrorBackward, Huber, HuberBackward, SmoothL1,
   TanhCurvature, KeepAbove, KeepWithin, KeepOutside, Threshold, SoftShrink, SoftSign, SoftSignBackward,
   // The other activations and losses.
   Relu, ReluBackward, Relu6, Relu6Backward, Sigmoid, SigmoidBackward, TanhBackward, Silu, SiluBackward,
   SiluCurvature, Gelu, GeluBackward, GeluCurvature, GeluTanh, GeluTanhBackward, GeluTanhCurvature,
   Elu, EluBackward, Celu, CeluBackward, Softplus, SoftplusBackward, LogSigmoid, LogSigmoidBackward,
-  Mish, MishBackward,
+  Mish, MishBackward, Glu, GluBackward, LogitBackward,
   BinaryEntropy, BinaryEntropyBackward, LogitEntropy, LogitEntropyBackward, RelativeEntropy,
   // Comparison, logic and selection.
   Eq, Ne, Lt, Le, Gt, Ge, IsNan, IsInf, IsFinite, LogicalAnd, LogicalOr, LogicalXor, LogicalNot,

@@ -39,7 +39,7 @@ TypedLoop find_loop(Fn fn, DType dtype) {
 // The cost of one element, relative to an addition. It goes by the groups in which Fn lists the loops.
 int64_t cost_of(Fn fn) {
   if (is_host_only(fn)) return 64;
-  if (fn == Fn::Pow) return 16;  // a logarithm and an exponential, both in float64
+  if (fn == Fn::Pow || fn == Fn::NarrowPow) return 16;  // a logarithm and an exponential, both in float64
   return (fn >= Fn::Exp && fn <= Fn::Logit) || (fn >= Fn::Silu && fn < Fn::Eq) ? 4 : 1;
 }
 
@@ -228,6 +228,20 @@ void turn_inputs(std::span<Tensor> operands) {
   }
 }
 
+// The loops of ldexp multiply by 2^y in float64, if y is no larger than this. So a y that many elements share
+// needs its power only once.
+bool try_shared_powers(DType dtype, const Operands& inputs, const Tensor& out) {
+  constexpr double kLargestExponent = 1000;
+  if (is_complex(dtype) || inputs[1].numel() > out.numel() / 8) return false;
+  const Tensor powers = copied(contiguous(inputs[1], dtype), DType::Float64);
+  const std::span exponents(powers.data<double>(), powers.numel());
+  if (!std::ranges::all_of(exponents, [](double y) { return std::abs(y) <= kLargestExponent; })) return false;
+  const Tensor x = inputs[0].dtype() == dtype ? inputs[0] : copied(inputs[0], dtype);
+  map(Fn::Exp2, DType::Float64, {&powers}, powers);
+  map(Fn::Mul, DType::Float64, {&x, &powers}, out);
+  return true;
+}
+
 }  // namespace
 
 bool can_map(Fn fn, DType dtype) { return find_loop(fn, dtype).run != nullptr; }
@@ -237,9 +251,9 @@ MapPlan plan_map(Fn fn, DType dtype, const Operands& inputs) {
     return plan_map(*simpler, dtype, {&inputs[0]});
   }
   // In float32 a huge odd exponent would round to an even one.
-  if (fn == Fn::Pow && is_floating(dtype) && is_integer(inputs[1].dtype()) &&
+  if (fn == Fn::Pow && is_floating(dtype) && dtype != DType::Float64 && is_integer(inputs[1].dtype()) &&
       (!inputs[1].is_number() || std::abs(read<double>(inputs[1])) > 0x1p24))
-    dtype = DType::Float64;
+    return plan_map(Fn::NarrowPow, DType::Float64, inputs);
   const TypedLoop loop = find_loop(fn, dtype);
   return {fn, loop.dtype, inputs.size(), cost_of(fn)};
 }
@@ -253,6 +267,7 @@ void map(Fn fn, DType dtype, const Operands& inputs, const Tensor& out) {
   MapPlan loop = plan_map(fn, dtype, inputs);
   if (dtype == DType::Bool && scalar_loops().truth[static_cast<int>(fn)]) loop.dtype = DType::Bool;
   if (out.numel() == 0 || try_one_block(loop, inputs, out)) return;
+  if (fn == Fn::Ldexp && try_shared_powers(loop.dtype, inputs, out)) return;
   SmallVector<Tensor, kMaxInputs + 1> operands;
   for (int i = 0; i < loop.inputs; ++i) {
     // What is read many times is converted once.

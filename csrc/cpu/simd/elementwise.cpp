@@ -104,7 +104,7 @@ TG_INLINE Vec<double> wide_log10(Vec<double> x) { return short_log(x) * kLog10E;
 
 // For float, whose whole range fits many times into double's.
 TG_INLINE Vec<double> wide_ldexp(Vec<double> x, Vec<double> y) {
-  return x * exp2<Vec<double>, 8>(abs(y) == kInfinity<double> ? y : clamp(y, -400, 400));
+  return x * (abs(y) == kInfinity<double> ? at_least(y, Vec<double>{}) : ldexp_factor(clamp(y, -1000, 1000)));
 }
 
 // x^y by squaring, for a whole y from -7 to 7.
@@ -148,6 +148,12 @@ TG_INLINE Words bits_in_both(Words a, Words b) { return a & b; }
 TG_INLINE Words bits_in_either(Words a, Words b) { return a | b; }
 TG_INLINE Words bits_in_one(Words a, Words b) { return a ^ b; }
 
+void invert_bits(const void* const* in, void* out, int64_t count) {
+  const auto* x = static_cast<const uint64_t*>(in[0]);
+  for_vectors<uint64_t>(
+      count, [&](auto at) TG_LAMBDA_INLINE { at.store(static_cast<uint64_t*>(out), ~at.load(x)); });
+}
+
 template <class T, auto Function>
 void binary_loop(const void* const* in, void* out, int64_t count) {
   const auto* a = static_cast<const T*>(in[0]);
@@ -175,7 +181,8 @@ void install(Loops<T>& loops, std::integer_sequence<int, F...>) {
   ((loops.complex_map[F] = complex_loop_for<T, static_cast<Fn>(F)>()), ...);
   using enum Fn;
   install_rows<T, Add, Sub, Mul, Div, Direction, MulAdd, Lerp, Weighted, NanToNum, LeakyRelu,
-               LeakyReluBackward, Maximum, Minimum, Clamp>(loops.map_rows);
+               LeakyReluBackward, Elu, InfToNum, Within, KeepAbove, Maximum, Minimum, Clamp>(loops.map_rows);
+  loops.map[static_cast<int>(Fn::LogAddExp2)] = wide_loop<T, wide_logaddexp2, 0, 1>;
   loops.map[static_cast<int>(Fn::Ndtri)] = wide_loop<T, wide_normal_quantile, 0>;
   loops.map[static_cast<int>(Fn::Digamma)] = wide_loop<T, wide_digamma, 0>;
   loops.map[static_cast<int>(Fn::Trigamma)] = wide_loop<T, wide_trigamma, 0>;
@@ -187,13 +194,15 @@ void install_elementwise(Table& table) {
   install(table.f32, std::make_integer_sequence<int, kFnCount>());
   install(table.f64, std::make_integer_sequence<int, kFnCount>());
   table.f32.map[static_cast<int>(Fn::Pow)] = wide_loop<float, wide_power, 0, 1>;
+  table.f64.map[static_cast<int>(Fn::NarrowPow)] = wide_loop<double, wide_power, 0, 1>;
   table.f32.map[static_cast<int>(Fn::Lgamma)] = wide_loop<float, wide_lgamma, 0>;
   table.f32.map[static_cast<int>(Fn::Log10)] = wide_loop<float, wide_log10, 0>;
   table.f32.map[static_cast<int>(Fn::Ldexp)] = wide_loop<float, wide_ldexp, 0, 1>;
   using enum Fn;
-  install_integers<uint64_t, Add, Sub, Mul, MulAdd>(table);
+  install_integers<uint64_t, Add, Sub, Mul, MulAdd, Neg>(table);
   install_integers<int64_t, Eq, Ne, Lt, Le, Gt, Ge, Maximum, Minimum, Clamp, Where>(table);
   install_rows<uint64_t, Add, Sub, Mul>(table.integer_map_rows);
+  table.integer_map[static_cast<int>(BitwiseNot)] = invert_bits;
   install_bitwise<uint64_t, bits_in_both>(table, BitwiseAnd);
   install_bitwise<uint64_t, bits_in_either>(table, BitwiseOr);
   install_bitwise<uint64_t, bits_in_one>(table, BitwiseXor);

@@ -275,12 +275,17 @@ struct Logistic {
   }
 };
 
-// log(1 + exp(-|x|)), which is all that softplus adds to relu. It is 2 atanh(s), for an s of at most 1/3.
+// log(1 + e) for an e from 0 to 1. It is 2 atanh(s), for an s of at most 1/3.
 template <class V>
-TG_INLINE V softplus_excess(V x) {
-  const V e = exp(-abs(x));
+TG_INLINE V log1p_of_fraction(V e) {
   const V s = e / (e + 2);
   return e - s * (e - series<log_term, kIsFloat<V> ? 7 : 16>(s * s) * (s * s));
+}
+
+// log(1 + exp(-|x|)), which is all that softplus adds to relu.
+template <class V>
+TG_INLINE V softplus_excess(V x) {
+  return log1p_of_fraction(exp(-abs(x)));
 }
 
 // exp(x^2) erfc(x), for x >= 0 within the range of the fit.

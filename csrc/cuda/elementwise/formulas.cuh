@@ -19,6 +19,7 @@ template <class V>
 TG_INLINE V indicator(bool truth) {
   return truth ? 1 : 0;
 }
+TG_INLINE bool any(bool truth) { return truth; }
 template <class V>
 TG_INLINE bool is_nan(V x) {
   return x != x;

@@ -59,6 +59,7 @@ TG_FORMULA(RealAngle, V x) { return is_nan(x) ? x : (x < 0 ? splat<V>(3.14159265
 TG_FORMULA(NanToNum, V x, V filler, V bound) {
   return is_nan(x) ? filler : at_most(at_least(x, -bound), bound);
 }
+TG_FORMULA(InfToNum, V x, V low, V high) { return abs(x) == kInfinity<T> ? (x < 0 ? low : high) : x; }
 TG_FORMULA(CopySign, V x, V sign) { return copysign(x, sign); }
 
 TG_FORMULA(Exp, V x) { return exp(x); }
@@ -169,17 +170,23 @@ TG_FORMULA(SoftSignBackward, V seed, V x) {
 TG_FORMULA(LeakyRelu, V x, V slope) { return x > 0 ? x : weighted(slope, x); }
 TG_FORMULA(LeakyReluBackward, V seed, V x, V slope) { return x > 0 ? seed : seed * slope; }
 TG_FORMULA(Between, V x, V low, V high) { return indicator<V>(!(x <= low || x >= high)); }
+TG_FORMULA(Within, V x, V low, V high) { return indicator<V>(x >= low && x <= high); }
 TG_FORMULA(HardSigmoid, V x) { return clamp(x + 3, 0, 6) / 6; }
+TG_FORMULA(HardSigmoidBackward, V seed, V x) { return abs(x) >= 3 ? V{} : seed / 6; }
 TG_FORMULA(HardSwish, V x) { return gated(x, clamp(x + 3, 0, 6) / 6); }
 TG_FORMULA(HardSwishBackward, V seed, V x) {
   return x <= -3 ? V{} : (x >= 3 ? seed : seed * (x / 3 + T{0.5}));
 }
 TG_FORMULA(Elu, V x, V alpha, V scale) {
+  if (!any(x <= 0)) return x * scale;
   return (x > 0 ? x : alpha * expm1_in_range(clamp(x, -40, 0))) * scale;
 }
 TG_FORMULA(Celu, V x, V alpha) { return x > 0 ? x : alpha * expm1(at_most(x, V{}) / alpha); }
 TG_FORMULA(CeluBackward, V seed, V x, V alpha) { return x > 0 ? seed : seed * exp(x / alpha); }
-TG_FORMULA(EluBackward, V seed, V x, V alpha) { return x > 0 ? seed : seed * (alpha * exp(x)); }
+TG_FORMULA(EluBackward, V seed, V x, V alpha) {
+  if (!any(x <= 0 || is_nan(x))) return seed;
+  return x > 0 ? seed : seed * (alpha * exp(x));
+}
 TG_FORMULA(Softplus, V x, V beta, V threshold) {
   const V scaled = x * beta;
   return scaled > threshold ? x : (at_least(scaled, V{}) + softplus_excess(scaled)) / beta;
@@ -193,6 +200,15 @@ TG_FORMULA(Mish, V x) { return gated(x, MishGate(x).value); }
 TG_FORMULA(MishBackward, V seed, V x) {
   const MishGate gate(x);
   return seed * (clamp(x, -1e3, 1e3) * gate.slope + gate.value);
+}
+TG_FORMULA(Glu, V x, V gate) { return x * Logistic(gate).value; }
+TG_FORMULA(GluBackward, V seed, V x, V gate) {
+  const Logistic s(gate);
+  return seed * (x * (s.value * s.complement));
+}
+TG_FORMULA(LogitBackward, V seed, V p) {
+  const V product = p * (1 - p);
+  return seed / (product < 0 ? splat<V>(kInfinity<T>) * 0 : product);
 }
 
 // Each takes a prediction and a target.

@@ -53,11 +53,17 @@ TG_RARE_FORMULA(Ldexp, double x, double y) {
 }
 TG_RARE_FORMULA(BinaryExponent, double x) { return x != 0 && isfinite(x) ? ilogb(x) + 1 : 0; }
 TG_RARE_FORMULA(Pow, double a, double b) { return pow(a, b); }
+// For a result that will be rounded to float32.
+TG_RARE_FORMULA(NarrowPow, double a, double b) { return pow(a, b); }
 TG_RARE_FORMULA(Hypot, double a, double b) { return hypot(a, b); }
 TG_RARE_FORMULA(Fmod, double a, double b) { return fmod(a, b); }
+TG_RARE_FORMULA(FmodQuotient, double a, double b) { return round((a - fmod(a, b)) / b); }
 TG_RARE_FORMULA(Remainder, double a, double b) { return floored_remainder(a, b); }
 TG_RARE_FORMULA(FloorDivide, double a, double b) { return floor_divide(a, b); }
 TG_RARE_FORMULA(Log10, double x) { return log10(x); }
+TG_RARE_FORMULA(LogAddExp2, double a, double b) {
+  return a == b ? a + 1 : fmax(a, b) + log1p(exp2(-fabs(a - b))) * 1.4426950408889634;
+}
 TG_RARE_FORMULA(XLogY, double x, double y) { return x == 0 && !isnan(y) ? 0 : x * log(y); }
 TG_RARE_FORMULA(Tan, double x) { return tan(x); }
 TG_RARE_FORMULA(Asin, double x) { return asin(x); }
@@ -77,6 +83,7 @@ TG_RARE_FORMULA(Ndtri, double p) { return normal_quantile(p); }
 TG_RARE_FORMULA(SineRatio, double order, double x) {
   return isinf(x) ? 0 : sine_ratio(static_cast<int>(order), x, fabs(x));
 }
+TG_RARE_FORMULA(Sinc, double x) { return rare_formula(Named<Fn::SineRatio>{}, 0, x * 3.141592653589793); }
 TG_RARE_FORMULA(Entr, double x) { return x < 0 ? -kInfinite : (x == 0 ? 0 : -x * log(x)); }
 TG_RARE_FORMULA(XLog1pY, double x, double y) { return x == 0 && !isnan(y) ? 0 : x * log1p(y); }
 TG_RARE_FORMULA(Digamma, double x) { return digamma(x); }

@@ -178,6 +178,16 @@ Var only_between(Seed seed, In x, In low, In high) {
   return relu_backward(seed, between(x, low, high));
 }
 
+const UnaryBackward hardsigmoid_backward{"hardsigmoid_backward", Fn::HardSigmoidBackward,
+                                         [](Seed g, In x) { return only_between(g / 6, x, -3, 3); }};
+
+const BinaryBackward glu_backward{"glu_backward", Fn::GluBackward, [](Seed g, In x, In gate) {
+                                    return g * (x * (sigmoid(gate) * sigmoid(-gate)));
+                                  }};
+// x sigmoid(gate)
+const Pointwise glu_op{"glu", Fn::Glu, Inexact, Partial{kY, [](Seed g, At at) { return glu_op(g, at.y()); }},
+                       Partial{kX | kY, [](Seed g, At at) { return glu_backward(g, at.x(), at.y()); }}};
+
 const Pointwise hardtanh_op{"hardtanh",
                             Fn::Clamp,
                             Signed,
@@ -219,7 +229,7 @@ const Pointwise logsigmoid{"logsigmoid", Fn::LogSigmoid, Inexact,
 const Pointwise mish{"mish", Fn::Mish, Inexact,
                      Partial{kX, [](Seed g, At at) { return mish_backward(g, at.x()); }}};
 const Pointwise hardsigmoid{"hardsigmoid", Fn::HardSigmoid, Inexact,
-                            Partial{kX, [](Seed g, At at) { return only_between(g / 6, at.x(), -3, 3); }}};
+                            Partial{kX, [](Seed g, At at) { return hardsigmoid_backward(g, at.x()); }}};
 const Pointwise hardswish{"hardswish", Fn::HardSwish, Inexact,
                           Partial{kX, [](Seed g, At at) { return hardswish_backward(g, at.x()); }}};
 
@@ -263,7 +273,8 @@ Var glu(const Var& x, int64_t dim) {
   const int d = wrap_dim("glu", dim, x.rank());
   if (x.rank() == 0 || x.size(d) % 2 != 0) fail("glu: cannot halve dimension ", dim, " of shape ", x.shape());
   const int64_t half = x.size(d) / 2;
-  return narrow(x, d, 0, half) * sigmoid(narrow(x, d, half, half));
+  const Var value = narrow(x, d, 0, half), gate = narrow(x, d, half, half);
+  return is_complex(x.dtype()) ? value * sigmoid(gate) : glu_op(value, gate);
 }
 
 Var hardtanh(const Var& x, const Var& given_low, const Var& given_high, bool is_in_place) {

@@ -48,6 +48,9 @@ DType common_dtype(const char* op, const Var& x, const Var& a, const Var& b, con
   return promotion.result();
 }
 
+// The multiple of y that fmod takes away from x.
+const Pointwise fmod_quotient{"fmod_quotient", Fn::FmodQuotient, Typing::Inexact, kFlat, kFlat};
+
 const Pointwise round_finely{"round", Fn::RoundFinely, Typing::Inexact, kFlat, kNoDerivative};
 const Pointwise round_coarsely{"round", Fn::RoundCoarsely, Typing::Inexact, kFlat, kNoDerivative};
 
@@ -107,9 +110,8 @@ const Pointwise hypot{
     Partial{kX | kY, [](Seed g, At at) { return g * direction(at.x(), hypot(at.x(), at.y())); }},
     Partial{kX | kY, [](Seed g, At at) { return g * direction(at.y(), hypot(at.x(), at.y())); }}};
 
-const Pointwise fmod{
-    "fmod", Fn::Fmod, Typing::Signed, kUnit,
-    Partial{kX | kY, [](Seed g, At at) { return g * round((fmod(at.x(), at.y()) - at.x()) / at.y()); }}};
+const Pointwise fmod{"fmod", Fn::Fmod, Typing::Signed, kUnit,
+                     Partial{kX | kY, [](Seed g, At at) { return g * fmod_quotient(at.x(), -at.y()); }}};
 
 const Pointwise remainder{"remainder", Fn::Remainder, Typing::Signed, kUnit,
                           Partial{kX | kY, [](Seed g, At at) { return -g * floor_divide(at.x(), at.y()); }}};

@@ -12,7 +12,7 @@ const Pointwise ldexp_op{"ldexp", Fn::Ldexp, Typing::Inexact,
                          Partial{kY, [](Seed g, At at) { return cast(ldexp(g, at.raw(1)), g.dtype()); }},
                          Partial{kOut, [](Seed g, At at) { return g * at.out() * std::numbers::ln2; }}};
 const Pointwise binary_exponent{"frexp", Fn::BinaryExponent, Typing::Same, kNoDerivative};
-// The loop works in double, so its last operand tells it how many bits the dtype's fraction has.
+// The loop may work in a wider dtype, so its last operand tells it how many bits the dtype's fraction has.
 const Pointwise nextafter_op{
     "nextafter",  Fn::NextAfter,
     Typing::Same, Partial{kX | kY, [](Seed g, At at) { return where(eq(at.x(), at.y()), 0, g); }},
@@ -27,8 +27,8 @@ Var ldexp(const Var& x, const Var& exponent) { return ldexp_op(x, exponent); }
 
 Vars frexp(const Var& x) {
   if (!is_floating(x.dtype())) fail("frexp: needs a floating tensor, not ", x.dtype());
-  const Var exponent = cast(binary_exponent(detach(x)), DType::Int32);
-  return {ldexp(x, -exponent), exponent};
+  const Var exponent = binary_exponent(detach(x));
+  return {ldexp(x, -exponent), cast(exponent, DType::Int32)};
 }
 
 Var nextafter(const Var& x, const Var& goal) {

@@ -15,18 +15,25 @@ const Pointwise frac_op{"frac", Fn::Frac, Typing::Same, kUnit};
 const Pointwise exp2_op{"exp2", Fn::Exp2, Typing::Inexact,
                         Partial{kOut, [](Seed g, At at) { return g * at.out() * std::numbers::ln2; }}};
 
+// g 2^x / (2^x + 2^y), in float64 so that the change of base rounds nothing that float32 could see.
+Var times_share(Seed g, const Var& x, const Var& y) {
+  const Var gap = (cast(x, DType::Float64) - cast(y, DType::Float64)) * std::numbers::ln2;
+  return g * cast(sigmoid(where(logical_and(eq(x, y), isinf(x)), 0, gap)), g.dtype());
+}
+const Pointwise logaddexp2_op{"logaddexp2", Fn::LogAddExp2, Typing::Inexact,
+                              Partial{kX | kY, [](Seed g, At at) { return times_share(g, at.x(), at.y()); }},
+                              Partial{kX | kY, [](Seed g, At at) { return times_share(g, at.y(), at.x()); }}};
+
 }  // namespace
 
 Var fractional_part(const Var& x) { return is_floating(x.dtype()) ? frac_op(x) : x - trunc(x); }
 
 Var power_of_two(const Var& x) { return is_complex(x.dtype()) ? ldexp(1.0, x) : exp2_op(x); }
 
-// In double precision, so that the change of base rounds nothing that float32 could see.
 Var logaddexp2(const Var& a, const Var& b) {
-  const DType dtype = inexact_dtype(result_dtype(a.as_stored(), b.as_stored()));
-  const auto in_base_e = [&](const Var& x) {
-    return cast(x, promote(dtype, DType::Float64)) * std::numbers::ln2;
-  };
+  const DType dtype = result_dtype(a.as_stored(), b.as_stored());
+  if (!is_complex(dtype)) return logaddexp2_op(a, b);
+  const auto in_base_e = [](const Var& x) { return cast(x, DType::Complex128) * std::numbers::ln2; };
   return cast(logaddexp(in_base_e(a), in_base_e(b)) / std::numbers::ln2, dtype);
 }
 

@@ -7,6 +7,7 @@
 #include "kernels/formulas/orders.h"
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/backward_pass.h"
 #include "ops/elementwise/logic.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/views.h"
@@ -42,11 +43,12 @@ const Pointwise polygamma_op{"polygamma", Fn::Polygamma, Inexact, kNoDerivative,
 const Pointwise trigamma{"polygamma", Fn::Trigamma, Inexact,
                          Partial{kX, [](Seed g, At at) { return g * polygamma(2, at.x()); }}};
 
-const Pointwise logit_op{"logit", Fn::Logit, Inexact, Partial{kX, [](Seed g, At at) {
-                                                                const Var product = at.x() * (1 - at.x());
-                                                                return g /
-                                                                       where(lt(product, 0), NAN, product);
-                                                              }}};
+const UnaryBackward logit_backward{"logit_backward", Fn::LogitBackward, [](Seed g, const Var& p) {
+                                     const Var product = p * (1 - p);
+                                     return g / where(lt(product, 0), NAN, product);
+                                   }};
+const Pointwise logit_op{"logit", Fn::Logit, Inexact,
+                         Partial{kX, [](Seed g, At at) { return logit_backward(g, at.x()); }}};
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/complex.h"
+#include "ops/elementwise/temporaries.h"
 #include "ops/shape/creation.h"
 
 namespace tg {
@@ -23,13 +24,22 @@ const Pointwise where_op{"where",
                          Partial{kX, [](Seed g, At at) { return where(at.raw(0), g, 0); }},
                          Partial{kX, [](Seed g, At at) { return where(at.raw(0), 0, g); }}};
 
+// The seed where low <= x <= high. Comparisons round a bound to 16 bits, and record nothing.
+Var only_within(Seed seed, At at) {
+  static const Pointwise within{"within", Fn::Within, Same, kNoDerivative, kNoDerivative, kNoDerivative};
+  const Var x = at.x(), low = at.y(), high = at.z();
+  if (is_half(seed.dtype()) || is_half(x.dtype()) || is_tracked(x) || is_tracked(low) || is_tracked(high))
+    return where(logical_and(ge(x, low), le(x, high)), seed, 0);
+  const Var is_inside = within(x, low, high);
+  return apply_over(is_inside, keep_above, seed, is_inside, Var(0));
+}
+
 // min(max(x, low), high), so the upper bound wins when they cross.
 const Pointwise clamp_op{
     "clamp",
     Fn::Clamp,
     Same,
-    Partial{kX | kY | kZ,
-            [](Seed g, At at) { return where(logical_and(ge(at.x(), at.y()), le(at.x(), at.z())), g, 0); }},
+    Partial{kX | kY | kZ, only_within},
     Partial{kX | kY | kZ,
             [](Seed g, At at) { return where(logical_and(lt(at.x(), at.y()), le(at.y(), at.z())), g, 0); }},
     Partial{kX | kY | kZ,
@@ -43,6 +53,15 @@ const Pointwise nan_to_num_op{
     "nan_to_num",  Fn::NanToNum,
     Same,          Partial{kX | kZ, [](Seed g, At at) { return keep_within(g, at.x(), at.z()); }},
     kNoDerivative, kNoDerivative};
+
+// Of (x, what stands for -inf, what stands for inf).
+const Pointwise inf_to_num{
+    "nan_to_num",
+    Fn::InfToNum,
+    Same,
+    Partial{kX, [](Seed g, At at) { return keep_within(g, at.x(), float_limits(g.dtype()).highest); }},
+    kNoDerivative,
+    kNoDerivative};
 
 const Pointwise bitwise_not_op{"bitwise_not", Fn::BitwiseNot, Same, kNoDerivative};
 
@@ -128,8 +147,10 @@ Var nan_to_num(const Var& x, std::optional<double> nan, std::optional<double> po
   const double high = posinf.value_or(highest);
   const double low = neginf.value_or(-highest);
   if (high == -low && (high == highest || high == INFINITY)) return nan_to_num_op(x, nan.value_or(0), high);
-  const Var bounded = where(gt(x, highest), high, where(lt(x, -highest), low, x));
-  return where(isnan(x), nan.value_or(0), bounded);
+  // Neither step may replace what the other has put in.
+  if (std::isnan(low) || std::isnan(high)) return where(isnan(x), nan.value_or(0), inf_to_num(x, low, high));
+  const Var bounded = inf_to_num(x, low, high);
+  return apply_over(bounded, nan_to_num_op, bounded, Var(nan.value_or(0)), Var(INFINITY));
 }
 
 // |a - b| <= atol + rtol |b|

@@ -51,6 +51,12 @@ constexpr Partial kBesselSlope{kX | kY, [](Seed g, At at) {
 const Pointwise erfcx_op{"erfcx", Fn::Erfcx, Inexact, kNoDerivative, kNextOfOne<erfcx_op>};
 const Pointwise sine_ratio{"sinc", Fn::SineRatio, Inexact, kNoDerivative, kNextOfOne<sine_ratio>};
 
+const Pointwise real_sinc{"sinc", Fn::Sinc, Inexact,
+                          Partial{kX, [](Seed g, At at) {
+                                    const Var angle = in_double(at.x()) * std::numbers::pi;
+                                    return times_slope(g, sine_ratio(1, angle) * std::numbers::pi);
+                                  }}};
+
 const Pointwise airy_slope{"airy_ai", Fn::AirySlope, Inexact,
                            Partial{kX, [](Seed g, At at) { return g * (at.x() * airy_ai(at.x())); }}};
 
@@ -198,7 +204,8 @@ const Pointwise legendre = polynomials<legendre>("legendre_polynomial_p", Fn::Le
 Var erfcx(const Var& x) { return erfcx_op(0, x); }
 Var spherical_bessel_j0(const Var& x) { return sine_ratio(0, x); }
 Var sinc(const Var& x) {
-  return cast(sine_ratio(0, in_double(x) * std::numbers::pi), inexact_dtype(x.dtype()));
+  if (!is_complex(x.dtype())) return real_sinc(x);
+  return cast(sine_ratio(0, in_double(x) * std::numbers::pi), x.dtype());
 }
 
 Var zeta(const Var& s, const Var& q) { return zeta_op(0, s, q); }

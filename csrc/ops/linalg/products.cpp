@@ -365,7 +365,13 @@ Var addr(const Var& input, const Var& a, const Var& b, const Var& beta, const Va
   const DType wide = dtype == DType::Bool ? DType::Int64 : at_least_float32(dtype);
   const auto factor = [&](const Var& given) { return dtype == DType::Bool ? ne(given, 0) : given; };
   const Var scaled = is_number(alpha, 1) ? cast(a, wide) : cast(a, wide) * factor(alpha);
-  return cast(add_product("addr", cast(input, wide), outer(scaled, cast(b, wide)), factor(beta), 1), dtype);
+  const Var start = cast(input, wide), row = cast(b, wide);
+  if (a.rank() != 1 || b.rank() != 1 || input.shape() != a.shape() + b.shape() || is_number(beta, 0))
+    return cast(add_product("addr", start, outer(scaled, row), factor(beta), 1), dtype);
+  // The product is never stored, so nothing lies in another order than the input.
+  if (is_number(beta, 1)) return cast(mul_add(unsqueeze(scaled, 1), row, start), dtype);
+  const Var kept = start * factor(beta);
+  return cast(apply_over(kept, mul_add, unsqueeze(scaled, 1), row, kept), dtype);
 }
 
 Var contract_ends(const Var& a, const Var& b, int64_t count) {

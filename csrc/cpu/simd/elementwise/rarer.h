@@ -41,6 +41,35 @@ TG_CPU_FORMULA(Atan, V x) { return atan2(x, splat<V>(1)); }
 TG_CPU_FORMULA(Asin, V x) { return atan2(x, sqrt((1 - x) * (1 + x))); }
 TG_CPU_FORMULA(Acos, V x) { return atan2(sqrt((1 - x) * (1 + x)), x); }
 
+TG_CPU_FORMULA(BinaryExponent, V x) {
+  const SplitLog<V> split(abs(x));
+  return x != 0 && abs(x) < kInfinity<T> ? split.exponent + indicator<V>(split.fraction >= 0) : V{};
+}
+
+// In a dtype with this many bits of fraction, neighbours differ by one in those bits. Only float16, which has
+// 10, has a narrower range than V.
+TG_CPU_FORMULA(NextAfter, V x, V goal, V bits) {
+  const Bits<V> step = to_bits(1 + power_of_two(-bits)) - to_bits(splat<V>(1));
+  const auto grows = (goal > x && x >= 0) || (goal < x && x <= 0);
+  const V size = is_nan(x) ? V{} : abs(x);
+  V next = from_bits<V>(to_bits(size) + (grows ? step : -step));
+  if (any(bits == 10)) {
+    next = size <= T{0x1p-14} ? size + (grows ? splat<V>(0x1p-24) : splat<V>(-0x1p-24)) : next;
+    next = grows ? next : at_most(next, splat<V>(65504));
+  }
+  return goal > x || goal < x ? copysign(next, x == 0 ? goal : x) : (is_nan(x) ? x : goal);
+}
+
+// 2^y, which for a whole y needs no series. Its size is at most 1,000.
+TG_INLINE Vec<double> ldexp_factor(Vec<double> y) {
+  using V = Vec<double>;
+  return any((y + rounder<V>()) - rounder<V>() != y) ? exp2(y) : power_of_two(y);
+}
+
+TG_INLINE Vec<double> wide_logaddexp2(Vec<double> a, Vec<double> b) {
+  return a == b ? a + 1 : at_least(a, b) + log1p_of_fraction(exp2(-abs(a - b))) * kLog2E;
+}
+
 TG_CPU_FORMULA(Hypot, V a, V b) {
   const V high = at_least(abs(a), abs(b));
   const V low = at_most(abs(b), abs(a));
@@ -184,10 +213,16 @@ TG_INLINE Vec<double> wide_lgamma(Vec<double> x) {
   const GammaSteps at(x);
   V product = at.start;
   for (int k = 1; k < kGammaSteps; ++k) product *= at.start + k;
-  V result = (at.end - 0.5) * (log(at.end) - 1) - log(at.is_small ? product : splat<V>(1)) +
-             (series<lgamma_term, 6>(at.inverse * at.inverse) * at.inverse + (kLogRootTwoPi - 0.5));
-  if (any(x < 0)) result = x < 0 ? log(kHalfTurn / abs(sin(reflection_angle(x)))) - result : result;
-  return x == 1 || x == 2 ? V{} : (x == -kInfinity<double> ? -x : result);
+  V divisor = at.is_small ? product : splat<V>(1);
+  if (any(x < 0)) {
+    // Gamma(x) Gamma(1 - x) = pi / sin(pi x)
+    const V angle = abs(reflection_angle(x));
+    const V sine = series<sin_term, 10>(angle * angle) * (angle * angle) * angle + angle;
+    divisor = x < 0 ? divisor * kHalfTurn / sine : divisor;
+  }
+  const V result = (at.end - 0.5) * (log(at.end) - 1) - log(divisor) +
+                   (series<lgamma_term, 6>(at.inverse * at.inverse) * at.inverse + (kLogRootTwoPi - 0.5));
+  return x == 1 || x == 2 ? V{} : (x == -kInfinity<double> ? -x : (x < 0 ? -result : result));
 }
 
 TG_INLINE Vec<double> wide_digamma(Vec<double> x) {

@@ -1,4 +1,4 @@
-// Quick forms of powers, remainders and the functions of a number's bits.
+// Quick forms of powers and remainders.
 #pragma once
 
 #include "cpu/simd/quick/quick.h"
@@ -6,22 +6,7 @@
 namespace tg::simd::TG_ISA {
 
 // The power is exact for a whole y, so the product alone rounds.
-TG_QUICK_FORMULA(Ldexp, V x, V y) { return only_if(abs(y) <= 1000, x * exp2(y)); }
-
-TG_QUICK_FORMULA(BinaryExponent, V x) {
-  const SplitLog<V> split(abs(x));
-  return only_if(is_ordinary(abs(x)), split.exponent + indicator<V>(split.fraction >= 0));
-}
-
-// Between the normal numbers of a dtype with this many bits of fraction, neighbours differ by one in those
-// bits.
-TG_QUICK_FORMULA(NextAfter, V x, V goal, V bits) {
-  const V limit = bits == 10 ? splat<V>(0x1p13) : splat<V>(0x1p125);
-  const Bits<V> step = to_bits(1 + power_of_two(-bits)) - to_bits(splat<V>(1));
-  const V size = abs(x) < limit ? abs(x) : V{};
-  const V next = from_bits<V>(to_bits(size) + ((goal > x) == (x > 0) ? step : -step));
-  return only_if(size * limit > 1 && (goal > x || goal < x), copysign(next, x));
-}
+TG_QUICK_FORMULA(Ldexp, V x, V y) { return only_if(abs(y) <= 1000, x * ldexp_factor(y)); }
 
 // The rest needs a product and a sum that round once.
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
@@ -49,6 +34,7 @@ struct WholeQuotient {
 };
 
 TG_QUICK_FORMULA(Fmod, V a, V b) { return WholeQuotient(a, b).rest; }
+TG_QUICK_FORMULA(FmodQuotient, V a, V b) { return WholeQuotient(a, b).quotient; }
 TG_QUICK_FORMULA(Remainder, V a, V b) {
   const WholeQuotient whole(a, b);
   return whole.is_above_floor(b) ? whole.rest + b : copysign(whole.rest, b);

@@ -51,13 +51,40 @@ struct GammaSeries {
   }
 };
 
-TG_INLINE Doubles quick_lower_gamma(Doubles a, Doubles x, Doubles reach) {
-  const Doubles weight = exp(a * log(x) - x - quick_lgamma(a + 1));
-  return at_most(weight * GammaSeries(a, x, reach).sum, splat<Doubles>(1));
+TG_QUICK_FORMULA(GammaInc, V order, V a, V x) {
+  const V weight = exp(a * log(x) - x - quick_lgamma(a + 1));
+  return at_most(weight * GammaSeries(a, x, order == 0 ? a + 5 : V{}).sum, splat<V>(1));
 }
 
-TG_QUICK_FORMULA(GammaInc, V order, V a, V x) { return quick_lower_gamma(a, x, order == 0 ? a + 5 : V{}); }
-TG_QUICK_FORMULA(GammaIncc, V a, V x) { return 1 - quick_lower_gamma(a, x, a >= 1 ? a + 1 : V{}); }
+// The continued fraction of `GammaPoint::by_fraction`, in the chosen lanes.
+TG_INLINE Doubles gamma_fraction(Doubles a, Doubles x, Bits<Doubles> is_chosen) {
+  Doubles inverse = only_if(is_chosen, 1 / (x - a + 1));
+  Doubles change = inverse * a;
+  Doubles sum = change;
+  for (int n = 1; any(counts_beside(change, sum)); ++n) {
+    const Doubles carried = (a - n) * n * inverse;
+    inverse = 1 / (x - a + (2 * n + 1) + carried);
+    change = counts_beside(change, sum) ? -change * (carried * inverse) : Doubles{};
+    sum += change;
+  }
+  return sum;
+}
+
+// As `upper_gamma`.
+TG_QUICK_FORMULA(GammaIncc, V a, V x) {
+  const auto is_usual = a >= 0.25 && a < 12 && x > 0 && x < 700;
+  const auto is_far = is_usual && x >= a + 1;
+  const V log_f = a * log(x) - quick_lgamma(a + 1);
+  const V weight = exp(log_f - x);
+  V result = 1 - at_most(weight * GammaSeries(a, x, a >= 1 ? a + 1 : V{}).sum, splat<V>(1));
+  if (any(a < 1 && x < a + 1)) {
+    V term = splat<V>(1);
+    V sum{};
+    for (int n = 1; n < 26; ++n) sum += (term *= x * (-1.0 / n)) / (a + n);
+    result = a < 1 ? -expm1(log_f) - exp(log_f) * a * sum : result;
+  }
+  return only_if(is_usual, is_far ? weight * gamma_fraction(a, x, is_far) : result);
+}
 
 TG_QUICK_FORMULA(GammaDensity, V order, V a, V x) {
   return only_if(order == 0 && a < 12 && is_ordinary(x), exp((a - 1) * log(x) - x - quick_lgamma(a)));
@@ -90,6 +117,8 @@ TG_QUICK_FORMULA(SineRatio, V order, V x) {
   const V slope = abs(x) < 1.4 ? series<sine_ratio_slope_term, 11>(x * x) * x : (cos(x) - ratio) / x;
   return order == 0 ? ratio : only_if(order == 1, slope);
 }
+
+TG_QUICK_FORMULA(Sinc, V x) { return sin(x * kHalfTurn) / (x * kHalfTurn); }
 
 // The recurrences of cpu/special/polynomials.cpp, where they cannot overflow.
 template <Fn Family, class V>
