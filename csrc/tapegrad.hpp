@@ -14,6 +14,7 @@
 #include "ops/elementwise/elementwise_formulas.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
+#include "ops/elementwise/ratios.h"
 #include "ops/elementwise/spacing.h"
 #include "ops/elementwise/special.h"
 #include "ops/elementwise/temporaries.h"

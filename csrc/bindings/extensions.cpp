@@ -10,6 +10,7 @@
 #include "transforms/custom.h"
 
 #include "ops/elementwise/logic.h"
+#include "ops/elementwise/ratios.h"
 #include "ops/nn/fractional_pooling.h"
 #include "tapegrad.h"
 
@@ -103,6 +104,8 @@ void bind_extensions(py::module_& module) {
   table.add(kFunction, "_is_at_hand(input)", is_at_hand);
   table.add(kFunction, "_weighted(weight, input)",
             [](const Var& weight, const Var& x) { return weighted(weight, x); });
+  table.add(kFunction, "_expm1_ratio(input)", expm1_ratio);
+  table.add(kFunction, "_log1p_ratio(input)", log1p_ratio);
   table.add(kFunction, "_require(condition, message, is_value_error=False)",
             [](const Var& condition, std::string_view message, bool is_value_error) {
               require(condition, message, is_value_error ? ErrorKind::Value : ErrorKind::Runtime);

@@ -7,6 +7,8 @@ namespace tg::kernels {
 
 // The columns of `moments`, which has a row for each channel in the dtype of the computation.
 inline constexpr int64_t kMomentColumns = 7;
+inline constexpr int64_t kShrinkColumn = 0;
+inline constexpr int64_t kScaleColumn = 3;  // times the shrink, it is 1 / sqrt(variance + epsilon)
 inline constexpr int64_t kMeanColumn = 5;
 inline constexpr int64_t kUnbiasedVarianceColumn = 6;
 

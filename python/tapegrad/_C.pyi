@@ -303,6 +303,9 @@ __all__ = [
     "nansum",
     "narrow",
     "narrow_copy",
+    "native_batch_norm",
+    "native_group_norm",
+    "native_layer_norm",
     "ne",
     "neg",
     "negative",
@@ -3198,6 +3201,7 @@ def _disabled_torch_function_impl(func: Any, types: Any, args: Any = (), kwargs:
     """As a class's `__torch_function__`, it opts out: ops on the class give plain tensors."""
 
 def _edge_of(input: Var) -> tuple[_Node | _Leaf | None, builtins.int]: ...
+def _expm1_ratio(input: Var) -> Var: ...
 def _fft_fft(
     input: Var,
     n: builtins.int | None = None,
@@ -3733,6 +3737,7 @@ def _linalg_vector_norm(
 def _listen(
     listener: Any, function: Any, arguments: Sequence[Var], most_computed: builtins.int | None = None
 ) -> None: ...
+def _log1p_ratio(input: Var) -> Var: ...
 def _log_gamma_sample(concentration: Var, generator: Generator | None = None) -> Var: ...
 def _make_dual(primal: Var, tangent: Var) -> Var: ...
 def _make_subclass(cls: Any, data: Var, requires_grad: builtins.bool) -> Any: ...
@@ -6653,6 +6658,36 @@ def narrow_copy(
     input: Var, dim: builtins.int, start: builtins.int, length: builtins.int, *, out: Var | None = None
 ) -> Var:
     """A contiguous copy of what `narrow` shows."""
+
+def native_batch_norm(
+    input: Var,
+    weight: Var | None,
+    bias: Var | None,
+    running_mean: Var | None,
+    running_var: Var | None,
+    training: builtins.bool,
+    momentum: Operand,
+    eps: builtins.float,
+) -> tuple[Var, Var, Var]:
+    """`batch_norm`, and each channel's mean and 1 / sqrt(variance + eps). Outside training those two
+    are empty."""
+
+def native_group_norm(
+    input: Var,
+    weight: Var | None,
+    bias: Var | None,
+    N: builtins.int,
+    C: builtins.int,
+    HxW: builtins.int,
+    group: builtins.int,
+    eps: builtins.float,
+) -> tuple[Var, Var, Var]:
+    """`nn.functional.group_norm` of (N, C, HxW), and each group's mean and 1 / sqrt(variance + eps)."""
+
+def native_layer_norm(
+    input: Var, normalized_shape: Ints, weight: Var | None, bias: Var | None, eps: builtins.float
+) -> tuple[Var, Var, Var]:
+    """`nn.functional.layer_norm`, and each row's mean and 1 / sqrt(variance + eps)."""
 
 def ne(input: Operand, other: Operand, *, out: Var | None = None) -> Var:
     """input != other"""

@@ -164,8 +164,8 @@ else:
         "adaptive_max_pool1d affine_grid_generator batch_norm channel_shuffle conv_tbc convolution embedding "
         "embedding_bag "
         "grid_sampler grid_sampler_2d grid_sampler_3d gru_cell instance_norm lstm_cell "
-        "max_pool1d_with_indices native_batch_norm native_channel_shuffle native_dropout native_group_norm "
-        "native_layer_norm norm_except_dim rnn_relu_cell rnn_tanh_cell"
+        "max_pool1d_with_indices native_channel_shuffle native_dropout "
+        "norm_except_dim rnn_relu_cell rnn_tanh_cell"
     )
     _LOSSES = (
         "binary_cross_entropy_with_logits cosine_embedding_loss ctc_loss hinge_embedding_loss kl_div "

@@ -310,6 +310,31 @@ void bind_layers(Table& table) {
   functional.add(kFunction | kToFloat32OnGpu,
                  "group_norm(input, num_groups, weight=None, bias=None, eps=1e-05)", group_norm,
                  "Standardizes each group of channels in each sample of (batch, channels, ...).");
+  table.add(
+      kFunction,
+      "native_batch_norm(input, weight: Var | None, bias: Var | None, running_mean: Var | None, running_var: "
+      "Var | None, training, momentum: Operand, eps) -> tuple[Var, Var, Var]",
+      [](In x, In weight, In bias, In mean, In variance, bool training, In momentum, double epsilon) {
+        return native_batch_norm(x, {mean, variance, momentum}, weight, bias, training, epsilon);
+      },
+      "`batch_norm`, and each channel's mean and 1 / sqrt(variance + eps). Outside training those two are "
+      "empty.");
+  table.add(kFunction | kToFloat32OnGpu,
+            "native_layer_norm(input, normalized_shape, weight: Var | None, bias: Var | None, eps) -> "
+            "tuple[Var, Var, Var]",
+            native_layer_norm,
+            "`nn.functional.layer_norm`, and each row's mean and 1 / sqrt(variance + eps).");
+  table.add(
+      kFunction | kToFloat32OnGpu,
+      "native_group_norm(input, weight: Var | None, bias: Var | None, N, C, HxW, group, eps) -> tuple[Var, "
+      "Var, Var]",
+      [](In x, In weight, In bias, int64_t batch, int64_t channels, int64_t area, int64_t groups,
+         double epsilon) {
+        Vars results = native_group_norm(reshape(x, {batch, channels, area}), groups, weight, bias, epsilon);
+        results[0] = reshape(results[0], x.shape());
+        return results;
+      },
+      "`nn.functional.group_norm` of (N, C, HxW), and each group's mean and 1 / sqrt(variance + eps).");
   table.add(kFunction | kOverridable | kToLow,
             "_attention_with_weights(query, key, value, attn_mask=None, dropout_p=0.0)",
             [](In query, In key, In value, In mask, double dropout) {

@@ -1,6 +1,6 @@
-// Each listed class sets a bar, 1 below its score, and each other class pays for the bars that it is above.
-// With the bars in order, a search finds those, so no loop goes over the pairs.
+// The two margin losses over classes.
 #include <cmath>
+#include <numeric>
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
@@ -12,6 +12,8 @@
 namespace tg::kernels::cpu {
 namespace {
 
+// Each listed class sets a bar, 1 below its score, and each other class pays for the bars that it is above.
+// With the bars in order, a search finds those, so no loop goes over the pairs.
 template <class T>
 class HingeRow {
  public:
@@ -104,7 +106,71 @@ void for_hinge_rows(const Tensor& x, const Tensor& targets, const Visit& visit) 
   });
 }
 
+// Calls visit(row's number, label, hinges), which are zero at the label.
+template <class T, class Visit>
+void for_label_hinges(double margin, const Tensor& x, const Tensor& targets, const Visit& visit) {
+  const int64_t classes = x.size(1);
+  const Tensor scores = contiguous(x, x.dtype());
+  const Tensor labels = copied(targets, DType::Int64);
+  for (const int64_t label : std::span(labels.data<int64_t>(), labels.numel())) {
+    if (label < 0 || label >= classes)
+      fail<ErrorKind::Index>("multi_margin_loss: target ", label, " is outside the ", classes, " classes");
+  }
+  parallel_ranges(x.size(0), grain_for(4 * classes + 32), [&](int64_t begin, int64_t end) {
+    const Scratch<T> hinges(classes);
+    for (int64_t r = begin; r < end; ++r) {
+      const T* row = scores.data<T>() + r * classes;
+      const int64_t label = labels.data<int64_t>()[r];
+      std::transform(row, row + classes, hinges.data(),
+                     [own = row[label], size = static_cast<T>(margin)](T other) {
+                       return std::max(size - (own - other), T{0});  // which keeps a NaN
+                     });
+      hinges[label] = 0;
+      visit(r, label, hinges.data());
+    }
+  });
+}
+
+template <class T>
+double total_of_row(simd::Reduction kind, const T* row, int64_t count) {
+  double total = 0;
+  loops<T>().reduce_rows[static_cast<int>(kind)](row, 1, count, &total);
+  if (std::isfinite(total)) return total;
+  // The vector loop's partial sums may have overflowed.
+  return std::accumulate(row, row + count, 0.0, [&](double sum, double term) {
+    return sum + (kind == simd::Reduction::Sum ? term : term * term);
+  });
+}
+
 }  // namespace
+
+void label_hinges(Margin margin, const Tensor& x, const Tensor& labels, const Tensor& losses) {
+  const int64_t classes = x.size(1);
+  const auto kind = margin.is_squared ? simd::Reduction::SumOfSquares : simd::Reduction::Sum;
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    for_label_hinges<T>(margin.size, x, labels, [&](int64_t r, int64_t, const T* hinges) {
+      losses.data<T>()[r] =
+          static_cast<T>(total_of_row(kind, hinges, classes) / static_cast<double>(classes));
+    });
+  });
+}
+
+void label_hinges_backward(Margin margin, const Tensor& dlosses, const Tensor& x, const Tensor& labels,
+                           const Tensor& dx) {
+  const int64_t classes = x.size(1);
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    const Tensor seeds = contiguous(dlosses, dtype_of<T>());
+    for_label_hinges<T>(margin.size, x, labels, [&](int64_t r, int64_t label, const T* hinges) {
+      const T share = seeds.data<T>()[r] / static_cast<T>(classes);
+      T* slopes = dx.data<T>() + r * classes;
+      std::transform(hinges, hinges + classes, slopes, [share, is_squared = margin.is_squared](T hinge) {
+        const T slope = share * (is_squared ? 2 * hinge : 1);
+        return hinge == 0 ? 0 : slope;
+      });
+      slopes[label] = static_cast<T>(0 - total_of_row(simd::Reduction::Sum, slopes, classes));
+    });
+  });
+}
 
 void listed_hinges(const Tensor& x, const Tensor& targets, const Tensor& losses) {
   with_real_type(x.dtype(), [&]<class T>(T) {

@@ -10,8 +10,55 @@
 namespace tg::kernels::cpu {
 namespace {
 
+// Rows that would not fill a vector are turned, a tile at a time, so that each has a lane.
+constexpr int64_t kWidestTurnedRow = 12;
+constexpr int64_t kTileRows = 128;
+
 // Of one row, in the units of grain_for.
-int64_t row_cost(int64_t width) { return 6 * width + 200; }
+int64_t row_cost(int64_t width) { return 6 * width + (width <= kWidestTurnedRow ? 24 : 200); }
+
+template <class T>
+void softmax_of_rows(const T* x, T* y, int64_t rows, int64_t width, bool is_log) {
+  if (width > kWidestTurnedRow) return loops<T>().softmax_rows(x, y, rows, width, is_log);
+  alignas(64) T tile[kWidestTurnedRow * kTileRows];
+  for (int64_t first = 0; first < rows; first += kTileRows) {
+    const int64_t count = std::min(kTileRows, rows - first);
+    loops<T>().transpose(x + first * width, width, tile, kTileRows, count, width);
+    loops<T>().softmax_columns(tile, tile, width, count, kTileRows, is_log);
+    loops<T>().transpose(tile, kTileRows, y + first * width, width, width, count);
+  }
+}
+
+// Calls visit(row, largest, log(sum(exp(x - largest)))) for the rows from `begin` up to `end`. It leaves
+// out those for which is_wanted(row) is false.
+template <class T>
+void for_log_sums(const T* x, int64_t width, int64_t begin, int64_t end, const auto& is_wanted,
+                  const auto& visit) {
+  if (width == 0 || width > kWidestTurnedRow) {
+    for (int64_t row = begin; row < end; ++row) {
+      if (!is_wanted(row)) continue;
+      T statistics[2];
+      loops<T>().log_sum_exp(x + row * width, width, statistics);
+      visit(row, statistics[0], statistics[1]);
+    }
+    return;
+  }
+  const auto column_maxima = loops<T>().reduce_columns[static_cast<int>(simd::Reduction::Max)];
+  alignas(64) T tile[kWidestTurnedRow * kTileRows];
+  double largest[kTileRows];
+  double largest_log[kTileRows];
+  for (int64_t first = begin; first < end; first += kTileRows) {
+    const int64_t count = std::min(kTileRows, end - first);
+    loops<T>().transpose(x + first * width, width, tile, kTileRows, count, width);
+    column_maxima(tile, width, count, kTileRows, largest);
+    loops<T>().softmax_columns(tile, tile, width, count, kTileRows, true);
+    column_maxima(tile, width, count, kTileRows, largest_log);
+    for (int64_t i = 0; i < count; ++i) {
+      if (is_wanted(first + i))
+        visit(first + i, static_cast<T>(largest[i]), static_cast<T>(0 - largest_log[i]));
+    }
+  }
+}
 
 // Checks the targets, and counts those that are not ignored.
 int64_t count_targets(const Tensor& targets, int64_t classes, int64_t ignore_index) {
@@ -45,8 +92,8 @@ void softmax(const Tensor& x, int dim, bool is_log, const Tensor& y) {
     parallel_ranges(outer * strips, grain_for(row_cost(length * std::min(inner, kStrip))),
                     [&](int64_t begin, int64_t end) {
                       if (inner == 1)
-                        return loops<T>().softmax_rows(in + begin * length, out + begin * length, end - begin,
-                                                       length, is_log);
+                        return softmax_of_rows(in + begin * length, out + begin * length, end - begin, length,
+                                               is_log);
                       for (int64_t task = begin; task < end; ++task) {
                         const int64_t column = task % strips * kStrip;
                         const int64_t start = task / strips * length * inner + column;
@@ -80,11 +127,11 @@ void log_sum_exp(const Tensor& x, const Tensor& out) {
     const Tensor input = contiguous(x, dtype_of<T>());
     const Staged output(out, dtype_of<T>());
     parallel_ranges(out.numel(), grain_for(row_cost(width)), [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        T statistics[2];
-        loops<T>().log_sum_exp(input.data<T>() + row * width, width, statistics);
-        output.data<T>()[row] = std::isinf(statistics[0]) ? statistics[0] : statistics[0] + statistics[1];
-      }
+      for_log_sums(
+          input.data<T>(), width, begin, end, [](int64_t) { return true; },
+          [results = output.data<T>()](int64_t row, T largest, T log_sum) {
+            results[row] = std::isinf(largest) ? largest : largest + log_sum;
+          });
     });
     output.commit();
   });
@@ -103,17 +150,19 @@ void cross_entropy(const CrossEntropy& settings, const Tensor& logits, const Ten
     const Tensor input = contiguous(logits, dtype_of<T>());
     std::fill_n(statistics.data<T>() + 2 * rows, 2, static_cast<T>(divisor));
     parallel_ranges(rows, grain_for(row_cost(classes)), [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        const int64_t label = labels.data<int64_t>()[row];
-        const T* x = input.data<T>() + row * classes;
-        T* kept = statistics.data<T>() + 2 * row;
-        double value = kept[0] = kept[1] = 0;
-        if (label != settings.ignore_index) {
-          loops<T>().log_sum_exp(x, classes, kept);
-          value = (x[label] == kept[0] ? 0 : static_cast<double>(kept[0]) - x[label]) + kept[1];
-        }
-        losses.data<double>()[row] = value / divisor;
-      }
+      const T* x = input.data<T>();
+      const int64_t* label = labels.data<int64_t>();
+      T* kept = statistics.data<T>();
+      double* values = losses.data<double>();
+      std::fill(kept + 2 * begin, kept + 2 * end, T{0});
+      std::fill(values + begin, values + end, 0 / divisor);
+      const auto is_counted = [&](int64_t row) { return label[row] != settings.ignore_index; };
+      for_log_sums(x, classes, begin, end, is_counted, [&](int64_t row, T largest, T log_sum) {
+        const T score = x[row * classes + label[row]];
+        kept[2 * row] = largest;
+        kept[2 * row + 1] = log_sum;
+        values[row] = ((score == largest ? 0 : static_cast<double>(largest) - score) + log_sum) / divisor;
+      });
     });
   });
   if (settings.reduction == LossReduction::None) return copy(losses, loss);

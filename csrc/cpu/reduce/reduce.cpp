@@ -182,8 +182,13 @@ Tensor careful_total(Reduce kind, const Tensor& x, DimSet dims) {
       values[i] = is_suspect(values[i]) ? redone.data<double>()[i] : values[i];
   };
   const bool is_float = x.dtype() != DType::Float64;
-  redo_where(kind == Reduce::Norm && !is_float ? 0x1p-600 : 0x1p-64,
-             [](double value) { return !std::isfinite(value); });
+  // The vector loop settles the usual case: if the totals' own sum is finite, so is each.
+  double overall = 0;
+  reduce_rows(Reduction::Sum, values.data(), 1, totals.numel(), &overall);
+  if (!std::isfinite(overall)) {
+    redo_where(kind == Reduce::Norm && !is_float ? 0x1p-600 : 0x1p-64,
+               [](double value) { return !std::isfinite(value); });
+  }
   if (kind == Reduce::Norm) {
     redo_where(is_float ? 0x1p64 : 0x1p600,
                [&](double value) { return value < (is_float ? 0x1p-45 : 0x1p-480); });

@@ -1,6 +1,7 @@
 #include "kernels/scan.h"
 
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -47,7 +48,9 @@ class ScaledProduct {
     if constexpr (std::is_same_v<T, Complex>) {
       return {std::ldexp(x.real(), exponent), std::ldexp(x.imag(), exponent)};
     } else {
-      return std::ldexp(x, exponent);
+      // A product with a power of two rounds as ldexp does, and costs no call.
+      return std::abs(exponent) < 1023 ? x * std::bit_cast<double>(int64_t{exponent + 1023} << 52)
+                                       : std::ldexp(x, exponent);
     }
   }
   T tamed(T x) {
@@ -221,18 +224,28 @@ bool multiply_side_by_side(Tensor x, int dim, Tensor out) {
   return is_done;
 }
 
-// Calls body(lane number, x's lane, out's lane) with `dim` made contiguous in both.
+// Calls body(first lane's number, count, x's lanes, out's lanes) with `dim` made contiguous in both.
 template <class T, class Body>
-void for_each_lane(const Tensor& x, int dim, const Tensor& out, const Body& body) {
+void for_lanes(const Tensor& x, int dim, const Tensor& out, const Body& body) {
   if (out.numel() == 0) return;
   const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
   const Staged results(out.with_dim_last(dim), dtype_of<T>());
   const int64_t count = out.numel() / out.size(dim);
   parallel_ranges(count, even_grain(count, grain_for(4 * x.size(dim))), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
-      body(i, lanes.data<T>() + i * x.size(dim), results.data<T>() + i * out.size(dim));
+    body(begin, end - begin, lanes.data<T>() + begin * x.size(dim),
+         results.data<T>() + begin * out.size(dim));
   });
   results.commit();
+}
+
+// Calls body(lane number, x's lane, out's lane).
+template <class T, class Body>
+void for_each_lane(const Tensor& x, int dim, const Tensor& out, const Body& body) {
+  const int64_t length = x.size(dim);
+  const int64_t kept = out.size(dim);
+  for_lanes<T>(x, dim, out, [&](int64_t first, int64_t count, const T* lanes, T* results) {
+    for (int64_t i = 0; i < count; ++i) body(first + i, lanes + i * length, results + i * kept);
+  });
 }
 
 template <class T>
@@ -277,6 +290,21 @@ void add_side_by_side(const Tensor& x, int dim, const Tensor& out) {
   results.commit();
 }
 
+// Running sums along the last dimension. Several rows go together, since each sum waits for the one before.
+template <class T, int Together>
+void add_along_rows(const T* terms, T* sums, int64_t rows, int64_t length, bool is_reversed) {
+  const int64_t step = is_reversed ? -1 : 1;
+  for (; rows >= Together; rows -= Together, terms += Together * length, sums += Together * length) {
+    Running<T> totals[Together] = {};
+    for (int64_t done = 0, i = is_reversed ? length - 1 : 0; done < length; ++done, i += step) {
+#pragma GCC unroll 4
+      for (int r = 0; r < Together; ++r)
+        sums[r * length + i] = static_cast<T>(totals[r] += static_cast<Running<T>>(terms[r * length + i]));
+    }
+  }
+  if constexpr (Together > 1) add_along_rows<T, 1>(terms, sums, rows, length, is_reversed);
+}
+
 }  // namespace
 
 void linear_scan(const Tensor& factor, const Tensor& term, int dim, bool is_reversed, const Tensor& out) {
@@ -289,12 +317,17 @@ void linear_scan(const Tensor& factor, const Tensor& term, int dim, bool is_reve
         std::is_floating_point_v<T> && term.stride(dim) > 1 && out.numel() >= 16 * length;
     if (!factor && !is_reversed && (inner > 1 || lies_across) && out.numel() > 0)
       return add_side_by_side<T>(term, dim, out);
-    const Tensor factors = factor ? contiguous(factor.with_dim_last(dim), dtype_of<T>()) : Tensor();
+    if (!factor) {
+      return for_lanes<T>(term, dim, out, [&](int64_t, int64_t count, const T* terms, T* sums) {
+        add_along_rows<T, 4>(terms, sums, count, length, is_reversed);
+      });
+    }
+    const Tensor factors = contiguous(factor.with_dim_last(dim), dtype_of<T>());
     for_each_lane<T>(term, dim, out, [&](int64_t lane, const T* terms, T* results) {
-      const T* lane_factors = factors ? factors.data<T>() + lane * length : nullptr;
+      const T* lane_factors = factors.data<T>() + lane * length;
       Running<T> total{};
       for (int64_t done = 0, i = first; done < length; ++done, i += step) {
-        if (lane_factors && done > 0) total *= static_cast<Running<T>>(lane_factors[i]);
+        if (done > 0) total *= static_cast<Running<T>>(lane_factors[i]);
         total += static_cast<Running<T>>(terms[i]);
         results[i] = static_cast<T>(total);
       }

@@ -127,6 +127,37 @@ int64_t first_extreme(const T* x, int64_t length, bool is_largest) {
   }
 }
 
+// The position of one rank in a long lane. A sample brackets it, so that one pass leaves few candidates, as
+// Floyd and Rivest (1975) do. Gives -1 if the bracket misses. `entries` has room for the lane.
+template <class Entry, class EntryAt>
+int64_t bracketed_rank(const EntryAt& entry, int64_t length, int64_t rank, Entry* entries) {
+  constexpr int64_t kSpacing = 32;
+  const int64_t samples = length / kSpacing;
+  // The samples are uneven, so that no period of the data hides from them.
+  for (int64_t i = 0; i < samples; ++i)
+    entries[i] =
+        entry(i * kSpacing + static_cast<int64_t>(static_cast<uint64_t>(i) * 0x9e3779b97f4a7c15 >> 59));
+  const auto sample_at = [&](int64_t place) {
+    if (place < 0 || place >= samples) return place < 0 ? Entry{0} : ~Entry{0};
+    select_rank(entries, entries + place, entries + samples);
+    return entries[place];
+  };
+  const auto margin = static_cast<int64_t>(1.5 * std::sqrt(samples));  // three deviations or more
+  const Entry low = sample_at(rank / kSpacing - margin);
+  const Entry span = sample_at(rank / kSpacing + margin) - low;
+  int64_t held = 0;
+  for (int64_t i = 0; i < length; ++i) {
+    const Entry candidate = entry(i);
+    entries[held] = candidate;
+    held += candidate - low <= span ? 1 : 0;
+    rank -= candidate < low ? 1 : 0;
+  }
+  if (rank < 0 || rank >= held) return -1;
+  select_rank(entries, entries + rank, entries + held);
+  return position_in(entries[rank]);
+}
+
+constexpr int64_t kShortestBracketedLane = 2048;
 constexpr int64_t kMiddleNumber = -1;  // a rank that each lane finds for itself
 
 template <class T, class Entry>
@@ -143,6 +174,12 @@ void rank_lanes(const T* x, int64_t lanes, int64_t length, Order order, int64_t 
     const auto entry = [&](int64_t i) {
       return Entry{sort_key(x[i]) ^ flip} << kKeyShift<Entry> | static_cast<Entry>(i);
     };
+    const auto is_number = [](T value) { return !std::isnan(value); };
+    const int64_t rank = first == kMiddleNumber ? (std::count_if(x, x + length, is_number) - 1) / 2 : first;
+    if (count == 1 && rank > 0 && length >= kShortestBracketedLane) {
+      *indices = bracketed_rank(entry, length, rank, entries.data());
+      if (*indices >= 0) continue;
+    }
     // A few of many wait in a heap, and most others lose to its worst in one comparison.
     const int64_t held = first == 0 && count * 16 <= length ? count : length;
     Entry* const heap = entries.data();
@@ -159,11 +196,8 @@ void rank_lanes(const T* x, int64_t lanes, int64_t length, Order order, int64_t 
       }
       std::sort_heap(heap, heap + held);  // the radix sort would leave ties in the heap's order
       std::transform(heap, heap + held, indices, position_in<Entry>);
-    } else if (first == kMiddleNumber) {
-      const int64_t numbers = std::count_if(x, x + length, [](T value) { return !std::isnan(value); });
-      pick_ranks(heap, length, (numbers - 1) / 2, 1, indices);
     } else {
-      pick_ranks(heap, length, first, count, indices);
+      pick_ranks(heap, length, rank, count, indices);
     }
   }
 }

@@ -217,6 +217,9 @@ template <class T>
 Moments<T> batch_norm(const Channel& channel, const T* x, double epsilon, const T* weight, const T* bias,
                       T* y) {
   const auto sum = [x, channel](auto term) TG_LAMBDA_INLINE {
+    if (channel.stride == channel.width)
+      return sum_over<T>(channel.rows * channel.width,
+                         [&](auto at) TG_LAMBDA_INLINE { return term(at.load(x)); });
     double total = 0;
     for (int64_t r = 0; r < channel.rows; ++r)
       total += sum_over<T>(channel.width, [&](auto at) TG_LAMBDA_INLINE {

@@ -10,20 +10,49 @@ TG_INLINE V below(V x, V largest) {
   return x == kInfinity<Element<V>> ? V{} : x - largest;
 }
 
-// The largest term is 1. Summing the others apart keeps the digits of a result close to zero. Its ties are
-// counted in integers, since a float32 stops counting at 2^24. A true comparison is -1.
+// sum(exp(x - largest)) - 1. The largest term is 1, and summing the others apart keeps the digits of a result
+// close to zero. Its ties are counted in integers, since a float32 stops counting at 2^24. A true comparison
+// is -1.
 template <class T>
-void log_sum_exp(const T* x, int64_t width, T* statistics) {
+TG_INLINE T sum_of_others(const T* x, int64_t width, T largest) {
   using V = Vec<T>;
-  const T largest = largest_over<T>(width, [x](auto at) TG_LAMBDA_INLINE { return at.load(x); });
   Bits<V> ties{};
   const double others = sum_over<T>(width, [&](auto at) TG_LAMBDA_INLINE {
     const V shifted = at.pad(below(at.load(x), splat<V>(largest)), -1);
     ties -= shifted == 0;
     return shifted == 0 ? V{} : exp(shifted);
   });
-  statistics[0] = largest;
-  statistics[1] = log1p(splat<V>(others + (sum_lanes(__builtin_convertvector(ties, V)) - 1)))[0];
+  return static_cast<T>(others + (sum_lanes(__builtin_convertvector(ties, V)) - 1));
+}
+
+template <class T>
+TG_INLINE T largest_of(const T* x, int64_t width) {
+  return largest_over<T>(width, [x](auto at) TG_LAMBDA_INLINE { return at.load(x); });
+}
+
+template <class T>
+void log_sum_exp(const T* x, int64_t width, T* statistics) {
+  statistics[0] = largest_of(x, width);
+  statistics[1] = log1p(splat<Vec<T>>(sum_of_others(x, width, statistics[0])))[0];
+}
+
+// Short rows go through each pass together, so that none waits for its own maximum, sum and logarithm.
+template <class T>
+void log_softmax_rows(const T* x, T* y, int64_t rows, int64_t width) {
+  const int64_t together = smaller(1 + 2048 / width, kLanes<T>);
+  for (int64_t count = 0; rows > 0; rows -= count) {
+    count = smaller(together, rows);
+    T largest[kLanes<T>];
+    T sums[kLanes<T>] = {};
+    for (int64_t r = 0; r < count; ++r) largest[r] = largest_of(x + r * width, width);
+    for (int64_t r = 0; r < count; ++r) sums[r] = sum_of_others(x + r * width, width, largest[r]);
+    store(sums, log1p(load(sums)));
+    for (int64_t r = 0; r < count; ++r, x += width, y += width) {
+      const auto top = splat<Vec<T>>(largest[r]);
+      const T log_sum = sums[r];
+      for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE { at.store(y, below(at.load(x), top) - log_sum); });
+    }
+  }
 }
 
 template <class T>
@@ -39,16 +68,9 @@ void scaled_softmax(const T* x, const T* statistics, T scale, T* y, int64_t widt
 template <class T>
 void softmax_rows(const T* x, T* y, int64_t rows, int64_t width, bool is_log) {
   using V = Vec<T>;
+  if (is_log) return log_softmax_rows(x, y, rows, width);
   for (int64_t r = 0; r < rows; ++r, x += width, y += width) {
-    if (is_log) {
-      T statistics[2];
-      log_sum_exp(x, width, statistics);
-      for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE {
-        at.store(y, below(at.load(x), splat<V>(statistics[0])) - statistics[1]);
-      });
-      continue;
-    }
-    const V largest = splat<V>(largest_over<T>(width, [x](auto at) TG_LAMBDA_INLINE { return at.load(x); }));
+    const V largest = splat<V>(largest_of(x, width));
     const double total = sum_over<T>(width, [&](auto at) TG_LAMBDA_INLINE {
       const V e = exp(below(at.load(x), largest));
       at.store(y, e);

@@ -29,4 +29,14 @@ void cross_entropy_of_columns_backward(CrossEntropy settings, const Tensor& dlos
 void listed_hinges(const Tensor& x, const Tensor& targets, const Tensor& losses);
 void listed_hinges_backward(const Tensor& dlosses, const Tensor& x, const Tensor& targets, const Tensor& dx);
 
+// For each such row, the mean over the classes of relu(margin - x[label] + x[other]), or of its square. It
+// checks the int64 labels (rows,). Results are contiguous.
+struct Margin {
+  double size;
+  bool is_squared;
+};
+void label_hinges(Margin margin, const Tensor& x, const Tensor& labels, const Tensor& losses);
+void label_hinges_backward(Margin margin, const Tensor& dlosses, const Tensor& x, const Tensor& labels,
+                           const Tensor& dx);
+
 }  // namespace tg::kernels::cpu

@@ -219,7 +219,7 @@ Var trapezoids(const Var& y, const Var& points, const Var& spacing, int64_t dim)
   const int64_t count = std::max<int64_t>(y.size(d) - 1, 0);
   const Var halves = narrow(y, d, 0, count) / 2;
   const Var heights = apply_over(halves, mul_add, narrow(y, d, y.size(d) - count, count), Var(0.5), halves);
-  if (!points) return heights * spacing;
+  if (!points) return apply_over(heights, mul, heights, spacing);
   const Var placed = points.rank() == 1 ? view(points, points.shape() + Shape(-d - 1, 1)) : points;
   if (placed.rank() < -d || placed.size(d) != y.size(d))
     fail("trapezoid: points of shape ", points.shape(), " do not fit dimension ", dim, " of shape ",

@@ -4,7 +4,10 @@
 #include "autograd/tape.h"
 #include "autograd/witness.h"
 #include "kernels/batch_norm.h"
+#include "kernels/copy.h"
+#include "kernels/map.h"
 #include "ops/elementwise/arithmetic.h"
+#include "ops/elementwise/temporaries.h"
 #include "ops/indexing/rearrange.h"
 #include "ops/nn/normalization.h"
 #include "ops/shape/creation.h"
@@ -119,6 +122,43 @@ class BatchNorm final : public Fused {
         -1);
     return {cast(scale_and_shift(standardized.z, inputs[1], inputs[2]), x.dtype()),
             view(moments, {x.size(1), kernels::kMomentColumns})};
+  }
+
+ private:
+  double epsilon_;
+};
+
+// (x, the kernel's moments) -> each channel's mean and inverse deviation, as functions of x
+class ChannelMoments final : public Fused {
+ public:
+  explicit ChannelMoments(double epsilon) : Fused("native_batch_norm"), epsilon_(epsilon) {}
+
+  Specs infer(const Operands& in) const override {
+    const Spec moment{{in[1].size(0)}, in[1].dtype()};
+    return {moment, moment};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    const auto column = [&](int64_t number) { return in[1].narrowed(1, number, 1).viewed(out[0].shape()); };
+    const Tensor shrink = column(kernels::kShrinkColumn);
+    const Tensor scale = column(kernels::kScaleColumn);
+    kernels::copy(column(kernels::kMeanColumn), out[0]);
+    kernels::map(Fn::Mul, out[1].dtype(), {&shrink, &scale}, out[1]);
+  }
+  Reads reads(uint32_t) const override { return {1, kAll}; }
+  // The mean has the slope 1 / n, and the inverse deviation s has -s^3 (x - mean) / n.
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    const Var& x = saved.input(0);
+    const int64_t count = x.numel() / x.size(1);
+    const Var level = seeds[0] ? per_channel(seeds[0] / count, x) : Var(0);
+    if (!seeds[1]) return {broadcast_to(level, x.shape())};
+    const Var gaps = widened(x) - per_channel(saved.output(0), x);
+    const Var slope = per_channel(seeds[1] * pow(saved.output(1), 3) / -count, x);
+    return {apply_over(gaps, mul_add, gaps, slope, level)};
+  }
+  Vars composite(VarSpan inputs) const override {
+    const Vars moments =
+        mean_and_inverse_deviation(inputs[0], all_but_channels(inputs[0]), epsilon_, inputs[1].dtype());
+    return {flatten(moments[0]), flatten(moments[1])};
   }
 
  private:
@@ -240,9 +280,10 @@ Var by_running_moments(const char* op, const Var& x, const RunningMoments& runni
   return cast(scale_and_shift(x, scale, add_optional(-running.mean * scale, bias)), x.dtype());
 }
 
-// Each of `copies` equal groups of x's channels shares the running statistics.
-Var by_input_moments(const char* op, const Var& x, const RunningMoments& running, const Var& weight,
-                     const Var& bias, double epsilon, int64_t copies) {
+// Each of `copies` equal groups of x's channels shares the running statistics. Gives y and the kernel's
+// moments.
+Vars by_input_moments(const char* op, const Var& x, const RunningMoments& running, const Var& weight,
+                      const Var& bias, double epsilon, int64_t copies) {
   const Vars results = apply_all<BatchNorm>({x, weight, bias}, op, epsilon);
   const auto follow = [&](const Var& statistic, int64_t column) {
     if (!statistic) return;
@@ -253,15 +294,16 @@ Var by_input_moments(const char* op, const Var& x, const RunningMoments& running
   };
   follow(running.mean, kernels::kMeanColumn);
   follow(running.variance, kernels::kUnbiasedVarianceColumn);
-  return results[0];
+  return results;
 }
 
-Var normalize_channels(const char* op, const Var& x, const RunningMoments& running, const Var& weight,
-                       const Var& bias, bool uses_input_moments, double epsilon, bool is_per_image) {
+// Gives y, and after it the moments of batch norm's kernel if that found them.
+Vars normalize_channels(const char* op, const Var& x, const RunningMoments& running, const Var& weight,
+                        const Var& bias, bool uses_input_moments, double epsilon, bool is_per_image) {
   check_channels(op, x, {running.mean, running.variance, weight, bias});
   if (!(epsilon >= 0)) fail<ErrorKind::Value>(op, ": eps must not be negative, but is ", epsilon);
-  if (!uses_input_moments) return by_running_moments(op, x, running, weight, bias, epsilon);
-  if (x.numel() == 0) return cast(scale_and_shift(clone(x), weight, bias), x.dtype());
+  if (!uses_input_moments) return {by_running_moments(op, x, running, weight, bias, epsilon)};
+  if (x.numel() == 0) return {cast(scale_and_shift(clone(x), weight, bias), x.dtype())};
   const int64_t copies = is_per_image ? x.size(0) : 1;
   if (x.numel() == copies * x.size(1)) {
     fail<ErrorKind::Value>(
@@ -271,13 +313,13 @@ Var normalize_channels(const char* op, const Var& x, const RunningMoments& runni
     fail(op, ": momentum is one number, not a tensor of shape ", running.momentum.shape());
   if (!is_per_image) return by_input_moments(op, x, running, weight, bias, epsilon, 1);
   if (!running.mean && !running.variance && x.as_stored().is_provisional() && takes_pixel_group_norm(x))
-    return apply<PixelGroupNorm>({x, weight, bias}, x.size(1), epsilon);
+    return {apply<PixelGroupNorm>({x, weight, bias}, x.size(1), epsilon)};
   const auto for_all = [&](const Var& parameter) {
     return parameter ? repeat(parameter, {copies}) : parameter;
   };
-  return view(by_input_moments(op, reshape(x, {1, copies * x.size(1), -1}), running, for_all(weight),
-                               for_all(bias), epsilon, copies),
-              x.shape());
+  return {view(by_input_moments(op, reshape(x, {1, copies * x.size(1), -1}), running, for_all(weight),
+                                for_all(bias), epsilon, copies)[0],
+               x.shape())};
 }
 
 }  // namespace
@@ -285,12 +327,25 @@ Var normalize_channels(const char* op, const Var& x, const RunningMoments& runni
 Var batch_norm(const Var& x, const RunningMoments& running, const Var& weight, const Var& bias,
                bool uses_input_moments, double epsilon) {
   if (x.shape() == Shape{0} && is_floating(x.dtype())) return clone(x);  // an empty batch that lost its shape
-  return normalize_channels("batch_norm", x, running, weight, bias, uses_input_moments, epsilon, false);
+  return normalize_channels("batch_norm", x, running, weight, bias, uses_input_moments, epsilon, false)[0];
+}
+
+Vars native_batch_norm(const Var& x, const RunningMoments& running, const Var& weight, const Var& bias,
+                       bool uses_input_moments, double epsilon) {
+  if (!uses_input_moments) {
+    const auto nothing = [&] { return empty({0}, x.dtype(), x.device()); };
+    return {batch_norm(x, running, weight, bias, false, epsilon), nothing(), nothing()};
+  }
+  const Vars found = normalize_channels("batch_norm", x, running, weight, bias, true, epsilon, false);
+  const DType dtype = (weight ? weight : x).dtype();
+  const Vars moments = found.size() > 1 ? apply_all<ChannelMoments>({x, detach(found[1])}, epsilon)
+                                        : mean_and_inverse_deviation(x, all_but_channels(x), epsilon, dtype);
+  return {found[0], cast(flatten(moments[0]), dtype), cast(flatten(moments[1]), dtype)};
 }
 
 Var instance_norm(const Var& x, const RunningMoments& running, const Var& weight, const Var& bias,
                   bool uses_input_moments, double epsilon) {
-  return normalize_channels("instance_norm", x, running, weight, bias, uses_input_moments, epsilon, true);
+  return normalize_channels("instance_norm", x, running, weight, bias, uses_input_moments, epsilon, true)[0];
 }
 
 Var group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias, double epsilon) {
@@ -315,6 +370,14 @@ Var group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias,
   const Var rows = transpose(view(contiguous(x), {all_groups, members, -1}), 0, 1);
   const Var y = apply<BatchNorm>({rows, gain, by_group(bias)}, "group_norm", epsilon);
   return reshape(transpose(y, 0, 1), x.shape());
+}
+
+Vars native_group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias, double epsilon) {
+  const Var y = group_norm(x, groups, weight, bias, epsilon);
+  const Var rows = reshape(x, {x.size(0), groups, count_elements(x.shape().last(x.rank() - 1)) / groups});
+  const Vars moments =
+      mean_and_inverse_deviation(rows, DimSet("group_norm", {}, 1), epsilon, (weight ? weight : x).dtype());
+  return {y, view(moments[0], {x.size(0), groups}), view(moments[1], {x.size(0), groups})};
 }
 
 }  // namespace tg

@@ -17,4 +17,10 @@ Var instance_norm(const Var& x, const RunningMoments& running, const Var& weight
                   bool uses_input_moments, double epsilon);
 Var group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias, double epsilon);
 
+// These also give the mean and 1 / sqrt(variance + epsilon) of each channel or group, in the weight's dtype.
+// Batch norm's are empty unless it uses the input's moments.
+Vars native_batch_norm(const Var& x, const RunningMoments& running, const Var& weight, const Var& bias,
+                       bool uses_input_moments, double epsilon);
+Vars native_group_norm(const Var& x, int64_t groups, const Var& weight, const Var& bias, double epsilon);
+
 }  // namespace tg

@@ -284,6 +284,29 @@ class Scores {
   Shape shape_, positions_;
 };
 
+// (scores, labels) -> each row's multi-class margin loss
+class LabelHinges final : public FusedOnCpu {
+ public:
+  explicit LabelHinges(cpu::Margin margin) : FusedOnCpu("multi_margin_loss"), margin_(margin) {}
+
+  Specs infer(const Operands& in) const override { return {{{in[0].size(0)}, in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::label_hinges(margin_, in[0], in[1], out[0]);
+  }
+  void run_backward(const Operands& in, const Operands& gradients) const override {
+    cpu::label_hinges_backward(margin_, in[0], in[1], in[2], gradients[0]);
+  }
+  Vars composite(VarSpan in) const override {
+    const Var& rows = in[0];
+    const Var lead = Places::along(name(), rows, 1, unsqueeze(in[1], 1)).read() - rows;
+    const Var hinges = where(is_class(in[1], rows.size(1)), 0, relu(margin_.size - lead));
+    return {mean(margin_.is_squared ? square(hinges) : hinges, {1})};
+  }
+
+ private:
+  cpu::Margin margin_;
+};
+
 // For each row, the sum of relu(1 - x[listed] + x[other]) over all pairs. It is linear in the scores once
 // sorting has told how many of the pairs that each is in are active, so the pairs need no room.
 Var sum_of_hinges(const Var& scores, const Var& labels, const Var& is_listed, const Var& is_other) {
@@ -389,13 +412,11 @@ Var multi_margin_loss(const Var& x, const Var& target, int64_t power, double mar
   if (x.rank() == 0) return multi_margin_loss(unsqueeze(x, 0), target, power, margin, weight, reduction);
   const Scores scores(op, x, weight);
   const Var labels = scores.labels(target);
-  const Var rows = widened(scores.rows());
-  const Var lead = Places::along(op, rows, 1, unsqueeze(labels, 1)).read() - rows;
-  const Var hinges = where(is_class(labels, scores.classes()), 0, relu(margin - lead));
-  const Var losses = mean(power == 1 ? hinges : square(hinges), {1});
+  const Var losses =
+      (*Op::make<LabelHinges>(cpu::Margin{margin, power == 2}))({widened(scores.rows()), labels});
   const Var loss = reduce_losses(weight ? losses * gather(weight, 0, labels) : losses,
                                  parse_reduction(op, reduction), x.dtype());
-  return loss.rank() > 0 ? view(loss, target.shape()) : loss;
+  return loss.rank() > 0 && loss.shape() != target.shape() ? view(loss, target.shape()) : loss;
 }
 
 Var multilabel_margin_loss(const Var& x, const Var& targets, std::string_view reduction) {

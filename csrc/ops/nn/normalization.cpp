@@ -7,6 +7,7 @@
 #include "kernels/normalize.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
+#include "ops/elementwise/temporaries.h"
 
 namespace tg {
 namespace {
@@ -135,9 +136,25 @@ Var Standardized::pull_back(const Var& g) const {
   return (is_centred_ ? across - mean_of(g) : across) * scale;
 }
 
+Vars mean_and_inverse_deviation(const Var& x, DimSet dims, double epsilon, DType dtype) {
+  const Var wide = widened(x);
+  const Var mean = x.numel() > 0 ? mean_over(wide, dims, true) : sum_over(wide, dims, true);
+  const Var gaps = wide - mean;
+  return {cast(mean, dtype),
+          cast(rsqrt(mean_over(apply_over(gaps, square, gaps), dims, true) + epsilon), dtype)};
+}
+
 Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, const Var& bias,
                double epsilon) {
   return normalize("layer_norm", x, normalized_shape, weight, bias, epsilon, true);
+}
+
+Vars native_layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, const Var& bias,
+                       double epsilon) {
+  const Var y = layer_norm(x, normalized_shape, weight, bias, epsilon);
+  const Vars moments = mean_and_inverse_deviation(x, DimSet("layer_norm", {}, normalized_shape.size()),
+                                                  epsilon, (weight ? weight : x).dtype());
+  return {y, moments[0], moments[1]};
 }
 
 Var rms_norm(const Var& x, const Shape& normalized_shape, const Var& weight, std::optional<double> epsilon) {

@@ -21,8 +21,14 @@ class Standardized {
   bool is_centred_;
 };
 
+// The mean and 1 / sqrt(variance + epsilon) over these dimensions, which stay. The mean of nothing is 0.
+Vars mean_and_inverse_deviation(const Var& x, DimSet dims, double epsilon, DType dtype);
+
 Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, const Var& bias,
                double epsilon);
+// The same, and then each row's mean and inverse deviation, in the weight's dtype.
+Vars native_layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, const Var& bias,
+                       double epsilon);
 // Without an epsilon, the machine epsilon of the dtype that it computes in.
 Var rms_norm(const Var& x, const Shape& normalized_shape, const Var& weight, std::optional<double> epsilon);
 

@@ -91,22 +91,14 @@ def near_or_far(x: Var, reach: float, near: Callable[[Var], Var], far: Callable[
     return _C.where(is_near, near(x.where(is_near, 0)), far(x.masked_fill(is_near, reach)))
 
 
-def _over_argument(function: Callable[[Var], Var], x: Var, series: Sequence[float]) -> Var:
-    """function(x) / x. Near 0 the derivatives of that quotient would cancel, so there it is its series."""
-    ratio = near_or_far(
-        x.double(), 1e-2, lambda near: polynomial(near, *series), lambda far: function(far) / far
-    )
-    return ratio.to(x.dtype)
-
-
 def log1p_ratio(x: Var) -> Var:
     """log1p(x) / x"""
-    return _over_argument(_C.log1p, x, [(-1) ** n / (n + 1) for n in range(8)])
+    return _C._log1p_ratio(x)
 
 
 def expm1_ratio(x: Var) -> Var:
     """expm1(x) / x"""
-    return _over_argument(_C.expm1, x, [1 / math.factorial(n + 1) for n in range(7)])
+    return _C._expm1_ratio(x)
 
 
 def log_one_minus_exp(x: Var) -> Var:

@@ -16,9 +16,21 @@ _LARGE = 200.0
 MANY = 1e4
 
 
-def rounded_to(dtype: _types.dtype, size: Var, plain: Callable[[], Var], careful: Callable[[], Var]) -> Var:
-    """One of two float64 forms of a value. The plain one serves a narrower dtype, where `size` is up to MANY."""
-    return careful() if dtype == FLOAT64 else patched(plain(), size > MANY, careful).to(dtype)
+def rounded_to(
+    dtype: _types.dtype,
+    size: Var,
+    plain: Callable[[], Var],
+    careful: Callable[[], Var],
+    as_good_up_to: float = 0,
+) -> Var:
+    """One of two float64 forms of a value. The plain one serves a narrower dtype, where `size` is up to MANY.
+
+    It serves float64 too, where `size` is no more than `as_good_up_to`.
+    """
+    limit = as_good_up_to if dtype == FLOAT64 else MANY
+    if not limit or is_nowhere(size <= limit):
+        return careful().to(dtype)
+    return patched(plain(), size > limit, careful).to(dtype)
 
 
 def lgamma_rest(a: Var) -> Var:
@@ -42,13 +54,21 @@ def digamma_rest(a: Var) -> Var:
     return patched(a.log() - a.digamma(), a > _LARGE, series)
 
 
+def _log_ratio(x: Var, y: Var, ratio: Var) -> Var:
+    """log(x / y), with what rounding cost the `ratio` put back where that is near 1."""
+    x, y, rounded = x.detach(), y.detach(), ratio.detach()
+    return ratio.log() + ((x - y) / y - (rounded - 1)) / rounded.clamp(min=1)
+
+
 def weighted_log_ratio(weight: Var, x: Var, y: Var, log_x: Var | None = None) -> Var:
     """weight log(x / y), exact where they are close. `log_x` is for an x that may have underflowed."""
-    gap = x - y
-    is_near = gap.abs() < 0.5 * y
-    near = weight * (gap / _C.where(is_near, y, 1)).where(is_near, 0).log1p()
+    ratio = x / y
+    is_usual = (ratio > 1e-30) & (ratio < 1e30)
+    if is_nowhere(~is_usual):
+        return weight * _log_ratio(x, y, ratio)
     far = (_C.xlogy(weight, x) if log_x is None else weighted(weight, log_x)) - _C.xlogy(weight, y)
-    return _C.where(is_near, near, far)
+    x, y = x.where(is_usual, 1), y.where(is_usual, 1)
+    return _C.where(is_usual, weight * _log_ratio(x, y, x / y), far)
 
 
 def deviance(count: Var, mean: Var) -> Var:

@@ -248,23 +248,22 @@ class _Symmetric(_Square):
 
 
 class _PositiveDefinite(_Symmetric):
-    def _allows(self, eigenvalues: Var) -> Var:
-        return eigenvalues > 0
+    def _allows(self, matrix: Var) -> Var:
+        return linalg.cholesky_ex(matrix).info == 0
 
     def check(self, value: Var) -> Var:
         is_symmetric = super().check(value)
         if value.shape[-2] != value.shape[-1]:
             return is_symmetric
-        # A unit diagonal keeps the signs of the eigenvalues, and the small ones of a badly scaled matrix.
-        matrix = value.detach().double().nan_to_num(0, 0, 0)
-        scale = matrix.diagonal(0, -2, -1).abs().clamp(min=1e-300).rsqrt()
-        scaled = (matrix * scale.unsqueeze(-1) * scale.unsqueeze(-2)).clamp(-2, 2)
-        return is_symmetric & self._allows(linalg.eigvalsh(scaled)).all(-1)
+        return is_symmetric & self._allows(value.detach().double().nan_to_num(0, 0, 0))
 
 
 class _PositiveSemidefinite(_PositiveDefinite):
-    def _allows(self, eigenvalues: Var) -> Var:
-        return eigenvalues >= -1e-12  # rounding moves a zero either way
+    def _allows(self, matrix: Var) -> Var:
+        # A unit diagonal keeps the signs of the eigenvalues, and the small ones of a badly scaled matrix.
+        scale = matrix.diagonal(0, -2, -1).abs().clamp(min=1e-300).rsqrt()
+        scaled = (matrix * scale.unsqueeze(-1) * scale.unsqueeze(-2)).clamp(-2, 2)
+        return (linalg.eigvalsh(scaled) >= -1e-12).all(-1)  # rounding moves a zero either way
 
 
 class _LowerTriangular(Constraint):

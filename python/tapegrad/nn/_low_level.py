@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .. import _C, _types
+from .. import _C
 from .._C import Var
 from .._overriding import overridable
 from . import functional
@@ -26,11 +26,8 @@ __all__ = [
     "instance_norm",
     "lstm_cell",
     "max_pool1d_with_indices",
-    "native_batch_norm",
     "native_channel_shuffle",
     "native_dropout",
-    "native_group_norm",
-    "native_layer_norm",
     "norm_except_dim",
     "rnn_relu_cell",
     "rnn_tanh_cell",
@@ -47,15 +44,6 @@ def _named(op: str, role: str, number: int, names: tuple[str, ...]) -> str:
     if not 0 <= number < len(names):
         raise ValueError(f"{op}: {role} is one of {dict(enumerate(names))}, not {number!r}")
     return names[number]
-
-
-def _moments(input: Var, dims: Sequence[int], eps: float, weight: Var | None) -> tuple[Var, Var]:
-    """The mean and 1 / sqrt(variance + eps), in the weight's dtype. The mean of nothing is 0."""
-    wide = input.to(_C.promote_types(input.dtype, _types.DTYPES["float32"]))
-    mean = wide.mean(dims, keepdim=True) if input.numel() else wide.sum(dims, keepdim=True)
-    scale = ((wide - mean).square().mean(dims, keepdim=True) + eps).rsqrt()
-    dtype = (input if weight is None else weight).dtype
-    return mean.to(dtype), scale.to(dtype)
 
 
 @overridable
@@ -90,44 +78,6 @@ def instance_norm(
     return functional.instance_norm(
         input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps
     )
-
-
-@overridable
-def native_batch_norm(
-    input: Var,
-    weight: Var | None,
-    bias: Var | None,
-    running_mean: Var | None,
-    running_var: Var | None,
-    training: bool,
-    momentum: float,
-    eps: float,
-) -> tuple[Var, Var, Var]:
-    """`batch_norm`, and each channel's mean and 1 / sqrt(variance + eps). Outside training those two are empty."""
-    output = functional.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
-    if not training:
-        return output, input.new_empty(0), input.new_empty(0)
-    mean, scale = _moments(input, [0, *range(2, input.ndim)], eps, weight)
-    return output, mean.flatten(), scale.flatten()
-
-
-@overridable
-def native_layer_norm(
-    input: Var, normalized_shape: Sequence[int], weight: Var | None, bias: Var | None, eps: float
-) -> tuple[Var, Var, Var]:
-    """`nn.functional.layer_norm`, and each row's mean and 1 / sqrt(variance + eps)."""
-    output = functional.layer_norm(input, normalized_shape, weight, bias, eps)
-    return output, *_moments(input, list(range(-len(normalized_shape), 0)), eps, weight)
-
-
-@overridable
-def native_group_norm(
-    input: Var, weight: Var | None, bias: Var | None, N: int, C: int, HxW: int, group: int, eps: float
-) -> tuple[Var, Var, Var]:
-    """`nn.functional.group_norm` of (N, C, HxW), and each group's mean and 1 / sqrt(variance + eps)."""
-    output = functional.group_norm(input.reshape(N, C, HxW), group, weight, bias, eps)
-    mean, scale = _moments(input.reshape(N, group, C // group * HxW), [2], eps, weight)
-    return output.reshape(input.shape), mean.squeeze(2), scale.squeeze(2)
 
 
 @overridable

@@ -8,6 +8,7 @@ from mpmath import digamma, log, loggamma
 
 import tapegrad as tg
 from tapegrad import distributions as D
+from tapegrad.distributions import _math
 
 
 def log_beta(*a):
@@ -162,3 +163,40 @@ def test_the_impossible_has_no_mass_and_a_finite_gradient():
     assert mixture.log_prob(tg.tensor(0.0)) < -4999
     for logits in (D.Categorical(probs).logits, D.Bernoulli(probs).logits):
         assert logits.isfinite().all() and (logits.diff() > 0).all()
+
+
+@pytest.mark.parametrize("name", ["expm1", "log1p"])
+def test_quotients_by_the_argument_and_their_slopes(name):
+    def exact(x):
+        return getattr(mpmath, name)(x) / x
+
+    sizes = [1e-300, 1e-9, 1e-3, 0.0099, 0.0101, 0.3, 0.9]
+    points = [*sizes, *(-size for size in sizes), 5, 300]
+    with mpmath.workdps(700):
+        expected = [[float(mpmath.diff(exact, mpmath.mpf(x), n)) for x in points] for n in (0, 1)]
+    ratio = getattr(_math, f"{name}_ratio")
+    # Enough columns for several blocks, in an order that is not the result's.
+    x = tg.tensor([0, *points], dtype=tg.float64).repeat(600, 1).T.requires_grad_()
+    by_kernel = ratio(x), tg.autograd.grad(ratio(x).sum(), x)[0]
+    by_formula = tg.func.jvp(ratio, (x.detach(),), (tg.ones_like(x),))
+    for value, slope in (by_kernel, by_formula):
+        assert (value == value[:, :1]).all() and (slope == slope[:, :1]).all()
+        assert value[:, 0].tolist() == pytest.approx([1, *expected[0]], rel=1e-15)
+        assert slope[:, 0].tolist() == pytest.approx(
+            [0.5 if name == "expm1" else -0.5, *expected[1]], rel=1e-13
+        )
+
+
+@pytest.mark.parametrize("logit", [0.0, 1e-3, -2.0, 40.0, -700.0])
+def test_a_bernoullis_entropy_and_its_curvature(logit):
+    def exact(x):
+        return mpmath.log1p(mpmath.exp(x)) - x / (1 + mpmath.exp(-x))
+
+    def entropy(x):
+        return D.Bernoulli(logits=x).entropy()
+
+    with mpmath.workdps(400):
+        expected = [float(mpmath.diff(exact, mpmath.mpf(logit), n)) for n in (0, 2)]
+    x = tg.tensor(logit, dtype=tg.float64)
+    found = [entropy(x).item(), tg.func.grad(tg.func.grad(entropy))(x).item()]
+    assert found == pytest.approx(expected, rel=1e-13, abs=0)

@@ -97,19 +97,16 @@ UnfusedAttention::UnfusedAttention(VarSpan in, const kernels::Attention& setting
       is_mixed_(settings.is_mixed) {
   const DType wide = at_least_float32(dtype_);
   const Var& mask = in[kMask];
-  const auto per_head = [&](const Var& x) {
-    return cast(group_ > 1 ? repeat_interleave(x, group_, -3) : x, wide);
-  };
   q_ = cast(in[kQuery], wide);
-  k_ = per_head(in[kKey]);
-  v_ = per_head(in[kValue]);
+  k_ = cast(in[kKey], wide);
+  v_ = cast(in[kValue], wide);
   if (mask) is_seen_ = mask.dtype() == DType::Bool ? mask : ne(mask, kMasked);
   if (settings.is_causal) {
     const Var open = mask ? is_seen_ : to_device(true, q_.device());
     is_seen_ =
         tril(broadcast_to(open, broadcast_shapes("attention", open.shape(), {q_.size(-2), k_.size(-2)})));
   }
-  Var scores = pair_rows(q_ * scale_, k_, is_mixed_);
+  Var scores = by_head(pair_rows(by_group(q_ * scale_), k_, is_mixed_));
   if (mask && mask.dtype() != DType::Bool) scores = scores + cast(mask, wide);
   if (is_seen_) {
     // A query that sees no key gets scores of zero, since the softmax of -inf alone is NaN.
@@ -121,20 +118,30 @@ UnfusedAttention::UnfusedAttention(VarSpan in, const kernels::Attention& setting
     kept_ = dropout_factors(in[kRandomKey], scores.shape(), wide, settings.dropout, scores.device());
 }
 
-Var UnfusedAttention::output() const { return cast(weigh_rows(dropped(weights_), v_, is_mixed_), dtype_); }
+Var UnfusedAttention::output() const {
+  return cast(by_head(weigh_rows(by_group(dropped(weights_)), v_, is_mixed_)), dtype_);
+}
 
 Var UnfusedAttention::weights() const { return cast(dropped(weights_), dtype_); }
 
 Vars UnfusedAttention::gradients(const Var& output_seed) const {
-  const Var seed = cast(output_seed, q_.dtype());
-  const Var by_weight = hidden(dropped(pair_rows(seed, v_, is_mixed_)));
+  const Var seed = by_group(cast(output_seed, q_.dtype()));
+  const Var by_weight = hidden(dropped(by_head(pair_rows(seed, v_, is_mixed_))));
   const Var by_score = hidden(weights_ * (by_weight - sum(weights_ * by_weight, {-1}, true)));
-  const auto per_group = [&](const Var& x) {
-    return cast(group_ > 1 ? sum(unflatten(x, -3, {-1, group_}), {-3}) : x, dtype_);
-  };
-  return {cast(weigh_rows(by_score, k_, is_mixed_) * scale_, dtype_),
-          per_group(weigh_rows(transpose(by_score), q_, is_mixed_) * scale_),
-          per_group(weigh_rows(transpose(dropped(weights_)), seed, is_mixed_)), by_score};
+  const Var grouped = by_group(by_score);
+  return {cast(by_head(weigh_rows(grouped, k_, is_mixed_) * scale_), dtype_),
+          cast(weigh_rows(transpose(grouped), by_group(q_), is_mixed_) * scale_, dtype_),
+          cast(weigh_rows(transpose(by_group(dropped(weights_))), seed, is_mixed_), dtype_), by_score};
+}
+
+Var UnfusedAttention::by_group(const Var& x) const {
+  return group_ > 1
+             ? reshape(x, x.shape().without_last(3) + Shape{k_.size(-3), group_ * x.size(-2), x.size(-1)})
+             : x;
+}
+
+Var UnfusedAttention::by_head(const Var& x) const {
+  return group_ > 1 ? reshape(x, x.shape().without_last(3) + Shape{q_.size(-3), q_.size(-2), x.size(-1)}) : x;
 }
 
 Var UnfusedAttention::dropped(const Var& pairs) const { return kept_ ? pairs * kept_ : pairs; }

@@ -22,6 +22,10 @@ class UnfusedAttention {
   Vars gradients(const Var& output_seed) const;
 
  private:
+  // (..., heads, queries, n) <-> (..., groups, queries of all the group's heads, n), so that shared keys and
+  // values need no copies.
+  Var by_group(const Var& x) const;
+  Var by_head(const Var& x) const;
   Var dropped(const Var& pairs) const;
   Var hidden(const Var& pairs) const;
 

@@ -15,6 +15,7 @@ from .._math import (
     log1p_ratio,
     log_one_minus_exp,
     open_uniform,
+    patched,
     weighted,
 )
 from ..distribution import Distribution
@@ -90,10 +91,10 @@ class GeneralizedPareto(Distribution):
 
     def icdf(self, value: Var) -> Var:
         value = as_var(value)
-        wait = -(-value.masked_fill(value == 1, 0)).log1p()
-        return _C.where(
-            value == 1, self._end, self.loc + self.scale * wait * expm1_ratio(self.concentration * wait)
-        )
+        is_end = value == 1
+        wait = -(-value.masked_fill(is_end, 0)).log1p()
+        quantile = self.loc + self.scale * wait * expm1_ratio(self.concentration * wait)
+        return patched(quantile, is_end, lambda: self._end)
 
     def entropy(self) -> Var:
         return self.scale.log() + self.concentration + 1

@@ -7,7 +7,7 @@ from ... import _C
 from ..._C import Var
 from .. import constraints
 from .._math import defined_where, result_dtype
-from .._stirling import digamma_rest, gamma_entropy, gamma_log_density
+from .._stirling import digamma_rest, gamma_entropy, gamma_log_density, rounded_to
 from ..transformed_distribution import TransformedDistribution
 from ..transforms import PowerTransform
 from .gamma import Gamma
@@ -52,9 +52,14 @@ class InverseGamma(TransformedDistribution):
         )
 
     def log_prob(self, value: Var) -> Var:
-        x = self._checked(value).double()
-        density = gamma_log_density(self.concentration.double(), self.rate.double(), 1 / x) - 2 * x.log()
-        return density.to(result_dtype(self.rate, value))
+        value = self._checked(value)
+        a, rate, x = self.concentration.double(), self.rate.double(), value.double()
+        return rounded_to(
+            result_dtype(self.rate, value),
+            a,
+            lambda: a * rate.log() - (a + 1) * x.log() - rate / x - a.lgamma(),
+            lambda: gamma_log_density(a, rate, 1 / x) - 2 * x.log(),
+        )
 
     def cdf(self, value: Var) -> Var:
         return _C.igammac(self.concentration, self.rate / self._checked(value))

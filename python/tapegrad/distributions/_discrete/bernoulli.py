@@ -116,6 +116,10 @@ class Bernoulli(ExponentialFamily):
         return weighted(weight, log_one) + weighted(1 - weight, log_zero)
 
     def entropy(self) -> Var:
+        if self._has_logits:
+            # The log-odds of the rarer outcome. Unlike `abs`, they have a slope at 0.
+            odds = self.logits * _C.copysign(self.logits.new_ones(()), -self.logits.detach())
+            return softplus(odds) - weighted(odds.sigmoid(), odds)
         (one, zero), (log_one, log_zero) = self._masses(), self._log_masses()
         return -weighted(one, log_one) - weighted(zero, log_zero)
 

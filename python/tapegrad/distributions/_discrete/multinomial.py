@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
+from ... import _C
 from ..._C import Var
 from .. import constraints
 from .._math import FLOAT64, weighted
 from .._stirling import multinomial_log_mass
 from ._trials import OverTrials
-from .binomial import Binomial
+from .bernoulli import Bernoulli
 from .categorical import Categorical
 from .poisson import Poisson
 
@@ -67,8 +68,13 @@ class Multinomial(OverTrials):
         So this is the mean of -log p for those, in which each count is binomial, less that of their total.
         """
         chances = self._trial._widened().probs
-        each = Binomial(self.total_count, chances, validate_args=False)
-        counts = each.enumerate_support(expand=False)
-        surprises = weighted(each.log_prob(counts).exp(), -Poisson(each.mean, False).log_prob(counts))
+        counts = _C.arange(self.total_count + 1, dtype=FLOAT64, device=chances.device)
+        counts = counts.view(-1, *(1,) * chances.ndim)
+        masses = (
+            Bernoulli(chances, validate_args=False)
+            ._log_mass_of_counts(counts, self.total_count - counts)
+            .exp()
+        )
+        surprises = weighted(masses, -Poisson(self.total_count * chances, False).log_prob(counts))
         total = chances.new_full((), self.total_count)
         return (surprises.sum((0, -1)) + Poisson(total, False).log_prob(total)).to(self.probs.dtype)

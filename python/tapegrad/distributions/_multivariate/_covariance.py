@@ -1,6 +1,7 @@
 """What the distributions share that take a covariance in one of three forms."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from ... import _C, linalg
@@ -14,6 +15,17 @@ def inverse_of_lower(lower: Var) -> Var:
     return linalg.solve_triangular(
         lower, _C.eye(lower.shape[-1], dtype=lower.dtype, device=lower.device), upper=False
     )
+
+
+def on_columns(solve: Callable[[Var], Var], matrices: Var, vectors: Var) -> Var:
+    """solve(columns), for the systems of matrices (batch..., n, n) and vectors (samples..., batch..., n).
+
+    The samples become the columns of one system, so that no matrix is copied for each.
+    """
+    extra = max(vectors.ndim + 1 - matrices.ndim, 0)
+    samples, rest = vectors.shape[:extra], vectors.shape[extra:]
+    results = solve(vectors.reshape(math.prod(samples), *rest).movedim(0, -1)).movedim(-1, 0)
+    return results.reshape(samples + results.shape[1:])
 
 
 def given_form(owner: str, *forms: Var | None) -> tuple[str, Var]:

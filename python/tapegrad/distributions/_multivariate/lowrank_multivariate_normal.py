@@ -10,7 +10,7 @@ from .. import constraints
 from .._math import LOG_ROOT_TWO_PI, result_dtype
 from ..distribution import Distribution
 from ..utils import lazy_property
-from ._covariance import inverse_of_lower
+from ._covariance import inverse_of_lower, on_columns
 
 __all__ = ["LowRankMultivariateNormal"]
 
@@ -48,13 +48,16 @@ class LowRankMultivariateNormal(Distribution):
         self.cov_factor = cov_factor.expand(*batch, -1, -1)
         self._unbroadcasted_cov_factor, self._unbroadcasted_cov_diag = cov_factor, cov_diag
         super().__init__(batch, loc.shape[-1:], validate_args)
-        # In float64. With W the factor in units of the diagonal's root, and I + W^T W = C C^T, Woodbury's identity
-        # makes the precision in those units I - B B^T, for the basis B = W C^-T.
+        # In float64: the factor W in units of the diagonal's root, and the lower C with C C^T = I + W^T W.
         self._root = cov_diag.double().sqrt()
-        whitened = cov_factor.double() / self._root.unsqueeze(-1)
+        self._whitened = whitened = cov_factor / self._root.unsqueeze(-1)
         identity = _C.eye(whitened.shape[-1], dtype=whitened.dtype, device=whitened.device)
-        self._inverse = inverse_of_lower(linalg.cholesky(whitened.mT @ whitened + identity))
-        self._basis = whitened @ self._inverse.mT
+        self._capacitance = linalg.cholesky(whitened.mT @ whitened + identity)
+
+    @property
+    def _basis(self) -> Var:
+        """B = W C^-T. By Woodbury's identity, the precision in those units is I - B B^T."""
+        return self._whitened @ inverse_of_lower(self._capacitance).mT
 
     def _for_each(self, matrix: Var) -> Var:
         return matrix.to(self.cov_factor.dtype).expand(self._extended_shape() + self._event_shape)
@@ -94,7 +97,7 @@ class LowRankMultivariateNormal(Distribution):
 
     @property
     def _half_log_determinant(self) -> Var:
-        return self._root.log().sum(-1) - self._inverse.diagonal(0, -2, -1).log().sum(-1)
+        return self._root.log().sum(-1) + self._capacitance.diagonal(0, -2, -1).log().sum(-1)
 
     @property
     def _precision_diagonal(self) -> Var:
@@ -103,10 +106,12 @@ class LowRankMultivariateNormal(Distribution):
     def _squared_distance(self, offsets: Var) -> Var:
         """That of the likeliest split into the two kinds of noise. Unlike Woodbury's difference, it cannot cancel."""
         x = offsets.double() / self._root
-        along = _times(self._basis.mT, x)
-        return (x - _times(self._basis, along)).square().sum(-1) + _times(
-            self._inverse.mT, along
-        ).square().sum(-1)
+        shared = on_columns(
+            lambda columns: _C.cholesky_solve(columns, self._capacitance),
+            self._capacitance,
+            _times(self._whitened.mT, x),
+        )
+        return (x - _times(self._whitened, shared)).square().sum(-1) + shared.square().sum(-1)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Var:
         shape, factor = self._extended_shape(sample_shape), self._unbroadcasted_cov_factor

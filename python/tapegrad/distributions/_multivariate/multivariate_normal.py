@@ -1,6 +1,5 @@
 """The multivariate normal distribution."""
 
-import math
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -9,21 +8,19 @@ from ..._C import Var
 from ..._constructors import broadcast_shapes
 from .. import constraints
 from .._math import LOG_ROOT_TWO_PI
-from ._covariance import OverCovariance, given_form, inverse_of_lower
+from ._covariance import OverCovariance, given_form, inverse_of_lower, on_columns
 
 __all__ = ["MultivariateNormal"]
 
 
 def _batch_mahalanobis(scale_tril: Var, offsets: Var) -> Var:
     """|L^-1 x|^2 for factors (batch..., n, n) and offsets (samples..., batch..., n). Libraries import this name."""
-    extra = max(offsets.ndim + 1 - scale_tril.ndim, 0)
-    samples, rest = offsets.shape[:extra], offsets.shape[extra:]
-    # The samples become the columns of one system, so that no factor is copied for each.
-    columns = offsets.reshape(math.prod(samples), *rest).movedim(0, -1)
-    dtype = _C.promote_types(scale_tril.dtype, columns.dtype)
-    whitened = linalg.solve_triangular(scale_tril.to(dtype), columns.to(dtype), upper=False)
-    squares = whitened.square().sum(-2).movedim(-1, 0)
-    return squares.reshape(samples + squares.shape[1:])
+    dtype = _C.promote_types(scale_tril.dtype, offsets.dtype)
+
+    def squared_lengths(columns: Var) -> Var:
+        return linalg.solve_triangular(scale_tril.to(dtype), columns.to(dtype), upper=False).square().sum(-2)
+
+    return on_columns(squared_lengths, scale_tril, offsets)
 
 
 class MultivariateNormal(OverCovariance):

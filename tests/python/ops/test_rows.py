@@ -1,0 +1,93 @@
+"""Kernels along rows, at the sizes where they change their method."""
+
+import math
+
+import numpy as np
+import pytest
+import scipy.special
+
+import tapegrad as tg
+import tapegrad.nn.functional as F
+
+RNG = np.random.default_rng
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-6), ("float64", 1e-14)])
+@pytest.mark.parametrize("width", [1, 3, 12, 13, 76, 700, 2100])
+def test_softmax_of_many_rows(width, dtype, tolerance):
+    values = (3 * RNG(0).normal(size=(301, width))).astype(dtype)
+    values[5, 0], values[130], values[299, -1] = math.nan, -math.inf, 40
+    x, labels = tg.tensor(values), RNG(1).integers(width, size=301)
+    labels[[5, 130]] = -100
+    with np.errstate(invalid="ignore"):
+        gaps = values.astype("float64") - values.max(1, keepdims=True)
+    log_sums = np.log1p(np.sort(np.exp(gaps))[:, :-1].sum(1, keepdims=True))
+    logs = gaps - log_sums
+    totals = scipy.special.logsumexp(values.astype("float64"), 1)
+    losses = np.where(labels < 0, 0, -logs[range(301), labels.clip(0)])
+    np.testing.assert_allclose(x.log_softmax(1).numpy(), logs, 4 * tolerance)
+    np.testing.assert_allclose(x.softmax(1).numpy(), np.exp(logs), 4 * tolerance)
+    np.testing.assert_allclose(x.logsumexp(1).numpy(), totals, tolerance, tolerance)
+    np.testing.assert_allclose(
+        F.cross_entropy(x, tg.tensor(labels), reduction="none").numpy(), losses, 4 * tolerance
+    )
+    assert tg.equal(x[200:201].log_softmax(1), x.log_softmax(1)[200:201])
+
+
+def _hidden_from_the_sample(count):
+    """Small wherever the selection's sample looks, so that its bracket misses."""
+    values = RNG(0).uniform(1, 2, count)
+    values[[i * 32 + (i * 0x9E3779B97F4A7C15 % 2**64 >> 59) for i in range(count // 32)]] -= 2
+    return values
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: RNG(0).normal(size=n) * 1e12,
+        np.arange,
+        np.ones,
+        lambda n: np.arange(n) % 32,
+        _hidden_from_the_sample,
+    ],
+)
+def test_one_rank_of_a_long_row(make, dtype):
+    values = make(5003).astype(dtype)
+    order, x = values.argsort(kind="stable"), tg.tensor(values)
+    for rank in (1, 40, 2501, 4990, 5002):
+        assert x.kthvalue(rank + 1).indices.item() == order[rank]
+    assert x.median().item() == x.nanmedian().item() == values[order[2501]]
+
+
+def test_the_middle_of_a_long_row_with_nan():
+    values = RNG(0).normal(size=6001)
+    values[::3] = math.nan
+    assert tg.tensor(values).nanmedian().item() == np.sort(values)[1999]
+    assert tg.tensor(values).median().isnan()
+
+
+@pytest.mark.parametrize("rows", [3, 4, 11])
+def test_running_sums_of_several_rows(rows):
+    values = RNG(0).normal(size=(rows, 37))
+    x = tg.tensor(values, requires_grad=True)
+    x.cumsum(1).backward(tg.tensor(values))
+    assert np.array_equal(x.cumsum(1).detach().numpy(), values.cumsum(1))
+    assert np.array_equal(x.grad.numpy(), values[:, ::-1].cumsum(1)[:, ::-1])
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_the_margin_losss_kernel_is_its_formula(power):
+    x = tg.tensor(RNG(0).normal(size=(700, 37)))
+    x[3, 4], x[4, 5] = math.nan, -math.inf
+    labels, seeds = tg.tensor(RNG(1).integers(6, 37, 700)), tg.tensor(RNG(2).normal(size=700))
+
+    def loss(x, labels):
+        return F.multi_margin_loss(x, labels, power, 0.7, reduction="none")
+
+    found = [f(x.requires_grad_(), labels) for f in (loss, tg.vmap(loss))]
+    tg.testing.assert_close(*found, equal_nan=True)
+    tg.testing.assert_close(*(tg.autograd.grad(y, x, seeds) for y in found), equal_nan=True)
+    for label in (-1, 37):
+        with pytest.raises(IndexError, match="multi_margin_loss"):
+            loss(x[:1], tg.tensor([label]))
