@@ -182,7 +182,7 @@ void install(Loops<T>& loops, std::integer_sequence<int, F...>) {
   using enum Fn;
   install_rows<T, Add, Sub, Mul, Div, Direction, MulAdd, Lerp, Weighted, NanToNum, LeakyRelu,
                LeakyReluBackward, Elu, InfToNum, Within, KeepAbove, Maximum, Minimum, Clamp>(loops.map_rows);
-  loops.map[static_cast<int>(Fn::LogAddExp2)] = wide_loop<T, wide_logaddexp2, 0, 1>;
+  loops.map[static_cast<int>(Fn::LogAddExp2)] = wide_loop<T, wide_logaddexp2<T>, 0, 1>;
   loops.map[static_cast<int>(Fn::Ndtri)] = wide_loop<T, wide_normal_quantile, 0>;
   loops.map[static_cast<int>(Fn::Digamma)] = wide_loop<T, wide_digamma, 0>;
   loops.map[static_cast<int>(Fn::Trigamma)] = wide_loop<T, wide_trigamma, 0>;

@@ -51,16 +51,35 @@ TG_INLINE V by_type(double for_float, double for_double) {
   return splat<V>(kIsFloat<V> ? for_float : for_double);
 }
 
-// Coefficient(0) + Coefficient(1) x + ..., by Horner's rule.
-template <auto Coefficient, int Terms, int K = 0, class V>
+// Coefficient(K) + Coefficient(K + Step) x + ..., by Horner's rule. The small terms of a long series form two
+// chains, of the even and of the odd powers, which run side by side.
+template <auto Coefficient, int Terms, int K = 0, int Step = 1, class V>
 TG_INLINE V series(V x) {
   constexpr double kTerm = Coefficient(K);
-  if constexpr (K + 1 == Terms) {
+  if constexpr (K + Step >= Terms) {
     return splat<V>(kTerm);
+  } else if constexpr (K == 2 && Step == 1 && Terms >= 8) {
+    return series<Coefficient, Terms, 3, 2>(x * x) * x + series<Coefficient, Terms, 2, 2>(x * x);
   } else {
-    return series<Coefficient, Terms, K + 1>(x) * x + splat<V>(kTerm);
+    return series<Coefficient, Terms, K + Step, Step>(x) * x + splat<V>(kTerm);
   }
 }
+
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+// a b + c, rounded once.
+template <class V>
+TG_INLINE V fused(V a, V b, V c) {
+  V result{};
+  for (int i = 0; i < kLanes<Element<V>>; ++i) {
+    if constexpr (kIsFloat<V>) {
+      result[i] = __builtin_fmaf(a[i], b[i], c[i]);
+    } else {
+      result[i] = __builtin_fma(a[i], b[i], c[i]);
+    }
+  }
+  return result;
+}
+#endif
 
 constexpr double factorial(int n) {
   double product = 1;
@@ -276,10 +295,10 @@ struct Logistic {
 };
 
 // log(1 + e) for an e from 0 to 1. It is 2 atanh(s), for an s of at most 1/3.
-template <class V>
+template <class V, int Terms = kIsFloat<V> ? 7 : 16>
 TG_INLINE V log1p_of_fraction(V e) {
   const V s = e / (e + 2);
-  return e - s * (e - series<log_term, kIsFloat<V> ? 7 : 16>(s * s) * (s * s));
+  return e - s * (e - series<log_term, Terms>(s * s) * (s * s));
 }
 
 // log(1 + exp(-|x|)), which is all that softplus adds to relu.
@@ -300,12 +319,20 @@ TG_INLINE V scaled_erfc(V x) {
   }
 }
 
-// exp(-factor x^2) for a power of two `factor`, without the rounding error of the square.
+// exp(-factor x^2) for a power of two `factor`, without the rounding error of the square. The size of x is
+// at most 15 for float, and 39 for double.
 template <class V>
 TG_INLINE V gaussian(V x, double factor) {
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+  const V scaled = x * splat<V>(-factor);
+  const V n = (x * splat<V>(-factor * kLog2E) * x + rounder<V>()) - rounder<V>();
+  const V r = fused(scaled, x, n * -ln2_high<V>()) - n * ln2_low<V>();
+  return scale_by_power_of_two(series<exp_term, kIsFloat<V> ? 6 : 12>(r) * (r * r) + r + 1, n);
+#else
   constexpr int kDropped = kFractionBits<V> / 2 + 1;
   const V high = from_bits<V>(to_bits(x) & splat<Bits<V>>(-(int64_t{1} << kDropped)));
   return exp(high * high * splat<V>(-factor), (high - x) * (high + x) * splat<V>(factor));
+#endif
 }
 
 template <class V>

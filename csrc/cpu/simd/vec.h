@@ -262,7 +262,10 @@ TG_INLINE V copysign(V magnitude, V sign) {
 // These two give x when either is NaN. With a constant bound, GCC would not find the one instruction.
 template <class V>
 TG_INLINE V at_least(V x, V bound) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm512_maskz_max_ps(0xffff, bound, x);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm512_maskz_max_pd(0xff, bound, x);
+#elif defined(__AVX2__)
   if constexpr (std::is_same_v<V, Vec<float>>) return _mm256_max_ps(bound, x);
   if constexpr (std::is_same_v<V, Vec<double>>) return _mm256_max_pd(bound, x);
 #endif
@@ -270,7 +273,10 @@ TG_INLINE V at_least(V x, V bound) {
 }
 template <class V>
 TG_INLINE V at_most(V x, V bound) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm512_maskz_min_ps(0xffff, bound, x);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm512_maskz_min_pd(0xff, bound, x);
+#elif defined(__AVX2__)
   if constexpr (std::is_same_v<V, Vec<float>>) return _mm256_min_ps(bound, x);
   if constexpr (std::is_same_v<V, Vec<double>>) return _mm256_min_pd(bound, x);
 #endif

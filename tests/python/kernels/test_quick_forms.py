@@ -1,5 +1,6 @@
 """The vector forms of rare functions, on both sides of each edge where a scalar loop takes over."""
 
+import itertools
 import math
 
 import mpmath as mp
@@ -50,6 +51,60 @@ def test_exponents_come_off_and_go_on_exactly(isa):
     assert_same_bits(tg.tensor(x[:, None]).ldexp(tg.tensor(powers)).numpy(), expected)
 
 
+@pytest.mark.parametrize("dtype", [tg.bfloat16, tg.float32, tg.float64])
+@pytest.mark.parametrize(
+    "powers", [[-3, 0, 100], [-140, 7, 200], [-200.3, 0.7, 9.5], [1500, math.inf, math.nan]]
+)
+def test_a_shared_exponent_changes_no_bit(isa, dtype, powers):
+    x, y = tg.tensor(numbers(), dtype=dtype)[:, None].repeat(1, 3), tg.tensor(powers, dtype=dtype)
+    assert_same_bits(x.ldexp(y).double().numpy(), x.ldexp(y.repeat(len(x), 1)).double().numpy())
+
+
+@pytest.mark.parametrize("dtype", [tg.float16, tg.bfloat16])
+def test_every_16_bit_float_has_its_neighbours_and_its_exponent(isa, dtype):
+    bits = tg.arange(2**15 - 1, dtype=tg.int16)
+    x = bits.view(dtype)[~bits.view(dtype).isnan()]
+    for sign in (1, -1):
+        assert tg.equal((sign * x[:-1]).nextafter(sign * x[-1:]), sign * x[1:])
+        assert tg.equal((sign * x[1:]).nextafter(-sign * x[-1:]), sign * x[:-1])
+    for ours, expected in zip(x.frexp(), np.frexp(x.double().numpy()), strict=True):
+        assert_array_equal(ours.double(), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_logaddexp2_keeps_its_digits_and_its_limits(isa, dtype):
+    a, b = np.random.default_rng(0).uniform(-60, 60, (2, 300)).astype(dtype)
+    a[:100] = 0
+    with mp.workdps(60):
+        exact = [
+            float(mp.log(2 ** mp.mpf(float(p)) + 2 ** mp.mpf(float(q)), 2)) for p, q in zip(a, b, strict=True)
+        ]
+    assert_allclose(
+        tg.tensor(a).logaddexp2(tg.tensor(b)), exact, np.finfo(dtype).eps * (1 if dtype is np.float32 else 3)
+    )
+    edges = np.array([-1, 2000, math.inf, -math.inf, math.nan], dtype)
+    with np.errstate(all="ignore"):
+        assert_array_equal(
+            tg.tensor(edges[:, None]).logaddexp2(tg.tensor(edges)), np.logaddexp2(edges[:, None], edges)
+        )
+
+
+@pytest.mark.parametrize("repeats", [1, 5000])
+def test_nan_to_num_replaces_no_replacement(repeats):
+    x = tg.tensor([math.nan, math.inf, -math.inf, 1.0] * repeats)
+    for fillers in itertools.product([math.nan, math.inf, -math.inf, 5.0], repeat=3):
+        assert_array_equal(x.nan_to_num(*fillers), [*fillers, 1] * repeats)
+
+
+def test_float32_lgamma_and_powers_of_integers_round_well(isa):
+    x = np.random.default_rng(0).uniform(-30, 30, 3000).astype(np.float32)
+    assert_allclose(tg.tensor(x).lgamma(), sp.gammaln(x.astype(np.float64)), 2.0**-23)
+    assert tg.tensor([0.0, -1, -7, -1e30, math.inf, -math.inf]).lgamma().tolist() == [math.inf] * 6
+    powers = np.arange(3000) % 25 - 12
+    assert_allclose(tg.tensor(x) ** tg.tensor(powers), x.astype(np.float64) ** powers, 2.0**-23)
+    assert (tg.tensor([-1.0, -1.0]) ** tg.tensor([2**40, 2**40 + 1])).tolist() == [1, -1]
+
+
 @pytest.mark.parametrize(("dtype", "bits"), [(tg.float32, 24), (tg.float64, 53)])
 def test_whole_powers_and_logarithms_are_exact(isa, dtype, bits):
     pairs = [(x, y) for x in range(-150, 150) for y in range(40) if abs(x**y) < 2**bits]
@@ -90,8 +145,9 @@ def test_a_result_is_right_whatever_its_neighbours(isa, name):
     assert_allclose(together, UNARY[name](x), 1e-12, 1e-14 if name.startswith("bessel") else 1e-300)
 
 
-def test_the_incomplete_gamma_whatever_its_neighbours(isa):
-    a, x = np.random.default_rng(0).uniform(0, 20, (2, 300))
+@pytest.mark.parametrize("reach", [2.5, 20])
+def test_the_incomplete_gamma_whatever_its_neighbours(isa, reach):
+    a, x = np.random.default_rng(0).uniform(0, reach, (2, 300))
     for ours, exact in ((tg.igamma, sp.gammainc), (tg.igammac, sp.gammaincc), (special.zeta, sp.zeta)):
         together = ours(tg.tensor(a), tg.tensor(x)).numpy()
         assert_array_equal(

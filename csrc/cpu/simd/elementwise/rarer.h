@@ -66,8 +66,12 @@ TG_INLINE Vec<double> ldexp_factor(Vec<double> y) {
   return any((y + rounder<V>()) - rounder<V>() != y) ? exp2(y) : power_of_two(y);
 }
 
+// With the digits that a result in T needs, even where the two terms cancel.
+template <class T>
 TG_INLINE Vec<double> wide_logaddexp2(Vec<double> a, Vec<double> b) {
-  return a == b ? a + 1 : at_least(a, b) + log1p_of_fraction(exp2(-abs(a - b))) * kLog2E;
+  using V = Vec<double>;
+  const V ratio = exp2<V, sizeof(T) == 4 ? 8 : 12>(-abs(a - b));
+  return a == b ? a + 1 : at_least(a, b) + log1p_of_fraction<V, sizeof(T) == 4 ? 9 : 16>(ratio) * kLog2E;
 }
 
 TG_CPU_FORMULA(Hypot, V a, V b) {

@@ -11,12 +11,6 @@ TG_QUICK_FORMULA(Ldexp, V x, V y) { return only_if(abs(y) <= 1000, x * ldexp_fac
 // The rest needs a product and a sum that round once.
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
 
-TG_INLINE Doubles fused(Doubles a, Doubles b, Doubles c) {
-  Doubles result{};
-  for (int i = 0; i < kLanes<double>; ++i) result[i] = __builtin_fma(a[i], b[i], c[i]);
-  return result;
-}
-
 // a = quotient b + rest exactly, with the quotient rounded towards zero. Both are NaN if it is huge.
 struct WholeQuotient {
   using V = Doubles;

@@ -11,7 +11,7 @@ void quick_loop(const void* const* in, void* out, int64_t count, MapLoop scalar)
   const double* const inputs[] = {static_cast<const double*>(in[I])...};
   for (int64_t i = 0; i < count; i += kLanes<double>) {
     const int64_t lanes = smaller(kLanes<double>, count - i);
-    Doubles result = quick_formula(Named<F>{}, load_first(inputs[I] + i, lanes)...);
+    Doubles result = quick_formula(Named<F>{}, load_widened(inputs[I] + i, lanes)...);
     if (any(is_nan(result))) [[unlikely]] {
       // Mended before they are stored, since `out` may be an input.
       double results[kLanes<double>];
@@ -22,7 +22,7 @@ void quick_loop(const void* const* in, void* out, int64_t count, MapLoop scalar)
       }
       result = load(results);
     }
-    store_first(static_cast<double*>(out) + i, result, lanes);
+    store_narrowed(static_cast<double*>(out) + i, result, lanes);
   }
 }
 

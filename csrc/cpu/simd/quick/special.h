@@ -133,7 +133,7 @@ TG_INLINE V quick_formula(Named<Family>, V order, V x, V degree) {
                                       : splat<V>(Family == Fn::ChebyshevV   ? 1
                                                  : Family == Fn::ChebyshevW ? -1
                                                                             : 0);
-  for (int n = 0; any(degree >= n + 1); ++n) {
+  for (V n{}; any(degree >= n + 1); n += 1) {
     V next = 2 * x * now - before;
     if constexpr (Family == Fn::HermiteH) next = 2 * x * now - 2 * n * before;
     if constexpr (Family == Fn::HermiteHe) next = x * now - n * before;
