@@ -19,7 +19,8 @@ void move_grid(Grid from, Grid to, int64_t rows, int64_t count) {
     // A complex64 may be aligned only like its parts.
     const auto places = reinterpret_cast<uintptr_t>(from.at) | reinterpret_cast<uintptr_t>(to.at);
     const bool is_long_copy = from.step == kSize && count >= kLongRun;
-    if (to.step == kSize && std::abs(from.step) <= kSize && places % kSize == 0 && !is_long_copy) {
+    const bool is_near = std::abs(from.step) <= kSize || (from.step == 2 * kSize && count >= 16);
+    if (to.step == kSize && is_near && places % kSize == 0 && !is_long_copy) {
       const simd::Table& table = simd_table();
       return (kSize == 4 ? table.move_rows_of_4_bytes : table.move_rows_of_8_bytes)(
           {from.at, from.row_step / kSize, from.step / kSize}, to.at, to.row_step / kSize, rows, count);

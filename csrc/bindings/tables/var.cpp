@@ -220,7 +220,9 @@ void bind_writes(Table& table) {
   table.add(
       kFunction, "fill(input, value: Operand)",
       [](In x, In value) {
-        Var result = clone(x);
+        // Only a derivative of zero ties the result to x.
+        const Strides strides = dense_strides_like(x.shape(), x.value().strides());
+        Var result = is_tracked(x) ? clone(x) : empty_strided(x.shape(), strides, x.dtype(), x.device());
         fill_with("fill", result, value);
         return result;
       },

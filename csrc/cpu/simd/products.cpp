@@ -1,4 +1,5 @@
 #include "cpu/simd/products.h"
+#include "cpu/simd/elementwise/squares.h"
 
 namespace tg::simd::TG_ISA {
 namespace {
@@ -6,49 +7,6 @@ namespace {
 // A panel of b, this deep and one tile wide, is packed once and stays in cache for a block of a's rows.
 constexpr int64_t kPanelDepth = 384;
 constexpr int64_t kBlockRows = 384;
-
-template <class T>
-void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
-  Vec<T> square[kLanes<T>];
-#pragma GCC unroll 16
-  for (int i = 0; i < kLanes<T>; ++i) square[i] = load(from + i * from_stride);
-  transpose_registers<T>(square);
-#pragma GCC unroll 16
-  for (int i = 0; i < kLanes<T>; ++i) store(to + i * to_stride, square[i]);
-}
-
-template <class T, bool Pads>
-void transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows, int64_t columns) {
-  constexpr int64_t kSide = kLanes<T>;
-  // The last square of a long side moves back over its neighbour, which costs less than masks do.
-  const auto whole = [](int64_t start, int64_t side) {
-    return side < kSide ? start : smaller(start, side - kSide);
-  };
-  for (int64_t row = 0; row < rows; row += kSide) {
-    const int64_t r = Pads ? row : whole(row, rows);
-    for (int64_t column = 0; column < columns; column += kSide) {
-      const int64_t c = whole(column, columns);
-      const T* source = from + r * from_stride + c;
-      T* target = to + c * to_stride + r;
-      const int64_t height = smaller(kSide, rows - r);
-      const int64_t width = smaller(kSide, columns - c);
-      if (height == kSide && width == kSide) {
-        transpose_square(source, from_stride, target, to_stride);
-        continue;
-      }
-      alignas(kVectorBytes) T edge[kSide * kSide];
-      for (int64_t i = 0; i < kSide; ++i) {
-        store(edge + i * kSide, i < height ? load_first(source + i * from_stride, width) : Vec<T>{});
-      }
-      transpose_square(edge, kSide, edge, kSide);
-      for (int64_t i = 0; i < width; ++i) {
-        const Vec<T> line = load(edge + i * kSide);
-        Pads || height == kSide ? store(target + i * to_stride, line)
-                                : store_first(target + i * to_stride, line, height);
-      }
-    }
-  }
-}
 
 // Copies rows of at most `Vectors` whole vectors.
 template <class T, int Vectors = 4>
@@ -136,7 +94,7 @@ bool is_worth_packing(const Product<T>& panel) {
 template <class T>
 void pack(Matrix<const T> from, int64_t rows, int64_t columns, T* to, int64_t stride) {
   if (from.column_stride != 1 && from.row_stride == 1) {
-    return transpose<T, true>(from.data, from.column_stride, to, stride, columns, rows);
+    return transpose_by_squares<T, true>(from.data, from.column_stride, to, stride, columns, rows);
   }
   if (from.column_stride == 1 && columns % kLanes<T> == 0 && columns <= 4 * kLanes<T>)
     return copy_vectors<T>(from, rows, columns, to, stride);
@@ -195,8 +153,6 @@ void install_products(Table& table) {
   table.f32.multiply = multiply<float>;
   table.f64.multiply = multiply<double>;
   table.pairs.multiply = multiply<float, Pairs>;
-  table.f32.transpose = transpose<float, false>;
-  table.f64.transpose = transpose<double, false>;
 }
 
 }  // namespace tg::simd::TG_ISA

@@ -179,7 +179,8 @@ Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor) {
     fail("addcdiv: cannot divide ", a.dtype(), " by ", b.dtype(), "; convert one to floating");
   const DType dtype = common_dtype("addcdiv", x, a, b, factor);
   const DType wide = at_least_float32(dtype);
-  const Var ratio = cast(a, wide) / cast(b, wide);
+  const Var ratio =
+      laid_like(x, [](const Var& p, const Var& q) { return p / q; }, cast(a, wide), cast(b, wide));
   return cast(apply_over(ratio, mul_add, ratio, factor, x), dtype);
 }
 

@@ -4,6 +4,7 @@
 #include "kernels/copy.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/functions.h"
+#include "ops/elementwise/temporaries.h"
 #include "ops/shape/joining.h"
 #include "ops/shape/views.h"
 
@@ -79,7 +80,9 @@ Var make_complex(const Var& real_part, const Var& imag_part) {
   check_part("complex", real_part.dtype());
   if (real_part.dtype() != imag_part.dtype())
     fail("complex: the parts differ in dtype: ", real_part.dtype(), " and ", imag_part.dtype());
-  return view_as_complex(stack(broadcast_tensors({real_part, imag_part}), -1));
+  const auto pairs = [](const Var& a, const Var& b) { return stack(broadcast_tensors({a, b}), -1); };
+  const Var& larger = imag_part.numel() > real_part.numel() ? imag_part : real_part;
+  return view_as_complex(laid_like(larger, pairs, real_part, imag_part));
 }
 
 Var polar(const Var& radius, const Var& angle) {

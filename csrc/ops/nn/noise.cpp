@@ -48,6 +48,7 @@ class Dropout final : public Fused {
 // 0 or 1 / (1 - probability) for each channel.
 Var channel_factors(const char* op, const Var& x, int rank, double probability) {
   if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
+  if (probability == 1) return 0;
   return dropout_factors(Generator::global(x.device()).next_key(),
                          x.shape().without_last(rank) + Shape(rank, 1), x.dtype(), probability, x.device());
 }

@@ -41,6 +41,47 @@ def test_operands_that_are_repeated_reversed_or_transposed(isa, dtype, width):
     assert_array_equal(tg.tensor(x).sub_(tg.tensor(y.T.copy()).T), x - y)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("side", [*range(1, 10), 128, 131])
+def test_transpositions_and_every_other_element(isa, dtype, side):
+    for shape in [(side, 64), (side, 256), (2, side, 77), (side, 9001)]:
+        x = np.arange(math.prod(shape), dtype=dtype).reshape(shape)
+        turned = tg.tensor(x).mT.contiguous()
+        assert_array_equal(turned, x.swapaxes(-1, -2))
+        assert_array_equal(turned.mT.contiguous(), x)
+        assert_array_equal(turned[..., 1:].mT.contiguous(), x[..., 1:, :])
+        assert_array_equal(tg.tensor(x)[..., ::2].contiguous(), x[..., ::2])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "a.addcdiv(b, c, value=0.5)",
+        "a.addcdiv(c[0, 0, 0], b)",
+        "tg.view_as_real(tg.complex(a, b))",
+        "tg.view_as_real(tg.complex(c, a))",
+        "a[0].addr(c[0, :, 0], b, beta=2, alpha=3)",
+        "tg.fill(a, 2) * b",
+    ],
+)
+def test_a_result_lies_as_its_large_operand_does(source):
+    def function(a, b, c):
+        return eval(source, {"tg": tg, "a": a, "b": b, "c": c})
+
+    def results(*inputs):
+        leaves = [x.detach().requires_grad_() for x in inputs]
+        gradients = tg.autograd.grad(function(*leaves).sin().sum(), leaves, materialize_grads=True)
+        batched = tg.vmap(function, (0, None, None))(tg.stack([inputs[0], -inputs[0]]), *inputs[1:])
+        return [function(*inputs), function(*leaves).detach(), batched, *gradients]
+
+    a, b, c = (tg.rand(shape, dtype=tg.float64) + 1 for shape in [(90, 3, 70), (90,), (3, 70, 1)])
+    a = a.permute(1, 2, 0)
+    found = results(a, b, c)
+    tg.testing.assert_close(found, results(a.contiguous(), b, c))
+    assert found[0].stride() == found[1].stride()
+    assert not found[0].is_contiguous()
+
+
 @pytest.mark.parametrize("shape", [(500, 64), (3, 500, 2, 20), (1, 7, 33)])
 def test_rows_are_added_in_the_order_of_the_index_on_any_threads(threads, shape):
     rng, dim = np.random.default_rng(0), min(len(shape) - 2, 1)

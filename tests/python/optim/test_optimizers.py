@@ -181,6 +181,19 @@ def test_differentiable_steps(name, options):
     assert tg.autograd.gradcheck(end, [x.requires_grad_() for x in inputs])
 
 
+@pytest.mark.parametrize(("name", "options"), FIRST_ORDER)
+def test_state_lies_as_its_parameter_does(name, options):
+    start = tg.randn(2, 3, 4, 5)
+    plain, trained = stepped(name, options, start)
+    turned, optimizer = stepped(name, options, start.contiguous(memory_format=tg.channels_last))
+    assert tg.equal(turned, plain)
+    for _ in range(2):
+        for key, value in optimizer.state[turned].items():
+            assert tg.equal(value, trained.state[plain][key])
+            assert value.ndim == 0 or value.stride() == turned.stride() != plain.stride()
+        optimizer.load_state_dict(trained.state_dict())
+
+
 def test_a_differentiable_step_from_a_zero_gradient_is_finite():
     start = tg.tensor([0.0, 1.0], requires_grad=True)
     p, _ = stepped("Adam", {"differentiable": True}, start, [0])
