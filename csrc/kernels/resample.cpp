@@ -23,6 +23,10 @@ bool has_interleaved_colours(const Tensor& x) {
          x.stride(-1) > 1;
 }
 
+bool has_turned_planes(const Tensor& x) {
+  return x.rank() >= 2 && x.size(-2) >= 8 && !x.is_contiguous() && x.transposed().is_contiguous();
+}
+
 Taps Taps::transposed() const {
   Taps result{outputs(), std::vector<int64_t>(sources + 1), entries};
   for (const Entry& entry : entries) ++result.ends[entry.source + 1];

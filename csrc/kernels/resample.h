@@ -54,6 +54,9 @@ inline constexpr double kCubicSlope = -0.75;
 bool has_interleaved_colours(const Tensor& x);
 inline constexpr int64_t kMostColours = 4;
 
+// Whether x is the transpose of contiguous matrices, whose columns are long enough for a vector.
+bool has_turned_planes(const Tensor& x);
+
 // `dim` counts from the end, and the tensors are floating. The CPU also takes uint8, with weights that were
 // rounded for bytes; its sums round half up, and stop at 0 and 255.
 TG_KERNEL(void, resample, const Taps& taps, const Tensor& x, int dim, const Tensor& out);

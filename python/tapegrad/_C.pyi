@@ -109,6 +109,7 @@ __all__ = [
     "cat",
     "cdist",
     "ceil",
+    "channel_shuffle",
     "cholesky",
     "cholesky_inverse",
     "cholesky_solve",
@@ -5394,6 +5395,10 @@ def cdist(
 
 def ceil(input: Var, *, out: Var | None = None) -> Var:
     """Rounds up."""
+
+def channel_shuffle(input: Var, groups: builtins.int, *, out: Var | None = None) -> Var:
+    """Splits the channels of (batch, channels, ...) into groups, and takes one from each group in
+    turn."""
 
 def cholesky(input: Var, upper: builtins.bool = False, *, out: Var | None = None) -> Var:
     """The older form of `linalg.cholesky`."""

@@ -161,7 +161,7 @@ if _typing.TYPE_CHECKING:
     from .sparse._products import sspaddmm as sspaddmm
 else:
     _LAYERS = (
-        "adaptive_max_pool1d affine_grid_generator batch_norm channel_shuffle conv_tbc convolution embedding "
+        "adaptive_max_pool1d affine_grid_generator batch_norm conv_tbc convolution embedding "
         "embedding_bag "
         "grid_sampler grid_sampler_2d grid_sampler_3d gru_cell instance_norm lstm_cell "
         "max_pool1d_with_indices native_channel_shuffle native_dropout "

@@ -97,7 +97,7 @@ void bind_sliding(Table& table) {
       [](In x, Ints kernel, Ints stride, Ints padding, Ints dilation, bool rounds_up, bool has_indices) {
         const auto windows =
             pooling_windows(N::max_pool, x, Rank, {kernel, stride, padding, dilation}, rounds_up);
-        return maxima(max_pool(N::max_pool, x, windows), has_indices);
+        return maxima(max_pool(N::max_pool, x, windows, has_indices), has_indices);
       },
       "The largest value of each window and, if asked for, its position in the flattened plane.");
   if constexpr (Rank == 1) {
@@ -284,6 +284,9 @@ void bind_shared(Table& table) {
             "Spreads each factor^2 channels over a square of pixels.");
   table.add(kFunction, "pixel_unshuffle(input, downscale_factor)", pixel_unshuffle,
             "The inverse of `pixel_shuffle`.");
+  table.add(
+      kFunction, "channel_shuffle(input, groups)", channel_shuffle,
+      "Splits the channels of (batch, channels, ...) into groups, and takes one from each group in turn.");
 }
 
 }  // namespace

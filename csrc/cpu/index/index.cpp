@@ -1,152 +1,178 @@
 #include "kernels/index.h"
 
+#include <atomic>
 #include <cmath>
 
 #include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
+#include "cpu/even_split.h"
 #include "cpu/index/crowds.h"
 #include "cpu/index/rows.h"
+#include "cpu/index/tallies.h"
+#include "cpu/index/walk.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
-#include "kernels/map.h"
 
 namespace tg::kernels::cpu {
 namespace {
 
 // The table's element for position p of the selection is at origins[p] + wrap(index[p]) step.
-struct Addresses {
+class Addresses {
+ public:
   Tensor origins, index;
-  int64_t size, step;
+  int64_t size = 0, step = 0;
 
-  Addresses(const Indexing& indexing, const Tensor& table, const Operands& indices, const Shape& selection) {
-    const int first_dim = table.rank() - indexing.after_rank - indices.size();
-    Strides strides = table.strides().first(first_dim) + Strides(indexing.picked_rank, 0) +
-                      table.strides().last(indexing.after_rank);
-    for (int i = 0; i < indices.size(); ++i)
-      check_indices(indexing, indices[i], table.size(first_dim + i), first_dim + i);
-    if (count_elements(selection) == 0) return;
+  // Unless `checks_first` is set, an index that is read only once is checked as it is read.
+  Addresses(const Indexing& indexing, const Tensor& table, const Operands& indices, const Shape& selection,
+            bool checks_first)
+      : indexing_(indexing),
+        table_(table),
+        indices_(indices),
+        first_dim_(table.rank() - indexing.after_rank - indices.size()) {
+    const int64_t count = count_elements(selection);
+    if (indices.size() == 1) index = without_repeats(indices[0]);
+    if (checks_first || count == 0 || index.numel() != count) check();
+    if (count == 0) return;
     int64_t shift = 0;
     if (indices.size() == 1) {
-      index = contiguous(without_repeats(indices[0]), DType::Int64);
-      size = table.size(first_dim);
-      step = table.stride(first_dim) * item_size(table.dtype());
+      // The walk can follow an index that lies across the selection, but not one that is out of its own
+      // order.
+      if (indexing.picked_rank > 1 || index.dtype() != DType::Int64 || index.numel() != count)
+        index = contiguous(index, DType::Int64);
+      size = table.size(first_dim_);
+      step = table.stride(first_dim_) * item_size(table.dtype());
     } else {
-      const int end_dim = first_dim + indices.size();
+      const int end_dim = first_dim_ + indices.size();
       const Extent extent = extent_of(table.shape().first(end_dim).last(indices.size()),
                                       table.strides().first(end_dim).last(indices.size()));
-      index = element_offsets(table, first_dim, indices, -extent.lowest);
+      index = element_offsets(-extent.lowest);
       shift = extent.lowest;
       size = extent.length();
       step = item_size(table.dtype());
     }
     index = index.expanded(selection);
-    origins = table.restrided(selection, std::move(strides), shift);
+    origins = table.restrided(selection,
+                              table.strides().first(first_dim_) + Strides(indexing.picked_rank, 0) +
+                                  table.strides().last(indexing.after_rank),
+                              shift);
   }
 
-  std::optional<PickedRows> rows(const Indexing& indexing, const Tensor& selection) const {
+  std::optional<PickedRows> rows(const Tensor& selection) const {
     constexpr int64_t kFewestElements = 256;  // that repay the search
     if (selection.numel() < kFewestElements) return std::nullopt;
-    return PickedRows::find(indexing, origins, index, size, step, selection);
+    return PickedRows::find(indexing_, origins, index, size, step, selection);
   }
 
-  // Those of view(selection).
-  template <class View>
-  Addresses seen_through(const View& view) const {
-    Addresses part = *this;
-    part.origins = view(origins);
-    part.index = view(index);
-    return part;
+  // A function from an index to its place, which raises the error of the first bad one if it meets any.
+  auto place_finder() const {
+    return [this, limit = static_cast<uint64_t>(size),
+            wrap = static_cast<uint64_t>(indexing_.wraps_negative ? size : 0)](int64_t value) {
+      const uint64_t place = value + (wrap & (value >> 63));
+      if (place >= limit) [[unlikely]]
+        refuse();
+      return static_cast<int64_t>(place);
+    };
   }
 
  private:
-  static Tensor element_offsets(const Tensor& table, int first_dim, const Operands& indices, int64_t start) {
-    Tensor offsets = Tensor::number(start);
-    for (int i = 0; i < indices.size(); ++i) {
-      const Tensor wrapped = copied(without_repeats(indices[i]), DType::Int64);
-      for (int64_t& value : std::span(wrapped.data<int64_t>(), wrapped.numel()))
-        value += value < 0 ? table.size(first_dim + i) : 0;
-      const Tensor stride = Tensor::number(table.stride(first_dim + i));
-      Tensor sum = Tensor::empty(broadcast_shapes("index", offsets.shape(), wrapped.shape()), DType::Int64);
-      map(Fn::MulAdd, DType::Int64, {&wrapped, &stride, &offsets}, sum);
-      offsets = std::move(sum);
+  void check() const {
+    for (int i = 0; i < indices_.size(); ++i)
+      check_indices(indexing_, indices_[i], table_.size(first_dim_ + i), first_dim_ + i);
+  }
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse() const {
+    check();
+    fail<ErrorKind::Index>(indexing_.op, ": another thread changed the index while it was being read");
+  }
+
+  Tensor element_offsets(int64_t start) const {
+    Shape shape;
+    for (int i = 0; i < indices_.size(); ++i)
+      shape = broadcast_shapes("index", shape, without_repeats(indices_[i]).shape());
+    Tensor offsets = Tensor::empty(shape, DType::Int64);
+    auto* const sums = offsets.data<int64_t>();
+    for (int i = 0; i < indices_.size(); ++i) {
+      const Tensor values = contiguous(without_repeats(indices_[i]).expanded(shape), DType::Int64);
+      parallel_ranges(offsets.numel(), even_grain(offsets.numel(), grain_for(2)),
+                      [=, from = values.data<int64_t>(), length = table_.size(first_dim_ + i),
+                       stride = table_.stride(first_dim_ + i)](int64_t begin, int64_t end) {
+                        for (int64_t k = begin; k < end; ++k)
+                          sums[k] = (i == 0 ? start : sums[k]) + place_inside(from[k], length) * stride;
+                      });
     }
     return offsets;
   }
+
+  const Indexing& indexing_;
+  const Tensor& table_;
+  const Operands& indices_;
+  int first_dim_;
 };
 
-// Calls visit(table's element, selection's element) for positions [begin, end), or visit_row with a count
-// and the index where both lie side by side.
+// Calls visit(table's element, selection's element) for each position, or visit_row with a count and the
+// index where both lie side by side.
 template <class T, class Visit, class VisitRow>
-void walk(const Addresses& addresses, const Tensor& selection, int64_t begin, int64_t end, Visit visit,
-          VisitRow visit_row) {
-  Cursor origin(addresses.origins, begin);
-  Cursor index(addresses.index, begin);
-  Cursor picked(selection, begin);
-  const auto inside = [size = addresses.size](int64_t value) { return place_inside(value, size); };
-  const auto offset = [inside, step = addresses.step](int64_t value) { return inside(value) * step; };
-  const int64_t table_step = origin.step();
-  const int64_t index_step = index.step() / static_cast<int64_t>(sizeof(int64_t));
-  const int64_t picked_step = picked.step() / static_cast<int64_t>(sizeof(T));
-  const bool has_rows = picked.step() == sizeof(T);
-  for (int64_t count = 0; begin < end; begin += count) {
-    count = std::min({end - begin, origin.run(), index.run(), picked.run()});
-    std::byte* table = origin.at();
-    T* picks = reinterpret_cast<T*>(picked.at());
-    const auto* positions = reinterpret_cast<const int64_t*>(index.at());
-    if (has_rows && index_step == 0 && table_step == sizeof(T)) {
-      visit_row(reinterpret_cast<T*>(table + offset(*positions)), picks, count, *positions);
-    } else if (index_step == 0 && picked_step == 0 && table_step == sizeof(T)) {
-      T* row = reinterpret_cast<T*>(table + offset(*positions));
+void visit_tile(const Addresses& addresses, T* selection, const WalkTile& tile, Visit visit,
+                VisitRow visit_row) {
+  constexpr int64_t kSize = sizeof(T);
+  const auto place_of = addresses.place_finder();
+  const int64_t step = addresses.step;
+  const WalkAxis along = tile.columns;
+  const auto for_rows = [&](auto body) {
+    WalkTile at = tile;
+    for (int64_t row = 0; row < at.rows.size; ++row, at.move(at.rows, 1))
+      body(at.table, at.index, selection + at.selection);
+  };
+  const auto item_at = [](std::byte* bytes) { return reinterpret_cast<T*>(bytes); };
+  if (along.index == 0 && along.table == kSize && along.selection == 1) {
+    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
+      visit_row(item_at(table + place_of(*index) * step), picks, along.size, *index);
+    });
+  } else if (along.index == 0 && along.table == kSize && along.selection == 0) {
+    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
+      T* row = item_at(table + place_of(*index) * step);
       T value = *picks;  // only a scatter's selection repeats, and that is only read
-      for (int64_t i = 0; i < count; ++i) visit(row[i], value);
-    } else if (has_rows && index_step == 1 && table_step == 0 && addresses.step == sizeof(T)) {
-      T* row = reinterpret_cast<T*>(table);
-      int64_t i = 0;
-      for (; i + 4 <= count; i += 4) {
-        const int64_t at[] = {inside(positions[i]), inside(positions[i + 1]), inside(positions[i + 2]),
-                              inside(positions[i + 3])};
+      for (int64_t i = 0; i < along.size; ++i) visit(row[i], value);
+    });
+  } else if (along.index == 0) {
+    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
+      table += place_of(*index) * step;
+#pragma GCC unroll 2
+      for (int64_t i = 0; i < along.size; ++i)
+        visit(*item_at(table + i * along.table), picks[i * along.selection]);
+    });
+  } else if (along.index == 1 && along.table == 0 && step == kSize) {
+    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
 #pragma GCC unroll 4
-        for (int j = 0; j < 4; ++j) visit(row[at[j]], picks[i + j]);
-      }
-      for (; i < count; ++i) visit(row[inside(positions[i])], picks[i]);
-    } else if (index_step == 0) {
-      table += offset(*positions);
-      for (int64_t i = 0; i < count; ++i)
-        visit(*reinterpret_cast<T*>(table + i * table_step), picks[i * picked_step]);
-    } else {
-      for (int64_t i = 0; i < count; ++i) {
-        visit(*reinterpret_cast<T*>(table + i * table_step + offset(positions[i * index_step])),
-              picks[i * picked_step]);
-      }
-    }
-    origin.advance(count);
-    index.advance(count);
-    picked.advance(count);
+      for (int64_t i = 0; i < along.size; ++i)
+        visit(item_at(table)[place_of(index[i])], picks[i * along.selection]);
+    });
+  } else {
+    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
+#pragma GCC unroll 2
+      for (int64_t i = 0; i < along.size; ++i)
+        visit(*item_at(table + i * along.table + place_of(index[i * along.index]) * step),
+              picks[i * along.selection]);
+    });
   }
 }
 
-// Slices of the dimensions before the indexed ones cannot collide, nor can the columns of those after them,
-// so only those go to different threads.
 template <class T, class Visit, class VisitRow>
-void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection, Visit visit,
-                  VisitRow visit_row) {
-  if (const auto rows = addresses.rows(indexing, selection)) return rows->template write<T>(visit_row);
-  const int64_t slice = count_elements(selection.shape().last(indexing.picked_rank + indexing.after_rank));
-  constexpr int64_t kNarrowestStrip = 64;
-  const int64_t width = indexing.after_rank > 0 && slice == selection.numel() ? selection.size(-1) : 1;
-  if (const int64_t strips =
-          std::min<int64_t>({thread_count(), width / kNarrowestStrip, slice / grain_for(2)});
-      strips > 1) {
-    return parallel_ranges(width, ceil_div(width, strips), [&](int64_t begin, int64_t end) {
-      const auto strip = [&](const Tensor& x) { return x.narrowed(x.rank() - 1, begin, end - begin); };
-      const Tensor part = strip(selection);
-      walk<T>(addresses.seen_through(strip), part, 0, part.numel(), visit, visit_row);
-    });
-  }
-  parallel_ranges(selection.numel() / slice, grain_for(2 * slice), [&](int64_t begin, int64_t end) {
-    walk<T>(addresses, selection, begin * slice, end * slice, visit, visit_row);
+void scatter_with(const Addresses& addresses, const Tensor& selection, Visit visit, VisitRow visit_row) {
+  if (const auto rows = addresses.rows(selection)) return rows->template write<T>(visit_row);
+  for_tiles(addresses.origins, addresses.index, selection, true, [&](const WalkTile& tile) {
+    visit_tile(addresses, selection.data<T>(), tile, visit, visit_row);
   });
+}
+
+// A short row is two pieces that overlap, which spares the call of memcpy.
+void copy_row_bytes(const std::byte* from, std::byte* to, int64_t count) {
+  const auto in_two = [&](auto piece) {
+    std::memcpy(to, from, piece);
+    std::memcpy(to + count - piece, from + count - piece, piece);
+  };
+  if (count > 32 || count < 8) return void(std::memcpy(to, from, count));
+  count >= 16 ? in_two(std::integral_constant<int, 16>()) : in_two(std::integral_constant<int, 8>());
 }
 
 template <class T, class Visit>
@@ -155,27 +181,25 @@ void visit_each(T* __restrict to, const T* from, int64_t count, Visit visit) {
 }
 
 template <class T, class Visit>
-void scatter_with(const Indexing& indexing, const Addresses& addresses, const Tensor& selection,
-                  Visit visit) {
-  scatter_with<T>(indexing, addresses, selection, visit,
+void scatter_with(const Addresses& addresses, const Tensor& selection, Visit visit) {
+  scatter_with<T>(addresses, selection, visit,
                   [&](T* to, const T* from, int64_t count, int64_t) { visit_each(to, from, count, visit); });
 }
 
 // Kahan's summation, for the crowded places at least: what each addition rounds away waits in a second table,
 // and joins the next term.
 template <class T>
-void scatter_long_sums(const Indexing& indexing, const Addresses& addresses, const Crowds& crowds,
-                       const Tensor& table, const Tensor& selection) {
+void scatter_long_sums(const Addresses& addresses, const Crowds& crowds, const Tensor& table,
+                       const Tensor& selection) {
   const Extent extent = extent_of(table.shape(), table.strides());
   const Scratch<T> errors(extent.length());
   const auto error_of = [first = table.data<T>() + extent.lowest, all = errors.data()](T& place) -> T& {
     return all[&place - first];
   };
   const auto scatter_by = [&](auto in_crowds, auto elsewhere) {
-    scatter_with<T>(
-        indexing, addresses, selection, in_crowds, [&](T* to, const T* from, int64_t count, int64_t index) {
-          crowds.has(index) ? visit_each(to, from, count, in_crowds) : visit_each(to, from, count, elsewhere);
-        });
+    scatter_with<T>(addresses, selection, in_crowds, [&](T* to, const T* from, int64_t count, int64_t index) {
+      crowds.has(index) ? visit_each(to, from, count, in_crowds) : visit_each(to, from, count, elsewhere);
+    });
   };
   if (4 * extent.length() <= selection.numel()) {
     std::fill_n(errors.data(), extent.length(), T{0});
@@ -193,15 +217,14 @@ void scatter_long_sums(const Indexing& indexing, const Addresses& addresses, con
 }
 
 template <class T>
-void scatter_arithmetic(const Indexing& indexing, Combine combine, const Addresses& addresses,
-                        const Tensor& selection) {
+void scatter_arithmetic(Combine combine, const Addresses& addresses, const Tensor& selection) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   if (combine == Combine::Add) {
-    scatter_with<Wrapping>(indexing, addresses, selection, [](Wrapping& to, Wrapping from) { to += from; });
+    scatter_with<Wrapping>(addresses, selection, [](Wrapping& to, Wrapping from) { to += from; });
   } else if (combine == Combine::Multiply) {
-    scatter_with<Wrapping>(indexing, addresses, selection, [](Wrapping& to, Wrapping from) { to *= from; });
+    scatter_with<Wrapping>(addresses, selection, [](Wrapping& to, Wrapping from) { to *= from; });
   } else if constexpr (!std::is_same_v<T, Complex>) {
-    scatter_with<T>(indexing, addresses, selection, [is_max = combine == Combine::Max](T& to, T from) {
+    scatter_with<T>(addresses, selection, [is_max = combine == Combine::Max](T& to, T from) {
       const T extreme = is_max ? std::max(to, from) : std::min(to, from);
       to = std::isnan(from) ? from : extreme;
     });
@@ -221,28 +244,72 @@ std::optional<Dims> order_of_slices(int rank, const Tensor& table, const Operand
   return std::ranges::is_sorted(order) ? std::nullopt : std::optional(std::move(order));
 }
 
+// For a selection that is one long list of picks among few places.
+bool suits_tallies(const Addresses& addresses, const Tensor& selection) {
+  return repays_tallies(selection.numel(), addresses.size) && !is_complex(selection.dtype()) &&
+         addresses.index.is_contiguous() && without_repeats(addresses.origins).numel() == 1;
+}
+
+void scatter_by_tallies(const Addresses& addresses, const Tensor& selection) {
+  const Shape list{selection.numel()};
+  const Tensor terms = selection.viewed(list);
+  add_by_tallies(
+      addresses.origins.restrided({addresses.size}, {addresses.step / item_size(selection.dtype())}),
+      addresses.index.viewed(list), terms ? terms : copied(selection, selection.dtype()).viewed(list));
+}
+
+// The slices that are picked are so large that each repays a copy of its own.
+bool try_copying_slices(const Indexing& indexing, const Addresses& addresses, const Tensor& selection) {
+  const int dim = -indexing.after_rank - 1;
+  if (indexing.picked_rank != 1 ||
+      count_elements(selection.shape().last(indexing.after_rank)) < 2 * grain_for(1) ||
+      without_repeats(addresses.index.selected(dim, 0)).numel() != 1)
+    return false;
+  const Tensor first = addresses.origins.selected(dim, 0);
+  for (int64_t pick = 0; pick < selection.size(dim); ++pick) {
+    const int64_t place = addresses.place_finder()(*addresses.index.selected(dim, pick).data<int64_t>());
+    copy(first.restrided(first.shape(), first.strides(), place * addresses.step / item_size(first.dtype())),
+         selection.selected(dim, pick));
+  }
+  return true;
+}
+
+// Whether so much is read of rows that lie across the table, as to repay a copy in which they do not.
+bool repays_turning(const Indexing& indexing, const Tensor& table, const Operands& indices,
+                    const Tensor& selection) {
+  constexpr int64_t kFarApart = 8;
+  if (indexing.after_rank == 0 || selection.numel() <= grain_for(8) || table.size(-1) < 2 ||
+      table.stride(-1) < 2)
+    return false;
+  const bool reads_rows = indices[0].rank() > 0 && indices[0].stride(-1) == 0;
+  if (!reads_rows) return indices[0].stride(-1) == 1 && selection.numel() > 2 * table.numel();
+  return selection.numel() > (table.stride(-1) >= kFarApart && table.size(-1) >= kFarApart
+                                  ? table.numel() / 3
+                                  : 2 * table.numel());
+}
+
 void scatter_in_order(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
                       const Tensor& selection) {
   const DType dtype = combine == Combine::Assign ? table.dtype() : compute_dtype(table.dtype());
   const Tensor target = dtype == table.dtype() ? table : copied(table, dtype);
-  const Addresses addresses(indexing, target, indices, selection.shape());
+  const Addresses addresses(indexing, target, indices, selection.shape(), true);
   if (selection.numel() == 0) return;
   const Tensor source = dtype == selection.dtype()
                             ? selection
                             : copied(without_repeats(selection), dtype).expanded(selection.shape());
   if (combine == Combine::Assign) {
     with_item_of_size(item_size(dtype), [&]<class T>(T) {
-      scatter_with<T>(indexing, addresses, source,
-                      [](T& to, const T& from) { std::memcpy(&to, &from, sizeof(T)); });
+      scatter_with<T>(addresses, source, [](T& to, const T& from) { std::memcpy(&to, &from, sizeof(T)); });
     });
+  } else if (combine == Combine::Add && (indices.size() == 1 || target.is_dense()) &&
+             suits_tallies(addresses, source)) {
+    scatter_by_tallies(addresses, source);
   } else if (const Crowds crowds =
                  combine == Combine::Add && is_floating(dtype) ? Crowds(indexing, addresses.index) : Crowds();
              !crowds.empty()) {
-    with_real_type(dtype,
-                   [&]<class T>(T) { scatter_long_sums<T>(indexing, addresses, crowds, target, source); });
+    with_real_type(dtype, [&]<class T>(T) { scatter_long_sums<T>(addresses, crowds, target, source); });
   } else {
-    with_compute_type(dtype,
-                      [&]<class T>(T) { scatter_arithmetic<T>(indexing, combine, addresses, source); });
+    with_compute_type(dtype, [&]<class T>(T) { scatter_arithmetic<T>(combine, addresses, source); });
   }
   if (dtype != table.dtype()) copy(target, table);
 }
@@ -250,42 +317,40 @@ void scatter_in_order(const Indexing& indexing, Combine combine, const Tensor& t
 }  // namespace
 
 void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
-  const Tensor values = contiguous(without_repeats(index), DType::Int64);
-  const int64_t* data = values.data<int64_t>();
+  Tensor values = without_repeats(index);
+  if (values.numel() == 0) return;
+  if (values.dtype() != DType::Int64 || !values.is_dense()) values = copied(values, DType::Int64);
   const int64_t lowest = indexing.wraps_negative ? -size : 0;
-  parallel_ranges(values.numel(), grain_for(1), [&](int64_t begin, int64_t end) {
-    if (simd_table().are_within(data + begin, end - begin, lowest, size - lowest)) return;
-    for (int64_t i = begin; i < end; ++i) {
-      if (data[i] < lowest || data[i] >= size)
-        fail_on_index(indexing.op, indexing.after_rank, values.shape(), i, data[i], size, dim);
-    }
+  const int64_t count = values.numel();
+  const int64_t* stored = values.data<int64_t>() +
+                          (values.is_contiguous() ? 0 : extent_of(values.shape(), values.strides()).lowest);
+  std::atomic<bool> has_bad_one = false;
+  parallel_ranges(count, even_grain(count, grain_for(1)), [&](int64_t begin, int64_t end) {
+    if (!simd_table().are_within(stored + begin, end - begin, lowest, size - lowest)) has_bad_one = true;
   });
+  if (!has_bad_one) return;
+  values = contiguous(values, DType::Int64);
+  for (int64_t i = 0; i < count; ++i) {
+    if (const int64_t value = values.data<int64_t>()[i]; value < lowest || value >= size)
+      fail_on_index(indexing.op, indexing.after_rank, values.shape(), i, value, size, dim);
+  }
 }
 
 void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
-  // Rows that are read more than once repay a copy in which they lie side by side.
-  if (indexing.after_rank > 0 && !table.is_contiguous() && table.size(-1) > 1 && table.stride(-1) > 1 &&
-      selection.numel() > std::max(2 * table.numel(), grain_for(8)))
+  const Addresses addresses(indexing, table, indices, selection.shape(), false);
+  if (selection.numel() == 0 || try_copying_slices(indexing, addresses, selection)) return;
+  if (repays_turning(indexing, table, indices, selection))
     return gather(indexing, copied(table, table.dtype()), indices, selection);
-  const Addresses addresses(indexing, table, indices, selection.shape());
   with_item_of_size(item_size(table.dtype()), [&]<class T>(T) {
     const auto copy_row = [](const T* from, T* to, int64_t count, int64_t) {
-      std::memcpy(to, from, count * sizeof(T));
+      copy_row_bytes(reinterpret_cast<const std::byte*>(from), reinterpret_cast<std::byte*>(to),
+                     count * sizeof(T));
     };
-    if (const auto rows = addresses.rows(indexing, selection)) return rows->template read<T>(copy_row);
-    const auto copy_one = [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); };
-    // Many short rows are walked down their columns, a block of them at a time.
-    constexpr int64_t kBlockRows = 1024;
-    if (selection.rank() == 2 && indexing.picked_rank == 1 && indexing.after_rank == 0 &&
-        selection.size(0) >= kBlockRows && selection.size(1) > 1 && selection.size(1) <= 8) {
-      return parallel_ranges(selection.size(0), kBlockRows, [&](int64_t begin, int64_t end) {
-        const auto columns = [&](const Tensor& x) { return x.narrowed(0, begin, end - begin).transposed(); };
-        const Tensor part = columns(selection);
-        walk<T>(addresses.seen_through(columns), part, 0, part.numel(), copy_one, copy_row);
-      });
-    }
-    parallel_ranges(selection.numel(), grain_for(2), [&](int64_t begin, int64_t end) {
-      walk<T>(addresses, selection, begin, end, copy_one, copy_row);
+    if (const auto rows = addresses.rows(selection)) return rows->template read<T>(copy_row);
+    for_tiles(addresses.origins, addresses.index, selection, false, [&](const WalkTile& tile) {
+      visit_tile(
+          addresses, selection.data<T>(), tile,
+          [](const T& from, T& to) { std::memcpy(&to, &from, sizeof(T)); }, copy_row);
     });
   });
 }
@@ -298,29 +363,6 @@ void scatter(const Indexing& indexing, Combine combine, const Tensor& table, con
   Operands turned_indices;
   for (int i = 0; i < indices.size(); ++i) turned_indices.add(turned[i] = indices[i].permuted(*order));
   scatter_in_order(indexing, combine, table.permuted(*order), turned_indices, selection.permuted(*order));
-}
-
-void spread(const Tensor& from, const Tensor& zeroed_view) {
-  if (!zeroed_view.overlaps_itself()) return copy(from, zeroed_view);
-  const Extent extent = extent_of(zeroed_view.shape(), zeroed_view.strides());
-  const Tensor flat = zeroed_view.restrided({extent.length()}, {1}, extent.lowest);
-  with_compute_type(promote(flat.dtype(), DType::Float64), [&]<class T>(T) {
-    constexpr int64_t kBlock = kBlockBytes / sizeof(T);
-    const Tensor sums = copied(flat, dtype_of<T>());
-    Cursor source(from.expanded(zeroed_view.shape()), 0);
-    Cursor target(sums.restrided(zeroed_view.shape(), zeroed_view.strides(), -extent.lowest), 0);
-    T terms[kBlock];
-    for (int64_t left = zeroed_view.numel(); left > 0; left -= kBlock) {
-      const int64_t count = std::min(left, kBlock);
-      source.read(terms, dtype_of<T>(), count);
-      for (int64_t done = 0, run = 0; done < count; done += run, target.advance(run)) {
-        run = std::min(count - done, target.run());
-        for (int64_t i = 0; i < run; ++i)
-          *reinterpret_cast<T*>(target.at() + i * target.step()) += terms[done + i];
-      }
-    }
-    copy(sums, flat);
-  });
 }
 
 }  // namespace tg::kernels::cpu

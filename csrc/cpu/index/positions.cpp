@@ -1,37 +1,73 @@
 // Lists the positions of a mask's true elements, and those of a triangle.
 #include <algorithm>
 
+#include "core/thread_pool.h"
 #include "core/witness.h"
+#include "cpu/even_split.h"
 #include "kernels/copy.h"
 #include "kernels/index.h"
 
 namespace tg::kernels::cpu {
+namespace {
+
+int64_t count_flags(const uint8_t* flags, int64_t count) {
+  int64_t total = 0;
+  for (int64_t first = 0; first < count; first += 240) {
+    uint8_t some = 0;  // so that a vector's lanes are bytes
+    for (int64_t i = first; i < std::min(count, first + 240); ++i) some += flags[i] != 0 ? 1 : 0;
+    total += some;
+  }
+  return total;
+}
+
+// Fills [next, last) with the coordinates of the true flags among the positions [begin, end) of this shape.
+void list_flags(const Shape& shape, const uint8_t* flags, int64_t begin, int64_t end, int64_t* next,
+                const int64_t* last) {
+  const int rank = shape.size();
+  const int64_t width = shape.back();
+  Shape at(rank, 0);
+  for (int64_t d = rank - 1, rest = begin; d >= 0; rest /= shape[d--]) at[d] = rest % shape[d];
+  for (int64_t row = begin - at.back(); row < end; row += width) {
+    int64_t* const row_start = next;
+    const int64_t row_end = std::min(width, end - row);
+#pragma GCC unroll 4
+    for (int64_t i = std::max<int64_t>(begin - row, 0); i < row_end; ++i) {
+      if (next >= last) break;
+      next[rank - 1] = i;
+      next += rank & -static_cast<int64_t>(flags[row + i] != 0);
+    }
+    for (int d = 0; d < rank - 1; ++d) {
+      const int64_t coordinate = at[d];
+      for (int64_t* position = row_start; position < next; position += rank) position[d] = coordinate;
+    }
+    for (int d = rank - 2; d >= 0 && ++at[d] == shape[d]; --d) at[d] = 0;
+  }
+}
+
+}  // namespace
 
 int64_t count_true(const Tensor& mask) {
   note_reading(nullptr, mask);
   const Tensor flags = contiguous(mask, DType::Bool);
-  return flags.numel() - std::count(flags.data<uint8_t>(), flags.data<uint8_t>() + flags.numel(), 0);
+  return count_flags(flags.data<uint8_t>(), flags.numel());
 }
 
 void true_positions(const Tensor& mask, const Tensor& out) {
   if (out.numel() == 0) return;
-  const Tensor flags = contiguous(mask, DType::Bool);
-  const int rank = mask.rank();
-  const int64_t width = mask.size(-1);
-  int64_t* next = out.data<int64_t>();
-  const int64_t* const end = next + out.numel();
-  Shape row(rank, 0);
-  for (const uint8_t* at = flags.data<uint8_t>(); at < flags.data<uint8_t>() + flags.numel(); at += width) {
-    int64_t* const row_start = next;
-    for (int64_t i = 0; i < width && next < end; ++i) {
-      next[rank - 1] = i;
-      next += static_cast<int64_t>(at[i] != 0) * rank;
-    }
-    for (int d = 0; d < rank - 1; ++d) {
-      for (int64_t* position = row_start; position < next; position += rank) position[d] = row[d];
-    }
-    for (int d = rank - 2; d >= 0 && ++row[d] == mask.size(d); --d) row[d] = 0;
-  }
+  const Tensor all = contiguous(mask, DType::Bool);
+  const uint8_t* flags = all.data<uint8_t>();
+  const int64_t count = all.numel();
+  const int64_t grain = even_grain(count, std::max(grain_for(2), count / 64));
+  // Where each block's coordinates start. They stay inside `out` even if another thread changes the mask.
+  SmallVector<int64_t, 8> starts{0};
+  for (int64_t first = 0; first + grain < count; first += grain)
+    starts.push_back(std::min(starts.back() + count_flags(flags + first, grain) * mask.rank(), out.numel()));
+  starts.push_back(out.numel());
+  parallel_ranges(count, grain, [&](int64_t begin, int64_t end) {
+    const int64_t* start = starts.begin() + begin / grain;
+    list_flags(mask.shape(), flags, begin, end, out.data<int64_t>() + start[0],
+               out.data<int64_t>() + start[1]);
+  });
 }
 
 Tensor triangle_positions(bool is_upper, int64_t rows, int64_t columns, int64_t offset) {

@@ -163,6 +163,12 @@ void resample(const Taps& taps, const Tensor& x, int dim, const Tensor& out) {
   if (out.numel() == 0) return;
   if (has_channels_last(out)) return resample(taps, x.with_dim_last(1), dim - 1, out.with_dim_last(1));
   if (x.dtype() == DType::UInt8) return resample_as<uint8_t>(DType::UInt8, taps, x, dim, out);
+  if (dim == -1 && has_turned_planes(x)) {
+    // The columns lie as the loop wants them, so only the result is transposed.
+    const Tensor columns = Tensor::empty(out.transposed().shape(), out.dtype());
+    resample(taps, x.transposed(), -2, columns);
+    return copy(columns.transposed(), out);
+  }
   const DType dtype = taps.has_long_sum() ? DType::Float64 : at_least_float32(x.dtype());
   with_real_type(dtype, [&]<class T>(T) { resample_as<T>(dtype, taps, x, dim, out); });
 }

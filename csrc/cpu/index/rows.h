@@ -5,6 +5,7 @@
 
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
+#include "cpu/even_split.h"
 #include "kernels/index.h"
 
 namespace tg::kernels::cpu {
@@ -47,7 +48,8 @@ class PickedRows {
 
   template <class T, class Visit>
   void read(const Visit& visit) const {
-    parallel_ranges(corners.numel() * count, grain_for(2 * width), [&](int64_t begin, int64_t end) {
+    const int64_t rows = corners.numel() * count;
+    parallel_ranges(rows, even_grain(rows, grain_for(2 * width)), [&](int64_t begin, int64_t end) {
       for (int64_t slice = begin / count; slice * count < end; ++slice) {
         const int64_t first = std::max<int64_t>(begin - slice * count, 0);
         visit_picks<T>(
@@ -106,15 +108,20 @@ class PickedRows {
     const int64_t fetched = size * step > 1 << 18 ? std::min<int64_t>(width * sizeof(T), 512) : 0;
     std::byte* table = Cursor(corners, slice).at();
     T* rows = reinterpret_cast<T*>(selection) + slice * count * width;
-    const auto row_of = [&](int64_t pick) { return table + place_inside(indices[pick], size) * step; };
+    // Copies, which the visits' stores cannot change.
+    const int64_t* const picks = indices;
+    const int64_t row_length = width;
+    const auto row_of = [table, picks, limit = size, pitch = step](int64_t pick) {
+      return table + place_inside(picks[pick], limit) * pitch;
+    };
     for (int64_t i = 0; i < length; ++i) {
-      const int64_t later = pick_at(std::min(i + kAhead, length - 1));
       for (int64_t at = 0; at < fetched; at += 64) {
+        const int64_t later = pick_at(std::min(i + kAhead, length - 1));
         __builtin_prefetch(row_of(later) + at);
-        __builtin_prefetch(reinterpret_cast<std::byte*>(rows + later * width) + at);
+        __builtin_prefetch(reinterpret_cast<std::byte*>(rows + later * row_length) + at);
       }
       const int64_t pick = pick_at(i);
-      visit(reinterpret_cast<T*>(row_of(pick)), rows + pick * width, width, indices[pick]);
+      visit(reinterpret_cast<T*>(row_of(pick)), rows + pick * row_length, row_length, picks[pick]);
     }
   }
 };

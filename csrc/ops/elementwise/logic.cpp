@@ -119,12 +119,24 @@ Var where(const Var& condition, const Var& a, const Var& b) {
   return where_op(condition, a, b);
 }
 
-Var masked_fill(const Var& x, const Var& mask, const Var& value) {
+namespace {
+
+Var checked_filler(const Var& x, const Var& mask, const Var& value) {
   if (mask.dtype() != DType::Bool) fail("masked_fill: the mask must be bool, not ", mask.dtype());
   check_single("masked_fill", value);
   if (!value.as_stored().is_number() && is_complex(value.dtype()) && !is_complex(x.dtype()))
     fail("masked_fill: a value of ", value.dtype(), " does not fit ", x.dtype());
-  return where_op(mask, fill_value("masked_fill", value, x.dtype()), x);
+  return fill_value("masked_fill", value, x.dtype());
+}
+
+}  // namespace
+
+Var masked_fill(const Var& x, const Var& mask, const Var& value) {
+  return where_op(mask, checked_filler(x, mask, value), x);
+}
+
+void masked_fill_in_place(const char* writer, const Var& x, const Var& mask, const Var& value) {
+  where_op.in_place(writer, x, {mask, checked_filler(x, mask, value), x});
 }
 
 Var clamp(const Var& x, const Var& low, const Var& high) {

@@ -25,6 +25,7 @@ Var bitwise_not(const Var& x);
 // The branch not taken gets a gradient of zero, and its values never reach the result.
 Var where(const Var& condition, const Var& a, const Var& b);
 Var masked_fill(const Var& x, const Var& mask, const Var& value);
+void masked_fill_in_place(const char* writer, const Var& x, const Var& mask, const Var& value);
 
 // Either bound may be undefined.
 Var clamp(const Var& x, const Var& low, const Var& high);

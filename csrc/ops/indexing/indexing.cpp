@@ -10,6 +10,7 @@
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/sorting.h"
 #include "ops/reduce/checks.h"
+#include "ops/reduce/reductions.h"
 #include "ops/reduce/scans.h"
 #include "ops/shape/creation.h"
 #include "ops/shape/joining.h"
@@ -88,7 +89,7 @@ class Scatter final : public Op, public Described {
     if (combine_ == Combine::Add) return {seed, saved.needs(1) ? read(seed, indices) : Var()};
     if (combine_ == Combine::Assign) {
       return {saved.needs(0) ? put(seed, false, indices, Combine::Assign) : Var(),
-              saved.needs(1) ? only_the_last_writes(read(seed, indices), seed.shape(), indices) : Var()};
+              saved.needs(1) ? gradient_of_assigned(seed, saved.shape(1), indices) : Var()};
     }
     if (combine_ == Combine::Multiply) {
       seed = seed * conj(saved.output());
@@ -137,28 +138,34 @@ class Scatter final : public Op, public Described {
     return apply<Scatter>(joined({table, source}, indices), indexing_, combine);
   }
 
-  // Writes each pick's number, and sees whose number is still there.
-  Var only_the_last_writes(const Var& gradient, Shape table_shape, VarSpan indices) const {
-    if (indexing_.are_distinct) return gradient;
-    Vars thin(indices.begin(), indices.end());
-    const auto make_thin = [&](int d) {
-      // Along a dimension on which no index varies, one element stands for all.
-      if (gradient.size(d) < 2 ||
+  // Along a dimension on which no index varies, one element stands for all. Returns the table's shape then.
+  Shape make_thin(Shape table_shape, Vars& indices) const {
+    const auto thin_out = [&](int d) {
+      if (indices[0].size(d) < 2 || indices[0].size(d) != table_shape.at(d) ||
           std::ranges::any_of(indices, [&](const Var& index) { return index.value().stride(d) != 0; }))
         return;
       table_shape.at(d) = 1;
-      for (Var& index : thin) index = narrow(index, d, 0, 1);
+      for (Var& index : indices) index = narrow(index, d, 0, 1);
     };
-    for (int d = -indexing_.after_rank; d < 0; ++d) make_thin(d);
-    for (int d = 0; d < gradient.rank() - indexing_.picked_rank - indexing_.after_rank; ++d) make_thin(d);
-    const Shape picked = gradient.shape().without_last(indexing_.after_rank).last(indexing_.picked_rank);
-    const Var numbers =
-        view(arange(count_elements(picked), thin[0].device()), picked + Shape(indexing_.after_rank, 1));
-    return where(
-        eq(read(put(zeros(table_shape, DType::Int64, thin[0].device()), numbers, thin, Combine::Assign),
-                thin),
-           numbers),
-        gradient, 0);
+    for (int d = -indexing_.after_rank; d < 0; ++d) thin_out(d);
+    for (int d = 0; d < indices[0].rank() - indexing_.picked_rank - indexing_.after_rank; ++d) thin_out(d);
+    return table_shape;
+  }
+
+  // Of several writes to one place, only the last gets a gradient.
+  Var gradient_of_assigned(const Var& seed, const Shape& source_shape, VarSpan indices) const {
+    if (indexing_.are_distinct) return read(seed, indices);
+    const Device device = indices[0].device();
+    Vars thin(indices.begin(), indices.end());
+    const Shape table_shape = make_thin(seed.shape(), thin);
+    if (source_shape.empty() && seed.numel() <= 4 * indices[0].numel())
+      return sum(where(put(zeros(table_shape, DType::Bool, device), true, thin, Combine::Assign), seed, 0));
+    // Writes each pick's number, and sees whose number is still there.
+    const Shape picked = indices[0].shape().without_last(indexing_.after_rank).last(indexing_.picked_rank);
+    const Var numbers = view(arange(count_elements(picked), device), picked + Shape(indexing_.after_rank, 1));
+    const Var last =
+        read(put(zeros(table_shape, DType::Int64, device), numbers, thin, Combine::Assign), thin);
+    return where(eq(last, numbers), read(seed, indices), 0);
   }
 
   Ties find_ties(const Saved& saved) const {
@@ -405,14 +412,21 @@ Var take(const Var& x, const Var& index) {
 
 Var embedding(const Var& ids, const Var& table, std::optional<int64_t> padding_index) {
   if (table.rank() != 2) fail("embedding: the weight must be a matrix, not of shape ", table.shape());
-  const Var rows = Places::picking("embedding", table, 0, {ids}, false).read();
-  if (!padding_index) return rows;
+  const auto read = [&](const Var& from) {
+    return Places::picking("embedding", from, 0, {ids}, false).read();
+  };
+  if (!padding_index) return read(table);
   const int64_t count = table.size(0);
   if (*padding_index < -count || *padding_index >= count)
     fail("embedding: padding_idx ", *padding_index, " is outside a table of ", count, " rows");
-  if (!is_tracked(rows)) return rows;
-  return where(unsqueeze(eq(cast(ids, DType::Int64), (*padding_index + count) % count), -1), detach(rows),
-               rows);
+  if (!is_tracked(table)) return read(table);
+  const auto without_padding = [&](const Var& numbers, const Var& rows) {
+    return where(unsqueeze(eq(numbers, (*padding_index + count) % count), -1), detach(rows), rows);
+  };
+  // It takes a pass over the table or over the result, whichever is smaller.
+  if (count < ids.numel()) return read(without_padding(arange(count, table.device()), table));
+  const Var rows = read(table);
+  return without_padding(to_device(cast(ids, DType::Int64), rows.device()), rows);
 }
 
 Placement scatter(const Var& x, int64_t dim, const Var& index, const Var& source) {

@@ -3,6 +3,7 @@
 #include "autograd/families.h"
 #include "autograd/window.h"
 #include "autograd/write.h"
+#include "kernels/copy.h"
 #include "kernels/host/padding.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/indexing/indexing.h"
@@ -22,19 +23,64 @@ Var cropped(const Var& x, int dim, int64_t before, int64_t after) {
   return narrow(x, dim, std::max<int64_t>(-before, 0), length);
 }
 
+// (x, value) -> a tensor whose last dimensions have these sizes, with x at `inside` and the value around it
+class PadWithConstant final : public Fused {
+ public:
+  PadWithConstant(Shape sizes, Cuts inside)
+      : Fused("pad"), sizes_(std::move(sizes)), inside_(std::move(inside)) {}
+
+  Specs infer(const Operands& in) const override { return {{padded(in[0].shape()), in[0].dtype()}}; }
+  // Only the margins are filled, unless one pass over everything takes less.
+  void run(const Operands& in, const Operands& out) const override {
+    constexpr int64_t kFewestForMargins = 1 << 13;
+    const bool fills_margins = in[0].numel() >= kFewestForMargins && in[0].size(-1) >= 32;
+    if (!fills_margins) kernels::copy(in[1], out[0]);
+    Tensor rest = out[0];
+    for (int d = rest.rank() - inside_.size(); const Cut& part : inside_) {
+      const int64_t end = part.start + part.length;
+      if (fills_margins) {
+        kernels::copy(in[1], rest.narrowed(d, 0, part.start));
+        kernels::copy(in[1], rest.narrowed(d, end, rest.size(d) - end));
+      }
+      rest = rest.narrowed(d++, part.start, part.length);
+    }
+    kernels::copy(in[0], rest);
+  }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  bool reads_on_host(int i, const Tensor&) const override { return i == 1; }
+  bool can_fail(const Operands&) const override { return false; }
+  Vars on_storage_dtypes(VarSpan inputs) const override { return composite(inputs); }
+  Reads reads(uint32_t) const override { return {}; }
+  Vars vjp(VarSpan seeds, const Saved&) const override { return {cut("pad", seeds[0], inside_), Var()}; }
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[0];
+    Var result = full(padded(x.shape()), inputs[1], x.dtype(), x.device());
+    write("pad", cut("pad", result, inside_), x);
+    return {result};
+  }
+
+ private:
+  Shape padded(const Shape& shape) const { return shape.without_last(sizes_.size()) + sizes_; }
+
+  Shape sizes_;
+  Cuts inside_;
+};
+
 Var pad_with_constant(Var x, const Shape& amounts, const Var& value) {
-  Shape shape = x.shape();
+  Shape sizes;
   Cuts inside;
   for (int d = -amounts.size() / 2; d < 0; ++d) {
     const int64_t before = amounts[-2 * d - 2];
     const int64_t after = amounts[-2 * d - 1];
-    shape.at(d) = checked_add("pad", checked_add("pad", x.size(d), before), after);
+    sizes.push_back(checked_add("pad", checked_add("pad", x.size(d), before), after));
     x = cropped(x, d, before, after);
     inside.push_back({Cut::Range, std::max<int64_t>(before, 0), x.size(d)});
   }
-  Var result = full(shape, fill_value("pad", value, x.dtype()), x.dtype(), x.device());
-  write("pad", cut("pad", result, inside), x);
-  return result;
+  const auto op = Op::make<PadWithConstant>(std::move(sizes), std::move(inside));
+  const Vars inputs{x, fill_value("pad", value, x.dtype())};
+  return inputs[1].as_stored().is_number() && !is_tracked(inputs[1]) && x.rank() > 0
+             ? apply(*op, inputs)
+             : op->composite(inputs)[0];
 }
 
 // Circular padding wraps what is left after cropping; the other modes read the whole input.
@@ -169,6 +215,15 @@ Var pixel_unshuffle(const Var& x, int64_t factor) {
   const int64_t width = x.size(-1) / factor;
   return shuffled(x, {x.size(-3), height, factor, width, factor}, {-5, -3, -1, -4, -2},
                   {count_elements({x.size(-3), factor, factor}), height, width});
+}
+
+Var channel_shuffle(const Var& x, int64_t groups) {
+  if (x.rank() < 3 || groups < 1 || x.size(1) % groups != 0) {
+    fail("channel_shuffle: cannot split shape ", x.shape(), ", as (batch, channels, ...), into ", groups,
+         " groups");
+  }
+  const Var dealt = transpose(unflatten(x, 1, {groups, x.size(1) / groups}), 1, 2);
+  return view(copy_of(dealt, x.dtype()), x.shape());
 }
 
 Var unfold_patches(const Var& x, PatchLayout layout) {

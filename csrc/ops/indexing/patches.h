@@ -14,6 +14,8 @@ Var pad(const Var& x, const Shape& amounts, std::string_view mode, const Var& va
 // (..., c factor^2, h, w) <-> (..., c, h factor, w factor)
 Var pixel_shuffle(const Var& x, int64_t factor);
 Var pixel_unshuffle(const Var& x, int64_t factor);
+// Splits the channels of (batch, channels, ...) into groups, and takes one from each group in turn.
+Var channel_shuffle(const Var& x, int64_t groups);
 
 // Each has one number, or one for the height and one for the width.
 struct PatchLayout {

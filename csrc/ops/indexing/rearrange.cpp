@@ -1,7 +1,9 @@
 #include "ops/indexing/rearrange.h"
 
+#include "autograd/families.h"
 #include "autograd/write.h"
 #include "kernels/convert.h"
+#include "kernels/host/triangle.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/indexing.h"
@@ -14,12 +16,39 @@
 namespace tg {
 namespace {
 
-// Whether each element of x's matrices has this relation to the diagonal: its column to the diagonal's in its
-// row.
-Var beside_diagonal(const char* op, const Pointwise& relation, const Var& x, int64_t diagonal) {
-  if (x.rank() < 2) fail(op, ": needs at least 2 dimensions, but the shape is ", x.shape());
-  const int64_t offset = std::clamp(diagonal, -x.size(-2), x.size(-1));
-  return relation(arange(x.size(-1), x.device()), unsqueeze(arange(x.size(-2), x.device()) + offset, 1));
+// It is its own adjoint.
+class Triangle final : public Fused {
+ public:
+  Triangle(bool is_upper, int64_t diagonal)
+      : Fused(is_upper ? "triu" : "tril"), is_upper_(is_upper), diagonal_(diagonal) {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::keep_triangle(is_upper_, diagonal_in(in[0].shape()), in[0], out[0]);
+  }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  bool can_fail(const Operands&) const override { return false; }
+  Vars on_storage_dtypes(VarSpan inputs) const override { return composite(inputs); }
+  Reads reads(uint32_t) const override { return {}; }
+  Vars vjp(VarSpan seeds, const Saved&) const override { return apply_all(*this, seeds); }
+  Vars batch(const Batch& batch) const override { return apply_all(*this, batch.inputs); }
+  Vars composite(VarSpan inputs) const override {
+    const Var& x = inputs[0];
+    const Var edges = unsqueeze(arange(x.size(-2), x.device()) + diagonal_in(x.shape()), 1);
+    return {where((is_upper_ ? ge : le)(arange(x.size(-1), x.device()), edges), x, false)};
+  }
+
+ private:
+  int64_t diagonal_in(const Shape& shape) const { return std::clamp(diagonal_, -shape.at(-2), shape.at(-1)); }
+
+  bool is_upper_;
+  int64_t diagonal_;
+};
+
+Var triangle_of(bool is_upper, const Var& x, int64_t diagonal) {
+  if (x.rank() < 2)
+    fail(is_upper ? "triu" : "tril", ": needs at least 2 dimensions, but the shape is ", x.shape());
+  return apply<Triangle>({x}, is_upper, diagonal);
 }
 
 }  // namespace
@@ -92,9 +121,9 @@ Vars meshgrid(VarSpan axes, std::optional<std::string_view> indexing) {
   return broadcast_tensors(lines);
 }
 
-Var tril(const Var& x, int64_t diagonal) { return where(beside_diagonal("tril", le, x, diagonal), x, false); }
+Var tril(const Var& x, int64_t diagonal) { return triangle_of(false, x, diagonal); }
 
-Var triu(const Var& x, int64_t diagonal) { return where(beside_diagonal("triu", ge, x, diagonal), x, false); }
+Var triu(const Var& x, int64_t diagonal) { return triangle_of(true, x, diagonal); }
 
 Var diag_embed(const Var& x, int64_t offset, int64_t dim1, int64_t dim2) {
   if (x.rank() == 0) fail<ErrorKind::Index>("diag_embed: needs a tensor with at least one dimension");

@@ -54,11 +54,14 @@ Var as_strided_scatter(const Var& x, const Var& source, const Shape& shape, cons
   // Under vmap the gaps may be the other samples, which no sample's layout counts.
   if (x.current().level) own = dense_strides_like(x.shape(), own);
   const int64_t start = keeps_layout ? place.byte_offset() / item_size(x.dtype()) : 0;
-  const Var memory = zeros({x.numel() > 0 ? extent_of(x.shape(), own).length() : 0}, x.dtype(), x.device());
-  write("as_strided_scatter", as_strided(memory, x.shape(), own, 0), x);
+  const bool has_no_gaps = own == contiguous_strides(x.shape());
+  const Var memory =
+      has_no_gaps ? copy_of(x, x.dtype())
+                  : zeros({x.numel() > 0 ? extent_of(x.shape(), own).length() : 0}, x.dtype(), x.device());
+  if (!has_no_gaps) write("as_strided_scatter", as_strided(memory, x.shape(), own, 0), x);
   const int64_t shift = checked_add("as_strided_scatter", offset.value_or(start), -start);
   replace_view("as_strided_scatter", as_strided(memory, shape, strides, shift), source);
-  return clone(as_strided(memory, x.shape(), own, 0));
+  return has_no_gaps ? memory : clone(as_strided(memory, x.shape(), own, 0));
 }
 
 }  // namespace tg

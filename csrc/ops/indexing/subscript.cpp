@@ -185,10 +185,8 @@ void set_item(const char* writer, const Var& x, const Subscripts& subscripts, co
     return accumulates ? add.in_place(writer, target, {target, fitted}) : write(writer, target, fitted);
   }
   // One value under one mask needs no positions, so vmap can batch it.
-  if (const Var mask = source.rank() == 0 && !accumulates ? resolved.sole_mask() : Var()) {
-    const Var target = resolved.view();
-    return write_result(writer, target, masked_fill(target, protect_from_write(mask, target), source));
-  }
+  if (const Var mask = source.rank() == 0 && !accumulates ? resolved.sole_mask() : Var())
+    return masked_fill_in_place(writer, resolved.view(), mask, source);
   const Places places = resolved.places();
   Placement(places, without_leading_ones(source, places.shape().size()), places.table.shape())
       .adding(accumulates)

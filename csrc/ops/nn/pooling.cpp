@@ -3,7 +3,9 @@
 #include "autograd/basic_ops.h"
 #include "autograd/exporting/described.h"
 #include "autograd/families.h"
+#include "core/memory_format.h"
 #include "kernels/convert.h"
+#include "kernels/host/maxima.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/logic.h"
 #include "ops/indexing/indexing.h"
@@ -19,6 +21,17 @@ namespace {
 
 using kernels::Axis;
 using kernels::Sliding;
+
+bool is_whole(const Sliding& sliding) {
+  return std::ranges::all_of(sliding.axes, [](const Axis& axis) {
+    return axis.output == 1 && (axis.is_adaptive || axis.kernel == axis.input) && axis.padding == 0;
+  });
+}
+
+// Whether the kernels of host/maxima.h can read it.
+bool has_plain_planes(const Tensor& x) {
+  return x.device() == Device::Cpu && !is_half(x.dtype()) && !has_channels_last(x);
+}
 
 // Like x, with planes of the inputs' size or of the outputs'.
 Spec resized(const Tensor& x, const Sliding& sliding, bool is_input, DType dtype) {
@@ -64,6 +77,9 @@ class MaxPool final : public Op, public Described {
             resized(in[0], sliding_, false, kernels::place_dtype(sliding_, in[0].dtype()))};
   }
   void run(const Operands& in, const Operands& out) const override {
+    constexpr int64_t kLargePlane = 512;
+    if (sliding_.inputs() >= kLargePlane && is_whole(sliding_) && has_plain_planes(in[0]))
+      return cpu::max_of_planes(sliding_.inputs(), in[0], out[0], out[1]);
     kernels::max_of_windows(sliding_, in[0], out[0], out[1]);
   }
   Reads reads(uint32_t) const override { return {.outputs = 2}; }
@@ -77,6 +93,28 @@ class MaxPool final : public Op, public Described {
   Description describe(const Operands&) const override {
     return {"max_pool", {{"axes", listed_axes(sliding_)}}};
   }
+
+ private:
+  Sliding sliding_;
+};
+
+// The maxima alone, of small windows along long rows.
+class RowMaxima final : public FusedBackward {
+ public:
+  RowMaxima(const char* name, const Sliding& sliding) : FusedBackward(name), sliding_(sliding) {}
+
+  static bool takes(const Var& x, const Sliding& sliding) {
+    const Axis& axis = sliding.axes.back();
+    return sliding.rank == 1 && !axis.is_adaptive && axis.output >= 32 && axis.stride <= 4 &&
+           (axis.kernel - 1) * axis.dilation <= axis.input && !is_tracked(x) &&
+           has_plain_planes(x.as_stored());
+  }
+
+  Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, false, in[0].dtype())}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::max_along_rows(sliding_.axes.back(), in[0], out[0]);
+  }
+  Vars composite(VarSpan inputs) const override { return {apply<MaxPool>(inputs, name(), sliding_)}; }
 
  private:
   Sliding sliding_;
@@ -165,9 +203,12 @@ Sliding adaptive_windows(const char* op, const Var& x, int rank, const Shape& si
   return sliding;
 }
 
-Vars max_pool(const char* op, const Var& x, const Sliding& sliding) {
+Vars max_pool(const char* op, const Var& x, const Sliding& sliding, bool wants_places) {
   if (x.size(-sliding.rank - 1) == 0) fail(op, ": an input of shape ", x.shape(), " has no channels");
-  if (is_floating(x.dtype())) return apply_all<MaxPool>({x}, op, sliding);
+  if (is_floating(x.dtype())) {
+    return !wants_places && RowMaxima::takes(x, sliding) ? apply_all<RowMaxima>({x}, op, sliding)
+                                                         : apply_all<MaxPool>({x}, op, sliding);
+  }
   if (!is_integer(x.dtype())) fail(op, ": is not defined for ", x.dtype(), "; convert it with to()");
   if (x.dtype() == DType::Int64) return max_pool_of_int64(op, x, sliding);
   // float64 holds the narrower integers exactly.
@@ -180,11 +221,7 @@ Var average_pool(const char* op, const Var& x, const Sliding& sliding, kernels::
   if (x.dtype() == DType::Int64 && !sliding.axes.back().is_adaptive)
     return average_of_int64(op, x, sliding, divisor);
   if (!is_floating(x.dtype())) fail(op, ": needs a floating tensor, not ", x.dtype());
-  const auto is_whole = [](const Axis& axis) {
-    return axis.output == 1 && (axis.is_adaptive || axis.kernel == axis.input) && axis.padding == 0;
-  };
-  if (!divisor.fixed && std::ranges::all_of(sliding.axes, is_whole))
-    return mean_over(x, DimSet(op, {}, sliding.rank), true);
+  if (!divisor.fixed && is_whole(sliding)) return mean_over(x, DimSet(op, {}, sliding.rank), true);
   return apply<AveragePool>({x}, op, sliding, divisor, false);
 }
 

@@ -13,8 +13,8 @@ kernels::Sliding pooling_windows(const char* op, const Var& x, int rank, WindowS
 kernels::Sliding adaptive_windows(const char* op, const Var& x, int rank, const Shape& size);
 
 // (maxima, their positions in the flattened planes as int32 or int64). Of equal maxima, the first takes the
-// gradient.
-Vars max_pool(const char* op, const Var& x, const kernels::Sliding& sliding);
+// gradient. Positions that are not wanted may be left out.
+Vars max_pool(const char* op, const Var& x, const kernels::Sliding& sliding, bool wants_places = true);
 
 Var average_pool(const char* op, const Var& x, const kernels::Sliding& sliding,
                  kernels::Divisor divisor = {});

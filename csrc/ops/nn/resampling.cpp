@@ -234,8 +234,9 @@ Var interpolate(const Var& x, const Shape& sizes, const std::vector<double>& fac
   // As in PyTorch, an image of bytes is resized across, rounded, and then resized down. Others round once.
   const bool rounds_once = is_bytes && mixes && !filters_images;
   Var result = rounds_once ? cast(x, DType::Float32) : mixes ? widened(x) : x;
-  // The last dimension's loop is the slowest, so it runs when the tensor is smallest.
-  const bool starts_across = count_elements(sizes) > count_elements(from) || (is_bytes && filters_images);
+  // The last dimension's loop is the slowest, so it runs when the tensor is smallest, or lies transposed.
+  const bool starts_across = count_elements(sizes) > count_elements(from) || (is_bytes && filters_images) ||
+                             kernels::has_turned_planes(result.as_stored());
   for (int turn = 0; turn < sizes.size(); ++turn) {
     const int d = starts_across ? sizes.size() - 1 - turn : turn;
     const bool ignores_factor = filter == Filter::Nearest && rounds_factors(x, sizes) &&

@@ -1,5 +1,7 @@
 #include "ops/shape/joining.h"
 
+#include <array>
+
 #include "autograd/exporting/described.h"
 #include "autograd/families.h"
 #include "autograd/write.h"
@@ -85,6 +87,50 @@ class Join final : public Op, public Described {
   bool is_stack_;
 };
 
+// Along a dimension that counts from the end, by at least 0 and less than its size.
+struct Turn {
+  int dim;
+  int64_t shift;
+
+  Var of(const Var& x) const {
+    const int64_t rest = x.size(dim) - shift;
+    return cat({narrow(x, dim, rest, shift), narrow(x, dim, 0, rest)}, dim);
+  }
+  // The last `shift` slices and the rest of a tensor that is read, and where they go in one that is written.
+  std::array<Tensor, 2> read(const Tensor& x) const {
+    const int64_t rest = x.size(dim) - shift;
+    return {x.narrowed(x.rank() + dim, rest, shift), x.narrowed(x.rank() + dim, 0, rest)};
+  }
+  std::array<Tensor, 2> written(const Tensor& x) const {
+    return {x.narrowed(x.rank() + dim, 0, shift), x.narrowed(x.rank() + dim, shift, x.size(dim) - shift)};
+  }
+  Turn undone(const Shape& shape) const { return {dim, (shape.at(dim) - shift) % shape.at(dim)}; }
+};
+
+// Rolls two dimensions in one pass.
+class RollPlane final : public Fused {
+ public:
+  RollPlane(Turn outer, Turn inner) : Fused("roll"), outer_(outer), inner_(inner) {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    for (int half = 0; half < 2; ++half) {
+      const auto from = inner_.read(outer_.read(in[0])[half]);
+      const auto to = inner_.written(outer_.written(out[0])[half]);
+      kernels::copy_each({&from[0], &from[1]}, {&to[0], &to[1]});
+    }
+  }
+  bool only_moves(int) const override { return true; }
+  Reads reads(uint32_t) const override { return {}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return {apply<RollPlane>(seeds, outer_.undone(saved.shape(0)), inner_.undone(saved.shape(0)))};
+  }
+  Vars composite(VarSpan inputs) const override { return {inner_.of(outer_.of(inputs[0]))}; }
+
+ private:
+  Turn outer_, inner_;
+};
+
 void check_not_empty(const char* op, VarSpan pieces) {
   if (pieces.empty()) fail(op, ": needs at least one tensor");
 }
@@ -161,14 +207,24 @@ Var roll(const Var& x, const Shape& shifts, const Dims& dims) {
   if (dims.empty() && shifts.size() == 1) return view(roll(flatten(x), shifts, {0}), x.shape());
   if (shifts.size() != dims.size() || dims.empty())
     fail("roll: the shifts ", shifts, " do not match the dimensions ", dims);
-  Var result = x;
+  SmallVector<Turn, 4> turns;
   for (int i = 0; i < dims.size(); ++i) {
-    const int dim = wrap_dim("roll", dims[i], x.rank());
+    const int dim = from_end("roll", dims[i], x.rank());
     if (x.rank() == 0) fail<ErrorKind::Index>("roll: a 0-d tensor has no dimension ", dims[i]);
     if (x.numel() == 0) return clone(x);
     const int64_t size = x.size(dim);
-    const int64_t wrapped = (shifts[i] % size + size) % size;
-    result = cat({narrow(result, dim, size - wrapped, wrapped), narrow(result, dim, 0, size - wrapped)}, dim);
+    turns.push_back({dim, (shifts[i] % size + size) % size});
+  }
+  Var result = x;
+  for (int i = 0; i < turns.size(); ++i) {
+    if (i + 1 < turns.size() && turns[i].dim != turns[i + 1].dim) {
+      const auto [outer, inner] =
+          std::minmax(turns[i], turns[i + 1], [](Turn a, Turn b) { return a.dim < b.dim; });
+      result = apply<RollPlane>({result}, outer, inner);
+      ++i;
+    } else {
+      result = turns[i].of(result);
+    }
   }
   return result;
 }

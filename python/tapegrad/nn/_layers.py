@@ -6,21 +6,7 @@ from .. import _C, _types
 from .._C import Var
 from .._overriding import overridable
 
-__all__ = ["channel_shuffle", "conv_tbc", "grouped_mm", "native_channel_shuffle"]
-
-
-@overridable
-def channel_shuffle(input: Var, groups: int) -> Var:
-    """Splits the channels of (batch, channels, ...) into groups, and takes one from each group in turn."""
-    if input.ndim < 3 or groups < 1 or input.shape[1] % groups:
-        raise RuntimeError(
-            f"channel_shuffle: cannot split shape {tuple(input.shape)}, as (batch, channels, ...), into {groups} groups"
-        )
-    dealt = input.unflatten(1, (groups, input.shape[1] // groups)).transpose(1, 2)
-    return dealt.clone(memory_format=_types.memory_format.contiguous_format).flatten(1, 2)
-
-
-native_channel_shuffle = channel_shuffle
+__all__ = ["conv_tbc", "grouped_mm"]
 
 
 @overridable

@@ -14,7 +14,6 @@ __all__ = [
     "adaptive_max_pool1d",
     "affine_grid_generator",
     "batch_norm",
-    "channel_shuffle",
     "conv_tbc",
     "convolution",
     "embedding",
@@ -35,7 +34,7 @@ __all__ = [
 
 _Sizes = int | Sequence[int]
 
-channel_shuffle = native_channel_shuffle = functional.channel_shuffle
+native_channel_shuffle = functional.channel_shuffle
 conv_tbc = functional.conv_tbc
 max_pool1d_with_indices = functional.max_pool1d_with_indices
 

@@ -38,6 +38,7 @@ bilinear = _C._nn_bilinear
 binary_cross_entropy = _C._nn_binary_cross_entropy
 binary_cross_entropy_with_logits = _C._nn_binary_cross_entropy_with_logits
 celu = _C._nn_celu
+channel_shuffle = native_channel_shuffle = _C.channel_shuffle
 conv1d = _C._nn_conv1d
 conv2d = _C._nn_conv2d
 conv3d = _C._nn_conv3d
