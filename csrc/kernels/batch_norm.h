@@ -21,12 +21,12 @@ TG_KERNEL(void, batch_norm_backward, const Tensor& dy, const Tensor& x, const Te
 
 // The same two for images with their channels last, in float32 or 16 bits. With `groups` above zero this is
 // group norm, and `moments` has a row for each group of each image. The weight and the bias are (channels).
-// dx may be dy.
+// dx may be dy. Batch norm may also be float64, and then they return false if its range does not suffice.
 namespace cpu {
 bool suits_pixel_norm(const Tensor& x);
-void pixel_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon,
+bool pixel_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon,
                 const Tensor& y, const Tensor& moments);
-void pixel_norm_backward(const Tensor& dy, const Tensor& x, int64_t groups, const Tensor& weight,
+bool pixel_norm_backward(const Tensor& dy, const Tensor& x, int64_t groups, const Tensor& weight,
                          const Tensor& moments, const Tensor& dx, const Tensor& dweight, const Tensor& dbias);
 }  // namespace cpu
 

@@ -37,13 +37,19 @@ struct Layout {
   int64_t grain() const { return grain_for(4 * count + 128); }
 };
 
+// An image with its channels last, or features (batch, channels) that are enough to fill a vector.
+bool has_rows_of_channels(const Tensor& x) {
+  return suits_pixel_norm(x) || (x.numel() == x.size(0) * x.size(1) && x.size(1) >= 8 && x.is_contiguous());
+}
+
 }  // namespace
 
 void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon, const Tensor& y,
                 const Tensor& moments) {
   const Layout layout(x, weight);
-  if (!layout.has_row_weights && suits_pixel_norm(x))
-    return pixel_norm(x, 0, weight, bias, epsilon, y, moments);
+  if (!layout.has_row_weights && has_rows_of_channels(x) &&
+      pixel_norm(x, 0, weight, bias, epsilon, y, moments))
+    return;
   const auto count = static_cast<double>(layout.count);
   const Tensor input = contiguous(layout.arranged(x), x.dtype());
   const Staged output(layout.arranged(y), x.dtype());
@@ -71,8 +77,9 @@ void batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, doubl
 void batch_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& weight, const Tensor& moments,
                          const Tensor& dx, const Tensor& dweight, const Tensor& dbias) {
   const Layout layout(x, weight);
-  if (!layout.has_row_weights && suits_pixel_norm(x))
-    return pixel_norm_backward(dy, x, 0, weight, moments, dx, dweight, dbias);
+  if (!layout.has_row_weights && has_rows_of_channels(x) &&
+      pixel_norm_backward(dy, x, 0, weight, moments, dx, dweight, dbias))
+    return;
   const Tensor seed = contiguous(layout.arranged(dy), x.dtype());
   const Tensor input = contiguous(layout.arranged(x), x.dtype());
   const Staged output(layout.arranged(dx), x.dtype());

@@ -23,17 +23,15 @@ class TargetEntries {
   // What the reduction divides by.
   double divisor() const {
     if (settings_.reduction != LossReduction::Mean) return 1;
-    return sum([](int64_t, const std::byte*, double) { return 0.0; }).weights;
+    double total_weight = 0;
+    sum([](int64_t, const std::byte*, double) { return 0.0; }, total_weight);
+    return total_weight;
   }
 
-  struct Totals {
-    double terms = 0, weights = 0;
-  };
-
   // Adds up visit(row, address of its entry, weight) over the rows that are not ignored, and whose weight is
-  // not zero.
+  // not zero, and also their weights. Were the two sums returned as a pair, GCC would keep them in memory.
   template <class Visit>
-  Totals sum(const Visit& visit) const {
+  [[gnu::noinline]] double sum(Visit visit, double& total_weight) const {
     const int64_t* targets = targets_.data<int64_t>();
     const double* weights = weights_.data_or_null<double>();
     const int64_t rows = table_.size(0);
@@ -43,17 +41,19 @@ class TargetEntries {
     const int64_t class_step = table_.stride(1) * item_size(table_.dtype());
     std::byte* entries = table_.bytes();
     const int64_t ignored = settings_.ignore_index;
-    Totals totals;
+    double terms = 0;
+    double counted = 0;
     for (int64_t row = 0; row < rows; ++row) {
       const int64_t target = targets[row * target_step];
       if (target == ignored) continue;
       if (target < 0 || target >= classes) refuse(row, target);
       const double weight = weights ? weights[target] : 1;
       if (weight == 0) continue;
-      totals.terms += visit(row, entries + row * row_step + target * class_step, weight);
-      totals.weights += weight;
+      terms += visit(row, entries + row * row_step + target * class_step, weight);
+      counted += weight;
     }
-    return totals;
+    total_weight = counted;
+    return terms;
   }
 
  private:
@@ -77,13 +77,16 @@ double sum_surprises(CrossEntropy settings, const Tensor& log_p, const Tensor& t
   const double shrink = shrink_of_terms(settings, targets.numel());
   const bool is_reduced = settings.reduction != LossReduction::None;
   const DType dtype = log_p.dtype();
+  double total_weight = 0;
   const auto sum_with = [&](auto read) {
-    return entries.sum([=](int64_t row, const std::byte* entry, double weight) {
-      if (!is_reduced) losses[row] -= read(entry) * weight;
-      return -read(entry) * (weight * shrink);
-    });
+    return entries.sum(
+        [=](int64_t row, const std::byte* entry, double weight) {
+          if (!is_reduced) losses[row] -= read(entry) * weight;
+          return -read(entry) * (weight * shrink);
+        },
+        total_weight);
   };
-  const auto [total, total_weight] =
+  const double total =
       dtype == DType::Float32   ? sum_with([](const void* at) { return *static_cast<const float*>(at); })
       : dtype == DType::Float64 ? sum_with([](const void* at) { return *static_cast<const double*>(at); })
                                 : sum_with([dtype](const void* at) {
@@ -125,12 +128,15 @@ void weighted_nll_backward(CrossEntropy settings, const Tensor& dloss, const Ten
   if (divisor == 0) return;
   const double* seed = seeds.data<double>();
   const int64_t step = settings.reduction == LossReduction::None ? 1 : 0;
-  entries.sum([=, dtype = dlog_p.dtype()](int64_t row, std::byte* entry, double weight) {
-    const double slope = -seed[row * step] * (weight / divisor);
-    dtype == DType::Float32 ? void(*reinterpret_cast<float*>(entry) = static_cast<float>(slope))
-                            : convert(&slope, DType::Float64, entry, dtype, 1);
-    return 0.0;
-  });
+  double total_weight = 0;
+  entries.sum(
+      [=, dtype = dlog_p.dtype()](int64_t row, std::byte* entry, double weight) {
+        const double slope = -seed[row * step] * (weight / divisor);
+        dtype == DType::Float32 ? void(*reinterpret_cast<float*>(entry) = static_cast<float>(slope))
+                                : convert(&slope, DType::Float64, entry, dtype, 1);
+        return 0.0;
+      },
+      total_weight);
 }
 
 void nll_backward(CrossEntropy settings, const Tensor& dloss, const Tensor& targets,

@@ -87,10 +87,11 @@ void combine_pixels(const NormSets& sets, const Tensor& x, const Tensor& dy, con
   target.commit();
 }
 
-// Returns false, having stored nothing, if a float32 sum overflowed.
-template <class T>
-bool standardize_pixels(const NormSets& sets, const Tensor& x, const float* weight, const float* bias,
-                        double epsilon, const Tensor& y, MomentRow<float>* moments) {
+// Sums in T, for parameters and moments in P. Returns false, having stored no result, if a sum in P
+// overflowed.
+template <class T, class P>
+bool standardize_pixels(const NormSets& sets, const Tensor& x, const P* weight, const P* bias, double epsilon,
+                        const Tensor& y, MomentRow<P>* moments) {
   const int64_t channels = sets.channels;
   const Scratch<T> sums(sets.samples * sets.blocks * 3 * channels);
   sets.for_blocks([&](int64_t, int64_t number, simd::PixelBlock block, Runs runs) {
@@ -103,6 +104,14 @@ bool standardize_pixels(const NormSets& sets, const Tensor& x, const float* weig
     // The sums of x - pivot and of its square, where the pivot is the centre of the set's first block.
     const T* centres = &sums[sample * sets.blocks * 3 * channels];
     for (int64_t c = 0; c < channels; c += sets.members) std::fill_n(&pivots[c], sets.members, centres[c]);
+    // Float64 has no digits to spare, so its pivot moves on to the centre of all blocks.
+    if constexpr (std::is_same_v<P, double>) {
+      for (int64_t block = 1; block < sets.blocks; ++block) {
+        const double share = 1 / static_cast<double>(block + 1);
+        for (int64_t c = 0; c < channels; ++c)
+          pivots[c] += (centres[block * 3 * channels + c] - pivots[c]) * share;
+      }
+    }
     std::ranges::fill(firsts, 0);
     std::ranges::fill(seconds, 0);
     for (int64_t block = 0; block < sets.blocks; ++block, centres += 3 * channels) {
@@ -119,14 +128,13 @@ bool standardize_pixels(const NormSets& sets, const Tensor& x, const float* weig
       const double offset = std::accumulate(&firsts[c], &firsts[c] + sets.members, 0.0) / sets.count();
       const double square = std::accumulate(&seconds[c], &seconds[c] + sets.members, 0.0) / sets.count();
       const double variance = std::max(square - offset * offset, 0.0);
-      if (std::is_same_v<T, float> && !std::isfinite(variance)) return false;
+      if (std::is_same_v<T, P> && !std::isfinite(variance)) return false;
       const double scale = 1 / std::sqrt(variance + epsilon);
-      const auto mean = static_cast<float>(pivots[c] + offset);
+      const auto mean = static_cast<P>(pivots[c] + offset);
       const double error = pivots[c] - mean + offset;
-      *moments++ = {
-          {1, mean, static_cast<float>(error), static_cast<float>(scale), static_cast<float>(variance)},
-          mean,
-          static_cast<float>(variance * sets.count() / (sets.count() - 1))};
+      *moments++ = {{1, mean, static_cast<P>(error), static_cast<P>(scale), static_cast<P>(variance)},
+                    mean,
+                    static_cast<P>(variance * sets.count() / (sets.count() - 1))};
       for (int64_t member = c; member < c + sets.members; ++member) {
         const double gain = weight ? scale * weight[member] : scale;
         factor[member] = mean;
@@ -140,10 +148,10 @@ bool standardize_pixels(const NormSets& sets, const Tensor& x, const float* weig
 }
 
 // With z = standardized(x) and g = dy weight:  dx = (g - mean(g) - z mean(g z)) / deviation.
-// Returns false if float32 cannot hold a sum or a factor.
-template <class T>
-bool pull_back_pixels(const NormSets& sets, const Tensor& dy, const Tensor& x, const float* weight,
-                      const MomentRow<float>* moments, const Tensor& dx, float* dweight, float* dbias) {
+// Returns false if P cannot hold a sum or a factor.
+template <class T, class P>
+bool pull_back_pixels(const NormSets& sets, const Tensor& dy, const Tensor& x, const P* weight,
+                      const MomentRow<P>* moments, const Tensor& dx, P* dweight, P* dbias) {
   const int64_t channels = sets.channels;
   const Scratch<T> factors(sets.samples * 4 * channels);
   for (int64_t sample = 0, set = 0; sample < sets.samples; ++sample) {
@@ -168,7 +176,7 @@ bool pull_back_pixels(const NormSets& sets, const Tensor& dy, const Tensor& x, c
     }
     T* factor = &factors[sample * 4 * channels];
     for (int64_t c = 0; c < channels; c += sets.members) {
-      const simd::Moments<float>& m = (moments++)->moments;
+      const simd::Moments<P>& m = (moments++)->moments;
       const double scale = static_cast<double>(m.scale) * m.shrink;
       const double error = static_cast<double>(m.mean_error) / m.shrink;
       double mean_g = 0;
@@ -184,18 +192,25 @@ bool pull_back_pixels(const NormSets& sets, const Tensor& dy, const Tensor& x, c
         factor[3 * channels + member] = static_cast<T>(gain * scale);
       }
       const double slope = -mean_gz / sets.count() * scale * scale;
-      if (std::is_same_v<T, float> && slope != 0 && !std::isnormal(static_cast<float>(slope))) return false;
+      if (std::is_same_v<T, P> && mean_gz != 0 && !std::isnormal(static_cast<P>(slope))) return false;
       std::fill_n(factor + channels + c, sets.members, static_cast<T>(slope));
       std::fill_n(factor + 2 * channels + c, sets.members,
                   static_cast<T>(-mean_g / sets.count() * scale - error * slope));
     }
   }
   for (int64_t c = 0; c < channels; ++c) {
-    dbias[c] = static_cast<float>(totals[c]);
-    dweight[c] = static_cast<float>(totals[channels + c]);
+    dbias[c] = static_cast<P>(totals[c]);
+    dweight[c] = static_cast<P>(totals[channels + c]);
   }
   if (dx) combine_pixels(sets, x, dy, factors.data(), dx);
   return true;
+}
+
+// Calls attempt(T, P) for parameters in P, with sums in P and then, if that fails, in float64.
+template <class Attempt>
+bool widening_on_failure(DType dtype, const Attempt& attempt) {
+  if (dtype == DType::Float64) return attempt(double{}, double{});
+  return attempt(float{}, float{}) || attempt(double{}, float{});
 }
 
 }  // namespace
@@ -204,32 +219,30 @@ bool suits_pixel_norm(const Tensor& x) {
   return x.device() == Device::Cpu && has_channels_last(x) && x.dtype() != DType::Float64;
 }
 
-void pixel_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon,
+bool pixel_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon,
                 const Tensor& y, const Tensor& moments) {
   const NormSets sets(x, groups);
   const Tensor pixels = by_pixel(x, x.dtype());
-  const Tensor gains = contiguous(weight, DType::Float32);
-  const Tensor shifts = contiguous(bias, DType::Float32);
-  const auto in = [&]<class T>(T) {
-    return standardize_pixels<T>(sets, pixels, gains.data_or_null<float>(), shifts.data_or_null<float>(),
-                                 epsilon, y, moments.data<MomentRow<float>>());
-  };
-  if (!in(float{})) in(double{});
+  const Tensor gains = contiguous(weight, moments.dtype());
+  const Tensor shifts = contiguous(bias, moments.dtype());
+  return widening_on_failure(x.dtype(), [&]<class T, class P>(T, P) {
+    return standardize_pixels<T>(sets, pixels, gains.data_or_null<P>(), shifts.data_or_null<P>(), epsilon, y,
+                                 moments.data<MomentRow<P>>());
+  });
 }
 
-void pixel_norm_backward(const Tensor& dy, const Tensor& x, int64_t groups, const Tensor& weight,
+bool pixel_norm_backward(const Tensor& dy, const Tensor& x, int64_t groups, const Tensor& weight,
                          const Tensor& moments, const Tensor& dx, const Tensor& dweight,
                          const Tensor& dbias) {
   const NormSets sets(x, groups);
   const Tensor seeds = by_pixel(dy, x.dtype());
   const Tensor pixels = by_pixel(x, x.dtype());
-  const Tensor gains = contiguous(weight, DType::Float32);
-  const Tensor rows = contiguous(moments, DType::Float32);
-  const auto in = [&]<class T>(T) {
-    return pull_back_pixels<T>(sets, seeds, pixels, gains.data_or_null<float>(),
-                               rows.data<MomentRow<float>>(), dx, dweight.data<float>(), dbias.data<float>());
-  };
-  if (!in(float{})) in(double{});
+  const Tensor gains = contiguous(weight, dweight.dtype());
+  const Tensor rows = contiguous(moments, dweight.dtype());
+  return widening_on_failure(x.dtype(), [&]<class T, class P>(T, P) {
+    return pull_back_pixels<T>(sets, seeds, pixels, gains.data_or_null<P>(), rows.data<MomentRow<P>>(), dx,
+                               dweight.data<P>(), dbias.data<P>());
+  });
 }
 
 }  // namespace tg::kernels::cpu

@@ -10,9 +10,9 @@
 namespace tg::kernels::cpu {
 namespace {
 
-// Rows that would not fill a vector are turned, a tile at a time, so that each has a lane.
-constexpr int64_t kWidestTurnedRow = 12;
-constexpr int64_t kTileRows = 128;
+// Rows of a vector or two, or less, are turned, a tile at a time, so that each has a lane.
+constexpr int64_t kWidestTurnedRow = 32;
+constexpr int64_t kTileRows = 64;
 
 // Of one row, in the units of grain_for.
 int64_t row_cost(int64_t width) { return 6 * width + (width <= kWidestTurnedRow ? 24 : 200); }

@@ -12,10 +12,14 @@
 namespace tg::kernels::cpu {
 namespace {
 
-// Uniform numbers in (0, 1) for one element, as many as its rejections need.
+// In (0, 1).
+double uniform_from(uint64_t high_word, uint64_t low_word) {
+  return (static_cast<double>(static_cast<int64_t>((high_word << 32 | low_word) >> 12)) + 0.5) * 0x1p-52;
+}
+
+// Uniform numbers for one element, as many as its rejections need.
 class Noise {
  public:
-  Noise() = default;
   Noise(const RandomKey& key, uint64_t position) : key_(key), block_(position << 16) {}
 
   double uniform() {
@@ -23,7 +27,7 @@ class Noise {
     uint64_t words[4] = {block_ & kLow, block_ >> 32, key_.stream & kLow, key_.stream >> 32};
     philox(words, key_.seed, [](uint64_t a, uint64_t b) { return a * b; });
     ++block_;
-    return (static_cast<double>((words[0] << 32 | words[1]) >> 12) + 0.5) * 0x1p-52;
+    return uniform_from(words[0], words[1]);
   }
   double normal() {
     const double radius = std::sqrt(-2 * std::log(uniform()));
@@ -31,31 +35,38 @@ class Noise {
   }
 
  private:
-  RandomKey key_{};
-  uint64_t block_ = 0;
+  RandomKey key_;
+  uint64_t block_;
 };
 
 constexpr int64_t kDrawnTogether = 128;
 
-// Marsaglia and Tsang (2000), for a finite a >= 1. The first proposal is the normal value z.
-double gamma_sample(double a, double z, Noise& noise) {
+// Marsaglia and Tsang (2000), for a finite a >= 1, from a first normal value z and a first uniform one u.
+double gamma_sample(double a, double z, double u, Noise noise) {
   const double d = a - 1.0 / 3;
-  for (;; z = noise.normal()) {
+  for (;; z = noise.normal(), u = noise.uniform()) {
     const double offset = z / (3 * std::sqrt(d));
-    if (offset <= -1) continue;
-    const double u = noise.uniform();
     const auto passes_exactly = [&] {
       const double log_v = 3 * std::log1p(offset);
       return std::log(u) < z * z / 2 + d * (log_v - std::expm1(log_v));
     };
-    // The first test is their cheap bound, which settles nine in ten.
-    if (u < 1 - 0.0331 * (z * z) * (z * z) || passes_exactly())
+    // The exact limit of log(u) is 3 d times the series of log1p(offset) from its fourth power on. The first
+    // test bounds that, and settles nearly all proposals that pass.
+    const double square = offset * offset;
+    if (offset > -1 && ((1 - u) * std::min(1 + offset, 1.0) > 0.75 * d * square * square || passes_exactly()))
       return d * (1 + offset) * (1 + offset) * (1 + offset);
   }
 }
 
-// Below 1, Gamma(a) is Gamma(a + 1) times u^(1 / a). What every element needs goes through the vector loops.
-void log_samples(const double* a, Noise* noises, double* out, int64_t count) {
+// Below 1, Gamma(a) is Gamma(a + 1) times u^(1 / a). The first proposals go through the vector loops.
+void log_samples(const RandomKey& key, int64_t first, int64_t count, const double* a, double* out) {
+  constexpr int64_t kWordsOfEach = 8;
+  constexpr uint64_t kPastTheWords = uint64_t{1} << 47;
+  uint32_t words[kWordsOfEach * kDrawnTogether];
+  simd_table().random_words(key, kWordsOfEach * first, kWordsOfEach * count, words);
+  const auto uniform = [&](int64_t i, int64_t number) {
+    return uniform_from(words[kWordsOfEach * i + 2 * number], words[kWordsOfEach * i + 2 * number + 1]);
+  };
   const auto map_in_place = [&](Fn fn, double* values) {
     const void* const inputs[] = {values};
     loops<double>().map[static_cast<int>(fn)](inputs, values, count);
@@ -64,9 +75,9 @@ void log_samples(const double* a, Noise* noises, double* out, int64_t count) {
   double radii[kDrawnTogether];
   double angles[kDrawnTogether];
   for (int64_t i = 0; i < count; ++i) {
-    shrinks[i] = a[i] < 1 ? noises[i].uniform() : 1;
-    radii[i] = noises[i].uniform();
-    angles[i] = 2 * std::numbers::pi * noises[i].uniform();
+    shrinks[i] = a[i] < 1 ? uniform(i, 0) : 1;
+    radii[i] = uniform(i, 1);
+    angles[i] = 2 * std::numbers::pi * uniform(i, 2);
   }
   map_in_place(Fn::Log, shrinks);
   map_in_place(Fn::Log, radii);
@@ -75,7 +86,8 @@ void log_samples(const double* a, Noise* noises, double* out, int64_t count) {
     const double z = std::sqrt(-2 * radii[i]) * angles[i];
     out[i] = !(a[i] > 0)        ? NAN
              : std::isinf(a[i]) ? a[i]
-                                : gamma_sample(a[i] < 1 ? a[i] + 1 : a[i], z, noises[i]);
+                                : gamma_sample(a[i] < 1 ? a[i] + 1 : a[i], z, uniform(i, 3),
+                                               Noise(key, kPastTheWords + first + i));
   }
   map_in_place(Fn::Log, out);
   for (int64_t i = 0; i < count; ++i) out[i] += shrinks[i] / a[i];
@@ -97,19 +109,25 @@ double von_mises_angle(double concentration, Noise& noise) {
   }
 }
 
-void draw_each(const Tensor& keys, const Tensor& a, const Tensor& out,
-               void (*draw)(const double* a, Noise* noises, double* out, int64_t count)) {
+void von_mises_angles(const RandomKey& key, int64_t first, int64_t count, const double* concentrations,
+                      double* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    Noise noise(key, first + i);
+    out[i] = von_mises_angle(concentrations[i], noise);
+  }
+}
+
+// `draw` gets a few neighbouring elements of one key's slice at a time.
+void draw_each(const Tensor& keys, const Tensor& a, const Tensor& out, decltype(log_samples)* draw) {
   if (out.numel() == 0) return;
   const Tensor dense_keys = contiguous(keys, DType::Int64);
   const Tensor parameters = contiguous(a, DType::Float64);
   const int64_t slice = out.numel() / (keys.numel() / 2);
   parallel_ranges(out.numel(), grain_for(100), [&](int64_t begin, int64_t end) {
-    Noise noises[kDrawnTogether];
     for (int64_t count = 0; begin < end; begin += count) {
       count = std::min({kDrawnTogether, end - begin, slice - begin % slice});
-      const RandomKey key = key_at(dense_keys, begin / slice);
-      for (int64_t i = 0; i < count; ++i) noises[i] = Noise(key, begin % slice + i);
-      draw(parameters.data<double>() + begin, noises, out.data<double>() + begin, count);
+      draw(key_at(dense_keys, begin / slice), begin % slice, count, parameters.data<double>() + begin,
+           out.data<double>() + begin);
     }
   });
 }
@@ -121,9 +139,7 @@ void log_gamma_samples(const Tensor& keys, const Tensor& a, const Tensor& out) {
 }
 
 void von_mises_samples(const Tensor& keys, const Tensor& a, const Tensor& out) {
-  draw_each(keys, a, out, [](const double* concentrations, Noise* noises, double* angles, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) angles[i] = von_mises_angle(concentrations[i], noises[i]);
-  });
+  draw_each(keys, a, out, von_mises_angles);
 }
 
 }  // namespace tg::kernels::cpu

@@ -231,10 +231,11 @@ void for_lanes(const Tensor& x, int dim, const Tensor& out, const Body& body) {
   const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
   const Staged results(out.with_dim_last(dim), dtype_of<T>());
   const int64_t count = out.numel() / out.size(dim);
-  parallel_ranges(count, even_grain(count, grain_for(4 * x.size(dim))), [&](int64_t begin, int64_t end) {
-    body(begin, end - begin, lanes.data<T>() + begin * x.size(dim),
-         results.data<T>() + begin * out.size(dim));
-  });
+  parallel_ranges(count, even_grain(count, grain_for(3 * out.size(dim) + x.size(dim) + 16)),
+                  [&](int64_t begin, int64_t end) {
+                    body(begin, end - begin, lanes.data<T>() + begin * x.size(dim),
+                         results.data<T>() + begin * out.size(dim));
+                  });
   results.commit();
 }
 

@@ -76,14 +76,16 @@ struct Chains {
       alarms |= factor == 0 ? Words{} : __builtin_bit_cast(Words, factor) - (uint64_t{1023 - 128} << 52);
     return factor;
   }
-  TG_INLINE void end_band() {
-    const auto bits = __builtin_bit_cast(Words, value);
+  // Moves x's power of two to the exponent, and gives the rest.
+  TG_INLINE V fraction_of(V x) {
+    const auto bits = __builtin_bit_cast(Words, x);
     const Words biased = bits << 1 >> 53;
     if constexpr (sizeof(T) == 4) alarms |= (biased + 1) << 49;
     exponent +=
         __builtin_bit_cast(V, biased + __builtin_bit_cast(Words, rounder<V>())) - (rounder<V>() + 1023);
-    value = value == 0 ? value : __builtin_bit_cast(V, bits + ((1023 - biased) << 52));
+    return x == 0 ? x : __builtin_bit_cast(V, (bits & ~(uint64_t{0x7ff} << 52)) | uint64_t{1023} << 52);
   }
+  TG_INLINE void end_band() { value = fraction_of(value); }
   TG_INLINE bool is_tame() const { return !any((alarms << 1 >> 61) != 0); }
 };
 
@@ -118,15 +120,18 @@ bool multiply_along(const T* x, int64_t count, double* value, double* exponent) 
   constexpr int kStep = kLanes<double>;
   Chains<T> chains;
   int64_t i = 0;
-  for (; i + chains.kBand * kStep <= count; i += chains.kBand * kStep) {
+  // Each band gives up its own power of two, so that the next need not wait. The fractions grow slowly.
+  for (int64_t bands = 1; i + chains.kBand * kStep <= count; i += chains.kBand * kStep, ++bands) {
     V band = chains.checked(load_widened(x + i, kStep));
     for (int k = 1; k < chains.kBand; ++k) band *= chains.checked(load_widened(x + i + k * kStep, kStep));
-    chains.value *= band;
-    chains.end_band();
+    chains.value *= chains.fraction_of(band);
+    if (bands % 64 == 0) chains.end_band();
   }
+  V rest = splat<V>(1);
   for_vectors<double>(count - i, [&](auto at) TG_LAMBDA_INLINE {
-    chains.value *= at.pad(chains.checked(load_widened(x + i + at.index, at.count)), 1);
+    rest *= at.pad(chains.checked(load_widened(x + i + at.index, at.count)), 1);
   });
+  chains.value *= rest;
   chains.end_band();
   *value = fold(chains.value, [](V a, V b) TG_LAMBDA_INLINE { return a * b; });
   *exponent = sum_lanes(chains.exponent);

@@ -28,8 +28,8 @@ def rounded_to(
     It serves float64 too, where `size` is no more than `as_good_up_to`.
     """
     limit = as_good_up_to if dtype == FLOAT64 else MANY
-    if not limit or is_nowhere(size <= limit):
-        return careful().to(dtype)
+    if not limit:
+        return careful()
     return patched(plain(), size > limit, careful).to(dtype)
 
 

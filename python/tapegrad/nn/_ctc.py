@@ -41,7 +41,7 @@ class _CtcLoss(Function):
 
     @staticmethod
     def backward(ctx: Any, seed: Var) -> tuple[Var | None, ...]:
-        return ctx.slopes * seed[:, None], None, None, None
+        return ctx.slopes * seed.unsqueeze(1), None, None, None
 
     @staticmethod
     def composite(log_probs: Var, labels: Var, spans: _Spans, blank: int) -> Var:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import scipy.special
+import scipy.stats
 
 import tapegrad as tg
 import tapegrad.nn.functional as F
@@ -13,7 +14,7 @@ RNG = np.random.default_rng
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-6), ("float64", 1e-14)])
-@pytest.mark.parametrize("width", [1, 3, 12, 13, 76, 700, 2100])
+@pytest.mark.parametrize("width", [1, 3, 32, 33, 76, 700, 2100])
 def test_softmax_of_many_rows(width, dtype, tolerance):
     values = (3 * RNG(0).normal(size=(301, width))).astype(dtype)
     values[5, 0], values[130], values[299, -1] = math.nan, -math.inf, 40
@@ -91,3 +92,35 @@ def test_the_margin_losss_kernel_is_its_formula(power):
     for label in (-1, 37):
         with pytest.raises(IndexError, match="multi_margin_loss"):
             loss(x[:1], tg.tensor([label]))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "tolerance"),
+    [
+        (tg.float32, 1, 3e-6),
+        (tg.float32, 1e30, 3e-6),
+        (tg.float64, 1, 1e-14),
+        (tg.float64, 1e150, 1e-14),
+        (tg.float64, 1e300, 1e-14),
+    ],
+)
+def test_batch_norm_of_features_in_either_layout(dtype, size, tolerance):
+    values = RNG(0).normal(size=(3001, 19)) + 1e3 * np.arange(19)
+    values[:100, 1] += 1e4
+    seeds, weight = (tg.tensor(RNG(1).normal(size=shape), dtype=dtype) for shape in (values.shape, 19))
+    found = []
+    for x in (tg.tensor(values * size, dtype=dtype), tg.tensor(values.T.copy() * size, dtype=dtype).T):
+        leaves = x.requires_grad_(), weight.requires_grad_()
+        y, mean, scale = tg.native_batch_norm(x, weight, None, None, None, True, 0.1, 1e-5)
+        found.append((y, mean, scale, *tg.autograd.grad(y, leaves, seeds)))
+    for by_rows, by_columns in zip(*found, strict=True):
+        assert (by_rows - by_columns).abs().max() <= tolerance * by_columns.abs().max()
+    assert tg.allclose(found[0][2].double() * size, tg.tensor(1 / values.std(0)), 1e-3)
+
+
+@pytest.mark.parametrize("concentration", [0.3, 1.0, 2.5, 400.0])
+def test_gamma_samples_have_their_distribution(concentration):
+    a = tg.full((200_000,), concentration, dtype=tg.float64)
+    samples = tg._standard_gamma(a, tg.Generator().manual_seed(0)).numpy()
+    assert len(set(samples)) == len(samples)
+    assert scipy.stats.kstest(samples, "gamma", (concentration,)).pvalue > 1e-3
