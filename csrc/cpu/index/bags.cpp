@@ -1,6 +1,7 @@
 // The sums and maxima of `embedding_bag`.
 #include "core/allocator.h"
 #include "core/thread_pool.h"
+#include "cpu/even_split.h"
 #include "cpu/index/crowds.h"
 #include "cpu/index/rows.h"
 #include "cpu/isa.h"
@@ -35,18 +36,21 @@ struct BagTerms {
 };
 
 // Where each bag starts, and then where the ids end. It is a checked copy, since the offsets may change.
-CachedVector<int64_t> bag_edges(const Tensor& ids, const Tensor& offsets) {
-  CachedVector<int64_t> edges((offsets ? offsets : ids).size(0) + 1, ids.numel());
+void find_bag_edges(const Tensor& ids, const Tensor& offsets, std::span<int64_t> edges) {
+  const int64_t count = std::ssize(edges) - 1;
+  edges[count] = ids.numel();
   if (!offsets) {
-    for (int64_t b = 0; b < ids.size(0); ++b) edges[b] = b * ids.size(1);
-    return edges;
+    for (int64_t b = 0, length = ids.size(1); b < count; ++b) edges[b] = b * length;
+    return;
   }
-  std::copy_n(contiguous(offsets, DType::Int64).data<int64_t>(), offsets.numel(), edges.begin());
-  if (offsets.numel() > 0 && edges[0] != 0) BagPooling::kFirstOffset.refuse(static_cast<double>(edges[0]));
-  if (const auto fall = std::ranges::adjacent_find(edges, std::greater()); fall != edges.end())
-    BagPooling::lengths_among(ids.numel())
-        .refuse(static_cast<double>(fall[1]) - static_cast<double>(fall[0]));
-  return edges;
+  std::copy_n(contiguous(offsets, DType::Int64).data<int64_t>(), count, edges.begin());
+  if (count > 0 && edges[0] != 0) BagPooling::kFirstOffset.refuse(static_cast<double>(edges[0]));
+  uint64_t signs = 0;
+  for (int64_t b = 0; b < count; ++b)
+    signs |= edges[b + 1] | (static_cast<uint64_t>(edges[b + 1]) - edges[b]);
+  if (signs >> 63 == 0) return;
+  const auto fall = std::ranges::adjacent_find(edges, std::greater());
+  BagPooling::lengths_among(ids.numel()).refuse(static_cast<double>(fall[1]) - static_cast<double>(fall[0]));
 }
 
 // Sums a long bag in pieces, and those in double.
@@ -134,7 +138,9 @@ void sum_bags(const Tensor& table, const Tensor& ids, const Tensor& bags, const 
 
 void pool_bags(BagPooling pooling, const Tensor& table, const Tensor& ids, const Tensor& offsets,
                const Tensor& weights, const Tensor& out, const Tensor& sources, const Tensor& sizes) {
-  const CachedVector<int64_t> edges = bag_edges(ids, offsets);
+  const int64_t starts = (offsets ? offsets : ids).size(0);
+  const Scratch<int64_t> edges(starts + 1);
+  find_bag_edges(ids, offsets, std::span(edges.data(), starts + 1));
   const Tensor list = contiguous(ids, DType::Int64);
   check_indices({"embedding_bag", 1, 1, false}, list, table.size(0), 0);
   const int64_t count = out.size(0);
@@ -142,7 +148,7 @@ void pool_bags(BagPooling pooling, const Tensor& table, const Tensor& ids, const
   const bool is_max = pooling.mode == BagPooling::Max;
   const Tensor winners = is_max && !sources ? Tensor::empty(out.shape(), DType::Int64) : sources;
   const Tensor counts = sizes ? sizes : Tensor::empty({count}, DType::Int64);
-  fill_zero(counts);
+  if (is_max) fill_zero(counts);
   const Tensor rows = contiguous(table, table.dtype());
   const Tensor factors = contiguous(weights, table.dtype());
   const int64_t* numbers = list.data<int64_t>();
@@ -150,7 +156,7 @@ void pool_bags(BagPooling pooling, const Tensor& table, const Tensor& ids, const
   with_real_type(table.dtype(), [&]<class T>(T) {
     const simd::BagRows<T> all{table.size(0),  width,   pooling.padding,          ids.numel(),
                                rows.data<T>(), numbers, factors.data_or_null<T>()};
-    parallel_ranges(count, grain_for(cost), [&](int64_t begin, int64_t end) {
+    parallel_ranges(count, even_grain(count, grain_for(cost)), [&](int64_t begin, int64_t end) {
       T* results = out.data<T>() + begin * width;
       is_max
           ? find_bag_maxima(all, &edges[begin], end - begin, results, winners.data<int64_t>() + begin * width)

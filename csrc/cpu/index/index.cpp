@@ -13,6 +13,7 @@
 #include "cpu/index/walk.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
+#include "kernels/map.h"
 
 namespace tg::kernels::cpu {
 namespace {
@@ -24,22 +25,20 @@ class Addresses {
   int64_t size = 0, step = 0;
 
   // Unless `checks_first` is set, an index that is read only once is checked as it is read.
-  Addresses(const Indexing& indexing, const Tensor& table, const Operands& indices, const Shape& selection,
+  Addresses(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& picks,
             bool checks_first)
       : indexing_(indexing),
         table_(table),
         indices_(indices),
         first_dim_(table.rank() - indexing.after_rank - indices.size()) {
-    const int64_t count = count_elements(selection);
+    const Shape& selection = picks.shape();
+    const int64_t count = picks.numel();
     if (indices.size() == 1) index = without_repeats(indices[0]);
-    if (checks_first || count == 0 || index.numel() != count) check();
+    if (checks_first || count < 2 || index.numel() != count) check();
     if (count == 0) return;
     int64_t shift = 0;
     if (indices.size() == 1) {
-      // The walk can follow an index that lies across the selection, but not one that is out of its own
-      // order.
-      if (indexing.picked_rank > 1 || index.dtype() != DType::Int64 || index.numel() != count)
-        index = contiguous(index, DType::Int64);
+      if (index.numel() != count || !can_walk_along(picks)) index = contiguous(index, DType::Int64);
       size = table.size(first_dim_);
       step = table.stride(first_dim_) * item_size(table.dtype());
     } else {
@@ -64,11 +63,13 @@ class Addresses {
     return PickedRows::find(indexing_, origins, index, size, step, selection);
   }
 
+  bool wraps() const { return indexing_.wraps_negative && indices_.size() == 1; }
+
   // A function from an index to its place, which raises the error of the first bad one if it meets any.
+  template <bool Wraps>
   auto place_finder() const {
-    return [this, limit = static_cast<uint64_t>(size),
-            wrap = static_cast<uint64_t>(indexing_.wraps_negative ? size : 0)](int64_t value) {
-      const uint64_t place = value + (wrap & (value >> 63));
+    return [this, limit = static_cast<uint64_t>(size)](int64_t value) {
+      const uint64_t place = Wraps ? value + (limit & (value >> 63)) : value;
       if (place >= limit) [[unlikely]]
         refuse();
       return static_cast<int64_t>(place);
@@ -76,6 +77,14 @@ class Addresses {
   }
 
  private:
+  // Whether the walk can read the index as it lies. The rows of its bands must not compete for the same few
+  // sets of the cache, as they do when they are a large power of two apart.
+  bool can_walk_along(const Tensor& selection) const {
+    const auto competes = [](int64_t stride) { return stride % 256 == 0; };
+    return indexing_.picked_rank == 1 && index.dtype() == DType::Int64 &&
+           !(selection.is_contiguous() && (competes(index.stride(-1)) || competes(selection.size(-1))));
+  }
+
   void check() const {
     for (int i = 0; i < indices_.size(); ++i)
       check_indices(indexing_, indices_[i], table_.size(first_dim_ + i), first_dim_ + i);
@@ -86,19 +95,28 @@ class Addresses {
   }
 
   Tensor element_offsets(int64_t start) const {
-    Shape shape;
-    for (int i = 0; i < indices_.size(); ++i)
-      shape = broadcast_shapes("index", shape, without_repeats(indices_[i]).shape());
-    Tensor offsets = Tensor::empty(shape, DType::Int64);
-    auto* const sums = offsets.data<int64_t>();
+    Tensor offsets;
     for (int i = 0; i < indices_.size(); ++i) {
-      const Tensor values = contiguous(without_repeats(indices_[i]).expanded(shape), DType::Int64);
-      parallel_ranges(offsets.numel(), even_grain(offsets.numel(), grain_for(2)),
-                      [=, from = values.data<int64_t>(), length = table_.size(first_dim_ + i),
-                       stride = table_.stride(first_dim_ + i)](int64_t begin, int64_t end) {
+      const Tensor values = contiguous(without_repeats(indices_[i]), DType::Int64);
+      const bool adds_in_place = offsets && offsets.shape() == values.shape();
+      const Tensor terms = adds_in_place ? offsets : Tensor::empty(values.shape(), DType::Int64);
+      parallel_ranges(terms.numel(), even_grain(terms.numel(), grain_for(2)),
+                      [&](int64_t begin, int64_t end) {
+                        const int64_t* from = values.data<int64_t>();
+                        auto* to = terms.data<int64_t>();
+                        const int64_t length = table_.size(first_dim_ + i);
+                        const int64_t stride = table_.stride(first_dim_ + i);
+                        const int64_t base = i == 0 ? start : 0;
                         for (int64_t k = begin; k < end; ++k)
-                          sums[k] = (i == 0 ? start : sums[k]) + place_inside(from[k], length) * stride;
+                          to[k] = (adds_in_place ? to[k] : base) + place_inside(from[k], length) * stride;
                       });
+      if (!offsets || adds_in_place) {
+        offsets = terms;
+        continue;
+      }
+      Tensor sum = Tensor::empty(broadcast_shapes("index", offsets.shape(), terms.shape()), DType::Int64);
+      map(Fn::Add, DType::Int64, {&offsets, &terms}, sum);
+      offsets = std::move(sum);
     }
     return offsets;
   }
@@ -109,52 +127,90 @@ class Addresses {
   int first_dim_;
 };
 
+template <class T>
+T* item_at(std::byte* bytes) {
+  return reinterpret_cast<T*>(bytes);
+}
+
+// Calls body(table, index, selection) with the start of each row.
+template <class T, class Body>
+void for_tile_rows(WalkTile tile, T* selection, Body body) {
+  for (int64_t row = 0; row < tile.rows.size; ++row, tile.move(tile.rows, 1))
+    body(tile.table, tile.index, selection + tile.selection);
+}
+
+// For a tile whose rows each have one index.
+template <class T, class Visit, class VisitRow>
+void visit_slices(const Addresses& addresses, T* selection, const WalkTile& tile, Visit visit,
+                  VisitRow visit_row) {
+  const WalkAxis along = tile.columns;
+  const auto for_rows = [&](auto body) {
+    for_tile_rows(tile, selection,
+                  [=, place_of = addresses.place_finder<true>(), step = addresses.step](
+                      std::byte* table, const int64_t* index, T* picks) {
+                    body(table + place_of(*index) * step, picks, *index);
+                  });
+  };
+  if (along.table == sizeof(T) && along.selection == 1) {
+    for_rows([=](std::byte* row, T* picks, int64_t index) {
+      visit_row(item_at<T>(row), picks, along.size, index);
+    });
+  } else if (along.table == sizeof(T) && along.selection == 0) {
+    for_rows([=](std::byte* row, T* picks, int64_t) {
+      T value = *picks;  // only a scatter's selection repeats, and that is only read
+      for (int64_t i = 0; i < along.size; ++i) visit(item_at<T>(row)[i], value);
+    });
+  } else {
+    for_rows([=](std::byte* row, T* picks, int64_t) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < along.size; ++i)
+        visit(*item_at<T>(row + i * along.table), picks[i * along.selection]);
+    });
+  }
+}
+
+// For a tile with an index for each element.
+template <bool Wraps, class T, class Visit>
+void visit_elements(const Addresses& addresses, T* selection, const WalkTile& tile, Visit visit) {
+  const auto place_of = addresses.place_finder<Wraps>();
+  const int64_t step = addresses.step;
+  const WalkAxis along = tile.columns;
+  const bool picks_from_a_row = along.index == 1 && along.table == 0 && step == sizeof(T);
+  if (picks_from_a_row && along.selection == 1) {
+    for_tile_rows(tile, selection, [=](std::byte* table, const int64_t* index, T* picks) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < along.size; ++i) visit(item_at<T>(table)[place_of(index[i])], picks[i]);
+    });
+  } else if (picks_from_a_row && along.selection == 0) {
+    for_tile_rows(tile, selection, [=](std::byte* table, const int64_t* index, T* picks) {
+      T value = *picks;
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < along.size; ++i) visit(item_at<T>(table)[place_of(index[i])], value);
+    });
+  } else if (along.index == 1 && along.table == sizeof(T)) {
+    for_tile_rows(tile, selection, [=](std::byte* table, const int64_t* index, T* picks) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < along.size; ++i)
+        visit(item_at<T>(table + place_of(index[i]) * step)[i], picks[i * along.selection]);
+    });
+  } else {
+    for_tile_rows(tile, selection, [=](std::byte* table, const int64_t* index, T* picks) {
+#pragma GCC unroll 2
+      for (int64_t i = 0; i < along.size; ++i)
+        visit(*item_at<T>(table + i * along.table + place_of(index[i * along.index]) * step),
+              picks[i * along.selection]);
+    });
+  }
+}
+
 // Calls visit(table's element, selection's element) for each position, or visit_row with a count and the
 // index where both lie side by side.
 template <class T, class Visit, class VisitRow>
 void visit_tile(const Addresses& addresses, T* selection, const WalkTile& tile, Visit visit,
                 VisitRow visit_row) {
-  constexpr int64_t kSize = sizeof(T);
-  const auto place_of = addresses.place_finder();
-  const int64_t step = addresses.step;
-  const WalkAxis along = tile.columns;
-  const auto for_rows = [&](auto body) {
-    WalkTile at = tile;
-    for (int64_t row = 0; row < at.rows.size; ++row, at.move(at.rows, 1))
-      body(at.table, at.index, selection + at.selection);
-  };
-  const auto item_at = [](std::byte* bytes) { return reinterpret_cast<T*>(bytes); };
-  if (along.index == 0 && along.table == kSize && along.selection == 1) {
-    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
-      visit_row(item_at(table + place_of(*index) * step), picks, along.size, *index);
-    });
-  } else if (along.index == 0 && along.table == kSize && along.selection == 0) {
-    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
-      T* row = item_at(table + place_of(*index) * step);
-      T value = *picks;  // only a scatter's selection repeats, and that is only read
-      for (int64_t i = 0; i < along.size; ++i) visit(row[i], value);
-    });
-  } else if (along.index == 0) {
-    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
-      table += place_of(*index) * step;
-#pragma GCC unroll 2
-      for (int64_t i = 0; i < along.size; ++i)
-        visit(*item_at(table + i * along.table), picks[i * along.selection]);
-    });
-  } else if (along.index == 1 && along.table == 0 && step == kSize) {
-    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < along.size; ++i)
-        visit(item_at(table)[place_of(index[i])], picks[i * along.selection]);
-    });
-  } else {
-    for_rows([&](std::byte* table, const int64_t* index, T* picks) {
-#pragma GCC unroll 2
-      for (int64_t i = 0; i < along.size; ++i)
-        visit(*item_at(table + i * along.table + place_of(index[i * along.index]) * step),
-              picks[i * along.selection]);
-    });
-  }
+  if (tile.columns.index == 0) return visit_slices(addresses, selection, tile, visit, visit_row);
+  addresses.wraps() ? visit_elements<true>(addresses, selection, tile, visit)
+                    : visit_elements<false>(addresses, selection, tile, visit);
 }
 
 template <class T, class Visit, class VisitRow>
@@ -267,7 +323,8 @@ bool try_copying_slices(const Indexing& indexing, const Addresses& addresses, co
     return false;
   const Tensor first = addresses.origins.selected(dim, 0);
   for (int64_t pick = 0; pick < selection.size(dim); ++pick) {
-    const int64_t place = addresses.place_finder()(*addresses.index.selected(dim, pick).data<int64_t>());
+    const int64_t place =
+        addresses.place_finder<true>()(*addresses.index.selected(dim, pick).data<int64_t>());
     copy(first.restrided(first.shape(), first.strides(), place * addresses.step / item_size(first.dtype())),
          selection.selected(dim, pick));
   }
@@ -284,7 +341,7 @@ bool repays_turning(const Indexing& indexing, const Tensor& table, const Operand
   const bool reads_rows = indices[0].rank() > 0 && indices[0].stride(-1) == 0;
   if (!reads_rows) return indices[0].stride(-1) == 1 && selection.numel() > 2 * table.numel();
   return selection.numel() > (table.stride(-1) >= kFarApart && table.size(-1) >= kFarApart
-                                  ? table.numel() / 3
+                                  ? table.numel() / 4 * 3
                                   : 2 * table.numel());
 }
 
@@ -292,7 +349,7 @@ void scatter_in_order(const Indexing& indexing, Combine combine, const Tensor& t
                       const Tensor& selection) {
   const DType dtype = combine == Combine::Assign ? table.dtype() : compute_dtype(table.dtype());
   const Tensor target = dtype == table.dtype() ? table : copied(table, dtype);
-  const Addresses addresses(indexing, target, indices, selection.shape(), true);
+  const Addresses addresses(indexing, target, indices, selection, true);
   if (selection.numel() == 0) return;
   const Tensor source = dtype == selection.dtype()
                             ? selection
@@ -337,7 +394,7 @@ void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, 
 }
 
 void gather(const Indexing& indexing, const Tensor& table, const Operands& indices, const Tensor& selection) {
-  const Addresses addresses(indexing, table, indices, selection.shape(), false);
+  const Addresses addresses(indexing, table, indices, selection, false);
   if (selection.numel() == 0 || try_copying_slices(indexing, addresses, selection)) return;
   if (repays_turning(indexing, table, indices, selection))
     return gather(indexing, copied(table, table.dtype()), indices, selection);

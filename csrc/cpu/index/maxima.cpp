@@ -2,39 +2,14 @@
 
 #include <cmath>
 
-#include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "cpu/even_split.h"
 #include "cpu/isa.h"
+#include "cpu/simd/layers.h"
 #include "kernels/copy.h"
 
 namespace tg::kernels::cpu {
 namespace {
-
-// Takes the maximum of a window at every position, by a pass for each tap, and then keeps one in each stride.
-template <class T>
-void pool_stretch(const Axis& axis, const T* row, int64_t first, int64_t count, T* padded, T* largest,
-                  T* out) {
-  const int64_t start = first * axis.stride - axis.padding;
-  const int64_t windows = (count - 1) * axis.stride + 1;
-  const int64_t length = windows + (axis.kernel - 1) * axis.dilation;
-  const int64_t before = std::clamp<int64_t>(-start, 0, length);
-  const int64_t inside = std::clamp(axis.input - start, before, length) - before;
-  std::fill_n(padded, before, -INFINITY);
-  if (inside > 0) std::copy_n(row + start + before, inside, padded + before);
-  std::fill(padded + before + inside, padded + length, -INFINITY);
-  const simd::MapLoop maximum = loops<T>().map[static_cast<int>(Fn::Maximum)];
-  const T* so_far = padded;
-  for (int64_t tap = 1; tap < axis.kernel; ++tap, so_far = largest) {
-    const void* operands[] = {so_far, padded + tap * axis.dilation};
-    maximum(operands, largest, windows);
-  }
-  if (axis.stride == 2) {
-    for (int64_t i = 0; i < count; ++i) out[i] = so_far[2 * i];
-  } else {
-    for (int64_t i = 0; i < count; ++i) out[i] = so_far[i * axis.stride];
-  }
-}
 
 // The first of equal maxima, or the last NaN.
 template <class T>
@@ -60,24 +35,18 @@ int64_t place_of_maximum(const T* plane, int64_t area) {
 }  // namespace
 
 void max_along_rows(const Axis& axis, const Tensor& x, const Tensor& y) {
-  constexpr int64_t kStretch = 512;  // outputs, whose inputs stay in the first cache
-  if (y.numel() == 0) return;
   const Tensor source = contiguous(x, x.dtype());
-  const int64_t most = std::min(kStretch, axis.output);
-  const int64_t across = ceil_div(axis.output, kStretch);
-  const int64_t tasks = y.numel() / axis.output * across;
+  const simd::RowWindows windows{axis.input, axis.kernel, axis.stride, axis.padding, axis.dilation};
   with_real_type(x.dtype(), [&]<class T>(T) {
-    parallel_ranges(tasks, even_grain(tasks, grain_for(most * (axis.stride + 2))),
-                    [&](int64_t begin, int64_t end) {
-                      const Scratch<T> padded(most * axis.stride + (axis.kernel - 1) * axis.dilation);
-                      const Scratch<T> largest(most * axis.stride);
-                      for (int64_t task = begin; task < end; ++task) {
-                        const int64_t first = task % across * kStretch;
-                        pool_stretch(axis, source.data<T>() + task / across * axis.input, first,
-                                     std::min(kStretch, axis.output - first), padded.data(), largest.data(),
-                                     y.data<T>() + task / across * axis.output + first);
-                      }
-                    });
+    parallel_ranges(
+        y.numel(), even_grain(y.numel(), grain_for(axis.kernel)), [&](int64_t begin, int64_t end) {
+          for (int64_t row = begin / axis.output; row * axis.output < end; ++row) {
+            const int64_t start = row * axis.output;
+            loops<T>().layers->row_maxima(windows, source.data<T>() + row * axis.input,
+                                          std::max<int64_t>(begin - start, 0),
+                                          std::min(end - start, axis.output), y.data<T>() + start);
+          }
+        });
   });
 }
 

@@ -57,13 +57,11 @@ class Walk {
     const auto may_be_passed = [&](const WalkAxis& axis) { return can_move(axis); };
     if (last->index > 1 && across < last && across->size >= kShortRow &&
         (can_move(*across) || std::all_of(across + 1, last + 1, may_be_passed))) {
+      if (std::abs(across->selection) <= 1) return void(std::rotate(across, across + 1, last + 1));
       // The index lies across the selection. A narrow band of a free axis uses all of each cache line, and
       // reads a small part of the table.
       std::rotate(across, across + 1, last);
-      if (!last[-1].is_free()) {
-        std::swap(last[-1], *last);
-        if (std::abs(last->selection) <= 1) return;
-      }
+      if (!last[-1].is_free()) std::swap(last[-1], *last);
       band_ = 16;
     } else if (last->size <= kShortRow && last[-1].size >= kLongRow &&
                (can_move(*last) || can_move(last[-1]))) {

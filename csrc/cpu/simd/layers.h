@@ -56,6 +56,11 @@ struct Windows {
   double share;  // a power of two, no more than 1 / (the elements of any window)
 };
 
+// Window i reads a row at i stride - padding + t dilation, for t below `taps`.
+struct RowWindows {
+  int64_t length, taps, stride, padding, dilation;
+};
+
 template <class Weight>
 struct Tap {
   int64_t offset;
@@ -135,6 +140,8 @@ struct LayerLoops {
 
   // `places` gets the offset of each maximum, as an integer of T's size, or -1 for an empty window.
   void (*window_maxima)(const Windows& windows, const T* x, T* y, T* places);
+  // The maxima alone of the windows [first, end) along one row.
+  void (*row_maxima)(const RowWindows& windows, const T* row, int64_t first, int64_t end, T* y);
   // Weighted sums, or averages when `weights` (taps, lanes) is null. The other two add to x and to weights.
   void (*window_sums)(const Windows& windows, const T* x, const T* weights, T* y);
   void (*window_spread)(const Windows& windows, T* x, const T* weights, const T* y);

@@ -16,6 +16,54 @@ void window_maxima(const Windows& windows, const T* x, T* y, T* places) {
   });
 }
 
+// Of two vectors that overlap by one element.
+template <class T>
+constexpr int every_other_lane(int lane) {
+  return 2 * lane < kLanes<T> ? 2 * lane : 2 * lane + 1;
+}
+
+// Here each lane holds another window. Those that reach into the padding are taken one by one.
+template <class T>
+void row_maxima(const RowWindows& windows, const T* row, int64_t first, int64_t end, T* y) {
+  const RowWindows all = windows;
+  const int64_t reach = (all.taps - 1) * all.dilation;
+  const auto one_window = [&](int64_t i) {
+    T largest = -kInfinity<T>;
+    for (int64_t tap = 0, at = i * all.stride - all.padding; tap < all.taps; ++tap, at += all.dilation) {
+      if (at >= 0 && at < all.length)
+        largest = row[at] > largest || __builtin_isnan(row[at]) ? row[at] : largest;
+    }
+    y[i] = largest;
+  };
+  while (first < end && first * all.stride < all.padding) one_window(first++);
+  while (first < end && (end - 1) * all.stride - all.padding + reach >= all.length) one_window(--end);
+  if (end - first < kLanes<T>) {
+    while (first < end) one_window(first++);
+    return;
+  }
+  const auto by_vectors = [&](auto lanes_at) TG_LAMBDA_INLINE {
+    for (int64_t next = first; next < end; next += kLanes<T>) {
+      const int64_t i = smaller(next, end - kLanes<T>);  // the last moves back over its neighbour
+      const T* from = row + (i * all.stride - all.padding);
+      Vec<T> largest = lanes_at(from);
+      for (int64_t tap = 1; tap < all.taps; ++tap)
+        largest = maximum(largest, lanes_at(from + tap * all.dilation));
+      store(y + i, largest);
+    }
+  };
+  if (all.stride == 1) return by_vectors([](const T* from) TG_LAMBDA_INLINE { return load(from); });
+  if (all.stride == 2) {
+    return by_vectors([](const T* from) TG_LAMBDA_INLINE {
+      return shuffle<every_other_lane<T>>(load(from), load(from + kLanes<T> - 1));
+    });
+  }
+  by_vectors([&](const T* from) TG_LAMBDA_INLINE {
+    return [&]<int... I>(std::integer_sequence<int, I...>) TG_LAMBDA_INLINE {
+      return Vec<T>{from[I * all.stride]...};
+    }(std::make_integer_sequence<int, kLanes<T>>());
+  });
+}
+
 template <class T>
 void window_sums(const Windows& windows, const T* x, const T* weights, T* y) {
   // An average scales each term, so that it overflows only if its result does. A power of two rounds nothing.
@@ -63,6 +111,7 @@ void window_correlate(const Windows& windows, const T* x, T* weights, const T* y
 template <class T>
 void install_windows(LayerLoops<T>& loops) {
   loops.window_maxima = window_maxima<T>;
+  loops.row_maxima = row_maxima<T>;
   loops.window_sums = window_sums<T>;
   loops.window_spread = window_spread<T>;
   loops.window_correlate = window_correlate<T>;

@@ -11,6 +11,8 @@ enum class Padding : uint8_t { Reflect, Replicate, Circular };
 // the mode can take from x. `out` is contiguous.
 namespace cpu {
 void pad(Padding mode, const Shape& amounts, const Tensor& x, const Tensor& out);
-}
+// Its adjoint, in float32 or float64.
+void fold_margins(Padding mode, const Shape& amounts, const Tensor& padded, const Tensor& out);
+}  // namespace cpu
 
 }  // namespace tg::kernels

@@ -211,14 +211,22 @@ Var scatter_into(const Places& places, const Var& table, const Var& source, Comb
   return apply<Scatter>(joined({table, source}, places.indices), places.indexing, combine, counts_table);
 }
 
-// For each element of the table, the product of the factors, all 0 or 1, that are sent to it. They are lined
-// up by their place, and multiplied in a running product that starts afresh at each place.
-Var product_by_place(const Places& places, const Var& factors) {
+// For each element of the table, the product of the zeros of `source` that are sent to it. They are lined up
+// by their place, and multiplied in a running product that starts afresh at each place.
+Var product_of_zeros(const Places& places, const Var& source) {
   const Var table = places.table;
   const Var numbers = view(arange(table.numel(), table.device()), table.shape());
-  const auto [place, order] =
-      sort(flatten(Places{places.indexing, numbers, places.indices}.read()), 0, false);
-  const Var lined_up = index_select(flatten(expand(factors, places.shape())), 0, order);
+  Var targets = flatten(Places{places.indexing, numbers, places.indices}.read());
+  Var factors = flatten(broadcast_to(source, places.shape()));
+  if (is_at_hand(factors)) {
+    const Var zeros = select(nonzero(eq(factors, 0)), 1, 0);
+    targets = index_select(targets, 0, zeros);
+    factors = index_select(factors, 0, zeros);
+  } else {
+    factors = where(eq(factors, 0), factors, 1);
+  }
+  const auto [place, order] = sort(targets, 0, false);
+  const Var lined_up = index_select(factors, 0, order);
   const Var is_first = ne(place, shifted(place, -1, true, -1));
   const Var running = recurrence(where(is_first, lined_up, 0), where(is_first, 0, lined_up), 0);
   const Var ones = full({table.numel()}, 1, factors.dtype(), table.device());
@@ -227,14 +235,17 @@ Var product_by_place(const Places& places, const Var& factors) {
 
 // The product's rule divides by each factor, so zeros are kept out of it and multiplied by themselves.
 Var scatter_product(const Places& places, const Var& table, const Var& source) {
-  const auto has_no_zero = [](const Var& x) {
-    return is_at_hand(x) && kernels::count_true(eq(x, 0).value()) == 0;
-  };
-  if ((!is_tracked(table) && !is_tracked(source)) || (has_no_zero(table) && has_no_zero(source)))
+  if (!is_tracked(table) && !is_tracked(source))
     return scatter_into(places, table, source, Combine::Multiply);
-  const auto only_zeros = [](const Var& x) { return where(eq(x, 0), x, 1); };
-  return scatter_into(places, nonzero_or_one(table), nonzero_or_one(source), Combine::Multiply) *
-         only_zeros(table) * product_by_place(places, only_zeros(source));
+  const auto may_have_zero = [](const Var& x) {
+    return !is_at_hand(x) || kernels::count_true(eq(x, 0).value()) > 0;
+  };
+  const bool in_table = may_have_zero(table);
+  const bool in_source = may_have_zero(source);
+  Var product = scatter_into(places, in_table ? nonzero_or_one(table) : table,
+                             in_source ? nonzero_or_one(source) : source, Combine::Multiply);
+  if (in_table) product = product * where(eq(table, 0), table, 1);
+  return in_source ? product * product_of_zeros(places, source) : product;
 }
 
 // The first coordinate of a negative position is negative too.

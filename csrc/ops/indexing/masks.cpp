@@ -60,7 +60,16 @@ Var masked_scatter(const Var& x, const Var& mask, const Var& source) {
     fail("masked_scatter: needs a bool mask and a source of ", x.dtype(), ", not ", mask.dtype(), " and ",
          source.dtype());
   const Shape shape = broadcast_shapes("masked_scatter", x.shape(), mask.shape());
-  const Var taken = cumsum(flatten(broadcast_to(mask, shape)), 0);
+  const Var flags = flatten(broadcast_to(mask, shape));
+  if (const Var positions = is_at_hand(flags) && x.device() == Device::Cpu && source.device() == Device::Cpu
+                                ? nonzero(flags)
+                                : Var();
+      positions && positions.size(0) <= source.numel()) {
+    Places places{
+        {"masked_scatter", 1, 0, false, true}, flatten(broadcast_to(x, shape)), {select(positions, 1, 0)}};
+    return Placement(std::move(places), narrow(flatten(source), 0, 0, positions.size(0)), shape).result();
+  }
+  const Var taken = cumsum(flags, 0);
   check_range("masked_scatter: the count of elements taken from the source", taken, 0,
               static_cast<double>(source.numel()));
   if (source.numel() == 0) return clone(broadcast_to(x, shape));

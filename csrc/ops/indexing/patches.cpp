@@ -101,46 +101,71 @@ Var pad_from_itself(const Var& input, int dim, int64_t before, int64_t after, st
   return cat({margin(before, false), middle, margin(after, true)}, dim);
 }
 
-// One pass, where its composite takes one for each dimension. That also gives its derivatives.
-class PadFromItself final : public FusedBackward {
+// The adjoint of that, for amounts that are not negative.
+Var fold_margins(const Var& padded, int dim, int64_t before, int64_t after, std::string_view mode) {
+  Shape shape = padded.shape();
+  shape.at(dim) -= before + after;
+  const Var sources = pad_from_itself(arange(shape.at(dim), padded.device()), -1, before, after, mode);
+  return index_slices("pad", zeros(shape, padded.dtype(), padded.device()), dim, sources, padded)
+      .adding()
+      .result();
+}
+
+// Either of those two in one pass, where its composite takes one for each dimension.
+class PadFromItself final : public Fused {
  public:
-  PadFromItself(Shape amounts, std::string_view mode)
-      : FusedBackward("pad"), amounts_(std::move(amounts)), mode_(mode) {}
+  PadFromItself(Shape amounts, std::string_view mode, bool is_adjoint)
+      : Fused("pad"), amounts_(std::move(amounts)), mode_(mode), is_adjoint_(is_adjoint) {}
 
   // Otherwise the composite crops, or refuses.
   bool has_kernel_for(const Var& x) const {
+    int64_t most_copies = 1;  // of one element, whose gradients the kernel adds up one by one
     for (int i = 0; i < amounts_.size(); ++i) {
-      if (amounts_[i] < 0 || amounts_[i] >= x.size(-1 - i / 2)) return false;
+      const int64_t size = x.size(-1 - i / 2);
+      if (amounts_[i] < 0 || size == 0 ||
+          amounts_[i] >= (mode_ == "replicate" ? std::max<int64_t>(size, 64) : size))
+        return false;
+      if (mode_ == "replicate" && most_copies <= kMostCopies)
+        most_copies *= i % 2 == 0 ? 1 : 1 + std::max(amounts_[i - 1], amounts_[i]);
     }
-    return !amounts_.empty() && !is_tracked(x) && !x.as_stored().is_provisional() &&
+    const bool has_gradient_kernel =
+        is_floating(x.dtype()) && !is_half(x.dtype()) && most_copies <= kMostCopies;
+    return !amounts_.empty() && (!is_tracked(x) || has_gradient_kernel) && !x.as_stored().is_provisional() &&
            !is_storage_only(x.dtype());
   }
   bool has_gpu_kernel(const Operands&) const override { return false; }
 
   Specs infer(const Operands& in) const override {
     Shape shape = in[0].shape();
-    for (int i = 0; i < amounts_.size(); ++i) shape.at(-1 - i / 2) += amounts_[i];
+    for (int i = 0; i < amounts_.size(); ++i)
+      shape.at(-1 - i / 2) += is_adjoint_ ? -amounts_[i] : amounts_[i];
     return {{shape, in[0].dtype()}};
   }
   void run(const Operands& in, const Operands& out) const override {
     using enum kernels::Padding;
-    cpu::pad(mode_ == "reflect"     ? Reflect
-             : mode_ == "replicate" ? Replicate
-                                    : Circular,
-             amounts_, in[0], out[0]);
+    const kernels::Padding mode = mode_ == "reflect" ? Reflect : mode_ == "replicate" ? Replicate : Circular;
+    (is_adjoint_ ? cpu::fold_margins : cpu::pad)(mode, amounts_, in[0], out[0]);
+  }
+  Reads reads(uint32_t) const override { return {}; }
+  Vars vjp(VarSpan seeds, const Saved&) const override {
+    return {apply<PadFromItself>(seeds, amounts_, mode_, !is_adjoint_)};
   }
   Vars composite(VarSpan inputs) const override {
     Var result = inputs[0];
     for (int i = 0; i < amounts_.size(); i += 2) {
       if (amounts_[i] != 0 || amounts_[i + 1] != 0)
-        result = pad_from_itself(result, -1 - i / 2, amounts_[i], amounts_[i + 1], mode_);
+        result = (is_adjoint_ ? fold_margins : pad_from_itself)(result, -1 - i / 2, amounts_[i],
+                                                                amounts_[i + 1], mode_);
     }
     return {result.is(inputs[0]) ? clone(result) : result};
   }
 
  private:
+  static constexpr int64_t kMostCopies = 32;
+
   Shape amounts_;
   std::string mode_;
+  bool is_adjoint_;
 };
 
 // Splits the last three dimensions into five, reorders those, and gives a copy of this shape.
@@ -193,7 +218,7 @@ Var pad(const Var& x, const Shape& amounts, std::string_view mode, const Var& va
     fail<ErrorKind::NotImplemented>("pad: mode is 'constant', 'reflect', 'replicate' or 'circular', not '",
                                     mode, "'");
   if (value && !is_number(value, 0)) fail("pad: mode '", mode, "' takes no value");
-  const auto op = Op::make<PadFromItself>(amounts, mode);
+  const auto op = Op::make<PadFromItself>(amounts, mode, false);
   return op->has_kernel_for(x) ? apply(*op, {x}) : op->composite({x})[0];
 }
 

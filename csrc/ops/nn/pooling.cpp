@@ -105,9 +105,8 @@ class RowMaxima final : public FusedBackward {
 
   static bool takes(const Var& x, const Sliding& sliding) {
     const Axis& axis = sliding.axes.back();
-    return sliding.rank == 1 && !axis.is_adaptive && axis.output >= 32 && axis.stride <= 4 &&
-           (axis.kernel - 1) * axis.dilation <= axis.input && !is_tracked(x) &&
-           has_plain_planes(x.as_stored());
+    return sliding.rank == 1 && !axis.is_adaptive && axis.output >= 32 + 4 * axis.padding &&
+           axis.stride <= 4 && axis.kernel <= 16 && !is_tracked(x) && has_plain_planes(x.as_stored());
   }
 
   Specs infer(const Operands& in) const override { return {resized(in[0], sliding_, false, in[0].dtype())}; }

@@ -26,7 +26,7 @@ def places_along(index, dim):
     return tuple(places)
 
 
-@pytest.mark.parametrize("shape", [(150, 131), (6000, 3), (3, 6000), (19, 33, 37)])
+@pytest.mark.parametrize("shape", [(150, 131), (70, 256), (6000, 3), (3, 6000), (19, 33, 37)])
 def test_gather_and_scatter_in_every_layout(threads, shape):
     table, terms = rng.standard_normal((2, *shape))
     for dim in range(len(shape)):
@@ -187,3 +187,14 @@ def test_resizing_transposed_images(isa, mode, size):
     resized = F.interpolate(x.mT.contiguous().mT, size, mode=mode)
     assert resized.is_contiguous()
     assert_allclose(resized, F.interpolate(x, size, mode=mode), atol=1e-14)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+@pytest.mark.parametrize("amounts", [(2, 0), (1, 2, 3, 0), (2, 2, 0, 1, 1, 2), (9, 8, 7, 8)])
+def test_the_gradient_of_margins(threads, mode, amounts):
+    threads(3)
+    x = tg.zeros(7, 3, 9, 20, 31, requires_grad=True)
+    sources = F.pad(tg.arange(x.numel()).view(x.shape), amounts, mode).numpy()
+    seed = rng.integers(-99, 99, sources.shape).astype(np.float32)
+    expected = np.bincount(sources.flatten(), seed.flatten())
+    assert_array_equal(tg.autograd.grad(F.pad(x, amounts, mode), x, tg.tensor(seed))[0].flatten(), expected)
