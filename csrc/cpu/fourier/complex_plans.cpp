@@ -221,6 +221,7 @@ LanePlan<T>::LanePlan(const simd::FourierLoops<T>& loops, int64_t length)
     places_ = std::move(places);
     span *= radix;
   }
+  places_.push_back(static_cast<int32_t>(length));
 }
 
 template <class T>
@@ -231,11 +232,12 @@ void LanePlan<T>::run(const ComplexPlan<T>::Rows& rows, Scaling<T> scaling) cons
 template <class T>
 void LanePlan<T>::run_strided(int64_t count, simd::Matrix<const ComplexOf<T>> from,
                               simd::Matrix<ComplexOf<T>> to, Scaling<T> scaling,
-                              const ComplexOf<T>* shared_factors, const ComplexOf<T>* lane_factors) const {
+                              const ComplexOf<T>* shared_factors, const ComplexOf<T>* lane_factors,
+                              const simd::RealSide<T>* real) const {
   const int64_t lanes = loops_.lanes;
   // Smaller blocks are not aligned for vectors.
   const Scratch<ComplexOf<T>> scratch(
-      std::max<int64_t>(length_ * lanes, kSmallBlock / sizeof(ComplexOf<T>) + 1));
+      std::max<int64_t>((length_ + 1) * lanes, kSmallBlock / sizeof(ComplexOf<T>) + 1));
   for (int64_t row = 0; row < count; row += lanes) {
     loops_.transform({.count = std::min(lanes, count - row),
                       .length = length_,
@@ -247,6 +249,7 @@ void LanePlan<T>::run_strided(int64_t count, simd::Matrix<const ComplexOf<T>> fr
                       .places = places_.data(),
                       .shared_factors = shared_factors ? shared_factors + row / lanes * length_ : nullptr,
                       .lane_factors = lane_factors,
+                      .real = real,
                       .scratch = scratch.data()});
   }
 }

@@ -59,7 +59,7 @@ class LanePlan final : public ComplexPlan<T> {
   // simd::LaneTransforms, and each group of lanes has shared ones of its own.
   void run_strided(int64_t count, simd::Matrix<const ComplexOf<T>> from, simd::Matrix<ComplexOf<T>> to,
                    Scaling<T> scaling, const ComplexOf<T>* shared_factors = nullptr,
-                   const ComplexOf<T>* lane_factors = nullptr) const;
+                   const ComplexOf<T>* lane_factors = nullptr, const simd::RealSide<T>* real = nullptr) const;
 
  private:
   const simd::FourierLoops<T>& loops_;
@@ -88,6 +88,7 @@ class RealPlan {
   const simd::FourierLoops<T>& loops_;
   int64_t length_;
   std::unique_ptr<const ComplexPlan<T>> complex_;
+  const LanePlan<T>* in_lanes_;  // the same plan, if it is of that kind, and so can do the untangling too
   std::vector<ComplexOf<T>> twiddles_;
 };
 

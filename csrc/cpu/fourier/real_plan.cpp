@@ -11,35 +11,13 @@
 #include "cpu/fourier/plans.h"
 
 namespace tg::kernels::cpu {
-namespace {
-
-// Short rows would leave the loop's vectors mostly empty.
-template <class T>
-void untangle_row(const simd::FourierLoops<T>& loops, const ComplexOf<T>* from, const ComplexOf<T>* twiddles,
-                  ComplexOf<T>* to, int64_t half, Scaling<T> scaling) {
-  if (half >= 8) return loops.untangle(from, twiddles, to, half, scaling);
-  const T sign = scaling.conjugates_input ? -1 : 1;
-  const T imaginary = scaling.conjugates_output ? -scaling.factor : scaling.factor;
-  for (int64_t k = 1; 2 * k <= half; ++k) {
-    const ComplexOf<T> a = from[k];
-    const ComplexOf<T> b = from[half - k];
-    const ComplexOf<T> sum{a.re + b.re, (a.im - b.im) * sign};
-    const ComplexOf<T> gap{a.re - b.re, (a.im + b.im) * sign};
-    const auto [cosine, sine] = twiddles[k];
-    const ComplexOf<T> turned{gap.re * cosine - gap.im * sine, gap.re * sine + gap.im * cosine};
-    // Adding zero leaves no negative one, as in the loop.
-    to[half - k] = {(sum.re - turned.re) * scaling.factor + 0, (turned.im - sum.im) * imaginary + 0};
-    to[k] = {(sum.re + turned.re) * scaling.factor + 0, (sum.im + turned.im) * imaginary + 0};
-  }
-}
-
-}  // namespace
 
 template <class T>
 RealPlan<T>::RealPlan(const simd::FourierLoops<T>& loops, int64_t length, FourierLoad load)
     : loops_(loops),
       length_(length),
       complex_(ComplexPlan<T>::make(loops, length % 2 == 0 ? length / 2 : length, load)),
+      in_lanes_(dynamic_cast<const LanePlan<T>*>(complex_.get())),
       twiddles_(length % 2 == 0 ? length / 4 + loops.lanes : 0) {
   for (int64_t k = 0; k < std::ssize(twiddles_); ++k)
     twiddles_[k] = root_of_unity<T>(4 * k + length, 4 * length);  // -i w(n)^k
@@ -53,11 +31,17 @@ void RealPlan<T>::to_half(const FourierRows<T, ComplexOf<T>>& rows, bool is_inve
   const T paired = factor * paired_factor;
   if (n % 2 == 0) {
     const auto* pairs = reinterpret_cast<const ComplexOf<T>*>(rows.from);
+    if (in_lanes_) {
+      const simd::RealSide<T> real{twiddles_.data(), true, factor, paired / 2};
+      return in_lanes_->run_strided(rows.count, {pairs, rows.from_stride / 2, 1},
+                                    {rows.to, rows.to_stride, 1}, {.conjugates_output = is_inverse}, nullptr,
+                                    nullptr, &real);
+    }
     complex_->run({rows.count, pairs, rows.from_stride / 2, rows.to, rows.to_stride}, {});
     for (int64_t row = 0; row < rows.count; ++row) {
       ComplexOf<T>* bins = rows.to + row * rows.to_stride;
       const auto [even, odd] = bins[0];
-      untangle_row<T>(loops_, bins, twiddles_.data(), bins, half,
+      loops_.untangle(bins, twiddles_.data(), bins, half,
                       {.conjugates_output = is_inverse, .factor = paired / 2});
       bins[0] = {(even + odd) * factor, 0};
       bins[half] = {(even - odd) * factor, 0};
@@ -85,15 +69,21 @@ void RealPlan<T>::from_half(const FourierRows<ComplexOf<T>, T>& rows, bool is_in
   const int64_t half = n / 2;
   const T paired = factor * paired_factor;
   if (n % 2 == 0) {
+    auto* pairs = reinterpret_cast<ComplexOf<T>*>(rows.to);
+    if (in_lanes_) {
+      const simd::RealSide<T> real{twiddles_.data(), false, factor, paired};
+      return in_lanes_->run_strided(rows.count, {rows.from, rows.from_stride, 1},
+                                    {pairs, rows.to_stride / 2, 1}, {is_inverse, true}, nullptr, nullptr,
+                                    &real);
+    }
     // The conjugate of E + i O, which the same formula gives from the conjugates of the bins.
     const Scratch<ComplexOf<T>> tangled(rows.count * half);
     for (int64_t row = 0; row < rows.count; ++row) {
       const ComplexOf<T>* bins = rows.from + row * rows.from_stride;
-      untangle_row<T>(loops_, bins, twiddles_.data(), &tangled[row * half], half,
+      loops_.untangle(bins, twiddles_.data(), &tangled[row * half], half,
                       {.conjugates_input = is_inverse, .factor = paired});
       tangled[row * half] = {(bins[0].re + bins[half].re) * factor, (bins[half].re - bins[0].re) * factor};
     }
-    auto* pairs = reinterpret_cast<ComplexOf<T>*>(rows.to);
     return complex_->run({rows.count, tangled.data(), half, pairs, rows.to_stride / 2},
                          {.conjugates_output = true});
   }

@@ -277,9 +277,45 @@ void scatter_columns(const LaneTransforms<T>& job, const Point<T>* points) {
   }
 }
 
+// `untangle`, with element k at place(k).
+template <class T, class Place>
+TG_INLINE void untangle_points(const RealSide<T> real, Point<T>* points, int64_t half, Place place) {
+  for (int64_t k = 1; 2 * k <= half; ++k) {
+    const Point<T> a = points[place(k)];
+    const Point<T> b{points[place(half - k)].re, -points[place(half - k)].im};
+    const Point<T> turned = (a - b) * real.twiddles[k];
+    const Point<T> mirrored = (a + b - turned) * real.inner_factor;
+    points[place(half - k)] = {mirrored.re, -mirrored.im};
+    points[place(k)] = (a + b + turned) * real.inner_factor;
+  }
+}
+
+template <class T>
+void transform_real_lanes(const LaneTransforms<T>& job, Point<T>* points) {
+  const int64_t half = job.length;
+  const T factor = job.real->end_factor;
+  LaneTransforms<T> spectrum = job;
+  ++spectrum.length;
+  if (job.real->is_input) {
+    gather_rows(job, points);
+    run_passes(job.passes, job.pass_count, points, half);
+    untangle_points(*job.real, points, half, [](int64_t k) { return k; });
+    const auto [even, odd] = points[0];
+    points[0] = {(even + odd) * factor, Vec<T>{}};
+    points[half] = {(even - odd) * factor, Vec<T>{}};
+    return scatter_rows(spectrum, points);
+  }
+  gather_rows(spectrum, points);
+  untangle_points(*job.real, points, half, [places = job.places](int64_t k) { return places[k]; });
+  points[0] = Point<T>{points[0].re + points[half].re, points[half].re - points[0].re} * factor;
+  run_passes(job.passes, job.pass_count, points, half);
+  scatter_rows(job, points);
+}
+
 template <class T>
 void transform_lanes(const LaneTransforms<T>& job) {
   auto* points = static_cast<Point<T>*>(job.scratch);
+  if (job.real) return transform_real_lanes(job, points);
   job.from.column_stride == 1 ? gather_rows(job, points) : gather_columns(job, points);
   run_passes(job.passes, job.pass_count, points, job.length);
   for (int64_t k = 1; job.shared_factors && k < job.length; ++k)

@@ -32,6 +32,15 @@ struct FourierPass {
   const ComplexOf<T>* roots;     // (radix,): w(radix)^q
 };
 
+// Makes a transform one of twice as many real values, as cpu/fourier/real_plan.cpp describes. Its other side
+// is their spectrum, which has one element more. The factors scale that one's two ends, and the bins between.
+template <class T>
+struct RealSide {
+  const ComplexOf<T>* twiddles;  // as for `untangle`
+  bool is_input;
+  T end_factor, inner_factor;
+};
+
 // Up to one transform for each lane. A transform is a row of a matrix, one of whose two strides is 1.
 template <class T>
 struct LaneTransforms {
@@ -41,11 +50,12 @@ struct LaneTransforms {
   Scaling<T> scaling;
   const FourierPass<T>* passes;
   int pass_count;
-  const int32_t* places;  // where the first pass expects each element
+  const int32_t* places;  // where the first pass expects each element, and then `length`
   // Unless they are null, result k of each lane is multiplied by shared_factors[k] and lane_factors[k][lane].
   const ComplexOf<T>* shared_factors;
   const ComplexOf<T>* lane_factors;
-  void* scratch;  // 2 * length vectors, aligned
+  const RealSide<T>* real;  // or null
+  void* scratch;            // 2 * (length + 1) vectors, aligned
 };
 
 template <class T>
