@@ -65,7 +65,7 @@ void MatrixSizes::for_each_in_lapack(FunctionRef<void(int64_t)> body, int64_t si
   parallel_ranges(count, grain(sides), [&](int64_t begin, int64_t end) {
     // Small matrices pass OpenBLAS's gate together. A large one must not hold it while it uses the pool.
     std::optional<BlasCall> guard;
-    if (end - begin > 1) guard.emplace();
+    if (end - begin > 1 && std::max<int64_t>({rows, columns, sides}) <= 48) guard.emplace();
     for (int64_t number = begin; number < end; ++number) body(number);
   });
 }

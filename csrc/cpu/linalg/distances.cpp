@@ -39,17 +39,55 @@ void mend_extreme_distances(Submatrix<T> a, Submatrix<T> b, Submatrix<T> out) {
   }
 }
 
-// Packing a few points would take longer than comparing them one by one. This is for the Euclidean metric.
+// Few points in each set would leave most of a strip empty, so the lanes go across the batch instead.
+bool suits_lanes_of_sets(const Tensor& a, const Tensor& b, double order) {
+  return order == 2 && a.size(-2) <= 12 && b.size(-2) <= 12 && a.size(-1) <= 16;
+}
+
 template <class T>
-void few_distances(Submatrix<T> a, Submatrix<T> b, Submatrix<T> out) {
-  for (int64_t i = 0; i < out.rows; ++i) {
-    for (int64_t j = 0; j < out.columns; ++j) {
-      T total = 0;
-      for (int64_t k = 0; k < a.columns; ++k) total += (a(i, k) - b(j, k)) * (a(i, k) - b(j, k));
-      out(i, j) = std::sqrt(total);
-    }
-  }
-  mend_extreme_distances(a, b, out);
+void distances_in_lanes(const Tensor& a, const Tensor& b, const Tensor& out) {
+  const MatrixSizes sizes("cdist", out);
+  const int64_t features = a.size(-1);
+  const auto lefts = MatrixStack<T>::of(contiguous(a, dtype_of<T>()));
+  const auto rights = MatrixStack<T>::of(contiguous(b, dtype_of<T>()));
+  const auto results = MatrixStack<T>::result(out);
+  for_lane_groups<T>(sizes, 0, [&](const auto& each) {
+    const LaneMatrices<T> left(sizes.rows, features);
+    const LaneMatrices<T> right(sizes.columns, features);
+    const LaneMatrices<T> result(sizes.rows, sizes.columns);
+    each([&](LaneGroup group) {
+      const bool is_doubtful =
+          matrix_loops<T>().distances_across(sizes.rows, sizes.columns, features, left.load(lefts, group),
+                                             right.load(rights, group), result.data());
+      result.store(results, group);
+      for (int64_t i = group.first; is_doubtful && i < group.first + group.count; ++i)
+        mend_extreme_distances(lefts[i], rights[i], results[i]);
+    });
+  });
+  results.commit();
+}
+
+template <class T>
+void pull_in_lanes(const Tensor& a, const Tensor& b, const Tensor& weights, const Tensor& out) {
+  const MatrixSizes sizes("cdist", weights);
+  const int64_t features = a.size(-1);
+  const auto lefts = MatrixStack<T>::of(a);
+  const auto rights = MatrixStack<T>::of(b);
+  const auto all_weights = MatrixStack<T>::of(weights);
+  const auto results = MatrixStack<T>::result(out);
+  for_lane_groups<T>(sizes, 0, [&](const auto& each) {
+    const LaneMatrices<T> left(sizes.rows, features);
+    const LaneMatrices<T> right(sizes.columns, features);
+    const LaneMatrices<T> weight(sizes.rows, sizes.columns);
+    const LaneMatrices<T> result(sizes.columns, features);
+    each([&](LaneGroup group) {
+      matrix_loops<T>().pull_across(sizes.rows, sizes.columns, features, left.load(lefts, group),
+                                    right.load(rights, group), weight.load(all_weights, group),
+                                    result.data());
+      result.store(results, group);
+    });
+  });
+  results.commit();
 }
 
 // Matrix `number` of a batch of T, as it lies.
@@ -87,6 +125,7 @@ void distances(const Tensor& a, const Tensor& b, double order, const Tensor& out
   // The lanes go across b's points, so those should not be the few.
   if (columns < 8 && rows > 4 * columns) return distances(b, a, order, out.transposed());
   with_real_type(out.dtype(), [&]<class T>(T) {
+    if (suits_lanes_of_sets(a, b, order)) return distances_in_lanes<T>(a, b, out);
     constexpr int64_t kWidth = simd::kStripBytes / sizeof(T);
     const Tensor lefts = with_packed_rows<T>(a);
     const Tensor rights = with_packed_rows<T>(b);
@@ -105,10 +144,6 @@ void distances(const Tensor& a, const Tensor& b, double order, const Tensor& out
                                                            std::min(kWidth, columns - column));
             const Submatrix<T> left = points_of<T>(lefts, number).from(row, 0);
             const Submatrix<T> right = points_of<T>(rights, number).from(column, 0);
-            if (order == 2 && rows * columns * features <= 128) {
-              few_distances(left, right, tile);
-              continue;
-            }
             layer_loops<T>().pack(right.transposed().strided(), features, tile.columns, strip.data(), kWidth);
             if (matrix_loops<T>().distances(
                     {metric_of(order), tile.rows, tile.columns, features, left.data, strip.data()}, tile.data,
@@ -143,6 +178,7 @@ void pull(const Tensor& a, const Tensor& b, const Tensor& weights, double order,
   const int64_t columns = b.size(-2);
   const int64_t features = a.size(-1);
   with_real_type(out.dtype(), [&]<class T>(T) {
+    if (suits_lanes_of_sets(a, b, order)) return pull_in_lanes<T>(a, b, weights, out);
     constexpr int64_t kWidth = simd::kStripBytes / sizeof(T);
     const Tensor lefts = with_packed_rows<T>(a);
     const Tensor rights = with_packed_rows<T>(b);

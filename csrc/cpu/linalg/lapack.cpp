@@ -7,6 +7,7 @@
 
 #include "core/allocator.h"
 #include "core/error.h"
+#include "cpu/linalg/submatrix.h"
 #include "cpu/products/blas.h"
 
 // Declares a routine for each of the three types, and a tuple of them.
@@ -70,11 +71,14 @@ template <class T>
 using Gebak = void(Flag, Flag, Int, Int, Int, T*, Int, T*, Int, int*, size_t, size_t);
 
 template <class T>
-using Sytrd = void(Flag, Int, T*, Int, T*, T*, T*, T*, Int, int*, size_t);
+using Larfg = void(Int, T*, T*, Int, T*);
+template <class T>
+using Bdsdc = void(Flag, Flag, Int, T*, T*, T*, Int, T*, Int, T*, int*, T*, int*, int*, size_t, size_t);
 template <class T>
 using Stedc = void(Flag, Int, T*, T*, T*, Int, T*, Int, int*, Int, int*, size_t);
 
-TG_REAL_ROUTINES(Sytrd, kSytrd, ssytrd, dsytrd);
+TG_REAL_ROUTINES(Larfg, kLarfg, slarfg, dlarfg);
+TG_REAL_ROUTINES(Bdsdc, kBdsdc, sbdsdc, dbdsdc);
 TG_REAL_ROUTINES(Stedc, kStedc, sstedc, dstedc);
 TG_REAL_ROUTINES(Gebal, kGebal, sgebal, dgebal);
 TG_REAL_ROUTINES(Gehrd, kGehrd, sgehrd, dgehrd);
@@ -186,18 +190,6 @@ void normalize_eigenvector(std::span<Complex> vector, bool is_real) {
   largest.imag(0);
 }
 
-// Divides by a power of two if the entries are so large or small that their squares would not fit. Returns
-// its exponent.
-template <class T>
-int moderate_entries(std::span<T> entries) {
-  T largest = 0;
-  for (const T entry : entries) largest = std::max(largest, std::abs(entry));
-  if (largest == 0 || std::abs(std::ilogb(largest)) < std::numeric_limits<T>::max_exponent / 4) return 0;
-  const int exponent = std::ilogb(largest);
-  for (T& entry : entries) entry = std::ldexp(entry, -exponent);
-  return exponent;
-}
-
 // The steps of LAPACK's geev, whose last one is left to `normalize_eigenvector`: balance, reduce to
 // Hessenberg's form, iterate to Schur's, and solve for the vectors.
 template <class T>
@@ -261,7 +253,9 @@ int Lapack<T>::lu(int m, int n, T* a, int* pivots) {
 
 template <class T>
 int Lapack<T>::ldl(int n, T* a, bool is_hermitian, int* pivots) {
-  return with_workspace<T>(n, [&](T* work, const int* length) {
+  // The workspace's columns set the panel's width. Inside a panel all is done by vectors, so LAPACK's own
+  // choice of 64 is too wide for a matrix that fits the cache.
+  return with_workspace_of<T>(n * std::clamp(n / 32, 16, 64), [&](T* work, const int* length) {
     return call_routine<T, 1>(is_hermitian ? fortran::kHetrf : fortran::kSytrf, "L", &n, a, &n, pivots, work,
                               length);
   });
@@ -364,24 +358,34 @@ template struct Lapack<double>;
 template struct Lapack<Complex>;
 
 template <class T>
-int tridiagonal_eigh(int n, T* a, T* scales, T* values, T* vectors) {
-  const int exponent = moderate_entries(std::span(a, int64_t{n} * n));
-  const Scratch<T> beside(n);
-  with_workspace<T>(n, [&](T* work, const int* length) {
-    return call_routine<T, 1>(fortran::kSytrd, "L", &n, a, &n, values, beside.data(), scales, work, length);
-  });
-  const int integer_count = 3 + 5 * n;
-  const Scratch<int> integers(integer_count);
-  const int info = with_workspace_of<T>(1 + 4 * n + n * n, [&](T* work, const int* length) {
-    return call_routine<T, 1>(fortran::kStedc, "I", &n, values, beside.data(), vectors, &n, work, length,
-                              integers.data(), &integer_count);
-  });
-  for (T& value : std::span(values, n)) value = std::ldexp(value, exponent);
-  return info;
+T RealLapack<T>::make_reflector(int n, T* x) {
+  const int stride = 1;
+  T scale = 0;
+  const BlasCall guard;
+  std::get<std::is_same_v<T, float> ? 0 : 1>(fortran::kLarfg)(&n, x, x + 1, &stride, &scale);
+  return scale;
 }
 
-template int tridiagonal_eigh(int, float*, float*, float*, float*);
-template int tridiagonal_eigh(int, double*, double*, double*, double*);
+template <class T>
+int RealLapack<T>::tridiagonal_eigh(int n, T* diagonal, T* beside, T* vectors) {
+  const int integer_count = 3 + 5 * n;
+  const Scratch<int> integers(integer_count);
+  return with_workspace_of<T>(vectors ? 1 + 4 * n + n * n : 1, [&](T* work, const int* length) {
+    return call_routine<T, 1>(fortran::kStedc, vectors ? "I" : "N", &n, diagonal, beside, vectors, &n, work,
+                              length, integers.data(), &integer_count);
+  });
+}
+
+template <class T>
+int RealLapack<T>::bidiagonal_svd(int n, bool is_upper, T* diagonal, T* beside, T* u, T* vh) {
+  const Scratch<int> integers(8 * int64_t{n});
+  const Scratch<T> work(n * (u ? 3 * int64_t{n} + 4 : 4));
+  return call_routine<T, 2>(fortran::kBdsdc, is_upper ? "U" : "L", u ? "I" : "N", &n, diagonal, beside, u, &n,
+                            vh, &n, work.data(), integers.data(), work.data(), integers.data());
+}
+
+template struct RealLapack<float>;
+template struct RealLapack<double>;
 
 // LAPACK sees the upper triangle of conj(a), whose factor is the transpose of a's.
 int complex_cholesky(int n, Complex* lower) {
@@ -396,12 +400,17 @@ int complex_cholesky(int n, Complex* lower) {
 void complex_substitute(int n, const Complex* a, bool is_transposed, bool is_upper, bool has_unit_diagonal,
                         int columns, Complex* x) {
   if (has_unit_diagonal || !has_subnormal_diagonal(n, a, n)) {
-    // BLAS sees the transposes, and so solves x^T a^T = b^T.
-    const Complex one = 1;
-    const BlasCall guard;
-    return fortran::TG_BLAS(ztrsm)("R", is_upper == is_transposed ? "U" : "L", is_transposed ? "T" : "N",
-                                   has_unit_diagonal ? "U" : "N", &columns, &n, &one, a, &n, x, &columns, 1,
-                                   1, 1, 1);
+    // Each call packs the triangle, which takes so many columns to repay.
+    const int64_t grain = std::max<int64_t>(96, (1 << 20) / (int64_t{n} * n));
+    return parallel_ranges(columns, grain, [&](int64_t begin, int64_t end) {
+      // BLAS sees the transposes, and so solves x^T a^T = b^T.
+      const Complex one = 1;
+      const auto count = static_cast<int>(end - begin);
+      const BlasCall guard;
+      fortran::TG_BLAS(ztrsm)("R", is_upper == is_transposed ? "U" : "L", is_transposed ? "T" : "N",
+                              has_unit_diagonal ? "U" : "N", &count, &n, &one, a, &n, x + begin, &columns, 1,
+                              1, 1, 1);
+    });
   }
   for (int64_t step = 0; step < n; ++step) {
     const int64_t k = is_upper ? n - 1 - step : step;

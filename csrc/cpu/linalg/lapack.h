@@ -30,10 +30,15 @@ struct Lapack {
   static void reflect(int m, int reflectors, T* packed, const T* scales, bool is_adjoint, int columns, T* c);
 };
 
-// `eigh` of a real matrix, but for its last step: the vectors are those of a tridiagonal matrix, and have yet
-// to be multiplied by the reflectors that are left below a's first row.
+// The steps of `eigh` and `svd` that cpu/linalg/condensed.h leaves to LAPACK, for float and double.
 template <class T>
-int tridiagonal_eigh(int n, T* a, T* scales, T* values, T* vectors);
+struct RealLapack {
+  // Turns x into the one entry that its reflector leaves, and the rest of the vector. Returns the scale.
+  static T make_reflector(int n, T* x);
+  // The values replace the diagonal. The vectors are (n, n), or null for the values alone.
+  static int tridiagonal_eigh(int n, T* diagonal, T* beside, T* vectors);
+  static int bidiagonal_svd(int n, bool is_upper, T* diagonal, T* beside, T* u, T* vh);
+};
 
 // Real matrices have loops of our own for these two, which take row-major matrices.
 int complex_cholesky(int n, Complex* lower);

@@ -1,5 +1,6 @@
 // Eigenvalues, singular values and least squares.
 #include "cpu/linalg/batches.h"
+#include "cpu/linalg/condensed.h"
 #include "cpu/linalg/reflectors.h"
 
 namespace tg::kernels::cpu {
@@ -41,23 +42,88 @@ bool try_values_in_lanes(const char* op, const Tensor& a, bool is_symmetric, con
   return true;
 }
 
-// The vectors replace a, which is by columns. For a large real matrix, our products take LAPACK's last step.
+// Sets `out` to reflect([[vectors, 0], [0, 1]]), where reflect changes a row-major matrix.
+template <class T>
+void reflect_vectors(Submatrix<T> vectors, Submatrix<T> out, FunctionRef<void(Submatrix<T>)> reflect) {
+  const ScratchMatrix<T> whole(out.rows, out.columns);
+  if (out.rows > vectors.rows) set_identity<T>(whole);
+  copy_entries<T>(vectors, whole.part(0, 0, vectors.rows, vectors.columns));
+  reflect(whole);
+  copy_entries<T>(whole, out);
+}
+
+// Up to this side, LAPACK does all the steps.
+constexpr int64_t kLargestPlainSide = 24;
+
+// The vectors replace a, which is by columns.
 template <class T>
 int eigh_of_one(Submatrix<T> a, RealOf<T>* values, bool wants_vectors) {
   const auto n = static_cast<int>(a.rows);
   if constexpr (std::is_floating_point_v<T>) {
-    if (wants_vectors && n > 48) {
-      const Scratch<T> scales(n);
-      const ScratchMatrix<T> by_columns(n, n);
-      if (const int info = tridiagonal_eigh(n, a.data, scales.data(), values, by_columns.data)) return info;
-      const ScratchMatrix<T> vectors(n, n);
-      copy_entries<T>(by_columns.transposed(), vectors);
-      apply_reflectors(a.part(1, 0, n - 1, n - 1), scales.data(), false, vectors.from(1, 0));
-      copy_entries<T>(vectors, a);
-      return 0;
+    if (n > kLargestPlainSide) {
+      const Condensed<T> form(a, true);
+      const int info = RealLapack<T>::tridiagonal_eigh(n, form.diagonal(), form.beside(),
+                                                       wants_vectors ? a.data : nullptr);
+      form.write_values(values);
+      if (info == 0 && wants_vectors) reflect_vectors<T>(a, a, [&](Submatrix<T> c) { form.apply_left(c); });
+      return info;
     }
   }
   return Lapack<T>::eigh(n, a.data, values, wants_vectors);
+}
+
+// a = u diag(values) v^T, where u and v have no data for the values alone. A long matrix goes through its QR
+// factors. That is when LAPACK does so too, which keeps its signs.
+template <class T>
+int real_svd(Submatrix<T> a, T* values, Submatrix<T> u, Submatrix<T> v) {
+  const bool is_wide = a.rows < a.columns;
+  if (is_wide) {
+    a = a.transposed();
+    std::swap(u, v);
+  }
+  const int64_t n = a.columns;
+  const int64_t side = u.data ? n : 0;
+  const ScratchMatrix<T> lefts(side, side);
+  const ScratchMatrix<T> rights(side, side);
+  if (a.rows >= n * 11 / 6) {
+    const ScratchMatrix<T> packed(a.rows, n);
+    const ScratchMatrix<T> r(n, n);
+    const Scratch<T> scales(n);
+    copy_entries<T>(a, packed);
+    const int exponent = moderate_entries(std::span(packed.data, a.rows * n));
+    make_reflectors<T>(packed, scales.data());
+    copy_entries<T>(packed.part(0, 0, n, n), r);
+    clear_above_diagonal(r.transposed());
+    const Submatrix<T> inner = u.data ? Submatrix<T>(lefts) : u;
+    const int info = is_wide ? real_svd(r.transposed(), values, v, inner) : real_svd<T>(r, values, inner, v);
+    for (T& value : std::span(values, n)) value = std::ldexp(value, exponent);
+    if (info == 0 && u.data)
+      reflect_vectors<T>(lefts, u,
+                         [&](Submatrix<T> c) { apply_reflectors<T>(packed, scales.data(), false, c); });
+    return info;
+  }
+  const Condensed<T> form(a, false);
+  // LAPACK writes the left vectors, and the right ones' transpose, by columns.
+  const int info = RealLapack<T>::bidiagonal_svd(static_cast<int>(n), !is_wide, form.diagonal(),
+                                                 form.beside(), u.data ? lefts.data : nullptr, rights.data);
+  form.write_values(values);
+  if (info != 0 || !u.data) return info;
+  Submatrix<T> of_rows = lefts.transposed();
+  Submatrix<T> of_columns = rights;
+  if (is_wide) std::swap(of_rows, of_columns);
+  reflect_vectors<T>(of_rows, u, [&](Submatrix<T> c) { form.apply_left(c); });
+  reflect_vectors<T>(of_columns, v, [&](Submatrix<T> c) { form.apply_right(c); });
+  return 0;
+}
+
+// All are by columns.
+template <class T>
+int svd_of_one(Submatrix<T> a, RealOf<T>* values, Submatrix<T> u, Submatrix<T> vh) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::min(a.rows, a.columns) > kLargestPlainSide) return real_svd(a, values, u, vh.transposed());
+  }
+  return Lapack<T>::svd(static_cast<int>(a.rows), static_cast<int>(a.columns), a.data, values, u.data,
+                        static_cast<int>(u.columns), vh.data, static_cast<int>(vh.rows));
 }
 
 // No less than the largest singular value, or NaN.
@@ -154,8 +220,8 @@ void svd(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& v
   if (!u && try_values_in_lanes("linalg.svd", a.size(-2) > a.size(-1) ? a.transposed() : a, false, values))
     return;
   const MatrixSizes sizes("linalg.svd", a);
-  const int u_columns = u ? MatrixSizes("linalg.svd", u).columns : 0;
-  const int vh_rows = vh ? MatrixSizes("linalg.svd", vh).rows : 0;
+  if (u) check_lapack_size("linalg.svd", u);
+  if (vh) check_lapack_size("linalg.svd", vh);
   with_working_type(a, [&]<class T>(T) {
     const auto matrices = MatrixStack<T>::columns_of(a);
     const auto lefts = MatrixStack<T>::result(u, MatrixStack<T>::kByColumns);
@@ -167,9 +233,7 @@ void svd(const Tensor& a, const Tensor& u, const Tensor& values, const Tensor& v
         return set_identity(rights[i]);
       }
       refuse_not_finite("linalg.svd", sizes, i, matrices[i].data);
-      check_converged("linalg.svd", sizes, i,
-                      Lapack<T>::svd(sizes.rows, sizes.columns, matrices[i].data, spectra[i].data,
-                                     lefts[i].data, u_columns, rights[i].data, vh_rows));
+      check_converged("linalg.svd", sizes, i, svd_of_one(matrices[i], spectra[i].data, lefts[i], rights[i]));
     });
     lefts.commit();
     spectra.commit();

@@ -1,5 +1,8 @@
 #include "cpu/linalg/submatrix.h"
 
+#include <cmath>
+#include <limits>
+
 #include "cpu/linalg/lapack.h"
 
 namespace tg::kernels::cpu {
@@ -120,6 +123,20 @@ void copy_entries(Submatrix<T> from, Submatrix<T> to) {
   }
 }
 
+template <class T>
+int moderate_entries(std::span<T> entries) {
+  const auto extreme = [&](simd::Reduction kind) {
+    double found = 0;
+    loops<T>().reduce_rows[static_cast<int>(kind)](entries.data(), 1, std::ssize(entries), &found);
+    return found;
+  };
+  const double largest = std::max(extreme(simd::Reduction::Max), -extreme(simd::Reduction::Min));
+  if (largest == 0 || std::abs(std::ilogb(largest)) < std::numeric_limits<T>::max_exponent / 4) return 0;
+  const int exponent = std::ilogb(largest);
+  for (T& entry : entries) entry = std::ldexp(entry, -exponent);
+  return exponent;
+}
+
 // The tiles only add, so each task packs its rows of a, and negates them. The order of every sum depends on
 // the depth alone.
 template <class T>
@@ -163,6 +180,8 @@ void substitute(Submatrix<T> a, Triangle triangle, Submatrix<T> x) {
 template void copy_entries(Submatrix<float>, Submatrix<float>);
 template void copy_entries(Submatrix<double>, Submatrix<double>);
 template void copy_entries(Submatrix<Complex>, Submatrix<Complex>);
+template int moderate_entries(std::span<float>);
+template int moderate_entries(std::span<double>);
 template void subtract_product(Submatrix<float>, Submatrix<float>, Submatrix<float>, bool);
 template void subtract_product(Submatrix<double>, Submatrix<double>, Submatrix<double>, bool);
 template void substitute(Submatrix<float>, Triangle, Submatrix<float>);

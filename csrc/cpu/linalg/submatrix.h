@@ -2,8 +2,10 @@
 // Both use the register tiles and the thread pool, which the bundled LAPACK does not.
 #pragma once
 
+#include <span>
+
 #include "cpu/products/panels.h"
-#include "cpu/simd/matrices.h"
+#include "cpu/simd/linalg/matrices.h"
 #include "kernels/host/linalg.h"
 
 namespace tg::kernels::cpu {
@@ -52,6 +54,11 @@ template <class T>
 void set_zero(Submatrix<T> a) {
   for (int64_t i = 0; i < a.rows; ++i) std::fill_n(&a(i, 0), a.columns, T{});
 }
+
+// Divides by a power of two if the entries are so large or small that their squares would not fit. Returns
+// its exponent.
+template <class T>
+int moderate_entries(std::span<T> entries);
 
 // c -= a b, for real matrices, and a row-major c. With `only_lower`, what is above c's diagonal is undefined.
 template <class T>

@@ -126,6 +126,57 @@ def test_spectra(batch, n, dtype):
     check(a.to(vectors.dtype) @ vectors, vectors * values[..., None, :], 3)
 
 
+def awkward_matrices(dtype, rows, columns):
+    """Those whose reflectors are empty, or come from tiny or huge entries."""
+    a, tiny = draw(dtype, rows, columns), np.finfo(dtype).tiny
+    faint_row = a.copy()
+    faint_row[1:, 0], faint_row[0, 1:] = 0, a[0, 1:] * tiny / 1000
+    graded = a * np.logspace(0, np.log10(tiny), columns, dtype=dtype)
+    yield from [a, 0 * a, 0 * a + 1, np.eye(rows, columns, dtype=dtype), a[:, :2] @ a[:2], faint_row, graded]
+    yield from [a * tiny * 1000, a / 1000 / tiny]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(25, 25), (50, 33), (33, 50), (110, 31), (31, 110), (97, 97)])
+def test_spectra_of_awkward_matrices(shape, dtype):
+    n = min(shape)
+    for a in awkward_matrices(dtype, *shape):
+        unit = np.linalg.norm(a.astype(np.float64), 2) or 1.0
+        plain = a.astype(np.float64) / unit
+        u, s, vh = linalg.svd(tg.tensor(a))
+        for values in (s, linalg.svdvals(tg.tensor(a))):
+            check(values / unit, np.linalg.svd(plain, compute_uv=False))
+        check(u[:, :n] * (s / unit) @ vh[:n], plain)
+        check(u.T @ u, np.eye(shape[0]))
+        check(vh @ vh.T, np.eye(shape[1]))
+        values, vectors = linalg.eigh(tg.tensor(a[:n, :n]), "U")
+        check(vectors * (values / unit) @ vectors.T, np.triu(plain[:n, :n]) + np.triu(plain[:n, :n], 1).T)
+        check(vectors.T @ vectors, np.eye(n))
+        check(linalg.eigvalsh(tg.tensor(a[:n, :n]), "U") / unit, values / unit)
+
+
+@pytest.mark.parametrize("shape", [(45, 45), (60, 41), (41, 60), (100, 41), (41, 100)])
+def test_vectors_have_lapacks_signs(shape):
+    a = draw(np.float64, *shape)
+    for found, expected in zip(linalg.svd(tg.tensor(a)), scipy.linalg.svd(a), strict=True):
+        check(found, expected, 100)
+    check(
+        linalg.eigh(tg.tensor(a @ a.T + np.diag(a[:, 0]))).eigenvectors,
+        np.linalg.eigh(a @ a.T + np.diag(a[:, 0]))[1],
+        1000,
+    )
+
+
+@pytest.mark.parametrize("n", [400, 1100])
+def test_spectra_that_threads_share(n, isa, threads):
+    a, found = draw(np.float64, n, n), []
+    for count in (1, 3):
+        threads(count)
+        found.append(tg.stack([linalg.eigvalsh(tg.tensor(a)), linalg.svdvals(tg.tensor(a))]))
+    assert tg.equal(*found)
+    check(found[0], np.stack([np.linalg.eigvalsh(a), np.linalg.svd(a, compute_uv=False)]))
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (3, 3), (12, 12), (2, 7), (9, 4)])
 def test_the_values_alone_of_many_small_matrices(shape):
     a = draw(np.float64, 19, *shape)
@@ -233,6 +284,18 @@ def test_distances(p, metric, rows, columns, features, dtype):
 
     for found, expected in zip(gradients(tg.cdist), gradients(by_norms), strict=True):
         check(found, expected, 5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_distances_of_many_small_sets(isa, dtype):
+    a, b, seed = draw(dtype, 37, 1, 5, 3), draw(dtype, 2, 7, 3), tg.tensor(draw(dtype, 37, 2, 5, 7))
+    a[20, 0, 1] = b[1, 2]
+    for x, y in zip(layouts(a), layouts(b), strict=True):
+        found = tg.cdist(x.requires_grad_(), y.requires_grad_())
+        expected = linalg.vector_norm(x[..., None, :] - y[:, None], dim=-1)
+        check(found, expected, 0.05)
+        for pair in zip(*(tg.autograd.grad(z, (x, y), seed) for z in (found, expected)), strict=True):
+            check(*pair)
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])

@@ -26,6 +26,23 @@ struct PointSets {
   const T* strip;   // (features, columns)
 };
 
+// A pass takes so many lines at a time, and goes along them in blocks of so many bytes.
+inline constexpr int kCondensedLines = 4;
+inline constexpr int64_t kCondensingBytes = 64;
+
+// Step k of reflecting a matrix to a few diagonals. Each line i after k gives up what the step before left to
+// do, which is p_weights[i] p + q_weights[i] q, and then has its product with u put in dots[i]. The vectors
+// are zero where they do not apply. A symmetric matrix keeps each line from its diagonal's block on.
+template <class T>
+struct CondensingStep {
+  T* lines;
+  int64_t stride, length, k;
+  bool is_symmetric;
+  const T *p, *p_weights, *q, *q_weights, *u;
+  T scale;
+  T* dots;
+};
+
 template <class T>
 struct MatrixLoops {
   // These work in place on as many small matrices as a vector has lanes. An array is (rows, columns, lanes),
@@ -50,11 +67,20 @@ struct MatrixLoops {
   // x is (n, width) in whole vectors, and gets the solution's negative, so that products can add it.
   void (*substitute_rows)(const TriangularSystem<T>& system, int64_t width, T* x);
 
+  // Takes the groups that start at line, line + gap and so on. It also adds each line to `sums`, times
+  // line[k] - scale dots[i]; or, if symmetric, the part beyond its diagonal's block, times u[i].
+  void (*condense)(const CondensingStep<T>& step, int64_t line, int64_t end, int64_t gap, T* sums);
+
   // out (rows, columns). It says whether a sum of squares overflowed, or is so small that it lost digits.
   bool (*distances)(const PointSets<T>& sets, T* out, int64_t out_stride);
   // Adds sum over i of weights[i, j] f(strip[k, j] - points[i, k]) to out[k, j], where f is the identity, or
   // the sign for the Manhattan metric. The weights and `out` are laid out like the strip.
   void (*pull)(const PointSets<T>& sets, const T* weights, T* out);
+  // The same two for the Euclidean metric, on small sets of points that lie side by side in lanes. `a` is
+  // (rows, features), `b` and the pulls (columns, features), and the distances and weights (rows, columns).
+  bool (*distances_across)(int64_t rows, int64_t columns, int64_t features, const T* a, const T* b, T* out);
+  void (*pull_across)(int64_t rows, int64_t columns, int64_t features, const T* a, const T* b,
+                      const T* weights, T* out);
 };
 
 }  // namespace tg::simd

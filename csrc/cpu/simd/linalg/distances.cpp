@@ -1,5 +1,5 @@
 // Distances between two sets of points, and their gradient.
-#include "cpu/simd/matrices.h"
+#include "cpu/simd/linalg/matrices.h"
 #include "cpu/simd/vec.h"
 
 namespace tg::simd::TG_ISA {
@@ -7,14 +7,15 @@ namespace {
 
 template <class T>
 inline constexpr int64_t kStrip = kStripBytes / sizeof(T);
+// Below this, the squares that were too small for T may have mattered.
+template <class T>
+inline constexpr T kLeastSum = sizeof(T) == 4 ? 0x1p-100 : 0x1p-960;
 // A tile of distances or of pulls: this many vectors of the strip, by 4 points or features.
 constexpr int kPairVectors = kVectorRegisters == 32 ? 4 : 2;
 
 template <class T, Metric Kind, int Rows, int Vectors>
 TG_INLINE bool distance_tile(const PointSets<T>& sets, int64_t row, int64_t column, T* out, int64_t stride) {
   using V = Vec<T>;
-  // Below this, the squares that were too small for T may have mattered.
-  constexpr T kLeastSum = sizeof(T) == 4 ? 0x1p-100 : 0x1p-960;
   const T* points = sets.points + row * sets.features;
   V sums[Rows][Vectors] = {};
   for (int64_t k = 0; k < sets.features; ++k) {
@@ -44,7 +45,7 @@ TG_INLINE bool distance_tile(const PointSets<T>& sets, int64_t row, int64_t colu
       most = at_least(most, sums[i][v]);
     }
   }
-  return Kind == Metric::Euclidean && (any(least < kLeastSum) || any(most > kHighest<T>));
+  return Kind == Metric::Euclidean && (any(least < kLeastSum<T>) || any(most > kHighest<T>));
 }
 
 // Calls body<Count, Vectors>(index, column) on tiles that cover `count` points or features, and the columns.
@@ -114,6 +115,43 @@ void pull(const PointSets<T>& sets, const T* weights, T* out) {
                                    : pull_by<T, Metric::Manhattan>(sets, weights, out);
 }
 
+template <class T>
+TG_INLINE Vec<T> entry(const T* across, int64_t place) {
+  return load(across + place * kLanes<T>);
+}
+
+template <class T>
+bool distances_across(int64_t rows, int64_t columns, int64_t features, const T* a, const T* b, T* out) {
+  Bits<Vec<T>> is_doubtful{};
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) {
+      Vec<T> sum{};
+      Bits<Vec<T>> differs{};
+      for (int64_t k = 0; k < features; ++k) {
+        const Vec<T> gap = entry(b, j * features + k) - entry(a, i * features + k);
+        sum += gap * gap;
+        differs |= gap != 0;
+      }
+      store(out + (i * columns + j) * kLanes<T>, sqrt(sum));
+      is_doubtful |= (differs & (sum < kLeastSum<T>)) | (sum > kHighest<T>);
+    }
+  }
+  return any(is_doubtful);
+}
+
+template <class T>
+void pull_across(int64_t rows, int64_t columns, int64_t features, const T* a, const T* b, const T* weights,
+                 T* out) {
+  for (int64_t j = 0; j < columns; ++j) {
+    for (int64_t k = 0; k < features; ++k) {
+      Vec<T> sum{};
+      for (int64_t i = 0; i < rows; ++i)
+        sum += (entry(b, j * features + k) - entry(a, i * features + k)) * entry(weights, i * columns + j);
+      store(out + (j * features + k) * kLanes<T>, sum);
+    }
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -121,6 +159,8 @@ void install_distances(
     MatrixLoops<T>& loops) {  // NOLINT(misc-use-internal-linkage): matrices.cpp declares it
   loops.distances = distances<T>;
   loops.pull = pull<T>;
+  loops.distances_across = distances_across<T>;
+  loops.pull_across = pull_across<T>;
 }
 template void install_distances(MatrixLoops<float>&);
 template void install_distances(MatrixLoops<double>&);

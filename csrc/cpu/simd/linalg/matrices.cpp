@@ -1,5 +1,5 @@
 // Factorizations and triangular systems.
-#include "cpu/simd/matrices.h"
+#include "cpu/simd/linalg/matrices.h"
 
 #include "cpu/simd/vec.h"
 
@@ -7,6 +7,8 @@ namespace tg::simd::TG_ISA {
 
 template <class T>
 void install_distances(MatrixLoops<T>& loops);
+template <class T>
+void install_condensing(MatrixLoops<T>& loops);
 
 namespace {
 
@@ -337,6 +339,7 @@ MatrixLoops<T> matrix_loops() {
                        .substitute_column = substitute_column<T>,
                        .substitute_rows = substitute_rows<T>};
   install_distances(loops);
+  install_condensing(loops);
   if constexpr (std::is_same_v<T, double>) {
     loops.eigenvalues = eigenvalues_across;
     loops.singular_values = singular_values_across;
