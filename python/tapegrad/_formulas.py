@@ -37,8 +37,10 @@ def vander(x: Var, N: int | None = None, increasing: bool = False) -> Var:
     """A row for each element of a vector, with its powers from N - 1 down to 0. By default it is square."""
     if x.ndim != 1 or (N is not None and N < 0):
         raise RuntimeError(f"vander: needs a vector and N >= 0, not shape {tuple(x.shape)} and {N}")
-    is_first = _C.arange(len(x) if N is None else N, device=x.device) == 0
-    powers = _C.where(is_first, True, x[:, None]).cumprod(1)
+    count = len(x) if N is None else N
+    points = x if x.is_floating_point() or x.is_complex() else x.long()
+    powers = _C._linalg_vander(points, N=max(count, 2))
+    powers = powers if count > 1 else powers[:, :count].contiguous()
     return powers if increasing else powers.flip(1)
 
 

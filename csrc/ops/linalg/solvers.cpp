@@ -297,6 +297,12 @@ Var vandermonde(const Var& x, std::optional<int64_t> powers) {
   const int64_t count = powers.value_or(points.size(-1));
   if (count < 2) fail("linalg.vander: N must be greater than 1, not ", count);
   if (x.dtype() == DType::Bool) fail("linalg.vander: is not defined for bool");
+  if (count <= 4) {
+    // Rows this short would leave a vector's lanes empty, so the columns are made first.
+    Vars columns = unbind(cumprod(expand(points, Shape{count - 1} + points.shape()), 0), 0);
+    columns.insert(0, full(points.shape(), 1, columns[0].dtype(), x.device()));
+    return stack(columns, -1);
+  }
   const Var rising = cumprod(expand(unsqueeze(points, -1), points.shape() + Shape{count - 1}), -1);
   return cat({full(points.shape() + Shape{1}, 1, rising.dtype(), x.device()), rising}, -1);
 }

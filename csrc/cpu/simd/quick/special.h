@@ -125,7 +125,7 @@ template <Fn Family, class V>
   requires(Family >= Fn::ChebyshevT && Family <= Fn::Legendre)
 TG_INLINE V quick_formula(Named<Family>, V order, V x, V degree) {
   const auto is_covered = order == 0 && degree >= 0 && degree <= 64 && abs(x) < 1000;
-  degree = is_covered ? degree : V{};
+  degree = at_most(degree, splat<V>(64));
   V now = splat<V>(1);
   V result = now;
   // What makes the first step like the others.
@@ -133,7 +133,8 @@ TG_INLINE V quick_formula(Named<Family>, V order, V x, V degree) {
                                       : splat<V>(Family == Fn::ChebyshevV   ? 1
                                                  : Family == Fn::ChebyshevW ? -1
                                                                             : 0);
-  for (V n{}; any(degree >= n + 1); n += 1) {
+  V n{};
+  const auto step = [&]() TG_LAMBDA_INLINE {
     V next = 2 * x * now - before;
     if constexpr (Family == Fn::HermiteH) next = 2 * x * now - 2 * n * before;
     if constexpr (Family == Fn::HermiteHe) next = x * now - n * before;
@@ -141,8 +142,11 @@ TG_INLINE V quick_formula(Named<Family>, V order, V x, V degree) {
     if constexpr (Family == Fn::Legendre) next = ((2 * n + 1) * x * now - n * before) / (n + 1);
     before = now;
     now = next;
-    result = degree >= n + 1 ? next : result;
-  }
+    n += 1;
+    result = degree >= n ? next : result;
+  };
+  // A look at the degrees costs as much as a step.
+  for (step(); any(degree >= n + 1); step()) step();
   return only_if(is_covered, result);
 }
 
