@@ -2,6 +2,7 @@
 
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
+#include "cpu/elementwise/transposition.h"
 #include "cpu/even_split.h"
 #include "cpu/isa.h"
 #include "kernels/convert.h"
@@ -10,58 +11,6 @@ namespace tg::kernels::cpu {
 namespace {
 
 int64_t grain_of(const Tensor& to) { return even_grain(to.numel(), grain_for(1), 64); }
-
-// from and to are (..., rows, columns), contiguous along the rows and along the columns respectively.
-template <class T>
-void copy_transposed(const Tensor& from, const Tensor& to) {
-  const int64_t rows = to.size(-2);
-  const int64_t columns = to.size(-1);
-  // A tile that is narrow one way is longer the other way.
-  const int64_t tile_rows = 64 * std::max<int64_t>(64 / columns, 1);
-  const int64_t tile_columns = 256 * std::max<int64_t>(16 / rows, 1);
-  const int64_t down = ceil_div(rows, tile_rows);
-  const int64_t across = ceil_div(columns, tile_columns);
-  const Tensor sources = from.selected(-1, 0).selected(-1, 0);
-  const Tensor targets = to.selected(-1, 0).selected(-1, 0);
-  const int64_t tiles = targets.numel() * down * across;
-  parallel_ranges(tiles, even_grain(tiles, grain_for(to.numel() / tiles)), [&](int64_t begin, int64_t end) {
-    for (int64_t tile = begin; tile < end; ++tile) {
-      const int64_t matrix = tile / (down * across);
-      const int64_t row = tile / across % down * tile_rows;
-      const int64_t column = tile % across * tile_columns;
-      const T* source =
-          reinterpret_cast<const T*>(Cursor(sources, matrix).at()) + row + column * from.stride(-1);
-      T* target = reinterpret_cast<T*>(Cursor(targets, matrix).at()) + row * to.stride(-2) + column;
-      loops<T>().transpose(source, from.stride(-1), target, to.stride(-2),
-                           std::min(tile_columns, columns - column), std::min(tile_rows, rows - row));
-    }
-  });
-}
-
-// Whether the transposing loop beats a walk. Each side comes with the stride between runs of its length.
-bool suits_vectors(int64_t size, int64_t rows, int64_t from_stride, int64_t columns, int64_t to_stride) {
-  constexpr int64_t kShortestSide = 8, kLongSide = 64;
-  const int64_t few = std::min(rows, columns);
-  if (few >= kShortestSide) return true;
-  const bool is_packed = few == (rows < columns ? from_stride : to_stride);
-  return few > 1 && few * size <= simd_table().vector_bytes && is_packed &&
-         std::max(rows, columns) >= kLongSide;
-}
-
-bool try_transposed_copy(const Tensor& from, const Tensor& to) {
-  const int64_t size = item_size(to.dtype());
-  if (from.dtype() != to.dtype() || is_complex(to.dtype()) || size < 4 || to.rank() < 2) return false;
-  if (to.stride(-1) != 1 || from.stride(-1) == 1 || from.stride(-1) == 0) return false;
-  for (int d = 0; d < to.rank() - 1; ++d) {
-    if (from.stride(d) != 1 || !suits_vectors(size, to.size(d), from.stride(-1), to.size(-1), to.stride(d)))
-      continue;
-    // Only bits move, so integers can take the floating loops.
-    (size == 4 ? copy_transposed<float> : copy_transposed<double>)(from.transposed(d, -2),
-                                                                   to.transposed(d, -2));
-    return true;
-  }
-  return false;
-}
 
 void copy_in_order(const Tensor& from, const Tensor& to) {
   const DType dtype = to.dtype();
@@ -156,7 +105,10 @@ void copy(const Tensor& from, const Tensor& to) {
     source = source.permuted(order);
     target = target.permuted(order);
   }
-  if (!try_transposed_copy(source, target)) copy_in_order(source, target);
+  if (from.dtype() == to.dtype()) {
+    if (const auto transposition = Transposition::between(source, target)) return transposition->run();
+  }
+  copy_in_order(source, target);
 }
 
 void fill_zero(const Tensor& tensor) {

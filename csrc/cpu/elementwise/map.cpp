@@ -3,6 +3,7 @@
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
 #include "cpu/elementwise/scalar_functions.h"
+#include "cpu/elementwise/transposition.h"
 #include "cpu/even_split.h"
 #include "cpu/isa.h"
 #include "kernels/convert.h"
@@ -88,12 +89,12 @@ bool soon_repeats(const Cursor& cursor, DType dtype) {
   return cursor.period() * item_size(dtype) <= kBlockBytes;
 }
 
-// The loop that reads every operand where it lies, if one of them has a single value for each row, and would
-// otherwise be spread out over a block.
+// The loop over rows, if an operand has a single value for each, and would otherwise be spread out over a
+// block.
 simd::RowsLoop rows_loop_for(const MapPlan& loop, const Cursors& cursors) {
   constexpr int64_t kWideRow = 64;
   const auto is_readable = [&](const Cursor& cursor) {
-    return cursor.dtype() == loop.dtype && (cursor.step() == 0 || cursor.step() == item_size(loop.dtype));
+    return cursor.step() == 0 ? cursor.dtype() == loop.dtype : cursor.step() == item_size(cursor.dtype());
   };
   const bool is_wide =
       std::ranges::all_of(cursors, [](const Cursor& c) { return c.whole_run() >= kWideRow; });
@@ -110,20 +111,37 @@ simd::RowsLoop rows_loop_for(const MapPlan& loop, const Cursors& cursors) {
   }
 }
 
-// The last cursor is the output's.
-void map_by_rows(simd::RowsLoop run, Cursors& cursors, int64_t count) {
-  const Cursor& out = cursors.back();
-  const int64_t size = item_size(out.dtype());
+// The last cursor is the output's. Operands of other dtypes go through a block each.
+void map_by_rows(simd::RowsLoop run, DType dtype, Cursors& cursors, int64_t count) {
+  const int inputs = cursors.size() - 1;
+  const int64_t size = item_size(dtype);
+  const auto is_converted = [&](const Cursor& cursor) { return cursor.dtype() != dtype; };
+  const int64_t most = std::ranges::any_of(cursors, is_converted) ? 2 * kBlockBytes / size : count;
+  alignas(64) std::byte buffers[kMaxInputs + 1][2 * kBlockBytes];
+  Cursor& out = cursors.back();
   while (count > 0) {
-    int64_t width = count;
+    int64_t width = std::min(count, most);
     for (const Cursor& cursor : cursors) width = std::min(width, cursor.run());
-    int64_t rows = count / width;
+    int64_t rows = std::min(count, most) / width;
     for (const Cursor& cursor : cursors) rows = std::min(rows, cursor.rows_of(width));
-    simd::Matrix<const void> inputs[kMaxInputs] = {};
-    for (int i = 0; i < cursors.size() - 1; ++i)
-      inputs[i] = {cursors[i].at(), cursors[i].row_step(width) / size, cursors[i].step() == 0 ? 0 : 1};
-    run(inputs, out.at(), out.row_step(width) / size, rows, width);
-    for (Cursor& cursor : cursors) cursor.advance_rows(rows, width);
+    simd::Matrix<const void> matrices[kMaxInputs] = {};
+    for (int i = 0; i < inputs; ++i) {
+      Cursor& cursor = cursors[i];
+      if (is_converted(cursor)) {
+        matrices[i] = {buffers[i], width, 1};
+        cursor.read(buffers[i], dtype, rows * width);
+      } else {
+        matrices[i] = {cursor.at(), cursor.row_step(width) / size, cursor.step() == 0 ? 0 : 1};
+        cursor.advance_rows(rows, width);
+      }
+    }
+    if (is_converted(out)) {
+      run(matrices, buffers[inputs], width, rows, width);
+      out.write(buffers[inputs], dtype, rows * width);
+    } else {
+      run(matrices, out.at(), out.row_step(width) / size, rows, width);
+      out.advance_rows(rows, width);
+    }
     count -= rows * width;
   }
 }
@@ -140,7 +158,8 @@ void map_range(const MapPlan& loop, std::span<const Tensor> operands, int64_t be
   int64_t periods[kMaxInputs + 1] = {};
   Cursors cursors;
   for (const Tensor& operand : operands) cursors.emplace_back(operand, begin);
-  if (const simd::RowsLoop run = rows_loop_for(loop, cursors)) return map_by_rows(run, cursors, end - begin);
+  if (const simd::RowsLoop run = rows_loop_for(loop, cursors))
+    return map_by_rows(run, loop.dtype, cursors, end - begin);
   for (int i = 0; i < inputs; ++i) {
     Cursor& cursor = cursors[i];
     const int64_t period = cursor.period();
@@ -196,28 +215,15 @@ std::optional<Fn> power_function(const Tensor& exponent, DType dtype) {
   return std::nullopt;
 }
 
-// Whether a walk along the last dimension would take a cache line for each element, where a transposing copy
-// would not.
-bool lies_across(const Tensor& x) {
-  constexpr int64_t kShortestSide = 16;
-  if (x.rank() < 2 || x.size(-1) < kShortestSide || x.stride(-1) < kShortestSide ||
-      item_size(x.dtype()) < 4 || is_complex(x.dtype()))
-    return false;
-  for (int d = 0; d < x.rank() - 1; ++d) {
-    if (x.stride(d) == 1 && x.size(d) >= kShortestSide) return true;
-  }
-  return false;
-}
-
 // Copies the inputs that lie across the output's order. The first may go into the output itself, and so needs
 // no memory; the others only if they are small. `operands` is the inputs and then the output, all of one
 // shape.
 void turn_inputs(std::span<Tensor> operands) {
-  constexpr int64_t kLargestCopy = 1 << 20;
+  constexpr int64_t kSmallestCopy = 256, kLargestCopy = 1 << 20;
   const Tensor& out = operands.back();
   const std::span<Tensor> inputs = operands.first(operands.size() - 1);
   for (Tensor& input : inputs) {
-    if (!lies_across(input)) continue;
+    if (out.numel() < kSmallestCopy || !Transposition::between(input, out)) continue;
     if (input.dtype() == out.dtype() &&
         std::ranges::none_of(inputs, [&](const Tensor& other) { return other.may_overlap(out); })) {
       copy(input, out);

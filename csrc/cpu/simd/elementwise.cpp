@@ -30,18 +30,23 @@ void rows_loop(const Matrix<const void>* in, void* out, int64_t out_stride, int6
     store(repeated[i], splat<Vec<T>>(*starts[i]));
     return repeated[i];
   };
-  for (auto* target = static_cast<T*>(out); rows > 0; --rows, target += out_stride) {
-    const T* const inputs[] = {row_of(I)...};
-    const auto step = [&]<class At>(At at) TG_LAMBDA_INLINE {
-      at.store(target, Function(At{at.index & masks[I], at.count}.load(inputs[I])...));
-    };
-    // A long row repays a first step that aligns the stores.
-    int64_t i = width < 8 * kLanes<T> ? 0 : -reinterpret_cast<uintptr_t>(target) % kVectorBytes / sizeof(T);
-    if (i > 0) step(Cursor<T, true>{0, i});
-    for (; i + kLanes<T> <= width; i += kLanes<T>) step(Cursor<T, false>{i});
-    if (i < width) step(Cursor<T, true>{i, width - i});
-    ((starts[I] += strides[I]), ...);
-  }
+  const auto each_row = [&](auto head_of) TG_LAMBDA_INLINE {
+    for (auto* target = static_cast<T*>(out); rows > 0; --rows, target += out_stride) {
+      const T* const inputs[] = {row_of(I)...};
+      const auto step = [&]<class At>(At at) TG_LAMBDA_INLINE {
+        at.store(target, Function(At{at.index & masks[I], at.count}.load(inputs[I])...));
+      };
+      const int64_t head = head_of(target);
+      const int64_t tail = (width - head) & (kLanes<T> - 1);
+      if (head > 0) step(Cursor<T, true>{0, head});
+      for (int64_t i = head; i < width - tail; i += kLanes<T>) step(Cursor<T, false>{i});
+      if (tail > 0) step(Cursor<T, true>{width - tail, tail});
+      ((starts[I] += strides[I]), ...);
+    }
+  };
+  // A long row repays a first step that aligns the stores. Short ones all have the same tail.
+  if (width < 8 * kLanes<T>) return each_row([](const T*) { return 0; });
+  each_row([](const T* target) { return -reinterpret_cast<uintptr_t>(target) % kVectorBytes / sizeof(T); });
 }
 
 template <class T, Fn F>

@@ -30,7 +30,7 @@ struct Matrix {
 using RowsLoop = void (*)(const Matrix<const void>* in, void* out, int64_t out_stride, int64_t rows,
                           int64_t width);
 
-// Copies a matrix whose column stride is 1, 0 or -1 into contiguous rows that are `to_stride` apart.
+// Copies a matrix whose column stride is -1, 0, 1 or 2 into contiguous rows that are `to_stride` apart.
 using MoveLoop = void (*)(const Matrix<const void>& from, void* to, int64_t to_stride, int64_t rows,
                           int64_t width);
 

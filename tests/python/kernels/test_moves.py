@@ -53,6 +53,28 @@ def test_transpositions_and_every_other_element(isa, dtype, side):
         assert_array_equal(tg.tensor(x)[..., ::2].contiguous(), x[..., ::2])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("shape", [(2, 40, 7, 7), (3, 3, 9, 11), (2, 16, 20, 1), (1, 70, 2, 2)])
+def test_images_whose_channels_lie_differently(isa, dtype, shape):
+    x = np.arange(math.prod(shape), dtype=dtype).reshape(shape)
+    first, last = tg.tensor(x), tg.tensor(x).contiguous(memory_format=tg.channels_last)
+    assert_array_equal(last, x)
+    assert_array_equal(last.contiguous(), x)
+    assert_array_equal(last[:, :, 1:].contiguous(), x[:, :, 1:])
+    for a, b in ((first, last), (last, first)):
+        assert_array_equal(a * 3 - b, 2 * x)
+        assert_array_equal(a.to(tg.complex128) - b[:1], x - x[:1])
+
+
+@pytest.mark.parametrize("dtype", [tg.float16, tg.float32, tg.int32])
+@pytest.mark.parametrize("width", [70, 5000])
+def test_rows_of_another_dtype_than_the_loops(isa, dtype, width):
+    x, scales = tg.randint(40, (37, width)), tg.randint(40, (37, 1))
+    for factor in (scales.to(dtype), scales.double()):
+        assert tg.equal((x.to(dtype) * factor).long(), x * scales)
+        assert tg.equal(x.to(dtype)[:, 3:].mul_(factor.to(dtype)).long(), x[:, 3:] * scales)
+
+
 @pytest.mark.parametrize(
     "source",
     [
