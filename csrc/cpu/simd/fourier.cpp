@@ -195,29 +195,24 @@ struct Multipliers {
   }
 };
 
-// Transposing a square of numbers also parts their real and imaginary halves. At the matrix's edges the
-// square goes through `edge`, so that the unrolled code exists once and has no masks.
+// Transposing a square of numbers also parts their real and imaginary halves. Rows have `length` numbers.
 template <class T>
-void gather_rows(const LaneTransforms<T>& job, Point<T>* points) {
+void gather_rows(const LaneTransforms<T>& job, int64_t length, Point<T>* points) {
   const Multipliers<T> multipliers(job.scaling);
   const int64_t count = job.count;
-  const int64_t length = job.length;
-  ComplexOf<T> edge[kLanes<T> * kNumbers<T>];
+  const int64_t stride = job.from.row_stride;
   for (int64_t start = 0; start < length; start += kNumbers<T>) {
     const int64_t width = smaller(kNumbers<T>, length - start);
     const ComplexOf<T>* from = job.from.data + start;
-    int64_t stride = job.from.row_stride;
-    if (count < kLanes<T> || width < kNumbers<T>) {
-#pragma GCC unroll 1
-      for (int64_t row = 0; row < kLanes<T>; ++row)
-        store_numbers(edge + row * kNumbers<T>,
-                      row < count ? load_numbers(from + row * stride, width) : Vec<T>{});
-      from = edge;
-      stride = kNumbers<T>;
-    }
     Vec<T> square[kLanes<T>];
+    if (count == kLanes<T> && width == kNumbers<T>) {
 #pragma GCC unroll 16
-    for (int row = 0; row < kLanes<T>; ++row) square[row] = load_numbers(from + row * stride);
+      for (int row = 0; row < kLanes<T>; ++row) square[row] = load_numbers(from + row * stride);
+    } else {
+#pragma GCC unroll 16
+      for (int row = 0; row < kLanes<T>; ++row)
+        square[row] = row < count ? load_first(&from[row * stride].re, 2 * width) : Vec<T>{};
+    }
     transpose_registers<T>(square);
 #pragma GCC unroll 8
     for (int i = 0; i < kNumbers<T>; ++i) {
@@ -228,12 +223,10 @@ void gather_rows(const LaneTransforms<T>& job, Point<T>* points) {
 }
 
 template <class T>
-void scatter_rows(const LaneTransforms<T>& job, const Point<T>* points) {
+void scatter_rows(const LaneTransforms<T>& job, int64_t length, const Point<T>* points) {
   const Multipliers<T> multipliers(job.scaling);
   const int64_t count = job.count;
-  const int64_t length = job.length;
-  const Matrix<ComplexOf<T>> to = job.to;
-  ComplexOf<T> edge[kLanes<T> * kNumbers<T>];
+  const int64_t stride = job.to.row_stride;
   for (int64_t start = 0; start < length; start += kNumbers<T>) {
     const int64_t width = smaller(kNumbers<T>, length - start);
     Vec<T> square[kLanes<T>];
@@ -244,14 +237,16 @@ void scatter_rows(const LaneTransforms<T>& job, const Point<T>* points) {
       square[2 * i + 1] = point.im;
     }
     transpose_registers<T>(square);
-    const bool is_edge = count < kLanes<T> || width < kNumbers<T>;
-    ComplexOf<T>* target = is_edge ? edge : to.data + start;
-    const int64_t stride = is_edge ? kNumbers<T> : to.row_stride;
+    ComplexOf<T>* to = job.to.data + start;
+    if (count == kLanes<T> && width == kNumbers<T>) {
 #pragma GCC unroll 16
-    for (int row = 0; row < kLanes<T>; ++row) store_numbers(target + row * stride, square[row]);
-#pragma GCC unroll 1
-    for (int64_t row = 0; is_edge && row < count; ++row)
-      store_numbers(to.data + start + row * to.row_stride, load_numbers(edge + row * kNumbers<T>), width);
+      for (int row = 0; row < kLanes<T>; ++row) store_numbers(to + row * stride, square[row]);
+    } else {
+#pragma GCC unroll 16
+      for (int row = 0; row < kLanes<T>; ++row) {
+        if (row < count) store_first(&to[row * stride].re, square[row], 2 * width);
+      }
+    }
   }
 }
 
@@ -279,7 +274,7 @@ void scatter_columns(const LaneTransforms<T>& job, const Point<T>* points) {
 
 // `untangle`, with element k at place(k).
 template <class T, class Place>
-TG_INLINE void untangle_points(const RealSide<T> real, Point<T>* points, int64_t half, Place place) {
+TG_INLINE void untangle_points(const RealSide<T>& real, Point<T>* points, int64_t half, Place place) {
   for (int64_t k = 1; 2 * k <= half; ++k) {
     const Point<T> a = points[place(k)];
     const Point<T> b{points[place(half - k)].re, -points[place(half - k)].im};
@@ -294,33 +289,31 @@ template <class T>
 void transform_real_lanes(const LaneTransforms<T>& job, Point<T>* points) {
   const int64_t half = job.length;
   const T factor = job.real->end_factor;
-  LaneTransforms<T> spectrum = job;
-  ++spectrum.length;
   if (job.real->is_input) {
-    gather_rows(job, points);
+    gather_rows(job, half, points);
     run_passes(job.passes, job.pass_count, points, half);
     untangle_points(*job.real, points, half, [](int64_t k) { return k; });
     const auto [even, odd] = points[0];
     points[0] = {(even + odd) * factor, Vec<T>{}};
     points[half] = {(even - odd) * factor, Vec<T>{}};
-    return scatter_rows(spectrum, points);
+    return scatter_rows(job, half + 1, points);
   }
-  gather_rows(spectrum, points);
+  gather_rows(job, half + 1, points);
   untangle_points(*job.real, points, half, [places = job.places](int64_t k) { return places[k]; });
   points[0] = Point<T>{points[0].re + points[half].re, points[half].re - points[0].re} * factor;
   run_passes(job.passes, job.pass_count, points, half);
-  scatter_rows(job, points);
+  scatter_rows(job, half, points);
 }
 
 template <class T>
 void transform_lanes(const LaneTransforms<T>& job) {
   auto* points = static_cast<Point<T>*>(job.scratch);
   if (job.real) return transform_real_lanes(job, points);
-  job.from.column_stride == 1 ? gather_rows(job, points) : gather_columns(job, points);
+  job.from.column_stride == 1 ? gather_rows(job, job.length, points) : gather_columns(job, points);
   run_passes(job.passes, job.pass_count, points, job.length);
   for (int64_t k = 1; job.shared_factors && k < job.length; ++k)
     points[k] = points[k] * (load_point(job.lane_factors + k * kLanes<T>, kLanes<T>) * job.shared_factors[k]);
-  job.to.column_stride == 1 ? scatter_rows(job, points) : scatter_columns(job, points);
+  job.to.column_stride == 1 ? scatter_rows(job, job.length, points) : scatter_columns(job, points);
 }
 
 template <int Part>
