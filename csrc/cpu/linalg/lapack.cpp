@@ -65,6 +65,8 @@ using Gehrd = void(Int, Int, Int, T*, Int, T*, T*, Int, int*);
 template <class T>
 using Hseqr = void(Flag, Flag, Int, Int, Int, T*, Int, T*, T*, T*, Int, T*, Int, int*, size_t, size_t);
 template <class T>
+using Lahqr = void(Int, Int, Int, Int, Int, T*, Int, T*, T*, Int, Int, T*, Int, int*);
+template <class T>
 using Trevc = void(Flag, Flag, int*, Int, T*, Int, T*, Int, T*, Int, Int, int*, T*, Int, int*, size_t,
                    size_t);
 template <class T>
@@ -84,6 +86,7 @@ TG_REAL_ROUTINES(Gebal, kGebal, sgebal, dgebal);
 TG_REAL_ROUTINES(Gehrd, kGehrd, sgehrd, dgehrd);
 TG_REAL_ROUTINES(Gehrd, kOrghr, sorghr, dorghr);
 TG_REAL_ROUTINES(Hseqr, kHseqr, shseqr, dhseqr);
+TG_REAL_ROUTINES(Lahqr, kLahqr, slahqr, dlahqr);
 TG_REAL_ROUTINES(Trevc, kTrevc, strevc3, dtrevc3);
 TG_REAL_ROUTINES(Gebak, kGebak, sgebak, dgebak);
 TG_ROUTINES(Getrf, kGetrf, sgetrf, dgetrf, zgetrf);
@@ -215,8 +218,17 @@ int real_eig(int n, T* a, Complex* values, Complex* vectors) {
     std::copy_n(a, area, basis.data());
     step.template operator()<0>(fortran::kOrghr, &n, &low, &high, basis.data(), &n, scales);
   }
-  const int info = step.template operator()<2>(fortran::kHseqr, vectors ? "S" : "E", vectors ? "V" : "N", &n,
-                                               &low, &high, a, &n, reals, turns, basis.data(), &n);
+  // hseqr turns to many shifts at once from a side of 76, before that pays. It also takes over if two fail.
+  const int wants_vectors = vectors ? 1 : 0;
+  for (int64_t j = 0; j < n; ++j) reals[j] = a[j * n + j];
+  std::fill_n(turns, n, T{});
+  int info = n > 112 ? 1
+                     : call_routine<T, 0>(fortran::kLahqr, &wants_vectors, &wants_vectors, &n, &low, &high, a,
+                                          &n, reals, turns, &low, &high, basis.data(), &n);
+  if (info != 0) {
+    info = step.template operator()<2>(fortran::kHseqr, vectors ? "S" : "E", vectors ? "V" : "N", &n, &low,
+                                       &high, a, &n, reals, turns, basis.data(), &n);
+  }
   if (info != 0) return info;
   for (int j = 0; j < n; ++j)
     values[j] = {std::ldexp(double{reals[j]}, exponent), std::ldexp(double{turns[j]}, exponent)};

@@ -155,6 +155,16 @@ def test_spectra_of_awkward_matrices(shape, dtype):
         check(linalg.eigvalsh(tg.tensor(a[:n, :n]), "U") / unit, values / unit)
 
 
+@pytest.mark.parametrize("n", [6, 90, 130])
+def test_eig_of_a_matrix_that_is_partly_triangular(n):
+    a = draw(np.float64, n, n)
+    a[1:, 0], a[-1, :-1] = 0, 0
+    values, vectors = linalg.eig(tg.tensor(a))
+    check(tg.tensor(a + 0j) @ vectors, vectors * values)
+    for found in (values, linalg.eigvals(tg.tensor(a))):
+        assert np.abs(found.numpy()[:, None] - np.linalg.eigvals(a)).min(0).max() < 1e-11
+
+
 @pytest.mark.parametrize("shape", [(45, 45), (60, 41), (41, 60), (100, 41), (41, 100)])
 def test_vectors_have_lapacks_signs(shape):
     a = draw(np.float64, *shape)
