@@ -299,30 +299,6 @@ void order_rows(const Tensor& rows, const Tensor& order) {
   });
 }
 
-void running_extreme(const Tensor& x, int dim, bool is_largest, const Tensor& indices) {
-  const int64_t length = x.size(dim);
-  const Staged staged(indices.with_dim_last(dim), DType::Int64);
-  with_ordered_type(x.dtype(), [&]<class T>(T) {
-    const Tensor lanes = contiguous(x.with_dim_last(dim), dtype_of<T>());
-    if (length == 0) return;
-    parallel_ranges(x.numel() / length, grain_for(4 * length), [&](int64_t begin, int64_t end) {
-      using Key = decltype(sort_key(T{}));
-      const Key flip = is_largest ? 0 : ~Key{0};
-      for (int64_t lane = begin; lane < end; ++lane) {
-        const T* values = lanes.data<T>() + lane * length;
-        int64_t* out = staged.data<int64_t>() + lane * length;
-        Key record = 0;
-        for (int64_t i = 0, best = 0; i < length; ++i) {
-          const Key key = std::isnan(values[i]) ? ~Key{0} : sort_key(values[i]) ^ flip;
-          out[i] = best = key >= record ? i : best;
-          record = std::max(record, key);
-        }
-      }
-    });
-  });
-  staged.commit();
-}
-
 void search_sorted(const Tensor& sorted, const Tensor& values, DType common, bool is_after,
                    const Tensor& out) {
   const int64_t length = sorted.size(-1);

@@ -72,6 +72,9 @@ struct Chains {
   Words alarms{};  // in bits 60 to 62
 
   TG_INLINE V checked(V factor) {
+#ifdef __AVX2__
+    asm("" : "+v"(factor));  // or GCC would load it again for each use, which is slow across cache lines
+#endif
     if constexpr (sizeof(T) == 8)
       alarms |= factor == 0 ? Words{} : __builtin_bit_cast(Words, factor) - (uint64_t{1023 - 128} << 52);
     return factor;

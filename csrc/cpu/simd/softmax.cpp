@@ -81,43 +81,63 @@ void softmax_rows(const T* x, T* y, int64_t rows, int64_t width, bool is_log) {
   }
 }
 
-// The same down each column. The passes run along rows.
-template <class T>
-void softmax_columns(const T* x, T* y, int64_t rows, int64_t width, int64_t stride, bool is_log) {
+// The same down each column. The passes take a band of rows at a time, so that memory is read nearly in order
+// and a column's state stays in registers.
+template <class T, bool IsLog>
+void softmax_down(const T* x, T* y, int64_t rows, int64_t width, int64_t stride) {
   using V = Vec<T>;
+  constexpr int64_t kBand = 8;
   struct {
     V largest, others, lost;
     Bits<V> ties;
   } states[kSoftmaxColumns / kLanes<T>];
-  const auto each_row = [&](auto visit) TG_LAMBDA_INLINE {
-    for (int64_t r = 0; r < rows; ++r) {
+  // Calls visit(state, cursor, the first row's offset, the offset past the last row).
+  const auto each_band = [&](auto visit) TG_LAMBDA_INLINE {
+    for (int64_t r = 0; r < rows; r += kBand) {
       for_vectors<T>(width, [&](auto at) TG_LAMBDA_INLINE {
-        visit(states[at.index / kLanes<T>], at, x + r * stride, y + r * stride);
+        visit(states[at.index / kLanes<T>], at, r * stride, smaller(r + kBand, rows) * stride);
       });
     }
   };
   const int64_t used = (width + kLanes<T> - 1) / kLanes<T>;
   for (int64_t i = 0; i < used; ++i) states[i] = {splat<V>(-kInfinity<T>), V{}, V{}, Bits<V>{}};
-  each_row([](auto& s, auto at, const T* in, T*)
-               TG_LAMBDA_INLINE { s.largest = maximum(s.largest, at.load(in)); });
-  each_row([=](auto& s, auto at, const T* in, T* out) TG_LAMBDA_INLINE {
-    const V shifted = below(at.load(in), s.largest);
-    const V e = exp(shifted);
-    at.store(out, is_log ? shifted : e);
-    s.ties -= shifted == 0;
-    const V term = (shifted == 0 ? V{} : e) - s.lost;  // Kahan's compensated sum
+  // A NaN need not be the largest, since it reaches the sum.
+  each_band([=](auto& s, auto at, int64_t row, int64_t end) TG_LAMBDA_INLINE {
+    V largest = s.largest;
+    for (; row < end; row += stride) largest = at_least(largest, at.load(x + row));
+    s.largest = largest;
+  });
+  each_band([=](auto& s, auto at, int64_t row, int64_t end) TG_LAMBDA_INLINE {
+    const V largest = s.largest;
+    V band{};
+    Bits<V> ties = s.ties;
+    for (; row < end; row += stride) {
+      const V shifted = below(at.load(x + row), largest);
+      const V e = exp(shifted);
+      if constexpr (!IsLog) at.store(y + row, e);
+      ties -= shifted == 0;
+      band += shifted == 0 ? V{} : e;
+    }
+    const V term = band - s.lost;  // Kahan's compensated sum
     const V total = s.others + term;
-    s.lost = (total - s.others) - term;
-    s.others = total;
+    s = {largest, total, (total - s.others) - term, ties};
   });
   for (int64_t i = 0; i < used; ++i) {
     auto& s = states[i];
     const V ties = __builtin_convertvector(s.ties, V);
-    s.others = is_log ? log1p(s.others + (ties - 1)) : 1 / (s.others + ties);
+    s.others = IsLog ? log1p(s.others + (ties - 1)) : 1 / (s.others + ties);
   }
-  each_row([=](auto& s, auto at, const T*, T* out) TG_LAMBDA_INLINE {
-    at.store(out, is_log ? at.load(out) - s.others : at.load(out) * s.others);
+  each_band([=](const auto& s, auto at, int64_t row, int64_t end) TG_LAMBDA_INLINE {
+    const V largest = s.largest;
+    const V others = s.others;
+    for (; row < end; row += stride)
+      at.store(y + row, IsLog ? below(at.load(x + row), largest) - others : at.load(y + row) * others);
   });
+}
+
+template <class T>
+void softmax_columns(const T* x, T* y, int64_t rows, int64_t width, int64_t stride, bool is_log) {
+  (is_log ? softmax_down<T, true> : softmax_down<T, false>)(x, y, rows, width, stride);
 }
 
 // softmax: dx = y (dy - sum(dy y));  log_softmax: dx = dy - exp(y) sum(dy)

@@ -1,4 +1,5 @@
-// Medians, distinct rows and histograms. The GPU, transforms and recordings run formulas of sorts instead.
+// Medians, running extremes, distinct rows and histograms. The GPU and transforms run formulas instead, as do
+// recordings for most.
 #pragma once
 
 #include "kernels/kernel.h"
@@ -8,6 +9,11 @@ namespace tg::kernels::cpu {
 // The position of the lower median of the numbers along the last dimension, or of the first NaN if there are
 // none.
 void middle_numbers(const Tensor& x, const Tensor& positions);
+
+// The running extremes of float32 or float64 along `dim`, with their int64 positions, and the gradient.
+// Results are contiguous.
+void hold_records(const Tensor& x, int dim, bool is_largest, const Tensor& values, const Tensor& positions);
+void hold_records_backward(const Tensor& seed, const Tensor& positions, int dim, const Tensor& dx);
 
 // The stable order of a matrix's rows, compared from the first column on.
 void order_rows(const Tensor& rows, const Tensor& order);

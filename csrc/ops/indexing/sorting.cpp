@@ -55,6 +55,52 @@ class RunningExtreme final : public Constant {
   bool is_max_;
 };
 
+// (seed, the positions of the running extremes) -> gradient
+class RecordsBackward final : public FusedBackward {
+ public:
+  explicit RecordsBackward(int dim) : FusedBackward("cummax_backward"), dim_(dim) {}
+
+  Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::hold_records_backward(in[0], in[1], dim_, out[0]);
+  }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  Vars composite(VarSpan in) const override {
+    return {
+        scatter(zeros(in[0].shape(), in[0].dtype(), in[0].device()), dim_, in[1], in[0]).adding().result()};
+  }
+
+ private:
+  int dim_;
+};
+
+// x -> (running extremes, their positions)
+class Records final : public Fused {
+ public:
+  Records(const char* name, int dim, bool is_max) : Fused(name), dim_(dim), is_max_(is_max) {}
+
+  Specs infer(const Operands& in) const override {
+    return {{in[0].shape(), in[0].dtype()}, {in[0].shape(), DType::Int64}};
+  }
+  void run(const Operands& in, const Operands& out) const override {
+    cpu::hold_records(in[0], dim_, is_max_, out[0], out[1]);
+  }
+  bool has_gpu_kernel(const Operands&) const override { return false; }
+  int differentiable_outputs() const override { return 1; }
+  Reads reads(uint32_t) const override { return {.outputs = 2}; }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    return {apply<RecordsBackward>({seeds[0], saved.output(1)}, dim_)};
+  }
+  Vars composite(VarSpan in) const override {
+    const Var positions = apply<RunningExtreme>(in, dim_, is_max_);
+    return {Places::along("gather", in[0], dim_, positions).read(), positions};
+  }
+
+ private:
+  int dim_;
+  bool is_max_;
+};
+
 class Search final : public Constant {
  public:
   Search(DType common, bool is_after) : Constant("searchsorted"), common_(common), is_after_(is_after) {}
@@ -96,14 +142,19 @@ class Lanes {
     if (length() == 0) fail<ErrorKind::Index>(op_, ": cannot choose among no elements of shape ", x_.shape());
     return positions(order, rank, 1);
   }
-  Var running_positions(bool is_max) const { return apply<RunningExtreme>({x_}, dim_, is_max); }
+  Selection running_extremes(bool is_max) const {
+    const auto op = Op::make<Records>(op_, dim_, is_max);
+    const bool has_kernel = x_.dtype() == DType::Float32 || x_.dtype() == DType::Float64;
+    const Vars found = has_kernel ? apply_all(*op, {x_}) : op->composite({x_});
+    return {finish(found[0], true), finish(found[1], true)};
+  }
 
   Var finish(const Var& result, bool keepdim) const {
     return keepdim && !(is_single_ && result.numel() == 1) ? result : squeeze(result, Dims{dim_});
   }
-  Selection select(const Var& indices, bool keepdim, bool may_repeat = false) const {
+  Selection select(const Var& indices, bool keepdim) const {
     Places places = Places::along("gather", x_, dim_, indices);
-    places.indexing.are_distinct = !may_repeat;
+    places.indexing.are_distinct = true;
     return {finish(places.read(), keepdim), finish(indices, keepdim)};
   }
 
@@ -213,8 +264,7 @@ Selection median_along(const Var& x, int64_t dim, bool keepdim) {
 }
 
 Selection running_extreme(bool is_max, const Var& x, int64_t dim) {
-  const Lanes lanes(is_max ? "cummax" : "cummin", x, dim);
-  return lanes.select(lanes.running_positions(is_max), true, true);
+  return Lanes(is_max ? "cummax" : "cummin", x, dim).running_extremes(is_max);
 }
 
 Var searchsorted(const Var& sorted, const Var& values, bool is_after) {

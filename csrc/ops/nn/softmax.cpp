@@ -9,6 +9,7 @@
 #include "ops/elementwise/complex.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
+#include "ops/elementwise/temporaries.h"
 #include "ops/reduce/reductions.h"
 #include "ops/shape/views.h"
 
@@ -17,7 +18,13 @@ namespace {
 
 // softmax: y (seed - sum(seed y));  log_softmax: seed - exp(y) sum(seed)
 Var softmax_gradient(const Var& seed, const Var& y, int dim, bool is_log) {
-  return is_log ? seed - exp(y) * sum(seed, {dim}, true) : y * (seed - sum(seed * y, {dim}, true));
+  if (is_log) {
+    const Var shares = exp(y);
+    return apply_over(shares, mul_add, shares, -sum(seed, {dim}, true), seed);
+  }
+  const Var expected = sum(seed * y, {dim}, true);
+  const Var gaps = seed - expected;
+  return apply_over(gaps, mul, gaps, y);
 }
 
 // (seed, y) -> gradient, along the last dimension
@@ -72,7 +79,8 @@ class LogSumExp final : public Op, public Described {
   void run(const Operands& in, const Operands& out) const override { kernels::log_sum_exp(in[0], out[0]); }
   Reads reads(uint32_t) const override { return {.inputs = kAll}; }
   Vars vjp(VarSpan seeds, const Saved& saved) const override {
-    return {unsqueeze(seeds[0], -1) * weights(saved.input(0))};
+    const Var shares = weights(saved.input(0));
+    return {apply_over(shares, mul, shares, unsqueeze(seeds[0], -1))};
   }
   Vars jvp(VarSpan tangents, const Saved& saved) const override {
     return {sum(tangents[0] * weights(saved.input(0)), {-1})};

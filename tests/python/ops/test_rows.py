@@ -124,3 +124,18 @@ def test_gamma_samples_have_their_distribution(concentration):
     samples = tg._standard_gamma(a, tg.Generator().manual_seed(0)).numpy()
     assert len(set(samples)) == len(samples)
     assert scipy.stats.kstest(samples, "gamma", (concentration,)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("dim", [0, 1, 2])
+def test_running_extremes_are_read_from_their_positions(dim):
+    x = tg.tensor(RNG(0).normal(size=(5, 70, 600)).round(1))
+    x[1, 2, 3], x[2, 9, 500] = math.nan, math.inf
+    seeds = tg.tensor(RNG(1).normal(size=x.shape))
+    seeds[3, 3, 3] = math.inf
+    values, positions = x.requires_grad_().cummax(dim)
+    assert np.array_equal(
+        values.detach().numpy(), np.maximum.accumulate(x.detach().numpy(), dim), equal_nan=True
+    )
+    found = values, x.gather(dim, positions)
+    tg.testing.assert_close(*found, equal_nan=True, rtol=0, atol=0)
+    tg.testing.assert_close(*(tg.autograd.grad(y, x, seeds) for y in found))

@@ -62,4 +62,4 @@ class FisherSnedecor(Distribution):
             shares = pairs(weight / (weight + b), b / (weight + b))
             return dirichlet_log_density(pairs(a, b), shares) + shares.log().sum(-1) - x.log()
 
-        return rounded_to(result_dtype(self.df1, value), total, plain, careful, as_good_up_to=50)
+        return rounded_to(result_dtype(self.df1, value), total, plain, careful, as_good_up_to=20)
