@@ -181,14 +181,14 @@ void Watches::append(PyObject* object, Kind kind, const std::vector<PyObject*>& 
   watches_.push_back({object, Py_TYPE(object), id, begin, static_cast<uint32_t>(parts_.size()), kind});
 }
 
-py::object Watches::add(py::handle object, int64_t most) {
+py::object Watches::add(py::handle object, int64_t most, bool only_entries) {
   py::list found;  // first, because making it may start a collection
   std::vector<PyObject*> parts;
   auto collect = [&](PyObject* part) {
     parts.push_back(part);
     return std::ssize(parts) <= most;
   };
-  const Kind kind = kind_of(object.ptr());
+  const Kind kind = only_entries && PyDict_Check(object.ptr()) ? Kind::Dict : kind_of(object.ptr());
   if (!all_parts(object.ptr(), kind, collect)) return py::none();
   append(object.ptr(), kind, parts);
   for (size_t i = watches_.back().begin; i < parts_.size(); ++i) {
@@ -221,11 +221,11 @@ bool Watches::holds(Watch& watch) const {
   uint64_t version = 0;
   switch (watch.kind) {
     case Kind::Object: break;
-    case Kind::Dict: version = version_of_dict(object); break;
+    case Kind::Dict:
     case Kind::DictSubclass:
     case Kind::Entries:
       if (!PyDict_Check(object)) return false;
-      if (watch.kind == Kind::Entries) version = version_of_dict(object);
+      if (watch.kind != Kind::DictSubclass) version = version_of_dict(object);
       break;
     case Kind::Class:
       if (kind_of(object) != Kind::Class) return false;
@@ -266,7 +266,13 @@ py::object Watches::first_change(py::handle roots, py::handle tensors) {
   };
   const auto is_watched = [&](PyObject* tensor) { return vouched_.contains(tensor); };
   if (!std::ranges::equal(items_of(roots), roots_)) return py::make_tuple(owned(roots), py::none());
-  for (Watch& watch : watches_) {
+  for (size_t i = 0; i < watches_.size(); ++i) {
+    // A long step leaves none of the objects in the cache. Asking for one that has died does no harm.
+    constexpr size_t kAhead = 12;
+    const auto* later =
+        reinterpret_cast<const char*>(watches_[std::min(i + kAhead, watches_.size() - 1)].object);
+    for (const int offset : {-32, 32, 96}) __builtin_prefetch(later + offset);
+    Watch& watch = watches_[i];
     if (!holds(watch)) return py::make_tuple(owned(watch.object), changed_key(watch));
   }
   // The function could tell, as with `x is weight` or `x in table`.

@@ -19,8 +19,9 @@ class Watches {
   explicit Watches(const py::list& roots);
 
   // Watches all that the garbage collector sees in an object, and a dict's keys. Returns the parts that are
-  // more than plain values, or None without watching if there are more than `most`.
-  py::object add(py::handle object, int64_t most);
+  // more than plain values, or None without watching if there are more than `most`. With `only_entries`, a
+  // subclass of dict counts as a plain one, which is far quicker to check.
+  py::object add(py::handle object, int64_t most, bool only_entries);
   // Watches some entries of a dict, or their absence.
   void add_entries(const py::dict& dict, const py::list& keys);
   // Keeps an object alive, so that its address alone stands for it.

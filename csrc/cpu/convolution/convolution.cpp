@@ -9,6 +9,7 @@
 #include "cpu/convolution/convolution_parts.h"
 #include "cpu/convolution/depthwise.h"
 #include "cpu/convolution/direct.h"
+#include "cpu/convolution/grouped.h"
 #include "cpu/convolution/planar.h"
 #include "cpu/convolution/rounded.h"
 #include "cpu/convolution/winograd/winograd.h"
@@ -81,6 +82,11 @@ bool is_plain_product(const Convolution& settings, const Tensor& x, const Tensor
          has_channels_last(y);
 }
 
+// With one group, they gain too little to repay turning the channels last.
+bool tries_grouped_loops(const Convolution& settings, const Tensor& source) {
+  return settings.groups > 1 || has_channels_last(source);
+}
+
 // (pixels, channels)
 Tensor pixel_rows(const Tensor& images) {
   return by_pixel(images, images.dtype()).viewed({images.numel() / images.size(1), images.size(1)});
@@ -126,13 +132,14 @@ bool convolve_by_mirrored(const Convolution& settings, const Tensor& y, const Te
 
 // Winograd's method and the rounded products are chosen by the size of the batch too.
 bool treats_images_alike(const Convolution& settings, const Tensor& w) {
-  if (settings.groups > 1) return true;
+  if (is_depthwise(settings, w)) return true;
   const Axis& across = settings.sliding.axes.back();
   const auto gains = [&](int64_t positions) {
     return gains_from_rounding(positions, w.size(0), w.numel() / w.size(0));
   };
-  return (across.kernel != 3 || across.stride > 1) && (chosen_precision == ProductPrecision::Highest ||
-                                                       gains(settings.sliding.outputs()) == gains(INT64_MAX));
+  return (across.kernel != 3 || across.stride > 1) &&
+         (chosen_precision == ProductPrecision::Highest || settings.groups > 1 ||
+          gains(settings.sliding.outputs()) == gains(INT64_MAX));
 }
 
 bool can_have_epilogue(const Convolution& settings, const Tensor& w) {
@@ -144,13 +151,14 @@ void convolve_with_epilogue(const Convolution& settings, const Tensor& x, const 
                             const Epilogue& epilogue, const Tensor& y) {
   if (takes_depthwise_loops(settings, w)) return depthwise_forward(settings.sliding, x, w, bias, epilogue, y);
   const Arithmetic arithmetic = arithmetic_for(x, w, y, forward_chain(w));
+  if (!arithmetic.pairs && winograd_forward(settings, x, w, bias, epilogue, y)) return;
+  if (tries_grouped_loops(settings, x) && grouped_forward(settings, x, w, bias, epilogue, y)) return;
   if (planar_forward(settings, arithmetic.dtype, x, w, bias, y)) return finish_images(epilogue, y);
   if (is_depthwise(settings, w)) return sum_windows(settings.sliding, x, w, bias, y);
   if (arithmetic.pairs) {
     direct_forward(settings, arithmetic, paired_images(x, 1, settings.groups), paired_along(w, 1), bias,
                    epilogue, y);
-  } else if (!winograd_forward(settings, x, w, bias, epilogue, y) &&
-             !rounded_forward(settings, x, w, bias, epilogue, y)) {
+  } else if (!rounded_forward(settings, x, w, bias, epilogue, y)) {
     direct_forward(settings, arithmetic, x, w, bias, epilogue, y);
   }
 }
@@ -168,6 +176,7 @@ void convolve_transposed(const Convolution& settings, const Tensor& y, const Ten
     return matmul(pixel_rows(y), filter_rows(w), bias, pixel_rows(x));
   const Arithmetic arithmetic = arithmetic_for(y, w, x, most_overlaps(settings.sliding));
   if (!arithmetic.pairs && winograd_transposed(settings, y, w, bias, x)) return;
+  if (tries_grouped_loops(settings, y) && grouped_transposed(settings, y, w, bias, x)) return;
   if (convolve_by_mirrored(settings, y, w, bias, x)) return;
   if (planar_transposed(settings, arithmetic.dtype, y, w, bias, x)) return;
   if (is_depthwise(settings, w)) return spread_over_windows(settings.sliding, y, w, bias, x);
@@ -182,14 +191,18 @@ void convolve_transposed(const Convolution& settings, const Tensor& y, const Ten
 void correlate(const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w) {
   if (fills_trivially(x, y, {}, w)) return;
   if (takes_depthwise_loops(settings, w)) return depthwise_correlate(settings.sliding, x, y, w);
+  const Arithmetic arithmetic = arithmetic_for(x, y, w, 0);
+  if (!arithmetic.pairs && winograd_correlate(settings, x, y, w)) return;
+  if (tries_grouped_loops(settings, x) && !is_plain_product(settings, x, y) &&
+      grouped_correlate(settings, x, y, w))
+    return;
   if (planar_correlate(settings, x, y, w)) return;
   if (is_depthwise(settings, w)) return correlate_planes(settings.sliding, x, y, w);
   if (is_plain_product(settings, x, y))
     return matmul(pixel_rows(y).transposed(), pixel_rows(x), {}, filter_rows(w));
-  const Arithmetic arithmetic = arithmetic_for(x, y, w, 0);
   if (arithmetic.pairs) {
     direct_correlate(settings, arithmetic, paired_images(x, 0), paired_images(y, 0), w);
-  } else if (!winograd_correlate(settings, x, y, w) && !rounded_correlate(settings, x, y, w)) {
+  } else if (!rounded_correlate(settings, x, y, w)) {
     direct_correlate(settings, arithmetic, x, y, w);
   }
 }

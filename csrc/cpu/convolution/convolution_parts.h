@@ -127,9 +127,17 @@ class StagedPixels {
   Staged converted_, pixels_;
 };
 
+// Whether the loops can take these images, and a bias, where they lie.
+inline bool are_float_pixels(const Tensor& x, const Tensor& y, const Tensor& bias) {
+  const auto is_ready = [](const Tensor& t) { return t.dtype() == DType::Float32 && t.is_contiguous(); };
+  const auto lies_by_pixel = [&](const Tensor& t) { return t.size(1) > 1 && is_ready(t.with_dim_last(1)); };
+  return lies_by_pixel(x) && lies_by_pixel(y) && (!bias || is_ready(bias));
+}
+
 // Takes an epilogue's steps on images that are already stored.
 inline void finish_images(const Epilogue& epilogue, const Tensor& y) {
-  if (epilogue.scale || epilogue.addend || epilogue.bounds) finish_all(&epilogue, y.with_dim_last(1));
+  if (epilogue.scale || epilogue.addend || epilogue.bounds || epilogue.activation)
+    finish_all(&epilogue, y.with_dim_last(1));
 }
 
 // A weight's gradient, as the sum of shares that each cover some of the positions.

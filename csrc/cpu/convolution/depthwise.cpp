@@ -2,70 +2,12 @@
 // adjoint is the same loop with other lists of taps.
 #include "cpu/convolution/depthwise.h"
 
-#include "cpu/convolution/convolution_parts.h"
+#include "cpu/convolution/axis_runs.h"
 #include "cpu/simd/images/pixels.h"
 #include "kernels/host/kept_weights.h"
 
 namespace tg::kernels::cpu {
 namespace {
-
-// The result's positions along one axis, in runs that the same taps reach.
-class AxisRuns {
- public:
-  struct Link {
-    int64_t tap, source;  // for the run's first position
-  };
-  struct Run {
-    int64_t first, count, first_link, links;
-  };
-
-  // With `slides`, the runs are just pieces of the axis, and their one link is to the start of the source.
-  AxisRuns(const Axis& axis, bool is_adjoint, int64_t longest, bool slides = false)
-      : length(is_adjoint ? axis.input : axis.output),
-        sources(is_adjoint ? axis.output : axis.input),
-        step(is_adjoint ? axis.stride : 1),
-        source_step(is_adjoint ? 1 : axis.stride) {
-    if (slides) {
-      links_.push_back({0, 0});
-      for (int64_t first = 0; first < length; first += longest)
-        runs.push_back({first, std::min(longest, length - first), 0, 1});
-      return;
-    }
-    // Runs of one stay in the order of their positions, so that neighbouring rows share their sources.
-    const int64_t phases = longest > 1 ? std::min(step, length) : 1;
-    for (int64_t phase = 0; phase < phases; ++phase) {
-      for (int64_t position = phase; position < length; position += longest > 1 ? step : 1) {
-        const int64_t first_link = std::ssize(links_);
-        for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-          const int64_t shift = tap * axis.dilation - axis.padding;
-          if (is_adjoint && (position - shift) % axis.stride != 0) continue;
-          const int64_t source =
-              is_adjoint ? (position - shift) / axis.stride : position * axis.stride + shift;
-          if (source >= 0 && source < sources) links_.push_back({tap, source});
-        }
-        const Run run{position, 1, first_link, std::ssize(links_) - first_link};
-        if (position != phase && runs.back().count < longest &&
-            std::ranges::equal(links_of(run), links_of(runs.back()), {}, &Link::tap, &Link::tap)) {
-          ++runs.back().count;
-          links_.resize(first_link);
-        } else {
-          runs.push_back(run);
-        }
-      }
-    }
-  }
-
-  std::span<const Link> links_of(const Run& run) const {
-    return std::span(links_).subspan(run.first_link, run.links);
-  }
-
-  int64_t length, sources;    // the sizes of the result and of the source
-  int64_t step, source_step;  // from one position of a run to the next
-  CachedVector<Run> runs;
-
- private:
-  CachedVector<Link> links_;
-};
 
 // All the runs of a batch, numbered row by row.
 class DepthwiseRuns {
@@ -111,7 +53,7 @@ class DepthwiseRuns {
       body(simd::WindowRun{run.count, channels_, taps, widths_.source_step * channels_,
                            widths_.step * channels_, sources, weights},
            (row * widths_.length + run.first) * channels_,
-           simd::RowPlace{run.first, sliding_.axes[2].padding, widths_.sources});
+           simd::RowPlace{run.first, sliding_.axes[2].padding, widths_.sources, channels_});
     }
   }
 
@@ -135,37 +77,75 @@ struct TapRows {
   Scratch<T> values;
 };
 
+template <class T>
+class TapSums {
+ public:
+  TapSums(const Sliding& sliding, bool is_adjoint, const Tensor& from, const T* weights, const Tensor& bias,
+          Epilogue epilogue, const Tensor& to)
+      : slide_(sliding_loop(sliding.axes[2], is_adjoint)),
+        runs_(sliding, is_adjoint, to.size(0), to.size(1), slide_ != nullptr),
+        weights_(weights),
+        source_(by_pixel(from, dtype_of<T>())),
+        shifts_(contiguous(bias, dtype_of<T>())),
+        epilogue_(std::move(epilogue)),
+        target_(to, dtype_of<T>()),
+        channels_(to.size(1)) {
+    // No sum is split among tasks, so there can be as many for each thread. A small layer has only a few.
+    const int64_t tasks = ceil_div(2 * runs_.count(), runs_.grain());
+    const int64_t even_tasks = tasks > 1 ? ceil_div(tasks, 2 * thread_count()) * thread_count() : 1;
+    // Where channels outnumber pixels the threads share those, as they did in the layer that made them.
+    const bool splits_channels = slide_ && tasks > 1 && to.numel() < channels_ * channels_;
+    width_ = splits_channels ? in_whole_vectors<T>(ceil_div(channels_, thread_count())) : channels_;
+    length_ = ceil_div(runs_.count(), ceil_div(even_tasks, ceil_div(channels_, width_)));
+  }
+
+  void operator()() const {
+    const int64_t down = ceil_div(runs_.count(), length_);
+    parallel_for(down * ceil_div(channels_, width_), [this, down](int64_t task) {
+      const int64_t begin = task % down * length_, first = task / down * width_;
+      runs_.for_each(begin, std::min(begin + length_, runs_.count()),
+                     [&](const simd::WindowRun& run, int64_t offset, simd::RowPlace place) {
+                       place.channels = std::min(width_, channels_ - first);
+                       sum(run, place, first, offset + first);
+                     });
+    });
+    target_.commit();
+  }
+
+ private:
+  static simd::SlideTaps sliding_loop(const Axis& across, bool is_adjoint) {
+    if (!std::is_same_v<T, float> || across.dilation > 1 || across.padding >= across.kernel) return nullptr;
+    return layer_loops<float>().pixels->sliding_loop(across.kernel, across.stride, is_adjoint);
+  }
+
+  void sum(const simd::WindowRun& run, simd::RowPlace place, int64_t channel, int64_t offset) const {
+    const T* bias = shifts_ ? shifts_.data<T>() + channel : nullptr;
+    const simd::Epilogue<T> steps = epilogue_at<T>(epilogue_, channel, offset);
+    T* y = target_.data<T>() + offset;
+    if (!slide_) layer_loops<T>().pixels->sum_taps(run, source_.data<T>(), weights_, bias, steps, y);
+    if constexpr (std::is_same_v<T, float>) {
+      if (slide_) slide_(run, place, source_.data<T>() + channel, weights_ + channel, bias, steps, y);
+      activate_block(epilogue_, y, run.pixels, place.channels, run.y_step);
+    }
+  }
+
+  simd::SlideTaps slide_;
+  DepthwiseRuns runs_;
+  const T* weights_;
+  Tensor source_, shifts_;
+  Epilogue epilogue_;
+  StagedPixels target_;
+  int64_t channels_;
+  int64_t width_ = 0, length_ = 0;  // a task's channels and runs
+};
+
 void sum_over_taps(const Sliding& sliding, bool is_adjoint, const Tensor& from, const Tensor& w,
                    const Tensor& bias, const Epilogue& epilogue, const Tensor& to) {
-  const Axis& across = sliding.axes[2];
-  const bool may_slide =
-      to.dtype() != DType::Float64 && across.dilation == 1 && across.padding < across.kernel;
-  const simd::SlideTaps slide =
-      may_slide ? layer_loops<float>().pixels->sliding_loop(across.kernel, across.stride, is_adjoint)
-                : nullptr;
-  const DepthwiseRuns runs(sliding, is_adjoint, to.size(0), to.size(1), slide != nullptr);
   with_real_type(to.dtype(), [&]<class T>(T) {
     const auto weights = packed_form<TapRows<T>>(w, 0, [&] { return std::make_shared<TapRows<T>>(w); });
-    const Tensor source = by_pixel(from, dtype_of<T>());
-    const Tensor shifts = contiguous(bias, dtype_of<T>());
-    const StagedPixels target(to, dtype_of<T>());
-    const auto sum_taps = layer_loops<T>().pixels->sum_taps;
-    // No sum is split among tasks, so there can be as many for each thread. A small layer has only a few.
-    const int64_t tasks = ceil_div(2 * runs.count(), runs.grain());
-    const int64_t even_tasks = tasks > 1 ? ceil_div(tasks, 2 * thread_count()) * thread_count() : 1;
-    parallel_ranges(runs.count(), ceil_div(runs.count(), even_tasks), [&](int64_t begin, int64_t end) {
-      runs.for_each(begin, end, [&](const simd::WindowRun& run, int64_t offset, simd::RowPlace place) {
-        if constexpr (std::is_same_v<T, float>) {
-          if (slide) {
-            return slide(run, place, source.data<T>(), weights->values.data(), shifts.data_or_null<T>(),
-                         epilogue_at<T>(epilogue, 0, offset), target.data<T>() + offset);
-          }
-        }
-        sum_taps(run, source.data<T>(), weights->values.data(), shifts.data_or_null<T>(),
-                 epilogue_at<T>(epilogue, 0, offset), target.data<T>() + offset);
-      });
-    });
-    target.commit();
+    TapSums<T> call(sliding, is_adjoint, from, weights->values.data(), bias, epilogue, to);
+    call();
+    if (kept_call && are_float_pixels(from, to, bias)) keep_call(w, weights, std::move(call));
   });
 }
 

@@ -100,13 +100,19 @@ struct FilterSource {
   }
 };
 
+// A 16-bit result is rounded block by block.
+template <class T>
+StagedPixels room_for_sums(const Tensor& y) {
+  return {y, has_channels_last(y) ? y.dtype() : dtype_of<T>()};
+}
+
 // y^T (positions, outputs) = windows (positions, depth) w^T (depth, outputs). No sum is split among tasks.
 template <class T>
-void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x, FilterSource<T> weights,
-                    const T* bias, const Epilogue& epilogue, const Tensor& y, Multiply<T> multiply) {
+void gather_windows(const Sliding& sliding, const Sizes& sizes, const PaddedImages<T>& images,
+                    FilterSource<T> weights, const T* bias, const Epilogue& epilogue,
+                    const StagedPixels& pixels, Multiply<T> multiply) {
   const int64_t step = simd_table().tile_vectors * lane_count<T>();
   constexpr int64_t kRowUnit = 24;  // whole register tiles of any height
-  const PaddedImages<T> images(x, sliding, sizes.inputs);
   const int64_t total = sizes.images * sizes.positions;
   const int64_t panels = sizes.groups * ceil_div(sizes.outputs, step);
   // Each thread reads either its own part of the weights, or its own part of the images, whichever is larger.
@@ -121,22 +127,25 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x,
   const int64_t width = splits_weights || blocks * sizes.groups < kTasks ? step : 2 * kBlockChannels;
   const int64_t across = ceil_div(sizes.outputs, width);
   const int64_t strips = sizes.groups * across;
+  const bool joins_halves = splits_weights && total <= kGatheredPositions;
+  const int64_t longest = joins_halves ? total : length, threads = thread_count();
   const int64_t depth = even_piece(sizes.depth, kFilterPanelDepth);
   const int64_t channels = sizes.groups * sizes.outputs;
-  // A 16-bit result is rounded block by block.
-  const StagedPixels pixels(y, has_channels_last(y) ? y.dtype() : dtype_of<T>());
   const int64_t grain =
       grain_for_products(length * std::min(width, in_whole_vectors<T>(sizes.outputs)) * (sizes.depth + 16));
   parallel_ranges(blocks * strips, grain, [&](int64_t begin, int64_t end) {
     const Scratch<T> room(weights.panels ? 0 : depth * step);
-    const Blocks<T> results(pixels.tensor(), length * step);
+    const Blocks<T> results(pixels.tensor(), longest * step);
     int64_t windows[kGatheredPositions];
     int64_t rows[kGatheredPositions];
     int64_t row_stride = 0;  // that `rows` holds the multiples of
     for (int64_t task = begin; task < end; ++task) {
       const int64_t start = (splits_weights ? task % blocks : task / strips) * length;
       const int64_t strip = splits_weights ? task / blocks : task % strips;
-      const Positions block{start, std::min(length, total - start)};
+      // A panel that lies within one thread's share stays whole, and so fetches all of the next one.
+      const bool is_whole = joins_halves && strip * threads / strips == ((strip + 1) * threads - 1) / strips;
+      if (is_whole && start > 0) continue;
+      const Positions block{start, is_whole ? total : std::min(length, total - start)};
       const int64_t group = strip / across;
       const int64_t first = strip % across * width;
       images.locate(block, windows);
@@ -147,7 +156,7 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x,
         const Runs runs{offset, block.count, columns, channels};
         const simd::Matrix<T> sums = results.place(runs);
         if (std::exchange(row_stride, sums.row_stride) != sums.row_stride) {
-          for (int64_t i = 0; i < length; ++i) rows[i] = i * row_stride;
+          for (int64_t i = 0; i < longest; ++i) rows[i] = i * row_stride;
         }
         for (int64_t inner = 0; inner < sizes.depth; inner += depth) {
           const int64_t terms = std::min(depth, sizes.depth - inner);
@@ -158,6 +167,10 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const Tensor& x,
                                                  : simd::Epilogue<T>()});
         }
         results.commit(runs);
+      }
+      if (epilogue.activation) {
+        activate_block(epilogue, pixels.data<float>() + start * channels + group * sizes.outputs + first,
+                       block.count, std::min(width, sizes.outputs - first), channels);
       }
     }
   });
@@ -287,9 +300,18 @@ void direct_forward(const Convolution& settings, Arithmetic arithmetic, const Te
     const auto make_panels = [&] { return std::make_shared<Filters<T>>(sizes, w); };
     const auto panels = packs_first ? packed_form<Filters<T>>(w, sizes.groups, make_panels) : nullptr;
     const Tensor stored = packs_first ? Tensor() : contiguous(w, dtype_of<T>());
-    gather_windows<T>(settings.sliding, sizes, x, {panels.get(), stored.data_or_null<T>()},
-                      contiguous(bias, dtype_of<T>()).template data_or_null<T>(), epilogue, y,
-                      multiply_for<T>(arithmetic));
+    auto call = [&sliding = settings.sliding, sizes, epilogue, multiply = multiply_for<T>(arithmetic),
+                 images = PaddedImages<T>(x, settings.sliding, sizes.inputs),
+                 weights = FilterSource<T>{panels.get(), stored.data_or_null<T>()},
+                 shifts = contiguous(bias, dtype_of<T>()), pixels = room_for_sums<T>(y)] {
+      gather_windows<T>(sliding, sizes, images, weights, shifts.template data_or_null<T>(), epilogue, pixels,
+                        multiply);
+    };
+    call();
+    // Only these are read in place, and never go by Winograd's method, which looks at the values.
+    if (kept_call && std::is_same_v<T, float> && is_pointwise(settings.sliding) &&
+        are_float_pixels(x, y, bias))
+      keep_call(w, panels, std::move(call));
   });
 }
 
@@ -305,7 +327,8 @@ void direct_transposed(const Convolution& settings, Arithmetic arithmetic, const
       // This is a convolution too, from the outputs to the inputs.
       std::swap(sizes.inputs, sizes.outputs);
       sizes.depth = sizes.inputs;
-      return gather_windows<T>(sliding, sizes, y, {weights.get(), nullptr}, shifts.data_or_null<T>(), {}, x,
+      return gather_windows<T>(sliding, sizes, {y, sliding, sizes.inputs}, {weights.get(), nullptr},
+                               shifts.data_or_null<T>(), {}, room_for_sums<T>(x),
                                multiply_for<T>(arithmetic));
     }
     const StagedPixels output(x, dtype_of<T>());

@@ -8,15 +8,21 @@
 namespace tg::kernels::cpu {
 
 // The offsets serve either layout, so the channels stay where they are. Images that need no border are read
-// in place if their channels are last.
+// in place.
 template <class T>
 class PaddedImages {
  public:
   PaddedImages(const Tensor& x, const Sliding& sliding, int64_t inputs) : sliding_(sliding) {
     const auto is_inside = [](const Axis& axis) { return axis.padding == 0 && axis.covered() <= axis.input; };
+    const bool has_border = !std::ranges::all_of(sliding.axes, is_inside);
     if (!has_channels_last(x) && sliding.inputs() > 1) {
-      pad_planes(contiguous(x, dtype_of<T>()));
-    } else if (std::ranges::all_of(sliding.axes, is_inside)) {
+      padded_ = contiguous(x, dtype_of<T>());
+      channel_ = lay_out(&Axis::input, 1);
+      image_ = x.size(1) * channel_;
+      // Planes that are nearly a multiple of eight cache lines apart would evict each other.
+      const bool collide = (channel_ + kLineLength<T> / 2) % (8 * kLineLength<T>) < kLineLength<T>;
+      if (has_border || collide) pad_planes(Tensor(padded_));
+    } else if (!has_border) {
       padded_ = by_pixel(x, dtype_of<T>());
       image_ = lay_out(&Axis::input, x.size(1));
     } else {

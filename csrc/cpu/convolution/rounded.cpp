@@ -7,7 +7,6 @@
 #include "cpu/convolution/padded_images.h"
 #include "cpu/convolution/spreading.h"
 #include "cpu/products/rounded_product.h"
-#include "cpu/simd/images/pixels.h"
 #include "kernels/host/kept_weights.h"
 
 namespace tg::kernels::cpu {
@@ -78,9 +77,8 @@ void multiply_windows(const simd::RoundedLoops& loops, const Sliding& sliding, c
       const int64_t offset = block.first * outputs + first;
       filters->strips[strip].multiply({rows, depth, 1}, block.count, target.data<float>() + offset, outputs,
                                       false, bias ? shifts.data<float>() + first : nullptr);
-      layer_loops<float>().pixels->finish({block.count, std::min(width, outputs - first)}, outputs,
-                                          epilogue_at<float>(epilogue, first, offset),
-                                          target.data<float>() + offset);
+      finish_block(epilogue, {block.first, block.count, first, std::min(width, outputs - first)},
+                   target.tensor());
     }
   });
   target.commit();

@@ -13,11 +13,16 @@ void finish_block(const Epilogue& epilogue, ResultBlock block, const Tensor& y) 
   const simd::PixelBlock runs = block.columns == stride ? simd::PixelBlock{1, block.rows * stride} : rows;
   layer_loops<float>().pixels->finish(epilogue.scale ? rows : runs, stride,
                                       epilogue_at<float>(epilogue, block.column, offset), corner);
+  activate_block(epilogue, corner, block.rows, block.columns, stride);
+}
+
+void activate_block(const Epilogue& epilogue, float* corner, int64_t rows, int64_t columns, int64_t stride) {
   if (!epilogue.activation) return;
   const simd::MapLoop activate = loops<float>().map[static_cast<int>(*epilogue.activation)];
-  for (int64_t i = 0; i < runs.pixels; ++i) {
+  const int64_t joined = columns == stride ? rows : 1;
+  for (int64_t i = 0; i < rows; i += joined) {
     const void* sums = corner + i * stride;
-    activate(&sums, corner + i * stride, runs.channels);
+    activate(&sums, corner + i * stride, joined * columns);
   }
 }
 

@@ -34,7 +34,9 @@ struct ResultBlock {
 
 // Takes the steps on sums that are already stored in y, which is contiguous.
 void finish_block(const Epilogue& epilogue, ResultBlock block, const Tensor& y);
-// The same for all of y, on every thread. The epilogue may be null.
+// Only the activation, which the register tiles leave out, on rows that are `stride` apart.
+void activate_block(const Epilogue& epilogue, float* corner, int64_t rows, int64_t columns, int64_t stride);
+// All the steps for all of y, on every thread. The epilogue may be null.
 void finish_all(const Epilogue* epilogue, const Tensor& y);
 
 }  // namespace tg::kernels::cpu

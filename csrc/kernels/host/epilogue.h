@@ -14,7 +14,7 @@ namespace tg::kernels {
 struct Epilogue {
   Tensor scale, shift, addend;  // undefined for a step that is left out
   std::optional<std::pair<float, float>> bounds;
-  std::optional<Fn> activation;  // which convolutions do not take
+  std::optional<Fn> activation;
 };
 
 }  // namespace tg::kernels

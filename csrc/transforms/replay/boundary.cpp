@@ -78,9 +78,19 @@ const char* Boundary::bind(const Trace& trace, VarSpan given, CachedVector<Var>&
     if (!vars[root]) vars[root] = var;
     return vars[root].is(var);
   };
+  // A long step leaves none of them in the cache, and each lock would wait for its own.
+  for (const char* state : states_) {
+    for (int offset = -16; offset < static_cast<int>(sizeof(VarState)); offset += 64)
+      __builtin_prefetch(state + offset, 0, 2);
+  }
+  states_.clear();
   for (size_t i = 0; i < roots.size(); ++i) {
-    if (roots[i].is_pinned && !(vars[i] = Var::locked(roots[i].var)))
-      return "a tensor that it uses was replaced";
+    if (!roots[i].is_pinned) continue;
+    if (!(vars[i] = Var::locked(roots[i].var))) return "a tensor that it uses was replaced";
+    const VarState& state = vars[i].state();
+    states_.push_back(reinterpret_cast<const char*>(&state));
+    __builtin_prefetch(state.edge.target.get());
+    __builtin_prefetch(&state.value.storage());
   }
   for (int i = 0; i < given.size(); ++i) {
     if (!assign(arguments[i], given[i].settled()))

@@ -124,7 +124,8 @@ struct Boundary {
   void list_spans(const Trace& trace, const CachedVector<Var>& vars);
   const char* check_memory(const Trace& trace, const CachedVector<Var>& vars);
 
-  std::vector<Span> spans_;  // in the order of the last run
+  std::vector<Span> spans_;          // in the order of the last run
+  std::vector<const char*> states_;  // where the pinned roots were found last; never read through
 };
 
 }  // namespace tg::replay

@@ -1,6 +1,7 @@
 #include "transforms/replay/epilogues.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "autograd/families.h"
 #include "autograd/pointwise.h"
@@ -47,6 +48,10 @@ class WithEpilogue final : public Constant {
 
 bool is_matrix_product(const Call& call) { return call.op && is_matmul(*call.op); }
 bool is_product(const Call& call) { return is_matrix_product(call) || convolution_of(call); }
+
+bool has_coefficients(const Call& call) {
+  return dynamic_cast<const WithEpilogue*>(call.op.get()) && call.places[kChainScale];
+}
 
 class EpilogueJoiner {
  public:
@@ -152,7 +157,7 @@ class EpilogueJoiner {
       return true;
     }
     constexpr Fn kActivations[] = {Fn::Gelu, Fn::GeluTanh, Fn::Silu, Fn::Sigmoid, Fn::Tanh};
-    if (chain.is_of_matrices && std::ranges::count(kActivations, fn) > 0) {
+    if (std::ranges::count(kActivations, fn) > 0) {
       chain.steps.activation = fn;
       return true;
     }
@@ -211,6 +216,40 @@ void join_epilogues(Trace& trace) {
 const kernels::Convolution* convolution_of(const Call& call) {
   if (const auto* joined = dynamic_cast<const WithEpilogue*>(call.op.get())) return joined->convolution();
   return call.op ? settings_if_convolution(*call.op) : nullptr;
+}
+
+std::vector<bool> coefficient_buffers(const Trace& trace) {
+  if (std::ranges::none_of(trace.calls, has_coefficients)) return {};
+  std::vector<int> writes(trace.buffers.size());
+  for (const Call& call : trace.calls) {
+    for (const Place& place : call.outputs()) {
+      if (place) ++writes[place.buffer];
+    }
+  }
+  std::vector<bool> is_fixed;
+  for (const Buffer& buffer : trace.buffers)
+    is_fixed.push_back(buffer.kind == Buffer::Constant ||
+                       (buffer.kind == Buffer::Outside && !buffer.is_written));
+  const auto is_fixed_place = [&](const Place& place) {
+    return place && is_fixed[place.buffer] && trace.device(place) == Device::Cpu;
+  };
+  for (const Call& call : trace.calls) {
+    if (!dynamic_cast<const Pointwise*>(call.op.get())) continue;
+    const int result = call.places.back().buffer;
+    is_fixed[result] = trace.buffers[result].kind == Buffer::Temporary && writes[result] == 1 &&
+                       std::ranges::all_of(call.inputs(), is_fixed_place);
+  }
+  std::vector<bool> is_wanted(trace.buffers.size());
+  for (const Call& call : std::views::reverse(trace.calls)) {
+    const bool makes_one = call.op && std::ranges::any_of(call.outputs(), [&](const Place& place) {
+                             return place && is_wanted[place.buffer];
+                           });
+    for (int i = 0; i < call.input_count; ++i) {
+      const bool is_one = (i == kChainScale || i == kChainShift) && has_coefficients(call);
+      if ((makes_one || is_one) && is_fixed_place(call.places[i])) is_wanted[call.places[i].buffer] = true;
+    }
+  }
+  return is_wanted;
 }
 
 std::vector<std::vector<int>> uses_of_buffers(const Trace& trace) {

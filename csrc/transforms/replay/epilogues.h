@@ -20,6 +20,10 @@ enum ChainInput : uint8_t {
 
 // Each such chain becomes one call, in the place of its last, that stores only the last result.
 void join_epilogues(Trace& trace);
+// An epilogue's scale and shift are its *coefficients*, which a batch norm makes of four parameters. This
+// marks those that depend on nothing that the step writes, with all the buffers that lead to them. It may be
+// empty.
+std::vector<bool> coefficient_buffers(const Trace& trace);
 
 // Null unless the call is a convolution, joined or not.
 const kernels::Convolution* convolution_of(const Call& call);

@@ -145,9 +145,19 @@ void Program::add_steps(const std::vector<Stage>& stages) {
            lifetime.first >= 0 && !stages[lifetime.first].elements.empty();
   };
   steps_.resize(stages.size());
+  // Coefficients last from run to run, and so lie outside the arena.
+  const std::vector<bool> coefficients = coefficient_buffers(trace_);
+  const auto is_coefficient = [&](int buffer) { return !coefficients.empty() && coefficients[buffer]; };
   for (int b = 0; b < std::ssize(lifetimes); ++b) {
-    const Buffer& buffer = trace_.buffers[b];
-    if (buffer.kind == Buffer::Temporary && !is_private(b)) lifetimes[b].bytes = buffer.bytes;
+    Buffer& buffer = trace_.buffers[b];
+    if (buffer.kind == Buffer::Temporary && !is_private(b)) {
+      if (is_coefficient(b)) buffer.contents = Storage::create(buffer.bytes, Device::Cpu);
+      lifetimes[b].bytes = buffer.contents ? 0 : buffer.bytes;
+    }
+    if (buffer.kind == Buffer::Outside && is_coefficient(b)) {
+      weight_buffer(b).gives_coefficients = true;
+      ++sources_;
+    }
     if (buffer.kind == Buffer::Result && lifetimes[b].first >= 0)
       steps_[lifetimes[b].first].new_results.push_back(b);
   }
@@ -179,7 +189,7 @@ void Program::add_steps(const std::vector<Stage>& stages) {
     if (!place) return Tensor();
     const Buffer& buffer = trace_.buffers[place.buffer];
     const auto d = static_cast<int>(buffer.device);
-    if (buffer.kind == Buffer::Temporary)
+    if (buffer.kind == Buffer::Temporary && !buffer.contents)
       return trace_.tensor(place, arenas_[d], plans[d].offsets[owners[place.buffer]]);
     return trace_.tensor(place, buffer.contents ? buffer.contents : stand_ins_[place.buffer]);
   };
@@ -192,6 +202,9 @@ void Program::add_steps(const std::vector<Stage>& stages) {
     step.time = call.time;
     if (!stages[s].elements.empty()) {
       fuse(step, stages[s].elements, {trace_, tensor_at, is_private, keep, constants});
+      step.makes_coefficients = std::ranges::all_of(stages[s].elements, [&](const Element& element) {
+        return is_coefficient(element.output().buffer);
+      });
       if (step.fused) work += step.fused->work();
     } else if ((step.op = call.op)) {
       step.weights = weights_of(call);
@@ -207,29 +220,41 @@ void Program::add_steps(const std::vector<Stage>& stages) {
   }
 }
 
+WeightBuffer& Program::weight_buffer(int buffer) {
+  if (buffer >= std::ssize(weights_)) weights_.resize(buffer + 1);
+  if (!weights_[buffer]) weights_[buffer] = std::make_unique<WeightBuffer>();
+  return *weights_[buffer];
+}
+
 const WeightBuffer* Program::weights_of(const Call& call) {
   if (call.input_count < 2 || !call.places[1] || !packs_its_weight(*call.op)) return nullptr;
   const Place& weight = call.places[1];
   const Buffer& buffer = trace_.buffers[weight.buffer];
   if (buffer.kind != Buffer::Outside || buffer.device != Device::Cpu || buffer.is_written) return nullptr;
-  if (!weights_.contains(weight.buffer)) {
+  if (weight.buffer >= std::ssize(weights_) || !weights_[weight.buffer]) {
     const int64_t bytes = trace_.layout(weight).numel() * item_size(trace_.layout(weight).dtype());
     if (weight_bytes_ + bytes > kMostPackedWeights) return nullptr;
     weight_bytes_ += bytes;
   }
-  return &weights_[weight.buffer];
+  return &weight_buffer(weight.buffer);
 }
 
 // The version tells of every write, unless another library or process can reach the memory.
 void Program::watch(int buffer, Storage& storage, Arena& arena) {
-  const auto entry = weights_.find(buffer);
-  if (entry == weights_.end()) return;
-  auto& [packed, is_steady] = entry->second;
-  if (!packed || packed->storage.get() != &storage) packed = arena.packed_forms(storage);
+  if (buffer >= std::ssize(weights_) || !weights_[buffer]) return;
+  auto& [packed, is_steady, gives_coefficients, version, first] = *weights_[buffer];
+  if (!packed || packed->storage.get() != &storage) {
+    packed = arena.packed_forms(storage);
+    first = nullptr;
+  }
   is_steady = std::exchange(packed->version, storage.version()) == storage.version() &&
               !storage.is_borrowed() && !storage.may_be_exposed() && !storage.has(Storage::kAddressed);
   // An array that is made on a saved storage seals it, which still shows when the array is gone.
   is_steady ? storage.set(Storage::kSaved) : packed->forms.clear();
+  if (!gives_coefficients) return;
+  steady_sources_ += is_steady && version == storage.version() && first == stand_ins_[buffer]->data();
+  version = storage.version();
+  first = is_steady ? stand_ins_[buffer]->data() : nullptr;
 }
 
 void Program::prepare_graph(const std::vector<Stage>& stages) {
@@ -295,6 +320,8 @@ void Program::make_result(int buffer, Progress& progress) {
 
 void Program::run(Arena& arena, Progress& progress, FunctionRef<void(int)> at_mark,
                   FunctionRef<void()> poll) {
+  const bool keeps_coefficients = std::exchange(steady_sources_, 0) == sources_ && has_coefficients_;
+  has_coefficients_ = false;
   progress.results.resize(result_numbers_.size());
   arenas_[0]->redirect(arena.reserve(Device::Cpu, arena_bytes_[0]));
   if (graph_) {
@@ -307,11 +334,13 @@ void Program::run(Arena& arena, Progress& progress, FunctionRef<void(int)> at_ma
   }
   int marks = 0;
   for (const Step& step : steps_) {
+    if (step.makes_coefficients && keeps_coefficients) continue;
     progress.time = step.time;
     for (const int buffer : step.new_results) make_result(buffer, progress);
     step.is_mark() ? at_mark(marks++) : step.run();
     if (step.polls) poll();
   }
+  has_coefficients_ = true;
   // An empty result has no call.
   for (const auto& [buffer, number] : result_numbers_) {
     if (!progress.results[number]) make_result(buffer, progress);

@@ -35,7 +35,8 @@ class Program {
 
   // Names the memory of an Outside buffer for the next run.
   void locate(int buffer, std::byte* first) { stand_ins_[buffer]->redirect(first); }
-  // Says which storage that memory is in. If it is a weight that stands still, it is then packed only once.
+  // Says which storage that memory is in. If it is a weight that stands still, it is then packed only once,
+  // and so are coefficients made.
   void watch(int buffer, Storage& storage, Arena& arena);
   // `at_mark` gets the mark's number. `poll` is called between stages, every so much work, and may throw.
   void run(Arena& arena, Progress& progress, FunctionRef<void(int)> at_mark, FunctionRef<void()> poll);
@@ -49,6 +50,7 @@ class Program {
 
  private:
   void add_steps(const std::vector<Stage>& stages);
+  WeightBuffer& weight_buffer(int buffer);
   const WeightBuffer* weights_of(const Call& call);
   void prepare_graph(const std::vector<Stage>& stages);
   bool try_graph(Progress& progress, FunctionRef<void(int)> at_mark);
@@ -57,9 +59,11 @@ class Program {
   Trace trace_;
   std::vector<Step> steps_;
   std::deque<Tensor> operands_;
-  std::map<int, WeightBuffer> weights_;  // by buffer
+  std::vector<std::unique_ptr<WeightBuffer>> weights_;  // by buffer, and mostly null
   int64_t weight_bytes_ = 0;
-  std::vector<Ref<Storage>> stand_ins_;  // of the Outside and Result buffers
+  int sources_ = 0, steady_sources_ = 0;  // of the coefficients: all, and those found unchanged for this run
+  bool has_coefficients_ = false;         // from the last run, which came to its end
+  std::vector<Ref<Storage>> stand_ins_;   // of the Outside and Result buffers
   Ref<Storage> arenas_[2] = {Storage::stand_in(Device::Cpu), Storage::stand_in(Device::Cuda)};
   int64_t arena_bytes_[2] = {};
   std::unique_ptr<GraphRun> graph_;  // null without steps on the GPU

@@ -21,7 +21,7 @@ struct Buffer {
   bool is_written = false;
   int family = 0;  // buffers that share memory have one, which is the number of one of them
   int64_t bytes = 0;
-  Ref<Storage> contents;  // of a constant
+  Ref<Storage> contents;  // of a constant, or of a coefficient while its program is made
 };
 
 // Where a tensor lies. A buffer of -1 is an operand that was left out.

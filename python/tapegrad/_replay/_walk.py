@@ -186,10 +186,10 @@ class Walk:
                 found[id(thing)] = thing, holder, name, self.site
                 self._waiting.append(thing)
 
-    def _watch(self, thing: Any) -> list[Any]:
+    def _watch(self, thing: Any, only_entries: bool = False) -> list[Any]:
         """Returns its parts."""
         most = min(_MOST_PARTS_OF_ONE, _MOST_PARTS - self.watches.size()) if self._is_strict else sys.maxsize
-        parts = self.watches.add(thing, most)
+        parts = self.watches.add(thing, most, only_entries)
         if parts is None:
             self._cannot_watch(
                 thing, "is too large to watch" if most == _MOST_PARTS_OF_ONE else "is one too many"
@@ -232,7 +232,7 @@ class Walk:
             if has_inline_values:
                 object.__setattr__(thing, "__dict__", attributes)
         if kind is Members:  # its attributes only lead back to its module
-            self._add([part for part in self._watch(thing) if part is not vars(thing)], thing)
+            self._add([kind, *self._watch(thing, only_entries=True)], thing)
             return
         parts = self._watch(thing)
         self._add([kind], thing)

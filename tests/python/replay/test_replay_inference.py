@@ -39,6 +39,7 @@ CHAINS = [
     lambda layer, x: F.hardtanh(layer(-x) + layer(x), -0.3, 0.7),
     lambda layer, x: layer(x).relu() + layer[0](x),
     lambda layer, x: F.silu(layer(x)).view(2, -1),
+    lambda layer, x: F.gelu(layer(x) + layer(-x)),
     lambda layer, x: (layer(x) + layer[0].bias[:, None, None]).relu(),
     lambda layer, x: layer[0](x) + layer[0].bias[:, None, None] + layer(x),
     added_in_place,
@@ -50,7 +51,7 @@ CHAINS = [
 @pytest.mark.parametrize("chain", CHAINS)
 @pytest.mark.parametrize(
     ("outputs", "size", "stride", "groups"),
-    [(70, 1, 1, 1), (32, 3, 1, 1), (21, 3, 1, 1), (24, 3, 2, 1), (40, 3, 1, 40)],
+    [(70, 1, 1, 1), (32, 3, 1, 1), (21, 3, 1, 1), (24, 3, 2, 1), (40, 3, 1, 40), (32, 3, 2, 2)],
 )
 @tg.no_grad()
 def test_epilogues_give_the_eager_bits(isa, chain, outputs, size, stride, groups):
@@ -200,7 +201,11 @@ def through_new_data(weight):
 @tg.no_grad()
 def test_packed_weights_follow_their_changes(change, is_shared):
     model = nn.Sequential(
-        nn.Conv2d(16, 16, 3), nn.Conv2d(16, 16, 3, groups=16), nn.Conv2d(16, 8, 1), nn.Linear(30, 70)
+        nn.Conv2d(16, 16, 3),
+        nn.Conv2d(16, 16, 3, groups=16),
+        nn.Conv2d(16, 16, 3, 1, 1, groups=2),
+        nn.Conv2d(16, 8, 1),
+        nn.Linear(30, 70),
     )
     if is_shared:
         model.share_memory()
@@ -211,6 +216,56 @@ def test_packed_weights_follow_their_changes(change, is_shared):
         change(layer.weight)
     assert tg.equal(step(x), model(x))
     assert step.statistics().replays > 3
+
+
+@pytest.mark.parametrize(
+    "change", [lambda w: w.mul_(2), through_an_array, through_its_address, through_new_data]
+)
+@pytest.mark.parametrize("name", ["weight", "bias", "running_mean", "running_var"])
+@tg.no_grad()
+def test_every_recording_follows_a_batch_norms_changes(name, change):
+    model = nn.Sequential(normed(8, 24, 1), nn.ReLU(), normed(24, 24, 1))
+    model[0][1].bias.normal_()
+    step, inputs = tg.replay(model), [tg.randn(batch, 8, 5, 5) for batch in (1, 2)]
+    for _ in range(3):
+        assert all(tg.equal(step(x), model(x)) for x in inputs for _ in range(4))
+        change(getattr(model[0][1], name))
+    assert step.statistics().replays > 12
+
+
+@tg.no_grad()
+def test_a_batch_norm_follows_statistics_that_are_arguments():
+    conv = nn.Conv2d(8, 24, 1)
+
+    def layer(x, mean, variance):
+        return F.batch_norm(conv(x), mean, variance)
+
+    step = tg.replay(layer)
+    for _ in range(5):
+        operands = tg.randn(2, 8, 5, 5), tg.randn(24), tg.rand(24)
+        assert tg.equal(step(*operands), layer(*operands))
+
+
+@pytest.mark.parametrize(("size", "groups"), [(1, 1), (3, 160), (5, 160), (3, 20)])
+@pytest.mark.parametrize("layout", [tg.contiguous_format, tg.channels_last])
+@tg.no_grad()
+def test_a_layer_that_stays_set_up_follows_its_other_operands(threads, size, groups, layout):
+    weights = tg.randn(2, 160, 160 // groups, size, size)
+    w = weights[0]
+
+    def layer(x, bias, residual):
+        return F.silu(F.conv2d(x, w, bias, 1, size // 2, 1, groups) + residual)
+
+    step, seen = tg.replay(layer), []
+    for turn in range(12):
+        threads(1 + turn // 4)
+        if turn == 6:
+            w.data = weights[1]
+        x, residual = (tg.randn(2, 160, 7, 9).contiguous(memory_format=layout) for _ in range(2))
+        operands = x, tg.randn(160), residual
+        seen.append((step(*operands), operands))  # so that each turn has new addresses
+        assert tg.equal(seen[-1][0], layer(*operands))
+    assert step.statistics().replays > 6
 
 
 @pytest.mark.parametrize("layout", [tg.contiguous_format, tg.channels_last])

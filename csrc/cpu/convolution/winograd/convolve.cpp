@@ -98,8 +98,8 @@ class ExpandedFilters {
   // `p` lacks its b, which is the columns of this matrix from `first` on.
   void multiply(simd::Product<float> p, int64_t matrix, int64_t first) const {
     for (int64_t column = first, end = first + p.n; column < end && p.m > 0; column += panels_.step()) {
-      p.n = panels_.width(column);
-      p.b = {panels_.at(matrix, 0, column), p.n, 1};
+      p.n = std::min(panels_.width(column), end - column);
+      p.b = {panels_.at(matrix, 0, column), panels_.width(column), 1};
       p.is_b_packed = true;
       if (rounded_.empty()) {
         loops<float>().multiply(p);
@@ -144,8 +144,12 @@ class TileConvolution {
     copy(bias, bias_.narrowed(0, 0, outputs_));
   }
 
-  bool run(const Tensor& w, bool is_adjoint) {
-    2 * tiling_.count() > outputs_ ? with_many_tiles(w, is_adjoint) : with_few_tiles(w, is_adjoint);
+  bool run(const Tensor& w, int64_t groups, bool is_adjoint) {
+    if (groups > 1) {
+      with_groups(w, groups, is_adjoint);
+    } else {
+      2 * tiling_.count() > outputs_ ? with_many_tiles(w, is_adjoint) : with_few_tiles(w, is_adjoint);
+    }
     if (is_sound_) target_.commit();
     return is_sound_;
   }
@@ -199,6 +203,58 @@ class TileConvolution {
         for (int64_t matrix = 0; matrix < kMatrices; ++matrix)
           filters->multiply(start_product(matrix, band, patches, inputs, products, part), matrix, first);
         finish(places, part, products);
+      }
+    });
+  }
+
+  // Null unless they look learnt.
+  std::shared_ptr<std::deque<ExpandedFilters>> expand_groups(const Weight& weight, int64_t groups) const {
+    const int64_t depth = inputs_ / groups, width = outputs_ / groups;
+    const auto all = std::make_shared<std::deque<ExpandedFilters>>();
+    for (int64_t group = 0; group < groups; ++group) all->emplace_back(depth, width, nullptr);
+    parallel_ranges(groups, grain_for(2 * kMatrices * depth * width), [&](int64_t begin, int64_t end) {
+      for (int64_t group = begin; group < end; ++group)
+        (*all)[group].fill_all(weight, {weight.mirrors ? group * depth : 0, depth},
+                               weight.mirrors ? 0 : group * width);
+    });
+    return std::ranges::all_of(*all, &ExpandedFilters::look_learnt) ? all : nullptr;
+  }
+
+  // A task takes a band of tiles through the groups, a strip of them at a time.
+  void with_groups(const Tensor& w, int64_t groups, bool is_adjoint) {
+    constexpr int64_t kMostTiles = 48;
+    const auto filters = packed_form<std::deque<ExpandedFilters>>(
+        w, 2 * groups + is_adjoint, [&] { return expand_groups(Weight(w, is_adjoint), groups); });
+    is_sound_ = filters != nullptr;
+    if (!filters) return;
+    const int64_t depth = inputs_ / groups, width = outputs_ / groups,
+                  together = groups_in_strip(depth, width);
+    const Bands bands(tiling_.count(),
+                      ceil_div(tiling_.count(), kMostTiles * thread_count()) * thread_count());
+    parallel_for(bands.count(), [&](int64_t task) {
+      const Positions band = bands[task];
+      const Transforms patches(tiling_, band.count, together * depth),
+          products(tiling_, band.count, together * width);
+      const CachedVector<int64_t> sources = source_.locate(band), places = target_.locate(band);
+      for (int64_t first = 0; first < groups; first += together) {
+        const Channels inputs = channels_from(first * depth, together * depth, inputs_);
+        const Channels outputs = channels_from(first * width, together * width, outputs_);
+        simd_table().winograd->of_two.expand_inputs(source_.patches(sources, inputs, patches));
+        for (int64_t matrix = 0; matrix < kMatrices; ++matrix) {
+          // No group writes the lanes past the last one.
+          if (outputs.count < outputs.width())
+            std::fill_n(products.matrix(matrix), band.count * outputs.width(), 0.0F);
+          simd::Product<float> p = start_product(matrix, band, patches, {0, inputs.count}, products, outputs);
+          p.k = depth;
+          p.n = width;
+          for (int64_t group = first; group < std::min(first + together, groups); ++group) {
+            (*filters)[group].multiply(p, matrix, 0);
+            p.a.data += depth;
+            p.c += width;
+            if (p.bias) p.bias += width;
+          }
+        }
+        finish(places, outputs, products);
       }
     });
   }
@@ -320,10 +376,11 @@ bool winograd_forward(const Convolution& convolution, const Tensor& x, const Ten
                       const Epilogue& epilogue, const Tensor& y) {
   if (!winograd::suits_tiles(convolution, w, y)) return false;
   const auto& axes = convolution.sliding.axes;
-  // The loops take whole vectors, which an epilogue's operands may not have.
-  const bool is_whole = y.size(1) == in_whole_vectors<float>(y.size(1));
+  // The loops take whole vectors, which an epilogue's operands may not have, and no activation.
+  const bool is_whole = y.size(1) == in_whole_vectors<float>(y.size(1)) && !epilogue.activation;
   const Epilogue in_loops = is_whole ? epilogue : Epilogue();
-  if (!winograd::TileConvolution(x, {4, axes[1].padding, axes[2].padding}, bias, in_loops, y).run(w, false))
+  if (!winograd::TileConvolution(x, {4, axes[1].padding, axes[2].padding}, bias, in_loops, y)
+           .run(w, convolution.groups, false))
     return false;
   if (!is_whole) finish_images(epilogue, y);
   return true;
@@ -335,7 +392,7 @@ bool winograd_transposed(const Convolution& convolution, const Tensor& y, const 
   const auto& axes = convolution.sliding.axes;
   return winograd::suits_tiles(convolution, w, x) &&
          winograd::TileConvolution(y, {4, 2 - axes[1].padding, 2 - axes[2].padding}, bias, {}, x)
-             .run(w, true);
+             .run(w, convolution.groups, true);
 }
 
 }  // namespace tg::kernels::cpu

@@ -28,8 +28,8 @@ bool taps_stand_out(std::span<const simd::TapSizes> shares) {
   return std::ranges::min(largest.taps) >= largest.terms * 0x1p-12F;
 }
 
-// Each task takes a block of w and a share of the tiles.
-bool correlate_tiles(const Tiling& tiling, const Tensor& x, PatchShape shape, const Tensor& y,
+// Each task takes a block of w, or a strip of whole groups, and a share of the tiles.
+bool correlate_tiles(const Tiling& tiling, int64_t groups, const Tensor& x, PatchShape shape, const Tensor& y,
                      const Tensor& w) {
   constexpr int64_t kLeastTasks = 16;
   // The matrices for so many tiles and channels stay in cache.
@@ -40,24 +40,33 @@ bool correlate_tiles(const Tiling& tiling, const Tensor& x, PatchShape shape, co
   const TiledImages images(x, TiledImages::kRead, tiling, shape);
   const TiledImages seeds(y, TiledImages::kRead, tiling, {tiling.side(), 0, 0});
   const Bands bands(tiling.count(), ceil_div(tiling.count(), most_tiles));
-  const int64_t down = ceil_div(x.size(1), kMostChannels);
-  const int64_t across = ceil_div(y.size(1), kMostChannels);
+  const int64_t together = groups > 1 ? groups_in_strip(w.size(1), w.size(0) / groups) : 1;
+  const int64_t most_inputs = groups > 1 ? together * w.size(1) : kMostChannels;
+  const int64_t most_outputs = groups > 1 ? together * w.size(0) / groups : kMostChannels;
+  const int64_t down = ceil_div(x.size(1), most_inputs);
+  const int64_t blocks = groups > 1 ? down : down * ceil_div(y.size(1), most_outputs);
   // A power of two, which the usual numbers of threads divide.
   const auto wanted =
-      static_cast<uint64_t>(std::min(ceil_div(bands.count(), 2), ceil_div(kLeastTasks, down * across)));
+      static_cast<uint64_t>(std::min(ceil_div(bands.count(), 2), ceil_div(kLeastTasks, blocks)));
   const int64_t shares =
       std::max(static_cast<int64_t>(std::bit_floor(wanted)), ceil_div(bands.count(), kLongestChain));
   const FilterShares<float> filters(w, shares);
   std::atomic<bool> is_sound{true};
-  CachedVector<simd::TapSizes> sizes(down * across * shares);
-  parallel_for(shares * down * across, [&](int64_t task) {
-    const int64_t share = task / (down * across);
-    const Channels inputs = channels_from(task % down * kMostChannels, kMostChannels, x.size(1));
-    const Channels outputs = channels_from(task / down % across * kMostChannels, kMostChannels, y.size(1));
+  CachedVector<simd::TapSizes> sizes(blocks * together * shares);
+  parallel_for(shares * blocks, [&](int64_t task) {
+    const int64_t share = task / blocks, block = task % blocks;
+    const Channels inputs = channels_from(block % down * most_inputs, most_inputs, x.size(1));
+    const Channels outputs =
+        channels_from((groups > 1 ? block : block / down) * most_outputs, most_outputs, y.size(1));
+    // Each part is one product (rows, columns), and has its rows in `sums`.
+    const int64_t parts = groups > 1 ? inputs.count / w.size(1) : 1;
+    const int64_t rows = inputs.count / parts, columns = outputs.count / parts,
+                  stride = in_whole_vectors<float>(columns);
     const int64_t depth = inputs.width(), width = outputs.width();
     const Transforms patches(tiling, bands.longest(), depth);
-    const Transforms spread(tiling, bands.longest(), width);
-    const Transforms sums(tiling, inputs.count, width);
+    const Transforms spread(tiling, bands.longest() + (groups > 1),
+                            width);  // a part's last vector may stick out
+    const Transforms sums(tiling, inputs.count, stride);
     const int64_t first_band = share * bands.count() / shares,
                   end_band = (share + 1) * bands.count() / shares;
     for (int64_t number = first_band; number < end_band; ++number) {
@@ -66,30 +75,33 @@ bool correlate_tiles(const Tiling& tiling, const Tensor& x, PatchShape shape, co
       transform.expand_outputs(seeds.patches(seeds.locate(band), outputs, spread));
       for (int64_t matrix = 0; matrix < tiling.matrices(); ++matrix) {
         const auto [first, count] = tiling.needing(matrix, band);
-        if (count > 0) {
-          loops<float>().multiply({.m = inputs.count,
-                                   .n = width,
+        if (number == first_band && (count == 0 || columns < stride))
+          std::fill_n(sums.matrix(matrix), inputs.count * stride, 0.0F);
+        for (int64_t part = 0; part < parts && count > 0; ++part) {
+          loops<float>().multiply({.m = rows,
+                                   .n = columns,
                                    .k = count,
-                                   .a = {patches.matrix(matrix) + first * depth, 1, depth},
-                                   .b = {spread.matrix(matrix) + first * width, width, 1},
-                                   .c = sums.matrix(matrix),
-                                   .c_stride = width,
+                                   .a = {patches.matrix(matrix) + first * depth + part * rows, 1, depth},
+                                   .b = {spread.matrix(matrix) + first * width + part * columns, width, 1},
+                                   .c = sums.matrix(matrix) + part * rows * stride,
+                                   .c_stride = stride,
                                    .accumulate = number > first_band,
                                    .bias = nullptr,
                                    .is_b_packed = true});
-        } else if (number == first_band) {
-          std::fill_n(sums.matrix(matrix), inputs.count * width, 0.0F);
         }
       }
     }
-    const simd::Matrix<float> grid{filters.of(share) + (outputs.first * x.size(1) + inputs.first) * kTaps,
-                                   kTaps, x.size(1) * kTaps};
-    if (!transform.contract_filters({inputs.count, outputs.count, width, grid, sums.matrix(0), sums.stride()},
-                                    sizes[task % (down * across) * shares + share]))
-      is_sound = false;
+    for (int64_t part = 0; part < parts; ++part) {
+      const int64_t corner = (outputs.first + part * columns) * w.size(1) + (groups > 1 ? 0 : inputs.first);
+      const simd::Matrix<float> grid{filters.of(share) + corner * kTaps, kTaps, w.size(1) * kTaps};
+      if (!transform.contract_filters(
+              {rows, columns, stride, grid, sums.matrix(0) + part * rows * stride, sums.stride()},
+              sizes[(block * together + part) * shares + share]))
+        is_sound = false;
+    }
   });
-  for (int64_t block = 0; block < down * across && is_sound; ++block)
-    is_sound = taps_stand_out(std::span(sizes).subspan(block * shares, shares));
+  for (int64_t part = 0; part < blocks * together && is_sound; ++part)
+    is_sound = taps_stand_out(std::span(sizes).subspan(part * shares, shares));
   if (is_sound) filters.commit();
   return is_sound;
 }
@@ -123,7 +135,8 @@ bool winograd_correlate(const Convolution& convolution, const Tensor& x, const T
   const Tiling small(y, 2), large(y, 4);
   const Tiling& tiling = cost_of(large) < cost_of(small) ? large : small;
   const auto& axes = convolution.sliding.axes;
-  return correlate_tiles(tiling, x, {tiling.span(), axes[1].padding, axes[2].padding}, y, w);
+  return correlate_tiles(tiling, convolution.groups, x, {tiling.span(), axes[1].padding, axes[2].padding}, y,
+                         w);
 }
 
 }  // namespace tg::kernels::cpu

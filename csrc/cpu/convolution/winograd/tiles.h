@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 
 #include "cpu/convolution/convolution_parts.h"
 #include "cpu/simd/winograd.h"
@@ -83,20 +84,30 @@ class Tiling {
   std::array<Region, 4> regions_;
 };
 
+// How many groups a task transforms together, so that their channels are whole vectors on both sides.
+inline int64_t groups_in_strip(int64_t inputs, int64_t outputs) {
+  constexpr int64_t kChannels = 32;
+  const int64_t fewest = lane_count<float>() / std::gcd(lane_count<float>(), std::gcd(inputs, outputs));
+  return fewest * std::max<int64_t>(kChannels / (fewest * std::max(inputs, outputs)), 1);
+}
+
 // Whether the method applies, and tiles of 2 save at least two fifths of the multiplications. They cover
 // `tiled`.
 inline bool suits_tiles(const Convolution& convolution, const Tensor& w, const Tensor& tiled) {
-  constexpr int64_t kLeastChannels = 16;
+  constexpr int64_t kLeastChannels = 16, kWidestStrip = 128;
   const auto is_plain = [](const Axis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 && axis.padding <= 2 &&
            axis.covered() == axis.input + 2 * axis.padding;
   };
   const auto& [rank, axes] = convolution.sliding;
-  if (rank != 2 || !is_plain(axes[1]) || !is_plain(axes[2]) || convolution.groups != 1) return false;
-  if (tiled.dtype() == DType::Float64 || std::min(w.size(0), w.size(1)) < kLeastChannels) return false;
+  if (rank != 2 || !is_plain(axes[1]) || !is_plain(axes[2])) return false;
+  const int64_t inputs = w.size(1), outputs = w.size(0) / convolution.groups;
+  if (tiled.dtype() == DType::Float64 || std::min(inputs, outputs) < kLeastChannels) return false;
+  if (convolution.groups > 1 && (groups_in_strip(inputs, outputs) * std::max(inputs, outputs) > kWidestStrip))
+    return false;
   // There must be enough tiles to pay for transforming the filters. Large ones cost the direct sum as much.
   const Tiling tiling(tiled, 2);
-  const int64_t least_tiles = std::min(w.size(0), w.size(1)) >= 128 ? 16 : 64;
+  const int64_t least_tiles = std::min(inputs, outputs) >= 128 ? 16 : 64;
   return tiling.count() >= least_tiles &&
          5 * tiling.multiplications() <= 3 * kTaps * (tiled.numel() / tiled.size(1));
 }

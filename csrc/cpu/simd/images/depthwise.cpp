@@ -97,7 +97,7 @@ void slide_taps(const WindowRun& windows, RowPlace place, const float* x, const 
     const int64_t origin = IsAdjoint ? (place.first + pixel + place.padding) / Stride - kBefore
                                      : (place.first + pixel) * Stride - place.padding;
     const int64_t lowest = origin < 0 ? -origin : 0, end = place.sources - origin;
-    for_vectors<float>(run.channels, [&](auto at) TG_LAMBDA_INLINE {
+    for_vectors<float>(place.channels, [&](auto at) TG_LAMBDA_INLINE {
       Vec<float> sums[kSlidingPixels] = {};
       for (int64_t line = 0; line < run.taps && lowest < end; ++line) {
         Vec<float> weights[Taps];
@@ -135,14 +135,68 @@ void slide_taps(const WindowRun& windows, RowPlace place, const float* x, const 
   }
 }
 
+// The filter of one vector of channels stays in the registers while the windows go along the row. A step
+// takes `Stride` new columns of sources, adds them to the few sums that are open, and finishes the oldest.
+template <int Taps, int Stride, int Lines>
+void roll_taps(const WindowRun& run, RowPlace place, const float* x, const float* w, const float* bias,
+               const Epilogue<float>& steps, float* y) {
+  if constexpr (Lines > 1) {
+    if (run.taps < Lines) return roll_taps<Taps, Stride, Lines - 1>(run, place, x, w, bias, steps, y);
+  }
+  constexpr int kOpen = (Taps + Stride - 1) / Stride;
+  const Epilogue<float> epilogue = steps;
+  const int64_t pitch = run.channels, end = run.pixels * pitch, row = place.sources * pitch;
+  const int64_t start = (place.first * Stride - place.padding) * pitch;
+  for_vectors<float>(place.channels, [&](auto at) TG_LAMBDA_INLINE {
+    Vec<float> weights[Lines][Taps];
+    const float* lines[Lines];
+#pragma GCC unroll 5
+    for (int line = 0; line < Lines; ++line) {
+      lines[line] = opaque(x + run.sources[line] + at.index);
+#pragma GCC unroll 5
+      for (int t = 0; t < Taps; ++t) weights[line][t] = at.load(w + run.weights[line] + t * pitch);
+    }
+    auto in_line = at;
+    in_line.index = 0;
+    Vec<float> sums[kOpen] = {};
+    for (int64_t offset = (1 - kOpen) * pitch, column = start; offset < end; offset += pitch) {
+#pragma GCC unroll 4
+      for (int i = kOpen - 1; i > 0; --i) sums[i] = sums[i - 1];
+      sums[0] = bias ? at.load(bias) : Vec<float>{};
+#pragma GCC unroll 2
+      for (int first = 0; first < Stride; ++first, column += pitch) {
+        if (static_cast<uint64_t>(column) >= static_cast<uint64_t>(row)) continue;
+#pragma GCC unroll 5
+        for (int line = 0; line < Lines; ++line) {
+          const Vec<float> value = in_line.load(lines[line] + column);
+#pragma GCC unroll 5
+          for (int t = first; t < Taps; t += Stride) sums[t / Stride] += value * weights[line][t];
+        }
+      }
+      if (offset >= 0)
+        finish_pixels<1>(epilogue, at, &offset, y, [&](int) TG_LAMBDA_INLINE { return sums[kOpen - 1]; });
+    }
+  });
+}
+
+template <int Taps, int Stride>
+void roll_or_slide(const WindowRun& run, RowPlace place, const float* x, const float* w, const float* bias,
+                   const Epilogue<float>& epilogue, float* y) {
+  if constexpr (Taps * Taps + Taps < kVectorRegisters) {
+    if (run.taps > 0 && run.taps <= Taps)
+      return roll_taps<Taps, Stride, Taps>(run, place, x, w, bias, epilogue, y);
+  }
+  slide_taps<Taps, Stride, false>(run, place, x, w, bias, epilogue, y);
+}
+
 template <int Taps = 7>
 SlideTaps sliding_loop(int64_t taps, int64_t stride, bool is_adjoint) {
   if constexpr (Taps < 3) {
     return nullptr;
   } else {
     if (taps != Taps) return sliding_loop<Taps - 2>(taps, stride, is_adjoint);
-    if (stride == 1) return is_adjoint ? slide_taps<Taps, 1, true> : slide_taps<Taps, 1, false>;
-    if (stride == 2) return is_adjoint ? slide_taps<Taps, 2, true> : slide_taps<Taps, 2, false>;
+    if (stride == 1) return is_adjoint ? slide_taps<Taps, 1, true> : roll_or_slide<Taps, 1>;
+    if (stride == 2) return is_adjoint ? slide_taps<Taps, 2, true> : roll_or_slide<Taps, 2>;
     return nullptr;
   }
 }

@@ -147,7 +147,10 @@ void install_pixels(LayerLoops<T>& loops) {
   install_planes(pixels);
   pixels.finish = finish<T>;
   pixels.plain = kPasses<T, T>;
-  if constexpr (std::is_same_v<T, float>) pixels.bfloat16 = kPasses<T, uint16_t>;
+  if constexpr (std::is_same_v<T, float>) {
+    pixels.bfloat16 = kPasses<T, uint16_t>;
+    install_groups(pixels);
+  }
   loops.pixels = &pixels;
 }
 template void install_pixels(LayerLoops<float>&);

@@ -19,6 +19,7 @@ struct WindowRun {
 struct RowPlace {
   int64_t first;             // the run's first pixel
   int64_t padding, sources;  // the first is less than a line's taps, and the second the length of x's rows
+  int64_t channels;          // how many of each pixel's to take
 };
 using SlideTaps = void (*)(const WindowRun& run, RowPlace place, const float* x, const float* w,
                            const float* bias, const Epilogue<float>& epilogue, float* y);
@@ -43,6 +44,7 @@ struct PixelPasses {
 
 template <class T>
 struct PlaneLoops;  // in planes.h
+struct GroupLoops;  // in groups.h
 
 template <class T>
 struct PixelLoops {
@@ -55,6 +57,9 @@ struct PixelLoops {
   void (*finish)(PixelBlock block, int64_t stride, const Epilogue<T>& epilogue, T* y);
   // Null for a line that has no such loop. Only float32 has this.
   SlideTaps (*sliding_loop)(int64_t taps, int64_t stride, bool is_adjoint);
+  // The same for groups of so many outputs.
+  const GroupLoops* (*plain_groups)(int64_t outputs);
+  const GroupLoops* (*folded_groups)(int64_t outputs);
 
   PixelPasses<T> plain, bfloat16;  // by how the images are stored; only float32 has the second
   const PlaneLoops<T>* planes;

@@ -86,5 +86,6 @@ template <class T>
 void install_depthwise(PixelLoops<T>& loops);
 template <class T>
 void install_planes(PixelLoops<T>& loops);
+void install_groups(PixelLoops<float>& loops);
 
 }  // namespace tg::simd::TG_ISA
