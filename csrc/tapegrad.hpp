@@ -9,6 +9,7 @@
 #include "ops/elementwise/activations.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/backward_pass.h"
+#include "ops/elementwise/chain.h"
 #include "ops/elementwise/complex.h"
 #include "ops/elementwise/digits.h"
 #include "ops/elementwise/elementwise_formulas.h"

@@ -65,10 +65,14 @@ void bind_arithmetic(Table& table) {
                       "input ** exponent");
   table.add_pointwise(kAllForms, "lerp(input, end: Operand, weight: Operand)", lerp,
                       "input + weight * (end - input), exact at both ends.");
-  table.add(kAllForms, "addcmul(input, tensor1, tensor2, *, value: Operand=1)", addcmul,
+  table.add(kBoth, "addcmul(input, tensor1, tensor2, *, value: Operand=1)", addcmul,
             "input + value * tensor1 * tensor2");
-  table.add(kAllForms, "addcdiv(input, tensor1, tensor2, *, value: Operand=1)", addcdiv,
+  table.add(kMethod, "addcmul_(self, tensor1, tensor2, *, value: Operand=1)", addcmul_in_place,
+            "The in-place form of `addcmul`.");
+  table.add(kBoth, "addcdiv(input, tensor1, tensor2, *, value: Operand=1)", addcdiv,
             "input + value * tensor1 / tensor2");
+  table.add(kMethod, "addcdiv_(self, tensor1, tensor2, *, value: Operand=1)", addcdiv_in_place,
+            "The in-place form of `addcdiv`.");
   unary(table, neg, "-input");
   table.add(
       kBoth, "positive(input)",

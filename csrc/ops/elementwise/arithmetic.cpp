@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "autograd/write.h"
 #include "kernels/convert.h"
+#include "ops/elementwise/chain.h"
 #include "ops/elementwise/complex.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/logic.h"
@@ -46,6 +48,21 @@ DType common_dtype(const char* op, const Var& x, const Var& a, const Var& b, con
   for (const Var& operand : {x, a, b}) promotion.add(operand.as_stored());
   check_factor(op, promotion.result(), factor);
   return promotion.result();
+}
+
+const Chain addcmul_chain("addcmul", Fn::Mul), addcdiv_chain("addcdiv", Fn::Div);
+
+// x = formula(x, a, b, factor), which is the chain of these operands.
+void write_sum(const char* writer, decltype(addcmul) formula, const Chain& chain, VarSpan operands,
+               const Var& a, const Var& b, const Var& factor) {
+  const Var& x = operands[3];
+  if (Chain::suits_in_place(operands)) return apply_into(writer, chain, operands, {x});
+  // A rule may save an operand that the write is about to change.
+  const bool is_recorded = std::ranges::any_of(operands, is_tracked);
+  const auto kept = [&](const Var& operand) {
+    return is_recorded ? protect_from_write(operand, x) : operand;
+  };
+  write_result(writer, x, formula(kept(x), kept(a), kept(b), kept(factor)));
 }
 
 // The multiple of y that fmod takes away from x.
@@ -170,6 +187,7 @@ Var addcmul(const Var& x, const Var& a, const Var& b, const Var& factor) {
   const DType dtype = common_dtype("addcmul", x, a, b, factor);
   const DType wide = at_least_float32(dtype);
   if (is_number(factor, 1)) return cast(mul_add(cast(a, wide), cast(b, wide), x), dtype);
+  if (Chain::suits({a, factor, b, x})) return apply(addcmul_chain, {a, factor, b, x});
   const Var scaled = cast(a, wide) * factor;
   return cast(apply_over(scaled, mul_add, scaled, cast(b, wide), x), dtype);
 }
@@ -179,9 +197,18 @@ Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor) {
     fail("addcdiv: cannot divide ", a.dtype(), " by ", b.dtype(), "; convert one to floating");
   const DType dtype = common_dtype("addcdiv", x, a, b, factor);
   const DType wide = at_least_float32(dtype);
+  if (Chain::suits({a, b, factor, x})) return apply(addcdiv_chain, {a, b, factor, x});
   const Var ratio =
       laid_like(x, [](const Var& p, const Var& q) { return p / q; }, cast(a, wide), cast(b, wide));
   return cast(apply_over(ratio, mul_add, ratio, factor, x), dtype);
+}
+
+void addcmul_in_place(const Var& x, const Var& a, const Var& b, const Var& factor) {
+  write_sum("addcmul_", addcmul, addcmul_chain, {a, factor, b, x}, a, b, factor);
+}
+
+void addcdiv_in_place(const Var& x, const Var& a, const Var& b, const Var& factor) {
+  write_sum("addcdiv_", addcdiv, addcdiv_chain, {a, b, factor, x}, a, b, factor);
 }
 
 }  // namespace tg

@@ -40,5 +40,7 @@ void add_scaled_in_place(const char* op, const Var& x, const Var& other, const V
 // x + factor a b, and x + factor a / b
 Var addcmul(const Var& x, const Var& a, const Var& b, const Var& factor);
 Var addcdiv(const Var& x, const Var& a, const Var& b, const Var& factor);
+void addcmul_in_place(const Var& x, const Var& a, const Var& b, const Var& factor);
+void addcdiv_in_place(const Var& x, const Var& a, const Var& b, const Var& factor);
 
 }  // namespace tg

@@ -299,8 +299,10 @@ Var vandermonde(const Var& x, std::optional<int64_t> powers) {
   if (x.dtype() == DType::Bool) fail("linalg.vander: is not defined for bool");
   if (count <= 4) {
     // Rows this short would leave a vector's lanes empty, so the columns are made first.
-    Vars columns = unbind(cumprod(expand(points, Shape{count - 1} + points.shape()), 0), 0);
-    columns.insert(0, full(points.shape(), 1, columns[0].dtype(), x.device()));
+    const Var base = contiguous(is_inexact(x.dtype()) ? points : cast(points, DType::Int64));
+    Vars columns =
+        count == 2 ? Vars{base} : unbind(cumprod(expand(base, Shape{count - 1} + base.shape()), 0), 0);
+    columns.insert(0, expand(full({}, 1, base.dtype(), x.device()), base.shape()));
     return stack(columns, -1);
   }
   const Var rising = cumprod(expand(unsqueeze(points, -1), points.shape() + Shape{count - 1}), -1);

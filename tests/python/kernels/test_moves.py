@@ -104,6 +104,46 @@ def test_a_result_lies_as_its_large_operand_does(source):
     assert not found[0].is_contiguous()
 
 
+@pytest.mark.parametrize("count", range(2, 9))
+def test_stacks_along_the_last_dimension(isa, count):
+    x = np.arange(count * 45 * 47, dtype=np.float32).reshape(count, 45, 47)
+    for dtype in (np.float32, np.int64):
+        pieces = [np.broadcast_to(x[0, 0], (45, 47)), np.asfortranarray(x[1]), *x[2:]]
+        given = [tg.tensor(x[0, 0]).expand(45, 47), tg.tensor(x[1].T.copy()).T, *map(tg.tensor, x[2:])]
+        ours = tg.stack([piece.to(getattr(tg, dtype.__name__)) for piece in given], -1)
+        assert_array_equal(ours, np.stack(pieces, -1))
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+@pytest.mark.parametrize("name", ["addcmul", "addcdiv"])
+@pytest.mark.parametrize("value", [1, -0.3, tg.tensor(0.7, dtype=tg.float64)], ids=str)
+def test_large_scaled_sums_have_the_bits_of_recorded_ones(isa, name, dtype, value):
+    def recorded(x, a, b):
+        return getattr(x.clone().requires_grad_(), name)(a, b, value=value).detach()
+
+    x, a, b = (tg.randn(301, 201, dtype=dtype).T for _ in range(3))
+    assert tg.equal(getattr(x, name)(a, b, value=value), recorded(x, a, b))
+    memory = tg.randn(50_001, dtype=dtype)
+    for target, *operands in [
+        (x, a, b),
+        (x, x, b),
+        (x, a, b[0, 0]),
+        (x, a, x[0, 0]),
+        (memory[1:], memory[:-1], memory[1:]),
+    ]:
+        expected, version = recorded(target, *operands), target._version
+        assert getattr(target, f"{name}_")(*operands, value=value) is target
+        assert tg.equal(target, expected)
+        assert target._version == version + 1
+
+
+def test_a_scaled_sum_in_place_saves_the_old_values():
+    x = tg.rand(40_000, requires_grad=True)
+    y = x * 1
+    y.addcmul_(y, y, value=2).sum().backward()
+    tg.testing.assert_close(x.grad, 1 + 4 * x.detach())
+
+
 @pytest.mark.parametrize("shape", [(500, 64), (3, 500, 2, 20), (1, 7, 33)])
 def test_rows_are_added_in_the_order_of_the_index_on_any_threads(threads, shape):
     rng, dim = np.random.default_rng(0), min(len(shape) - 2, 1)
