@@ -41,19 +41,19 @@ class Noise {
 
 constexpr int64_t kDrawnTogether = 128;
 
-// Marsaglia and Tsang (2000), for a finite a >= 1, from a first normal value z and a first uniform one u.
-double gamma_sample(double a, double z, double u, Noise noise) {
-  const double d = a - 1.0 / 3;
-  for (;; z = noise.normal(), u = noise.uniform()) {
-    const double offset = z / (3 * std::sqrt(d));
+// Marsaglia and Tsang (2000), for a concentration d + 1/3 that is finite and at least 1. A proposal is a
+// normal value over 3 sqrt(d), with a uniform one, and the first is given.
+double gamma_sample(double d, double offset, double u, Noise noise) {
+  for (;; offset = noise.normal() / (3 * std::sqrt(d)), u = noise.uniform()) {
+    const double square = offset * offset;
     const auto passes_exactly = [&] {
       const double log_v = 3 * std::log1p(offset);
-      return std::log(u) < z * z / 2 + d * (log_v - std::expm1(log_v));
+      return std::log(u) < 4.5 * (d * square) + d * (log_v - std::expm1(log_v));
     };
-    // The exact limit of log(u) is 3 d times the series of log1p(offset) from its fourth power on. The first
-    // test bounds that, and settles nearly all proposals that pass.
-    const double square = offset * offset;
-    if (offset > -1 && ((1 - u) * std::min(1 + offset, 1.0) > 0.75 * d * square * square || passes_exactly()))
+    // The exact limit of log(u) is 3 d times the series of log1p(offset) from its fourth power on. A bound on
+    // that settles nearly all proposals that pass.
+    const double bound = 0.75 * d * square * square;
+    if ((1 - u > bound && (1 - u) * (1 + offset) > bound) || (offset > -1 && passes_exactly()))
       return d * (1 + offset) * (1 + offset) * (1 + offset);
   }
 }
@@ -74,20 +74,23 @@ void log_samples(const RandomKey& key, int64_t first, int64_t count, const doubl
   double shrinks[kDrawnTogether];
   double radii[kDrawnTogether];
   double angles[kDrawnTogether];
+  double levels[kDrawnTogether];  // d
   for (int64_t i = 0; i < count; ++i) {
     shrinks[i] = a[i] < 1 ? uniform(i, 0) : 1;
+    levels[i] = (a[i] < 1 ? a[i] + 1 : a[i]) - 1.0 / 3;
     radii[i] = uniform(i, 1);
     angles[i] = 2 * std::numbers::pi * uniform(i, 2);
   }
   map_in_place(Fn::Log, shrinks);
   map_in_place(Fn::Log, radii);
   map_in_place(Fn::Cos, angles);
+  for (int64_t i = 0; i < count; ++i) radii[i] = radii[i] * (-2.0 / 9) / levels[i];
+  map_in_place(Fn::Sqrt, radii);
   for (int64_t i = 0; i < count; ++i) {
-    const double z = std::sqrt(-2 * radii[i]) * angles[i];
+    const Noise noise(key, kPastTheWords + first + i);
     out[i] = !(a[i] > 0)        ? NAN
              : std::isinf(a[i]) ? a[i]
-                                : gamma_sample(a[i] < 1 ? a[i] + 1 : a[i], z, uniform(i, 3),
-                                               Noise(key, kPastTheWords + first + i));
+                                : gamma_sample(levels[i], radii[i] * angles[i], uniform(i, 3), noise);
   }
   map_in_place(Fn::Log, out);
   for (int64_t i = 0; i < count; ++i) out[i] += shrinks[i] / a[i];

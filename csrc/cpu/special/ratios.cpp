@@ -13,6 +13,11 @@ namespace {
 
 constexpr int64_t kRatioBlock = 256;
 
+void map_block(Fn fn, const double* x, double* out, int64_t count) {
+  const void* const inputs[] = {x};
+  loops<double>().map[static_cast<int>(fn)](inputs, out, count);
+}
+
 // Calls finish(count, x, f(x), seeds, results) for each block, in the order of x's memory.
 template <class Finish>
 void for_ratio_blocks(Fn fn, const Tensor& x, const Tensor& seed, const Tensor& out, const Finish& finish) {
@@ -28,8 +33,7 @@ void for_ratio_blocks(Fn fn, const Tensor& x, const Tensor& seed, const Tensor& 
     for (; begin < end; begin += kRatioBlock) {
       const Runs runs{begin, 1, std::min(kRatioBlock, end - begin), 0};
       const double* at = of_x.read(runs).data;
-      const void* const inputs[] = {at};
-      loops<double>().map[static_cast<int>(fn)](inputs, values, runs.width);
+      map_block(fn, at, values, runs.width);
       finish(runs.width, at, values, of_seed.read(runs).data, of_out.place(runs).data);
       of_out.commit(runs);
     }
@@ -52,28 +56,26 @@ void over_argument(Fn fn, const Tensor& x, const Tensor& out) {
 // (f'(x) - f(x) / x) / x
 void over_argument_backward(Fn fn, const Tensor& seed, const Tensor& x, const Tensor& dx) {
   const RatioSeries series = ratio_series(fn);
-  for_ratio_blocks(
-      fn, x, seed, dx,
-      [&](int64_t count, const double* at, double* values, const double* seeds, double* slopes) {
-        double near[kRatioBlock];
-        for (int64_t i = 0; i < count; ++i) {
-          double total = 0;
-#pragma GCC unroll 8
-          for (size_t n = series.size() - 1; n > 0; --n)
-            total = total * at[i] + static_cast<double>(n) * series[n];
-          near[i] = total;
-        }
-        for (int64_t i = 0; i < count; ++i) {
-          const double inverse = 1 / at[i];
-          values[i] = ((fn == Fn::Expm1 ? values[i] + 1 : 1 / (1 + at[i])) - values[i] * inverse) * inverse;
-        }
-        for (int64_t i = 0; i < count; ++i) {
-          const double by_series = near[i];
-          const double by_quotient = values[i];
-          near[i] = std::abs(at[i]) < kRatioSeriesReach ? by_series : by_quotient;
-        }
-        for (int64_t i = 0; i < count; ++i) slopes[i] = seeds[i] * near[i];
-      });
+  const auto by_series = [&](double at) {
+    double total = 0;
+    for (size_t n = series.size() - 1; n > 0; --n) total = total * at + static_cast<double>(n) * series[n];
+    return total;
+  };
+  const auto finish = [&](int64_t count, const double* at, const double* values, const double* seeds,
+                          double* slopes) {
+    double inverses[kRatioBlock];
+    double rises[kRatioBlock];  // f'(x)
+    map_block(Fn::Reciprocal, at, inverses, count);
+    const double* terms = fn == Fn::Expm1 ? values : at;
+    for (int64_t i = 0; i < count; ++i) rises[i] = terms[i] + 1;
+    if (fn == Fn::Log1p) map_block(Fn::Reciprocal, rises, rises, count);
+    for (int64_t i = 0; i < count; ++i)
+      slopes[i] = seeds[i] * ((rises[i] - values[i] * inverses[i]) * inverses[i]);
+    for (int64_t i = 0; i < count; ++i) {
+      if (std::abs(at[i]) < kRatioSeriesReach) slopes[i] = seeds[i] * by_series(at[i]);
+    }
+  };
+  for_ratio_blocks(fn, x, seed, dx, finish);
 }
 
 }  // namespace tg::kernels::cpu

@@ -37,10 +37,10 @@ def lgamma_rest(a: Var) -> Var:
     """lgamma(a) - a log(a) + a"""
     is_large, log = a > _LARGE, a.log()
     if is_nowhere(is_large):
-        return a.lgamma() + a * (1 - log)
+        return a.lgamma().addcmul(a, 1 - log)
     small, inverse = a.clamp(max=_LARGE), 1 / a.clamp(min=_LARGE)
     series = inverse * (1 / 12 - inverse.square() / 360 * (1 - inverse.square() * (2 / 7)))
-    return _C.where(is_large, series + LOG_ROOT_TWO_PI - 0.5 * log, small.lgamma() + small * (1 - log))
+    return _C.where(is_large, series + LOG_ROOT_TWO_PI - 0.5 * log, small.lgamma().addcmul(small, 1 - log))
 
 
 def digamma_rest(a: Var) -> Var:
@@ -57,7 +57,7 @@ def digamma_rest(a: Var) -> Var:
 def _log_ratio(x: Var, y: Var, ratio: Var) -> Var:
     """log(x / y), with what rounding cost the `ratio` put back where that is near 1."""
     x, y, rounded = x.detach(), y.detach(), ratio.detach()
-    return ratio.log() + ((x - y) / y - (rounded - 1)) / rounded.clamp(min=1)
+    return ratio.log() + (x - y).div_(y).sub_(rounded - 1).div_(rounded.clamp(min=1))
 
 
 def weighted_log_ratio(weight: Var, x: Var, y: Var, log_x: Var | None = None) -> Var:
@@ -85,7 +85,7 @@ def log_rising(a: Var, steps: Var | float) -> Var:
 def gamma_log_density(a: Var, rate: Var | float, x: Var) -> Var:
     """Of Gamma(a, rate) at x."""
     mean = a / rate
-    return weighted_log_ratio(a - 1, x, mean) - rate * (x - mean) - lgamma_rest(a) - mean.log()
+    return _C.add(weighted_log_ratio(a - 1, x, mean), mean - x, alpha=rate) - lgamma_rest(a) - mean.log()
 
 
 def gamma_entropy(a: Var) -> Var:
@@ -107,7 +107,7 @@ def dirichlet_log_density(a: Var, x: Var, log_x: Var | None = None) -> Var:
     """Of Dirichlet(a) at x, which counts as summing to 1 exactly whatever its rounding."""
     total = a.sum(-1, keepdim=True)
     mean = a / total
-    terms = weighted_log_ratio(a - 1, x, mean, log_x) - total * (x - mean) - mean.log()
+    terms = weighted_log_ratio(a - 1, x, mean, log_x).addcmul(total, mean - x) - mean.log()
     return terms.sum(-1) - log_beta_rest(a)
 
 

@@ -52,7 +52,7 @@ class Gamma(ExponentialFamily):
         return rounded_to(
             result_dtype(self.concentration, value),
             a,
-            lambda: _C.xlogy(a - 1, x) + a * rate.log() - rate * x - a.lgamma(),
+            lambda: _C.xlogy(a - 1, x).addcmul(a, rate.log()) - a.lgamma().addcmul(rate, x),
             lambda: gamma_log_density(a, rate, x),
         )
 
