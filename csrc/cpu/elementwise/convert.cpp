@@ -22,7 +22,11 @@ To cast(From x) {
   if constexpr (std::is_same_v<From, Truth>) {
     return cast<To>(static_cast<uint8_t>(x.byte != 0));
   } else if constexpr (std::is_same_v<To, Truth>) {
-    return {x != From{}};
+    if constexpr (kIsComplex<From>) {
+      return {static_cast<uint8_t>(cast<To>(x.real()).byte | cast<To>(x.imag()).byte)};  // with no branch
+    } else {
+      return {x != From{}};
+    }
   } else if constexpr (kIsComplex<From> && kIsComplex<To>) {
     return To(x);
   } else if constexpr (kIsComplex<From>) {
@@ -124,9 +128,9 @@ void convert(const void* from, DType from_dtype, void* to, DType to_dtype, int64
   } else if (from_dtype == DType::Float32 && is_float8(to_dtype)) {
     round_to_float8(static_cast<const float*>(from), static_cast<uint8_t*>(to), traits_of(to_dtype).format,
                     count);
+  } else if (is_complex(from_dtype) && is_complex(to_dtype)) {
+    convert(from, real_dtype(from_dtype), to, real_dtype(to_dtype), 2 * count);
   } else if (from_dtype == DType::Complex32 || to_dtype == DType::Complex32) {
-    if (from_dtype == DType::Complex64 || to_dtype == DType::Complex64)
-      return convert(from, real_dtype(from_dtype), to, real_dtype(to_dtype), 2 * count);
     convert_through(DType::Complex64, from, from_dtype, to, to_dtype, count);
   } else if (is_short_float(from_dtype) || is_short_float(to_dtype)) {
     convert_through(DType::Float32, from, from_dtype, to, to_dtype, count);

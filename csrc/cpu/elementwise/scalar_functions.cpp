@@ -62,7 +62,6 @@ void install_formulas(ScalarLoops& loops, std::integer_sequence<int, F...>) {
     return formulas::integer_formula(x...);
   });
   install(Installer<int64_t>{loops.integer}, logic);
-  install(Installer<Complex>{loops.complex}, logic);
 }
 
 template <Fn... Family>
@@ -103,6 +102,15 @@ void install_host_only(Installer<double> define) {
 Complex complex_power(Complex base, Complex exponent) {
   if (exponent == 0.0) return 1;
   if (base == 0.0 && exponent.real() > 0) return 0;
+  // Products are faster than a logarithm, and exact where a whole power can be.
+  if (const double n = exponent.real(); exponent.imag() == 0 && std::abs(n) <= 64 && n == std::trunc(n)) {
+    Complex power = 1;
+    Complex square = base;
+    for (auto left = static_cast<int>(std::abs(n)); left > 0; left >>= 1, square *= square) {
+      if (left % 2 == 1) power *= square;
+    }
+    if (std::isnormal(std::abs(power.real()) + std::abs(power.imag()))) return n > 0 ? power : 1.0 / power;
+  }
   return std::exp(exponent * std::log(base));
 }
 
@@ -120,10 +128,6 @@ Complex complex_log1p(Complex z) {
 
 void install_complex(Installer<Complex> define) {
   using T = Complex;
-  define(Fn::MulAdd, [](T a, T b, T c) { return a * b + c; });
-  define(Fn::Lerp,
-         [](T a, T b, T w) { return std::abs(w) < 0.5 ? a + w * (b - a) : b - (1.0 - w) * (b - a); });
-  define(Fn::Reciprocal, [](T z) { return 1.0 / z; });
   define(Fn::Sqrt, [](T z) { return std::sqrt(z); });
   define(Fn::Rsqrt, [](T z) { return 1.0 / std::sqrt(z); });
   define(Fn::Pow, [](T a, T b) { return complex_power(a, b); });
@@ -164,9 +168,6 @@ void install_complex(Installer<Complex> define) {
   define(Fn::SigmoidBackward, [](T seed, T y) { return seed * y * (1.0 - y); });
   define(Fn::TanhCurvature, [](T a, T b, T y) { return a * b * (y * -2.0); });
   define(Fn::TanhBackward, [](T seed, T y) { return seed * (1.0 - y) * (1.0 + y); });
-  define(Fn::IsNan, [](T z) { return std::isnan(z.real()) || std::isnan(z.imag()); });
-  define(Fn::IsInf, [](T z) { return std::isinf(z.real()) || std::isinf(z.imag()); });
-  define(Fn::IsFinite, [](T z) { return std::isfinite(z.real()) && std::isfinite(z.imag()); });
 }
 
 // Over bool, whose bytes may hold anything if they came from outside.

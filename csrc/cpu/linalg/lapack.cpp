@@ -178,6 +178,28 @@ bool has_subnormal_diagonal(int64_t count, const T* a, int64_t stride) {
   return false;
 }
 
+// Up to this size, plain loops end before OpenBLAS has set up its buffers.
+constexpr int64_t kPlainComplexArea = 49;
+
+// The compiler's division is slow for its care about the extremes, and so is kept for those.
+Complex complex_quotient(Complex a, Complex b) {
+  const double size = std::norm(b);
+  return size > 0x1p-900 && size < 0x1p900 ? a * (std::conj(b) * (1 / size)) : a / b;
+}
+
+int plain_complex_cholesky(Submatrix<Complex> a) {
+  for (int j = 0; j < a.rows; ++j) {
+    for (int64_t i = j; i < a.rows; ++i) {
+      for (int64_t k = 0; k < j; ++k) a(i, j) -= a(i, k) * std::conj(a(j, k));
+    }
+    const double pivot = a(j, j).real();
+    if (!(pivot > 0 && std::isfinite(pivot))) return j + 1;
+    a(j, j) = std::sqrt(pivot);
+    for (int64_t i = j + 1; i < a.rows; ++i) a(i, j) /= a(j, j).real();
+  }
+  return 0;
+}
+
 // Gives a vector of a real matrix length 1, and makes its largest entry real. Releases of LAPACK differ in
 // that entry's sign. This is the older rule, which PyTorch's MKL has.
 void normalize_eigenvector(std::span<Complex> vector, bool is_real) {
@@ -401,6 +423,7 @@ template struct RealLapack<double>;
 
 // LAPACK sees the upper triangle of conj(a), whose factor is the transpose of a's.
 int complex_cholesky(int n, Complex* lower) {
+  if (int64_t{n} * n <= kPlainComplexArea) return plain_complex_cholesky({lower, n, n});
   int info = 0;
   const BlasCall guard;
   fortran::TG_BLAS(zpotrf)("U", &n, lower, &n, &info, 1);
@@ -411,7 +434,8 @@ int complex_cholesky(int n, Complex* lower) {
 
 void complex_substitute(int n, const Complex* a, bool is_transposed, bool is_upper, bool has_unit_diagonal,
                         int columns, Complex* x) {
-  if (has_unit_diagonal || !has_subnormal_diagonal(n, a, n)) {
+  const bool is_small = int64_t{n} * std::max(n, columns) <= kPlainComplexArea;
+  if (!is_small && (has_unit_diagonal || !has_subnormal_diagonal(n, a, n))) {
     // Each call packs the triangle, which takes so many columns to repay.
     const int64_t grain = std::max<int64_t>(96, (1 << 20) / (int64_t{n} * n));
     return parallel_ranges(columns, grain, [&](int64_t begin, int64_t end) {
@@ -427,7 +451,7 @@ void complex_substitute(int n, const Complex* a, bool is_transposed, bool is_upp
   for (int64_t step = 0; step < n; ++step) {
     const int64_t k = is_upper ? n - 1 - step : step;
     for (int64_t j = 0; j < columns; ++j) {
-      x[k * columns + j] /= a[k * n + k];
+      if (!has_unit_diagonal) x[k * columns + j] = complex_quotient(x[k * columns + j], a[k * n + k]);
       for (int64_t i = is_upper ? 0 : k + 1; i < (is_upper ? k : n); ++i)
         x[i * columns + j] -= a[is_transposed ? k * n + i : i * n + k] * x[k * columns + j];
     }

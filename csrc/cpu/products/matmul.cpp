@@ -10,6 +10,7 @@
 #include "cpu/products/row_products.h"
 #include "cpu/products/shares.h"
 #include "cpu/products/strip_product.h"
+#include "cpu/products/through_reals.h"
 #include "kernels/copy.h"
 #include "kernels/host/kept_weights.h"
 #include "kernels/map.h"
@@ -36,13 +37,26 @@ bool prefers_blas(int64_t m, int64_t n, int64_t k) {
   return std::min({m, n, k}) >= (simd_table().vector_bytes > 16 ? 1024 : 32);
 }
 
-void multiply_integers(const Product<int64_t>& p) {
+// The product is a copy, which no store can change.
+void multiply_integers(const Product<int64_t> p) {  // NOLINT(performance-unnecessary-value-param)
   for (int64_t i = 0; i < p.m; ++i) {
     auto* c = reinterpret_cast<uint64_t*>(p.c + i * p.c_stride);
     for (int64_t j = 0; j < p.n; ++j) c[j] = p.bias ? p.bias[j] : 0;
-    for (int64_t inner = 0; inner < p.k; ++inner) {
+    const auto term = [&p, i](int64_t inner, int64_t j) {
       const uint64_t a = p.a.data[i * p.a.row_stride + inner * p.a.column_stride];
-      for (int64_t j = 0; j < p.n; ++j) c[j] += a * p.b.data[inner * p.b.row_stride + j * p.b.column_stride];
+      return a * p.b.data[inner * p.b.row_stride + j * p.b.column_stride];
+    };
+    // The inner loop goes the way that b lies.
+    if (p.n == 1 || p.b.row_stride == 1) {
+      for (int64_t j = 0; j < p.n; ++j) {
+        uint64_t total = 0;
+        for (int64_t inner = 0; inner < p.k; ++inner) total += term(inner, j);
+        c[j] += total;
+      }
+      continue;
+    }
+    for (int64_t inner = 0; inner < p.k; ++inner) {
+      for (int64_t j = 0; j < p.n; ++j) c[j] += term(inner, j);
     }
   }
 }
@@ -365,6 +379,7 @@ void matmul_with_epilogue(const Tensor& a, const Tensor& b, const Tensor& bias, 
     bias ? copy(bias, out) : fill_zero(out);
     return finish_all(epilogue, out);
   }
+  if (try_through_reals(a, b, bias, out)) return finish_all(epilogue, out);
   if (is_scaling(a, b, out) && !bias) {
     cpu::map(Fn::Mul, out.dtype(), {&a, &b}, out);
     return finish_all(epilogue, out);

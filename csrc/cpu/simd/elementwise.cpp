@@ -85,6 +85,8 @@ template <class T, Fn F>
 constexpr MapLoop complex_loop_for() {
   if constexpr (requires(Vec<T> z) { complex_formula(Named<F>{}, z); }) return complex_loop<T, F, 0>;
   if constexpr (requires(Vec<T> z) { complex_formula(Named<F>{}, z, z); }) return complex_loop<T, F, 0, 1>;
+  if constexpr (requires(Vec<T> z) { complex_formula(Named<F>{}, z, z, z); })
+    return complex_loop<T, F, 0, 1, 2>;
   return nullptr;
 }
 
@@ -153,10 +155,14 @@ TG_INLINE Words bits_in_both(Words a, Words b) { return a & b; }
 TG_INLINE Words bits_in_either(Words a, Words b) { return a | b; }
 TG_INLINE Words bits_in_one(Words a, Words b) { return a ^ b; }
 
-void invert_bits(const void* const* in, void* out, int64_t count) {
+TG_INLINE Words inverted_bits(Words x) { return ~x; }
+TG_INLINE Words magnitudes(Words x) { return x >> 63 != 0 ? -x : x; }
+
+template <auto Function>
+void unary_loop(const void* const* in, void* out, int64_t count) {
   const auto* x = static_cast<const uint64_t*>(in[0]);
   for_vectors<uint64_t>(
-      count, [&](auto at) TG_LAMBDA_INLINE { at.store(static_cast<uint64_t*>(out), ~at.load(x)); });
+      count, [&](auto at) TG_LAMBDA_INLINE { at.store(static_cast<uint64_t*>(out), Function(at.load(x))); });
 }
 
 template <class T, auto Function>
@@ -204,10 +210,12 @@ void install_elementwise(Table& table) {
   table.f32.map[static_cast<int>(Fn::Log10)] = wide_loop<float, wide_log10, 0>;
   table.f32.map[static_cast<int>(Fn::Ldexp)] = wide_loop<float, wide_ldexp, 0, 1>;
   using enum Fn;
-  install_integers<uint64_t, Add, Sub, Mul, MulAdd, Neg>(table);
-  install_integers<int64_t, Eq, Ne, Lt, Le, Gt, Ge, Maximum, Minimum, Clamp, Where>(table);
+  install_integers<uint64_t, Add, Sub, Mul, MulAdd, Neg, Square, Cube, Identity, One>(table);
+  install_integers<int64_t, Eq, Ne, Lt, Le, Gt, Ge, Maximum, Minimum, Clamp, Where, Sign, Relu>(table);
   install_rows<uint64_t, Add, Sub, Mul>(table.integer_map_rows);
-  table.integer_map[static_cast<int>(BitwiseNot)] = invert_bits;
+  install_rows<int64_t, Maximum, Minimum>(table.integer_map_rows);
+  table.integer_map[static_cast<int>(BitwiseNot)] = unary_loop<inverted_bits>;
+  table.integer_map[static_cast<int>(Abs)] = unary_loop<magnitudes>;
   install_bitwise<uint64_t, bits_in_both>(table, BitwiseAnd);
   install_bitwise<uint64_t, bits_in_either>(table, BitwiseOr);
   install_bitwise<uint64_t, bits_in_one>(table, BitwiseXor);

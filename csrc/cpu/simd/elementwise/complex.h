@@ -32,6 +32,16 @@ TG_INLINE V conjugate(V z) {
   return imaginary_lanes<V>() ? -z : z;
 }
 
+template <class Mask>
+TG_INLINE Mask in_either_part(Mask mask) {
+  return mask | swapped_parts(mask);
+}
+// The number 1 where the mask is set, and 0 elsewhere.
+template <class V>
+TG_INLINE V as_truth(Bits<V> mask) {
+  return indicator<V>(mask & ~imaginary_lanes<V>());
+}
+
 // Each product is rounded by itself, so that z conj(z) is real.
 template <class V>
 TG_INLINE V complex_product(V a, V b) {
@@ -45,6 +55,7 @@ TG_COMPLEX_FORMULA(Sub, V a, V b) { return a - b; }
 TG_COMPLEX_FORMULA(Neg, V z) { return -z; }
 TG_COMPLEX_FORMULA(Conj, V z) { return conjugate(z); }
 TG_COMPLEX_FORMULA(Mul, V a, V b) { return complex_product(a, b); }
+TG_COMPLEX_FORMULA(MulAdd, V a, V b, V c) { return complex_product(a, b) + c; }
 
 // (x - y)(x + y) neither cancels nor subtracts two infinities, as x^2 - y^2 can.
 TG_COMPLEX_FORMULA(Square, V z) {
@@ -76,6 +87,41 @@ TG_COMPLEX_FORMULA(Div, V a, V b) {
   }
   return result;
 }
+
+TG_COMPLEX_FORMULA(Identity, V z) { return z; }
+TG_COMPLEX_FORMULA(One, V) { return as_truth<V>(~Bits<V>{}); }
+TG_COMPLEX_FORMULA(Cube, V z) { return complex_product(complex_formula(Named<Fn::Square>{}, z), z); }
+TG_COMPLEX_FORMULA(Reciprocal, V z) {
+  return complex_formula(Named<Fn::Div>{}, complex_formula(Named<Fn::One>{}, z), z);
+}
+TG_COMPLEX_FORMULA(InverseSquare, V z) {
+  return complex_formula(Named<Fn::Square>{}, complex_formula(Named<Fn::Reciprocal>{}, z));
+}
+
+// From the nearer end, so that both are exact.
+TG_COMPLEX_FORMULA(Lerp, V a, V b, V weight) {
+  const V squares = weight * weight;
+  const auto is_near_a = squares + swapped_parts(squares) < T{0.25};
+  const V from_end = is_near_a ? weight : weight - complex_formula(Named<Fn::One>{}, a);
+  return (is_near_a ? a : b) + complex_product(from_end, b - a);
+}
+
+TG_COMPLEX_FORMULA(Where, V condition, V a, V b) { return in_either_part(condition != 0) ? a : b; }
+TG_COMPLEX_FORMULA(Eq, V a, V b) { return as_truth<V>(~in_either_part(a != b)); }
+TG_COMPLEX_FORMULA(Ne, V a, V b) { return as_truth<V>(in_either_part(a != b)); }
+TG_COMPLEX_FORMULA(LogicalNot, V z) { return as_truth<V>(~in_either_part(z != 0)); }
+TG_COMPLEX_FORMULA(LogicalAnd, V a, V b) {
+  return as_truth<V>(in_either_part(a != 0) & in_either_part(b != 0));
+}
+TG_COMPLEX_FORMULA(LogicalOr, V a, V b) {
+  return as_truth<V>(in_either_part(a != 0) | in_either_part(b != 0));
+}
+TG_COMPLEX_FORMULA(LogicalXor, V a, V b) {
+  return as_truth<V>(in_either_part(a != 0) ^ in_either_part(b != 0));
+}
+TG_COMPLEX_FORMULA(IsNan, V z) { return as_truth<V>(in_either_part(is_nan(z))); }
+TG_COMPLEX_FORMULA(IsInf, V z) { return as_truth<V>(in_either_part(abs(z) == kInfinity<T>)); }
+TG_COMPLEX_FORMULA(IsFinite, V z) { return as_truth<V>(~in_either_part(~(abs(z) < kInfinity<T>))); }
 
 TG_COMPLEX_FORMULA(Exp, V z) {
   const V x = parts<0>(z, z);
