@@ -26,6 +26,14 @@ void move_grid(Grid from, Grid to, int64_t rows, int64_t count) {
           {from.at, from.row_step / kSize, from.step / kSize}, to.at, to.row_step / kSize, rows, count);
     }
   }
+  if (count <= 4 && rows >= 16) {  // many short rows go down their columns
+    constexpr int64_t kBand = 256;
+    for (int64_t r = 0; r < rows; r += kBand) {
+      move_grid<Item>({from.at + r * from.row_step, from.step, from.row_step},
+                      {to.at + r * to.row_step, to.step, to.row_step}, count, std::min(kBand, rows - r));
+    }
+    return;
+  }
   for (int64_t r = 0; r < rows; ++r, from.at += from.row_step, to.at += to.row_step) {
     if (count >= 16 && to.step == kSize && from.step == kSize) {
       std::memcpy(to.at, from.at, count * kSize);
@@ -35,6 +43,7 @@ void move_grid(Grid from, Grid to, int64_t rows, int64_t count) {
       for (int64_t i = 0; i + 16 < count; i += 16) std::memcpy(to.at + i * kSize, items, sizeof items);
       std::memcpy(to.at + (count - 16) * kSize, items, sizeof items);
     } else {
+#pragma GCC unroll 4
       for (int64_t i = 0; i < count; ++i) std::memcpy(to.at + i * to.step, from.at + i * from.step, kSize);
     }
   }

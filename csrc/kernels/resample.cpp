@@ -24,7 +24,7 @@ bool has_interleaved_colours(const Tensor& x) {
 }
 
 bool has_turned_planes(const Tensor& x) {
-  return x.rank() >= 2 && x.size(-2) >= 8 && !x.is_contiguous() && x.transposed().is_contiguous();
+  return x.rank() >= 2 && !x.is_contiguous() && x.transposed().is_contiguous();
 }
 
 Taps Taps::transposed() const {

@@ -54,7 +54,7 @@ inline constexpr double kCubicSlope = -0.75;
 bool has_interleaved_colours(const Tensor& x);
 inline constexpr int64_t kMostColours = 4;
 
-// Whether x is the transpose of contiguous matrices, whose columns are long enough for a vector.
+// Whether x is the transpose of contiguous matrices.
 bool has_turned_planes(const Tensor& x);
 
 // `dim` counts from the end, and the tensors are floating. The CPU also takes uint8, with weights that were

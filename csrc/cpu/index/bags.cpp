@@ -102,6 +102,33 @@ void find_bag_maxima(const simd::BagRows<T>& rows, const int64_t* edges, int64_t
   }
 }
 
+// A contiguous table, and the checked ids as numbers of its rows. Where a few ids would not repay a copy of
+// the whole table, it has a row for each id.
+struct ReadableTable {
+  Tensor rows, ids;
+  int64_t padding;
+  bool is_by_id;
+
+  ReadableTable(const Tensor& table, const Tensor& given, int64_t padding_id)
+      : ids(given), padding(padding_id), is_by_id(!table.is_contiguous() && given.numel() < table.size(0)) {
+    if (!is_by_id) {
+      rows = contiguous(table, table.dtype());
+      return;
+    }
+    const int64_t count = given.numel();
+    rows = Tensor::empty({count, table.size(1)}, table.dtype());
+    const Tensor places = given.restrided(rows.shape(), {1, 0});
+    cpu::gather({"embedding_bag", 1, 1, false}, table, {&places}, rows);
+    ids = Tensor::empty({count}, DType::Int64);
+    padding = -1;
+    for (int64_t e = 0; e < count; ++e) {
+      const bool is_padding = given.data<int64_t>()[e] == padding_id;
+      if (is_padding && padding < 0) padding = e;
+      ids.data<int64_t>()[e] = is_padding ? padding : e;
+    }
+  }
+};
+
 }  // namespace
 
 // Where a bag is crowded, its later terms are summed in pieces, which a scatter then adds with care.
@@ -149,13 +176,15 @@ void pool_bags(BagPooling pooling, const Tensor& table, const Tensor& ids, const
   const Tensor winners = is_max && !sources ? Tensor::empty(out.shape(), DType::Int64) : sources;
   const Tensor counts = sizes ? sizes : Tensor::empty({count}, DType::Int64);
   if (is_max) fill_zero(counts);
-  const Tensor rows = contiguous(table, table.dtype());
+  const ReadableTable readable(table, list, pooling.padding);
   const Tensor factors = contiguous(weights, table.dtype());
   const int64_t* numbers = list.data<int64_t>();
   const int64_t cost = (edges[count] / std::max<int64_t>(count, 1) + 1) * (width / 4 + 4);
   with_real_type(table.dtype(), [&]<class T>(T) {
-    const simd::BagRows<T> all{table.size(0),  width,   pooling.padding,          ids.numel(),
-                               rows.data<T>(), numbers, factors.data_or_null<T>()};
+    const simd::BagRows<T> all{readable.rows.size(0),    width,
+                               readable.padding,         ids.numel(),
+                               readable.rows.data<T>(),  readable.ids.data<int64_t>(),
+                               factors.data_or_null<T>()};
     parallel_ranges(count, even_grain(count, grain_for(cost)), [&](int64_t begin, int64_t end) {
       T* results = out.data<T>() + begin * width;
       is_max
@@ -164,6 +193,10 @@ void pool_bags(BagPooling pooling, const Tensor& table, const Tensor& ids, const
                          counts.data<int64_t>() + begin);
     });
   });
+  if (sources && is_max && readable.is_by_id) {
+    for (int64_t& winner : std::span(sources.data<int64_t>(), sources.numel()))
+      winner = winner < 0 ? winner : numbers[winner];
+  }
   if (!sources || is_max) return;
   auto* bags = sources.data<int64_t>();
   for (int64_t bag = 0; bag < count; ++bag) {

@@ -1,4 +1,6 @@
 // A block of points first finds its corners and their weights, which then serve every channel.
+#include <bit>
+
 #include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "cpu/isa.h"
@@ -70,7 +72,13 @@ class GridCall {
       if (x_.stride(1) == 1 && channels_ >= 4)
         return loops<T>().grids->sample_pixels(block, channels_, plane(image, 0),
                                                out + image * channels_ * points_ + first, points_);
-      for (int64_t c = 0; c < channels_; ++c)
+      int64_t c = 0;
+      if (block.taps == 1) {
+        for (; c + 3 <= channels_; c += 3)
+          copy_nearest(block, plane(image, c), x_.stride(1), out + (image * channels_ + c) * points_ + first,
+                       points_);
+      }
+      for (; c < channels_; ++c)
         loops<T>().grids->sample(block, plane(image, c), out + (image * channels_ + c) * points_ + first);
     });
   }
@@ -157,6 +165,22 @@ class GridCall {
         }
       }
     });
+  }
+
+  // Of three planes, which share each offset. That is faster than three of the processor's gathers.
+  static void copy_nearest(const simd::GridBlock<T>& block, const T* planes, int64_t step, T* samples,
+                           int64_t sample_step) {
+    using Word = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+    const int32_t* offsets = block.offsets;
+#pragma GCC unroll 2
+    for (int64_t p = 0, count = block.points; p < count; ++p) {
+      const Word inside =
+          ~static_cast<Word>(offsets[p] >> 31);  // a mask, since a branch could not be foreseen
+      const T* pixel = planes + (offsets[p] & inside);
+#pragma GCC unroll 3
+      for (int c = 0; c < 3; ++c)
+        samples[c * sample_step + p] = std::bit_cast<T>(std::bit_cast<Word>(pixel[c * step]) & inside);
+    }
   }
 
   template <class Sum>

@@ -371,6 +371,33 @@ void scatter_in_order(const Indexing& indexing, Combine combine, const Tensor& t
   if (dtype != table.dtype()) copy(target, table);
 }
 
+// Where one value goes to whole slices, most of which are picked several times, each is filled once.
+bool try_filling_once(const Indexing& indexing, const Tensor& table, const Operands& indices,
+                      const Tensor& selection) {
+  if (indices.size() != 1 || selection.numel() < grain_for(1)) return false;
+  const int dim = table.rank() - indexing.after_rank - 1;
+  const int64_t size = table.size(dim);
+  const Shape picked = selection.shape().without_last(indexing.after_rank).last(indexing.picked_rank);
+  const int64_t picks = count_elements(picked);
+  if (picks <= 2 * size || selection.numel() < 4 * picks || without_repeats(selection).numel() != 1)
+    return false;
+  const Shape after(indexing.after_rank, 1);
+  const Tensor given = without_repeats(indices[0]);
+  if (given.shape() != Shape(dim, 1) + picked + after) return false;
+  check_indices(indexing, given, size, dim);
+  const Tensor index = contiguous(given, DType::Int64);
+  CachedVector<int64_t> places(size, -1);
+  for (const int64_t value : std::span(index.data<int64_t>(), picks))
+    places[place_inside(value, size)] = place_inside(value, size);
+  std::erase(places, -1);
+  const Shape count{std::ssize(places)};
+  const Shape shape = selection.shape().first(dim) + count + selection.shape().last(indexing.after_rank);
+  const Tensor distinct = Tensor::from<int64_t>(places, count + after).expanded(shape);
+  cpu::scatter({indexing.op, 1, indexing.after_rank, false, true}, Combine::Assign, table, {&distinct},
+               selection.restrided(shape, Strides(shape.size(), 0)));
+  return true;
+}
+
 }  // namespace
 
 void check_indices(const Indexing& indexing, const Tensor& index, int64_t size, int dim) {
@@ -414,6 +441,7 @@ void gather(const Indexing& indexing, const Tensor& table, const Operands& indic
 
 void scatter(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
              const Tensor& selection) {
+  if (combine == Combine::Assign && try_filling_once(indexing, table, indices, selection)) return;
   const std::optional<Dims> order = order_of_slices(indexing.after_rank, table, indices);
   if (!order) return scatter_in_order(indexing, combine, table, indices, selection);
   std::vector<Tensor> turned(indices.size());

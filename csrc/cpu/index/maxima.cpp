@@ -13,7 +13,7 @@ namespace {
 
 // The first of equal maxima, or the last NaN.
 template <class T>
-int64_t place_of_maximum(const T* plane, int64_t area) {
+int64_t best_place_in_plane(const T* plane, int64_t area) {
   constexpr int64_t kBlock = 256;
   const auto reduce = loops<T>().reduce_rows[static_cast<int>(simd::Reduction::Max)];
   int64_t best = 0;
@@ -57,7 +57,7 @@ void max_of_planes(int64_t area, const Tensor& x, const Tensor& y, const Tensor&
     parallel_ranges(y.numel(), even_grain(y.numel(), grain_for(area)), [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const T* plane = source.data<T>() + i * area;
-        y.data<T>()[i] = plane[found.data<int64_t>()[i] = place_of_maximum(plane, area)];
+        y.data<T>()[i] = plane[found.data<int64_t>()[i] = best_place_in_plane(plane, area)];
       }
     });
   });

@@ -163,7 +163,7 @@ void resample(const Taps& taps, const Tensor& x, int dim, const Tensor& out) {
   if (out.numel() == 0) return;
   if (has_channels_last(out)) return resample(taps, x.with_dim_last(1), dim - 1, out.with_dim_last(1));
   if (x.dtype() == DType::UInt8) return resample_as<uint8_t>(DType::UInt8, taps, x, dim, out);
-  if (dim == -1 && has_turned_planes(x)) {
+  if (dim == -1 && has_turned_planes(x) && x.size(-2) >= 8) {
     // The columns lie as the loop wants them, so only the result is transposed.
     const Tensor columns = Tensor::empty(out.transposed().shape(), out.dtype());
     resample(taps, x.transposed(), -2, columns);

@@ -65,9 +65,36 @@ void add_sparse_terms(const SparseEntries& entries, const T* values, const T* de
   });
 }
 
+// Rows of at most a vector, without weights or padding. Each takes so few instructions that every test
+// counts.
+template <class T>
+void sum_narrow_bags(const BagRows<T>& rows, const int64_t* edges, int64_t count, bool is_mean, T* out,
+                     int64_t* sizes) {
+  constexpr int64_t kAhead = 32;
+  const BagRows<T> all = rows;
+  const auto table = reinterpret_cast<uintptr_t>(all.table);
+  const uint64_t row_bytes = all.width * sizeof(T);
+  for (int64_t bag = 0, e = edges[0]; bag < count; ++bag, out += all.width) {
+    const int64_t end = edges[bag + 1];
+    const int64_t size = sizes[bag] = end - e;
+    const int64_t* later = all.ids + (end + kAhead <= all.id_count ? kAhead : 0);
+    Vec<T> sum{};
+    for (; e < end; ++e) {
+      __builtin_prefetch(
+          reinterpret_cast<const void*>(table + later[e] * row_bytes));  // NOLINT(performance-no-int-to-ptr)
+      const uint64_t id = all.ids[e];
+      if (id < static_cast<uint64_t>(all.table_rows)) [[likely]]
+        sum += load_first(all.table + id * all.width, all.width);
+    }
+    store_first(out, is_mean && size > 1 ? sum / static_cast<T>(size) : sum, all.width);
+  }
+}
+
 template <class T>
 void sum_bags(const BagRows<T>& rows, const int64_t* edges, int64_t count, bool is_mean, T* out,
               int64_t* sizes) {
+  if (rows.width <= kLanes<T> && !rows.weights && rows.padding < 0)
+    return sum_narrow_bags(rows, edges, count, is_mean, out, sizes);
   for_column_strips<T>(rows.width, [&]<int Vectors, bool HasTail>(int64_t first, int64_t tail) {
     constexpr int64_t kStep = kLanes<T>;
     const BagRows<T> all = rows;

@@ -39,6 +39,7 @@ class Gather final : public Linear, public Described {
  public:
   explicit Gather(Indexing indexing) : Linear(indexing.op), indexing_(indexing) {}
 
+  const Indexing& indexing() const { return indexing_; }
   Specs infer(const Operands& in) const override { return {{in[1].shape(), in[0].dtype()}}; }
   void run(const Operands& in, const Operands& out) const override {
     kernels::gather(indexing_, in[0], operands_from(in, 1), out[0]);
@@ -158,13 +159,13 @@ class Scatter final : public Op, public Described {
     const Device device = indices[0].device();
     Vars thin(indices.begin(), indices.end());
     const Shape table_shape = make_thin(seed.shape(), thin);
+    const auto blank = [&](DType dtype) { return expand(zeros({}, dtype, device), table_shape); };
     if (source_shape.empty() && seed.numel() <= 4 * indices[0].numel())
-      return sum(where(put(zeros(table_shape, DType::Bool, device), true, thin, Combine::Assign), seed, 0));
+      return sum(where(put(blank(DType::Bool), true, thin, Combine::Assign), seed, 0));
     // Writes each pick's number, and sees whose number is still there.
     const Shape picked = indices[0].shape().without_last(indexing_.after_rank).last(indexing_.picked_rank);
     const Var numbers = view(arange(count_elements(picked), device), picked + Shape(indexing_.after_rank, 1));
-    const Var last =
-        read(put(zeros(table_shape, DType::Int64, device), numbers, thin, Combine::Assign), thin);
+    const Var last = read(put(blank(DType::Int64), numbers, thin, Combine::Assign), thin);
     return where(eq(last, numbers), read(seed, indices), 0);
   }
 
@@ -195,6 +196,39 @@ void Gather::add_vjp(const Var& gradient, VarSpan seeds, const Saved& saved) con
   apply_into("backward", *Op::make<Scatter>(indexing_, Combine::Add),
              joined({gradient, seeds[0]}, saved.inputs().from(1)), VarSpan(&gradient, 1));
 }
+
+// (table, index) -> its rows, of which the one for padding gets no gradient
+class PaddedLookup final : public Fused {
+ public:
+  PaddedLookup(Indexing indexing, int64_t padding)
+      : Fused(indexing.op), gather_(indexing), padding_(padding) {}
+
+  Specs infer(const Operands& in) const override { return gather_.infer(in); }
+  void run(const Operands& in, const Operands& out) const override { gather_.run(in, out); }
+  Vars on_storage_dtypes(VarSpan inputs) const override { return composite(inputs); }
+  Reads reads(uint32_t needs) const override { return gather_.reads(needs); }
+  Vars vjp(VarSpan seeds, const Saved& saved) const override {
+    Var gradient = gather_.adjoint(seeds[0], saved);
+    write("backward", select(gradient, 0, padding_), false);
+    return {gradient};
+  }
+  bool reads_a_part() const override { return true; }
+  void add_vjp(const Var& gradient, VarSpan seeds, const Saved& saved) const override {
+    const Var row = select(gradient, 0, padding_);
+    const Var before = clone(row);
+    gather_.add_vjp(gradient, seeds, saved);
+    write("backward", row, before);
+  }
+  Vars composite(VarSpan inputs) const override {
+    const Var rows = apply<Gather>(inputs, gather_.indexing());
+    const Var ids = narrow(inputs[1], -1, 0, std::min<int64_t>(rows.size(-1), 1));
+    return {where(eq(cast(ids, DType::Int64), padding_), detach(rows), rows)};
+  }
+
+ private:
+  Gather gather_;
+  int64_t padding_;
+};
 
 // An empty list becomes a floating tensor, and is an index all the same.
 Var as_index(const char* op, const Var& index) {
@@ -423,21 +457,13 @@ Var take(const Var& x, const Var& index) {
 
 Var embedding(const Var& ids, const Var& table, std::optional<int64_t> padding_index) {
   if (table.rank() != 2) fail("embedding: the weight must be a matrix, not of shape ", table.shape());
-  const auto read = [&](const Var& from) {
-    return Places::picking("embedding", from, 0, {ids}, false).read();
-  };
-  if (!padding_index) return read(table);
+  const Places places = Places::picking("embedding", table, 0, {ids}, false);
+  if (!padding_index) return places.read();
   const int64_t count = table.size(0);
   if (*padding_index < -count || *padding_index >= count)
     fail("embedding: padding_idx ", *padding_index, " is outside a table of ", count, " rows");
-  if (!is_tracked(table)) return read(table);
-  const auto without_padding = [&](const Var& numbers, const Var& rows) {
-    return where(unsqueeze(eq(numbers, (*padding_index + count) % count), -1), detach(rows), rows);
-  };
-  // It takes a pass over the table or over the result, whichever is smaller.
-  if (count < ids.numel()) return read(without_padding(arange(count, table.device()), table));
-  const Var rows = read(table);
-  return without_padding(to_device(cast(ids, DType::Int64), rows.device()), rows);
+  if (!is_tracked(table)) return places.read();
+  return apply<PaddedLookup>({table, places.indices[0]}, places.indexing, (*padding_index + count) % count);
 }
 
 Placement scatter(const Var& x, int64_t dim, const Var& index, const Var& source) {

@@ -17,9 +17,9 @@ namespace tg {
 namespace {
 
 // It is its own adjoint.
-class Triangle final : public Fused {
+class KeepTriangle final : public Fused {
  public:
-  Triangle(bool is_upper, int64_t diagonal)
+  KeepTriangle(bool is_upper, int64_t diagonal)
       : Fused(is_upper ? "triu" : "tril"), is_upper_(is_upper), diagonal_(diagonal) {}
 
   Specs infer(const Operands& in) const override { return {{in[0].shape(), in[0].dtype()}}; }
@@ -48,7 +48,7 @@ class Triangle final : public Fused {
 Var triangle_of(bool is_upper, const Var& x, int64_t diagonal) {
   if (x.rank() < 2)
     fail(is_upper ? "triu" : "tril", ": needs at least 2 dimensions, but the shape is ", x.shape());
-  return apply<Triangle>({x}, is_upper, diagonal);
+  return apply<KeepTriangle>({x}, is_upper, diagonal);
 }
 
 }  // namespace

@@ -237,8 +237,9 @@ class PooledBags final : public Fused {
         !is_integer(in[1].dtype()))
       return false;
     const int64_t padding = lookup.padding_index.value_or(0);
-    return has_bag_kernel(in[1], in[0]) && padding >= -in[0].size(0) && padding < in[0].size(0) &&
-           !lookup.max_norm &&
+    const bool is_wide = is_floating(in[0].dtype()) && !is_half(in[0].dtype());
+    return (is_wide || has_bag_kernel(in[1], in[0])) && padding >= -in[0].size(0) &&
+           padding < in[0].size(0) && !lookup.max_norm &&
            !(is_tracked(in[0]) && (lookup.scales_by_frequency || lookup.has_sparse_gradient));
   }
 
@@ -325,15 +326,6 @@ Var embedding_bag(const Var& ids, const Var& table, const Var& offsets, bool has
                            " do not fit ids of shape ", ids.shape());
   const int64_t count = count_bags(ids, offsets, has_last_offset);
   const auto pooling = mode == "sum" ? BagPooling::Sum : mode == "mean" ? BagPooling::Mean : BagPooling::Max;
-  const bool has_options =
-      lookup.padding_index || lookup.max_norm || lookup.scales_by_frequency || lookup.has_sparse_gradient;
-  if (!has_options && table.rank() == 2 && table.device() == Device::Cpu && is_floating(table.dtype()) &&
-      !has_bag_kernel(ids, table) &&
-      ids.numel() <= block_elements(Device::Cpu) / std::max<int64_t>(table.size(1), 1)) {
-    // The few rows that are read make a table that the kernel can take.
-    return embedding_bag(view(arange(ids.numel(), ids.device()), ids.shape()), embedding(flatten(ids), table),
-                         offsets, has_last_offset, mode, id_weights, lookup);
-  }
   if (!PooledBags::takes({table, ids, offsets, id_weights}, lookup))
     return pool_by_formula(ids, table, offsets, count, pooling, id_weights, lookup);
   const Var wide = widened(table);

@@ -24,7 +24,8 @@ using kernels::Sliding;
 
 bool is_whole(const Sliding& sliding) {
   return std::ranges::all_of(sliding.axes, [](const Axis& axis) {
-    return axis.output == 1 && (axis.is_adaptive || axis.kernel == axis.input) && axis.padding == 0;
+    return axis.output == 1 && (axis.is_adaptive || axis.kernel == axis.input) && axis.padding == 0 &&
+           axis.dilation == 1;
   });
 }
 

@@ -70,8 +70,8 @@ class Resample final : public Linear, public Described {
         index_select(seed, dim_, listed(outputs, 0)) * cast(listed(weights, -dim_ - 1), seed.dtype());
     Shape shape = seed.shape();
     shape.at(dim_) = taps_.sources;
-    return index_slices("interpolate", zeros(shape, seed.dtype(), seed.device()), dim_, listed(sources, 0),
-                        terms)
+    return index_slices("interpolate", expand(zeros({}, seed.dtype(), seed.device()), shape), dim_,
+                        listed(sources, 0), terms)
         .adding()
         .result();
   }

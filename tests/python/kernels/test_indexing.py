@@ -198,3 +198,45 @@ def test_the_gradient_of_margins(threads, mode, amounts):
     seed = rng.integers(-99, 99, sources.shape).astype(np.float32)
     expected = np.bincount(sources.flatten(), seed.flatten())
     assert_array_equal(tg.autograd.grad(F.pad(x, amounts, mode), x, tg.tensor(seed))[0].flatten(), expected)
+
+
+def test_a_fill_with_many_repeats_checks_its_index_and_spares_other_slices():
+    x, index = tg.zeros(30, 9, 20), tg.tensor(rng.choice([-8, 1, 4, -1], 500))
+    x[:, index] = 1
+    assert_array_equal(x.mean((0, 2)), [0, 1, 0, 0, 1, 0, 0, 0, 1])
+    index[77] = 9
+    with pytest.raises(IndexError, match="index 9 at position"):
+        x[:, index] = 2
+    assert x.max() == 1
+
+
+def test_a_dilated_window_as_long_as_the_plane_skips_elements():
+    x = tg.arange(600.0)[None]
+    assert F.max_pool1d(x, 600, dilation=2, ceil_mode=True).item() == 598
+
+
+def test_triangles_of_repeated_and_reversed_columns(isa):
+    values = rng.standard_normal((40, 37))
+    for x in (tg.tensor(values[0])[:, None].expand(37, 40), tg.tensor(values)[::-1].T):
+        assert_array_equal(x.triu(2), np.triu(x.numpy(), 2))
+        assert_array_equal(x.tril(-3), np.tril(x.numpy(), -3))
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+@pytest.mark.parametrize("padding", [None, 4, 9])
+def test_a_few_bags_from_a_transposed_table(mode, padding):
+    table = tg.tensor(rng.standard_normal((7, 50))).T.requires_grad_()
+    ids, offsets = tg.tensor([4, 49, 4, 0, 7]), tg.tensor([0, 3, 3])
+    results = [
+        F.embedding_bag(ids, rows, offsets, mode=mode, padding_idx=padding)
+        for rows in (table, table.contiguous())
+    ]
+    assert_array_equal(*(y.detach() for y in results))
+    assert_array_equal(*(tg.autograd.grad(y, table, y.detach())[0] for y in results))
+
+
+def test_the_padding_row_keeps_the_gradient_of_its_other_uses():
+    table, ids = tg.ones(4, 3, requires_grad=True), tg.tensor([1, 2, 1, 2, 0])
+    looked_up = [F.embedding(ids, table, padding_idx=1).sum() for _ in range(2)]
+    (sum(looked_up) + (table * 10).sum()).backward()
+    assert table.grad[:, 0].tolist() == [12, 10, 14, 10]

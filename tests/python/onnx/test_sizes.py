@@ -351,3 +351,15 @@ def test_a_size_that_the_model_fixes_is_refused():
 def test_an_example_at_the_longest_length():
     table = tg.randn(32, 3)
     check(lambda x: x + table[: len(x)], lambda n: (tg.randn(n, 3),), (32,), (9,), shapes=[{0: "n"}])
+
+
+def test_a_padded_embedding_with_fewer_and_more_ids_than_rows():
+    table = nn.Embedding(20, 3, padding_idx=1)
+
+    def look_up(x):
+        return table((x > 0).long())
+
+    session = session_of(exported(look_up, 2, 5))
+    for x in (tg.randn(1, 5), tg.randn(9, 5)):
+        (found,) = session.run(None, {session.get_inputs()[0].name: x.numpy()})
+        np.testing.assert_array_equal(found, look_up(x).detach())

@@ -63,7 +63,7 @@ struct Maximum {
   }
   TG_INLINE void meet(Vec<T> x, int64_t position) {
     const auto wins = (x > value) | is_nan(x);
-    value = wins ? x : value;
+    value = maximum(value, x);  // which waits for less than `wins` does
     place = wins ? splat<Bits<Vec<T>>>(position) : place;
   }
 };
