@@ -56,16 +56,22 @@ TG_QUICK_FORMULA(GammaInc, V order, V a, V x) {
   return at_most(weight * GammaSeries(a, x, order == 0 ? a + 5 : V{}).sum, splat<V>(1));
 }
 
-// The continued fraction of `GammaPoint::by_fraction`, in the chosen lanes.
+// The continued fraction of `GammaPoint::by_fraction`, in the chosen lanes. It keeps the denominators, and
+// not their ratios, so that no level waits for a division. They stay finite for the 100 levels that may
+// count.
 TG_INLINE Doubles gamma_fraction(Doubles a, Doubles x, Bits<Doubles> is_chosen) {
-  Doubles inverse = only_if(is_chosen, 1 / (x - a + 1));
-  Doubles change = inverse * a;
-  Doubles sum = change;
-  for (int n = 1; any(counts_beside(change, sum)); ++n) {
-    const Doubles carried = (a - n) * n * inverse;
-    inverse = 1 / (x - a + (2 * n + 1) + carried);
-    change = counts_beside(change, sum) ? -change * (carried * inverse) : Doubles{};
-    sum += change;
+  Doubles before = splat<Doubles>(1);
+  Doubles now = x - a + 1;
+  const Doubles first = a / now;
+  Doubles change = first;
+  Doubles sum = first;
+  for (Doubles n = before; any(is_chosen); n += 1) {
+    const Doubles carried = (a - n) * n * before;
+    before = now;
+    now = (x - a + (2 * n + 1)) * now + carried;
+    change *= -carried / now;
+    is_chosen &= counts_beside(change, first);
+    sum = is_chosen ? sum + change : sum;
   }
   return sum;
 }
