@@ -50,14 +50,28 @@ class FusedRun final : public BoundExpression {
     Tensor value;
   };
 
-  void run_range(int64_t begin, int64_t end) const;
+  // A slot whose values repeat with a period, as a channel's factor does, within each `span` positions. A
+  // thread reads a block and a period of them once, and then only moves the slot's start.
+  struct Pattern {
+    int slot;
+    DType dtype;
+    Tensor source;
+    int64_t period, span;
+    int64_t offset;  // among the patterns in a thread's working memory
+  };
 
-  int64_t count_, block_ = 0, cost_ = 0, register_bytes_ = 0;
+  void run_range(int64_t begin, int64_t end) const;
+  // The block from `begin` on. `room` was filled from the position `first`, or that is negative.
+  std::byte* block_of(const Pattern& pattern, int64_t begin, int64_t count, std::byte* room,
+                      int64_t& first) const;
+
+  int64_t count_, block_ = 0, cost_ = 0, register_bytes_ = 0, pattern_bytes_ = 0;
   int slot_count_ = 0;
   std::vector<Instruction> instructions_;
   std::vector<Stream> streams_;
   std::vector<int> registers_;  // the slots in a thread's working memory
   std::vector<Splat> splats_;
+  std::vector<Pattern> patterns_;
   std::vector<Tensor> sources_;
   std::vector<int64_t> offsets_;
 };
@@ -138,12 +152,30 @@ class FusedRun::Builder {
     return entry->second;
   }
 
+  // Its slot, or -1 unless the source repeats often enough.
+  int add_pattern(const Tensor& source, DType dtype) {
+    constexpr int64_t kLongestPeriod = 2048;
+    constexpr size_t kMostPatterns = 8;  // so that they stay in the cache
+    int64_t period = 1, span = 1;
+    int dim = source.rank() - 1;
+    for (; dim >= 0 && (source.size(dim) == 1 || source.stride(dim) != 0); --dim) period *= source.size(dim);
+    for (span = period; dim >= 0 && (source.size(dim) == 1 || source.stride(dim) == 0); --dim)
+      span *= source.size(dim);
+    const int64_t length = run_.block_ + period;
+    if (period == 1 || period > kLongestPeriod || span < 4 * length || run_.patterns_.size() == kMostPatterns)
+      return -1;
+    run_.patterns_.push_back({run_.slot_count_++, dtype, source, period, span, run_.pattern_bytes_});
+    run_.pattern_bytes_ += ceil_div(length * item_size(dtype), kRegisterAlignment) * kRegisterAlignment;
+    return run_.patterns_.back().slot;
+  }
+
   // The slot that holds a value in this dtype. A register that only this step needs joins `spent`.
   int load(int value, DType dtype, SmallVector<int, 4>& spent) {
     if (is_direct(value) && values_[value].dtype == dtype) return direct_slot(value);
     const bool is_listed = !is_direct(value) && run_.count_ <= kMostListed && values_[value].dtype == dtype &&
                            !is_constant_[value];
     if (!is_direct(value) && !is_listed && is_one_value(inputs_[value])) return repeated(value, dtype);
+    if (const int slot = is_direct(value) ? -1 : add_pattern(inputs_[value], dtype); slot >= 0) return slot;
     const int slot = spent.emplace_back(take_register());
     if (is_listed) {
       add_pick(inputs_[value], slot);
@@ -220,15 +252,25 @@ void FusedRun::run() const {
                   [this](int64_t begin, int64_t end) { run_range(begin, end); });
 }
 
+std::byte* FusedRun::block_of(const Pattern& pattern, int64_t begin, int64_t count, std::byte* room,
+                              int64_t& first) const {
+  if (first >= 0 && first / pattern.span == (begin + count - 1) / pattern.span)
+    return room + (begin - first) % pattern.period * item_size(pattern.dtype);
+  Cursor(pattern.source, begin).read(room, pattern.dtype, std::min(block_ + pattern.period, count_ - begin));
+  first = begin;
+  return room;
+}
+
 void FusedRun::run_range(int64_t begin, int64_t end) const {
   const int64_t table_bytes = slot_count_ * int64_t{sizeof(std::byte*)};
-  const Scratch<std::byte> memory(table_bytes + kRegisterAlignment +
+  const Scratch<std::byte> memory(table_bytes + kRegisterAlignment + pattern_bytes_ +
                                   std::ssize(registers_) * register_bytes_);
   auto** slots = reinterpret_cast<std::byte**>(memory.data());
   std::byte* next = memory.data() + table_bytes;
   next += -reinterpret_cast<uintptr_t>(next) % kRegisterAlignment;
   for (const int slot : registers_) slots[slot] = std::exchange(next, next + register_bytes_);
   for (const Splat& splat : splats_) Cursor(splat.value, 0).read(slots[splat.slot], splat.dtype, block_);
+  SmallVector<int64_t, 8> firsts(static_cast<int>(patterns_.size()), -1);
   CachedVector<Cursor> cursors;
   cursors.reserve(sources_.size());
   for (const Tensor& source : sources_) cursors.emplace_back(source, begin);
@@ -237,6 +279,8 @@ void FusedRun::run_range(int64_t begin, int64_t end) const {
     const int64_t count = std::min(block_, end - begin);
     for (const Stream& stream : streams_)
       slots[stream.slot] = stream.storage->data() + stream.offset + begin * stream.step;
+    for (int i = 0; i < firsts.size(); ++i)
+      slots[patterns_[i].slot] = block_of(patterns_[i], begin, count, next + patterns_[i].offset, firsts[i]);
     for (const Instruction& step : instructions_) {
       if (step.kind == Instruction::Map) [[likely]] {
         const void* const inputs[] = {slots[step.in[0]], slots[step.in[1]], slots[step.in[2]]};

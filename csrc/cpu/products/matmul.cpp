@@ -106,7 +106,10 @@ Partition tile_partition(int64_t m, int64_t n, int64_t k, int64_t batches) {
   constexpr int64_t kMostColumns = 256;
   const int64_t threads =
       std::min<int64_t>(ceil_div(thread_count(), batches), ceil_div(m * n, ceil_div(kWorthAThread, k)));
-  const bool splits_rows = m >= threads * 4 * kRowUnit || n < threads * kLeastColumns;
+  // Three strips of columns would leave one of two threads idle for half of the time.
+  const int64_t strips = ceil_div(n, kLeastColumns);
+  const bool are_uneven = strips < 2 * threads && strips % threads != 0 && m >= threads * kRowUnit;
+  const bool splits_rows = m >= threads * 4 * kRowUnit || n < threads * kLeastColumns || are_uneven;
   int64_t down = ceil_div(m, kMostRows);
   int64_t across = ceil_div(n, kMostColumns);
   int64_t& shared = splits_rows ? down : across;

@@ -37,10 +37,13 @@ class RoundedMatrix {
     loops_.pack(b, rows, columns_, packed_.data());
   }
 
-  // c (m, columns) = a b, plus c itself or a bias. a has contiguous rows or columns.
+  // c (m, columns) = a b, plus c itself or a bias. a has contiguous rows or columns, and `strips` may be what
+  // `pack_left` made of it.
   void multiply(simd::Matrix<const float> a, int64_t m, float* c, int64_t c_stride, bool accumulate = false,
-                const float* bias = nullptr) const {
-    loops_.multiply({m, columns_, rows_, a, b_, c, c_stride, accumulate, bias}, packed_.data());
+                const float* bias = nullptr, const float* strips = nullptr) const {
+    const simd::Product<float> product{m, columns_, rows_, a, b_, c, c_stride, accumulate, bias};
+    strips ? loops_.multiply_packed(product, strips, packed_.data())
+           : loops_.multiply(product, packed_.data());
   }
 
  private:

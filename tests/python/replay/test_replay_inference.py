@@ -277,3 +277,18 @@ def test_large_filters_on_small_images_follow_their_changes(layout):
     for change in (tg.tensor(-2.0), tg.tensor([1.0, 1.0, 0.0]), tg.tensor(1.0)):  # the second is a mask
         assert all(tg.equal(step(x), model(x)) for _ in range(4))
         model[0].weight.mul_(change)
+
+
+@pytest.mark.parametrize("shape", [(3, 150, 24), (2, 23, 700), (5, 901, 7), (1, 9, 2048)])
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+def test_factors_that_repeat_along_a_fused_run(shape, dtype):
+    def chain(x, per_image, per_channel, per_row):
+        return ((x * per_image + per_channel).relu() * per_row) - per_channel
+
+    step = tg.replay(chain)
+    images, rows, channels = shape
+    for _ in range(3):
+        factors = tg.randn(images, 1, channels), tg.randn(2 * channels)[::2], tg.randn(rows, 1)
+        x = tg.randn(shape, dtype=dtype)
+        assert tg.equal(step(x, *factors), chain(x, *factors))
+    assert step.statistics().replays > 0

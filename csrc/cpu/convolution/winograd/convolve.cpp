@@ -95,8 +95,8 @@ class ExpandedFilters {
       __builtin_prefetch(panels_.at(0, 0, 0) + line * kLineLength<float>, 0, 2);
   }
 
-  // `p` lacks its b, which is the columns of this matrix from `first` on.
-  void multiply(simd::Product<float> p, int64_t matrix, int64_t first) const {
+  // `p` lacks its b, which is the columns of this matrix from `first` on. Its a may be rounded already.
+  void multiply(simd::Product<float> p, int64_t matrix, int64_t first, const float* strips = nullptr) const {
     for (int64_t column = first, end = first + p.n; column < end && p.m > 0; column += panels_.step()) {
       p.n = std::min(panels_.width(column), end - column);
       p.b = {panels_.at(matrix, 0, column), panels_.width(column), 1};
@@ -105,7 +105,7 @@ class ExpandedFilters {
         loops<float>().multiply(p);
       } else {
         rounded_[column / panels_.step() * kMatrices + matrix].multiply(p.a, p.m, p.c, p.c_stride,
-                                                                        p.accumulate, p.bias);
+                                                                        p.accumulate, p.bias, strips);
       }
       p.c += p.n;
       if (p.bias) p.bias += p.n;
@@ -127,6 +127,45 @@ simd::Product<float> some_rows(simd::Product<float> p, int64_t first, int64_t co
   p.c += rows.first * p.c_stride;
   return p;
 }
+
+// The transformed patches of a band, for a block of the inputs. They serve every block of the outputs, and so
+// are rounded here, in the pieces of rows that the products take.
+class ExpandedPatches {
+ public:
+  ExpandedPatches(const Tiling& tiling, Positions band, Channels inputs, const simd::RoundedLoops* rounding)
+      : transforms(tiling, band.count, inputs.width()),
+        rows(rounding ? 48 : 24),
+        pieces(ceil_div(band.count, rows)),
+        band_(band),
+        inputs_(inputs),
+        rounding_(rounding),
+        piece_size_(rounding ? rounding->left_size(rows, inputs.count) : 0),
+        strips_(kMatrices * pieces * piece_size_) {}
+
+  void fill(const Tiling& tiling, const TiledImages& images) const {
+    simd_table().winograd->of_two.expand_inputs(images.patches(images.locate(band_), inputs_, transforms));
+    for (int64_t matrix = 0; rounding_ && matrix < kMatrices; ++matrix) {
+      const Positions tiles = tiling.needing(matrix, band_);
+      for (int64_t first = 0; first < tiles.count; first += rows) {
+        rounding_->pack_left(
+            {transforms.matrix(matrix) + (tiles.first + first) * inputs_.width(), inputs_.width(), 1},
+            std::min(rows, tiles.count - first), inputs_.count, strips(matrix * pieces + first / rows));
+      }
+    }
+  }
+
+  float* strips(int64_t part) const { return rounding_ ? strips_.data() + part * piece_size_ : nullptr; }
+
+  Transforms transforms;
+  int64_t rows, pieces;  // of each piece, and of each matrix
+
+ private:
+  Positions band_;
+  Channels inputs_;
+  const simd::RoundedLoops* rounding_;
+  int64_t piece_size_;
+  Scratch<float> strips_;
+};
 
 class TileConvolution {
  public:
@@ -279,9 +318,8 @@ class TileConvolution {
   // A task takes a band of tiles and a few outputs, and goes through the inputs a few at a time.
   void with_few_tiles(const Tensor& w, bool is_adjoint) {
     constexpr int64_t kMostTiles = 96;
-    const simd::RoundedLoops* rounding =
-        rounding_for(tiling_.count(), kMostChannels, std::min(2 * kMostChannels, inputs_));
-    const int64_t depth = std::min(rounding ? 2 * kMostChannels : kMostChannels, inputs_);
+    const int64_t depth = std::min(2 * kMostChannels, inputs_);
+    const simd::RoundedLoops* rounding = rounding_for(tiling_.count(), kMostChannels, depth);
     // A replay keeps the transformed blocks, or else the copy of a weight in another layout or dtype.
     const bool keeps_blocks = is_kept(w) && !rounding;
     const auto read_weight = [&] { return std::make_shared<Weight>(w, is_adjoint); };
@@ -297,34 +335,38 @@ class TileConvolution {
     const auto outputs_of = [&](int64_t task) {
       return channels_from(task / bands.count() * kMostChannels, kMostChannels, outputs_);
     };
+    std::deque<ExpandedPatches> all_patches;
+    for (int64_t i = 0; is_sound_ && i < bands.count() * down; ++i)
+      all_patches.emplace_back(tiling_, bands[i / down], channels_from(i % down * depth, depth, inputs_),
+                               rounding);
+    parallel_for(std::ssize(all_patches), [&](int64_t i) { all_patches[i].fill(tiling_, source_); });
     parallel_for(bands.count() * across, [&](int64_t task) {
       if (!is_sound_) return;
       const Positions band = bands[task % bands.count()];
       const Channels outputs = outputs_of(task);
       std::optional<ExpandedFilters> fresh;
       if (weight) fresh.emplace(depth, outputs.count, rounding);
-      const Transforms patches(tiling_, band.count, in_whole_vectors<float>(depth));
       const Transforms products(tiling_, band.count, outputs.width());
-      const CachedVector<int64_t> places = source_.locate(band);
       for (int64_t first = 0; first < inputs_; first += depth) {
         const Channels inputs = channels_from(first, depth, inputs_);
         const int64_t block = task / bands.count() * down + first / depth;
         if (fresh) fresh->fill_all(*weight, inputs, outputs.first);
         const ExpandedFilters& filters = fresh ? *fresh : (*kept)[block];
-        simd_table().winograd->of_two.expand_inputs(source_.patches(places, inputs, patches));
+        const ExpandedPatches& patches = all_patches[task % bands.count() * down + first / depth];
         // The products leave memory idle, so the next block comes meanwhile, a little before each few rows.
         // A thread's next task is most often the one after its last.
         const bool is_last = first + depth >= inputs_;
         const Channels next_inputs = channels_from(is_last ? 0 : first + depth, depth, inputs_);
         const Channels next_outputs = outputs_of(std::min(task + is_last, bands.count() * across - 1));
-        const int64_t rows = rounding ? 48 : 24, pieces = ceil_div(band.count, rows);
+        const int64_t rows = patches.rows, pieces = patches.pieces;
         for (int64_t matrix = 0; matrix < kMatrices; ++matrix) {
-          const simd::Product<float> whole = start_product(matrix, band, patches, inputs, products, outputs);
+          const simd::Product<float> whole =
+              start_product(matrix, band, patches.transforms, inputs, products, outputs);
           for (int64_t piece = 0; piece < pieces; ++piece) {
             const int64_t part = matrix * pieces + piece, parts = kMatrices * pieces;
             fresh ? weight->fetch(next_inputs, next_outputs, part, parts)
                   : (*kept)[std::min(block + 1, across * down - 1)].fetch(part, parts);
-            filters.multiply(some_rows(whole, piece * rows, rows), matrix, 0);
+            filters.multiply(some_rows(whole, piece * rows, rows), matrix, 0, patches.strips(part));
           }
         }
       }

@@ -22,6 +22,11 @@ struct RoundedLoops {
   // Packs the weight too, a panel at a time. `room` has `room_for_rows(product.rows)` floats.
   void (*multiply_weight)(const RowProduct& product, float* room);
   int64_t (*room_for_rows)(int64_t rows);
+  // For an a of one run that meets several b: `pack_left` fills at most `left_size(m, k)` floats, and
+  // `multiply_packed` then gives the bits of `multiply`.
+  int64_t (*left_size)(int64_t m, int64_t k);
+  void (*pack_left)(Matrix<const float> a, int64_t m, int64_t k, float* strips);
+  void (*multiply_packed)(const Product<float>& product, const float* strips, const float* packed);
 };
 
 // The first call asks the system for AMX's registers. cpu/isa.cpp defines it.

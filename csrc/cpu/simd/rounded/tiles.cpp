@@ -247,28 +247,62 @@ void pack_panels(Matrix<const float> b, int64_t k, int64_t n, float* packed) {
   }
 }
 
+// Rows [row, row + rows) of one run, by all its panels. Returns where the next run's start.
+template <class Format, class By>
+const float* multiply_by_run(const Product<float>& p, int64_t row, int64_t rows, int64_t inner,
+                             const float* strip, const float* packed) {
+  Fetcher nothing;
+  const int64_t run = run_length(p.k);
+  for (int64_t j = 0; j < p.n; j += kPanelWidth, packed += panel_size<Format>(run)) {
+    const Product<float> part{rows,
+                              smaller(kPanelWidth, p.n - j),
+                              smaller(run, p.k - inner),
+                              starting_at(p.a, row, inner),
+                              starting_at(p.b, inner, j),
+                              p.c + row * p.c_stride + j,
+                              p.c_stride,
+                              p.accumulate || inner > 0,
+                              p.bias ? p.bias + j : nullptr};
+    if (const uint64_t left_out = multiply_strip<By>(part, strip, packed, nothing))
+      multiply_unrounded(part, left_out);
+  }
+  return packed;
+}
+
 template <class Format, class By>
 void multiply_panels(const Product<float>& p, const float* packed) {
   alignas(64) float strip[kMostStripRows * kStripRowSize];
-  Fetcher nothing;
   const int64_t run = run_length(p.k);
   for (int64_t inner = 0; inner < p.k; inner += run) {
-    const int64_t depth = smaller(run, p.k - inner);
     const float* const panels = packed;
     for (int64_t row = 0, rows = 0; row < p.m; row += rows) {
       rows = rows_of_strip<Format>(p.m - row);
-      const Matrix<const float> a = starting_at(p.a, row, inner);
-      pack_strip<Format>(a, rows, depth, strip);
-      packed = panels;
-      for (int64_t j = 0; j < p.n; j += kPanelWidth, packed += panel_size<Format>(run)) {
-        const Product<float> part{rows,       smaller(kPanelWidth, p.n - j), depth,
-                                  a,          starting_at(p.b, inner, j),    p.c + row * p.c_stride + j,
-                                  p.c_stride, p.accumulate || inner > 0,     p.bias ? p.bias + j : nullptr};
-        if (const uint64_t left_out = multiply_strip<By>(part, strip, packed, nothing))
-          multiply_unrounded(part, left_out);
-      }
+      pack_strip<Format>(starting_at(p.a, row, inner), rows, smaller(run, p.k - inner), strip);
+      packed = multiply_by_run<Format, By>(p, row, rows, inner, strip, panels);
     }
   }
+}
+
+// A row's unit and its pairs, in any format.
+int64_t left_row_size(int64_t k) { return 1 + in_vectors(k / 2 + 1) + 2 * kWidth; }
+
+// Whole strips, since AMX reads those.
+int64_t left_size(int64_t m, int64_t k) {
+  return (m + kAmxRows - 1) / kAmxRows * kAmxRows * left_row_size(k);
+}
+
+template <class Format>
+void pack_left(Matrix<const float> a, int64_t m, int64_t k, float* strips) {
+  for (int64_t row = 0; row < m; row += rows_of_strip<Format>(m - row))
+    pack_strip<Format>(starting_at(a, row), rows_of_strip<Format>(m - row), k,
+                       strips + row * left_row_size(k));
+}
+
+template <class Format, class By>
+void multiply_packed(const Product<float>& p, const float* strips, const float* packed) {
+  for (int64_t row = 0; row < p.m; row += rows_of_strip<Format>(p.m - row))
+    multiply_by_run<Format, By>(p, row, rows_of_strip<Format>(p.m - row), 0,
+                                strips + row * left_row_size(p.k), packed);
 }
 
 // A panel, the same in float32, and one run of every row, where the last strip's units may fill up a vector.
@@ -346,7 +380,10 @@ constexpr RoundedLoops loops_named(const char* name) {
           pack_panels<Format>,
           multiply_panels<Format, By>,
           multiply_weight<Format, By>,
-          room_for_rows<Format>};
+          room_for_rows<Format>,
+          left_size,
+          pack_left<Format>,
+          multiply_packed<Format, By>};
 }
 
 #ifdef __AVX512F__
@@ -372,6 +409,14 @@ constexpr RoundedLoops amx_loops_named(const char* name) {
     if (!takes_amx(product.depth)) return multiply_weight<AsIntegers, ByVnni>(product, room);
     const AmxRegisters registers;
     multiply_weight<By, By>(product, room);
+  };
+  loops.pack_left = [](Matrix<const float> a, int64_t m, int64_t k, float* strips) {
+    (takes_amx(k) ? pack_left<By> : pack_left<AsIntegers>)(a, m, k, strips);
+  };
+  loops.multiply_packed = [](const Product<float>& product, const float* strips, const float* packed) {
+    if (!takes_amx(product.k)) return multiply_packed<AsIntegers, ByVnni>(product, strips, packed);
+    const AmxRegisters registers;
+    multiply_packed<By, By>(product, strips, packed);
   };
   return loops;
 }
