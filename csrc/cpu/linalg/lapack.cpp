@@ -7,7 +7,7 @@
 
 #include "core/allocator.h"
 #include "core/error.h"
-#include "cpu/linalg/submatrix.h"
+#include "cpu/linalg/small_complex.h"
 #include "cpu/products/blas.h"
 
 // Declares a routine for each of the three types, and a tuple of them.
@@ -178,28 +178,6 @@ bool has_subnormal_diagonal(int64_t count, const T* a, int64_t stride) {
   return false;
 }
 
-// Up to this size, plain loops end before OpenBLAS has set up its buffers.
-constexpr int64_t kPlainComplexArea = 49;
-
-// The compiler's division is slow for its care about the extremes, and so is kept for those.
-Complex complex_quotient(Complex a, Complex b) {
-  const double size = std::norm(b);
-  return size > 0x1p-900 && size < 0x1p900 ? a * (std::conj(b) * (1 / size)) : a / b;
-}
-
-int plain_complex_cholesky(Submatrix<Complex> a) {
-  for (int j = 0; j < a.rows; ++j) {
-    for (int64_t i = j; i < a.rows; ++i) {
-      for (int64_t k = 0; k < j; ++k) a(i, j) -= a(i, k) * std::conj(a(j, k));
-    }
-    const double pivot = a(j, j).real();
-    if (!(pivot > 0 && std::isfinite(pivot))) return j + 1;
-    a(j, j) = std::sqrt(pivot);
-    for (int64_t i = j + 1; i < a.rows; ++i) a(i, j) /= a(j, j).real();
-  }
-  return 0;
-}
-
 // Gives a vector of a real matrix length 1, and makes its largest entry real. Releases of LAPACK differ in
 // that entry's sign. This is the older rule, which PyTorch's MKL has.
 void normalize_eigenvector(std::span<Complex> vector, bool is_real) {
@@ -277,6 +255,9 @@ int real_eig(int n, T* a, Complex* values, Complex* vectors) {
 template <class T>
 int Lapack<T>::lu(int m, int n, T* a, int* pivots) {
   const int64_t area = int64_t{m} * n;
+  if constexpr (!kIsReal<T>) {
+    if (area <= kPlainComplexArea) return plain_complex_lu({a, m, n, 1, m}, pivots);
+  }
   const Scratch<T> original(area);
   std::copy_n(a, area, original.data());
   const int info = call_routine<T, 0>(fortran::kGetrf, &m, &n, a, &m, pivots);
@@ -432,30 +413,24 @@ int complex_cholesky(int n, Complex* lower) {
   return info;
 }
 
-void complex_substitute(int n, const Complex* a, bool is_transposed, bool is_upper, bool has_unit_diagonal,
-                        int columns, Complex* x) {
-  const bool is_small = int64_t{n} * std::max(n, columns) <= kPlainComplexArea;
-  if (!is_small && (has_unit_diagonal || !has_subnormal_diagonal(n, a, n))) {
-    // Each call packs the triangle, which takes so many columns to repay.
-    const int64_t grain = std::max<int64_t>(96, (1 << 20) / (int64_t{n} * n));
-    return parallel_ranges(columns, grain, [&](int64_t begin, int64_t end) {
-      // BLAS sees the transposes, and so solves x^T a^T = b^T.
-      const Complex one = 1;
-      const auto count = static_cast<int>(end - begin);
-      const BlasCall guard;
-      fortran::TG_BLAS(ztrsm)("R", is_upper == is_transposed ? "U" : "L", is_transposed ? "T" : "N",
-                              has_unit_diagonal ? "U" : "N", &count, &n, &one, a, &n, x + begin, &columns, 1,
-                              1, 1, 1);
-    });
-  }
-  for (int64_t step = 0; step < n; ++step) {
-    const int64_t k = is_upper ? n - 1 - step : step;
-    for (int64_t j = 0; j < columns; ++j) {
-      if (!has_unit_diagonal) x[k * columns + j] = complex_quotient(x[k * columns + j], a[k * n + k]);
-      for (int64_t i = is_upper ? 0 : k + 1; i < (is_upper ? k : n); ++i)
-        x[i * columns + j] -= a[is_transposed ? k * n + i : i * n + k] * x[k * columns + j];
-    }
-  }
+void complex_substitute(Submatrix<Complex> a, Triangle triangle, Submatrix<Complex> x) {
+  const auto n = static_cast<int>(a.rows);
+  const auto columns = static_cast<int>(x.columns);
+  if (a.rows * std::max(n, columns) <= kPlainComplexArea ||
+      (!triangle.has_unit_diagonal && has_subnormal_diagonal(n, a.data, n)))
+    return plain_complex_substitute(a, triangle, x);
+  const bool is_transposed = a.column_stride != 1;
+  // Each call packs the triangle, which takes so many columns to repay.
+  const int64_t grain = std::max<int64_t>(96, (1 << 20) / (a.rows * n));
+  parallel_ranges(columns, grain, [&](int64_t begin, int64_t end) {
+    // BLAS sees the transposes, and so solves x^T a^T = b^T.
+    const Complex one = 1;
+    const auto count = static_cast<int>(end - begin);
+    const BlasCall guard;
+    fortran::TG_BLAS(ztrsm)("R", triangle.is_upper == is_transposed ? "U" : "L", is_transposed ? "T" : "N",
+                            triangle.has_unit_diagonal ? "U" : "N", &count, &n, &one, a.data, &n,
+                            x.data + begin, &columns, 1, 1, 1, 1);
+  });
 }
 
 }  // namespace tg::kernels::cpu

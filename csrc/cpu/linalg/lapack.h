@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/dtype.h"
+#include "cpu/linalg/submatrix.h"
 
 namespace tg::kernels::cpu {
 
@@ -42,8 +43,7 @@ struct RealLapack {
 
 // Real matrices have loops of our own for these two, which take row-major matrices.
 int complex_cholesky(int n, Complex* lower);
-// a is (n, n), and lies transposed if that is said. x is (n, columns).
-void complex_substitute(int n, const Complex* a, bool is_transposed, bool is_upper, bool has_unit_diagonal,
-                        int columns, Complex* x);
+// a is a whole matrix, which may lie transposed.
+void complex_substitute(Submatrix<Complex> a, Triangle triangle, Submatrix<Complex> x);
 
 }  // namespace tg::kernels::cpu

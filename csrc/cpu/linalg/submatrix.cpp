@@ -172,8 +172,7 @@ void substitute(Submatrix<T> a, Triangle triangle, Submatrix<T> x) {
   if constexpr (std::is_floating_point_v<T>) {
     substitute_real(a, triangle, x);
   } else {
-    complex_substitute(static_cast<int>(a.rows), a.data, a.column_stride != 1, triangle.is_upper,
-                       triangle.has_unit_diagonal, static_cast<int>(x.columns), x.data);
+    complex_substitute(a, triangle, x);
   }
 }
 

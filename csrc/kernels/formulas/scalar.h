@@ -110,12 +110,11 @@ struct Division {
 };
 
 inline uint64_t integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
+  if (exponent < 0) return base != 1 && base != -1 ? 0 : exponent % 2 == 0 ? 1 : bits(base);
   uint64_t result = 1;
   uint64_t square = bits(base);
-  for (uint64_t left = bits(exponent); left > 0; left >>= 1, square *= square) {
-    if ((left & 1) != 0) result *= square;
-  }
+  for (uint64_t left = bits(exponent); left > 0; left >>= 1, square *= square)
+    result *= (left & 1) != 0 ? square : 1;
   return result;
 }
 
