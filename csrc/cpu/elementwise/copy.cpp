@@ -39,15 +39,16 @@ template <class T, int Count>
 void interleave(const Operands& sources, const Tensor& first_target) {
   Tensor pieces[Count];
   for (int k = 0; k < Count; ++k) pieces[k] = contiguous(sources[k], first_target.dtype());
-  parallel_ranges(first_target.numel(), grain_for(Count), [&](int64_t begin, int64_t end) {
-    const T* from[Count];
-    for (int k = 0; k < Count; ++k) from[k] = pieces[k].template data<T>();
-    T* __restrict to = first_target.data<T>();
-    for (int64_t i = begin; i < end; ++i) {
+  parallel_ranges(first_target.numel(), even_grain(first_target.numel(), grain_for(Count)),
+                  [&](int64_t begin, int64_t end) {
+                    const T* from[Count];
+                    for (int k = 0; k < Count; ++k) from[k] = pieces[k].template data<T>();
+                    T* __restrict to = first_target.data<T>();
+                    for (int64_t i = begin; i < end; ++i) {
 #pragma GCC unroll 4
-      for (int k = 0; k < Count; ++k) to[i * Count + k] = from[k][i];
-    }
-  });
+                      for (int k = 0; k < Count; ++k) to[i * Count + k] = from[k][i];
+                    }
+                  });
 }
 
 // For a few targets that take turns in memory, element by element, as when stacking along the last dimension.
@@ -67,6 +68,11 @@ bool try_interleaving(const Operands& sources, const Operands& targets) {
   };
   size == 4 ? by_count(uint32_t{}) : by_count(uint64_t{});
   return true;
+}
+
+void copy_pieces(const Operands& sources, const Operands& targets) {
+  if (targets.size() > 0 && try_interleaving(sources, targets)) return;
+  for (int i = 0; i < sources.size(); ++i) copy(sources[i], targets[i]);
 }
 
 template <class T>
@@ -129,7 +135,6 @@ void fill_real_range(double start, double step, const Tensor& vector) { fill_ran
 void copy_each(const Operands& sources, const Operands& targets) {
   constexpr int kMostPieces = 16;
   constexpr int64_t kTransposedRows = 64;
-  if (targets.size() > 0 && try_interleaving(sources, targets)) return;
   int64_t total = 0;
   int largest = 0;
   for (int i = 0; i < targets.size(); ++i) {
@@ -148,14 +153,18 @@ void copy_each(const Operands& sources, const Operands& targets) {
       if (targets[i].size(outer) != piece.size(outer)) band = 0;
     }
   }
-  if (band == 0) {
-    for (int i = 0; i < sources.size(); ++i) copy(sources[i], targets[i]);
-    return;
-  }
+  if (band == 0) return copy_pieces(sources, targets);
   const int64_t rows = targets[0].size(outer);
   parallel_ranges(rows, ceil_div(rows, 2 * ceil_div(rows, 2 * band)), [&](int64_t begin, int64_t end) {
-    for (int i = 0; i < sources.size(); ++i)
-      copy(sources[i].narrowed(outer, begin, end - begin), targets[i].narrowed(outer, begin, end - begin));
+    SmallVector<Tensor, 8> parts;
+    for (int i = 0; i < sources.size(); ++i) {
+      parts.push_back(sources[i].narrowed(outer, begin, end - begin));
+      parts.push_back(targets[i].narrowed(outer, begin, end - begin));
+    }
+    Operands from;
+    Operands to;
+    for (int i = 0; i < parts.size(); ++i) (i % 2 == 0 ? from : to).add(parts[i]);
+    copy_pieces(from, to);
   });
 }
 

@@ -331,18 +331,12 @@ bool try_copying_slices(const Indexing& indexing, const Addresses& addresses, co
   return true;
 }
 
-// Whether so much is read of rows that lie across the table, as to repay a copy in which they do not.
+// Rows that are read more than once repay a copy in which they lie side by side, unless the index runs as the
+// table does.
 bool repays_turning(const Indexing& indexing, const Tensor& table, const Operands& indices,
                     const Tensor& selection) {
-  constexpr int64_t kFarApart = 8;
-  if (indexing.after_rank == 0 || selection.numel() <= grain_for(8) || table.size(-1) < 2 ||
-      table.stride(-1) < 2)
-    return false;
-  const bool reads_rows = indices[0].rank() > 0 && indices[0].stride(-1) == 0;
-  if (!reads_rows) return indices[0].stride(-1) == 1 && selection.numel() > 2 * table.numel();
-  return selection.numel() > (table.stride(-1) >= kFarApart && table.size(-1) >= kFarApart
-                                  ? table.numel() / 4 * 3
-                                  : 2 * table.numel());
+  return indexing.after_rank > 0 && selection.numel() > std::max(2 * table.numel(), grain_for(8)) &&
+         table.size(-1) > 1 && table.stride(-1) > 1 && indices[0].stride(-1) <= 1;
 }
 
 void scatter_in_order(const Indexing& indexing, Combine combine, const Tensor& table, const Operands& indices,
