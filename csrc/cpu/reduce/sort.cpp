@@ -106,8 +106,10 @@ int64_t first_nan(const T* x, int64_t length) {
 template <class T>
 int64_t first_extreme(const T* x, int64_t length, bool is_largest) {
   const auto kind = static_cast<int>(is_largest ? simd::Reduction::Max : simd::Reduction::Min);
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_same_v<T, int64_t>) {
     return std::find(x, x + length, simd_table().reduce_integers[kind](x, length)) - x;
+  } else if constexpr (std::is_integral_v<T>) {
+    return (is_largest ? std::max_element(x, x + length) : std::min_element(x, x + length)) - x;
   } else {
     // The vector loop finds the best run, and only that run is searched.
     constexpr int64_t kRun = 256;
