@@ -290,7 +290,7 @@ bool sum_over_groups(const Convolution& settings, bool is_adjoint, const Tensor&
   GroupSums call(settings.sliding, layout, is_adjoint, from, weights->data<float>(), bias, epilogue, to);
   call();
   // Where Winograd's method came first, it declined for the values that it saw.
-  if (kept_call && !winograd::suits_tiles(settings, w, to) && are_float_pixels(from, to, bias))
+  if (kept_call && !winograd::suits_tiled_result(settings, w, to) && are_float_pixels(from, to, bias))
     keep_call(w, weights, std::move(call));
   return true;
 }

@@ -64,8 +64,8 @@ def test_an_infinity_reaches_what_it_does_in_float64(isa, width, operand):
 
 @pytest.mark.parametrize("group", range(3))
 def test_a_mask_in_any_group_is_exact(isa, group):
-    x, w = tg.randn(4, 48, 16, 16), tg.randn(48, 16, 3, 3)
-    channels = slice(16 * group, 16 * group + 16)
+    x, w = tg.randn(4, 72, 16, 16), tg.randn(72, 24, 3, 3)
+    channels = slice(24 * group, 24 * group + 24)
     w[channels, :, 2] = 0
     before = F.conv2d(x, w, None, 1, 1, 1, 3)
     x[:, :, 9:] *= 1e6

@@ -416,7 +416,7 @@ class TileConvolution {
 
 bool winograd_forward(const Convolution& convolution, const Tensor& x, const Tensor& w, const Tensor& bias,
                       const Epilogue& epilogue, const Tensor& y) {
-  if (!winograd::suits_tiles(convolution, w, y)) return false;
+  if (!winograd::suits_tiled_result(convolution, w, y)) return false;
   const auto& axes = convolution.sliding.axes;
   // The loops take whole vectors, which an epilogue's operands may not have, and no activation.
   const bool is_whole = y.size(1) == in_whole_vectors<float>(y.size(1)) && !epilogue.activation;
@@ -432,7 +432,7 @@ bool winograd_forward(const Convolution& convolution, const Tensor& x, const Ten
 bool winograd_transposed(const Convolution& convolution, const Tensor& y, const Tensor& w, const Tensor& bias,
                          const Tensor& x) {
   const auto& axes = convolution.sliding.axes;
-  return winograd::suits_tiles(convolution, w, x) &&
+  return winograd::suits_tiled_result(convolution, w, x) &&
          winograd::TileConvolution(y, {4, 2 - axes[1].padding, 2 - axes[2].padding}, bias, {}, x)
              .run(w, convolution.groups, true);
 }

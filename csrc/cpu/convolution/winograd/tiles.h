@@ -112,6 +112,13 @@ inline bool suits_tiles(const Convolution& convolution, const Tensor& w, const T
          5 * tiling.multiplications() <= 3 * kTaps * (tiled.numel() / tiled.size(1));
 }
 
+// The same for a convolution or its adjoint. For groups of one vector of results, the transforms cost as much
+// as they save.
+inline bool suits_tiled_result(const Convolution& convolution, const Tensor& w, const Tensor& result) {
+  return suits_tiles(convolution, w, result) &&
+         (convolution.groups == 1 || result.size(1) > convolution.groups * lane_count<float>());
+}
+
 // Near-equal runs of tiles, in whole register tiles.
 class Bands {
  public:
