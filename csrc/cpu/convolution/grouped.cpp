@@ -46,7 +46,7 @@ class GroupLayout {
   }
 
   // Calls visit(an element of the panels, its offset in the weight (outputs, inputs, taps)) on every thread.
-  // The lanes past a panel's end repeat its last output.
+  // The lanes past a panel's end repeat its last output, and come before it.
   template <class Visit>
   void for_weights(const Tensor& filters, const Visit& visit) const {
     const int64_t tap_size = panels.steps * step_size_, tap_stride = filters.stride(2);
@@ -62,11 +62,13 @@ class GroupLayout {
           const int64_t packed = panel * panels.size + tap * tap_size,
                         first = panel * panel_stride + tap * tap_stride;
 #pragma GCC unroll 4
-          for (int64_t i = 0; i < tap_size; ++i) visit(packed + i, first + offsets[i]);
+          for (int64_t i = tap_size - 1; i >= 0; --i) visit(packed + i, first + offsets[i]);
         }
       }
     });
   }
+
+  bool is_folded() const { return is_folded_; }
 
   const simd::GroupLoops* loops = nullptr;  // null where none suit
   simd::GroupPanels panels{};
@@ -311,7 +313,9 @@ bool grouped_transposed(const Convolution& settings, const Tensor& y, const Tens
 bool grouped_correlate(const Convolution& settings, const Tensor& x, const Tensor& y, const Tensor& w) {
   constexpr int64_t kLeastTasks = 8, kMostChannels = 96;
   const GroupLayout layout(settings, w, false);
-  if (!suits_groups(settings, layout, false, w) || !layout.loops->correlate) return false;
+  if (!suits_groups(settings, layout, false, w)) return false;
+  // Plain tiles read their seeds from afar, which only a stride repays: the padded copy is then far larger.
+  if (!layout.is_folded() && settings.sliding.inputs() < 2 * settings.sliding.outputs()) return false;
   const simd::GroupPanels& panels = layout.panels;
   const PixelKinds kinds(settings.sliding, false, x.size(1), y.size(1));
   const Tensor images = by_pixel(x, DType::Float32), seeds = by_pixel(y, DType::Float32);

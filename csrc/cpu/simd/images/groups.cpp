@@ -22,6 +22,10 @@ struct PlainPanel {
 
   TG_INLINE static Floats inputs(const float* x, int) { return splat<Floats>(*x); }
   TG_INLINE static Floats result(const Floats* sums, int j) { return sums[j]; }
+  TG_INLINE static void load_seeds(const float* y, int64_t outputs, Floats* seeds) {
+    for_tile_vectors<float, Vectors>(0, outputs,
+                                     [&](int j, auto at) TG_LAMBDA_INLINE { seeds[j] = at.load(y); });
+  }
 };
 
 // With groups of so many outputs.
@@ -45,6 +49,12 @@ struct FoldedPanel {
   }
   TG_INLINE static Floats result(const Floats* sums, int) {
     return (sums[0] + swapped<1>(sums[1])) + swapped<2>(sums[2] + swapped<1>(sums[3]));
+  }
+  TG_INLINE static void load_seeds(const float* y, int64_t, Floats* seeds) {
+    seeds[0] = load(y);
+    seeds[1] = swapped<1>(seeds[0]);
+    seeds[2] = swapped<2>(seeds[0]);
+    seeds[3] = swapped<3>(seeds[0]);
   }
 };
 
@@ -125,8 +135,8 @@ template <class Panel, int Rows>
     const int64_t x_row = windows.x_rows[pixel], y_row = windows.y_rows[pixel];
     __builtin_prefetch(next_x + x_row, 0, 2);
     __builtin_prefetch(next_y + y_row, 0, 2);
-    const Floats seed = load(y + y_row);
-    const Floats seeds[] = {seed, swapped<1>(seed), swapped<2>(seed), swapped<3>(seed)};
+    Floats seeds[Panel::kVectors];
+    Panel::load_seeds(y + y_row, panels.outputs, seeds);
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
       const Floats values = Panel::inputs(corners[i] + x_row, i % Panel::kTurns);
@@ -146,16 +156,19 @@ template <class Panel, int Rows>
 template <class Panel>
 void correlate_groups(const AlikeWindows& windows, const GroupPanels& panels, const float* x, const float* y,
                       float* w) {
-  static_assert(Panel::kRows % Panel::kTurns == 0);
-  const float* sources[Panel::kRows] = {};
-  float* targets[Panel::kRows] = {};
+  // The seeds and an input need registers too.
+  constexpr int kFitting = (kVectorRegisters - 1) / Panel::kVectors - 1;
+  constexpr int kRows = kFitting < Panel::kRows ? kFitting : Panel::kRows;
+  static_assert(kRows % Panel::kTurns == 0);
+  const float* sources[kRows] = {};
+  float* targets[kRows] = {};
   int64_t rows = 0;
   for (int64_t tap = 0; tap < windows.taps; ++tap) {
     for (int64_t step = 0; step < panels.steps; ++step) {
       sources[rows] = x + windows.sources[tap] + step / Panel::kTurns * Panel::kAdvance;
       targets[rows] = w + (windows.numbers[tap] * panels.steps + step) * Panel::kVectors * kWidth;
-      if (++rows < Panel::kRows && (tap + 1 < windows.taps || step + 1 < panels.steps)) continue;
-      correlate_group_tile<Panel, Panel::kRows>(windows, rows, panels, sources, y, targets);
+      if (++rows < kRows && (tap + 1 < windows.taps || step + 1 < panels.steps)) continue;
+      correlate_group_tile<Panel, kRows>(windows, rows, panels, sources, y, targets);
       rows = 0;
     }
   }
@@ -166,7 +179,7 @@ const GroupLoops* plain_loops(int64_t outputs) {
   if constexpr (Vectors > 1) {
     if (outputs <= (Vectors - 1) * kWidth) return plain_loops<Vectors - 1>(outputs);
   }
-  static constexpr GroupLoops kLoops{sum_groups<PlainPanel<Vectors>>, nullptr};
+  static constexpr GroupLoops kLoops{sum_groups<PlainPanel<Vectors>>, correlate_groups<PlainPanel<Vectors>>};
   return outputs <= Vectors * kWidth ? &kLoops : nullptr;
 }
 

@@ -37,7 +37,7 @@ struct GroupLoops {
   // The bias may be null.
   void (*sum)(const AlikeWindows& windows, const GroupPanels& panels, const float* x, const float* w,
               const float* bias, const Epilogue<float>& epilogue, float* y);
-  // Adds to the weights of the first panel. Only folded panels have this.
+  // Adds to the weights of the first panel.
   void (*correlate)(const AlikeWindows& windows, const GroupPanels& panels, const float* x, const float* y,
                     float* w);
 };
