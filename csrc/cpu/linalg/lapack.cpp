@@ -152,9 +152,10 @@ int with_workspace(int longest_side, const Routine& routine) {
   T wanted{};
   const int query = -1;
   routine(&wanted, &query);
-  // The length may have been rounded down to a float.
+  // The length may have been rounded down to a float. For a triangular matrix gehrd asks for 1, and then
+  // refuses less than a side.
   return with_workspace_of<T>(
-      static_cast<int>(std::clamp<double>(std::real(wanted) * 1.000001, 1, INT32_MAX)), routine);
+      static_cast<int>(std::clamp<double>(std::real(wanted) * 1.000001, longest_side, INT32_MAX)), routine);
 }
 
 // Reflecting asks for a block of columns times the width, which overflows for a very wide matrix. With few

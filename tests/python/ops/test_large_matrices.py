@@ -165,6 +165,18 @@ def test_eig_of_a_matrix_that_is_partly_triangular(n):
         assert np.abs(found.numpy()[:, None] - np.linalg.eigvals(a)).min(0).max() < 1e-11
 
 
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+@pytest.mark.parametrize("n", [16, 17, 130])
+def test_eig_of_a_triangular_matrix_is_its_diagonal(n, dtype):
+    diagonal = tg.arange(n, dtype=dtype)
+    above = tg.ones(n, n, dtype=dtype).triu(1)
+    for a in (0 * above, diagonal.diag(), diagonal.diag() + above, diagonal.diag() + above.T):
+        values, vectors = linalg.eig(a)
+        for found in (values, linalg.eigvals(a)):
+            assert tg.equal(found.real.sort().values, a.diagonal()) and not found.imag.any()
+        assert tg.allclose(a.to(vectors.dtype) @ vectors, vectors * values, atol=1e-4)
+
+
 @pytest.mark.parametrize("shape", [(45, 45), (60, 41), (41, 60), (100, 41), (41, 100)])
 def test_vectors_have_lapacks_signs(shape):
     a = draw(np.float64, *shape)
