@@ -1,6 +1,7 @@
 // Each pass takes blocks of pixels. Their sums for each channel are combined in float64 into those of the
 // sets that are standardized together: a channel of the whole batch, or a group of one image's channels.
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "cpu/blocks.h"
@@ -88,7 +89,7 @@ void combine_pixels(const NormSets& sets, const Tensor& x, const Tensor& dy, con
 }
 
 // Sums in T, for parameters and moments in P. Returns false, having stored no result, if a sum in P
-// overflowed.
+// overflowed, or if squares that were too small for P may have mattered.
 template <class T, class P>
 bool standardize_pixels(const NormSets& sets, const Tensor& x, const P* weight, const P* bias, double epsilon,
                         const Tensor& y, MomentRow<P>* moments) {
@@ -128,7 +129,8 @@ bool standardize_pixels(const NormSets& sets, const Tensor& x, const P* weight, 
       const double offset = std::accumulate(&firsts[c], &firsts[c] + sets.members, 0.0) / sets.count();
       const double square = std::accumulate(&seconds[c], &seconds[c] + sets.members, 0.0) / sets.count();
       const double variance = std::max(square - offset * offset, 0.0);
-      if (std::is_same_v<T, P> && !std::isfinite(variance)) return false;
+      const bool is_held = std::isfinite(variance) && variance + epsilon >= std::numeric_limits<P>::min();
+      if (std::is_same_v<T, P> && !is_held) return false;
       const double scale = 1 / std::sqrt(variance + epsilon);
       const auto mean = static_cast<P>(pivots[c] + offset);
       const double error = pivots[c] - mean + offset;

@@ -118,6 +118,19 @@ def test_batch_norm_of_features_in_either_layout(dtype, size, tolerance):
     assert tg.allclose(found[0][2].double() * size, tg.tensor(1 / values.std(0)), 1e-3)
 
 
+@pytest.mark.parametrize("size", [1e-22, 1e-25, 1e-30])
+@pytest.mark.parametrize("shape", [(600, 8), (6, 8, 10, 10)])
+def test_batch_norm_of_rows_of_channels_whose_squares_underflow(shape, size):
+    values = tg.tensor(RNG(0).normal(size=shape) * size, dtype=tg.float32)
+    seeds = tg.tensor(RNG(1).normal(size=shape), dtype=tg.float32)
+    found = []
+    for x in (values.double(), values.movedim(1, -1).contiguous().movedim(-1, 1)):
+        y = F.batch_norm(x.requires_grad_(), None, None, training=True, eps=0.0)
+        found.append((y.double(), tg.autograd.grad(y, x, seeds.to(y.dtype))[0].double() * size))
+    for wide, narrow in zip(*found, strict=True):
+        assert tg.allclose(narrow, wide, atol=1e-5)
+
+
 @pytest.mark.parametrize("concentration", [0.3, 1.0, 2.5, 400.0])
 def test_gamma_samples_have_their_distribution(concentration):
     a = tg.full((200_000,), concentration, dtype=tg.float64)
