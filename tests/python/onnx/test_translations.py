@@ -44,6 +44,7 @@ def written(x):
         "x.exp().log2() + x.exp().log10() + tg.logaddexp(x, 2 * x) + x.atan() + x.sinh() + 2**x + x.lerp(x * x, 0.3)",
         "F.gelu(x) + F.gelu(x, approximate='tanh') + F.silu(x) + F.elu(x, 0.5) + F.leaky_relu(x, 0.2) + F.softplus(x)",
         "F.relu6(4 * x) + F.hardswish(3 * x) + F.hardsigmoid(3 * x) + F.hardtanh(x) + F.logsigmoid(x) + F.glu(x).sum()",
+        "tg.logit(x.sigmoid() / 2)",
         "x.clamp(-1, 0.5) + x.maximum(x.flip(2)) + x.where(x > 0, -x) + x % 0.7 + x.fmod(0.7) + x.floor() + x.trunc()",
         "F.selu(x) + F.celu(x, 0.7) + F.softplus(x, 2, 3) + F.softsign(x) + F.softshrink(x) + F.hardshrink(x)",
         "F.threshold(x, 0.1, 3) + x.frac() + x.exp2() + x.angle() + x.log().detach().nan_to_num() + x.nansum()",

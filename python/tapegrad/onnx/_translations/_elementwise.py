@@ -169,6 +169,8 @@ _FORMULAS: dict[str, _Formula] = {name: _operator(name) for name in _SAME_NAMES.
     "LogSigmoid": lambda x: -_softplus(-x),
     "LogSigmoidBackward": lambda seed, x: seed * _sigmoid(-x),
     "Mish": lambda x: x * _tanh(_softplus(x)),
+    "Logit": lambda p: _log(p / (1 - p)),
+    "LogitBackward": lambda seed, p: seed / where(p * (1 - p) < 0, math.nan, p * (1 - p)),
     "Glu": lambda x, gate: x * _sigmoid(gate),
     "GluBackward": lambda seed, x, gate: seed * (x * (_sigmoid(gate) * _sigmoid(-gate))),
     "SquaredError": lambda x, y: (x - y) * (x - y),
