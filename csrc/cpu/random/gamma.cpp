@@ -5,6 +5,7 @@
 
 #include "core/philox.h"
 #include "core/thread_pool.h"
+#include "cpu/elementwise/map_block.h"
 #include "cpu/isa.h"
 #include "kernels/copy.h"
 #include "kernels/random.h"
@@ -67,10 +68,7 @@ void log_samples(const RandomKey& key, int64_t first, int64_t count, const doubl
   const auto uniform = [&](int64_t i, int64_t number) {
     return uniform_from(words[kWordsOfEach * i + 2 * number], words[kWordsOfEach * i + 2 * number + 1]);
   };
-  const auto map_in_place = [&](Fn fn, double* values) {
-    const void* const inputs[] = {values};
-    loops<double>().map[static_cast<int>(fn)](inputs, values, count);
-  };
+  const auto map_in_place = [count](Fn fn, double* values) { map_block(fn, values, values, count); };
   double shrinks[kDrawnTogether];
   double radii[kDrawnTogether];
   double angles[kDrawnTogether];

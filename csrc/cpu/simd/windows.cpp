@@ -1,4 +1,5 @@
 // Pooling and depthwise convolution. Each lane holds another plane, so any stride and size is as good.
+#include "cpu/simd/every_other.h"
 #include "cpu/simd/images/window.h"
 
 namespace tg::simd::TG_ISA {
@@ -14,12 +15,6 @@ void window_maxima(const Windows& windows, const T* x, T* y, T* places) {
     store(y + output * kLanes<T>, maximum.value);
     store(places + output * kLanes<T>, from_bits<Vec<T>>(maximum.place));
   });
-}
-
-// Of two vectors that overlap by one element.
-template <class T>
-constexpr int every_other_lane(int lane) {
-  return 2 * lane < kLanes<T> ? 2 * lane : 2 * lane + 1;
 }
 
 // Here each lane holds another window. Those that reach into the padding are taken one by one.
@@ -52,11 +47,8 @@ void row_maxima(const RowWindows& windows, const T* row, int64_t first, int64_t 
     }
   };
   if (all.stride == 1) return by_vectors([](const T* from) TG_LAMBDA_INLINE { return load(from); });
-  if (all.stride == 2) {
-    return by_vectors([](const T* from) TG_LAMBDA_INLINE {
-      return shuffle<every_other_lane<T>>(load(from), load(from + kLanes<T> - 1));
-    });
-  }
+  if (all.stride == 2)
+    return by_vectors([](const T* from) TG_LAMBDA_INLINE { return load_every_other(from); });
   by_vectors([&](const T* from) TG_LAMBDA_INLINE {
     return [&]<int... I>(std::integer_sequence<int, I...>) TG_LAMBDA_INLINE {
       return Vec<T>{from[I * all.stride]...};

@@ -4,19 +4,14 @@
 
 #include "core/thread_pool.h"
 #include "cpu/blocks.h"
+#include "cpu/elementwise/map_block.h"
 #include "cpu/even_split.h"
-#include "cpu/isa.h"
 #include "kernels/copy.h"
 
 namespace tg::kernels::cpu {
 namespace {
 
 constexpr int64_t kRatioBlock = 256;
-
-void map_block(Fn fn, const double* x, double* out, int64_t count) {
-  const void* const inputs[] = {x};
-  loops<double>().map[static_cast<int>(fn)](inputs, out, count);
-}
 
 // Calls finish(count, x, f(x), seeds, results) for each block, in the order of x's memory.
 template <class Finish>

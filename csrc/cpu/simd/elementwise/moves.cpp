@@ -1,5 +1,6 @@
 // Copies of short, repeated or reversed rows and of every other element, and transpositions. Only bits move.
 #include "cpu/simd/elementwise/squares.h"
+#include "cpu/simd/every_other.h"
 
 namespace tg::simd::TG_ISA {
 namespace {
@@ -7,12 +8,6 @@ namespace {
 template <class Word>
 constexpr int mirrored_lane(int lane) {
   return kLanes<Word> - 1 - lane;
-}
-
-// Every other element, of a vector that starts at the first of them and one that ends at the last.
-template <class Word>
-constexpr int even_lane(int lane) {
-  return 2 * lane < kLanes<Word> ? 2 * lane : 2 * lane + 1;
 }
 
 template <class Word>
@@ -52,7 +47,7 @@ void move_rows(const Matrix<const void>& from, void* to, int64_t to_stride, int6
         for (int i = 0; i < at.count; ++i) words[i] = word_at(first + i * step);
         return words;
       }
-      if (step == 2) return shuffle<even_lane<Word>>(load(first), load(first + kLanes<Word> - 1));
+      if (step == 2) return load_every_other(first);
       words = load(first - (kLanes<Word> - 1));
       return shuffle<mirrored_lane<Word>>(words, words);
     });
