@@ -297,7 +297,7 @@ Var vandermonde(const Var& x, std::optional<int64_t> powers) {
   const int64_t count = powers.value_or(points.size(-1));
   if (count < 2) fail("linalg.vander: N must be greater than 1, not ", count);
   if (x.dtype() == DType::Bool) fail("linalg.vander: is not defined for bool");
-  if (count <= 4) {
+  if (count <= 4 && !is_storage_only(x.dtype())) {
     // Rows this short would leave a vector's lanes empty, so the columns are made first.
     const Var base = contiguous(is_inexact(x.dtype()) ? points : cast(points, DType::Int64));
     Vars columns =

@@ -268,7 +268,7 @@ STANDARDIZED = "m = {0}.mean({1}, keepdims=True); s = ({0}.var({1}, keepdims=Tru
 SURPRISE = "e = -sp.log_softmax(x @ w.T + b, 1)[range(5), t]; "
 HEAD = {"x": real(5, 3), "w": real(4, 3), "b": real(4), "t": index(4, 5)}
 FORMULAS = [
-    Case("F.channel_shuffle(a, 2)", "a[:, [0, 3, 1, 4, 2, 5]]", a=real(2, 6, 1), kinds="fic"),
+    Case("tg.channel_shuffle(a, 2)", "a[:, [0, 3, 1, 4, 2, 5]]", a=real(2, 6, 1), kinds="fic"),
     Case(
         "F.fractional_max_pool2d(a, (1, 2), (2, 3), _random_samples=a.new_full((1, 2, 2), 0.75))",
         "np.maximum(a[..., ::2, [0, 1, 3]], a[..., ::2, [1, 2, 4]])",
