@@ -5,6 +5,7 @@ import math
 from . import _C
 from ._C import Var
 from ._overriding import overridable
+from ._types import DTYPES
 
 _MOST_COMBINATIONS = 2**31
 
@@ -38,7 +39,7 @@ def vander(x: Var, N: int | None = None, increasing: bool = False) -> Var:
     if x.ndim != 1 or (N is not None and N < 0):
         raise RuntimeError(f"vander: needs a vector and N >= 0, not shape {tuple(x.shape)} and {N}")
     count = len(x) if N is None else N
-    points = x if x.is_floating_point() or x.is_complex() else x.long()
+    points = x.long() if x.dtype == DTYPES["bool"] else x
     powers = _C._linalg_vander(points, N=max(count, 2))
     powers = powers if count > 1 else powers[:, :count].contiguous()
     return powers if increasing else powers.flip(1)
