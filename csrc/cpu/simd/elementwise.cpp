@@ -18,6 +18,47 @@ void map_loop(const void* const* in, void* out, int64_t count) {
   });
 }
 
+// For a formula that is one long chain of steps. The processor does not look far enough ahead to overlap
+// enough of those, so the steps of several vectors take turns. On x86, GCC orders them so only if asked.
+template <class T, Fn F, int... I>
+#if defined(__x86_64__) && !defined(__clang__)
+[[gnu::optimize("schedule-insns", "sched-pressure")]]
+#endif
+void interleaved_loop(const void* const* in, void* out, int64_t count) {
+  constexpr int kVectors = 4;
+  const T* inputs[] = {static_cast<const T*>(in[I])...};
+  auto* target = static_cast<T*>(out);
+  for (; count >= kVectors * kLanes<T>; count -= kVectors * kLanes<T>) {
+    Vec<T> results[kVectors];
+#pragma GCC unroll 4
+    for (Vec<T>& result : results) {
+      result = formula(Named<F>{}, load(inputs[I])...);
+      ((inputs[I] += kLanes<T>), ...);
+    }
+#pragma GCC unroll 4
+    for (const Vec<T>& result : results) {
+      store(target, result);
+      target += kLanes<T>;
+    }
+  }
+  const void* const rest[] = {inputs[I]...};
+  if (count > 0) map_loop<T, F, I...>(rest, target, count);
+}
+
+template <Fn F>
+constexpr MapLoop interleaved_loop_for() {
+  if constexpr (requires(Vec<float> x) { formula(Named<F>{}, x); }) {
+    return interleaved_loop<float, F, 0>;
+  } else {
+    return interleaved_loop<float, F, 0, 1>;
+  }
+}
+
+template <Fn... F>
+void install_interleaved([[maybe_unused]] MapLoop* loops) {
+  if constexpr (kVectorRegisters == 32) ((loops[static_cast<int>(F)] = interleaved_loop_for<F>()), ...);
+}
+
 // An input that is one value along a row is read again and again from a vector of that value.
 template <class T, auto Function, int... I>
 void rows_loop(const Matrix<const void>* in, void* out, int64_t out_stride, int64_t rows, int64_t width) {
@@ -210,6 +251,8 @@ void install_elementwise(Table& table) {
   table.f32.map[static_cast<int>(Fn::Log10)] = wide_loop<float, wide_log10, 0>;
   table.f32.map[static_cast<int>(Fn::Ldexp)] = wide_loop<float, wide_ldexp, 0, 1>;
   using enum Fn;
+  install_interleaved<Exp, Tanh, Sigmoid, Silu, SiluBackward, Gelu, GeluBackward, GeluTanh, GeluTanhBackward>(
+      table.f32.map);
   install_integers<uint64_t, Add, Sub, Mul, MulAdd, Neg, Square, Cube, Identity, One>(table);
   install_integers<int64_t, Eq, Ne, Lt, Le, Gt, Ge, Maximum, Minimum, Clamp, Where, Sign, Relu>(table);
   install_rows<uint64_t, Add, Sub, Mul>(table.integer_map_rows);

@@ -199,12 +199,16 @@ TG_INLINE V exp_flushed(V x) {
   return x < lowest ? V{} : split.fraction * scale + scale;
 }
 
-// exp for x <= 0. The power of two is formed 2^64 too large, so that it is a normal number.
+// exp for x <= 0.
 template <class V>
 TG_INLINE V exp_of_negative(V x) {
   const SplitExp<V> split(at_least(x, by_type<V>(-110, -750)));
-  const V scale = power_of_two(split.n, 64);
+#ifdef __AVX512F__
+  return scale_by_power_of_two(split.fraction + 1, split.n);
+#else
+  const V scale = power_of_two(split.n, 64);  // 2^64 too large, so that it is a normal number
   return (split.fraction * scale + scale) * splat<V>(0x1p-64);
+#endif
 }
 
 // exp(x) - 1, for x whose power of two is a normal number.

@@ -58,6 +58,10 @@ TG_INLINE V minimum(V a, V b) {
 }
 
 template <class V>
+TG_INLINE V exp_of_negative(V x) {
+  return exp(x);
+}
+template <class V>
 TG_INLINE V expm1_in_range(V x) {
   return expm1(x);
 }

@@ -100,8 +100,11 @@ TG_FORMULA(TanhCurvature, V a, V b, V y) { return a * b * (y * -2); }
 TG_FORMULA(TanhBackward, V seed, V y) { return seed * ((1 - y) * (1 + y)); }
 TG_FORMULA(Sigmoid, V x) { return Logistic(x).value; }
 TG_FORMULA(SigmoidBackward, V seed, V y) { return seed * (y * (1 - y)); }
+TG_FORMULA(Silu, V x) {
+  const V e = exp_of_negative(-abs(x));
+  return (x < 0 ? gated(x, e) : x) / (e + 1);
+}
 // The backward passes clamp x to where the slope is flat, which keeps 0 * inf out of them.
-TG_FORMULA(Silu, V x) { return gated(x, Logistic(x).value); }
 TG_FORMULA(SiluBackward, V seed, V x) {
   x = clamp(x, -1e3, 1e3);
   const Logistic s(x);

@@ -207,3 +207,14 @@ def test_complex_arithmetic_across_the_range(isa, dtype):
     assert tg.tensor(ends[1]).exp2() == 0
     infinities = tg.tensor(np.array([-math.inf, math.inf], dtype))
     assert tg.equal(tg.logaddexp(infinities, infinities), infinities)
+
+
+@pytest.mark.parametrize("name", ["silu", "sigmoid", "tanh", "gelu", "gelu_tanh"])
+def test_an_activation_does_not_depend_on_its_position(isa, name):
+    def results(x):
+        x, functions = x.clone().requires_grad_(), tg.nn.functional
+        y = functions.gelu(x, approximate="tanh") if name == "gelu_tanh" else getattr(functions, name)(x)
+        return tg.stack([y, *tg.autograd.grad(y, x, x.detach())])
+
+    values = tg.randn(1001) * 8
+    assert tg.equal(results(values), tg.cat([results(piece) for piece in values.split(7)], 1))
