@@ -6,6 +6,7 @@
 #include "cpu/blocks.h"
 #include "cpu/convolution/padded_images.h"
 #include "cpu/convolution/spreading.h"
+#include "cpu/even_split.h"
 #include "kernels/host/kept_weights.h"
 
 namespace tg::kernels::cpu {
@@ -112,16 +113,16 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const PaddedImag
                     FilterSource<T> weights, const T* bias, const Epilogue& epilogue,
                     const StagedPixels& pixels, Multiply<T> multiply) {
   const int64_t step = simd_table().tile_vectors * lane_count<T>();
-  constexpr int64_t kRowUnit = 24;  // whole register tiles of any height
+  constexpr int64_t kRowUnit = 4;  // the shortest register tile, so that no block has a row to waste
   const int64_t total = sizes.images * sizes.positions;
   const int64_t panels = sizes.groups * ceil_div(sizes.outputs, step);
   // Each thread reads either its own part of the weights, or its own part of the images, whichever is larger.
   const bool splits_weights = total < sizes.outputs * sliding.taps() && panels >= 2 * thread_count();
   // Panels that the threads cannot share evenly are halved, unless each half would have to pack them.
-  const bool halves = weights.panels && panels % thread_count() != 0 && total >= kRowUnit;
+  const bool halves = weights.panels && panels % thread_count() != 0 && total >= 4 * kRowUnit;
   const int64_t parts = splits_weights ? 1 + halves : thread_count();
   const int64_t wanted_blocks = ceil_div(ceil_div(total, kGatheredPositions), parts) * parts;
-  const int64_t unit = total >= 4 * kRowUnit * wanted_blocks ? kRowUnit : 2;
+  const int64_t unit = total >= 2 * kRowUnit * wanted_blocks ? kRowUnit : 2;
   const int64_t length = ceil_div(total, wanted_blocks * unit) * unit;
   const int64_t blocks = ceil_div(total, length);
   const int64_t width = splits_weights || blocks * sizes.groups < kTasks ? step : 2 * kBlockChannels;
@@ -131,21 +132,32 @@ void gather_windows(const Sliding& sliding, const Sizes& sizes, const PaddedImag
   const int64_t longest = joins_halves ? total : length, threads = thread_count();
   const int64_t depth = even_piece(sizes.depth, kFilterPanelDepth);
   const int64_t channels = sizes.groups * sizes.outputs;
+  // Where the halves of a panel meet. The last panel may be narrow, and the cut makes up for that.
+  const auto cut_of = [&](int64_t strip) {
+    if (!joins_halves || blocks != 2) return length;
+    // A panel that lies within one thread's share stays whole, and so fetches all of the next one.
+    const int64_t thread = strip * threads / strips;
+    if (thread == ((strip + 1) * threads - 1) / strips) return total;
+    if (sizes.groups > 1) return length;
+    const int64_t columns = (thread + 1) * in_whole_vectors<T>(sizes.outputs) / threads - strip * step;
+    return std::clamp(columns * total / step / kRowUnit * kRowUnit, int64_t{0}, total);
+  };
+  constexpr int64_t kRowsOfAFetch = 12;  // fewer rows take as long, since they wait for the weights
   const int64_t grain =
-      grain_for_products(length * std::min(width, in_whole_vectors<T>(sizes.outputs)) * (sizes.depth + 16));
-  parallel_ranges(blocks * strips, grain, [&](int64_t begin, int64_t end) {
+      grain_for_products(std::max(length, kRowsOfAFetch) *
+                         std::min(width, in_whole_vectors<T>(sizes.outputs)) * (sizes.depth + 16));
+  parallel_ranges(blocks * strips, even_grain(blocks * strips, grain), [&](int64_t begin, int64_t end) {
     const Scratch<T> room(weights.panels ? 0 : depth * step);
     const Blocks<T> results(pixels.tensor(), longest * step);
     int64_t windows[kGatheredPositions];
     int64_t rows[kGatheredPositions];
     int64_t row_stride = 0;  // that `rows` holds the multiples of
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t start = (splits_weights ? task % blocks : task / strips) * length;
+      const int64_t number = splits_weights ? task % blocks : task / strips;
       const int64_t strip = splits_weights ? task / blocks : task % strips;
-      // A panel that lies within one thread's share stays whole, and so fetches all of the next one.
-      const bool is_whole = joins_halves && strip * threads / strips == ((strip + 1) * threads - 1) / strips;
-      if (is_whole && start > 0) continue;
-      const Positions block{start, is_whole ? total : std::min(length, total - start)};
+      const int64_t cut = cut_of(strip), start = number * cut;
+      const Positions block{start, number + 1 == blocks ? total - start : cut};
+      if (block.count == 0) continue;
       const int64_t group = strip / across;
       const int64_t first = strip % across * width;
       images.locate(block, windows);

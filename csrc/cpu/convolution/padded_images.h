@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "cpu/convolution/convolution_parts.h"
+#include "cpu/even_split.h"
 
 namespace tg::kernels::cpu {
 
@@ -100,25 +101,29 @@ class PaddedImages {
     image_ =
         lay_out(&Axis::covered, channels % (8 * kLineLength<T>) == 0 ? odd_lines<T>(channels) : channels);
     padded_ = Tensor::empty({pixels.size(0), image_}, dtype_of<T>());
-    parallel_ranges(padded_.numel() / steps_[1], grain_for(steps_[1]), [&](int64_t begin, int64_t end) {
-      const auto& [depths, heights, widths] = sliding_.axes;
-      for (int64_t row = begin; row < end; ++row) {
-        const int64_t h = row % heights.covered() - heights.padding;
-        const int64_t d = row / heights.covered() % depths.covered() - depths.padding;
-        const int64_t image = row / heights.covered() / depths.covered();
-        T* to = padded_.data<T>() + row * steps_[1];
-        T* const row_end = to + steps_[1];
-        if (h >= 0 && h < heights.input && d >= 0 && d < depths.input && used(widths) > 0) {
-          const T* from =
-              pixels.data<T>() + ((image * depths.input + d) * heights.input + h) * widths.input * channels;
-          to = std::fill_n(to, widths.padding * steps_[2], T{0});
-          const int64_t run = steps_[2] == channels ? used(widths) : 1;
-          for (int64_t w = 0; w < used(widths); w += run, to += run * steps_[2])
-            std::copy_n(from + w * channels, run * channels, to);
-        }
-        std::fill(to, row_end, T{0});
-      }
-    });
+    // Even small images are shared: each thread wrote its own rows of them, and will read those again.
+    const int64_t rows = padded_.numel() / steps_[1];
+    parallel_ranges(rows, even_grain(rows, grain_for((rows * steps_[1] > grain_for(1) ? 1 : 4) * steps_[1])),
+                    [&](int64_t begin, int64_t end) {
+                      const auto& [depths, heights, widths] = sliding_.axes;
+                      for (int64_t row = begin; row < end; ++row) {
+                        const int64_t h = row % heights.covered() - heights.padding;
+                        const int64_t d = row / heights.covered() % depths.covered() - depths.padding;
+                        const int64_t image = row / heights.covered() / depths.covered();
+                        T* to = padded_.data<T>() + row * steps_[1];
+                        T* const row_end = to + steps_[1];
+                        if (h >= 0 && h < heights.input && d >= 0 && d < depths.input && used(widths) > 0) {
+                          const T* from =
+                              pixels.data<T>() +
+                              ((image * depths.input + d) * heights.input + h) * widths.input * channels;
+                          to = std::fill_n(to, widths.padding * steps_[2], T{0});
+                          const int64_t run = steps_[2] == channels ? used(widths) : 1;
+                          for (int64_t w = 0; w < used(widths); w += run, to += run * steps_[2])
+                            std::copy_n(from + w * channels, run * channels, to);
+                        }
+                        std::fill(to, row_end, T{0});
+                      }
+                    });
   }
 
   const Sliding& sliding_;

@@ -143,7 +143,7 @@ void copy_each(const Operands& sources, const Operands& targets) {
   }
   int64_t band = 0;
   int outer = 0;
-  if (total > grain_for(1) && targets.size() <= kMostPieces) {
+  if (total > grain_for(4) && targets.size() <= kMostPieces) {
     const Tensor& piece = targets[largest];
     const auto reach = [&](int d) { return piece.size(d) > 1 ? piece.stride(d) : 0; };
     for (int d = 1; d < piece.rank(); ++d) outer = reach(d) > reach(outer) ? d : outer;

@@ -3,6 +3,7 @@
 #include "core/thread_pool.h"
 #include "cpu/cursor.h"
 #include "cpu/elementwise/map.h"
+#include "cpu/even_split.h"
 #include "cpu/isa.h"
 #include "kernels/convert.h"
 #include "kernels/expression.h"
@@ -248,7 +249,8 @@ void FusedRun::run() const {
   // Sharing moves the data between cores. That pays for much work, or where the kernels around share it too.
   if (work() < kLeastSharedWork && count_ <= grain_for(2)) return run_range(0, count_);
   const int64_t grain = std::min(grain_for(cost_), grain_for(1) / 4);
-  parallel_ranges(count_, ceil_div(grain, block_) * block_,
+  parallel_ranges(count_,
+                  even_length(count_, std::max(grain, std::min(count_ / 8, grain_for(cost_))), block_),
                   [this](int64_t begin, int64_t end) { run_range(begin, end); });
 }
 

@@ -69,6 +69,7 @@ void multiply_gathered(const GatheredProduct<T>& p) {
   if constexpr (Vectors > 1) {
     if (p.n <= (Vectors - 1) * kLanes<T>) return multiply_gathered<T, Operands, Vectors - 1>(p);
   }
+  if (p.m == 1) return multiply_gathered_rows<T, Operands, 1, Vectors>(p, 0, 1);
   constexpr int kRows = kTileRows<Vectors>;
   // One or two short tiles waste less at the end.
   int64_t left = p.m;

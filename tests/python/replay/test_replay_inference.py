@@ -292,3 +292,17 @@ def test_factors_that_repeat_along_a_fused_run(shape, dtype):
         x = tg.randn(shape, dtype=dtype)
         assert tg.equal(step(x, *factors), chain(x, *factors))
     assert step.statistics().replays > 0
+
+
+@pytest.mark.parametrize("outputs", [260, 288, 320, 401, 456])
+@pytest.mark.parametrize("pixels", [1, 17, 64, 230])
+def test_threads_that_share_a_wide_layer_unevenly_leave_out_no_pixel(isa, threads, pixels, outputs):
+    layer = nn.Sequential(normed(96, outputs, 1), nn.SiLU()).requires_grad_(False)
+    step = tg.replay(layer)
+    for count in (2, 2, 3, 4, 1):
+        x = tg.randn(1, 96, 1, pixels).contiguous(memory_format=tg.channels_last)
+        threads(count)
+        found = step(x)
+        threads(1)
+        assert tg.equal(found, layer(x))
+    assert step.statistics().replays == 4
