@@ -239,8 +239,9 @@ class GroupSums {
     constexpr int64_t kMostWeights = 1 << 16;
     const simd::GroupPanels& all = layout_.panels;
     const int64_t threads = thread_count(), fewest = ceil_div(pixels_, kMostSorted);
-    // The threads share the panels evenly where the blocks are few.
-    const bool splits_panels = fewest < 4 * threads && all.count >= 2 * threads;
+    // Where channels outnumber a few blocks of pixels the threads share those, as they do in the layers
+    // around.
+    const bool splits_panels = fewest < 4 * threads && all.count >= 2 * threads && pixels_ < channels_;
     const int64_t length = ceil_div(pixels_, splits_panels ? fewest : ceil_div(fewest, threads) * threads);
     const int64_t blocks = ceil_div(pixels_, length), parts = splits_panels ? threads : 1;
     const int64_t strips = std::min(ceil_div(all.count * all.size, kMostWeights * parts) * parts, all.count);
