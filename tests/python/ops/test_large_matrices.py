@@ -189,14 +189,18 @@ def test_vectors_have_lapacks_signs(shape):
     )
 
 
-@pytest.mark.parametrize("n", [400, 1100])
-def test_spectra_that_threads_share(n, isa, threads):
-    a, found = draw(np.float64, n, n), []
+def test_spectra_of_a_matrix_larger_than_the_cache(isa):
+    a = draw(np.float64, 1100, 1100)
+    check(linalg.eigvalsh(tg.tensor(a)), np.linalg.eigvalsh(a))
+    check(linalg.svdvals(tg.tensor(a)), np.linalg.svd(a, compute_uv=False))
+
+
+def test_spectra_have_the_same_bits_on_any_threads(threads):
+    a, found = tg.tensor(draw(np.float64, 750, 750)), []
     for count in (1, 3):
         threads(count)
-        found.append(tg.stack([linalg.eigvalsh(tg.tensor(a)), linalg.svdvals(tg.tensor(a))]))
+        found.append(tg.stack([linalg.eigvalsh(a), linalg.svdvals(a)]))
     assert tg.equal(*found)
-    check(found[0], np.stack([np.linalg.eigvalsh(a), np.linalg.svd(a, compute_uv=False)]))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 3), (12, 12), (2, 7), (9, 4)])
