@@ -158,6 +158,13 @@ TEST(rounded_layers_agree) {
   check_rounded([&] { return scaled_dot_product_attention(q, k, k, {}, 0, false); });
 }
 
+// With few tiles for the outputs, Winograd's patches are rounded once for all of those.
+TEST(rounded_patches_serve_every_output) {
+  const Var images = drawn({1, 130, 13, 14});
+  const Var filters = drawn({134, 130, 3, 3}) + 0x1p-22;  // none is zero
+  check_rounded([&] { return convolution(images, filters, {}, {"conv2d", 2, {1}, {1}, {1}, 1}); }, 3);
+}
+
 TEST(amx_multiplies_bfloat16_as_it_is_under_autocast) {
   if (!has_amx() || !simd::may_use_amx()) return;
   const Var a = cast(drawn({70, 150}), DType::BFloat16);
