@@ -141,6 +141,9 @@ TG_INTEGER_FORMULA(Neg, int64_t x) { return -bits(x); }
 TG_INTEGER_FORMULA(Abs, int64_t x) { return magnitude(x); }
 TG_INTEGER_FORMULA(Sign, int64_t x) { return (x > 0 ? 1 : 0) - (x < 0 ? 1 : 0); }
 TG_INTEGER_FORMULA(Square, int64_t x) { return bits(x) * bits(x); }
+TG_INTEGER_FORMULA(Cube, int64_t x) { return bits(x) * bits(x) * bits(x); }
+TG_INTEGER_FORMULA(Identity, int64_t x) { return x; }
+TG_INTEGER_FORMULA(One, int64_t) { return 1; }
 TG_INTEGER_FORMULA(Pow, int64_t a, int64_t b) { return integer_power(a, b); }
 TG_INTEGER_FORMULA(Fmod, int64_t a, int64_t b) { return Division("fmod", a, b, false).rest; }
 TG_INTEGER_FORMULA(Remainder, int64_t a, int64_t b) { return Division("remainder", a, b, true).rest; }

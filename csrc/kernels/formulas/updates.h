@@ -46,9 +46,7 @@ TG_INLINE void update_elements(const StepFactors<T>& f, V& p, V g, V (&state)[3]
     change *= f.rate;
   } else if constexpr (A == Algorithm::Asgd) {
     // p -= rate g, and then its mean moves towards it
-    p -= g * f.rate;
-    state[0] = f.mean_gain == 1 ? p : state[0] + (p - state[0]) * f.mean_gain;
-    return;
+    change = g * f.rate;
   } else if constexpr (A == Algorithm::Rprop) {
     // The step grows while the gradient keeps its sign. When that turns, it shrinks and is left out.
     const V agreement = g * state[0];
@@ -71,6 +69,8 @@ TG_INLINE void update_elements(const StepFactors<T>& f, V& p, V g, V (&state)[3]
     change *= f.rate;
   }
   p = p * f.shrinkage - change;
+  if constexpr (A == Algorithm::Asgd)
+    state[0] = f.mean_gain == 1 ? p : state[0] + (p - state[0]) * f.mean_gain;
 }
 
 }  // namespace TG_FORMULA_SCOPE
