@@ -190,8 +190,8 @@ def test_a_profiler_and_the_collector_are_left_as_they_were():
 
 def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads, ctrl_c):
     threads(1)
-    # Complex products go to BLAS, so they take no longer under a sanitizer.
-    progress, weight = tg.zeros(()), tg.eye(160, dtype=tg.complex64)
+    # A vector times a complex128 matrix goes to BLAS, so it takes no longer under a sanitizer.
+    progress, weight = tg.zeros(()), tg.eye(1000, dtype=tg.complex128)
 
     @tg.replay
     def step(x):
@@ -205,7 +205,7 @@ def test_other_threads_run_during_a_replay_and_can_interrupt_it(threads, ctrl_c)
             time.sleep(0.001)
         ctrl_c()
 
-    x = step(tg.ones_like(weight))
+    x = step(tg.ones_like(weight[:1]))
     progress.zero_()
     thread = threading.Thread(target=interrupt, daemon=True)
     with pytest.raises(KeyboardInterrupt):
