@@ -105,7 +105,7 @@ def test_threads_share_one_function():
 @pytest.mark.parametrize("is_recorded", [False, True])
 def test_a_thread_does_not_wait_for_anothers_call(threads, is_recorded):
     threads(1)
-    weight = tg.eye(160, dtype=tg.complex64)
+    weight = tg.eye(1000, dtype=tg.complex128)
 
     @tg.replay
     def step(x, progress, count):
@@ -114,14 +114,14 @@ def test_a_thread_does_not_wait_for_anothers_call(threads, is_recorded):
             progress.add_(1)
         return x
 
-    progress, x = tg.zeros(()), tg.ones_like(weight)
+    progress, x = tg.zeros(()), tg.ones_like(weight[:1])
     if is_recorded:
         step(x, tg.zeros(()), 1000)
     with ThreadPoolExecutor(1) as pool:
         large = pool.submit(step, x, progress, 1000)
         while progress.item() == 0 and not large.done():
             time.sleep(0.001)
-        assert tg.equal(step(x[:1], tg.zeros(()), 1), x[:1])
+        assert tg.equal(step(x, tg.zeros(()), 1), x)
         assert progress.item() < 1000
         assert tg.equal(large.result(), x)
 
